@@ -1,0 +1,43 @@
+"""How objects are named: `kind/name` for people, VRNs for the platform."""
+
+from enum import StrEnum
+from typing import NamedTuple, Self
+
+from dectl.model.diagnostics import DectlError
+
+VRN_PREFIX = "vast:dataengine:"
+
+
+class Kind(StrEnum):
+    FUNCTION = "function"
+    TRIGGER = "trigger"
+    SECRET = "secret"
+    PIPELINE = "pipeline"
+
+
+class Address(NamedTuple):
+    kind: Kind
+    name: str
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        kind, _, name = text.partition("/")
+        if kind not in set(Kind) or not name:
+            raise DectlError.of(
+                "bad-address",
+                f'"{text}" is not an address',
+                hint="Write pipeline/NAME, function/NAME, trigger/NAME or secret/NAME.",
+            )
+        return cls(Kind(kind), name)
+
+    def __str__(self) -> str:
+        return f"{self.kind}/{self.name}"
+
+
+def vrn(collection: str, name: str) -> str:
+    return f"{VRN_PREFIX}{collection}:{name}"
+
+
+def vrn_name(text: str) -> str:
+    """Return the name that a VRN ends with; a plain name is returned as it is."""
+    return text.split(":", 3)[-1] if text.startswith(VRN_PREFIX) else text

@@ -1,0 +1,65 @@
+"""What the files ask for, in one environment."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from typing import Any
+
+from dectl.model.address import Address
+from dectl.model.diagnostics import Location
+from dectl.model.stamp import Commit, Owner
+
+Document = dict[str, Any]
+"""An object as a tidy file would hold it: `vastde`'s form for a pipeline, flat keys otherwise."""
+
+DocumentPath = tuple[str | int, ...]
+
+
+@dataclass(frozen=True)
+class Declared:
+    """A pipeline, function or trigger: rendered, valid, and in its preferred spelling."""
+
+    address: Address
+    document: Document
+    locate: Callable[[DocumentPath], Location] = field(compare=False, repr=False)
+    """Where a path of the document was written, or else its nearest written parent."""
+
+    @property
+    def location(self) -> Location:
+        return self.locate(("name",))
+
+
+@dataclass(frozen=True)
+class DeclaredSecret:
+    name: str
+    location: Location
+    entries: Mapping[str, str] | None = field(repr=False)
+    """None when some value is not at hand, as in a pull request."""
+    missing: tuple[str, ...] = ()
+    """What is not at hand, such as `environment variable S3_KEY`."""
+
+
+@dataclass(frozen=True)
+class IgnoreRule:
+    """Fields that belong to the cluster; both parts are shell-style patterns."""
+
+    object: str
+    field: str
+
+
+@dataclass(frozen=True)
+class Desired:
+    owner: Owner
+    objects: Mapping[Address, Declared]
+    secrets: Mapping[str, DeclaredSecret] = field(default_factory=dict)
+    commit: Commit | None = None
+    ignore: tuple[IgnoreRule, ...] = ()
+    protect: tuple[str, ...] = ()
+    """Shell-style patterns over addresses."""
+
+    def ignored_fields(self, address: Address) -> tuple[str, ...]:
+        rules = (rule for rule in self.ignore if fnmatchcase(str(address), rule.object))
+        return tuple(sorted({rule.field for rule in rules}))
+
+    def protects(self, address: Address) -> bool:
+        return any(fnmatchcase(str(address), pattern) for pattern in self.protect)

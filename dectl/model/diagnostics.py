@@ -1,0 +1,70 @@
+"""Findings as data, and the one exception that carries them to the user."""
+
+import difflib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Self
+
+
+class Severity(StrEnum):
+    ERROR = "error"
+    WARNING = "warning"
+    NOTE = "note"  # shown with -v only
+
+
+@dataclass(frozen=True)
+class Location:
+    """A place in a file. `source` is the line's text, left out where it could hold a secret."""
+
+    file: str
+    line: int | None = None
+    source: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}" if self.line else self.file
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    severity: Severity
+    code: str
+    message: str
+    location: Location | None = None
+    hint: str | None = None
+
+
+def error(
+    code: str, message: str, location: Location | None = None, hint: str | None = None
+) -> Diagnostic:
+    return Diagnostic(Severity.ERROR, code, message, location, hint)
+
+
+def warning(
+    code: str, message: str, location: Location | None = None, hint: str | None = None
+) -> Diagnostic:
+    return Diagnostic(Severity.WARNING, code, message, location, hint)
+
+
+def has_errors(diagnostics: Iterable[Diagnostic]) -> bool:
+    return any(found.severity is Severity.ERROR for found in diagnostics)
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str | None:
+    close = difflib.get_close_matches(word, sorted(known), n=1)
+    return f'Did you mean "{close[0]}"?' if close else None
+
+
+class DectlError(Exception):
+    """dectl cannot do the job; `diagnostics` says why."""
+
+    def __init__(self, diagnostics: Iterable[Diagnostic]) -> None:
+        self.diagnostics = tuple(diagnostics)
+        errors = [found.message for found in self.diagnostics if found.severity is Severity.ERROR]
+        super().__init__("; ".join(errors))
+
+    @classmethod
+    def of(
+        cls, code: str, message: str, location: Location | None = None, hint: str | None = None
+    ) -> Self:
+        return cls([error(code, message, location, hint)])

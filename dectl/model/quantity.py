@@ -1,0 +1,32 @@
+"""Kubernetes quantities, compared by value."""
+
+import math
+import re
+from fractions import Fraction
+
+_QUANTITY = re.compile(r"(\+?(?:\d{1,20}\.?\d{0,20}|\.\d{1,20})(?:[eE][+-]?\d{1,2})?)([A-Za-z]*)")
+_UNITS: dict[str, Fraction | int] = {
+    "": 1,
+    "m": Fraction(1, 1000),
+    **{unit: 1000**power for power, unit in enumerate("kMGTPE", 1)},
+    **{f"{unit}i": 1024**power for power, unit in enumerate("KMGTPE", 1)},
+}
+
+
+def parse_quantity(text: object) -> Fraction | None:
+    match = _QUANTITY.fullmatch(str(text))
+    return Fraction(match[1]) * _UNITS[match[2]] if match and match[2] in _UNITS else None
+
+
+def spell_cpu(text: object) -> str:
+    value = parse_quantity(text)
+    return str(text) if value is None else f"{math.ceil(value * 1000)}m"
+
+
+def spell_bytes(text: object) -> str:
+    value = parse_quantity(text)
+    if value is None:
+        return str(text)
+    size = math.ceil(value)
+    unit = next(u for u in ("Gi", "G", "Mi", "M", "Ki", "k", "") if size % _UNITS[u] == 0)
+    return f"{size // _UNITS[unit]}{unit}"

@@ -1,0 +1,86 @@
+"""The tags that dectl leaves on an object: all the state it keeps."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+TAG_PREFIX = "dectl.v"
+_VERSION_1 = f"{TAG_PREFIX}1."
+_DIRTY = "-dirty"
+
+
+class Owner(NamedTuple):
+    project: str
+    environment: str
+    prefix: str = ""
+
+    def __str__(self) -> str:
+        return "/".join(filter(None, self))
+
+
+NEWER_DECTL = Owner("a newer dectl", "")
+"""Owns whatever carries stamps in a format that this release cannot read."""
+
+
+class Commit(NamedTuple):
+    """A Git commit; `dirty` when what was rendered is not exactly what it holds."""
+
+    sha: str
+    dirty: bool = False
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        return cls(text.removesuffix(_DIRTY), text.endswith(_DIRTY))
+
+    def __str__(self) -> str:
+        return self.sha[:12] + (_DIRTY if self.dirty else "")
+
+
+@dataclass(frozen=True)
+class Stamp:
+    owner: Owner
+    digest: str = ""
+    commit: Commit | None = None
+    previous: Commit | None = None
+    """The commit that was Ready before `commit` was applied."""
+    protected: bool = False
+    held: bool = False
+
+    def to_tags(self, name: str) -> list[str]:
+        values = {
+            "owner": f"{self.owner}@{_seal(name)}",
+            "digest": self.digest,
+            "commit": self.commit,
+            "previous": self.previous,
+            "protected": self.protected and "true",
+            "hold": self.held and "true",
+        }
+        return [f"{_VERSION_1}{key}:{value}" for key, value in values.items() if value]
+
+    @classmethod
+    def from_tags(cls, name: str, tags: Iterable[str]) -> Self | None:
+        """Read the stamp of the object called `name`; one copied from another object is none."""
+        stamps = [tag for tag in tags if tag.startswith(TAG_PREFIX)]
+        if not all(tag.startswith(_VERSION_1) for tag in stamps):
+            return cls(NEWER_DECTL)
+        values = dict(tag.removeprefix(_VERSION_1).partition(":")[::2] for tag in stamps)
+        owner, _, seal = values.get("owner", "").rpartition("@")
+        if "/" not in owner or seal != _seal(name):
+            return None
+        return cls(
+            Owner(*owner.split("/", 2)),
+            values.get("digest", ""),
+            Commit.parse(values["commit"]) if "commit" in values else None,
+            Commit.parse(values["previous"]) if "previous" in values else None,
+            protected="protected" in values,
+            held="hold" in values,
+        )
+
+
+def short_hash(text: str, length: int) -> str:
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:length]
+
+
+def _seal(name: str) -> str:
+    return short_hash(name, 6)
