@@ -1,0 +1,8 @@
+"""A project's files, from the working tree or from a commit, and its history."""
+
+from dectl.git.commit_tree import CommitTree
+from dectl.git.history import LogEntry, log, merge_base
+from dectl.git.source import MAX_FILE_BYTES, Source
+from dectl.git.working_tree import WorkingTree
+
+__all__ = ["MAX_FILE_BYTES", "CommitTree", "LogEntry", "Source", "WorkingTree", "log", "merge_base"]

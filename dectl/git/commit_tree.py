@@ -1,0 +1,151 @@
+"""A project's files as a commit holds them, read without a checkout."""
+
+import io
+import os
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from dectl.git.repository import SUBMODULE_MODE, Repository, has_repository
+from dectl.git.source import (
+    MAX_FILE_BYTES,
+    check_size,
+    in_dot_folder,
+    is_document,
+    missing_submodule,
+    outside_project,
+    unreadable,
+)
+from dectl.git.walk import IgnoreFiles, walk
+from dectl.model.diagnostics import DectlError
+from dectl.model.stamp import Commit
+
+_LINK_MODE = "120000"
+_MAX_LINKS = 40  # as in Linux
+
+
+class _Blob(NamedTuple):
+    repository: Repository
+    sha: str
+    size: int
+    is_link: bool
+
+
+class CommitTree:
+    """The folder at `root` as it was at `ref`."""
+
+    def __init__(self, root: Path, ref: str) -> None:
+        self.root = root
+        self._real_root = root.resolve()
+        repository = Repository.require(root)
+        self._sha = repository.resolve(ref)
+        self._blobs = dict(_list_blobs(repository, self._sha))
+        if not self._blobs:
+            raise DectlError.of(
+                "not-in-commit",
+                f'{root} has no files at "{ref}".',
+                hint="Choose a commit made after the project was added or moved here.",
+            )
+
+    def paths(self) -> list[str]:
+        return sorted(path for path in self._walk("", frozenset()) if not in_dot_folder(path))
+
+    def read(self, path: str) -> bytes:
+        target = self._follow(path)
+        if target is None:
+            raise outside_project(path)
+        if blob := self._blobs.get(target):
+            check_size(path, blob.size)
+            if blob.sha in self._contents:
+                return self._contents[blob.sha]
+            return blob.repository.run("cat-file", "blob", blob.sha)
+        if self._is_folder(target):
+            raise unreadable(path, "it is not a regular file")
+        if path in self._blobs:
+            raise unreadable(path, "it is a link to nothing")
+        raise FileNotFoundError(path)
+
+    def commit(self) -> Commit:
+        return Commit(self._sha)
+
+    def _walk(self, folder: str, above: frozenset[str]) -> Iterator[str]:
+        """The files under `folder`, which is empty or ends in a slash, relative to it."""
+        for path in self._blobs:
+            if not path.startswith(folder):
+                continue
+            name = path.removeprefix(folder)
+            try:
+                target = self._follow(path) if self._is_link(path) else path
+            except DectlError:
+                target = path  # a loop of links; reading it says so
+            if target is None and (self.root / path).is_dir():
+                # No commit of the project holds these. Listing them makes reading them an error.
+                outside = walk(
+                    self._real_root, IgnoreFiles(), f"{path}/", frozenset([self._real_root])
+                )
+                yield from (file.removeprefix(folder) for file in outside)
+            elif target is None or not self._is_folder(target):
+                yield name
+            elif target and not any(link.startswith(f"{target}/") for link in {path, *above}):
+                yield from (f"{name}/{file}" for file in self._walk(f"{target}/", above | {path}))
+
+    def _follow(self, path: str) -> str | None:
+        """Where `path` leads once its links are followed; None if that is outside the project."""
+        place, pending, links = self._real_root, list(Path(path).parts), 0
+        while pending:
+            place = Path(posixpath.normpath(place / pending.pop(0)))
+            inside = posixpath.relpath(place, self._real_root)
+            if self._is_link(inside):
+                links += 1
+                if links > _MAX_LINKS:
+                    raise unreadable(path, "it is a loop of links")
+                pending[:0] = Path(os.fsdecode(self._contents[self._blobs[inside].sha])).parts
+                place = place.parent
+        if not place.is_relative_to(self._real_root):
+            return None
+        return "/".join(place.relative_to(self._real_root).parts)
+
+    def _is_link(self, path: str) -> bool:
+        return path in self._blobs and self._blobs[path].is_link
+
+    def _is_folder(self, path: str) -> bool:
+        if path in self._blobs:
+            return False
+        return not path or any(file.startswith(f"{path}/") for file in self._blobs)
+
+    @cached_property
+    def _contents(self) -> dict[str, bytes]:
+        """Every document and link, by hash, fetched with one command for each repository."""
+        wanted = defaultdict(list)
+        for path, blob in self._blobs.items():
+            if blob.is_link or (is_document(path) and blob.size <= MAX_FILE_BYTES):
+                wanted[blob.repository].append(blob)
+        contents = {}
+        for repository, blobs in wanted.items():
+            shas = [blob.sha for blob in blobs]
+            batch = io.BytesIO(repository.run("cat-file", "--batch", lines=shas))
+            for blob in blobs:
+                batch.readline()  # the header
+                contents[blob.sha] = batch.read(blob.size)
+                batch.readline()
+        return contents
+
+
+def _list_blobs(repository: Repository, sha: str, prefix: str = "") -> Iterator[tuple[str, _Blob]]:
+    for record in repository.records("ls-tree", "-r", "-z", "--long", sha):
+        facts, _, name = record.partition("\t")
+        mode, _, entry, size = facts.split()
+        path = prefix + name
+        if mode != SUBMODULE_MODE:
+            if not size.isdigit():
+                raise unreadable(path, "the repository lacks its content", "Run `git fsck`.")
+            yield path, _Blob(repository, entry, int(size), mode == _LINK_MODE)
+        elif not in_dot_folder(f"{path}/"):
+            folder = repository.folder / name
+            if not has_repository(folder):
+                raise missing_submodule(path)
+            submodule = Repository(folder, folder)
+            yield from _list_blobs(submodule, submodule.resolve(entry), f"{path}/")

@@ -1,0 +1,61 @@
+"""What every source of files offers, and the rules that they share."""
+
+from pathlib import Path
+from typing import Protocol
+
+from dectl.model.diagnostics import DectlError, Location
+from dectl.model.stamp import Commit
+
+MAX_FILE_BYTES = 4 * 1024 * 1024
+
+
+class Source(Protocol):
+    """The files of one project folder."""
+
+    root: Path
+
+    def paths(self) -> list[str]:
+        """Sorted POSIX paths relative to `root`, without dot folders and ignored files."""
+
+    def read(self, path: str) -> bytes:
+        """Raise FileNotFoundError if it is absent, and DectlError if it cannot be used."""
+
+    def commit(self) -> Commit | None:
+        """The commit that the files come from; None outside Git or before the first commit."""
+
+
+def is_document(path: str) -> bool:
+    return path.lower().endswith((".yaml", ".yml", ".json"))
+
+
+def in_dot_folder(path: str) -> bool:
+    return any(folder.startswith(".") for folder in path.split("/")[:-1])
+
+
+def check_size(path: str, size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise DectlError.of(
+            "file-too-large",
+            f"{path} is larger than {MAX_FILE_BYTES // 1024**2} MiB.",
+            Location(path),
+            "Split it, or list it under `exclude` in dectl.yaml.",
+        )
+
+
+def outside_project(path: str) -> DectlError:
+    return DectlError.of(
+        "outside-project",
+        f"{path} leads outside the project folder.",
+        Location(path),
+        "Move the file into the project, or list it under `exclude` in dectl.yaml.",
+    )
+
+
+def unreadable(path: str, reason: str | None, hint: str | None = None) -> DectlError:
+    return DectlError.of("unreadable", f"Cannot read {path}: {reason}.", Location(path), hint)
+
+
+def missing_submodule(path: str) -> DectlError:
+    return unreadable(
+        path, "this submodule is not checked out", "Run `git submodule update --init --recursive`."
+    )

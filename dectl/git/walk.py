@@ -1,0 +1,94 @@
+"""Lists the files on disk, leaving out the ignored ones."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from dectl.git.repository import has_repository
+from dectl.git.source import unreadable
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
+
+@dataclass(frozen=True)
+class IgnoredByGit:
+    """The paths that Git reported as ignored; a folder's ends in a slash."""
+
+    paths: frozenset[str]
+
+    def entering(self, root: Path, folder: str) -> "Self | IgnoreFiles":
+        # Git does not look into other repositories or through links.
+        if folder and (has_repository(root / folder) or (root / folder).is_symlink()):
+            return IgnoreFiles().entering(root, folder)
+        return self
+
+    def ignores(self, root: Path, path: str) -> bool:
+        return path in self.paths or path.removesuffix("/") in self.paths
+
+
+@dataclass(frozen=True)
+class IgnoreFiles:
+    """The .gitignore files that apply where Git cannot be asked, innermost first."""
+
+    specs: tuple[tuple[str, "GitIgnoreSpec"], ...] = ()
+
+    def entering(self, root: Path, folder: str) -> "IgnoreFiles":
+        file = root / folder / ".gitignore"
+        if not file.is_file():
+            return self
+        from pathspec import GitIgnoreSpec
+
+        try:
+            spec = GitIgnoreSpec.from_lines(file.read_text("utf-8-sig").splitlines())
+        except ValueError as problem:
+            raise unreadable(f"{folder}.gitignore", str(problem)) from problem
+        return IgnoreFiles(((folder, spec), *self.specs))
+
+    def ignores(self, root: Path, path: str) -> bool:
+        for folder, spec in self.specs:
+            verdict = spec.check_file(path.removeprefix(folder)).include
+            if verdict is not None:
+                return verdict
+        return path.endswith("/") and _holds_packages(root / path)
+
+
+def walk(
+    root: Path,
+    rules: IgnoredByGit | IgnoreFiles,
+    folder: str = "",
+    above: frozenset[Path] = frozenset(),
+) -> Iterator[str]:
+    """The files under `folder`, which is empty or ends in a slash, relative to `root`."""
+    real = (root / folder).resolve()
+    if any(visited.is_relative_to(real) for visited in above):
+        return  # a link back up, which would never end
+    try:
+        with os.scandir(real) as entries:
+            names = [entry.name + "/" * _is_folder(entry) for entry in entries]
+        rules = rules.entering(root, folder)
+    except OSError as problem:
+        raise unreadable(
+            folder or str(root), problem.strerror, "Fix its permissions, or add it to .gitignore."
+        ) from problem
+    for name in names:
+        path = folder + name
+        if name == ".git" or rules.ignores(root, path):
+            continue
+        if not name.endswith("/"):
+            yield path
+        elif not name.startswith("."):
+            yield from walk(root, rules, path, above | {real})
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_dir()
+    except OSError:
+        return False  # a link that cannot be followed; reading it says why
+
+
+def _holds_packages(folder: Path) -> bool:
+    return folder.name == "node_modules" or os.path.lexists(folder / "pyvenv.cfg")
