@@ -8,6 +8,7 @@ from dectl.git.repository import FETCH_HISTORY, Repository
 from dectl.model.diagnostics import DectlError
 
 _LOG = ("log", "--first-parent", "--no-show-signature", "--no-follow", "--encoding=UTF-8", "-z")
+_FORMAT = "--format=%H%n%P%n%an%n%at%n%s"
 
 
 @dataclass(frozen=True)
@@ -22,11 +23,9 @@ class LogEntry:
 
 def log(root: Path, limit: int) -> list[LogEntry]:
     """The first-parent commits that touched the folder, newest first."""
-    repository = Repository.require(root)
-    if repository.head() is None:
-        return []
-    records = repository.records(
-        *_LOG, f"--max-count={limit}", "--format=%H%n%P%n%an%n%at%n%s", "--", "."
+    # --ignore-missing: before the first commit there is no HEAD, and the log is empty.
+    records = Repository.require(root).records(
+        *_LOG, _FORMAT, f"--max-count={limit}", "--ignore-missing", "HEAD", "--", "."
     )
     return [_parse_entry(record) for record in records]
 

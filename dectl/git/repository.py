@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, Self, cast
+from typing import NamedTuple, Self
 
 from dectl.model.diagnostics import DectlError
 
@@ -69,9 +69,6 @@ class Repository:
         result = self._execute(arguments)
         return None if result.status else os.fsdecode(result.output).strip()
 
-    def head(self) -> str | None:
-        return self.ask("rev-parse", "--verify", "HEAD")
-
     def is_shallow(self) -> bool:
         return self.run("rev-parse", "--is-shallow-repository").strip() == b"true"
 
@@ -98,7 +95,7 @@ class Repository:
         with tempfile.TemporaryFile() as stdin:
             stdin.writelines(f"{line}\n".encode() for line in lines)
             stdin.seek(0)
-            result = Git(self.folder).execute(  # type: ignore[call-overload]
+            result = Git(self.folder).execute(
                 [*command, *arguments],
                 istream=stdin,
                 with_extended_output=True,
@@ -106,7 +103,7 @@ class Repository:
                 stdout_as_string=False,
                 strip_newline_in_stdout=False,
             )
-        return _Result(*cast(tuple[int, bytes, str], result))
+        return _Result(*result)
 
 
 def has_repository(folder: Path) -> bool:

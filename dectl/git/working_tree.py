@@ -61,7 +61,7 @@ class WorkingTree:
             raise unreadable(path, str(problem)) from problem
 
     def commit(self) -> Commit | None:
-        sha = self._repository.head() if self._repository else None
+        sha = self._repository.ask("rev-parse", "--verify", "HEAD") if self._repository else None
         if sha is None or self._status is None:
             return None
         # A changed folder is a submodule, a nested repository or a link: it may hold documents.
