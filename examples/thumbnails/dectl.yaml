@@ -1,0 +1,14 @@
+project: thumbnails
+default_environment: local
+
+# Any value in the other files can use a variable, in quotes and double braces.
+vars:
+  bucket: photos
+  registry: sim
+
+environments:
+  local:
+    url: sim:.dectl/local.db # the embedded simulator; delete .dectl to start again
+    vars:
+      cluster: sim
+      namespace: dev
