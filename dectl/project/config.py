@@ -1,0 +1,202 @@
+"""dectl.yaml, and the environments that it describes."""
+
+import posixpath
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from dectl.git import Source
+from dectl.model.desired import Document, DocumentPath, IgnoreRule
+from dectl.model.diagnostics import DectlError, Location, did_you_mean
+from dectl.model.stamp import Owner
+from dectl.project.files import Written, read_documents
+from dectl.project.findings import Finding, first_causes
+from dectl.project.parsing import read_scalar
+from dectl.project.schema_check import check_schema
+from dectl.project.spelling import normalise
+from dectl.project.templates import Variables, is_template, render
+
+CONFIG_FILE = "dectl.yaml"
+
+_NEVER_TEMPLATED = frozenset({"project", "default_environment", "environments", "var_files"})
+
+
+def find_root(start: Path) -> Path | None:
+    start = start.resolve()
+    return next((path for path in (start, *start.parents) if (path / CONFIG_FILE).is_file()), None)
+
+
+@dataclass(frozen=True)
+class Environment:
+    name: str
+    url: str
+    """As written: the file of a `sim:` URL is relative to the project's root."""
+    tenant: str | None
+    ca_file: Path | None
+    insecure_skip_verify: bool
+    fixture: Path | None
+    prune: bool
+    lock: bool
+    owner: Owner
+    include: tuple[str, ...]
+    exclude: tuple[str, ...]
+    ignore: tuple[IgnoreRule, ...]
+    protect: tuple[str, ...]
+    variables: Variables = field(repr=False)
+    overrides: Mapping[str, str] = field(repr=False)
+    """The variables that came from the command line."""
+
+    def shares_tenant_with(self, other: Self) -> bool:
+        same_url = self.url.rstrip("/").lower() == other.url.rstrip("/").lower()
+        return same_url and self.tenant == other.tenant
+
+
+@dataclass(frozen=True)
+class Config:
+    source: Source
+    written: Written
+    settings: Document
+    """Checked, but with its templates not yet filled in."""
+
+    @classmethod
+    def read(cls, source: Source) -> Self:
+        written = _read_mapping(source, CONFIG_FILE)
+        if written is None:
+            hint = "It needs project and environments."
+            raise DectlError.of("empty-value", "the file is empty", Location(CONFIG_FILE), hint)
+        settings = normalise("dectl", written.value)
+        findings = check_schema("dectl", settings)
+        _refuse(written, [found for found in findings if not _awaits_rendering(settings, found)])
+        default, names = settings.get("default_environment"), settings["environments"]
+        if default is not None and default not in names:
+            message, hint = f'there is no environment "{default}"', _choices(default, names)
+            _refuse(
+                written, [Finding(("default_environment",), "unknown-environment", message, hint)]
+            )
+        return cls(source, written, settings)
+
+    @property
+    def settings_files(self) -> set[str]:
+        """The fixtures and variable files of every environment, which declare no objects."""
+        return {
+            posixpath.normpath(path)
+            for section in self.settings["environments"].values()
+            for path in (section.get("fixture", ""), *section.get("var_files", ()))
+        }
+
+    def environment(self, name: str | None, overrides: Mapping[str, str]) -> Environment:
+        name = self._choose(name)
+        variables = self._variables(name, overrides)
+        project = self._render(name, variables)
+        own = project["environments"][name]
+
+        def joined(key: str) -> tuple[Any, ...]:
+            return (*project.get(key, ()), *own.get(key, ()))
+
+        def file(key: str) -> Path | None:
+            return self.source.root / own[key] if key in own else None
+
+        return Environment(
+            name=name,
+            url=own["url"],
+            tenant=own.get("tenant"),
+            ca_file=file("ca_file"),
+            insecure_skip_verify=own.get("insecure_skip_verify", False),
+            fixture=file("fixture"),
+            prune=own.get("prune", False),
+            lock=own.get("lock", True),
+            owner=Owner(project["project"], name, own.get("name_prefix", "")),
+            include=joined("include"),
+            exclude=joined("exclude"),
+            ignore=tuple(IgnoreRule(**rule) for rule in joined("ignore")),
+            protect=joined("protect"),
+            variables=variables,
+            overrides=overrides,
+        )
+
+    def _choose(self, name: str | None) -> str:
+        names: list[str] = list(self.settings["environments"])
+        name = name or self.settings.get("default_environment")
+        if name is None and len(names) == 1:
+            return names[0]
+        if name is None:
+            message = f"choose an environment: {', '.join(names)}"
+            hint = f"Pass --env NAME, or set default_environment in {CONFIG_FILE}."
+            raise DectlError.of("no-environment", message, hint=hint)
+        if name not in names:
+            message = f'there is no environment "{name}"'
+            raise DectlError.of("unknown-environment", message, hint=_choices(name, names))
+        return name
+
+    def _variables(self, name: str, overrides: Mapping[str, str]) -> Variables:
+        """Merge the layers, then fill in the variables that are templates, in written order."""
+        own = self.settings["environments"][name]
+        layers: list[tuple[Written, DocumentPath, Variables]] = [
+            (self.written, ("vars",), self.settings.get("vars", {})),
+            (self.written, ("environments", name, "vars"), own.get("vars", {})),
+        ]
+        for path in own.get("var_files", ()):
+            if written := _read_mapping(self.source, posixpath.normpath(path)):
+                layers.append((written, (), written.value))
+        fixed = {**typed_variables(overrides), "environment": name}
+        declared = {
+            key: (value, written, (*at, key))
+            for written, at, values in layers
+            for key, value in values.items()
+            if key not in fixed
+        }
+        variables = {
+            key: value for key, (value, *_) in declared.items() if not is_template(repr(value))
+        } | fixed
+        for key, (value, origin, at) in declared.items():
+            if key not in variables:
+                variables[key], findings = render(value, variables, at)
+                _refuse(origin, findings)
+        return variables
+
+    def _render(self, name: str, variables: Variables) -> Document:
+        """The settings with one environment only, filled in and checked."""
+        own = {**self.settings["environments"][name], "vars": None}
+        settings = {**self.settings, "vars": None, "environments": {name: own}}
+        rendered, findings = render(settings, variables)
+        rendered = normalise("dectl", rendered)
+        _refuse(self.written, findings + check_schema("dectl", rendered))
+        return rendered
+
+
+def typed_variables(texts: Mapping[str, str]) -> Variables:
+    """Read `--var` values as unquoted scalars, except that none is ever null."""
+    return {
+        key: text if (value := read_scalar(text)) is None else value for key, text in texts.items()
+    }
+
+
+def _read_mapping(source: Source, path: str) -> Written | None:
+    documents = read_documents(source, path)
+    for written in documents:
+        if written is not documents[0] or not isinstance(written.value, dict):
+            location = Location(path, written.locate(()).line)
+            raise DectlError.of("wrong-type", "the file must hold one mapping", location)
+        _refuse(written, written.findings)
+    return documents[0] if documents else None
+
+
+def _awaits_rendering(settings: Any, finding: Finding) -> bool:
+    if finding.code not in ("wrong-type", "bad-value"):
+        return False
+    value = settings
+    for step in finding.path:
+        value = value[step]
+    is_environment = finding.path[:-1] == ("environments",)
+    is_fixed = is_environment or finding.path[-1] in {"vars", *_NEVER_TEMPLATED}
+    return is_template(value) and not is_fixed
+
+
+def _refuse(written: Written, findings: Iterable[Finding]) -> None:
+    if causes := first_causes(findings):
+        raise DectlError(map(written.diagnose, causes))
+
+
+def _choices(name: str, names: Iterable[str]) -> str:
+    return did_you_mean(name, names) or f"Choose one of {', '.join(names)}."

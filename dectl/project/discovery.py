@@ -1,0 +1,81 @@
+"""Which files belong to a project, and what kind of object a document is."""
+
+import difflib
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import Any
+
+from dectl.model.address import Kind
+from dectl.project.config import CONFIG_FILE
+
+_SUFFIXES = (".yaml", ".yml", ".json")
+_TELLTALE_KEYS = {
+    Kind.PIPELINE: {"manifest", "kubernetes_cluster_vrn", "function_deployments"},
+    Kind.FUNCTION: {"container_registry", "artifact_source", "artifact_type", "image_tag"},
+    Kind.TRIGGER: {"source_bucket", "source_bucket_name", "cron_schedule", "broker_name"},
+}
+_TRIGGER_TYPES = ("element", "schedule", "cron")
+_OTHER_FORMATS = frozenset({"apiVersion", "specversion"})
+
+
+def find_files(
+    paths: Sequence[str], include: Sequence[str], exclude: Sequence[str], settings: Collection[str]
+) -> Iterator[tuple[str, str | None]]:
+    """Yield each YAML or JSON file, with the reason to skip it if there is one."""
+    nested = tuple(p.removesuffix(CONFIG_FILE) for p in paths if p.endswith(f"/{CONFIG_FILE}"))
+    included, excluded = _matcher(include), _matcher(exclude)
+    for path in paths:
+        if path == CONFIG_FILE or not path.lower().endswith(_SUFFIXES):
+            continue
+        if path in settings:
+            yield path, "it is a fixture or a file of variables"
+        elif path.startswith(nested):
+            yield path, "it belongs to a nested project"
+        elif ".example." in path.rpartition("/")[2]:
+            yield path, "it is an example"
+        elif excluded(path) or (include and not included(path)):
+            yield path, f"{CONFIG_FILE} leaves it out"
+        else:
+            yield path, None
+
+
+def _matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
+    if not patterns:
+        return lambda _: False
+    from pathspec import GitIgnoreSpec  # slow to import
+
+    lines = [pattern[1:] if pattern.startswith("./") else pattern for pattern in patterns]
+    return GitIgnoreSpec.from_lines(lines).match_file
+
+
+def classify(document: Any) -> Kind | None:
+    """Tell the kind from the keys, even misspelt ones: a pipeline that is skipped gets pruned."""
+    if isinstance(document, list):
+        return next(filter(None, map(classify, document)), None)
+    if not isinstance(document, dict):
+        return None
+    manifest = document.get("manifest")
+    if isinstance(manifest, dict) and "function_deployments" in manifest:
+        return Kind.PIPELINE
+    if "function_deployments" in document:
+        return Kind.PIPELINE
+    if "entries" in document and "manifest" not in document:
+        return None  # a secret file
+    # Another tool's file needs more to go on than a name and one familiar key.
+    needed = 3 if _OTHER_FORMATS & document.keys() else 2
+    return _best_kind(document, document.keys(), needed) or _best_kind(
+        document, _respelt(document), needed
+    )
+
+
+def _best_kind(document: dict[str, Any], keys: Collection[str], needed: int) -> Kind | None:
+    scores = {kind: len(telltale.intersection(keys)) for kind, telltale in _TELLTALE_KEYS.items()}
+    scores[Kind.TRIGGER] += str(document.get("type")).lower() in _TRIGGER_TYPES
+    best = max(scores, key=scores.__getitem__)
+    return best if scores[best] + ("name" in keys) >= needed else None
+
+
+def _respelt(keys: Collection[str]) -> set[str]:
+    known = {"name"}.union(*_TELLTALE_KEYS.values())
+    return {
+        close for key in keys for close in difflib.get_close_matches(key.lower(), known, 1, 0.85)
+    }

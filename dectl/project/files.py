@@ -1,0 +1,148 @@
+"""A parsed file, and the way from a path in one of its documents back to a line."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import yaml
+
+from dectl.git import Source
+from dectl.model.desired import DocumentPath
+from dectl.model.diagnostics import DectlError, Diagnostic, Location
+from dectl.model.masking import MASK
+from dectl.project import parsing
+from dectl.project.findings import Finding
+from dectl.project.sensitive import mentions_credential, sensitive_scalars
+
+EXCLUDE_HINT = "If this file is not for DataEngine, list it under exclude in dectl.yaml."
+
+_DEFINITION_KEY = re.compile(
+    r"\b(function_deployments|artifact_source|source_bucket|cron_schedule|environments)\"?:"
+)
+_ESCAPED_EMOJI = re.compile(r"(?<!\\)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class File:
+    path: str
+    text: str
+
+    @cached_property
+    def roots(self) -> list[yaml.Node]:
+        """Composed anew on demand: nodes outweigh their values, and few are ever asked for."""
+        return parsing.compose(self.text)
+
+    @cached_property
+    def sensitive(self) -> set[yaml.Node]:
+        return sensitive_scalars(self.roots)
+
+    @cached_property
+    def _quotable_lines(self) -> dict[int, str]:
+        lines = dict(enumerate(self.text.splitlines()))
+        for node in self.sensitive:
+            for index in range(node.start_mark.line, node.end_mark.line + 1):
+                lines.pop(index, None)
+        return lines
+
+    def locate(self, node: yaml.Node) -> Location:
+        line = self._quotable_lines.get(node.start_mark.line)
+        source = line.strip() if line and not mentions_credential(line) else None
+        return Location(self.path, node.start_mark.line + 1, source)
+
+
+@dataclass(frozen=True)
+class Written:
+    """One document as its file holds it, templates and all."""
+
+    file: File
+    index: int
+    value: Any
+    findings: tuple[Finding, ...]
+
+    def nodes_at(self, path: DocumentPath) -> tuple[yaml.Node, yaml.Node]:
+        """The key and value at `path` or its nearest written parent; their marks span the text."""
+        key = value = self.file.roots[self.index]
+        for step in path:
+            if (child := dict(_children(value)).get(step)) is None:
+                break
+            key, value = child
+        return key, value
+
+    def locate(self, path: DocumentPath) -> Location:
+        return self.file.locate(self.nodes_at(path)[0])
+
+    def diagnose(self, finding: Finding) -> Diagnostic:
+        key, value = self.nodes_at(finding.path)
+        message = finding.message
+        if self.file.sensitive & {key, value}:
+            message = re.sub(r'".*"', MASK, message, flags=re.DOTALL)
+        location = self.file.locate(key)
+        return Diagnostic(finding.severity, finding.code, message, location, finding.hint)
+
+
+def _children(node: yaml.Node) -> Iterator[tuple[str | int, tuple[yaml.Node, yaml.Node]]]:
+    """Yield each step down from a node; of two with one name, the later counts."""
+    if isinstance(node, yaml.SequenceNode):
+        yield from enumerate(zip(node.value, node.value, strict=True))
+    elif isinstance(node, yaml.MappingNode):
+        for key, value in node.value:
+            if key.value == parsing.MERGE_KEY:
+                for base in value.value[::-1] if isinstance(value, yaml.SequenceNode) else [value]:
+                    yield from _children(base)
+        yield from ((k.value, (k, v)) for k, v in node.value if isinstance(k.value, str))
+
+
+def read_documents(source: Source, path: str) -> list[Written]:
+    """Parse a file, leaving out its empty documents."""
+    file = File(path, _read_text(source, path))
+    reader = parsing.NodeReader()
+    try:
+        documents = [reader.read(node) for node in parsing.compose(file.text)]
+    except yaml.YAMLError as problem:
+        raise _syntax_error(file, problem) from None
+    except (parsing.TooLargeError, RecursionError):
+        message = (
+            f"the file holds over {parsing.MAX_NODES:,} values or {parsing.MAX_DEPTH} levels,"
+            " once its aliases are expanded"
+        )
+        raise DectlError.of("too-large", message, Location(path), EXCLUDE_HINT) from None
+    return [
+        Written(file, index, value, findings)
+        for index, (value, findings) in enumerate(documents)
+        if value is not None
+    ]
+
+
+def _read_text(source: Source, path: str) -> str:
+    try:
+        data = source.read(path)
+        text = data.decode(json.detect_encoding(data))
+    except FileNotFoundError:
+        raise DectlError.of("missing-file", f"{path} does not exist", Location(path)) from None
+    except UnicodeDecodeError as problem:
+        location = Location(path, problem.object.count(b"\n", 0, problem.start) + 1)
+        hint = "Save it as UTF-8."
+        raise DectlError.of("bad-encoding", "the file is not UTF-8", location, hint) from None
+    if path.endswith(".json"):  # JSON escapes an emoji as two halves, which libyaml refuses
+        return _ESCAPED_EMOJI.sub(lambda pair: json.loads(f'"{pair[0]}"'), text)
+    return text
+
+
+def _syntax_error(file: File, problem: yaml.YAMLError) -> DectlError:
+    if not isinstance(problem, yaml.MarkedYAMLError) or problem.problem_mark is None:
+        message = "the file holds a control character, which YAML does not allow"
+        return DectlError.of("yaml-syntax", message, Location(file.path), EXCLUDE_HINT)
+    lines = file.text.splitlines()
+    index = min(problem.problem_mark.line, len(lines) - 1)
+    is_definition = _DEFINITION_KEY.search(file.text)
+    # Without a structure to go by, any line of a doubtful file could be a secret.
+    quotable = is_definition and not mentions_credential(file.text)
+    location = Location(file.path, index + 1, lines[index].strip() if quotable else None)
+    hint = "Check the indentation, and quote values that hold YAML's own signs, such as * { or :."
+    if "\t" in lines[index]:
+        hint = "Indent with spaces, not tabs."
+    message = f"the file is not valid YAML: {problem.problem}"
+    return DectlError.of("yaml-syntax", message, location, hint if is_definition else EXCLUDE_HINT)

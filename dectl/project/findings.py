@@ -1,0 +1,38 @@
+"""What is wrong with a document, said by path; a file and line are looked up only to report it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from dectl.model.desired import DocumentPath
+from dectl.model.diagnostics import Severity
+
+
+@dataclass(frozen=True)
+class Finding:
+    path: DocumentPath
+    code: str
+    message: str
+    """The user's own text goes in double quotes, which are masked where it may be a credential."""
+    hint: str | None = None
+    severity: Severity = Severity.ERROR
+    meant: DocumentPath | None = None
+    """The path that a misspelt or misplaced key was meant for."""
+
+
+def first_causes(findings: Iterable[Finding]) -> list[Finding]:
+    """Drop the findings that only follow from an earlier error at or above their path."""
+    kept = []
+    faulty: set[DocumentPath | None] = set()
+    for finding in findings:
+        path = finding.path
+        if not any(path[:depth] in faulty for depth in range(len(path) + 1)):
+            kept.append(finding)
+            if finding.severity is Severity.ERROR:
+                faulty |= {path, finding.meant}
+    return kept
+
+
+def label(path: DocumentPath) -> str:
+    """Name a path by its last key, for a message."""
+    key = next((step for step in reversed(path) if isinstance(step, str)), "the document")
+    return f"an entry of {key}" if path and isinstance(path[-1], int) else key

@@ -1,0 +1,94 @@
+"""From one written document to the objects that it declares."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+
+from dectl.model.address import Address, Kind, vrn, vrn_name
+from dectl.model.desired import Declared, Document
+from dectl.model.diagnostics import Diagnostic, Severity
+from dectl.project.files import Written
+from dectl.project.findings import Finding, first_causes
+from dectl.project.placeholders import check_placeholders
+from dectl.project.rules import check_rules
+from dectl.project.schema_check import check_schema
+from dectl.project.spelling import normalise
+from dectl.project.templates import Variables, is_template, render
+
+MAX_FOR_EACH = 10_000
+
+_FOR_EACH = "for_each"
+_REFERENCES = (
+    ("triggers", "vrn", Kind.TRIGGER),
+    ("function_deployments", "function_vrn", Kind.FUNCTION),
+)
+
+
+def declare(
+    written: Written, kind: Kind, variables: Variables, prefix: str
+) -> Iterator[Declared | Diagnostic]:
+    """Render, respell and check a document, once for each of its `for_each` items."""
+    if not isinstance(written.value, dict):
+        hint = "Write each object as a document of its own, with --- between them."
+        yield written.diagnose(Finding((), "wrong-type", f"a {kind} cannot be in a list", hint))
+        return
+    body = {key: value for key, value in written.value.items() if key != _FOR_EACH}
+    scopes, refusals = _scopes(written, variables)
+    yield from map(written.diagnose, refusals)
+    has_templates = is_template(written.file.text)
+    for scope in scopes:
+        rendered, failures = render(body, scope) if has_templates else (body, [])
+        document = normalise(kind, rendered)
+        findings = first_causes(
+            [
+                *written.findings,
+                *failures,
+                *check_placeholders(document),
+                *check_schema(kind, document),
+                *check_rules(kind, document, prefix),
+            ]
+        )
+        yield from map(written.diagnose, findings)
+        faulty = {found.path for found in findings if found.severity is Severity.ERROR}
+        if isinstance(name := document.get("name"), str) and ("name",) not in faulty:
+            # A faulty object still claims its name, so that a second use is reported at once.
+            kept = {"name": name} if faulty else document
+            yield Declared(Address(kind, name), kept, written.locate)
+
+
+def _scopes(written: Written, variables: Variables) -> tuple[list[Variables], list[Finding]]:
+    if _FOR_EACH not in written.value:
+        return [variables], []
+    at = (_FOR_EACH,)
+    items, failures = render(written.value[_FOR_EACH], variables, at)
+    if not isinstance(items, list):
+        hint = "For a mapping, use its dictsort filter; for no objects, write []."
+        failures.append(Finding(at, "wrong-type", "for_each must be a list", hint))
+    elif len(items) > MAX_FOR_EACH:
+        failures.append(Finding(at, "too-large", f"for_each has over {MAX_FOR_EACH:,} items"))
+    if failures or not items:
+        return [], first_causes([*written.findings, *failures])
+    return [{**variables, "item": item} for item in items], []
+
+
+def with_prefix(declared: Declared, prefix: str, addresses: Collection[Address]) -> Declared:
+    """Rename an object, and its references to those of `addresses`."""
+    kind, name = declared.address
+    document = {**declared.document, "name": prefix + name}
+    if "manifest" in document:
+        manifest = document["manifest"] = dict(document["manifest"])
+        for section, key, target in _REFERENCES:
+            manifest[section] = [
+                _redirect(entry, key, target, prefix, addresses) for entry in manifest[section]
+            ]
+    return replace(declared, address=Address(kind, prefix + name), document=document)
+
+
+def _redirect(
+    entry: Document, key: str, kind: Kind, prefix: str, addresses: Collection[Address]
+) -> Document:
+    name = vrn_name(entry[key])
+    return (
+        {**entry, key: vrn(f"{kind}s", prefix + name)}
+        if Address(kind, name) in addresses
+        else entry
+    )

@@ -1,0 +1,170 @@
+"""What a schema cannot say, but the cluster would refuse.
+
+The rules also run on documents that fail their schema, so that one run reports everything.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeVar
+
+from dectl.model.address import Kind
+from dectl.model.desired import Document, DocumentPath
+from dectl.model.diagnostics import did_you_mean
+from dectl.model.quantity import parse_quantity
+from dectl.model.stamp import TAG_PREFIX
+from dectl.project.findings import Finding
+
+T = TypeVar("T")
+
+_RESERVED_VARIABLE = "DECTL_INPUTS"
+_RESERVED_NAME_PREFIX = "dectl-lease-"
+_DEFAULT_RANGES = {"cpu": ("100m", "500m"), "memory": ("128Mi", "256Mi"), "concurrency": (1, 10)}
+_METRICS = ("concurrency", "rps", "resource")
+_REQUIRED_BY_TYPE = {"Element": ("source_bucket", "events"), "Schedule": ("cron_schedule",)}
+_ONLY_FOR_TYPE = {
+    "Element": (
+        *("source_bucket", "events", "source_types"),
+        *("name_prefix", "name_suffix", "tag_prefix", "tag_suffix"),
+    ),
+    "Schedule": ("cron_schedule",),
+}
+
+
+def check_rules(kind: Kind, document: Document, prefix: str) -> Iterator[Finding]:
+    for path, tag in _entries(document, (), "tags", str):
+        if tag.startswith(TAG_PREFIX):
+            yield _reserved(path, f"tags that begin with {TAG_PREFIX} are")
+    if kind is Kind.TRIGGER:
+        yield from _check_trigger(document)
+    if kind is Kind.PIPELINE:
+        if f"{prefix}{document.get('name')}".startswith(_RESERVED_NAME_PREFIX):
+            yield _reserved(("name",), f"names that begin with {_RESERVED_NAME_PREFIX} are")
+        yield from _check_manifest(_section(document, "manifest"), ("manifest",))
+
+
+def _check_trigger(trigger: Document) -> Iterator[Finding]:
+    kind = str(trigger["type"])
+    if kind in _REQUIRED_BY_TYPE:
+        for key in _REQUIRED_BY_TYPE[kind]:
+            if key not in trigger:
+                yield Finding((key,), "missing-key", f"a trigger of type {kind} needs {key}")
+        other = "Schedule" if kind == "Element" else "Element"
+        for key in filter(trigger.get, _ONLY_FOR_TYPE[other]):
+            message = f"{key} is only for triggers of type {other}"
+            yield Finding((key,), "wrong-trigger-type", message, "Remove it, or change type.")
+    if any(key.startswith("broker_") for key in trigger):
+        for key in ("broker_name", "topic"):
+            if key not in trigger:
+                hint = "Give a broker and a topic, or neither for the tenant's default topic."
+                yield Finding((key,), "missing-key", f"a trigger with a broker needs {key}", hint)
+
+
+def _check_manifest(manifest: Document, at: DocumentPath) -> Iterator[Finding]:
+    for key, what in (
+        ("triggers", "trigger"),
+        ("function_deployments", "function"),
+        ("links", "link"),
+    ):
+        if not manifest.get(key):
+            hint = f"Add one under manifest.{key}."
+            yield Finding((*at, key), f"no-{what}", f"the pipeline has no {what}", hint)
+    triggers = _entries(manifest, at, "triggers", dict)
+    deployments = _entries(manifest, at, "function_deployments", dict)
+    yield from _check_unique(triggers + deployments)
+    yield from _check_config(_section(manifest, "config"), (*at, "config"))
+    for path, deployment in deployments:
+        yield from _check_config(_section(deployment, "config"), (*path, "config"))
+        yield from _check_resources(_section(deployment, "resources"), (*path, "resources"))
+    if triggers and deployments:
+        trigger_names, deployment_names = _names(triggers), _names(deployments)
+        for path, link in _entries(manifest, at, "links", dict):
+            yield from _check_link(link, path, trigger_names, deployment_names)
+
+
+def _check_link(
+    link: Document, at: DocumentPath, triggers: set[str], deployments: set[str]
+) -> Iterator[Finding]:
+    for end, allowed in ("source", triggers | deployments), ("destination", deployments):
+        for path, name in _entries(link, at, end, str):
+            if name in allowed:
+                continue
+            choices = f"A {end} here is one of {', '.join(sorted(allowed))}."
+            if name in triggers:
+                message = f'the trigger "{name}" cannot be a destination'
+                yield Finding(path, "trigger-as-destination", message, choices)
+            else:
+                message = f'the {end} "{name}" is not in this pipeline'
+                hint = did_you_mean(name, allowed) or choices
+                yield Finding(path, "unknown-link-end", message, hint)
+    labels = "conditional_trigger_labels"
+    if link.get(labels) and any(name in triggers for _, name in _entries(link, at, "source", str)):
+        message = "a link that starts at a trigger cannot have conditional labels"
+        hint = "Functions set labels. Filter a trigger with name_prefix or name_suffix."
+        yield Finding((*at, labels), "labels-on-trigger-link", message, hint)
+
+
+def _check_config(config: Document, at: DocumentPath) -> Iterator[Finding]:
+    for key in ("environment_variables", "configmaps", "secret_definitions"):
+        yield from _check_unique(_entries(config, at, key, dict))
+    for path, variable in _entries(config, at, "environment_variables", dict):
+        if variable.get("name") == _RESERVED_VARIABLE:
+            yield _reserved((*path, "name"), f"the variable {_RESERVED_VARIABLE} is")
+
+
+def _check_resources(resources: Document, at: DocumentPath) -> Iterator[Finding]:
+    for measure, (default_low, default_high) in _DEFAULT_RANGES.items():
+        low_key, high_key = f"min_{measure}", f"max_{measure}"
+        if low_key not in resources and high_key not in resources:
+            continue
+        low, high = resources.get(low_key, default_low), resources.get(high_key, default_high)
+        least, most = parse_quantity(low), parse_quantity(high)
+        if least is not None and most is not None and least > most:
+            unset = [key for key in (low_key, high_key) if key not in resources]
+            yield Finding(
+                (*at, low_key if low_key in resources else high_key),
+                "min-above-max",
+                f"{low_key} {low} is above {high_key} {high}",
+                f"Set {unset[0]} too: that is its default." if unset else None,
+            )
+    autoscaling = _section(resources, "autoscaling")
+    if (metric := autoscaling.get("metric")) in _METRICS:
+        for key in filter(autoscaling.get, _METRICS):
+            if key != metric:
+                message = f"{key} settings do not go with the metric {metric}"
+                hint = "Remove them, or change metric."
+                yield Finding((*at, "autoscaling", key), "wrong-metric", message, hint)
+        if metric == "resource" and metric not in autoscaling:
+            message = "the metric resource needs a resource section"
+            hint = "Give its resource_autoscaling_type and target."
+            yield Finding((*at, "autoscaling", metric), "missing-key", message, hint)
+
+
+def _check_unique(entries: Iterable[tuple[DocumentPath, Document]]) -> Iterator[Finding]:
+    seen = set()
+    for path, entry in entries:
+        if isinstance(name := entry.get("name"), str):
+            if name in seen:
+                message = f"the name {name} is used twice"
+                yield Finding((*path, "name"), "duplicate-name", message, "Rename or remove one.")
+            seen.add(name)
+
+
+def _reserved(path: DocumentPath, subject: str) -> Finding:
+    return Finding(path, "reserved", f"{subject} reserved for dectl", "Rename or remove it.")
+
+
+def _names(entries: Iterable[tuple[DocumentPath, Document]]) -> set[str]:
+    return {str(entry["name"]) for _, entry in entries if "name" in entry}
+
+
+def _section(parent: Document, key: str) -> Document:
+    value = parent.get(key)
+    return value if isinstance(value, dict) else {}
+
+
+def _entries(
+    parent: Document, at: DocumentPath, key: str, of: type[T]
+) -> list[tuple[DocumentPath, T]]:
+    """The entries of a list that have the right type, each with its path."""
+    value: Any = parent.get(key)
+    entries = enumerate(value) if isinstance(value, list) else ()
+    return [((*at, key, index), entry) for index, entry in entries if isinstance(entry, of)]

@@ -1,0 +1,99 @@
+"""Checks a document against its schema, and says what jsonschema finds in plain words."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from dectl.model.desired import Document, DocumentPath
+from dectl.model.diagnostics import did_you_mean
+from dectl.project.findings import Finding, label
+from dectl.project.schemas import Schema, inlined_schema, preferred_type
+
+if TYPE_CHECKING:
+    from jsonschema import ValidationError
+
+_TYPE_NAMES = {
+    "string": "text",
+    "integer": "a whole number",
+    "boolean": "true or false",
+    "array": "a list",
+    "object": "a mapping",
+}
+
+
+def check_schema(kind: str, document: Document) -> list[Finding]:
+    errors = _validator(kind).iter_errors(document)
+    findings = [finding for error in errors for finding in _explain(error)]
+    # A misspelt key comes before the missing key that it explains.
+    return sorted(findings, key=lambda finding: finding.meant is None)
+
+
+@cache
+def _validator(kind: str) -> Any:
+    import jsonschema  # slow to import
+
+    valid: set[tuple[int, str]] = set()
+
+    def properties(validator: Any, parts: Schema, value: Any, _: Schema) -> Iterator[Any]:
+        """As the standard keyword, but a value already found valid is not checked again."""
+        for key, item in value.items() if isinstance(value, dict) else ():
+            if key in parts and (case := (id(parts[key]), repr(item))) not in valid:
+                errors = list(validator.descend(item, parts[key], path=key))
+                if not errors:
+                    valid.add(case)
+                yield from errors
+
+    def pattern(_validator: Any, regex: str, value: Any, _: Schema) -> Iterator[Any]:
+        """As the standard keyword, but without Python's `$`, which lets a final newline by."""
+        if isinstance(value, str) and not re.fullmatch(regex, value):
+            yield jsonschema.ValidationError("does not match")
+
+    extend: Any = jsonschema.validators.extend
+    keywords = {"properties": properties, "pattern": pattern}
+    return extend(jsonschema.Draft202012Validator, keywords)(inlined_schema(kind))
+
+
+def _explain(error: "ValidationError") -> Iterator[Finding]:
+    path: DocumentPath = tuple(error.absolute_path)
+    schema: Any = error.schema
+    value: Any = error.instance
+    name, about = label(path), schema.get("description")
+    match str(error.validator):
+        case "additionalProperties":
+            unknown = (key for key in value if key not in schema["properties"])
+            yield from (_unknown_key(path, key, schema["properties"]) for key in unknown)
+        case "required":
+            for key in schema["required"]:
+                if key not in value:
+                    hint = schema["properties"][key]["description"]
+                    yield Finding((*path, key), "missing-key", f"{key} is missing", hint)
+        case "type":
+            wanted = _TYPE_NAMES[str(preferred_type(schema))]
+            yield Finding(path, "wrong-type", f"{name} must be {wanted}", about)
+        case "enum" if isinstance(value, str):
+            choices = schema["enum"]
+            same = (choice for choice in choices if choice.lower() == value.lower())
+            hint = did_you_mean(next(same, value), choices) or f"Use one of {', '.join(choices)}."
+            yield Finding(path, "bad-value", f'{name} cannot be "{value}"', hint)
+        case "pattern" if "propertyNames" in error.schema_path:
+            yield Finding((*path, value), "bad-key", f'"{value}" cannot be a key of {name}', about)
+        case "pattern":
+            yield Finding(path, "bad-value", f'{name} cannot be "{value}"', about)
+        case "minimum" | "maximum" as bound:
+            limit = f"{'at least' if bound == 'minimum' else 'at most'} {schema[bound]}"
+            yield Finding(path, "out-of-range", f"{name} must be {limit}, not {value}", about)
+        case "minItems" | "minLength" | "minProperties":
+            yield Finding(path, "empty-value", f"{name} cannot be empty", about)
+
+
+def _unknown_key(path: DocumentPath, key: str, known: Schema) -> Finding:
+    message = f'unknown key "{key}"'
+    for parent, part in known.items():
+        if key in part.get("properties", ()):
+            hint = f'It belongs under "{parent}".'
+            return Finding((*path, key), "unknown-key", message, hint, meant=(*path, parent, key))
+    if hint_of_typo := did_you_mean(key.lower(), known) or did_you_mean(key, known):
+        meant = (*path, hint_of_typo.split('"')[1])
+        return Finding((*path, key), "unknown-key", message, hint_of_typo, meant=meant)
+    return Finding((*path, key), "unknown-key", message, f"The keys here: {', '.join(known)}.")

@@ -1,0 +1,38 @@
+"""Objects as tidy YAML."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import yaml
+
+from dectl.model.desired import Document
+
+# PyYAML quotes what it would misread itself; other readers also misread 1e3, 0o7, 089, y and n.
+_MISREAD_ELSEWHERE = re.compile(r"[-+]?[\d._]+([eE][-+]?\d+)?|0o[0-7]+|[yYnN]")
+_RARE_LINE_BREAK = re.compile("[\x85\u2028\u2029]")
+
+
+class _TidyDumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        super().increase_indent(flow, indentless=False)
+
+    def represent_text(self, text: str) -> yaml.ScalarNode:
+        style = "|" if "\n" in text else None
+        if _MISREAD_ELSEWHERE.fullmatch(text):
+            style = "'"
+        if _RARE_LINE_BREAK.search(text):
+            style = '"'
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+
+_TidyDumper.add_representer(str, _TidyDumper.represent_text)
+
+
+def dump(documents: Iterable[Document]) -> str:
+    return yaml.dump_all(
+        documents, Dumper=_TidyDumper, sort_keys=False, allow_unicode=True, width=1_000_000
+    )
