@@ -1,0 +1,47 @@
+"""How stored objects look on the wire."""
+
+import json
+from typing import Any
+
+from dectl.simulator import bodies
+from dectl.simulator.call import Call
+from dectl.simulator.listing import Page
+from dectl.simulator.settings import Switch
+from dectl.simulator.store import Json, Kind, Record
+
+Answer = Record | Page | Json | None
+
+
+def on_the_wire(call: Call, answer: Answer) -> Json | None:
+    if isinstance(answer, Page):
+        cursors = {"next_cursor": answer.next_cursor, "previous_cursor": answer.previous_cursor}
+        return {"data": [_shown(call, record) for record in answer.records], "pagination": cursors}
+    return _shown(call, answer) if isinstance(answer, Record) else answer
+
+
+def _shown(call: Call, record: Record) -> Json:
+    if record.kind is Kind.TRIGGER:
+        record = record.having(config=_trigger_config(call, record))
+    if call.on(Switch.NULLS_AND_EXTRA_FIELDS):
+        record = record.having(stack_guid=None, added_in_a_later_release={"enabled": True})
+        if record.kind is Kind.PIPELINE_REVISION:
+            record = record.having(manifest=_with_nulls(record["manifest"], bodies.MANIFEST))
+    return record.fields
+
+
+def _trigger_config(call: Call, trigger: Record) -> Json | str:
+    config: Json = trigger["config"]
+    if trigger["type"] == "Element" and call.on(Switch.TRIGGER_SOURCE_AT_TOP_LEVEL):
+        config = {
+            name: {"prefixes": [], "suffixes": []} | config.get(name, {})
+            for name in ("name_filters", "tag_filters")
+        }
+    return json.dumps(config) if call.on(Switch.TRIGGER_CONFIG_AS_STRING) else config
+
+
+def _with_nulls(value: Any, schema: Json) -> Any:
+    if isinstance(value, list):
+        return [_with_nulls(item, schema["items"]) for item in value]
+    if isinstance(value, dict) and "properties" in schema:
+        return {key: _with_nulls(value.get(key), sub) for key, sub in schema["properties"].items()}
+    return value

@@ -1,0 +1,181 @@
+"""The WSGI application, and what tests may inspect."""
+
+import json
+import re
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from wsgiref.types import StartResponse, WSGIEnvironment
+
+from werkzeug import wrappers
+from werkzeug.exceptions import HTTPException, NotFound
+from werkzeug.http import http_date
+from werkzeug.routing import Map, Rule
+
+from dectl.simulator import bodies, platform, rollouts
+from dectl.simulator.answers import on_the_wire
+from dectl.simulator.auth import Gate
+from dectl.simulator.call import Call
+from dectl.simulator.database import Database
+from dectl.simulator.errors import Refusal, invalid
+from dectl.simulator.fixture import read_fixture
+from dectl.simulator.routes import ROUTES, Route
+from dectl.simulator.seeding import seed
+from dectl.simulator.settings import Credentials, Settings, Switch
+from dectl.simulator.store import Json, Kind
+from dectl.simulator.validation import validate
+
+REQUESTS_KEPT = 50_000
+_API_BASE = re.compile(r"/api/latest/(?:serverless|dataengine)/(.*?)/?")
+_LOGIN = re.compile(r"/api/(?:latest/)?(token(?:/([^/]+))?)/?")
+_ROUTER = Map(
+    [Rule(f"/{route.path}", methods=[route.method], endpoint=route) for route in ROUTES],
+    merge_slashes=False,
+).bind("sim")
+
+
+@dataclass(frozen=True)
+class Request:
+    """A request that was answered; `path` is relative to the API base."""
+
+    method: str
+    path: str
+    query: Mapping[str, str]
+    body: Any
+    status: int
+
+
+class Simulator:
+    """A cluster in a SQLite file, as a WSGI callable."""
+
+    def __init__(
+        self,
+        state: Path,
+        *,
+        fixture: Path | None = None,
+        credentials: Credentials = Credentials(),  # noqa: B008 (frozen)
+        settings: Settings = Settings(),  # noqa: B008 (frozen)
+        now: Callable[[], float] = time.time,
+    ) -> None:
+        contents = read_fixture(fixture) if fixture else None
+        self.settings = settings
+        self.requests: deque[Request] = deque(maxlen=REQUESTS_KEPT)
+        self._credentials = credentials
+        self._now = now
+        self._database = Database(state)
+        seed(self._database, contents, now())
+        with self._database.transaction() as store:
+            self._signing_key: str = store.fact("signing key")
+
+    def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        if self.settings.latency_ms:
+            time.sleep(self.settings.latency_ms / 1000)
+        request = wrappers.Request(environ)
+        login, api = _LOGIN.fullmatch(request.path), _API_BASE.fullmatch(request.path)
+        path = match[1] if (match := login or api) else request.path
+        body = _body(request, form_allowed=bool(login))
+        answer: Json | None
+        try:
+            if login:
+                status, answer = 200, self._log_in(request, login[2], body)
+            elif api:
+                status, answer = self._serve(request, path, body)
+            else:
+                raise NotFound
+        except Refusal as refusal:
+            status, answer = refusal.status, {"detail": refusal.detail}
+        except HTTPException as error:
+            status, answer = error.code or 500, {"detail": error.name}
+        kept = body if api else None
+        self.requests.append(Request(request.method, path, request.args.to_dict(), kept, status))
+        response = wrappers.Response(
+            None if answer is None else json.dumps(answer),
+            status,
+            {"Date": http_date(self._now())},
+            mimetype="application/json",
+        )
+        return response(environ, start_response)
+
+    @property
+    def writes(self) -> list[Request]:
+        """The requests that are neither reads nor logins, refused ones included."""
+        return [
+            request
+            for request in self.requests.copy()
+            if request.method != "GET" and request.path.partition("/")[0] != "token"
+        ]
+
+    def secret(self, cluster: str, namespace: str, name: str) -> dict[str, str] | None:
+        """A secret's entries, which the API never shows; `cluster` is a name."""
+        with self._database.transaction() as store:
+            return platform.secret(store, Kind.CLUSTER.vrn(cluster), namespace, name)
+
+    def running(self, pipeline_name: str) -> dict[str, str] | None:
+        """The `source:tag` that each deployment truly runs, whatever the status claims."""
+        self._catch_up()
+        with self._database.transaction() as store:
+            pipeline = store.find(Kind.PIPELINE, name=pipeline_name)
+        if deploy := pipeline and pipeline.notes.get("running"):
+            return {name: function["image"] for name, function in deploy["functions"].items()}
+        return None
+
+    def close(self) -> None:
+        self._database.close()
+
+    def _gate(self) -> Gate:
+        return Gate(self._credentials, self.settings, self._signing_key, self._now())
+
+    def _log_in(self, request: wrappers.Request, target: str | None, body: Any) -> Json:
+        if request.method != "POST":
+            raise Refusal(405, "Method Not Allowed")
+        if target == "refresh":
+            validate(body, bodies.REFRESH)
+            return self._gate().refresh(body)
+        validate(body, bodies.LOGIN)
+        return self._gate().log_in(body, target or _tenant(request), bound=target is not None)
+
+    def _serve(self, request: wrappers.Request, path: str, body: Any) -> tuple[int, Json | None]:
+        self._gate().admit(request.headers.get("Authorization", ""), _tenant(request))
+        route: Route
+        route, variables = _ROUTER.match(f"/{path}", request.method)
+        settings, write = self.settings, route.method != "GET"
+        if route.removed_by in settings.switches:
+            raise NotFound
+        if route.body:
+            if body is None:
+                raise invalid({"body": "Input should be valid JSON"})
+            validate(body, route.body)
+        self._catch_up()
+        with self._database.transaction(write=write) as store:
+            call = Call(store, settings, self._now(), body if route.body else {}, request.args)
+            answer = on_the_wire(call, route.handler(call, **variables))
+        if write and call.on(Switch.EMPTY_WRITE_ANSWERS):
+            return 204, None
+        return route.status, answer
+
+    def _catch_up(self) -> None:
+        with self._database.transaction() as store:
+            due = store.due(self._now())
+        if due:
+            with self._database.transaction(write=True) as store:
+                rollouts.catch_up(Call(store, self.settings, self._now()))
+
+
+def _tenant(request: wrappers.Request) -> str | None:
+    return request.headers.get("X-Tenant-Name") or request.args.get("tenant_name") or None
+
+
+def _body(request: wrappers.Request, *, form_allowed: bool) -> Any:
+    """The parsed body, or None if there is none that could be stored."""
+    if form_allowed and request.form:
+        return request.form.to_dict()
+    try:
+        body = json.loads(request.get_data())
+        # Python parses NaN and half a surrogate pair, which JSON text cannot hold.
+        json.dumps(body, allow_nan=False, ensure_ascii=False).encode()
+    except (ValueError, RecursionError):
+        return None
+    return body

@@ -1,0 +1,153 @@
+"""Lists: which filters each collection honours, and keyset paging."""
+
+import base64
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from dectl.simulator.call import Call, timestamp
+from dectl.simulator.errors import Refusal, invalid
+from dectl.simulator.settings import Switch
+from dectl.simulator.store import Conditions, Kind, Record
+
+DEFAULT_PAGE = 100
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Page:
+    records: list[Record]
+    next_cursor: str | None
+    previous_cursor: str | None
+
+
+@dataclass(frozen=True)
+class Filter:
+    condition: str
+    parse: Callable[[str], object] = str
+
+
+def _flag(text: str) -> bool:
+    return ["false", "true"].index(text.lower()) == 1
+
+
+def _integer(text: str, minimum: int = 0) -> int:
+    if not minimum <= int(text) < 2**63:
+        raise ValueError(text)
+    return int(text)
+
+
+def _moment(microseconds: str) -> str:
+    return timestamp(int(microseconds) / 1e6)
+
+
+def _field(path: str, parse: Callable[[str], object] = str, operator: str = "=") -> Filter:
+    return Filter(f"json_extract(fields, '$.{path}') {operator} ?", parse)
+
+
+_COMMON = {
+    **{column: Filter(f"{column} = ?") for column in ("name", "guid", "vrn")},
+    "owner_name": _field("owner.name"),
+    "created_after": _field("created_at", _moment, ">"),
+    "created_before": _field("created_at", _moment, "<"),
+    "updated_after": _field("updated_at", _moment, ">"),
+    "updated_before": _field("updated_at", _moment, "<"),
+}
+FILTERS: dict[Kind, dict[str, Filter]] = {
+    Kind.PIPELINE: {
+        **_COMMON,
+        **{name: _field(name) for name in ("status", "namespace", "kubernetes_cluster_vrn")},
+        "last_revision_number": _field("last_revision_number", _integer),
+    },
+    Kind.PIPELINE_REVISION: {
+        "pipeline_guid": Filter("parent = ?"),
+        "pipeline_name": Filter("name = ?"),
+        "is_latest": Filter("latest = ?", _flag),
+        "is_deployed": Filter("deployed = ?", _flag),
+    },
+    Kind.FUNCTION: {
+        **_COMMON,
+        "container_registry_vrn": _field("container_registry_vrn"),
+        "default_revision_number": _field("default_revision_number", _integer),
+        "last_revision_number": _field("last_revision_number", _integer),
+    },
+    Kind.FUNCTION_REVISION: {
+        "is_latest": Filter("latest = ?", _flag),
+        "is_published": _field("is_published", _flag),
+    },
+    Kind.TRIGGER: {
+        **_COMMON,
+        **{name: _field(name) for name in ("type", "status", "topic", "source_bucket_name")},
+    },
+    Kind.TOPIC: {
+        **_COMMON,
+        **{name: _field(name, _flag) for name in ("default", "deadletter")},
+        **{f"broker_{name}": _field(f"broker.{name}") for name in ("name", "type", "url")},
+        "name_in_broker": _field("name_in_broker"),
+    },
+}
+_NAME_CONTAINS = {"name": Filter("instr(name, ?)")}
+_OLDEST_FILTERS = {
+    Kind.FUNCTION: _NAME_CONTAINS,
+    Kind.TRIGGER: _NAME_CONTAINS | {"type": _field("type")},
+}
+
+
+def page(call: Call, kind: Kind, parent: Record | None = None) -> Page:
+    """One page of a collection, or of one object's revisions."""
+    where = dict(_conditions(call, kind))
+    if parent:
+        where["parent = ?"] = parent["guid"]
+    limit = _parameter(call, "limit", lambda text: _integer(text, 1)) or DEFAULT_PAGE
+    limit = min(limit, call.settings.max_page)
+    descending = _parameter(call, "order_by", ["asc", "desc"].index)
+    if descending is None:
+        descending = call.on(Switch.NEWEST_FIRST)
+    # A cursor is the position to go on from, negated to go back.
+    cursor = _parameter(call, "cursor", _read_cursor) or 0
+    if cursor and where.get("latest = ?"):
+        raise Refusal(400, "is_latest cannot be combined with cursor")
+    backwards = cursor < 0
+    downwards = bool(descending) != backwards
+    if cursor:
+        where["position < ?" if downwards else "position > ?"] = abs(cursor)
+    found = call.store.select(kind, where, limit=limit + 1, descending=downwards)
+    if not found:
+        return Page([], None, None)
+    records, more = found[:limit], len(found) > limit
+    if backwards:
+        records.reverse()
+    has_next = backwards or more or call.on(Switch.TRAILING_CURSOR)
+    has_previous = more if backwards else bool(cursor)
+    return Page(
+        records,
+        _cursor(records[-1].position) if has_next else None,
+        _cursor(-records[0].position) if has_previous else None,
+    )
+
+
+def _conditions(call: Call, kind: Kind) -> Conditions:
+    revisions = kind in (Kind.PIPELINE_REVISION, Kind.FUNCTION_REVISION)
+    if revisions and call.on(Switch.REVISION_FILTERS_IGNORED):
+        return {}
+    honoured = _OLDEST_FILTERS if call.on(Switch.LIST_FILTERS_IGNORED) else FILTERS
+    return {
+        rule.condition: _parameter(call, name, rule.parse)
+        for name, rule in honoured.get(kind, {}).items()
+        if call.query.get(name)
+    }
+
+
+def _parameter(call: Call, name: str, parse: Callable[[str], T]) -> T | None:
+    try:
+        return parse(call.query[name]) if call.query.get(name) else None
+    except (ValueError, OverflowError, OSError):
+        raise invalid({name: "Input is not valid"}) from None
+
+
+def _cursor(position: int) -> str:
+    return base64.urlsafe_b64encode(str(position).encode()).decode()
+
+
+def _read_cursor(cursor: str) -> int:
+    return _integer(base64.urlsafe_b64decode(cursor).decode(), minimum=1 - 2**63)

@@ -1,0 +1,117 @@
+"""What happens to a pipeline as time passes.
+
+There is no background worker. A deploy or a delete notes its future `steps` on the pipeline, and
+the first request that comes after a step is due carries it out. The notes also hold the last
+accepted `deploy` and the one that is `running`.
+"""
+
+from dataclasses import replace
+from typing import Literal, TypedDict
+
+from dectl.simulator import deploys, platform
+from dectl.simulator.call import Call
+from dectl.simulator.deploys import Deploy
+from dectl.simulator.settings import Switch
+from dectl.simulator.store import Kind, Record
+
+STALE_SECONDS = 5
+_WAITING = "Waiting for pipeline to become ready..."
+
+Effect = Literal["run", "fail", "remove"]
+
+
+class Step(TypedDict):
+    at: float
+    status: str
+    reason: str | None
+    effect: Effect | None
+
+
+def start(call: Call, pipeline: Record) -> Record:
+    """Accept a deploy of the latest revision, in place of any rollout under way."""
+    deploy = deploys.resolve(call, pipeline, latest_revision(call, pipeline))
+    previous = pipeline.notes.get("deploy")
+    first_attempt = not previous or previous["revision_number"] != deploy["revision_number"]
+    begin = call.now + (STALE_SECONDS if call.on(Switch.STALE_STATUS) else 0)
+    end = begin + call.settings.rollout_seconds
+    steps = [_step(begin, "InProgress", _WAITING)]
+    if call.on(Switch.FALSE_ERROR):
+        steps = [
+            _step(begin, "Error", "Not all functions are deployed yet"),
+            _step((begin + end) / 2, "InProgress", _WAITING),
+        ]
+    if first_attempt and call.on(Switch.TRANSIENT_ERROR):
+        outcome = _step(end, "Error", "Trigger subscriber is not ready: address not set", "fail")
+    else:
+        outcome = _outcome(call, deploy, end)
+    if not call.on(Switch.DEPLOYED_ONCE_READY):
+        _mark_deployed(call, pipeline, deploy)
+    return _advance(call, pipeline.noting(deploy=deploy, steps=[*steps, outcome]))
+
+
+def tear_down(call: Call, pipeline: Record) -> None:
+    gone = _step(call.now + call.settings.rollout_seconds, "Deleting", None, "remove")
+    _advance(call, pipeline.having(status="Deleting", reason=None).noting(steps=[gone]))
+
+
+def break_down(call: Call, pipeline: Record, reason: str) -> None:
+    """Stop a pipeline at once, because something that it needs is gone."""
+    _advance(call, pipeline.having(status="Error", reason=reason).noting(steps=[], running=None))
+
+
+def catch_up(call: Call) -> None:
+    for pipeline in call.store.due(call.now):
+        _advance(call, pipeline)
+
+
+def latest_revision(call: Call, pipeline: Record) -> Record:
+    return revision(call, pipeline, pipeline["last_revision_number"])
+
+
+def revision(call: Call, pipeline: Record, number: int) -> Record:
+    return call.get(Kind.PIPELINE_REVISION, parent=pipeline["guid"], number=number)
+
+
+def is_rolling_out(pipeline: Record, revision: Record) -> bool:
+    under_way = pipeline.due is not None
+    return under_way and pipeline.notes["deploy"]["revision_number"] == revision["revision_number"]
+
+
+def _step(at: float, status: str, reason: str | None, effect: Effect | None = None) -> Step:
+    return {"at": at, "status": status, "reason": reason, "effect": effect}
+
+
+def _outcome(call: Call, deploy: Deploy, at: float) -> Step:
+    faults = {platform.image_fault(call, each["image"]) for each in deploy["functions"].values()}
+    if "crashes" in faults:
+        return _step(at, "Error", "RevisionMissing", "fail")
+    if faults & {"hangs", "missing"}:
+        return _step(at, "InProgress", _WAITING, "fail")
+    return _step(at, "Ready", "Pipeline is ready and active.", "run")
+
+
+def _advance(call: Call, pipeline: Record) -> Record:
+    """Carry out the steps that are due, and store the pipeline with the rest."""
+    steps: list[Step] = list(pipeline.notes["steps"])
+    while steps and steps[0]["at"] <= call.now:
+        step = steps.pop(0)
+        pipeline = pipeline.having(status=step["status"], reason=step["reason"])
+        match step["effect"]:
+            case "run":
+                _mark_deployed(call, pipeline, pipeline.notes["deploy"])
+                pipeline = pipeline.noting(running=pipeline.notes["deploy"])
+            case "fail" if call.on(Switch.FAILED_DEPLOY_STOPS_OLD):
+                pipeline = pipeline.noting(running=None)
+            case "remove":
+                call.store.remove(pipeline)
+                return pipeline
+    due = steps[0]["at"] if steps else None
+    return call.store.save(replace(pipeline.noting(steps=steps), due=due))
+
+
+def _mark_deployed(call: Call, pipeline: Record, deploy: Deploy) -> None:
+    if not call.on(Switch.DEPLOYED_NEVER_CLEARED):
+        flagged = {"parent = ?": pipeline["guid"], "deployed = ?": True}
+        for older in call.store.select(Kind.PIPELINE_REVISION, flagged):
+            call.store.save(older.having(deployed=False))
+    call.store.save(revision(call, pipeline, deploy["revision_number"]).having(deployed=True))

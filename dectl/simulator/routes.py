@@ -1,0 +1,123 @@
+"""Every route under the API base, with its handler and the schema of its body."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from dectl.simulator import bodies, functions, listing, pipelines, platform, triggers, usage
+from dectl.simulator.answers import Answer
+from dectl.simulator.call import Call
+from dectl.simulator.errors import Refusal
+from dectl.simulator.settings import Switch
+from dectl.simulator.store import Json, Kind
+
+Handler = Callable[..., Answer]
+
+
+@dataclass(frozen=True, eq=False)
+class Route:
+    """The handler is called with the Call and the path's variables."""
+
+    method: str
+    path: str
+    handler: Handler
+    body: Json | None = None
+    status: int = 200
+    removed_by: Switch | None = None
+
+
+def _get(kind: Kind) -> Handler:
+    return partial(Call.get, kind=kind)
+
+
+def _reads(kind: Kind, removed_by: Switch | None = None) -> list[Route]:
+    return [
+        Route("GET", kind, partial(listing.page, kind=kind), removed_by=removed_by),
+        Route("GET", f"{kind}/<guid>", _get(kind), removed_by=removed_by),
+    ]
+
+
+def _deletes(kind: Kind, delete: Handler) -> list[Route]:
+    return [
+        Route("DELETE", f"{kind}/<guid>", delete, status=204),
+        Route("POST", f"{kind}/bulk-delete", partial(_bulk, delete=delete), bodies.BULK_DELETE),
+    ]
+
+
+def _bulk(call: Call, delete: Handler) -> Json:
+    def attempt(guid: str) -> Json:
+        try:
+            delete(call, guid=guid)
+        except Refusal as refusal:
+            return {"guid": guid, "success": False, "error": refusal.detail}
+        return {"guid": guid, "success": True}
+
+    return {"results": [attempt(guid) for guid in call.body["guids"]]}
+
+
+def _used_by_pipelines(kind: Kind) -> list[Route]:
+    return [
+        *_reads(kind),
+        *_deletes(kind, partial(usage.delete, kind=kind)),
+        Route("GET", f"{kind}/<guid>/linked", partial(usage.linked, kind=kind)),
+    ]
+
+
+def _revision_writes(
+    collection: str, item: str, body: Json, removed_by: Switch | None = None
+) -> list[Route]:
+    route = partial(Route, removed_by=removed_by)
+    return [
+        route("POST", collection, functions.create_revision, body, 201),
+        route("PUT", f"{collection}/{item}", functions.put_revision, body),
+        route("DELETE", f"{collection}/{item}", functions.delete_revision, status=204),
+        route("POST", f"{collection}/{item}/publish", functions.publish_revision),
+    ]
+
+
+def _trigger_writes(trigger_type: str, body: Json, patch_body: Json) -> list[Route]:
+    path = f"triggers/{trigger_type.lower()}"
+    create, put, patch = (
+        partial(handler, trigger_type=trigger_type)
+        for handler in (triggers.create, triggers.put, triggers.patch)
+    )
+    return [
+        Route("POST", path, create, body, 201),
+        Route("PUT", f"{path}/<guid>", put, body),
+        Route("PATCH", f"{path}/<guid>", patch, patch_body),
+    ]
+
+
+_NESTED = "functions/<parent>/revisions"
+_NUMBER = "<int(max=1000000000):number>"
+_NO_FLAT = Switch.NO_FLAT_FUNCTION_REVISIONS
+
+ROUTES = [
+    *_reads(Kind.PIPELINE),
+    *_reads(Kind.PIPELINE_REVISION),
+    *_deletes(Kind.PIPELINE, pipelines.delete),
+    Route("POST", "pipelines", pipelines.create, bodies.PIPELINE, 201),
+    Route("PUT", "pipelines/<guid>", pipelines.put, bodies.PIPELINE),
+    Route("PATCH", "pipelines/<guid>", pipelines.patch, bodies.PIPELINE_PATCH),
+    Route("POST", "pipeline/<guid>/deploy", pipelines.deploy),
+    *_used_by_pipelines(Kind.FUNCTION),
+    Route("POST", "functions", functions.create, bodies.FUNCTION, 201),
+    Route("PUT", "functions/<guid>", functions.put, bodies.FUNCTION),
+    Route("GET", _NESTED, functions.list_revisions),
+    Route("GET", f"{_NESTED}/{_NUMBER}", _get(Kind.FUNCTION_REVISION)),
+    *_revision_writes(_NESTED, _NUMBER, bodies.FUNCTION_REVISION),
+    *_reads(Kind.FUNCTION_REVISION, _NO_FLAT),
+    *_revision_writes("function-revisions", "<guid>", bodies.FLAT_FUNCTION_REVISION, _NO_FLAT),
+    *_used_by_pipelines(Kind.TRIGGER),
+    Route("GET", "triggers/all", partial(listing.page, kind=Kind.TRIGGER)),
+    *_trigger_writes("Element", bodies.ELEMENT_TRIGGER, bodies.ELEMENT_TRIGGER_PATCH),
+    *_trigger_writes("Schedule", bodies.SCHEDULE_TRIGGER, bodies.SCHEDULE_TRIGGER_PATCH),
+    Route("POST", "triggers", triggers.create_legacy, bodies.LEGACY_TRIGGER, 201),
+    Route("PUT", "triggers/<guid>", triggers.put_legacy, bodies.LEGACY_TRIGGER),
+    Route("POST", "kubernetes-secrets", platform.write_secret, bodies.SECRET, 204),
+    Route("DELETE", "kubernetes-secrets", platform.delete_secret, bodies.SECRET_DELETE, 204),
+    *_reads(Kind.CLUSTER),
+    *_reads(Kind.REGISTRY),
+    *_reads(Kind.TOPIC),
+    Route("GET", "data-engine", platform.tenant_settings),
+]

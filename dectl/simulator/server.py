@@ -1,0 +1,59 @@
+"""The simulator as an HTTP server on loopback."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from dectl.simulator.app import Simulator
+from dectl.simulator.errors import SimulatorError
+
+HOST = "127.0.0.1"
+THREADS = 64
+CONNECTIONS = 512
+
+
+@contextmanager
+def serve(
+    simulator: Simulator, *, port: int, tls_cert: Path | None = None, tls_key: Path | None = None
+) -> Iterator[str]:
+    """Serve from a background thread and yield the base URL; port 0 picks a free port."""
+    from cheroot.ssl.builtin import BuiltinSSLAdapter
+    from cheroot.wsgi import Server
+
+    if not 0 <= port <= 65535:
+        raise SimulatorError(f"{port} is not a port. Choose one up to 65535, or 0 for any.")
+    if (tls_cert is None) != (tls_key is None):
+        raise SimulatorError("TLS needs both a certificate and its key. Give both, or neither.")
+    server = Server(
+        (HOST, port),
+        simulator,
+        numthreads=THREADS,
+        request_queue_size=CONNECTIONS,
+        shutdown_timeout=1,
+    )
+    server.keep_alive_conn_limit = CONNECTIONS
+    server.nodelay = True
+    server.expiration_interval = 0.05  # Also how soon the accepting thread sees a stop.
+    if tls_cert:
+        try:
+            server.ssl_adapter = BuiltinSSLAdapter(str(tls_cert), str(tls_key))
+        except (OSError, ValueError) as error:
+            raise SimulatorError(
+                f"Cannot use the certificate {tls_cert} with the key {tls_key}: {error}. "
+                "Give a PEM certificate and its unencrypted PEM key."
+            ) from error
+    try:
+        server.prepare()
+    except OSError as error:
+        raise SimulatorError(
+            f"Cannot listen on {HOST}:{port}: the port is in use or not allowed. "
+            "Choose another, or 0 for any."
+        ) from error
+    thread = threading.Thread(target=server.serve, name="simulator", daemon=True)
+    thread.start()
+    try:
+        yield f"{'https' if tls_cert else 'http'}://{HOST}:{server.bind_addr[1]}"
+    finally:
+        server.stop()
+        thread.join()

@@ -1,0 +1,63 @@
+"""Who may log in, and how the simulated cluster behaves."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+TENANT = "sim"
+
+
+@dataclass(frozen=True)
+class Credentials:
+    """What the simulator accepts; None turns that way of logging in off."""
+
+    username: str | None = "sim"
+    password: str | None = field(default="sim", repr=False)
+    token: str | None = field(default="sim", repr=False)
+
+
+class Switch(StrEnum):
+    """The other answer to something that is not known about real clusters."""
+
+    # Lists and answers
+    REVISION_FILTERS_IGNORED = "revision-filters-ignored"
+    LIST_FILTERS_IGNORED = "list-filters-ignored"
+    NEWEST_FIRST = "newest-first"
+    TRAILING_CURSOR = "trailing-cursor"
+    EMPTY_WRITE_ANSWERS = "empty-write-answers"
+    API_TOKENS_REFUSED = "api-tokens-refused"
+    # Manifests
+    PARTIAL_RESOURCES_KEPT = "partial-resources-kept"
+    QUANTITIES_NORMALISED = "quantities-normalised"
+    LISTS_REORDERED = "lists-reordered"
+    NULLS_AND_EXTRA_FIELDS = "nulls-and-extra-fields"
+    EMPTY_CONFIG_IGNORED = "empty-config-ignored"
+    # Rollouts
+    DEPLOYED_NEVER_CLEARED = "deployed-never-cleared"
+    DEPLOYED_ONCE_READY = "deployed-once-ready"
+    FAILED_DEPLOY_STOPS_OLD = "failed-deploy-stops-old"
+    UNPINNED_SKIPS_UNPUBLISHED = "unpinned-skips-unpublished"
+    STALE_STATUS = "stale-status"
+    TRANSIENT_ERROR = "transient-error"
+    FALSE_ERROR = "false-error"
+    # Functions
+    FUNCTION_PUT_KEEPS_OMITTED = "function-put-keeps-omitted"
+    FUNCTION_PUT_DOES_NOT_PUBLISH = "function-put-does-not-publish"
+    FUNCTION_PUT_SHOWS_OLD_REVISION = "function-put-shows-old-revision"
+    NO_FLAT_FUNCTION_REVISIONS = "no-flat-function-revisions"
+    # Triggers, secrets and deletes
+    TRIGGER_CONFIG_AS_STRING = "trigger-config-as-string"
+    TRIGGER_SOURCE_AT_TOP_LEVEL = "trigger-source-at-top-level"
+    TRIGGER_SOURCE_IMMUTABLE = "trigger-source-immutable"
+    SECRET_KEYS_MERGED = "secret-keys-merged"
+    DELETE_IN_USE_REFUSED = "delete-in-use-refused"
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Timing, limits and switches; none of them is stored in the state file."""
+
+    latency_ms: float = 0
+    rollout_seconds: float = 0.3
+    token_seconds: float = 3600
+    max_page: int = 1000
+    switches: frozenset[Switch] = frozenset()

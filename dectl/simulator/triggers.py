@@ -1,0 +1,99 @@
+"""Element and schedule triggers."""
+
+import re
+from dataclasses import replace
+
+from dectl.simulator import bodies, platform
+from dectl.simulator.call import Call, labels, without_nulls
+from dectl.simulator.errors import Refusal
+from dectl.simulator.settings import Switch
+from dectl.simulator.store import Json, Kind, Record
+from dectl.simulator.validation import validate
+
+_BODIES = {"Element": bodies.ELEMENT_TRIGGER, "Schedule": bodies.SCHEDULE_TRIGGER}
+_SOURCE_FIELDS = ("events", "source_bucket_name")
+
+
+def create(call: Call, trigger_type: str) -> Record:
+    return call.create(Kind.TRIGGER, call.body["name"], **_fields(call, trigger_type))
+
+
+def put(call: Call, trigger_type: str, guid: str) -> Record:
+    trigger = call.get(Kind.TRIGGER, guid=guid)
+    call.refuse_changes(trigger, "name")
+    fields = _fields(call, trigger_type)
+    source = ["topic", "source_bucket_name"] if call.on(Switch.TRIGGER_SOURCE_IMMUTABLE) else []
+    for name in ["type", *source]:
+        if fields.get(name) != trigger.fields.get(name):
+            raise Refusal(400, f"Trigger {name} cannot be changed")
+    return call.update(trigger, **fields)
+
+
+def patch(call: Call, trigger_type: str, guid: str) -> Record:
+    trigger = call.get(Kind.TRIGGER, guid=guid)
+    if trigger["type"] != trigger_type:
+        raise Refusal(400, "Trigger type cannot be changed")
+    return put(replace(call, body=trigger.fields | call.body), trigger_type, guid)
+
+
+def create_legacy(call: Call) -> Record:
+    return create(_modernised(call), call.body["type"])
+
+
+def put_legacy(call: Call, guid: str) -> Record:
+    return put(_modernised(call), call.body["type"], guid)
+
+
+def _modernised(call: Call) -> Call:
+    """The 5.4 form has `type`, the events and the bucket at the top level."""
+    body = without_nulls(call.body)
+    source = {name: body.pop(name) for name in _SOURCE_FIELDS if name in body}
+    body["config"] = body.get("config", {}) | source
+    validate(body, _BODIES[body.pop("type")])
+    return replace(call, body=body)
+
+
+def _fields(call: Call, trigger_type: str) -> Json:
+    body = without_nulls(call.body)
+    topic = _topic(call, body)
+    kind_fields = _element(body) if trigger_type == "Element" else _schedule(call, body)
+    return {
+        **labels(body),
+        "type": trigger_type,
+        "status": "Ready",
+        "broker": platform.broker(body.get("broker", topic["broker"])),
+        "topic_name": topic["name_in_broker"],
+        "topic": topic["vrn"],
+        "custom_extensions": body.get("custom_extensions"),
+        **kind_fields,
+    }
+
+
+def _topic(call: Call, body: Json) -> Record:
+    if ("broker" in body) != ("topic_name" in body):
+        raise Refusal(400, "broker and topic_name must be given together")
+    broker = body.get("broker", platform.DEFAULT_BROKER)
+    topic = platform.topic(call, broker, body.get("topic_name", platform.DEFAULT_TOPIC))
+    if topic["deadletter"]:
+        raise Refusal(400, "The dead-letter topic cannot be used as a trigger's topic")
+    return topic
+
+
+def _element(body: Json) -> Json:
+    config = body["config"]
+    if len(config.get("name_filters", {}).get("suffixes", [])) > 1:
+        raise Refusal(500, "Internal Server Error")
+    tagging = any(event.startswith("ObjectTagging") for event in config["events"])
+    if any(config.get("tag_filters", {}).values()) and not tagging:
+        raise Refusal(400, "tag_filters need a tagging event in events")
+    source = {name: config[name] for name in _SOURCE_FIELDS}
+    return {"config": config, "source_types": body.get("source_types"), **source}
+
+
+def _schedule(call: Call, body: Json) -> Json:
+    schedule = body["config"]["cron_schedule"]
+    if re.fullmatch(r"\d+[smhdw]", schedule):
+        schedule += f"@{int(call.now)}"
+    elif not re.fullmatch(r"\d+[smhdw]@\d+", schedule) and len(schedule.split()) not in (5, 6, 7):
+        raise Refusal(400, f"Invalid cron schedule: {schedule}")
+    return {"config": {"cron_schedule": schedule}}
