@@ -57,7 +57,7 @@ def topic(call: Call, on_broker: Json, name: str) -> Record:
 
 
 def tenant_settings(call: Call) -> Json:
-    parameters = {
+    parameters: Json = {
         "kafka_broker": broker(DEFAULT_BROKER),
         "default_topic_name": DEFAULT_TOPIC,
         "dead_letter_topic_name": DEAD_LETTER_TOPIC,

@@ -30,7 +30,7 @@ def seed(database: Database, fixture: Fixture | None, now: float) -> None:
             platform.topic(call, platform.DEFAULT_BROKER, topic)
         for name, namespaces in [*DEFAULT_CLUSTERS.items(), *fixture.clusters.items()]:
             _cluster(call, name, namespaces)
-        for name, places in ({DEFAULT_REGISTRY: []} | fixture.registries).items():
+        for name, places in {DEFAULT_REGISTRY: [], **fixture.registries}.items():
             _registry(call, name, places)
         for name, revisions in fixture.functions.items():
             _function(call, name, revisions)

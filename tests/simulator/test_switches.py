@@ -1,0 +1,224 @@
+"""Each switch has a probe, which gives one result by default and another with the switch on."""
+
+import re
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from dectl.simulator import Switch
+
+PROBES = {}
+V1, V2 = {"ocr": "ocr:v1"}, {"ocr": "ocr:v2"}
+
+
+def probe(default, flipped):
+    def register(run):
+        PROBES[Switch(run.__name__.replace("_", "-"))] = run, default, flipped
+        return run
+
+    return register
+
+
+@probe([2], [1, 2])
+def revision_filters_ignored(api, guids):
+    api.pipeline(guids.pipeline)
+    return api.column("pipeline-revisions", "revision_number", is_latest=True)
+
+
+@probe(([], []), (["ocr"], ["invoices"]))
+def list_filters_ignored(api, guids):
+    return api.column("functions", "name", name="oc"), api.column("pipelines", "name", name="x")
+
+
+@probe(["sim", "east"], ["east", "sim"])
+def newest_first(api, guids):
+    return api.column("kubernetes-clusters", "name")
+
+
+@probe(None, [])
+def trailing_cursor(api, guids):
+    cursor = api.read("pipelines")["pagination"]["next_cursor"]
+    return cursor and api.rows("pipelines", cursor=cursor)
+
+
+@probe((201, True), (204, False))
+def empty_write_answers(api, guids):
+    response = api.function(name="other")
+    return response.status_code, bool(response.content)
+
+
+@probe(200, 401)
+def api_tokens_refused(api, guids):
+    return api.get("pipelines").status_code
+
+
+def stored_resources(api, guids, **resources):
+    api.pipeline(guids.pipeline, manifest=api.manifest(resources=resources))
+    return api.saved()["function_deployments"][0]["resources"]
+
+
+@probe("100m", None)
+def partial_resources_kept(api, guids):
+    return stored_resources(api, guids, timeout=5).get("min_cpu")
+
+
+@probe(["0.5", "2000m", "1.5Gi", "2048Mi"], ["500m", "2", "1536Mi", "2Gi"])
+def quantities_normalised(api, guids):
+    sent = {"min_cpu": "0.5", "max_cpu": "2000m", "min_memory": "1.5Gi", "max_memory": "2048Mi"}
+    stored = stored_resources(api, guids, **sent)
+    return [stored[key] for key in sent]
+
+
+@probe(["a", "b"], ["b", "a"])
+def lists_reordered(api, guids):
+    api.pipeline(guids.pipeline, manifest={"config": {"secrets": ["a", "b"]}})
+    return api.saved()["config"]["secrets"]
+
+
+@probe((False, False), (True, True))
+def nulls_and_extra_fields(api, guids):
+    return "topic" in api.saved()["links"][0], "stack_guid" in api.rows("pipelines")[0]
+
+
+@probe({}, {"secrets": ["a"]})
+def empty_config_ignored(api, guids):
+    for config in {"secrets": ["a"]}, {}:
+        api.pipeline(guids.pipeline, manifest={"config": config})
+    return api.saved()["config"]
+
+
+def roll(api, guids, tag="v2", wait=10):
+    api.function(guids.function, image_tag=tag)
+    api.pipeline(guids.pipeline)
+    api.deploy(guids.pipeline, wait)
+
+
+@probe([False, True], [True, True])
+def deployed_never_cleared(api, guids):
+    roll(api, guids)
+    return api.column("pipeline-revisions", "deployed")
+
+
+@probe(([False, True], [False, True, False]), ([True, False], [False, True, False]))
+def deployed_once_ready(api, guids):
+    roll(api, guids, wait=1)
+    during = api.column("pipeline-revisions", "deployed")
+    api.pipeline(guids.pipeline)
+    api.now += 9
+    return during, api.column("pipeline-revisions", "deployed")
+
+
+@probe(V1, None)
+def failed_deploy_stops_old(api, guids):
+    roll(api, guids, "bad")
+    return api.sim.running("invoices")
+
+
+@probe(V2, V1)
+def unpinned_skips_unpublished(api, guids):
+    api.function(guids.function, is_published=True)
+    roll(api, guids)
+    return api.sim.running("invoices")
+
+
+def statuses(api, guids, *seconds):
+    start, seen = api.now, []
+    for offset in seconds:
+        api.now = start + offset
+        seen.append(api.status(guids.pipeline)[0])
+    return seen
+
+
+@probe(
+    ["InProgress", "InProgress", "Ready", "Ready"], ["Ready", "InProgress", "InProgress", "Ready"]
+)
+def stale_status(api, guids):
+    roll(api, guids, wait=0)
+    return statuses(api, guids, 4, 5, 14, 15)
+
+
+@probe((False, V2, V2), (True, V1, V2))
+def transient_error(api, guids):
+    roll(api, guids, wait=100)
+    first = "address not set" in api.status(guids.pipeline)[1], api.sim.running("invoices")
+    api.deploy(guids.pipeline)
+    return *first, api.sim.running("invoices")
+
+
+@probe((False, "InProgress", "InProgress", "Ready"), (True, "Error", "InProgress", "Ready"))
+def false_error(api, guids):
+    roll(api, guids, wait=0)
+    return "deployed" in api.status(guids.pipeline)[1], *statuses(api, guids, 4, 5, 10)
+
+
+@probe([None, None, None], ["d", None, 1])
+def function_put_keeps_omitted(api, guids):
+    fields = {"description": "d", "tags": ["t"], "default_revision_number": 1}
+    api.function(guids.function, **fields)
+    shown = api.function(guids.function, tags=[]).json()
+    return [shown[key] for key in fields]
+
+
+@probe((1, True), (None, True))
+def function_put_does_not_publish(api, guids):
+    shown = api.function(guids.function, is_published=True).json()
+    published = api.post(f"functions/{guids.function}/revisions/1/publish").json()
+    return shown["last_published_revision_number"], published["is_published"]
+
+
+@probe((2, [2]), (1, [2]))
+def function_put_shows_old_revision(api, guids):
+    shown = api.function(guids.function, image_tag="v2").json()
+    return shown["last_revision_number"], api.column("functions", "last_revision_number")
+
+
+@probe(200, 404)
+def no_flat_function_revisions(api, guids):
+    return api.get("function-revisions").status_code
+
+
+@probe(dict, str)
+def trigger_config_as_string(api, guids):
+    return type(api.rows("triggers")[0]["config"])
+
+
+@probe((True, True), (False, True))
+def trigger_source_at_top_level(api, guids):
+    trigger = api.rows("triggers")[0]
+    return "events" in trigger["config"], "events" in trigger
+
+
+@probe(200, 400)
+def trigger_source_immutable(api, guids):
+    config = {"source_bucket_name": "other", "events": ["ObjectCreated:*"]}
+    return api.trigger(guids.trigger, config=config).status_code
+
+
+@probe({"B": "1"}, {"A": "1", "B": "1"})
+def secret_keys_merged(api, guids):
+    for key in "AB":
+        api.secret(entries=[{"key": key, "value": "1"}])
+    return api.sim.secret("sim", "dev", "keys")
+
+
+@probe((204, 204, "Error", None), (409, 409, "Ready", V1))
+def delete_in_use_refused(api, guids):
+    paths = f"functions/{guids.function}", f"triggers/{guids.trigger}"
+    codes = [api.delete(path).status_code for path in paths]
+    return *codes, api.status(guids.pipeline)[0], api.sim.running("invoices")
+
+
+@pytest.mark.parametrize("on", [False, True])
+@pytest.mark.parametrize("switch", Switch)
+def test_a_switch_has_its_effect(api, ready, function, trigger, switch, on):
+    run, default, flipped = PROBES[switch]
+    if on:
+        api.flip(switch)
+    guids = SimpleNamespace(pipeline=ready, function=function, trigger=trigger)
+    assert run(api, guids) == (flipped if on else default)
+
+
+def test_the_manual_lists_every_switch():
+    manual = (Path(__file__).parents[2] / "docs" / "simulator.md").read_text(encoding="utf-8")
+    assert re.findall(r"^\| `([a-z-]+)` ", manual.partition("## Switches")[2], re.M) == list(Switch)
