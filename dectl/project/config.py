@@ -1,7 +1,8 @@
 """dectl.yaml, and the environments that it describes."""
 
 import posixpath
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -46,10 +47,6 @@ class Environment:
     variables: Variables = field(repr=False)
     overrides: Mapping[str, str] = field(repr=False)
     """The variables that came from the command line."""
-
-    def shares_tenant_with(self, other: Self) -> bool:
-        same_url = self.url.rstrip("/").lower() == other.url.rstrip("/").lower()
-        return same_url and self.tenant == other.tenant
 
 
 @dataclass(frozen=True)
@@ -115,6 +112,17 @@ class Config:
             overrides=overrides,
         )
 
+    def neighbours(self, environment: Environment) -> Iterator[Environment]:
+        """The other environments in the same tenant, as far as their variables are known."""
+        tenant = _tenant_at(environment.url, environment.tenant)
+        for name, own in self.settings["environments"].items():
+            written = _tenant_at(own["url"], own.get("tenant"))
+            if name != environment.name and (written == tenant or any(map(is_template, written))):
+                with suppress(DectlError):
+                    other = self.environment(name, environment.overrides)
+                    if _tenant_at(other.url, other.tenant) == tenant:
+                        yield other
+
     def _choose(self, name: str | None) -> str:
         names: list[str] = list(self.settings["environments"])
         name = name or self.settings.get("default_environment")
@@ -170,6 +178,10 @@ def typed_variables(texts: Mapping[str, str]) -> Variables:
     return {
         key: text if (value := read_scalar(text)) is None else value for key, text in texts.items()
     }
+
+
+def _tenant_at(url: str, tenant: str | None) -> tuple[str, str | None]:
+    return url.rstrip("/").lower(), tenant
 
 
 def _read_mapping(source: Source, path: str) -> Written | None:

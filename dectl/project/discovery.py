@@ -18,7 +18,11 @@ _OTHER_FORMATS = frozenset({"apiVersion", "specversion"})
 
 
 def find_files(
-    paths: Sequence[str], include: Sequence[str], exclude: Sequence[str], settings: Collection[str]
+    paths: Sequence[str],
+    include: Sequence[str],
+    exclude: Sequence[str],
+    settings: Collection[str],
+    named: Collection[str],
 ) -> Iterator[tuple[str, str | None]]:
     """Yield each YAML or JSON file, with the reason to skip it if there is one."""
     nested = tuple(p.removesuffix(CONFIG_FILE) for p in paths if p.endswith(f"/{CONFIG_FILE}"))
@@ -30,7 +34,7 @@ def find_files(
             yield path, "it is a fixture or a file of variables"
         elif path.startswith(nested):
             yield path, "it belongs to a nested project"
-        elif ".example." in path.rpartition("/")[2]:
+        elif ".example." in path.rpartition("/")[2] and path not in named:
             yield path, "it is an example"
         elif excluded(path) or (include and not included(path)):
             yield path, f"{CONFIG_FILE} leaves it out"

@@ -13,6 +13,11 @@ _FREE_TEXT = frozenset(
     {"description", "revision_description", "tags", "value", "custom_extensions"}
     | {"name_prefix", "name_suffix", "tag_prefix", "tag_suffix"}
 )
+_NAMES = frozenset(
+    {"name", "namespace", "vrn", "function_vrn", "kubernetes_cluster_vrn", "secrets", "source"}
+    | {"destination", "topic", "broker_name", "source_bucket"}
+    | {"container_registry", "artifact_source", "image_tag"}
+)
 _FILE_CONTENTS = frozenset({"data", "binaryData"})
 
 
@@ -20,14 +25,20 @@ def check_placeholders(document: Document) -> Iterator[Finding]:
     if not _PLACEHOLDER.search(repr(document)):
         return
     for path, text in _texts(document, ()):
-        if (found := _PLACEHOLDER.search(text)) and _FILE_CONTENTS.isdisjoint(path):
-            severity = Severity.ERROR if _FREE_TEXT.isdisjoint(path) else Severity.WARNING
-            message = f'{label(path)} holds the unfilled placeholder "{found[0]}"'
-            # Free text may be a password, of which the hint must give no part away.
-            word = found[found.lastindex or 0] if severity is Severity.ERROR else "name"
-            variable = re.sub(r"\W", "_", word).lower()
-            hint = f'Fill it in, or write "{{{{ {variable} }}}}" and set it under vars.'
-            yield Finding(path, "placeholder", message, hint, severity)
+        found = _PLACEHOLDER.search(text)
+        if not found or _FILE_CONTENTS.intersection(path):
+            continue
+        message = f'{label(path)} holds the unfilled placeholder "{found[0]}"'
+        if _FREE_TEXT.intersection(path):
+            # This may be a password, of which a hint must give no part away.
+            yield Finding(path, "placeholder", message, _hint("name"), Severity.WARNING)
+        elif _NAMES.intersection(path[-2:]):
+            yield Finding(path, "placeholder", message, _hint(found[found.lastindex or 0]))
+
+
+def _hint(word: str) -> str:
+    variable = re.sub(r"\W", "_", word).lower()
+    return f'Fill it in, or write "{{{{ {variable} }}}}" and set it under vars.'
 
 
 def _texts(value: Any, path: DocumentPath) -> Iterator[tuple[DocumentPath, str]]:

@@ -121,20 +121,20 @@ class Project:
 
     def _clashes(self, environment: Environment, objects: Objects) -> Iterator[Diagnostic]:
         """Names are unique in a tenant, so two environments there cannot both have one."""
-        for other in self._known_environments(environment.overrides)[0]:
-            if other.name != environment.name and other.shares_tenant_with(environment):
-                both = " and ".join(sorted((environment.name, other.name)))
-                hint = "Give one of them a name_prefix, or a tenant of its own."
-                for address in objects.keys() & self._declare(other, other.variables, ())[0].keys():
-                    message = f"{both} would both put {address} in the same tenant"
-                    yield error("environment-clash", message, objects[address].location, hint)
+        for other in self._config.neighbours(environment) if self._config else ():
+            both = " and ".join(sorted((environment.name, other.name)))
+            hint = "Give one of them a name_prefix, or a tenant of its own."
+            theirs, _ = self._declare(other, other.variables, ())
+            for address in objects.keys() & theirs.keys():
+                message = f"{both} would both put {address} in the same tenant"
+                yield error("environment-clash", message, objects[address].location, hint)
 
     def _declare(
         self, environment: Environment | None, variables: Variables, paths: Sequence[str]
     ) -> tuple[Objects, list[Diagnostic]]:
         prefix = environment.owner.prefix if environment else ""
         named = [posixpath.normpath(path) for path in paths]
-        files = self._files(environment)
+        files = self._files(environment, named)
         diagnostics = list(self._missing(named))
         objects: Objects = {}
         shown: list[Declared] = []
@@ -187,10 +187,12 @@ class Project:
     def _paths(self) -> list[str]:
         return self._source.paths()
 
-    def _files(self, environment: Environment | None) -> dict[str, str | None]:
+    def _files(
+        self, environment: Environment | None, named: Sequence[str]
+    ) -> dict[str, str | None]:
         include, exclude = (environment.include, environment.exclude) if environment else ((), ())
         settings = self._config.settings_files if self._config else ()
-        return dict(find_files(self._paths, include, exclude, settings))
+        return dict(find_files(self._paths, include, exclude, settings, named))
 
     def _missing(self, named: Sequence[str]) -> Iterator[Diagnostic]:
         for name in named:

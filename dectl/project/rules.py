@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 
 from dectl.model.address import Kind
+from dectl.model.canonical import INPUTS_VARIABLE
 from dectl.model.desired import Document, DocumentPath
 from dectl.model.diagnostics import did_you_mean
 from dectl.model.quantity import parse_quantity
@@ -15,7 +16,6 @@ from dectl.project.findings import Finding
 
 T = TypeVar("T")
 
-_RESERVED_VARIABLE = "DECTL_INPUTS"
 _RESERVED_NAME_PREFIX = "dectl-lease-"
 _DEFAULT_RANGES = {"cpu": ("100m", "500m"), "memory": ("128Mi", "256Mi"), "concurrency": (1, 10)}
 _METRICS = ("concurrency", "rps", "resource")
@@ -51,11 +51,11 @@ def _check_trigger(trigger: Document) -> Iterator[Finding]:
         for key in filter(trigger.get, _ONLY_FOR_TYPE[other]):
             message = f"{key} is only for triggers of type {other}"
             yield Finding((key,), "wrong-trigger-type", message, "Remove it, or change type.")
-    if any(key.startswith("broker_") for key in trigger):
+    if "topic" in trigger or any(key.startswith("broker_") for key in trigger):
         for key in ("broker_name", "topic"):
             if key not in trigger:
-                hint = "Give a broker and a topic, or neither for the tenant's default topic."
-                yield Finding((key,), "missing-key", f"a trigger with a broker needs {key}", hint)
+                hint = "Give broker_name and topic, or neither for the tenant's default topic."
+                yield Finding((key,), "missing-key", f"{key} is missing", hint)
 
 
 def _check_manifest(manifest: Document, at: DocumentPath) -> Iterator[Finding]:
@@ -106,8 +106,8 @@ def _check_config(config: Document, at: DocumentPath) -> Iterator[Finding]:
     for key in ("environment_variables", "configmaps", "secret_definitions"):
         yield from _check_unique(_entries(config, at, key, dict))
     for path, variable in _entries(config, at, "environment_variables", dict):
-        if variable.get("name") == _RESERVED_VARIABLE:
-            yield _reserved((*path, "name"), f"the variable {_RESERVED_VARIABLE} is")
+        if variable.get("name") == INPUTS_VARIABLE:
+            yield _reserved((*path, "name"), f"the variable {INPUTS_VARIABLE} is")
 
 
 def _check_resources(resources: Document, at: DocumentPath) -> Iterator[Finding]:
