@@ -1,0 +1,1 @@
+"""Carrying out a plan: in dependency order, under a lease, waiting for each rollout."""

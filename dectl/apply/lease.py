@@ -1,0 +1,117 @@
+"""Holding the lease that keeps two applies of one environment apart."""
+
+import secrets
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+
+from dectl.backend.clock import Clock
+from dectl.backend.protocol import Backend, BackendError, Conflict, Lease, LostAnswer
+from dectl.model.diagnostics import DectlError
+from dectl.model.pipeline import Place
+from dectl.model.stamp import Owner
+
+LEASE_SECONDS = 120
+_RENEW_AFTER = LEASE_SECONDS / 4
+_WRITE_ATTEMPTS = 4
+_WAIT_FOR_RELEASE = 0.25
+_WAIT_FOR_HOLDER = 1.0
+_TEARDOWN_SECONDS = 600
+
+
+class LeaseLost(DectlError):
+    """Another apply may be running now, so this one must not write."""
+
+
+class LeaseKeeper:
+    def __init__(
+        self, backend: Backend, clock: Clock, owner: Owner, holder: str, place: Place
+    ) -> None:
+        self._backend = backend
+        self._clock = clock
+        self._lease = Lease(owner, secrets.token_hex(4), holder, place, LEASE_SECONDS)
+        self._renewed = 0.0
+
+    def acquire(self, patience: float, say: Callable[[str], None]) -> None:
+        """Wait up to `patience` seconds for another holder, and take over from a dead one."""
+        started, unanswered = self._clock.now(), 0
+        while True:
+            found = self._backend.read_lease(self._lease.owner)
+            waited = self._clock.now() - started
+            if found and found.run == self._lease.run and not found.releasing:
+                self._lease, self._renewed = (
+                    replace(self._lease, guid=found.guid),
+                    self._clock.now(),
+                )
+                return
+            if found and (found.releasing or found.seconds_left > 0):
+                if waited >= (max(patience, _TEARDOWN_SECONDS) if found.releasing else patience):
+                    raise _still_held(found, waited)
+                say(f"waiting for the lease, {_describe(found)}")
+                self._clock.sleep(_WAIT_FOR_RELEASE if found.releasing else _WAIT_FOR_HOLDER)
+                continue
+            try:
+                if found:
+                    say(f"clearing the expired lease of {found.holder}")
+                    self._backend.delete_lease(found)
+                else:
+                    self._backend.write_lease(self._lease)
+            except (Conflict, LostAnswer) as failure:
+                unanswered += isinstance(failure, LostAnswer)
+                if unanswered >= _WRITE_ATTEMPTS or waited >= max(patience, _TEARDOWN_SECONDS):
+                    raise
+                self._clock.sleep(_WAIT_FOR_RELEASE)
+
+    def confirm(self) -> None:
+        """Raise `LeaseLost` unless the lease is still ours, and renew it if it is running out."""
+        found = self._backend.read_lease(self._lease.owner, self._lease.guid)
+        if not found or found.releasing or found.run != self._lease.run:
+            now = (
+                f"it is now {_describe(found)}"
+                if found and not found.releasing
+                else "it was cleared"
+            )
+            raise LeaseLost.of("lease-lost", f"this run no longer holds the lease: {now}")
+        if found.seconds_left < LEASE_SECONDS / 2:
+            self._renew()
+
+    def keep_alive(self) -> None:
+        """A renewal that fails is tried again; `confirm` decides whether it mattered."""
+        if self._clock.now() - self._renewed >= _RENEW_AFTER:
+            with suppress(BackendError):
+                self._renew()
+
+    def release(self) -> bool:
+        """Return whether the lease is known to be gone; if not, it expires by itself."""
+        for _ in range(_WRITE_ATTEMPTS):
+            try:
+                found = self._backend.read_lease(self._lease.owner, self._lease.guid or None)
+                if found and found.run == self._lease.run and not found.releasing:
+                    self._backend.delete_lease(found)
+            except LostAnswer:
+                continue
+            except BackendError:
+                break
+            return True
+        return False
+
+    def _renew(self) -> None:
+        with suppress(LostAnswer):
+            self._backend.write_lease(self._lease)
+            self._renewed = self._clock.now()
+
+
+def _describe(lease: Lease) -> str:
+    return (
+        "which is being released"
+        if lease.releasing
+        else f"held by {lease.holder} (run {lease.run})"
+    )
+
+
+def _still_held(lease: Lease, waited: float) -> DectlError:
+    return DectlError.of(
+        "locked",
+        f"gave up after {waited:.0f}s on the lease of {lease.owner}, {_describe(lease)}",
+        hint="Wait longer with --lock-timeout. If that run is dead, `dectl unlock` clears its lease.",
+    )

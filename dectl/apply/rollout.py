@@ -1,0 +1,64 @@
+"""Judging a rollout from statuses that may be stale, transient or false."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from dectl.model.observed import State, Status
+
+SETTLE_SECONDS = 10
+"""How long a `Ready` that never changed may still describe the previous revision."""
+ERROR_GRACE_SECONDS = 120
+"""How long an old or transient `Error` is given to go away."""
+REDEPLOY_PAUSE_SECONDS = 5
+
+_FAILED_STATES = (State.ERROR, "Failed")
+_TRANSIENT_REASONS = (
+    "address not set",
+    "failed to resolve spec.delivery.deadlettersink",
+    "failed to resolve subscriber",
+    "probestatus",
+    "status: notready",
+)
+_STILL_ROLLING = "deployed"
+
+
+class Verdict(Enum):
+    WAIT = auto()
+    READY = auto()
+    FAILED = auto()
+    DEPLOY_AGAIN = auto()
+
+
+@dataclass
+class Rollout:
+    """One deploy being watched. A status counts once it is seen to differ from the one before."""
+
+    started: float
+    deployed_at: float
+    before: Status
+    moved: bool = False
+
+    def deployed_again(self, before: Status, now: float) -> None:
+        self.before, self.deployed_at, self.moved = before, now, False
+
+    def judge(self, status: Status, now: float) -> Verdict:
+        if not status.state:
+            return Verdict.WAIT
+        # After a rollout that was still under way, a change of status may be that one's doing.
+        self.moved |= status.state != self.before.state and self.before.state != State.IN_PROGRESS
+        waited = now - self.deployed_at
+        settled = self.moved or waited >= SETTLE_SECONDS
+        if status.state == State.READY and settled:
+            return Verdict.READY
+        if status.state not in _FAILED_STATES:
+            return Verdict.WAIT
+        reason = status.reason.lower()
+        if any(text in reason for text in _TRANSIENT_REASONS):
+            if now - self.started >= ERROR_GRACE_SECONDS:
+                return Verdict.FAILED
+            paused = settled and waited >= REDEPLOY_PAUSE_SECONDS
+            return Verdict.DEPLOY_AGAIN if paused else Verdict.WAIT
+        if _STILL_ROLLING in reason:
+            return Verdict.WAIT
+        is_old = not self.moved and status == self.before and waited < ERROR_GRACE_SECONDS
+        return Verdict.FAILED if settled and not is_old else Verdict.WAIT

@@ -1,0 +1,192 @@
+"""Scheduling a plan's changes: side by side, each after what it depends on."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+
+from dectl.apply.lease import LeaseKeeper, LeaseLost
+from dectl.apply.steps import Steps, TimedOut
+from dectl.apply.watcher import Stopped, Watcher
+from dectl.apply.writer import Writer
+from dectl.backend.clock import Clock
+from dectl.backend.protocol import Backend, BackendError
+from dectl.model.address import Address, Kind
+from dectl.model.diagnostics import DectlError
+from dectl.model.progress import Outcome, Progress, Result
+from dectl.plan.change import Action, Change, Plan
+from dectl.plan.sharing import in_use
+
+_BUSY_WAIT = 0.05
+_RESULTS = {TimedOut: Result.TIMED_OUT, Stopped: Result.INTERRUPTED}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ApplyOptions:
+    timeout: float = 600
+    """Seconds allowed for each rollout."""
+    parallelism: int = 10
+    rollback_on_failure: bool = False
+    lock_timeout: float = 600
+    """Seconds to wait for another apply's lease."""
+
+
+class Runner:
+    """Runs one plan, once. Workers write; the calling thread schedules, polls and sleeps."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        backend: Backend,
+        clock: Clock,
+        options: ApplyOptions,
+        lease: LeaseKeeper | None,
+        on_progress: Callable[[Progress], None],
+    ) -> None:
+        self._plan, self._backend, self._clock = plan, backend, clock
+        self._options, self._lease, self._on_progress = options, lease, on_progress
+        self._watcher = Watcher(backend, clock)
+        self._steps = Steps(
+            plan,
+            Writer(backend, clock, self._permit),
+            self._watcher,
+            self._say,
+            options.timeout,
+            options.rollback_on_failure,
+            written={},
+        )
+        self._changes = {change.address: change for change in plan.changes}
+        self._stopping = threading.Event()
+        self._running: dict[Address, Future[Outcome]] = {}
+        self._outcomes: dict[Address, Outcome] = {}
+        self.interrupted = False
+
+    def run(self) -> tuple[Outcome, ...]:
+        changes = [c for c in self._plan.changes if c.address.kind is not Kind.SECRET]
+        writes = [change for change in changes if change.action is not Action.DELETE]
+        deletes = [change for change in changes if change.action is Action.DELETE]
+        for change in self._plan.changes:
+            if change.block:
+                self._finish(Outcome(change.address, Result.BLOCKED, change.block.why))
+        with ThreadPoolExecutor(self._options.parallelism) as pool:
+            try:
+                self._run_all(pool, writes)
+                self._settle_secrets()
+                # A failed rename must not remove the pipeline that still works.
+                deletes = self._unless_failed(deletes, writes)
+                self._run_all(pool, [c for c in deletes if c.address.kind is Kind.PIPELINE])
+                self._run_all(
+                    pool, self._unused([c for c in deletes if c.address.kind is not Kind.PIPELINE])
+                )
+            except KeyboardInterrupt:
+                self.interrupted = True
+            finally:
+                self._stopping.set()
+                self._watcher.stop()
+        self._collect()
+        self._settle_secrets()
+        return tuple(
+            self._outcomes.get(address)
+            or Outcome(address, Result.NOT_STARTED, "the run stopped first")
+            for address in self._changes
+        )
+
+    def _run_all(self, pool: ThreadPoolExecutor, changes: list[Change]) -> None:
+        waiting = [change for change in changes if change.address not in self._outcomes]
+        last_poll = self._clock.now()
+        while self._running or (waiting and not self._stopping.is_set()):
+            self._watcher.activity.clear()
+            self._collect()
+            waiting = [change for change in waiting if not self._start(pool, change)]
+            if self._lease:
+                self._lease.keep_alive()
+            pause = last_poll + self._watcher.interval() - self._clock.now()
+            if self._watcher.parked and pause <= 0:
+                last_poll = self._clock.now()
+                self._watcher.poll()
+            elif self._watcher.parked < len(self._running):
+                self._watcher.activity.wait(_BUSY_WAIT)
+            elif self._running:
+                self._clock.sleep(max(pause, 0.001))
+
+    def _start(self, pool: ThreadPoolExecutor, change: Change) -> bool:
+        """Start or skip a change if its turn has come, and return whether it has."""
+        if self._stopping.is_set() or len(self._running) >= self._options.parallelism:
+            return False
+        needs = sorted(need for need in change.needs if need in self._changes)
+        if failed := self._first_failure(needs):
+            self._finish(Outcome(change.address, Result.SKIPPED, f"needs {failed}"))
+            return True
+        if any(need not in self._outcomes and need.kind is not Kind.SECRET for need in needs):
+            return False
+        future = self._running[change.address] = pool.submit(self._carry_out, change)
+        future.add_done_callback(lambda _: self._watcher.activity.set())
+        return True
+
+    def _carry_out(self, change: Change) -> Outcome:
+        try:
+            return Outcome(change.address, Result.DONE, self._steps.carry_out(change))
+        except DectlError as failure:
+            if isinstance(failure, LeaseLost):
+                self._stopping.set()
+            return Outcome(change.address, _RESULTS.get(type(failure), Result.FAILED), str(failure))
+
+    def _collect(self) -> None:
+        for address, future in list(self._running.items()):
+            if future.done():
+                self._finish(future.result())
+                del self._running[address]
+
+    def _settle_secrets(self) -> None:
+        """Pipelines send their own secrets, so a secret's fate is that of its users."""
+        for address in self._changes.keys() - self._outcomes.keys():
+            if address.kind is Kind.SECRET:
+                users = [c.address for c in self._plan.changes if address in c.needs]
+                if failed := self._first_failure(users):
+                    self._finish(Outcome(address, Result.SKIPPED, f"goes with {failed}"))
+                elif all(user in self._outcomes for user in users):
+                    self._finish(Outcome(address, Result.DONE, "sent"))
+
+    def _unless_failed(self, deletes: list[Change], writes: list[Change]) -> list[Change]:
+        if failed := self._first_failure([change.address for change in writes]):
+            for change in deletes:
+                self._finish(Outcome(change.address, Result.SKIPPED, f"kept because of {failed}"))
+        return [change for change in deletes if change.address not in self._outcomes]
+
+    def _unused(self, deletes: list[Change]) -> list[Change]:
+        """Look again at who uses these: rollouts take minutes, and the cluster will not refuse."""
+        if not deletes or self._stopping.is_set():
+            return []
+        try:
+            pipelines = self._backend.observe(
+                lambda address, _: address.kind is Kind.PIPELINE
+            ).objects
+        except BackendError as failure:
+            for change in deletes:
+                self._finish(Outcome(change.address, Result.FAILED, str(failure)))
+            return []
+        uses = {address: live.uses for address, live in pipelines.items()}
+        for change in deletes:
+            if block := in_use([user for user, used in uses.items() if change.address in used]):
+                self._finish(Outcome(change.address, Result.BLOCKED, block.why))
+        return deletes
+
+    def _first_failure(self, addresses: list[Address]) -> str | None:
+        outcomes = (self._outcomes.get(address) for address in addresses)
+        failed = (each for each in outcomes if each and each.result is not Result.DONE)
+        return next((f"{each.address} ({each.result})" for each in failed), None)
+
+    def _permit(self) -> None:
+        if self._lease and not self._stopping.is_set():
+            self._lease.confirm()
+        if self._stopping.is_set():
+            raise Stopped.of("stopped", "the run stopped before its next write")
+
+    def _finish(self, outcome: Outcome) -> None:
+        if self._outcomes.setdefault(outcome.address, outcome) is outcome:
+            self._say(outcome.address, outcome.message, outcome.result)
+
+    def _say(self, address: Address, message: str, result: Result | None = None) -> None:
+        self._on_progress(
+            Progress(address, message, len(self._outcomes), len(self._changes), result)
+        )

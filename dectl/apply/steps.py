@@ -1,0 +1,155 @@
+"""What it takes to carry out one change, from first read to last wait."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+
+from dectl.apply.rollout import Rollout, Verdict
+from dectl.apply.watcher import Watcher
+from dectl.apply.writer import Writer
+from dectl.model.address import Address, Kind
+from dectl.model.canonical import Spec, digest
+from dectl.model.diagnostics import DectlError
+from dectl.model.observed import Live, State, Status
+from dectl.model.pipeline import deployments, place, with_deployments
+from dectl.plan.change import Action, Change, PendingPin, Plan, Write
+from dectl.plan.inputs import with_blank_secrets
+
+
+class TimedOut(DectlError):
+    """The cluster did not finish in the time allowed."""
+
+
+class RolloutFailed(DectlError):
+    """The cluster took the deploy, and then reported an error."""
+
+
+@dataclass(frozen=True)
+class Steps:
+    plan: Plan
+    writer: Writer
+    watcher: Watcher
+    say: Callable[[Address, str], None]
+    timeout: float
+    rollback_on_failure: bool
+    written: dict[Address, Live]
+    """The functions and triggers saved so far, as read back."""
+
+    def carry_out(self, change: Change) -> str:
+        """Return what was done, or raise `DectlError`."""
+        if change.write is None:
+            return self._delete(change)
+        if change.live and change.live.is_deleting:
+            self._await_removal(change.live)
+            change = replace(change, live=None)
+        live = self.writer.reread(change.address, change.live)
+        assert change.write
+        if change.address.kind is Kind.PIPELINE:
+            write = replace(change.write, spec=_with_pins(change.write.spec, self.written))
+            return self._release(change, write, live)
+        saved = self.written[change.address] = self.writer.save(change.address, change.write, live)
+        done = "updated" if live else "created"
+        if change.address.kind is Kind.FUNCTION:
+            return f"{done}, revision {saved.revision} is {saved.spec.get('image_tag')}"
+        return done
+
+    def _release(self, change: Change, write: Write, live: Live | None) -> str:
+        saved = live
+        if saved is None or change.action is not Action.DEPLOY:
+            saved = self.writer.save(change.address, write, live)
+            self.say(change.address, f"saved revision {saved.revision}")
+        try:
+            self._send_secrets(change, saved)
+            self._roll_out(saved)
+        except (TimedOut, RolloutFailed) as failure:
+            if not self.rollback_on_failure:
+                raise
+            restored = self._restore(live, saved, write)
+            raise type(failure).of("rollout", f"{failure}; {restored}") from None
+        return f"Ready, revision {saved.revision}"
+
+    def _send_secrets(self, change: Change, saved: Live) -> None:
+        """After the save, so that a run killed here leaves a trace in the fingerprints."""
+        if self.plan.options.skip_secrets or self.plan.options.rollback:
+            return
+        for secret in sorted(need for need in change.needs if need.kind is Kind.SECRET):
+            entries = self.plan.desired.secrets[secret.name].entries
+            assert entries is not None
+            self.writer.write_secret(place(saved.spec), secret.name, entries)
+            self.say(change.address, f"sent {secret}")
+
+    def _roll_out(self, saved: Live) -> None:
+        clock, address = self.writer.clock, saved.address
+        self.writer.deploy(saved)
+        rollout = Rollout(clock.now(), clock.now(), saved.status)
+        self.say(address, f"deploying revision {saved.revision}")
+        status: Status | None = saved.status
+        for status in self.watcher.follow(saved, self.timeout):
+            if status is None or status.state == State.DELETING:
+                raise DectlError.of("rollout", f"{address} was deleted while it rolled out")
+            match rollout.judge(status, clock.now()):
+                case Verdict.READY if self._runs(saved):
+                    return
+                case Verdict.FAILED:
+                    raise RolloutFailed.of("rollout", status.reason or "the cluster gave no reason")
+                case Verdict.DEPLOY_AGAIN:
+                    self.say(address, f"deploying again after a passing error: {status.reason}")
+                    self.writer.deploy(self.writer.reread(address, saved) or saved)
+                    rollout.deployed_again(status, clock.now())
+                case _:
+                    self.say(address, f"deploying revision {saved.revision}")
+        raise TimedOut.of("timeout", f"not Ready after {self.timeout:g}s ({status})")
+
+    def _runs(self, saved: Live) -> bool:
+        """`Ready` counts only for our revision and our content."""
+        live = self.writer.reread(saved.address, saved)
+        return live is not None and live.runs_latest and live.deployed == saved.spec
+
+    def _restore(self, before: Live | None, failed: Live, write: Write) -> str:
+        if not (before and before.deployed and before.status.state == State.READY):
+            return "not rolled back, as no revision was Ready before"
+        self.say(before.address, f"failed; restoring revision {before.deployed_revision}")
+        spec = with_blank_secrets(before.deployed)
+        # The old commit describes the restored manifest only if that is what dectl wrote then.
+        old = before.stamp
+        is_as_stamped = old is not None and old.digest == digest(before.deployed, write.ignored)
+        stamp = replace(
+            write.stamp,
+            commit=old.commit if old and is_as_stamped else None,
+            previous=old.previous if old else None,
+        )
+        try:
+            live = self.writer.reread(failed.address, failed)
+            self._roll_out(
+                self.writer.save(failed.address, Write(spec, stamp, write.ignored), live)
+            )
+        except DectlError as failure:
+            return f"rolling back failed too: {failure}"
+        return f"rolled back to the manifest of revision {before.deployed_revision}, which is Ready"
+
+    def _delete(self, change: Change) -> str:
+        assert change.live
+        live = self.writer.backend.find(change.address, change.live.guid)
+        if live is None:
+            return "already gone"
+        if not live.is_deleting:
+            self.writer.delete(self.writer.reread(change.address, change.live) or live)
+        if change.address.kind is Kind.PIPELINE:
+            self._await_removal(live)
+        return "deleted"
+
+    def _await_removal(self, pipeline: Live) -> None:
+        for status in self.watcher.follow(pipeline, self.timeout):
+            if status is None:
+                return
+            self.say(pipeline.address, "deleting")
+        raise TimedOut.of("timeout", f"still being deleted after {self.timeout:g}s")
+
+
+def _with_pins(pipeline: Spec, written: Mapping[Address, Live]) -> Spec:
+    resolved = {
+        name: deployment | {"revision": written[pin.function].revision}
+        if isinstance(pin := deployment.get("revision"), PendingPin)
+        else deployment
+        for name, deployment in deployments(pipeline).items()
+    }
+    return with_deployments(pipeline, resolved)

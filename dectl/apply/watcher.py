@@ -1,0 +1,82 @@
+"""One poll for all the pipelines that workers are waiting on."""
+
+import threading
+from collections.abc import Iterator, Mapping
+
+from dectl.backend.clock import Clock
+from dectl.backend.protocol import Backend, BackendError
+from dectl.model.address import Address
+from dectl.model.diagnostics import DectlError
+from dectl.model.observed import Live, Status
+
+_QUICKEST_POLL = 0.2
+_SLOWEST_POLL = 5.0
+
+
+class Stopped(DectlError):
+    """The run is ending, so this object is left as it is."""
+
+
+class Watcher:
+    """Workers `follow`; the main thread sleeps and calls `poll` while they are parked."""
+
+    def __init__(self, backend: Backend, clock: Clock) -> None:
+        self._backend = backend
+        self._clock = clock
+        self._changed = threading.Condition()
+        self._parked: dict[Address, tuple[Live, float]] = {}
+        self._answers: dict[Address, Status | None] = {}
+        self._stopped = False
+        self.activity = threading.Event()
+        """Set when a worker parks, so that the main thread looks again."""
+
+    def follow(self, pipeline: Live, timeout: float) -> Iterator[Status | None]:
+        """Yield the pipeline's status, None once it is gone, until `timeout` has passed."""
+        started = self._clock.now()
+        # Read at once: seeing the rollout start is what spares it the settling time.
+        yield self._read([pipeline]).get(pipeline.address)
+        while self._clock.now() - started < timeout:
+            with self._changed:
+                self._parked[pipeline.address] = pipeline, started
+                self.activity.set()
+                self._changed.wait_for(lambda: self._stopped or pipeline.address in self._answers)
+                if self._stopped:
+                    raise Stopped.of("stopped", "not waited for; the cluster carries on with it")
+                status = self._answers.pop(pipeline.address)
+            yield status
+
+    @property
+    def parked(self) -> int:
+        return len(self._parked)
+
+    def interval(self) -> float:
+        """Poll quickly at first, and more slowly the longer the newest wait has lasted."""
+        with self._changed:
+            newest = max(
+                (started for _, started in self._parked.values()), default=self._clock.now()
+            )
+        return min(max((self._clock.now() - newest) / 10, _QUICKEST_POLL), _SLOWEST_POLL)
+
+    def poll(self) -> None:
+        with self._changed:
+            pipelines = [pipeline for pipeline, _ in self._parked.values()]
+        statuses = self._read(pipelines)
+        with self._changed:
+            for pipeline in pipelines:
+                del self._parked[pipeline.address]
+                self._answers[pipeline.address] = statuses.get(pipeline.address)
+            self._changed.notify_all()
+
+    def stop(self) -> None:
+        with self._changed:
+            self._stopped = True
+            self._changed.notify_all()
+
+    def _read(self, pipelines: list[Live]) -> Mapping[Address, Status]:
+        """A cluster that cannot be read for a while is waited for, like a slow rollout."""
+        try:
+            return self._backend.statuses(pipelines)
+        except BackendError as failure:
+            return {
+                pipeline.address: Status("", f"status unknown: {failure}") for pipeline in pipelines
+            }

@@ -1,0 +1,134 @@
+"""Single writes made safe: read before, read back after, and never repeated blindly."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from dectl.backend.clock import Clock
+from dectl.backend.protocol import Backend, Conflict, LostAnswer
+from dectl.model.address import Address
+from dectl.model.canonical import Spec, digest
+from dectl.model.diagnostics import DectlError
+from dectl.model.observed import Live, State
+from dectl.model.pipeline import Place
+from dectl.model.server_chosen import as_asked
+from dectl.model.stamp import Stamp
+from dectl.plan.change import Write
+from dectl.plan.diff import differing_paths
+
+ATTEMPTS = 4
+
+Answer = TypeVar("Answer")
+
+
+@dataclass(frozen=True)
+class Writer:
+    backend: Backend
+    clock: Clock
+    permit: Callable[[], None] = lambda: None
+    """Called before each write; raises if this run must stop writing."""
+
+    def reread(self, address: Address, planned: Live | None) -> Live | None:
+        """Return the object as it is now, provided it is still what the plan was made from."""
+        live = self.backend.find(address, planned.guid if planned else None)
+        if not is_same(live, planned):
+            raise _changed_meanwhile(address)
+        return live
+
+    def save(self, address: Address, write: Write, live: Live | None) -> Live:
+        stamp = replace(write.stamp, digest=digest(write.spec, write.ignored))
+        return self.replace(address, write.spec, stamp, live, write.write_only)
+
+    def replace(
+        self,
+        address: Address,
+        spec: Spec,
+        stamp: Stamp | None,
+        live: Live | None,
+        write_only: Mapping[str, object] | None = None,
+    ) -> Live:
+        def send() -> Live | None:
+            try:
+                guid = self.backend.save(address, spec | dict(write_only or {}), stamp, live)
+            except Conflict:  # an earlier attempt may have arrived late
+                if saved := stored():
+                    return saved
+                raise
+            return self.backend.find(address, guid)
+
+        def stored() -> Live | None:
+            found = self.backend.find(address, live.guid if live else None)
+            if found and not _mismatches(found, spec, stamp):
+                return found
+            if is_same(found, live) or (found and _tags(found.stamp) == _tags(stamp)):
+                return None
+            raise _changed_meanwhile(address)
+
+        saved = self._attempt(send, stored)
+        if saved is None:
+            raise DectlError.of("mismatch", f"the cluster accepted {address}, but does not show it")
+        if fields := _mismatches(saved, spec, stamp):
+            message = f"{address} reads back different from what was sent, in {', '.join(fields)}"
+            raise DectlError.of("mismatch", message)
+        return saved
+
+    def deploy(self, pipeline: Live) -> None:
+        def accepted() -> bool:
+            found = self.backend.find(pipeline.address, pipeline.guid)
+            if found is None or found.spec != pipeline.spec:
+                raise _changed_meanwhile(pipeline.address)
+            started = found.status.state == State.IN_PROGRESS != pipeline.status.state
+            return started or found.deployed_revision != pipeline.deployed_revision
+
+        self._attempt(lambda: self.backend.deploy(pipeline), accepted)
+
+    def delete(self, live: Live) -> None:
+        def going() -> bool:
+            found = self.backend.find(live.address, live.guid)
+            return found is None or found.is_deleting
+
+        self._attempt(lambda: self.backend.delete(live), going)
+
+    def write_secret(self, place: Place, name: str, entries: Mapping[str, str]) -> None:
+        """A secret cannot be read back, but sending it twice does no harm."""
+        self._attempt(lambda: self.backend.write_secret(place, name, entries), lambda: None)
+
+    def _attempt(self, send: Callable[[], Answer], read_back: Callable[[], Answer]) -> Answer:
+        attempt = 0
+        while True:
+            self.permit()
+            try:
+                return send()
+            except LostAnswer as lost:
+                attempt += 1
+                self.clock.sleep(max(lost.retry_after, 0.5 * 2**attempt))
+                if answer := read_back():
+                    return answer
+                if attempt == ATTEMPTS:
+                    raise
+
+
+def is_same(one: Live | None, other: Live | None) -> bool:
+    """Whether two readings show the same saved object; its status may have moved on."""
+    if one is None or other is None:
+        return one is other
+    return (one.guid, one.spec, one.stamp, one.revision, one.is_deleting) == (
+        (other.guid, other.spec, other.stamp, other.revision, other.is_deleting)
+    )
+
+
+def _mismatches(saved: Live, spec: Spec, stamp: Stamp | None) -> list[str]:
+    paths = differing_paths(as_asked(saved.address.kind, saved.spec, spec), spec)
+    stamps = [] if _tags(saved.stamp) == _tags(stamp) else ["dectl's stamps in tags"]
+    return [".".join(path) for path in paths] + stamps
+
+
+def _tags(stamp: Stamp | None) -> list[str]:
+    return stamp.to_tags("") if stamp else []
+
+
+def _changed_meanwhile(address: Address) -> DectlError:
+    return DectlError.of(
+        "changed-meanwhile",
+        f"{address} changed on the cluster after it was planned; run `dectl plan` to see how",
+    )

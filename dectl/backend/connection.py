@@ -1,0 +1,130 @@
+"""Where a cluster is, and the credentials for it."""
+
+import ipaddress
+import tomllib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from dectl.backend.clock import Clock
+from dectl.model.diagnostics import DectlError, Location
+
+
+@dataclass(frozen=True)
+class Connection:
+    """All that a backend is given to reach its cluster."""
+
+    url: str
+    tenant: str | None = None
+    ca_file: Path | None = None
+    insecure_skip_verify: bool = False
+    environ: Mapping[str, str] = field(default_factory=dict, repr=False)
+    clock: Clock = field(default_factory=Clock)
+    trace: Callable[[str], None] = lambda _: None
+    """Receives one line for each request, free of credentials and bodies."""
+
+
+@dataclass(frozen=True)
+class Login:
+    tenant: str | None
+    username: str = ""
+    password: str = field(default="", repr=False)
+    token: str = field(default="", repr=False)
+
+
+def find_login(connection: Connection) -> Login:
+    environ = connection.environ
+    username, password = environ.get("DECTL_USERNAME", ""), environ.get("DECTL_PASSWORD", "")
+    token = environ.get("DECTL_TOKEN", "").strip()
+    if username and password:
+        return Login(connection.tenant, username, password)
+    if token and not (token.isascii() and token.isprintable()):
+        raise DectlError.of("credentials", "DECTL_TOKEN holds characters that no API token has")
+    if token:
+        return Login(connection.tenant, token=token)
+    if username or password:
+        given, missing = ("USERNAME", "PASSWORD") if username else ("PASSWORD", "USERNAME")
+        raise DectlError.of("credentials", f"DECTL_{given} is set, but DECTL_{missing} is not")
+    if login := _vastde_login(connection):
+        return login
+    raise DectlError.of(
+        "credentials",
+        f"no credentials for {connection.url}",
+        hint="Set DECTL_USERNAME and DECTL_PASSWORD, or DECTL_TOKEN, or point `vastde` at this URL.",
+    )
+
+
+def check_expected_url(connection: Connection) -> None:
+    """Credentials issued for one cluster must not go wherever a branch's dectl.yaml points."""
+    expected = connection.environ.get("DECTL_URL")
+    if expected and not _same_url(expected, connection.url):
+        raise DectlError.of(
+            "url-mismatch",
+            f"DECTL_URL is {without_userinfo(expected)}, but this environment's url is {connection.url}",
+            hint="Nothing was sent. Choose another environment with -e, or correct one of the two.",
+        )
+
+
+def check_http_url(url: str) -> None:
+    try:
+        parts = urlsplit(url)
+        valid = bool(parts.hostname) and parts.port != 0 and not (parts.query or parts.fragment)
+    except ValueError:
+        valid = False
+    if not valid or "@" in parts.netloc:
+        raise DectlError.of(
+            "bad-url",
+            f"{without_userinfo(url)} is not the address of a cluster",
+            hint="Write https://HOST or https://HOST:PORT, without credentials.",
+        )
+    if parts.scheme == "http" and not is_loopback(url):
+        raise DectlError.of(
+            "bad-url",
+            f"{url} would send credentials unencrypted",
+            hint="Use https://. Plain http:// is for a simulator on this machine only.",
+        )
+
+
+def is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def without_userinfo(url: str) -> str:
+    scheme, separator, rest = url.rpartition("://")
+    return scheme + separator + rest.rpartition("@")[2]
+
+
+def _same_url(one: str, other: str) -> bool:
+    def normal(url: str) -> str:
+        url = url.strip().rstrip("/").lower().removeprefix("https://")
+        return url.removesuffix(":443")
+
+    return normal(one) == normal(other)
+
+
+def _vastde_login(connection: Connection) -> Login | None:
+    environ = connection.environ
+    home = environ.get("HOME") or environ.get("USERPROFILE")
+    if not home or not (path := Path(home, ".vast", "config.toml")).is_file():
+        return None
+    try:
+        config = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        auth, url = dict(config.get("auth", {})), dict(config.get("servers", {})).get("vms_url", "")
+    except (OSError, ValueError, TypeError):
+        # The parser's own message could quote the password.
+        raise DectlError.of(
+            "credentials",
+            "vastde's configuration file cannot be read as TOML",
+            Location(str(path)),
+            "Repair it, or set DECTL_USERNAME and DECTL_PASSWORD.",
+        ) from None
+    username = environ.get("VAST_USERNAME") or auth.get("username")
+    if not (_same_url(str(url), connection.url) and username and auth.get("password")):
+        return None
+    tenant = connection.tenant or environ.get("VAST_TENANT") or auth.get("tenant")
+    return Login(tenant, str(username), str(auth["password"]))

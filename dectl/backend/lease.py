@@ -1,0 +1,42 @@
+"""A lease on the wire: a Draft pipeline, since creating by name is the API's one atomic step."""
+
+from dectl.backend.protocol import Lease
+from dectl.backend.session import Row
+from dectl.model.address import vrn
+from dectl.model.observed import State
+from dectl.model.pipeline import place
+from dectl.model.stamp import TAG_PREFIX, Owner, short_hash
+
+NAME_PREFIX = "dectl-lease-"
+
+_RUN = f"{TAG_PREFIX}1.run"
+_EXPIRES = f"{TAG_PREFIX}1.expires"
+
+
+def lease_name(owner: Owner) -> str:
+    return NAME_PREFIX + short_hash(str(owner), 12)
+
+
+def to_body(lease: Lease, server_time: float) -> Row:
+    return {
+        "name": lease_name(lease.owner),
+        "description": lease.holder,
+        "tags": [f"{_RUN}:{lease.run}", f"{_EXPIRES}:{server_time + lease.seconds_left:.0f}"],
+        "kubernetes_cluster_vrn": vrn("kubernetes-clusters", lease.place.cluster),
+        "namespace": lease.place.namespace,
+    }
+
+
+def to_lease(row: Row, owner: Owner, server_time: float) -> Lease:
+    """A lease whose expiry cannot be read never expires; `dectl unlock` clears it."""
+    tags = dict(tag.partition(":")[::2] for tag in row.get("tags") or ())
+    expires = tags.get(_EXPIRES, "")
+    return Lease(
+        owner,
+        tags.get(_RUN, ""),
+        row.get("description") or "an unknown holder",
+        place(row),
+        int(expires) - server_time if expires.isdecimal() else float("inf"),
+        row["guid"],
+        releasing=row.get("status") == State.DELETING,
+    )

@@ -1,0 +1,85 @@
+"""What dectl needs from a cluster."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+from dectl.model.address import Address
+from dectl.model.canonical import Spec
+from dectl.model.diagnostics import DectlError
+from dectl.model.observed import Live, Observed, Pin, Status
+from dectl.model.pipeline import Place
+from dectl.model.stamp import Owner, Stamp
+
+Filter = Callable[[Address, Stamp | None], bool]
+
+
+class BackendError(DectlError):
+    """The cluster refused a request, or could not be asked."""
+
+
+class Conflict(BackendError):
+    """The name is taken, or the object is being deleted."""
+
+
+class LostAnswer(BackendError):
+    """A request got no clear answer, so a write may or may not have been stored."""
+
+    retry_after = 0.0
+    """How many seconds the cluster asked to be left alone."""
+
+
+@dataclass(frozen=True)
+class Lease:
+    """One apply's exclusive right to write an owner's objects."""
+
+    owner: Owner
+    run: str
+    holder: str
+    place: Place
+    seconds_left: float
+    """By the cluster's clock; at or below zero once expired."""
+    guid: str = ""
+    releasing: bool = False
+
+
+class Backend(Protocol):
+    """A cluster. Methods are called from several threads at once.
+
+    A read that fails raises `BackendError`: only the cluster's own word means "absent".
+    A write is tried once, and raises `LostAnswer` if its fate is unknown.
+    """
+
+    def observe(self, wanted: Filter) -> Observed:
+        """Read the platform, and the pipelines, functions and triggers that `wanted` accepts."""
+
+    def images(self, functions: Collection[Live]) -> Mapping[Pin, Spec]:
+        """Read the image of every revision of these functions."""
+
+    def find(self, address: Address, guid: str | None = None) -> Live | None:
+        """Read one object by name; `guid` is where it was last seen."""
+
+    def statuses(self, pipelines: Collection[Live]) -> Mapping[Address, Status]:
+        """Read statuses in few requests; a pipeline that is gone is left out."""
+
+    def save(
+        self, address: Address, spec: Spec, stamp: Stamp | None, live: Live | None
+    ) -> str | None:
+        """Create the object, or replace `live` whole. Return its guid, if the cluster gave it."""
+
+    def deploy(self, pipeline: Live) -> None:
+        """Start rolling out the latest revision."""
+
+    def delete(self, live: Live) -> None:
+        """Start deleting; an object that is already gone is no error."""
+
+    def write_secret(self, place: Place, name: str, entries: Mapping[str, str]) -> None: ...
+
+    def read_lease(self, owner: Owner, guid: str | None = None) -> Lease | None: ...
+
+    def write_lease(self, lease: Lease) -> None:
+        """Renew the lease if it has a guid; otherwise create it atomically, or raise `Conflict`."""
+
+    def delete_lease(self, lease: Lease) -> None: ...
+
+    def close(self) -> None: ...

@@ -1,0 +1,191 @@
+"""The `Backend` for DataEngine's REST API."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any
+from wsgiref.types import WSGIApplication
+
+from dectl.backend import lease as leases
+from dectl.backend import revisions, wire
+from dectl.backend.connection import Connection, Login, check_http_url, find_login
+from dectl.backend.errors import NotFound
+from dectl.backend.parallel import in_parallel
+from dectl.backend.protocol import Filter, Lease
+from dectl.backend.session import Row, Session, unexpected
+from dectl.model.address import Address, Kind, vrn
+from dectl.model.canonical import Spec
+from dectl.model.observed import Live, Observed, Pin, Status
+from dectl.model.pipeline import Place
+from dectl.model.stamp import Owner, Stamp
+
+_POLLED_ONE_BY_ONE = 2
+
+
+class RestBackend:
+    def __init__(
+        self, connection: Connection, app: WSGIApplication | None = None, login: Login | None = None
+    ) -> None:
+        """With `app`, requests go to that WSGI application instead of the network."""
+        if app is None:
+            check_http_url(connection.url)
+        self.session = Session(connection, login or find_login(connection), app)
+
+    def observe(self, wanted: Filter) -> Observed:
+        rows = self.session.rows
+        reads: list[Callable[[], Any]] = [
+            partial(self._read_all, Kind.PIPELINE, wanted),
+            partial(self._read_all, Kind.FUNCTION, wanted),
+            partial(self._read_all, Kind.TRIGGER, wanted),
+            partial(rows, "kubernetes-clusters", "list Kubernetes clusters"),
+            partial(rows, "container-registries", "list container registries"),
+            partial(rows, "topics", "list topics", deadletter="true"),
+        ]
+        with _understanding("read the cluster"):
+            pipelines, functions, triggers, *platform = in_parallel(lambda read: read(), reads)
+            objects = {live.address: live for live in (*pipelines, *functions, *triggers)}
+            return Observed(wire.to_platform(*platform), objects)
+
+    def images(self, functions: Collection[Live]) -> Mapping[Pin, Spec]:
+        def read(function: Live) -> dict[Pin, Spec]:
+            with _understanding(f"read {function.address}"):
+                rows = revisions.function_revisions(
+                    self.session, function.address.name, function.guid
+                )
+                return {
+                    Pin(function.address, row["revision_number"]): wire.to_image(row)
+                    for row in rows
+                }
+
+        return {
+            pin: image for found in in_parallel(read, functions) for pin, image in found.items()
+        }
+
+    def find(self, address: Address, guid: str | None = None) -> Live | None:
+        with _understanding(f"read {address}"):
+            row = self._find_row(address, guid, f"read {address}")
+            return next(iter(self._complete(address.kind, [row], [row])), None) if row else None
+
+    def statuses(self, pipelines: Collection[Live]) -> Mapping[Address, Status]:
+        with _understanding("read pipeline statuses"):
+            listed = {}
+            if len(pipelines) > _POLLED_ONE_BY_ONE:
+                listed = {
+                    row["guid"]: row for row in self.session.rows("pipelines", "list pipelines")
+                }
+            return {
+                live.address: wire.status_of(row)
+                for live in pipelines
+                if (
+                    row := listed.get(live.guid)
+                    or self._row(live.address, live.guid, f"read {live.address}")
+                )
+            }
+
+    def save(
+        self, address: Address, spec: Spec, stamp: Stamp | None, live: Live | None
+    ) -> str | None:
+        body = wire.to_body(address, spec, stamp, live)
+        path = (
+            f"triggers/{spec['type'].lower()}"
+            if address.kind is Kind.TRIGGER
+            else f"{address.kind}s"
+        )
+        sensitive = list(wire.credentials_in(body))
+        if live is None:
+            return self.session.write("POST", path, f"create {address}", body, sensitive).get(
+                "guid"
+            )
+        self.session.write("PUT", f"{path}/{live.guid}", f"update {address}", body, sensitive)
+        if address.kind is Kind.FUNCTION and spec["publish"] and not live.spec["publish"]:
+            self._publish(live)
+        return live.guid
+
+    def deploy(self, pipeline: Live) -> None:
+        self.session.write("POST", f"pipeline/{pipeline.guid}/deploy", f"deploy {pipeline.address}")
+
+    def delete(self, live: Live) -> None:
+        with suppress(NotFound):
+            self.session.write(
+                "DELETE", f"{live.address.kind}s/{live.guid}", f"delete {live.address}"
+            )
+
+    def write_secret(self, place: Place, name: str, entries: Mapping[str, str]) -> None:
+        body = {
+            "kubernetes_cluster_vrn": vrn("kubernetes-clusters", place.cluster),
+            "namespace": place.namespace,
+            "secret_name": name,
+            "entries": [{"key": key, "value": value} for key, value in entries.items()],
+        }
+        self.session.write(
+            "POST", "kubernetes-secrets", f"write secret/{name}", body, entries.values()
+        )
+
+    def read_lease(self, owner: Owner, guid: str | None = None) -> Lease | None:
+        with _understanding("read the lease"):
+            row = self._find_row(
+                Address(Kind.PIPELINE, leases.lease_name(owner)), guid, "read the lease"
+            )
+            return leases.to_lease(row, owner, self.session.server_time) if row else None
+
+    def write_lease(self, lease: Lease) -> None:
+        body = leases.to_body(lease, self.session.server_time)
+        if lease.guid:
+            self.session.write("PUT", f"pipelines/{lease.guid}", "renew the lease", body)
+        else:
+            self.session.write("POST", "pipelines", "take the lease", body)
+
+    def delete_lease(self, lease: Lease) -> None:
+        with suppress(NotFound):
+            self.session.write("DELETE", f"pipelines/{lease.guid}", "release the lease")
+
+    def close(self) -> None:
+        self.session.close()
+
+    def _read_all(self, kind: Kind, wanted: Filter) -> list[Live]:
+        listed = list(
+            {row["guid"]: row for row in self.session.rows(f"{kind}s", f"list {kind}s")}.values()
+        )
+        rows = [
+            row
+            for row in listed
+            if not row["name"].startswith(leases.NAME_PREFIX)
+            and wanted(Address(kind, row["name"]), wire.stamp_of(row))
+        ]
+        return self._complete(kind, rows, listed)
+
+    def _complete(self, kind: Kind, rows: list[Row], listed: list[Row]) -> list[Live]:
+        match kind:
+            case Kind.PIPELINE:
+                return revisions.read_pipelines(self.session, rows, len(listed))
+            case Kind.FUNCTION:
+                return revisions.read_functions(self.session, rows, listed)
+            case _:
+                return [wire.to_trigger(row) for row in rows]
+
+    def _find_row(self, address: Address, guid: str | None, doing: str) -> Row | None:
+        row = self._row(address, guid, doing) if guid else None
+        rows = [row] if row else self.session.rows(f"{address.kind}s", doing, name=address.name)
+        return next((row for row in rows if row["name"] == address.name), None)
+
+    def _row(self, address: Address, guid: str, doing: str) -> Row | None:
+        try:
+            return dict(self.session.get(f"{address.kind}s/{guid}", doing))
+        except NotFound:
+            return None
+
+    def _publish(self, function: Live) -> None:
+        """Whether a PUT publishes an existing revision is undocumented, so make sure."""
+        saved = self.find(function.address, function.guid)
+        if saved and not saved.spec["publish"]:
+            path = f"functions/{saved.guid}/revisions/{saved.revision}/publish"
+            self.session.write("POST", path, f"publish {saved.address}")
+
+
+@contextmanager
+def _understanding(doing: str) -> Iterator[None]:
+    """A row of an unforeseen shape is a failed read, not a crash."""
+    try:
+        yield
+    except (KeyError, TypeError, ValueError, AttributeError) as failure:
+        raise unexpected(doing) from failure

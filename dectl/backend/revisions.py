@@ -1,0 +1,134 @@
+"""Completing pipelines and functions from their revisions, in few requests.
+
+A bulk list is a shortcut: its filters may be ignored and its route may be missing, so every row
+is checked, and whatever it did not hold is read object by object.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from dectl.backend import wire
+from dectl.backend.errors import Invalid, NotFound
+from dectl.backend.parallel import READERS, in_parallel
+from dectl.backend.protocol import BackendError
+from dectl.backend.session import PAGE_SIZE, Row, Session
+from dectl.model.observed import Live, State
+
+_ROWS_PER_REQUEST = 10
+"""About as many unwanted rows as cost what one more request does."""
+
+
+def read_pipelines(session: Session, rows: list[Row], listed: int) -> list[Live]:
+    """`listed` is how many pipelines the tenant has, of which `rows` are wanted."""
+    bulk = None
+    if _worth_listing(len(rows), listed):
+        deployed = session.rows("pipeline-revisions", "list pipeline revisions", is_deployed="true")
+        bulk = _grouped(deployed, "pipeline_guid")
+
+    def read(row: Row) -> Live | None:
+        return _read_pipeline(session, row, None if bulk is None else bulk[row["guid"]])
+
+    at_hand = [row for row in rows if bulk and _latest(row, bulk[row["guid"]])]
+    done = {row["guid"] for row in at_hand}
+    found = [*map(read, at_hand), *in_parallel(read, [r for r in rows if r["guid"] not in done])]
+    return [live for live in found if live]
+
+
+def read_functions(session: Session, rows: list[Row], listed: list[Row]) -> list[Live]:
+    bulk = _function_revisions_in_bulk(session, rows, listed)
+    latest = {row["guid"]: _latest(row, bulk[row["guid"]]) for row in rows}
+    found = [wire.to_function(row, revision) for row in rows if (revision := latest[row["guid"]])]
+    rest = [row for row in rows if not latest[row["guid"]]]
+    return found + [
+        live for live in in_parallel(lambda row: _read_function(session, row), rest) if live
+    ]
+
+
+def function_revisions(session: Session, name: str, guid: str) -> list[Row]:
+    return session.rows(f"functions/{guid}/revisions", f"read function/{name}")
+
+
+def _read_pipeline(session: Session, row: Row, revisions: list[Row] | None) -> Live | None:
+    guid, doing = row["guid"], f"read pipeline/{row['name']}"
+
+    def own(found: list[Row]) -> list[Row]:
+        return [revision for revision in found if revision["pipeline_guid"] == guid]
+
+    if revisions is None:
+        revisions = own(
+            session.rows("pipeline-revisions", doing, pipeline_guid=guid, is_deployed="true")
+        )
+    latest = _latest(row, revisions)
+    if not latest:
+        page, _ = session.page("pipeline-revisions", doing, pipeline_guid=guid, is_latest="true")
+        latest = _latest(row, own(page))
+    if not latest:
+        revisions = own(session.rows("pipeline-revisions", doing, pipeline_guid=guid))
+        latest = _latest(row, revisions)
+    if not latest and row.get("status") != State.DELETING:
+        return _gone(session, f"pipelines/{guid}", doing)
+    deployed = _highest(revision for revision in revisions if revision.get("deployed"))
+    return wire.to_pipeline(row, latest, deployed)
+
+
+def _read_function(session: Session, row: Row) -> Live | None:
+    path, doing = f"functions/{row['guid']}", f"read function/{row['name']}"
+    try:
+        page, _ = session.page(f"{path}/revisions", doing, is_latest="true")
+        latest = _latest(row, page) or _highest(
+            function_revisions(session, row["name"], row["guid"])
+        )
+    except NotFound:
+        latest = None
+    return wire.to_function(row, latest) if latest else _gone(session, path, doing)
+
+
+def _function_revisions_in_bulk(
+    session: Session, rows: list[Row], listed: list[Row]
+) -> dict[str, list[Row]]:
+    found: list[Row] = []
+    if _worth_listing(len(rows), len(listed)):
+        doing = "list function revisions"
+        history = sum(row.get("last_revision_number") or 1 for row in listed)
+        try:
+            # `is_latest` cannot be paged, so a large tenant with little history reads all of it.
+            if len(listed) > PAGE_SIZE and history <= len(rows) * _ROWS_PER_REQUEST:
+                found = session.rows("function-revisions", doing)
+            else:
+                found, _ = session.page("function-revisions", doing, is_latest="true")
+        except (NotFound, Invalid):
+            found = []
+    return _grouped(found, "function_guid")
+
+
+def _gone(session: Session, path: str, doing: str) -> None:
+    """An object without its latest revision has just been deleted, or cannot be known."""
+    try:
+        session.get(path, doing)
+    except NotFound:
+        return
+    raise BackendError.of(
+        "unexpected-answer",
+        f"cannot {doing}: the cluster does not list its latest revision",
+        hint="Try again; if it stays, run `dectl doctor`.",
+    )
+
+
+def _worth_listing(wanted: int, listed: int) -> bool:
+    return wanted > 2 and (listed <= READERS or listed <= wanted * _ROWS_PER_REQUEST)
+
+
+def _latest(row: Row, revisions: list[Row]) -> Row | None:
+    number = row.get("last_revision_number")
+    return next((each for each in revisions if each["revision_number"] == number), None)
+
+
+def _highest(revisions: Iterable[Row]) -> Row | None:
+    return max(revisions, key=lambda revision: revision["revision_number"], default=None)
+
+
+def _grouped(revisions: list[Row], parent: str) -> dict[str, list[Row]]:
+    grouped = defaultdict(list)
+    for revision in revisions:
+        grouped[revision[parent]].append(revision)
+    return grouped

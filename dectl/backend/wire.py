@@ -1,0 +1,191 @@
+"""Between canonical forms and the API's bodies. Bodies hold known fields only."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from dectl.backend.session import Row
+from dectl.model.address import Address, Kind, vrn, vrn_name
+from dectl.model.canonical import Spec, canonical, to_document
+from dectl.model.desired import Document
+from dectl.model.fields import REVISION_FIELDS, WRITE_ONLY_FIELDS
+from dectl.model.masking import looks_like_credential
+from dectl.model.observed import Live, Platform, Status
+from dectl.model.pipeline import Place
+from dectl.model.stamp import TAG_PREFIX, Stamp
+
+_BROKER_KEYS = ("name", "type", "url", "is_accessible_to_data_engine")
+_FILTERS = {
+    "name_prefix": ("name_filters", "prefixes"),
+    "name_suffix": ("name_filters", "suffixes"),
+    "tag_prefix": ("tag_filters", "prefixes"),
+    "tag_suffix": ("tag_filters", "suffixes"),
+}
+
+
+def to_body(address: Address, spec: Spec, stamp: Stamp | None, live: Live | None) -> Row:
+    """Say everything, empty parts too: the API keeps some omitted fields and clears others."""
+    document = to_document(address.kind, spec)
+    document |= {name: spec[name] for name in WRITE_ONLY_FIELDS if name in spec}
+    document["description"] = spec.get("description", "")
+    document["tags"] = [*spec.get("tags", ()), *(stamp.to_tags(address.name) if stamp else ())]
+    match address.kind:
+        case Kind.FUNCTION:
+            return _function_body(document, live)
+        case Kind.TRIGGER:
+            return _trigger_body(document)
+        case _:
+            return _pipeline_body(document)
+
+
+def _pipeline_body(document: Document) -> Row:
+    manifest = {"triggers": [], "function_deployments": [], "links": []} | document.get(
+        "manifest", {}
+    )
+    config = {"environment_variables": [], "secrets": []} | manifest.get("config", {})
+    return document | {"manifest": manifest | {"config": config}}
+
+
+def _function_body(document: Document, live: Live | None) -> Row:
+    body = dict(document)
+    body["container_registry_vrn"] = vrn("container-registries", body.pop("container_registry"))
+    body["is_published"] = body.pop("publish")
+    if live and "default_revision_number" in live.spec:
+        body.setdefault("default_revision_number", None)
+    return body
+
+
+def _trigger_body(document: Document) -> Row:
+    config: Row = {}
+    if "broker_name" in document:
+        document = {"broker_type": "Internal"} | document
+    for key, (group, side) in _FILTERS.items():
+        if key in document:
+            config.setdefault(group, {"prefixes": [], "suffixes": []})[side] = document[key]
+    return _present(
+        name=document["name"],
+        description=document["description"],
+        tags=document["tags"],
+        broker=_present(**{key: document.get(f"broker_{key}") for key in _BROKER_KEYS}) or None,
+        topic_name=document.get("topic"),
+        custom_extensions=document.get("custom_extensions"),
+        source_types=document.get("source_types"),
+        config=config
+        | _present(
+            source_bucket_name=document.get("source_bucket"),
+            events=document.get("events"),
+            cron_schedule=document.get("cron_schedule"),
+        ),
+    )
+
+
+def credentials_in(body: Any, secret: bool = False) -> Iterator[str]:
+    """Yield the values of a body that an error must not echo."""
+    if isinstance(body, list):
+        for item in body:
+            yield from credentials_in(item, secret)
+    elif isinstance(body, dict):
+        for key, value in body.items():
+            name = body.get("name", "") if key == "value" else key
+            if not isinstance(value, str):
+                yield from credentials_in(value, secret or key == "secret_definitions")
+            elif (secret and key != "name") or looks_like_credential(name, value):
+                yield value
+
+
+def stamp_of(row: Row) -> Stamp | None:
+    return Stamp.from_tags(row["name"], row.get("tags") or ())
+
+
+def status_of(row: Row) -> Status:
+    return Status(row.get("status") or "", row.get("reason") or "")
+
+
+def to_pipeline(row: Row, latest: Row | None, deployed: Row | None) -> Live:
+    def spec(revision: Row | None) -> Spec:
+        manifest = revision and revision.get("manifest")
+        return canonical(Kind.PIPELINE, row | _common(row) | {"manifest": manifest})
+
+    saved = spec(latest)
+    return Live(
+        Address(Kind.PIPELINE, row["name"]),
+        row["guid"],
+        saved,
+        stamp_of(row),
+        row["last_revision_number"],
+        status_of(row),
+        deployed and (saved if deployed is latest else spec(deployed)),
+        deployed["revision_number"] if deployed else None,
+    )
+
+
+def to_image(revision: Row) -> Spec:
+    registry = vrn_name(revision.get("container_registry_vrn") or "")
+    image = {name: revision.get(name) for name in REVISION_FIELDS}
+    return image | {"container_registry": registry, "publish": bool(revision.get("is_published"))}
+
+
+def to_function(row: Row, latest: Row) -> Live:
+    default = {"default_revision_number": row.get("default_revision_number")}
+    spec = canonical(Kind.FUNCTION, _common(row) | to_image(latest) | default)
+    address = Address(Kind.FUNCTION, row["name"])
+    return Live(address, row["guid"], spec, stamp_of(row), latest["revision_number"])
+
+
+def to_trigger(row: Row) -> Live:
+    config, broker = _trigger_config(row.get("config")), row.get("broker") or {}
+    document = {
+        **_common(row),
+        **{key: (config.get(group) or {}).get(side) for key, (group, side) in _FILTERS.items()},
+        **{f"broker_{key}": broker.get(key) for key in _BROKER_KEYS},
+        "type": row.get("type"),
+        "source_bucket": config.get("source_bucket_name") or row.get("source_bucket_name"),
+        "events": config.get("events") or row.get("events"),
+        "source_types": row.get("source_types"),
+        "cron_schedule": config.get("cron_schedule"),
+        "topic": row.get("topic_name"),
+        "custom_extensions": row.get("custom_extensions"),
+    }
+    spec = canonical(Kind.TRIGGER, document)
+    address = Address(Kind.TRIGGER, row["name"])
+    return Live(address, row["guid"], spec, stamp_of(row), status=status_of(row))
+
+
+def to_platform(clusters: list[Row], registries: list[Row], topics: list[Row]) -> Platform:
+    def places(registry: Row) -> frozenset[Place]:
+        links = [
+            registry.get("primary_kubernetes_cluster"),
+            *(registry.get("additional_kubernetes_clusters") or ()),
+        ]
+        return frozenset(
+            Place(vrn_name(link["kubernetes_cluster_vrn"]), link["namespace"])
+            for link in links
+            if link
+        )
+
+    dead_letters = (
+        f"{topic['broker']['name']}/{topic['name_in_broker']}"
+        for topic in topics
+        if topic.get("deadletter")
+    )
+    return Platform(
+        {cluster["name"]: frozenset(cluster.get("namespaces") or ()) for cluster in clusters},
+        {registry["name"]: places(registry) for registry in registries},
+        next(dead_letters, None),
+    )
+
+
+def _common(row: Row) -> Document:
+    tags = [tag for tag in row.get("tags") or () if not tag.startswith(TAG_PREFIX)]
+    return {"name": row["name"], "description": row.get("description"), "tags": tags}
+
+
+def _trigger_config(config: Any) -> Row:
+    """It arrives as an object, as JSON in a string, or as a bare cron expression."""
+    if isinstance(config, str):
+        config = json.loads(config) if config.startswith("{") else {"cron_schedule": config}
+    return dict(config or {})
+
+
+def _present(**fields: Any) -> Row:
+    return {name: value for name, value in fields.items() if value is not None}

@@ -1,0 +1,78 @@
+"""The canonical form of an object, in which equal meaning is equal value."""
+
+import json
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from typing import Any
+
+from dectl.model.address import Kind
+from dectl.model.desired import Document
+from dectl.model.fields import FORM_VERSION, RULES
+from dectl.model.shapes import leaves
+from dectl.model.stamp import short_hash
+
+Spec = dict[str, Any]
+"""A canonical form: defaults spelled out, lists keyed by name, sets as sorted tuples.
+
+A pipeline's also has `inputs`, the fingerprints that travel in `INPUTS_VARIABLE`.
+"""
+
+INPUTS_VARIABLE = "DECTL_INPUTS"
+_INPUTS_VERSION = "v1"
+
+
+def canonical(kind: Kind, document: Document) -> Spec:
+    spec = RULES[kind].canonical(document)
+    if kind is Kind.PIPELINE:
+        text = spec["manifest"]["config"]["environment_variables"].pop(INPUTS_VARIABLE, "")
+        spec["inputs"] = dict(pair.split("=", 1) for pair in text.split() if "=" in pair)
+    return spec
+
+
+def to_document(kind: Kind, spec: Spec) -> Document:
+    document = RULES[kind].document(spec)
+    if spec.get("inputs"):
+        pairs = (f"{address}={value}" for address, value in sorted(spec["inputs"].items()))
+        config = document.setdefault("manifest", {}).setdefault("config", {})
+        config.setdefault("environment_variables", []).append(
+            {"name": INPUTS_VARIABLE, "value": " ".join((_INPUTS_VERSION, *pairs))}
+        )
+    return document
+
+
+def without_defaults(kind: Kind, spec: Spec) -> Spec:
+    return RULES[kind].without_defaults(spec)
+
+
+def digest(spec: Spec, ignored: Sequence[str] = ()) -> str:
+    """Return `FORM.HASH`. Two digests can be compared only if their forms are equal."""
+    values = leaves(spec)
+    if ignored:
+        values = {path: value for path, value in values.items() if not _is_ignored(path, ignored)}
+    return f"{digest_form(ignored)}.{short_hash(json.dumps(values, sort_keys=True), 16)}"
+
+
+def digest_form(ignored: Sequence[str]) -> str:
+    return f"{FORM_VERSION}-{short_hash(' '.join(ignored), 4)}" if ignored else str(FORM_VERSION)
+
+
+def with_ignored_from(live: Spec, wanted: Spec, ignored: Sequence[str], prefix: str = "") -> Spec:
+    """Return `wanted` with the ignored fields as they are in `live`."""
+    if not ignored:
+        return wanted
+    merged = {}
+    for key in wanted | live:
+        source = live if _is_ignored(prefix + key, ignored) else wanted
+        if key not in source:
+            continue
+        if source is wanted and isinstance(wanted[key], dict) and key in live:
+            merged[key] = with_ignored_from(live[key], wanted[key], ignored, f"{prefix}{key}.")
+        else:
+            merged[key] = source[key]
+    return merged
+
+
+def _is_ignored(path: str, patterns: Sequence[str]) -> bool:
+    if path == "name" or path.partition(".")[0] == "inputs":
+        return False
+    return any(fnmatchcase(path, rule) or fnmatchcase(path, f"{rule}.*") for rule in patterns)

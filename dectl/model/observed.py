@@ -1,0 +1,93 @@
+"""What a cluster holds."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NamedTuple
+
+from dectl.model.address import Address
+from dectl.model.canonical import Spec
+from dectl.model.pipeline import Place, references
+from dectl.model.stamp import Owner, Stamp
+
+
+class State(StrEnum):
+    """The statuses that dectl knows; a cluster may report others."""
+
+    DRAFT = "Draft"
+    IN_PROGRESS = "InProgress"
+    READY = "Ready"
+    ERROR = "Error"
+    DELETING = "Deleting"
+
+
+class Status(NamedTuple):
+    state: str = ""
+    reason: str = ""
+
+    def __str__(self) -> str:
+        return ": ".join(filter(None, self))
+
+
+class Pin(NamedTuple):
+    function: Address
+    revision: int
+
+
+@dataclass(frozen=True)
+class Live:
+    """An object on the cluster. `spec` and `revision` are the latest saved, running or not."""
+
+    address: Address
+    guid: str
+    spec: Spec = field(repr=False)
+    stamp: Stamp | None = None
+    revision: int = 0
+    status: Status = field(default_factory=Status)
+    deployed: Spec | None = field(default=None, repr=False)
+    deployed_revision: int | None = None
+
+    def is_owned_by(self, owner: Owner) -> bool:
+        return self.stamp is not None and self.stamp.owner == owner
+
+    @property
+    def is_deleting(self) -> bool:
+        return self.status.state == State.DELETING
+
+    @property
+    def runs_latest(self) -> bool:
+        return self.status.state == State.READY and self.deployed_revision == self.revision
+
+    @property
+    def versions(self) -> tuple[Spec, ...]:
+        """A pipeline's saved and deployed forms: either may be what runs next."""
+        return (self.spec, self.deployed) if self.deployed else (self.spec,)
+
+    @property
+    def uses(self) -> frozenset[Address]:
+        return frozenset().union(*map(references, self.versions))
+
+
+@dataclass(frozen=True)
+class Platform:
+    """What administrators set up and dectl only reads."""
+
+    namespaces: Mapping[str, frozenset[str]]
+    """By Kubernetes cluster."""
+    registries: Mapping[str, frozenset[Place]]
+    dead_letter_topic: str | None
+    """As `broker/topic`."""
+
+
+@dataclass(frozen=True)
+class Observed:
+    platform: Platform
+    objects: Mapping[Address, Live]
+    images: Mapping[Pin, Spec] = field(default_factory=dict)
+    """Older function revisions, as far as they were asked for."""
+
+    def image(self, pin: Pin) -> Spec | None:
+        function = self.objects.get(pin.function)
+        if function and function.revision == pin.revision:
+            return function.spec
+        return self.images.get(pin)

@@ -1,0 +1,55 @@
+"""Reading the parts of a pipeline's canonical form."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from dectl.model.address import Address, Kind, vrn_name
+from dectl.model.canonical import Spec
+
+
+class Place(NamedTuple):
+    """Where a pipeline runs and where its secrets live."""
+
+    cluster: str
+    namespace: str
+
+
+def place(pipeline: Spec) -> Place:
+    return Place(
+        vrn_name(pipeline.get("kubernetes_cluster_vrn", "")), pipeline.get("namespace", "")
+    )
+
+
+def deployments(pipeline: Spec) -> Mapping[str, Spec]:
+    found: Mapping[str, Spec] = pipeline["manifest"]["function_deployments"]
+    return found
+
+
+def with_deployments(pipeline: Spec, replacements: Mapping[str, Spec]) -> Spec:
+    return pipeline | {"manifest": pipeline["manifest"] | {"function_deployments": replacements}}
+
+
+def function_of(deployment: Spec) -> Address:
+    return Address(Kind.FUNCTION, vrn_name(deployment.get("function_vrn", "")))
+
+
+def trigger_of(entry: Spec) -> Address:
+    return Address(Kind.TRIGGER, vrn_name(entry.get("vrn", "")))
+
+
+def references(pipeline: Spec) -> frozenset[Address]:
+    """Return the functions, triggers and secrets that a pipeline names."""
+    manifest = pipeline["manifest"]
+    deployed = deployments(pipeline).values()
+    configs = [manifest["config"], *(deployment["config"] for deployment in deployed)]
+    return frozenset(
+        [
+            *map(function_of, deployed),
+            *map(trigger_of, manifest["triggers"].values()),
+            *(
+                Address(Kind.SECRET, name)
+                for config in configs
+                for name in config.get("secrets", ())
+            ),
+        ]
+    )

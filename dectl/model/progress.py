@@ -1,0 +1,34 @@
+"""What an apply reports while it runs, and at its end."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from dectl.model.address import Address
+
+
+class Result(StrEnum):
+    DONE = "done"
+    FAILED = "failed"
+    TIMED_OUT = "timed out"
+    BLOCKED = "blocked"
+    SKIPPED = "skipped"
+    INTERRUPTED = "interrupted"
+    NOT_STARTED = "not started"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    address: Address
+    result: Result
+    message: str
+
+
+@dataclass(frozen=True)
+class Progress:
+    """One step of one object, or of the whole run. `result` is set on an object's last step."""
+
+    address: Address | None
+    message: str
+    finished: int = 0
+    total: int = 0
+    result: Result | None = None

@@ -1,0 +1,144 @@
+"""The kinds of rule that the field table is written in.
+
+Each shape turns a document's value into its canonical form, back again, and into its shortest
+form. None stands for "absent", which null and empty are the same as.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+
+class Shape(Protocol):
+    def canonical(self, value: Any) -> Any: ...
+
+    def document(self, value: Any) -> Any: ...
+
+    def without_defaults(self, value: Any) -> Any: ...
+
+
+@dataclass(frozen=True)
+class Value:
+    """A single value. `default` is spelled out; `implied` is left out."""
+
+    spell: Callable[[Any], Any] = str
+    default: Any = None
+    implied: Any = None
+
+    def canonical(self, value: Any) -> Any:
+        if value is None or value in ("", [], ()):
+            return self.default
+        spelled = self.spell(value)
+        return None if spelled == self.implied else spelled
+
+    def document(self, value: Any) -> Any:
+        return list(value) if isinstance(value, tuple) else value
+
+    def without_defaults(self, value: Any) -> Any:
+        return None if value == self.default else value
+
+
+@dataclass(frozen=True)
+class Texts:
+    """Text by name: a map, or a list of pairs if `pair` names their two keys."""
+
+    pair: tuple[str, str] | None = None
+
+    def canonical(self, value: Any) -> dict[str, str]:
+        if self.pair:
+            name_key, text_key = self.pair
+            value = {item[name_key]: item.get(text_key) for item in value or ()}
+        return {name: _text(text) for name, text in (value or {}).items()}
+
+    def document(self, value: dict[str, str]) -> Any:
+        if self.pair:
+            return [dict(zip(self.pair, item, strict=True)) for item in value.items()]
+        return dict(value)
+
+    def without_defaults(self, value: Any) -> Any:
+        return value
+
+
+@dataclass(frozen=True)
+class Record:
+    """Known fields; any other is dropped. `absent` names those that a value rules out."""
+
+    fields: Mapping[str, Shape]
+    absent: Callable[[Mapping[str, Any]], tuple[str, ...]] = lambda _: ()
+
+    def canonical(self, value: Any) -> dict[str, Any]:
+        given = value or {}
+        absent = self.absent(given)
+        return {
+            name: spelled
+            for name, shape in self.fields.items()
+            if name not in absent and (spelled := shape.canonical(given.get(name))) is not None
+        }
+
+    def document(self, value: dict[str, Any]) -> dict[str, Any]:
+        return _filled(
+            {
+                name: shape.document(value[name])
+                for name, shape in self.fields.items()
+                if name in value
+            }
+        )
+
+    def without_defaults(self, value: dict[str, Any]) -> dict[str, Any]:
+        return _filled(
+            {
+                name: self.fields[name].without_defaults(part) if name in self.fields else part
+                for name, part in value.items()
+            }
+        )
+
+
+@dataclass(frozen=True)
+class Keyed:
+    """A list of records in no particular order, matched by `key`."""
+
+    item: Record
+    key: Callable[[dict[str, Any]], str] = lambda item: item.get("name", "")
+
+    def canonical(self, value: Any) -> dict[str, Any]:
+        items = [self.item.canonical(item) for item in value or ()]
+        keyed = {self.key(item): item for item in items}
+        if len(keyed) == len(items):
+            return keyed
+        # Two links may share their ends; number them in an order that both sides agree on.
+        keyed = {}
+        for item in sorted(items, key=lambda item: sorted(map(repr, leaves(item).items()))):
+            key, number = self.key(item), 1
+            while key in keyed:
+                number += 1
+                key = f"{self.key(item)} #{number}"
+            keyed[key] = item
+        return keyed
+
+    def document(self, value: dict[str, Any]) -> list[Any]:
+        return [self.item.document(item) for item in value.values()]
+
+    def without_defaults(self, value: dict[str, Any]) -> dict[str, Any]:
+        return {key: self.item.without_defaults(item) for key, item in value.items()}
+
+
+def leaves(value: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Flatten a canonical form to its values by dotted path."""
+    flat: dict[str, Any] = {}
+    for key, part in value.items():
+        if isinstance(part, dict):
+            if part:
+                flat |= leaves(part, f"{prefix}{key}.")
+        else:
+            flat[prefix + key] = part
+    return flat
+
+
+def _filled(record: dict[str, Any]) -> dict[str, Any]:
+    return {name: part for name, part in record.items() if part not in (None, {}, [])}
+
+
+def _text(value: object) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "" if value is None else str(value)

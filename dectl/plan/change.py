@@ -1,0 +1,136 @@
+"""The values that a plan is made of."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+from dectl.model.address import Address, Kind
+from dectl.model.canonical import Spec
+from dectl.model.desired import Desired
+from dectl.model.diagnostics import Diagnostic
+from dectl.model.observed import Live, Observed
+from dectl.model.stamp import Stamp
+
+
+class Action(StrEnum):
+    CREATE = "create"
+    UPDATE = "update"
+    DEPLOY = "deploy"
+    DELETE = "delete"
+
+
+class Guard(StrEnum):
+    UNOWNED = "unowned"
+    OTHER_OWNER = "other-owner"
+    DRIFT = "drift"
+    SHARED_SECRET = "shared-secret"
+    IMMUTABLE = "immutable"
+    PROTECTED = "protected"
+    IN_USE = "in-use"
+    HOLD = "hold"
+
+
+@dataclass(frozen=True)
+class Block:
+    guard: Guard
+    why: str
+    way_out: str
+
+
+@dataclass(frozen=True)
+class PendingPin:
+    """The revision that a function will have once this plan has written it."""
+
+    function: Address
+
+
+@dataclass(frozen=True)
+class FieldChange:
+    """A difference that is safe to show. None is "absent"; the notes are image tags."""
+
+    path: tuple[str, ...]
+    before: Any
+    after: Any
+    before_note: str | None = None
+    after_note: str | None = None
+
+
+@dataclass(frozen=True)
+class Write:
+    """An object as it will be sent. The stamp gets its digest once every pin is known."""
+
+    spec: Spec
+    stamp: Stamp
+    ignored: tuple[str, ...] = ()
+    write_only: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Change:
+    address: Address
+    action: Action
+    reason: str
+    fields: tuple[FieldChange, ...] = ()
+    unchanged: int = 0
+    block: Block | None = None
+    edited: bool = False
+    """The live object is neither what dectl wrote nor what Git says."""
+    needs: frozenset[Address] = frozenset()
+    """The declared objects that a pipeline uses."""
+    shared_with: tuple[str, ...] = ()
+    """Other owners' pipelines that use this object."""
+    adds_revision: bool = False
+    live: Live | None = field(default=None, repr=False)
+    write: Write | None = field(default=None, repr=False)
+
+    @property
+    def rolls(self) -> bool:
+        return self.address.kind is Kind.PIPELINE and self.action is not Action.DELETE
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlanOptions:
+    """Which objects a plan covers, and which guards it lifts. Addresses may be patterns."""
+
+    targets: tuple[str, ...] = ()
+    excludes: tuple[str, ...] = ()
+    adopt: bool = False
+    adopt_from: tuple[str, ...] = ()
+    overwrite_drift: bool = False
+    prune: bool = False
+    allow_mass_delete: bool = False
+    release_hold: bool = False
+    redeploy: tuple[str, ...] = ()
+    skip_secrets: bool = False
+    rollback: bool = False
+    """Hold what is moved; delete nothing and leave secrets alone."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The changes that make a cluster match Git, in the order they are applied."""
+
+    changes: tuple[Change, ...]
+    diagnostics: tuple[Diagnostic, ...]
+    options: PlanOptions
+    desired: Desired = field(repr=False)
+    observed: Observed = field(repr=False)
+
+    def stopped_by(self) -> dict[Address, Address]:
+        """Map each change that a blocked one will hold up to that blocked one."""
+        blocked = [change.address for change in self.changes if change.block]
+        writes = [c.address for c in self.changes if c.block and c.action is not Action.DELETE]
+        stopped = {}
+        for change in self.changes:
+            causes = (
+                writes if change.action is Action.DELETE else change.needs.intersection(blocked)
+            )
+            if causes and not change.block:
+                stopped[change.address] = min(causes)
+        return stopped
+
+    @property
+    def has_work(self) -> bool:
+        stopped = self.stopped_by()
+        return any(not c.block and c.address not in stopped for c in self.changes)

@@ -1,0 +1,110 @@
+"""Field-level differences between two canonical forms, with credentials masked."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from dectl.model.address import Address, Kind
+from dectl.model.canonical import Spec, canonical, without_defaults
+from dectl.model.masking import MASK, looks_like_credential
+from dectl.model.pipeline import deployments, function_of
+from dectl.model.shapes import leaves
+from dectl.plan.change import FieldChange, PendingPin
+
+PENDING = "(known after apply)"
+
+TagLookup = Callable[[Address, int | PendingPin], str | None]
+
+_FREE_TEXT_MAPS = frozenset({"environment_variables", "custom_extensions", "data", "binaryData"})
+_SAID_BY_THE_KEY = frozenset({"name", "source", "destination"})
+
+
+def field_changes(
+    kind: Kind, before: Spec | None, after: Spec, tag_of: TagLookup = lambda *_: None
+) -> tuple[FieldChange, ...]:
+    """Compare two forms; with no `before`, list what is not a default."""
+    if before is None:
+        before = canonical(kind, {"name": after["name"], "type": after.get("type")})
+        before.pop("type", None)
+        after = after | {"inputs": {}} if kind is Kind.PIPELINE else after
+    if before == after:
+        return ()
+    sides = [(spec, without_defaults(kind, spec)) for spec in (before, after)]
+    changes = []
+    for path in differing_paths(before, after):
+        old, new = (_shown(path, spec, short, tag_of) for spec, short in sides)
+        old_tag, new_tag = (_pinned_tag(path, spec, tag_of) for spec in (before, after))
+        if path[0] == "inputs":
+            old, new = old and "(old fingerprint)", new and "(new fingerprint)"
+        changes.append(FieldChange(path, old, new, old_tag, new_tag))
+    return tuple(changes)
+
+
+def differing_paths(before: Spec, after: Spec) -> list[tuple[str, ...]]:
+    """Return the paths at which two forms differ, in the order a file would list them."""
+    if before == after:
+        return []
+    from deepdiff import DeepDiff  # slow to import, and most runs find no difference
+
+    found = DeepDiff(
+        before, after, view="tree", threshold_to_diff_deeper=0, ignore_private_variables=False
+    )
+    paths = {tuple(_dictionary_keys(level)) for levels in found.values() for level in levels}
+    return sorted(paths, key=lambda path: _position(path, before, after))
+
+
+def count_unchanged(before: Spec, after: Spec) -> int:
+    return len(leaves(before).items() & leaves(after).items())
+
+
+def value_at(spec: Any, path: Sequence[str]) -> Any:
+    for key in path:
+        spec = spec.get(key) if isinstance(spec, dict) else None
+    return spec
+
+
+def _dictionary_keys(level: Any) -> Iterator[str]:
+    """Stop at the first value that is not a dictionary: a set or a pin changes as a whole."""
+    step = level.all_up
+    while step.down and isinstance(step.t1, dict):
+        yield (step.t1_child_rel or step.t2_child_rel).param
+        step = step.down
+
+
+def _position(path: tuple[str, ...], before: Spec, after: Spec) -> list[int]:
+    return [
+        list(value_at(after, path[:depth]) | value_at(before, path[:depth])).index(key)
+        for depth, key in enumerate(path)
+    ]
+
+
+def _shown(path: tuple[str, ...], spec: Spec, short: Spec, tag_of: TagLookup) -> Any:
+    value = value_at(spec, path)
+    if isinstance(value, dict):  # a whole item comes or goes; its defaults are noise
+        value = value_at(short, path) or value
+        if path[-2:-1] != ("resources",):
+            value = {key: part for key, part in value.items() if key not in _SAID_BY_THE_KEY}
+        if tag := _pinned_tag((*path, "revision"), spec, tag_of):
+            value["image_tag"] = tag
+    return _masked(path, value)
+
+
+def _masked(path: tuple[str, ...], value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _masked((*path, key), part) for key, part in value.items()}
+    if isinstance(value, PendingPin):
+        return PENDING
+    if isinstance(value, tuple):
+        return list(value)
+    is_free_text = value is not None and len(path) > 1 and path[-2] in _FREE_TEXT_MAPS
+    if is_free_text and ("secret_definitions" in path or looks_like_credential(path[-1], value)):
+        return MASK
+    return value
+
+
+def _pinned_tag(path: tuple[str, ...], pipeline: Spec, tag_of: TagLookup) -> str | None:
+    match path:
+        case ("manifest", "function_deployments", name, "revision"):
+            deployment = deployments(pipeline).get(name, {})
+            if "revision" in deployment:
+                return tag_of(function_of(deployment), deployment["revision"])
+    return None

@@ -1,0 +1,86 @@
+"""The checks that stop a write to one object, each with its way out."""
+
+from dectl.model.canonical import Spec
+from dectl.model.fields import IMMUTABLE_FIELDS
+from dectl.model.observed import Live
+from dectl.model.stamp import NEWER_DECTL, Owner
+from dectl.plan.change import Block, Guard, PlanOptions
+
+
+def guard_write(
+    live: Live, wanted: Spec, owner: Owner, options: PlanOptions, *, differs: bool, edited: bool
+) -> Block | None:
+    """`differs`: the write changes the object's content. `edited`: it would discard an edit."""
+    return (
+        _ownership(live, owner, options, differs=differs)
+        or _immutable(live, wanted)
+        or _hold(live, options, differs=differs)
+        or _drift(live, options, edited=edited)
+    )
+
+
+def guard_delete(live: Live, options: PlanOptions, *, edited: bool) -> Block | None:
+    if live.stamp and live.stamp.protected:
+        return Block(
+            Guard.PROTECTED,
+            "it is protected",
+            "Declare it again and apply once without it in `protect`, "
+            f"or keep it with `dectl forget {live.address}`.",
+        )
+    return _hold(live, options, differs=True) or _drift(live, options, edited=edited)
+
+
+def _ownership(live: Live, owner: Owner, options: PlanOptions, *, differs: bool) -> Block | None:
+    if live.stamp is None:
+        if options.adopt and (options.overwrite_drift or not differs):
+            return None
+        if not differs:
+            return Block(Guard.UNOWNED, "it has no owner stamp", "Take it over with --adopt.")
+        return Block(
+            Guard.DRIFT if options.adopt else Guard.UNOWNED,
+            "it has no owner stamp, and differs from Git",
+            f"Keep the cluster's version with `dectl import {live.address}` and --adopt, "
+            "or replace it with --adopt --overwrite-drift.",
+        )
+    other = live.stamp.owner
+    if other == NEWER_DECTL:
+        return Block(Guard.OTHER_OWNER, "a newer dectl stamped it", "Upgrade dectl.")
+    if other == owner or str(other) in options.adopt_from:
+        return None
+    return Block(
+        Guard.OTHER_OWNER,
+        f"it is owned by {other}",
+        f"Give yours another name, or take it over with --adopt-from {other}.",
+    )
+
+
+def _immutable(live: Live, wanted: Spec) -> Block | None:
+    moved = [name for name in IMMUTABLE_FIELDS if live.spec.get(name) != wanted.get(name)]
+    if not moved:
+        return None
+    return Block(
+        Guard.IMMUTABLE,
+        f"its {' and '.join(moved)} cannot change in place",
+        "Give it a new name: that is created first, and --prune removes the old one afterwards.",
+    )
+
+
+def _hold(live: Live, options: PlanOptions, *, differs: bool) -> Block | None:
+    lifted = options.release_hold or options.rollback or not differs
+    if lifted or not (live.stamp and live.stamp.held):
+        return None
+    return Block(
+        Guard.HOLD,
+        f"it is held by a rollback to {live.stamp.commit}",
+        "Revert the change in Git, or move on with --release-hold.",
+    )
+
+
+def _drift(live: Live, options: PlanOptions, *, edited: bool) -> Block | None:
+    if options.overwrite_drift or not edited:
+        return None
+    return Block(
+        Guard.DRIFT,
+        "it was edited on the cluster, and this would discard the edit",
+        f"Keep the edit with `dectl import {live.address}`, or discard it with --overwrite-drift.",
+    )

@@ -1,0 +1,143 @@
+"""Planning one declared object: Git against the saved form, the deployed form and the stamp."""
+
+from dataclasses import dataclass, replace
+
+from dectl.model.address import Address, Kind
+from dectl.model.canonical import Spec
+from dectl.model.desired import Desired
+from dectl.model.fields import REVISION_FIELDS, WRITE_ONLY_FIELDS
+from dectl.model.observed import Live, State
+from dectl.model.server_chosen import as_asked
+from dectl.model.stamp import Stamp
+from dectl.plan.change import Action, Change, FieldChange, PlanOptions, Write
+from dectl.plan.diff import TagLookup, count_unchanged, field_changes
+from dectl.plan.edits import Comparison, compare, loses_content
+from dectl.plan.guards import guard_write
+from dectl.plan.selection import matches
+
+
+@dataclass(frozen=True)
+class ObjectPlanner:
+    desired: Desired
+    options: PlanOptions
+    tag_of: TagLookup = lambda *_: None
+
+    def plan(
+        self, address: Address, declared: Spec, wanted: Spec, live: Live | None
+    ) -> Change | None:
+        """`declared` is the file's form; `wanted` also has pins, inputs and ignored fields."""
+        if live is None or live.is_deleting:
+            return Change(
+                address,
+                Action.CREATE,
+                "being deleted on the cluster" if live else "not on the cluster",
+                field_changes(address.kind, None, wanted, self.tag_of),
+                adds_revision=address.kind is Kind.FUNCTION,
+                live=live,
+                write=self._write(address, wanted, self._stamp(address, None, moved=True)),
+            )
+        comparison = compare(live, wanted, self.desired.ignored_fields(address))
+        stamp = self._stamp(address, live, moved=comparison.before != wanted)
+        stamp_fields = _stamp_changes(live.stamp, stamp)
+        if comparison.before != wanted or not comparison.untouched or stamp_fields:
+            return self._update(live, declared, wanted, comparison, stamp)
+        if address.kind is Kind.PIPELINE and (reason := self._why_deploy(live, wanted)):
+            deployed = live.deployed and as_asked(address.kind, live.deployed, wanted)
+            fields = field_changes(address.kind, deployed, wanted, self.tag_of) if deployed else ()
+            write = self._write(address, wanted, stamp)
+            return Change(address, Action.DEPLOY, reason, fields, live=live, write=write)
+        return None
+
+    def _update(
+        self, live: Live, declared: Spec, wanted: Spec, comparison: Comparison, stamp: Stamp
+    ) -> Change:
+        address, before = live.address, comparison.before
+        differs = loses_content(live, wanted, declared)
+        edited = differs and comparison.untouched is False
+        fields = field_changes(address.kind, before, wanted, self.tag_of)
+        stamp_fields = _stamp_changes(live.stamp, stamp)
+        write = self._write(address, wanted, stamp)
+        return Change(
+            address,
+            Action.UPDATE,
+            self._why_update(live, comparison, fields, stamp_fields, edited=edited),
+            fields + stamp_fields,
+            count_unchanged(before, wanted),
+            guard_write(live, wanted, stamp.owner, self.options, differs=differs, edited=edited),
+            edited,
+            adds_revision=address.kind is Kind.FUNCTION and _adds_revision(before, write),
+            live=live,
+            write=write,
+        )
+
+    def _why_update(
+        self,
+        live: Live,
+        comparison: Comparison,
+        fields: tuple[FieldChange, ...],
+        stamp_fields: tuple[FieldChange, ...],
+        *,
+        edited: bool,
+    ) -> str:
+        if not live.is_owned_by(self.desired.owner):
+            return "already on the cluster, but not owned by this environment"
+        if edited:
+            return "edited on the cluster"
+        if not fields:
+            return "only its stamps change" if stamp_fields else "matches Git; its digest is stale"
+        if self.options.rollback:
+            return f"rolled back to {self.desired.commit}"
+        if comparison.untouched is None:
+            return "differs from Git; its stamp cannot tell which side changed"
+        inputs = [field.path[1] for field in fields if field.path[0] == "inputs"]
+        if inputs and all(field.path[0] == "inputs" or field.after_note for field in fields):
+            return f"follows {', '.join(inputs)}"
+        return "changed in Git"
+
+    def _why_deploy(self, live: Live, wanted: Spec) -> str | None:
+        if live.deployed is None or live.deployed_revision != live.revision:
+            return f"revision {live.revision} is saved but not deployed"
+        if live.status.state != State.READY:
+            return f"not Ready ({live.status})"
+        if as_asked(Kind.PIPELINE, live.deployed, wanted) != wanted:
+            return "what runs differs from what is saved"
+        return "--redeploy asks for it" if matches(live.address, self.options.redeploy) else None
+
+    def _stamp(self, address: Address, live: Live | None, *, moved: bool) -> Stamp:
+        desired = self.desired
+        stamp = Stamp(desired.owner, "", desired.commit, protected=desired.protects(address))
+        old = live.stamp if live and live.is_owned_by(desired.owner) else None
+        if self.options.rollback:
+            # No previous commit: a second rollback must not return to the release just left.
+            return replace(stamp, held=moved or bool(old and old.held))
+        if live is None or old is None or address.kind is not Kind.PIPELINE:
+            return stamp
+        leaves_ready_commit = moved and live.runs_latest and str(old.commit) != str(stamp.commit)
+        return replace(stamp, previous=old.commit if leaves_ready_commit else old.previous)
+
+    def _write(self, address: Address, wanted: Spec, stamp: Stamp) -> Write:
+        document = self.desired.objects[address].document
+        write_only = {name: document[name] for name in WRITE_ONLY_FIELDS if document.get(name)}
+        return Write(wanted, stamp, self.desired.ignored_fields(address), write_only)
+
+
+def _adds_revision(before: Spec, write: Write) -> bool:
+    """Publishing counts, since a cluster may do it with a new revision."""
+    return (
+        any(before.get(name) != write.spec.get(name) for name in REVISION_FIELDS)
+        or (write.spec["publish"] and not before["publish"])
+        or "force_new_revision" in write.write_only
+    )
+
+
+def _stamp_changes(old: Stamp | None, new: Stamp) -> tuple[FieldChange, ...]:
+    values = {
+        "owner": (str(old.owner) if old else None, str(new.owner)),
+        "protected": (bool(old and old.protected), new.protected),
+        "hold": (bool(old and old.held), new.held),
+    }
+    return tuple(
+        FieldChange(("stamp", name), before, after)
+        for name, (before, after) in values.items()
+        if before != after
+    )

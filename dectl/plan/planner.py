@@ -1,0 +1,149 @@
+"""The pure function from Git and the cluster to a plan."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from dectl.model.address import Address, Kind
+from dectl.model.canonical import Spec, canonical, with_ignored_from
+from dectl.model.desired import Desired
+from dectl.model.diagnostics import DectlError, Diagnostic, has_errors, warning
+from dectl.model.observed import Observed, Pin
+from dectl.model.pipeline import deployments, function_of, references
+from dectl.plan import secrets
+from dectl.plan.change import Action, Change, Plan, PlanOptions
+from dectl.plan.inputs import Inputs
+from dectl.plan.objects import ObjectPlanner
+from dectl.plan.prune import plan_prune
+from dectl.plan.references import ReferenceCheck
+from dectl.plan.selection import select, unmatched
+
+_ORDER = {kind: index for index, kind in enumerate(Kind)}
+
+
+class Planner:
+    """Says what it needs to know about a cluster, and makes the plan once it is told."""
+
+    def __init__(self, desired: Desired) -> None:
+        self.desired = desired
+        self.declared = {
+            address: canonical(address.kind, declared.document)
+            for address, declared in desired.objects.items()
+        }
+        self._uses = {
+            address: references(spec)
+            for address, spec in self.declared.items()
+            if address.kind is Kind.PIPELINE
+        }
+        self.mentioned = frozenset(self.declared).union(*self._uses.values())
+
+    def pins(self, observed: Observed) -> set[Pin]:
+        """Return the function revisions that the files, or their live pipelines, name."""
+        live = (observed.objects[address] for address in self._uses if address in observed.objects)
+        pipelines = [self.declared[address] for address in self._uses]
+        pipelines += [version for pipeline in live for version in pipeline.versions]
+        return {
+            Pin(function_of(deployment), deployment["revision"])
+            for pipeline in pipelines
+            for deployment in deployments(pipeline).values()
+            if "revision" in deployment
+        } | {
+            Pin(address, spec["default_revision_number"])
+            for address, spec in self.declared.items()
+            if "default_revision_number" in spec
+        }
+
+    def plan(self, observed: Observed, options: PlanOptions) -> Plan:
+        desired = self.desired
+        inputs = self._plan_inputs(observed, options)
+        needs = {
+            address: frozenset(filter(inputs.declares, uses))
+            for address, uses in self._uses.items()
+        }
+        wanted, changes = dict(inputs.wanted), dict(inputs.changes)
+        planner = ObjectPlanner(desired, options, inputs.image_tag)
+        for address in self._uses:
+            live = observed.objects.get(address)
+            kept = None if live is None or live.is_deleting else live
+            pinned = self._with_ignored(
+                address, inputs.pinned(self.declared[address], kept), observed
+            )
+            wanted[address] = inputs.fingerprinted(pinned, kept)
+            if change := planner.plan(address, self.declared[address], wanted[address], live):
+                changes[address] = replace(change, needs=needs[address])
+
+        owned = [live for live in observed.objects.values() if live.is_owned_by(desired.owner)]
+        known = {*wanted, *(live.address for live in owned)}.union(*needs.values())
+        selected = select(options, known, needs, changes)
+        orphans = [
+            live for live in owned if live.address in selected and live.address not in wanted
+        ]
+        deletes, diagnostics = plan_prune(orphans, len(owned), desired, options)
+        diagnostics += unmatched(options, known)
+        diagnostics += secrets.not_compared(desired, selected, options)
+        for address in sorted(selected.intersection(wanted)):
+            diagnostics += ReferenceCheck(desired.objects[address], wanted[address], inputs).run()
+        writes = _writes(changes, selected)
+        diagnostics += _left_out(changes, selected)
+        diagnostics += _pins_that_may_move(writes, inputs)
+        if has_errors(diagnostics):
+            raise DectlError(diagnostics)
+        return Plan((*writes, *deletes), tuple(diagnostics), options, desired, observed)
+
+    def _plan_inputs(self, observed: Observed, options: PlanOptions) -> Inputs:
+        wanted = {
+            address: self._with_ignored(address, spec, observed)
+            for address, spec in self.declared.items()
+            if address.kind is not Kind.PIPELINE
+        }
+        planner = ObjectPlanner(self.desired, options)
+        found = [
+            planner.plan(address, self.declared[address], spec, observed.objects.get(address))
+            for address, spec in wanted.items()
+        ]
+        fingerprints = secrets.fingerprints(self.desired, self.mentioned, options)
+        owned = secrets.owned_pipelines(self.desired, observed).values()
+        found += [secrets.plan_secret(*secret, owned) for secret in fingerprints.items()]
+        changes = {change.address: change for change in found if change}
+        return Inputs(self.desired, observed, wanted, changes, fingerprints)
+
+    def _with_ignored(self, address: Address, spec: Spec, observed: Observed) -> Spec:
+        live = observed.objects.get(address)
+        if live is None or live.is_deleting:
+            return spec
+        return with_ignored_from(live.spec, spec, self.desired.ignored_fields(address))
+
+
+def _writes(changes: Mapping[Address, Change], selected: set[Address]) -> list[Change]:
+    """A secret is sent by the pipelines that roll, so without one it is no change."""
+    chosen = [change for address, change in changes.items() if address in selected]
+    sent = frozenset[Address]().union(*(change.needs for change in chosen if not change.block))
+    return sorted(
+        (c for c in chosen if c.address.kind is not Kind.SECRET or c.address in sent),
+        key=lambda change: (_ORDER[change.address.kind], change.address.name),
+    )
+
+
+def _left_out(changes: Mapping[Address, Change], selected: set[Address]) -> Iterator[Diagnostic]:
+    if left := sorted(map(str, changes.keys() - selected)):
+        more = f" and {len(left) - 5} more" if len(left) > 5 else ""
+        yield warning(
+            "partial-plan", f"this plan leaves out changes to {', '.join(left[:5])}{more}"
+        )
+
+
+def _pins_that_may_move(changes: list[Change], inputs: Inputs) -> Iterator[Diagnostic]:
+    """The cluster does not say which revision an unpinned deployment runs."""
+    for change in changes:
+        if not (change.rolls and change.live and change.live.deployed and change.write):
+            continue
+        wanted = deployments(change.write.spec)
+        for name, running in deployments(change.live.deployed).items():
+            function = function_of(running)
+            has_choice = name in wanted and inputs.latest_revision(function) > 1
+            if has_choice and "revision" not in running and change.action is not Action.CREATE:
+                yield warning(
+                    "unpinned-may-move",
+                    f'deployment "{name}" of {change.address} runs an unpinned revision of '
+                    f"{function}, so this deploy may move it to another image",
+                    hint="Set its `revision` to the one that runs now to rule that out.",
+                )

@@ -1,0 +1,131 @@
+"""What only the cluster can tell: whether the things that files refer to exist."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from dectl.model.address import Address, Kind, vrn_name
+from dectl.model.canonical import Spec
+from dectl.model.desired import Declared, DocumentPath
+from dectl.model.diagnostics import Diagnostic, did_you_mean, error, warning
+from dectl.model.pipeline import deployments, function_of, place, trigger_of
+from dectl.plan.inputs import Inputs
+
+
+@dataclass(frozen=True)
+class ReferenceCheck:
+    declared: Declared
+    wanted: Spec
+    inputs: Inputs
+
+    def run(self) -> Iterator[Diagnostic]:
+        match self.declared.address.kind:
+            case Kind.FUNCTION:
+                yield from self._function()
+            case Kind.TRIGGER:
+                yield from self._trigger()
+            case _:
+                yield from self._pipeline()
+
+    def _function(self) -> Iterator[Diagnostic]:
+        registries = self.inputs.observed.platform.registries
+        registry = self.wanted["container_registry"]
+        if registry not in registries:
+            yield self._unknown("registry", registry, ("container_registry",), list(registries))
+        if default := self.wanted.get("default_revision_number"):
+            yield from self._revision(self.declared.address, default, ("default_revision_number",))
+
+    def _trigger(self) -> Iterator[Diagnostic]:
+        topic = f"{self.wanted.get('broker_name')}/{self.wanted.get('topic')}"
+        yield from self._topic(topic, ("topic",))
+
+    def _pipeline(self) -> Iterator[Diagnostic]:
+        namespaces = self.inputs.observed.platform.namespaces
+        cluster, namespace = place(self.wanted)
+        placed = namespace in namespaces.get(cluster, ())
+        if cluster not in namespaces:
+            yield self._unknown("cluster", cluster, ("kubernetes_cluster_vrn",), list(namespaces))
+        elif not placed:
+            yield self._unknown("namespace", namespace, ("namespace",), list(namespaces[cluster]))
+        manifest = self.declared.document["manifest"]
+        for index, entry in enumerate(manifest.get("triggers", ())):
+            yield from self._object(trigger_of(entry), ("manifest", "triggers", index, "vrn"))
+        for index, entry in enumerate(manifest.get("function_deployments", ())):
+            path = ("manifest", "function_deployments", index)
+            yield from self._deployment(entry, path, check_registry=placed)
+        for index, link in enumerate(manifest.get("links", ())):
+            topic = vrn_name(link.get("topic", ""))
+            yield from self._topic(topic, ("manifest", "links", index, "topic"))
+
+    def _deployment(
+        self, entry: Spec, path: DocumentPath, *, check_registry: bool
+    ) -> Iterator[Diagnostic]:
+        function = function_of(entry)
+        if missing := list(self._object(function, (*path, "function_vrn"))):
+            yield from missing
+            return
+        if "revision" in entry:
+            yield from self._revision(function, entry["revision"], (*path, "revision"))
+        revision = deployments(self.wanted).get(entry["name"], {}).get("revision")
+        image = self.inputs.image(function, revision or self.inputs.latest_revision(function))
+        if image is None:
+            return
+        declared_tag = self.inputs.wanted.get(function, image).get("image_tag")
+        if "revision" in entry and image.get("image_tag") != declared_tag:
+            yield warning(
+                "pin-behind-image",
+                f'deployment "{entry["name"]}" is pinned to revision {revision} '
+                f"({image.get('image_tag')}), but {function} declares {declared_tag}",
+                self.declared.locate((*path, "revision")),
+                "Remove `revision` to follow the function's file.",
+            )
+        registry, where = image.get("container_registry", ""), place(self.wanted)
+        linked = self.inputs.observed.platform.registries.get(registry)
+        if check_registry and linked is not None and where not in linked:
+            yield error(
+                "registry-not-linked",
+                f'{function} comes from registry "{registry}", which is not linked to '
+                f'namespace "{where.namespace}" of cluster "{where.cluster}"',
+                self.declared.locate((*path, "function_vrn")),
+                "Ask an administrator to link it, or use another registry or namespace.",
+            )
+
+    def _object(self, address: Address, path: DocumentPath) -> Iterator[Diagnostic]:
+        known = self.inputs.desired.objects, self.inputs.observed.objects
+        if not any(address in objects for objects in known):
+            names = [
+                other.name for objects in known for other in objects if other.kind is address.kind
+            ]
+            yield error(
+                f"unknown-{address.kind}",
+                f"{address} is neither declared in a file nor on the cluster",
+                self.declared.locate(path),
+                did_you_mean(address.name, names)
+                or f"Declare the {address.kind}, or fix the name.",
+            )
+
+    def _revision(self, function: Address, number: int, path: DocumentPath) -> Iterator[Diagnostic]:
+        if self.inputs.image(function, number) is None:
+            yield error(
+                "unknown-revision",
+                f"{function} has no revision {number}",
+                self.declared.locate(path),
+                f"Its latest revision, once applied, is {self.inputs.latest_revision(function)}.",
+            )
+
+    def _topic(self, topic: str, path: DocumentPath) -> Iterator[Diagnostic]:
+        if topic == self.inputs.observed.platform.dead_letter_topic:
+            yield error(
+                "dead-letter-topic",
+                f'"{topic}" is the dead-letter topic, which cannot carry events',
+                self.declared.locate(path),
+                "Name another topic, or leave it out for the default.",
+            )
+
+    def _unknown(self, what: str, name: str, path: DocumentPath, known: list[str]) -> Diagnostic:
+        choices = ", ".join(sorted(known)[:10]) or "none"
+        return error(
+            f"unknown-{what}",
+            f'there is no {what} "{name}"',
+            self.declared.locate(path),
+            did_you_mean(name, known) or f"There are: {choices}.",
+        )

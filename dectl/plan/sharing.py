@@ -1,0 +1,89 @@
+"""Guards and notes that depend on every pipeline of the tenant, whoever owns it."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
+
+from dectl.model.address import Address, Kind
+from dectl.model.observed import Live
+from dectl.model.pipeline import Place, place, references
+from dectl.model.stamp import Owner
+from dectl.plan.change import Action, Block, Change, Guard, Plan
+
+
+def touches_shared(plan: Plan) -> bool:
+    """Whether `check_sharing` has anything to do; reading a whole tenant is not free."""
+    return any(
+        change.address.kind is Kind.SECRET
+        or (change.address.kind is not Kind.PIPELINE and change.action is not Action.CREATE)
+        for change in plan.changes
+    )
+
+
+def check_sharing(plan: Plan, pipelines: Iterable[Live]) -> Plan:
+    users: dict[Address, list[Live]] = defaultdict(list)
+    for pipeline in pipelines:
+        for address in pipeline.uses:
+            users[address].append(pipeline)
+    moving = {c.address: c for c in plan.changes if c.address.kind is Kind.PIPELINE and not c.block}
+    changes = (
+        change
+        if change.address.kind is Kind.PIPELINE
+        else _check(change, users[change.address], moving, plan)
+        for change in plan.changes
+    )
+    return replace(plan, changes=tuple(changes))
+
+
+def in_use(users: Collection[Address]) -> Block | None:
+    if not users:
+        return None
+    names = ", ".join(map(str, sorted(users)))
+    return Block(
+        Guard.IN_USE,
+        f"it is used by {names}",
+        "Remove it from there first, or keep it with `dectl forget`.",
+    )
+
+
+def _check(
+    change: Change, users: list[Live], moving: Mapping[Address, Change], plan: Plan
+) -> Change:
+    owner = plan.desired.owner
+    if change.action is Action.DELETE:
+        staying = {live.address for live in users if live.address not in moving}
+        arriving = {
+            address
+            for address, other in moving.items()
+            if other.write and change.address in references(other.write.spec)
+        }
+        return replace(change, block=in_use(staying | arriving) or change.block)
+    others = [live for live in users if not live.is_owned_by(owner) and live.address not in moving]
+    if change.address.kind is Kind.SECRET:
+        written_to = _places(change.address, moving.values())
+        others = [live for live in others if place(live.spec) in written_to]
+        claimed = {
+            place(live.spec) for live in users if _has_fingerprinted(live, change.address, owner)
+        }
+        if not plan.options.adopt and any(place(live.spec) not in claimed for live in others):
+            change = replace(change, block=_SHARED_SECRET)
+    return replace(change, shared_with=tuple(sorted(map(_with_owner, others))))
+
+
+_SHARED_SECRET = Block(
+    Guard.SHARED_SECRET,
+    "a pipeline that this environment does not own names it too, and its value would be replaced",
+    "Give your secret another name, or take it over with --adopt.",
+)
+
+
+def _places(secret: Address, pipelines: Iterable[Change]) -> set[Place]:
+    return {place(c.write.spec) for c in pipelines if c.write and secret in c.needs}
+
+
+def _has_fingerprinted(live: Live, secret: Address, owner: Owner) -> bool:
+    return live.is_owned_by(owner) and any(str(secret) in each["inputs"] for each in live.versions)
+
+
+def _with_owner(live: Live) -> str:
+    return f"{live.address} ({live.stamp.owner if live.stamp else 'no owner'})"
