@@ -1,0 +1,73 @@
+"""What the cluster received, with names in the place of GUIDs."""
+
+import io
+import json
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from werkzeug import wrappers
+
+
+@dataclass(frozen=True)
+class Request:
+    """`path` is relative to the API base, such as `pipeline/thumbnails/deploy`."""
+
+    method: str
+    path: str
+    query: dict[str, str]
+    body: Any
+    status: int
+
+    @property
+    def is_write(self):
+        return self.method != "GET" and not self.path.startswith("token")
+
+    @property
+    def is_lease(self):
+        return "dectl-lease-" in str(self)
+
+    def __str__(self):
+        """Such as `POST functions indexer` or `PUT functions/indexer`."""
+        body = self.body or {}
+        name = body.get("secret_name") or (self.method == "POST" and body.get("name"))
+        return " ".join(filter(None, [self.method, self.path, name]))
+
+
+class Recorder:
+    """WSGI middleware that keeps every request that `app` answers."""
+
+    def __init__(self, app):
+        self.app = app
+        self.requests = []
+        self._names = {}
+
+    def __call__(self, environ, start_response):
+        request = wrappers.Request(environ)
+        data = request.get_data()
+        environ = environ | {"wsgi.input": io.BytesIO(data), "CONTENT_LENGTH": str(len(data))}
+        response = wrappers.Response.from_app(self.app, environ, buffered=True)
+        answer = _json_object(response.get_data()) or {}
+        for row in answer.get("data", [answer]):
+            if "guid" in row and "name" in row:
+                self._names[row["guid"]] = row["name"]
+        parts = [self._names.get(part, part) for part in request.path.strip("/").split("/")]
+        while parts and parts[0] in ("api", "latest", "serverless", "dataengine"):
+            del parts[0]
+        self.requests.append(
+            Request(
+                request.method,
+                "/".join(parts),
+                request.args.to_dict(),
+                _json_object(data),
+                response.status_code,
+            )
+        )
+        return response(environ, start_response)
+
+
+def _json_object(data):
+    with suppress(ValueError):
+        if isinstance(parsed := json.loads(data), dict):
+            return parsed
+    return None
