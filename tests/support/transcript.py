@@ -4,7 +4,7 @@ A case starts from examples/thumbnails with its own `project/` laid over it. Lin
 shell splits them, `\n` in a file's text is a line break, and values are YAML.
 
     dectl ARGUMENT...            run it; the output and exit code go to expected.txt
-    quietly ARGUMENT...          run dectl as set-up: it must exit 0, and nothing is kept
+    quietly ARGUMENT...          run dectl as set-up: it must exit 0, and is not shown
     write FILE TEXT | edit FILE OLD NEW | remove PATH... | cat FILE
     commit [MESSAGE] | git ARGUMENT... | env NAME=VALUE... | wait SECONDS
     holds FIXTURE | switch NAME... | running PIPELINE
@@ -56,6 +56,7 @@ def _perform(world, verb, arguments):
         case "quietly", *command:
             run = world.dectl(command)
             assert run.code == 0, run.output
+            world.settle()
         case "write", path, text:
             world.write(path, _lines(text))
         case "edit", path, old, new:
