@@ -1,0 +1,25 @@
+"""A GitOps reconciler for VAST DataEngine.
+
+The names listed here are the whole public Python API. Each is imported on first use, so that a
+command pays only for what it runs.
+"""
+
+from importlib import import_module
+from typing import Any
+
+_HOMES = {
+    "ApplyOptions": "dectl.apply.options",
+    "DectlError": "dectl.model.diagnostics",
+    "PlanOptions": "dectl.plan.change",
+    "Workspace": "dectl.commands.workspace",
+    "apply_plan": "dectl.commands.apply",
+    "make_plan": "dectl.commands.plan",
+    "validate": "dectl.commands.validate",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'dectl' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -113,5 +113,5 @@ def _still_held(lease: Lease, waited: float) -> DectlError:
     return DectlError.of(
         "locked",
         f"gave up after {waited:.0f}s on the lease of {lease.owner}, {_describe(lease)}",
-        hint="Wait longer with --lock-timeout. If that run is dead, `dectl unlock` clears its lease.",
+        hint="Wait longer with --lock-timeout, or, if that run is dead, run `dectl unlock`.",
     )

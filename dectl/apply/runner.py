@@ -3,9 +3,9 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
 
 from dectl.apply.lease import LeaseKeeper, LeaseLost
+from dectl.apply.options import ApplyOptions
 from dectl.apply.steps import Steps, TimedOut
 from dectl.apply.watcher import Stopped, Watcher
 from dectl.apply.writer import Writer
@@ -19,16 +19,6 @@ from dectl.plan.sharing import in_use
 
 _BUSY_WAIT = 0.05
 _RESULTS = {TimedOut: Result.TIMED_OUT, Stopped: Result.INTERRUPTED}
-
-
-@dataclass(frozen=True, kw_only=True)
-class ApplyOptions:
-    timeout: float = 600
-    """Seconds allowed for each rollout."""
-    parallelism: int = 10
-    rollback_on_failure: bool = False
-    lock_timeout: float = 600
-    """Seconds to wait for another apply's lease."""
 
 
 class Runner:

@@ -51,7 +51,7 @@ def find_login(connection: Connection) -> Login:
     raise DectlError.of(
         "credentials",
         f"no credentials for {connection.url}",
-        hint="Set DECTL_USERNAME and DECTL_PASSWORD, or DECTL_TOKEN, or point `vastde` at this URL.",
+        hint="Set DECTL_USERNAME and DECTL_PASSWORD, or DECTL_TOKEN, or point vastde at it.",
     )
 
 
@@ -61,7 +61,7 @@ def check_expected_url(connection: Connection) -> None:
     if expected and not _same_url(expected, connection.url):
         raise DectlError.of(
             "url-mismatch",
-            f"DECTL_URL is {without_userinfo(expected)}, but this environment's url is {connection.url}",
+            f"DECTL_URL is {without_userinfo(expected)}, but the environment has {connection.url}",
             hint="Nothing was sent. Choose another environment with -e, or correct one of the two.",
         )
 

@@ -59,7 +59,7 @@ def unreachable(failure: httpx.HTTPError, doing: str, url: str) -> BackendError:
     cause: BaseException | None = failure
     while cause and not isinstance(cause, ssl.SSLCertVerificationError):
         cause = cause.__cause__ or cause.__context__
-    if cause:
+    if isinstance(cause, ssl.SSLCertVerificationError):
         return BackendError.of(
             "certificate",
             f"the certificate of {url} is not trusted: {cause.verify_message}",

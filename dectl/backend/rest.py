@@ -15,6 +15,7 @@ from dectl.backend.protocol import Filter, Lease
 from dectl.backend.session import Row, Session, unexpected
 from dectl.model.address import Address, Kind, vrn
 from dectl.model.canonical import Spec
+from dectl.model.masking import sensitive_values
 from dectl.model.observed import Live, Observed, Pin, Status
 from dectl.model.pipeline import Place
 from dectl.model.stamp import Owner, Stamp
@@ -91,7 +92,7 @@ class RestBackend:
             if address.kind is Kind.TRIGGER
             else f"{address.kind}s"
         )
-        sensitive = list(wire.credentials_in(body))
+        sensitive = sensitive_values(body)
         if live is None:
             return self.session.write("POST", path, f"create {address}", body, sensitive).get(
                 "guid"

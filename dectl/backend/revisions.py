@@ -66,7 +66,8 @@ def _read_pipeline(session: Session, row: Row, revisions: list[Row] | None) -> L
         revisions = own(session.rows("pipeline-revisions", doing, pipeline_guid=guid))
         latest = _latest(row, revisions)
     if not latest and row.get("status") != State.DELETING:
-        return _gone(session, f"pipelines/{guid}", doing)
+        _confirm_gone(session, f"pipelines/{guid}", doing)
+        return None
     deployed = _highest(revision for revision in revisions if revision.get("deployed"))
     return wire.to_pipeline(row, latest, deployed)
 
@@ -80,7 +81,10 @@ def _read_function(session: Session, row: Row) -> Live | None:
         )
     except NotFound:
         latest = None
-    return wire.to_function(row, latest) if latest else _gone(session, path, doing)
+    if not latest:
+        _confirm_gone(session, path, doing)
+        return None
+    return wire.to_function(row, latest)
 
 
 def _function_revisions_in_bulk(
@@ -101,7 +105,7 @@ def _function_revisions_in_bulk(
     return _grouped(found, "function_guid")
 
 
-def _gone(session: Session, path: str, doing: str) -> None:
+def _confirm_gone(session: Session, path: str, doing: str) -> None:
     """An object without its latest revision has just been deleted, or cannot be known."""
     try:
         session.get(path, doing)

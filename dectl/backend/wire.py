@@ -1,7 +1,6 @@
 """Between canonical forms and the API's bodies. Bodies hold known fields only."""
 
 import json
-from collections.abc import Iterator
 from typing import Any
 
 from dectl.backend.session import Row
@@ -9,7 +8,6 @@ from dectl.model.address import Address, Kind, vrn, vrn_name
 from dectl.model.canonical import Spec, canonical, to_document
 from dectl.model.desired import Document
 from dectl.model.fields import REVISION_FIELDS, WRITE_ONLY_FIELDS
-from dectl.model.masking import looks_like_credential
 from dectl.model.observed import Live, Platform, Status
 from dectl.model.pipeline import Place
 from dectl.model.stamp import TAG_PREFIX, Stamp
@@ -77,20 +75,6 @@ def _trigger_body(document: Document) -> Row:
             cron_schedule=document.get("cron_schedule"),
         ),
     )
-
-
-def credentials_in(body: Any, secret: bool = False) -> Iterator[str]:
-    """Yield the values of a body that an error must not echo."""
-    if isinstance(body, list):
-        for item in body:
-            yield from credentials_in(item, secret)
-    elif isinstance(body, dict):
-        for key, value in body.items():
-            name = body.get("name", "") if key == "value" else key
-            if not isinstance(value, str):
-                yield from credentials_in(value, secret or key == "secret_definitions")
-            elif (secret and key != "name") or looks_like_credential(name, value):
-                yield value
 
 
 def stamp_of(row: Row) -> Stamp | None:

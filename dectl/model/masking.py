@@ -1,6 +1,8 @@
 """Which names promise that their value is a credential."""
 
 import re
+from collections.abc import Callable
+from typing import Any
 
 MASK = "(sensitive)"
 
@@ -17,6 +19,7 @@ _ABOUT_A_CREDENTIAL = frozenset(
 _HARMLESS_KEYS = frozenset(
     {"cache", "group", "index", "object", "partition", "primary", "public", "routing", "sort"}
 )
+_FREE_TEXT = frozenset({"environment_variables", "custom_extensions", "data", "binaryData"})
 _PASSWORD_IN_URL = re.compile(r"://[^/\s:@]*:[^/\s]+@")
 
 
@@ -30,3 +33,40 @@ def looks_like_credential(name: str, value: object = "") -> bool:
     if _HARMLESS_KEYS.intersection(words):
         words = [word for word in words if word != "key"]
     return any(_CREDENTIAL.search(word) for word in words)
+
+
+def is_sensitive(path: tuple[str, ...], value: object) -> bool:
+    """Whether the value at a path of names, as a canonical form has them, must not be shown."""
+    if value is None or len(path) < 2 or path[-2] not in _FREE_TEXT:
+        return False
+    return "secret_definitions" in path or looks_like_credential(path[-1], value)
+
+
+def masked_document(
+    value: Any,
+    mask: Callable[[str, str], str] = lambda name, value: MASK,
+    path: tuple[str, ...] = (),
+) -> Any:
+    """Return a document or a request body with `mask(name, value)` for each sensitive value."""
+    if isinstance(value, list):
+        return [masked_document(item, mask, path) for item in value]
+    if isinstance(value, dict):
+        is_variable = path[-1:] == ("environment_variables",)
+        return {
+            key: part
+            if is_variable and key == "name"
+            else masked_document(part, mask, (*path, value["name"] if is_variable else key))
+            for key, part in value.items()
+        }
+    return mask(path[-1], value) if is_sensitive(path, value) else value
+
+
+def sensitive_values(document: Any) -> list[str]:
+    found: list[str] = []
+
+    def note(name: str, value: str) -> str:
+        found.append(value)
+        return MASK
+
+    masked_document(document, note)
+    return found

@@ -5,16 +5,16 @@ from typing import Any
 
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec, canonical, without_defaults
-from dectl.model.masking import MASK, looks_like_credential
+from dectl.model.masking import MASK, is_sensitive
 from dectl.model.pipeline import deployments, function_of
 from dectl.model.shapes import leaves
 from dectl.plan.change import FieldChange, PendingPin
 
 PENDING = "(known after apply)"
+OLD_FINGERPRINT, NEW_FINGERPRINT = "(old fingerprint)", "(new fingerprint)"
 
 TagLookup = Callable[[Address, int | PendingPin], str | None]
 
-_FREE_TEXT_MAPS = frozenset({"environment_variables", "custom_extensions", "data", "binaryData"})
 _SAID_BY_THE_KEY = frozenset({"name", "source", "destination"})
 
 
@@ -34,7 +34,7 @@ def field_changes(
         old, new = (_shown(path, spec, short, tag_of) for spec, short in sides)
         old_tag, new_tag = (_pinned_tag(path, spec, tag_of) for spec in (before, after))
         if path[0] == "inputs":
-            old, new = old and "(old fingerprint)", new and "(new fingerprint)"
+            old, new = old and OLD_FINGERPRINT, new and NEW_FINGERPRINT
         changes.append(FieldChange(path, old, new, old_tag, new_tag))
     return tuple(changes)
 
@@ -95,10 +95,7 @@ def _masked(path: tuple[str, ...], value: Any) -> Any:
         return PENDING
     if isinstance(value, tuple):
         return list(value)
-    is_free_text = value is not None and len(path) > 1 and path[-2] in _FREE_TEXT_MAPS
-    if is_free_text and ("secret_definitions" in path or looks_like_credential(path[-1], value)):
-        return MASK
-    return value
+    return MASK if is_sensitive(path, value) else value
 
 
 def _pinned_tag(path: tuple[str, ...], pipeline: Spec, tag_of: TagLookup) -> str | None:

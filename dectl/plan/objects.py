@@ -56,11 +56,18 @@ class ObjectPlanner:
         edited = differs and comparison.untouched is False
         fields = field_changes(address.kind, before, wanted, self.tag_of)
         stamp_fields = _stamp_changes(live.stamp, stamp)
+        reason = self._why_update(live, comparison, fields, stamp_fields, edited=edited)
+        if not fields and live.deployed:
+            # Git's manifest is saved already, so what changes is what runs.
+            before = as_asked(address.kind, live.deployed, wanted)
+            fields = field_changes(address.kind, before, wanted, self.tag_of)
+            if fields and live.is_owned_by(stamp.owner):
+                reason = f"revision {live.revision} is saved but not deployed"
         write = self._write(address, wanted, stamp)
         return Change(
             address,
             Action.UPDATE,
-            self._why_update(live, comparison, fields, stamp_fields, edited=edited),
+            reason,
             fields + stamp_fields,
             count_unchanged(before, wanted),
             guard_write(live, wanted, stamp.owner, self.options, differs=differs, edited=edited),

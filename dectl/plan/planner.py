@@ -6,7 +6,7 @@ from dataclasses import replace
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec, canonical, with_ignored_from
 from dectl.model.desired import Desired
-from dectl.model.diagnostics import DectlError, Diagnostic, has_errors, warning
+from dectl.model.diagnostics import Diagnostic, warning
 from dectl.model.observed import Observed, Pin
 from dectl.model.pipeline import deployments, function_of, references
 from dectl.plan import secrets
@@ -53,6 +53,7 @@ class Planner:
         }
 
     def plan(self, observed: Observed, options: PlanOptions) -> Plan:
+        """A plan whose diagnostics hold an error describes the cluster, but cannot be applied."""
         desired = self.desired
         inputs = self._plan_inputs(observed, options)
         needs = {
@@ -85,8 +86,6 @@ class Planner:
         writes = _writes(changes, selected)
         diagnostics += _left_out(changes, selected)
         diagnostics += _pins_that_may_move(writes, inputs)
-        if has_errors(diagnostics):
-            raise DectlError(diagnostics)
         return Plan((*writes, *deletes), tuple(diagnostics), options, desired, observed)
 
     def _plan_inputs(self, observed: Observed, options: PlanOptions) -> Inputs:

@@ -1,0 +1,3 @@
+from dectl.cli import run
+
+run()

@@ -1,0 +1,61 @@
+"""The command line: parse, call a command, show its result, choose the exit code."""
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from contextlib import ExitStack
+from itertools import pairwise
+
+import typer
+
+from dectl.cli.app import build_app
+from dectl.cli.console import Console, Format, Terminal
+from dectl.cli.invocation import Exit, Invocation
+from dectl.commands.host import Host
+from dectl.model.diagnostics import DectlError, error
+
+__all__ = ["Terminal", "main", "run"]
+
+
+def main(argv: Sequence[str], *, host: Host | None = None, terminal: Terminal | None = None) -> int:
+    host = host or Host()
+    console = Console(terminal or Terminal(), host.environ, _format_asked_for(argv))
+    code: int = Exit.COULD_NOT
+    try:
+        with ExitStack() as cleanup:
+            invocation = Invocation(host, console, cleanup)
+            code = build_app()(
+                list(argv) or ["--help"], "dectl", standalone_mode=False, obj=invocation
+            )
+    except DectlError as failure:
+        console.diagnose(failure.diagnostics)
+    except typer.TyperException as failure:
+        command = getattr(getattr(failure, "ctx", None), "command_path", "dectl")
+        message = getattr(failure, "format_message", failure.__str__)()
+        console.diagnose([error("usage", message, hint=f"See `{command} --help`.")])
+    if code == Exit.INTERRUPTED and not console.has_result:
+        console.diagnose([error("interrupted", "interrupted before any object was changed")])
+    if code and not console.has_result:
+        console.result(None)
+    return code
+
+
+def run() -> None:
+    """The `dectl` program."""
+    signal.signal(
+        signal.SIGTERM, signal.default_int_handler
+    )  # a cancelled CI job stops like Ctrl-C
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    code = main(sys.argv[1:])
+    if code == Exit.INTERRUPTED:
+        sys.stdout.flush()
+        os._exit(code)  # do not wait for reads that are still in flight
+    sys.exit(code)
+
+
+def _format_asked_for(argv: Sequence[str]) -> Format:
+    """Look ahead, so that even a usage error is reported in JSON."""
+    given = {*argv, *(f"{flag}={value}" for flag, value in pairwise(argv))}
+    return Format.JSON if given & {"-o=json", "-ojson", "--output=json"} else Format.TEXT

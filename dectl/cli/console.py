@@ -1,0 +1,100 @@
+"""Where a run's output goes: results to stdout, everything else to stderr."""
+
+import json
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, TextIO
+
+from dectl.model.diagnostics import DectlError, Diagnostic, Severity
+from dectl.report.diagnostics import diagnostic_lines, diagnostics_json
+from dectl.report.lines import Line, Style, View
+from dectl.report.progress import OnProgress, ProgressLog, live_progress
+
+FORMAT_VERSION = 1
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+@dataclass(frozen=True)
+class Terminal:
+    stdin: TextIO = field(default_factory=lambda: sys.stdin)
+    stdout: TextIO = field(default_factory=lambda: sys.stdout)
+    stderr: TextIO = field(default_factory=lambda: sys.stderr)
+
+
+class Console:
+    def __init__(self, terminal: Terminal, environ: Mapping[str, str], output: Format) -> None:
+        self.output = output
+        self.verbose = False
+        self.has_result = False
+        self._terminal = terminal
+        self._environ = environ
+        self._diagnostics: dict[Diagnostic, None] = {}
+        self._target: dict[str, Any] = {}
+
+    def announce(self, environment: str, url: str) -> None:
+        self._target = {"environment": environment, "url": url}
+        self.note(Line(f"Environment {environment}: {url}", Style.DIM))
+
+    def note(self, *lines: Line) -> None:
+        self._write(self._terminal.stderr, lines)
+
+    def trace(self, text: str) -> None:
+        if self.verbose:
+            self.note(Line(text, Style.DIM))
+
+    def diagnose(self, diagnostics: Iterable[Diagnostic]) -> None:
+        for found in diagnostics:
+            hidden = found.severity is Severity.NOTE and not self.verbose
+            if not hidden and found not in self._diagnostics:
+                self._diagnostics[found] = None
+                self.note(*diagnostic_lines(found))
+
+    def preview(self, view: View) -> None:
+        """Show a step on the way to the result, without spoiling a document on stdout."""
+        is_text = self.output is Format.TEXT
+        self._write(self._terminal.stdout if is_text else self._terminal.stderr, view.text())
+
+    def result(self, view: View | None) -> None:
+        """Write the run's one result; None if it failed before it had one."""
+        self.has_result = True
+        if self.output is Format.JSON:
+            document = {
+                "format_version": FORMAT_VERSION,
+                **self._target,
+                "diagnostics": diagnostics_json(self._diagnostics),
+                **(view.json() if view else {}),
+            }
+            self._terminal.stdout.write(json.dumps(document, indent=2) + "\n")
+        elif view:
+            self._write(self._terminal.stdout, view.text())
+
+    def confirm(self, question: str) -> None:
+        """Return only if the user answers yes."""
+        if not self._terminal.stdin.isatty():
+            hint = "Pass --yes to go ahead without being asked."
+            raise DectlError.of("not-confirmed", "there is no terminal to confirm on", hint=hint)
+        self._terminal.stderr.write(f"\n{question} Type yes to go ahead: ")
+        self._terminal.stderr.flush()
+        if self._terminal.stdin.readline().strip().lower() not in ("yes", "y"):
+            raise DectlError.of("not-confirmed", "cancelled; nothing was changed")
+
+    def progress(self, now: Callable[[], float]) -> AbstractContextManager[OnProgress]:
+        stream = self._terminal.stderr
+        if self._is_screen(stream) and not self.verbose and not self._environ.get("CI"):
+            return live_progress(stream, now, colour=not self._environ.get("NO_COLOR"))
+        return nullcontext(ProgressLog(self.note, now))
+
+    def _is_screen(self, stream: TextIO) -> bool:
+        return stream.isatty() and self._environ.get("TERM") != "dumb"
+
+    def _write(self, stream: TextIO, lines: Iterable[Line]) -> None:
+        colour = self._is_screen(stream) and not self._environ.get("NO_COLOR")
+        stream.write("".join(f"{line.render(colour=colour)}\n" for line in lines))
+        stream.flush()

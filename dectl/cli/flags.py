@@ -1,0 +1,81 @@
+"""The flags that select objects, lift guards and steer an apply."""
+
+from dataclasses import replace
+from typing import Annotated
+
+import typer
+
+from dectl.cli.groups import Group
+from dectl.commands import ApplyOptions, PlanOptions
+
+
+def _addresses(help_text: str) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(metavar="ADDRESS", help=help_text)
+    return option
+
+
+def _guards(
+    adopt: Annotated[
+        bool, typer.Option("--adopt", help="Take over objects that have no owner stamp.")
+    ] = False,
+    adopt_from: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PROJECT/ENV", help="Take over declared objects of that owner."),
+    ] = None,
+    overwrite_drift: Annotated[
+        bool, typer.Option("--overwrite-drift", help="Discard edits made on the cluster.")
+    ] = False,
+    release_hold: Annotated[
+        bool, typer.Option("--release-hold", help="Change objects that a rollback holds.")
+    ] = False,
+) -> PlanOptions:
+    return PlanOptions(
+        adopt=adopt,
+        adopt_from=tuple(adopt_from or ()),
+        overwrite_drift=overwrite_drift,
+        release_hold=release_hold,
+    )
+
+
+Guards = Annotated[PlanOptions, Group(_guards)]
+
+
+def _planning(
+    guards: Guards,
+    target: Annotated[list[str] | None, _addresses("Only this and what it needs.")] = None,
+    exclude: Annotated[list[str] | None, _addresses("Not this, nor what needs its change.")] = None,
+    redeploy: Annotated[list[str] | None, _addresses("Deploy it even if nothing changed.")] = None,
+    prune: Annotated[
+        bool, typer.Option("--prune", help="Delete owned objects that are no longer declared.")
+    ] = False,
+    allow_mass_delete: Annotated[
+        bool, typer.Option("--allow-mass-delete", help="Let --prune delete a large share.")
+    ] = False,
+) -> PlanOptions:
+    return replace(
+        guards,
+        targets=tuple(target or ()),
+        excludes=tuple(exclude or ()),
+        redeploy=tuple(redeploy or ()),
+        prune=prune,
+        allow_mass_delete=allow_mass_delete,
+    )
+
+
+def _applying(
+    timeout: Annotated[
+        float, typer.Option(min=0, metavar="SECONDS", help="How long each rollout may take.")
+    ] = ApplyOptions.timeout,
+    parallelism: Annotated[
+        int, typer.Option(min=1, max=200, metavar="N", help="How many objects are in flight.")
+    ] = ApplyOptions.parallelism,
+    lock_timeout: Annotated[
+        float, typer.Option(min=0, metavar="SECONDS", help="How long to wait for another apply.")
+    ] = ApplyOptions.lock_timeout,
+) -> ApplyOptions:
+    return ApplyOptions(timeout=timeout, parallelism=parallelism, lock_timeout=lock_timeout)
+
+
+Planning = Annotated[PlanOptions, Group(_planning)]
+Applying = Annotated[ApplyOptions, Group(_applying)]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask for confirmation.")]

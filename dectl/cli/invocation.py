@@ -1,0 +1,80 @@
+"""One run of one command: its shared options, its console and its exit code."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from dectl.cli.console import Console, Format
+from dectl.cli.groups import Group
+from dectl.commands.host import Host
+
+if TYPE_CHECKING:
+    from dectl.commands.workspace import Workspace
+
+
+class Exit(IntEnum):
+    DONE = 0
+    COULD_NOT = 1
+    DIFFERENCES = 2
+    INCOMPLETE = 3
+    INTERRUPTED = 130
+
+
+@dataclass(frozen=True)
+class Invocation:
+    host: Host
+    console: Console
+    cleanup: ExitStack
+    directory: Path = Path()
+    environment: str | None = None
+    variables: dict[str, str] = field(default_factory=dict)
+
+    def workspace(self) -> "Workspace":
+        from dectl.commands.workspace import Workspace
+
+        host = replace(self.host, trace=self.console.trace)
+        workspace = Workspace(self.directory, self.environment, self.variables, host=host)
+        return self.cleanup.enter_context(workspace)
+
+    def announced_workspace(self) -> "Workspace":
+        """Open the workspace, and say which environment and cluster this run is about."""
+        workspace = self.workspace()
+        self.console.announce(workspace.environment.name, workspace.environment.url)
+        return workspace
+
+
+def parse_assignments(assignments: list[str] | None, flag: str) -> dict[str, str]:
+    pairs = [assignment.partition("=") for assignment in assignments or ()]
+    if not all(key and equals for key, equals, _ in pairs):
+        raise typer.BadParameter("write it as NAME=VALUE", param_hint=flag)
+    return {key: value for key, _, value in pairs}
+
+
+def _shared_options(
+    context: typer.Context,
+    directory: Annotated[
+        Path, typer.Option("-C", metavar="DIR", help="Look for the project from this folder.")
+    ] = Path(),
+    env: Annotated[
+        str | None,
+        typer.Option("-e", "--env", metavar="NAME", help="The environment; else DECTL_ENV."),
+    ] = None,
+    var: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="Set a template variable.")
+    ] = None,
+    output: Annotated[Format, typer.Option("-o", "--output", help="Output format.")] = Format.TEXT,
+    verbose: Annotated[
+        bool, typer.Option("-v", "--verbose", help="Show requests and skipped files.")
+    ] = False,
+) -> Invocation:
+    run: Invocation = context.obj
+    run.console.output, run.console.verbose = output, verbose
+    variables = parse_assignments(var, "--var")
+    return replace(run, directory=directory, environment=env, variables=variables)
+
+
+Run = Annotated[Invocation, Group(_shared_options)]

@@ -1,0 +1,55 @@
+"""Commands that need no cluster."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dectl.cli.invocation import Exit, Run
+from dectl.model.diagnostics import Severity
+from dectl.report.lines import Message, counted
+from dectl.report.render import RenderView
+
+
+def validate(
+    run: Run,
+    paths: Annotated[list[Path] | None, typer.Argument(help="Only these files or folders.")] = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
+) -> Exit:
+    """Check the files, offline, and report every finding.
+
+    Example: dectl validate --strict pipelines/
+    """
+    from dectl.commands.validate import validate
+
+    checked = validate(run.workspace(), paths or ())
+    run.console.diagnose(checked.diagnostics)
+    errors, warnings = (
+        sum(found.severity is severity for found in checked.diagnostics)
+        for severity in (Severity.ERROR, Severity.WARNING)
+    )
+    valid = not (errors or (strict and warnings))
+    counts = [counted(errors, "error") if errors else counted(checked.objects, "object")]
+    counts += [counted(warnings, "warning")] if warnings else []
+    where = f" in {', '.join(checked.environments)}" if checked.environments else ""
+    data = {"valid": valid, "objects": checked.objects, "environments": checked.environments}
+    run.console.result(
+        Message(f"{'Valid' if valid else 'Invalid'}{where}: {', '.join(counts)}.", data)
+    )
+    return Exit.DONE if valid else Exit.COULD_NOT
+
+
+def render(run: Run) -> Exit:
+    """Print the final objects as files that vastde would take, credentials masked.
+
+    Example: dectl render -e prod
+    """
+    from dectl.commands.render import render
+
+    workspace = run.workspace()
+    if workspace.project.has_config:
+        run.console.announce(workspace.environment.name, workspace.environment.url)
+    rendered = render(workspace)
+    run.console.diagnose(rendered.diagnostics)
+    run.console.result(RenderView(rendered.documents, rendered.yaml))
+    return Exit.DONE

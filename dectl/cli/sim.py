@@ -1,0 +1,58 @@
+"""`dectl sim`: the simulator's own commands."""
+
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dectl.cli.invocation import Exit, Invocation
+from dectl.report.lines import Message
+
+
+def serve(
+    context: typer.Context,
+    state: Annotated[Path, typer.Option(metavar="FILE", help="The database; created if missing.")],
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8443,
+    fixture: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="What it holds when new.")
+    ] = None,
+    latency_ms: Annotated[float, typer.Option(min=0, help="Delay each answer.")] = 0,
+    rollout_seconds: Annotated[float, typer.Option(min=0, help="How long a deploy takes.")] = 0.3,
+    max_page: Annotated[int, typer.Option(min=1, help="The most rows in a page.")] = 1000,
+    token_seconds: Annotated[float, typer.Option(min=0, help="How long a login lasts.")] = 3600,
+    switch: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Flip a behaviour.")
+    ] = None,
+    tls_cert: Annotated[Path | None, typer.Option(metavar="FILE", help="Serve HTTPS.")] = None,
+    tls_key: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The certificate's key.")
+    ] = None,
+) -> Exit:
+    """Serve a simulated cluster on loopback, for tenant `sim`, until interrupted.
+
+    Example: DECTL_TOKEN=local dectl sim serve --port 8443 --state sim.db
+    """
+    from dectl.commands.sim import serving
+
+    run: Invocation = context.obj
+    with (
+        serving(
+            run.host,
+            state,
+            fixture,
+            port=port,
+            tls_cert=tls_cert,
+            tls_key=tls_key,
+            switches=switch or (),
+            latency_ms=latency_ms,
+            rollout_seconds=rollout_seconds,
+            max_page=max_page,
+            token_seconds=token_seconds,
+        ) as url,
+        suppress(KeyboardInterrupt),
+    ):
+        run.console.result(Message(f"Serving tenant sim at {url}", {"url": url}))
+        threading.Event().wait()
+    return Exit.DONE

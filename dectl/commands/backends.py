@@ -1,0 +1,65 @@
+"""Choosing a backend by the scheme of an environment's URL."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from dectl.backend.connection import Connection, Login, check_expected_url
+from dectl.backend.protocol import Backend
+from dectl.commands.host import Host
+from dectl.model.diagnostics import DectlError
+from dectl.project import Environment
+
+ENTRY_POINT_GROUP = "dectl.backends"
+
+
+@contextmanager
+def open_backend(environment: Environment, root: Path, host: Host) -> Iterator[Backend]:
+    connection = Connection(
+        environment.url,
+        environment.tenant,
+        environment.ca_file,
+        environment.insecure_skip_verify,
+        host.environ,
+        host.clock,
+        host.trace,
+    )
+    check_expected_url(connection)
+    scheme, _, rest = connection.url.partition(":")
+    if scheme == "sim" and scheme not in host.backends:
+        with _embedded(connection, root / rest, environment.fixture) as backend:
+            yield backend
+    else:
+        with closing(_remote(scheme, connection, host)) as backend:
+            yield backend
+
+
+@contextmanager
+def _embedded(connection: Connection, state: Path, fixture: Path | None) -> Iterator[Backend]:
+    from dectl.backend.rest import RestBackend
+    from dectl.commands.sim import open_simulator
+
+    with (
+        open_simulator(state, fixture, connection.clock) as simulator,
+        closing(RestBackend(connection, simulator, Login("sim", "sim", "sim"))) as backend,
+    ):
+        yield backend
+
+
+def _remote(scheme: str, connection: Connection, host: Host) -> Backend:
+    if scheme in host.backends:
+        return host.backends[scheme](connection)
+    if scheme in ("https", "http"):
+        from dectl.backend.rest import RestBackend
+
+        return RestBackend(connection)
+    from importlib.metadata import entry_points
+
+    for plugin in entry_points(group=ENTRY_POINT_GROUP, name=scheme):
+        backend: Backend = plugin.load()(connection)
+        return backend
+    raise DectlError.of(
+        "bad-url",
+        f'no backend handles a url that starts with "{scheme}"',
+        hint="Write https://HOST for a cluster, or sim:FILE for the simulator.",
+    )

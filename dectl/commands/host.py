@@ -1,0 +1,20 @@
+"""What a run takes from the machine it is on."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from dectl.backend.clock import Clock
+from dectl.backend.connection import Connection
+from dectl.backend.protocol import Backend
+
+
+@dataclass(frozen=True, kw_only=True)
+class Host:
+    environ: Mapping[str, str] = field(default_factory=lambda: os.environ, repr=False)
+    cwd: Path = field(default_factory=Path.cwd)
+    clock: Clock = field(default_factory=Clock)
+    backends: Mapping[str, Callable[[Connection], Backend]] = field(default_factory=dict)
+    """By URL scheme; these come before the built-in and the installed ones."""
+    trace: Callable[[str], None] = lambda _: None

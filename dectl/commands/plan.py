@@ -1,0 +1,45 @@
+"""Reading the cluster and planning against it. Never writes."""
+
+from dataclasses import replace
+
+from dectl.backend.protocol import Backend
+from dectl.commands.workspace import Workspace
+from dectl.model.address import Address, Kind
+from dectl.model.desired import Desired
+from dectl.model.diagnostics import DectlError, has_errors
+from dectl.model.stamp import Stamp
+from dectl.plan.change import Plan, PlanOptions
+from dectl.plan.planner import Planner
+from dectl.plan.sharing import check_sharing, touches_shared
+from dectl.project import Loaded
+
+
+def make_plan(workspace: Workspace, options: PlanOptions | None = None) -> Plan:
+    """Plan the working tree; raise `DectlError` if the plan could not be applied."""
+    options = options or PlanOptions()
+    options = replace(options, prune=options.prune or workspace.environment.prune)
+    return plan_loaded(workspace, workspace.load(), options)
+
+
+def plan_loaded(workspace: Workspace, loaded: Loaded, options: PlanOptions) -> Plan:
+    plan = survey(workspace.backend, loaded.desired, options)
+    plan = replace(plan, diagnostics=loaded.diagnostics + plan.diagnostics)
+    if has_errors(plan.diagnostics):
+        raise DectlError(plan.diagnostics)
+    if touches_shared(plan):
+        tenant = workspace.backend.observe(lambda address, _: address.kind is Kind.PIPELINE)
+        plan = check_sharing(plan, tenant.objects.values())
+    return plan
+
+
+def survey(backend: Backend, desired: Desired, options: PlanOptions) -> Plan:
+    """Compare Git with the cluster, even where the result could not be applied."""
+    planner = Planner(desired)
+
+    def matters(address: Address, stamp: Stamp | None) -> bool:
+        return address in planner.mentioned or (stamp is not None and stamp.owner == desired.owner)
+
+    observed = backend.observe(matters)
+    behind = {pin.function for pin in planner.pins(observed) if observed.image(pin) is None}
+    functions = [observed.objects[address] for address in behind if address in observed.objects]
+    return planner.plan(replace(observed, images=backend.images(functions)), options)

@@ -1,0 +1,66 @@
+"""Running the simulator, embedded or as a server."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from dectl.backend.clock import Clock
+from dectl.commands.host import Host
+from dectl.model.diagnostics import DectlError, did_you_mean
+from dectl.simulator import Credentials, Settings, Simulator, SimulatorError, Switch, serve
+
+
+@contextmanager
+def open_simulator(
+    state: Path, fixture: Path | None, clock: Clock, **setup: Any
+) -> Iterator[Simulator]:
+    try:
+        with closing(Simulator(state, fixture=fixture, now=clock.wall, **setup)) as simulator:
+            yield simulator
+    except SimulatorError as failure:
+        raise DectlError.of("simulator", str(failure)) from None
+
+
+@contextmanager
+def serving(
+    host: Host,
+    state: Path,
+    fixture: Path | None,
+    *,
+    port: int,
+    tls_cert: Path | None,
+    tls_key: Path | None,
+    switches: Sequence[str],
+    **settings: Any,
+) -> Iterator[str]:
+    """Serve on loopback for as long as the block lasts, and yield the URL."""
+    setup = {
+        "credentials": _credentials(host),
+        "settings": Settings(switches=frozenset(map(_switch, switches)), **settings),
+    }
+    with (
+        open_simulator(state, fixture, host.clock, **setup) as simulator,
+        serve(simulator, port=port, tls_cert=tls_cert, tls_key=tls_key) as url,
+    ):
+        yield url
+
+
+def _credentials(host: Host) -> Credentials:
+    username, password, token = (
+        host.environ.get(f"DECTL_{name}") or None for name in ("USERNAME", "PASSWORD", "TOKEN")
+    )
+    if not (token or (username and password)):
+        raise DectlError.of(
+            "credentials",
+            "the server has no credentials to accept",
+            hint="Set DECTL_USERNAME and DECTL_PASSWORD, or DECTL_TOKEN, here and for its clients.",
+        )
+    return Credentials(username, password, token)
+
+
+def _switch(name: str) -> Switch:
+    if name not in set(Switch):
+        hint = did_you_mean(name, Switch) or f"There are: {', '.join(Switch)}."
+        raise DectlError.of("usage", f'there is no switch "{name}"', hint=hint)
+    return Switch(name)

@@ -1,0 +1,43 @@
+"""The end of an apply: what was done, and what was not."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from dectl.model.progress import Result
+from dectl.plan.applied import Applied
+from dectl.report.lines import Line, Style
+from dectl.report.plan import PlanView
+
+
+@dataclass(frozen=True)
+class AppliedView:
+    applied: Applied
+
+    def text(self) -> Iterator[Line]:
+        outcomes = self.applied.outcomes
+        if not outcomes:
+            return
+        yield Line()
+        for each in outcomes:
+            if each.result is not Result.DONE or self.applied.interrupted:
+                style = Style.PLAIN if each.result is Result.DONE else Style.RED
+                yield Line(f"{each.address}: {each.result}: {each.message}", style)
+        yield Line(self.summary(), Style.GREEN if self.applied.succeeded else Style.RED)
+
+    def json(self) -> dict[str, Any]:
+        results = [
+            {"address": str(each.address), "result": each.result, "message": each.message}
+            for each in self.applied.outcomes
+        ]
+        return PlanView(self.applied.plan).json() | {"results": results, "summary": self.summary()}
+
+    def summary(self) -> str:
+        results = Counter(each.result for each in self.applied.outcomes)
+        counts = ", ".join(f"{results[each]} {each}" for each in Result if results[each])
+        if self.applied.interrupted:
+            return f"Interrupted: {counts}. Apply again to finish."
+        if not self.applied.succeeded:
+            return f"Apply incomplete: {counts}."
+        return f"Apply complete: {counts or 'nothing to do'}."

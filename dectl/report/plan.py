@@ -1,0 +1,94 @@
+"""A plan, for review."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from dectl.model.address import Address
+from dectl.plan.change import Action, Change, Plan
+from dectl.report.fields import field_json, field_lines
+from dectl.report.lines import Line, Style, counted
+
+_MARKS = {
+    Action.CREATE: ("+", Style.GREEN),
+    Action.UPDATE: ("~", Style.YELLOW),
+    Action.DEPLOY: (">", Style.CYAN),
+    Action.DELETE: ("-", Style.RED),
+}
+
+
+@dataclass(frozen=True)
+class PlanView:
+    plan: Plan
+
+    def text(self) -> Iterator[Line]:
+        stopped = self.plan.stopped_by()
+        for change in self.plan.changes:
+            yield from change_lines(change, stopped.get(change.address))
+            yield Line()
+        yield Line(summary(self.plan), Style.BOLD)
+
+    def json(self) -> dict[str, Any]:
+        stopped = self.plan.stopped_by()
+        commit = self.plan.desired.commit
+        return {
+            "commit": commit and str(commit),
+            "changes": [change_json(c, stopped.get(c.address)) for c in self.plan.changes],
+            "summary": summary(self.plan),
+        }
+
+
+def headline(change: Change) -> str:
+    if change.rolls and change.action is not Action.DEPLOY:
+        return f"{change.action}, then deploy"
+    if change.adds_revision and change.action is Action.UPDATE:
+        return "update, with a new revision"
+    return change.action
+
+
+def change_lines(change: Change, stopped_by: Address | None = None) -> Iterator[Line]:
+    mark, style = ("!", Style.RED) if change.block else _MARKS[change.action]
+    blocked = " (blocked)" if change.block else ""
+    yield Line(f"{mark} {change.address}: {headline(change)}{blocked}", style)
+    yield Line(f"    {change.reason}", Style.DIM)
+    for field in change.fields:
+        yield from field_lines(field)
+    if change.unchanged:
+        yield Line(f"    ({counted(change.unchanged, 'field')} unchanged)", Style.DIM)
+    if change.shared_with:
+        yield Line(f"    Also used by {', '.join(change.shared_with)}.", Style.YELLOW)
+    if change.block:
+        yield Line(f"    Blocked: {change.block.why}.", Style.RED)
+        yield Line(f"    {change.block.way_out}")
+    if stopped_by:
+        yield Line(f"    Skipped for as long as {stopped_by} is blocked.", Style.RED)
+
+
+def change_json(change: Change, stopped_by: Address | None = None) -> dict[str, Any]:
+    return {
+        "address": str(change.address),
+        "action": change.action,
+        "reason": change.reason,
+        "blocked_by": change.block.guard if change.block else None,
+        "way_out": change.block.way_out if change.block else None,
+        "skipped_for": stopped_by and str(stopped_by),
+        "also_used_by": change.shared_with,
+        "fields": [field_json(field) for field in change.fields],
+    }
+
+
+def summary(plan: Plan) -> str:
+    if not plan.changes:
+        partial = plan.options.targets or plan.options.excludes
+        return f"No changes. {'What was selected' if partial else 'The cluster'} matches Git."
+    stopped = plan.stopped_by()
+    going = [c for c in plan.changes if not c.block and c.address not in stopped]
+    actions = Counter(change.action for change in going)
+    parts = [f"{actions[action]} to {action}" for action in Action if actions[action]]
+    held_up = {"blocked": len(plan.changes) - len(going) - len(stopped), "skipped": len(stopped)}
+    parts += [f"{number} {word}" for word, number in held_up.items() if number]
+    rolling = sum(change.rolls for change in going)
+    return f"Plan: {', '.join(parts)}." + (
+        f" {counted(rolling, 'pipeline')} will roll." if rolling else ""
+    )
