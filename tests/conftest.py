@@ -1,7 +1,6 @@
 """Fixtures for tests that drive the CLI against the simulator."""
 
 import pytest
-
 from support.world import World
 
 

@@ -8,11 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import yaml
-from dectl.commands.host import Host
 
 from dectl.backend.connection import Login
 from dectl.backend.rest import RestBackend
 from dectl.cli import Terminal, main
+from dectl.commands.host import Host
 from dectl.simulator import Settings, Simulator, Switch, serve
 from support.clock import VirtualClock
 from support.folder import Folder

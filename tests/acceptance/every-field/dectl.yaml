@@ -1,0 +1,5 @@
+project: everything
+default_environment: local
+vars: {release: "1"}
+environments:
+  local: {url: "sim:.dectl/local.db"}

@@ -1,0 +1,21 @@
+"""What users see. `pytest tests/test_transcripts.py --update-transcripts` rewrites the files."""
+
+from pathlib import Path
+
+import pytest
+from support.transcript import play
+
+ACCEPTANCE = Path(__file__).parent / "acceptance"
+CASES = sorted(
+    script.parent.relative_to(ACCEPTANCE).as_posix() for script in ACCEPTANCE.glob("*/*/commands")
+)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_transcript(case, each_world, pytestconfig):
+    # Only the embedded run rewrites, so that the run over HTTP must still agree with it.
+    update = pytestconfig.getoption("--update-transcripts") and not each_world.url
+    for name, text in play(ACCEPTANCE / case, each_world).items():
+        if update:
+            (ACCEPTANCE / case / name).write_text(text, encoding="utf-8")
+        assert text == (ACCEPTANCE / case / name).read_text(encoding="utf-8")
