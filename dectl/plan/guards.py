@@ -36,11 +36,12 @@ def _ownership(live: Live, owner: Owner, options: PlanOptions, *, differs: bool)
             return None
         if not differs:
             return Block(Guard.UNOWNED, "it has no owner stamp", "Take it over with --adopt.")
+        both = "" if options.adopt else " and --adopt"
         return Block(
             Guard.DRIFT if options.adopt else Guard.UNOWNED,
             "it has no owner stamp, and differs from Git",
-            f"Keep the cluster's version with `dectl import {live.address}` and --adopt, "
-            "or replace it with --adopt --overwrite-drift.",
+            f"Keep the cluster's version with `dectl import {live.address}`{both}, "
+            f"or replace it with --overwrite-drift{both}.",
         )
     other = live.stamp.owner
     if other == NEWER_DECTL:

@@ -53,7 +53,8 @@ def change_lines(change: Change, stopped_by: Address | None = None) -> Iterator[
     yield Line(f"{mark} {change.address}: {headline(change)}{blocked}", style)
     yield Line(f"    {change.reason}", Style.DIM)
     for field in change.fields:
-        yield from field_lines(field)
+        if not (field.path[0] == "inputs" and field.path[1] in change.reason):
+            yield from field_lines(field)
     if change.unchanged:
         yield Line(f"    ({counted(change.unchanged, 'field')} unchanged)", Style.DIM)
     if change.shared_with:
