@@ -22,6 +22,7 @@ EXCLUDE_HINT = "If this file is not for DataEngine, list it under exclude in dec
 _DEFINITION_KEY = re.compile(
     r"\b(function_deployments|artifact_source|source_bucket|cron_schedule|environments)\"?:"
 )
+_NO_BREAK_SPACE_AS_SYNTAX = re.compile(r"[ -]*(\w+: *)?\N{NO-BREAK SPACE}")
 _ESCAPED_EMOJI = re.compile(r"(?<!\\)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}", re.IGNORECASE)
 
 
@@ -137,12 +138,24 @@ def _syntax_error(file: File, problem: yaml.YAMLError) -> DectlError:
         return DectlError.of("yaml-syntax", message, Location(file.path), EXCLUDE_HINT)
     lines = file.text.splitlines()
     index = min(problem.problem_mark.line, len(lines) - 1)
+    index, hint = _likely_cause(lines, index)
     is_definition = _DEFINITION_KEY.search(file.text)
     # Without a structure to go by, any line of a doubtful file could be a secret.
     quotable = is_definition and not mentions_credential(file.text)
     location = Location(file.path, index + 1, lines[index].strip() if quotable else None)
-    hint = "Check the indentation, and quote values that hold YAML's own signs, such as * { or :."
-    if "\t" in lines[index]:
-        hint = "Indent with spaces, not tabs."
     message = f"the file is not valid YAML: {problem.problem}"
     return DectlError.of("yaml-syntax", message, location, hint if is_definition else EXCLUDE_HINT)
+
+
+def _likely_cause(lines: list[str], index: int) -> tuple[int, str]:
+    """The line to blame for a syntax error noticed at `index`, and how to mend it."""
+    if "\t" in lines[index]:
+        return index, "Indent with spaces, not tabs."
+    if lines[index].startswith("```"):
+        return index, "Remove the Markdown fences (```) around the YAML."
+    # YAML takes a no-break space for text, and only stumbles further down.
+    for earlier, line in enumerate(lines[: index + 1]):
+        if _NO_BREAK_SPACE_AS_SYNTAX.match(line):
+            return earlier, "This line holds a no-break space (U+00A0). Type a plain space."
+    hint = "Check the indentation, and quote values that hold YAML's own signs, such as * { or :."
+    return index, hint

@@ -107,6 +107,20 @@ def test_an_unreadable_file_is_an_error_and_not_quoted(load, content, code):
     assert (found.severity, found.code, found.location.source) == ("error", code, None)
 
 
+@pytest.mark.parametrize(
+    ("clean", "pasted", "line", "cause"),
+    [
+        ("namespace: ", "namespace:\xa0", 3, "no-break space"),
+        ("      resources", "\xa0" * 6 + "resources", 11, "no-break space"),
+        ("name: scans", "```yaml\nname: scans", 1, "Markdown fences"),
+    ],
+)
+def test_text_pasted_from_a_page_names_its_cause(load, pipeline, clean, pasted, line, cause):
+    (found,) = load({"p.yaml": pipeline.replace(clean, pasted)}).diagnostics
+    assert found.location.line == line
+    assert cause in found.hint
+
+
 def test_what_is_not_ours_is_skipped_with_a_note(load, pipeline):
     files = {
         "charts/a.yaml": "{{- if }",
