@@ -1,7 +1,6 @@
 """The command line: parse, call a command, show its result, choose the exit code."""
 
 import os
-import signal
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -12,6 +11,7 @@ import typer
 from dectl.cli.app import build_app
 from dectl.cli.console import Console, Format, Terminal
 from dectl.cli.invocation import Exit, Invocation
+from dectl.cli.signals import stop_on_signals
 from dectl.commands.host import Host
 from dectl.model.diagnostics import DectlError, error
 
@@ -34,8 +34,15 @@ def main(argv: Sequence[str], *, host: Host | None = None, terminal: Terminal | 
         command = getattr(getattr(failure, "ctx", None), "command_path", "dectl")
         message = getattr(failure, "format_message", failure.__str__)()
         console.diagnose([error("usage", message, hint=f"See `{command} --help`.")])
+    except BrokenPipeError:  # as in `dectl plan | head`
+        return Exit.COULD_NOT
+    except OSError as failure:
+        console.diagnose(
+            [error("system", f"{failure.filename or 'the system'}: {failure.strerror}")]
+        )
     if code == Exit.INTERRUPTED and not console.has_result:
-        console.diagnose([error("interrupted", "interrupted before any object was changed")])
+        hint = "`dectl plan` shows what is left to do."
+        console.diagnose([error("interrupted", "interrupted", hint=hint)])
     if code and not console.has_result:
         console.result(None)
     return code
@@ -43,9 +50,7 @@ def main(argv: Sequence[str], *, host: Host | None = None, terminal: Terminal | 
 
 def run() -> None:
     """The `dectl` program."""
-    signal.signal(
-        signal.SIGTERM, signal.default_int_handler
-    )  # a cancelled CI job stops like Ctrl-C
+    stop_on_signals()
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     code = main(sys.argv[1:])

@@ -14,6 +14,7 @@ COMMANDS: dict[str, Callable[..., Exit]] = {
     "render": offline.render,
     "plan": reconcile.plan,
     "apply": reconcile.apply,
+    "unlock": reconcile.unlock,
     "status": observe.status,
 }
 SIM_COMMANDS: dict[str, Callable[..., Exit]] = {"serve": sim.serve}

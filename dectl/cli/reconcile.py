@@ -1,14 +1,16 @@
-"""`plan` and `apply`."""
+"""`plan`, `apply` and `unlock`."""
 
+from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from dectl.cli.flags import Applying, Planning, Yes
 from dectl.cli.invocation import Exit, Invocation, Run
-from dectl.commands import ApplyOptions, Plan
+from dectl.commands import ApplyOptions, Plan, PlanOptions
 from dectl.report.applied import AppliedView
-from dectl.report.lines import Line, Style
+from dectl.report.lines import Line, Message, Style
 from dectl.report.plan import PlanView
 
 if TYPE_CHECKING:
@@ -21,6 +23,9 @@ def plan(
     detailed_exitcode: Annotated[
         bool, typer.Option("--detailed-exitcode", help="Exit with 2 if there are changes.")
     ] = False,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Save the plan, for `dectl apply FILE`.")
+    ] = None,
 ) -> Exit:
     """Show what apply would change. Never writes to the cluster.
 
@@ -28,25 +33,80 @@ def plan(
     """
     from dectl.commands.plan import make_plan
 
-    planned = make_plan(run.announced_workspace(), planning)
+    workspace = run.announced_workspace()
+    planned = make_plan(workspace, planning)
     run.console.diagnose(planned.diagnostics)
+    if out:
+        from dectl.commands.plan_file import write_plan_file
+
+        write_plan_file(run.host.cwd / out, workspace, planned)
     run.console.result(PlanView(planned))
     return Exit.DIFFERENCES if detailed_exitcode and planned.changes else Exit.DONE
 
 
-def apply(run: Run, planning: Planning, applying: Applying, yes: Yes = False) -> Exit:
+def apply(
+    run: Run,
+    planning: Planning,
+    applying: Applying,
+    planfile: Annotated[
+        Path | None,
+        typer.Argument(help="A plan saved by `dectl plan --out`; applied without asking."),
+    ] = None,
+    yes: Yes = False,
+) -> Exit:
     """Show the plan, ask, make the changes, and wait until the pipelines are Ready.
 
     Example: dectl apply -e prod --yes
     """
     from dectl.commands.plan import make_plan
 
+    if planfile:
+        return _apply_saved(run, planfile, planning, applying)
     workspace = run.announced_workspace()
     return review_and_apply(run, workspace, make_plan(workspace, planning), applying, yes=yes)
 
 
+def unlock(run: Run, yes: Yes = False) -> Exit:
+    """Clear the lease of an apply that died. If it is alive, it stops before its next write.
+
+    Example: dectl unlock -e prod
+    """
+    from dectl.commands.unlock import unlock
+
+    def confirm(holder: str) -> None:
+        run.console.note(Line(f"The lease is held by {holder}, and has not expired."))
+        if not yes:
+            run.console.confirm("Clear it?")
+
+    holder = unlock(run.announced_workspace(), confirm)
+    sentence = f"Cleared the lease of {holder}." if holder else "There is no lease."
+    run.console.result(Message(sentence, {"holder": holder}))
+    return Exit.DONE
+
+
+def _apply_saved(
+    run: Invocation, path: Path, planning: PlanOptions, applying: ApplyOptions
+) -> Exit:
+    from dectl.commands.plan_file import read_plan_file, resume_plan, saved_variables
+
+    saved = read_plan_file(run.host.cwd / path)
+    if planning not in (PlanOptions(), saved.options):
+        raise typer.BadParameter("a saved plan brings its own flags; give these to `dectl plan`")
+    variables = saved_variables(saved, run.variables)
+    run = replace(run, environment=run.environment or saved.environment, variables=variables)
+    workspace = run.announced_workspace()
+    planned = resume_plan(workspace, saved)
+    return review_and_apply(run, workspace, planned, applying, yes=True, reviewed=True)
+
+
 def review_and_apply(
-    run: Invocation, workspace: "Workspace", planned: Plan, options: ApplyOptions, *, yes: bool
+    run: Invocation,
+    workspace: "Workspace",
+    planned: Plan,
+    options: ApplyOptions,
+    *,
+    yes: bool,
+    reviewed: bool = False,
 ) -> Exit:
     """What a person approved is applied exactly or not at all; `--yes` follows a moved cluster."""
     from dectl.commands.apply import apply_plan
@@ -64,7 +124,7 @@ def review_and_apply(
     if planned.has_work and not yes:
         console.confirm(f"Apply this plan to {workspace.environment.name}?")
     with console.progress(run.host.clock.wall) as on_progress:
-        on_replan = show_new_plan if yes else None
+        on_replan = show_new_plan if yes and not reviewed else None
         applied = apply_plan(
             workspace, planned, options, on_progress=on_progress, on_replan=on_replan
         )

@@ -13,7 +13,7 @@ from dectl.backend.protocol import Backend
 @dataclass(frozen=True, kw_only=True)
 class Host:
     environ: Mapping[str, str] = field(default_factory=lambda: os.environ, repr=False)
-    cwd: Path = field(default_factory=Path.cwd)
+    cwd: Path = field(default_factory=Path)
     clock: Clock = field(default_factory=Clock)
     backends: Mapping[str, Callable[[Connection], Backend]] = field(default_factory=dict)
     """By URL scheme; these come before the built-in and the installed ones."""

@@ -1,0 +1,111 @@
+"""Saved plans. A plan file holds no bodies: it says how to plan again, and what must come out."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from dectl.commands.apply import stale_plan
+from dectl.commands.plan import make_plan
+from dectl.commands.workspace import Workspace
+from dectl.model.diagnostics import DectlError, Location
+from dectl.model.masking import looks_like_credential, sensitive_values
+from dectl.plan.basis import Basis, basis_of, moved_since
+from dectl.plan.change import Plan, PlanOptions
+
+FORMAT = "dectl-plan"
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class SavedPlan:
+    environment: str
+    owner: str
+    url: str
+    tenant: str | None
+    commit: str | None
+    variables: dict[str, str | None]
+    """From --var; None for a value that may be a credential, and must be given again."""
+    options: PlanOptions
+    basis: Basis
+
+
+def write_plan_file(path: Path, workspace: Workspace, plan: Plan) -> None:
+    environment, commit = workspace.environment, plan.desired.commit
+    sensitive = sensitive_values([each.document for each in plan.desired.objects.values()])
+    variables = {
+        name: None
+        if looks_like_credential(name, value) or any(value in s for s in sensitive)
+        else value
+        for name, value in workspace.variables.items()
+    }
+    saved = SavedPlan(
+        environment.name,
+        str(environment.owner),
+        environment.url,
+        environment.tenant,
+        commit and str(commit),
+        variables,
+        plan.options,
+        basis_of(plan),
+    )
+    document = {"format": FORMAT, "format_version": FORMAT_VERSION} | asdict(saved)
+    try:
+        path.write_text(json.dumps(document, indent=2) + "\n", encoding="utf-8")
+    except OSError as failure:
+        raise _bad_file(path, f"the plan cannot be saved: {failure.strerror}") from None
+
+
+def read_plan_file(path: Path) -> SavedPlan:
+    try:
+        document = json.loads(path.read_bytes())
+        if (document.pop("format"), document.pop("format_version")) != (FORMAT, FORMAT_VERSION):
+            raise _bad_file(path, "another dectl wrote this plan", "Upgrade dectl, or plan again.")
+        options = {
+            name: tuple(map(str, value)) if isinstance(value, list) else value
+            for name, value in document["options"].items()
+        }
+        basis = {
+            address: {side: str(hashes[side]) for side in ("live", "change")}
+            for address, hashes in document["basis"].items()
+        }
+        parts = {"options": PlanOptions(**options), "basis": basis}
+        return SavedPlan(**document | parts | {"variables": dict(document["variables"])})
+    except OSError as failure:
+        raise _bad_file(path, f"the plan cannot be read: {failure.strerror}") from None
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        hint = "Write one with `dectl plan --out FILE`. To apply one object, use --target."
+        raise _bad_file(path, "this is not a plan file", hint) from None
+
+
+def saved_variables(saved: SavedPlan, given: dict[str, str]) -> dict[str, str]:
+    if missing := [
+        name for name, value in saved.variables.items() if value is None and name not in given
+    ]:
+        raise DectlError.of(
+            "plan-file",
+            f"the plan file leaves out the value of {', '.join(missing)}, which may be a credential",
+            hint=f"Pass it again: --var {missing[0]}=VALUE.",
+        )
+    return {name: value for name, value in saved.variables.items() if value is not None} | given
+
+
+def resume_plan(workspace: Workspace, saved: SavedPlan) -> Plan:
+    """Plan again, and raise unless the result is the plan that was saved."""
+    now = workspace.environment
+    targets = {
+        "owner": (saved.owner, str(now.owner)),
+        "url": (saved.url, now.url),
+        "tenant": (saved.tenant, now.tenant),
+    }
+    if moved := [
+        f"its {name} was {old}, not {new}" for name, (old, new) in targets.items() if old != new
+    ]:
+        raise stale_plan(moved)
+    plan = make_plan(workspace, saved.options)
+    if moved := moved_since(saved.basis, plan):
+        raise stale_plan(moved)
+    return plan
+
+
+def _bad_file(path: Path, message: str, hint: str | None = None) -> DectlError:
+    return DectlError.of("plan-file", message, Location(path.name), hint)
