@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 from dectl.commands.apply import stale_plan
 from dectl.commands.plan import make_plan
@@ -60,7 +61,7 @@ def read_plan_file(path: Path) -> SavedPlan:
         document = json.loads(path.read_bytes())
         if (document.pop("format"), document.pop("format_version")) != (FORMAT, FORMAT_VERSION):
             raise _bad_file(path, "another dectl wrote this plan", "Upgrade dectl, or plan again.")
-        options = {
+        options: dict[str, Any] = {
             name: tuple(map(str, value)) if isinstance(value, list) else value
             for name, value in document["options"].items()
         }
@@ -83,7 +84,7 @@ def saved_variables(saved: SavedPlan, given: dict[str, str]) -> dict[str, str]:
     ]:
         raise DectlError.of(
             "plan-file",
-            f"the plan file leaves out the value of {', '.join(missing)}, which may be a credential",
+            f"the plan file leaves out {', '.join(missing)}, which may be a credential",
             hint=f"Pass it again: --var {missing[0]}=VALUE.",
         )
     return {name: value for name, value in saved.variables.items() if value is not None} | given
