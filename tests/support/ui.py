@@ -1,5 +1,7 @@
 """A colleague who uses the Web UI or vastde. Raw HTTP, so none of dectl's client is involved."""
 
+import json
+
 import httpx
 
 _IMAGE = ("container_registry_vrn", "artifact_source", "image_tag", "is_published")
@@ -67,6 +69,10 @@ class Ui:
         elif kind == "function":
             latest = self.revisions(address)[-1]
             body |= {key: latest[key] for key in _IMAGE}
+        elif "cron_schedule" in row["config"]:
+            del body["source_types"]
+        if isinstance(body.get("config"), str):
+            body["config"] = json.loads(body["config"])
         return body
 
     def create(self, address, body, *, deploy=True):

@@ -3,7 +3,7 @@
 import io
 import shlex
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from dectl.cli import Terminal, main
 from dectl.commands.host import Host
 from dectl.simulator import Settings, Simulator, Switch, serve
 from support.clock import VirtualClock
+from support.faults import KILLED, Killed
 from support.folder import Folder
 from support.recorder import Recorder
 from support.run import Run, Stream
@@ -61,11 +62,15 @@ class World(Folder):
         stdout, stderr = Stream(screen=screen, tty=tty), Stream(screen=screen, tty=tty)
         environ = self.environ | (env or {})
         earlier = len(self._recorder.requests)
-        code = main(
-            shlex.split(command) if isinstance(command, str) else command,
-            host=Host(environ=environ, cwd=self.root, clock=self.clock, backends=self.backends),
-            terminal=Terminal(Stream(stdin, tty=tty), stdout, stderr),
-        )
+        typed = Stream(stdin, tty=tty) if isinstance(stdin, str) else stdin
+        try:
+            code = main(
+                shlex.split(command) if isinstance(command, str) else command,
+                host=Host(environ=environ, cwd=self.root, clock=self.clock, backends=self.backends),
+                terminal=Terminal(typed, stdout, stderr),
+            )
+        except Killed:
+            code = KILLED
         requests = self._recorder.requests[earlier:]
         return Run(code, screen.getvalue(), stdout.getvalue(), stderr.getvalue(), requests)
 
@@ -105,6 +110,15 @@ class World(Folder):
         The UI goes around it, and only requests that it lets through are recorded.
         """
         self._app = middleware(self._recorder) if middleware else self._recorder
+
+    @contextmanager
+    def wrapped(self, middleware):
+        """The same, for one block."""
+        self.wrap(middleware)
+        try:
+            yield
+        finally:
+            self.wrap(None)
 
     def settle(self):
         """Let rollouts and deletes finish."""
