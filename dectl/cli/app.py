@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from dectl.cli import observe, offline, reconcile, sim
+from dectl.cli import doctor, observe, offline, reconcile, sim
 from dectl.cli.groups import with_groups
 from dectl.cli.invocation import Exit
 
@@ -16,6 +16,7 @@ COMMANDS: dict[str, Callable[..., Exit]] = {
     "apply": reconcile.apply,
     "unlock": reconcile.unlock,
     "status": observe.status,
+    "doctor": doctor.doctor,
 }
 SIM_COMMANDS: dict[str, Callable[..., Exit]] = {"serve": sim.serve}
 

@@ -8,6 +8,7 @@ from dectl.simulator import bodies, functions, listing, pipelines, platform, tri
 from dectl.simulator.answers import Answer
 from dectl.simulator.call import Call
 from dectl.simulator.errors import Refusal
+from dectl.simulator.openapi import describe
 from dectl.simulator.settings import Switch
 from dectl.simulator.store import Json, Kind
 
@@ -88,6 +89,14 @@ def _trigger_writes(trigger_type: str, body: Json, patch_body: Json) -> list[Rou
     ]
 
 
+def _openapi(call: Call) -> Json:
+    return describe(
+        (route.method, route.path, route.body, route.status)
+        for route in ROUTES
+        if route.removed_by not in call.settings.switches
+    )
+
+
 _NESTED = "functions/<parent>/revisions"
 _NUMBER = "<int(max=1000000000):number>"
 _NO_FLAT = Switch.NO_FLAT_FUNCTION_REVISIONS
@@ -120,4 +129,5 @@ ROUTES = [
     *_reads(Kind.REGISTRY),
     *_reads(Kind.TOPIC),
     Route("GET", "data-engine", platform.tenant_settings),
+    Route("GET", "openapi.json", _openapi),
 ]

@@ -1,0 +1,85 @@
+"""Every request that dectl may send, with bodies made by the code that makes the real ones."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from dectl.backend import wire
+from dectl.backend.session import Row
+from dectl.model.address import Address, Kind
+from dectl.model.canonical import canonical
+from dectl.model.fields import IMAGE_FIELDS, RULES, WRITE_ONLY_FIELDS
+from dectl.model.shapes import Keyed, Record, Shape, Texts
+
+_ANY = "x"
+_PLAIN_PIPELINE = {
+    "kubernetes_cluster_vrn": _ANY,
+    "namespace": _ANY,
+    "manifest": {
+        "config": {"environment_variables": [{"name": _ANY, "value": _ANY}]},
+        "triggers": [{"name": _ANY, "vrn": _ANY}],
+        "function_deployments": [{"name": _ANY, "function_vrn": _ANY, "revision": 1}],
+        "links": [{"source": [_ANY], "destination": [_ANY]}],
+    },
+}
+_SECRET = {
+    "kubernetes_cluster_vrn": _ANY,
+    "namespace": _ANY,
+    "secret_name": _ANY,
+    "entries": [{"key": _ANY, "value": _ANY}],
+}
+
+
+@dataclass(frozen=True)
+class Request:
+    """`plain` is the body for the shortest useful file, `full` for one that sets every field."""
+
+    method: str
+    path: str
+    plain: Row = field(default_factory=dict)
+    full: Row = field(default_factory=dict)
+    needed: bool = True
+
+
+def requests() -> list[Request]:
+    element = {"type": "Element", "source_bucket": _ANY, "events": [_ANY]}
+    bodies = {
+        "pipelines": _bodies(Kind.PIPELINE, _PLAIN_PIPELINE, WRITE_ONLY_FIELDS),
+        "functions": _bodies(Kind.FUNCTION, dict.fromkeys(IMAGE_FIELDS, _ANY), ("broker_url",)),
+        "triggers/element": _bodies(Kind.TRIGGER, element, ("cron_schedule",)),
+        "triggers/schedule": _bodies(Kind.TRIGGER, {"type": "Schedule", "cron_schedule": _ANY}),
+    }
+    objects = ("pipelines", "functions", "triggers")
+    lists = (*objects, "pipeline-revisions", "functions/{guid}/revisions")
+    platform = ("kubernetes-clusters", "container-registries", "topics")
+    return [
+        *(Request("GET", path) for path in (*lists, *platform)),
+        Request("GET", "function-revisions", needed=False),
+        *(Request(method, f"{path}/{{guid}}") for path in objects for method in ("GET", "DELETE")),
+        *(Request("POST", path, *pair) for path, pair in bodies.items()),
+        *(Request("PUT", f"{path}/{{guid}}", *pair) for path, pair in bodies.items()),
+        Request("POST", "pipeline/{guid}/deploy"),
+        Request("POST", "functions/{guid}/revisions/{number}/publish", needed=False),
+        Request("POST", "kubernetes-secrets", _SECRET, _SECRET),
+    ]
+
+
+def _bodies(kind: Kind, document: Row, foreign: tuple[str, ...] = ()) -> tuple[Row, Row]:
+    """`foreign` names the fields that belong to another kind or type."""
+    plain = canonical(kind, {"name": _ANY} | document)
+    every = _filled(RULES[kind]) | dict.fromkeys(WRITE_ONLY_FIELDS, _ANY)
+    left_out = (*foreign, *RULES[kind].absent(document))
+    full = {name: value for name, value in every.items() if name not in left_out}
+    address = Address(kind, _ANY)
+    return wire.to_body(address, plain, None, None), wire.to_body(address, full, None, None)
+
+
+def _filled(shape: Shape) -> Any:
+    match shape:
+        case Record():
+            return {name: _filled(part) for name, part in shape.fields.items()}
+        case Keyed():
+            return {_ANY: _filled(shape.item)}
+        case Texts():
+            return {_ANY: _ANY}
+        case _:
+            return _ANY

@@ -1,0 +1,32 @@
+"""`dectl doctor`. What identifies the cluster goes to stderr only, never into the JSON."""
+
+from contextlib import suppress
+
+from dectl.cli.invocation import Exit, Run
+from dectl.model.checkup import Outcome
+from dectl.model.diagnostics import DectlError
+from dectl.report.diagnostics import diagnostic_lines
+from dectl.report.doctor import DoctorView
+from dectl.report.lines import Line, Style
+
+
+def doctor(run: Run) -> Exit:
+    """Check, by reading only, that a cluster is as dectl assumes. Stdout is safe to paste.
+
+    Example: dectl doctor -e prod > report.txt
+    """
+    from importlib.metadata import version
+
+    from dectl.commands.doctor import doctor
+
+    workspace = run.workspace()
+    with suppress(DectlError):  # the checkup reports it
+        environment = workspace.environment
+        run.console.note(Line(f"Environment {environment.name}: {environment.url}", Style.DIM))
+    checkup = doctor(workspace)
+    for check in checkup.checks:
+        if check.outcome is Outcome.FAILED or run.console.verbose:
+            for cause in check.cause:
+                run.console.note(*diagnostic_lines(cause))
+    run.console.result(DoctorView(checkup, version("dectl")))
+    return Exit.COULD_NOT if checkup.count(Outcome.FAILED) else Exit.DONE

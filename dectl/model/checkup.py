@@ -1,0 +1,31 @@
+"""What was found when a cluster was held against dectl's assumptions."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from dectl.model.diagnostics import Diagnostic
+
+
+class Outcome(StrEnum):
+    OK = "ok"
+    NOTE = "note"  # not as assumed, but dectl copes
+    UNKNOWN = "unknown"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True)
+class Check:
+    """`name` and `detail` are safe to publish; `cause` may name hosts, users and objects."""
+
+    name: str
+    outcome: Outcome
+    detail: str = ""
+    cause: tuple[Diagnostic, ...] = ()
+
+
+@dataclass(frozen=True)
+class Checkup:
+    checks: tuple[Check, ...]
+
+    def count(self, outcome: Outcome) -> int:
+        return sum(check.outcome is outcome for check in self.checks)
