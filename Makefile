@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint smoke
+.PHONY: demo test contract lint smoke
 
 demo: $(VENV)/.installed
 	$(BIN)/dectl plan -C examples/thumbnails
@@ -10,6 +10,9 @@ demo: $(VENV)/.installed
 
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest -n auto
+
+contract: $(VENV)/.installed-dev
+	$(BIN)/pytest tests/contract/test_backend.py --scratch-tenant
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
