@@ -25,6 +25,20 @@ def serve(
     switch: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Flip a behaviour.")
     ] = None,
+    fail_request: Annotated[
+        list[int] | None, typer.Option(metavar="N", min=1, help="Fail the Nth request.")
+    ] = None,
+    lose_answer: Annotated[
+        list[int] | None,
+        typer.Option(metavar="N", min=1, help="Store the Nth write, then answer with an error."),
+    ] = None,
+    fault_status: Annotated[
+        int, typer.Option(min=400, max=599, help="The status of those errors.")
+    ] = 500,
+    fault_html: Annotated[bool, typer.Option("--fault-html", help="Send them as HTML.")] = False,
+    retry_after: Annotated[
+        int | None, typer.Option(metavar="SECONDS", min=0, help="Give them a Retry-After.")
+    ] = None,
     tls_cert: Annotated[Path | None, typer.Option(metavar="FILE", help="Serve HTTPS.")] = None,
     tls_key: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The certificate's key.")
@@ -50,6 +64,11 @@ def serve(
             rollout_seconds=rollout_seconds,
             max_page=max_page,
             token_seconds=token_seconds,
+            fail_requests=frozenset(fail_request or ()),
+            lose_answers=frozenset(lose_answer or ()),
+            fault_status=fault_status,
+            fault_html=fault_html,
+            retry_after=retry_after,
         ) as url,
         suppress(KeyboardInterrupt),
     ):

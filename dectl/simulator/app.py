@@ -21,6 +21,7 @@ from dectl.simulator.auth import Gate
 from dectl.simulator.call import Call
 from dectl.simulator.database import Database
 from dectl.simulator.errors import Refusal, invalid
+from dectl.simulator.faults import Tally, fault_answer
 from dectl.simulator.fixture import read_fixture
 from dectl.simulator.routes import ROUTES, Route
 from dectl.simulator.seeding import seed
@@ -65,6 +66,7 @@ class Simulator:
         self.requests: deque[Request] = deque(maxlen=REQUESTS_KEPT)
         self._credentials = credentials
         self._now = now
+        self._received, self._stored = Tally(), Tally()
         self._database = Database(state)
         seed(self._database, contents, now())
         with self._database.transaction() as store:
@@ -77,26 +79,22 @@ class Simulator:
         login, api = _LOGIN.fullmatch(request.path), _API_BASE.fullmatch(request.path)
         path = match[1] if (match := login or api) else request.path
         body = _body(request, form_allowed=bool(login))
-        answer: Json | None
         try:
-            if login:
-                status, answer = 200, self._log_in(request, login[2], body)
+            if self._received.next() in self.settings.fail_requests:
+                response = fault_answer(self.settings)
+            elif login:
+                response = _json(200, self._log_in(request, login[2], body))
             elif api:
-                status, answer = self._serve(request, path, body)
+                response = self._serve(request, path, body)
             else:
                 raise NotFound
         except Refusal as refusal:
-            status, answer = refusal.status, {"detail": refusal.detail}
+            response = _json(refusal.status, {"detail": refusal.detail})
         except HTTPException as error:
-            status, answer = error.code or 500, {"detail": error.name}
-        kept = body if api else None
+            response = _json(error.code or 500, {"detail": error.name})
+        kept, status = body if api else None, response.status_code
         self.requests.append(Request(request.method, path, request.args.to_dict(), kept, status))
-        response = wrappers.Response(
-            None if answer is None else json.dumps(answer),
-            status,
-            {"Date": http_date(self._now())},
-            mimetype="application/json",
-        )
+        response.headers["Date"] = http_date(self._now())
         return response(environ, start_response)
 
     @property
@@ -137,7 +135,7 @@ class Simulator:
         validate(body, bodies.LOGIN)
         return self._gate().log_in(body, target or _tenant(request), bound=target is not None)
 
-    def _serve(self, request: wrappers.Request, path: str, body: Any) -> tuple[int, Json | None]:
+    def _serve(self, request: wrappers.Request, path: str, body: Any) -> wrappers.Response:
         self._gate().admit(request.headers.get("Authorization", ""), _tenant(request))
         route: Route
         route, variables = _ROUTER.match(f"/{path}", request.method)
@@ -152,9 +150,11 @@ class Simulator:
         with self._database.transaction(write=write) as store:
             call = Call(store, settings, self._now(), body if route.body else {}, request.args)
             answer = on_the_wire(call, route.handler(call, **variables))
+        if write and self._stored.next() in settings.lose_answers:
+            return fault_answer(settings)
         if write and call.on(Switch.EMPTY_WRITE_ANSWERS):
-            return 204, None
-        return route.status, answer
+            return _json(204, None)
+        return _json(route.status, answer)
 
     def _catch_up(self) -> None:
         with self._database.transaction() as store:
@@ -162,6 +162,11 @@ class Simulator:
         if due:
             with self._database.transaction(write=True) as store:
                 rollouts.catch_up(Call(store, self.settings, self._now()))
+
+
+def _json(status: int, answer: Json | None) -> wrappers.Response:
+    text = None if answer is None else json.dumps(answer)
+    return wrappers.Response(text, status, mimetype="application/json")
 
 
 def _tenant(request: wrappers.Request) -> str | None:

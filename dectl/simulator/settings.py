@@ -54,10 +54,17 @@ class Switch(StrEnum):
 
 @dataclass(frozen=True)
 class Settings:
-    """Timing, limits and switches; none of them is stored in the state file."""
+    """Timing, limits, switches and faults; none of them is stored in the state file."""
 
     latency_ms: float = 0
     rollout_seconds: float = 0.3
     token_seconds: float = 3600
     max_page: int = 1000
     switches: frozenset[Switch] = frozenset()
+    fail_requests: frozenset[int] = frozenset()
+    """The requests that fail and change nothing, counting from 1, logins included."""
+    lose_answers: frozenset[int] = frozenset()
+    """The writes that are stored and then answered with an error, counting stored ones from 1."""
+    fault_status: int = 500
+    fault_html: bool = False
+    retry_after: int | None = None
