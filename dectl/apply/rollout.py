@@ -24,6 +24,8 @@ _STILL_ROLLING = "deployed"
 
 class Verdict(Enum):
     WAIT = auto()
+    SETTLING = auto()
+    """`Ready`, but too soon to tell for which revision."""
     READY = auto()
     FAILED = auto()
     DEPLOY_AGAIN = auto()
@@ -45,20 +47,27 @@ class Rollout:
         if not status.state:
             return Verdict.WAIT
         # After a rollout that was still under way, a change of status may be that one's doing.
-        self.moved |= status.state != self.before.state and self.before.state != State.IN_PROGRESS
+        self.moved |= status.state != self.before.state and not _is_under_way(self.before)
         waited = now - self.deployed_at
         settled = self.moved or waited >= SETTLE_SECONDS
-        if status.state == State.READY and settled:
-            return Verdict.READY
-        if status.state not in _FAILED_STATES:
+        if status.state == State.READY:
+            return Verdict.READY if settled else Verdict.SETTLING
+        if status.state not in _FAILED_STATES or _is_under_way(status):
             return Verdict.WAIT
-        reason = status.reason.lower()
-        if any(text in reason for text in _TRANSIENT_REASONS):
+        if _is_transient(status):
             if now - self.started >= ERROR_GRACE_SECONDS:
                 return Verdict.FAILED
             paused = settled and waited >= REDEPLOY_PAUSE_SECONDS
             return Verdict.DEPLOY_AGAIN if paused else Verdict.WAIT
-        if _STILL_ROLLING in reason:
-            return Verdict.WAIT
         is_old = not self.moved and status == self.before and waited < ERROR_GRACE_SECONDS
         return Verdict.FAILED if settled and not is_old else Verdict.WAIT
+
+
+def _is_transient(status: Status) -> bool:
+    return any(text in status.reason.lower() for text in _TRANSIENT_REASONS)
+
+
+def _is_under_way(status: Status) -> bool:
+    if status.state in _FAILED_STATES:
+        return _STILL_ROLLING in status.reason.lower() and not _is_transient(status)
+    return status.state == State.IN_PROGRESS

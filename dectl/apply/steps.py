@@ -9,7 +9,7 @@ from dectl.apply.writer import Writer
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec, digest
 from dectl.model.diagnostics import DectlError
-from dectl.model.observed import Live, State, Status
+from dectl.model.observed import Live, State
 from dectl.model.pipeline import deployments, place, with_deployments
 from dectl.plan.change import Action, Change, PendingPin, Plan, Write
 from dectl.plan.inputs import with_blank_secrets
@@ -82,11 +82,11 @@ class Steps:
         self.writer.deploy(saved)
         rollout = Rollout(clock.now(), clock.now(), saved.status)
         self.say(address, f"deploying revision {saved.revision}")
-        status: Status | None = saved.status
-        for status in self.watcher.follow(saved, self.timeout):
+        for status in self.watcher.follow(saved):
             if status is None or status.state == State.DELETING:
                 raise DectlError.of("rollout", f"{address} was deleted while it rolled out")
-            match rollout.judge(status, clock.now()):
+            verdict = rollout.judge(status, clock.now())
+            match verdict:
                 case Verdict.READY if self._runs(saved):
                     return
                 case Verdict.FAILED:
@@ -97,7 +97,9 @@ class Steps:
                     rollout.deployed_again(status, clock.now())
                 case _:
                     self.say(address, f"deploying revision {saved.revision}")
-        raise TimedOut.of("timeout", f"not Ready after {self.timeout:g}s ({status})")
+            if verdict is not Verdict.SETTLING and clock.now() - rollout.started >= self.timeout:
+                seen = "an older revision still runs" if verdict is Verdict.READY else status
+                raise TimedOut.of("timeout", f"not Ready after {self.timeout:g}s ({seen})")
 
     def _runs(self, saved: Live) -> bool:
         """`Ready` counts only for our revision and our content."""
@@ -138,11 +140,13 @@ class Steps:
         return "deleted"
 
     def _await_removal(self, pipeline: Live) -> None:
-        for status in self.watcher.follow(pipeline, self.timeout):
+        deadline = self.writer.clock.now() + self.timeout
+        for status in self.watcher.follow(pipeline):
             if status is None:
                 return
+            if self.writer.clock.now() >= deadline:
+                raise TimedOut.of("timeout", f"still being deleted after {self.timeout:g}s")
             self.say(pipeline.address, "deleting")
-        raise TimedOut.of("timeout", f"still being deleted after {self.timeout:g}s")
 
 
 def _with_pins(pipeline: Spec, written: Mapping[Address, Live]) -> Spec:

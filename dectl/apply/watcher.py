@@ -30,12 +30,12 @@ class Watcher:
         self.activity = threading.Event()
         """Set when a worker parks, so that the main thread looks again."""
 
-    def follow(self, pipeline: Live, timeout: float) -> Iterator[Status | None]:
-        """Yield the pipeline's status, None once it is gone, until `timeout` has passed."""
+    def follow(self, pipeline: Live) -> Iterator[Status | None]:
+        """Yield the pipeline's status at each poll, or None once it is gone."""
         started = self._clock.now()
         # Read at once: seeing the rollout start is what spares it the settling time.
         yield self._read([pipeline]).get(pipeline.address)
-        while self._clock.now() - started < timeout:
+        while True:
             with self._changed:
                 self._parked[pipeline.address] = pipeline, started
                 self.activity.set()

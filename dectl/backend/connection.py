@@ -31,6 +31,8 @@ class Login:
     username: str = ""
     password: str = field(default="", repr=False)
     token: str = field(default="", repr=False)
+    hint: str = "Check DECTL_USERNAME, DECTL_PASSWORD and the environment's `tenant`."
+    """What to do if the cluster refuses these credentials."""
 
 
 def find_login(connection: Connection) -> Login:
@@ -42,7 +44,11 @@ def find_login(connection: Connection) -> Login:
     if token and not (token.isascii() and token.isprintable()):
         raise DectlError.of("credentials", "DECTL_TOKEN holds characters that no API token has")
     if token:
-        return Login(connection.tenant, token=token)
+        hint = (
+            "Check DECTL_TOKEN and the environment's `tenant`. "
+            "Some clusters refuse API tokens: set DECTL_USERNAME and DECTL_PASSWORD instead."
+        )
+        return Login(connection.tenant, token=token, hint=hint)
     if username or password:
         given, missing = ("USERNAME", "PASSWORD") if username else ("PASSWORD", "USERNAME")
         raise DectlError.of("credentials", f"DECTL_{given} is set, but DECTL_{missing} is not")
@@ -127,4 +133,5 @@ def _vastde_login(connection: Connection) -> Login | None:
     if not (_same_url(str(url), connection.url) and username and auth.get("password")):
         return None
     tenant = connection.tenant or environ.get("VAST_TENANT") or auth.get("tenant")
-    return Login(tenant, str(username), str(auth["password"]))
+    hint = f"Check the tenant and the login in {path}, or set DECTL_USERNAME and DECTL_PASSWORD."
+    return Login(str(tenant) if tenant else None, str(username), str(auth["password"]), hint=hint)

@@ -20,11 +20,17 @@ class NotFound(BackendError):
     """The object or the route does not exist."""
 
 
+class Unauthorized(BackendError):
+    """The cluster refused the credentials."""
+
+
 class Invalid(BackendError):
     """The cluster understood the request and refused what is in it."""
 
 
-def refusal(response: httpx.Response, doing: str, sensitive: Iterable[str]) -> BackendError:
+def refusal(
+    response: httpx.Response, doing: str, sensitive: Iterable[str], login_hint: str
+) -> BackendError:
     status = response.status_code
     detail = _detail(response, list(sensitive))[:_LONGEST_DETAIL]
     message = f"cannot {doing}: {detail} (HTTP {status})"
@@ -37,11 +43,7 @@ def refusal(response: httpx.Response, doing: str, sensitive: Iterable[str]) -> B
             hint="Ask a tenant administrator for the DataEngine permission.",
         )
     if status in (401, 403):
-        hint = (
-            "Check the credentials and `tenant`. "
-            "If DECTL_TOKEN is refused, use DECTL_USERNAME and DECTL_PASSWORD."
-        )
-        return BackendError.of("unauthorized", message, hint=hint)
+        return Unauthorized.of("unauthorized", message, hint=login_hint)
     if response.has_redirect_location:
         target = response.url.join(response.headers["location"]).netloc.decode()
         return BackendError.of(

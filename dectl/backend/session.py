@@ -39,6 +39,7 @@ class Session:
         self._token_lock = threading.Lock()
         self._authorization = f"Api-Token {login.token}" if login.token else ""
         self._refresh_token = ""
+        self._login_failure: BackendError | None = None
         self._page_size: int | None = PAGE_SIZE
         self._last_date = ""
 
@@ -123,8 +124,16 @@ class Session:
     def _authorize(self, stale: str) -> str:
         """Replace a refused token, unless another thread just has."""
         with self._token_lock:
+            if self._login_failure:
+                raise self._login_failure
             if self._authorization == stale:
-                tokens = self._with_retries(self._fetch_tokens)
+                try:
+                    tokens = self._with_retries(self._fetch_tokens)
+                except BackendError as failure:
+                    # Repeating a refused password can lock the account; a later outage may end.
+                    if not stale or isinstance(failure, errors.Unauthorized):
+                        self._login_failure = failure
+                    raise
                 self._refresh_token = tokens.get("refresh") or self._refresh_token
                 self._authorization = f"Bearer {tokens['access']}"
             return self._authorization
@@ -141,7 +150,8 @@ class Session:
             body = {"username": login.username, "password": login.password}
             path = f"/api/token/{quote(login.tenant or '', safe='')}"
             response = self._send("POST", path, doing, json=body)
-        with suppress(ValueError, TypeError, KeyError):
+        # A login's 404 must not reach callers as `NotFound`, which says that their object is gone.
+        with suppress(ValueError, TypeError, KeyError, errors.NotFound):
             tokens: Row = self._checked(
                 response, doing, [login.password, self._refresh_token]
             ).json()
@@ -171,7 +181,7 @@ class Session:
     ) -> httpx.Response:
         if response.is_success:
             return response
-        failure = errors.refusal(response, doing, sensitive)
+        failure = errors.refusal(response, doing, sensitive, self._login.hint)
         if isinstance(failure, LostAnswer):
             text = response.headers.get("retry-after", "")
             seconds = (
