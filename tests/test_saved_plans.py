@@ -92,3 +92,22 @@ def test_another_file_is_not_a_plan(world, text):
 def test_a_newer_format_asks_for_an_upgrade(saved):
     saved.edit("review.plan", '"format_version": 1', '"format_version": 2')
     assert "Upgrade dectl" in saved.dectl("apply review.plan").stderr
+
+
+def test_out_never_overwrites_another_file(world):
+    before = world.read("functions/indexer.yaml")
+    world.plan("--out functions/indexer.yaml", code=1)
+    assert world.read("functions/indexer.yaml") == before
+
+
+def test_a_plan_file_does_not_make_the_commit_dirty(world):
+    sha = world.commit()
+    world.plan("--out plan.json")
+    assert world.dectl("apply plan.json").code == 0
+    assert f"dectl.v1.commit:{sha[:12]}" in world.ui.read(PIPELINE)["tags"]
+
+
+@pytest.mark.parametrize("damage", ['"prune": "no"', '"prune": false, "targets": 5'])
+def test_damaged_options_are_refused(saved, damage):
+    saved.edit("review.plan", '"prune": false', damage)
+    assert "this is not a plan file" in saved.dectl("apply review.plan").stderr

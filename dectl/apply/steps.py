@@ -1,15 +1,16 @@
 """What it takes to carry out one change, from first read to last wait."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from dectl.apply.rollout import Rollout, Verdict
-from dectl.apply.watcher import Watcher
+from dectl.apply.watcher import Stopped, Watcher
 from dectl.apply.writer import Writer
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec, digest
 from dectl.model.diagnostics import DectlError
-from dectl.model.observed import Live, State
+from dectl.model.observed import Live, State, Status
 from dectl.model.pipeline import deployments, place, with_deployments
 from dectl.plan.change import Action, Change, PendingPin, Plan, Write
 from dectl.plan.inputs import with_blank_secrets
@@ -82,6 +83,24 @@ class Steps:
         self.writer.deploy(saved)
         rollout = Rollout(clock.now(), clock.now(), saved.status)
         self.say(address, f"deploying revision {saved.revision}")
+        try:
+            self._await_ready(saved, rollout)
+        except Stopped:
+            self._outlast_stale_ready(saved, rollout)
+            raise
+
+    def _outlast_stale_ready(self, saved: Live, rollout: Rollout) -> None:
+        """Do not leave while the old `Ready` shows: a rerun would take the rollout for done."""
+        clock, backend = self.writer.clock, self.writer.backend
+        with suppress(DectlError):
+            while not rollout.moved:
+                status = backend.statuses([saved]).get(saved.address, Status())
+                if rollout.judge(status, clock.now()) is not Verdict.SETTLING:
+                    return
+                clock.sleep(0.5)
+
+    def _await_ready(self, saved: Live, rollout: Rollout) -> None:
+        clock, address = self.writer.clock, saved.address
         for status in self.watcher.follow(saved):
             if status is None or status.state == State.DELETING:
                 raise DectlError.of("rollout", f"{address} was deleted while it rolled out")

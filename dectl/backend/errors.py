@@ -40,7 +40,7 @@ def refusal(
         return BackendError.of(
             "permission-denied",
             f"cannot {doing}: this user's role does not allow it (HTTP {status})",
-            hint="Ask a tenant administrator for the DataEngine permission.",
+            hint="Check `tenant`, or ask its administrator for the DataEngine permission.",
         )
     if status in (401, 403):
         return Unauthorized.of("unauthorized", message, hint=login_hint)

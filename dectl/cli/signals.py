@@ -16,5 +16,9 @@ def stop_on_signals() -> None:
         first.append(time.monotonic())
         raise KeyboardInterrupt
 
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, interrupt)
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+        number = getattr(signal, name, None)  # Windows has no SIGHUP
+        if number and not (
+            name == "SIGHUP" and signal.getsignal(number) == signal.SIG_IGN
+        ):  # nohup
+            signal.signal(number, interrupt)

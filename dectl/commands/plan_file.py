@@ -16,6 +16,8 @@ from dectl.plan.change import Plan, PlanOptions
 FORMAT = "dectl-plan"
 FORMAT_VERSION = 1
 
+_USAGE = "Write one with `dectl plan --out FILE`. To apply one object, use --target."
+
 
 @dataclass(frozen=True)
 class SavedPlan:
@@ -51,6 +53,8 @@ def write_plan_file(path: Path, workspace: Workspace, plan: Plan) -> None:
     )
     document = {"format": FORMAT, "format_version": FORMAT_VERSION} | asdict(saved)
     try:
+        if path.is_file() and path.stat().st_size and FORMAT.encode() not in path.read_bytes()[:40]:
+            raise _bad_file(path, "this file is not a plan, so it is not overwritten")
         path.write_text(json.dumps(document, indent=2) + "\n", encoding="utf-8")
     except OSError as failure:
         raise _bad_file(path, f"the plan cannot be saved: {failure.strerror}") from None
@@ -65,17 +69,28 @@ def read_plan_file(path: Path) -> SavedPlan:
             name: tuple(map(str, value)) if isinstance(value, list) else value
             for name, value in document["options"].items()
         }
+        if any(
+            type(value) is not type(getattr(PlanOptions, name)) for name, value in options.items()
+        ):
+            raise TypeError
         basis = {
             address: {side: str(hashes[side]) for side in ("live", "change")}
             for address, hashes in document["basis"].items()
         }
         parts = {"options": PlanOptions(**options), "basis": basis}
-        return SavedPlan(**document | parts | {"variables": dict(document["variables"])})
+        return SavedPlan(
+            **document
+            | parts
+            | {
+                "variables": {
+                    name: value and str(value) for name, value in document["variables"].items()
+                }
+            }
+        )
     except OSError as failure:
-        raise _bad_file(path, f"the plan cannot be read: {failure.strerror}") from None
+        raise _bad_file(path, f"the plan cannot be read: {failure.strerror}", _USAGE) from None
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
-        hint = "Write one with `dectl plan --out FILE`. To apply one object, use --target."
-        raise _bad_file(path, "this is not a plan file", hint) from None
+        raise _bad_file(path, "this is not a plan file", _USAGE) from None
 
 
 def saved_variables(saved: SavedPlan, given: dict[str, str]) -> dict[str, str]:
@@ -109,4 +124,4 @@ def resume_plan(workspace: Workspace, saved: SavedPlan) -> Plan:
 
 
 def _bad_file(path: Path, message: str, hint: str | None = None) -> DectlError:
-    return DectlError.of("plan-file", message, Location(path.name), hint)
+    return DectlError.of("plan-file", message, Location(str(path)), hint)

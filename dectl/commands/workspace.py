@@ -56,7 +56,7 @@ class Workspace:
         loaded = self.project.load(self.environment)
         if has_errors(loaded.diagnostics):
             raise DectlError(loaded.diagnostics)
-        commit = self.tree.commit()
+        commit = self.tree.commit(self.project.bystanders)
         if commit and self.variables:
             commit = commit._replace(dirty=True)
         return replace(loaded, desired=replace(loaded.desired, commit=commit))

@@ -3,6 +3,7 @@
 import os
 import posixpath
 import stat
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -60,13 +61,16 @@ class WorkingTree:
         except ValueError as problem:
             raise unreadable(path, str(problem)) from problem
 
-    def commit(self) -> Commit | None:
+    def commit(self, bystanders: Collection[str] = ()) -> Commit | None:
+        """`bystanders` are files that do not make the tree dirty by being untracked."""
         sha = self._repository.ask("rev-parse", "--verify", "HEAD") if self._repository else None
         if sha is None or self._status is None:
             return None
         # A changed folder is a submodule, a nested repository or a link: it may hold documents.
         dirty = any(
-            is_document(path) or (self.root / path).is_dir() for path in self._status.changed
+            is_document(path) or (self.root / path).is_dir()
+            for path in self._status.changed
+            if path not in bystanders or path in self._tracked
         )
         return Commit(sha, dirty)
 

@@ -37,7 +37,7 @@ def moved_since(basis: Basis, plan: Plan) -> list[str]:
         elif (old or {}).get("change", "") != now.get(address, {}).get("change", ""):
             was_planned = old and old["change"]
             moved.append(
-                f"{address} is now to be written differently: its file or an input changed"
+                f"{address} is now planned differently: its file or something it uses changed"
                 if was_planned
                 else f"{address} now needs a change too, made in Git or on the cluster"
             )

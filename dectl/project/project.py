@@ -98,6 +98,11 @@ class Project:
         diagnostics += _merge({name: loaded.diagnostics for name, loaded in loads.items()})
         return Validation(tuple(loads), len(addresses), _in_order(diagnostics))
 
+    @property
+    def bystanders(self) -> set[str]:
+        """The files read so far that declare nothing, such as a saved plan."""
+        return {path for path, found in self._parsed.items() if not any(kind for _, kind in found)}
+
     def _load_without_config(self, variables: Variables, paths: Sequence[str]) -> Loaded:
         objects, diagnostics = self._declare(None, variables, paths)
         return Loaded(Desired(Owner(self.name, ""), objects), _in_order(diagnostics))

@@ -1,0 +1,34 @@
+"""A run that stops while the cluster still shows the previous revision's `Ready`."""
+
+import pytest
+from support.faults import KILLED, Fault, FaultyWrite
+
+DEPLOY = 4  # after the lease, the function and the pipeline
+
+
+@pytest.fixture
+def bad_release(world):
+    world.apply()
+    world.settle()
+    world.holds(images={"media/thumbnailer:bad": "crashes"})
+    world.configure("stale-status")
+    world.edit("functions/thumbnailer.yaml", "1.0.0", "bad")
+    return world
+
+
+def test_the_rerun_after_a_kill_does_not_believe_it(bad_release):
+    with bad_release.wrapped(FaultyWrite(Fault.KILL, DEPLOY)):
+        assert bad_release.apply(code=KILLED).wrote[-1] == "POST pipeline/thumbnails/deploy"
+    assert "RevisionMissing" in bad_release.apply(code=3).stdout
+
+
+def test_an_interrupted_run_stays_until_it_is_gone(bad_release):
+    clock, sleep = bad_release.clock, bad_release.clock.sleep
+
+    def interrupt(*_):
+        clock.sleep = sleep
+        raise KeyboardInterrupt
+
+    clock.sleep = interrupt
+    assert bad_release.apply(code=130).wrote[-1] == "POST pipeline/thumbnails/deploy"
+    assert bad_release.plan().actions == {"pipeline/thumbnails": "deploy"}
