@@ -14,6 +14,7 @@ _HOMES = {
     "Workspace": "dectl.commands.workspace",
     "apply_plan": "dectl.commands.apply",
     "make_plan": "dectl.commands.plan",
+    "plan_rollback": "dectl.commands.rollback",
     "validate": "dectl.commands.validate",
 }
 __all__ = list(_HOMES)

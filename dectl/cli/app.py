@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from dectl.cli import doctor, observe, offline, reconcile, sim
+from dectl.cli import doctor, observe, offline, reconcile, sim, undo
 from dectl.cli.groups import with_groups
 from dectl.cli.invocation import Exit
 
@@ -14,6 +14,10 @@ COMMANDS: dict[str, Callable[..., Exit]] = {
     "render": offline.render,
     "plan": reconcile.plan,
     "apply": reconcile.apply,
+    "rollback": undo.rollback,
+    "history": undo.history,
+    "destroy": undo.destroy,
+    "forget": undo.forget,
     "unlock": reconcile.unlock,
     "status": observe.status,
     "doctor": doctor.doctor,

@@ -23,6 +23,10 @@ def plan(
     detailed_exitcode: Annotated[
         bool, typer.Option("--detailed-exitcode", help="Exit with 2 if there are changes.")
     ] = False,
+    ref: Annotated[
+        str | None,
+        typer.Option("--ref", metavar="REF", help="Plan this commit, not the working tree."),
+    ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Save the plan, for `dectl apply FILE`.")
     ] = None,
@@ -34,12 +38,12 @@ def plan(
     from dectl.commands.plan import make_plan
 
     workspace = run.announced_workspace()
-    planned = make_plan(workspace, planning)
+    planned = make_plan(workspace, planning, ref=ref)
     run.console.diagnose(planned.diagnostics)
     if out:
         from dectl.commands.plan_file import write_plan_file
 
-        write_plan_file(run.host.cwd / out, workspace, planned)
+        write_plan_file(run.host.cwd / out, workspace, planned, from_commit=bool(ref))
     run.console.result(PlanView(planned))
     return Exit.DIFFERENCES if detailed_exitcode and planned.changes else Exit.DONE
 
@@ -53,6 +57,9 @@ def apply(
         typer.Argument(help="A plan saved by `dectl plan --out`; applied without asking."),
     ] = None,
     yes: Yes = False,
+    rollback_on_failure: Annotated[
+        bool, typer.Option("--rollback-on-failure", help="Restore a pipeline whose rollout fails.")
+    ] = False,
 ) -> Exit:
     """Show the plan, ask, make the changes, and wait until the pipelines are Ready.
 
@@ -60,6 +67,7 @@ def apply(
     """
     from dectl.commands.plan import make_plan
 
+    applying = replace(applying, rollback_on_failure=rollback_on_failure)
     if planfile:
         return _apply_saved(run, planfile, planning, applying)
     workspace = run.announced_workspace()
@@ -107,6 +115,7 @@ def review_and_apply(
     *,
     yes: bool,
     reviewed: bool = False,
+    next_step: str | None = None,
 ) -> Exit:
     """What a person approved is applied exactly or not at all; `--yes` follows a moved cluster."""
     from dectl.commands.apply import apply_plan
@@ -129,7 +138,7 @@ def review_and_apply(
             workspace, planned, options, on_progress=on_progress, on_replan=on_replan
         )
     console.diagnose(applied.diagnostics)
-    console.result(AppliedView(applied))
+    console.result(AppliedView(applied, next_step))
     if applied.interrupted:
         return Exit.INTERRUPTED
     return Exit.DONE if applied.succeeded else Exit.INCOMPLETE

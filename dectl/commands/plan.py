@@ -14,11 +14,13 @@ from dectl.plan.sharing import check_sharing, touches_shared
 from dectl.project import Loaded
 
 
-def make_plan(workspace: Workspace, options: PlanOptions | None = None) -> Plan:
-    """Plan the working tree; raise `DectlError` if the plan could not be applied."""
+def make_plan(
+    workspace: Workspace, options: PlanOptions | None = None, *, ref: str | None = None
+) -> Plan:
+    """Plan the working tree, or a commit; raise `DectlError` if the plan could not be applied."""
     options = options or PlanOptions()
     options = replace(options, prune=options.prune or workspace.environment.prune)
-    return plan_loaded(workspace, workspace.load(), options)
+    return plan_loaded(workspace, workspace.load_at(ref) if ref else workspace.load(), options)
 
 
 def plan_loaded(workspace: Workspace, loaded: Loaded, options: PlanOptions) -> Plan:

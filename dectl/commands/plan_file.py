@@ -26,13 +26,15 @@ class SavedPlan:
     url: str
     tenant: str | None
     commit: str | None
+    ref: str | None
+    """The commit to read the files from, if not the working tree."""
     variables: dict[str, str | None]
     """From --var; None for a value that may be a credential, and must be given again."""
     options: PlanOptions
     basis: Basis
 
 
-def write_plan_file(path: Path, workspace: Workspace, plan: Plan) -> None:
+def write_plan_file(path: Path, workspace: Workspace, plan: Plan, *, from_commit: bool) -> None:
     environment, commit = workspace.environment, plan.desired.commit
     sensitive = sensitive_values([each.document for each in plan.desired.objects.values()])
     variables = {
@@ -47,6 +49,7 @@ def write_plan_file(path: Path, workspace: Workspace, plan: Plan) -> None:
         environment.url,
         environment.tenant,
         commit and str(commit),
+        commit.sha if commit and from_commit else None,
         variables,
         plan.options,
         basis_of(plan),
@@ -117,7 +120,7 @@ def resume_plan(workspace: Workspace, saved: SavedPlan) -> Plan:
         f"its {name} was {old}, not {new}" for name, (old, new) in targets.items() if old != new
     ]:
         raise stale_plan(moved)
-    plan = make_plan(workspace, saved.options)
+    plan = make_plan(workspace, saved.options, ref=saved.ref)
     if moved := moved_since(saved.basis, plan):
         raise stale_plan(moved)
     return plan

@@ -1,6 +1,6 @@
 """A project folder, one of its environments, and that environment's cluster."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
@@ -10,8 +10,9 @@ from typing import Self
 from dectl.backend.protocol import Backend
 from dectl.commands.backends import open_backend
 from dectl.commands.host import Host
-from dectl.git import WorkingTree
-from dectl.model.diagnostics import DectlError, has_errors
+from dectl.git import CommitTree, WorkingTree
+from dectl.model.diagnostics import DectlError, Diagnostic, has_errors
+from dectl.model.stamp import Commit
 from dectl.project import Environment, Loaded, Project, find_root
 
 
@@ -56,7 +57,25 @@ class Workspace:
         loaded = self.project.load(self.environment)
         if has_errors(loaded.diagnostics):
             raise DectlError(loaded.diagnostics)
-        commit = self.tree.commit(self.project.bystanders)
+        return self._at_commit(loaded, self.tree.commit(self.project.bystanders))
+
+    def load_at(self, ref: str) -> Loaded:
+        """Read a commit's files and variables, under today's owner, protection and ignore rules."""
+        tree = CommitTree(self.root, ref)
+        try:
+            project = Project.open(tree)
+            then = project.environment(self.environment.name, self.variables)
+        except DectlError as failure:
+            raise _in_commit(failure.diagnostics, ref) from None
+        today = self.environment
+        loaded = project.load(
+            replace(then, owner=today.owner, protect=today.protect, ignore=today.ignore)
+        )
+        if has_errors(loaded.diagnostics):
+            raise _in_commit(loaded.diagnostics, ref)
+        return self._at_commit(loaded, tree.commit())
+
+    def _at_commit(self, loaded: Loaded, commit: Commit | None) -> Loaded:
         if commit and self.variables:
             commit = commit._replace(dirty=True)
         return replace(loaded, desired=replace(loaded.desired, commit=commit))
@@ -66,3 +85,7 @@ class Workspace:
 
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
+
+
+def _in_commit(diagnostics: Iterable[Diagnostic], ref: str) -> DectlError:
+    return DectlError(replace(found, message=f"at {ref}: {found.message}") for found in diagnostics)

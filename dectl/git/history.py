@@ -30,6 +30,10 @@ def log(root: Path, limit: int) -> list[LogEntry]:
     return [_parse_entry(record) for record in records]
 
 
+def is_shallow(root: Path) -> bool:
+    return Repository.require(root).is_shallow()
+
+
 def merge_base(root: Path, ref: str) -> str:
     """The commit at which the current branch left `ref`."""
     repository = Repository.require(root)

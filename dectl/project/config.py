@@ -47,6 +47,8 @@ class Environment:
     variables: Variables = field(repr=False)
     overrides: Mapping[str, str] = field(repr=False)
     """The variables that came from the command line."""
+    variable_files: Mapping[str, str] = field(repr=False)
+    """The file that sets each of the others."""
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,7 @@ class Config:
 
     def environment(self, name: str | None, overrides: Mapping[str, str]) -> Environment:
         name = self._choose(name)
-        variables = self._variables(name, overrides)
+        variables, variable_files = self._variables(name, overrides)
         project = self._render(name, variables)
         own = project["environments"][name]
 
@@ -110,6 +112,7 @@ class Config:
             protect=joined("protect"),
             variables=variables,
             overrides=overrides,
+            variable_files=variable_files,
         )
 
     def neighbours(self, environment: Environment) -> Iterator[Environment]:
@@ -137,7 +140,9 @@ class Config:
             raise DectlError.of("unknown-environment", message, hint=_choices(name, names))
         return name
 
-    def _variables(self, name: str, overrides: Mapping[str, str]) -> Variables:
+    def _variables(
+        self, name: str, overrides: Mapping[str, str]
+    ) -> tuple[Variables, dict[str, str]]:
         """Merge the layers, then fill in the variables that are templates, in written order."""
         own = self.settings["environments"][name]
         layers: list[tuple[Written, DocumentPath, Variables]] = [
@@ -161,7 +166,7 @@ class Config:
             if key not in variables:
                 variables[key], findings = render(value, variables, at)
                 _refuse(origin, findings)
-        return variables
+        return variables, {key: origin.file.path for key, (_, origin, _) in declared.items()}
 
     def _render(self, name: str, variables: Variables) -> Document:
         """The settings with one environment only, filled in and checked."""

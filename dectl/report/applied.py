@@ -14,6 +14,8 @@ from dectl.report.plan import PlanView
 @dataclass(frozen=True)
 class AppliedView:
     applied: Applied
+    next_step: str | None = None
+    """After a rollback, the Git command that makes the branch agree."""
 
     def text(self) -> Iterator[Line]:
         outcomes = self.applied.outcomes
@@ -25,13 +27,18 @@ class AppliedView:
                 style = Style.PLAIN if each.result is Result.DONE else Style.RED
                 yield Line(f"{each.address}: {each.result}: {each.message}", style)
         yield Line(self.summary(), Style.GREEN if self.applied.succeeded else Style.RED)
+        if self.next_step:
+            yield Line()
+            yield Line("What was moved is held until Git agrees. Run this, review it and commit:")
+            yield Line(f"  {self.next_step}", Style.BOLD)
 
     def json(self) -> dict[str, Any]:
         results = [
             {"address": str(each.address), "result": each.result, "message": each.message}
             for each in self.applied.outcomes
         ]
-        return PlanView(self.applied.plan).json() | {"results": results, "summary": self.summary()}
+        ending = {"results": results, "summary": self.summary(), "next_step": self.next_step}
+        return PlanView(self.applied.plan).json() | ending
 
     def summary(self) -> str:
         results = Counter(each.result for each in self.applied.outcomes)

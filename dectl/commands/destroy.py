@@ -1,0 +1,17 @@
+"""Planning the removal of all that an environment owns."""
+
+from dataclasses import replace
+
+from dectl.commands.plan import plan_loaded
+from dectl.commands.workspace import Workspace
+from dectl.plan.change import Plan, PlanOptions
+from dectl.project import Loaded
+
+
+def plan_destroy(workspace: Workspace, options: PlanOptions | None = None) -> Plan:
+    """Stamps say what is owned, so this works even while the object files have errors."""
+    nothing = replace(workspace.project.load(workspace.environment).desired, objects={})
+    options = replace(options or PlanOptions(), prune=True, allow_mass_delete=True)
+    plan = plan_loaded(workspace, Loaded(nothing, ()), options)
+    reason = "owned by this environment"
+    return replace(plan, changes=tuple(replace(change, reason=reason) for change in plan.changes))

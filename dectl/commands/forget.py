@@ -1,0 +1,52 @@
+"""Giving up an object while it stays on the cluster."""
+
+from collections.abc import Callable, Sequence
+
+from dectl.apply.options import ApplyOptions
+from dectl.apply.writer import Writer
+from dectl.commands.leasing import lease_place, leased
+from dectl.commands.workspace import Workspace
+from dectl.model.address import Address, Kind
+from dectl.model.diagnostics import DectlError, Diagnostic, warning
+from dectl.model.pipeline import place
+from dectl.model.progress import Progress
+
+
+def forget(
+    workspace: Workspace,
+    addresses: Sequence[Address],
+    confirm: Callable[[], None],
+    on_progress: Callable[[Progress], None],
+) -> list[Diagnostic]:
+    """Remove the objects' stamps, and return any warnings.
+
+    This is the one save that no deploy follows: a deploy could move an unpinned deployment or
+    ship someone's draft, and the point is to leave what runs alone.
+    """
+    backend, environment = workspace.backend, workspace.environment
+    observed = backend.observe(lambda address, _: address in addresses)
+    for address in addresses:
+        if address not in observed.objects or not observed.objects[address].is_owned_by(
+            environment.owner
+        ):
+            message = f"{address} is not on the cluster, or is not owned by this environment"
+            raise DectlError.of("not-owned", message, hint="`dectl status` lists what is.")
+    confirm()
+    declared = workspace.project.load(environment).desired.objects
+    warnings = [
+        warning(
+            "still-declared",
+            f"{address} is still declared, so plans will show it as blocked",
+            declared[address].location,
+            "Remove it from the project.",
+        )
+        for address in addresses
+        if address in declared
+    ]
+    places = [place(live.spec) for a, live in observed.objects.items() if a.kind is Kind.PIPELINE]
+    where = lease_place(observed.platform, places)
+    with leased(workspace, where, ApplyOptions.lock_timeout, on_progress, warnings.append) as lease:
+        writer = Writer(backend, workspace.host.clock, lease.confirm if lease else lambda: None)
+        for address, live in observed.objects.items():
+            writer.replace(address, live.spec, None, writer.reread(address, live))
+    return warnings
