@@ -23,7 +23,7 @@ def plan_rollback(
     to: str | None = None,
     options: PlanOptions | None = None,
 ) -> Plan:
-    """Plan `addresses`, or everything, as commit `to` had it; by default, the previous Ready one."""
+    """Plan `addresses`, or everything, as commit `to` had it, or else the previous Ready one."""
     commit = Commit(to) if to else _previous_ready(workspace, addresses)
     loaded = workspace.load_at(commit.sha)
     # Advice on old files is noise: nobody can edit them.

@@ -80,9 +80,15 @@ def change_json(change: Change, stopped_by: Address | None = None) -> dict[str, 
 
 
 def summary(plan: Plan) -> str:
+    if not plan.changes and not plan.desired.objects:
+        return "No changes."
     if not plan.changes:
-        partial = plan.options.targets or plan.options.excludes
-        return f"No changes. {'What was selected' if partial else 'The cluster'} matches Git."
+        what = (
+            "What was selected" if plan.options.targets or plan.options.excludes else "The cluster"
+        )
+        return (
+            f"No changes. {what} matches {plan.desired.commit if plan.options.rollback else 'Git'}."
+        )
     stopped = plan.stopped_by()
     going = [c for c in plan.changes if not c.block and c.address not in stopped]
     actions = Counter(change.action for change in going)
