@@ -20,6 +20,7 @@ COMMANDS: dict[str, Callable[..., Exit]] = {
     "forget": undo.forget,
     "unlock": reconcile.unlock,
     "status": observe.status,
+    "drift": observe.drift,
     "doctor": doctor.doctor,
 }
 SIM_COMMANDS: dict[str, Callable[..., Exit]] = {"serve": sim.serve}

@@ -1,6 +1,7 @@
 """Commands that look at a cluster."""
 
 from dectl.cli.invocation import Exit, Run
+from dectl.report.drift import DriftView
 from dectl.report.status import StatusView
 
 
@@ -13,3 +14,18 @@ def status(run: Run) -> Exit:
 
     run.console.result(StatusView(status(run.announced_workspace())))
     return Exit.DONE
+
+
+def drift(run: Run) -> Exit:
+    """Report what was edited, deleted or broke on the cluster. Exits 2 if anything was.
+
+    Never writes. Commits that are not applied yet are listed apart, and exit 0.
+
+    Example: dectl drift -e prod
+    """
+    from dectl.commands.drift import drift, shared_options
+
+    workspace = run.announced_workspace()
+    found = drift(workspace)
+    run.console.result(DriftView(found, shared_options(workspace, found)))
+    return Exit.DIFFERENCES if found.findings else Exit.DONE

@@ -39,6 +39,11 @@ def field_changes(
     return tuple(changes)
 
 
+def shown_at(kind: Kind, spec: Spec, path: tuple[str, ...]) -> Any:
+    """Return one value as a plan would show it."""
+    return _shown(path, spec, without_defaults(kind, spec), lambda *_: None)
+
+
 def differing_paths(before: Spec, after: Spec) -> list[tuple[str, ...]]:
     """Return the paths at which two forms differ, in the order a file would list them."""
     if before == after:

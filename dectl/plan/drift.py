@@ -1,0 +1,219 @@
+"""What happened on the cluster that Git did not ask for, as a view of a plan."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from dectl.model.address import Address, Kind
+from dectl.model.canonical import Spec, canonical
+from dectl.model.observed import Live, State
+from dectl.model.pipeline import references
+from dectl.model.stamp import Stamp
+from dectl.plan.change import Change, FieldChange, Plan
+from dectl.plan.diff import value_at
+from dectl.plan.edits import compare, loses_content
+from dectl.plan.secrets import owned_pipelines
+from dectl.plan.written import EditedField, Edits, History, Reach
+
+
+class Problem(StrEnum):
+    EDITED = "edited"
+    DELETED = "deleted"
+    UNSTAMPED = "unstamped"
+    OTHER_OWNER = "other-owner"
+    UNHEALTHY = "unhealthy"
+    CANNOT_TELL = "cannot-tell"
+
+
+@dataclass(frozen=True)
+class Finding:
+    address: Address
+    problem: Problem
+    detail: str
+    reach: Reach | None = None
+    fields: tuple[EditedField, ...] = ()
+    """What is known to have been edited on the cluster."""
+    differences: tuple[FieldChange, ...] = ()
+    """From the cluster to Git, where it is not known which of them changed."""
+
+
+@dataclass(frozen=True)
+class Drift:
+    findings: tuple[Finding, ...]
+    held: Mapping[Address, Stamp]
+    not_applied: Mapping[Address, str]
+    """Why each of these waits for an apply."""
+    plan: Plan = field(repr=False)
+
+
+def find_drift(plan: Plan, history: History) -> Drift:
+    return _Survey(plan, history).drift()
+
+
+def used_by_owned(plan: Plan) -> set[Address]:
+    """Return the functions and triggers that this environment's live pipelines name."""
+    pipelines = owned_pipelines(plan.desired, plan.observed).values()
+    return {used for live in pipelines for used in live.uses if used.kind is not Kind.SECRET}
+
+
+class _Survey:
+    def __init__(self, plan: Plan, history: History) -> None:
+        self.plan, self.history = plan, history
+        self.declared, self.live = plan.desired.objects, plan.observed.objects
+        self.changes = {change.address: change for change in plan.changes}
+        self.owned = {
+            address: live.stamp
+            for address, live in sorted(self.live.items())
+            if live.stamp and live.is_owned_by(plan.desired.owner) and not live.is_deleting
+        }
+
+    def drift(self) -> Drift:
+        addresses = sorted({*self.declared, *self.owned, *used_by_owned(self.plan)})
+        findings = tuple(found for address in addresses for found in self._findings(address))
+        held = {address: stamp for address, stamp in self.owned.items() if stamp.held}
+        drifted = {found.address for found in findings}
+        waiting = {
+            address: self._why_waiting(change)
+            for address, change in self.changes.items()
+            if address not in drifted | held.keys() and not _only_follows(change, drifted)
+        } | {
+            address: "no longer declared; --prune deletes it"
+            for address in self.owned
+            if address not in self.declared
+        }
+        return Drift(findings, held, waiting, self.plan)
+
+    def _findings(self, address: Address) -> Iterator[Finding]:
+        live = self.live.get(address)
+        if live is None or live.is_deleting:
+            if evidence := self._why_it_existed(address):
+                yield Finding(address, Problem.DELETED, evidence)
+            return
+        if address in self.owned:
+            if edit := self._edit(live, self.owned[address]):
+                yield edit
+        elif address in self.declared:
+            yield self._not_ours(live)
+        else:
+            return
+        if live.status.state == State.ERROR:
+            yield Finding(address, Problem.UNHEALTHY, str(live.status))
+
+    def _why_it_existed(self, address: Address) -> str | None:
+        live = self.live.get(address)
+        if live and live.is_owned_by(self.plan.desired.owner) and address in self.declared:
+            return "the cluster is still removing it"
+        for user in sorted(self.owned):
+            pipeline = self.live[user]
+            if user.kind is Kind.PIPELINE and not self._is_dropped(address, pipeline):
+                if pipeline.deployed and address in references(pipeline.deployed):
+                    return f"{user} was deployed with it"
+                if str(address) in pipeline.spec["inputs"]:
+                    return f"{user} was saved with it"
+        commits = {stamp.commit for stamp in self.owned.values() if stamp.commit}
+        for commit in sorted(commits) if address in self.declared else ():
+            old = None if commit.dirty else self.history(commit.sha)
+            if old and address in old.objects:
+                return f"commit {commit} declared it, and was applied here"
+        return None
+
+    def _is_dropped(self, address: Address, pipeline: Live) -> bool:
+        """Git equal to live is not drift: the pipeline's file no longer names the object."""
+        change = self.changes.get(pipeline.address)
+        write = change.write if change else None
+        return bool(
+            write and address not in self.declared and address not in references(write.spec)
+        )
+
+    def _edit(self, live: Live, stamp: Stamp) -> Finding | None:
+        address, change = live.address, self.changes.get(live.address)
+        if change is None and address in self.declared:
+            return None
+        wanted = change.write.spec if change and change.write else {}
+        untouched = compare(live, wanted, self.plan.desired.ignored_fields(address)).untouched
+        if untouched:
+            return None
+        differences = self._differences(live)
+        if untouched is None:
+            why = "its stamp was made with other `ignore` rules, or by another dectl"
+            found = Finding(address, Problem.CANNOT_TELL, why, differences=differences)
+            return found if differences and not stamp.held else None
+        saved_differs = not wanted or self._loses_content(live, wanted)
+        if not saved_differs and live.deployed in (None, live.spec):
+            return None
+        since = (
+            f"since dectl wrote commit {stamp.commit}" if stamp.commit else "since dectl wrote it"
+        )
+        fields = Edits(live, stamp, wanted, self.plan, self.history).fields()
+        if fields:
+            return Finding(address, Problem.EDITED, since, _reach_of(fields), fields)
+        if fields is None and (differences or not wanted):
+            why = f"{since}; the old values cannot be recovered from this clone"
+            return Finding(address, Problem.EDITED, why, _blind_reach(live), (), differences)
+        return None
+
+    def _not_ours(self, live: Live) -> Finding:
+        differences = self._differences(live)
+        if live.stamp:
+            why = f"it is stamped by {live.stamp.owner}"
+            return Finding(live.address, Problem.OTHER_OWNER, why, differences=differences)
+        why = "its stamps were erased, as by a vastde update without tags, or it was never adopted"
+        return Finding(live.address, Problem.UNSTAMPED, why, differences=differences)
+
+    def _differences(self, live: Live) -> tuple[FieldChange, ...]:
+        """The plan's fields, less the stamps, fingerprints and pins that dectl adds."""
+        change = self.changes.get(live.address)
+        if not (change and change.write and self._loses_content(live, change.write.spec)):
+            return ()
+        return tuple(
+            each
+            for each in change.fields
+            if each.path[0] not in ("stamp", "inputs") and not self._follows_git(each, change)
+        )
+
+    def _follows_git(self, difference: FieldChange, change: Change) -> bool:
+        """Whether it is a pin that dectl would add, or move along with its function."""
+        match difference.path:
+            case ("manifest", "function_deployments", _, "revision"):
+                explicit = value_at(self._file_form(change.address), difference.path)
+                is_pending = not isinstance(difference.after, int)
+                return explicit is None and (difference.before is None or is_pending)
+        return False
+
+    def _why_waiting(self, change: Change) -> str:
+        live = change.live
+        if live is None:
+            return "not on the cluster"
+        if change.edited:
+            return "changed in Git, which also holds the cluster's edit: use --overwrite-drift"
+        if live.status.state == State.IN_PROGRESS and not change.fields:
+            return "its rollout is in progress"
+        return change.reason
+
+    def _loses_content(self, live: Live, wanted: Spec) -> bool:
+        return loses_content(live, wanted, self._file_form(live.address))
+
+    def _file_form(self, address: Address) -> Spec:
+        return canonical(address.kind, self.declared[address].document)
+
+
+def _only_follows(change: Change, drifted: set[Address]) -> bool:
+    """Whether a pipeline is planned for no other reason than the drift of what it uses."""
+    is_running = change.live is not None and change.live.runs_latest
+    follows = all(each.path[0] == "inputs" or each.after_note for each in change.fields)
+    inputs = {each.path[1] for each in change.fields if each.path[0] == "inputs"}
+    causes = {str(address) for address in drifted & change.needs}
+    return is_running and follows and bool(causes) and inputs <= causes
+
+
+def _reach_of(fields: tuple[EditedField, ...]) -> Reach | None:
+    reaches = {each.reach for each in fields}
+    return reaches.pop() if len(reaches) == 1 else Reach.BOTH
+
+
+def _blind_reach(live: Live) -> Reach | None:
+    if live.address.kind is not Kind.PIPELINE:
+        return None
+    if live.deployed is None:
+        return Reach.SAVED
+    return Reach.DEPLOYED if live.deployed == live.spec else Reach.UNKNOWN

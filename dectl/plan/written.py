@@ -1,0 +1,164 @@
+"""Recovering what dectl last wrote to an object, and with it the fields edited since."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from dectl.model.address import Kind
+from dectl.model.canonical import Spec, canonical, digest, with_ignored_from
+from dectl.model.desired import Desired
+from dectl.model.observed import Live, State
+from dectl.model.pipeline import deployments, function_of, with_deployments
+from dectl.model.server_chosen import as_asked, possible_requests
+from dectl.model.stamp import Commit, Stamp
+from dectl.plan.change import Plan
+from dectl.plan.diff import differing_paths, shown_at, value_at
+
+History = Callable[[str], Desired | None]
+"""What the commit with this sha declared; None if that cannot be read."""
+
+
+class Reach(StrEnum):
+    """How far an edit to a pipeline has got."""
+
+    SAVED = "saved"
+    DEPLOYED = "deployed"
+    BOTH = "deployed-and-saved-over"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True)
+class EditedField:
+    """Values that are safe to show. None is "absent"."""
+
+    path: tuple[str, ...]
+    old: Any
+    wanted: Any
+    live: Any
+    deployed: Any
+    reach: Reach | None
+
+
+@dataclass(frozen=True)
+class Edits:
+    """The edits to one owned object. `wanted` is empty if no file declares it."""
+
+    live: Live
+    stamp: Stamp
+    wanted: Spec
+    plan: Plan
+    history: History
+
+    def fields(self) -> tuple[EditedField, ...] | None:
+        """Return the edits that Git does not hold; None if what dectl wrote is not known."""
+        written = self._written()
+        if written is None:
+            return None
+        kind, live = self.live.address.kind, self.live
+        saved = as_asked(kind, live.spec, written)
+        running = live.deployed and self._like_saved(as_asked(kind, live.deployed, written))
+        in_saved = self._edited_paths(written, saved, live.spec)
+        in_running = [
+            path
+            for path in (self._edited_paths(written, running, running) if running else ())
+            if value_at(running, path) == value_at(saved, path) or self._is_foreign(running, path)
+        ]
+        return tuple(
+            EditedField(
+                path,
+                *(
+                    shown_at(kind, spec, path) if spec else None
+                    for spec in (written, self.wanted, saved, running)
+                ),
+                _reach(path in in_running, running, saved, path) if kind is Kind.PIPELINE else None,
+            )
+            for path in dict.fromkeys(in_saved + in_running)
+        )
+
+    def _edited_paths(self, written: Spec, seen: Spec, whole: Spec) -> list[tuple[str, ...]]:
+        as_git_sees_it = as_asked(self.live.address.kind, whole, self.wanted)
+        return [
+            path
+            for path in differing_paths(written, seen)
+            if path[0] != "inputs"
+            and (not self.wanted or value_at(as_git_sees_it, path) != value_at(self.wanted, path))
+        ]
+
+    def _is_foreign(self, running: Spec, path: tuple[str, ...]) -> bool:
+        """A value that runs but is not saved may be dectl's own, from before a stopped apply."""
+        commit, previous = self.stamp.commit, self.stamp.previous
+        if not commit or commit.dirty or self.stamp.held or self.live.status.state != State.READY:
+            return False
+        if previous is None:
+            return True
+        earlier = None if previous.dirty else self._declared_at(previous)
+        if earlier is None:
+            return False
+        pinned = _with_pins(earlier, _pins(running))
+        return bool(value_at(pinned, path) != value_at(running, path))
+
+    def _written(self) -> Spec | None:
+        """Only a form that reproduces the stamp's digest is believed."""
+        ignored = self.plan.desired.ignored_fields(self.live.address)
+        forms = map(self._like_saved, self._candidates())
+        return next((form for form in forms if digest(form, ignored) == self.stamp.digest), None)
+
+    def _candidates(self) -> Iterator[Spec]:
+        """The stamped commit comes last, as it costs the most to read."""
+        address = self.live.address
+        if self.live.deployed:
+            yield from possible_requests(address.kind, self.live.deployed, self.wanted)
+        if declared := self.plan.desired.objects.get(address):
+            yield from self._as_sent(canonical(address.kind, declared.document))
+        if self.stamp.commit and (old := self._declared_at(self.stamp.commit)):
+            yield from self._as_sent(old)
+
+    def _as_sent(self, declared: Spec) -> Iterator[Spec]:
+        """A pipeline got pins and fingerprints as it was written, which no file records."""
+        if self.live.address.kind is not Kind.PIPELINE:
+            yield declared
+            return
+        known = [*self.live.versions, *([self.wanted] if self.wanted else [])]
+        fingerprints = {tuple(spec["inputs"].items()) for spec in known}
+        for pins in self._likely_pins(declared, known):
+            for inputs in fingerprints:
+                yield _with_pins(declared, pins) | {"inputs": dict(inputs)}
+
+    def _likely_pins(self, declared: Spec, known: list[Spec]) -> Iterator[dict[str, int]]:
+        """Those seen in some version, then the saved ones with one of them changed."""
+        yield from map(_pins, known)
+        saved = _pins(self.live.spec)
+        for name, deployment in deployments(declared).items():
+            yield {other: pin for other, pin in saved.items() if other != name}
+            function = self.plan.observed.objects.get(function_of(deployment))
+            for revision in range(function.revision if function else 0, 0, -1):
+                yield saved | {name: revision}
+
+    def _declared_at(self, commit: Commit) -> Spec | None:
+        desired, address = self.history(commit.sha), self.live.address
+        declared = desired.objects.get(address) if desired else None
+        return canonical(address.kind, declared.document) if declared else None
+
+    def _like_saved(self, spec: Spec) -> Spec:
+        ignored = self.plan.desired.ignored_fields(self.live.address)
+        return with_ignored_from(self.live.spec, spec, ignored)
+
+
+def _reach(runs: bool, running: Spec | None, saved: Spec, path: tuple[str, ...]) -> Reach:
+    if not runs:
+        return Reach.SAVED
+    return Reach.DEPLOYED if value_at(running, path) == value_at(saved, path) else Reach.BOTH
+
+
+def _pins(pipeline: Spec) -> dict[str, int]:
+    found = {name: each.get("revision") for name, each in deployments(pipeline).items()}
+    return {name: pin for name, pin in found.items() if isinstance(pin, int)}
+
+
+def _with_pins(pipeline: Spec, pins: dict[str, int]) -> Spec:
+    pinned = {
+        name: {"revision": pins[name]} | each if name in pins else each
+        for name, each in deployments(pipeline).items()
+    }
+    return with_deployments(pipeline, pinned)
