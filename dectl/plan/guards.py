@@ -19,7 +19,8 @@ def guard_write(
     )
 
 
-def guard_delete(live: Live, options: PlanOptions, *, edited: bool) -> Block | None:
+def guard_delete(live: Live, options: PlanOptions, *, listed: bool, edited: bool) -> Block | None:
+    """`listed`: `protect` names it now, whether or not an apply has stamped that."""
     if live.stamp and live.stamp.protected:
         return Block(
             Guard.PROTECTED,
@@ -27,6 +28,8 @@ def guard_delete(live: Live, options: PlanOptions, *, edited: bool) -> Block | N
             "Declare it again and apply once without it in `protect`, "
             f"or keep it with `dectl forget {live.address}`.",
         )
+    if listed:
+        return Block(Guard.PROTECTED, "it is protected", "Take it out of `protect` in dectl.yaml.")
     return _hold(live, options, differs=True) or _drift(live, options, edited=edited)
 
 

@@ -116,7 +116,9 @@ class ObjectPlanner:
         old = live.stamp if live and live.is_owned_by(desired.owner) else None
         if self.options.rollback:
             # No previous commit: a second rollback must not return to the release just left.
-            return replace(stamp, held=moved or bool(old and old.held))
+            # Protection stays, even if it is younger than the commit.
+            protected = stamp.protected or bool(old and old.protected)
+            return replace(stamp, held=moved or bool(old and old.held), protected=protected)
         if live is None or old is None or address.kind is not Kind.PIPELINE:
             return stamp
         leaves_ready_commit = moved and live.runs_latest and str(old.commit) != str(stamp.commit)

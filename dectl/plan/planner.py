@@ -78,13 +78,14 @@ class Planner:
         orphans = [
             live for live in owned if live.address in selected and live.address not in wanted
         ]
-        deletes, diagnostics = plan_prune(orphans, len(owned), desired, options)
-        diagnostics += unmatched(options, known)
+        left_out = [change for address, change in changes.items() if address not in selected]
+        deletes, diagnostics = plan_prune(orphans, len(owned), left_out, desired, options)
+        diagnostics += unmatched(options, known, self._uses.keys())
         diagnostics += secrets.not_compared(desired, selected, options)
         for address in sorted(selected.intersection(wanted)):
             diagnostics += ReferenceCheck(desired.objects[address], wanted[address], inputs).run()
         writes = _writes(changes, selected)
-        diagnostics += _left_out(changes, selected)
+        diagnostics += _partial_plan(left_out)
         diagnostics += _pins_that_may_move(writes, inputs)
         return Plan((*writes, *deletes), tuple(diagnostics), options, desired, observed)
 
@@ -122,8 +123,8 @@ def _writes(changes: Mapping[Address, Change], selected: set[Address]) -> list[C
     )
 
 
-def _left_out(changes: Mapping[Address, Change], selected: set[Address]) -> Iterator[Diagnostic]:
-    if left := sorted(map(str, changes.keys() - selected)):
+def _partial_plan(left_out: list[Change]) -> Iterator[Diagnostic]:
+    if left := sorted(str(change.address) for change in left_out):
         more = f" and {len(left) - 5} more" if len(left) > 5 else ""
         yield warning(
             "partial-plan", f"this plan leaves out changes to {', '.join(left[:5])}{more}"

@@ -1,11 +1,14 @@
 """Objects that are owned but no longer declared."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from dectl.model.address import Kind
+from dectl.model.canonical import Spec
 from dectl.model.desired import Desired
 from dectl.model.diagnostics import Diagnostic, error, warning
-from dectl.model.observed import Live
+from dectl.model.fields import DEPRECATED_FACTORS
+from dectl.model.observed import Live, State
+from dectl.model.pipeline import deployments, with_deployments
 from dectl.plan.change import Action, Change, PlanOptions
 from dectl.plan.edits import compare
 from dectl.plan.guards import guard_delete
@@ -15,8 +18,13 @@ MASS_DELETE_SHARE = 0.3
 
 
 def plan_prune(
-    orphans: Sequence[Live], owned: int, desired: Desired, options: PlanOptions
+    orphans: Sequence[Live],
+    owned: int,
+    left_out: Iterable[Change],
+    desired: Desired,
+    options: PlanOptions,
 ) -> tuple[list[Change], list[Diagnostic]]:
+    """`left_out` holds the changes that --target or --exclude keeps out of the plan."""
     if options.rollback:
         return [], [_kept(live, "A rollback never deletes.") for live in orphans]
     if not options.prune:
@@ -24,6 +32,10 @@ def plan_prune(
         return [], [
             _kept(live, hint.format(live.address)) for live in orphans if not live.is_deleting
         ]
+    if not options.targets and (successor := next(filter(_not_running, left_out), None)):
+        # Half a rename must not remove the pipeline that still works.
+        hint = f"Apply {successor.address} first, or name what to delete with --target."
+        return [], [_kept(live, hint) for live in orphans]
     pipelines_first = sorted(
         orphans, key=lambda live: (live.address.kind != Kind.PIPELINE, live.address)
     )
@@ -31,13 +43,31 @@ def plan_prune(
     return deletes, _mass_delete(len(deletes), owned, desired, options)
 
 
+def _not_running(change: Change) -> bool:
+    is_ready = change.live is not None and change.live.status.state == State.READY
+    return change.address.kind is Kind.PIPELINE and not is_ready
+
+
 def _delete(live: Live, desired: Desired, options: PlanOptions) -> Change:
     block = None
     if not live.is_deleting:
-        untouched = compare(live, {}, desired.ignored_fields(live.address)).untouched
-        block = guard_delete(live, options, edited=untouched is False)
+        comparison = compare(live, _likely_request(live), desired.ignored_fields(live.address))
+        listed, edited = desired.protects(live.address), comparison.untouched is False
+        block = guard_delete(live, options, listed=listed, edited=edited)
     reason = "owned by this environment and no longer declared"
     return Change(live.address, Action.DELETE, reason, block=block, live=live)
+
+
+def _likely_request(live: Live) -> Spec:
+    """Stands in for the file. Autoscaling beside a deprecated factor was the cluster's choice."""
+    if live.address.kind is not Kind.PIPELINE:
+        return live.spec
+    spelled_out = {
+        name: deployment
+        for name, deployment in deployments(live.spec).items()
+        if deployment["resources"].keys().isdisjoint(DEPRECATED_FACTORS)
+    }
+    return with_deployments(live.spec, spelled_out)
 
 
 def _kept(live: Live, hint: str) -> Diagnostic:

@@ -12,22 +12,25 @@ def matches(address: Address, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(str(address), pattern) for pattern in patterns)
 
 
-def unmatched(options: PlanOptions, known: Collection[Address]) -> list[Diagnostic]:
+def unmatched(
+    options: PlanOptions, known: Collection[Address], deployable: Collection[Address]
+) -> list[Diagnostic]:
     """A misspelt --exclude would apply the very thing it was meant to spare."""
-    flags = {
-        "--target": options.targets,
-        "--exclude": options.excludes,
-        "--redeploy": options.redeploy,
-    }
+    nothing = "nothing that this environment declares or owns"
+    flags = [
+        ("--target", options.targets, known, nothing),
+        ("--exclude", options.excludes, known, nothing),
+        ("--redeploy", options.redeploy, deployable, "no pipeline that this environment declares"),
+    ]
     return [
         error(
             "unknown-address",
-            f"{flag} {pattern} matches nothing that this environment declares or owns",
-            hint=did_you_mean(pattern, map(str, known)) or "Addresses look like pipeline/NAME.",
+            f"{flag} {pattern} matches {none}",
+            hint=did_you_mean(pattern, map(str, choices)) or "Addresses look like pipeline/NAME.",
         )
-        for flag, patterns in flags.items()
+        for flag, patterns, choices, none in flags
         for pattern in patterns
-        if not any(matches(address, [pattern]) for address in known)
+        if not any(matches(address, [pattern]) for address in choices)
     ]
 
 
