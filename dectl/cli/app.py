@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from dectl.cli import doctor, observe, offline, reconcile, sim, undo
+from dectl.cli import doctor, editing, observe, offline, reconcile, sim, undo
 from dectl.cli.groups import with_groups
 from dectl.cli.invocation import Exit
 
@@ -21,6 +21,7 @@ COMMANDS: dict[str, Callable[..., Exit]] = {
     "unlock": reconcile.unlock,
     "status": observe.status,
     "drift": observe.drift,
+    "import": editing.import_,
     "doctor": doctor.doctor,
 }
 SIM_COMMANDS: dict[str, Callable[..., Exit]] = {"serve": sim.serve}

@@ -23,6 +23,8 @@ class Declared:
     document: Document
     locate: Callable[[DocumentPath], Location] = field(compare=False, repr=False)
     """Where a path of the document was written, or else its nearest written parent."""
+    index: int = field(default=0, compare=False)
+    """Which document of its file it is."""
 
     @property
     def location(self) -> Location:

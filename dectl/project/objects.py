@@ -52,7 +52,7 @@ def declare(
         if isinstance(name := document.get("name"), str) and ("name",) not in faulty:
             # A faulty object still claims its name, so that a second use is reported at once.
             kept = {"name": name} if faulty else document
-            yield Declared(Address(kind, name), kept, written.locate)
+            yield Declared(Address(kind, name), kept, written.locate, written.index)
 
 
 def _scopes(written: Written, variables: Variables) -> tuple[list[Variables], list[Finding]]:
@@ -92,3 +92,18 @@ def _redirect(
         if Address(kind, name) in addresses
         else entry
     )
+
+
+def without_prefix(document: Document, prefix: str, addresses: Collection[Address]) -> Document:
+    """Undo `with_prefix`; `addresses` are the declared objects as the cluster names them."""
+    document = {**document, "name": document["name"].removeprefix(prefix)}
+    if prefix and "manifest" in document:
+        manifest = document["manifest"] = dict(document["manifest"])
+        for section, key, kind in _REFERENCES:
+            manifest[section] = [
+                {**entry, key: vrn(f"{kind}s", name.removeprefix(prefix))}
+                if Address(kind, name := vrn_name(entry.get(key, ""))) in addresses
+                else entry
+                for entry in manifest.get(section, ())
+            ]
+    return document

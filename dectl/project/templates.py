@@ -15,6 +15,15 @@ def is_template(value: object) -> bool:
     return isinstance(value, str) and ("{{" in value or "{%" in value)
 
 
+def escape(text: str) -> str:
+    """Spell text so that it renders as itself."""
+    if not is_template(text):
+        return text
+    if "endraw" in text or "\r" in text:  # neither survives a raw block
+        return f"{{{{ {text!r} }}}}"
+    return f"{{% raw %}}{text}{{% endraw %}}"
+
+
 def render(value: Any, variables: Variables, at: DocumentPath = ()) -> tuple[Any, list[Finding]]:
     """Fill in every template under `value`; one that fails stays as written."""
     findings: list[Finding] = []

@@ -6,8 +6,6 @@ from typing import Any
 
 import yaml
 
-from dectl.model.desired import Document
-
 # PyYAML quotes what it would misread itself; other readers also misread 1e3, 0o7, 089, y and n.
 _MISREAD_ELSEWHERE = re.compile(r"[-+]?[\d._]+([eE][-+]?\d+)?|0o[0-7]+|[yYnN]")
 _RARE_LINE_BREAK = re.compile("[\x85\u2028\u2029]")
@@ -21,9 +19,11 @@ class _TidyDumper(yaml.SafeDumper):
         super().increase_indent(flow, indentless=False)
 
     def represent_text(self, text: str) -> yaml.ScalarNode:
-        style = "|" if "\n" in text else None
+        style = self.default_style
+        if "\n" in text:
+            style = '"' if self.default_flow_style else "|"
         if _MISREAD_ELSEWHERE.fullmatch(text):
-            style = "'"
+            style = style or "'"
         if _RARE_LINE_BREAK.search(text):
             style = '"'
         return self.represent_scalar("tag:yaml.org,2002:str", text, style)
@@ -32,7 +32,21 @@ class _TidyDumper(yaml.SafeDumper):
 _TidyDumper.add_representer(str, _TidyDumper.represent_text)
 
 
-def dump(documents: Iterable[Document]) -> str:
+def dump(documents: Iterable[Any]) -> str:
     return yaml.dump_all(
         documents, Dumper=_TidyDumper, sort_keys=False, allow_unicode=True, width=1_000_000
     )
+
+
+def dump_inline(value: Any, quote: str = "") -> str:
+    """Spell a value on one line that is safe in any context; text gets `quote` if it can."""
+    listed = yaml.dump(
+        [value],
+        Dumper=_TidyDumper,
+        default_flow_style=True,
+        default_style=quote if quote and isinstance(value, str) else None,
+        sort_keys=False,
+        allow_unicode=True,
+        width=1_000_000,
+    )
+    return listed.strip()[1:-1]

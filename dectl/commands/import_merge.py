@@ -1,0 +1,99 @@
+"""Which of the differences between a file and a live object are the cluster's own edits."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from dectl.commands.workspace import Workspace
+from dectl.git import CommitTree
+from dectl.model.address import Address, Kind
+from dectl.model.canonical import Spec, canonical, digest
+from dectl.model.desired import Declared
+from dectl.model.diagnostics import DectlError, Diagnostic, has_errors, warning
+from dectl.model.observed import Live
+from dectl.model.pipeline import deployments, function_of, with_deployments
+from dectl.plan.diff import differing_paths, value_at
+from dectl.plan.edits import without_pin
+from dectl.project import Project
+
+
+def without_followed_pins(
+    pipeline: Spec, functions: Mapping[Address, Live], in_git: Spec | None
+) -> Spec:
+    """Drop each pin that dectl would add again, unless the file spells one out."""
+    written = deployments(in_git) if in_git else {}
+    kept = dict(deployments(pipeline))
+    for name, deployment in kept.items():
+        function = functions.get(function_of(deployment))
+        if function and "revision" not in written.get(name, {}):
+            followed = function.spec.get("default_revision_number") or function.revision
+            if deployment.get("revision") == followed:
+                kept[name] = without_pin(deployment)
+    return with_deployments(pipeline, kept)
+
+
+def applied_form(
+    workspace: Workspace, live: Live, in_git: Spec, ignored: Sequence[str]
+) -> Spec | None:
+    """What the file said when dectl last wrote the object; None if that cannot be known."""
+    if live.stamp is None:
+        return None
+    if digest(_as_sent(in_git, live), ignored) == live.stamp.digest:
+        return in_git
+    if live.stamp.commit is None:
+        return None
+    try:
+        project = Project.open(CommitTree(workspace.root, live.stamp.commit.sha))
+        loaded = project.load(project.environment(workspace.environment.name, workspace.variables))
+    except DectlError:
+        return None
+    declared = loaded.desired.objects.get(live.address)
+    if declared is None or has_errors(loaded.diagnostics):
+        return None
+    applied = canonical(live.address.kind, declared.document)
+    is_proven = digest(_as_sent(applied, live), ignored) == live.stamp.digest
+    return applied if is_proven or not live.stamp.commit.dirty else None
+
+
+def _as_sent(declared: Spec, live: Live) -> Spec:
+    """A file's form with the pins and fingerprints that the live object has."""
+    if live.address.kind is not Kind.PIPELINE:
+        return declared
+    pins = {
+        name: {"revision": each["revision"]}
+        for name, each in deployments(live.spec).items()
+        if "revision" in each
+    }
+    pinned = {name: pins.get(name, {}) | each for name, each in deployments(declared).items()}
+    return with_deployments(declared, pinned) | {"inputs": live.spec["inputs"]}
+
+
+def keeping_unapplied(
+    declared: Declared, applied: Spec | None, in_git: Spec, live: Spec
+) -> tuple[Spec, list[Diagnostic]]:
+    """Lay the cluster's edits over Git's, and say what became of those not yet applied."""
+    address, location = declared.address, declared.location
+    if applied is None:
+        message = f"{address}: the commit it was applied from is unknown, so every difference"
+        message += " is taken for the cluster's edit"
+        hint = "Check in `git diff` that no change that is waiting to be applied was undone."
+        return live, [warning("applied-unknown", message, location, hint)]
+    merged = _merge(applied, in_git, live)
+    warnings = []
+    for path in differing_paths(applied, in_git):
+        subject = f"{address}: the change to {'.'.join(path)} in Git is not applied yet"
+        if value_at(merged, path) != value_at(in_git, path):
+            message = f"{subject}, and the cluster's edit replaces it"
+            warnings.append(warning("unapplied-replaced", message, location))
+        elif value_at(live, path) != value_at(in_git, path):
+            hint = "Once the file holds the cluster's edits, apply both with --overwrite-drift."
+            warnings.append(warning("unapplied-kept", f"{subject}, and is kept", location, hint))
+    return merged, warnings
+
+
+def _merge(applied: Any, in_git: Any, live: Any) -> Any:
+    if live == applied:
+        return in_git
+    if not all(isinstance(side, dict) for side in (applied, in_git, live)):
+        return live
+    parts = {key: _merge(applied.get(key), in_git.get(key), live.get(key)) for key in live | in_git}
+    return {key: part for key, part in parts.items() if part is not None}

@@ -1,0 +1,41 @@
+"""What an import did."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from dectl.model.address import Address
+from dectl.model.diagnostics import Diagnostic
+
+
+class Outcome(StrEnum):
+    CREATED = "created"
+    UPDATED = "updated"
+    UNCHANGED = "unchanged"
+    SKIPPED = "skipped"
+
+
+@dataclass(frozen=True)
+class ImportedObject:
+    address: Address
+    outcome: Outcome
+    file: str | None = None
+    reason: str | None = None
+    fields: tuple[tuple[tuple[str, ...], Any], ...] = ()
+    """Each path that was edited and its new value, masked; None for a removal."""
+    complete: bool = True
+    """False if something that was asked for did not reach the file."""
+
+    @property
+    def is_written(self) -> bool:
+        return self.outcome in (Outcome.CREATED, Outcome.UPDATED)
+
+
+@dataclass(frozen=True)
+class Imported:
+    objects: tuple[ImportedObject, ...]
+    diagnostics: tuple[Diagnostic, ...]
+
+    @property
+    def complete(self) -> bool:
+        return all(each.complete for each in self.objects)

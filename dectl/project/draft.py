@@ -1,0 +1,197 @@
+"""A project's files with live objects written into them, in memory until they are saved."""
+
+import os
+import re
+import shutil
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from dectl.git import WorkingTree
+from dectl.model.address import Address, Kind
+from dectl.model.canonical import Spec, canonical, to_document, without_defaults
+from dectl.model.desired import Declared, Document, DocumentPath
+from dectl.model.diagnostics import DectlError, Location, Severity, error, has_errors
+from dectl.model.server_chosen import as_asked
+from dectl.project.config import Environment
+from dectl.project.credentials import Placeholders, marked, shown
+from dectl.project.differences import Edit, edits
+from dectl.project.files import Written, read_documents
+from dectl.project.objects import declare
+from dectl.project.splicing import Editable, SharedValueError
+from dectl.project.templates import is_template
+from dectl.project.writing import dump
+
+
+@dataclass(frozen=True)
+class Folded:
+    """One field of a declared object that differs on the cluster."""
+
+    field: tuple[str, ...]
+    value: Any
+    """The cluster's, with credentials masked; None if it has none."""
+    location: Location
+    obstacle: str | None
+    """Why the file was left alone, if it was."""
+
+
+class Overlay(WorkingTree):
+    """The working tree as it would be with `files` written."""
+
+    def __init__(self, root: Path, files: dict[str, bytes]) -> None:
+        super().__init__(root)
+        self._files = files
+
+    def paths(self) -> list[str]:
+        return sorted({*super().paths(), *self._files})
+
+    def read(self, path: str) -> bytes:
+        return self._files[path] if path in self._files else super().read(path)
+
+
+class Draft:
+    """Forms are given as files spell them, without `name_prefix`.
+
+    `create` and `fold` read their result back, and keep nothing if they raise `DectlError`.
+    """
+
+    def __init__(self, tree: WorkingTree, environment: Environment) -> None:
+        self._tree = tree
+        self._environment = environment
+        self._files: dict[str, bytes] = {}
+        self._placeholders = Placeholders(environment.variables)
+        self.source = Overlay(tree.root, self._files)
+
+    @property
+    def variables(self) -> dict[str, Any]:
+        """The environment's, and the credentials that were kept out of the files."""
+        return {**self._environment.variables, **self._placeholders.values}
+
+    def placeholders_in(self, path: str) -> list[str]:
+        text = Editable.decode(path, self.source.read(path)).text
+        return [name for name in self._placeholders.values if f"{{{{ {name} }}}}" in text]
+
+    def create(self, kind: Kind, spec: Spec) -> str:
+        path = self._free_path(Address(kind, spec["name"]))
+        document = to_document(kind, without_defaults(kind, marked(spec)))
+        data = dump([self._placeholders.written(document, spec["name"])]).encode()
+        _check(kind, self._reload(kind, path, data, 0), spec, ())
+        self._files[path] = data
+        return path
+
+    def fold(self, declared: Declared, document: Document, spec: Spec) -> list[Folded]:
+        """Make the file that renders as `document` say `spec`, as far as that is safe."""
+        kind, path, index = declared.address.kind, declared.location.file, declared.index
+        written = _document(self.source, path, index)
+        file = original = Editable.decode(path, self.source.read(path))
+        folded = []
+        for edit in _respecting_scalars(edits(kind, document, marked(spec)), written.value, spec):
+            obstacle = _obstacle(written.value, edit.path)
+            try:
+                file = file if obstacle else self._edited(file, edit, index, spec["name"])
+            except SharedValueError:
+                obstacle = "an anchor shares it with other places"
+            location = declared.locate(edit.path)
+            folded.append(Folded(edit.field, shown(edit.value), location, obstacle))
+        if file != original:
+            left = {each.field for each in folded if each.obstacle}
+            _check(kind, self._reload(kind, path, file.encode(), index), spec, left)
+            self._files[path] = file.encode()
+        return folded
+
+    def save(self) -> None:
+        """Write every file, or none."""
+        hint = "Commit it first, so that Git can show and undo what the import changes."
+        if refusals := [
+            error("uncommitted", f"{path} holds work that is not committed", Location(path), hint)
+            for path in self._files
+            if self._tree.is_uncommitted(path)
+        ]:
+            raise DectlError(refusals)
+        staged: dict[Path, Path] = {}
+        try:
+            for path, data in self._files.items():
+                target = (self._tree.root / path).resolve()
+                target.parent.mkdir(exist_ok=True)
+                temporary = target.with_name(f".{target.name}.{os.getpid()}.tmp")
+                with temporary.open("xb") as stream:
+                    staged[temporary] = target
+                    stream.write(data)
+                if target.exists():
+                    shutil.copymode(target, temporary)
+            for temporary, target in staged.items():
+                temporary.replace(target)
+        except OSError as problem:
+            message = f"cannot write {path}: {problem.strerror}"
+            raise DectlError.of("unwritable", message, Location(path)) from problem
+        finally:
+            for temporary in staged:
+                temporary.unlink(missing_ok=True)
+
+    def _edited(self, file: Editable, edit: Edit, index: int, owner: str) -> Editable:
+        if edit.value is None:
+            return file.remove(edit.path, index)
+        return file.put(edit.path, self._placeholders.written(edit.value, owner), index)
+
+    def _reload(self, kind: Kind, path: str, data: bytes, index: int) -> Document:
+        written = _document(Overlay(self._tree.root, {path: data}), path, index)
+        results = list(declare(written, kind, self.variables, self._environment.owner.prefix))
+        findings = [found for found in results if not isinstance(found, Declared)]
+        if has_errors(findings):
+            raise DectlError(found for found in findings if found.severity is Severity.ERROR)
+        return next(found.document for found in results if isinstance(found, Declared))
+
+    def _free_path(self, address: Address) -> str:
+        """Lower case and without dots, so that no file system or skip rule mistakes it."""
+        name = re.sub(r"[^a-z0-9_]+", "-", address.name.lower()).strip("-")[:100] or address.kind
+        name = f"{name}-{address.kind}" if name == "dectl" else name
+        stems = (name if number == 1 else f"{name}-{number}" for number in count(1))
+        paths = (f"{address.kind}s/{stem}.yaml" for stem in stems)
+        root = self._tree.root
+        return next(p for p in paths if p not in self._files and not os.path.lexists(root / p))
+
+
+def _document(source: WorkingTree, path: str, index: int) -> Written:
+    return next(written for written in read_documents(source, path) if written.index == index)
+
+
+def _check(kind: Kind, document: Document, spec: Spec, left: Collection[tuple[str, ...]]) -> None:
+    for edit in edits(kind, document, as_asked(kind, spec, canonical(kind, document))):
+        if not any(edit.field[: len(field)] == field for field in left):
+            raise DectlError.of("not-equal", f"{'.'.join(edit.field)} would not read back equal")
+
+
+def _written_at(value: Any, path: DocumentPath) -> Any:
+    """The value at `path`, or the scalar that stands where the path goes on."""
+    for step in path:
+        if isinstance(value, dict | list):
+            value = (value if isinstance(value, dict) else dict(enumerate(value))).get(step)
+    return value
+
+
+def _obstacle(written: Document, path: DocumentPath) -> str | None:
+    if "for_each" in written:
+        return "for_each makes several objects from this document"
+    return "it is a template" if _has_template(_written_at(written, path)) else None
+
+
+def _has_template(value: Any) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(_has_template, value.values() if isinstance(value, dict) else value))
+    return is_template(value)
+
+
+def _respecting_scalars(found: list[Edit], written: Document, spec: Spec) -> Iterator[Edit]:
+    """A set that is written as one scalar, such as `name_suffix: .jpg`, changes as a whole."""
+    done = set()
+    for edit in found:
+        members = _written_at(spec, edit.field)
+        parent = edit.path[:-1]
+        is_member = isinstance(edit.path[-1], int) and isinstance(members, tuple)
+        if not is_member or isinstance(_written_at(written, parent), list):
+            yield edit
+        elif parent not in done:
+            done.add(parent)
+            yield Edit(parent, edit.field, members[0] if len(members) == 1 else list(members))

@@ -1,0 +1,178 @@
+"""`dectl import` against objects made and edited in the Web UI."""
+
+import pytest
+
+PIPELINE, FILE = "pipeline/thumbnails", "pipelines/thumbnails.yaml"
+THUMBNAILER = "manifest.function_deployments.thumbnailer"
+TIMEOUT = f"{THUMBNAILER}.resources.timeout"
+VARIABLES = f"{THUMBNAILER}.config.environment_variables"
+FOLDERS = ("pipelines", "functions", "triggers")
+
+
+@pytest.fixture
+def applied(world):
+    world.commit()
+    world.apply()
+    return world
+
+
+def run_import(world, arguments=PIPELINE, code=0):
+    run = world.dectl(f"import {arguments}")
+    assert run.code == code, run.output
+    assert [request for request in run.requests if request.is_write] == []
+    return run
+
+
+def disown(world):
+    """Leave the cluster as if it had been built in the Web UI."""
+    for folder in FOLDERS:
+        for row in world.ui.rows(folder):
+            world.ui.edit(f"{folder[:-1]}/{row['name']}", keep_tags=False)
+        world.remove(folder)
+
+
+def diff(world):
+    lines = world.git("diff", "--unified=0").splitlines()
+    return [line[0] + line[1:].strip() for line in lines if line[:2] in ("+ ", "- ")]
+
+
+def test_a_tenant_is_adopted_without_changing_what_runs(applied):
+    disown(applied)
+    running = applied.simulator.running("thumbnails")
+    run_import(applied, "--all")
+    for noise in ("revision", "DECTL_INPUTS", "dectl.v1", "min_cpu"):
+        assert noise not in applied.read(FILE)
+    applied.apply("--adopt")
+    assert applied.simulator.running("thumbnails") == running
+    applied.assert_converged()
+
+
+def test_an_older_pin_and_an_unpublished_function_are_kept(applied):
+    disown(applied)
+    applied.ui.edit("function/indexer", {"image_tag": "1.10", "is_published": False})
+    running = applied.simulator.running("thumbnails")
+    run_import(applied)
+    assert applied.read(FILE).count("revision: 1") == 1
+    assert "image_tag: '1.10'\npublish: false" in applied.read("functions/indexer.yaml")
+    applied.apply("--adopt")
+    assert applied.simulator.running("thumbnails") == running
+    applied.assert_converged()
+
+
+def test_a_hotfix_is_a_minimal_diff(applied):
+    applied.edit(FILE, "1000m", "1.0")
+    applied.commit()
+    applied.ui.edit(PIPELINE, {TIMEOUT: 90, VARIABLES: [{"name": "MODE", "value": "no"}]})
+    run_import(applied)
+    assert diff(applied) == [
+        "-- name: THUMBNAIL_SIZE",
+        '-value: "256"',
+        "+- name: MODE",
+        "+value: 'no'",
+        "-timeout: 60",
+        "+timeout: 90",
+    ]
+    applied.apply()
+    applied.assert_converged()
+
+
+def test_links_and_filters_are_folded_in(applied):
+    links = applied.ui.saved(PIPELINE)["links"]
+    links[2]["destination"] = ["thumbnailer"]
+    applied.ui.edit(PIPELINE, {"manifest.links": links})
+    applied.ui.edit("trigger/new-photo", {"config.name_filters.prefixes": ["raw/"]})
+    run_import(applied)
+    assert "name_prefix: raw/ # thumbnails" in applied.read("triggers/new-photo.yaml")
+    applied.apply()
+    applied.assert_converged()
+
+
+def test_a_saved_edit_needs_its_flag(applied):
+    applied.ui.edit(PIPELINE, {TIMEOUT: 90}, deploy=False)
+    assert "--saved" in run_import(applied).stderr
+    assert diff(applied) == []
+    run_import(applied, f"{PIPELINE} --saved")
+    assert diff(applied) == ["-timeout: 60", "+timeout: 90"]
+
+
+def test_a_change_that_is_not_applied_yet_is_kept(applied):
+    applied.edit(FILE, "512Mi", "1Gi")
+    applied.commit()
+    run_import(applied)
+    assert diff(applied) == []
+    applied.ui.edit(PIPELINE, {TIMEOUT: 90})
+    assert "max_memory in Git is not applied yet, and is kept" in run_import(applied).stderr
+    assert diff(applied) == ["-timeout: 60", "+timeout: 90"]
+
+
+@pytest.mark.parametrize("fresh", [True, False])
+def test_credentials_become_variables_and_braces_stay_text(applied, fresh):
+    values = {"API_TOKEN": "hunter2", "A": "{{ x }} {#", "B": "{% endraw %}\r\n}}"}
+    applied.ui.edit(PIPELINE, {VARIABLES: [{"name": n, "value": v} for n, v in values.items()]})
+    if fresh:
+        disown(applied)
+    run = run_import(applied)
+    assert "hunter2" not in run.output + applied.read(FILE)
+    supplied = "--var thumbnails_api_token=hunter2"
+    applied.apply(f"--adopt {supplied}")
+    applied.assert_converged(supplied)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("timeout: 60", 'timeout: "{{ 30 * 2 }}"'),
+        ("timeout: 60", "timeout: &t 60\n        max_concurrent_requests_limit: *t"),
+        ("name: thumbnails\n", "name: thumbnails\nfor_each: [1]\n"),
+    ],
+)
+def test_what_cannot_be_edited_safely_is_reported(world, old, new):
+    world.edit(FILE, old, new)
+    world.commit()
+    world.apply()
+    world.ui.edit(PIPELINE, {TIMEOUT: 90})
+    [found] = run_import(world, f"{PIPELINE} -o json", code=3).json["diagnostics"]
+    assert found["file"] == FILE
+    assert "timeout" in world.read(FILE).splitlines()[found["line"] - 1]
+    assert found["message"].endswith("the cluster has 90")
+    assert diff(world) == []
+
+
+def test_uncommitted_work_stops_the_whole_import(applied):
+    applied.ui.edit(PIPELINE, {TIMEOUT: 90})
+    applied.ui.edit("function/indexer", {"description": "New"})
+    applied.edit(FILE, "manifest:", "manifest: # mine")
+    before = applied.git("diff")
+    assert "not committed" in run_import(applied, code=1).stderr
+    assert applied.git("diff") == before
+
+
+def test_another_file_is_never_overwritten(applied):
+    disown(applied)
+    applied.write(FILE, "notes: mine\n")
+    assert "pipelines/thumbnails-2.yaml" in run_import(applied).stdout
+    assert applied.read(FILE) == "notes: mine\n"
+
+
+def test_the_objects_of_another_owner_are_skipped(applied):
+    for folder in FOLDERS:
+        applied.remove(folder)
+    applied.edit("dectl.yaml", "project: thumbnails", "project: other")
+    assert "owned by thumbnails/local" in run_import(applied, "--all").stdout
+    run_import(applied, code=3)
+    assert not (applied.root / "pipelines").exists()
+
+
+def test_the_name_prefix_is_taken_off(world):
+    world.edit("dectl.yaml", "  local:\n", "  local:\n    name_prefix: pr-1-\n")
+    world.apply()
+    disown(world)
+    run_import(world)
+    assert "pr-1-" not in world.read(FILE)
+    world.apply("--adopt")
+    world.assert_converged()
+
+
+@pytest.mark.parametrize("arguments", ["", "--all pipeline/x", "pipeline/x", "secret/x", "x"])
+def test_a_bad_selection_is_refused(world, arguments):
+    run_import(world, arguments, code=1)
