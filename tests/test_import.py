@@ -1,6 +1,12 @@
 """`dectl import` against objects made and edited in the Web UI."""
 
+import json
+import re
+from pathlib import Path
+
 import pytest
+import yaml
+from support.world import World
 
 PIPELINE, FILE = "pipeline/thumbnails", "pipelines/thumbnails.yaml"
 THUMBNAILER = "manifest.function_deployments.thumbnailer"
@@ -25,6 +31,7 @@ def run_import(world, arguments=PIPELINE, code=0):
 
 def disown(world):
     """Leave the cluster as if it had been built in the Web UI."""
+    world.settle()
     for folder in FOLDERS:
         for row in world.ui.rows(folder):
             world.ui.edit(f"{folder[:-1]}/{row['name']}", keep_tags=False)
@@ -176,3 +183,75 @@ def test_the_name_prefix_is_taken_off(world):
 @pytest.mark.parametrize("arguments", ["", "--all pipeline/x", "pipeline/x", "secret/x", "x"])
 def test_a_bad_selection_is_refused(world, arguments):
     run_import(world, arguments, code=1)
+
+
+def test_an_object_that_dectl_cannot_express_is_skipped(applied):
+    disown(applied)
+    applied.ui.edit("function/indexer", {"artifact_source": "media/$NAME"})
+    assert "function/indexer cannot be written" in run_import(applied, "--all").stderr
+    assert not (applied.root / "functions/indexer.yaml").exists()
+    assert applied.read(FILE).count("revision: 1") == 1
+    run_import(applied, "function/indexer", code=3)
+
+
+def test_every_field_is_imported():
+    with World(example=None) as world:
+        world.copy(Path(__file__).parent / "acceptance/every-field")
+        world.holds(secrets=["shared-keys"])
+        world.apply()
+        for file in ("function.yaml", "triggers.yaml", "pipeline.yaml"):
+            world.remove(file)
+        run = run_import(world, "--all")
+        assert "skipped" not in run.stdout, run.stderr
+        supplied = " ".join(f"--var {name}=x" for name in re.findall(r"--var (\w+)=", run.stderr))
+        changes = world.plan(supplied).json["changes"]
+        assert {field["after"] for each in changes for field in each["fields"]} <= {"(sensitive)"}
+
+
+@pytest.mark.parametrize(
+    ("name", "spell"),
+    [
+        ("p.json", lambda data: json.dumps(data, indent=2).encode()),
+        ("p.yaml", lambda data: yaml.safe_dump(data, default_flow_style=True).encode()),
+        ("p.yaml", lambda data: yaml.safe_dump(data, line_break="\r\n").encode("utf-16")),
+        ("p.yaml", lambda data: yaml.safe_dump_all([{"notes": 1}, data]).encode("utf-8-sig")),
+    ],
+)
+def test_a_hotfix_is_folded_into_any_form_of_file(world, name, spell):
+    (world.root / name).write_bytes(spell(yaml.safe_load(world.read(FILE))))
+    world.remove(FILE)
+    world.commit()
+    world.apply()
+    manifest = world.ui.saved(PIPELINE)
+    hotfix = {
+        TIMEOUT: None,
+        VARIABLES: [{"name": "A", "value": "é, {b}\n"}],
+        "manifest.triggers": manifest["triggers"][:1],
+        "manifest.links": manifest["links"][:2],
+        "manifest.function_deployments.indexer.config.log_level": "DEBUG",
+    }
+    world.ui.edit(PIPELINE, hotfix)
+    run_import(world)
+    world.apply()
+    world.assert_converged()
+
+
+def test_a_file_that_git_would_ignore_is_refused(applied):
+    disown(applied)
+    applied.write(".gitignore", "functions/\n")
+    applied.commit()
+    assert "functions/indexer.yaml" in run_import(applied, code=1).stderr
+    assert not (applied.root / "pipelines").exists()
+
+
+def test_autoscaling_can_come_and_change_its_metric(applied):
+    for autoscaling in (
+        {"metric": "concurrency", "concurrency": {"target": 5}},
+        {"metric": "rps", "rps": {"target": 50}},
+        {"metric": "concurrency"},
+    ):
+        applied.ui.edit(PIPELINE, {f"{THUMBNAILER}.resources.autoscaling": autoscaling})
+        run_import(applied)
+        applied.commit()
+        applied.apply()
+        applied.assert_converged()

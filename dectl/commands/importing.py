@@ -175,7 +175,7 @@ class _Importer:
         for each in written:
             if each.address not in loaded.desired.objects:
                 message = f"{each.address} would go to {each.file}, which this environment skips"
-                hint = "Change include or exclude in dectl.yaml."
+                hint = "Change .gitignore, or include and exclude in dectl.yaml."
                 raise DectlError.of("file-skipped", message, hint=hint)
 
     def _variables_to_supply(self, written: Sequence[ImportedObject]) -> Iterator[Diagnostic]:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from dectl.model.address import Kind
 from dectl.model.canonical import Spec
 from dectl.model.desired import Document, DocumentPath
-from dectl.model.fields import RULES
+from dectl.model.fields import AUTOSCALING, RULES
 from dectl.model.shapes import Keyed, Record, Shape, Texts
 
 
@@ -21,6 +21,11 @@ class Edit(NamedTuple):
         return Edit((*self.path, step), (*self.field, str(name or step)), value)
 
 
+def shortest_document(kind: Kind, spec: Spec) -> Document:
+    document: Document = _shortest(RULES[kind], spec)
+    return document
+
+
 def edits(kind: Kind, document: Document, wanted: Spec) -> list[Edit]:
     """Made in this order, no edit moves a place that a later one names."""
     return _edits(RULES[kind], document, wanted, Edit())
@@ -32,7 +37,8 @@ def _edits(shape: Shape, given: Any, wanted: Any, place: Edit) -> list[Edit]:
     if wanted is None:
         return [place]
     if not given and isinstance(wanted, dict):
-        return [place._replace(value=_shortest(shape, wanted))]
+        added = _shortest(shape, wanted)
+        return [place._replace(value=added)] if added else []
     if isinstance(shape, Record):
         found = list(_record(shape, given, wanted, place))
     elif isinstance(shape, Keyed):
@@ -50,7 +56,20 @@ def _edits(shape: Shape, given: Any, wanted: Any, place: Edit) -> list[Edit]:
 
 
 def _shortest(shape: Shape, value: Any) -> Any:
-    return shape.document(shape.without_defaults(value))
+    return shape.document(_trimmed(shape, value))
+
+
+def _trimmed(shape: Shape, value: Any) -> Any:
+    """Without defaults, except that an `autoscaling` section must name its metric."""
+    short = shape.without_defaults(value)
+    if shape is AUTOSCALING:
+        return short and short | {"metric": value["metric"]}
+    if isinstance(shape, Keyed):
+        return {key: _trimmed(shape.item, item) for key, item in value.items()}
+    if isinstance(shape, Record):
+        parts = shape.fields.items()
+        return {name: _trimmed(part, value[name]) for name, part in parts if name in short}
+    return short
 
 
 def _record(shape: Record, given: Document, wanted: Spec, place: Edit) -> Iterator[Edit]:
@@ -61,7 +80,8 @@ def _record(shape: Record, given: Document, wanted: Spec, place: Edit) -> Iterat
         if meant.get(name) != wanted.get(name)
         for edit in _edits(part, given.get(name), wanted.get(name), place.at(name))
     ]
-    return iter(sorted(found, key=lambda edit: edit.value is None and edit.path[:-1] == place.path))
+    # Keys go last: a mapping that is emptied on the way would turn into flow style.
+    yield from sorted(found, key=lambda edit: edit.value is None and edit.path[:-1] == place.path)
 
 
 def _keyed(shape: Keyed, given: Sequence[Any], wanted: Spec, place: Edit) -> Iterator[Edit]:

@@ -10,14 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from dectl.git import WorkingTree
+from dectl.git.repository import Repository
 from dectl.model.address import Address, Kind
-from dectl.model.canonical import Spec, canonical, to_document, without_defaults
+from dectl.model.canonical import Spec, canonical
 from dectl.model.desired import Declared, Document, DocumentPath
 from dectl.model.diagnostics import DectlError, Location, Severity, error, has_errors
 from dectl.model.server_chosen import as_asked
 from dectl.project.config import Environment
 from dectl.project.credentials import Placeholders, marked, shown
-from dectl.project.differences import Edit, edits
+from dectl.project.differences import Edit, edits, shortest_document
 from dectl.project.files import Written, read_documents
 from dectl.project.objects import declare
 from dectl.project.splicing import Editable, SharedValueError
@@ -45,7 +46,9 @@ class Overlay(WorkingTree):
         self._files = files
 
     def paths(self) -> list[str]:
-        return sorted({*super().paths(), *self._files})
+        repository = Repository.find(self.root)
+        ignored = repository.ask("check-ignore", "--", *self._files) if repository else None
+        return sorted({*super().paths(), *self._files} - set((ignored or "").splitlines()))
 
     def read(self, path: str) -> bytes:
         return self._files[path] if path in self._files else super().read(path)
@@ -75,7 +78,7 @@ class Draft:
 
     def create(self, kind: Kind, spec: Spec) -> str:
         path = self._free_path(Address(kind, spec["name"]))
-        document = to_document(kind, without_defaults(kind, marked(spec)))
+        document = shortest_document(kind, marked(spec))
         data = dump([self._placeholders.written(document, spec["name"])]).encode()
         _check(kind, self._reload(kind, path, data, 0), spec, ())
         self._files[path] = data
