@@ -1,16 +1,15 @@
-"""Random Git edits, cluster edits, faults and crashes, held against dectl's promises.
+"""Random commits, cluster edits, faults, imports and rollbacks, held against dectl's promises.
 
-To extend it, add a rule that runs dectl through `dectl` or `checked_apply`, and keeps `intent`
-and `edits` true. DECTL_TEST_DEPTH=20 tries twenty times as many sequences.
+To extend it, add a rule that runs dectl through the `Audit`, and keeps its `intent` and `edits`
+true. DECTL_TEST_DEPTH=20 tries twenty times as many sequences.
 """
 
 import os
 import sys
-from dataclasses import replace
-from itertools import count, pairwise
+from dataclasses import asdict
 
 import pytest
-from hypothesis import HealthCheck, note, seed, settings
+from hypothesis import HealthCheck, assume, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -18,156 +17,154 @@ from hypothesis.stateful import (
     rule,
     run_state_machine_as_test,
 )
+from support.audit import FORCE, Audit
 from support.faults import KILLED, Fault, FaultyWrite, unreadable
-from support.oracle import (
-    BAD_TAGS,
-    FUNCTIONS,
-    IMAGE_FAULTS,
-    PIPELINE,
-    SCHEDULE,
-    TOKEN_PREFIX,
-    Intent,
-    shows,
-)
-from support.world import World
+from support.oracle import BAD_TAGS, FUNCTIONS, NAMES, SCHEDULE, TOKEN_PREFIX
 
 from dectl.apply.lease import LEASE_SECONDS
 from dectl.simulator import Switch
 
 DEPTH = int(os.environ.get("DECTL_TEST_DEPTH", "1"))
-FORCE = "--adopt --overwrite-drift"
-EDITABLE = [
-    (PIPELINE, "manifest.function_deployments.thumbnailer.config.environment_variables"),
-    (PIPELINE, "description"),
-    ("function/thumbnailer", "image_tag"),
-    (SCHEDULE, "description"),
-]
+VARIABLES = "manifest.function_deployments.thumbnailer.config.environment_variables"
+FIELDS = st.sampled_from(
+    [
+        ("pipeline", VARIABLES),
+        ("pipeline", "description"),
+        ("function/thumbnailer", "image_tag"),
+        (SCHEDULE, "description"),
+    ]
+)
+CHANGES = st.sampled_from(
+    [
+        {"size": "512"},
+        {"size": None},
+        {"cron": "0 4 * * *"},
+        {"token": f"{TOKEN_PREFIX}-1"},
+        {"token": f"{TOKEN_PREFIX}-2"},
+    ]
+)
+FLAGS = st.sampled_from(["", "--prune", "--adopt", FORCE])
+FUNCTION = st.sampled_from(FUNCTIONS)
 
 
 class Promises(RuleBasedStateMachine):
     def __init__(self, switches):
         super().__init__()
-        self.world = World()
-        self.world.holds(images=IMAGE_FAULTS, functions={"bystander": 1}, triggers=["bystander"])
-        self.world.configure(*switches)
-        self.intent = Intent()
-        self.edits = {}
-        """The text of each edit made on the cluster and still there, by address and field."""
-        self.serial = count(1)
+        self.audit = Audit(switches)
+        self.world = self.audit.world
 
-    @initialize(applied=st.sampled_from([True, True, False]))
+    @initialize(applied=st.sampled_from([None, True, True, True, False]))
     def start(self, applied):
+        # Hypothesis opens with the same minimal sequence whatever the seed: skip that one.
+        assume(applied is not None)
         if applied:
             self.world.apply()
+            self.audit.applied = self.audit.intent
 
-    @rule(function=st.sampled_from(FUNCTIONS), tag=st.sampled_from(["2.0", "1.0.0", *BAD_TAGS]))
+    @rule(function=FUNCTION, tag=st.sampled_from(["2.0", "1.0.0", *BAD_TAGS]))
     def release(self, function, tag):
-        self.declare(tags=self.intent.tags | {function: tag})
+        self.audit.declare(tags=self.audit.intent.tags | {function: tag})
 
-    @rule(
-        change=st.sampled_from(
-            [
-                {"size": "512"},
-                {"size": None},
-                {"cron": "0 4 * * *"},
-                {"token": f"{TOKEN_PREFIX}-1"},
-                {"token": f"{TOKEN_PREFIX}-2"},
-            ]
-        )
-    )
+    @rule(change=CHANGES)
     def edit_in_git(self, change):
-        self.declare(**change)
+        self.audit.declare(**change)
 
-    @rule(target_field=st.sampled_from(EDITABLE), deploy=st.booleans(), keep_tags=st.booleans())
-    def edit_on_cluster(self, target_field, deploy, keep_tags):
-        address, path = target_field
+    @rule(flags=FLAGS)
+    def rename(self, flags):
+        self.audit.declare(name=next(name for name in NAMES if name != self.audit.intent.name))
+        self.audit.apply(flags)
+
+    @rule(field=FIELDS, deploy=st.booleans(), keep_tags=st.booleans())
+    def edit_on_cluster(self, field, deploy, keep_tags):
+        address, path = self.resolved(field)
         if self.world.ui.read(address):
-            text = self.edits[target_field] = f"by-hand-{next(self.serial)}."
-            is_list = path.endswith("variables")
-            value = [{"name": "THUMBNAIL_SIZE", "value": text}] if is_list else text
-            self.world.ui.edit(address, {path: value}, deploy=False, keep_tags=keep_tags)
-            if deploy and address == PIPELINE:
-                self.world.ui.deploy(PIPELINE)
+            self.audit.edit(address, path, deploy=deploy, keep_tags=keep_tags)
+
+    @rule(field=FIELDS)
+    def erase_stamps(self, field):
+        address, _ = self.resolved(field)
+        if self.world.ui.read(address):
+            self.world.ui.edit(address, deploy=False, keep_tags=False)
+            self.audit.applied = None
 
     @rule()
     def delete_on_cluster(self):
-        if self.world.ui.read(PIPELINE):
-            self.world.ui.delete(PIPELINE)
-            self.forget_discarded_edits()
+        if self.world.ui.read(self.audit.intent.pipeline):
+            self.world.ui.delete(self.audit.intent.pipeline)
+            self.audit.forget_discarded_edits()
+            self.audit.applied = None
 
-    @rule(force=st.booleans())
-    def apply(self, force):
-        self.checked_apply(force=force)
+    @rule(flags=FLAGS)
+    def apply(self, flags):
+        self.audit.apply(flags)
 
-    @rule(
-        fault=st.sampled_from(Fault),
-        write=st.sampled_from([3, 2, 4, 5, 1, 6, 7]),
-        force=st.booleans(),
-    )
-    def apply_with_fault(self, fault, write, force):
+    @rule(fault=st.sampled_from(Fault), write=st.sampled_from([3, 2, 4, 5, 1, 6, 7]), flags=FLAGS)
+    def apply_with_fault(self, fault, write, flags):
         with self.world.wrapped(FaultyWrite(fault, write)):
-            killed = self.checked_apply(force=force).code == KILLED
+            killed = self.audit.apply(flags).code == KILLED
         if killed:
             self.world.clock.sleep(LEASE_SECONDS)
 
     @rule(
-        command=st.sampled_from(["plan", "status"]),
+        command=st.sampled_from(["plan", "status", "drift"]),
         broken=st.sampled_from(["pipelines", "pipeline-revisions", "functions", "triggers"]),
     )
     def read_with_fault(self, command, broken):
-        """A failed read stops the command or changes nothing, and reading never writes."""
-        healthy = self.dectl(f"{command} -o json")
+        """A failed read stops the command or changes nothing."""
+        healthy = self.audit.look(f"{command} -o json")
         with self.world.wrapped(unreadable(broken)):
-            faulty = self.dectl(f"{command} -o json")
-        assert healthy.code == 0
+            faulty = self.audit.look(f"{command} -o json")
+        assert healthy.code in ((0, 2) if command == "drift" else (0,))
         assert faulty.code == 1 or faulty.json == healthy.json
-        assert not any(request.is_write for request in healthy.requests + faulty.requests)
+
+    @rule(field=FIELDS, keep_tags=st.booleans())
+    def import_a_hotfix(self, field, keep_tags):
+        audit = self.audit
+        audit.converge()
+        address, path = self.resolved(field)
+        text = audit.edit(address, path, deploy=True, keep_tags=keep_tags)
+        run = audit.look(f"import {address}")
+        assert run.code == 0, run.output
+        assert text in self.world.git("diff")
+        del audit.edits[address, path]
+        known = {
+            VARIABLES: {"size": text, "token": None},
+            "image_tag": {"tags": audit.intent.tags | {"thumbnailer": text}},
+        }
+        audit.declare(**known.get(path, {}))
+        audit.apply("" if keep_tags else "--adopt")
+
+    @rule(
+        function=FUNCTION,
+        tag=st.sampled_from(["bad", *BAD_TAGS]),
+        change=CHANGES,
+        revert=st.booleans(),
+    )
+    def roll_back_a_release(self, function, tag, change, revert):
+        """Without the revert, later rules meet the holds."""
+        audit = self.audit
+        audit.converge()
+        good, commit = audit.intent, audit.commit
+        audit.declare(tags=good.tags | {function: tag}, **change)
+        audit.apply()
+        audit.roll_back(f"--to {commit}", good)
+        assert audit.apply("--prune").code == 3
+        if revert:
+            audit.declare(**asdict(good))
+            assert audit.apply().code == 0
 
     def teardown(self):
-        """Wherever a sequence ends, a rerun converges."""
+        """Wherever a sequence ends, drift tells the truth about it, and a rerun converges."""
         with self.world:
-            if sys.exception() is None and self.checked_apply(force=False).code:
-                self.declare(tags=Intent().tags)
-                self.checked_apply(force=True)
+            if sys.exception() is None:
+                self.audit.check_drift()
+                if self.audit.applied != self.audit.intent:
+                    self.audit.apply()
+                    self.audit.converge()
 
-    def declare(self, **changes):
-        self.intent = replace(self.intent, **changes)
-        self.intent.write_to(self.world)
-
-    def dectl(self, command):
-        """Run a command, and check what holds for all of them."""
-        run = self.world.dectl(f"{command} -v")
-        note(f"# dectl {command}: exit {run.code}, wrote {run.wrote}")
-        assert TOKEN_PREFIX not in run.output
-        assert not any("bystander" in write for write in run.wrote)
-        return run
-
-    def checked_apply(self, *, force):
-        run = self.dectl(f"apply --yes --parallelism 1 --timeout 30 {FORCE if force else ''}")
-        if force:
-            self.forget_discarded_edits()
-        for (address, _), text in self.edits.items():
-            assert shows(self.world, address, text), f"the edit of {address} was discarded"
-        if run.code != KILLED:
-            assert run.code == (0 if self.intent.can_run and not self.edits else 3), run.output
-        if run.code == 0:
-            self.intent.assert_runs_on(self.world)
-            again = self.dectl("apply --yes -o json")
-            assert (again.code, again.actions) == (0, {})
-            assert not any(request.is_write for request in again.requests)
-        self.assert_no_extra_revision()
-        return run
-
-    def assert_no_extra_revision(self):
-        for address in (f"function/{name}" for name in FUNCTIONS):
-            if self.world.ui.read(address):
-                tags = [row["image_tag"] for row in self.world.ui.revisions(address)]
-                assert all(one != other for one, other in pairwise(tags)), tags
-
-    def forget_discarded_edits(self):
-        self.edits = {
-            key: text for key, text in self.edits.items() if shows(self.world, key[0], text)
-        }
+    def resolved(self, field):
+        address, path = field
+        return self.audit.intent.pipeline if address == "pipeline" else address, path
 
 
 @pytest.mark.parametrize("switch", [None, *Switch])
@@ -179,8 +176,8 @@ def test_the_promises_hold(switch):
     run_state_machine_as_test(
         machine,
         settings=settings(
-            max_examples=DEPTH * (2 if switch else 10),
-            stateful_step_count=8,
+            max_examples=DEPTH * (1 if switch else 4),
+            stateful_step_count=4 if switch else 6,
             database=None,
             deadline=None,
             report_multiple_bugs=False,

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 PIPELINE = "pipeline/thumbnails"
+NAMES = ("thumbnails", "previews")
 FUNCTIONS = ("thumbnailer", "indexer")
 SCHEDULE = "trigger/nightly-reindex"
 BAD_TAGS = ("crashes", "hangs")
@@ -18,6 +19,15 @@ class Intent:
     size: str | None = "256"
     cron: str = "0 3 * * *"
     token: str | None = None
+    name: str = "thumbnails"
+
+    @property
+    def pipeline(self):
+        return f"pipeline/{self.name}"
+
+    @property
+    def addresses(self):
+        return {self.pipeline, SCHEDULE, *(f"function/{name}" for name in FUNCTIONS)}
 
     @property
     def can_run(self):
@@ -35,20 +45,40 @@ class Intent:
         with world.document("triggers/nightly-reindex.yaml") as trigger:
             trigger["cron_schedule"] = self.cron
         with world.document("pipelines/thumbnails.yaml") as pipeline:
+            pipeline["name"] = self.name
             variables = [{"name": name, "value": value} for name, value in self.variables.items()]
             _thumbnailer(pipeline["manifest"])["config"] = {"environment_variables": variables}
 
     def assert_runs_on(self, world):
         images = {name: f"media/{name}:{tag}" for name, tag in self.tags.items()}
-        assert world.simulator.running("thumbnails") == images
-        assert world.ui.read(PIPELINE)["status"] == "Ready"
-        assert _variables(world.ui.deployed(PIPELINE)) == self.variables
+        assert world.simulator.running(self.name) == images
+        assert world.ui.read(self.pipeline)["status"] == "Ready"
+        assert _variables(world.ui.deployed(self.pipeline)) == self.variables
         assert self.cron in str(world.ui.read(SCHEDULE)["config"])
 
 
 def shows(world, address, text):
     """Whether the object, as last saved, holds `text` anywhere."""
     return world.ui.read(address) is not None and text in str(world.ui.form(address))
+
+
+def live_objects(world):
+    """Each object on the cluster as the API lists it, by address."""
+    kinds = ("pipeline", "function", "trigger")
+    return {f"{kind}/{row['name']}": row for kind in kinds for row in world.ui.rows(f"{kind}s")}
+
+
+def stamped(objects, stamp):
+    """The addresses of the objects that carry a stamp, such as `owner` or `hold`."""
+    return {address for address, row in objects.items() if f"dectl.v1.{stamp}:" in str(row["tags"])}
+
+
+def content(world, address):
+    """What a hold keeps: the object less its stamps, and a pipeline's running images."""
+    form = world.ui.form(address) | {"tags": None}
+    if "manifest" not in form:
+        return form
+    return _variables(form["manifest"]), world.simulator.running(form["name"])
 
 
 def _thumbnailer(manifest):

@@ -1,0 +1,147 @@
+"""A world in which every run of dectl is checked against the promises."""
+
+from dataclasses import replace
+from itertools import count, pairwise
+
+from hypothesis import note
+
+from support.faults import KILLED
+from support.oracle import (
+    FUNCTIONS,
+    IMAGE_FAULTS,
+    NAMES,
+    TOKEN_PREFIX,
+    Intent,
+    content,
+    live_objects,
+    shows,
+    stamped,
+)
+from support.world import World
+
+FORCE = "--adopt --overwrite-drift --release-hold --prune"
+_PIPELINES = {f"pipeline/{name}" for name in NAMES}
+_QUICKLY = "--yes --parallelism 1 --timeout 30"
+
+
+class Audit:
+    def __init__(self, switches):
+        self.world = World()
+        self.world.holds(images=IMAGE_FAULTS, functions={"bystander": 1}, triggers=["bystander"])
+        self.world.configure(*switches)
+        self.intent = Intent()
+        self.commit = self.world.commit()
+        self.edits = {}
+        """The text of each edit made on the cluster and still there, by address and field."""
+        self.applied = None
+        """The intent of the last apply, if it succeeded and nothing else has written since."""
+        self._serial = count(1)
+
+    def declare(self, **changes):
+        self.intent = replace(self.intent, **changes)
+        self.intent.write_to(self.world)
+        self.commit = self.world.commit()
+
+    def edit(self, address, path, *, deploy, keep_tags):
+        """Edit on the cluster, and return the text that marks the edit."""
+        text = self.edits[address, path] = f"by-hand-{next(self._serial):03}"
+        is_list = path.endswith("variables")
+        value = [{"name": "THUMBNAIL_SIZE", "value": text}] if is_list else text
+        self.world.ui.edit(address, {path: value}, deploy=deploy, keep_tags=keep_tags)
+        self.applied = None
+        return text
+
+    def dectl(self, command):
+        run = self.world.dectl(f"{command} -v")
+        note(f"# dectl {command}: exit {run.code}, wrote {run.wrote}")
+        assert TOKEN_PREFIX not in run.output
+        assert not any("bystander" in write for write in run.wrote)
+        return run
+
+    def look(self, command):
+        run = self.dectl(command)
+        assert not any(request.is_write for request in run.requests)
+        return run
+
+    def apply(self, flags=""):
+        before = live_objects(self.world)
+        holds = set() if "--release-hold" in flags else stamped(before, "hold")
+        held = {address: content(self.world, address) for address in holds}
+        run = self.dectl(f"apply {_QUICKLY} {flags}")
+        if "--overwrite-drift" in flags:
+            self.forget_discarded_edits()
+        self._assert_edits_kept()
+        assert held == {address: content(self.world, address) for address in holds}
+        self._assert_deletes_were_safe(run, before, flags)
+        self._assert_no_extra_revision()
+        if run.code != KILLED:
+            codes = {3} if self._must_fail(before, flags) else {0, 3} if holds else {0}
+            assert run.code in codes, run.output
+        self.applied = self.intent if run.code == 0 else None
+        if run.code == 0:
+            self.intent.assert_runs_on(self.world)
+            again = self.look(f"apply {_QUICKLY} {flags} -o json")
+            assert (again.code, again.actions) == (0, {})
+        return run
+
+    def converge(self):
+        if self.applied != self.intent:
+            if not self.intent.can_run:
+                self.declare(tags=Intent().tags)
+            self.apply(FORCE)
+
+    def roll_back(self, arguments, intent):
+        run = self.dectl(f"rollback {arguments} {_QUICKLY}")
+        assert run.code == 0, run.output
+        assert not any(write.method == "DELETE" for write in run.writes)
+        assert self.world.git("status", "--porcelain") == ""
+        intent.assert_runs_on(self.world)
+        self.applied = None
+
+    def check_drift(self):
+        """A commit is never drift. An edit, a lost stamp or a sick pipeline always is."""
+        objects = live_objects(self.world)
+        declared = self.intent.addresses.intersection(objects)
+        troubled = {address for address, _ in self.edits} | declared - stamped(objects, "owner")
+        troubled |= {a for a in _PIPELINES & objects.keys() if objects[a]["status"] == "Error"}
+        run = self.look("drift")
+        assert run.code in (0, 2), run.output
+        for address in troubled & declared:
+            assert (run.code, address in run.stdout) == (2, True), run.output
+        ready = all(objects[a]["status"] == "Ready" for a in _PIPELINES & objects.keys())
+        if self.applied and ready and not troubled:
+            assert run.code == 0, run.output
+        return run
+
+    def forget_discarded_edits(self):
+        self.edits = {
+            key: text for key, text in self.edits.items() if shows(self.world, key[0], text)
+        }
+
+    def _must_fail(self, before, flags):
+        owned, declared = stamped(before, "owner"), self.intent.addresses
+        written = declared | owned if "--prune" in flags else declared
+        return (
+            not self.intent.can_run
+            or any(address in written for address, _ in self.edits)
+            or ("--adopt" not in flags and not declared.intersection(before) <= owned)
+        )
+
+    def _assert_edits_kept(self):
+        for (address, _), text in self.edits.items():
+            assert shows(self.world, address, text), f"the edit of {address} was discarded"
+
+    def _assert_deletes_were_safe(self, run, before, flags):
+        """Only our own pipeline's old name goes, on request, once the new one runs."""
+        for write in run.writes:
+            if write.method == "DELETE":
+                old_names = _PIPELINES - {self.intent.pipeline}
+                assert "--prune" in flags
+                assert write.path.replace("s/", "/", 1) in old_names & stamped(before, "owner")
+                self.intent.assert_runs_on(self.world)
+
+    def _assert_no_extra_revision(self):
+        for address in (f"function/{name}" for name in FUNCTIONS):
+            if self.world.ui.read(address):
+                tags = [row["image_tag"] for row in self.world.ui.revisions(address)]
+                assert all(one != other for one, other in pairwise(tags)), tags
