@@ -47,7 +47,8 @@ class LeaseKeeper:
             if found and (found.releasing or found.seconds_left > 0):
                 if waited >= (max(patience, _TEARDOWN_SECONDS) if found.releasing else patience):
                     raise _still_held(found, waited)
-                say(f"waiting for the lease, {_describe(found)}")
+                if not found.releasing or waited >= _WAIT_FOR_HOLDER * 2:
+                    say(f"waiting for the lease, {_describe(found)}")
                 self._clock.sleep(_WAIT_FOR_RELEASE if found.releasing else _WAIT_FOR_HOLDER)
                 continue
             try:

@@ -56,8 +56,10 @@ class Runner:
         writes = [change for change in changes if change.action is not Action.DELETE]
         deletes = [change for change in changes if change.action is Action.DELETE]
         for change in self._plan.changes:
-            if change.block:
-                self._finish(Outcome(change.address, Result.BLOCKED, change.block.why))
+            if change.block:  # the plan has said so, and the summary will again
+                self._outcomes[change.address] = Outcome(
+                    change.address, Result.BLOCKED, change.block.why
+                )
         with ThreadPoolExecutor(self._options.parallelism) as pool:
             try:
                 self._run_all(pool, writes)

@@ -44,7 +44,8 @@ class AppliedView:
         results = Counter(each.result for each in self.applied.outcomes)
         counts = ", ".join(f"{results[each]} {each}" for each in Result if results[each])
         if self.applied.interrupted:
-            return f"Interrupted: {counts}. Apply again to finish."
+            return f"Interrupted: {counts}. Run it again to finish."
+        job = "Rollback" if self.applied.plan.options.rollback else "Apply"
         if not self.applied.succeeded:
-            return f"Apply incomplete: {counts}."
-        return f"Apply complete: {counts or 'nothing to do'}."
+            return f"{job} incomplete: {counts}."
+        return f"{job} complete: {counts or 'nothing to do'}."

@@ -33,7 +33,7 @@ def _rows(status: ObjectStatus) -> Iterator[tuple[Sequence[str], Style]]:
             ("held by a rollback", data["held"]),
             ("protected", data["protected"]),
             ("no longer declared", not status.declared),
-            (data["pending"], live and status.pending),
+            (data["pending"], live and status.pending and not data["held"]),
             (data["reason"], data["status"] != State.READY and not status.pending),
         )
         if applies and note
