@@ -3,6 +3,7 @@
 import shlex
 
 import pytest
+from support.faults import KILLED, Killed, once
 
 PIPELINE, FUNCTION, TRIGGER = "pipeline/thumbnails", "function/thumbnailer", "trigger/new-photo"
 FILE = "pipelines/thumbnails.yaml"
@@ -192,3 +193,46 @@ def test_credentials_are_masked(world):
         text = world.dectl(f"drift -o {output} --var db_password=hunter2").output
         assert "API_TOKEN" in text
         assert "hunter2" not in text
+
+
+def test_what_dectl_saved_and_did_not_deploy_is_not_an_edit(world):
+    def kill():
+        raise Killed
+
+    change_concurrency_in_git(world)
+    with world.wrapped(once(lambda request: request.path.endswith("/deploy"), kill)):
+        world.apply(code=KILLED)
+    assert kinds(world) == []
+    world.ui.edit(PIPELINE, {TIMEOUT: 90}, deploy=False)
+    assert values(only_finding(world)) == {TIMEOUT: (60, 60, 90, 60, "saved")}
+
+
+def test_a_hold_is_not_drift_but_an_edit_to_a_held_object_is(world):
+    change_concurrency_in_git(world)
+    world.apply()
+    assert world.dectl(f"rollback {PIPELINE} --yes").code == 0
+    report = drift(world)
+    assert (report["findings"], report["not_applied"]) == ([], [])
+    assert [each["address"] for each in report["held"]] == [PIPELINE]
+    world.ui.edit(PIPELINE, {TIMEOUT: 90})
+    finding = only_finding(world)
+    assert list(values(finding)) == [TIMEOUT]
+    assert world.dectl([*shlex.split(finding["discard"])[1:], "--yes"]).code == 0
+    assert drift(world) == report
+
+
+def test_a_deleted_trigger_that_no_file_declares(world):
+    world.holds(triggers=["shared"])
+    world.edit(FILE, "triggers:new-photo", "triggers:shared")
+    world.apply()
+    world.ui.delete("trigger/shared")
+    assert kinds(world) == [(PIPELINE, "unhealthy"), ("trigger/shared", "deleted")]
+
+
+@pytest.mark.parametrize("address", [FUNCTION, TRIGGER])
+def test_a_deleted_input_is_restored(world, address):
+    world.remove(".git")
+    world.ui.delete(address)
+    findings = {found["kind"]: found for found in drift(world)["findings"]}
+    assert findings["deleted"]["address"] == address
+    settle_with(world, findings["deleted"]["discard"])

@@ -42,8 +42,8 @@ def remedy(finding: Finding, drift: Drift) -> Remedy:
         return Remedy(keep, back)
     apply, others = _apply(address, drift)
     if problem is Problem.DELETED:
-        advice = f"To keep it deleted, remove it from {declared.location.file}."
-        return Remedy(discard=apply, also_discards=others, advice=advice)
+        removal = f"To keep it deleted, remove it from {declared.location.file}."
+        return Remedy(discard=apply, also_discards=others, advice=removal)
     if problem is Problem.UNHEALTHY:
         if address.kind is not Kind.PIPELINE or any(map(_has_edit, _about(address, drift))):
             return Remedy(advice="Fix the cause that the cluster reports.")
@@ -64,7 +64,8 @@ def _apply(address: Address, drift: Drift) -> tuple[Command, tuple[Address, ...]
         for user, declared in drift.plan.desired.objects.items()
         if user.kind is Kind.PIPELINE
     }
-    spared = {found.address for found in drift.findings} | drift.held.keys()
+    to_decide = (found for found in drift.findings if found.problem is not Problem.UNHEALTHY)
+    spared = {found.address for found in to_decide} | drift.held.keys()
     targets = [address, *sorted(u for u in uses if address in uses[u] and u not in spared)]
     reached = set(targets).union(*(uses.get(target, ()) for target in targets))
     settled = [found for found in drift.findings if found.address in reached]

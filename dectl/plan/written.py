@@ -59,22 +59,25 @@ class Edits:
         saved = as_asked(kind, live.spec, written)
         running = live.deployed and self._like_saved(as_asked(kind, live.deployed, written))
         in_saved = self._edited_paths(written, saved, live.spec)
-        in_running = [
-            path
-            for path in (self._edited_paths(written, running, running) if running else ())
-            if value_at(running, path) == value_at(saved, path) or self._is_foreign(running, path)
-        ]
+        in_running = self._running_edits(written, saved, running) if running else []
         return tuple(
             EditedField(
                 path,
-                *(
-                    shown_at(kind, spec, path) if spec else None
-                    for spec in (written, self.wanted, saved, running)
-                ),
+                shown_at(kind, written, path),
+                shown_at(kind, self.wanted, path) if self.wanted else None,
+                shown_at(kind, saved, path),
+                shown_at(kind, running, path) if running else None,
                 _reach(path in in_running, running, saved, path) if kind is Kind.PIPELINE else None,
             )
             for path in dict.fromkeys(in_saved + in_running)
         )
+
+    def _running_edits(self, written: Spec, saved: Spec, running: Spec) -> list[tuple[str, ...]]:
+        return [
+            path
+            for path in self._edited_paths(written, running, running)
+            if value_at(running, path) == value_at(saved, path) or self._is_foreign(running, path)
+        ]
 
     def _edited_paths(self, written: Spec, seen: Spec, whole: Spec) -> list[tuple[str, ...]]:
         as_git_sees_it = as_asked(self.live.address.kind, whole, self.wanted)
