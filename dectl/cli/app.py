@@ -14,6 +14,7 @@ COMMANDS: dict[str, Callable[..., Exit]] = {
     "render": offline.render,
     "plan": reconcile.plan,
     "apply": reconcile.apply,
+    "set": editing.set_,
     "rollback": undo.rollback,
     "history": undo.history,
     "destroy": undo.destroy,

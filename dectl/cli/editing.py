@@ -4,8 +4,9 @@ from typing import Annotated
 
 import typer
 
-from dectl.cli.invocation import Exit, Run
+from dectl.cli.invocation import Exit, Run, parse_assignments
 from dectl.report.importing import ImportView
+from dectl.report.variables import AssignmentsView
 
 
 def import_(
@@ -33,3 +34,33 @@ def import_(
     run.console.diagnose(imported.diagnostics)
     run.console.result(ImportView(imported))
     return Exit.DONE if imported.complete else Exit.INCOMPLETE
+
+
+def set_(
+    run: Run,
+    words: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="KEY=VALUE...", help="With --from, keys alone. A dot reaches into a map."
+        ),
+    ],
+    source: Annotated[
+        str | None, typer.Option("--from", metavar="ENV", help="Copy that environment's values.")
+    ] = None,
+) -> Exit:
+    """Change an environment's variables in their file: a release, or a promotion.
+
+    Example: dectl set -e prod --from staging thumbnailer_tag
+    """
+    from dectl.commands.variables import promote, set_variables
+
+    if source and any("=" in word for word in words):
+        raise typer.BadParameter("with --from, give keys without values")
+    workspace = run.announced_workspace()
+    if source:
+        done = promote(workspace, source, words)
+    else:
+        done = set_variables(workspace, parse_assignments(words, "KEY=VALUE"))
+    run.console.diagnose(warning for each in done for warning in each.warnings)
+    run.console.result(AssignmentsView(done))
+    return Exit.DONE

@@ -2,15 +2,12 @@
 
 import os
 import re
-import shutil
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import count
-from pathlib import Path
 from typing import Any
 
 from dectl.git import WorkingTree
-from dectl.git.repository import Repository
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec, canonical
 from dectl.model.desired import Declared, Document, DocumentPath
@@ -21,6 +18,7 @@ from dectl.project.credentials import Placeholders, marked, shown
 from dectl.project.differences import Edit, edits, shortest_document
 from dectl.project.files import Written, read_documents
 from dectl.project.objects import declare
+from dectl.project.overlay import Overlay
 from dectl.project.splicing import Editable, SharedValueError
 from dectl.project.templates import is_template
 from dectl.project.writing import dump
@@ -36,22 +34,6 @@ class Folded:
     location: Location
     obstacle: str | None
     """Why the file was left alone, if it was."""
-
-
-class Overlay(WorkingTree):
-    """The working tree as it would be with `files` written."""
-
-    def __init__(self, root: Path, files: dict[str, bytes]) -> None:
-        super().__init__(root)
-        self._files = files
-
-    def paths(self) -> list[str]:
-        repository = Repository.find(self.root)
-        ignored = repository.ask("check-ignore", "--", *self._files) if repository else None
-        return sorted({*super().paths(), *self._files} - set((ignored or "").splitlines()))
-
-    def read(self, path: str) -> bytes:
-        return self._files[path] if path in self._files else super().read(path)
 
 
 class Draft:
@@ -113,25 +95,7 @@ class Draft:
             if self._tree.is_uncommitted(path)
         ]:
             raise DectlError(refusals)
-        staged: dict[Path, Path] = {}
-        try:
-            for path, data in self._files.items():
-                target = (self._tree.root / path).resolve()
-                target.parent.mkdir(exist_ok=True)
-                temporary = target.with_name(f".{target.name}.{os.getpid()}.tmp")
-                with temporary.open("xb") as stream:
-                    staged[temporary] = target
-                    stream.write(data)
-                if target.exists():
-                    shutil.copymode(target, temporary)
-            for temporary, target in staged.items():
-                temporary.replace(target)
-        except OSError as problem:
-            message = f"cannot write {path}: {problem.strerror}"
-            raise DectlError.of("unwritable", message, Location(path)) from problem
-        finally:
-            for temporary in staged:
-                temporary.unlink(missing_ok=True)
+        self.source.save()
 
     def _edited(self, file: Editable, edit: Edit, index: int, owner: str) -> Editable:
         if edit.value is None:

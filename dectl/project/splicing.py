@@ -56,6 +56,12 @@ class Editable:
             return self._add(found, missing[0], value)
         return self._set(trail[-2].value, trail[-1], value)
 
+    def started(self, key: str, value: Any) -> Self:
+        """Write the first key of a file that holds only comments."""
+        gap = "\n" if self.text.strip(" ")[-1:] not in ("", "\n") else ""
+        entry = self._inline({key: value}) if self.is_json else self._block(key, value, 0)
+        return self._splice(len(self.text), len(self.text), f"{gap}{entry}\n")
+
     def remove(self, path: DocumentPath, document: int = 0) -> Self:
         """Remove a key or a list's item, if it is there."""
         trail = _trail(outline(self.text, document), path)

@@ -1,0 +1,31 @@
+"""Releasing and promoting by changing an environment's variables. Needs no cluster."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from dectl.commands.workspace import Workspace
+from dectl.model.assignment import Assignment
+from dectl.model.diagnostics import DectlError, did_you_mean
+from dectl.project.assigning import VariableEditor, lookup
+from dectl.project.config import typed_variables
+
+
+def set_variables(workspace: Workspace, values: Mapping[str, str]) -> list[Assignment]:
+    return _assign(workspace, typed_variables(values))
+
+
+def promote(workspace: Workspace, source: str, keys: Sequence[str]) -> list[Assignment]:
+    theirs = workspace.project.environment(source, workspace.variables).variables
+    values = {key: lookup(theirs, tuple(key.split("."))) for key in keys}
+    for key, value in values.items():
+        if value is None:
+            message = f"{source} has no variable {key}"
+            raise DectlError.of("undefined-variable", message, hint=did_you_mean(key, theirs))
+    return _assign(workspace, values)
+
+
+def _assign(workspace: Workspace, values: Mapping[str, Any]) -> list[Assignment]:
+    editor = VariableEditor(workspace.root, workspace.environment.name, workspace.variables)
+    done = [editor.set(key, value) for key, value in values.items()]
+    editor.save()
+    return done

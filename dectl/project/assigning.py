@@ -1,0 +1,119 @@
+"""Setting a variable for one environment, and for no other."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from dectl.model.assignment import Assignment
+from dectl.model.desired import DocumentPath
+from dectl.model.diagnostics import DectlError, Diagnostic, did_you_mean, warning
+from dectl.project.config import CONFIG_FILE, Config
+from dectl.project.files import read_documents
+from dectl.project.overlay import Overlay
+from dectl.project.splicing import Editable, SharedValueError
+from dectl.project.templates import Variables, escape
+
+
+class VariableEditor:
+    """Edits in memory, reading each edit back, until `save`."""
+
+    def __init__(self, root: Path, environment: str, overrides: Mapping[str, str]) -> None:
+        self._root, self._name, self._overrides = root, environment, overrides
+        self._files: dict[str, bytes] = {}
+
+    def set(self, key: str, value: Any) -> Assignment:
+        steps = tuple(key.split("."))
+        _check_settable(steps, self._overrides)
+        before = self._variables(self._files)
+        own = before[self._name]
+        old = lookup(own, steps)
+        if old == value:
+            return Assignment(key, old, value, None)
+        changed = _with_value(own.get(steps[0]), steps[1:], value)
+        for file, at, inherited in self._places(steps[0]):
+            # A later layer replaces a map whole, so an inherited one is copied with the change.
+            path, new = ((*at, steps[0]), changed) if inherited else ((*at, *steps), value)
+            with suppress(SharedValueError):
+                files = self._files | {file: self._edited(file, path, _literal(new))}
+                after = self._variables(files)
+                is_set = after.get(self._name, {}).get(steps[0]) == changed
+                if is_set and after | {self._name: own} == before:
+                    self._files = files
+                    return Assignment(key, old, value, file, tuple(_if_new(steps[0], own)))
+        raise DectlError.of(
+            "shared-variable",
+            f"{key} cannot be set for {self._name} alone: a shared file or a YAML anchor decides it",
+            hint="Give the environment a last entry in `var_files` that is its own.",
+        )
+
+    def save(self) -> None:
+        Overlay(self._root, self._files).save()
+
+    def _places(self, name: str) -> list[tuple[str, DocumentPath, bool]]:
+        """Where the environment may set a variable: first where it does, then the last layer."""
+        source = Overlay(self._root, self._files)
+        section = Config.read(source).settings["environments"][self._name]
+        layers: list[tuple[str, DocumentPath, Variables]] = [
+            (file, (), next((each.value for each in read_documents(source, file)), {}))
+            for file in reversed(section.get("var_files", ()))
+        ]
+        layers.append((CONFIG_FILE, ("environments", self._name, "vars"), section.get("vars", {})))
+        places = [(file, at, name not in values) for file, at, values in layers]
+        return sorted(places, key=lambda place: place[2])
+
+    def _edited(self, path: str, at: DocumentPath, value: Any) -> bytes:
+        source = Overlay(self._root, self._files)
+        file = Editable.decode(path, source.read(path))
+        documents = read_documents(source, path)
+        if not documents:
+            return file.started(str(at[0]), value).encode()
+        return file.put(at, value, documents[0].index).encode()
+
+    def _variables(self, files: dict[str, bytes]) -> dict[str, Variables]:
+        """Those of each environment that has all it needs to be read."""
+        config, found = Config.read(Overlay(self._root, files)), {}
+        for name in config.settings["environments"]:
+            with suppress(DectlError):
+                found[name] = config.environment(name, self._overrides).variables
+        return found
+
+
+def lookup(variables: Any, steps: tuple[str, ...]) -> Any:
+    for step in steps:
+        variables = variables.get(step) if isinstance(variables, Mapping) else None
+    return variables
+
+
+def _check_settable(steps: tuple[str, ...], overrides: Mapping[str, str]) -> None:
+    name = steps[0]
+    if not (name.isidentifier() and all(steps)) or name in ("environment", "item", *overrides):
+        raise DectlError.of(
+            "bad-variable", f'"{".".join(steps)}" is not a variable that can be set'
+        )
+
+
+def _with_value(current: Any, steps: tuple[str, ...], value: Any) -> Any:
+    new = {} if steps else value
+    if current is not None and any(
+        isinstance(current, s) != isinstance(new, s) for s in (dict, list)
+    ):
+        hint = "Use KEY.PART for one entry of a map; edit a list in its file."
+        raise DectlError.of("bad-variable", "that would change the variable's shape", hint=hint)
+    if not steps:
+        return value
+    entries = current or {}
+    return entries | {steps[0]: _with_value(entries.get(steps[0]), steps[1:], value)}
+
+
+def _literal(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _literal(part) for key, part in value.items()}
+    if isinstance(value, list):
+        return [_literal(item) for item in value]
+    return escape(str(value)) if isinstance(value, str) else value
+
+
+def _if_new(name: str, known: Variables) -> Iterator[Diagnostic]:
+    if name not in known:
+        yield warning("new-variable", f"{name} is a new variable", hint=did_you_mean(name, known))

@@ -1,0 +1,41 @@
+"""What `dectl set` changed."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from dectl.model.assignment import Assignment
+from dectl.model.masking import MASK, looks_like_credential
+from dectl.report.fields import shown
+from dectl.report.lines import Line
+
+
+@dataclass(frozen=True)
+class AssignmentsView:
+    assignments: Sequence[Assignment]
+
+    def text(self) -> Iterator[Line]:
+        for each in self.json()["variables"]:
+            key, before, after = each["key"], shown(each["before"]), shown(each["after"])
+            if each["file"]:
+                yield Line(f"{each['file']}: {key}: {before} -> {after}")
+            else:
+                yield Line(f"{key} is {after} already.")
+
+    def json(self) -> dict[str, Any]:
+        variables = [
+            {
+                "key": each.key,
+                "before": _masked(each.key, each.before),
+                "after": _masked(each.key, each.after),
+                "file": each.file,
+            }
+            for each in self.assignments
+        ]
+        return {"variables": variables}
+
+
+def _masked(key: str, value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _masked(f"{key}.{name}", part) for name, part in value.items()}
+    return MASK if value is not None and looks_like_credential(key, value) else value

@@ -1,0 +1,54 @@
+project: media-platform
+default_environment: local
+
+vars:
+  registry: sim
+  cluster: sim
+  namespace: dev
+  max_instances: 2
+  # One trigger and one ingest pipeline are made for each of these.
+  libraries: [news, sport]
+  bucket_suffix: "-{{ environment }}"
+  inspector_tag: 1.0.0
+  cataloguer_tag: 1.0.0
+  notifier_tag: 1.0.0
+
+secrets:
+  catalogue-api:
+    entries:
+      TOKEN: {env: CATALOGUE_TOKEN}
+
+environments:
+  local:
+    url: sim:.dectl/local.db
+    secrets:
+      # Any text will do for the simulator, so this environment needs no set-up.
+      catalogue-api:
+        entries:
+          TOKEN: {file: secrets/local-token.example.txt}
+
+  # Staging shares a tenant with production, so its names get a prefix.
+  staging:
+    url: https://vms.example.com
+    tenant: media
+    name_prefix: staging-
+    var_files: [envs/cluster.yaml, envs/staging.yaml]
+    prune: true
+
+  production:
+    url: https://vms.example.com
+    tenant: media
+    var_files: [envs/cluster.yaml, envs/production.yaml]
+    protect: ["pipeline/ingest-*"]
+
+  # One for each pull request: dectl apply -e preview --var pr=42
+  preview:
+    url: https://vms.example.com
+    tenant: media
+    name_prefix: "pr-{{ pr }}-"
+    var_files: [envs/cluster.yaml]
+    vars:
+      namespace: media-preview
+      libraries: [news]
+    exclude: [pipelines/digest.yaml, triggers/morning.yaml]
+    prune: true

@@ -1,0 +1,2 @@
+cluster: east
+registry: hub

@@ -1,0 +1,5 @@
+name: inspector
+description: Tells video, audio and images from other uploads
+container_registry: "{{ registry }}"
+artifact_source: media/inspector
+image_tag: "{{ inspector_tag }}"

@@ -1,0 +1,15 @@
+name: digest
+description: Reminds the editors to review yesterday's uploads
+kubernetes_cluster_vrn: "vast:dataengine:kubernetes-clusters:{{ cluster }}"
+namespace: "{{ namespace }}"
+manifest:
+  triggers:
+    - name: morning
+      vrn: vast:dataengine:triggers:morning
+  function_deployments:
+    - name: notifier
+      function_vrn: vast:dataengine:functions:notifier
+  links:
+    - source: [morning]
+      destination: [notifier]
+      config: {retries: 1}

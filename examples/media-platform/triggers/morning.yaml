@@ -1,0 +1,4 @@
+name: morning
+description: Every weekday at seven
+type: Schedule
+cron_schedule: "0 7 * * 1-5"

@@ -1,0 +1,122 @@
+"""examples/media-platform: four environments, previews, releases and promotions."""
+
+import pytest
+from support.world import World
+
+
+@pytest.fixture
+def media():
+    with World("media-platform") as world:
+        world.backends["https"] = world.backends["sim"]
+        world.holds(
+            clusters={"east": ["media", "media-staging", "media-preview"]}, registries=["hub"]
+        )
+        world.environ["CATALOGUE_TOKEN"] = "from-ci"
+        world.commit()
+        yield world
+
+
+def names(world, kind="pipelines"):
+    world.settle()
+    return sorted(row["name"] for row in world.ui.rows(kind))
+
+
+def changed_lines(world):
+    lines = world.git("diff", "--unified=0").splitlines()
+    return [line for line in lines if line[0] in "+-" and line[1] != line[0]]
+
+
+def test_the_example_applies_locally_with_no_set_up(media):
+    media.environ.clear()
+    assert media.dectl("validate --strict").code == 0
+    media.apply()
+    assert names(media) == ["digest", "ingest-news", "ingest-sport", "news-desk"]
+    assert media.simulator.secret("sim", "dev", "catalogue-api") == {"TOKEN": "not-a-real-token"}
+    media.assert_converged()
+
+
+def test_staging_lives_beside_production(media):
+    media.apply("-e production")
+    media.apply("-e staging")
+    assert media.simulator.running("ingest-news")["inspector"] == "media/inspector:1.0.0"
+    assert media.simulator.running("staging-ingest-news")["inspector"] == "media/inspector:1.1.0"
+    assert media.simulator.secret("east", "media-staging", "staging-catalogue-api") == {
+        "TOKEN": "from-ci"
+    }
+    media.assert_converged("-e production --prune")
+    media.assert_converged("-e staging")
+
+
+def test_destroying_one_preview_leaves_the_other(media):
+    media.apply("-e preview --var pr=1")
+    media.apply("-e preview --var pr=12")
+    assert len(names(media)) == 4
+    assert media.dectl("destroy -e preview --var pr=1 --yes").code == 0
+    assert names(media) == ["pr-12-ingest-news", "pr-12-news-desk"]
+    assert all(
+        name.startswith("pr-12-") for name in names(media, "functions") + names(media, "triggers")
+    )
+    media.assert_converged("-e preview --var pr=12")
+
+
+def test_a_promotion_is_one_line_and_rolls_only_the_followers(media):
+    media.apply("-e production")
+    assert media.dectl("set -e production --from staging inspector_tag").code == 0
+    assert changed_lines(media) == [
+        "-inspector_tag: 1.0.0 # reads each upload's type and size",
+        "+inspector_tag: 1.1.0 # reads each upload's type and size",
+    ]
+    rolled = {"function/inspector", "pipeline/ingest-news", "pipeline/ingest-sport"}
+    assert set(media.plan("-e production").actions) == rolled
+
+
+@pytest.mark.parametrize("tag", ["1.10", "007", "no", "1e3", "v1@sha256:" + "a" * 64])
+def test_a_value_reads_back_as_typed(media, tag):
+    assert media.dectl(f"set -e staging notifier_tag={tag}").code == 0
+    documents = {
+        o["address"]: o["document"]
+        for o in media.dectl("render -e staging -o json").json["objects"]
+    }
+    assert documents["function/staging-notifier"]["image_tag"] == tag
+
+
+@pytest.mark.parametrize(
+    ("options", "file"),
+    [
+        ("-e staging", "envs/staging.yaml"),
+        ("-e local", "dectl.yaml"),
+        ("-e preview --var pr=1", "dectl.yaml"),
+    ],
+)
+def test_an_inherited_variable_is_set_for_that_environment_alone(media, options, file):
+    before = media.dectl("render -e production").stdout
+    run = media.dectl(f"set {options} max_instances=3")
+    assert run.stdout == f"{file}: max_instances: 2 -> 3\n"
+    assert "max_concurrency: 3" in media.dectl(f"render {options}").stdout
+    assert media.dectl("render -e production").stdout == before
+
+
+def test_a_shared_file_is_overridden_or_left_alone(media):
+    assert media.dectl("set -e staging cluster=west").stdout.startswith("envs/staging.yaml")
+    run = media.dectl("set -e preview --var pr=1 cluster=west")
+    assert (run.code, changed_lines(media)) == (1, ["+cluster: west"])
+
+
+def test_a_dot_reaches_into_a_map_and_a_file_of_comments_gets_its_first_key(media):
+    media.edit("dectl.yaml", "  max_instances: 2", "  max_instances: 2\n  tags: {a: 1, b: 2}")
+    media.write("envs/staging.yaml", "# nothing yet")
+    assert media.dectl("set -e staging tags.a=5 tags.b={{x}}").code == 0
+    assert media.read("envs/staging.yaml").startswith("# nothing yet\ntags:\n  a: 5\n")
+    assert "already" in media.dectl("set -e staging tags.b={{x}}").stdout
+
+
+@pytest.mark.parametrize(
+    "words", ["libraries=news", "max_instances=1 environment=x", "nokey", "--from local nope"]
+)
+def test_a_refusal_writes_nothing(media, words):
+    assert media.dectl(f"set -e staging {words}").code == 1
+    assert changed_lines(media) == []
+
+
+def test_a_misspelt_key_gets_a_warning(media):
+    assert 'Did you mean "inspector_tag"?' in media.dectl("set -e staging inspecter_tag=2").stderr
