@@ -43,7 +43,7 @@ class VariableEditor:
                     return Assignment(key, old, value, file, tuple(_if_new(steps[0], own)))
         raise DectlError.of(
             "shared-variable",
-            f"{key} cannot be set for {self._name} alone: a shared file or a YAML anchor decides it",
+            f"{key} cannot be set for {self._name} alone: a shared file or an anchor decides it",
             hint="Give the environment a last entry in `var_files` that is its own.",
         )
 
