@@ -20,7 +20,8 @@ __all__ = ["Terminal", "main", "run"]
 
 def main(argv: Sequence[str], *, host: Host | None = None, terminal: Terminal | None = None) -> int:
     host = host or Host()
-    console = Console(terminal or Terminal(), host.environ, _format_asked_for(argv))
+    command = argv[0] if argv else ""
+    console = Console(terminal or Terminal(), host.environ, _format_asked_for(argv), command)
     code: int = Exit.COULD_NOT
     try:
         with ExitStack() as cleanup:
@@ -61,6 +62,7 @@ def run() -> None:
 
 
 def _format_asked_for(argv: Sequence[str]) -> Format:
-    """Look ahead, so that even a usage error is reported in JSON."""
+    """Look ahead, so that even a usage error is reported in that format."""
     given = {*argv, *(f"{flag}={value}" for flag, value in pairwise(argv))}
-    return Format.JSON if given & {"-o=json", "-ojson", "--output=json"} else Format.TEXT
+    asked = (each for each in Format if given & {f"-o={each}", f"-o{each}", f"--output={each}"})
+    return next(asked, Format.TEXT)

@@ -12,6 +12,8 @@ from dectl.cli.invocation import Exit
 COMMANDS: dict[str, Callable[..., Exit]] = {
     "validate": offline.validate,
     "render": offline.render,
+    "diff": offline.diff,
+    "graph": offline.graph,
     "plan": reconcile.plan,
     "apply": reconcile.apply,
     "set": editing.set_,

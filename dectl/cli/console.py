@@ -6,9 +6,13 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from enum import StrEnum
+from pathlib import Path
 from typing import Any, TextIO
 
-from dectl.model.diagnostics import DectlError, Diagnostic, Severity
+from dectl.model.diagnostics import DectlError, Diagnostic, Severity, warning
+from dectl.model.stamp import Owner
+from dectl.report import actions
+from dectl.report.comment import comment
 from dectl.report.diagnostics import diagnostic_lines, diagnostics_json
 from dectl.report.lines import Line, Style, View
 from dectl.report.progress import OnProgress, ProgressLog, live_progress
@@ -19,6 +23,7 @@ FORMAT_VERSION = 1
 class Format(StrEnum):
     TEXT = "text"
     JSON = "json"
+    MARKDOWN = "markdown"
 
 
 @dataclass(frozen=True)
@@ -29,10 +34,17 @@ class Terminal:
 
 
 class Console:
-    def __init__(self, terminal: Terminal, environ: Mapping[str, str], output: Format) -> None:
+    def __init__(
+        self, terminal: Terminal, environ: Mapping[str, str], output: Format, command: str
+    ) -> None:
         self.output = output
         self.verbose = False
         self.has_result = False
+        self.root = Path()
+        """The folder that the files in findings are relative to."""
+        self.find_owner: Callable[[], Owner] = lambda: Owner("", "")
+        self._command = command
+        self._in_actions = environ.get("GITHUB_ACTIONS") == "true"
         self._terminal = terminal
         self._environ = environ
         self._diagnostics: dict[Diagnostic, None] = {}
@@ -55,6 +67,9 @@ class Console:
             if not hidden and found not in self._diagnostics:
                 self._diagnostics[found] = None
                 self.note(*diagnostic_lines(found))
+                if self._in_actions:
+                    checkout = Path(self._environ.get("GITHUB_WORKSPACE") or self.root)
+                    self._terminal.stderr.write(actions.annotation(found, self.root, checkout))
 
     def preview(self, view: View) -> None:
         """Show a step on the way to the result, without spoiling a document on stdout."""
@@ -64,6 +79,8 @@ class Console:
     def result(self, view: View | None) -> None:
         """Write the run's one result; None if it failed before it had one."""
         self.has_result = True
+        if self._in_actions and (summary := self._environ.get("GITHUB_STEP_SUMMARY")):
+            self._append_summary(Path(summary), view)
         if self.output is Format.JSON:
             document = {
                 "format_version": FORMAT_VERSION,
@@ -71,7 +88,10 @@ class Console:
                 "diagnostics": diagnostics_json(self._diagnostics),
                 **(view.json() if view else {}),
             }
-            self._terminal.stdout.write(json.dumps(document, indent=2) + "\n")
+            text = json.dumps(document, indent=2) + "\n"
+            self._terminal.stdout.write(actions.inert_json(text) if self._in_actions else text)
+        elif self.output is Format.MARKDOWN:
+            self._send(self._terminal.stdout, self._markdown(view))
         elif view:
             self._write(self._terminal.stdout, view.text())
 
@@ -91,10 +111,24 @@ class Console:
             return live_progress(stream, now, colour=not self._environ.get("NO_COLOR"))
         return nullcontext(ProgressLog(self.note, now))
 
+    def _markdown(self, view: View | None) -> str:
+        url = self._target.get("url")
+        return comment(self._command, self.find_owner(), url, view, self._diagnostics)
+
+    def _append_summary(self, path: Path, view: View | None) -> None:
+        try:
+            with path.open("a", encoding="utf-8") as summary:
+                summary.write(self._markdown(view) + "\n")
+        except OSError as failure:  # the work is done, and its exit code must say so
+            self.diagnose([warning("job-summary", f"cannot write {path}: {failure.strerror}")])
+
     def _is_screen(self, stream: TextIO) -> bool:
         return stream.isatty() and self._environ.get("TERM") != "dumb"
 
     def _write(self, stream: TextIO, lines: Iterable[Line]) -> None:
         colour = self._is_screen(stream) and not self._environ.get("NO_COLOR")
-        stream.write("".join(f"{line.render(colour=colour)}\n" for line in lines))
+        self._send(stream, "".join(f"{line.render(colour=colour)}\n" for line in lines))
+
+    def _send(self, stream: TextIO, text: str) -> None:
+        stream.write(actions.inert(text) if self._in_actions else text)
         stream.flush()

@@ -1,6 +1,6 @@
 """One run of one command: its shared options, its console and its exit code."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from pathlib import Path
@@ -11,6 +11,8 @@ import typer
 from dectl.cli.console import Console, Format
 from dectl.cli.groups import Group
 from dectl.commands.host import Host
+from dectl.model.diagnostics import DectlError
+from dectl.model.stamp import Owner
 
 if TYPE_CHECKING:
     from dectl.commands.workspace import Workspace
@@ -38,7 +40,19 @@ class Invocation:
 
         host = replace(self.host, trace=self.console.trace)
         workspace = Workspace(self.directory, self.environment, self.variables, host=host)
+        self.console.root, self.console.find_owner = workspace.root, self.owner
         return self.cleanup.enter_context(workspace)
+
+    def owner(self) -> Owner:
+        """Whom this run is about, as far as a project that may be broken tells."""
+        from dectl.commands.workspace import Workspace
+
+        known = Owner("", self.environment or self.host.environ.get("DECTL_ENV", ""))
+        with suppress(DectlError, OSError):
+            workspace = Workspace(self.directory, self.environment, self.variables, host=self.host)
+            known = known._replace(project=workspace.project.name)
+            known = workspace.environment.owner
+        return known
 
     def announced_workspace(self) -> "Workspace":
         """Open the workspace, and say which environment and cluster this run is about."""
@@ -74,7 +88,9 @@ def _shared_options(
     run: Invocation = context.obj
     run.console.output, run.console.verbose = output, verbose
     variables = parse_assignments(var, "--var")
-    return replace(run, directory=directory, environment=env, variables=variables)
+    run = replace(run, directory=directory, environment=env, variables=variables)
+    run.console.find_owner = run.owner
+    return run
 
 
 Run = Annotated[Invocation, Group(_shared_options)]

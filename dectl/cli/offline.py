@@ -7,7 +7,9 @@ import typer
 
 from dectl.cli.invocation import Exit, Run
 from dectl.model.diagnostics import Severity
+from dectl.report.comparison import ComparisonView
 from dectl.report.lines import Message, counted
+from dectl.report.mermaid import GraphView
 from dectl.report.render import RenderView
 
 
@@ -52,4 +54,46 @@ def render(run: Run) -> Exit:
     rendered = render(workspace)
     run.console.diagnose(rendered.diagnostics)
     run.console.result(RenderView(rendered.documents, rendered.yaml))
+    return Exit.DONE
+
+
+def diff(
+    run: Run,
+    base: Annotated[
+        str, typer.Option("--base", metavar="REF", help="The branch that this one started from.")
+    ],
+    detailed_exitcode: Annotated[
+        bool, typer.Option("--detailed-exitcode", help="Exit with 2 if there are changes.")
+    ] = False,
+) -> Exit:
+    """Show what this branch changes in the final objects. Needs no cluster or credentials.
+
+    Example: dectl diff -e prod --base origin/main
+    """
+    from dectl.commands.diff import diff
+
+    comparison = diff(run.announced_workspace(), base)
+    run.console.diagnose(comparison.diagnostics)
+    run.console.result(ComparisonView(comparison))
+    return Exit.DIFFERENCES if detailed_exitcode and comparison.changes else Exit.DONE
+
+
+def graph(
+    run: Run,
+    address: Annotated[
+        str | None, typer.Argument(help="Only this pipeline, or those that use this object.")
+    ] = None,
+) -> Exit:
+    """Print the flow of events as a Mermaid flowchart, offline.
+
+    Example: dectl graph pipeline/thumbnails
+    """
+    from dectl.commands.graph import graph
+
+    workspace = run.workspace()
+    if workspace.project.has_config:
+        run.console.announce(workspace.environment.name, workspace.environment.url)
+    drawn = graph(workspace, address)
+    run.console.diagnose(drawn.diagnostics)
+    run.console.result(GraphView(drawn.pipelines))
     return Exit.DONE

@@ -1,17 +1,33 @@
 """What differs between two versions of a project. No cluster is involved."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec, canonical
 from dectl.model.desired import Desired
+from dectl.model.diagnostics import Diagnostic
 from dectl.model.fields import REVISION_FIELDS
 from dectl.model.pipeline import deployments, function_of, references
+from dectl.model.stamp import Commit
 from dectl.plan.change import Action, Change
 from dectl.plan.diff import count_unchanged, field_changes
 
 
+@dataclass(frozen=True)
+class Comparison:
+    """What a branch changes, since the commit `base` at which it began."""
+
+    base: Commit
+    changes: tuple[Change, ...]
+    diagnostics: tuple[Diagnostic, ...]
+    before: Mapping[Address, Spec] = field(repr=False)
+    after: Mapping[Address, Spec] = field(repr=False)
+
+
 def changes_between(old: Desired, new: Desired) -> tuple[Change, ...]:
     """List changed objects, and the pipelines that will roll because of them."""
-    before, after = _specs(old), _specs(new)
+    before, after = specs(old), specs(new)
     changes = []
     moved: set[Address] = set()
     for address in sorted(after, key=lambda each: (each.kind is Kind.PIPELINE, each)):
@@ -32,7 +48,7 @@ def changes_between(old: Desired, new: Desired) -> tuple[Change, ...]:
     return (*changes, *(Change(address, Action.DELETE, "no longer declared") for address in gone))
 
 
-def _specs(desired: Desired) -> dict[Address, Spec]:
+def specs(desired: Desired) -> dict[Address, Spec]:
     return {a: canonical(a.kind, declared.document) for a, declared in desired.objects.items()}
 
 

@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from dectl.model.progress import Result
 from dectl.plan.applied import Applied
 from dectl.report.lines import Line, Style
+from dectl.report.markdown import Page, Section
 from dectl.report.plan import PlanView
 
 
@@ -39,6 +40,19 @@ class AppliedView:
         ]
         ending = {"results": results, "summary": self.summary(), "next_step": self.next_step}
         return PlanView(self.applied.plan).json() | ending
+
+    def page(self) -> Page:
+        planned = PlanView(self.applied.plan).page()
+        undone = [each for each in self.applied.outcomes if each.result is not Result.DONE]
+        undone.sort(key=lambda each: each.result not in (Result.FAILED, Result.TIMED_OUT))
+        names = [f"{each.address}: {each.result}" for each in undone]
+        reasons = [f"{each.address}: {each.result}: {each.message}" for each in undone]
+        sections = (
+            Section(f"Not done ({len(undone)})", reasons, brief=names),
+            Section("Held until Git agrees: run and commit", (self.next_step or "").splitlines()),
+            *planned.sections,
+        )
+        return replace(planned, totals=self.summary(), sections=sections)
 
     def summary(self) -> str:
         results = Counter(each.result for each in self.applied.outcomes)

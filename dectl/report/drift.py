@@ -11,6 +11,7 @@ from dectl.plan.remedies import Command, remedy
 from dectl.plan.written import EditedField, Reach
 from dectl.report.fields import short_path, shown
 from dectl.report.lines import Line, Style, counted
+from dectl.report.markdown import Page, Section, texts
 
 _PROBLEMS = {
     Problem.EDITED: "edited on the cluster",
@@ -39,9 +40,8 @@ class DriftView:
         for finding in self.drift.findings:
             yield from self._finding_lines(finding)
             yield Line()
-        held = {address: f"at {stamp.commit}" for address, stamp in self.drift.held.items()}
-        yield from _apart("Held by a rollback (not drift):", held)
-        yield from _apart("Not applied yet (not drift):", self.drift.not_applied)
+        for title, notes in self._not_drift().items():
+            yield from _apart(f"{title}:", notes)
         yield Line(self._summary(), Style.BOLD)
 
     def json(self) -> dict[str, Any]:
@@ -56,6 +56,27 @@ class DriftView:
                 for address, reason in self.drift.not_applied.items()
             ],
             "summary": self._summary(),
+        }
+
+    def page(self) -> Page:
+        names, details = [], []
+        for each in sorted(self.drift.findings, key=lambda f: f.problem is not Problem.DELETED):
+            name, *lines = texts(self._finding_lines(each))
+            names.append(name)
+            lines = [line.removeprefix("    ") for line in lines]
+            subject = str(each.address)
+            details.append(Section(_PROBLEMS[each.problem], lines, subject=subject, folded=True))
+        apart = [
+            Section(title, [f"{address}: {note}" for address, note in notes.items()], folded=True)
+            for title, notes in self._not_drift().items()
+        ]
+        return Page(self._summary(), [Section("", names, language="diff"), *apart], details)
+
+    def _not_drift(self) -> dict[str, Mapping[Address, str]]:
+        held = {address: f"at {stamp.commit}" for address, stamp in self.drift.held.items()}
+        return {
+            "Held by a rollback (not drift)": held,
+            "Not applied yet (not drift)": self.drift.not_applied,
         }
 
     def _summary(self) -> str:

@@ -1,14 +1,18 @@
 """A plan, for review."""
 
+import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from dectl.model.address import Address
+from dectl.model.address import Address, Kind
+from dectl.model.canonical import Spec, canonical
 from dectl.plan.change import Action, Change, Plan
 from dectl.report.fields import field_json, field_lines
 from dectl.report.lines import Line, Style, counted
+from dectl.report.markdown import Page, Section, texts
+from dectl.report.mermaid import Flow, flowchart
 
 _MARKS = {
     Action.CREATE: ("+", Style.GREEN),
@@ -16,6 +20,7 @@ _MARKS = {
     Action.DEPLOY: (">", Style.CYAN),
     Action.DELETE: ("-", Style.RED),
 }
+_LONGEST_OPEN_LIST = 20
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,68 @@ class PlanView:
             "changes": [change_json(c, stopped.get(c.address)) for c in self.plan.changes],
             "summary": summary(self.plan),
         }
+
+    def page(self) -> Page:
+        plan = self.plan
+        return changes_page(summary(plan), plan.changes, self._versions, plan.stopped_by())
+
+    def _versions(self, change: Change) -> tuple[Spec | None, Spec | None]:
+        before = change.live.spec if change.live else None
+        if change.write:
+            return before, change.write.spec
+        declared = self.plan.desired.objects.get(change.address)
+        return before, canonical(change.address.kind, declared.document) if declared else None
+
+
+def changes_page(
+    totals: str,
+    changes: Sequence[Change],
+    versions: Callable[[Change], tuple[Spec | None, Spec | None]],
+    stopped: Mapping[Address, Address],
+) -> Page:
+    """Deletions and blocked objects first, then the name of every other, then their detail."""
+    moved = {change.address for change in changes if not change.block}
+
+    def names(some: Sequence[Change]) -> list[str]:
+        return [
+            next(change_lines(each)).text + " (skipped)" * (each.address in stopped)
+            for each in some
+        ]
+
+    def detail(change: Change) -> Section:
+        _, *lines = texts(change_lines(change, stopped.get(change.address)))
+        edited = {field.path[1:3] for field in change.fields if field.path[0] == "manifest"}
+        is_pipeline = change.address.kind is Kind.PIPELINE
+        return Section(
+            headline(change) + " (blocked)" * bool(change.block),
+            # A diff is coloured by its first column.
+            [re.sub(r"^ {4}(?:([-+~]) )?", lambda m: f"{m[1] or ' '} ", line) for line in lines],
+            subject=str(change.address),
+            graph=flowchart(Flow(*versions(change), edited, moved)) if is_pipeline else (),
+            language="diff",
+            folded=True,
+        )
+
+    deleted = [each for each in changes if each.action is Action.DELETE and not each.block]
+    blocked = [each for each in changes if each.block]
+    others = [each for each in changes if each.action is not Action.DELETE and not each.block]
+    reasons = [
+        line
+        for each, name in zip(blocked, names(blocked), strict=True)
+        if each.block
+        for line in (name, f"    {each.block.why}.", f"    {each.block.way_out}")
+    ]
+    sections = [
+        Section(f"Deletions ({len(deleted)})", names(deleted), language="diff"),
+        Section(f"Blocked ({len(blocked)})", reasons, brief=names(blocked), language="diff"),
+        Section(
+            f"Changes ({len(others)})",
+            names(others),
+            language="diff",
+            folded=len(others) > _LONGEST_OPEN_LIST,
+        ),
+    ]
+    return Page(totals, sections, [detail(each) for each in (*blocked, *others, *deleted)])
 
 
 def headline(change: Change) -> str:

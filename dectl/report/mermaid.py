@@ -1,0 +1,110 @@
+"""Pipelines as Mermaid flowcharts, with what changed marked in words and in colour."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import count, product
+from typing import Any
+
+from dectl.model.address import Address
+from dectl.model.canonical import Spec
+from dectl.model.pipeline import function_of, trigger_of
+from dectl.report.lines import Line, printable
+from dectl.report.markdown import Page, Section
+
+_COLOURS = {"added": "#2da44e", "changed": "#bf8700", "removed": "#cf222e"}
+_NODES = {
+    "triggers": (trigger_of, '(["{}"])'),
+    "function_deployments": (function_of, '["{}"]'),
+}
+_LONGEST_LABEL = 80
+# Whatever Mermaid, or the Markdown and HTML that it reads in labels, could take for syntax.
+_SYNTAX = re.compile(r"[^\w /-]|_|^[ -]")
+
+
+@dataclass(frozen=True)
+class Flow:
+    """Two versions of a pipeline; None where it does not exist."""
+
+    before: Spec | None
+    after: Spec | None
+    edited: Collection[tuple[str, ...]] = ()
+    """The entries of the manifest that differ, as (section, key)."""
+    moved: Collection[Address] = ()
+    """The functions and triggers that change along with it."""
+
+    def entries(self, section: str) -> Iterator[tuple[str, Spec, str | None]]:
+        """Yield the key, content and mark of each entry that either version has."""
+        old, new = (spec["manifest"][section] if spec else {} for spec in (self.before, self.after))
+        for key, entry in (old | new).items():
+            if key not in old or key not in new:
+                yield key, entry, "added" if key in new else "removed"
+            else:
+                follows = section in _NODES and _NODES[section][0](entry) in self.moved
+                yield key, entry, "changed" if follows or (section, key) in self.edited else None
+
+
+@dataclass(frozen=True)
+class GraphView:
+    pipelines: Mapping[Address, Spec]
+
+    def text(self) -> Iterator[Line]:
+        return map(Line, self._lines())
+
+    def json(self) -> dict[str, Any]:
+        return {"pipelines": list(map(str, self.pipelines)), "mermaid": "\n".join(self._lines())}
+
+    def page(self) -> Page:
+        graphs = [
+            Section("flow", subject=str(address), graph=flowchart(Flow(spec, spec)), folded=True)
+            for address, spec in self.pipelines.items()
+        ]
+        return Page("" if graphs else "No pipelines.", details=graphs)
+
+    def _lines(self) -> Iterator[str]:
+        yield "flowchart LR"
+        numbers = count()
+        for index, (address, spec) in enumerate(self.pipelines.items()):
+            yield f'  subgraph p{index}["{_label(str(address))}"]'
+            yield "    direction LR"
+            yield from (f"    {line}" for line in _statements(Flow(spec, spec), numbers))
+            yield "  end"
+
+
+def flowchart(flow: Flow) -> list[str]:
+    statements = list(_statements(flow, count()))
+    statements += [
+        f"classDef {mark} stroke:{colour},stroke-width:3px"
+        for mark, colour in _COLOURS.items()
+        if any(each.endswith(f":::{mark}") for each in statements)
+    ]
+    return ["flowchart LR", *(f"  {each}" for each in statements)] if statements else []
+
+
+def _statements(flow: Flow, numbers: Iterator[int]) -> Iterator[str]:
+    """Nodes are numbered, so that a name is only ever a label."""
+    ids: dict[str, str] = {}
+    for section, (source_of, shape) in _NODES.items():
+        for name, entry, mark in flow.entries(section):
+            ids[name] = f"n{next(numbers)}"
+            source = source_of(entry)
+            label = _caption([name, *[str(source)] * (source.name != name)], mark)
+            yield ids[name] + shape.format(label) + (f":::{mark}" if mark else "")
+    for _, link, mark in flow.entries("links"):
+        conditions = link.get("conditional_trigger_labels", {})
+        label = _caption([f"{key} is {value}" for key, value in conditions.items()], mark)
+        arrow = {None: "-->", "removed": "-.->"}.get(mark, "==>") + (label and f'|"{label}"|')
+        for start, end in product(link.get("source", ()), link.get("destination", ())):
+            if start in ids and end in ids:  # a pipeline saved in the UI may have loose ends
+                yield f"{ids[start]} {arrow} {ids[end]}"
+
+
+def _caption(texts: list[str], mark: str | None) -> str:
+    return "<br>".join([*map(_label, texts), *[f"({mark})"] * bool(mark)])
+
+
+def _label(text: str) -> str:
+    text = printable(text)
+    if len(text) > _LONGEST_LABEL:
+        text = text[:_LONGEST_LABEL] + "..."
+    return _SYNTAX.sub(lambda match: f"#{ord(match[0])};", text)
