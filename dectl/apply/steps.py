@@ -73,7 +73,7 @@ class Steps:
         if self.plan.options.skip_secrets or self.plan.options.rollback:
             return
         for secret in sorted(need for need in change.needs if need.kind is Kind.SECRET):
-            entries = self.plan.desired.secrets[secret.name].entries
+            entries = self.plan.desired.secrets[secret.name].values.entries
             assert entries is not None
             self.writer.write_secret(place(saved.spec), secret.name, entries)
             self.say(change.address, f"sent {secret}")

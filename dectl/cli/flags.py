@@ -51,6 +51,9 @@ def _planning(
     allow_mass_delete: Annotated[
         bool, typer.Option("--allow-mass-delete", help="Let --prune delete a large share.")
     ] = False,
+    skip_secrets: Annotated[
+        bool, typer.Option("--skip-secrets", help="Neither compare nor send secret values.")
+    ] = False,
 ) -> PlanOptions:
     return replace(
         guards,
@@ -59,6 +62,7 @@ def _planning(
         redeploy=tuple(redeploy or ()),
         prune=prune,
         allow_mass_delete=allow_mass_delete,
+        skip_secrets=skip_secrets,
     )
 
 

@@ -16,6 +16,7 @@ from dectl.model.progress import Progress
 from dectl.plan.applied import Applied
 from dectl.plan.basis import basis_of, moved_since
 from dectl.plan.change import Plan
+from dectl.plan.secrets import missing_values
 from dectl.project import Loaded
 
 
@@ -33,6 +34,7 @@ def apply_plan(
     carry out that one.
     """
     options = options or ApplyOptions()
+    require_secret_values(plan)
 
     def run(plan: Plan, lease: LeaseKeeper | None) -> Applied:
         runner = Runner(plan, workspace.backend, workspace.host.clock, options, lease, on_progress)
@@ -62,6 +64,11 @@ def apply_plan(
     with leased(workspace, where, options.lock_timeout, on_progress, leftovers.append) as lease:
         applied = run(confirmed(), lease)
     return replace(applied, diagnostics=tuple(leftovers))
+
+
+def require_secret_values(plan: Plan) -> None:
+    if missing := missing_values(plan):
+        raise DectlError(missing)
 
 
 def stale_plan(moved: list[str]) -> DectlError:

@@ -54,7 +54,7 @@ class Workspace:
 
     def load(self) -> Loaded:
         """Read what the working tree asks for; raise if any file is at fault."""
-        loaded = self.project.load(self.environment)
+        loaded = self.project.load(self.environment, environ=self.host.environ)
         if has_errors(loaded.diagnostics):
             raise DectlError(loaded.diagnostics)
         return self._at_commit(loaded, self.tree.commit(self.project.bystanders))
@@ -69,7 +69,8 @@ class Workspace:
             raise _in_commit(failure.diagnostics, ref) from None
         today = self.environment
         loaded = project.load(
-            replace(then, owner=today.owner, protect=today.protect, ignore=today.ignore)
+            replace(then, owner=today.owner, protect=today.protect, ignore=today.ignore),
+            environ=self.host.environ,
         )
         if has_errors(loaded.diagnostics):
             raise _in_commit(loaded.diagnostics, ref)

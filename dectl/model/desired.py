@@ -3,10 +3,11 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import Any
 
-from dectl.model.address import Address
-from dectl.model.diagnostics import Location
+from dectl.model.address import Address, Kind
+from dectl.model.diagnostics import Diagnostic, Location
 from dectl.model.stamp import Commit, Owner
 
 Document = dict[str, Any]
@@ -32,13 +33,24 @@ class Declared:
 
 
 @dataclass(frozen=True)
-class DeclaredSecret:
-    name: str
-    location: Location
+class SecretValues:
     entries: Mapping[str, str] | None = field(repr=False)
     """None when some value is not at hand, as in a pull request."""
     missing: tuple[str, ...] = ()
     """What is not at hand, such as `environment variable S3_KEY`."""
+    warnings: tuple[Diagnostic, ...] = ()
+
+
+@dataclass(frozen=True)
+class DeclaredSecret:
+    name: str
+    location: Location
+    fetch: Callable[[], SecretValues] = field(compare=False, repr=False)
+
+    @cached_property
+    def values(self) -> SecretValues:
+        """Fetched once, on first use: a command that compares and sends none never reads them."""
+        return self.fetch()
 
 
 @dataclass(frozen=True)
@@ -58,6 +70,11 @@ class Desired:
     ignore: tuple[IgnoreRule, ...] = ()
     protect: tuple[str, ...] = ()
     """Shell-style patterns over addresses."""
+
+    @property
+    def addresses(self) -> set[Address]:
+        """Of all that is declared, secrets included."""
+        return {*self.objects, *(Address(Kind.SECRET, name) for name in self.secrets)}
 
     def ignored_fields(self, address: Address) -> tuple[str, ...]:
         rules = (rule for rule in self.ignore if fnmatchcase(str(address), rule.object))

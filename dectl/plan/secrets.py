@@ -4,10 +4,12 @@ from collections.abc import Collection, Iterator, Mapping
 
 from dectl.model.address import Address, Kind
 from dectl.model.desired import Desired
-from dectl.model.diagnostics import Diagnostic, warning
+from dectl.model.diagnostics import Diagnostic, error, warning
 from dectl.model.observed import Live, Observed
-from dectl.plan.change import Action, Change, PlanOptions
+from dectl.plan.change import Action, Change, Plan, PlanOptions
 from dectl.plan.inputs import secret_fingerprint
+
+_NOT_COMPARED = "secret-not-compared"
 
 
 def fingerprints(
@@ -16,9 +18,10 @@ def fingerprints(
     if options.skip_secrets or options.rollback:
         return {}
     return {
-        address: secret_fingerprint(desired.owner, name, secret.entries)
+        address: secret_fingerprint(desired.owner, name, entries)
         for name, secret in desired.secrets.items()
-        if secret.entries is not None and (address := Address(Kind.SECRET, name)) in used
+        if (address := Address(Kind.SECRET, name)) in used
+        if (entries := secret.values.entries) is not None
     }
 
 
@@ -35,11 +38,37 @@ def plan_secret(secret: Address, fingerprint: str, owned: Collection[Live]) -> C
 def not_compared(
     desired: Desired, used: Collection[Address], options: PlanOptions
 ) -> Iterator[Diagnostic]:
+    """Say which secrets the plan is blind to, and what is doubtful in the values of the rest."""
     for name, secret in desired.secrets.items():
         address = Address(Kind.SECRET, name)
-        if address in used and not options.rollback and (secret.missing or options.skip_secrets):
-            why = "--skip-secrets" if options.skip_secrets else f"no {', '.join(secret.missing)}"
-            yield warning("secret-not-compared", f"{address} is not compared ({why})")
+        if address not in used or options.rollback:
+            continue
+        if options.skip_secrets:
+            yield warning(_NOT_COMPARED, f"{address} is not compared (--skip-secrets)")
+        elif missing := secret.values.missing:
+            message = f"{address} is not compared (no {', no '.join(missing)})"
+            yield warning(_NOT_COMPARED, message, secret.location)
+        else:
+            yield from secret.values.warnings
+
+
+def missing_values(plan: Plan) -> list[Diagnostic]:
+    """Without them, an apply could neither send a secret nor say that it matches."""
+    if plan.options.skip_secrets or plan.options.rollback:
+        return []
+    needed = {need for change in plan.changes for need in change.needs}
+    said = [*plan.diagnostics, *not_compared(plan.desired, needed, plan.options)]
+    hint = "Nothing was changed. Supply the values, or keep the cluster's with --skip-secrets."
+    return [
+        error(
+            "secret-missing",
+            found.message.replace("is not compared", "cannot be sent", 1),
+            found.location,
+            hint,
+        )
+        for found in dict.fromkeys(said)
+        if found.code == _NOT_COMPARED
+    ]
 
 
 def owned_pipelines(desired: Desired, observed: Observed) -> Mapping[Address, Live]:

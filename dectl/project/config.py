@@ -15,12 +15,15 @@ from dectl.project.files import Written, read_documents
 from dectl.project.findings import Finding, first_causes
 from dectl.project.parsing import read_scalar
 from dectl.project.schema_check import check_schema
+from dectl.project.secrets import SecretSource, check_sources
 from dectl.project.spelling import normalise
 from dectl.project.templates import Variables, is_template, render
 
 CONFIG_FILE = "dectl.yaml"
 
-_NEVER_TEMPLATED = frozenset({"project", "default_environment", "environments", "var_files"})
+_NEVER_TEMPLATED = frozenset(
+    {"project", "default_environment", "environments", "var_files", "secrets"}
+)
 
 
 def find_root(start: Path) -> Path | None:
@@ -44,6 +47,7 @@ class Environment:
     exclude: tuple[str, ...]
     ignore: tuple[IgnoreRule, ...]
     protect: tuple[str, ...]
+    secrets: Mapping[str, SecretSource]
     variables: Variables = field(repr=False)
     overrides: Mapping[str, str] = field(repr=False)
     """The variables that came from the command line."""
@@ -110,6 +114,7 @@ class Config:
             exclude=joined("exclude"),
             ignore=tuple(IgnoreRule(**rule) for rule in joined("ignore")),
             protect=joined("protect"),
+            secrets=self._secrets(project, ()) | self._secrets(own, ("environments", name)),
             variables=variables,
             overrides=overrides,
             variable_files=variable_files,
@@ -125,6 +130,14 @@ class Config:
                     other = self.environment(name, environment.overrides)
                     if _tenant_at(other.url, other.tenant) == tenant:
                         yield other
+
+    def _secrets(self, section: Document, at: DocumentPath) -> dict[str, SecretSource]:
+        secrets, at = section.get("secrets", {}), (*at, "secrets")
+        _refuse(self.written, check_sources(secrets, at))
+        return {
+            name: SecretSource(settings, self.written.locate((*at, name)))
+            for name, settings in secrets.items()
+        }
 
     def _choose(self, name: str | None) -> str:
         names: list[str] = list(self.settings["environments"])
@@ -172,6 +185,10 @@ class Config:
         """The settings with one environment only, filled in and checked."""
         own = {**self.settings["environments"][name], "vars": None}
         settings = {**self.settings, "vars": None, "environments": {name: own}}
+        if isinstance(shared := settings.get("secrets"), dict):
+            # A secret that the environment replaces may use variables that it does not have.
+            replaced = own.get("secrets", ())
+            settings["secrets"] = {key: shared[key] for key in shared if key not in replaced}
         rendered, findings = render(settings, variables)
         rendered = normalise("dectl", rendered)
         _refuse(self.written, findings + check_schema("dectl", rendered))

@@ -96,14 +96,24 @@ def _children(node: yaml.Node) -> Iterator[tuple[str | int, tuple[yaml.Node, yam
         yield from ((k.value, (k, v)) for k, v in node.value if isinstance(k.value, str))
 
 
-def read_documents(source: Source, path: str) -> list[Written]:
+def read_documents(source: Source, path: str, *, is_secret: bool = False) -> list[Written]:
+    try:
+        return parse_documents(path, source.read(path), is_secret=is_secret)
+    except FileNotFoundError:
+        raise DectlError.of("missing-file", f"{path} does not exist", Location(path)) from None
+
+
+def parse_documents(path: str, data: bytes, *, is_secret: bool = False) -> list[Written]:
     """Parse a file, leaving out its empty documents."""
-    file = File(path, _read_text(source, path))
+    text = decode(path, data)
+    if path.endswith(".json"):  # JSON escapes an emoji as two halves, which libyaml refuses
+        text = _ESCAPED_EMOJI.sub(lambda pair: json.loads(f'"{pair[0]}"'), text)
+    file = File(path, text)
     reader = parsing.NodeReader()
     try:
         documents = [reader.read(node) for node in parsing.compose(file.text)]
     except yaml.YAMLError as problem:
-        raise _syntax_error(file, problem) from None
+        raise _syntax_error(file, problem, is_secret=is_secret) from None
     except (parsing.TooLargeError, RecursionError):
         message = (
             f"the file holds over {parsing.MAX_NODES:,} values or {parsing.MAX_DEPTH} levels,"
@@ -117,34 +127,31 @@ def read_documents(source: Source, path: str) -> list[Written]:
     ]
 
 
-def _read_text(source: Source, path: str) -> str:
+def decode(path: str, data: bytes) -> str:
     try:
-        data = source.read(path)
-        text = data.decode(json.detect_encoding(data))
-    except FileNotFoundError:
-        raise DectlError.of("missing-file", f"{path} does not exist", Location(path)) from None
+        return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as problem:
         location = Location(path, problem.object.count(b"\n", 0, problem.start) + 1)
         hint = "Save it as UTF-8."
         raise DectlError.of("bad-encoding", "the file is not UTF-8", location, hint) from None
-    if path.endswith(".json"):  # JSON escapes an emoji as two halves, which libyaml refuses
-        return _ESCAPED_EMOJI.sub(lambda pair: json.loads(f'"{pair[0]}"'), text)
-    return text
 
 
-def _syntax_error(file: File, problem: yaml.YAMLError) -> DectlError:
+def _syntax_error(file: File, problem: yaml.YAMLError, *, is_secret: bool) -> DectlError:
+    otherwise = None if is_secret else EXCLUDE_HINT
     if not isinstance(problem, yaml.MarkedYAMLError) or problem.problem_mark is None:
         message = "the file holds a control character, which YAML does not allow"
-        return DectlError.of("yaml-syntax", message, Location(file.path), EXCLUDE_HINT)
+        return DectlError.of("yaml-syntax", message, Location(file.path), otherwise)
     lines = file.text.splitlines()
     index = min(problem.problem_mark.line, len(lines) - 1)
     index, hint = _likely_cause(lines, index)
     is_definition = _DEFINITION_KEY.search(file.text)
     # Without a structure to go by, any line of a doubtful file could be a secret.
-    quotable = is_definition and not mentions_credential(file.text)
+    quotable = is_definition and not is_secret and not mentions_credential(file.text)
     location = Location(file.path, index + 1, lines[index].strip() if quotable else None)
     message = f"the file is not valid YAML: {problem.problem}"
-    return DectlError.of("yaml-syntax", message, location, hint if is_definition else EXCLUDE_HINT)
+    return DectlError.of(
+        "yaml-syntax", message, location, hint if is_definition else otherwise or hint
+    )
 
 
 def _likely_cause(lines: list[str], index: int) -> tuple[int, str]:

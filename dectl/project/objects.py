@@ -1,6 +1,6 @@
 """From one written document to the objects that it declares."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 
 from dectl.model.address import Address, Kind, vrn, vrn_name
@@ -80,6 +80,7 @@ def with_prefix(declared: Declared, prefix: str, addresses: Collection[Address])
             manifest[section] = [
                 _redirect(entry, key, target, prefix, addresses) for entry in manifest[section]
             ]
+        document["manifest"] = _with_secrets_renamed(manifest, addresses, lambda n: prefix + n)
     return replace(declared, address=Address(kind, prefix + name), document=document)
 
 
@@ -106,4 +107,26 @@ def without_prefix(document: Document, prefix: str, addresses: Collection[Addres
                 else entry
                 for entry in manifest.get(section, ())
             ]
+        document["manifest"] = _with_secrets_renamed(
+            manifest, addresses, lambda name: name.removeprefix(prefix)
+        )
     return document
+
+
+def secrets_named(document: Document) -> set[str]:
+    manifest = document.get("manifest", {})
+    holders = [manifest, *manifest.get("function_deployments", ())]
+    return {name for holder in holders for name in holder.get("config", {}).get("secrets", ())}
+
+
+def _with_secrets_renamed(
+    manifest: Document, addresses: Collection[Address], rename: Callable[[str], str]
+) -> Document:
+    def renamed(holder: Document) -> Document:
+        if not (names := holder.get("config", {}).get("secrets")):
+            return holder
+        names = [rename(n) if Address(Kind.SECRET, n) in addresses else n for n in names]
+        return holder | {"config": holder["config"] | {"secrets": names}}
+
+    deployments = [renamed(each) for each in manifest["function_deployments"]]
+    return renamed(manifest) | {"function_deployments": deployments}

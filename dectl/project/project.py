@@ -9,12 +9,22 @@ from typing import Self
 from dectl.git import Source
 from dectl.model.address import Address, Kind
 from dectl.model.desired import Declared, Desired
-from dectl.model.diagnostics import DectlError, Diagnostic, Location, Severity, did_you_mean, error
+from dectl.model.diagnostics import (
+    DectlError,
+    Diagnostic,
+    Location,
+    Severity,
+    did_you_mean,
+    error,
+    has_errors,
+)
 from dectl.model.stamp import Owner
 from dectl.project.config import CONFIG_FILE, Config, Environment, typed_variables
 from dectl.project.discovery import classify, find_files
 from dectl.project.files import Written, read_documents
 from dectl.project.objects import declare, with_prefix
+from dectl.project.secret_files import is_secret_file
+from dectl.project.secret_usage import check_declared, check_found, declare_secrets
 from dectl.project.templates import UNDEFINED_VARIABLE, Variables
 
 Objects = dict[Address, Declared]
@@ -60,16 +70,27 @@ class Project:
             raise DectlError.of("no-project", message, hint=hint)
         return self._config.environment(name, variables)
 
-    def load(self, environment: Environment | None, paths: Sequence[str] = ()) -> Loaded:
-        """Read what the files ask for; with `paths`, only what is in those files and folders."""
+    def load(
+        self,
+        environment: Environment | None,
+        paths: Sequence[str] = (),
+        environ: Mapping[str, str] | None = None,
+    ) -> Loaded:
+        """Read what the files ask for; with `paths`, only what is in those files and folders.
+
+        `environ` is for secrets, which fetch their values only when asked for them.
+        """
         if environment is None:
             return self._load_without_config({}, paths)
         objects, diagnostics = self._declare(environment, environment.variables, paths)
         diagnostics += self._clashes(environment, objects)
+        if not paths and not has_errors(diagnostics):
+            diagnostics += check_declared(environment, objects.values(), self._source)
         prefix = environment.owner.prefix
         desired = Desired(
             environment.owner,
             objects,
+            declare_secrets(environment, self._source.root, environ or {}, diagnostics),
             ignore=tuple(
                 replace(rule, object=rule.object.replace("/", f"/{prefix}", 1))
                 for rule in environment.ignore
@@ -140,7 +161,7 @@ class Project:
         prefix = environment.owner.prefix if environment else ""
         named = [posixpath.normpath(path) for path in paths]
         files = self._files(environment, named)
-        diagnostics = list(self._missing(named))
+        diagnostics = [found for name in named for found in self._check_unlisted(name)]
         objects: Objects = {}
         shown: list[Declared] = []
         # Named files come last, so that a name they share with another is reported in them.
@@ -155,7 +176,9 @@ class Project:
                 elif is_shown and isinstance(result, Diagnostic):
                     diagnostics.append(result)
         if prefix:
-            shown = [with_prefix(declared, prefix, objects) for declared in shown]
+            secrets = environment.secrets if environment else ()
+            renamed = {*objects, *(Address(Kind.SECRET, name) for name in secrets)}
+            shown = [with_prefix(declared, prefix, renamed) for declared in shown]
         return {declared.address: declared for declared in shown}, diagnostics
 
     def _read(
@@ -174,7 +197,9 @@ class Project:
         for written, kind in documents:
             if kind:
                 yield from declare(written, kind, variables, prefix)
-        declares = [kind is not None for _, kind in documents]
+            elif is_secret_file(written.value):
+                yield from check_found(written, self._source)
+        declares = [bool(kind) or is_secret_file(written.value) for written, kind in documents]
         if is_named and not any(declares):
             hint = "dectl reads pipeline, function and trigger files."
             yield error("not-an-object", "this is not a DataEngine object", Location(path), hint)
@@ -199,11 +224,23 @@ class Project:
         settings = self._config.settings_files if self._config else ()
         return dict(find_files(self._paths, include, exclude, settings, named))
 
-    def _missing(self, named: Sequence[str]) -> Iterator[Diagnostic]:
-        for name in named:
-            if name != "." and not any(_is_within(path, [name]) for path in self._paths):
-                hint = did_you_mean(name, self._paths) or "Git-ignored files are not read."
-                yield error("missing-file", f"{name} is not in the project", Location(name), hint)
+    def _check_unlisted(self, name: str) -> Iterator[Diagnostic]:
+        """Of the named files that Git ignores, only a secret file is read: it belongs there."""
+        if name == "." or any(_is_within(path, [name]) for path in self._paths):
+            return
+        try:
+            documents = read_documents(self._source, name, is_secret=True)
+        except DectlError as problem:
+            if syntax := [found for found in problem.diagnostics if found.code == "yaml-syntax"]:
+                yield from syntax
+                return
+            documents = []
+        if documents and all(is_secret_file(written.value) for written in documents):
+            for written in documents:
+                yield from check_found(written, self._source)
+        else:
+            hint = did_you_mean(name, self._paths) or "Git-ignored files are not read."
+            yield error("missing-file", f"{name} is not in the project", Location(name), hint)
 
 
 def _is_within(path: str, named: Sequence[str]) -> bool:

@@ -1,0 +1,110 @@
+"""The two forms of secret file: vastde's --secret-file, and the Web UI's upload."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from dectl.model.desired import DocumentPath
+from dectl.model.diagnostics import Diagnostic, Location, Severity, warning
+from dectl.model.masking import looks_like_credential
+from dectl.project.files import Written
+from dectl.project.findings import Finding, first_causes
+from dectl.project.placeholders import check_placeholders
+from dectl.project.templates import as_text
+
+_HEADER = ("name", "kubernetes_cluster_vrn", "namespace")
+_KEY = re.compile(r"[A-Za-z0-9._-]+")
+_UNFILLED = re.compile(r".*<[A-Za-z][\w ./-]*>[\w:/.-]*|\$\{\w+\}|\$[A-Z_]+")
+_QUOTE_IT = "Put the value in single quotes."
+_FORMS = "Write `entries:` over a list of key and value, or the secret's name over a mapping."
+
+
+def is_secret_file(document: Any) -> bool:
+    """The upload form is any mapping under one key, so its names must suggest a secret too."""
+    if not isinstance(document, dict):
+        return False
+    if _is_cli_form(document):
+        return "kubernetes_cluster_vrn" in document or document.keys() <= {*_HEADER, "entries"}
+    if len(document) != 1 or not isinstance(entries := next(iter(document.values())), dict):
+        return False
+    is_flat = not any(isinstance(value, dict | list) for value in entries.values())
+    return is_flat and any(map(looks_like_credential, (*document, *entries)))
+
+
+def read_secret(written: Written) -> tuple[dict[str, str], list[Diagnostic]]:
+    """Return the entries as typed, and findings that quote neither a value nor a line."""
+    findings = [_without_text(found) for found in written.findings]
+    entries: dict[str, str] = {}
+    for found in _entries(written.value):
+        if isinstance(found, Finding):
+            findings.append(found)
+            continue
+        at, key, value = found
+        findings += _check_entry(at, key, value, is_repeated=key in entries)
+        entries[key] = "" if value is None else as_text(value)
+    diagnostics = [
+        Diagnostic(
+            found.severity,
+            found.code,
+            found.message,
+            replace(written.locate(found.path), source=None),
+            found.hint,
+        )
+        for found in first_causes(findings)
+    ]
+    return entries, diagnostics
+
+
+def empty_values(entries: dict[str, str], location: Location) -> Iterator[Diagnostic]:
+    if empty := [key for key, value in entries.items() if not value and _KEY.fullmatch(key)]:
+        message = f"the secret has empty values: {', '.join(empty)}"
+        yield warning("empty-secret-value", message, location, "Fill them in, or remove the keys.")
+
+
+def tracked(path: str) -> Diagnostic:
+    hint = "Remove it with `git rm --cached`, list it in .gitignore, and change the values."
+    message = "this file holds secret values, and Git tracks it"
+    return warning("secret-in-git", message, Location(path), hint)
+
+
+def _is_cli_form(document: dict[str, Any]) -> bool:
+    return isinstance(document.get("entries"), list)
+
+
+def _entries(document: Any) -> Iterator[tuple[DocumentPath, str, Any] | Finding]:
+    if isinstance(document, dict) and _is_cli_form(document):
+        yield from check_placeholders({key: document.get(key) for key in _HEADER})
+        if not document["entries"]:
+            yield Finding(("entries",), "empty-value", "entries cannot be empty", _FORMS)
+        for index, entry in enumerate(document["entries"]):
+            if isinstance(entry, dict) and entry.keys() == {"key", "value"}:
+                yield ("entries", index, "value"), as_text(entry["key"]), entry["value"]
+            else:
+                message = "an entry needs key and value, and nothing else"
+                yield Finding(("entries", index), "wrong-type", message, _QUOTE_IT)
+        return
+    match list(document.items()) if isinstance(document, dict) else None:
+        case [(name, dict(entries))] if entries:
+            yield from (((name, key), key, value) for key, value in entries.items())
+        case _:
+            yield Finding((), "not-a-secret", "this is not a file of one secret", _FORMS)
+
+
+def _check_entry(at: DocumentPath, key: str, value: Any, *, is_repeated: bool) -> Iterator[Finding]:
+    if not _KEY.fullmatch(key):
+        yield Finding(at, "bad-key", "a key has only letters, digits, -, _ and .")
+    elif is_repeated:
+        yield Finding(at, "duplicate-key", f"the key {key} is written twice", "Keep one.")
+    elif isinstance(value, dict | list):
+        yield Finding(at, "wrong-type", f"the value of {key} must be text", _QUOTE_IT)
+    elif _UNFILLED.fullmatch(as_text(value)):
+        message = f"the value of {key} looks like an unfilled placeholder"
+        yield Finding(at, "placeholder", message, "Fill it in.", Severity.WARNING)
+
+
+def _without_text(found: Finding) -> Finding:
+    """What the parser quotes may be part of a value, as in `password: !abc`."""
+    if found.code == "duplicate-key":
+        return replace(found, message="this key is written twice")
+    return replace(found, message="YAML does not read this value as text", hint=_QUOTE_IT)

@@ -1,0 +1,60 @@
+"""A project's secrets: their names in an environment, and what can be said without the values."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from dectl.git import Source, WorkingTree
+from dectl.model.desired import Declared, DeclaredSecret, SecretValues
+from dectl.model.diagnostics import Diagnostic, Location, warning
+from dectl.project.config import Environment
+from dectl.project.files import Written
+from dectl.project.objects import secrets_named
+from dectl.project.secret_files import empty_values, read_secret, tracked
+from dectl.project.secrets import SecretSource
+
+
+def declare_secrets(
+    environment: Environment, root: Path, environ: Mapping[str, str], said: Collection[Diagnostic]
+) -> dict[str, DeclaredSecret]:
+    """`said` holds the findings on the project's files, of which a secret's may be one."""
+
+    def fetch(secret: SecretSource) -> SecretValues:
+        values = secret.fetch(root, environ)
+        return replace(values, warnings=tuple(w for w in values.warnings if w not in said))
+
+    prefix = environment.owner.prefix
+    return {
+        prefix + name: DeclaredSecret(prefix + name, secret.location, partial(fetch, secret))
+        for name, secret in environment.secrets.items()
+    }
+
+
+def check_declared(
+    environment: Environment, objects: Iterable[Declared], source: Source
+) -> Iterator[Diagnostic]:
+    if not environment.secrets:
+        return
+    used = {name for declared in objects for name in secrets_named(declared.document)}
+    for name, secret in environment.secrets.items():
+        if environment.owner.prefix + name not in used:
+            message = f"no pipeline uses secret/{name}, so it is never sent"
+            hint = "List it under config.secrets of a manifest or a deployment."
+            yield warning("unused-secret", message, secret.location, hint)
+        yield from (tracked(path) for path in secret.files if _is_exposed(path, source))
+
+
+def check_found(written: Written, source: Source) -> Iterator[Diagnostic]:
+    """Check a secret file that lies among the project's files."""
+    path = written.file.path
+    entries, diagnostics = read_secret(written)
+    yield from diagnostics
+    yield from empty_values(entries, Location(path))
+    if any(entries.values()) and _is_exposed(path, source):
+        yield tracked(path)
+
+
+def _is_exposed(path: str, source: Source) -> bool:
+    is_example = ".example." in Path(path).name
+    return not is_example and isinstance(source, WorkingTree) and source.is_tracked(path)

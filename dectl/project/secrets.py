@@ -1,0 +1,104 @@
+"""Where a declared secret's values come from, and fetching them."""
+
+import posixpath
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from dectl.git.source import MAX_FILE_BYTES, unreadable
+from dectl.model.desired import Document, DocumentPath, SecretValues
+from dectl.model.diagnostics import DectlError, Location, has_errors
+from dectl.project.files import Written, decode, parse_documents
+from dectl.project.findings import Finding
+from dectl.project.secret_files import empty_values, read_secret
+
+
+@dataclass(frozen=True)
+class SecretSource:
+    """One secret of dectl.yaml: a whole `file`, or `entries` that each name a variable or file."""
+
+    settings: Document
+    location: Location
+
+    @property
+    def files(self) -> set[str]:
+        places = [self.settings, *self.settings.get("entries", {}).values()]
+        return {posixpath.normpath(place["file"]) for place in places if "file" in place}
+
+    def fetch(self, root: Path, environ: Mapping[str, str]) -> SecretValues:
+        """Files come from the disk, even for another commit: they are not in Git."""
+        if "file" in self.settings:
+            return _from_secret_file(root, posixpath.normpath(self.settings["file"]))
+        entries, missing = {}, []
+        for key, place in self.settings["entries"].items():
+            if "env" in place:
+                # CI gives a fork's run the variable, but empty.
+                value, origin = environ.get(place["env"]) or None, "environment variable"
+            else:
+                value, origin = _from_value_file(root, place["file"]), "file"
+            if value is None:
+                missing.append(f"{origin} {place.get('env') or place['file']}")
+            elif not _is_utf8(value):
+                message = f"the value of {key} is not UTF-8"
+                raise DectlError.of("bad-encoding", message, self.location, "Encode it as base64.")
+            else:
+                entries[key] = value
+        if missing:
+            return SecretValues(None, tuple(missing))
+        return SecretValues(entries, warnings=tuple(empty_values(entries, self.location)))
+
+
+def check_sources(secrets: Document, at: DocumentPath) -> Iterator[Finding]:
+    """The choices that the schema leaves open."""
+    for name, secret in secrets.items():
+        if len(secret) != 1:
+            yield Finding((*at, name), "bad-secret", "a secret needs either entries or file")
+        for key, place in secret.get("entries", {}).items():
+            if len(place) != 1:
+                path = (*at, name, "entries", key)
+                yield Finding(path, "bad-secret", "an entry needs either env or file")
+
+
+def _from_secret_file(root: Path, path: str) -> SecretValues:
+    if (data := _read(root, path)) is None:
+        return SecretValues(None, (f"file {path}",))
+    documents = parse_documents(path, data, is_secret=True)
+    if not documents:
+        return SecretValues(None, (f"content in file {path}",))
+    entries, diagnostics = read_secret(_only(documents, path))
+    if has_errors(diagnostics):
+        raise DectlError(diagnostics)
+    return SecretValues(entries, warnings=(*diagnostics, *empty_values(entries, Location(path))))
+
+
+def _only(documents: list[Written], path: str) -> Written:
+    if len(documents) > 1:
+        location = Location(path, documents[1].locate(()).line)
+        hint = "Give each secret a file of its own."
+        raise DectlError.of("not-a-secret", "the file holds several documents", location, hint)
+    return documents[0]
+
+
+def _from_value_file(root: Path, path: str) -> str | None:
+    if (data := _read(root, path)) is None:
+        return None
+    text = decode(path, data)
+    return text[:-1].removesuffix("\r") if text.endswith("\n") else text
+
+
+def _read(root: Path, path: str) -> bytes | None:
+    try:
+        with (root / path).open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except (OSError, ValueError) as problem:
+        raise unreadable(path, getattr(problem, "strerror", str(problem))) from None
+    if len(data) > MAX_FILE_BYTES:
+        raise unreadable(path, "it is too large for a secret")
+    return data
+
+
+def _is_utf8(text: str) -> bool:
+    """Python keeps an environment variable's stray bytes as lone surrogates."""
+    return not any("\ud800" <= character <= "\udfff" for character in text)
