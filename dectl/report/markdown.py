@@ -14,7 +14,7 @@ LIMIT_BYTES = 65_000
 """GitHub takes 65,536 characters; the rest is left for a workflow to add a link."""
 
 _LONGEST_LINE = 1000
-_RESERVED_FOR_NOTICE = 200
+_RESERVED = 200  # for the title of the details, and the notice that ends them
 _SEE_THE_REST = "`-o text` and `-o json` show everything."
 
 
@@ -66,10 +66,11 @@ class Page:
 
     def render(self, heading: str) -> str:
         top = _blocks(heading, self.totals and f"**{self.totals}**")
-        room = LIMIT_BYTES - _RESERVED_FOR_NOTICE - size(top)
+        room = LIMIT_BYTES - _RESERVED - size(top)
         sections = _sharing([each for each in self.sections if each.lines or each.graph], room)
         details = _as_many_as_fit(self.details, room - size(sections))
-        return (top + sections + details).rstrip() + "\n"
+        title = _blocks("#### Detail") if sections and details else ""
+        return (top + sections + title + details).rstrip() + "\n"
 
 
 @runtime_checkable

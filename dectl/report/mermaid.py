@@ -19,7 +19,8 @@ _NODES = {
 }
 _LONGEST_LABEL = 80
 # Whatever Mermaid, or the Markdown and HTML that it reads in labels, could take for syntax.
-_SYNTAX = re.compile(r"[^\w /-]|_|^[ -]")
+# It finds `direction TB` even inside quotes.
+_SYNTAX = re.compile(r"[^\w /-]|_|^[ -]|(?<=direction) ")
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,8 @@ class Flow:
 
     def entries(self, section: str) -> Iterator[tuple[str, Spec, str | None]]:
         """Yield the key, content and mark of each entry that either version has."""
-        old, new = (spec["manifest"][section] if spec else {} for spec in (self.before, self.after))
+        old: Spec = self.before["manifest"][section] if self.before else {}
+        new: Spec = self.after["manifest"][section] if self.after else {}
         for key, entry in (old | new).items():
             if key not in old or key not in new:
                 yield key, entry, "added" if key in new else "removed"
