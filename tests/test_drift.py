@@ -58,7 +58,8 @@ def test_an_edit_is_saved_or_deployed(world, state, running):
     finding = only_finding(world)
     assert (finding["kind"], finding["state"]) == ("edited", state)
     assert values(finding) == {TIMEOUT: (60, 60, 90, running, state)}
-    assert finding["keep"] == f"dectl import {PIPELINE} -e local"
+    flag = " --saved" if state == "saved" else ""
+    assert finding["keep"] == f"dectl import {PIPELINE}{flag} -e local"
     settle_with(world, finding["discard"])
 
 
@@ -236,3 +237,16 @@ def test_a_deleted_input_is_restored(world, address):
     findings = {found["kind"]: found for found in drift(world)["findings"]}
     assert findings["deleted"]["address"] == address
     settle_with(world, findings["deleted"]["discard"])
+
+
+def test_an_imported_edit_beside_a_change_in_git_is_not_blocked(world):
+    timeout = "manifest.function_deployments.thumbnailer.resources.timeout"
+    world.ui.edit("pipeline/thumbnails", {timeout: 90})
+    world.edit("functions/indexer.yaml", "1.0.0", "1.1.0")
+    world.edit("pipelines/thumbnails.yaml", "max_concurrency: 5", "max_concurrency: 7")
+    world.commit()
+    assert world.plan().json["changes"][-1]["blocked_by"] == "drift"
+    assert world.dectl("import pipeline/thumbnails").code == 0
+    world.apply()
+    deployed = world.ui.deployed("pipeline/thumbnails")["function_deployments"][0]["resources"]
+    assert (deployed["timeout"], deployed["max_concurrency"]) == (90, 7)

@@ -180,3 +180,8 @@ def test_a_rollback_keeps_protection_that_the_old_commit_lacks(world):
     world.apply()
     assert world.dectl(f"rollback --to {good} --yes").code == 0
     assert "dectl.v1.protected:true" in str(world.ui.read(PIPELINE)["tags"])
+
+
+def test_a_misspelt_protect_entry_gets_a_warning(world):
+    world.edit("dectl.yaml", "    url:", "    protect: [pipeline/thumbnail]\n    url:")
+    assert 'Did you mean "pipeline/thumbnails"?' in world.plan().stderr

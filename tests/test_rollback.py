@@ -50,12 +50,16 @@ def test_a_pipeline_returns_to_its_previous_ready_commit_not_the_previous_commit
 
 def test_the_printed_command_makes_the_branch_agree(world, first):
     world.edit("dectl.yaml", "bucket: photos", "bucket: scans")
+    world.edit("dectl.yaml", "environments:", "environments:\n  added: {url: 'sim:added.db'}")
     release(world, "1.0.0", "1.1.0")
     step = roll_back(world, f"--to {first} -o json").json["next_step"]
     blocked = {change["blocked_by"] for change in world.plan().json["changes"]}
     assert blocked == {"hold"}
     assert "held by a rollback" in world.dectl("status").stdout
-    world.git(*shlex.split(step)[1:])
+    restore, set_back = (shlex.split(command)[1:] for command in step.split(" && "))
+    world.git(*restore)
+    assert world.dectl(set_back).code == 0
+    assert "added.db" in world.read("dectl.yaml")
     world.commit("Revert")
     world.apply()
     assert image(world) == "1.0.0"

@@ -27,7 +27,8 @@ def rollback(
 
     Example: dectl rollback -e prod pipeline/thumbnails
     """
-    from dectl.commands.rollback import plan_rollback, restoring_command
+    from dectl.commands.restoring import restoring_command
+    from dectl.commands.rollback import plan_rollback
 
     workspace = run.announced_workspace()
     planned = plan_rollback(workspace, addresses or (), to, guards)

@@ -1,12 +1,9 @@
 """What changed on the cluster since dectl wrote it. Never writes."""
 
 from dataclasses import replace
-from functools import cache
 
-from dectl.commands.plan import survey
+from dectl.commands.plan import past_of, survey
 from dectl.commands.workspace import Workspace
-from dectl.model.desired import Desired
-from dectl.model.diagnostics import DectlError
 from dectl.model.masking import MASK, looks_like_credential, sensitive_values
 from dectl.plan.change import PlanOptions
 from dectl.plan.drift import Drift, find_drift, used_by_owned
@@ -14,21 +11,14 @@ from dectl.plan.planner import Planner
 
 
 def drift(workspace: Workspace) -> Drift:
-    @cache
-    def declared_at(sha: str) -> Desired | None:
-        try:
-            return workspace.load_at(sha).desired
-        except DectlError:
-            return None
-
-    plan = survey(workspace.backend, workspace.load().desired, PlanOptions())
+    plan = survey(workspace, workspace.load().desired, PlanOptions())
     # What only a live pipeline names has not been looked for, so it is not known to be absent.
     unseen = used_by_owned(plan) - plan.observed.objects.keys()
     if unseen and (unread := unseen - Planner(plan.desired).mentioned):
         more = workspace.backend.observe(lambda address, _: address in unread).objects
         observed = replace(plan.observed, objects={**plan.observed.objects, **more})
         plan = replace(plan, observed=observed)
-    return find_drift(plan, declared_at)
+    return find_drift(plan, past_of(workspace))
 
 
 def shared_options(workspace: Workspace, found: Drift) -> tuple[str, ...]:

@@ -85,7 +85,7 @@ def keeping_unapplied(
             message = f"{subject}, and the cluster's edit replaces it"
             warnings.append(warning("unapplied-replaced", message, location))
         elif value_at(live, path) != value_at(in_git, path):
-            hint = "Once the file holds the cluster's edits, apply both with --overwrite-drift."
+            hint = "The next apply will write both."
             warnings.append(warning("unapplied-kept", f"{subject}, and is kept", location, hint))
     return merged, warnings
 

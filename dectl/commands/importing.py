@@ -96,7 +96,7 @@ class _Importer:
             return self._as_dectl_wrote(declared)
         if self._version(live) != live.spec:
             message = f"{address} has a saved revision {live.revision} that is not deployed"
-            hint = f"The deployed one was read. Keep the other: dectl import {address} --saved"
+            hint = "The deployed one was read. To keep the other, import it with --saved."
             self._diagnostics.append(warning("saved-differs", message, hint=hint))
         try:
             return self._fold(live, declared) if declared else self._create(live)

@@ -1,8 +1,8 @@
 """Reading the cluster and planning against it. Never writes."""
 
 from dataclasses import replace
+from functools import cache
 
-from dectl.backend.protocol import Backend
 from dectl.commands.workspace import Workspace
 from dectl.model.address import Address, Kind
 from dectl.model.desired import Desired
@@ -11,6 +11,7 @@ from dectl.model.stamp import Stamp
 from dectl.plan.change import Plan, PlanOptions
 from dectl.plan.planner import Planner
 from dectl.plan.sharing import check_sharing, touches_shared
+from dectl.plan.written import History, absorbed_edits
 from dectl.project import Loaded
 
 
@@ -24,7 +25,7 @@ def make_plan(
 
 
 def plan_loaded(workspace: Workspace, loaded: Loaded, options: PlanOptions) -> Plan:
-    plan = survey(workspace.backend, loaded.desired, options)
+    plan = survey(workspace, loaded.desired, options)
     plan = replace(plan, diagnostics=loaded.diagnostics + plan.diagnostics)
     if has_errors(plan.diagnostics):
         raise DectlError(plan.diagnostics)
@@ -34,9 +35,9 @@ def plan_loaded(workspace: Workspace, loaded: Loaded, options: PlanOptions) -> P
     return plan
 
 
-def survey(backend: Backend, desired: Desired, options: PlanOptions) -> Plan:
+def survey(workspace: Workspace, desired: Desired, options: PlanOptions) -> Plan:
     """Compare Git with the cluster, even where the result could not be applied."""
-    planner = Planner(desired)
+    backend, planner = workspace.backend, Planner(desired)
 
     def matters(address: Address, stamp: Stamp | None) -> bool:
         return address in planner.mentioned or (stamp is not None and stamp.owner == desired.owner)
@@ -44,4 +45,18 @@ def survey(backend: Backend, desired: Desired, options: PlanOptions) -> Plan:
     observed = backend.observe(matters)
     behind = {pin.function for pin in planner.pins(observed) if observed.image(pin) is None}
     functions = [observed.objects[address] for address in behind if address in observed.objects]
-    return planner.plan(replace(observed, images=backend.images(functions)), options)
+    observed = replace(observed, images=backend.images(functions))
+    plan = planner.plan(observed, options)
+    absorbed = absorbed_edits(plan, past_of(workspace))
+    return planner.plan(observed, options, absorbed) if absorbed else plan
+
+
+def past_of(workspace: Workspace) -> History:
+    @cache
+    def declared_at(sha: str) -> Desired | None:
+        try:
+            return workspace.load_at(sha).desired
+        except DectlError:
+            return None
+
+    return declared_at

@@ -1,18 +1,14 @@
 """Planning a return to a commit, without touching the checkout."""
 
-import os
-import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 
 from dectl.commands.plan import plan_loaded
 from dectl.commands.workspace import Workspace
-from dectl.git import CommitTree
 from dectl.model.address import Address, Kind
 from dectl.model.diagnostics import DectlError, Severity, warning
 from dectl.model.stamp import Commit
 from dectl.plan.change import Plan, PlanOptions
-from dectl.project import Project
 
 _NAME_A_COMMIT = "Find one with `dectl history`, and pass it with --to."
 
@@ -39,32 +35,6 @@ def plan_rollback(
     return plan_loaded(workspace, replace(loaded, diagnostics=diagnostics), options)
 
 
-def restoring_command(workspace: Workspace, plan: Plan) -> str | None:
-    """Return the Git command that makes the branch say what the rollback applies, if it differs."""
-    assert plan.desired.commit
-    environment, sha = workspace.environment, plan.desired.commit.sha
-    then, today = plan.desired.objects, workspace.project.load(environment).desired.objects
-    differing = [
-        address
-        for address in (change.address for change in plan.changes)
-        if address in then and then[address] != today.get(address)
-    ]
-    files = {each[a].location.file for a in differing for each in (then, today) if a in each}
-    old = Project.open(CommitTree(workspace.root, sha)).environment(
-        environment.name, workspace.variables
-    )
-    for name, value in old.variables.items() if differing else ():
-        if environment.variables.get(name) != value:
-            files.update(
-                each.variable_files[name]
-                for each in (old, environment)
-                if name in each.variable_files
-            )
-    here = workspace.host.cwd.resolve()
-    paths = [os.path.relpath(workspace.root / file, here) for file in sorted(files)]
-    return shlex.join(["git", "restore", f"--source={sha[:12]}", "--", *paths]) if paths else None
-
-
 def _previous_ready(workspace: Workspace, addresses: Sequence[str]) -> Commit:
     if not addresses:
         hint = "Name a pipeline to return it to its previous Ready commit, or pass --to REF."
@@ -88,7 +58,7 @@ def _previous_of(workspace: Workspace, address: Address) -> Commit:
         message = f"{address} is not on the cluster, or is not owned by this environment"
         raise DectlError.of("no-previous", message, hint="`dectl status` lists what is.")
     if live.stamp.previous is None:
-        why = "it has had no earlier Ready release from a commit"
+        why = "its stamps record no earlier Ready commit"
         if live.stamp.held:
             why = f"it is already rolled back to {live.stamp.commit}"
         elif live.stamp.commit is None:

@@ -8,4 +8,4 @@ from dectl.plan.status import ObjectStatus, statuses
 
 def status(workspace: Workspace) -> tuple[ObjectStatus, ...]:
     desired = workspace.load().desired
-    return statuses(survey(workspace.backend, desired, PlanOptions()))
+    return statuses(survey(workspace, desired, PlanOptions()))

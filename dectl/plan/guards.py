@@ -76,7 +76,7 @@ def _hold(live: Live, options: PlanOptions, *, differs: bool) -> Block | None:
     return Block(
         Guard.HOLD,
         f"it is held by a rollback to {live.stamp.commit}",
-        "Make Git match what runs, with a revert, or apply this anyway with --release-hold.",
+        "Revert the bad change in Git. If the differences above are wanted, use --release-hold.",
     )
 
 

@@ -1,5 +1,6 @@
 """Planning one declared object: Git against the saved form, the deployed form and the stamp."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from dectl.model.address import Address, Kind
@@ -20,6 +21,8 @@ from dectl.plan.selection import matches
 class ObjectPlanner:
     desired: Desired
     options: PlanOptions
+    absorbed: Collection[Address]
+    """Objects whose edits on the cluster Git is known to hold."""
     tag_of: TagLookup = lambda *_: None
 
     def plan(
@@ -53,7 +56,7 @@ class ObjectPlanner:
     ) -> Change:
         address, before = live.address, comparison.before
         differs = loses_content(live, wanted, declared)
-        edited = differs and comparison.untouched is False
+        edited = differs and comparison.untouched is False and address not in self.absorbed
         fields = field_changes(address.kind, before, wanted, self.tag_of)
         stamp_fields = _stamp_changes(live.stamp, stamp)
         reason = self._why_update(live, comparison, fields, stamp_fields, edited=edited)

@@ -1,12 +1,12 @@
 """The pure function from Git and the cluster to a plan."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec, canonical, with_ignored_from
 from dectl.model.desired import Desired
-from dectl.model.diagnostics import Diagnostic, warning
+from dectl.model.diagnostics import Diagnostic, did_you_mean, warning
 from dectl.model.observed import Observed, Pin
 from dectl.model.pipeline import deployments, function_of, references
 from dectl.plan import secrets
@@ -15,7 +15,7 @@ from dectl.plan.inputs import Inputs
 from dectl.plan.objects import ObjectPlanner
 from dectl.plan.prune import plan_prune
 from dectl.plan.references import ReferenceCheck
-from dectl.plan.selection import select, unmatched
+from dectl.plan.selection import matches, select, unmatched
 
 _ORDER = {kind: index for index, kind in enumerate(Kind)}
 
@@ -52,16 +52,18 @@ class Planner:
             if "default_revision_number" in spec
         }
 
-    def plan(self, observed: Observed, options: PlanOptions) -> Plan:
+    def plan(
+        self, observed: Observed, options: PlanOptions, absorbed: Collection[Address] = ()
+    ) -> Plan:
         """A plan whose diagnostics hold an error describes the cluster, but cannot be applied."""
         desired = self.desired
-        inputs = self._plan_inputs(observed, options)
+        inputs = self._plan_inputs(observed, options, absorbed)
         needs = {
             address: frozenset(filter(inputs.declares, uses))
             for address, uses in self._uses.items()
         }
         wanted, changes = dict(inputs.wanted), dict(inputs.changes)
-        planner = ObjectPlanner(desired, options, inputs.image_tag)
+        planner = ObjectPlanner(desired, options, absorbed, inputs.image_tag)
         for address in self._uses:
             live = observed.objects.get(address)
             kept = None if live is None or live.is_deleting else live
@@ -81,6 +83,7 @@ class Planner:
         left_out = [change for address, change in changes.items() if address not in selected]
         deletes, diagnostics = plan_prune(orphans, len(owned), left_out, desired, options)
         diagnostics += unmatched(options, known, self._uses.keys())
+        diagnostics += _unmatched_protection(desired, known)
         diagnostics += secrets.not_compared(desired, selected, options)
         for address in sorted(selected.intersection(wanted)):
             diagnostics += ReferenceCheck(desired.objects[address], wanted[address], inputs).run()
@@ -89,13 +92,15 @@ class Planner:
         diagnostics += _pins_that_may_move(writes, inputs)
         return Plan((*writes, *deletes), tuple(diagnostics), options, desired, observed)
 
-    def _plan_inputs(self, observed: Observed, options: PlanOptions) -> Inputs:
+    def _plan_inputs(
+        self, observed: Observed, options: PlanOptions, absorbed: Collection[Address]
+    ) -> Inputs:
         wanted = {
             address: self._with_ignored(address, spec, observed)
             for address, spec in self.declared.items()
             if address.kind is not Kind.PIPELINE
         }
-        planner = ObjectPlanner(self.desired, options)
+        planner = ObjectPlanner(self.desired, options, absorbed)
         found = [
             planner.plan(address, self.declared[address], spec, observed.objects.get(address))
             for address, spec in wanted.items()
@@ -121,6 +126,13 @@ def _writes(changes: Mapping[Address, Change], selected: set[Address]) -> list[C
         (c for c in chosen if c.address.kind is not Kind.SECRET or c.address in sent),
         key=lambda change: (_ORDER[change.address.kind], change.address.name),
     )
+
+
+def _unmatched_protection(desired: Desired, known: Collection[Address]) -> Iterator[Diagnostic]:
+    for pattern in desired.protect if known else ():
+        if not any(matches(address, [pattern]) for address in known):
+            hint = did_you_mean(pattern, map(str, known))
+            yield warning("protects-nothing", f"{pattern} in `protect` matches nothing", hint=hint)
 
 
 def _partial_plan(left_out: list[Change]) -> Iterator[Diagnostic]:

@@ -9,6 +9,7 @@ from dectl.model.canonical import canonical
 from dectl.model.pipeline import references
 from dectl.model.stamp import NEWER_DECTL
 from dectl.plan.drift import Drift, Finding, Problem
+from dectl.plan.written import Reach
 
 Command = tuple[str, ...]
 
@@ -27,7 +28,8 @@ def remedy(finding: Finding, drift: Drift) -> Remedy:
     address, problem = finding.address, finding.problem
     declared = drift.plan.desired.objects.get(address)
     live = drift.plan.observed.objects.get(address)
-    keep = ("import", str(address))
+    is_only_saved = finding.reach is Reach.SAVED and live is not None and live.deployed is not None
+    keep = ("import", str(address), *(["--saved"] if is_only_saved else []))
     if live and live.stamp and live.stamp.owner == NEWER_DECTL:
         return Remedy(advice="Upgrade dectl.")
     if declared is None:

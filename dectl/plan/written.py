@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from dectl.model.address import Kind
+from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec, canonical, digest, with_ignored_from
 from dectl.model.desired import Desired
 from dectl.model.observed import Live, State
@@ -146,6 +146,19 @@ class Edits:
     def _like_saved(self, spec: Spec) -> Spec:
         ignored = self.plan.desired.ignored_fields(self.live.address)
         return with_ignored_from(self.live.spec, spec, ignored)
+
+
+def absorbed_edits(plan: Plan, history: History) -> set[Address]:
+    """Return the edited objects whose every edit is in Git, beside changes of Git's own."""
+    absorbed: set[Address] = set()
+    for change in plan.changes:
+        live, write = change.live, change.write
+        # A pipeline was planned against its inputs as blocked, so it must wait for them.
+        if change.edited and live and live.stamp and write and absorbed.isdisjoint(change.needs):
+            edits = Edits(live, live.stamp, write.spec, plan, history)
+            if edits.fields() == ():
+                absorbed.add(change.address)
+    return absorbed
 
 
 def _reach(runs: bool, running: Spec | None, saved: Spec, path: tuple[str, ...]) -> Reach:

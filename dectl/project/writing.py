@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 # PyYAML quotes what it would misread itself; other readers also misread 1e3, 0o7, 089, y and n.
-_MISREAD_ELSEWHERE = re.compile(r"[-+]?[\d._]+([eE][-+]?\d+)?|0o[0-7]+|[yYnN]")
+_MISREAD_ELSEWHERE = re.compile(r"[-+]?(?=[\d._])[\d_]*\.?[\d_]*([eE][-+]?\d+)?|0o[0-7]+|[yYnN]")
 _RARE_LINE_BREAK = re.compile("[\x85\u2028\u2029]")
 
 
