@@ -5,11 +5,12 @@ from typing import Annotated
 
 import typer
 
-from dectl.cli import doctor, editing, observe, offline, reconcile, sim, undo
+from dectl.cli import doctor, editing, observe, offline, reconcile, setup, sim, undo
 from dectl.cli.groups import with_groups
 from dectl.cli.invocation import Exit
 
 COMMANDS: dict[str, Callable[..., Exit]] = {
+    "init": setup.init,
     "validate": offline.validate,
     "render": offline.render,
     "diff": offline.diff,

@@ -1,0 +1,139 @@
+"""`init --ci github`: workflows for one environment, at the top of the repository."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from dectl.commands.workspace import Workspace
+from dectl.git.repository import Repository
+from dectl.model.diagnostics import DectlError, Diagnostic, Location, warning
+from dectl.project import Environment
+from dectl.project.config import Config
+from dectl.scaffold.github import CREDENTIALS, Workflows
+
+_SECRET_NAME = re.compile(r"(?!GITHUB_|DECTL_URL$)[A-Z_][A-Z0-9_]*", re.IGNORECASE)
+_LOGIN_IN_URL = re.compile(r"https?://[^/]*@|://[^/]*:[^/]*@")
+_CREDENTIAL_HELP = dict(
+    zip(CREDENTIALS, ("a tenant login", "its password", "in place of those two"), strict=True)
+)
+
+
+@dataclass(frozen=True)
+class Added:
+    environment: Environment
+    written: tuple[str, ...]
+    kept: tuple[str, ...]
+    variables: dict[str, str]
+    """What to put in each repository variable; `secrets` says the same of secrets."""
+    secrets: dict[str, str]
+    diagnostics: tuple[Diagnostic, ...]
+
+
+def add_workflows(workspace: Workspace, branch: str | None, source: str | None) -> Added:
+    environment = _real_environment(workspace)
+    repository = Repository.require(workspace.root)
+    secrets = dict(_secret_variables(environment))
+    workflows = Workflows(
+        project=workspace.project.name,
+        environment=environment.name,
+        directory=repository.folder.relative_to(repository.top).as_posix(),
+        branch=branch or _default_branch(repository),
+        source=source,
+        secrets=tuple(name for name in secrets if name not in CREDENTIALS),
+    )
+    _check(workflows)
+    files = workflows.files()
+    written = [path for path, text in files.items() if _create(repository.top / path, text)]
+    kept = [path for path in files if path not in written]
+    differing = [path for path in kept if not _holds(repository.top / path, files[path])]
+    variables = {"DECTL_URL": environment.url}
+    if not source:
+        variables["DECTL_SOURCE"] = "the Git URL or path to install dectl from"
+    variables["DECTL_RUNNER"] = "optional: the label of a runner that can reach the cluster"
+    warnings = (*map(_differs, differing), *_secret_files(environment))
+    return Added(
+        environment, tuple(written), tuple(kept), variables, secrets | _CREDENTIAL_HELP, warnings
+    )
+
+
+def _real_environment(workspace: Workspace) -> Environment:
+    if workspace.variables:
+        hint = "Set it in dectl.yaml, or add `variables` to the workflows afterwards."
+        raise DectlError.of("usage", "init does not write --var into workflows", hint=hint)
+    if not workspace.project.has_config:
+        return workspace.environment  # raises, and says how to get a dectl.yaml
+    sections = Config.read(workspace.tree).settings["environments"]
+    real = [name for name, own in sections.items() if not own["url"].startswith("sim:")]
+    if not workspace.environment_name and len(real) > 1:
+        message = f"choose the environment that CI applies: {', '.join(real)}"
+        raise DectlError.of("no-environment", message, hint="Pass --env NAME.")
+    environment = workspace.project.environment(
+        workspace.environment_name or next(iter(real or sections)), {}
+    )
+    if environment.url.startswith("sim:"):
+        message = f"{environment.name} is an embedded simulator, which would not outlast a CI job"
+        hint = "Add or choose an environment whose url is a cluster's."
+        raise DectlError.of("no-environment", message, hint=hint)
+    return environment
+
+
+def _default_branch(repository: Repository) -> str:
+    if remote := repository.ask("symbolic-ref", "refs/remotes/origin/HEAD"):
+        return remote.removeprefix("refs/remotes/origin/")
+    usual = (name for name in ("main", "master") if repository.ask("show-ref", "--heads", name))
+    return next(usual, None) or repository.ask("branch", "--show-current") or "main"
+
+
+def _secret_variables(environment: Environment) -> Iterator[tuple[str, str]]:
+    for name, secret in environment.secrets.items():
+        for key, place in secret.settings.get("entries", {}).items():
+            if "env" not in place:
+                continue
+            if not _SECRET_NAME.fullmatch(place["env"]):
+                message = f'"{place["env"]}" cannot name a GitHub secret'
+                hint = "Use letters, digits and _; no digit or GITHUB_ first, and not DECTL_URL."
+                raise DectlError.of("bad-secret", message, secret.location, hint)
+            yield place["env"], f"{key} of secret/{name}"
+
+
+def _secret_files(environment: Environment) -> Iterator[Diagnostic]:
+    for name, secret in environment.secrets.items():
+        for path in sorted(secret.files):
+            message = f"secret/{name} reads {path}, which the apply workflow does not provide"
+            hint = "Add a step that writes the file, or take the value from `env`."
+            yield warning("secret-file-in-ci", message, secret.location, hint)
+
+
+def _check(workflows: Workflows) -> None:
+    source = workflows.source or ""
+    if _LOGIN_IN_URL.search(source):
+        hint = "Leave it out, and give Git its credentials in an earlier step."
+        raise DectlError.of(
+            "usage", "--dectl-source holds a login, which would be committed", hint=hint
+        )
+    for text in (workflows.owner, workflows.directory, workflows.branch, source):
+        if "${{" in text or not text.isprintable():
+            message = f"{text!r} cannot be written into a workflow as plain text"
+            raise DectlError.of("bad-value", message, hint="Remove ${{ and control characters.")
+
+
+def _create(file: Path, text: str) -> bool:
+    """False if something has that name already."""
+    if file.exists() or file.is_symlink():
+        return False
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text, encoding="utf-8", newline="\n")
+    except OSError as problem:
+        raise DectlError.of("unwritable", f"cannot write {file}: {problem.strerror}") from None
+    return True
+
+
+def _holds(file: Path, text: str) -> bool:
+    return file.is_file() and file.read_text("utf-8", errors="replace") == text
+
+
+def _differs(path: str) -> Diagnostic:
+    message = "this file differs from what init would write, and was left as it is"
+    return warning("file-exists", message, Location(path), "Delete it to have it written anew.")

@@ -1,0 +1,1 @@
+"""The files that `dectl init` writes."""

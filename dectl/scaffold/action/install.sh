@@ -1,0 +1,25 @@
+#!/usr/bin/env bash
+# Installs dectl outside the checkout, from a Git URL or a path.
+set -euo pipefail
+
+case $INPUT_SOURCE in
+  "")
+    echo "::error::Nothing says where to install dectl from. Set the repository variable" \
+      "DECTL_SOURCE to a Git URL or a path, or write one as the source in this workflow."
+    exit 1
+    ;;
+  git+*) source=$INPUT_SOURCE ;;
+  *://*) source=git+$INPUT_SOURCE ;;
+  git@*:*) source=git+ssh://${INPUT_SOURCE/://} ;;
+  *)
+    # pip would look a bare name up in its index, where it could be anyone's package.
+    if [[ ! -e $INPUT_SOURCE ]]; then
+      echo "::error::The source of dectl is neither a Git URL nor a path that exists."
+      exit 1
+    fi
+    source=$(realpath -- "$INPUT_SOURCE")
+    ;;
+esac
+
+python -m venv "$RUNNER_TEMP/dectl"
+"$RUNNER_TEMP/dectl/bin/pip" install --quiet --disable-pip-version-check "$source"

@@ -1,0 +1,45 @@
+#!/usr/bin/env bash
+# Turns the action's inputs into one dectl command, saves its report, and exits as it did.
+set -euo pipefail
+
+if [[ $INPUT_COMMAND != diff && -z ${DECTL_URL:-} ]]; then
+  echo "::error::Set the repository variable DECTL_URL to the environment's url," \
+    "so that an edit of dectl.yaml cannot send the credentials to another host."
+  exit 1
+fi
+
+read -ra flags <<<"${INPUT_FLAGS//$'\n'/ }"
+read -ra addresses <<<"${INPUT_ADDRESSES//$'\n'/ }"
+read -ra redeploy <<<"${INPUT_REDEPLOY//$'\n'/ }"
+arguments=("$INPUT_COMMAND" -C "$INPUT_DIRECTORY" "--env=$INPUT_ENVIRONMENT" -o markdown)
+arguments+=("${flags[@]}" "${redeploy[@]/#/--redeploy=}")
+
+[[ -z $INPUT_ADOPT_FROM ]] || arguments+=("--adopt-from=$INPUT_ADOPT_FROM")
+[[ -z $INPUT_TO ]] || arguments+=("--to=$INPUT_TO")
+[[ -z $INPUT_BASE ]] || arguments+=("--base=$INPUT_BASE")
+while read -r variable; do
+  [[ -z $variable ]] || arguments+=("--var=$variable")
+done <<<"$INPUT_VARIABLES"
+
+case $INPUT_COMMAND in
+  rollback) arguments+=(--yes -- "${addresses[@]}") ;;
+  apply | destroy) arguments+=(--yes "${addresses[@]/#/--target=}") ;;
+  *) arguments+=("${addresses[@]/#/--target=}") ;;
+esac
+
+report=$(mktemp "$RUNNER_TEMP/dectl-report.XXXXXX")
+"$RUNNER_TEMP/dectl/bin/dectl" "${arguments[@]}" >"$report" &
+dectl=$!
+code=0
+# A cancelled job signals this shell alone, and dectl needs the signal to give up its lease.
+trap 'kill -TERM "$dectl"; signalled=yes' INT TERM
+wait "$dectl" || code=$?
+if [[ -n ${signalled:-} ]]; then
+  wait "$dectl" && code=0 || code=$?
+fi
+
+printf 'exit-code=%s\nreport=%s\n' "$code" "$report" >>"$GITHUB_OUTPUT"
+# The report quotes the project's files, which the runner must not take for commands.
+resume=$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')
+printf '::stop-commands::%s\n%s\n::%s::\n' "$resume" "$(<"$report")" "$resume"
+exit "$code"
