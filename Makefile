@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test contract lint smoke
+.PHONY: demo test contract lint smoke workflows
 
 demo: $(VENV)/.installed
 	$(BIN)/dectl plan -C examples/thumbnails
@@ -19,6 +19,9 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+workflows: $(VENV)/.installed
+	.ci/workflows $(BIN)/dectl
 
 smoke: $(VENV)/.installed-dev
 	.ci/smoke $(BIN)/python

@@ -1,0 +1,223 @@
+"""`init --ci github`, and the shell steps of what it writes, against the simulator."""
+
+import pytest
+import yaml
+from support.folder import REPOSITORY
+from support.github import BOT, GitHub, fill
+from support.world import World
+
+FOLDER = "teams/photo lab"
+INIT = f"init --ci github -C '{FOLDER}'"
+FUNCTION_FILE = f"{FOLDER}/functions/thumbnailer.yaml"
+PIPELINE = "pipeline/thumbnails"
+TIMEOUT = "manifest.function_deployments.thumbnailer.resources.timeout"
+LOGIN = {"DECTL_USERNAME": "sim", "DECTL_PASSWORD": "sim"}
+STRANGER = {"login": "stranger"}
+
+
+@pytest.fixture
+def world():
+    """A monorepo whose project has a secret, and a cluster on loopback."""
+    with World(http=True) as world:
+        world.configure(rollout_seconds=0)
+        with world.document("dectl.yaml") as config:
+            config["environments"]["prod"] = {
+                "url": world.url,
+                "tenant": "sim",
+                "vars": {"cluster": "sim", "namespace": "dev"},
+                "secrets": {"keys": {"entries": {"KEY": {"env": "S3_KEY"}}}},
+            }
+        with world.document("pipelines/thumbnails.yaml") as pipeline:
+            pipeline["manifest"].setdefault("config", {})["secrets"] = ["keys"]
+        files = list(world.root.iterdir())
+        (world.root / FOLDER).mkdir(parents=True)
+        for file in files:
+            file.rename(world.root / FOLDER / file.name)
+        world.commit()
+        yield world
+
+
+@pytest.fixture
+def github(world):
+    run = world.dectl(INIT)
+    assert run.code == 0, run.output
+    world.commit()
+    github = GitHub(world.root, world.scratch)
+    github.settings = {
+        "vars.DECTL_URL": world.url,
+        "vars.DECTL_SOURCE": "https://git.example.com/dectl.git",
+        "secrets.S3_KEY": "planted-value",
+    } | {f"secrets.{name}": value for name, value in LOGIN.items()}
+    return github
+
+
+def apply(world, options=""):
+    world.apply(f"-C '{FOLDER}' -e prod {options}", env=LOGIN | {"S3_KEY": "planted-value"})
+
+
+def release(world):
+    with world.document(FUNCTION_FILE) as function:
+        function["image_tag"] = "9.9.9"
+    world.commit()
+
+
+def image(world):
+    return world.simulator.running("thumbnails")["thumbnailer"]
+
+
+def pull_request(head="acme/media", base=""):
+    about = {"number": 7, "head.repo.full_name": head, "base.sha": base}
+    return {f"github.event.pull_request.{key}": value for key, value in about.items()}
+
+
+def test_the_action_that_init_writes_is_ours(world, github):
+    def contents(top):
+        return {file.name: file.read_text() for file in top.glob(".github/actions/dectl/*.*")}
+
+    assert contents(world.root) == contents(REPOSITORY)
+
+
+def test_init_says_what_to_set_and_overwrites_nothing(world):
+    first = world.dectl(f"{INIT} -o json").json
+    assert first["variables"]["DECTL_URL"] == world.url
+    assert {"S3_KEY", *LOGIN} < first["secrets"].keys()
+    world.write(first["written"][0], "mine\n")
+    again = world.dectl(f"{INIT} -o json").json
+    assert (again["written"], again["kept"]) == ([], first["written"])
+    assert [found["file"] for found in again["diagnostics"]] == first["written"][:1]
+    assert world.read(first["written"][0]) == "mine\n"
+
+
+@pytest.mark.parametrize(
+    ("options", "complaint"),
+    [
+        ("", "choose the environment that CI applies: prod, staging"),
+        ("-e local", "embedded simulator"),
+        ("-e staging", '"GITHUB_KEY" cannot name a GitHub secret'),
+        ("-e prod --var a=b", "--var"),
+        ("-e prod --branch '${{ github.token }}'", "plain text"),
+        ("-e prod --dectl-source https://me:hunter2@git.example.com/d.git", "holds a login"),
+        ("-C .", "there is no dectl.yaml"),
+    ],
+)
+def test_init_refuses_before_it_writes(world, options, complaint):
+    with world.document(f"{FOLDER}/dectl.yaml") as config:
+        secrets = {"keys": {"entries": {"KEY": {"env": "GITHUB_KEY"}}}}
+        config["environments"]["staging"] = {"url": "https://vms.example.com", "secrets": secrets}
+    run = world.dectl(f"{INIT} {options}")
+    assert (run.code, complaint in run.output, "hunter2" in run.output) == (1, True, False)
+    assert not (world.root / ".github").exists()
+
+
+def test_workflows_get_no_more_than_they_need(world, github):
+    extra = {"plan": {"pull-requests": "write"}, "drift": {"issues": "write"}}
+    for name in ("plan", "apply", "drift"):
+        for key, job in github.workflow(name)["jobs"].items():
+            checkout, dectl = job["steps"]
+            assert job["permissions"] == {"contents": "read"} | extra.get(key, {})
+            tip = {} if name == "plan" else {"ref": "main"}
+            assert checkout["with"] == {"fetch-depth": 0, "persist-credentials": False} | tip
+            assert ("S3_KEY" in dectl.get("env", {})) == (key == "apply")
+    action = yaml.safe_load(world.read(".github/actions/dectl/action.yml"))
+    assert not any("${{" in step.get("run", "") for step in action["runs"]["steps"])
+
+
+def test_applies_share_a_queue_that_cannot_displace_a_rollback(github):
+    group = github.workflow("apply")["concurrency"]["group"]
+    push, manual, rollback, another = (
+        fill(group, {"inputs.command": command, "github.run_id": run})
+        for run, command in enumerate(["", "apply", "rollback", "rollback"], 1)
+    )
+    assert push == manual
+    assert len({push, rollback, another}) == 3
+
+
+def test_a_plan_keeps_one_comment_of_its_own_even_when_it_fails(world, github):
+    marker = "<!-- dectl:plan:thumbnails/prod -->\n"
+    others = [
+        {"id": 0, "user": STRANGER, "body": marker},
+        {"id": 1, "user": BOT, "body": "<!-- dectl:plan:thumbnails/prod2 -->\n"},
+    ]
+    github.holds(comments=others)
+    job = github.run("plan", pull_request())
+    assert job.code == 0, job.log
+    assert "git+https://git.example.com/dectl.git" in job.log
+    body = github.read("comments")[2]["body"]
+    assert (body.startswith(marker), body.count("<!-- dectl:"), PIPELINE in body) == (True, 1, True)
+
+    world.write(f"{FOLDER}/dectl.yaml", "project: [")
+    assert github.run("plan", pull_request()).code == 1
+    *untouched, ours = github.read("comments")
+    assert untouched == others
+    assert ours["body"].startswith(marker)
+    assert "dectl.yaml" in ours["body"].replace("\\", "")
+
+
+def test_a_fork_gets_a_diff_without_credentials_or_a_comment(world, github):
+    base = world.commit()
+    release(world)
+    job = github.run("plan", pull_request("stranger/media", base))
+    assert (job.name, job.code, job.environ) == ("diff", 0, {}), job.log
+    assert "9.9.9" in job.summary
+    assert github.read("comments") == []
+
+
+def test_a_manual_rollback_holds_against_a_push_until_it_is_released(world, github):
+    apply(world)
+    before = image(world)
+    release(world)
+    apply(world)
+    job = github.run("apply", {"inputs.command": "rollback", "inputs.addresses": PIPELINE})
+    assert (job.code, image(world)) == (0, before), job.log
+    job = github.run("apply")
+    assert (job.code, image(world)) == (3, before), job.log
+    job = github.run("apply", {"inputs.command": "apply", "inputs.release-hold": True})
+    assert (job.code, image(world).endswith(":9.9.9")) == (0, True), job.log
+    assert "planted-value" not in job.log + job.summary
+
+
+@pytest.mark.parametrize("typed", ["--overwrite-drift", "$(touch ran) `touch ran`; touch ran"])
+def test_what_is_typed_into_a_manual_run_stays_an_address(world, github, typed):
+    job = github.run("apply", {"inputs.command": "rollback", "inputs.addresses": typed})
+    assert job.code == 1
+    assert f'"{typed.split()[0]}"' in job.log
+    assert not (world.root / "ran").exists()
+
+
+def test_drift_opens_updates_and_closes_one_issue_but_not_after_a_failed_check(world, github):
+    apply(world)
+    marker = "<!-- dectl:drift:thumbnails/prod -->\n"
+    others = [
+        {"number": 0, "state": "open", "user": STRANGER, "body": marker},
+        {"number": 1, "state": "open", "user": BOT, "body": marker, "pull_request": {}},
+        {"number": 2, "state": "open", "user": BOT, "body": None},
+    ]
+    github.holds(issues=others)
+
+    def check(code, settings=()):
+        job = github.run("drift", settings)
+        assert job.code == code, job.log
+        *untouched, ours = github.read("issues")
+        assert untouched == others
+        return ours
+
+    for seconds in (177, 188):
+        world.ui.edit(PIPELINE, {TIMEOUT: seconds})
+        issue = check(2)
+        assert (issue["state"], str(seconds) in issue["body"]) == ("open", True)
+    assert check(1, {"secrets.DECTL_PASSWORD": "wrong"}) == issue
+    apply(world, "--overwrite-drift")
+    assert check(0)["state"] == "closed"
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "complaint"),
+    [
+        ("DECTL_SOURCE", "", "DECTL_SOURCE"),
+        ("DECTL_SOURCE", "dectl", "neither a Git URL nor a path"),
+        ("DECTL_URL", "", "Set the repository variable DECTL_URL"),
+    ],
+)
+def test_a_missing_setting_stops_the_job_and_is_named(github, variable, value, complaint):
+    job = github.run("apply", {f"vars.{variable}": value})
+    assert (job.code, complaint in job.log) == (1, True), job.log
