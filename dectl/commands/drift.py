@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from dectl.commands.plan import past_of, survey
+from dectl.commands.past import past_of
+from dectl.commands.plan import survey
 from dectl.commands.workspace import Workspace
 from dectl.model.masking import MASK, looks_like_credential, sensitive_values
 from dectl.plan.change import PlanOptions

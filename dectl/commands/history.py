@@ -1,20 +1,18 @@
 """The commits that changed what a project renders. Needs Git, but no cluster."""
 
 from collections.abc import Iterator
-from functools import cache
 from itertools import islice
 
+from dectl.commands.past import past_of
 from dectl.commands.workspace import Workspace
 from dectl.git import LogEntry, is_shallow, log
 from dectl.model.address import Address
 from dectl.model.desired import Desired
-from dectl.model.diagnostics import DectlError, warning
+from dectl.model.diagnostics import warning
 from dectl.plan.between import changes_between
 from dectl.plan.history import History, Release
 
 COMMITS_SEARCHED = 200
-
-_NO_PROJECT_YET = ("no-project", "not-in-commit", "unknown-environment")
 
 
 def history(workspace: Workspace, address: str | None = None, limit: int = 20) -> History:
@@ -35,14 +33,7 @@ def _releases(
     workspace: Workspace, entries: list[LogEntry], wanted: Address | None
 ) -> Iterator[Release]:
     nothing = Desired(workspace.environment.owner, {})
-
-    @cache
-    def desired_at(sha: str) -> Desired | None:
-        try:
-            return workspace.load_at(sha).desired
-        except DectlError as failure:
-            return nothing if failure.diagnostics[0].code in _NO_PROJECT_YET else None
-
+    desired_at = past_of(workspace)
     for index, entry in enumerate(entries):
         about = (entry.sha, entry.date, entry.author, entry.subject)
         desired = desired_at(entry.sha)

@@ -3,17 +3,15 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from dectl.commands.workspace import Workspace
-from dectl.git import CommitTree
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec, canonical, digest
 from dectl.model.desired import Declared
-from dectl.model.diagnostics import DectlError, Diagnostic, has_errors, warning
+from dectl.model.diagnostics import Diagnostic, warning
 from dectl.model.observed import Live
 from dectl.model.pipeline import deployments, function_of, with_deployments
 from dectl.plan.diff import differing_paths, value_at
 from dectl.plan.edits import without_pin
-from dectl.project import Project
+from dectl.plan.written import History
 
 
 def without_followed_pins(
@@ -31,9 +29,7 @@ def without_followed_pins(
     return with_deployments(pipeline, kept)
 
 
-def applied_form(
-    workspace: Workspace, live: Live, in_git: Spec, ignored: Sequence[str]
-) -> Spec | None:
+def applied_form(past: History, live: Live, in_git: Spec, ignored: Sequence[str]) -> Spec | None:
     """What the file said when dectl last wrote the object; None if that cannot be known."""
     if live.stamp is None:
         return None
@@ -41,13 +37,9 @@ def applied_form(
         return in_git
     if live.stamp.commit is None:
         return None
-    try:
-        project = Project.open(CommitTree(workspace.root, live.stamp.commit.sha))
-        loaded = project.load(project.environment(workspace.environment.name, workspace.variables))
-    except DectlError:
-        return None
-    declared = loaded.desired.objects.get(live.address)
-    if declared is None or has_errors(loaded.diagnostics):
+    then = past(live.stamp.commit.sha)
+    declared = then.objects.get(live.address) if then else None
+    if declared is None:
         return None
     applied = canonical(live.address.kind, declared.document)
     is_proven = digest(_as_sent(applied, live), ignored) == live.stamp.digest

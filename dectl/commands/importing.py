@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from dectl.commands.import_merge import applied_form, keeping_unapplied, without_followed_pins
+from dectl.commands.past import past_of
 from dectl.commands.workspace import Workspace
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec, canonical, to_document, with_ignored_from
@@ -141,7 +142,7 @@ class _Importer:
         spec = as_asked(address.kind, self._content(live, in_git), in_git)
         spec = with_ignored_from(in_git, spec, ignored)
         if live.stamp and spec != in_git:
-            applied = applied_form(self.workspace, live, in_git, ignored)
+            applied = applied_form(past_of(self.workspace), live, in_git, ignored)
             spec, warnings = keeping_unapplied(declared, applied, in_git, spec)
             self._diagnostics += warnings
         document = without_prefix(declared.document, self.desired.owner.prefix, self._declared)

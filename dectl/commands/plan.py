@@ -1,8 +1,8 @@
 """Reading the cluster and planning against it. Never writes."""
 
 from dataclasses import replace
-from functools import cache
 
+from dectl.commands.past import past_of
 from dectl.commands.workspace import Workspace
 from dectl.model.address import Address, Kind
 from dectl.model.desired import Desired
@@ -11,7 +11,7 @@ from dectl.model.stamp import Stamp
 from dectl.plan.change import Plan, PlanOptions
 from dectl.plan.planner import Planner
 from dectl.plan.sharing import check_sharing, touches_shared
-from dectl.plan.written import History, absorbed_edits
+from dectl.plan.written import absorbed_edits
 from dectl.project import Loaded
 
 
@@ -49,14 +49,3 @@ def survey(workspace: Workspace, desired: Desired, options: PlanOptions) -> Plan
     plan = planner.plan(observed, options)
     absorbed = absorbed_edits(plan, past_of(workspace))
     return planner.plan(observed, options, absorbed) if absorbed else plan
-
-
-def past_of(workspace: Workspace) -> History:
-    @cache
-    def declared_at(sha: str) -> Desired | None:
-        try:
-            return workspace.load_at(sha).desired
-        except DectlError:
-            return None
-
-    return declared_at
