@@ -6,6 +6,7 @@ from dectl.model.address import Address, Kind
 from dectl.model.desired import Desired
 from dectl.model.diagnostics import Diagnostic, error, warning
 from dectl.model.observed import Live, Observed
+from dectl.model.pipeline import references
 from dectl.plan.change import Action, Change, Plan, PlanOptions
 from dectl.plan.inputs import secret_fingerprint
 
@@ -69,6 +70,25 @@ def missing_values(plan: Plan) -> list[Diagnostic]:
         for found in dict.fromkeys(said)
         if found.code == _NOT_COMPARED
     ]
+
+
+def detached(change: Change) -> list[Address]:
+    """The secrets that a pipeline has on the cluster, not sent by dectl, and would lose."""
+    if not (change.rolls and change.live and change.write) or change.live.is_deleting:
+        return []
+    lost = set(change.live.uses) - references(change.write.spec)
+    from_git = {name for version in change.live.versions for name in version["inputs"]}
+    return sorted(a for a in lost if a.kind is Kind.SECRET and str(a) not in from_git)
+
+
+def detachments(change: Change) -> Iterator[Diagnostic]:
+    """People attach secrets in the Web UI and leave them out of the file, which would undo that."""
+    for secret in detached(change):
+        yield warning(
+            "secret-detached",
+            f"{secret} would be detached from {change.address}, whose file does not list it",
+            hint=f"To keep it, add it to config.secrets, or run `dectl import {change.address}`.",
+        )
 
 
 def owned_pipelines(desired: Desired, observed: Observed) -> Mapping[Address, Live]:

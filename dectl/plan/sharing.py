@@ -3,18 +3,22 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
+from itertools import takewhile
 
 from dectl.model.address import Address, Kind
 from dectl.model.observed import Live
 from dectl.model.pipeline import Place, place, references
 from dectl.model.stamp import Owner
 from dectl.plan.change import Action, Block, Change, Guard, Plan
+from dectl.plan.secrets import detached, detachments, owned_pipelines
 
 
 def touches_shared(plan: Plan) -> bool:
     """Whether `check_sharing` has anything to do; reading a whole tenant is not free."""
     return any(
         change.address.kind is Kind.SECRET
+        or _newly_sent(change, plan)
+        or detached(change)
         or (change.address.kind is not Kind.PIPELINE and change.action is not Action.CREATE)
         for change in plan.changes
     )
@@ -30,9 +34,10 @@ def check_sharing(plan: Plan, pipelines: Iterable[Live]) -> Plan:
         change
         if change.address.kind is Kind.PIPELINE
         else _check(change, users[change.address], moving, plan)
-        for change in plan.changes
+        for change in _with_first_sends(plan)
     )
-    return replace(plan, changes=tuple(changes))
+    notes = tuple(note for change in plan.changes for note in detachments(change))
+    return replace(plan, changes=tuple(changes), diagnostics=plan.diagnostics + notes)
 
 
 def in_use(users: Collection[Address]) -> Block | None:
@@ -44,6 +49,39 @@ def in_use(users: Collection[Address]) -> Block | None:
         f"it is used by {names}",
         "Remove it from there first, or keep it with `dectl forget`.",
     )
+
+
+def _with_first_sends(plan: Plan) -> list[Change]:
+    """Each namespace has its own copy of a secret, so one sent elsewhere may still be new there."""
+    owner, changes = plan.desired.owner, {change.address: change for change in plan.changes}
+    sent = {
+        (secret, place(live.spec))
+        for live in owned_pipelines(plan.desired, plan.observed).values()
+        for secret in live.uses
+        if _has_fingerprinted(live, secret, owner)
+    }
+    first = {
+        secret: Change(secret, Action.CREATE, f"not yet sent to namespace {where.namespace}")
+        for change in plan.changes
+        for secret in sorted(_newly_sent(change, plan) - changes.keys())
+        for where in _places(secret, [change])
+        if (secret, where) not in sent
+    }
+    inputs = len(list(takewhile(lambda change: not change.rolls, plan.changes)))
+    return [*plan.changes[:inputs], *first.values(), *plan.changes[inputs:]]
+
+
+def _newly_sent(change: Change, plan: Plan) -> set[Address]:
+    """The secrets that a pipeline will send for the first time."""
+    if change.block or plan.options.skip_secrets or plan.options.rollback:
+        return set()
+    return {
+        need
+        for need in change.needs
+        if need.kind is Kind.SECRET
+        and plan.desired.secrets[need.name].values.entries is not None
+        and not (change.live and _has_fingerprinted(change.live, need, plan.desired.owner))
+    }
 
 
 def _check(

@@ -187,7 +187,7 @@ class Config:
         settings = {**self.settings, "vars": None, "environments": {name: own}}
         if isinstance(shared := settings.get("secrets"), dict):
             # A secret that the environment replaces may use variables that it does not have.
-            replaced = own.get("secrets", ())
+            replaced = own.get("secrets") or ()
             settings["secrets"] = {key: shared[key] for key in shared if key not in replaced}
         rendered, findings = render(settings, variables)
         rendered = normalise("dectl", rendered)

@@ -199,7 +199,10 @@ class Project:
                 yield from declare(written, kind, variables, prefix)
             elif is_secret_file(written.value):
                 yield from check_found(written, self._source)
-        declares = [bool(kind) or is_secret_file(written.value) for written, kind in documents]
+        declares = [
+            bool(kind) or (is_named and is_secret_file(written.value))
+            for written, kind in documents
+        ]
         if is_named and not any(declares):
             hint = "dectl reads pipeline, function and trigger files."
             yield error("not-an-object", "this is not a DataEngine object", Location(path), hint)

@@ -17,6 +17,7 @@ _HEADER = ("name", "kubernetes_cluster_vrn", "namespace")
 _KEY = re.compile(r"[A-Za-z0-9._-]+")
 _UNFILLED = re.compile(r".*<[A-Za-z][\w ./-]*>[\w:/.-]*|\$\{\w+\}|\$[A-Z_]+")
 _QUOTE_IT = "Put the value in single quotes."
+_FILL_A_COPY = "Fill it in. If this is a template, name it *.example.yaml or list it under exclude."
 _FORMS = "Write `entries:` over a list of key and value, or the secret's name over a mapping."
 
 
@@ -74,9 +75,8 @@ def _is_cli_form(document: dict[str, Any]) -> bool:
 
 def _entries(document: Any) -> Iterator[tuple[DocumentPath, str, Any] | Finding]:
     if isinstance(document, dict) and _is_cli_form(document):
-        yield from check_placeholders({key: document.get(key) for key in _HEADER})
-        if not document["entries"]:
-            yield Finding(("entries",), "empty-value", "entries cannot be empty", _FORMS)
+        unfilled = check_placeholders({key: document.get(key) for key in _HEADER})
+        yield from (replace(found, hint=_FILL_A_COPY) for found in unfilled)
         for index, entry in enumerate(document["entries"]):
             if isinstance(entry, dict) and entry.keys() == {"key", "value"}:
                 yield ("entries", index, "value"), as_text(entry["key"]), entry["value"]

@@ -63,11 +63,11 @@ def _from_secret_file(root: Path, path: str) -> SecretValues:
     if (data := _read(root, path)) is None:
         return SecretValues(None, (f"file {path}",))
     documents = parse_documents(path, data, is_secret=True)
-    if not documents:
-        return SecretValues(None, (f"content in file {path}",))
-    entries, diagnostics = read_secret(_only(documents, path))
+    entries, diagnostics = read_secret(_only(documents, path)) if documents else ({}, [])
     if has_errors(diagnostics):
         raise DectlError(diagnostics)
+    if not entries:
+        return SecretValues(None, (f"entries in file {path}",))
     return SecretValues(entries, warnings=(*diagnostics, *empty_values(entries, Location(path))))
 
 
