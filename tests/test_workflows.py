@@ -19,7 +19,6 @@ STRANGER = {"login": "stranger"}
 def world():
     """A monorepo whose project has a secret, and a cluster on loopback."""
     with World(http=True) as world:
-        world.configure(rollout_seconds=0)
         with world.document("dectl.yaml") as config:
             config["environments"]["prod"] = {
                 "url": world.url,
@@ -63,6 +62,19 @@ def release(world):
 
 def image(world):
     return world.simulator.running("thumbnails")["thumbnailer"]
+
+
+def ticking(clock):
+    """Another process cannot move the virtual clock, so each of its requests does."""
+
+    def middleware(app):
+        def tick(environ, start_response):
+            clock.sleep(0.6)
+            return app(environ, start_response)
+
+        return tick
+
+    return middleware
 
 
 def pull_request(head="acme/media", base=""):
@@ -167,6 +179,7 @@ def test_a_manual_rollback_holds_against_a_push_until_it_is_released(world, gith
     before = image(world)
     release(world)
     apply(world)
+    world.wrap(ticking(world.clock))
     job = github.run("apply", {"inputs.command": "rollback", "inputs.addresses": PIPELINE})
     assert (job.code, image(world)) == (0, before), job.log
     job = github.run("apply")
