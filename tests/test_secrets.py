@@ -211,6 +211,22 @@ def test_an_environment_replaces_a_secret_and_prefixes_its_name(project):
     project.assert_converged()
 
 
+def test_missing_values_stop_an_apply_before_it_asks(project):
+    run = project.dectl("apply", env=NO_VALUE, stdin="yes\n", tty=True)
+    assert run.code == 1
+    assert "secret-missing" in run.output
+    assert "Apply this plan" not in run.output
+
+
+def test_import_takes_the_prefix_off_a_secret(project):
+    declare(project, name_prefix="pr-1-")
+    project.apply()
+    project.remove("pipelines/first.yaml")
+    assert project.dectl("import pipeline/pr-1-first").code == 0
+    assert "pr-1-" not in project.read("pipelines/first.yaml")
+    project.assert_converged()
+
+
 def test_a_secret_attached_in_the_ui_is_named_before_it_is_detached(project):
     project.holds(secrets=["by-hand"])
     project.apply()

@@ -118,8 +118,9 @@ def review_and_apply(
     next_step: str | None = None,
 ) -> Exit:
     """What a person approved is applied exactly or not at all; `--yes` follows a moved cluster."""
-    from dectl.commands.apply import apply_plan
+    from dectl.commands.apply import apply_plan, require_secret_values
 
+    require_secret_values(planned)
     console = run.console
 
     def show_new_plan(fresh: Plan) -> None:

@@ -68,7 +68,7 @@ class _Importer:
 
     def __post_init__(self) -> None:
         self._draft = Draft(self.workspace.tree, self.workspace.environment)
-        self._declared = set(self.desired.objects)
+        self._declared = self.desired.addresses
         self._diagnostics: list[Diagnostic] = []
 
     def run(self, chosen: Collection[Address]) -> Imported:
