@@ -10,7 +10,13 @@ from dectl.project.config import CONFIG_FILE
 _SUFFIXES = (".yaml", ".yml", ".json")
 _TELLTALE_KEYS = {
     Kind.PIPELINE: {"manifest", "kubernetes_cluster_vrn", "function_deployments"},
-    Kind.FUNCTION: {"container_registry", "artifact_source", "artifact_type", "image_tag"},
+    Kind.FUNCTION: {
+        "container_registry",
+        "container_registry_vrn",
+        "artifact_source",
+        "artifact_type",
+        "image_tag",
+    },
     Kind.TRIGGER: {"source_bucket", "source_bucket_name", "cron_schedule", "broker_name"},
 }
 _TRIGGER_TYPES = ("element", "schedule", "cron")
@@ -74,6 +80,8 @@ def classify(document: Any) -> Kind | None:
 def _best_kind(document: dict[str, Any], keys: Collection[str], needed: int) -> Kind | None:
     scores = {kind: len(telltale.intersection(keys)) for kind, telltale in _TELLTALE_KEYS.items()}
     scores[Kind.TRIGGER] += str(document.get("type")).lower() in _TRIGGER_TYPES
+    if isinstance(nested := document.get("config"), dict):
+        scores[Kind.TRIGGER] += len(nested.keys() & {"source_bucket_name", "cron_schedule"})
     best = max(scores, key=scores.__getitem__)
     return best if scores[best] + ("name" in keys) >= needed else None
 

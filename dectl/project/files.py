@@ -14,13 +14,15 @@ from dectl.model.desired import DocumentPath
 from dectl.model.diagnostics import DectlError, Diagnostic, Location
 from dectl.model.masking import MASK
 from dectl.project import parsing
+from dectl.project.aliases import as_written
 from dectl.project.findings import Finding
+from dectl.project.quoting import quoting_hint
 from dectl.project.sensitive import mentions_credential, sensitive_scalars
 
 EXCLUDE_HINT = "If this file is not for DataEngine, list it under exclude in dectl.yaml."
 
 _DEFINITION_KEY = re.compile(
-    r"\b(function_deployments|artifact_source|source_bucket|cron_schedule|environments)\"?:"
+    r"\b(function_deployments|artifact_source|source_bucket(_name)?|cron_schedule|environments)\"?:"
 )
 _NO_BREAK_SPACE_AS_SYNTAX = re.compile(r"[ -]*(\w+: *)?\N{NO-BREAK SPACE}")
 _ESCAPED_EMOJI = re.compile(r"(?<!\\)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}", re.IGNORECASE)
@@ -66,7 +68,7 @@ class Written:
     def nodes_at(self, path: DocumentPath) -> tuple[yaml.Node, yaml.Node]:
         """The key and value at `path` or its nearest written parent; their marks span the text."""
         key = value = self.file.roots[self.index]
-        for step in path:
+        for step in as_written(self.value, path):
             if (child := dict(_children(value)).get(step)) is None:
                 break
             key, value = child
@@ -81,7 +83,10 @@ class Written:
         if self.file.sensitive & {key, value}:
             message = re.sub(r'".*"', MASK, message, flags=re.DOTALL)
         location = self.file.locate(key)
-        return Diagnostic(finding.severity, finding.code, message, location, finding.hint)
+        hint = finding.hint
+        if finding.code == "unquoted-template" and location.source:
+            hint = quoting_hint(location.source, may_quote=True) or hint
+        return Diagnostic(finding.severity, finding.code, message, location, hint)
 
 
 def _children(node: yaml.Node) -> Iterator[tuple[str | int, tuple[yaml.Node, yaml.Node]]]:
@@ -147,6 +152,8 @@ def _syntax_error(file: File, problem: yaml.YAMLError, *, is_secret: bool) -> De
     is_definition = _DEFINITION_KEY.search(file.text)
     # Without a structure to go by, any line of a doubtful file could be a secret.
     quotable = is_definition and not is_secret and not mentions_credential(file.text)
+    if "\t" not in lines[index]:
+        hint = quoting_hint(lines[index], may_quote=bool(quotable)) or hint
     location = Location(file.path, index + 1, lines[index].strip() if quotable else None)
     message = f"the file is not valid YAML: {problem.problem}"
     return DectlError.of(

@@ -9,9 +9,10 @@ from dectl.model.diagnostics import Diagnostic, Severity
 from dectl.project.files import Written
 from dectl.project.findings import Finding, first_causes
 from dectl.project.placeholders import check_placeholders
+from dectl.project.plausibility import check_plausibility
 from dectl.project.rules import check_rules
 from dectl.project.schema_check import check_schema
-from dectl.project.spelling import normalise
+from dectl.project.spelling import respell
 from dectl.project.templates import Variables, is_template, render
 
 MAX_FOR_EACH = 10_000
@@ -37,13 +38,15 @@ def declare(
     has_templates = is_template(written.file.text)
     for scope in scopes:
         rendered, failures = render(body, scope) if has_templates else (body, [])
-        document = normalise(kind, rendered)
+        document, doubts = respell(kind, rendered)
         findings = first_causes(
             [
                 *written.findings,
                 *failures,
+                *doubts,
                 *check_placeholders(document),
                 *check_schema(kind, document),
+                *check_plausibility(document),
                 *check_rules(kind, document, prefix),
             ]
         )

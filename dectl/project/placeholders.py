@@ -25,20 +25,28 @@ def check_placeholders(document: Document) -> Iterator[Finding]:
     if not _PLACEHOLDER.search(repr(document)):
         return
     for path, text in _texts(document, ()):
-        found = _PLACEHOLDER.search(text)
+        found = [f'"{match[0]}"' for match in _PLACEHOLDER.finditer(text)]
         if not found or _FILE_CONTENTS.intersection(path):
             continue
-        message = f'{label(path)} holds the unfilled placeholder "{found[0]}"'
+        message = f"{label(path)} holds the unfilled placeholder {' and '.join(found)}"
         if _FREE_TEXT.intersection(path):
             # This may be a password, of which a hint must give no part away.
-            yield Finding(path, "placeholder", message, _hint("name"), Severity.WARNING)
+            yield Finding(path, "placeholder", message, _hint("<name>"), Severity.WARNING)
         elif _NAMES.intersection(path[-2:]):
-            yield Finding(path, "placeholder", message, _hint(found[found.lastindex or 0]))
+            yield Finding(path, "placeholder", message, _hint(text))
 
 
-def _hint(word: str) -> str:
-    variable = re.sub(r"\W", "_", word).lower()
-    return f'Fill it in, or write "{{{{ {variable} }}}}" and set it under vars.'
+def as_template(text: str) -> str:
+    """Turn each placeholder into a variable."""
+
+    def variable(found: re.Match[str]) -> str:
+        return "{{ " + re.sub(r"\W", "_", found[found.lastindex or 0]).lower() + " }}"
+
+    return _PLACEHOLDER.sub(variable, text)
+
+
+def _hint(text: str) -> str:
+    return f'Fill it in, or write "{as_template(text)}" and set it under vars.'
 
 
 def _texts(value: Any, path: DocumentPath) -> Iterator[tuple[DocumentPath, str]]:

@@ -123,7 +123,9 @@ def _check_resources(resources: Document, at: DocumentPath) -> Iterator[Finding]
                 (*at, low_key if low_key in resources else high_key),
                 "min-above-max",
                 f"{low_key} {low} is above {high_key} {high}",
-                f"Set {unset[0]} too: that is its default." if unset else None,
+                f"Set {unset[0]} too: that is its default."
+                if unset
+                else f"Write `{high_key}: {low}`, or lower {low_key}.",
             )
     autoscaling = _section(resources, "autoscaling")
     if (metric := autoscaling.get("metric")) in _METRICS:

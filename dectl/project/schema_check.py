@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from dectl.model.address import Kind
 from dectl.model.desired import Document, DocumentPath
 from dectl.model.diagnostics import did_you_mean
 from dectl.project.findings import Finding, label
@@ -25,8 +27,36 @@ _TYPE_NAMES = {
 def check_schema(kind: str, document: Document) -> list[Finding]:
     errors = _validator(kind).iter_errors(document)
     findings = [finding for error in errors for finding in _explain(error)]
+    if kind == Kind.PIPELINE:
+        findings = [*_misplaced_in_pipeline(document, findings), *findings]
     # A misspelt key comes before the missing key that it explains.
     return sorted(findings, key=lambda finding: finding.meant is None)
+
+
+def _misplaced_in_pipeline(document: Document, findings: list[Finding]) -> Iterator[Finding]:
+    """Better words for some unknown keys; they come first, so the general ones are dropped."""
+    schema = inlined_schema(Kind.PIPELINE)
+    sections = schema["properties"]["manifest"]["properties"]
+    resources = sections["function_deployments"]["items"]["properties"]["resources"]["properties"]
+    if "function_deployments" in document and not document.keys() & set(schema["required"]):
+        message = "this is a bare manifest, as `vastde pipelines get --manifest` prints it"
+        header = (f"`{key}: {_example(schema, key)}`" for key in schema["required"][:-1])
+        hint = f"Indent it under `manifest:`, and above that add {', '.join(header)}."
+        yield Finding((), "bare-manifest", message, hint, meant=("manifest",))
+    for found in findings:
+        match found.path if found.code == "unknown-key" else None:
+            case (str(key),) if key in sections:
+                hint = f'It belongs under "manifest". Indent `{key}:` below a line `manifest:`.'
+                meant = ("manifest", key) if "manifest" in document else ("manifest",)
+                yield replace(found, hint=hint, meant=meant)
+            case (*_, "config", str(key)) if key == "resources" or key in resources:
+                text = "resources:" if key == "resources" else f"resources: {{{key}: ...}}"
+                hint = f"Write `{text}` on the deployment, beside its `config:` and not under it."
+                yield replace(found, hint=hint, meant=found.path)
+
+
+def _example(schema: Schema, key: str) -> str:
+    return str(schema["properties"][key].get("examples", ["..."])[0])
 
 
 @cache
@@ -66,15 +96,15 @@ def _explain(error: "ValidationError") -> Iterator[Finding]:
         case "required":
             for key in schema["required"]:
                 if key not in value:
-                    hint = schema["properties"][key]["description"]
+                    about = schema["properties"][key]["description"]
+                    hint = f"Add `{key}: {_example(schema, key)}`. {about}"
                     yield Finding((*path, key), "missing-key", f"{key} is missing", hint)
         case "type":
             wanted = _TYPE_NAMES[str(preferred_type(schema))]
             yield Finding(path, "wrong-type", f"{name} must be {wanted}", about)
         case "enum" if isinstance(value, str):
             choices = schema["enum"]
-            same = (choice for choice in choices if choice.lower() == value.lower())
-            hint = did_you_mean(next(same, value), choices) or f"Use one of {', '.join(choices)}."
+            hint = did_you_mean(value, choices) or f"Use one of {', '.join(choices)}."
             yield Finding(path, "bad-value", f'{name} cannot be "{value}"', hint)
         case "pattern" if "propertyNames" in error.schema_path:
             yield Finding((*path, value), "bad-key", f'"{value}" cannot be a key of {name}', about)

@@ -1,25 +1,95 @@
 """The one step from the spellings that files use to the one that dectl works with."""
 
+import json
 import re
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from dectl.model.address import Kind, vrn_name
 from dectl.model.desired import Document
+from dectl.model.diagnostics import Severity
+from dectl.project.aliases import ALIASES, spellings_of, without_aliases
+from dectl.project.findings import Finding
 from dectl.project.schemas import Schema, inlined_schema, preferred_type
-from dectl.project.templates import as_text
+from dectl.project.templates import as_text, is_template
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_SYNONYMS = {
+    "x86": ("amd64", "x86_64"),
+    "arm": ("arm64", "aarch64"),
+    "Schedule": ("cron",),
+    "ObjectCreated:*": ("objectcreated", "elementcreated"),
+    "ObjectRemoved:*": ("objectremoved", "elementdeleted"),
+    "ObjectTagging:Put": ("elementtagcreated",),
+    "ObjectTagging:Delete": ("elementtagdeleted",),
+}
+_NOT_FOR_FUNCTIONS = {
+    "handler": "Remove it: the handler is chosen when the image is built.",
+    "resources": "Move it to the function's entry under function_deployments in a pipeline.",
+}
+
+
+def respell(kind: Kind, written: Document) -> tuple[Document, list[Finding]]:
+    """Give an object's keys and values their usual spelling, and say what was doubtful."""
+    document, findings = without_aliases(kind, written)
+    for key in ALIASES.get(kind, ()):
+        given = {
+            place: normalise(kind, {key: value})[key] for place, value in spellings_of(key, written)
+        }
+        if given:
+            document[key] = next(iter(given.values()))
+            findings += _disagreements(given)
+    if tags := _tags_of_mapping(document.get("tags")):
+        document["tags"] = tags
+        message = "tags are a list; this mapping is read as key:value strings"
+        hint = f"Write `tags: {json.dumps(tags, ensure_ascii=False)}`."
+        findings.append(Finding(("tags",), "tags-mapping", message, hint, Severity.WARNING))
+    elif document.get("tags") == {}:
+        del document["tags"]
+    for key, hint in _NOT_FOR_FUNCTIONS.items() if kind is Kind.FUNCTION else ():
+        if document.pop(key, None) is not None:
+            message = f"{key} is not a setting of a function, and is ignored"
+            findings.append(Finding((key,), "ignored-key", message, hint, Severity.WARNING))
+    document = normalise(kind, document)
+    if kind is Kind.TRIGGER:
+        document.setdefault("type", "Schedule" if "cron_schedule" in document else "Element")
+    return document, findings
 
 
 def normalise(kind: str, written: Document) -> Document:
-    """Respell what has one clear meaning, and leave the rest for the schema check to refuse."""
+    """Respell values with one clear meaning, and leave the rest for the schema check to refuse."""
     document: Document = _conform(written, inlined_schema(kind))
-    if kind == Kind.TRIGGER:
-        document.setdefault("type", "Schedule" if "cron_schedule" in document else "Element")
-    if kind == Kind.FUNCTION and isinstance(document.get("container_registry"), str):
-        document["container_registry"] = vrn_name(document["container_registry"])
+    if isinstance(registry := document.get("container_registry"), str):
+        document["container_registry"] = vrn_name(registry)
+    if isinstance(cluster := document.get("kubernetes_cluster_vrn"), str):
+        document["kubernetes_cluster_vrn"] = cluster.replace(
+            ":kubernetes-cluster:", ":kubernetes-clusters:", 1
+        )
     return document
+
+
+def _disagreements(given: Mapping[tuple[str, ...], Any]) -> Iterator[Finding]:
+    def meaning(value: Any) -> Any:
+        return set(map(repr, value)) if isinstance(value, list) else value
+
+    first, *others = given
+    for place in others:
+        if meaning(given[place]) != meaning(given[first]):
+            one, other = ".".join(first), ".".join(place)
+            message = f"{one} and {other} are one setting, and would disagree"
+            yield Finding(place, "conflicting-keys", message, f"Write it once, as {one}.")
+
+
+def _tags_of_mapping(tags: Any) -> list[str]:
+    if not isinstance(tags, dict) or any(isinstance(v, dict | list) for v in tags.values()):
+        return []
+    return [key if value is None else f"{key}:{as_text(value)}" for key, value in tags.items()]
+
+
+def _choice(text: str, choices: list[str]) -> str:
+    word = text.lower().removeprefix("s3:").removeprefix("vastdata.com:element.")
+    return next((c for c in choices if word in (c.lower(), *_SYNONYMS.get(c, ()))), text)
 
 
 def _conform(value: Any, schema: Schema) -> Any:
@@ -32,13 +102,15 @@ def _conform(value: Any, schema: Schema) -> Any:
         return value
     text = as_text(value)
     if wanted == "string":
-        return text
+        return _choice(text, schema["enum"]) if "enum" in schema else text
     if wanted == "integer" and _INTEGER.fullmatch(whole := text.removesuffix(".0")):
         return int(whole)
     if wanted == "boolean":
         return _BOOLEANS.get(text.lower(), value)
-    if wanted == "array" and "string" in schema["type"]:
-        return [text] if text else []
+    if wanted == "array" and preferred_type(items := schema.get("items", {})) == "string":
+        # A template that is still to be filled in may give a whole list.
+        if "string" in schema["type"] or not is_template(text):
+            return [_conform(text, items)] if text else []
     return value
 
 

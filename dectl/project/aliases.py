@@ -1,0 +1,79 @@
+"""Other names and places for a key, from vastde's flags and from the requests that it sends."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from dectl.model.address import Kind
+from dectl.model.desired import Document, DocumentPath
+from dectl.model.diagnostics import did_you_mean
+from dectl.project.findings import Finding
+
+ALIASES: dict[str, dict[str, tuple[str, ...]]] = {
+    Kind.FUNCTION: {
+        "container_registry": ("container_registry_vrn",),
+        "publish": ("is_published",),
+    },
+    Kind.TRIGGER: {
+        "topic": ("topic_name",),
+        "events": ("event", "config.events"),
+        "source_bucket": ("source_bucket_name", "config.source_bucket_name"),
+        "source_types": ("config.source_types",),
+        "cron_schedule": ("config.cron_schedule",),
+        "name_prefix": ("config.name_filters.prefixes",),
+        "name_suffix": ("config.name_filters.suffixes",),
+        "tag_prefix": ("config.tag_filters.prefixes",),
+        "tag_suffix": ("config.tag_filters.suffixes",),
+        "custom_extensions": ("custom_extension", "config.custom_extensions"),
+        "broker_name": ("broker.name",),
+        "broker_type": ("broker.type",),
+        "broker_url": ("broker.url",),
+        "broker_is_accessible_to_data_engine": ("broker.is_accessible_to_data_engine",),
+    },
+}
+_PLACES = {
+    key: [tuple(name.split(".")) for name in (key, *others)]
+    for aliases in ALIASES.values()
+    for key, others in aliases.items()
+}
+
+
+def spellings_of(key: str, document: Any) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """Each place at which a document gives `key` a value, with that value."""
+    for place in _PLACES.get(key, ()):
+        value = document
+        for step in place:
+            value = value.get(step) if isinstance(value, dict) else None
+        if value is not None:
+            yield place, value
+
+
+def as_written(document: Any, path: DocumentPath) -> DocumentPath:
+    """Spell a path as `document` does."""
+    for place, _ in spellings_of(str(path[0]), document) if path else ():
+        return (*place, *path[1:])
+    return path
+
+
+def without_aliases(kind: str, document: Document) -> tuple[Document, list[Finding]]:
+    """Drop the aliases, and report what else the sections that held them contain."""
+    places = [place for key in ALIASES.get(kind, ()) for place in _PLACES[key][1:]]
+    roots = {place[0] for place in places}
+    sections = {key: value for key, value in document.items() if key in roots}
+    rest = {key: value for key, value in document.items() if key not in roots}
+    return rest, list(_strays(sections, (), places))
+
+
+def _strays(value: Any, at: tuple[str, ...], places: list[tuple[str, ...]]) -> Iterator[Finding]:
+    if value is None or at in places:
+        return
+    known = list(dict.fromkeys(place[len(at)] for place in places if place[: len(at)] == at))
+    choices = f"The keys here: {', '.join(known)}."
+    if not isinstance(value, dict):
+        yield Finding(at, "wrong-type", f"{at[-1]} must be a mapping", choices)
+        return
+    for key, part in value.items():
+        if key in known:
+            yield from _strays(part, (*at, key), places)
+        else:
+            hint = did_you_mean(key, known) or choices
+            yield Finding((*at, key), "unknown-key", f'unknown key "{key}"', hint)

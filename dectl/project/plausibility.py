@@ -1,0 +1,64 @@
+"""Values that fit the schema, but cannot be what was meant."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from dectl.model.desired import Document
+from dectl.model.diagnostics import Severity
+from dectl.project.findings import Finding
+
+# Seven digits or more are taken for a deliberate count of bytes.
+_TINY_SIZE = re.compile(r"(?=.*[1-9])([0-9]{1,6}(?:\.[0-9]+)?)(m?)")
+_EVERYDAY_CRON = re.compile(
+    r"(\*|\*/[1-5]?[1-9]|\*/[1-5]0|[1-5]?[0-9]) (\*|\*/[1-9]|1?[0-9]|2[0-3]) \* \* (\*|[0-6]|1-5)"
+)
+
+
+def check_plausibility(document: Document) -> Iterator[Finding]:
+    schedule = document.get("cron_schedule")
+    if isinstance(schedule, str) and _never_fires(schedule):
+        message = f'cron_schedule "{schedule}" names no possible time'
+        hint = (
+            "The fields are minute (0-59), hour (0-23), day, month and weekday, as in"
+            ' "15 3 * * *". With six or seven, seconds come first.'
+        )
+        yield Finding(("cron_schedule",), "impossible-schedule", message, hint, Severity.WARNING)
+    deployments = _part(document.get("manifest"), "function_deployments")
+    for index, deployment in enumerate(deployments if isinstance(deployments, list) else ()):
+        at = ("manifest", "function_deployments", index, "resources")
+        for key in ("min_memory", "max_memory", "storage"):
+            if size := _TINY_SIZE.fullmatch(str(_part(_part(deployment, "resources"), key))):
+                unit = "thousandths of a byte" if size[2] else "bytes"
+                message = f"{key} {size[0]} means {size[1]} {unit}"
+                hint = f"Give the unit, as in `{key}: {size[1]}Mi` or `{key}: {size[1]}Gi`."
+                # A tiny maximum would also be reported as a minimum that is above it.
+                minimum = (*at, key.replace("max_", "min_"))
+                yield Finding((*at, key), "missing-unit", message, hint, meant=minimum)
+
+
+def _part(parent: Any, key: str) -> Any:
+    return parent.get(key) if isinstance(parent, dict) else None
+
+
+def _never_fires(schedule: str) -> bool:
+    fields = schedule.upper().replace("?", "*").split()
+    if len(fields) not in (5, 6, 7) or _EVERYDAY_CRON.fullmatch(schedule):
+        return False
+    from croniter import croniter  # slow to import
+
+    expression = " ".join(fields if len(fields) == 5 else _from_quartz(fields))
+    try:
+        croniter(expression, 0, second_at_beginning=True, max_years_between_matches=130).get_next()
+    except ValueError:
+        return True
+    return False
+
+
+def _from_quartz(fields: list[str]) -> list[str]:
+    """Quartz counts weekdays from 1, and has forms of L and W that croniter lacks."""
+    second, minute, hour, day, month, weekday, *year = fields
+    day = re.sub(r"^L(W|-[0-9]+)$", "L", day).removesuffix("W")
+    weekday = re.sub(r"(L|#[1-5])$", "", weekday) or "*"
+    weekday = re.sub(r"(?<![/0-9])[1-7](?![0-9])", lambda n: str(int(n[0]) - 1), weekday)
+    return [second, minute, hour, day, month, weekday, *year]
