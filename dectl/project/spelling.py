@@ -107,10 +107,10 @@ def _conform(value: Any, schema: Schema) -> Any:
         return int(whole)
     if wanted == "boolean":
         return _BOOLEANS.get(text.lower(), value)
-    if wanted == "array" and preferred_type(items := schema.get("items", {})) == "string":
-        # A template that is still to be filled in may give a whole list.
-        if "string" in schema["type"] or not is_template(text):
-            return [_conform(text, items)] if text else []
+    # A template that is still to be filled in may give a whole list.
+    is_one_entry = wanted == "array" and ("string" in schema["type"] or not is_template(text))
+    if is_one_entry and preferred_type(items := schema.get("items", {})) == "string":
+        return [_conform(text, items)] if text else []
     return value
 
 
