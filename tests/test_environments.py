@@ -111,7 +111,14 @@ def test_a_dot_reaches_into_a_map_and_a_file_of_comments_gets_its_first_key(medi
 
 
 @pytest.mark.parametrize(
-    "words", ["libraries=news", "max_instances=1 environment=x", "nokey", "--from local nope"]
+    "words",
+    [
+        "libraries=news",
+        "max_instances=1 environment=x",
+        "nokey",
+        "max_instances=abc",
+        "--from local nope",
+    ],
 )
 def test_a_refusal_writes_nothing(media, words):
     assert media.dectl(f"set -e staging {words}").code == 1
@@ -120,3 +127,33 @@ def test_a_refusal_writes_nothing(media, words):
 
 def test_a_misspelt_key_gets_a_warning(media):
     assert 'Did you mean "inspector_tag"?' in media.dectl("set -e staging inspecter_tag=2").stderr
+
+
+def test_set_never_edits_a_file_that_other_environments_load(media):
+    run = media.dectl("set -e preview --var pr=1 inspector_tag=2")
+    assert run.stdout.startswith("dectl.yaml")
+
+
+def test_an_empty_variable_makes_no_preview(media):
+    run = media.apply("-e preview --var pr=", code=1)
+    assert (run.requests, "name_prefix needs it" in run.stderr) == ([], True)
+
+
+def test_diff_points_out_settings_that_no_object_shows(media):
+    media.edit("dectl.yaml", "env: CATALOGUE_TOKEN", "env: DECTL_PASSWORD")
+    media.edit("dectl.yaml", '    protect: ["pipeline/ingest-*"]\n', "")
+    assert "settings: protect, secrets" in media.dectl("diff --base HEAD -e production").stderr
+
+
+def test_the_embedded_database_stays_out_of_git(media):
+    media.backends.clear()
+    media.plan()
+    assert (media.root / ".dectl/local.db").exists()
+    assert media.git("status", "--porcelain") == ""
+
+
+def test_half_of_a_secret_cut_by_a_comma_is_not_named(media):
+    media.write("secrets/db.yaml", "db: {PASSWORD: a,MARKER}")
+    run = media.dectl("validate")
+    assert "a comma cuts a value" in run.stderr
+    assert "MARKER" not in run.output

@@ -17,6 +17,7 @@ def open_simulator(
 ) -> Iterator[Simulator]:
     try:
         with closing(Simulator(state, fixture=fixture, now=clock.wall, **setup)) as simulator:
+            _keep_out_of_git(state.parent)
             yield simulator
     except SimulatorError as failure:
         raise DectlError.of("simulator", str(failure)) from None
@@ -44,6 +45,12 @@ def serving(
         serve(simulator, port=port, tls_cert=tls_cert, tls_key=tls_key) as url,
     ):
         yield url
+
+
+def _keep_out_of_git(folder: Path) -> None:
+    """A database holds secrets in plain text. Only dectl's own folder can be ignored whole."""
+    if folder.name == ".dectl" and not (folder / ".gitignore").exists():
+        (folder / ".gitignore").write_text("*\n", encoding="utf-8")
 
 
 def _credentials(host: Host) -> Credentials:

@@ -5,7 +5,7 @@ from typing import Any
 
 from dectl.commands.workspace import Workspace
 from dectl.model.assignment import Assignment
-from dectl.model.diagnostics import DectlError, did_you_mean
+from dectl.model.diagnostics import DectlError, did_you_mean, error
 from dectl.project.assigning import VariableEditor, lookup
 from dectl.project.config import typed_variables
 
@@ -27,5 +27,9 @@ def promote(workspace: Workspace, source: str, keys: Sequence[str]) -> list[Assi
 def _assign(workspace: Workspace, values: Mapping[str, Any]) -> list[Assignment]:
     editor = VariableEditor(workspace.root, workspace.environment.name, workspace.variables)
     done = [editor.set(key, value) for key, value in values.items()]
+    if errors := editor.new_errors():
+        raise DectlError(
+            [error("not-set", "nothing was set, as the project would not load"), *errors]
+        )
     editor.save()
     return done

@@ -46,7 +46,14 @@ class Workspace:
 
     @cached_property
     def environment(self) -> Environment:
-        return self.project.environment(self.environment_name, self.variables)
+        environment = self.project.environment(self.environment_name, self.variables)
+        for name in (name for name, value in self.variables.items() if not value):
+            probe = self.project.environment(environment.name, self.variables | {name: "x"})
+            if probe.owner != environment.owner:  # as when CI's $PR is unset
+                raise DectlError.of(
+                    "empty-value", f"--var {name} is empty, but name_prefix needs it"
+                )
+        return environment
 
     @cached_property
     def backend(self) -> Backend:

@@ -7,10 +7,11 @@ from typing import Any
 
 from dectl.model.assignment import Assignment
 from dectl.model.desired import DocumentPath
-from dectl.model.diagnostics import DectlError, Diagnostic, did_you_mean, warning
+from dectl.model.diagnostics import DectlError, Diagnostic, Severity, did_you_mean, warning
 from dectl.project.config import CONFIG_FILE, Config
 from dectl.project.files import read_documents
 from dectl.project.overlay import Overlay
+from dectl.project.project import Project
 from dectl.project.splicing import Editable, SharedValueError
 from dectl.project.templates import Variables, escape
 
@@ -47,16 +48,31 @@ class VariableEditor:
             hint="Give the environment a last entry in `var_files` that is its own.",
         )
 
+    def new_errors(self) -> list[Diagnostic]:
+        """What would be wrong with the edited project that is not wrong with it now."""
+
+        def errors(files: dict[str, bytes]) -> list[Diagnostic]:
+            project = Project.open(Overlay(self._root, files))
+            loaded = project.load(project.environment(self._name, self._overrides))
+            return [found for found in loaded.diagnostics if found.severity is Severity.ERROR]
+
+        after = errors(self._files)
+        known = {(found.code, found.location) for found in errors({})} if after else set()
+        return [found for found in after if (found.code, found.location) not in known]
+
     def save(self) -> None:
         Overlay(self._root, self._files).save()
 
     def _places(self, name: str) -> list[tuple[str, DocumentPath, bool]]:
         """Where the environment may set a variable: first where it does, then the last layer."""
         source = Overlay(self._root, self._files)
-        section = Config.read(source).settings["environments"][self._name]
+        others = dict(Config.read(source).settings["environments"])
+        section = others.pop(self._name)
+        shared = {file for other in others.values() for file in other.get("var_files", ())}
         layers: list[tuple[str, DocumentPath, Variables]] = [
             (file, (), next((each.value for each in read_documents(source, file)), {}))
             for file in reversed(section.get("var_files", ()))
+            if file not in shared
         ]
         layers.append((CONFIG_FILE, ("environments", self._name, "vars"), section.get("vars", {})))
         places = [(file, at, name not in values) for file, at, values in layers]

@@ -42,6 +42,9 @@ def read_secret(written: Written) -> tuple[dict[str, str], list[Diagnostic]]:
             findings.append(found)
             continue
         at, key, value = found
+        if value is None and _lacks_colon(written, at):
+            findings.append(Finding(at, "wrong-type", "a comma cuts a value in two", _QUOTE_IT))
+            continue
         findings += _check_entry(at, key, value, is_repeated=key in entries)
         entries[key] = "" if value is None else as_text(value)
     diagnostics = [
@@ -67,6 +70,13 @@ def tracked(path: str) -> Diagnostic:
     hint = "Remove it with `git rm --cached`, list it in .gitignore, and change the values."
     message = "this file holds secret values, and Git tracks it"
     return warning("secret-in-git", message, Location(path), hint)
+
+
+def _lacks_colon(written: Written, at: DocumentPath) -> bool:
+    """In `{key: a,b}`, YAML takes the rest of the value for a key, which must not be named."""
+    key, _ = written.nodes_at(at)
+    line = written.file.text.splitlines()[key.end_mark.line]
+    return not line[key.end_mark.column :].lstrip().startswith(":")
 
 
 def _is_cli_form(document: dict[str, Any]) -> bool:
