@@ -27,6 +27,7 @@ COMMANDS: dict[str, Callable[..., Exit]] = {
     "drift": observe.drift,
     "import": editing.import_,
     "doctor": doctor.doctor,
+    "schema": setup.schema,
 }
 SIM_COMMANDS: dict[str, Callable[..., Exit]] = {"serve": sim.serve}
 

@@ -1,4 +1,4 @@
-"""Setting a project up: `init`."""
+"""Setting a project up: `init` and `schema`."""
 
 from enum import StrEnum
 from typing import Annotated
@@ -6,6 +6,8 @@ from typing import Annotated
 import typer
 
 from dectl.cli.invocation import Exit, Run
+from dectl.model.diagnostics import has_errors
+from dectl.report.setup import SchemaView, SetupView
 
 
 class Service(StrEnum):
@@ -14,7 +16,14 @@ class Service(StrEnum):
 
 def init(
     run: Run,
-    ci: Annotated[Service, typer.Option(help="Write plan, apply and drift workflows for this.")],
+    url: Annotated[
+        str | None,
+        typer.Option("--url", metavar="URL", help="Give a new project this cluster as prod."),
+    ] = None,
+    tenant: Annotated[str | None, typer.Option(metavar="NAME", help="The tenant there.")] = None,
+    ci: Annotated[
+        Service | None, typer.Option(help="Also write plan, apply and drift workflows for this.")
+    ] = None,
     branch: Annotated[
         str | None, typer.Option(metavar="NAME", help="The branch to apply; else the default one.")
     ] = None,
@@ -23,15 +32,33 @@ def init(
         typer.Option(metavar="URL", help="The Git URL or path that CI installs dectl from."),
     ] = None,
 ) -> Exit:
-    """Add CI workflows to a project. Overwrites nothing.
+    """Make a project of a folder, empty or full of vastde files. Overwrites nothing.
 
     Example: dectl init --ci github -e prod
     """
-    from dectl.commands.init_github import add_workflows
-    from dectl.report.setup import SetupView
+    from dectl.commands.init import init
+    from dectl.commands.init_github import CiOptions
 
-    added = add_workflows(run.workspace(), branch, dectl_source)
-    run.console.announce(added.environment.name, added.environment.url)
-    run.console.diagnose(added.diagnostics)
-    run.console.result(SetupView(added.written, added.kept, added.variables, added.secrets))
+    if not ci and (branch or dectl_source):
+        raise typer.BadParameter("it needs --ci", param_hint="--branch or --dectl-source")
+    done = init(run.workspace(), url, tenant, CiOptions(branch, dectl_source) if ci else None)
+    if done.ci:
+        run.console.announce(done.ci.environment.name, done.ci.environment.url)
+    run.console.diagnose(done.diagnostics)
+    variables, secrets = (done.ci.variables, done.ci.secrets) if done.ci else ({}, {})
+    ready = not has_errors(done.diagnostics)
+    run.console.result(SetupView(done.written, done.kept, done.excluded, variables, secrets, ready))
+    return Exit.DONE if ready else Exit.COULD_NOT
+
+
+def schema(
+    run: Run, kind: Annotated[str, typer.Argument(help="pipeline, function, trigger or dectl.")]
+) -> Exit:
+    """Print a JSON Schema that gives editors completion and hover text.
+
+    Example: dectl schema pipeline
+    """
+    from dectl.commands.schema import editor_schema
+
+    run.console.result(SchemaView(editor_schema(kind)))
     return Exit.DONE

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dectl.commands.workspace import Workspace
+from dectl.git import Source
 from dectl.git.repository import Repository
-from dectl.model.diagnostics import DectlError, Diagnostic, Location, warning
+from dectl.model.diagnostics import DectlError, Diagnostic, warning
 from dectl.project import Environment
 from dectl.project.config import Config
 from dectl.scaffold.github import CREDENTIALS, Workflows
@@ -20,57 +21,57 @@ _CREDENTIAL_HELP = dict(
 
 
 @dataclass(frozen=True)
-class Added:
+class CiOptions:
+    branch: str | None = None
+    source: str | None = None
+
+
+@dataclass(frozen=True)
+class Ci:
     environment: Environment
-    written: tuple[str, ...]
-    kept: tuple[str, ...]
+    top: Path
+    files: dict[str, str]
+    """The text of each file, by its path from `top`."""
     variables: dict[str, str]
     """What to put in each repository variable; `secrets` says the same of secrets."""
     secrets: dict[str, str]
     diagnostics: tuple[Diagnostic, ...]
 
 
-def add_workflows(workspace: Workspace, branch: str | None, source: str | None) -> Added:
-    environment = _real_environment(workspace)
+def plan_workflows(workspace: Workspace, tree: Source, options: CiOptions) -> Ci:
+    """`tree` is the project as it will be once `init` has written its files."""
+    config = Config.read(tree)
+    environment = _real_environment(workspace, config)
     repository = Repository.require(workspace.root)
     secrets = dict(_secret_variables(environment))
     workflows = Workflows(
-        project=workspace.project.name,
+        project=config.settings["project"],
         environment=environment.name,
         directory=repository.folder.relative_to(repository.top).as_posix(),
-        branch=branch or _default_branch(repository),
-        source=source,
+        branch=options.branch or _default_branch(repository),
+        source=options.source,
         secrets=tuple(name for name in secrets if name not in CREDENTIALS),
     )
     _check(workflows)
-    files = workflows.files()
-    written = [path for path, text in files.items() if _create(repository.top / path, text)]
-    kept = [path for path in files if path not in written]
-    differing = [path for path in kept if not _holds(repository.top / path, files[path])]
     variables = {"DECTL_URL": environment.url}
-    if not source:
+    if not options.source:
         variables["DECTL_SOURCE"] = "the Git URL or path to install dectl from"
     variables["DECTL_RUNNER"] = "optional: the label of a runner that can reach the cluster"
-    warnings = (*map(_differs, differing), *_secret_files(environment))
-    return Added(
-        environment, tuple(written), tuple(kept), variables, secrets | _CREDENTIAL_HELP, warnings
-    )
+    warnings = tuple(_secret_files(environment))
+    secrets |= _CREDENTIAL_HELP
+    return Ci(environment, repository.top, workflows.files(), variables, secrets, warnings)
 
 
-def _real_environment(workspace: Workspace) -> Environment:
+def _real_environment(workspace: Workspace, config: Config) -> Environment:
     if workspace.variables:
         hint = "Set it in dectl.yaml, or add `variables` to the workflows afterwards."
         raise DectlError.of("usage", "init does not write --var into workflows", hint=hint)
-    if not workspace.project.has_config:
-        return workspace.environment  # raises, and says how to get a dectl.yaml
-    sections = Config.read(workspace.tree).settings["environments"]
+    sections = config.settings["environments"]
     real = [name for name, own in sections.items() if not own["url"].startswith("sim:")]
     if not workspace.environment_name and len(real) > 1:
         message = f"choose the environment that CI applies: {', '.join(real)}"
         raise DectlError.of("no-environment", message, hint="Pass --env NAME.")
-    environment = workspace.project.environment(
-        workspace.environment_name or next(iter(real or sections)), {}
-    )
+    environment = config.environment(workspace.environment_name or next(iter(real or sections)), {})
     if environment.url.startswith("sim:"):
         message = f"{environment.name} is an embedded simulator, which would not outlast a CI job"
         hint = "Add or choose an environment whose url is a cluster's."
@@ -116,24 +117,3 @@ def _check(workflows: Workflows) -> None:
         if "${{" in text or not text.isprintable():
             message = f"{text!r} cannot be written into a workflow as plain text"
             raise DectlError.of("bad-value", message, hint="Remove ${{ and control characters.")
-
-
-def _create(file: Path, text: str) -> bool:
-    """False if something has that name already."""
-    if file.exists() or file.is_symlink():
-        return False
-    try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(text, encoding="utf-8", newline="\n")
-    except OSError as problem:
-        raise DectlError.of("unwritable", f"cannot write {file}: {problem.strerror}") from None
-    return True
-
-
-def _holds(file: Path, text: str) -> bool:
-    return file.is_file() and file.read_text("utf-8", errors="replace") == text
-
-
-def _differs(path: str) -> Diagnostic:
-    message = "this file differs from what init would write, and was left as it is"
-    return warning("file-exists", message, Location(path), "Delete it to have it written anew.")

@@ -1,27 +1,60 @@
-"""What `init` wrote, and what is left to set by hand."""
+"""What `init` wrote and what to do next; what `schema` prints."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from dectl.report.lines import Line, Style
 
+_WHEN_READY = {
+    "dectl plan": "see what would be created",
+    "dectl apply --yes": "apply it",
+    "dectl status": "see what runs",
+}
+_WHEN_AT_FAULT = {
+    "dectl validate": "until the errors above are fixed, or their files are under exclude",
+    "dectl init": "again, to write the simulator's fixture",
+}
+
 
 @dataclass(frozen=True)
 class SetupView:
     written: Sequence[str]
     kept: Sequence[str]
+    excluded: Mapping[str, str]
     variables: Mapping[str, str]
     secrets: Mapping[str, str]
+    ready: bool
 
     def text(self) -> Iterator[Line]:
         yield from (Line(f"Wrote {path}") for path in self.written)
         yield from (Line(f"Kept  {path}", Style.DIM) for path in self.kept)
-        for noun, settings in (("variable", self.variables), ("secret", self.secrets)):
-            yield Line("")
-            yield Line(f"Set these repository {noun}s (gh {noun} set NAME):", Style.BOLD)
-            width = max(map(len, settings))
-            yield from (Line(f"  {name:{width}}  {what}") for name, what in settings.items())
+        yield from _section("Left out, under exclude in dectl.yaml:", self.excluded)
+        yield from _section(
+            "Set these repository variables (gh variable set NAME):", self.variables
+        )
+        yield from _section("Set these repository secrets (gh secret set NAME):", self.secrets)
+        yield from _section("Next:", _WHEN_READY if self.ready else _WHEN_AT_FAULT)
 
     def json(self) -> dict[str, Any]:
         return asdict(self)
+
+
+@dataclass(frozen=True)
+class SchemaView:
+    schema: dict[str, Any]
+
+    def text(self) -> Iterator[Line]:
+        return map(Line, json.dumps(self.schema, indent=2).splitlines())
+
+    def json(self) -> dict[str, Any]:
+        return self.schema
+
+
+def _section(title: str, rows: Mapping[str, str]) -> Iterator[Line]:
+    if rows:
+        yield Line("")
+        yield Line(title, Style.BOLD)
+        width = max(map(len, rows))
+        yield from (Line(f"  {name:{width}}  {what}") for name, what in rows.items())

@@ -1,0 +1,5 @@
+"""A schema for editors."""
+
+from dectl.project.editor_schema import editor_schema
+
+__all__ = ["editor_schema"]

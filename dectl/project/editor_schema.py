@@ -1,0 +1,51 @@
+"""The schemas as an editor needs them: for files as typed, before templates and respelling."""
+
+from dectl.project.aliases import ALIASES
+from dectl.project.schemas import Schema, inlined_schema, preferred_type, schema
+
+_TEMPLATE = r"\{[{%]"
+_SCALARS = ["string", "number", "boolean", "null"]
+_TEXT_FOR = {
+    "integer": r"^-?[0-9]+(\.0)?$",
+    "boolean": "^([Tt]rue|TRUE|[Ff]alse|FALSE|[Yy]es|YES|[Nn]o|NO|[Oo]n|ON|[Oo]ff|OFF)$",
+}
+
+
+def editor_schema(kind: str) -> Schema:
+    dialect = schema(kind)["$schema"]
+    relaxed = {"$schema": dialect, **_relax(inlined_schema(kind))}
+    properties = relaxed["properties"]
+    if "tags" in properties:
+        properties["tags"]["type"].append("object")
+    if aliases := ALIASES.get(kind):  # allowed, but not offered
+        keys = sorted({name.partition(".")[0] for names in aliases.values() for name in names})
+        relaxed["patternProperties"] = {f"^({'|'.join(keys)})$": {}}
+        relaxed["required"] = [key for key in relaxed["required"] if key not in aliases]
+    return relaxed
+
+
+def _relax(part: Schema) -> Schema:
+    relaxed = part | _accepted_values(part)
+    if "enum" in part:  # offered but not enforced, since dectl takes other spellings too
+        relaxed["examples"] = relaxed.pop("enum")
+    if "properties" in part:
+        relaxed["properties"] = {key: _relax(each) for key, each in part["properties"].items()}
+    for key in ("items", "additionalProperties", "propertyNames"):
+        if isinstance(part.get(key), dict):
+            relaxed[key] = _relax(part[key])
+    return relaxed
+
+
+def _accepted_values(part: Schema) -> Schema:
+    wanted = preferred_type(part)
+    if wanted in ("string", None):
+        pattern = _or_template(part["pattern"], part) if "pattern" in part else {}
+        return {"type": _SCALARS} | pattern
+    if wanted == "array" and preferred_type(part.get("items", {"type": "string"})) == "string":
+        return {"type": ["array", *_SCALARS]}  # one value stands for a list of one
+    return {"type": [wanted, "string", "null"]} | _or_template(_TEXT_FOR.get(wanted, "^$"), part)
+
+
+def _or_template(pattern: str, part: Schema) -> Schema:
+    expected = f"Expected {preferred_type(part) or 'string'}. {part.get('description', '')}"
+    return {"pattern": f"{_TEMPLATE}|{pattern}", "patternErrorMessage": expected.strip()}
