@@ -77,3 +77,26 @@ def test_only_an_impossible_schedule_is_warned_about(world, schedule, is_possibl
     world.write("t.yaml", f"name: t\ncron_schedule: '{schedule}'\n")
     run = world.dectl("validate")
     assert (run.code, "no possible time" not in run.output) == (0, is_possible)
+
+
+@pytest.mark.parametrize(
+    ("text", "edit", "old", "new"),
+    [
+        (
+            "name: t\nsource_bucket: b\nevent: 'ObjectCreated:*'\n",
+            {"config.events": ["ObjectRemoved:*"]},
+            "Created",
+            "Removed",
+        ),
+        (NESTED, {"config.name_filters.suffixes": [".png"]}, ".jpg", ".png"),
+        (NESTED, {"config.name_filters.suffixes": []}, "suffixes: [.jpg]", ""),
+    ],
+)
+def test_import_edits_the_spelling_that_the_file_uses(world, text, edit, old, new):
+    world.write("t.yaml", text)
+    world.commit()
+    world.apply()
+    world.ui.edit("trigger/t", edit)
+    run = world.dectl("import trigger/t")
+    assert run.code == 0, run.output
+    assert world.read("t.yaml") == text.replace(old, new)

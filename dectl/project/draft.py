@@ -13,6 +13,7 @@ from dectl.model.canonical import Spec, canonical
 from dectl.model.desired import Declared, Document, DocumentPath
 from dectl.model.diagnostics import DectlError, Location, Severity, error, has_errors
 from dectl.model.server_chosen import as_asked
+from dectl.project.aliases import as_written
 from dectl.project.config import Environment
 from dectl.project.credentials import Placeholders, marked, shown
 from dectl.project.differences import Edit, edits, shortest_document
@@ -72,7 +73,11 @@ class Draft:
         written = _document(self.source, path, index)
         file = original = Editable.decode(path, self.source.read(path))
         folded = []
-        for edit in _respecting_scalars(edits(kind, document, marked(spec)), written.value, spec):
+        found = [
+            edit._replace(path=as_written(written.value, edit.path))
+            for edit in edits(kind, document, marked(spec))
+        ]
+        for edit in _respecting_scalars(found, written.value, spec):
             obstacle = _obstacle(written.value, edit.path)
             try:
                 file = file if obstacle else self._edited(file, edit, index, spec["name"])

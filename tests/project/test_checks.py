@@ -35,7 +35,7 @@ CONFIG = "{log_level: INFO}"
         ),
         ("INFO", "WARN", 12, "bad-value", 'Did you mean "WARNING"?'),
         ("dev", "<your-namespace>", 3, "placeholder", '"{{ your_namespace }}"'),
-        ("scans", "$USER-scans", 1, "placeholder", '"{{ user }}"'),
+        ("scans", "$USER-scans", 1, "placeholder", '"{{ user }}-scans"'),
         ("dev", "{{ space }}", 3, "unquoted-template", "quotes"),
         ("dev", '"{{ namespace }}"', 3, "undefined-variable", "--var namespace=VALUE"),
         ("dev", '"{{ enviroment }}"', 3, "undefined-variable", 'Did you mean "environment"?'),
