@@ -21,7 +21,10 @@ def make_plan(
     """Plan the working tree, or a commit; raise `DectlError` if the plan could not be applied."""
     options = options or PlanOptions()
     options = replace(options, prune=options.prune or workspace.environment.prune)
-    return plan_loaded(workspace, workspace.load_at(ref) if ref else workspace.load(), options)
+    loaded = workspace.project.linted(workspace.load_at(ref) if ref else workspace.load())
+    if has_errors(loaded.diagnostics):
+        raise DectlError(loaded.diagnostics)
+    return plan_loaded(workspace, loaded, options)
 
 
 def plan_loaded(workspace: Workspace, loaded: Loaded, options: PlanOptions) -> Plan:

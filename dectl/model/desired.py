@@ -31,6 +31,11 @@ class Declared:
     def location(self) -> Location:
         return self.locate(("name",))
 
+    @property
+    def is_valid(self) -> bool:
+        """A faulty document is kept as its name alone, so that the name stays claimed."""
+        return len(self.document) > 1
+
 
 @dataclass(frozen=True)
 class SecretValues:
@@ -70,6 +75,8 @@ class Desired:
     ignore: tuple[IgnoreRule, ...] = ()
     protect: tuple[str, ...] = ()
     """Shell-style patterns over addresses."""
+    lint_levels: Mapping[str, str] = field(default_factory=dict)
+    """For the rule that only a plan can check."""
 
     @property
     def addresses(self) -> set[Address]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from dectl.model.address import Address, Kind, vrn_name
 from dectl.model.canonical import Spec
 from dectl.model.desired import Declared, DocumentPath
-from dectl.model.diagnostics import Diagnostic, did_you_mean, error, warning
+from dectl.model.diagnostics import Diagnostic, Severity, did_you_mean, error
 from dectl.model.pipeline import deployments, function_of, place, trigger_of
 from dectl.plan.inputs import Inputs
 
@@ -70,8 +70,10 @@ class ReferenceCheck:
         if image is None:
             return
         declared_tag = self.inputs.wanted.get(function, image).get("image_tag")
-        if "revision" in entry and image.get("image_tag") != declared_tag:
-            yield warning(
+        level = self.inputs.desired.lint_levels.get("pin-behind-image", "warning")
+        if level != "off" and "revision" in entry and image.get("image_tag") != declared_tag:
+            yield Diagnostic(
+                Severity(level),
                 "pin-behind-image",
                 f'deployment "{entry["name"]}" is pinned to revision {revision} '
                 f"({image.get('image_tag')}), but {function} declares {declared_tag}",

@@ -11,8 +11,9 @@ from dectl.git import Source
 from dectl.model.desired import Document, DocumentPath, IgnoreRule
 from dectl.model.diagnostics import DectlError, Location, did_you_mean
 from dectl.model.stamp import Owner
-from dectl.project.files import Written, read_documents
+from dectl.project.files import Written, parse_documents, read_documents
 from dectl.project.findings import Finding, first_causes
+from dectl.project.limits import Budget
 from dectl.project.parsing import read_scalar
 from dectl.project.schema_check import check_schema
 from dectl.project.secrets import SecretSource, check_sources
@@ -22,7 +23,7 @@ from dectl.project.templates import Variables, is_template, render
 CONFIG_FILE = "dectl.yaml"
 
 _NEVER_TEMPLATED = frozenset(
-    {"project", "default_environment", "environments", "var_files", "secrets"}
+    {"project", "default_environment", "environments", "var_files", "secrets", "lint"}
 )
 
 
@@ -88,11 +89,22 @@ class Config:
             for path in (section.get("fixture", ""), *section.get("var_files", ()))
         }
 
+    @property
+    def lint_levels(self) -> Mapping[str, str]:
+        return dict(self.settings.get("lint", {}))
+
     def environment(self, name: str | None, overrides: Mapping[str, str]) -> Environment:
         name = self._choose(name)
         variables, variable_files = self._variables(name, overrides)
         project = self._render(name, variables)
         own = project["environments"][name]
+
+        if fixture := own.get("fixture"):
+            # The simulator opens it by path, so the rules for project files are applied here.
+            with suppress(FileNotFoundError):
+                data = self.source.read(posixpath.normpath(fixture))
+                parse_documents(fixture, data, is_secret=True)
+            own["fixture"] = posixpath.normpath(fixture)
 
         def joined(key: str) -> tuple[Any, ...]:
             return (*project.get(key, ()), *own.get(key, ()))
@@ -175,9 +187,10 @@ class Config:
         variables = {
             key: value for key, (value, *_) in declared.items() if not is_template(repr(value))
         } | fixed
+        budget = Budget()
         for key, (value, origin, at) in declared.items():
             if key not in variables:
-                variables[key], findings = render(value, variables, at)
+                variables[key], findings = render(value, variables, at, budget)
                 _refuse(origin, findings)
         return variables, {key: origin.file.path for key, (_, origin, _) in declared.items()}
 
@@ -222,8 +235,8 @@ def _awaits_rendering(settings: Any, finding: Finding) -> bool:
     value = settings
     for step in finding.path:
         value = value[step]
-    is_environment = finding.path[:-1] == ("environments",)
-    is_fixed = is_environment or finding.path[-1] in {"vars", *_NEVER_TEMPLATED}
+    is_entry = finding.path[:-1] in {("environments",), ("lint",)}
+    is_fixed = is_entry or finding.path[-1] in {"vars", *_NEVER_TEMPLATED}
     return is_template(value) and not is_fixed
 
 

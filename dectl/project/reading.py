@@ -1,0 +1,149 @@
+"""Walking a project's files, each parsed once, for the objects that they declare."""
+
+import posixpath
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from dectl.git import Source
+from dectl.model.address import Address, Kind
+from dectl.model.desired import Declared
+from dectl.model.diagnostics import (
+    DectlError,
+    Diagnostic,
+    Location,
+    Severity,
+    did_you_mean,
+    error,
+)
+from dectl.project.config import Config, Environment
+from dectl.project.discovery import classify, find_files
+from dectl.project.files import Written, read_documents
+from dectl.project.limits import Budget
+from dectl.project.objects import declare, with_prefix
+from dectl.project.secret_files import is_secret_file
+from dectl.project.secret_usage import check_found
+from dectl.project.templates import Variables
+
+Objects = dict[Address, Declared]
+
+
+class Reader:
+    def __init__(self, source: Source, config: Config | None) -> None:
+        self._source = source
+        self._config = config
+        self._parsed: dict[str, list[tuple[Written, Kind | None]]] = {}
+
+    @property
+    def bystanders(self) -> set[str]:
+        """The files read so far that declare nothing, such as a saved plan."""
+        return {path for path, found in self._parsed.items() if not any(kind for _, kind in found)}
+
+    def declare(
+        self, environment: Environment | None, variables: Variables, paths: Sequence[str]
+    ) -> tuple[Objects, list[Diagnostic]]:
+        prefix = environment.owner.prefix if environment else ""
+        named = [posixpath.normpath(path) for path in paths]
+        files = self._files(environment, named)
+        diagnostics = [found for name in named for found in self._check_unlisted(name)]
+        objects: Objects = {}
+        shown: list[Declared] = []
+        budget = Budget()
+        # Named files come last, so that a name they share with another is reported in them.
+        for path in sorted(files, key=lambda path: _is_within(path, named)):
+            is_shown = _is_within(path, named)
+            for result in self._read(path, files[path], path in named, variables, prefix, budget):
+                if isinstance(result, Declared):
+                    first = objects.setdefault(result.address, result)
+                    result = result if first is result else _declared_twice(first, result)
+                if is_shown and isinstance(result, Declared):
+                    shown.append(result)
+                elif is_shown and isinstance(result, Diagnostic):
+                    diagnostics.append(result)
+        if prefix:
+            secrets = environment.secrets if environment else ()
+            renamed = {*objects, *(Address(Kind.SECRET, name) for name in secrets)}
+            shown = [with_prefix(declared, prefix, renamed) for declared in shown]
+        return {declared.address: declared for declared in shown}, diagnostics
+
+    def _read(
+        self,
+        path: str,
+        skipped: str | None,
+        is_named: bool,
+        variables: Variables,
+        prefix: str,
+        budget: Budget,
+    ) -> Iterator[Declared | Diagnostic]:
+        if skipped:
+            yield Diagnostic(Severity.NOTE, "skipped", f"skipped: {skipped}", Location(path))
+            return
+        try:
+            documents = self._documents(path)
+        except DectlError as problem:
+            yield from (
+                replace(d, location=d.location or Location(path)) for d in problem.diagnostics
+            )
+            return
+        for written, kind in documents:
+            if kind:
+                yield from declare(written, kind, variables, prefix, budget)
+            elif is_secret_file(written.value):
+                yield from check_found(written, self._source)
+        declares = [
+            bool(kind) or (is_named and is_secret_file(written.value))
+            for written, kind in documents
+        ]
+        if is_named and not any(declares):
+            hint = "dectl reads pipeline, function and trigger files."
+            yield error("not-an-object", "this is not a DataEngine object", Location(path), hint)
+        elif not (declares and all(declares)):
+            message = "skipped: what is not a pipeline, function or trigger"
+            yield Diagnostic(Severity.NOTE, "skipped", message, Location(path))
+
+    def _documents(self, path: str) -> list[tuple[Written, Kind | None]]:
+        if path not in self._parsed:
+            documents = read_documents(self._source, path)
+            self._parsed[path] = [(written, classify(written.value)) for written in documents]
+        return self._parsed[path]
+
+    @cached_property
+    def _paths(self) -> list[str]:
+        return self._source.paths()
+
+    def _files(
+        self, environment: Environment | None, named: Sequence[str]
+    ) -> dict[str, str | None]:
+        include, exclude = (environment.include, environment.exclude) if environment else ((), ())
+        settings = self._config.settings_files if self._config else ()
+        return dict(find_files(self._paths, include, exclude, settings, named))
+
+    def _check_unlisted(self, name: str) -> Iterator[Diagnostic]:
+        """Of the named files that Git ignores, only a secret file is read: it belongs there."""
+        if name == "." or any(_is_within(path, [name]) for path in self._paths):
+            return
+        try:
+            documents = read_documents(self._source, name, is_secret=True)
+        except DectlError as problem:
+            if syntax := [found for found in problem.diagnostics if found.code == "yaml-syntax"]:
+                yield from syntax
+                return
+            documents = []
+        if documents and all(is_secret_file(written.value) for written in documents):
+            for written in documents:
+                yield from check_found(written, self._source)
+        else:
+            hint = did_you_mean(name, self._paths) or "Git-ignored files are not read."
+            yield error("missing-file", f"{name} is not in the project", Location(name), hint)
+
+
+def _is_within(path: str, named: Sequence[str]) -> bool:
+    return not named or any(name in (".", path) or path.startswith(f"{name}/") for name in named)
+
+
+def _declared_twice(first: Declared, second: Declared) -> Diagnostic:
+    hint = "Rename or remove one of them."
+    if first.location == second.location:
+        hint = "With for_each, put {{ item }} in the name."
+    message = f"{second.address} is declared twice: here and in {first.location}"
+    return error("duplicate-name", message, second.location, hint)
