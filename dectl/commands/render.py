@@ -8,6 +8,7 @@ from dectl.model.desired import Document
 from dectl.model.diagnostics import DectlError, Diagnostic, has_errors
 from dectl.model.masking import masked_document
 from dectl.project import dump
+from dectl.project.templates import escaped
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,8 @@ class Rendered:
 
     @property
     def yaml(self) -> str:
-        return dump(self.documents.values())
+        """Text that looks like a template is escaped, so that dectl reads it back the same."""
+        return dump(map(escaped, self.documents.values()))
 
 
 def render(workspace: Workspace) -> Rendered:

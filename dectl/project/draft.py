@@ -18,6 +18,7 @@ from dectl.project.config import Environment
 from dectl.project.credentials import Placeholders, marked, shown
 from dectl.project.differences import Edit, edits, shortest_document
 from dectl.project.files import Written, read_documents
+from dectl.project.limits import Budget
 from dectl.project.objects import declare
 from dectl.project.overlay import Overlay
 from dectl.project.splicing import Editable, SharedValueError
@@ -109,7 +110,9 @@ class Draft:
 
     def _reload(self, kind: Kind, path: str, data: bytes, index: int) -> Document:
         written = _document(Overlay(self._tree.root, {path: data}), path, index)
-        results = list(declare(written, kind, self.variables, self._environment.owner.prefix))
+        results = list(
+            declare(written, kind, self.variables, self._environment.owner.prefix, Budget())
+        )
         findings = [found for found in results if not isinstance(found, Declared)]
         if has_errors(findings):
             raise DectlError(found for found in findings if found.severity is Severity.ERROR)

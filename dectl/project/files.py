@@ -13,7 +13,7 @@ from dectl.git import Source
 from dectl.model.desired import DocumentPath
 from dectl.model.diagnostics import DectlError, Diagnostic, Location
 from dectl.model.masking import MASK
-from dectl.project import parsing
+from dectl.project import limits, parsing
 from dectl.project.aliases import as_written
 from dectl.project.findings import Finding
 from dectl.project.quoting import quoting_hint
@@ -119,9 +119,9 @@ def parse_documents(path: str, data: bytes, *, is_secret: bool = False) -> list[
         documents = [reader.read(node) for node in parsing.compose(file.text)]
     except yaml.YAMLError as problem:
         raise _syntax_error(file, problem, is_secret=is_secret) from None
-    except (parsing.TooLargeError, RecursionError):
+    except (limits.TooLargeError, RecursionError):
         message = (
-            f"the file holds over {parsing.MAX_NODES:,} values or {parsing.MAX_DEPTH} levels,"
+            f"the file holds over {limits.MAX_NODES:,} values or {limits.MAX_DEPTH} levels,"
             " once its aliases are expanded"
         )
         raise DectlError.of("too-large", message, Location(path), EXCLUDE_HINT) from None

@@ -8,14 +8,13 @@ from dectl.model.desired import Declared, Document
 from dectl.model.diagnostics import Diagnostic, Severity
 from dectl.project.files import Written
 from dectl.project.findings import Finding, first_causes
+from dectl.project.limits import MAX_FOR_EACH, Budget, TooLargeError, size_of
 from dectl.project.placeholders import check_placeholders
 from dectl.project.plausibility import check_plausibility
 from dectl.project.rules import check_rules
 from dectl.project.schema_check import check_schema
 from dectl.project.spelling import respell
-from dectl.project.templates import Variables, is_template, render
-
-MAX_FOR_EACH = 10_000
+from dectl.project.templates import Variables, is_template, is_too_large, render, too_large
 
 _FOR_EACH = "for_each"
 _REFERENCES = (
@@ -25,7 +24,7 @@ _REFERENCES = (
 
 
 def declare(
-    written: Written, kind: Kind, variables: Variables, prefix: str
+    written: Written, kind: Kind, variables: Variables, prefix: str, budget: Budget
 ) -> Iterator[Declared | Diagnostic]:
     """Render, respell and check a document, once for each of its `for_each` items."""
     if not isinstance(written.value, dict):
@@ -33,11 +32,19 @@ def declare(
         yield written.diagnose(Finding((), "wrong-type", f"a {kind} cannot be in a list", hint))
         return
     body = {key: value for key, value in written.value.items() if key != _FOR_EACH}
-    scopes, refusals = _scopes(written, variables)
+    scopes, refusals = _scopes(written, variables, budget)
     yield from map(written.diagnose, refusals)
+    try:
+        budget.spend(len(scopes) * size_of(body))
+    except TooLargeError as limit:
+        yield written.diagnose(too_large((_FOR_EACH,), limit))
+        return
     has_templates = is_template(written.file.text)
     for scope in scopes:
-        rendered, failures = render(body, scope) if has_templates else (body, [])
+        rendered, failures = render(body, scope, (), budget) if has_templates else (body, [])
+        if is_too_large(failures):
+            yield from map(written.diagnose, failures)
+            return
         document, doubts = respell(kind, rendered)
         findings = first_causes(
             [
@@ -58,11 +65,13 @@ def declare(
             yield Declared(Address(kind, name), kept, written.locate, written.index)
 
 
-def _scopes(written: Written, variables: Variables) -> tuple[list[Variables], list[Finding]]:
+def _scopes(
+    written: Written, variables: Variables, budget: Budget
+) -> tuple[list[Variables], list[Finding]]:
     if _FOR_EACH not in written.value:
         return [variables], []
     at = (_FOR_EACH,)
-    items, failures = render(written.value[_FOR_EACH], variables, at)
+    items, failures = render(written.value[_FOR_EACH], variables, at, budget)
     if not isinstance(items, list):
         hint = "For a mapping, use its dictsort filter; for no objects, write []."
         failures.append(Finding(at, "wrong-type", "for_each must be a list", hint))

@@ -7,17 +7,14 @@ import yaml
 
 from dectl.model.desired import DocumentPath
 from dectl.project.findings import Finding
+from dectl.project.limits import MAX_DEPTH, MAX_NODES, TooLargeError
 
-MAX_NODES = 500_000
-MAX_DEPTH = 64
 MERGE_KEY = "<<"
 
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,17})(\.[0-9]+)?")
 _STANDARD_TAG = "tag:yaml.org,2002:"
-
-
-class TooLargeError(Exception):
-    """A file nests too deeply, or its aliases expand too far."""
+_TOO_SHORT_TO_OVERFLOW = 5_000
+_CHARACTERS_PER_NODE = 100
 
 
 class _No(str):
@@ -47,7 +44,20 @@ def read_scalar(text: str) -> Any:
 
 
 def compose(text: str) -> list[yaml.Node]:
+    if len(text) > _TOO_SHORT_TO_OVERFLOW:
+        _check_shape(text)
     return list(yaml.compose_all(text, Loader=yaml.CBaseLoader))
+
+
+def _check_shape(text: str) -> None:
+    """The composer recurses in C, where deep nesting would crash the process."""
+    depth = nodes = 0
+    for event in yaml.parse(text, Loader=yaml.CBaseLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        nodes += isinstance(event, yaml.NodeEvent)
+        if depth > MAX_DEPTH + 1 or nodes > 2 * MAX_NODES:  # a key for each value
+            raise TooLargeError
 
 
 class NodeReader:
@@ -60,14 +70,18 @@ class NodeReader:
         findings: list[Finding] = []
         return self._value(node, (), findings), tuple(findings)
 
-    def _value(self, node: yaml.Node, path: DocumentPath, findings: list[Finding]) -> Any:
-        self._budget -= 1
+    def _spend(self, nodes: int, path: DocumentPath) -> None:
+        self._budget -= nodes
         if self._budget < 0 or len(path) > MAX_DEPTH:
             raise TooLargeError
+
+    def _value(self, node: yaml.Node, path: DocumentPath, findings: list[Finding]) -> Any:
+        self._spend(1, path)
         if not node.tag.startswith(_STANDARD_TAG):
             message = f'YAML reads "{node.tag}" as a tag'
             findings.append(Finding(path, "yaml-tag", message, "Put the value in quotes."))
         if isinstance(node, yaml.ScalarNode):
+            self._spend(len(node.value) // _CHARACTERS_PER_NODE, path)
             return node.value if node.style else read_scalar(node.value)
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, path, findings)
@@ -77,6 +91,7 @@ class NodeReader:
         own: dict[str, Any] = {}
         for key_node, value_node in node.value:
             key = key_node.value
+            self._spend(len(key) // _CHARACTERS_PER_NODE if isinstance(key, str) else 1, path)
             if not isinstance(key, str):
                 message = "YAML reads an unquoted {{ ... }} as a mapping"
                 hint = 'Put the template in quotes: "{{ name }}".'

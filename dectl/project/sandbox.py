@@ -2,17 +2,18 @@
 
 import math
 import re
-from collections.abc import Callable, ItemsView, Iterator, KeysView, ValuesView
+from collections.abc import Callable, ItemsView, KeysView, ValuesView
 from functools import cache
 from typing import Any
 
 import jinja2
-from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2 import nodes
 
 from dectl.model.diagnostics import did_you_mean
+from dectl.project.limits import MAX_TEMPLATE, Budget, TooLargeError, size_of
+from dectl.project.metering import BUDGET, MeteredEnvironment
 from dectl.project.templates import Variables, as_text
 
-_LONE_EXPRESSION = re.compile(r"\{\{-?((?:(?!\}\}).)*?)-?\}\}", re.DOTALL)
 _UNSET = re.compile(r"'(\w+)' is undefined")
 
 
@@ -26,10 +27,15 @@ class UnsetVariableError(Exception):
         return did_you_mean(self.name, variables) or setting
 
 
-def evaluate(template: str, variables: Variables) -> Any:
+def evaluate(template: str, variables: Variables, budget: Budget) -> Any:
     """Return text, or the value itself when the template is one expression."""
+    if len(template) > MAX_TEMPLATE:
+        raise TooLargeError(f"a template is over {MAX_TEMPLATE:,} characters long")
+    BUDGET.set(budget)
     try:
-        return _plain(_compile(template)(variables))
+        value = _compile(template)(variables)
+        budget.spend_on_value(size_of(value))
+        return _plain(value)
     except jinja2.UndefinedError as problem:
         if unset := _UNSET.fullmatch(str(problem)):
             raise UnsetVariableError(unset[1]) from None
@@ -38,9 +44,13 @@ def evaluate(template: str, variables: Variables) -> Any:
 
 @cache
 def _compile(template: str) -> Callable[[Variables], Any]:
-    if lone := _LONE_EXPRESSION.fullmatch(template):
-        return _JINJA.compile_expression(lone[1], undefined_to_none=False)
-    return _JINJA.from_string(template).render
+    tree = _JINJA.parse(template)
+    match tree.body:
+        case [nodes.Output(nodes=[lone])] if template[:2] + template[-2:] == "{{}}":
+            tree.body = [nodes.Assign(nodes.Name("result", "store"), lone).set_lineno(1)]
+            module = _JINJA.metered(tree).make_module
+            return lambda variables: vars(module(dict(variables)))["result"]
+    return _JINJA.metered(tree).render
 
 
 def _plain(value: Any) -> Any:
@@ -48,8 +58,10 @@ def _plain(value: Any) -> Any:
         return str(value)  # raises, but for an `if` with no `else`, which is empty
     if isinstance(value, dict):
         return {as_text(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | Iterator | KeysView | ValuesView | ItemsView):
+    if isinstance(value, list | tuple | KeysView | ValuesView | ItemsView):
         return [_plain(item) for item in value]
+    if isinstance(value, str):
+        value.encode()  # raises for half a character, such as '\ud800'
     if value is None or isinstance(value, str | int):
         return value
     if isinstance(value, float) and math.isfinite(value):
@@ -66,8 +78,6 @@ def _inside_text(value: Any) -> str:
     return as_text(value)
 
 
-_JINJA = ImmutableSandboxedEnvironment(
+_JINJA = MeteredEnvironment(
     undefined=jinja2.StrictUndefined, finalize=_inside_text, keep_trailing_newline=True
 )
-_JINJA.globals.clear()  # else an unset `namespace` would find a built-in
-del _JINJA.filters["random"]  # a commit must always render the same

@@ -5,6 +5,7 @@ from typing import Any
 
 from dectl.model.desired import DocumentPath
 from dectl.project.findings import Finding
+from dectl.project.limits import TOO_LARGE, Budget, TooLargeError
 
 UNDEFINED_VARIABLE = "undefined-variable"
 
@@ -24,21 +25,38 @@ def escape(text: str) -> str:
     return f"{{% raw %}}{text}{{% endraw %}}"
 
 
-def render(value: Any, variables: Variables, at: DocumentPath = ()) -> tuple[Any, list[Finding]]:
+def escaped(value: Any) -> Any:
+    """Spell every text under `value` so that it renders as itself."""
+    if isinstance(value, dict):
+        return {key: escaped(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [escaped(item) for item in value]
+    return escape(value) if isinstance(value, str) else value
+
+
+def render(
+    value: Any, variables: Variables, at: DocumentPath = (), budget: Budget | None = None
+) -> tuple[Any, list[Finding]]:
     """Fill in every template under `value`; one that fails stays as written."""
     findings: list[Finding] = []
+    budget = budget or Budget()
 
     def fill(value: Any, path: DocumentPath) -> Any:
         if isinstance(value, dict):
             return {key: fill(item, (*path, key)) for key, item in value.items()}
         if isinstance(value, list):
             return [fill(item, (*path, index)) for index, item in enumerate(value)]
-        if not is_template(value):
+        if not is_template(value) or is_too_large(findings):
             return value
-        from dectl.project import sandbox  # jinja2 is slow to import
+        from dectl.project import metering, sandbox  # jinja2 is slow to import
 
         try:
-            return sandbox.evaluate(value, variables)
+            return sandbox.evaluate(value, variables, budget)
+        except TooLargeError as limit:
+            findings.append(too_large(path, limit))
+        except metering.UnsupportedError as part:
+            hint = "Put the finished value in a variable, or see docs/limits.md for what works."
+            findings.append(Finding(path, "bad-template", f"templates cannot use {part}", hint))
         except sandbox.UnsetVariableError as unset:
             findings.append(Finding(path, UNDEFINED_VARIABLE, str(unset), unset.hint(variables)))
         except Exception as problem:  # an expression can raise whatever Python can
@@ -47,6 +65,15 @@ def render(value: Any, variables: Variables, at: DocumentPath = ()) -> tuple[Any
         return value
 
     return fill(value, at), findings
+
+
+def too_large(path: DocumentPath, limit: TooLargeError) -> Finding:
+    return Finding(path, TOO_LARGE, str(limit), "Make it smaller, or split the project.")
+
+
+def is_too_large(findings: list[Finding]) -> bool:
+    """Rendering stops at the first limit that it passes."""
+    return bool(findings) and findings[-1].code == TOO_LARGE
 
 
 def as_text(value: object) -> str:

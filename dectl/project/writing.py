@@ -8,7 +8,8 @@ import yaml
 
 # PyYAML quotes what it would misread itself; other readers also misread 1e3, 0o7, 089, y and n.
 _MISREAD_ELSEWHERE = re.compile(r"[-+]?(?=[\d._])[\d_]*\.?[\d_]*([eE][-+]?\d+)?|0o[0-7]+|[yYnN]")
-_RARE_LINE_BREAK = re.compile("[\x85\u2028\u2029]")
+# Line breaks that few readers know, and marks that turn the direction of text on a screen.
+_NEEDS_ESCAPING = re.compile("[\x85\u2028-\u202e\u2066-\u2069]")
 
 
 class _TidyDumper(yaml.SafeDumper):
@@ -24,12 +25,13 @@ class _TidyDumper(yaml.SafeDumper):
             style = '"' if self.default_flow_style else "|"
         if _MISREAD_ELSEWHERE.fullmatch(text):
             style = style or "'"
-        if _RARE_LINE_BREAK.search(text):
+        if _NEEDS_ESCAPING.search(text):
             style = '"'
-        return self.represent_scalar("tag:yaml.org,2002:str", text, style)
+        return self.represent_scalar("tag:yaml.org,2002:str", str(text), style)
 
 
 _TidyDumper.add_representer(str, _TidyDumper.represent_text)
+_TidyDumper.add_multi_representer(str, _TidyDumper.represent_text)
 
 
 def dump(documents: Iterable[Any]) -> str:

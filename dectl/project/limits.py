@@ -1,0 +1,57 @@
+"""How large a project may grow as it is read, so that a small file cannot exhaust a machine."""
+
+from collections.abc import MappingView
+from typing import Any
+
+MAX_NODES = 500_000
+MAX_DEPTH = 64
+MAX_FOR_EACH = 10_000
+MAX_TEMPLATE = 65_536
+MAX_DIGITS = 30
+MAX_VALUE = 4_000_000
+MAX_WORK = 50_000_000
+VALUE_COST = 25
+"""Sizes are in characters, and each value counts as this many on top of its text."""
+
+TOO_LARGE = "too-large"
+
+_MAX_NUMBER = 10**MAX_DIGITS
+
+
+class TooLargeError(Exception):
+    """A limit is passed; the message names it."""
+
+
+class Budget:
+    """The work left for templates and `for_each`, shared by everything in one reading."""
+
+    def __init__(self) -> None:
+        self._left = MAX_WORK
+
+    def spend(self, size: int) -> None:
+        self._left -= size
+        if self._left < 0:
+            raise TooLargeError(f"templates and for_each handle over {MAX_WORK:,} characters")
+
+    def spend_on_value(self, size: int) -> None:
+        self.spend(min(size, MAX_VALUE))
+        if size > MAX_VALUE:
+            raise TooLargeError(f"a template handles a value of over {MAX_VALUE:,} characters")
+
+
+def size_of(value: Any, depth: int = 0) -> int:
+    """Measure a value, giving up once it is known to be larger than all the work allowed."""
+    if isinstance(value, str):
+        return VALUE_COST + len(value)
+    if isinstance(value, int) and abs(value) >= _MAX_NUMBER:
+        raise TooLargeError(f"a number has over {MAX_DIGITS} digits")
+    if depth > MAX_DEPTH:
+        raise TooLargeError(f"a value has over {MAX_DEPTH} levels")
+    size = VALUE_COST
+    if isinstance(value, dict | list | tuple | MappingView):
+        parts: Any = (*value, *value.values()) if isinstance(value, dict) else value
+        for part in parts:
+            size += size_of(part, depth + 1)
+            if size > MAX_WORK:
+                break
+    return size

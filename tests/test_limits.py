@@ -1,0 +1,153 @@
+"""Files that ask for too much, or reach outside the project, are refused."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+TRIGGER = "name: t\ncron_schedule: 5m\n"
+CONFIG = "project: p\nenvironments:\n  e:\n    url: sim:state.db\n"
+VARS = f"vars:\n  text: {'a' * 50_000}\n  many: {list(range(2000))}\n"
+MARKER = "planted-marker"
+
+CAPPED = """
+import resource, sys
+resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30))
+resource.setrlimit(resource.RLIMIT_CPU, (40, 40))
+from dectl.cli import main
+for folder in sys.argv[1:]:
+    print("=====", flush=True)
+    print("exit", main(["-C", folder, "validate"]), flush=True)
+"""
+
+
+def described(template):
+    return f"{TRIGGER}description: {json.dumps(template)}\n"
+
+
+def doubling(step):
+    lines = (f'  v{n + 1}: "{step.replace("@", f"v{n}")}"\n' for n in range(80))
+    return "  v0: ab\n" + "".join(lines)
+
+
+WORK, VALUE, DIGITS = "50,000,000 characters", "4,000,000 characters", "30 digits"
+TEMPLATES = {
+    "{{ 'a' * 10**9 }}": "cannot use *",
+    "{{ 9**9**9 }}": DIGITS,
+    "{{ 1 | round(-999999999) }}": DIGITS,
+    "{% set n = 99 %}" + "{% set n = n * n %}" * 60: DIGITS,
+    "{% set t = text %}" + "{% set t = t ~ t %}" * 60: VALUE,
+    "{% for a in text %}" * 3 + "{% endfor %}" * 3: WORK,
+    "{% for a in many %}{{ text }}{% endfor %}": WORK,
+    "{{ '%999999999s' % 'a' }}": "cannot use %",
+    "{{ 'a'.ljust(999999999) }}": "'ljust'",
+    "{{ '{:999999999}'.format(1) }}": "bad-template",
+    "{{ text | join(text) }}": VALUE,
+    "{{ text | replace('', text) }}": VALUE,
+    "{{ many | map('replace', '', text) | list }}": WORK,
+    "{% macro m() %}{{ m() }}{{ m() }}{% endmacro %}{{ m() }}": "statements other than",
+    "{% for a in many recursive %}{{ loop(many) }}{% endfor %}": "recursive loops",
+    "{{ 1 }}" * 10_000: "65,536 characters",
+    **{
+        f"{{{{ 'a' | {name}(999999999) }}}}": f"the filter {name}"
+        for name in ("center", "indent", "format", "batch", "slice")
+    },
+}
+ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
+EXCESSES = [
+    *(("", described(template), limit) for template, limit in TEMPLATES.items()),
+    ("", "#" * 5_000_000, "4 MiB"),
+    ("", "[" * 4_000, "yaml-syntax"),
+    ("", "[" * 1_000_000, "64 levels"),
+    ("", "- " * 1_000_000, "64 levels"),
+    ("", ALIASES, "500,000 values"),
+    ("", f"a: &a {'x' * 100_000}\nb: [{'*a, ' * 20_000}]", "500,000 values"),
+    ("", f"{TRIGGER}for_each: {[0] * 10_001}", "10,000 items"),
+    ("", described("x" * 100_000) + "for_each: '{{ many }}'", WORK),
+    (doubling("{{ @ }}{{ @ }}"), TRIGGER, VALUE),
+    (doubling("{{ [@, @] }}"), TRIGGER, VALUE),
+    (doubling("{{ [@] }}"), TRIGGER, "64 levels"),
+]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces RLIMIT_AS")
+def test_each_excess_is_refused_within_a_cap_on_memory_and_time(tmp_path):
+    folders = [tmp_path / str(index) for index in range(len(EXCESSES))]
+    for folder, (variables, text, _) in zip(folders, EXCESSES, strict=True):
+        folder.mkdir()
+        (folder / "dectl.yaml").write_text(CONFIG + VARS + variables)
+        (folder / "t.yaml").write_text(text)
+    command = [sys.executable, "-c", CAPPED, *folders]
+    run = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    assert run.returncode == 0, run.stdout[-2000:]
+    for said, (_, text, limit) in zip(run.stdout.split("=====")[1:], EXCESSES, strict=True):
+        assert limit in said, (text[:100], said[:500])
+        assert "exit 1" in said
+
+
+@pytest.mark.parametrize(
+    ("template", "expected"),
+    [
+        ("{% for k, v in {'b': 1, 'a': 2} | dictsort %}{{ k }}{{ v }}{% endfor %}", "a2b1"),
+        ("{% for a in 'xy' %}{{ a }}{% if not loop.last %},{% endif %}{% endfor %}", "x,y"),
+        ("{% set n = 2 ** 3 * 5 % 7 %}{{ n }} {{ (n / 3) | round(1) }}", "5 1.7"),
+        ("{% raw %}{{ x }}{% endraw %}", "{{ x }}"),
+        ("{{ result | default(bucket) | upper | replace('O', '0') }}", "PH0T0S"),
+        ("{{ 'a.b'.split('.') | map('upper') | join('-') }} {{ bucket[1:3] }}", "A-B ho"),
+        ("{{ [{'a': 1}, {'a': 2}] | selectattr('a', 'eq', 2) | list | tojson }}", '[{"a": 2}]'),
+    ],
+)
+def test_everyday_templates_work(world, template, expected):
+    world.write("t.yaml", described(template))
+    objects = world.dectl("render -o json").json["objects"]
+    documents = {each["address"]: each["document"] for each in objects}
+    assert documents["trigger/t"]["description"] == expected
+
+
+@pytest.fixture
+def outside(world):
+    world.environ["PLANTED"] = MARKER
+    path = world.scratch / "outside.yaml"
+    path.write_text(f"{MARKER}: 1\n{described(MARKER)}")
+    return path
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "{% include 'OUTSIDE' %}",
+        "{% extends 'OUTSIDE' %}",
+        "{{ PLANTED }}",
+        "{{ env.PLANTED }}",
+        "{{ bucket.__class__.__name__ }}",
+        "{{ self.__init__.__globals__ }}",
+        "{{ [bucket] | map(attribute='__class__.__name__') | join }}",
+    ],
+)
+def test_a_template_sees_only_the_variables(world, outside, template):
+    world.write("t.yaml", described(template.replace("OUTSIDE", str(outside))))
+    run = world.dectl("render")
+    assert (run.code, MARKER in run.output) == (1, False)
+    assert "t.yaml:3" in run.output
+
+
+@pytest.mark.parametrize("setting", ["var_files: [{}]", "fixture: {}"])
+@pytest.mark.parametrize("path", ["../outside.yaml", "OUTSIDE", "link.txt", "up/outside.yaml"])
+def test_settings_cannot_name_a_file_outside(world, outside, setting, path):
+    (world.root / "link.txt").symlink_to(outside)
+    (world.root / "up").symlink_to(world.scratch)
+    world.write(
+        "dectl.yaml", f"{CONFIG}    {setting.format(path.replace('OUTSIDE', str(outside)))}"
+    )
+    world.backends = {}
+    run = world.dectl("plan")
+    assert (run.code, MARKER in run.output) == (1, False)
+    assert "outside the project" in run.output
+
+
+def test_a_link_cannot_bring_in_an_object_from_outside(world, outside):
+    (world.root / "link.yaml").symlink_to(outside)
+    run = world.dectl("render")
+    assert (run.code, MARKER in run.output) == (1, False)
+    assert "outside the project" in run.output
