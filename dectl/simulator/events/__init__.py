@@ -1,0 +1,1 @@
+"""The event plane. Only `dectl test` and `dectl sim` load it."""

@@ -1,0 +1,94 @@
+"""What the event plane asks of function code, and what it gets back."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+
+@dataclass(frozen=True)
+class Instance:
+    """One deployment of a running pipeline."""
+
+    pipeline: str
+    deployment: str
+    function: str
+    environment: Mapping[str, str] = field(default_factory=dict, repr=False)
+    secrets: Mapping[str, Mapping[str, str]] = field(default_factory=dict, repr=False)
+    log_level: str = "INFO"
+    timeout: float = 600
+    batching: bool = False
+    outgoing: tuple[str, ...] = ()
+    """The deployments that its links lead to."""
+
+
+@dataclass(frozen=True)
+class Event:
+    """A CloudEvent; `attributes` holds the extensions too."""
+
+    attributes: Mapping[str, Any]
+    data: Any = None
+
+
+@dataclass(frozen=True)
+class Output:
+    """What a handler made of one event. With `data` None, nothing goes downstream."""
+
+    data: Any
+    labels: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Log:
+    severity: str
+    """TRACE, DEBUG, INFO, WARN, ERROR or CRITICAL."""
+    message: str
+    scope: str = "user"
+    span: int | None = None
+    """The index of the span that was open."""
+
+
+@dataclass(frozen=True)
+class Span:
+    """A span that function code opened; times are real seconds since the call began."""
+
+    name: str
+    parent: int | None
+    start: float
+    end: float
+    status: str = "UNSET"
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Measurement:
+    name: str
+    kind: str
+    """Counter, UpDownCounter, Histogram or Gauge."""
+    value: float
+    """What this call added; for a gauge, its last value; for a histogram, its sum."""
+    count: int = 1
+    unit: str = ""
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One run of `init` or of the handler. It failed if it has an `error`."""
+
+    outputs: tuple[Output, ...] = ()
+    """One for each event, in their order."""
+    error: str | None = None
+    """The exception's message alone, or what else went wrong."""
+    traceback: str = ""
+    timed_out: bool = False
+    logs: tuple[Log, ...] = ()
+    spans: tuple[Span, ...] = ()
+    measurements: tuple[Measurement, ...] = ()
+
+
+class Code(Protocol):
+    def start(self, instance: Instance) -> Attempt | None:
+        """Run `init`, unless the instance is running already."""
+
+    def call(self, instance: Instance, events: Sequence[Event], trace_id: str) -> Attempt:
+        """Run the handler of a started instance: on one event, or on a batch if it is batching."""

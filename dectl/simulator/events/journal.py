@@ -1,0 +1,62 @@
+"""The path that events took, step by step. Times are virtual seconds since the plane opened."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from dectl.simulator.events.code import Attempt, Event
+
+
+@dataclass(frozen=True)
+class Fired:
+    """A trigger's answer to something that happened; `why_not` if it stayed silent."""
+
+    at: float
+    trigger: str
+    event: Event | None
+    why_not: str | None = None
+
+
+@dataclass(frozen=True)
+class Routed:
+    """A link's answer to an event; `why_not` if its labels did not match."""
+
+    at: float
+    pipeline: str
+    source: str
+    destination: str
+    why_not: str | None = None
+
+
+@dataclass(frozen=True)
+class Started:
+    at: float
+    pipeline: str
+    deployment: str
+    attempt: Attempt
+
+
+@dataclass(frozen=True)
+class Called:
+    at: float
+    pipeline: str
+    deployment: str
+    events: tuple[Event, ...]
+    number: int
+    """Which attempt this was for the first of the events, counting from 1."""
+    trace_id: str
+    attempt: Attempt
+
+
+@dataclass(frozen=True)
+class DeadLetter:
+    """The record as Kafka would hold it, and the same decoded."""
+
+    at: float
+    pipeline: str
+    deployment: str
+    headers: Mapping[str, str]
+    value: str
+    error: str
+
+
+Step = Fired | Routed | Started | Called | DeadLetter
