@@ -18,7 +18,7 @@ resource.setrlimit(resource.RLIMIT_CPU, (40, 40))
 from dectl.cli import main
 for folder in sys.argv[1:]:
     print("=====", flush=True)
-    print("exit", main(["-C", folder, "validate"]), flush=True)
+    print("exit", main(["validate", "-C", folder]), flush=True)
 """
 
 
