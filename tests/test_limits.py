@@ -42,7 +42,7 @@ TEMPLATES = {
     "{% for a in many %}{{ text }}{% endfor %}": WORK,
     "{{ '%999999999s' % 'a' }}": "cannot use %",
     "{{ 'a'.ljust(999999999) }}": "'ljust'",
-    "{{ '{:999999999}'.format(1) }}": "bad-template",
+    "{{ '{:999999999}'.format(1) }}": "'format'",
     "{{ text | join(text) }}": VALUE,
     "{{ text | replace('', text) }}": VALUE,
     "{{ many | map('replace', '', text) | list }}": WORK,

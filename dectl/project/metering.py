@@ -55,6 +55,9 @@ class MeteredEnvironment(ImmutableSandboxedEnvironment):
             _paid(obj)
         return attr in _METHODS
 
+    def wrap_str_format(self, value: Any) -> None:
+        """Jinja would hand out `format` without asking whether it is a safe attribute."""
+
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         if any(isinstance(side, str | list | tuple) for side in (left, right)):
             raise UnsupportedError(f"{operator} on anything but numbers")

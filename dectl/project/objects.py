@@ -24,7 +24,7 @@ _REFERENCES = (
 
 
 def declare(
-    written: Written, kind: Kind, variables: Variables, prefix: str, budget: Budget | None = None
+    written: Written, kind: Kind, variables: Variables, prefix: str, budget: Budget
 ) -> Iterator[Declared | Diagnostic]:
     """Render, respell and check a document, once for each of its `for_each` items."""
     if not isinstance(written.value, dict):
@@ -32,7 +32,6 @@ def declare(
         yield written.diagnose(Finding((), "wrong-type", f"a {kind} cannot be in a list", hint))
         return
     body = {key: value for key, value in written.value.items() if key != _FOR_EACH}
-    budget = budget or Budget()
     scopes, refusals = _scopes(written, variables, budget)
     yield from map(written.diagnose, refusals)
     try:
