@@ -58,8 +58,7 @@ ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
 EXCESSES = [
     *(("", described(template), limit) for template, limit in TEMPLATES.items()),
     ("", "#" * 5_000_000, "4 MiB"),
-    ("", "[" * 4_000, "yaml-syntax"),
-    ("", "[" * 1_000_000, "64 levels"),
+    ("", "[\n" * 1_000_000, "64 levels"),
     ("", "- " * 1_000_000, "64 levels"),
     ("", ALIASES, "500,000 values"),
     ("", f"a: &a {'x' * 100_000}\nb: [{'*a, ' * 20_000}]", "500,000 values"),

@@ -7,7 +7,7 @@ from operator import getitem
 
 import pytest
 import yaml
-from hypothesis import HealthCheck, example, given, settings
+from hypothesis import HealthCheck, Phase, example, given, settings
 from hypothesis import strategies as st
 from support.world import World
 
@@ -39,6 +39,7 @@ def examples(count):
         max_examples=count * int(os.environ.get("DECTL_TEST_DEPTH", "1")),
         derandomize=True,
         deadline=None,
+        phases=[Phase.explicit, Phase.generate],  # shrinking through the CLI takes minutes
         suppress_health_check=[HealthCheck.too_slow],
     )
 
@@ -124,6 +125,7 @@ def test_what_import_writes_reads_back_equal(texts, into_new_file):
         world.ui.edit("pipeline/thumbnails", {field: variables})
         if into_new_file:
             (world.root / PIPELINE).unlink()
+        world.commit()
         run = world.dectl("import pipeline/thumbnails")
         assert run.code == 0, run.output
         assert json.dumps(variables) in json.dumps(rendered(world))
