@@ -7,6 +7,8 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.installed
 	$(BIN)/dectl plan -C examples/thumbnails
 	$(BIN)/dectl apply --yes -C examples/thumbnails
+	$(BIN)/dectl test -C examples/thumbnails
+	$(BIN)/dectl test -C examples/media-platform
 
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest -n auto
@@ -27,7 +29,8 @@ smoke: $(VENV)/.installed-dev
 	.ci/smoke $(BIN)/python
 
 $(VENV)/.installed: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[runtime]' \
+		--requirement examples/thumbnails/functions/thumbnailer/requirements.txt
 	@touch $@
 
 $(VENV)/.installed-dev: pyproject.toml | $(BIN)/pip

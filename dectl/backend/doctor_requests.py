@@ -54,6 +54,10 @@ def requests() -> list[Request]:
     return [
         *(Request("GET", path) for path in (*lists, *platform)),
         Request("GET", "function-revisions", needed=False),
+        *(
+            Request("GET", f"telemetries/{path}", needed=False)
+            for path in ("logs", "traces", "trace-tree")
+        ),
         *(Request(method, f"{path}/{{guid}}") for path in objects for method in ("GET", "DELETE")),
         *(Request("POST", path, *pair) for path, pair in bodies.items()),
         *(Request("PUT", f"{path}/{{guid}}", *pair) for path, pair in bodies.items()),

@@ -1,6 +1,6 @@
 """What dectl needs from a cluster."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -10,6 +10,7 @@ from dectl.model.diagnostics import DectlError
 from dectl.model.observed import Live, Observed, Pin, Status
 from dectl.model.pipeline import Place
 from dectl.model.stamp import Owner, Stamp
+from dectl.model.telemetry import LogRecord, Query, Span
 
 Filter = Callable[[Address, Stamp | None], bool]
 
@@ -81,5 +82,13 @@ class Backend(Protocol):
         """Renew the lease if it has a guid; otherwise create it atomically, or raise `Conflict`."""
 
     def delete_lease(self, lease: Lease) -> None: ...
+
+    def logs(self, query: Query) -> Sequence[LogRecord]:
+        """Oldest first."""
+
+    def traces(self, query: Query) -> Sequence[Span]:
+        """One span that sums up each trace, oldest first."""
+
+    def spans(self, trace_id: str) -> Sequence[Span]: ...
 
     def close(self) -> None: ...

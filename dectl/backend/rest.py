@@ -7,7 +7,7 @@ from typing import Any
 from wsgiref.types import WSGIApplication
 
 from dectl.backend import lease as leases
-from dectl.backend import revisions, wire
+from dectl.backend import revisions, telemetry, wire
 from dectl.backend.connection import Connection, Login, check_http_url, find_login
 from dectl.backend.errors import NotFound
 from dectl.backend.parallel import in_parallel
@@ -19,6 +19,7 @@ from dectl.model.masking import sensitive_values
 from dectl.model.observed import Live, Observed, Pin, Status
 from dectl.model.pipeline import Place
 from dectl.model.stamp import Owner, Stamp
+from dectl.model.telemetry import LogRecord, Query, Span
 
 _POLLED_ONE_BY_ONE = 2
 
@@ -139,6 +140,18 @@ class RestBackend:
     def delete_lease(self, lease: Lease) -> None:
         with suppress(NotFound):
             self.session.write("DELETE", f"pipelines/{lease.guid}", "release the lease")
+
+    def logs(self, query: Query) -> list[LogRecord]:
+        with _understanding("read logs"):
+            return telemetry.read_logs(self.session, query)
+
+    def traces(self, query: Query) -> list[Span]:
+        with _understanding("read traces"):
+            return telemetry.read_traces(self.session, query)
+
+    def spans(self, trace_id: str) -> list[Span]:
+        with _understanding(f"read trace {trace_id}"):
+            return telemetry.read_spans(self.session, trace_id)
 
     def close(self) -> None:
         self.session.close()

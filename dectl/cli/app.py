@@ -5,7 +5,18 @@ from typing import Annotated
 
 import typer
 
-from dectl.cli import doctor, editing, observe, offline, reconcile, setup, sim, undo
+from dectl.cli import (
+    doctor,
+    editing,
+    observe,
+    offline,
+    reconcile,
+    setup,
+    sim,
+    sim_events,
+    telemetry,
+    undo,
+)
 from dectl.cli.groups import with_groups
 from dectl.cli.invocation import Exit
 
@@ -26,10 +37,23 @@ COMMANDS: dict[str, Callable[..., Exit]] = {
     "status": observe.status,
     "drift": observe.drift,
     "import": editing.import_,
+    "logs": telemetry.logs,
+    "traces": telemetry.traces,
     "doctor": doctor.doctor,
     "schema": setup.schema,
 }
-SIM_COMMANDS: dict[str, Callable[..., Exit]] = {"serve": sim.serve}
+SIM_COMMANDS: dict[str, Callable[..., Exit]] = {
+    "serve": sim.serve,
+    "put": sim_events.put,
+    "delete": sim_events.delete,
+    "tag": sim_events.tag,
+    "tick": sim_events.tick,
+    "send": sim_events.send,
+    "advance": sim_events.advance,
+    "dead-letters": sim_events.dead_letters,
+    "metrics": sim_events.metrics,
+    "reset": sim_events.reset,
+}
 
 
 def build_app() -> typer.Typer:

@@ -1,5 +1,6 @@
 """The flags that select objects, lift guards and steer an apply."""
 
+import re
 from dataclasses import replace
 from typing import Annotated
 
@@ -7,6 +8,15 @@ import typer
 
 from dectl.cli.groups import Group
 from dectl.commands import ApplyOptions, PlanOptions
+
+_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+def parse_duration(text: str) -> float:
+    match = re.fullmatch(r"(\d{1,8}(?:\.\d+)?)([smhd]?)", text)
+    if not match:
+        raise typer.BadParameter(f'"{text}" is not a time such as 90s, 5m, 2h or 1d')
+    return float(match[1]) * _SECONDS[match[2]]
 
 
 def _addresses(help_text: str) -> typer.models.OptionInfo:

@@ -9,6 +9,7 @@ from dectl.apply.rollout import SETTLE_SECONDS
 from dectl.apply.runner import Runner
 from dectl.commands.leasing import lease_place, leased
 from dectl.commands.plan import plan_loaded
+from dectl.commands.telemetry import with_error_logs
 from dectl.commands.workspace import Workspace
 from dectl.model.diagnostics import DectlError, Diagnostic, error
 from dectl.model.pipeline import place
@@ -58,11 +59,14 @@ def apply_plan(
         plan = confirmed()
     if not plan.has_work:
         return run(plan, None)
+    started = workspace.host.clock.now()
     leftovers: list[Diagnostic] = []
     ours = [place(change.write.spec) for change in plan.changes if change.write and change.rolls]
     where = lease_place(plan.observed.platform, ours)
     with leased(workspace, where, options.lock_timeout, on_progress, leftovers.append) as lease:
         applied = run(confirmed(), lease)
+    if not (applied.succeeded or applied.interrupted):
+        applied = with_error_logs(workspace, applied, workspace.host.clock.now() - started)
     return replace(applied, diagnostics=tuple(leftovers))
 
 

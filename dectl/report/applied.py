@@ -2,14 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from dectl.model.address import Address
 from dectl.model.progress import Result
 from dectl.plan.applied import Applied
 from dectl.report.lines import Line, Style
 from dectl.report.markdown import Page, Section
 from dectl.report.plan import PlanView
+from dectl.report.telemetry import log_lines
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class AppliedView:
             if each.result is not Result.DONE or self.applied.interrupted:
                 style = Style.PLAIN if each.result is Result.DONE else Style.RED
                 yield Line(f"{each.address}: {each.result}: {each.message}", style)
+                yield from self._logged(each.address)
         yield Line(self.summary(), Style.GREEN if self.applied.succeeded else Style.RED)
         if self.next_step:
             yield Line()
@@ -35,7 +38,14 @@ class AppliedView:
 
     def json(self) -> dict[str, Any]:
         results = [
-            {"address": str(each.address), "result": each.result, "message": each.message}
+            {
+                "address": str(each.address),
+                "result": each.result,
+                "message": each.message,
+                "error_logs": [
+                    asdict(log) for log in self.applied.error_logs.get(each.address, ())
+                ],
+            }
             for each in self.applied.outcomes
         ]
         ending = {"results": results, "summary": self.summary(), "next_step": self.next_step}
@@ -47,19 +57,28 @@ class AppliedView:
         undone.sort(key=lambda each: each.result not in (Result.FAILED, Result.TIMED_OUT))
         names = [f"{each.address}: {each.result}" for each in undone]
         reasons = [f"{each.address}: {each.result}: {each.message}" for each in undone]
+        logged = [line.text for each in undone for line in self._logged(each.address)]
         sections = (
             Section(f"Not done ({len(undone)})", reasons, brief=names),
+            Section("Last error logs", logged),
             Section("Held until Git agrees: run and commit", (self.next_step or "").splitlines()),
             *planned.sections,
         )
         return replace(planned, totals=self.summary(), sections=sections)
+
+    def _logged(self, address: Address) -> Iterator[Line]:
+        for record in self.applied.error_logs.get(address, ()):
+            yield from log_lines(record, indent="    ")
 
     def summary(self) -> str:
         results = Counter(each.result for each in self.applied.outcomes)
         counts = ", ".join(f"{results[each]} {each}" for each in Result if results[each])
         if self.applied.interrupted:
             return f"Interrupted: {counts}. Run it again to finish."
-        job = "Rollback" if self.applied.plan.options.rollback else "Apply"
+        plan = self.applied.plan
+        job = (
+            "Rollback" if plan.options.rollback else "Apply" if plan.desired.objects else "Removal"
+        )
         if not self.applied.succeeded:
             return f"{job} incomplete: {counts}."
         return f"{job} complete: {counts or 'nothing to do'}."

@@ -1,0 +1,66 @@
+"""A pipeline's logs and traces, from any backend. Never writes."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from dectl.backend.errors import redact
+from dectl.commands.workspace import Workspace
+from dectl.model.address import Address, Kind
+from dectl.model.diagnostics import DectlError
+from dectl.model.masking import sensitive_values
+from dectl.model.progress import Result
+from dectl.model.telemetry import LogRecord, Query, Span
+from dectl.plan.applied import Applied
+
+ERROR_LOGS_SHOWN = 5
+
+_CLOCK_SLACK_SECONDS = 5
+
+
+def logs(workspace: Workspace, query: Query) -> Sequence[LogRecord]:
+    return workspace.backend.logs(_resolved(workspace, query))
+
+
+def traces(workspace: Workspace, query: Query) -> Sequence[Span]:
+    return workspace.backend.traces(_resolved(workspace, query))
+
+
+def trace(workspace: Workspace, trace_id: str) -> Sequence[Span]:
+    spans = workspace.backend.spans(trace_id)
+    if not spans:
+        hint = "`dectl traces PIPELINE` lists them."
+        raise DectlError.of("unknown-trace", f"there is no trace {trace_id}", hint=hint)
+    return spans
+
+
+def with_error_logs(workspace: Workspace, applied: Applied, seconds: float) -> Applied:
+    """Add what each failed pipeline logged in the last `seconds`, if the cluster will say."""
+    desired, found = applied.plan.desired, {}
+    for change, outcome in zip(applied.plan.changes, applied.outcomes, strict=True):
+        if not (change.rolls and change.write) or outcome.result not in (
+            Result.FAILED,
+            Result.TIMED_OUT,
+        ):
+            continue
+        hidden = sensitive_values(desired.objects[change.address].document)
+        for secret in (need.name for need in change.needs if need.kind is Kind.SECRET):
+            hidden += (desired.secrets[secret].values.entries or {}).values()
+        since = seconds + _CLOCK_SLACK_SECONDS
+        query = Query(
+            pipeline=change.address.name, since=since, limit=ERROR_LOGS_SHOWN, min_severity="ERROR"
+        )
+        with suppress(DectlError):
+            records = workspace.backend.logs(query)
+            found[change.address] = [replace(r, message=redact(r.message, hidden)) for r in records]
+    return replace(applied, error_logs=found)
+
+
+def _resolved(workspace: Workspace, query: Query) -> Query:
+    """Accept the name as the file has it, as the cluster has it, or as an address."""
+    name = query.pipeline.removeprefix(f"{Kind.PIPELINE}/")
+    for candidate in dict.fromkeys((workspace.environment.owner.prefix + name, name)):
+        if workspace.backend.find(Address(Kind.PIPELINE, candidate)):
+            return replace(query, pipeline=candidate)
+    hint = "`dectl status` lists this environment's pipelines."
+    raise DectlError.of("unknown-address", f"there is no pipeline/{name} on the cluster", hint=hint)
