@@ -92,10 +92,12 @@ def test_an_object_with_a_mistake_is_reported_and_init_resumes_once_it_is_fixed(
     world.apply()
 
 
-def test_a_pin_that_no_fixture_can_supply_is_pointed_out(world):
+def test_a_declared_function_gets_the_revisions_before_its_pin(world):
     world.write("scans.yaml", PIPELINE)
     world.write("ocr.yaml", FUNCTION.replace("filer", "ocr"))
-    assert "pin-not-simulated" in {found["code"] for found in init(world)["diagnostics"]}
+    init(world)
+    assert "pin-behind-image" not in world.apply().stderr
+    world.assert_converged()
 
 
 def test_a_project_and_its_workflows_come_in_one_run_or_not_at_all(world):

@@ -64,3 +64,15 @@ def test_a_mistake_comes_with_its_fix(world, text, line, fix):
 def test_a_long_timeout_is_no_error(world):
     world.write("slow.yaml", changed("timeout: 9", "timeout: 900"))
     assert world.dectl("validate").code == 0
+
+
+@pytest.mark.parametrize("suffix", ["'*.jpg'", ".jpg,.png"])
+def test_a_filter_is_neither_a_pattern_nor_a_list(world, suffix):
+    world.edit("triggers/new-photo.yaml", "name_suffix: .jpg", f"name_suffix: {suffix}")
+    assert "[literal-filter]" in world.dectl("validate").stderr
+
+
+def test_a_trigger_in_no_link_is_unused(world):
+    with world.document("pipelines/thumbnails.yaml") as pipeline:
+        pipeline["manifest"]["links"].pop()
+    assert "no link starts at this trigger" in world.dectl("validate").stderr

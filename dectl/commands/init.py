@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import chain, count
 from pathlib import Path
 
-from dectl.commands.init_fixture import fixture_text, unreachable_pins
+from dectl.commands.init_fixture import fixture_text
 from dectl.commands.init_github import Ci, CiOptions, plan_workflows
 from dectl.commands.init_survey import Survey, survey
 from dectl.commands.workspace import Workspace
@@ -125,7 +125,6 @@ def _missing_fixtures(tree: Overlay, variables: dict[str, str]) -> _Draft:
         diagnostics += loaded.diagnostics
         if not has_errors(loaded.diagnostics):
             files[path] = fixture_text(loaded.desired)
-            diagnostics += unreachable_pins(loaded.desired)
     return _Draft(files, diagnostics=tuple(diagnostics))
 
 

@@ -19,7 +19,9 @@ from dectl.project.findings import Finding
 from dectl.project.quoting import quoting_hint
 from dectl.project.sensitive import mentions_credential, sensitive_scalars
 
-EXCLUDE_HINT = "If this file is not for DataEngine, list it under exclude in dectl.yaml."
+EXCLUDE_HINT = (
+    "If this file is not for DataEngine, exclude it in dectl.yaml; `dectl init` writes one."
+)
 
 _DEFINITION_KEY = re.compile(
     r"\b(function_deployments|artifact_source|source_bucket(_name)?|cron_schedule|environments)\"?:"

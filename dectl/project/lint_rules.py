@@ -78,6 +78,13 @@ def _unreachable_deployments(pipeline: Document, _: Surroundings) -> Paths:
             yield (*path, "name")
 
 
+def _unlinked_triggers(pipeline: Document, _: Surroundings) -> Paths:
+    sources = {name for link in pipeline["manifest"]["links"] for name in link["source"]}
+    for path, trigger in _entries(pipeline, "triggers"):
+        if trigger["name"] not in sources:
+            yield (*path, "name")
+
+
 def _unpinned_deployments(pipeline: Document, project: Surroundings) -> Paths:
     for path, deployment in _entries(pipeline, "function_deployments"):
         if "revision" not in deployment and function_of(deployment) in project.undeclared_functions:
@@ -173,6 +180,13 @@ RULES = (
         _unreachable_deployments,
         "no trigger reaches this deployment, so it gets no events",
         "Link to it, or remove it.",
+    ),
+    Rule(
+        "unused-trigger",
+        Kind.PIPELINE,
+        _unlinked_triggers,
+        "no link starts at this trigger, so its events go nowhere",
+        "Link from it, or remove it.",
     ),
     Rule(
         "unpinned-deployment",

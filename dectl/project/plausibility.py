@@ -8,6 +8,7 @@ from dectl.model.desired import Document
 from dectl.model.diagnostics import Severity
 from dectl.project.findings import Finding
 
+_FILTERS = ("name_prefix", "name_suffix", "tag_prefix", "tag_suffix")
 # Seven digits or more are taken for a deliberate count of bytes.
 _TINY_SIZE = re.compile(r"(?=.*[1-9])([0-9]{1,6}(?:\.[0-9]+)?)(m?)")
 _EVERYDAY_CRON = re.compile(
@@ -24,6 +25,13 @@ def check_plausibility(document: Document) -> Iterator[Finding]:
             ' "15 3 * * *". With six or seven, seconds come first.'
         )
         yield Finding(("cron_schedule",), "impossible-schedule", message, hint, Severity.WARNING)
+    for key in _FILTERS:
+        texts = document.get(key)
+        for index, text in enumerate(texts if isinstance(texts, list) else ()):
+            if sign := re.search("[*,]", str(text)):
+                message = f'{key} is matched letter for letter, "{sign[0]}" included'
+                hint = "Write one plain prefix or suffix, such as in/ or .jpg."
+                yield Finding((key, index), "literal-filter", message, hint, Severity.WARNING)
     deployments = _part(document.get("manifest"), "function_deployments")
     for index, deployment in enumerate(deployments if isinstance(deployments, list) else ()):
         at = ("manifest", "function_deployments", index, "resources")

@@ -19,6 +19,7 @@ _EXAMPLES = {
     "clusters": "{east: [media-prod]}",
     "registries": "[hub], or {hub: [east/media-prod]}",
     "functions": "{legacy-ocr: 3}",
+    "function_tags": "{legacy-ocr: [team:scans]}",
     "triggers": "[nightly]",
     "secrets": "[shared-keys]",
     "images": '{"acme/ocr:bad": crashes}',
@@ -35,6 +36,7 @@ class Fixture:
     triggers: list[str] = field(default_factory=list)
     secrets: list[str] = field(default_factory=list)
     images: dict[str, str] = field(default_factory=dict)
+    function_tags: dict[str, list[str]] = field(default_factory=dict)
 
 
 class _Mistake(Exception):
@@ -80,6 +82,7 @@ def _fixture(root: yaml.Node | None) -> Fixture:
         section("triggers", _list),
         section("secrets", _list),
         section("images", lambda node: _map(node, _fault, key=_image)),
+        section("function_tags", lambda node: _map(node, _list)),
     )
 
 

@@ -33,7 +33,7 @@ def seed(database: Database, fixture: Fixture | None, now: float) -> None:
         for name, places in {DEFAULT_REGISTRY: [], **fixture.registries}.items():
             _registry(call, name, places)
         for name, revisions in fixture.functions.items():
-            _function(call, name, revisions)
+            _function(call, name, revisions, fixture.function_tags.get(name))
         for name in fixture.triggers:
             _trigger(call, name)
         for name in fixture.secrets:
@@ -83,13 +83,14 @@ def _registry(call: Call, name: str, places: list[str]) -> None:
     )
 
 
-def _function(call: Call, name: str, revisions: int) -> None:
+def _function(call: Call, name: str, revisions: int, tags: list[str] | None) -> None:
     if not _first_time(call, "function", name) or call.store.find(Kind.FUNCTION, name=name):
         return
     body = {
         "name": name,
         "container_registry_vrn": Kind.REGISTRY.vrn(DEFAULT_REGISTRY),
         "artifact_source": name,
+        "tags": tags,
         "is_published": True,
         "skip_image_validation": True,
     }
