@@ -61,7 +61,8 @@ def test_a_mistake_comes_with_its_fix(world, text, line, fix):
     assert "is above max_memory" not in run.output
 
 
-def test_a_long_timeout_is_no_error(world):
+def test_a_long_timeout_is_a_lint_rule_not_a_schema_error(world):
+    world.edit("dectl.yaml", "environments:", "lint: {timeout-too-long: warning}\nenvironments:")
     world.write("slow.yaml", changed("timeout: 9", "timeout: 900"))
     assert world.dectl("validate").code == 0
 
