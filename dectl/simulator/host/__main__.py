@@ -1,0 +1,31 @@
+"""Started by path, with the number of the socket that leads to the simulator."""
+
+import importlib.util
+import socket
+import sys
+from pathlib import Path
+
+PACKAGE = "_dectl_host"
+
+
+def main() -> None:
+    # Function code may have modules named like ours, so this folder stays off the path.
+    folder = Path(__file__).resolve().parent
+    sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != folder]
+    spec = importlib.util.spec_from_file_location(PACKAGE, folder / "__init__.py")
+    assert spec is not None
+    sys.modules[PACKAGE] = importlib.util.module_from_spec(spec)
+
+    connection = socket.socket(fileno=int(sys.argv.pop()))
+    channel = importlib.import_module(f"{PACKAGE}.channel").Channel(connection)
+    try:
+        runtime = importlib.import_module(f"{PACKAGE}.runtime")
+    except ImportError as error:
+        channel.send("done", error=str(error))
+    else:
+        channel.send("done")
+        runtime.serve(channel)
+
+
+if __name__ == "__main__":
+    main()
