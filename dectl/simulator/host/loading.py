@@ -7,11 +7,12 @@ import sys
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from . import events
 from .context import Context
 
-SDK = (
+SDK: tuple[Any, ...] = (
     Context,
     events.VastEvent,
     events.VastEventList,
