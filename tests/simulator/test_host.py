@@ -165,6 +165,7 @@ def test_every_kind_of_output_becomes_a_log(code):
         ("INFO", "raw"),
     ]
     assert said(attempt, "vast-runtime")[-1] == ("INFO", "END EventId: 12345678901234")
+    assert said(run(code, "os.system('echo again')")) == [("INFO", "again")]
 
 
 def test_spans_nest_and_logs_know_theirs(code):

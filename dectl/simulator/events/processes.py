@@ -118,7 +118,7 @@ class _Process:
             home = stack.enter_context(
                 tempfile.TemporaryDirectory(prefix="dectl-function-", ignore_cleanup_errors=True)
             )
-            self._raw = stack.enter_context(tempfile.TemporaryFile("a+b", buffering=0))
+            self._raw = stack.enter_context(tempfile.TemporaryFile(buffering=0))
             self._socket, theirs = socket.socketpair()
             stack.enter_context(self._socket)
             self._replies = stack.enter_context(self._socket.makefile("rb"))
@@ -175,7 +175,9 @@ class _Process:
 
     def _take_raw(self) -> str:
         written = os.pread(self._raw.fileno(), MOST_RAW_BYTES, 0)
-        self._raw.truncate(0)
+        # The host shares this file's position.
+        self._raw.seek(0)
+        self._raw.truncate()
         return written.decode(errors="replace")
 
     def _kill(self) -> None:
