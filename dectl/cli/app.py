@@ -15,6 +15,7 @@ from dectl.cli import (
     sim,
     sim_events,
     telemetry,
+    testing,
     undo,
 )
 from dectl.cli.groups import with_groups
@@ -26,6 +27,7 @@ COMMANDS: dict[str, Callable[..., Exit]] = {
     "render": offline.render,
     "diff": offline.diff,
     "graph": offline.graph,
+    "test": testing.run_tests,
     "plan": reconcile.plan,
     "apply": reconcile.apply,
     "set": editing.set_,

@@ -52,7 +52,8 @@ def init(
 
 
 def schema(
-    run: Run, kind: Annotated[str, typer.Argument(help="pipeline, function, trigger or dectl.")]
+    run: Run,
+    kind: Annotated[str, typer.Argument(help="pipeline, function, trigger, dectl or test.")],
 ) -> Exit:
     """Print a JSON Schema that gives editors completion and hover text.
 

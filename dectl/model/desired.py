@@ -26,6 +26,8 @@ class Declared:
     """Where a path of the document was written, or else its nearest written parent."""
     index: int = field(default=0, compare=False)
     """Which document of its file it is."""
+    source: str | None = field(default=None, compare=False)
+    """Where a function's file says its code is, from the project's root. No cluster sees it."""
 
     @property
     def location(self) -> Location:

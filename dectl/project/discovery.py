@@ -31,7 +31,7 @@ def find_files(
     named: Collection[str],
 ) -> Iterator[tuple[str, str | None]]:
     """Yield each YAML or JSON file, with the reason to skip it if there is one."""
-    nested = tuple(p.removesuffix(CONFIG_FILE) for p in paths if p.endswith(f"/{CONFIG_FILE}"))
+    nested = _folders_with(CONFIG_FILE, paths)
     included, excluded = _matcher(include), _matcher(exclude)
     for path in paths:
         if path == CONFIG_FILE or not path.lower().endswith(_SUFFIXES):
@@ -40,12 +40,31 @@ def find_files(
             yield path, "it is a fixture or a file of variables"
         elif path.startswith(nested):
             yield path, "it belongs to a nested project"
+        elif _is_case_file(path):
+            yield path, "it holds test cases"
         elif ".example." in path.rpartition("/")[2] and path not in named:
             yield path, "it is an example"
         elif excluded(path) or (include and not included(path)):
             yield path, f"{CONFIG_FILE} leaves it out"
         else:
             yield path, None
+
+
+def find_case_files(paths: Sequence[str]) -> list[str]:
+    nested = _folders_with(CONFIG_FILE, paths)
+    return [path for path in paths if _is_case_file(path) and not path.startswith(nested)]
+
+
+def is_beside_code(path: str, paths: Sequence[str]) -> bool:
+    return path.startswith(_folders_with("main.py", paths))
+
+
+def _is_case_file(path: str) -> bool:
+    return path.startswith("tests/") and path.lower().endswith((".test.yaml", ".test.yml"))
+
+
+def _folders_with(name: str, paths: Sequence[str]) -> tuple[str, ...]:
+    return tuple(path.removesuffix(name) for path in paths if path.endswith(f"/{name}"))
 
 
 def _matcher(patterns: Sequence[str]) -> Callable[[str], bool]:

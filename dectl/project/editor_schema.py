@@ -25,6 +25,8 @@ def editor_schema(kind: str) -> Schema:
 
 
 def _relax(part: Schema) -> Schema:
+    if part.keys() == {"description"}:  # any data
+        return part
     relaxed = part | _accepted_values(part)
     if "enum" in part:  # offered but not enforced, since dectl takes other spellings too
         relaxed["examples"] = relaxed.pop("enum")

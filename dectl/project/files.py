@@ -143,6 +143,11 @@ def decode(path: str, data: bytes) -> str:
         raise DectlError.of("bad-encoding", "the file is not UTF-8", location, hint) from None
 
 
+def may_define(text: str) -> bool:
+    """Whether text that cannot be parsed looks like one of dectl's files."""
+    return bool(_DEFINITION_KEY.search(text))
+
+
 def _syntax_error(file: File, problem: yaml.YAMLError, *, is_secret: bool) -> DectlError:
     otherwise = None if is_secret else EXCLUDE_HINT
     if not isinstance(problem, yaml.MarkedYAMLError) or problem.problem_mark is None:
@@ -151,7 +156,7 @@ def _syntax_error(file: File, problem: yaml.YAMLError, *, is_secret: bool) -> De
     lines = file.text.splitlines()
     index = min(problem.problem_mark.line, len(lines) - 1)
     index, hint = _likely_cause(lines, index)
-    is_definition = _DEFINITION_KEY.search(file.text)
+    is_definition = may_define(file.text)
     # Without a structure to go by, any line of a doubtful file could be a secret.
     quotable = is_definition and not is_secret and not mentions_credential(file.text)
     if "\t" not in lines[index]:

@@ -1,5 +1,6 @@
 """From one written document to the objects that it declares."""
 
+import posixpath
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 
@@ -17,6 +18,7 @@ from dectl.project.spelling import respell
 from dectl.project.templates import Variables, is_template, is_too_large, render, too_large
 
 _FOR_EACH = "for_each"
+_SOURCE = "source"
 _REFERENCES = (
     ("triggers", "vrn", Kind.TRIGGER),
     ("function_deployments", "function_vrn", Kind.FUNCTION),
@@ -46,6 +48,7 @@ def declare(
             yield from map(written.diagnose, failures)
             return
         document, doubts = respell(kind, rendered)
+        source = _source(written, document)
         findings = first_causes(
             [
                 *written.findings,
@@ -53,6 +56,7 @@ def declare(
                 *doubts,
                 *check_placeholders(document),
                 *check_schema(kind, document),
+                *_check_source(source),
                 *check_plausibility(document),
                 *check_rules(kind, document, prefix),
             ]
@@ -61,8 +65,20 @@ def declare(
         faulty = {found.path for found in findings if found.severity is Severity.ERROR}
         if isinstance(name := document.get("name"), str) and ("name",) not in faulty:
             # A faulty object still claims its name, so that a second use is reported at once.
-            kept = {"name": name} if faulty else document
-            yield Declared(Address(kind, name), kept, written.locate, written.index)
+            kept = {"name": name} if faulty else {k: v for k, v in document.items() if k != _SOURCE}
+            yield Declared(Address(kind, name), kept, written.locate, written.index, source)
+
+
+def _source(written: Written, document: Document) -> str | None:
+    if not isinstance(source := document.get(_SOURCE), str):
+        return None
+    return posixpath.normpath(posixpath.join(posixpath.dirname(written.file.path), source))
+
+
+def _check_source(source: str | None) -> Iterator[Finding]:
+    if source and source.partition("/")[0] in ("", ".."):
+        hint = "Write a path relative to this file, to code inside the project."
+        yield Finding((_SOURCE,), "outside-project", "source leads outside the project", hint)
 
 
 def _scopes(

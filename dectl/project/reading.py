@@ -17,8 +17,8 @@ from dectl.model.diagnostics import (
     error,
 )
 from dectl.project.config import Config, Environment
-from dectl.project.discovery import classify, find_files
-from dectl.project.files import Written, read_documents
+from dectl.project.discovery import classify, find_files, is_beside_code
+from dectl.project.files import Written, decode, may_define, read_documents
 from dectl.project.limits import Budget
 from dectl.project.objects import declare, with_prefix
 from dectl.project.secret_files import is_secret_file
@@ -81,6 +81,10 @@ class Reader:
         try:
             documents = self._documents(path)
         except DectlError as problem:
+            if not is_named and self._belongs_to_code(path, problem):
+                message = "skipped: it belongs to a function's code"
+                yield Diagnostic(Severity.NOTE, "skipped", message, Location(path))
+                return
             yield from (
                 replace(d, location=d.location or Location(path)) for d in problem.diagnostics
             )
@@ -100,6 +104,14 @@ class Reader:
         elif not (declares and all(declares)):
             message = "skipped: what is not a pipeline, function or trigger"
             yield Diagnostic(Severity.NOTE, "skipped", message, Location(path))
+
+    def _belongs_to_code(self, path: str, problem: DectlError) -> bool:
+        """Code keeps templates and data that need not parse. A broken definition still counts."""
+        return (
+            problem.diagnostics[0].code in ("yaml-syntax", "too-large")
+            and is_beside_code(path, self._paths)
+            and not may_define(decode(path, self._source.read(path)))
+        )
 
     def _documents(self, path: str) -> list[tuple[Written, Kind | None]]:
         if path not in self._parsed:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _TYPE_NAMES = {
     "string": "text",
     "integer": "a whole number",
+    "number": "a number",
     "boolean": "true or false",
     "array": "a list",
     "object": "a mapping",

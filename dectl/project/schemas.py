@@ -9,7 +9,7 @@ from dectl.model.diagnostics import DectlError
 
 Schema = dict[str, Any]
 
-KINDS = ("pipeline", "function", "trigger", "dectl")
+KINDS = ("pipeline", "function", "trigger", "dectl", "test")
 
 
 def schema(kind: str) -> Schema:

@@ -1,0 +1,55 @@
+"""Testing pipelines on the simulator."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dectl.cli.invocation import Exit, Run
+from dectl.model.diagnostics import error
+from dectl.report.testing import VerdictsView
+
+
+def run_tests(
+    run: Run,
+    paths: Annotated[
+        list[Path] | None, typer.Argument(help="Only these case files or folders.")
+    ] = None,
+    keyword: Annotated[
+        str, typer.Option("-k", metavar="TEXT", help="Only cases with this in their name.")
+    ] = "",
+    junit: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write the results as JUnit XML.")
+    ] = None,
+    python: Annotated[
+        str | None, typer.Option(metavar="EXE", help="The interpreter for function code.")
+    ] = None,
+) -> Exit:
+    """Run the cases in tests/ through the pipelines and their code, on a fresh simulator.
+
+    Example: dectl test --junit report.xml
+    """
+    from dectl.commands.testing import run_cases
+    from dectl.report.junit import junit_xml
+
+    workspace = run.workspace()
+    run.console.announce(workspace.environment.name, "a fresh simulator")
+    verdicts = run_cases(
+        workspace,
+        paths or (),
+        keyword=keyword,
+        python=python,
+        on_warning=lambda found: run.console.diagnose([found]),
+    )
+    view = VerdictsView(verdicts, run.console.verbose)
+    code = Exit.INCOMPLETE if view.failed else Exit.DONE
+    if junit:
+        report = run.host.cwd / junit
+        try:
+            report.parent.mkdir(parents=True, exist_ok=True)
+            report.write_bytes(junit_xml(verdicts))
+        except OSError as failure:
+            run.console.diagnose([error("unwritable", f"cannot write {junit}: {failure.strerror}")])
+            code = code or Exit.COULD_NOT
+    run.console.result(view)
+    return code

@@ -1,0 +1,57 @@
+"""The path that events took, as lines to read."""
+
+from collections.abc import Iterable, Iterator
+from typing import assert_never
+
+from dectl.simulator.events.code import Attempt
+from dectl.simulator.events.journal import Called, DeadLetter, Fired, Routed, Started, Step
+
+
+def told(journal: Iterable[Step]) -> list[str]:
+    """One line a step, with what the code logged; each traceback is shown only once."""
+    lines: list[str] = []
+    shown: set[str] = set()
+    for step in journal:
+        lines.append(f"{step.at:>7.10g}s  {_headline(step)}")
+        if isinstance(step, Started | Called):
+            lines += (f"{'':12}{line}" for line in _details(step.attempt, shown))
+            shown.add(step.attempt.traceback)
+    return lines
+
+
+def _headline(step: Step) -> str:
+    match step:
+        case Fired(why_not=None):
+            return f"trigger {step.trigger} fired"
+        case Fired():
+            return f"trigger {step.trigger} did not fire: {step.why_not}"
+        case Routed(why_not=None):
+            return f"link {step.source} -> {step.destination}"
+        case Routed():
+            return f"link {step.source} -> {step.destination} did not match: {step.why_not}"
+        case Started() if step.attempt.error is None:
+            return f"{step.deployment} started"
+        case Started():
+            return f"{step.deployment} could not start: {step.attempt.error}"
+        case Called():
+            batch = f" on {len(step.events)} events" if len(step.events) > 1 else ""
+            return f"{step.deployment}, attempt {step.number}{batch}: {_outcome(step.attempt)}"
+        case DeadLetter():
+            return f"dead letter from {step.deployment}: {step.error}"
+        case _:
+            assert_never(step)
+
+
+def _outcome(attempt: Attempt) -> str:
+    if attempt.error is not None:
+        return f"failed: {attempt.error}"
+    if all(output.data is None for output in attempt.outputs):
+        return "done, and returned nothing to send on"
+    return "done"
+
+
+def _details(attempt: Attempt, shown: set[str]) -> Iterator[str]:
+    for log in attempt.logs:
+        yield from f"{log.severity} {log.message}".splitlines()
+    if attempt.traceback not in shown:
+        yield from attempt.traceback.splitlines()

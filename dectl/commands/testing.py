@@ -1,0 +1,104 @@
+"""Running a project's cases through its pipelines and function code."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from dectl.commands.function_code import sources_of
+from dectl.commands.journal import told
+from dectl.commands.testing_checks import unknown_names, unmet
+from dectl.commands.testing_cluster import ScratchCluster
+from dectl.commands.testing_code import CaseCode
+from dectl.commands.workspace import Workspace
+from dectl.model.cases import Action, Case, Failure, Verdict
+from dectl.model.diagnostics import DectlError, Diagnostic, warning
+from dectl.project.cases import WHERE_CASES_ARE, read_cases
+from dectl.simulator import SimulatorError
+from dectl.simulator.events.code import Code
+from dectl.simulator.events.plane import EventPlane
+from dectl.simulator.events.processes import Subprocesses
+
+OnWarning = Callable[[Diagnostic], None]
+
+
+def run_cases(
+    workspace: Workspace,
+    paths: Sequence[Path | str] = (),
+    *,
+    keyword: str = "",
+    python: str | None = None,
+    on_warning: OnWarning = lambda _: None,
+) -> list[Verdict]:
+    """Run each case on a simulator of its own; `paths` are relative to the workspace's folder."""
+    with TemporaryDirectory(prefix="dectl-test-") as folder:
+        cluster = ScratchCluster(workspace, Path(folder))
+        cases = _selected(workspace, paths, keyword)
+        if unknown := [found for case in cases for found in unknown_names(case, cluster.desired)]:
+            raise DectlError(dict.fromkeys(unknown))
+        cluster.apply()
+        return [_run(case, workspace, cluster, python, on_warning) for case in cases]
+
+
+def _selected(workspace: Workspace, paths: Sequence[Path | str], keyword: str) -> list[Case]:
+    named = [
+        Path(os.path.relpath(workspace.directory / path, workspace.root)).as_posix()
+        for path in paths
+    ]
+    cases = read_cases(workspace.tree, named)
+    if not cases:
+        raise DectlError.of("no-cases", "the project has no test cases", hint=WHERE_CASES_ARE)
+    if chosen := [case for case in cases if keyword.casefold() in case.name.casefold()]:
+        return chosen
+    raise DectlError.of("no-cases", f'no case has "{keyword}" in its name')
+
+
+def _run(
+    case: Case,
+    workspace: Workspace,
+    cluster: ScratchCluster,
+    python: str | None,
+    on_warning: OnWarning,
+) -> Verdict:
+    began = workspace.host.clock.now()
+    with ExitStack() as cleanup:
+
+        def open_code() -> Code:
+            sources = sources_of(workspace, cluster.desired)
+            try:
+                return cleanup.enter_context(Subprocesses(sources, python))
+            except SimulatorError as failure:  # the interpreter's fault, not the case's
+                raise DectlError.of("simulator", str(failure)) from None
+
+        folder = Path(cleanup.enter_context(TemporaryDirectory(prefix="dectl-case-")))
+        folders = {"tmp": folder / "tmp", "here": (workspace.root / case.location.file).parent}
+        folders["tmp"].mkdir()
+        simulator = cleanup.enter_context(cluster.copy(folder / "cluster"))
+        code = CaseCode(case, folders, open_code)
+        plane = EventPlane(simulator, code, only_pipeline=case.pipeline)
+        failures = tuple(_play(case, plane, on_warning))
+    seconds = workspace.host.clock.now() - began
+    return Verdict(case, failures, tuple(told(plane.journal)), seconds)
+
+
+def _play(case: Case, plane: EventPlane, on_warning: OnWarning) -> Iterator[Failure]:
+    location = case.location
+    try:
+        for action in case.actions:
+            location = case.locate(action.path)
+            for doubt in _perform(action, plane):
+                on_warning(warning("doubtful-event", doubt, location))
+        plane.drain()
+    except SimulatorError as failure:
+        yield Failure(str(failure), location)
+    else:
+        yield from unmet(case, plane)
+
+
+def _perform(action: Action, plane: EventPlane) -> list[str]:
+    """Return the plane's warnings."""
+    if action.verb == "event":
+        return plane.send(**action.arguments)
+    getattr(plane, action.verb)(**action.arguments)
+    return []

@@ -1,0 +1,181 @@
+"""From case files to the cases that they hold."""
+
+import json
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from dectl.git import Source
+from dectl.model.cases import Action, Case, Expectation, Stub
+from dectl.model.desired import Document, DocumentPath
+from dectl.model.diagnostics import DectlError, Diagnostic, Location, did_you_mean, error
+from dectl.project.discovery import find_case_files
+from dectl.project.files import Written, read_documents
+from dectl.project.findings import Finding, first_causes
+from dectl.project.schema_check import check_schema
+from dectl.project.spelling import normalise
+
+WHERE_CASES_ARE = "Cases are in files named tests/**/*.test.yaml that Git does not ignore."
+
+_VERBS = ("put", "delete", "tag", "tick", "event")
+_JSON_SCALAR = re.compile(r"true|false|-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?(e[-+]?[0-9]+)?")
+
+
+def read_cases(source: Source, named: Sequence[str] = ()) -> list[Case]:
+    """The cases in the named files and folders, or all; raise with every fault in them."""
+    cases: list[Case] = []
+    diagnostics: list[Diagnostic] = []
+    for path in _chosen(find_case_files(source.paths()), named):
+        try:
+            documents = read_documents(source, path)
+            if not documents:
+                hint = "It needs pipeline and cases."
+                raise DectlError.of("empty-value", "the file is empty", Location(path), hint)
+            cases += [case for written in documents for case in _cases(source, written)]
+        except DectlError as problem:
+            diagnostics += problem.diagnostics
+    if diagnostics:
+        raise DectlError(diagnostics)
+    return cases
+
+
+def _chosen(files: list[str], named: Sequence[str]) -> list[str]:
+    chosen = {
+        name: [path for path in files if name in (".", path) or path.startswith(f"{name}/")]
+        for name in named
+    }
+    if empty := [name for name, paths in chosen.items() if not paths]:
+        raise DectlError(
+            error(
+                "no-cases", f"no case file at {n}", hint=did_you_mean(n, files) or WHERE_CASES_ARE
+            )
+            for n in empty
+        )
+    return sorted(set().union(*chosen.values())) if named else files
+
+
+def _cases(source: Source, written: Written) -> list[Case]:
+    document = normalise("test", _mapping(written))
+    findings = [*written.findings, *check_schema("test", document)]
+    if findings := first_causes(findings or _check_cases(document["cases"])):
+        raise DectlError(map(written.diagnose, findings))
+    return [_case(source, written, document, index) for index in range(len(document["cases"]))]
+
+
+def _mapping(written: Written) -> Document:
+    if not isinstance(written.value, dict):
+        raise DectlError.of("wrong-type", "the file must hold a mapping", written.locate(()))
+    return written.value
+
+
+def _check_cases(cases: list[Document]) -> Iterator[Finding]:
+    names = [case["name"] for case in cases]
+    for index, case in enumerate(cases):
+        at = ("cases", index)
+        if names.index(case["name"]) < index:
+            message = f'two cases are named "{case["name"]}"'
+            yield Finding((*at, "name"), "duplicate-name", message, "Rename one of them.")
+        yield from _check_action(case, at, (*_VERBS, "steps"))
+        for number, step in enumerate(case.get("steps", ())):
+            yield from _check_action(step, (*at, "steps", number), (*_VERBS, "advance"))
+        for name, stub in case.get("stubs", {}).items():
+            if "raises" in stub and len(stub) > 1:
+                message, hint = "a stub that raises returns nothing", "Keep raises, or the rest."
+                yield Finding((*at, "stubs", name), "conflicting-keys", message, hint)
+
+
+def _check_action(holder: Document, at: DocumentPath, verbs: Sequence[str]) -> Iterator[Finding]:
+    given = [key for key in holder if key in verbs]
+    if not given:
+        yield Finding(at, "missing-key", "nothing happens here", f"Add one of {', '.join(verbs)}.")
+    elif len(given) > 1:
+        message = f"{' and '.join(given)} cannot go together"
+        hint = "Write each as an entry of its own under steps."
+        yield Finding((*at, given[1]), "conflicting-keys", message, hint)
+    elif "trigger" in holder and given != ["event"]:
+        yield Finding((*at, "trigger"), "conflicting-keys", "trigger goes with event", "Remove it.")
+
+
+def _case(source: Source, written: Written, file: Document, index: int) -> Case:
+    at, case = ("cases", index), file["cases"][index]
+
+    def locate(path: DocumentPath) -> Location:
+        is_inherited = path[:1] == ("pipeline",) or (
+            path[:1] == ("secrets",) and path[-1] not in case.get("secrets", ())
+        )
+        return written.locate(path if is_inherited else (*at, *path))
+
+    def data(value: Any, *path: str) -> Any:
+        return _as_data(written, (*at, *path), value)
+
+    def action(step: Document, *path: str | int) -> Action:
+        verb = next(key for key in ("advance", *_VERBS) if key in step)
+        arguments = step[verb]
+        if verb == "advance":
+            arguments = {"seconds": float(step[verb])}
+        elif verb == "tick":
+            arguments = {"trigger": step[verb]}
+        elif verb == "event":
+            event = _event(source, step[verb], locate((*path, verb)))
+            arguments = {"event": event, "trigger": step.get("trigger")}
+        return Action(verb, arguments, (*path, verb))
+
+    steps = [action(step, "steps", number) for number, step in enumerate(case.get("steps", ()))]
+    shared, own = file.get("secrets", {}), case.get("secrets", {})
+    return Case(
+        name=case["name"],
+        pipeline=file["pipeline"],
+        actions=tuple(steps or [action(case)]),
+        stubs={
+            name: Stub(**stub | {"returns": data(stub.get("returns"), "stubs", name, "returns")})
+            for name, stub in case.get("stubs", {}).items()
+        },
+        expectations=tuple(
+            Expectation(path, data(value, "expect", *path) if path[0] == "returned" else value)
+            for path, value in _expected(case["expect"])
+        ),
+        secrets={name: shared.get(name, {}) | own.get(name, {}) for name in shared | own},
+        env=file.get("env", {}) | case.get("env", {}),
+        locate=locate,
+    )
+
+
+def _expected(expect: Document) -> Iterator[tuple[tuple[str, ...], Any]]:
+    for key, value in expect.items():
+        if isinstance(value, dict):
+            yield from (((key, name), each) for name, each in value.items())
+        else:
+            yield (key,), value
+
+
+def _event(source: Source, name: str, named_at: Location) -> Document:
+    path = posixpath.normpath(posixpath.join(posixpath.dirname(named_at.file), name))
+    try:
+        documents = read_documents(source, path)
+    except DectlError as problem:
+        if problem.diagnostics[0].code not in ("missing-file", "outside-project"):
+            raise
+        hint = "Write a path relative to this file, to an event inside the project."
+        raise DectlError.of("missing-file", f"the project has no {path}", named_at, hint) from None
+    if len(documents) != 1:
+        raise DectlError.of("wrong-type", f"{path} must hold exactly one event", named_at)
+    (written,) = documents
+    if written.findings:
+        raise DectlError(map(written.diagnose, written.findings))
+    return {
+        key: _as_data(written, (key,), value) if key == "data" else value
+        for key, value in _mapping(written).items()
+    }
+
+
+def _as_data(written: Written, path: DocumentPath, value: Any) -> Any:
+    """In data, an unquoted `0.50` or `True` is what it looks like, not text as typed."""
+    if isinstance(value, dict):
+        return {key: _as_data(written, (*path, key), each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_as_data(written, (*path, at), each) for at, each in enumerate(value)]
+    if isinstance(value, str) and _JSON_SCALAR.fullmatch(value.lower()):
+        is_quoted = getattr(written.nodes_at(path)[1], "style", None)
+        return value if is_quoted else json.loads(value.lower())
+    return value
