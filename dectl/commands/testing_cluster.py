@@ -46,15 +46,18 @@ class ScratchCluster:
     def __init__(self, workspace: Workspace, folder: Path) -> None:
         self._applied, self._fixture = folder / "applied", folder / "fixture.yaml"
         host = Host(environ={}, clock=_VirtualClock(CASES_BEGIN - _DAY), trace=workspace.host.trace)
+        real = workspace.environment
+        secret_files = [f"/{path}" for secret in real.secrets.values() for path in secret.files]
         self._workspace = Workspace(workspace.root, host=host)
         self._workspace.environment = environment = replace(
-            workspace.environment,
+            real,
             url=f"sim:{self._applied / 'state.db'}",
             tenant=None,
             ca_file=None,
             fixture=self._fixture,
             lock=False,
-            owner=workspace.environment.owner._replace(prefix=""),
+            owner=real.owner._replace(prefix=""),
+            exclude=(*real.exclude, *secret_files),
             secrets={},
         )
         loaded = workspace.project.load(environment)
