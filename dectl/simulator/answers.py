@@ -9,13 +9,12 @@ from dectl.simulator.listing import Page
 from dectl.simulator.settings import Switch
 from dectl.simulator.store import Json, Kind, Record
 
-Answer = Record | Page | Json | None
+Answer = Record | Page[Record] | Json | None
 
 
 def on_the_wire(call: Call, answer: Answer) -> Json | None:
     if isinstance(answer, Page):
-        cursors = {"next_cursor": answer.next_cursor, "previous_cursor": answer.previous_cursor}
-        return {"data": [_shown(call, record) for record in answer.records], "pagination": cursors}
+        return answer.shown(lambda record: _shown(call, record))
     return _shown(call, answer) if isinstance(answer, Record) else answer
 
 

@@ -65,11 +65,11 @@ class Simulator:
         self.settings = settings
         self.requests: deque[Request] = deque(maxlen=REQUESTS_KEPT)
         self._credentials = credentials
-        self._now = now
+        self.now = now
         self._received, self._stored = Tally(), Tally()
-        self._database = Database(state)
-        seed(self._database, contents, now())
-        with self._database.transaction() as store:
+        self.database = Database(state)
+        seed(self.database, contents, now())
+        with self.database.transaction() as store:
             self._signing_key: str = store.fact("signing key")
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
@@ -94,7 +94,7 @@ class Simulator:
             response = _json(error.code or 500, {"detail": error.name})
         kept, status = body if api else None, response.status_code
         self.requests.append(Request(request.method, path, request.args.to_dict(), kept, status))
-        response.headers["Date"] = http_date(self._now())
+        response.headers["Date"] = http_date(self.now())
         return response(environ, start_response)
 
     @property
@@ -108,23 +108,23 @@ class Simulator:
 
     def secret(self, cluster: str, namespace: str, name: str) -> dict[str, str] | None:
         """A secret's entries, which the API never shows; `cluster` is a name."""
-        with self._database.transaction() as store:
+        with self.database.transaction() as store:
             return platform.secret(store, Kind.CLUSTER.vrn(cluster), namespace, name)
 
     def running(self, pipeline_name: str) -> dict[str, str] | None:
         """The `source:tag` that each deployment truly runs, whatever the status claims."""
-        self._catch_up()
-        with self._database.transaction() as store:
+        self.catch_up()
+        with self.database.transaction() as store:
             pipeline = store.find(Kind.PIPELINE, name=pipeline_name)
         if deploy := pipeline and pipeline.notes.get("running"):
             return {name: function["image"] for name, function in deploy["functions"].items()}
         return None
 
     def close(self) -> None:
-        self._database.close()
+        self.database.close()
 
     def _gate(self) -> Gate:
-        return Gate(self._credentials, self.settings, self._signing_key, self._now())
+        return Gate(self._credentials, self.settings, self._signing_key, self.now())
 
     def _log_in(self, request: wrappers.Request, target: str | None, body: Any) -> Json:
         if request.method != "POST":
@@ -146,9 +146,9 @@ class Simulator:
             if body is None:
                 raise invalid({"body": "Input should be valid JSON"})
             validate(body, route.body)
-        self._catch_up()
-        with self._database.transaction(write=write) as store:
-            call = Call(store, settings, self._now(), body if route.body else {}, request.args)
+        self.catch_up()
+        with self.database.transaction(write=write) as store:
+            call = Call(store, settings, self.now(), body if route.body else {}, request.args)
             answer = on_the_wire(call, route.handler(call, **variables))
         if write and self._stored.next() in settings.lose_answers:
             return fault_answer(settings)
@@ -156,12 +156,13 @@ class Simulator:
             return _json(204, None)
         return _json(route.status, answer)
 
-    def _catch_up(self) -> None:
-        with self._database.transaction() as store:
-            due = store.due(self._now())
+    def catch_up(self) -> None:
+        """Carry out the steps of rollouts that are due."""
+        with self.database.transaction() as store:
+            due = store.due(self.now())
         if due:
-            with self._database.transaction(write=True) as store:
-                rollouts.catch_up(Call(store, self.settings, self._now()))
+            with self.database.transaction(write=True) as store:
+                rollouts.catch_up(Call(store, self.settings, self.now()))
 
 
 def _json(status: int, answer: Json | None) -> wrappers.Response:

@@ -1,5 +1,6 @@
 """The state file: its format, and transactions that are safe across threads and processes."""
 
+import re
 import sqlite3
 import threading
 from collections.abc import Iterator
@@ -55,6 +56,7 @@ class Database:
                 self._path, LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False
             )
             connection.execute("PRAGMA synchronous = NORMAL")
+            connection.create_function("regexp", 2, _matches, deterministic=True)
         try:
             yield connection
         finally:
@@ -79,6 +81,10 @@ class Database:
                 f"it has format {version} and this dectl reads format {FORMAT_VERSION}, "
                 "so it needs a newer dectl"
             )
+
+
+def _matches(pattern: str, text: str) -> bool:
+    return bool(re.search(pattern, text))
 
 
 def _is_blank(connection: sqlite3.Connection) -> bool:

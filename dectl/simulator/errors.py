@@ -4,7 +4,7 @@ import json
 
 
 class SimulatorError(Exception):
-    """The simulator cannot start; the message says where, why and what to do."""
+    """The simulator cannot start or go on; the message says where, why and what to do."""
 
 
 class Refusal(Exception):

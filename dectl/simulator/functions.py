@@ -45,7 +45,7 @@ def put(call: Call, guid: str) -> Record:
     return after
 
 
-def list_revisions(call: Call, parent: str) -> listing.Page:
+def list_revisions(call: Call, parent: str) -> listing.Page[Record]:
     return listing.page(call, Kind.FUNCTION_REVISION, call.get(Kind.FUNCTION, guid=parent))
 
 

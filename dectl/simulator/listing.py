@@ -1,24 +1,38 @@
 """Lists: which filters each collection honours, and keyset paging."""
 
 import base64
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TypeVar
+from functools import partial
+from typing import Generic, Protocol, TypeVar
 
 from dectl.simulator.call import Call, timestamp
 from dectl.simulator.errors import Refusal, invalid
 from dectl.simulator.settings import Switch
-from dectl.simulator.store import Conditions, Kind, Record
+from dectl.simulator.store import Conditions, Json, Kind, Record
 
 DEFAULT_PAGE = 100
 T = TypeVar("T")
 
 
+class Positioned(Protocol):
+    @property
+    def position(self) -> int: ...
+
+
+Item = TypeVar("Item", bound=Positioned)
+
+
 @dataclass(frozen=True)
-class Page:
-    records: list[Record]
+class Page(Generic[Item]):
+    records: list[Item]
     next_cursor: str | None
     previous_cursor: str | None
+
+    def shown(self, show: Callable[[Item], Json]) -> Json:
+        cursors = {"next_cursor": self.next_cursor, "previous_cursor": self.previous_cursor}
+        return {"data": [show(record) for record in self.records], "pagination": cursors}
 
 
 @dataclass(frozen=True)
@@ -31,7 +45,7 @@ def _flag(text: str) -> bool:
     return ["false", "true"].index(text.lower()) == 1
 
 
-def _integer(text: str, minimum: int = 0) -> int:
+def integer(text: str, minimum: int = 0) -> int:
     if not minimum <= int(text) < 2**63:
         raise ValueError(text)
     return int(text)
@@ -41,23 +55,23 @@ def _moment(microseconds: str) -> str:
     return timestamp(int(microseconds) / 1e6)
 
 
-def _field(path: str, parse: Callable[[str], object] = str, operator: str = "=") -> Filter:
+def field(path: str, parse: Callable[[str], object] = str, operator: str = "=") -> Filter:
     return Filter(f"json_extract(fields, '$.{path}') {operator} ?", parse)
 
 
 _COMMON = {
     **{column: Filter(f"{column} = ?") for column in ("name", "guid", "vrn")},
-    "owner_name": _field("owner.name"),
-    "created_after": _field("created_at", _moment, ">"),
-    "created_before": _field("created_at", _moment, "<"),
-    "updated_after": _field("updated_at", _moment, ">"),
-    "updated_before": _field("updated_at", _moment, "<"),
+    "owner_name": field("owner.name"),
+    "created_after": field("created_at", _moment, ">"),
+    "created_before": field("created_at", _moment, "<"),
+    "updated_after": field("updated_at", _moment, ">"),
+    "updated_before": field("updated_at", _moment, "<"),
 }
 FILTERS: dict[Kind, dict[str, Filter]] = {
     Kind.PIPELINE: {
         **_COMMON,
-        **{name: _field(name) for name in ("status", "namespace", "kubernetes_cluster_vrn")},
-        "last_revision_number": _field("last_revision_number", _integer),
+        **{name: field(name) for name in ("status", "namespace", "kubernetes_cluster_vrn")},
+        "last_revision_number": field("last_revision_number", integer),
     },
     Kind.PIPELINE_REVISION: {
         "pipeline_guid": Filter("parent = ?"),
@@ -67,42 +81,56 @@ FILTERS: dict[Kind, dict[str, Filter]] = {
     },
     Kind.FUNCTION: {
         **_COMMON,
-        "container_registry_vrn": _field("container_registry_vrn"),
-        "default_revision_number": _field("default_revision_number", _integer),
-        "last_revision_number": _field("last_revision_number", _integer),
+        "container_registry_vrn": field("container_registry_vrn"),
+        "default_revision_number": field("default_revision_number", integer),
+        "last_revision_number": field("last_revision_number", integer),
     },
     Kind.FUNCTION_REVISION: {
         "is_latest": Filter("latest = ?", _flag),
-        "is_published": _field("is_published", _flag),
+        "is_published": field("is_published", _flag),
     },
     Kind.TRIGGER: {
         **_COMMON,
-        **{name: _field(name) for name in ("type", "status", "topic", "source_bucket_name")},
+        **{name: field(name) for name in ("type", "status", "topic", "source_bucket_name")},
     },
     Kind.TOPIC: {
         **_COMMON,
-        **{name: _field(name, _flag) for name in ("default", "deadletter")},
-        **{f"broker_{name}": _field(f"broker.{name}") for name in ("name", "type", "url")},
-        "name_in_broker": _field("name_in_broker"),
+        **{name: field(name, _flag) for name in ("default", "deadletter")},
+        **{f"broker_{name}": field(f"broker.{name}") for name in ("name", "type", "url")},
+        "name_in_broker": field("name_in_broker"),
     },
 }
 _NAME_CONTAINS = {"name": Filter("instr(name, ?)")}
 _OLDEST_FILTERS = {
     Kind.FUNCTION: _NAME_CONTAINS,
-    Kind.TRIGGER: _NAME_CONTAINS | {"type": _field("type")},
+    Kind.TRIGGER: _NAME_CONTAINS | {"type": field("type")},
 }
 
 
-def page(call: Call, kind: Kind, parent: Record | None = None) -> Page:
+def page(call: Call, kind: Kind, parent: Record | None = None) -> Page[Record]:
     """One page of a collection, or of one object's revisions."""
     where = dict(_conditions(call, kind))
     if parent:
         where["parent = ?"] = parent["guid"]
-    limit = _parameter(call, "limit", lambda text: _integer(text, 1)) or DEFAULT_PAGE
+    newest_first = call.on(Switch.NEWEST_FIRST)
+    return paged(call, partial(call.store.select, kind), where, newest_first=newest_first)
+
+
+def paged(
+    call: Call,
+    select: Callable[..., list[Item]],
+    conditions: Conditions,
+    *,
+    newest_first: bool = False,
+    beyond: str = "position {} ?",
+) -> Page[Item]:
+    """The page that the query asks for; `beyond` compares a row with a cursor's position."""
+    where = dict(conditions)
+    limit = _parameter(call, "limit", lambda text: integer(text, 1)) or DEFAULT_PAGE
     limit = min(limit, call.settings.max_page)
     descending = _parameter(call, "order_by", ["asc", "desc"].index)
     if descending is None:
-        descending = call.on(Switch.NEWEST_FIRST)
+        descending = newest_first
     # A cursor is the position to go on from, negated to go back.
     cursor = _parameter(call, "cursor", _read_cursor) or 0
     if cursor and where.get("latest = ?"):
@@ -110,8 +138,8 @@ def page(call: Call, kind: Kind, parent: Record | None = None) -> Page:
     backwards = cursor < 0
     downwards = bool(descending) != backwards
     if cursor:
-        where["position < ?" if downwards else "position > ?"] = abs(cursor)
-    found = call.store.select(kind, where, limit=limit + 1, descending=downwards)
+        where[beyond.format("<" if downwards else ">")] = abs(cursor)
+    found = select(where, limit=limit + 1, descending=downwards)
     if not found:
         return Page([], None, None)
     records, more = found[:limit], len(found) > limit
@@ -131,9 +159,14 @@ def _conditions(call: Call, kind: Kind) -> Conditions:
     if revisions and call.on(Switch.REVISION_FILTERS_IGNORED):
         return {}
     honoured = _OLDEST_FILTERS if call.on(Switch.LIST_FILTERS_IGNORED) else FILTERS
+    return asked_for(call, honoured.get(kind, {}))
+
+
+def asked_for(call: Call, filters: Mapping[str, Filter]) -> Conditions:
+    """The conditions of those filters that the query uses."""
     return {
         rule.condition: _parameter(call, name, rule.parse)
-        for name, rule in honoured.get(kind, {}).items()
+        for name, rule in filters.items()
         if call.query.get(name)
     }
 
@@ -141,7 +174,7 @@ def _conditions(call: Call, kind: Kind) -> Conditions:
 def _parameter(call: Call, name: str, parse: Callable[[str], T]) -> T | None:
     try:
         return parse(call.query[name]) if call.query.get(name) else None
-    except (ValueError, OverflowError, OSError):
+    except (ValueError, OverflowError, OSError, re.error):
         raise invalid({name: "Input is not valid"}) from None
 
 
@@ -150,4 +183,4 @@ def _cursor(position: int) -> str:
 
 
 def _read_cursor(cursor: str) -> int:
-    return _integer(base64.urlsafe_b64decode(cursor).decode(), minimum=1 - 2**63)
+    return integer(base64.urlsafe_b64decode(cursor).decode(), minimum=1 - 2**63)

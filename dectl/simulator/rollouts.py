@@ -8,7 +8,7 @@ accepted `deploy` and the one that is `running`.
 from dataclasses import replace
 from typing import Literal, TypedDict
 
-from dectl.simulator import deploys, platform
+from dectl.simulator import deploys, platform, telemetry
 from dectl.simulator.call import Call
 from dectl.simulator.deploys import Deploy
 from dectl.simulator.settings import Switch
@@ -17,7 +17,7 @@ from dectl.simulator.store import Kind, Record
 STALE_SECONDS = 5
 _WAITING = "Waiting for pipeline to become ready..."
 
-Effect = Literal["run", "fail", "remove"]
+Effect = Literal["run", "fail", "crash", "remove"]
 
 
 class Step(TypedDict):
@@ -84,7 +84,7 @@ def _step(at: float, status: str, reason: str | None, effect: Effect | None = No
 def _outcome(call: Call, deploy: Deploy, at: float) -> Step:
     faults = {platform.image_fault(call, each["image"]) for each in deploy["functions"].values()}
     if "crashes" in faults:
-        return _step(at, "Error", "RevisionMissing", "fail")
+        return _step(at, "Error", "RevisionMissing", "crash")
     if faults & {"hangs", "missing"}:
         return _step(at, "InProgress", _WAITING, "fail")
     return _step(at, "Ready", "Pipeline is ready and active.", "run")
@@ -96,17 +96,31 @@ def _advance(call: Call, pipeline: Record) -> Record:
     while steps and steps[0]["at"] <= call.now:
         step = steps.pop(0)
         pipeline = pipeline.having(status=step["status"], reason=step["reason"])
+        if step["effect"] == "crash":
+            _log_crashes(call, pipeline, step["at"])
         match step["effect"]:
             case "run":
                 _mark_deployed(call, pipeline, pipeline.notes["deploy"])
                 pipeline = pipeline.noting(running=pipeline.notes["deploy"])
-            case "fail" if call.on(Switch.FAILED_DEPLOY_STOPS_OLD):
+            case "fail" | "crash" if call.on(Switch.FAILED_DEPLOY_STOPS_OLD):
                 pipeline = pipeline.noting(running=None)
             case "remove":
                 call.store.remove(pipeline)
                 return pipeline
     due = steps[0]["at"] if steps else None
     return call.store.save(replace(pipeline.noting(steps=steps), due=due))
+
+
+def _log_crashes(call: Call, pipeline: Record, at: float) -> None:
+    for name, function in pipeline.notes["deploy"]["functions"].items():
+        if platform.image_fault(call, function["image"]) == "crashes":
+            telemetry.add_log(
+                call.store,
+                telemetry.resource(pipeline, name, function),
+                round(at * telemetry.SECOND),
+                "ERROR",
+                f"Container {function['image']} exited before it became ready",
+            )
 
 
 def _mark_deployed(call: Call, pipeline: Record, deploy: Deploy) -> None:

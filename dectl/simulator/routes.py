@@ -4,7 +4,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from dectl.simulator import bodies, functions, listing, pipelines, platform, triggers, usage
+from dectl.simulator import (
+    bodies,
+    functions,
+    listing,
+    pipelines,
+    platform,
+    telemetry,
+    triggers,
+    usage,
+)
 from dectl.simulator.answers import Answer
 from dectl.simulator.call import Call
 from dectl.simulator.errors import Refusal
@@ -128,6 +137,9 @@ ROUTES = [
     *_reads(Kind.CLUSTER),
     *_reads(Kind.REGISTRY),
     *_reads(Kind.TOPIC),
+    Route("GET", "telemetries/logs", telemetry.logs),
+    Route("GET", "telemetries/traces", telemetry.traces),
+    Route("GET", "telemetries/trace-tree", telemetry.trace_tree),
     Route("GET", "data-engine", platform.tenant_settings),
     Route("GET", "openapi.json", _openapi),
 ]

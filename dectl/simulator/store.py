@@ -26,6 +26,25 @@ TABLES = (
     "CREATE INDEX by_due ON objects (due) WHERE due IS NOT NULL",
     "CREATE TABLE mentions (vrn TEXT, pipeline TEXT, PRIMARY KEY (vrn, pipeline)) WITHOUT ROWID",
     "CREATE TABLE facts (key TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID",
+    *(
+        statement
+        for table in ("logs", "traces", "spans")
+        for statement in (
+            f"""CREATE TABLE {table} (
+                position INTEGER PRIMARY KEY, time INTEGER NOT NULL, trace_id TEXT,
+                fields TEXT NOT NULL)""",
+            f"CREATE INDEX {table}_by_time ON {table} (time)",
+            f"CREATE INDEX {table}_by_trace ON {table} (trace_id)",
+        )
+    ),
+    """CREATE TABLE deliveries (
+        position INTEGER PRIMARY KEY AUTOINCREMENT, pipeline TEXT NOT NULL,
+        deployment TEXT NOT NULL, lane TEXT, cause INTEGER NOT NULL, due INTEGER NOT NULL,
+        spent INTEGER NOT NULL, fields TEXT NOT NULL)""",
+    "CREATE TABLE dead_letters (position INTEGER PRIMARY KEY, fields TEXT NOT NULL)",
+    """CREATE TABLE metrics (
+        pipeline TEXT, deployment TEXT, name TEXT, kind TEXT, value REAL, count INTEGER, unit TEXT,
+        PRIMARY KEY (pipeline, deployment, name, kind)) WITHOUT ROWID""",
 )
 _NARROW_CONDITIONS = {"guid = ?", "name = ?", "vrn = ?", "parent = ?"}
 _COLUMNS = "kind, fields, notes, parent, due, position"
@@ -153,6 +172,12 @@ class Store:
         self.connection.execute(
             "REPLACE INTO facts VALUES (?, ?)", [json.dumps(key), json.dumps(value)]
         )
+
+    def count(self, *key: str) -> int:
+        """Add one to a counter, whose first answer is 1."""
+        number: int = (self.fact(*key) or 0) + 1
+        self.set_fact(*key, value=number)
+        return number
 
     def _records(self, clauses: str, *values: object) -> list[Record]:
         rows = self.connection.execute(f"SELECT {_COLUMNS} FROM objects {clauses}", values)

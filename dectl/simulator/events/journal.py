@@ -59,4 +59,17 @@ class DeadLetter:
     error: str
 
 
+@dataclass(frozen=True)
+class Metric:
+    """A total over all calls; a gauge has its last value, and a histogram its sum."""
+
+    pipeline: str
+    deployment: str
+    name: str
+    kind: str
+    value: float
+    count: int
+    unit: str
+
+
 Step = Fired | Routed | Started | Called | DeadLetter

@@ -1,0 +1,165 @@
+"""Moves queued events through function code as virtual time passes."""
+
+from dataclasses import replace
+
+from dectl.simulator.database import Database
+from dectl.simulator.errors import SimulatorError
+from dectl.simulator.events import dead_letters, deliveries, envelopes, metrics
+from dectl.simulator.events.code import Attempt, Code, Event, Output
+from dectl.simulator.events.deliveries import Delivery, Lineage
+from dectl.simulator.events.journal import Called, Routed, Started, Step
+from dectl.simulator.events.recorder import Recorder, extend_trace, own_trace_id
+from dectl.simulator.events.topology import Deployment, Link, Topology
+from dectl.simulator.store import Store
+from dectl.simulator.telemetry import SECOND
+
+MOST_ATTEMPTS_PER_EVENT = 1000
+
+
+class Dispatcher:
+    """`now` is the virtual clock, in microseconds; it stands still between processes."""
+
+    def __init__(
+        self, database: Database, code: Code, only_pipeline: str | None, wall: float
+    ) -> None:
+        self.journal: list[Step] = []
+        self._database, self._code, self._only_pipeline = database, code, only_pipeline
+        with database.transaction() as store:
+            self.now: int = store.fact("clock") or 0
+            # Timestamps catch up with the wall, so that recent logs are found by their age.
+            self._epoch: int = max(store.fact("epoch") or 0, round(wall * SECOND) - self.now)
+        self._opened = self.now
+
+    @property
+    def time(self) -> int:
+        """The clock in epoch microseconds."""
+        return self._epoch + self.now
+
+    @property
+    def at(self) -> float:
+        """The clock as the journal tells it."""
+        return (self.now - self._opened) / SECOND
+
+    def run(self, topology: Topology, until: int | None) -> None:
+        """Handle everything that is due by `until`, or everything."""
+        while True:
+            with self._database.transaction() as store:
+                turn = deliveries.next_turn(store, topology, self._only_pipeline, self.now)
+            if not turn or (until is not None and turn.at > until):
+                break
+            self._set_clock(turn.at)
+            first = turn.deliveries[0]
+            if first.spent:
+                self._give_up(first)
+            elif deployment := topology.deployments.get((first.pipeline, first.deployment)):
+                self._deliver(topology, deployment, turn.deliveries)
+            else:
+                self._give_up(replace(first, error=f"{first.deployment} is no longer deployed"))
+        self._set_clock(self.now if until is None else until)
+
+    def route(
+        self,
+        store: Store,
+        topology: Topology,
+        links: list[Link],
+        event: Event,
+        lineage: Lineage,
+        labels: dict[str, str],
+    ) -> None:
+        answers = [(link, link.why_not(labels)) for link in links]
+        self.journal += [
+            Routed(self.at, link.pipeline, link.source, link.destination, why_not)
+            for link, why_not in answers
+        ]
+        matching = [link for link, why_not in answers if not why_not]
+        deliveries.publish(store, topology, matching, event, lineage, self.now)
+
+    def _set_clock(self, now: int) -> None:
+        self.now = now
+        with self._database.transaction(write=True) as store:
+            store.set_fact("clock", value=now)
+            store.set_fact("epoch", value=self._epoch)
+
+    def _deliver(self, topology: Topology, deployment: Deployment, batch: list[Delivery]) -> None:
+        self._stop_loops(batch)
+        instance, events = deployment.instance, tuple(each.event for each in batch)
+        trace_id = batch[0].lineage.trace_id
+        if instance.batching:
+            with self._database.transaction(write=True) as store:
+                trace_id = own_trace_id(store)
+        attempt = self._start(deployment) or deployment.mask.attempt(
+            self._code.call(instance, events, trace_id)
+        )
+        where = self.at, instance.pipeline, instance.deployment
+        self.journal.append(Called(*where, events, batch[0].failures + 1, trace_id, attempt))
+        with self._database.transaction(write=True) as store:
+            recorder = Recorder(store, deployment, attempt, self.time)
+            spans = recorder.call(batch, trace_id, linked=bool(instance.outgoing))
+            waits = [self.now - each.due for each in batch]
+            built_in = metrics.built_in(waits, recorder.duration, failed=attempt.error is not None)
+            metrics.add(store, instance, [*built_in, *attempt.measurements])
+            if attempt.error is not None:
+                for each in batch:
+                    deliveries.save(store, each.failed(attempt.error, self.now + recorder.duration))
+                return
+            for each, span_id, output in zip(batch, spans, attempt.outputs, strict=True):
+                deliveries.remove(store, each)
+                if output.data is not None:
+                    self._forward(store, topology, deployment, each, span_id, output)
+
+    def _start(self, deployment: Deployment) -> Attempt | None:
+        """The failed attempt that a failed start amounts to, or None."""
+        instance = deployment.instance
+        if not (init := self._code.start(instance)):
+            return None
+        init = deployment.mask.attempt(init)
+        self.journal.append(Started(self.at, instance.pipeline, instance.deployment, init))
+        with self._database.transaction(write=True) as store:
+            Recorder(store, deployment, init, self.time).init()
+            metrics.add(store, instance, init.measurements)
+        return None if init.error is None else Attempt(error=init.error, timed_out=init.timed_out)
+
+    def _forward(
+        self,
+        store: Store,
+        topology: Topology,
+        deployment: Deployment,
+        handled: Delivery,
+        span_id: str,
+        output: Output,
+    ) -> None:
+        instance, lineage = deployment.instance, replace(handled.lineage, parent_span_id=span_id)
+        traceparent = f"00-{lineage.trace_id}-{span_id}-01"
+        event = envelopes.function_event(
+            instance.function, handled.event, output.data, self.time, traceparent
+        )
+        links = topology.from_function(instance)
+        self.route(store, topology, links, event, lineage, dict(output.labels))
+
+    def _give_up(self, delivery: Delivery) -> None:
+        with self._database.transaction(write=True) as store:
+            deliveries.remove(store, delivery)
+            letter = dead_letters.write(store, delivery, self.now / SECOND)
+            self._fail_trace(store, delivery)
+        self.journal.append(replace(letter, at=self.at))
+
+    def _stop_loops(self, batch: list[Delivery]) -> None:
+        with self._database.transaction(write=True) as store:
+            endless = [
+                each
+                for each in batch
+                if store.count("attempts", str(each.lineage.cause)) > MOST_ATTEMPTS_PER_EVENT
+            ]
+            for each in endless:
+                deliveries.remove_caused_by(store, each.lineage.cause)
+                self._fail_trace(store, each)
+        if endless:
+            raise SimulatorError(
+                f"One event led to more than {MOST_ATTEMPTS_PER_EVENT} handler calls, the limit, "
+                f"and was dropped at {endless[0].deployment} in pipeline {endless[0].pipeline}. "
+                "If the links form a loop, end it: return None, or set a label that no link lists."
+            )
+
+    def _fail_trace(self, store: Store, delivery: Delivery) -> None:
+        trace_id, time = delivery.lineage.trace_id, self.time
+        extend_trace(store, delivery.resource, trace_id, "ERROR", time, time, delivery.event)

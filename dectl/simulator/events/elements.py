@@ -1,0 +1,108 @@
+"""Changes to objects and files: which triggers they fire, and with what event."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from urllib.parse import quote
+
+from dectl.simulator.events.code import Event
+from dectl.simulator.events.envelopes import Occasion, digest
+from dectl.simulator.store import Json, Record
+
+
+class Action(Enum):
+    """The trigger setting that hears it, its subtype, and its S3 name."""
+
+    PUT = "ObjectCreated:*", "ElementCreated", "ObjectCreated:Put"
+    DELETE = "ObjectRemoved:*", "ElementDeleted", "ObjectRemoved:Delete"
+    TAG = "ObjectTagging:Put", "ElementTagCreated", "ObjectTagging:Put"
+    UNTAG = "ObjectTagging:Delete", "ElementTagDeleted", "ObjectTagging:Delete"
+
+    def __init__(self, setting: str, subtype: str, event_name: str) -> None:
+        self.setting, self.subtype, self.event_name = setting, subtype, event_name
+
+
+@dataclass(frozen=True)
+class Change:
+    action: Action
+    bucket: str
+    key: str
+    size: int = 0
+    nfs: bool = False
+    tags: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def is_tagging(self) -> bool:
+        return self.action in (Action.TAG, Action.UNTAG)
+
+    def why_not(self, trigger: Record) -> str | None:
+        """Why an element trigger stays silent, or None if it fires."""
+        config, protocols = trigger["config"], trigger["source_types"] or ["S3"]
+        if self.bucket != config["source_bucket_name"]:
+            return f"it watches the bucket {config['source_bucket_name']!r}, not {self.bucket!r}"
+        if self.action.setting not in config["events"]:
+            return f"it watches for {', '.join(config['events'])}, not {self.action.setting}"
+        if (protocol := "NFS4" if self.nfs else "S3") not in protocols:
+            return f"it watches {', '.join(protocols)}, not {protocol}"
+        if miss := _miss(self.key, config.get("name_filters", {})):
+            return f"the key {miss}"
+        filters = config.get("tag_filters", {})
+        if self.is_tagging and any(filters.values()):
+            misses = [_miss(tag, filters) for tag in self.tags]
+            if all(misses):
+                return "; ".join(f"the tag {miss}" for miss in misses) or "there is no tag"
+        return None
+
+    def event(self, occasion: Occasion) -> Event:
+        path = f"{self.bucket}/{self.key}"
+        attributes = occasion.attributes(
+            f"Element.{self.action.subtype}",
+            elementpath=path,
+            elementsourcetype=self._source,
+            elementhandle=str(int(digest(16, path), 16)),
+            elementparenthandle=str(int(digest(16, path.rpartition("/")[0]), 16)),
+        )
+        return Event(attributes, {"Records": [self._record(occasion, attributes["time"])]})
+
+    @property
+    def _source(self) -> str:
+        return "vast:nfs4" if self.nfs else "vast:s3"
+
+    def _record(self, occasion: Occasion, time: str) -> Json:
+        request, user = f"0x{occasion.serial:012x}", {"principalId": "sim"}
+        element = {
+            "key": quote(self.key, errors="surrogatepass"),
+            "size": self.size,
+            "eTag": digest(32, self.bucket, self.key, self.size),
+        }
+        sequencer = {} if self.is_tagging else {"sequencer": f"{occasion.serial:020x}"}
+        return {
+            "eventVersion": "2.2",
+            "eventSource": self._source,
+            "awsRegion": "sim",
+            "eventTime": time,
+            "eventName": self.action.event_name,
+            "userIdentity": user,
+            "requestParameters": {"sourceIPAddress": "192.0.2.1"},
+            "responseElements": {"x-amz-request-id": request, "x-amz-id-2": request},
+            "s3": {
+                "s3SchemaVersion": "1.0",
+                "configurationId": occasion.origin,
+                "bucket": {
+                    "name": self.bucket,
+                    "ownerIdentity": user,
+                    "arn": f"arn:aws:s3:::{self.bucket}",
+                },
+                "object": element | sequencer,
+            },
+        }
+
+
+def _miss(text: str, filters: Json) -> str | None:
+    for name, verb, test in (
+        ("prefixes", "start", text.startswith),
+        ("suffixes", "end", text.endswith),
+    ):
+        if (choices := tuple(filters.get(name, ()))) and not test(choices):
+            return f"{text!r} does not {verb} with {' or '.join(map(repr, choices))}"
+    return None

@@ -1,0 +1,156 @@
+"""The event plane: makes things happen, and lets virtual time pass."""
+
+import heapq
+from collections.abc import Callable, Mapping
+from itertools import islice, repeat
+from typing import Any
+
+from dectl.simulator.app import Simulator
+from dectl.simulator.errors import SimulatorError
+from dectl.simulator.events import dead_letters, deliveries, envelopes, metrics, schedules
+from dectl.simulator.events.code import Code, Event
+from dectl.simulator.events.deliveries import Lineage
+from dectl.simulator.events.dispatch import Dispatcher
+from dectl.simulator.events.elements import Action, Change
+from dectl.simulator.events.envelopes import Occasion
+from dectl.simulator.events.journal import DeadLetter, Fired, Metric, Step
+from dectl.simulator.events.topology import Topology, read_topology
+from dectl.simulator.store import Record
+from dectl.simulator.telemetry import SECOND
+
+MOST_FIRINGS = 10_000
+LONGEST_ADVANCE_DAYS = 3660
+
+
+class EventPlane:
+    """Events are queued at the current virtual time; `advance` and `drain` run them."""
+
+    def __init__(
+        self, simulator: Simulator, code: Code, *, only_pipeline: str | None = None
+    ) -> None:
+        self._simulator, self._database = simulator, simulator.database
+        self._only_pipeline = only_pipeline
+        self._dispatcher = Dispatcher(self._database, code, only_pipeline, simulator.now())
+
+    @property
+    def journal(self) -> list[Step]:
+        return self._dispatcher.journal
+
+    @property
+    def pending(self) -> int:
+        with self._database.transaction() as store:
+            return deliveries.count(store, self._only_pipeline)
+
+    def dead_letters(self) -> list[DeadLetter]:
+        """All of them; `at` counts from the start of the database's virtual clock."""
+        with self._database.transaction() as store:
+            return dead_letters.read(store)
+
+    def metrics(self) -> list[Metric]:
+        with self._database.transaction() as store:
+            return metrics.read(store)
+
+    def put(self, bucket: str, key: str, *, size: int = 0, nfs: bool = False) -> None:
+        self._change(Change(Action.PUT, bucket, key, size, nfs))
+
+    def delete(self, bucket: str, key: str, *, nfs: bool = False) -> None:
+        self._change(Change(Action.DELETE, bucket, key, nfs=nfs))
+
+    def tag(self, bucket: str, key: str, tags: Mapping[str, str], *, removed: bool = False) -> None:
+        self._change(Change(Action.UNTAG if removed else Action.TAG, bucket, key, tags=tags))
+
+    def tick(self, trigger: str) -> None:
+        """Fire a schedule trigger now."""
+        topology = self._topology()
+        found = topology.trigger(trigger)
+        if found["type"] != "Schedule":
+            raise SimulatorError(
+                f"The trigger {trigger} has no schedule. "
+                f"Put, delete or tag an object in the bucket {found['source_bucket_name']}."
+            )
+        self._fire(topology, found, envelopes.schedule_event)
+
+    def send(self, event: Mapping[str, Any], trigger: str | None = None) -> list[str]:
+        """Send an event in vastde's form as a trigger's own, past its filters; returns warnings."""
+        topology, warnings = self._topology(), []
+
+        def complete(occasion: Occasion) -> Event:
+            completed, faults = envelopes.written_event(event, occasion)
+            warnings.extend(faults)
+            return completed
+
+        self._fire(topology, topology.trigger(trigger or _sender(topology, event)), complete)
+        return warnings
+
+    def advance(self, seconds: float) -> None:
+        """Run what is due in this much time, schedules included."""
+        if not 0 <= seconds <= LONGEST_ADVANCE_DAYS * 86_400:
+            raise SimulatorError(
+                f"The clock cannot advance by {seconds} seconds. "
+                f"Give a time from 0 to {LONGEST_ADVANCE_DAYS} days."
+            )
+        topology, dispatcher = self._topology(), self._dispatcher
+        now, time, span = dispatcher.now, dispatcher.time, round(seconds * SECOND)
+        for due, name in _firings(topology, time, time + span):
+            dispatcher.run(topology, now + due - time)
+            self._fire(topology, topology.trigger(name), envelopes.schedule_event)
+        dispatcher.run(topology, now + span)
+
+    def drain(self) -> None:
+        """Run until nothing is queued; schedules stay silent."""
+        self._dispatcher.run(self._topology(), None)
+
+    def _topology(self) -> Topology:
+        self._simulator.catch_up()
+        with self._database.transaction() as store:
+            return read_topology(store, self._only_pipeline)
+
+    def _change(self, change: Change) -> None:
+        topology = self._topology()
+        for trigger in topology.triggers.values():
+            if trigger["type"] != "Element":
+                continue
+            if why_not := change.why_not(trigger):
+                self.journal.append(Fired(self._dispatcher.at, trigger["name"], None, why_not))
+            else:
+                self._fire(topology, trigger, change.event)
+
+    def _fire(self, topology: Topology, trigger: Record, make: Callable[[Occasion], Event]) -> None:
+        dispatcher = self._dispatcher
+        with self._database.transaction(write=True) as store:
+            serial = store.count("events")
+            event = make(Occasion(trigger, serial, dispatcher.time))
+            self.journal.append(Fired(dispatcher.at, trigger["name"], event))
+            lineage = Lineage(serial, envelopes.trace_id(event))
+            dispatcher.route(store, topology, topology.from_trigger(trigger), event, lineage, {})
+
+
+def _firings(topology: Topology, after: int, until: int) -> list[tuple[int, str]]:
+    each_trigger = [
+        zip(schedules.firings(trigger, after, until), repeat(trigger["name"]))
+        for trigger in topology.triggers_in_use()
+        if trigger["type"] == "Schedule"
+    ]
+    firings = list(islice(heapq.merge(*each_trigger), MOST_FIRINGS + 1))
+    if len(firings) > MOST_FIRINGS:
+        raise SimulatorError(
+            f"Schedules would fire more than {MOST_FIRINGS} times in that time, the limit. "
+            "Advance the clock by less."
+        )
+    return firings
+
+
+def _sender(topology: Topology, event: Mapping[str, Any]) -> str:
+    """The trigger that the event's source names, or else the only one in use."""
+    named = str(event.get("source")).removeprefix(envelopes.VENDOR).partition(".")[0]
+    if named in topology.triggers:
+        return named
+    match [trigger["name"] for trigger in topology.triggers_in_use()]:
+        case [only]:
+            return str(only)
+        case []:
+            raise SimulatorError("No running pipeline could take the event. Apply one first.")
+        case several:
+            raise SimulatorError(
+                f"The event's source names no trigger. Say which sends it: {', '.join(several)}."
+            )

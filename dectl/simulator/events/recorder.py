@@ -1,0 +1,187 @@
+"""Turns attempts into logs, spans and traces. Times are epoch microseconds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from dectl.simulator import telemetry
+from dectl.simulator.events.code import Attempt, Event, Log
+from dectl.simulator.events.deliveries import Delivery
+from dectl.simulator.events.envelopes import digest
+from dectl.simulator.events.topology import Deployment
+from dectl.simulator.store import Json, Store
+from dectl.simulator.telemetry import RUNTIME, SECOND
+
+
+@dataclass(frozen=True)
+class Recorder:
+    """Records one attempt, which began at `start`."""
+
+    store: Store
+    deployment: Deployment
+    attempt: Attempt
+    start: int
+
+    @property
+    def duration(self) -> int:
+        """The virtual time that the attempt took."""
+        return round(self.deployment.instance.timeout * SECOND) if self.attempt.timed_out else 0
+
+    def init(self) -> None:
+        trace_id = own_trace_id(self.store)
+        lines = self._failure("Error in init") or [
+            _runtime("Init Handler Completed, duration: 0s"),
+            _runtime("Handler is now ready to accept requests"),
+        ]
+        self._work(trace_id, self._span(trace_id, None, "init", {}), [], lines)
+        self._trace(trace_id, self._status, None)
+
+    def call(self, deliveries: Sequence[Delivery], trace_id: str, *, linked: bool) -> list[str]:
+        """The span of each delivery; `trace_id` is the batch's own, if this is one."""
+        name, batching = self.deployment.instance.deployment, self.deployment.instance.batching
+        spans = []
+        for delivery in deliveries:
+            lineage = delivery.lineage
+            attributes = {
+                "event.id": delivery.event.attributes["id"],
+                "attempt": delivery.failures + 1,
+                **({"batch.trace_id": trace_id} if batching else {}),
+            }
+            spans.append(self._span(lineage.trace_id, lineage.parent_span_id, name, attributes))
+            # A failure decides nothing while it may be retried.
+            self._trace(lineage.trace_id, "OK" if self._status == "OK" else "UNSET", delivery.event)
+        span_id = spans[0]
+        if batching:
+            span_id = self._span(trace_id, None, name, {"batch.size": len(deliveries)})
+            self._trace(trace_id, self._status, None)
+        starts = [
+            _runtime(
+                "START EventId: {id}, TraceId: {0}, EventType: {type}, EventSource: {source}".format(
+                    each.lineage.trace_id, **each.event.attributes
+                )
+            )
+            for each in deliveries
+        ]
+        results = self._failure("Error in handler execution") or self._results(linked)
+        ends = [_runtime(f"END EventId: {each.event.attributes['id']}") for each in deliveries]
+        self._work(trace_id, span_id, starts, results + ends)
+        return spans
+
+    @property
+    def _status(self) -> str:
+        return "OK" if self.attempt.error is None else "ERROR"
+
+    @property
+    def _end(self) -> int:
+        """Spans keep the real length that the code gave them, so that a waterfall has a shape."""
+        ends = (round(span.end * SECOND) for span in self.attempt.spans)
+        return self.start + max([self.duration, *ends])
+
+    def _failure(self, heading: str) -> list[Log]:
+        if self.attempt.error is None:
+            return []
+        message = f"{heading}: {self.attempt.error}\n{self.attempt.traceback}"
+        return [Log("ERROR", message.rstrip(), RUNTIME)]
+
+    def _results(self, linked: bool) -> list[Log]:
+        sent = "CloudEvent sent to sink" if linked else "No sink URL configured"
+        return [
+            _runtime(line)
+            for output in self.attempt.outputs
+            for line in (
+                f"Function returned: {output.data} with duration 0 milliseconds",
+                "Nothing is sent for None" if output.data is None else sent,
+            )
+        ]
+
+    def _work(self, trace_id: str, span_id: str, before: list[Log], after: list[Log]) -> None:
+        """What the code logged and traced, between the runtime's own lines."""
+
+        def id_of(index: int | None) -> str:
+            return span_id if index is None else digest(16, span_id, index)
+
+        for index, span in enumerate(self.attempt.spans):
+            start, end = (self.start + round(time * SECOND) for time in (span.start, span.end))
+            ids = trace_id, id_of(index), id_of(span.parent)
+            self._put_span(*ids, span.name, span.status, start, end, dict(span.attributes))
+        timed = (self.start, [*before, *self.attempt.logs]), (self.start + self.duration, after)
+        for time, logs in timed:
+            for log in logs:
+                said = log.severity, self.deployment.mask(log.message), log.scope
+                telemetry.add_log(
+                    self.store, self.deployment.resource, time, *said, trace_id, id_of(log.span)
+                )
+
+    def _span(self, trace_id: str, parent: str | None, name: str, attributes: Json) -> str:
+        span_id = digest(16, "span", self.store.count("spans"))
+        if self.attempt.error is not None:
+            attributes = attributes | {"error": self.attempt.error}
+        self._put_span(
+            trace_id, span_id, parent, name, self._status, self.start, self._end, attributes
+        )
+        return span_id
+
+    def _put_span(
+        self,
+        trace_id: str,
+        span_id: str,
+        parent: str | None,
+        name: str,
+        status: str,
+        start: int,
+        end: int,
+        attributes: Json,
+    ) -> None:
+        fields = {
+            "trace_id": trace_id,
+            "span_id": span_id,
+            "parent_span_id": parent,
+            "name": name,
+            "status": status,
+            "start_time": start,
+            "end_time": end,
+            "attributes": attributes,
+            "resource": self.deployment.resource,
+        }
+        telemetry.put(self.store, "spans", start, fields)
+
+    def _trace(self, trace_id: str, status: str, event: Event | None) -> None:
+        resource = self.deployment.resource
+        extend_trace(self.store, resource, trace_id, status, self.start, self._end, event)
+
+
+def own_trace_id(store: Store) -> str:
+    """For an `init` or a batch."""
+    return digest(32, "trace", store.count("traces"))
+
+
+def extend_trace(
+    store: Store,
+    resource: Json,
+    trace_id: str,
+    status: str,
+    start: int,
+    end: int,
+    event: Event | None,
+) -> None:
+    """A pipeline lists a trace once, under its first function. ERROR is final."""
+    where = {
+        "trace_id = ?": trace_id,
+        "json_extract(fields, '$.resource.pipeline_name') = ?": resource["pipeline_name"],
+    }
+    known = next(iter(telemetry.select(store, "traces", where, limit=1)), None)
+    fields: Json = {
+        "trace_id": trace_id,
+        "status": status,
+        "start_time": start,
+        "end_time": end,
+        "event": event and {name: event.attributes[name] for name in ("id", "type", "source")},
+        "resource": resource,
+    }
+    if known:
+        status = "ERROR" if known.fields["status"] == "ERROR" else status
+        fields = known.fields | {"status": status, "end_time": max(end, known.fields["end_time"])}
+    telemetry.put(store, "traces", fields["start_time"], fields, known.position if known else None)
+
+
+def _runtime(message: str) -> Log:
+    return Log("INFO", message, RUNTIME)

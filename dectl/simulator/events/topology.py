@@ -1,0 +1,166 @@
+"""What truly runs: deployments with their settings resolved, and the links between them."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from dectl.simulator import platform, telemetry
+from dectl.simulator.errors import SimulatorError
+from dectl.simulator.events.code import Instance
+from dectl.simulator.events.masking import Mask
+from dectl.simulator.store import Json, Kind, Record, Store
+
+DEFAULT_RETRIES = 10
+DEFAULT_TOPIC = Kind.TOPIC.vrn(f"{platform.DEFAULT_BROKER['name']}/{platform.DEFAULT_TOPIC}")
+
+
+@dataclass(frozen=True)
+class Link:
+    """One source and one destination; `trigger` is the source's VRN if it is a trigger."""
+
+    pipeline: str
+    source: str
+    destination: str
+    trigger: str | None
+    topic: str
+    labels: Mapping[str, str]
+    retries: int
+    ordered: bool
+
+    def why_not(self, labels: Mapping[str, str]) -> str | None:
+        if self.labels.items() <= labels.items():
+            return None
+        has = _pairs(labels) or "no labels"
+        return f"the link needs {_pairs(self.labels)}, and the event has {has}"
+
+
+@dataclass(frozen=True)
+class Deployment:
+    instance: Instance
+    resource: Json
+    mask: Mask
+    batch_size: int
+    batch_window: int
+    """In microseconds."""
+
+
+@dataclass(frozen=True)
+class Topology:
+    """Deployments are keyed by pipeline and name, and triggers by name."""
+
+    deployments: Mapping[tuple[str, str], Deployment]
+    links: list[Link]
+    triggers: Mapping[str, Record]
+
+    def trigger(self, name: str) -> Record:
+        if name not in self.triggers:
+            known = ", ".join(sorted(self.triggers))
+            fix = f"Use one of: {known}." if known else "Apply a pipeline that has one first."
+            raise SimulatorError(f"There is no trigger {name!r} to fire. {fix}")
+        return self.triggers[name]
+
+    def triggers_in_use(self) -> list[Record]:
+        return [trigger for trigger in self.triggers.values() if self.from_trigger(trigger)]
+
+    def from_trigger(self, trigger: Record) -> list[Link]:
+        return [link for link in self.links if link.trigger == trigger["vrn"]]
+
+    def from_function(self, instance: Instance) -> list[Link]:
+        source = instance.pipeline, instance.deployment
+        return [link for link in self.links if (link.pipeline, link.source) == source]
+
+
+def read_topology(store: Store, only_pipeline: str | None) -> Topology:
+    triggers = {trigger["vrn"]: trigger for trigger in store.select(Kind.TRIGGER, {})}
+    deployments: dict[tuple[str, str], Deployment] = {}
+    links: list[Link] = []
+    for pipeline in store.select(
+        Kind.PIPELINE, {"name = ?": only_pipeline} if only_pipeline else {}
+    ):
+        running = pipeline.notes.get("running")
+        revision = running and store.find(
+            Kind.PIPELINE_REVISION, parent=pipeline["guid"], number=running["revision_number"]
+        )
+        if revision:
+            own = list(_links(pipeline["name"], revision["manifest"], triggers))
+            links += own
+            for each in _deployments(store, pipeline, revision["manifest"], own):
+                deployments[pipeline["name"], each.instance.deployment] = each
+    used = {link.trigger for link in links}
+    wanted = [each for vrn, each in triggers.items() if vrn in used or not only_pipeline]
+    return Topology(deployments, links, {each["name"]: each for each in wanted})
+
+
+def _links(pipeline: str, manifest: Json, triggers: Mapping[str, Record]) -> Iterator[Link]:
+    vrns = {trigger["name"]: trigger["vrn"] for trigger in manifest["triggers"]}
+    for link in manifest["links"]:
+        config = link.get("config", {})
+        labels = {
+            label["triggerLabelName"]: label["triggerLabelValue"]
+            for label in link.get("conditional_trigger_labels", [])
+        }
+        for source in link["source"]:
+            trigger = triggers.get(vrns.get(source, ""))
+            for destination in link["destination"]:
+                yield Link(
+                    pipeline,
+                    source,
+                    destination,
+                    vrns.get(source),
+                    trigger["topic"] if trigger else link.get("topic", DEFAULT_TOPIC),
+                    labels,
+                    config.get("retries", DEFAULT_RETRIES),
+                    config.get("events_order") == "ordered",
+                )
+
+
+def _deployments(
+    store: Store, pipeline: Record, manifest: Json, links: list[Link]
+) -> Iterator[Deployment]:
+    shared = manifest.get("config", {})
+    configs = {each["name"]: each.get("config", {}) for each in manifest["function_deployments"]}
+    secrets = {name: _secrets(store, pipeline, [shared, own]) for name, own in configs.items()}
+    # One mask for the pipeline, since a function may return a secret that the next one logs.
+    mask = Mask.of(
+        value for own in secrets.values() for secret in own.values() for value in secret.values()
+    )
+    for deployment in manifest["function_deployments"]:
+        name = deployment["name"]
+        config, batching = configs[name], configs[name].get("event_batching", {})
+        resource = telemetry.resource(pipeline, name, pipeline.notes["running"]["functions"][name])
+        instance = Instance(
+            pipeline["name"],
+            name,
+            resource["function_name"],
+            environment={
+                variable["name"]: variable.get("value", "")
+                for each in (shared, config)
+                for variable in each.get("environment_variables", [])
+            },
+            secrets=secrets[name],
+            log_level=config.get("log_level", Instance.log_level),
+            timeout=deployment["resources"].get("timeout") or Instance.timeout,
+            batching=bool(batching),
+            outgoing=tuple(
+                dict.fromkeys(link.destination for link in links if link.source == name)
+            ),
+        )
+        size, window = batching.get("batch_max_size", 1), batching.get("batch_timeout_ms", 0)
+        yield Deployment(instance, resource, mask, size, window * 1000)
+
+
+def _secrets(store: Store, pipeline: Record, configs: list[Json]) -> dict[str, dict[str, str]]:
+    place = pipeline["kubernetes_cluster_vrn"], pipeline["namespace"]
+    stored = {
+        name: platform.secret(store, *place, name) or {}
+        for config in configs
+        for name in config.get("secrets", [])
+    }
+    return stored | {
+        inline["name"]: inline.get("data", {})
+        for config in configs
+        for inline in config.get("secret_definitions", [])
+    }
+
+
+def _pairs(labels: Mapping[str, str]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in labels.items())
