@@ -64,9 +64,9 @@ def test_log_filters(api):
 def test_logs_are_paged(api, order, step):
     rows, cursor = [], ""
     while cursor is not None:
-        page = api.read(LOGS, limit=4, order_by=order, cursor=cursor)
+        page = api.read(LOGS, limit=1, order_by=order, cursor=cursor)
         rows, cursor = rows + page["data"], page["pagination"]["next_cursor"]
-    assert len(rows) > 8
+    assert len(rows) == 4
     assert rows == api.rows(LOGS)[::step]
 
 

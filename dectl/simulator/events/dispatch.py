@@ -94,7 +94,7 @@ class Dispatcher:
         self.journal.append(Called(*where, events, batch[0].failures + 1, trace_id, attempt))
         with self._database.transaction(write=True) as store:
             recorder = Recorder(store, deployment, attempt, self.time)
-            spans = recorder.call(batch, trace_id, linked=bool(instance.outgoing))
+            spans = recorder.call(batch, trace_id)
             waits = [self.now - each.due for each in batch]
             built_in = metrics.built_in(waits, recorder.duration, failed=attempt.error is not None)
             metrics.add(store, instance, [*built_in, *attempt.measurements])

@@ -28,14 +28,10 @@ class Recorder:
 
     def init(self) -> None:
         trace_id = own_trace_id(self.store)
-        lines = self._failure("Error in init") or [
-            _runtime("Init Handler Completed, duration: 0s"),
-            _runtime("Handler is now ready to accept requests"),
-        ]
-        self._work(trace_id, self._span(trace_id, None, "init", {}), [], lines)
+        self._work("init", trace_id, self._span(trace_id, None, "init", {}))
         self._trace(trace_id, self._status, None)
 
-    def call(self, deliveries: Sequence[Delivery], trace_id: str, *, linked: bool) -> list[str]:
+    def call(self, deliveries: Sequence[Delivery], trace_id: str) -> list[str]:
         """The span of each delivery; `trace_id` is the batch's own, if this is one."""
         name, batching = self.deployment.instance.deployment, self.deployment.instance.batching
         spans = []
@@ -53,17 +49,7 @@ class Recorder:
         if batching:
             span_id = self._span(trace_id, None, name, {"batch.size": len(deliveries)})
             self._trace(trace_id, self._status, None)
-        starts = [
-            _runtime(
-                "START EventId: {id}, TraceId: {0}, EventType: {type}, EventSource: {source}".format(
-                    each.lineage.trace_id, **each.event.attributes
-                )
-            )
-            for each in deliveries
-        ]
-        results = self._failure("Error in handler execution") or self._results(linked)
-        ends = [_runtime(f"END EventId: {each.event.attributes['id']}") for each in deliveries]
-        self._work(trace_id, span_id, starts, results + ends)
+        self._work("handler", trace_id, span_id)
         return spans
 
     @property
@@ -76,25 +62,17 @@ class Recorder:
         ends = (round(span.end * SECOND) for span in self.attempt.spans)
         return self.start + max([self.duration, *ends])
 
-    def _failure(self, heading: str) -> list[Log]:
-        if self.attempt.error is None:
+    def _failure(self, stage: str) -> list[Log]:
+        """What the attempt's own logs leave unsaid: code that never ran has none."""
+        attempt = self.attempt
+        if attempt.error is None:
             return []
-        message = f"{heading}: {self.attempt.error}\n{self.attempt.traceback}"
-        return [Log("ERROR", message.rstrip(), RUNTIME)]
+        told = any((log.severity, log.scope) == ("ERROR", RUNTIME) for log in attempt.logs)
+        lines = "" if told else f"Error in {stage} execution: {attempt.error}", attempt.traceback
+        return [Log("ERROR", line.rstrip(), RUNTIME) for line in lines if line]
 
-    def _results(self, linked: bool) -> list[Log]:
-        sent = "CloudEvent sent to sink" if linked else "No sink URL configured"
-        return [
-            _runtime(line)
-            for output in self.attempt.outputs
-            for line in (
-                f"Function returned: {output.data} with duration 0 milliseconds",
-                "Nothing is sent for None" if output.data is None else sent,
-            )
-        ]
-
-    def _work(self, trace_id: str, span_id: str, before: list[Log], after: list[Log]) -> None:
-        """What the code logged and traced, between the runtime's own lines."""
+    def _work(self, stage: str, trace_id: str, span_id: str) -> None:
+        """What the code logged and traced."""
 
         def id_of(index: int | None) -> str:
             return span_id if index is None else digest(16, span_id, index)
@@ -103,13 +81,11 @@ class Recorder:
             start, end = (self.start + round(time * SECOND) for time in (span.start, span.end))
             ids = trace_id, id_of(index), id_of(span.parent)
             self._put_span(*ids, span.name, span.status, start, end, dict(span.attributes))
-        timed = (self.start, [*before, *self.attempt.logs]), (self.start + self.duration, after)
-        for time, logs in timed:
-            for log in logs:
-                said = log.severity, self.deployment.mask(log.message), log.scope
-                telemetry.add_log(
-                    self.store, self.deployment.resource, time, *said, trace_id, id_of(log.span)
-                )
+        for log in [*self.attempt.logs, *self._failure(stage)]:
+            said = log.severity, log.message, log.scope
+            telemetry.add_log(
+                self.store, self.deployment.resource, self.start, *said, trace_id, id_of(log.span)
+            )
 
     def _span(self, trace_id: str, parent: str | None, name: str, attributes: Json) -> str:
         span_id = digest(16, "span", self.store.count("spans"))
@@ -181,7 +157,3 @@ def extend_trace(
         status = "ERROR" if known.fields["status"] == "ERROR" else status
         fields = known.fields | {"status": status, "end_time": max(end, known.fields["end_time"])}
     telemetry.put(store, "traces", fields["start_time"], fields, known.position if known else None)
-
-
-def _runtime(message: str) -> Log:
-    return Log("INFO", message, RUNTIME)
