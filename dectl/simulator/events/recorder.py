@@ -62,14 +62,14 @@ class Recorder:
         ends = (round(span.end * SECOND) for span in self.attempt.spans)
         return self.start + max([self.duration, *ends])
 
-    def _failure(self, stage: str) -> list[Log]:
-        """What the attempt's own logs leave unsaid: code that never ran has none."""
+    def _logs(self, stage: str) -> list[Log]:
+        """A failure ends in one error row with its traceback, even if the code never ran."""
         attempt = self.attempt
         if attempt.error is None:
-            return []
-        told = any((log.severity, log.scope) == ("ERROR", RUNTIME) for log in attempt.logs)
-        lines = "" if told else f"Error in {stage} execution: {attempt.error}", attempt.traceback
-        return [Log("ERROR", line.rstrip(), RUNTIME) for line in lines if line]
+            return list(attempt.logs)
+        others = [log for log in attempt.logs if (log.severity, log.scope) != ("ERROR", RUNTIME)]
+        message = f"Error in {stage} execution: {attempt.error}\n{attempt.traceback}"
+        return [*others, Log("ERROR", message.rstrip(), RUNTIME)]
 
     def _work(self, stage: str, trace_id: str, span_id: str) -> None:
         """What the code logged and traced."""
@@ -81,7 +81,7 @@ class Recorder:
             start, end = (self.start + round(time * SECOND) for time in (span.start, span.end))
             ids = trace_id, id_of(index), id_of(span.parent)
             self._put_span(*ids, span.name, span.status, start, end, dict(span.attributes))
-        for log in [*self.attempt.logs, *self._failure(stage)]:
+        for log in self._logs(stage):
             said = log.severity, log.message, log.scope
             telemetry.add_log(
                 self.store, self.deployment.resource, self.start, *said, trace_id, id_of(log.span)
