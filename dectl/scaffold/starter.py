@@ -37,4 +37,5 @@ def editor_settings(kinds: Mapping[str, Collection[str]]) -> dict[str, object]:
         ]
         for kind in _KINDS
     }
-    return {"yaml.schemas": {f"./{schema_path('dectl')}": ["dectl.yaml"], **schemas}}
+    fixed = {"dectl": "dectl.yaml", "test": "tests/**/*.test.yaml"}
+    return {"yaml.schemas": {f"./{schema_path(kind)}": [fixed[kind]] for kind in fixed} | schemas}

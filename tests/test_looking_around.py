@@ -1,0 +1,95 @@
+"""`dectl sim` event commands, `logs` and `traces`, on the example's real handlers."""
+
+import pytest
+from support.world import World
+
+STATE = "--state ../cluster.db"
+
+
+@pytest.fixture(scope="module")
+def played():
+    """One photo that is indexed, and one that is missing and runs out of retries."""
+    with World(http=True) as world:
+        with world.document("pipelines/thumbnails.yaml") as pipeline:
+            config = pipeline["manifest"]["function_deployments"][0]["config"]
+            root = {"name": "PHOTO_ROOT", "value": str(world.root / "tests/storage")}
+            config["environment_variables"].append(root)
+        world.apply()
+        runs = [
+            world.dectl(f"sim {command} {STATE} -o json")
+            for command in ("put photos/in/cat.jpg", "put photos/in/gone.jpg", "advance 1m")
+        ]
+        assert [run.json["pending"] for run in runs] == [0, 1, 0], runs
+        yield world
+
+
+def test_the_thumbnail_is_really_written(played):
+    assert (played.root / "tests/storage/photos/thumbnails/cat.jpg").read_bytes()[:2] == b"\xff\xd8"
+
+
+def test_dead_letters_are_decoded(played):
+    [letter] = played.dectl(f"sim dead-letters {STATE} -o json").json["dead_letters"]
+    assert "gone.jpg" in letter["error"]
+    assert letter["headers"]["ce_knativeerrorcode"] == "500"
+    assert "1 dead letter." in played.dectl(f"sim dead-letters {STATE}").stdout
+
+
+def test_metrics_hold_the_functions_own(played):
+    metrics = played.dectl(f"sim metrics {STATE} -o json").json["metrics"]
+    assert [each["value"] for each in metrics if each["name"] == "thumbnails.made"] == [1]
+
+
+@pytest.mark.parametrize("switches", [(), ("list-filters-ignored",)])
+def test_logs_are_filtered(played, switches):
+    played.configure(*switches)
+
+    def messages(options):
+        run = played.dectl(f"logs thumbnails -o json {options}")
+        assert not any(request.is_write for request in run.requests)
+        return [record["message"] for record in run.json["logs"]]
+
+    assert messages("--function indexer --scope user") == ["indexed thumbnails/cat.jpg"]
+    errors = messages("--severity error")
+    assert len(errors) == 4
+    assert all("gone.jpg" in message for message in errors)
+    assert messages("--limit 2") == messages("")[-2:]
+
+
+def test_a_chain_is_one_trace_with_a_waterfall(played):
+    traces = played.dectl("traces thumbnails -o json").json["traces"]
+    indexed, failed = (trace for trace in traces if "Element" in trace["name"])
+    assert (indexed["status"], failed["status"]) == ("OK", "ERROR")
+    spans = played.dectl(f"traces thumbnails {indexed['id']} -o json").json["spans"]
+    assert {span["function"] for span in spans} >= {"thumbnailer", "indexer"}
+    assert "  resize " in played.dectl(f"traces thumbnails {indexed['id']}").stdout
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "logs nope",
+        "logs thumbnails --since soon",
+        "traces thumbnails 0abc",
+        f"sim tick nope {STATE}",
+        "sim metrics",
+    ],
+)
+def test_mistakes_are_errors(played, command):
+    run = played.dectl(command)
+    assert (run.code, "error: " in run.stderr) == (1, True)
+
+
+def test_a_failed_apply_shows_the_last_error_logs(world):
+    world.holds(images={"media/indexer:1.0.0": "crashes"})
+    run = world.apply("-o json", code=3)
+    [record] = run.json["results"][-1]["error_logs"]
+    assert record["severity"] == "ERROR"
+    assert record["message"].splitlines()[0] in world.apply(code=3).stdout
+
+
+def test_reset_empties_a_simulator_and_nothing_else(world):
+    world.backends.clear()
+    world.apply()
+    assert world.dectl("sim reset --state dectl.yaml").code == 1
+    assert world.dectl("sim reset").code == 0
+    assert set(world.plan().actions.values()) == {"create"}
