@@ -1,5 +1,6 @@
 """The command line: parse, call a command, show its result, choose the exit code."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -26,7 +27,7 @@ def main(argv: Sequence[str], *, host: Host | None = None, terminal: Terminal | 
     try:
         with ExitStack() as cleanup:
             invocation = Invocation(host, console, cleanup)
-            code = build_app()(
+            code = build_app(argv)(
                 list(argv) or ["--help"], "dectl", standalone_mode=False, obj=invocation
             )
     except DectlError as failure:
@@ -55,6 +56,7 @@ def run() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     code = main(sys.argv[1:])
+    gc.freeze()  # nothing is left to collect that the exit will not free
     if code == Exit.INTERRUPTED:
         sys.stdout.flush()
         os._exit(code)  # do not wait for reads that are still in flight

@@ -1,64 +1,53 @@
 """The command tree."""
 
-from collections.abc import Callable
+from collections.abc import Mapping, Sequence
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from dectl.cli import (
-    doctor,
-    editing,
-    observe,
-    offline,
-    reconcile,
-    setup,
-    sim,
-    sim_events,
-    telemetry,
-    testing,
-    undo,
-)
 from dectl.cli.groups import with_groups
-from dectl.cli.invocation import Exit
 
-COMMANDS: dict[str, Callable[..., Exit]] = {
-    "init": setup.init,
-    "validate": offline.validate,
-    "render": offline.render,
-    "diff": offline.diff,
-    "graph": offline.graph,
-    "test": testing.run_tests,
-    "plan": reconcile.plan,
-    "apply": reconcile.apply,
-    "set": editing.set_,
-    "rollback": undo.rollback,
-    "history": undo.history,
-    "destroy": undo.destroy,
-    "forget": undo.forget,
-    "unlock": reconcile.unlock,
-    "status": observe.status,
-    "drift": observe.drift,
-    "import": editing.import_,
-    "logs": telemetry.logs,
-    "traces": telemetry.traces,
-    "doctor": doctor.doctor,
-    "schema": setup.schema,
+COMMANDS = {
+    "init": "setup.init",
+    "validate": "offline.validate",
+    "render": "offline.render",
+    "diff": "offline.diff",
+    "graph": "offline.graph",
+    "test": "testing.run_tests",
+    "plan": "reconcile.plan",
+    "apply": "reconcile.apply",
+    "set": "editing.set_",
+    "rollback": "undo.rollback",
+    "history": "undo.history",
+    "destroy": "undo.destroy",
+    "forget": "undo.forget",
+    "unlock": "reconcile.unlock",
+    "status": "observe.status",
+    "drift": "observe.drift",
+    "import": "editing.import_",
+    "logs": "telemetry.logs",
+    "traces": "telemetry.traces",
+    "doctor": "doctor.doctor",
+    "schema": "setup.schema",
 }
-SIM_COMMANDS: dict[str, Callable[..., Exit]] = {
-    "serve": sim.serve,
-    "put": sim_events.put,
-    "delete": sim_events.delete,
-    "tag": sim_events.tag,
-    "tick": sim_events.tick,
-    "send": sim_events.send,
-    "advance": sim_events.advance,
-    "dead-letters": sim_events.dead_letters,
-    "metrics": sim_events.metrics,
-    "reset": sim_events.reset,
+SIM_COMMANDS = {
+    "serve": "sim.serve",
+    "put": "sim_events.put",
+    "delete": "sim_events.delete",
+    "tag": "sim_events.tag",
+    "tick": "sim_events.tick",
+    "send": "sim_events.send",
+    "advance": "sim_events.advance",
+    "dead-letters": "sim_events.dead_letters",
+    "metrics": "sim_events.metrics",
+    "reset": "sim_events.reset",
 }
 
 
-def build_app() -> typer.Typer:
+def build_app(argv: Sequence[str] = ()) -> typer.Typer:
+    """Only the command that `argv` names is imported and built: a run pays for no other."""
+    first, second, *_ = (*argv, "", "")
     app = typer.Typer(
         name="dectl",
         callback=_root,
@@ -66,14 +55,18 @@ def build_app() -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
-    for name, command in COMMANDS.items():
-        app.command(name)(with_groups(command))
-    simulator = typer.Typer(
-        help="Run and inspect the simulator.\n\nExample: dectl sim serve --state sim.db"
-    )
-    for name, command in SIM_COMMANDS.items():
-        simulator.command(name)(with_groups(command))
-    app.add_typer(simulator, name="sim")
+    if first != "sim":
+        _add(app, COMMANDS, first)
+    if first not in COMMANDS:
+        about = "Run and inspect the simulator.\n\nExample: dectl sim serve --state sim.db"
+        app.add_typer(_add(typer.Typer(help=about), SIM_COMMANDS, second), name="sim")
+    return app
+
+
+def _add(app: typer.Typer, commands: Mapping[str, str], asked_for: str) -> typer.Typer:
+    for name in [asked_for] if asked_for in commands else commands:
+        module, function = commands[name].split(".")
+        app.command(name)(with_groups(getattr(import_module(f"dectl.cli.{module}"), function)))
     return app
 
 

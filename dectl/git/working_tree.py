@@ -5,7 +5,7 @@ import posixpath
 import stat
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from dectl.git.repository import SUBMODULE_MODE, Repository, has_repository
@@ -35,6 +35,7 @@ class WorkingTree:
     def __init__(self, root: Path) -> None:
         self.root = root
         self._real_root = root.resolve()
+        self._real_folder = cache(_real)
 
     def paths(self) -> list[str]:
         if self._status is None:
@@ -86,8 +87,13 @@ class WorkingTree:
         return self._target(path) in self._tracked
 
     def _follow(self, path: str) -> Path:
-        file = Path(os.path.realpath(self._real_root / path))
-        if not file.is_relative_to(self._real_root):
+        file = self._real_root / path
+        # Resolving walks the whole path, so do it once a folder, and for links.
+        if file.name == ".." or file.is_symlink():
+            file = _real(file)
+        else:
+            file = self._real_folder(file.parent) / file.name
+        if file.parts[: len(self._real_root.parts)] != self._real_root.parts:
             raise outside_project(path)
         return file
 
@@ -121,3 +127,7 @@ class WorkingTree:
             changed=frozenset(path for state, path in entries if state != "!!"),
             ignored=frozenset(path for state, path in entries if state == "!!"),
         )
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))
