@@ -1,0 +1,96 @@
+"""What a run costs, in requests and imports. Seconds belong to the benchmark."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+from support.world import World
+
+PLAN_REQUESTS = 9  # a login, six lists, and two lists of revisions
+
+
+def declare(world, count):
+    """Write a project of `count` pipelines, each with a function and a trigger of its own."""
+    world.write("dectl.yaml", {"project": "p", "environments": {"e": {"url": "sim:x"}}})
+    for number in range(count):
+        function, trigger = f"f{number}", f"t{number}"
+        manifest = {
+            "triggers": [{"name": "t", "vrn": f"vast:dataengine:triggers:{trigger}"}],
+            "function_deployments": [
+                {"name": "f", "function_vrn": f"vast:dataengine:functions:{function}"}
+            ],
+            "links": [{"source": ["t"], "destination": ["f"], "config": {"retries": 1}}],
+        }
+        place = {
+            "kubernetes_cluster_vrn": "vast:dataengine:kubernetes-clusters:sim",
+            "namespace": "dev",
+        }
+        image = {"container_registry": "sim", "artifact_source": function, "image_tag": "v1"}
+        world.write(f"p{number}.yaml", {"name": f"p{number}", **place, "manifest": manifest})
+        world.write(f"{function}.yaml", {"name": function, **image})
+        world.write(f"{trigger}.yaml", {"name": trigger, "cron_schedule": "0 3 * * *"})
+
+
+@pytest.mark.parametrize("count", [3, 15])
+def test_a_plan_and_drift_cost_the_same_at_any_size_and_age(count):
+    with World(None) as world:
+        declare(world, count)
+        world.apply()
+        world.edit("f0.yaml", "v1", "v2")
+        world.apply()
+        assert len(world.plan().requests) == PLAN_REQUESTS
+        assert len(world.dectl("drift").requests) == PLAN_REQUESTS
+
+
+def test_a_small_project_does_not_read_the_revisions_of_a_crowded_tenant():
+    with World(None) as world:
+        world.holds(functions={f"other-{number}": 1 for number in range(60)})
+        declare(world, 3)
+        world.apply()
+        paths = [request.path for request in world.plan().requests if "function" in request.path]
+        assert sorted(paths) == ["functions", *(f"functions/f{n}/revisions" for n in range(3))]
+
+
+def test_waiting_longer_costs_no_requests_for_each_pipeline():
+    def requests(seconds):
+        with World(None) as world:
+            world.configure(rollout_seconds=seconds)
+            declare(world, 10)
+            return len(world.apply().requests)
+
+    polls_in_100_seconds = 100 / 5
+    assert requests(200) - requests(100) < 3 * polls_in_100_seconds
+
+
+def test_a_plan_without_changes_imports_nothing_that_it_does_not_need():
+    with World(None, http=True) as world:
+        declare(world, 1)
+        world.apply()
+        world.settle()
+        environment = {"url": world.url, "tenant": "sim"}
+        world.write("dectl.yaml", {"project": "p", "environments": {"e": environment}})
+        program = "import sys, dectl.cli; dectl.cli.main(['plan']); print(*sys.modules)"
+        run = subprocess.run(
+            [sys.executable, "-c", program],
+            cwd=world.root,
+            env={"PATH": os.environ["PATH"], "DECTL_TOKEN": "sim"},
+            capture_output=True,
+            text=True,
+        )
+    summary, modules = run.stdout.splitlines()
+    assert summary.startswith("No changes"), run.stderr
+    unneeded = {
+        *(
+            "deepdiff",
+            "jinja2",
+            "git",
+            "croniter",
+            "werkzeug",
+            "cheroot",
+            "sqlite3",
+            "opentelemetry",
+        ),
+        *("dectl.simulator", "dectl.apply.runner", "dectl.cli.sim", "dectl.project.splicing"),
+    }
+    assert unneeded.intersection(modules.split()) == set()
