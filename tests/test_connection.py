@@ -21,11 +21,13 @@ class Remote:
 
     def __init__(self, world, cleanup):
         self.world, self.cleanup = world, cleanup
+        self.answered = []
         self.simulator = Simulator(
             world.scratch / "remote.db",
             credentials=Credentials("ada", PASSWORD, TOKEN),
             settings=Settings(rollout_seconds=1),
             now=world.clock.wall,
+            on_request=self.answered.append,
         )
         cleanup.enter_context(closing(self.simulator))
         self.authorizations = set()
@@ -56,7 +58,7 @@ class Remote:
 
     @property
     def logins(self):
-        return [each.path for each in self.simulator.requests if each.path.startswith("token")]
+        return [each.path for each in self.answered if each.path.startswith("token")]
 
     @Request.application
     def _app(self, request):

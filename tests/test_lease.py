@@ -51,7 +51,7 @@ def test_three_applies_started_together_deploy_once(world, monkeypatch):
     monkeypatch.setattr(world.clock, "sleep", sleep_a_little)
     with world.wrapped(level_start), ThreadPoolExecutor(3) as pool:
         list(pool.map(world.apply, [""] * 3))
-    writes = world.simulator.writes
+    writes = [request for request in world.requests if request.is_write]
     assert sorted(write.status for write in writes[:3])[1:] == [409, 409]
     assert sum(write.path.endswith("/deploy") for write in writes) == 1
     assert sum(write.path.startswith("function") for write in writes) == 2

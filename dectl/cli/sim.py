@@ -2,6 +2,7 @@
 
 import threading
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -43,6 +44,7 @@ def serve(
     tls_key: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The certificate's key.")
     ] = None,
+    verbose: Annotated[bool, typer.Option("-v", "--verbose", help="Show requests.")] = False,
 ) -> Exit:
     """Serve a simulated cluster on loopback, for tenant `sim`, until interrupted.
 
@@ -51,9 +53,10 @@ def serve(
     from dectl.commands.sim import serving
 
     run: Invocation = context.obj
+    run.console.verbose = verbose
     with (
         serving(
-            run.host,
+            replace(run.host, trace=run.console.trace),
             state,
             fixture,
             port=port,

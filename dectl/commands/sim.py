@@ -39,6 +39,7 @@ def serving(
     setup = {
         "credentials": _credentials(host),
         "settings": Settings(switches=frozenset(map(_switch, switches)), **settings),
+        "on_request": lambda request: host.trace(str(request)),
     }
     with (
         open_simulator(state, fixture, host.clock, **setup) as simulator,

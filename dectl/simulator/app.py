@@ -3,11 +3,11 @@
 import json
 import re
 import time
-from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote, urlencode
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 from werkzeug import wrappers
@@ -29,7 +29,6 @@ from dectl.simulator.settings import Credentials, Settings, Switch
 from dectl.simulator.store import Json, Kind
 from dectl.simulator.validation import validate
 
-REQUESTS_KEPT = 50_000
 _API_BASE = re.compile(r"/api/latest/(?:serverless|dataengine)/(.*?)/?")
 _LOGIN = re.compile(r"/api/(?:latest/)?(token(?:/([^/]+))?)/?")
 _ROUTER = Map(
@@ -45,8 +44,11 @@ class Request:
     method: str
     path: str
     query: Mapping[str, str]
-    body: Any
     status: int
+
+    def __str__(self) -> str:
+        query = f"?{urlencode(self.query)}" if self.query else ""
+        return f"{self.method} {quote(self.path)}{query} -> {self.status}"
 
 
 class Simulator:
@@ -60,10 +62,11 @@ class Simulator:
         credentials: Credentials = Credentials(),  # noqa: B008 (frozen)
         settings: Settings = Settings(),  # noqa: B008 (frozen)
         now: Callable[[], float] = time.time,
+        on_request: Callable[[Request], None] = lambda _: None,
     ) -> None:
         contents = read_fixture(fixture) if fixture else None
         self.settings = settings
-        self.requests: deque[Request] = deque(maxlen=REQUESTS_KEPT)
+        self._on_request = on_request
         self._credentials = credentials
         self.now = now
         self._received, self._stored = Tally(), Tally()
@@ -92,19 +95,10 @@ class Simulator:
             response = _json(refusal.status, {"detail": refusal.detail})
         except HTTPException as error:
             response = _json(error.code or 500, {"detail": error.name})
-        kept, status = body if api else None, response.status_code
-        self.requests.append(Request(request.method, path, request.args.to_dict(), kept, status))
+        query = request.args.to_dict()
+        self._on_request(Request(request.method, path, query, response.status_code))
         response.headers["Date"] = http_date(self.now())
         return response(environ, start_response)
-
-    @property
-    def writes(self) -> list[Request]:
-        """The requests that are neither reads nor logins, refused ones included."""
-        return [
-            request
-            for request in self.requests.copy()
-            if request.method != "GET" and request.path.partition("/")[0] != "token"
-        ]
 
     def secret(self, cluster: str, namespace: str, name: str) -> dict[str, str] | None:
         """A secret's entries, which the API never shows; `cluster` is a name."""

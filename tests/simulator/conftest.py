@@ -19,8 +19,13 @@ class Api(httpx.Client):
 
     def __init__(self, state, fixture=None):
         self.now = 1_800_000_000.0
+        self.answered = []
         self.sim = Simulator(
-            state, fixture=fixture, settings=Settings(rollout_seconds=10), now=lambda: self.now
+            state,
+            fixture=fixture,
+            settings=Settings(rollout_seconds=10),
+            now=lambda: self.now,
+            on_request=self.answered.append,
         )
         super().__init__(
             transport=httpx.WSGITransport(self.sim),

@@ -16,7 +16,7 @@ def misbehave(api, **faults):
 def test_only_the_chosen_requests_fail(api):
     misbehave(api, fail_requests={2, 4})
     assert [api.get("functions").status_code for _ in range(5)] == [200, 500, 200, 500, 200]
-    assert [request.status for request in api.sim.requests] == [200, 500, 200, 500, 200]
+    assert [request.status for request in api.answered] == [200, 500, 200, 500, 200]
 
 
 def test_a_failed_write_stores_nothing(api):
@@ -53,14 +53,16 @@ def test_serve_refuses_a_fault_that_cannot_happen(world, flag):
 
 def test_serve_takes_the_faults_as_flags(tmp_path):
     faults = "--fail-request 1 --lose-answer 1 --fault-status 503 --fault-html --retry-after 3"
-    command = [sys.executable, "-m", "dectl", *f"sim serve --port 0 --state s.db {faults}".split()]
+    words = f"sim serve -v --port 0 --state s.db {faults}".split()
+    command = [sys.executable, "-m", "dectl", *words]
     environ = os.environ | {"DECTL_TOKEN": "local", "PYTHONUNBUFFERED": "1"}
     headers = {"Authorization": "Api-Token local", "X-Tenant-Name": "sim"}
     trigger = {
         "name": "scans",
         "config": {"source_bucket_name": "b", "events": ["ObjectCreated:*"]},
     }
-    with subprocess.Popen(command, cwd=tmp_path, env=environ, stdout=subprocess.PIPE) as server:
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, cwd=tmp_path, env=environ, **pipes) as server:
         try:
             base = server.stdout.readline().split()[-1].decode() + "/api/latest/serverless/"
             with httpx.Client(base_url=base, headers=headers, trust_env=False) as client:
@@ -68,6 +70,8 @@ def test_serve_takes_the_faults_as_flags(tmp_path):
                 stored = client.get("triggers").json()["data"]
         finally:
             server.kill()
+        logged = server.stderr.read().decode().splitlines()
+    assert logged == ["GET triggers -> 503", "POST triggers/element -> 503", "GET triggers -> 200"]
     for answer in failed:
         assert (answer.status_code, answer.headers["Retry-After"]) == (503, "3")
         assert answer.text.startswith("<html>")

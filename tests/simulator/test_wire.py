@@ -2,8 +2,6 @@
 
 import pytest
 
-from dectl.simulator import Request
-
 LOGIN = {"username": "sim", "password": "sim"}
 
 
@@ -41,16 +39,16 @@ def test_wrong_credentials_are_refused(api):
     assert api.post("http://sim/api/token/other", json=LOGIN).status_code == 401
 
 
-def test_requests_are_logged_without_login_bodies(api):
+def test_requests_are_logged_without_their_bodies(api):
     api.post("http://sim/api/token/sim", json=LOGIN)
     response = api.get("http://sim/api/latest/dataengine/pipelines/?limit=1")
     api.post("functions", json={})
     assert response.headers["Date"] == "Fri, 15 Jan 2027 08:00:00 GMT"
-    assert list(api.sim.requests)[:2] == [
-        Request("POST", "token/sim", {}, None, 200),
-        Request("GET", "pipelines", {"limit": "1"}, None, 200),
+    assert [str(request) for request in api.answered] == [
+        "POST token/sim -> 200",
+        "GET pipelines?limit=1 -> 200",
+        "POST functions -> 422",
     ]
-    assert api.sim.writes == [Request("POST", "functions", {}, {}, 422)]
 
 
 def test_cursors_survive_deletes_and_go_both_ways(api):

@@ -74,6 +74,11 @@ class World(Folder):
         requests = self._recorder.requests[earlier:]
         return Run(code, screen.getvalue(), stdout.getvalue(), stderr.getvalue(), requests)
 
+    @property
+    def requests(self):
+        """Every request that dectl has made so far."""
+        return self._recorder.requests
+
     def apply(self, options="", *, code=0, **keywords):
         """Apply without asking, and check the exit code."""
         run = self.dectl(f"apply --yes {options}", **keywords)
