@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test contract lint smoke workflows
+.PHONY: demo test contract lint smoke workflows bench
 
 demo: $(VENV)/.installed
 	$(BIN)/dectl plan -C examples/thumbnails
@@ -27,6 +27,9 @@ workflows: $(VENV)/.installed
 
 smoke: $(VENV)/.installed-dev
 	.ci/smoke $(BIN)/python
+
+bench:
+	PYTHON=$(PYTHON) bench/run $(CASES)
 
 $(VENV)/.installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[runtime]' \

@@ -1,0 +1,57 @@
+"""OpenTofu and its generic REST provider, managing the objects of a project."""
+
+import json
+import shutil
+from pathlib import Path
+
+from bench import objects
+from bench.measuring import Command
+from bench.tenant import API, HEADERS, Project, Server
+
+_PROVIDER = "registry.terraform.io/hashicorp/restapi"  # the name that conda-forge files it under
+
+
+def tofu(project: Project, server: Server, *words: str) -> Command:
+    """Write the configuration beside the project's folder, and return the command."""
+    folder = project.folder.with_suffix(".tofu")
+    folder.mkdir(exist_ok=True)
+    mirror = Path(shutil.which("tofu")).parents[1] / "plugins"
+    (folder / "tofurc").write_text(
+        f"provider_installation {{\n filesystem_mirror {{ path = {json.dumps(str(mirror))} }}\n}}\n"
+    )
+    (folder / "main.tf.json").write_text(json.dumps(_configuration(project, server), indent=1))
+    environ = {"TF_CLI_CONFIG_FILE": str(folder / "tofurc")}
+    Command(["tofu", "init"], folder, environ).run()
+    return Command(["tofu", *words, "-input=false"], folder, environ, server.requests)
+
+
+def _configuration(project: Project, server: Server) -> objects.Document:
+    resources = {}
+    for name in project.names:
+        function, trigger = f"function-{name}", f"trigger-{name}"
+        resources[function] = _resource("functions", objects.function_body(name, "1.0.0"))
+        resources[trigger] = _resource("triggers", objects.trigger_body(name)) | {
+            "create_path": f"{API}/triggers/element"
+        }
+        resources[f"pipeline-{name}"] = _resource("pipelines", objects.pipeline(name)) | {
+            "depends_on": [f"restapi_object.{function}", f"restapi_object.{trigger}"]
+        }
+    provider = {
+        "uri": server.url,
+        "headers": HEADERS,
+        "id_attribute": "guid",
+        "write_returns_object": True,
+    }
+    return {
+        "terraform": {"required_providers": {"restapi": {"source": _PROVIDER}}},
+        "provider": {"restapi": provider},
+        "resource": {"restapi_object": resources},
+    }
+
+
+def _resource(collection: str, body: objects.Document) -> objects.Document:
+    return {
+        "path": f"{API}/{collection}",
+        "data": json.dumps(body),
+        "ignore_all_server_changes": True,
+    }

@@ -1,0 +1,17 @@
+"""Runs a command and writes its seconds and peak memory to a file.
+
+A child's peak starts at its parent's size, so this is a small program of its own.
+"""
+
+import os
+import sys
+import time
+
+if __name__ == "__main__":
+    report, *command = sys.argv[1:]
+    started = time.perf_counter()
+    _, status, usage = os.wait4(os.posix_spawnp(command[0], command, os.environ), 0)
+    seconds = time.perf_counter() - started
+    with open(report, "w") as file:  # noqa: PTH123 (pathlib would add to the size)
+        print(seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10), file=file)
+    sys.exit(os.waitstatus_to_exitcode(status))

@@ -1,0 +1,116 @@
+"""A simulated tenant behind `dectl sim serve`, and the projects that are applied to it."""
+
+import os
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+import yaml
+
+from bench import objects
+from bench.measuring import Command
+
+API = "/api/latest/serverless"
+LOGIN = {"DECTL_USERNAME": "bench", "DECTL_PASSWORD": "bench"}
+TOKEN = "bench"
+HEADERS = {"Authorization": f"Api-Token {TOKEN}", "X-Tenant-Name": "sim"}
+LATENCY_MS = 30
+
+
+@dataclass(frozen=True)
+class Server:
+    url: str
+    log: Path
+
+    def requests(self) -> list[str]:
+        return self.log.read_text().splitlines()
+
+
+@contextmanager
+def serve(state: Path, *, latency_ms: int, rollout_seconds: int = 0) -> Iterator[Server]:
+    log = state.with_suffix(".log")
+    timing = [f"--latency-ms={latency_ms}", f"--rollout-seconds={rollout_seconds}"]
+    with (
+        log.open("w") as requests,
+        subprocess.Popen(
+            ["dectl", "sim", "serve", "-v", "--port=0", f"--state={state}", *timing],
+            env={"PATH": os.environ["PATH"], "DECTL_TOKEN": TOKEN, **LOGIN},
+            stdout=subprocess.PIPE,
+            stderr=requests,
+            text=True,
+        ) as process,
+    ):
+        try:
+            yield Server(process.stdout.readline().split()[-1], log)
+        finally:
+            process.terminate()
+
+
+class Project:
+    """A Git repository with one file for each object."""
+
+    def __init__(self, folder: Path, pipelines: int) -> None:
+        self.folder = folder
+        self.names = [f"{folder.name}-{number}" for number in range(pipelines)]
+        folder.mkdir(parents=True)
+        self._git("init", "--quiet")
+        self.release("1.0.0")
+
+    def release(self, tag: str) -> None:
+        for name in self.names:
+            self._write(f"functions/{name}.yaml", objects.function(name, tag))
+            self._write(f"triggers/{name}.yaml", objects.trigger(name))
+            self._write(f"pipelines/{name}.yaml", objects.pipeline(name))
+
+    def dectl(self, server: Server | None, *words: str) -> Command:
+        """Point the project at a server, commit, and return the command."""
+        environment = {"url": server.url if server else "sim:unused.db", "tenant": "sim"}
+        self._write("dectl.yaml", {"project": self.folder.name, "environments": {"b": environment}})
+        self._git("add", "--all")
+        self._git("commit", "--quiet", "--allow-empty", "--message=Benchmark")
+        return Command(["dectl", *words], self.folder, LOGIN, server.requests if server else list)
+
+    def _write(self, path: str, document: objects.Document) -> None:
+        file = self.folder / path
+        file.parent.mkdir(exist_ok=True)
+        file.write_text(yaml.dump(document, Dumper=yaml.CSafeDumper, sort_keys=False))
+
+    def _git(self, *words: str) -> None:
+        settings = ["user.name=Benchmark", "user.email=bench@example.com", "gc.auto=0"]
+        flags = [word for setting in settings for word in ("-c", setting)]
+        Command(["git", *flags, *words], self.folder).run()
+
+
+def add_revisions(server: Server, count: int) -> None:
+    """Give every function and pipeline `count` more revisions, as the Web UI would."""
+    with httpx.Client(
+        base_url=server.url + API,
+        headers=HEADERS,
+        event_hooks={"response": [httpx.Response.raise_for_status]},
+        trust_env=False,
+    ) as api:
+
+        def rows(kind: str) -> list[objects.Document]:
+            listed = api.get(kind, params={"limit": 1000}).json()["data"]
+            return [row for row in listed if row.get("status") != "Deleting"]
+
+        functions, pipelines = rows("functions"), rows("pipelines")
+        for number in range(count):
+            for row in functions:
+                body = objects.function_body(row["name"], f"1.{number + 1}.0")
+                api.put(f"functions/{row['guid']}", json=body | {"tags": row["tags"]})
+            for row in pipelines:
+                api.patch(f"pipelines/{row['guid']}", json={})
+                api.post(f"pipeline/{row['guid']}/deploy")
+        newest = {row["last_revision_number"] for row in rows("functions") + rows("pipelines")}
+        if newest != {1 + count}:
+            raise RuntimeError(f"expected {1 + count} revisions of each object, not {newest}")
+
+
+def write_schema(folder: Path, kind: str) -> Path:
+    path = folder / f"{kind}.schema.json"
+    path.write_bytes(subprocess.check_output(["dectl", "schema", kind]))
+    return path
