@@ -45,7 +45,7 @@ class Steps:
         live = self.writer.reread(change.address, change.live)
         assert change.write
         if change.address.kind is Kind.PIPELINE:
-            write = replace(change.write, spec=_with_pins(change.write.spec, self.written))
+            write = replace(change.write, spec=_with_final_pins(change.write.spec, self.written))
             return self._release(change, write, live)
         saved = self.written[change.address] = self.writer.save(change.address, change.write, live)
         done = "updated" if live else "created"
@@ -168,7 +168,7 @@ class Steps:
             self.say(pipeline.address, "deleting")
 
 
-def _with_pins(pipeline: Spec, written: Mapping[Address, Live]) -> Spec:
+def _with_final_pins(pipeline: Spec, written: Mapping[Address, Live]) -> Spec:
     resolved = {
         name: deployment | {"revision": written[pin.function].revision}
         if isinstance(pin := deployment.get("revision"), PendingPin)

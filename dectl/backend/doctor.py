@@ -11,7 +11,7 @@ from dectl.backend import doctor_openapi
 from dectl.backend.protocol import Backend, BackendError
 from dectl.backend.rest import RestBackend
 from dectl.backend.session import Row, Session
-from dectl.model.checkup import Check, Outcome
+from dectl.model.checkup import Check, Grade
 from dectl.model.diagnostics import DectlError
 
 OPENAPI = "/api/latest/dataengine/openapi.json"
@@ -34,21 +34,21 @@ _REASONS = {
     "unexpected-answer": "the answer is not what DataEngine's API sends",
 }
 
-_Finding = tuple[Outcome, str]
+_Finding = tuple[Grade, str]
 
 
 def examine(backend: Backend) -> Iterator[Check]:
     if isinstance(backend, RestBackend):
         access = list(_access(backend.session))
         yield from access
-        if access[0].outcome is Outcome.FAILED:
+        if access[0].outcome is Grade.FAILED:
             return
         yield from _reads(backend.session)
         yield from _description(backend.session)
     yield _attempt("read every object", partial(_observe, backend))
 
 
-def failed(name: str, failure: DectlError, outcome: Outcome = Outcome.FAILED) -> Check:
+def failed(name: str, failure: DectlError, outcome: Grade = Grade.FAILED) -> Check:
     code = failure.diagnostics[0].code
     detail = _REASONS.get(code, f"error {code}") + _http_status(failure)
     return Check(name, outcome, detail, failure.diagnostics)
@@ -58,7 +58,7 @@ def _http_status(failure: DectlError) -> str:
     return match[0] if (match := re.search(r" \(HTTP \d{3}\)$", str(failure))) else ""
 
 
-def _attempt(name: str, probe: Callable[[], _Finding], worst: Outcome = Outcome.FAILED) -> Check:
+def _attempt(name: str, probe: Callable[[], _Finding], worst: Grade = Grade.FAILED) -> Check:
     try:
         return Check(name, *probe())
     except BackendError as failure:
@@ -77,24 +77,24 @@ def _access(session: Session) -> Iterator[Check]:
         if turned_away or text.startswith("cannot log in") or not _http_status(failure):
             yield failed("login", failure)
             return
-        yield Check("login", Outcome.OK)
+        yield Check("login", Grade.OK)
         if "no tenant" in text.lower():
-            yield Check("tenant", Outcome.FAILED, "set `tenant` for this environment")
+            yield Check("tenant", Grade.FAILED, "set `tenant` for this environment")
         else:
-            yield Check("tenant", Outcome.UNKNOWN, "its settings cannot be read")
-        yield failed("DataEngine enabled", failure, Outcome.UNKNOWN)
+            yield Check("tenant", Grade.UNKNOWN, "its settings cannot be read")
+        yield failed("DataEngine enabled", failure, Grade.UNKNOWN)
     else:
-        yield Check("login", Outcome.OK)
-        yield Check("tenant", Outcome.OK)
+        yield Check("login", Grade.OK)
+        yield Check("tenant", Grade.OK)
         yield _attempt("DataEngine enabled", partial(_enabled, settings))
 
 
 def _enabled(settings: Row) -> _Finding:
     status = (settings.get("setup") or {}).get("status")
     if status == "completed":
-        return Outcome.OK, ""
+        return Grade.OK, ""
     state = status if status in _SETUP_STATES else "not completed"
-    return Outcome.FAILED, f"its setup is {state}; ask an administrator to enable it"
+    return Grade.FAILED, f"its setup is {state}; ask an administrator to enable it"
 
 
 def _reads(session: Session) -> Iterator[Check]:
@@ -102,11 +102,11 @@ def _reads(session: Session) -> Iterator[Check]:
 
     def read(path: str) -> _Finding:
         lists[path] = session.rows(path, f"list {path}")
-        return Outcome.OK, ""
+        return Grade.OK, ""
 
     for path in _LISTS:
         yield _attempt(f"GET {path}", partial(read, path))
-    yield _attempt("GET function-revisions", partial(read, "function-revisions"), Outcome.NOTE)
+    yield _attempt("GET function-revisions", partial(read, "function-revisions"), Grade.NOTE)
     for path in _OBJECTS:
         if path in lists:
             yield _attempt(f"GET {path}/{{guid}}", partial(_item, session, path, lists[path]))
@@ -126,9 +126,9 @@ def _reads(session: Session) -> Iterator[Check]:
 
 def _item(session: Session, path: str, rows: list[Row], suffix: str = "") -> _Finding:
     if not rows:
-        return Outcome.UNKNOWN, _NO_SAMPLE
+        return Grade.UNKNOWN, _NO_SAMPLE
     session.get(f"{path}/{rows[0]['guid']}{suffix}", f"read one of the {path}")
-    return Outcome.OK, ""
+    return Grade.OK, ""
 
 
 _Matching = Callable[[list[Row]], tuple[str, list[Row]]]
@@ -151,18 +151,18 @@ def _latest_by(parent: str) -> _Matching:
     return matching
 
 
-_FILTERS: tuple[tuple[str, str, _Matching, Outcome], ...] = (
-    *((path, "name", _like_first("name"), Outcome.FAILED) for path in _OBJECTS),
-    ("pipeline-revisions", "pipeline_guid", _like_first("pipeline_guid"), Outcome.FAILED),
-    ("pipeline-revisions", "is_deployed", _flagged("deployed"), Outcome.FAILED),
-    ("pipeline-revisions", "is_latest", _latest_by("pipeline_guid"), Outcome.FAILED),
-    ("function-revisions", "is_latest", _latest_by("function_guid"), Outcome.NOTE),
-    ("topics", "deadletter", _flagged("deadletter"), Outcome.FAILED),
+_FILTERS: tuple[tuple[str, str, _Matching, Grade], ...] = (
+    *((path, "name", _like_first("name"), Grade.FAILED) for path in _OBJECTS),
+    ("pipeline-revisions", "pipeline_guid", _like_first("pipeline_guid"), Grade.FAILED),
+    ("pipeline-revisions", "is_deployed", _flagged("deployed"), Grade.FAILED),
+    ("pipeline-revisions", "is_latest", _latest_by("pipeline_guid"), Grade.FAILED),
+    ("function-revisions", "is_latest", _latest_by("function_guid"), Grade.NOTE),
+    ("topics", "deadletter", _flagged("deadletter"), Grade.FAILED),
 )
 
 
 def _filter(
-    session: Session, path: str, rows: list[Row], key: str, matching: _Matching, worst: Outcome
+    session: Session, path: str, rows: list[Row], key: str, matching: _Matching, worst: Grade
 ) -> _Finding:
     """A filter is proved only by a row that it keeps and a row that it drops."""
     value, selected = matching(rows) if rows else ("true", [])
@@ -175,43 +175,43 @@ def _filter(
     if expected and not got:
         return worst, "hides rows that match"
     if got - expected:
-        return Outcome.NOTE, "ignored or inexact; dectl checks each row itself"
+        return Grade.NOTE, "ignored or inexact; dectl checks each row itself"
     if not 0 < len(selected) < len(rows):
-        return Outcome.UNKNOWN, _NO_SAMPLE
-    return Outcome.OK, ""
+        return Grade.UNKNOWN, _NO_SAMPLE
+    return Grade.OK, ""
 
 
 def _latest_of_one_function(session: Session, functions: list[Row]) -> _Finding:
     if not functions:
-        return Outcome.UNKNOWN, _NO_SAMPLE
+        return Grade.UNKNOWN, _NO_SAMPLE
     function = max(functions, key=lambda row: row.get("last_revision_number") or 0)
     path = f"functions/{function['guid']}/revisions"
     rows = session.rows(path, "list a function's revisions")
-    return _filter(session, path, rows, "is_latest", _latest_by("function_guid"), Outcome.NOTE)
+    return _filter(session, path, rows, "is_latest", _latest_by("function_guid"), Grade.NOTE)
 
 
 def _paging(session: Session, path: str, rows: list[Row]) -> _Finding:
     if len(rows) < 2:
-        return Outcome.UNKNOWN, _NO_SAMPLE
+        return Grade.UNKNOWN, _NO_SAMPLE
     first, cursor = session.page(path, f"page {path}", limit=1)
     if len(first) > 1:
-        return Outcome.NOTE, "`limit` is ignored"
+        return Grade.NOTE, "`limit` is ignored"
     second = session.page(path, f"page {path}", limit=1, cursor=cursor)[0] if cursor else []
     if not second or second == first:
-        return Outcome.FAILED, "the cursor does not lead to the next page"
-    return Outcome.OK, ""
+        return Grade.FAILED, "the cursor does not lead to the next page"
+    return Grade.OK, ""
 
 
 def _description(session: Session) -> list[Check]:
     try:
         return [*doctor_openapi.compare(session.get(OPENAPI, "read openapi.json"))]
     except BackendError as failure:
-        return [failed("openapi.json", failure, Outcome.UNKNOWN)]
+        return [failed("openapi.json", failure, Grade.UNKNOWN)]
     except (LookupError, TypeError, AttributeError, RecursionError):
-        return [Check("openapi.json", Outcome.UNKNOWN, "not an OpenAPI document that dectl reads")]
+        return [Check("openapi.json", Grade.UNKNOWN, "not an OpenAPI document that dectl reads")]
 
 
 def _observe(backend: Backend) -> _Finding:
     if backend.observe(lambda address, stamp: True).objects:
-        return Outcome.OK, ""
-    return Outcome.UNKNOWN, _NO_SAMPLE
+        return Grade.OK, ""
+    return Grade.UNKNOWN, _NO_SAMPLE

@@ -8,7 +8,7 @@ from typing import Any
 
 from dectl.backend.doctor_requests import Request, requests
 from dectl.backend.session import Row
-from dectl.model.checkup import Check, Outcome
+from dectl.model.checkup import Check, Grade
 
 
 def compare(document: Row) -> Iterator[Check]:
@@ -21,7 +21,7 @@ def compare(document: Row) -> Iterator[Check]:
         if path.endswith(ending)
     ]
     prefix = max(sorted(prefixes), key=prefixes.count, default="")
-    yield Check("openapi.json", Outcome.OK)
+    yield Check("openapi.json", Grade.OK)
     for request in sent:
         item = _resolved(document, paths.get(prefix + _template(request.path), {}))
         finding = _judge(document, item.get(request.method.lower()), request)
@@ -32,22 +32,22 @@ def _template(path: str) -> str:
     return "/" + re.sub(r"\{[^}]*\}", "{}", path).strip("/")
 
 
-def _judge(document: Row, operation: Row | None, request: Request) -> tuple[Outcome, str]:
+def _judge(document: Row, operation: Row | None, request: Request) -> tuple[Grade, str]:
     if operation is None:
         if request.needed:
-            return Outcome.FAILED, "no such route"
-        return Outcome.NOTE, "no such route; dectl can usually do without"
+            return Grade.FAILED, "no such route"
+        return Grade.NOTE, "no such route; dectl can usually do without"
     if not request.full:
-        return Outcome.OK, ""
+        return Grade.OK, ""
     content = _resolved(document, operation.get("requestBody", {})).get("content", {})
     schema = content.get("application/json", {}).get("schema")
     if not schema:
-        return Outcome.UNKNOWN, "its body is not described"
+        return Grade.UNKNOWN, "its body is not described"
     if faults := _faults(document, schema, request.plain):
-        return Outcome.FAILED, "; ".join(faults)
+        return Grade.FAILED, "; ".join(faults)
     if faults := _faults(document, schema, request.full):
-        return Outcome.NOTE, "only for files that use it: " + "; ".join(faults)
-    return Outcome.OK, ""
+        return Grade.NOTE, "only for files that use it: " + "; ".join(faults)
+    return Grade.OK, ""
 
 
 def _faults(document: Row, schema: Any, value: Any, at: str = "") -> list[str]:

@@ -5,16 +5,14 @@ from dectl.backend.session import Row
 from dectl.model.address import vrn
 from dectl.model.observed import State
 from dectl.model.pipeline import place
-from dectl.model.stamp import TAG_PREFIX, Owner, short_hash
-
-NAME_PREFIX = "dectl-lease-"
+from dectl.model.stamp import LEASE_PREFIX, TAG_PREFIX, Owner, short_hash
 
 _RUN = f"{TAG_PREFIX}1.run"
 _EXPIRES = f"{TAG_PREFIX}1.expires"
 
 
 def lease_name(owner: Owner) -> str:
-    return NAME_PREFIX + short_hash(str(owner), 12)
+    return LEASE_PREFIX + short_hash(str(owner), 12)
 
 
 def to_body(lease: Lease, server_time: float) -> Row:

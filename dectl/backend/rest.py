@@ -18,7 +18,7 @@ from dectl.model.canonical import Spec
 from dectl.model.masking import sensitive_values
 from dectl.model.observed import Live, Observed, Pin, Status
 from dectl.model.pipeline import Place
-from dectl.model.stamp import Owner, Stamp
+from dectl.model.stamp import LEASE_PREFIX, Owner, Stamp
 from dectl.model.telemetry import LogRecord, Query, Span
 
 _POLLED_ONE_BY_ONE = 2
@@ -163,7 +163,7 @@ class RestBackend:
         rows = [
             row
             for row in listed
-            if not row["name"].startswith(leases.NAME_PREFIX)
+            if not row["name"].startswith(LEASE_PREFIX)
             and wanted(Address(kind, row["name"]), wire.stamp_of(row))
         ]
         return self._complete(kind, rows, listed)

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from dectl.cli.invocation import Exit, Run
-from dectl.model.checkup import Outcome
+from dectl.model.checkup import Grade
 from dectl.model.diagnostics import DectlError
 from dectl.report.diagnostics import diagnostic_lines
 from dectl.report.doctor import DoctorView
@@ -25,8 +25,8 @@ def doctor(run: Run) -> Exit:
         run.console.note(Line(f"Environment {environment.name}: {environment.url}", Style.DIM))
     checkup = doctor(workspace)
     for check in checkup.checks:
-        if check.outcome is Outcome.FAILED or run.console.verbose:
+        if check.outcome is Grade.FAILED or run.console.verbose:
             for cause in check.cause:
                 run.console.note(*diagnostic_lines(cause))
     run.console.result(DoctorView(checkup, version("dectl")))
-    return Exit.COULD_NOT if checkup.count(Outcome.FAILED) else Exit.DONE
+    return Exit.COULD_NOT if checkup.count(Grade.FAILED) else Exit.DONE

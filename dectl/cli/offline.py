@@ -1,16 +1,19 @@
 """Commands that need no cluster."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dectl.cli.invocation import Exit, Run
+from dectl.cli.invocation import Exit, Invocation, Run
 from dectl.model.diagnostics import Severity
 from dectl.report.comparison import ComparisonView
 from dectl.report.lines import Message, counted
 from dectl.report.mermaid import GraphView
 from dectl.report.render import RenderView
+
+if TYPE_CHECKING:
+    from dectl.commands.workspace import Workspace
 
 
 def validate(
@@ -48,10 +51,7 @@ def render(run: Run) -> Exit:
     """
     from dectl.commands.render import render
 
-    workspace = run.workspace()
-    if workspace.project.has_config:
-        run.console.announce(workspace.environment.name, workspace.environment.url)
-    rendered = render(workspace)
+    rendered = render(_workspace(run))
     run.console.diagnose(rendered.diagnostics)
     run.console.result(RenderView(rendered.documents, rendered.yaml))
     return Exit.DONE
@@ -90,10 +90,15 @@ def graph(
     """
     from dectl.commands.graph import graph
 
-    workspace = run.workspace()
-    if workspace.project.has_config:
-        run.console.announce(workspace.environment.name, workspace.environment.url)
-    drawn = graph(workspace, address)
+    drawn = graph(_workspace(run), address)
     run.console.diagnose(drawn.diagnostics)
     run.console.result(GraphView(drawn.pipelines))
     return Exit.DONE
+
+
+def _workspace(run: Invocation) -> "Workspace":
+    """A folder without a dectl.yaml has no environment to announce."""
+    workspace = run.workspace()
+    if workspace.project.has_config:
+        run.console.announce(workspace.environment.name, workspace.environment.url)
+    return workspace

@@ -5,7 +5,7 @@ from dataclasses import replace
 from dectl.commands.past import past_of
 from dectl.commands.plan import survey
 from dectl.commands.workspace import Workspace
-from dectl.model.masking import MASK, looks_like_credential, sensitive_values
+from dectl.model.masking import MASK
 from dectl.plan.change import PlanOptions
 from dectl.plan.drift import Drift, find_drift, used_by_owned
 from dectl.plan.planner import Planner
@@ -27,9 +27,7 @@ def shared_options(workspace: Workspace, found: Drift) -> tuple[str, ...]:
     options = ["-e", workspace.environment.name]
     if workspace.directory != workspace.host.cwd.resolve():
         options += ["-C", str(workspace.directory)]
+    hidden = workspace.credential_variables(found.plan.desired) if workspace.variables else ()
     for name, value in workspace.variables.items():
-        documents = [declared.document for declared in found.plan.desired.objects.values()]
-        is_in_secret = any(value in str(secret) for secret in sensitive_values(documents))
-        hidden = is_in_secret or looks_like_credential(name, value)
-        options += ["--var", f"{name}={MASK if hidden else value}"]
+        options += ["--var", f"{name}={MASK if name in hidden else value}"]
     return tuple(options)

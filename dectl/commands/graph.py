@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from dectl.commands.workspace import Workspace
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec
-from dectl.model.diagnostics import DectlError, Diagnostic, did_you_mean, has_errors
+from dectl.model.diagnostics import DectlError, Diagnostic, did_you_mean
 from dectl.model.pipeline import references
 from dectl.plan.between import specs
 
@@ -18,10 +18,7 @@ class Graph:
 
 def graph(workspace: Workspace, address: str | None = None) -> Graph:
     """Select every pipeline, or the one at `address`, or those that use what is at `address`."""
-    project = workspace.project
-    loaded = project.load(workspace.environment if project.has_config else None)
-    if has_errors(loaded.diagnostics):
-        raise DectlError(loaded.diagnostics)
+    loaded = workspace.load_offline()
     declared = sorted(specs(loaded.desired).items())
     pipelines = {each: spec for each, spec in declared if each.kind is Kind.PIPELINE}
     if address:

@@ -8,10 +8,17 @@ from dectl.model.canonical import Spec, canonical, digest
 from dectl.model.desired import Declared
 from dectl.model.diagnostics import Diagnostic, warning
 from dectl.model.observed import Live
-from dectl.model.pipeline import deployments, function_of, with_deployments
-from dectl.plan.diff import differing_paths, value_at
-from dectl.plan.edits import without_pin
-from dectl.plan.written import History
+from dectl.model.pipeline import (
+    deployments,
+    function_of,
+    pins_of,
+    with_deployments,
+    with_pins,
+    without_pin,
+)
+from dectl.model.shapes import value_at
+from dectl.plan.diff import differing_paths
+from dectl.plan.written import Past
 
 
 def without_followed_pins(
@@ -29,7 +36,7 @@ def without_followed_pins(
     return with_deployments(pipeline, kept)
 
 
-def applied_form(past: History, live: Live, in_git: Spec, ignored: Sequence[str]) -> Spec | None:
+def applied_form(past: Past, live: Live, in_git: Spec, ignored: Sequence[str]) -> Spec | None:
     """What the file said when dectl last wrote the object; None if that cannot be known."""
     if live.stamp is None:
         return None
@@ -50,13 +57,7 @@ def _as_sent(declared: Spec, live: Live) -> Spec:
     """A file's form with the pins and fingerprints that the live object has."""
     if live.address.kind is not Kind.PIPELINE:
         return declared
-    pins = {
-        name: {"revision": each["revision"]}
-        for name, each in deployments(live.spec).items()
-        if "revision" in each
-    }
-    pinned = {name: pins.get(name, {}) | each for name, each in deployments(declared).items()}
-    return with_deployments(declared, pinned) | {"inputs": live.spec["inputs"]}
+    return with_pins(declared, pins_of(live.spec)) | {"inputs": live.spec["inputs"]}
 
 
 def keeping_unapplied(

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from dectl.commands.import_merge import applied_form, keeping_unapplied, without_followed_pins
 from dectl.commands.past import past_of
 from dectl.commands.workspace import Workspace
-from dectl.model.address import Address, Kind
+from dectl.model.address import Address, Kind, in_write_order
 from dectl.model.canonical import Spec, canonical, to_document, with_ignored_from
 from dectl.model.desired import Declared, Desired
 from dectl.model.diagnostics import (
@@ -16,17 +16,16 @@ from dectl.model.diagnostics import (
     Diagnostic,
     Location,
     did_you_mean,
-    has_errors,
     warning,
 )
-from dectl.model.imported import Imported, ImportedObject, Outcome
+from dectl.model.imported import Effect, Imported, ImportedObject
 from dectl.model.observed import Live
 from dectl.model.pipeline import references
 from dectl.model.server_chosen import as_asked
-from dectl.plan.edits import compare
+from dectl.plan.edits import live_form
 from dectl.project import Project
 from dectl.project.draft import Draft, Folded
-from dectl.project.objects import without_prefix
+from dectl.project.prefixes import without_prefix
 
 
 def import_objects(
@@ -79,7 +78,7 @@ class _Importer:
             for address in references(self._version(live)) & self.tenant.keys()
         }
         # Pipelines come last: their pins and references depend on what else has a file.
-        ordered = sorted({*chosen, *used}, key=lambda a: (list(Kind).index(a.kind), a.name))
+        ordered = sorted({*chosen, *used}, key=in_write_order)
         objects = tuple(self._import(self.tenant[address]) for address in ordered)
         written = [each for each in objects if each.is_written]
         self._check_project(written)
@@ -91,7 +90,7 @@ class _Importer:
         address = live.address
         if reason := self._belongs_elsewhere(live):
             complete = address not in self.named
-            return ImportedObject(address, Outcome.SKIPPED, reason=reason, complete=complete)
+            return ImportedObject(address, Effect.SKIPPED, reason=reason, complete=complete)
         declared = self.desired.objects.get(address)
         if declared and self._is_untouched(live, live.spec, declared):
             return self._as_dectl_wrote(declared)
@@ -106,7 +105,7 @@ class _Importer:
             self._diagnostics.append(warning("not-importable", message))
             reason = "dectl cannot express it"
             complete = not (declared or address in self.named)
-            return ImportedObject(address, Outcome.SKIPPED, reason=reason, complete=complete)
+            return ImportedObject(address, Effect.SKIPPED, reason=reason, complete=complete)
 
     def _belongs_elsewhere(self, live: Live) -> str | None:
         owner = self.desired.owner
@@ -122,17 +121,17 @@ class _Importer:
     def _is_untouched(self, live: Live, version: Spec, declared: Declared) -> bool:
         wanted = canonical(live.address.kind, declared.document)
         ignored = self.desired.ignored_fields(live.address)
-        return bool(compare(replace(live, spec=version), wanted, ignored).untouched)
+        return bool(live_form(replace(live, spec=version), wanted, ignored).untouched)
 
     def _as_dectl_wrote(self, declared: Declared) -> ImportedObject:
         file = declared.location.file
-        return ImportedObject(declared.address, Outcome.UNCHANGED, file, "still what dectl wrote")
+        return ImportedObject(declared.address, Effect.UNCHANGED, file, "still what dectl wrote")
 
     def _create(self, live: Live) -> ImportedObject:
         spec = self._for_file(live, self._content(live, None))
         path = self._draft.create(live.address.kind, spec)
         self._declared.add(live.address)
-        return ImportedObject(live.address, Outcome.CREATED, path)
+        return ImportedObject(live.address, Effect.CREATED, path)
 
     def _fold(self, live: Live, declared: Declared) -> ImportedObject:
         if self._is_untouched(live, self._version(live), declared):
@@ -150,7 +149,7 @@ class _Importer:
         self._diagnostics += [_left_alone(address, each) for each in folded if each.obstacle]
         fields = tuple((each.field, each.value) for each in folded if not each.obstacle)
         complete = len(fields) == len(folded)
-        outcome = Outcome.UPDATED if fields else Outcome.UNCHANGED
+        outcome = Effect.UPDATED if fields else Effect.UNCHANGED
         reason = None if complete else "some values must be changed by hand"
         return ImportedObject(address, outcome, declared.location.file, reason, fields, complete)
 
@@ -170,9 +169,7 @@ class _Importer:
 
     def _check_project(self, written: Sequence[ImportedObject]) -> None:
         environment = replace(self.workspace.environment, variables=self._draft.variables)
-        loaded = Project.open(self._draft.source).load(environment)
-        if has_errors(loaded.diagnostics):
-            raise DectlError(loaded.diagnostics)
+        loaded = Project.open(self._draft.source).load(environment).or_raise()
         for each in written:
             if each.address not in loaded.desired.objects:
                 message = f"{each.address} would go to {each.file}, which this environment skips"

@@ -5,7 +5,7 @@ from functools import cache
 from dectl.commands.workspace import Workspace
 from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError
-from dectl.plan.written import History
+from dectl.plan.written import Past
 
 _NO_PROJECT_YET = ("no-project", "not-in-commit", "unknown-environment")
 
@@ -20,7 +20,7 @@ def desired_at(workspace: Workspace, ref: str) -> Desired:
         raise
 
 
-def past_of(workspace: Workspace) -> History:
+def past_of(workspace: Workspace) -> Past:
     """Read each commit at most once; one that is missing or has errors is unknown."""
 
     @cache

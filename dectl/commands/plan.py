@@ -22,9 +22,7 @@ def make_plan(
     options = options or PlanOptions()
     options = replace(options, prune=options.prune or workspace.environment.prune)
     loaded = workspace.project.linted(workspace.load_at(ref) if ref else workspace.load())
-    if has_errors(loaded.diagnostics):
-        raise DectlError(loaded.diagnostics)
-    return plan_loaded(workspace, loaded, options)
+    return plan_loaded(workspace, loaded.or_raise(), options)
 
 
 def plan_loaded(workspace: Workspace, loaded: Loaded, options: PlanOptions) -> Plan:

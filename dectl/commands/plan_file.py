@@ -9,7 +9,6 @@ from dectl.commands.apply import stale_plan
 from dectl.commands.plan import make_plan
 from dectl.commands.workspace import Workspace
 from dectl.model.diagnostics import DectlError, Location
-from dectl.model.masking import looks_like_credential, sensitive_values
 from dectl.plan.basis import Basis, basis_of, moved_since
 from dectl.plan.change import Plan, PlanOptions
 
@@ -36,13 +35,7 @@ class SavedPlan:
 
 def write_plan_file(path: Path, workspace: Workspace, plan: Plan, *, from_commit: bool) -> None:
     environment, commit = workspace.environment, plan.desired.commit
-    sensitive = sensitive_values([each.document for each in plan.desired.objects.values()])
-    variables = {
-        name: None
-        if looks_like_credential(name, value) or any(value in s for s in sensitive)
-        else value
-        for name, value in workspace.variables.items()
-    }
+    variables = workspace.variables | dict.fromkeys(workspace.credential_variables(plan.desired))
     saved = SavedPlan(
         environment.name,
         str(environment.owner),
@@ -80,16 +73,9 @@ def read_plan_file(path: Path) -> SavedPlan:
             address: {side: str(hashes[side]) for side in ("live", "change")}
             for address, hashes in document["basis"].items()
         }
-        parts = {"options": PlanOptions(**options), "basis": basis}
-        return SavedPlan(
-            **document
-            | parts
-            | {
-                "variables": {
-                    name: value and str(value) for name, value in document["variables"].items()
-                }
-            }
-        )
+        variables = {name: value and str(value) for name, value in document["variables"].items()}
+        parts = {"options": PlanOptions(**options), "basis": basis, "variables": variables}
+        return SavedPlan(**document | parts)
     except OSError as failure:
         raise _bad_file(path, f"the plan cannot be read: {failure.strerror}", _USAGE) from None
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):

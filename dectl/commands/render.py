@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from dectl.commands.workspace import Workspace
-from dectl.model.address import Address, Kind
+from dectl.model.address import Address, in_write_order
 from dectl.model.desired import Document
-from dectl.model.diagnostics import DectlError, Diagnostic, has_errors
+from dectl.model.diagnostics import Diagnostic
 from dectl.model.masking import masked_document
 from dectl.project import dump
 from dectl.project.templates import escaped
@@ -24,11 +24,8 @@ class Rendered:
 
 def render(workspace: Workspace) -> Rendered:
     """Values that look like credentials are masked."""
-    project = workspace.project
-    loaded = project.load(workspace.environment if project.has_config else None)
-    if has_errors(loaded.diagnostics):
-        raise DectlError(loaded.diagnostics)
+    loaded = workspace.load_offline()
     objects = loaded.desired.objects
-    ordered = sorted(objects, key=lambda address: (list(Kind).index(address.kind), address))
+    ordered = sorted(objects, key=in_write_order)
     documents = {address: masked_document(objects[address].document) for address in ordered}
     return Rendered(documents, loaded.diagnostics)

@@ -1,6 +1,5 @@
 """Running a project's cases through its pipelines and function code."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -42,11 +41,7 @@ def run_cases(
 
 
 def _selected(workspace: Workspace, paths: Sequence[Path | str], keyword: str) -> list[Case]:
-    named = [
-        Path(os.path.relpath(workspace.directory / path, workspace.root)).as_posix()
-        for path in paths
-    ]
-    cases = read_cases(workspace.tree, named)
+    cases = read_cases(workspace.tree, workspace.from_root(paths))
     if not cases:
         raise DectlError.of("no-cases", "the project has no test cases", hint=WHERE_CASES_ARE)
     if chosen := [case for case in cases if keyword.casefold() in case.name.casefold()]:

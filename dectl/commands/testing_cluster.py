@@ -16,7 +16,8 @@ from dectl.commands.init_fixture import fixture_text
 from dectl.commands.plan import plan_loaded
 from dectl.commands.workspace import Workspace
 from dectl.model.desired import Declared
-from dectl.model.diagnostics import DectlError, error, has_errors
+from dectl.model.diagnostics import DectlError, error
+from dectl.model.pipeline import without_pin
 from dectl.model.progress import Result
 from dectl.plan.change import PlanOptions
 from dectl.project import Loaded
@@ -60,9 +61,7 @@ class ScratchCluster:
             exclude=(*real.exclude, *secret_files),
             secrets={},
         )
-        loaded = workspace.project.load(environment)
-        if has_errors(loaded.diagnostics):
-            raise DectlError(loaded.diagnostics)
+        loaded = workspace.project.load(environment).or_raise()
         objects = {address: _unpinned(each) for address, each in loaded.desired.objects.items()}
         self.desired = replace(loaded.desired, objects=objects)
 
@@ -92,9 +91,6 @@ def _unpinned(declared: Declared) -> Declared:
     """A new cluster has no earlier revisions, and cases run today's code anyway."""
     document = {k: v for k, v in declared.document.items() if k != "default_revision_number"}
     if manifest := document.get("manifest"):
-        deployments = [
-            {key: value for key, value in deployment.items() if key != "revision"}
-            for deployment in manifest["function_deployments"]
-        ]
+        deployments = [without_pin(each) for each in manifest["function_deployments"]]
         document["manifest"] = manifest | {"function_deployments": deployments}
     return replace(declared, document=document)

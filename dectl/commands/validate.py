@@ -1,6 +1,5 @@
 """Checking a project's files without a cluster."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,8 +9,5 @@ from dectl.project import Validation
 
 def validate(workspace: Workspace, paths: Sequence[Path | str] = ()) -> Validation:
     """Return every finding; `paths` are relative to the workspace's directory."""
-    relative = [
-        Path(os.path.relpath(workspace.directory / path, workspace.root)).as_posix()
-        for path in paths
-    ]
+    relative = workspace.from_root(paths)
     return workspace.project.validate(workspace.environment_name, workspace.variables, relative)

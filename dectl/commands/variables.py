@@ -6,7 +6,8 @@ from typing import Any
 from dectl.commands.workspace import Workspace
 from dectl.model.assignment import Assignment
 from dectl.model.diagnostics import DectlError, did_you_mean, error
-from dectl.project.assigning import VariableEditor, lookup
+from dectl.model.shapes import value_at
+from dectl.project.assigning import VariableEditor
 from dectl.project.config import typed_variables
 
 
@@ -16,7 +17,7 @@ def set_variables(workspace: Workspace, values: Mapping[str, str]) -> list[Assig
 
 def promote(workspace: Workspace, source: str, keys: Sequence[str]) -> list[Assignment]:
     theirs = workspace.project.environment(source, workspace.variables).variables
-    values = {key: lookup(theirs, tuple(key.split("."))) for key in keys}
+    values = {key: value_at(theirs, key.split(".")) for key in keys}
     for key, value in values.items():
         if value is None:
             message = f"{source} has no variable {key}"

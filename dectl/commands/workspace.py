@@ -1,5 +1,6 @@
 """A project folder, one of its environments, and that environment's cluster."""
 
+import os
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
@@ -11,7 +12,9 @@ from dectl.backend.protocol import Backend
 from dectl.commands.backends import open_backend
 from dectl.commands.host import Host
 from dectl.git import CommitTree, WorkingTree
+from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError, Diagnostic, has_errors
+from dectl.model.masking import looks_like_credential, sensitive_values
 from dectl.model.stamp import Commit
 from dectl.project import Environment, Loaded, Project, find_root
 
@@ -61,10 +64,12 @@ class Workspace:
 
     def load(self) -> Loaded:
         """Read what the working tree asks for; raise if any file is at fault."""
-        loaded = self.project.load(self.environment, environ=self.host.environ)
-        if has_errors(loaded.diagnostics):
-            raise DectlError(loaded.diagnostics)
+        loaded = self.project.load(self.environment, environ=self.host.environ).or_raise()
         return self._at_commit(loaded, self.tree.commit(self.project.bystanders))
+
+    def load_offline(self) -> Loaded:
+        """The same without secrets or a commit, so that it works without a dectl.yaml too."""
+        return self.project.load(self.environment if self.project.has_config else None).or_raise()
 
     def load_at(self, ref: str) -> Loaded:
         """Read a commit's files and variables, under today's owner, protection and ignore rules."""
@@ -82,6 +87,19 @@ class Workspace:
         if has_errors(loaded.diagnostics):
             raise _in_commit(loaded.diagnostics, ref)
         return self._at_commit(loaded, tree.commit())
+
+    def from_root(self, paths: Iterable[Path | str]) -> list[str]:
+        """Respell paths that are relative to `directory`."""
+        return [Path(os.path.relpath(self.directory / p, self.root)).as_posix() for p in paths]
+
+    def credential_variables(self, desired: Desired) -> set[str]:
+        """The --var names whose values may be credentials, and so are never stored or shown."""
+        sensitive = sensitive_values([each.document for each in desired.objects.values()])
+        return {
+            name
+            for name, value in self.variables.items()
+            if looks_like_credential(name, value) or any(value in str(s) for s in sensitive)
+        }
 
     def _at_commit(self, loaded: Loaded, commit: Commit | None) -> Loaded:
         if commit and self.variables:

@@ -34,6 +34,11 @@ class Address(NamedTuple):
         return f"{self.kind}/{self.name}"
 
 
+def in_write_order(address: Address) -> tuple[int, str]:
+    """A sort key that puts each object after the kinds that it can use."""
+    return list(Kind).index(address.kind), address.name
+
+
 def vrn(collection: str, name: str) -> str:
     return f"{VRN_PREFIX}{collection}:{name}"
 

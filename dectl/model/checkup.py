@@ -6,7 +6,7 @@ from enum import StrEnum
 from dectl.model.diagnostics import Diagnostic
 
 
-class Outcome(StrEnum):
+class Grade(StrEnum):
     OK = "ok"
     NOTE = "note"  # not as assumed, but dectl copes
     UNKNOWN = "unknown"
@@ -18,7 +18,7 @@ class Check:
     """`name` and `detail` are safe to publish; `cause` may name hosts, users and objects."""
 
     name: str
-    outcome: Outcome
+    outcome: Grade
     detail: str = ""
     cause: tuple[Diagnostic, ...] = ()
 
@@ -27,5 +27,5 @@ class Check:
 class Checkup:
     checks: tuple[Check, ...]
 
-    def count(self, outcome: Outcome) -> int:
+    def count(self, outcome: Grade) -> int:
         return sum(check.outcome is outcome for check in self.checks)

@@ -26,8 +26,8 @@ WRITE_ONLY_FIELDS = (
 )
 """Sent with a write but never compared: the cluster hides them or picks its own."""
 
-_METRICS = ("concurrency", "rps", "resource")
-_ELEMENT_FIELDS = (
+METRICS = ("concurrency", "rps", "resource")
+ELEMENT_FIELDS = (
     "source_bucket",
     "events",
     "source_types",
@@ -43,7 +43,7 @@ def _unordered(values: Iterable[object]) -> tuple[str, ...]:
 
 
 def _other_metrics(autoscaling: Mapping[str, Any]) -> tuple[str, ...]:
-    return tuple(name for name in _METRICS if name != (autoscaling.get("metric") or _METRICS[0]))
+    return tuple(name for name in METRICS if name != (autoscaling.get("metric") or METRICS[0]))
 
 
 def _replaced_by_factor(resources: Mapping[str, Any]) -> tuple[str, ...]:
@@ -53,7 +53,7 @@ def _replaced_by_factor(resources: Mapping[str, Any]) -> tuple[str, ...]:
 
 
 def _element_only(trigger: Mapping[str, Any]) -> tuple[str, ...]:
-    return () if trigger.get("type") == "Element" else _ELEMENT_FIELDS
+    return () if trigger.get("type") == "Element" else ELEMENT_FIELDS
 
 
 def _link_ends(link: Mapping[str, Any]) -> str:
@@ -87,7 +87,7 @@ AUTOSCALING = Record(
     },
     absent=_other_metrics,
 )
-_RESOURCES = Record(
+RESOURCES = Record(
     {
         "min_cpu": Value(spell_cpu, "100m"),
         "max_cpu": Value(spell_cpu, "500m"),
@@ -125,7 +125,7 @@ _DEPLOYMENT = Record(
                 "event_batching": Record({"batch_max_size": NUMBER, "batch_timeout_ms": NUMBER}),
             }
         ),
-        "resources": _RESOURCES,
+        "resources": RESOURCES,
     }
 )
 _LINK = Record(

@@ -8,7 +8,7 @@ from dectl.model.address import Address
 from dectl.model.diagnostics import Diagnostic
 
 
-class Outcome(StrEnum):
+class Effect(StrEnum):
     CREATED = "created"
     UPDATED = "updated"
     UNCHANGED = "unchanged"
@@ -18,7 +18,7 @@ class Outcome(StrEnum):
 @dataclass(frozen=True)
 class ImportedObject:
     address: Address
-    outcome: Outcome
+    outcome: Effect
     file: str | None = None
     reason: str | None = None
     fields: tuple[tuple[tuple[str, ...], Any], ...] = ()
@@ -28,7 +28,7 @@ class ImportedObject:
 
     @property
     def is_written(self) -> bool:
-        return self.outcome in (Outcome.CREATED, Outcome.UPDATED)
+        return self.outcome in (Effect.CREATED, Effect.UPDATED)
 
 
 @dataclass(frozen=True)

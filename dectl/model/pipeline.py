@@ -1,4 +1,4 @@
-"""Reading the parts of a pipeline's canonical form."""
+"""The parts of a pipeline's canonical form."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -27,6 +27,25 @@ def deployments(pipeline: Spec) -> Mapping[str, Spec]:
 
 def with_deployments(pipeline: Spec, replacements: Mapping[str, Spec]) -> Spec:
     return pipeline | {"manifest": pipeline["manifest"] | {"function_deployments": replacements}}
+
+
+def pins_of(pipeline: Spec) -> dict[str, int]:
+    """The revision of each deployment that names one by its number."""
+    found = {name: each.get("revision") for name, each in deployments(pipeline).items()}
+    return {name: pin for name, pin in found.items() if isinstance(pin, int)}
+
+
+def with_pins(pipeline: Spec, pins: Mapping[str, int]) -> Spec:
+    """Pin the deployments that have no revision of their own."""
+    pinned = {
+        name: {"revision": pins[name]} | each if name in pins else each
+        for name, each in deployments(pipeline).items()
+    }
+    return with_deployments(pipeline, pinned)
+
+
+def without_pin(deployment: Spec) -> Spec:
+    return {key: value for key, value in deployment.items() if key != "revision"}
 
 
 def function_of(deployment: Spec) -> Address:

@@ -4,7 +4,7 @@ Each shape turns a document's value into its canonical form, back again, and int
 form. None stands for "absent", which null and empty are the same as.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -132,6 +132,13 @@ def leaves(value: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
         else:
             flat[prefix + key] = part
     return flat
+
+
+def value_at(value: Any, path: Iterable[str]) -> Any:
+    """The value under a path of keys, or None."""
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
 
 
 def _filled(record: dict[str, Any]) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 TAG_PREFIX = "dectl.v"
+LEASE_PREFIX = "dectl-lease-"
 _VERSION_1 = f"{TAG_PREFIX}1."
 _DIRTY = "-dirty"
 

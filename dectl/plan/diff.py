@@ -1,13 +1,13 @@
 """Field-level differences between two canonical forms, with credentials masked."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec, canonical, without_defaults
 from dectl.model.masking import MASK, is_sensitive
 from dectl.model.pipeline import deployments, function_of
-from dectl.model.shapes import leaves
+from dectl.model.shapes import leaves, value_at
 from dectl.plan.change import FieldChange, PendingPin
 
 PENDING = "(known after apply)"
@@ -59,12 +59,6 @@ def differing_paths(before: Spec, after: Spec) -> list[tuple[str, ...]]:
 
 def count_unchanged(before: Spec, after: Spec) -> int:
     return len(leaves(before).items() & leaves(after).items())
-
-
-def value_at(spec: Any, path: Sequence[str]) -> Any:
-    for key in path:
-        spec = spec.get(key) if isinstance(spec, dict) else None
-    return spec
 
 
 def _dictionary_keys(level: Any) -> Iterator[str]:

@@ -3,17 +3,18 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cached_property
 
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec, canonical
 from dectl.model.observed import Live, State
 from dectl.model.pipeline import references
+from dectl.model.shapes import value_at
 from dectl.model.stamp import Stamp
 from dectl.plan.change import Change, FieldChange, Plan
-from dectl.plan.diff import value_at
-from dectl.plan.edits import compare, loses_content
+from dectl.plan.edits import live_form, loses_content
 from dectl.plan.secrets import owned_pipelines
-from dectl.plan.written import EditedField, Edits, History, Reach
+from dectl.plan.written import EditedField, Edits, Past, Reach
 
 
 class Problem(StrEnum):
@@ -26,7 +27,7 @@ class Problem(StrEnum):
 
 
 @dataclass(frozen=True)
-class Finding:
+class DriftFinding:
     address: Address
     problem: Problem
     detail: str
@@ -39,15 +40,24 @@ class Finding:
 
 @dataclass(frozen=True)
 class Drift:
-    findings: tuple[Finding, ...]
+    findings: tuple[DriftFinding, ...]
     held: Mapping[Address, Stamp]
     not_applied: Mapping[Address, str]
     """Why each of these waits for an apply."""
     plan: Plan = field(repr=False)
 
+    @cached_property
+    def declared_uses(self) -> Mapping[Address, frozenset[Address]]:
+        """What the file of each pipeline names."""
+        return {
+            user: references(canonical(user.kind, declared.document))
+            for user, declared in self.plan.desired.objects.items()
+            if user.kind is Kind.PIPELINE
+        }
 
-def find_drift(plan: Plan, history: History) -> Drift:
-    return _Survey(plan, history).drift()
+
+def find_drift(plan: Plan, past: Past) -> Drift:
+    return _Survey(plan, past).drift()
 
 
 def used_by_owned(plan: Plan) -> set[Address]:
@@ -57,8 +67,8 @@ def used_by_owned(plan: Plan) -> set[Address]:
 
 
 class _Survey:
-    def __init__(self, plan: Plan, history: History) -> None:
-        self.plan, self.history = plan, history
+    def __init__(self, plan: Plan, past: Past) -> None:
+        self.plan, self.past = plan, past
         self.declared, self.live = plan.desired.objects, plan.observed.objects
         self.changes = {change.address: change for change in plan.changes}
         self.owned = {
@@ -83,11 +93,11 @@ class _Survey:
         }
         return Drift(findings, held, waiting, self.plan)
 
-    def _findings(self, address: Address) -> Iterator[Finding]:
+    def _findings(self, address: Address) -> Iterator[DriftFinding]:
         live = self.live.get(address)
         if live is None or live.is_deleting:
             if evidence := self._why_it_existed(address):
-                yield Finding(address, Problem.DELETED, evidence)
+                yield DriftFinding(address, Problem.DELETED, evidence)
             return
         if address in self.owned:
             if edit := self._edit(live, self.owned[address]):
@@ -97,7 +107,7 @@ class _Survey:
         else:
             return
         if live.status.state == State.ERROR:
-            yield Finding(address, Problem.UNHEALTHY, str(live.status))
+            yield DriftFinding(address, Problem.UNHEALTHY, str(live.status))
 
     def _why_it_existed(self, address: Address) -> str | None:
         live = self.live.get(address)
@@ -112,7 +122,7 @@ class _Survey:
                     return f"{user} was saved with it"
         commits = {stamp.commit for stamp in self.owned.values() if stamp.commit}
         for commit in sorted(commits) if address in self.declared else ():
-            old = None if commit.dirty else self.history(commit.sha)
+            old = None if commit.dirty else self.past(commit.sha)
             if old and address in old.objects:
                 return f"commit {commit} declared it, and was applied here"
         return None
@@ -125,18 +135,18 @@ class _Survey:
             write and address not in self.declared and address not in references(write.spec)
         )
 
-    def _edit(self, live: Live, stamp: Stamp) -> Finding | None:
+    def _edit(self, live: Live, stamp: Stamp) -> DriftFinding | None:
         address, change = live.address, self.changes.get(live.address)
         if change is None and address in self.declared:
             return None
         wanted = change.write.spec if change and change.write else {}
-        untouched = compare(live, wanted, self.plan.desired.ignored_fields(address)).untouched
+        untouched = live_form(live, wanted, self.plan.desired.ignored_fields(address)).untouched
         if untouched:
             return None
         differences = self._differences(live)
         if untouched is None:
             why = "its stamp was made with other `ignore` rules, or by another dectl"
-            found = Finding(address, Problem.CANNOT_TELL, why, differences=differences)
+            found = DriftFinding(address, Problem.CANNOT_TELL, why, differences=differences)
             return found if differences and not stamp.held else None
         saved_differs = not wanted or self._loses_content(live, wanted)
         if not saved_differs and live.deployed in (None, live.spec):
@@ -144,21 +154,21 @@ class _Survey:
         since = (
             f"since dectl wrote commit {stamp.commit}" if stamp.commit else "since dectl wrote it"
         )
-        fields = Edits(live, stamp, wanted, self.plan, self.history).fields()
+        fields = Edits(live, stamp, wanted, self.plan, self.past).fields()
         if fields:
-            return Finding(address, Problem.EDITED, since, _reach_of(fields), fields)
+            return DriftFinding(address, Problem.EDITED, since, _reach_of(fields), fields)
         if fields is None and (differences or not wanted):
             why = f"{since}; the old values cannot be recovered from this clone"
-            return Finding(address, Problem.EDITED, why, _blind_reach(live), (), differences)
+            return DriftFinding(address, Problem.EDITED, why, _blind_reach(live), (), differences)
         return None
 
-    def _not_ours(self, live: Live) -> Finding:
+    def _not_ours(self, live: Live) -> DriftFinding:
         differences = self._differences(live)
         if live.stamp:
             why = f"it is stamped by {live.stamp.owner}"
-            return Finding(live.address, Problem.OTHER_OWNER, why, differences=differences)
+            return DriftFinding(live.address, Problem.OTHER_OWNER, why, differences=differences)
         why = "its stamps were erased, as by a vastde update without tags, or it was never adopted"
-        return Finding(live.address, Problem.UNSTAMPED, why, differences=differences)
+        return DriftFinding(live.address, Problem.UNSTAMPED, why, differences=differences)
 
     def _differences(self, live: Live) -> tuple[FieldChange, ...]:
         """The plan's fields, less the stamps, fingerprints and pins that dectl adds."""

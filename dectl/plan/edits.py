@@ -6,29 +6,29 @@ from dataclasses import dataclass
 from dectl.model.address import Kind
 from dectl.model.canonical import Spec, digest, digest_form
 from dectl.model.observed import Live
-from dectl.model.pipeline import deployments, with_deployments
+from dectl.model.pipeline import deployments, with_deployments, without_pin
 from dectl.model.server_chosen import as_asked, possible_requests
 
 
 @dataclass(frozen=True)
-class Comparison:
+class LiveForm:
     before: Spec
     """The live object, less what the cluster chose by itself."""
     untouched: bool | None
     """Whether it is still what dectl wrote; None if the stamp cannot tell."""
 
 
-def compare(live: Live, wanted: Spec, ignored: Sequence[str]) -> Comparison:
+def live_form(live: Live, wanted: Spec, ignored: Sequence[str]) -> LiveForm:
     kind = live.address.kind
     seen = as_asked(kind, live.spec, wanted)
     if not live.stamp or live.stamp.digest.partition(".")[0] != digest_form(ignored):
-        return Comparison(seen, None)
+        return LiveForm(seen, None)
     if digest(seen, ignored) == live.stamp.digest:
-        return Comparison(seen, True)
+        return LiveForm(seen, True)
     for request in possible_requests(kind, live.spec, wanted):
         if digest(request, ignored) == live.stamp.digest:
-            return Comparison(request, True)
-    return Comparison(seen, False)
+            return LiveForm(request, True)
+    return LiveForm(seen, False)
 
 
 def loses_content(live: Live, wanted: Spec, declared: Spec) -> bool:
@@ -43,10 +43,6 @@ def loses_content(live: Live, wanted: Spec, declared: Spec) -> bool:
         for name, each in deployments(wanted).items()
     }
     return with_deployments(wanted, pins_as_live) | {"inputs": saved["inputs"]} != saved
-
-
-def without_pin(deployment: Spec) -> Spec:
-    return {key: value for key, value in deployment.items() if key != "revision"}
 
 
 def _follows(declared: Spec, deployment: str) -> bool:

@@ -12,7 +12,7 @@ from dectl.model.server_chosen import as_asked
 from dectl.model.stamp import Stamp
 from dectl.plan.change import Action, Change, FieldChange, PlanOptions, Write
 from dectl.plan.diff import TagLookup, count_unchanged, field_changes
-from dectl.plan.edits import Comparison, compare, loses_content
+from dectl.plan.edits import LiveForm, live_form, loses_content
 from dectl.plan.guards import guard_write
 from dectl.plan.selection import matches
 
@@ -39,11 +39,11 @@ class ObjectPlanner:
                 live=live,
                 write=self._write(address, wanted, self._stamp(address, None, moved=True)),
             )
-        comparison = compare(live, wanted, self.desired.ignored_fields(address))
-        stamp = self._stamp(address, live, moved=comparison.before != wanted)
+        form = live_form(live, wanted, self.desired.ignored_fields(address))
+        stamp = self._stamp(address, live, moved=form.before != wanted)
         stamp_fields = _stamp_changes(live.stamp, stamp)
-        if comparison.before != wanted or not comparison.untouched or stamp_fields:
-            return self._update(live, declared, wanted, comparison, stamp)
+        if form.before != wanted or not form.untouched or stamp_fields:
+            return self._update(live, declared, wanted, form, stamp)
         if address.kind is Kind.PIPELINE and (reason := self._why_deploy(live, wanted)):
             deployed = live.deployed and as_asked(address.kind, live.deployed, wanted)
             fields = field_changes(address.kind, deployed, wanted, self.tag_of) if deployed else ()
@@ -52,14 +52,14 @@ class ObjectPlanner:
         return None
 
     def _update(
-        self, live: Live, declared: Spec, wanted: Spec, comparison: Comparison, stamp: Stamp
+        self, live: Live, declared: Spec, wanted: Spec, form: LiveForm, stamp: Stamp
     ) -> Change:
-        address, before = live.address, comparison.before
+        address, before = live.address, form.before
         differs = loses_content(live, wanted, declared)
-        edited = differs and comparison.untouched is False and address not in self.absorbed
+        edited = differs and form.untouched is False and address not in self.absorbed
         fields = field_changes(address.kind, before, wanted, self.tag_of)
         stamp_fields = _stamp_changes(live.stamp, stamp)
-        reason = self._why_update(live, comparison, fields, stamp_fields, edited=edited)
+        reason = self._why_update(live, form, fields, stamp_fields, edited=edited)
         if not fields and live.deployed:
             # Git's manifest is saved already, so what changes is what runs.
             before = as_asked(address.kind, live.deployed, wanted)
@@ -83,7 +83,7 @@ class ObjectPlanner:
     def _why_update(
         self,
         live: Live,
-        comparison: Comparison,
+        form: LiveForm,
         fields: tuple[FieldChange, ...],
         stamp_fields: tuple[FieldChange, ...],
         *,
@@ -97,7 +97,7 @@ class ObjectPlanner:
             return "only its stamps change" if stamp_fields else "matches Git; its digest is stale"
         if self.options.rollback:
             return f"rolled back to {self.desired.commit}"
-        if comparison.untouched is None:
+        if form.untouched is None:
             return "differs from Git; its stamp cannot tell which side changed"
         inputs = [field.path[1] for field in fields if field.path[0] == "inputs"]
         if inputs and all(field.path[0] == "inputs" or field.after_note for field in fields):

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
-from dectl.model.address import Address, Kind
+from dectl.model.address import Address, Kind, in_write_order
 from dectl.model.canonical import Spec, canonical, with_ignored_from
 from dectl.model.desired import Desired
 from dectl.model.diagnostics import Diagnostic, did_you_mean, warning
@@ -16,8 +16,6 @@ from dectl.plan.objects import ObjectPlanner
 from dectl.plan.prune import plan_prune
 from dectl.plan.references import ReferenceCheck
 from dectl.plan.selection import matches, select, unmatched
-
-_ORDER = {kind: index for index, kind in enumerate(Kind)}
 
 
 class Planner:
@@ -124,7 +122,7 @@ def _writes(changes: Mapping[Address, Change], selected: set[Address]) -> list[C
     sent = frozenset[Address]().union(*(change.needs for change in chosen if not change.block))
     return sorted(
         (c for c in chosen if c.address.kind is not Kind.SECRET or c.address in sent),
-        key=lambda change: (_ORDER[change.address.kind], change.address.name),
+        key=lambda change: in_write_order(change.address),
     )
 
 

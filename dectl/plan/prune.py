@@ -10,7 +10,7 @@ from dectl.model.fields import DEPRECATED_FACTORS
 from dectl.model.observed import Live, State
 from dectl.model.pipeline import deployments, with_deployments
 from dectl.plan.change import Action, Change, PlanOptions
-from dectl.plan.edits import compare
+from dectl.plan.edits import live_form
 from dectl.plan.guards import guard_delete
 
 MASS_DELETE_COUNT = 3
@@ -51,8 +51,8 @@ def _not_running(change: Change) -> bool:
 def _delete(live: Live, desired: Desired, options: PlanOptions) -> Change:
     block = None
     if not live.is_deleting:
-        comparison = compare(live, _likely_request(live), desired.ignored_fields(live.address))
-        listed, edited = desired.protects(live.address), comparison.untouched is False
+        form = live_form(live, _likely_request(live), desired.ignored_fields(live.address))
+        listed, edited = desired.protects(live.address), form.untouched is False
         block = guard_delete(live, options, listed=listed, edited=edited)
     reason = "owned by this environment and no longer declared"
     return Change(live.address, Action.DELETE, reason, block=block, live=live)

@@ -5,10 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from dectl.model.address import Address, Kind
-from dectl.model.canonical import canonical
-from dectl.model.pipeline import references
 from dectl.model.stamp import NEWER_DECTL
-from dectl.plan.drift import Drift, Finding, Problem
+from dectl.plan.drift import Drift, DriftFinding, Problem
 from dectl.plan.written import Reach
 
 Command = tuple[str, ...]
@@ -24,7 +22,7 @@ class Remedy:
     advice: str | None = None
 
 
-def remedy(finding: Finding, drift: Drift) -> Remedy:
+def remedy(finding: DriftFinding, drift: Drift) -> Remedy:
     address, problem = finding.address, finding.problem
     declared = drift.plan.desired.objects.get(address)
     live = drift.plan.observed.objects.get(address)
@@ -61,11 +59,7 @@ def _apply(address: Address, drift: Drift) -> tuple[Command, tuple[Address, ...]
 
     Pipelines follow what they use, and a targeted pipeline brings along all that it uses.
     """
-    uses = {
-        user: references(canonical(user.kind, declared.document))
-        for user, declared in drift.plan.desired.objects.items()
-        if user.kind is Kind.PIPELINE
-    }
+    uses = drift.declared_uses
     to_decide = (found for found in drift.findings if found.problem is not Problem.UNHEALTHY)
     spared = {found.address for found in to_decide} | drift.held.keys()
     targets = [address, *sorted(u for u in uses if address in uses[u] and u not in spared)]
@@ -77,7 +71,7 @@ def _apply(address: Address, drift: Drift) -> tuple[Command, tuple[Address, ...]
     return ("apply", *words), tuple(others)
 
 
-def _flags(finding: Finding, drift: Drift) -> Iterator[Command]:
+def _flags(finding: DriftFinding, drift: Drift) -> Iterator[Command]:
     live = drift.plan.observed.objects.get(finding.address)
     if finding.problem is Problem.UNSTAMPED:
         yield ("--adopt",)
@@ -87,11 +81,11 @@ def _flags(finding: Finding, drift: Drift) -> Iterator[Command]:
         yield ("--overwrite-drift",)
 
 
-def _has_edit(finding: Finding) -> bool:
+def _has_edit(finding: DriftFinding) -> bool:
     return finding.problem is Problem.EDITED or bool(finding.differences)
 
 
-def _about(address: Address, drift: Drift) -> list[Finding]:
+def _about(address: Address, drift: Drift) -> list[DriftFinding]:
     return [found for found in drift.findings if found.address == address]
 
 

@@ -9,13 +9,14 @@ from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec, canonical, digest, with_ignored_from
 from dectl.model.desired import Desired
 from dectl.model.observed import Live, State
-from dectl.model.pipeline import deployments, function_of, with_deployments
+from dectl.model.pipeline import deployments, function_of, pins_of, with_pins
 from dectl.model.server_chosen import as_asked, possible_requests
+from dectl.model.shapes import value_at
 from dectl.model.stamp import Commit, Stamp
 from dectl.plan.change import Plan
-from dectl.plan.diff import differing_paths, shown_at, value_at
+from dectl.plan.diff import differing_paths, shown_at
 
-History = Callable[[str], Desired | None]
+Past = Callable[[str], Desired | None]
 """What the commit with this sha declared; None if that cannot be read."""
 
 
@@ -48,7 +49,7 @@ class Edits:
     stamp: Stamp
     wanted: Spec
     plan: Plan
-    history: History
+    past: Past
 
     def fields(self) -> tuple[EditedField, ...] | None:
         """Return the edits that Git does not hold; None if what dectl wrote is not known."""
@@ -98,7 +99,7 @@ class Edits:
         earlier = None if previous.dirty else self._declared_at(previous)
         if earlier is None:
             return False
-        pinned = _with_pins(earlier, _pins(running))
+        pinned = with_pins(earlier, pins_of(running))
         return bool(value_at(pinned, path) != value_at(running, path))
 
     def _written(self) -> Spec | None:
@@ -126,12 +127,12 @@ class Edits:
         fingerprints = {tuple(spec["inputs"].items()) for spec in known}
         for pins in self._likely_pins(declared, known):
             for inputs in fingerprints:
-                yield _with_pins(declared, pins) | {"inputs": dict(inputs)}
+                yield with_pins(declared, pins) | {"inputs": dict(inputs)}
 
     def _likely_pins(self, declared: Spec, known: list[Spec]) -> Iterator[dict[str, int]]:
         """Those seen in some version, then the saved ones with one of them changed."""
-        yield from map(_pins, known)
-        saved = _pins(self.live.spec)
+        yield from map(pins_of, known)
+        saved = pins_of(self.live.spec)
         for name, deployment in deployments(declared).items():
             yield {other: pin for other, pin in saved.items() if other != name}
             function = self.plan.observed.objects.get(function_of(deployment))
@@ -139,7 +140,7 @@ class Edits:
                 yield saved | {name: revision}
 
     def _declared_at(self, commit: Commit) -> Spec | None:
-        desired, address = self.history(commit.sha), self.live.address
+        desired, address = self.past(commit.sha), self.live.address
         declared = desired.objects.get(address) if desired else None
         return canonical(address.kind, declared.document) if declared else None
 
@@ -148,14 +149,14 @@ class Edits:
         return with_ignored_from(self.live.spec, spec, ignored)
 
 
-def absorbed_edits(plan: Plan, history: History) -> set[Address]:
+def absorbed_edits(plan: Plan, past: Past) -> set[Address]:
     """Return the edited objects whose every edit is in Git, beside changes of Git's own."""
     absorbed: set[Address] = set()
     for change in plan.changes:
         live, write = change.live, change.write
         # A pipeline was planned against its inputs as blocked, so it must wait for them.
         if change.edited and live and live.stamp and write and absorbed.isdisjoint(change.needs):
-            edits = Edits(live, live.stamp, write.spec, plan, history)
+            edits = Edits(live, live.stamp, write.spec, plan, past)
             if edits.fields() == ():
                 absorbed.add(change.address)
     return absorbed
@@ -165,16 +166,3 @@ def _reach(runs: bool, running: Spec | None, saved: Spec, path: tuple[str, ...])
     if not runs:
         return Reach.SAVED
     return Reach.DEPLOYED if value_at(running, path) == value_at(saved, path) else Reach.BOTH
-
-
-def _pins(pipeline: Spec) -> dict[str, int]:
-    found = {name: each.get("revision") for name, each in deployments(pipeline).items()}
-    return {name: pin for name, pin in found.items() if isinstance(pin, int)}
-
-
-def _with_pins(pipeline: Spec, pins: dict[str, int]) -> Spec:
-    pinned = {
-        name: {"revision": pins[name]} | each if name in pins else each
-        for name, each in deployments(pipeline).items()
-    }
-    return with_deployments(pipeline, pinned)

@@ -6,6 +6,7 @@ from typing import Any
 from dectl.model.address import Kind
 from dectl.model.desired import Document, DocumentPath
 from dectl.model.diagnostics import did_you_mean
+from dectl.model.shapes import value_at
 from dectl.project.findings import Finding
 
 ALIASES: dict[str, dict[str, tuple[str, ...]]] = {
@@ -40,10 +41,7 @@ _PLACES = {
 def spellings_of(key: str, document: Any) -> Iterator[tuple[tuple[str, ...], Any]]:
     """Each place at which a document gives `key` a value, with that value."""
     for place in _PLACES.get(key, ()):
-        value = document
-        for step in place:
-            value = value.get(step) if isinstance(value, dict) else None
-        if value is not None:
+        if (value := value_at(document, place)) is not None:
             yield place, value
 
 

@@ -8,12 +8,13 @@ from typing import Any
 from dectl.model.assignment import Assignment
 from dectl.model.desired import DocumentPath
 from dectl.model.diagnostics import DectlError, Diagnostic, Severity, did_you_mean, warning
+from dectl.model.shapes import value_at
 from dectl.project.config import CONFIG_FILE, Config
 from dectl.project.files import read_documents
 from dectl.project.overlay import Overlay
 from dectl.project.project import Project
 from dectl.project.splicing import Editable, SharedValueError
-from dectl.project.templates import Variables, escape
+from dectl.project.templates import Variables, escaped
 
 
 class VariableEditor:
@@ -28,7 +29,7 @@ class VariableEditor:
         _check_settable(steps, self._overrides)
         before = self._variables(self._files)
         own = before[self._name]
-        old = lookup(own, steps)
+        old = value_at(own, steps)
         if old == value:
             return Assignment(key, old, value, None)
         changed = _with_value(own.get(steps[0]), steps[1:], value)
@@ -36,7 +37,7 @@ class VariableEditor:
             # A later layer replaces a map whole, so an inherited one is copied with the change.
             path, new = ((*at, steps[0]), changed) if inherited else ((*at, *steps), value)
             with suppress(SharedValueError):
-                files = self._files | {file: self._edited(file, path, _literal(new))}
+                files = self._files | {file: self._edited(file, path, escaped(new))}
                 after = self._variables(files)
                 is_set = after.get(self._name, {}).get(steps[0]) == changed
                 if is_set and after | {self._name: own} == before:
@@ -95,12 +96,6 @@ class VariableEditor:
         return found
 
 
-def lookup(variables: Any, steps: tuple[str, ...]) -> Any:
-    for step in steps:
-        variables = variables.get(step) if isinstance(variables, Mapping) else None
-    return variables
-
-
 def _check_settable(steps: tuple[str, ...], overrides: Mapping[str, str]) -> None:
     name = steps[0]
     if not (name.isidentifier() and all(steps)) or name in ("environment", "item", *overrides):
@@ -120,14 +115,6 @@ def _with_value(current: Any, steps: tuple[str, ...], value: Any) -> Any:
         return value
     entries = current or {}
     return entries | {steps[0]: _with_value(entries.get(steps[0]), steps[1:], value)}
-
-
-def _literal(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _literal(part) for key, part in value.items()}
-    if isinstance(value, list):
-        return [_literal(item) for item in value]
-    return escape(str(value)) if isinstance(value, str) else value
 
 
 def _if_new(name: str, known: Variables) -> Iterator[Diagnostic]:

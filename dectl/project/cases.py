@@ -10,7 +10,7 @@ from dectl.git import Source
 from dectl.model.cases import Action, Case, Expectation, Stub
 from dectl.model.desired import Document, DocumentPath
 from dectl.model.diagnostics import DectlError, Diagnostic, Location, did_you_mean, error
-from dectl.project.discovery import find_case_files
+from dectl.project.discovery import find_case_files, is_within
 from dectl.project.files import Written, read_documents
 from dectl.project.findings import Finding, first_causes
 from dectl.project.schema_check import check_schema
@@ -41,10 +41,7 @@ def read_cases(source: Source, named: Sequence[str] = ()) -> list[Case]:
 
 
 def _chosen(files: list[str], named: Sequence[str]) -> list[str]:
-    chosen = {
-        name: [path for path in files if name in (".", path) or path.startswith(f"{name}/")]
-        for name in named
-    }
+    chosen = {name: [path for path in files if is_within(path, [name])] for name in named}
     if empty := [name for name, paths in chosen.items() if not paths]:
         raise DectlError(
             error(

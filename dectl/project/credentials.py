@@ -1,12 +1,12 @@
 """Keeps the credentials in a live object out of files and reports."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from itertools import count
 from typing import Any
 
 from dectl.model.masking import MASK, is_sensitive
-from dectl.project.templates import escape
+from dectl.project.templates import escape, map_texts
 
 
 class _Credential(str):
@@ -27,7 +27,7 @@ def marked(spec: Any, path: tuple[str, ...] = ()) -> Any:
 
 
 def shown(value: Any) -> Any:
-    return _map_texts(value, lambda text: MASK if isinstance(text, _Credential) else text)
+    return map_texts(value, lambda text: MASK if isinstance(text, _Credential) else text)
 
 
 class Placeholders:
@@ -45,7 +45,7 @@ class Placeholders:
                 return f"{{{{ {self._variable(owner, text)} }}}}"
             return escape(text)
 
-        return _map_texts(value, spell)
+        return map_texts(value, spell)
 
     def _variable(self, owner: str, credential: _Credential) -> str:
         stem = re.sub(r"[^a-z0-9]+|^(?=\d)", "_", f"{owner}_{credential.label}".lower())
@@ -53,11 +53,3 @@ class Placeholders:
         free = (name for name in names if name not in self._taken)
         text = str(credential)
         return next(name for name in free if self.values.setdefault(name, text) == text)
-
-
-def _map_texts(value: Any, change: Callable[[str], str]) -> Any:
-    if isinstance(value, dict):
-        return {key: _map_texts(part, change) for key, part in value.items()}
-    if isinstance(value, list):
-        return [_map_texts(item, change) for item in value]
-    return change(value) if isinstance(value, str) else value

@@ -4,10 +4,10 @@ import difflib
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
+from dectl.git.source import is_document
 from dectl.model.address import Kind
 from dectl.project.config import CONFIG_FILE
 
-_SUFFIXES = (".yaml", ".yml", ".json")
 _TELLTALE_KEYS = {
     Kind.PIPELINE: {"manifest", "kubernetes_cluster_vrn", "function_deployments"},
     Kind.FUNCTION: {
@@ -34,7 +34,7 @@ def find_files(
     nested = _folders_with(CONFIG_FILE, paths)
     included, excluded = _matcher(include), _matcher(exclude)
     for path in paths:
-        if path == CONFIG_FILE or not path.lower().endswith(_SUFFIXES):
+        if path == CONFIG_FILE or not is_document(path):
             continue
         if path in settings:
             yield path, "it is a fixture or a file of variables"
@@ -42,7 +42,7 @@ def find_files(
             yield path, "it belongs to a nested project"
         elif _is_case_file(path):
             yield path, "it holds test cases"
-        elif ".example." in path.rpartition("/")[2] and path not in named:
+        elif is_example(path) and path not in named:
             yield path, "it is an example"
         elif excluded(path) or (include and not included(path)):
             yield path, f"{CONFIG_FILE} leaves it out"
@@ -53,6 +53,15 @@ def find_files(
 def find_case_files(paths: Sequence[str]) -> list[str]:
     nested = _folders_with(CONFIG_FILE, paths)
     return [path for path in paths if _is_case_file(path) and not path.startswith(nested)]
+
+
+def is_example(path: str) -> bool:
+    return ".example." in path.rpartition("/")[2]
+
+
+def is_within(path: str, named: Sequence[str]) -> bool:
+    """Whether a file is among the named files and folders; naming none names all."""
+    return not named or any(name in (".", path) or path.startswith(f"{name}/") for name in named)
 
 
 def is_beside_code(path: str, paths: Sequence[str]) -> bool:

@@ -7,6 +7,7 @@ from itertools import pairwise, product
 
 from dectl.model.address import Address, Kind
 from dectl.model.desired import Document, DocumentPath
+from dectl.model.fields import DEPRECATED_FACTORS
 from dectl.model.masking import looks_like_credential
 from dectl.model.pipeline import function_of
 
@@ -17,7 +18,6 @@ _MOVING_TAGS = frozenset(
     {"latest", "main", "master", "dev", "develop", "edge", "nightly", "stable", "staging", "prod"}
 )
 _SWITCH_VALUES = frozenset({"", "true", "false", "yes", "no", "on", "off", "none", "0", "1"})
-_DEPRECATED_FACTORS = ("autoscaling_concurrency_overload_factor", "autoscaling_rps_factor")
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ def _long_timeouts(pipeline: Document, _: Surroundings) -> Paths:
 def _deprecated_factors(pipeline: Document, _: Surroundings) -> Paths:
     for path, deployment in _entries(pipeline, "function_deployments"):
         resources = deployment.get("resources", {})
-        yield from ((*path, "resources", key) for key in _DEPRECATED_FACTORS if key in resources)
+        yield from ((*path, "resources", key) for key in DEPRECATED_FACTORS if key in resources)
 
 
 def _plain_credentials(pipeline: Document, _: Surroundings) -> Paths:

@@ -1,10 +1,9 @@
 """From one written document to the objects that it declares."""
 
 import posixpath
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
 
-from dectl.model.address import Address, Kind, vrn, vrn_name
+from dectl.model.address import Address, Kind
 from dectl.model.desired import Declared, Document
 from dectl.model.diagnostics import Diagnostic, Severity
 from dectl.project.files import Written
@@ -19,10 +18,6 @@ from dectl.project.templates import Variables, is_template, is_too_large, render
 
 _FOR_EACH = "for_each"
 _SOURCE = "source"
-_REFERENCES = (
-    ("triggers", "vrn", Kind.TRIGGER),
-    ("function_deployments", "function_vrn", Kind.FUNCTION),
-)
 
 
 def declare(
@@ -96,65 +91,3 @@ def _scopes(
     if failures or not items:
         return [], first_causes([*written.findings, *failures])
     return [{**variables, "item": item} for item in items], []
-
-
-def with_prefix(declared: Declared, prefix: str, addresses: Collection[Address]) -> Declared:
-    """Rename an object, and its references to those of `addresses`."""
-    kind, name = declared.address
-    document = {**declared.document, "name": prefix + name}
-    if "manifest" in document:
-        manifest = document["manifest"] = dict(document["manifest"])
-        for section, key, target in _REFERENCES:
-            manifest[section] = [
-                _redirect(entry, key, target, prefix, addresses) for entry in manifest[section]
-            ]
-        document["manifest"] = _with_secrets_renamed(manifest, addresses, lambda n: prefix + n)
-    return replace(declared, address=Address(kind, prefix + name), document=document)
-
-
-def _redirect(
-    entry: Document, key: str, kind: Kind, prefix: str, addresses: Collection[Address]
-) -> Document:
-    name = vrn_name(entry[key])
-    return (
-        {**entry, key: vrn(f"{kind}s", prefix + name)}
-        if Address(kind, name) in addresses
-        else entry
-    )
-
-
-def without_prefix(document: Document, prefix: str, addresses: Collection[Address]) -> Document:
-    """Undo `with_prefix`; `addresses` are the declared objects as the cluster names them."""
-    document = {**document, "name": document["name"].removeprefix(prefix)}
-    if prefix and "manifest" in document:
-        manifest = document["manifest"] = dict(document["manifest"])
-        for section, key, kind in _REFERENCES:
-            manifest[section] = [
-                {**entry, key: vrn(f"{kind}s", name.removeprefix(prefix))}
-                if Address(kind, name := vrn_name(entry.get(key, ""))) in addresses
-                else entry
-                for entry in manifest.get(section, ())
-            ]
-        document["manifest"] = _with_secrets_renamed(
-            manifest, addresses, lambda name: name.removeprefix(prefix)
-        )
-    return document
-
-
-def secrets_named(document: Document) -> set[str]:
-    manifest = document.get("manifest", {})
-    holders = [manifest, *manifest.get("function_deployments", ())]
-    return {name for holder in holders for name in holder.get("config", {}).get("secrets", ())}
-
-
-def _with_secrets_renamed(
-    manifest: Document, addresses: Collection[Address], rename: Callable[[str], str]
-) -> Document:
-    def renamed(holder: Document) -> Document:
-        if not (names := holder.get("config", {}).get("secrets")):
-            return holder
-        names = [rename(n) if Address(Kind.SECRET, n) in addresses else n for n in names]
-        return holder | {"config": holder["config"] | {"secrets": names}}
-
-    deployments = [renamed(each) for each in manifest["function_deployments"]]
-    return renamed(manifest) | {"function_deployments": deployments}

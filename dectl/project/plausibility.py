@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
 from dectl.model.desired import Document
 from dectl.model.diagnostics import Severity
+from dectl.model.shapes import value_at
 from dectl.project.findings import Finding
 
 _FILTERS = ("name_prefix", "name_suffix", "tag_prefix", "tag_suffix")
@@ -32,21 +32,17 @@ def check_plausibility(document: Document) -> Iterator[Finding]:
                 message = f'{key} is matched letter for letter, "{sign[0]}" included'
                 hint = "Write one plain prefix or suffix, such as in/ or .jpg."
                 yield Finding((key, index), "literal-filter", message, hint, Severity.WARNING)
-    deployments = _part(document.get("manifest"), "function_deployments")
+    deployments = value_at(document, ("manifest", "function_deployments"))
     for index, deployment in enumerate(deployments if isinstance(deployments, list) else ()):
         at = ("manifest", "function_deployments", index, "resources")
         for key in ("min_memory", "max_memory", "storage"):
-            if size := _TINY_SIZE.fullmatch(str(_part(_part(deployment, "resources"), key))):
+            if size := _TINY_SIZE.fullmatch(str(value_at(deployment, ("resources", key)))):
                 unit = "thousandths of a byte" if size[2] else "bytes"
                 message = f"{key} {size[0]} means {size[1]} {unit}"
                 hint = f"Give the unit, as in `{key}: {size[1]}Mi` or `{key}: {size[1]}Gi`."
                 # A tiny maximum would also be reported as a minimum that is above it.
                 minimum = (*at, key.replace("max_", "min_"))
                 yield Finding((*at, key), "missing-unit", message, hint, meant=minimum)
-
-
-def _part(parent: Any, key: str) -> Any:
-    return parent.get(key) if isinstance(parent, dict) else None
 
 
 def _never_fires(schedule: str) -> bool:

@@ -29,6 +29,11 @@ class Loaded:
     """Complete only when `diagnostics` holds no error."""
     diagnostics: tuple[Diagnostic, ...]
 
+    def or_raise(self) -> Self:
+        if has_errors(self.diagnostics):
+            raise DectlError(self.diagnostics)
+        return self
+
 
 @dataclass(frozen=True)
 class Validation:

@@ -17,10 +17,11 @@ from dectl.model.diagnostics import (
     error,
 )
 from dectl.project.config import Config, Environment
-from dectl.project.discovery import classify, find_files, is_beside_code
+from dectl.project.discovery import classify, find_files, is_beside_code, is_within
 from dectl.project.files import Written, decode, may_define, read_documents
 from dectl.project.limits import Budget
-from dectl.project.objects import declare, with_prefix
+from dectl.project.objects import declare
+from dectl.project.prefixes import with_prefix
 from dectl.project.secret_files import is_secret_file
 from dectl.project.secret_usage import check_found
 from dectl.project.templates import Variables
@@ -50,8 +51,8 @@ class Reader:
         shown: list[Declared] = []
         budget = Budget()
         # Named files come last, so that a name they share with another is reported in them.
-        for path in sorted(files, key=lambda path: _is_within(path, named)):
-            is_shown = _is_within(path, named)
+        for path in sorted(files, key=lambda path: is_within(path, named)):
+            is_shown = is_within(path, named)
             for result in self._read(path, files[path], path in named, variables, prefix, budget):
                 if isinstance(result, Declared):
                     first = objects.setdefault(result.address, result)
@@ -132,7 +133,7 @@ class Reader:
 
     def _check_unlisted(self, name: str) -> Iterator[Diagnostic]:
         """Of the named files that Git ignores, only a secret file is read: it belongs there."""
-        if name == "." or any(_is_within(path, [name]) for path in self._paths):
+        if name == "." or any(is_within(path, [name]) for path in self._paths):
             return
         try:
             documents = read_documents(self._source, name, is_secret=True)
@@ -147,10 +148,6 @@ class Reader:
         else:
             hint = did_you_mean(name, self._paths) or "Git-ignored files are not read."
             yield error("missing-file", f"{name} is not in the project", Location(name), hint)
-
-
-def _is_within(path: str, named: Sequence[str]) -> bool:
-    return not named or any(name in (".", path) or path.startswith(f"{name}/") for name in named)
 
 
 def _declared_twice(first: Declared, second: Declared) -> Diagnostic:

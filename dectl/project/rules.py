@@ -10,23 +10,16 @@ from dectl.model.address import Kind
 from dectl.model.canonical import INPUTS_VARIABLE
 from dectl.model.desired import Document, DocumentPath
 from dectl.model.diagnostics import did_you_mean
+from dectl.model.fields import ELEMENT_FIELDS, METRICS, RESOURCES
 from dectl.model.quantity import parse_quantity
-from dectl.model.stamp import TAG_PREFIX
+from dectl.model.stamp import LEASE_PREFIX, TAG_PREFIX
 from dectl.project.findings import Finding
 
 T = TypeVar("T")
 
-_RESERVED_NAME_PREFIX = "dectl-lease-"
-_DEFAULT_RANGES = {"cpu": ("100m", "500m"), "memory": ("128Mi", "256Mi"), "concurrency": (1, 10)}
-_METRICS = ("concurrency", "rps", "resource")
+_DEFAULT_RESOURCES = RESOURCES.canonical(None)
+_ONLY_FOR_TYPE = {"Element": ELEMENT_FIELDS, "Schedule": ("cron_schedule",)}
 _REQUIRED_BY_TYPE = {"Element": ("source_bucket", "events"), "Schedule": ("cron_schedule",)}
-_ONLY_FOR_TYPE = {
-    "Element": (
-        *("source_bucket", "events", "source_types"),
-        *("name_prefix", "name_suffix", "tag_prefix", "tag_suffix"),
-    ),
-    "Schedule": ("cron_schedule",),
-}
 
 
 def check_rules(kind: Kind, document: Document, prefix: str) -> Iterator[Finding]:
@@ -36,8 +29,8 @@ def check_rules(kind: Kind, document: Document, prefix: str) -> Iterator[Finding
     if kind is Kind.TRIGGER:
         yield from _check_trigger(document)
     if kind is Kind.PIPELINE:
-        if f"{prefix}{document.get('name')}".startswith(_RESERVED_NAME_PREFIX):
-            yield _reserved(("name",), f"names that begin with {_RESERVED_NAME_PREFIX} are")
+        if f"{prefix}{document.get('name')}".startswith(LEASE_PREFIX):
+            yield _reserved(("name",), f"names that begin with {LEASE_PREFIX} are")
         yield from _check_manifest(_section(document, "manifest"), ("manifest",))
 
 
@@ -111,11 +104,11 @@ def _check_config(config: Document, at: DocumentPath) -> Iterator[Finding]:
 
 
 def _check_resources(resources: Document, at: DocumentPath) -> Iterator[Finding]:
-    for measure, (default_low, default_high) in _DEFAULT_RANGES.items():
+    for measure in ("cpu", "memory", "concurrency"):
         low_key, high_key = f"min_{measure}", f"max_{measure}"
         if low_key not in resources and high_key not in resources:
             continue
-        low, high = resources.get(low_key, default_low), resources.get(high_key, default_high)
+        low, high = (resources.get(key, _DEFAULT_RESOURCES[key]) for key in (low_key, high_key))
         least, most = parse_quantity(low), parse_quantity(high)
         if least is not None and most is not None and least > most:
             unset = [key for key in (low_key, high_key) if key not in resources]
@@ -128,8 +121,8 @@ def _check_resources(resources: Document, at: DocumentPath) -> Iterator[Finding]
                 else f"Write `{high_key}: {low}`, or lower {low_key}.",
             )
     autoscaling = _section(resources, "autoscaling")
-    if (metric := autoscaling.get("metric")) in _METRICS:
-        for key in filter(autoscaling.get, _METRICS):
+    if (metric := autoscaling.get("metric")) in METRICS:
+        for key in filter(autoscaling.get, METRICS):
             if key != metric:
                 message = f"{key} settings do not go with the metric {metric}"
                 hint = "Remove them, or change metric."

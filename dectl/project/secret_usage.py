@@ -6,11 +6,11 @@ from functools import partial
 from pathlib import Path
 
 from dectl.git import Source, WorkingTree
-from dectl.model.desired import Declared, DeclaredSecret, SecretValues
+from dectl.model.desired import Declared, DeclaredSecret, Document, SecretValues
 from dectl.model.diagnostics import Diagnostic, Location, warning
 from dectl.project.config import Environment
+from dectl.project.discovery import is_example
 from dectl.project.files import Written
-from dectl.project.objects import secrets_named
 from dectl.project.secret_files import empty_values, read_secret, tracked
 from dectl.project.secrets import SecretSource
 
@@ -36,7 +36,7 @@ def check_declared(
 ) -> Iterator[Diagnostic]:
     if not environment.secrets:
         return
-    used = {name for declared in objects for name in secrets_named(declared.document)}
+    used = {name for declared in objects for name in _secrets_named(declared.document)}
     for name, secret in environment.secrets.items():
         if environment.owner.prefix + name not in used:
             message = f"no pipeline uses secret/{name}, so it is never sent"
@@ -56,5 +56,10 @@ def check_found(written: Written, source: Source) -> Iterator[Diagnostic]:
 
 
 def _is_exposed(path: str, source: Source) -> bool:
-    is_example = ".example." in Path(path).name
-    return not is_example and isinstance(source, WorkingTree) and source.is_tracked(path)
+    return not is_example(path) and isinstance(source, WorkingTree) and source.is_tracked(path)
+
+
+def _secrets_named(document: Document) -> set[str]:
+    manifest = document.get("manifest", {})
+    holders = [manifest, *manifest.get("function_deployments", ())]
+    return {name for holder in holders for name in holder.get("config", {}).get("secrets", ())}

@@ -1,6 +1,6 @@
 """Templates work on parsed values, so no variable can change the structure of a file."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from dectl.model.desired import DocumentPath
@@ -27,11 +27,15 @@ def escape(text: str) -> str:
 
 def escaped(value: Any) -> Any:
     """Spell every text under `value` so that it renders as itself."""
+    return map_texts(value, lambda text: escape(str(text)))
+
+
+def map_texts(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, dict):
-        return {key: escaped(item) for key, item in value.items()}
+        return {key: map_texts(part, change) for key, part in value.items()}
     if isinstance(value, list):
-        return [escaped(item) for item in value]
-    return escape(value) if isinstance(value, str) else value
+        return [map_texts(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
 
 
 def render(

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from dectl.model.checkup import Checkup, Outcome
+from dectl.model.checkup import Checkup, Grade
 from dectl.report.lines import Line, Style, table
 
 _STYLES = {
-    Outcome.OK: Style.PLAIN,
-    Outcome.NOTE: Style.CYAN,
-    Outcome.UNKNOWN: Style.YELLOW,
-    Outcome.FAILED: Style.RED,
+    Grade.OK: Style.PLAIN,
+    Grade.NOTE: Style.CYAN,
+    Grade.UNKNOWN: Style.YELLOW,
+    Grade.FAILED: Style.RED,
 }
 
 
@@ -26,7 +26,7 @@ class DoctorView:
             for check in self.checkup.checks
         ]
         yield from table(("RESULT", "CHECK", "DETAIL"), rows)
-        counts = ", ".join(f"{self.checkup.count(outcome)} {outcome}" for outcome in Outcome)
+        counts = ", ".join(f"{self.checkup.count(outcome)} {outcome}" for outcome in Grade)
         yield Line()
         yield Line(f"dectl {self.version}: {counts}.", Style.BOLD)
 

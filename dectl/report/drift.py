@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from dectl.model.address import Address
-from dectl.plan.drift import Drift, Finding, Problem
+from dectl.plan.drift import Drift, DriftFinding, Problem
 from dectl.plan.remedies import Command, remedy
 from dectl.plan.written import EditedField, Reach
 from dectl.report.fields import short_path, shown
@@ -83,7 +83,7 @@ class DriftView:
         count = len(self.drift.findings)
         return f"Drift: {counted(count, 'finding')}." if count else "No drift."
 
-    def _finding_lines(self, finding: Finding) -> Iterator[Line]:
+    def _finding_lines(self, finding: DriftFinding) -> Iterator[Line]:
         headline = _PROBLEMS[finding.problem] + _REACHES[finding.reach]
         yield Line(f"! {finding.address}: {headline}", Style.RED)
         yield Line(f"    {finding.detail}", Style.DIM)
@@ -105,7 +105,7 @@ class DriftView:
             if command:
                 yield Line(f"    {label:<9}{self._typed(command)}")
 
-    def _finding_json(self, finding: Finding) -> dict[str, Any]:
+    def _finding_json(self, finding: DriftFinding) -> dict[str, Any]:
         way = remedy(finding, self.drift)
         return {
             "address": str(finding.address),
@@ -138,7 +138,7 @@ class DriftView:
         return shlex.join(("dectl", *command, *self.options)) if command else None
 
 
-def _field_lines(field: EditedField, finding: Finding) -> Iterator[Line]:
+def _field_lines(field: EditedField, finding: DriftFinding) -> Iterator[Line]:
     reach = _REACHES[field.reach] if field.reach is not finding.reach else ""
     yield Line(f"    ~ {short_path(field.path)}{reach}", Style.YELLOW)
     values = {"old": field.old, "wanted": field.wanted}

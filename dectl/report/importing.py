@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from dectl.model.imported import Imported, Outcome
+from dectl.model.imported import Effect, Imported
 from dectl.report.fields import short_path
 from dectl.report.lines import Line, Style
 
 _MARKS = {
-    Outcome.CREATED: ("+", Style.GREEN),
-    Outcome.UPDATED: ("~", Style.YELLOW),
-    Outcome.UNCHANGED: ("=", Style.DIM),
-    Outcome.SKIPPED: ("!", Style.YELLOW),
+    Effect.CREATED: ("+", Style.GREEN),
+    Effect.UPDATED: ("~", Style.YELLOW),
+    Effect.UNCHANGED: ("=", Style.DIM),
+    Effect.SKIPPED: ("!", Style.YELLOW),
 }
 
 
@@ -33,13 +33,11 @@ class ImportView:
                 now = "removed" if value is None else json.dumps(value, ensure_ascii=False)
                 yield Line(f"    {short_path(path)}: {now}")
         counts = Counter(each.outcome for each in objects)
-        summary = ", ".join(
-            f"{counts[outcome]} {outcome}" for outcome in Outcome if counts[outcome]
-        )
+        summary = ", ".join(f"{counts[outcome]} {outcome}" for outcome in Effect if counts[outcome])
         yield Line(f"Import: {summary or 'the cluster holds nothing'}.", Style.BOLD)
-        if counts[Outcome.CREATED]:
+        if counts[Effect.CREATED]:
             yield Line("Review and commit the files, then take over with `dectl apply --adopt`.")
-        elif counts[Outcome.UPDATED]:
+        elif counts[Effect.UPDATED]:
             yield Line("Review the change with `git diff`, commit it, then run `dectl apply`.")
 
     def json(self) -> dict[str, Any]:

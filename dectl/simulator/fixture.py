@@ -47,8 +47,7 @@ class _Mistake(Exception):
 def read_fixture(path: Path) -> Fixture:
     try:
         # Nodes keep their line, and their text as typed: a namespace may be called `no`.
-        loader = yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader
-        return _fixture(yaml.compose(path.read_bytes(), loader))
+        return _fixture(yaml.compose(path.read_bytes(), yaml.CSafeLoader))
     except OSError as error:
         raise SimulatorError(
             f"{path}: cannot read the fixture: {error.strerror}. Create it, or correct its path."
