@@ -157,3 +157,17 @@ def test_half_of_a_secret_cut_by_a_comma_is_not_named(media):
     run = media.dectl("validate")
     assert "a comma cuts a value" in run.stderr
     assert "MARKER" not in run.output
+
+
+@pytest.mark.parametrize("environment", ["local", "staging"])
+def test_the_examples_cases_pass_with_and_without_a_prefix(media, environment):
+    run = media.dectl(f"test -e {environment}")
+    assert run.stdout.splitlines()[-1] == "5 cases: 5 passed, 0 failed.", run.output
+
+
+def test_a_var_that_no_file_uses_is_a_warning(media):
+    (found,) = media.plan("--var inspector_tga=2 --var notifier_tag=2 --var pr=1").json[
+        "diagnostics"
+    ]
+    assert found["message"] == "no file uses --var inspector_tga"
+    assert found["hint"] == 'Did you mean "inspector_tag"?'

@@ -93,3 +93,28 @@ def test_reset_empties_a_simulator_and_nothing_else(world):
     assert world.dectl("sim reset --state dectl.yaml").code == 1
     assert world.dectl("sim reset").code == 0
     assert set(world.plan().actions.values()) == {"create"}
+
+
+def test_a_prefixed_environment_takes_the_names_in_the_files(world):
+    with world.document("dectl.yaml") as settings:
+        settings["environments"]["local"]["name_prefix"] = "s-"
+    world.edit("pipelines/thumbnails.yaml", "- name: indexer", "- name: index")
+    world.write(
+        "pipelines/thumbnails.yaml",
+        world.read("pipelines/thumbnails.yaml").replace("[indexer]", "[index]"),
+    )
+    world.apply()
+    assert (
+        "trigger s-nightly-reindex fired" in world.dectl(f"sim tick nightly-reindex {STATE}").stdout
+    )
+    logs = world.dectl("logs thumbnails --function indexer -o json").json["logs"]
+    assert {record["function"] for record in logs} == {"index"}
+
+
+def test_time_between_commands_does_not_stretch_the_waits_in_a_trace(world):
+    world.apply()
+    world.dectl(f"sim put photos/in/gone.jpg {STATE}")
+    world.clock.sleep(30)
+    world.dectl(f"sim advance 6s {STATE}")
+    logs = world.dectl("logs thumbnails --severity error -o json").json["logs"]
+    assert [round(record["time"] - logs[0]["time"]) for record in logs] == [0, 2, 6]

@@ -34,6 +34,8 @@ MISTAKES = [
     (MANIFEST, 1, "Indent it under `manifest:`, and above that add `name: my-pipeline`"),
     (changed("resources: {timeout: 9}", "config: {resources: {}}"), 9, "`resources:` on the"),
     (changed("resources:", "config:"), 9, "`resources: {timeout: ...}`"),
+    (changed("retries: 1", "retries:1"), 13, "Put a space after the colon."),
+    (TRIGGER + "event: ElementCreated\ncustom_extensions: {team:media}\n", 4, "Put a space after"),
     (changed("namespace", "namspace"), 3, '"namespace"'),
     (changed("  links", "\tlinks"), 10, "spaces, not tabs"),
     ("name: t\ncron_schedule: */7 * * * * # often\n", 2, '`cron_schedule: "*/7 * * * *"`'),

@@ -52,7 +52,8 @@ def handler(ctx, event):
         raise ValueError("not a <photo>")
     seen.append(event)
     Path(os.environ["OUT"], str(len(seen))).touch(exist_ok=False)
-    ctx.logger.info(f"read {Path(os.environ['NOTE']).name} with {ctx.secrets['api']['TOKEN']}")
+    token = ctx.secrets["pr-1-api"]["TOKEN"]
+    ctx.logger.info(f"read {Path(os.environ['NOTE']).name} with {token}")
     ctx.counter("made").add(2)
     return {"seen": len(seen), "share": 0.5, "note": Path(os.environ["NOTE"]).is_file()}
 """
@@ -193,7 +194,11 @@ def test_unquoted_data_is_typed_and_quoted_data_is_text(project):
         (case(tick="hourli"), 'Did you mean "hourly"?'),
         (case() | {"secrets": {"apii": {"A": "b"}}}, 'Did you mean "api"?'),
         (case() | {"expect": {}}, "expect cannot be empty"),
-        (case() | {"expect": None}, "expect is missing"),
+        (case() | {"expect": None}, "expect has no value"),
+        (case(expect={"calls": {"first": 1, "second": None}}), "second has no value"),
+        (case(expect={"calls": {"first": 1}, "dead_letters": None}), "dead_letters has no value"),
+        (case(stubs={"first": None}), "first has no value"),
+        (case(expect={"metrics": {"dataengine.function.error": 0}}), 'function.errors"?'),
         (case(expect={"metrics": {"made": [1]}}), "made must be a number"),
         (case(put=PUT, tick="hourly"), "put and tick cannot go together"),
         (case(steps=[{}]), "nothing happens here"),
@@ -282,3 +287,52 @@ def test_reconciling_neither_runs_code_nor_imports_the_runtime(world):
     unwanted = ("dectl.simulator.events", "dectl.simulator.host", "opentelemetry", "cloudevents")
     assert [name for name in done.stdout.split() if name.startswith(unwanted)] == []
     assert not (world.root / "ran").exists()
+
+
+def test_code_sees_a_secret_under_the_name_that_the_cluster_gives_it(project):
+    code = "def init(ctx): pass\ndef handler(ctx, event): return ctx.secrets\n"
+    project.write("functions/work/main.py", code)
+    expect = {"returned": {"first": [{"pr-1-api": {"TOKEN": "t"}}]}}
+    run = run_cases(project, case(stubs={}, expect=expect), secrets={"api": {"TOKEN": "t"}})
+    assert run.code == 0, run.output
+
+
+def test_only_what_the_code_logged_meets_an_expectation_of_logs(project):
+    code = "def init(ctx): pass\ndef handler(ctx, event): print('hello'); return 'result'\n"
+    project.write("functions/work/main.py", code)
+    texts = ("hello", "END", "result")
+    cases = (case(text, {}, {"logs": {"first": [text]}}) for text in texts)
+    run = run_cases(project, *cases, options="-o json")
+    assert [each["passed"] for each in run.json["cases"]] == [True, False, False]
+
+
+def test_an_event_is_the_same_in_every_run(project):
+    code = "def init(ctx): pass\ndef handler(ctx, event): return event.get_attributes()\n"
+    project.write("functions/work/main.py", code)
+    first, second = (run_cases(project, case(stubs={}), options="-o json") for _ in range(2))
+    assert "vastdata.com:upload." in first.stdout
+    assert first.stdout == second.stdout
+
+
+def test_cases_take_variables_and_times_with_units(project):
+    steps = [{"put": PUT | {"bucket": "{{ bucket }}"}}, {"advance": "2h"}]
+    timed = case(steps=steps, expect={"calls": {"first": 3}})
+    run = run_cases(project, timed, options="--var bucket=photos")
+    assert (run.code, "warning" in run.stderr) == (0, False), run.output
+
+
+def test_a_case_that_could_pass_unseen_gets_a_warning(project):
+    project.write("tests/test_flow.yaml", {"pipeline": "flow", "cases": [case()]})
+    run = run_cases(project, case(put=PUT | {"bucket": "fotos"}), options="-o json")
+    assert [(found["code"], found["file"]) for found in run.json["diagnostics"]] == [
+        ("cases-not-run", "tests/test_flow.yaml"),
+        ("unwatched-bucket", CASES),
+    ]
+
+
+def test_a_run_that_cannot_start_leaves_no_earlier_results(project):
+    run_cases(project, case(), options="--junit report.xml")
+    project.write(CASES, "cases: [")
+    run = project.dectl("test --junit report.xml")
+    assert (run.code, "exclude" in run.stderr) == (1, False)
+    assert ElementTree.parse(project.root / "report.xml").getroot().get("tests") == "0"

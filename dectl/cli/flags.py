@@ -1,6 +1,5 @@
 """The flags that select objects, lift guards and steer an apply."""
 
-import re
 from dataclasses import replace
 from typing import Annotated
 
@@ -8,15 +7,13 @@ import typer
 
 from dectl.cli.groups import Group
 from dectl.commands import ApplyOptions, PlanOptions
-
-_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
+from dectl.model.duration import parse_seconds
 
 
 def parse_duration(text: str) -> float:
-    match = re.fullmatch(r"(\d{1,8}(?:\.\d+)?)([smhd]?)", text)
-    if not match:
+    if (seconds := parse_seconds(text)) is None:
         raise typer.BadParameter(f'"{text}" is not a time such as 90s, 5m, 2h or 1d')
-    return float(match[1]) * _SECONDS[match[2]]
+    return seconds
 
 
 def _addresses(help_text: str) -> typer.models.OptionInfo:

@@ -80,7 +80,7 @@ def tick(opened: Opened, trigger: Annotated[str, typer.Argument(help="Its name."
     Example: dectl sim tick nightly-reindex
     """
     run, playground = opened
-    return _tell(run, playground.play(lambda plane: plane.tick(trigger)))
+    return _tell(run, playground.play(lambda plane: plane.tick(playground.trigger(trigger))))
 
 
 def send(
@@ -100,7 +100,8 @@ def send(
 
     run, playground = opened
     event = read_event(run.host.cwd / file)
-    return _tell(run, playground.play(lambda plane: plane.send(event, trigger)))
+    sender = trigger and playground.trigger(trigger)
+    return _tell(run, playground.play(lambda plane: plane.send(event, sender)))
 
 
 def advance(

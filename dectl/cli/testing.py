@@ -32,6 +32,9 @@ def run_tests(
     from dectl.commands.testing import run_cases
     from dectl.report.junit import junit_xml
 
+    report = run.host.cwd / junit if junit else None
+    if report and report.is_file():
+        report.write_bytes(junit_xml([]))  # an earlier run's results must not pass for this one's
     workspace = run.workspace()
     run.console.announce(workspace.environment.name, "a fresh simulator")
     verdicts = run_cases(
@@ -43,8 +46,7 @@ def run_tests(
     )
     view = VerdictsView(verdicts, run.console.verbose)
     code = Exit.INCOMPLETE if view.failed else Exit.DONE
-    if junit:
-        report = run.host.cwd / junit
+    if report:
         try:
             report.parent.mkdir(parents=True, exist_ok=True)
             report.write_bytes(junit_xml(verdicts))

@@ -1,10 +1,14 @@
 """The path that events took, as lines to read."""
 
+import json
 from collections.abc import Iterable, Iterator
 from typing import assert_never
 
-from dectl.simulator.events.code import Attempt
+from dectl.simulator.events.code import Attempt, Log
 from dectl.simulator.events.journal import Called, DeadLetter, Fired, Routed, Started, Step
+from dectl.simulator.telemetry import RUNTIME
+
+_LONGEST_LINE = 1000
 
 
 def told(journal: Iterable[Step]) -> list[str]:
@@ -12,11 +16,20 @@ def told(journal: Iterable[Step]) -> list[str]:
     lines: list[str] = []
     shown: set[str] = set()
     for step in journal:
-        lines.append(f"{step.at:>7.10g}s  {_headline(step)}")
+        lines.append(f"{round(step.at, 3):>7.10g}s  {clipped(_headline(step))}")
         if isinstance(step, Started | Called):
-            lines += (f"{'':12}{line}" for line in _details(step.attempt, shown))
+            lines += (f"{'':12}{clipped(line)}" for line in _details(step.attempt, shown))
             shown.add(step.attempt.traceback)
     return lines
+
+
+def is_routine(log: Log) -> bool:
+    """The runtime's remarks on every call, which say nothing about the code."""
+    return (log.scope, log.severity) == (RUNTIME, "INFO")
+
+
+def clipped(line: str) -> str:
+    return line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]}..."
 
 
 def _headline(step: Step) -> str:
@@ -47,11 +60,13 @@ def _outcome(attempt: Attempt) -> str:
         return f"failed: {attempt.error}"
     if all(output.data is None for output in attempt.outputs):
         return "done, and returned nothing to send on"
-    return "done"
+    returned = (json.dumps(output.data, ensure_ascii=False) for output in attempt.outputs)
+    return f"returned {', '.join(returned)}"
 
 
 def _details(attempt: Attempt, shown: set[str]) -> Iterator[str]:
     for log in attempt.logs:
-        yield from f"{log.severity} {log.message}".splitlines()
+        if not is_routine(log):
+            yield from f"{log.severity} {log.message}".splitlines()
     if attempt.traceback not in shown:
         yield from attempt.traceback.splitlines()

@@ -11,6 +11,7 @@ from dectl.commands.journal import told
 from dectl.commands.sim import open_simulator
 from dectl.commands.workspace import Workspace
 from dectl.git import WorkingTree
+from dectl.model.address import Address, Kind
 from dectl.model.diagnostics import DectlError, Location
 from dectl.project.files import read_documents
 from dectl.simulator.events.plane import EventPlane
@@ -42,6 +43,12 @@ class Playground:
             plane.advance(seconds)
             notes = warnings if isinstance(warnings, list) else []
             return [*notes, *told(plane.journal)], plane.pending
+
+    def trigger(self, name: str) -> str:
+        """A declared trigger may be named as its file has it, without `name_prefix`."""
+        prefix = self._workspace.environment.owner.prefix
+        declared = self._workspace.load().desired.objects if prefix else {}
+        return prefix + name if Address(Kind.TRIGGER, prefix + name) in declared else name
 
     def dead_letters(self) -> list[Row]:
         with self._plane() as plane:

@@ -9,6 +9,7 @@ from dectl.commands.workspace import Workspace
 from dectl.model.address import Address, Kind
 from dectl.model.diagnostics import DectlError
 from dectl.model.masking import sensitive_values
+from dectl.model.pipeline import deployments
 from dectl.model.progress import Result
 from dectl.model.telemetry import LogRecord, Query, Span
 from dectl.plan.applied import Applied
@@ -59,8 +60,12 @@ def with_error_logs(workspace: Workspace, applied: Applied, seconds: float) -> A
 def _resolved(workspace: Workspace, query: Query) -> Query:
     """Accept the name as the file has it, as the cluster has it, or as an address."""
     name = query.pipeline.removeprefix(f"{Kind.PIPELINE}/")
-    for candidate in dict.fromkeys((workspace.environment.owner.prefix + name, name)):
-        if workspace.backend.find(Address(Kind.PIPELINE, candidate)):
-            return replace(query, pipeline=candidate)
+    prefix, function = workspace.environment.owner.prefix, query.function
+    for candidate in dict.fromkeys((prefix + name, name)):
+        if live := workspace.backend.find(Address(Kind.PIPELINE, candidate)):
+            is_function = function and function not in deployments(live.spec)
+            if is_function and Address(Kind.FUNCTION, f"{prefix}{function}") in live.uses:
+                function = f"{prefix}{function}"
+            return replace(query, pipeline=candidate, function=function)
     hint = "`dectl status` lists this environment's pipelines."
     raise DectlError.of("unknown-address", f"there is no pipeline/{name} on the cluster", hint=hint)

@@ -7,13 +7,14 @@ from tempfile import TemporaryDirectory
 
 from dectl.commands.function_code import sources_of
 from dectl.commands.journal import told
-from dectl.commands.testing_checks import unknown_names, unmet
+from dectl.commands.testing_checks import unmet
 from dectl.commands.testing_cluster import ScratchCluster
 from dectl.commands.testing_code import CaseCode
+from dectl.commands.testing_names import unknown_names, unwatched_buckets
 from dectl.commands.workspace import Workspace
 from dectl.model.cases import Action, Case, Failure, Verdict
 from dectl.model.diagnostics import DectlError, Diagnostic, warning
-from dectl.project.cases import WHERE_CASES_ARE, read_cases
+from dectl.project.cases import WHERE_CASES_ARE, misnamed_case_files, read_cases
 from dectl.simulator import SimulatorError
 from dectl.simulator.events.code import Code
 from dectl.simulator.events.plane import EventPlane
@@ -33,15 +34,19 @@ def run_cases(
     """Run each case on a simulator of its own; `paths` are relative to the workspace's folder."""
     with TemporaryDirectory(prefix="dectl-test-") as folder:
         cluster = ScratchCluster(workspace, Path(folder))
+        for found in misnamed_case_files(workspace.tree):
+            on_warning(found)
         cases = _selected(workspace, paths, keyword)
         if unknown := [found for case in cases for found in unknown_names(case, cluster.desired)]:
             raise DectlError(dict.fromkeys(unknown))
+        for found in (each for case in cases for each in unwatched_buckets(case, cluster.desired)):
+            on_warning(found)
         cluster.apply()
         return [_run(case, workspace, cluster, python, on_warning) for case in cases]
 
 
 def _selected(workspace: Workspace, paths: Sequence[Path | str], keyword: str) -> list[Case]:
-    cases = read_cases(workspace.tree, workspace.from_root(paths))
+    cases = read_cases(workspace.tree, workspace.environment.variables, workspace.from_root(paths))
     if not cases:
         raise DectlError.of("no-cases", "the project has no test cases", hint=WHERE_CASES_ARE)
     if chosen := [case for case in cases if keyword.casefold() in case.name.casefold()]:
@@ -70,7 +75,7 @@ def _run(
         folders = {"tmp": folder / "tmp", "here": (workspace.root / case.location.file).parent}
         folders["tmp"].mkdir()
         simulator = cleanup.enter_context(cluster.copy(folder / "cluster"))
-        code = CaseCode(case, folders, open_code)
+        code = CaseCode(case, folders, workspace.environment, open_code)
         plane = EventPlane(simulator, code, only_pipeline=case.pipeline)
         failures = tuple(_play(case, plane, on_warning))
     seconds = workspace.host.clock.now() - began

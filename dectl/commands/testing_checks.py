@@ -1,53 +1,15 @@
-"""Holding a case against its pipeline: its names before it runs, its expectations after."""
+"""Holding what happened in a case against what it expects."""
 
 import json
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from dectl.model.address import Address, Kind
-from dectl.model.canonical import canonical
+from dectl.commands.journal import clipped, is_routine
 from dectl.model.cases import Case, Expectation, Failure
-from dectl.model.desired import Desired, DocumentPath
-from dectl.model.diagnostics import Diagnostic, did_you_mean, error
-from dectl.model.pipeline import deployments, references
+from dectl.model.diagnostics import did_you_mean
 from dectl.simulator.events.journal import Called, DeadLetter, Started, Step
 from dectl.simulator.events.plane import EventPlane
-
-
-def unknown_names(case: Case, desired: Desired) -> Iterator[Diagnostic]:
-    """A misspelt name would make `calls: {name: 0}` pass for ever."""
-
-    def check(
-        noun: str, name: str, known: Collection[str], path: DocumentPath
-    ) -> Iterator[Diagnostic]:
-        if name not in known:
-            holder = "this environment" if noun == Kind.PIPELINE else f"pipeline/{case.pipeline}"
-            hint = did_you_mean(name, known) or f"It has: {', '.join(sorted(known)) or 'none'}."
-            message = f'{holder} has no {noun} "{name}"'
-            yield error(f"unknown-{noun}", message, case.locate(path), hint)
-
-    declared = desired.objects.get(Address(Kind.PIPELINE, case.pipeline))
-    if declared is None:
-        pipelines = _names(desired.objects, Kind.PIPELINE)
-        yield from check(Kind.PIPELINE, case.pipeline, pipelines, ("pipeline",))
-        return
-    pipeline = canonical(Kind.PIPELINE, declared.document)
-    used = references(pipeline)
-    for name in case.stubs:
-        yield from check("deployment", name, deployments(pipeline), ("stubs", name))
-    for path in (expectation.path for expectation in case.expectations):
-        if path[0] not in ("dead_letters", "metrics"):
-            yield from check("deployment", path[1], deployments(pipeline), ("expect", *path))
-    for name in case.secrets:
-        yield from check(Kind.SECRET, name, _names(used, Kind.SECRET), ("secrets", name))
-    for action in case.actions:
-        if name := action.arguments.get("trigger", ""):
-            yield from check(Kind.TRIGGER, name, _names(used, Kind.TRIGGER), action.path)
-
-
-def _names(addresses: Collection[Address], kind: Kind) -> list[str]:
-    return [address.name for address in addresses if address.kind is kind]
 
 
 def unmet(case: Case, plane: EventPlane) -> Iterator[Failure]:
@@ -92,6 +54,7 @@ def _missing_logs(texts: Sequence[str], deployment: str, journal: Sequence[Step]
         for step in journal
         if isinstance(step, Started | Called) and step.deployment == deployment
         for log in step.attempt.logs
+        if not is_routine(log)
     ]
     missing = [text for text in texts if not any(text in message for message in messages)]
     return f"no log line contains {' or '.join(map(_shown, missing))}" if missing else None
@@ -120,4 +83,4 @@ def _matches(expected: Any, actual: Any) -> bool:
 
 
 def _shown(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)
+    return clipped(json.dumps(value, ensure_ascii=False))

@@ -46,7 +46,7 @@ class ScratchCluster:
 
     def __init__(self, workspace: Workspace, folder: Path) -> None:
         self._applied, self._fixture = folder / "applied", folder / "fixture.yaml"
-        host = Host(environ={}, clock=_VirtualClock(CASES_BEGIN - _DAY), trace=workspace.host.trace)
+        host = Host(environ={}, clock=_VirtualClock(CASES_BEGIN - _DAY))
         real = workspace.environment
         secret_files = [f"/{path}" for secret in real.secrets.values() for path in secret.files]
         self._workspace = Workspace(workspace.root, host=host)

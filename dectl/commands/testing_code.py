@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from dectl.model.cases import Case
+from dectl.project import Environment
 from dectl.simulator.events.code import Attempt, Code, Event, Instance, Output
 
 
@@ -14,10 +15,15 @@ class CaseCode:
     """`open_code` is called only once a deployment without a stub is reached."""
 
     def __init__(
-        self, case: Case, folders: Mapping[str, Path], open_code: Callable[[], Code]
+        self,
+        case: Case,
+        folders: Mapping[str, Path],
+        environment: Environment,
+        open_code: Callable[[], Code],
     ) -> None:
         self._case = case
         self._open_code = open_code
+        self._real_names = {name: environment.owner.prefix + name for name in environment.secrets}
         self._env = {
             name: re.sub(r"\{(\w+)\}", lambda found: str(folders.get(found[1], found[0])), value)
             for name, value in case.env.items()
@@ -41,9 +47,12 @@ class CaseCode:
         return self._open_code()
 
     def _with_test_values(self, instance: Instance) -> Instance:
-        """A deployment gets only the secrets that the pipeline gives it."""
+        """A deployment gets only its own secrets, under the names that a cluster would use."""
         return replace(
             instance,
             environment={**instance.environment, **self._env},
-            secrets={name: self._case.secrets.get(name, {}) for name in instance.secrets},
+            secrets={
+                self._real_names.get(name, name): self._case.secrets.get(name, {})
+                for name in instance.secrets
+            },
         )

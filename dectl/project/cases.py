@@ -4,17 +4,22 @@ import json
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from dectl.git import Source
+from dectl.git.source import is_document
 from dectl.model.cases import Action, Case, Expectation, Stub
 from dectl.model.desired import Document, DocumentPath
-from dectl.model.diagnostics import DectlError, Diagnostic, Location, did_you_mean, error
+from dectl.model.diagnostics import DectlError, Diagnostic, Location, did_you_mean, error, warning
+from dectl.model.duration import parse_seconds
+from dectl.model.shapes import value_at
 from dectl.project.discovery import find_case_files, is_within
-from dectl.project.files import Written, read_documents
-from dectl.project.findings import Finding, first_causes
+from dectl.project.files import Written, is_case_file, read_documents
+from dectl.project.findings import Finding, first_causes, label
 from dectl.project.schema_check import check_schema
 from dectl.project.spelling import normalise
+from dectl.project.templates import Variables, render
 
 WHERE_CASES_ARE = "Cases are in files named tests/**/*.test.yaml that Git does not ignore."
 
@@ -22,7 +27,7 @@ _VERBS = ("put", "delete", "tag", "tick", "event")
 _JSON_SCALAR = re.compile(r"true|false|-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?(e[-+]?[0-9]+)?")
 
 
-def read_cases(source: Source, named: Sequence[str] = ()) -> list[Case]:
+def read_cases(source: Source, variables: Variables, named: Sequence[str] = ()) -> list[Case]:
     """The cases in the named files and folders, or all; raise with every fault in them."""
     cases: list[Case] = []
     diagnostics: list[Diagnostic] = []
@@ -32,12 +37,22 @@ def read_cases(source: Source, named: Sequence[str] = ()) -> list[Case]:
             if not documents:
                 hint = "It needs pipeline and cases."
                 raise DectlError.of("empty-value", "the file is empty", Location(path), hint)
-            cases += [case for written in documents for case in _cases(source, written)]
+            cases += [case for written in documents for case in _cases(source, written, variables)]
         except DectlError as problem:
             diagnostics += problem.diagnostics
     if diagnostics:
         raise DectlError(diagnostics)
     return cases
+
+
+def misnamed_case_files(source: Source) -> Iterator[Diagnostic]:
+    message = "this file holds cases, but its name keeps them from running"
+    for path in filter(is_document, source.paths()):
+        if path.startswith("tests/") and not is_case_file(path):
+            with suppress(DectlError):
+                documents = (written.value for written in read_documents(source, path))
+                if any(value_at(each, ["pipeline"]) and "cases" in each for each in documents):
+                    yield warning("cases-not-run", message, Location(path), WHERE_CASES_ARE)
 
 
 def _chosen(files: list[str], named: Sequence[str]) -> list[str]:
@@ -52,9 +67,10 @@ def _chosen(files: list[str], named: Sequence[str]) -> list[str]:
     return sorted(set().union(*chosen.values())) if named else files
 
 
-def _cases(source: Source, written: Written) -> list[Case]:
-    document = normalise("test", _mapping(written))
-    findings = [*written.findings, *check_schema("test", document)]
+def _cases(source: Source, written: Written, variables: Variables) -> list[Case]:
+    rendered, failures = render(_mapping(written), variables)
+    document = normalise("test", rendered)
+    findings = [*written.findings, *failures, *_blanks(rendered), *check_schema("test", document)]
     if findings := first_causes(findings or _check_cases(document["cases"])):
         raise DectlError(map(written.diagnose, findings))
     return [_case(source, written, document, index) for index in range(len(document["cases"]))]
@@ -64,6 +80,19 @@ def _mapping(written: Written) -> Document:
     if not isinstance(written.value, dict):
         raise DectlError.of("wrong-type", "the file must hold a mapping", written.locate(()))
     return written.value
+
+
+def _blanks(value: Any, path: DocumentPath = ()) -> Iterator[Finding]:
+    """Elsewhere a null is as good as absent; here that would drop a check or a stub unseen."""
+    match path:
+        case ("cases", _, "stubs", _, "returns") | ("cases", _, "expect", "returned", _, _):
+            return  # any data
+    if isinstance(value, dict | list):
+        for step, part in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _blanks(part, (*path, step))
+    elif value is None:
+        hint = "Give it one, or remove it. A stub that returns nothing is {}."
+        yield Finding(path, "empty-value", f"{label(path)} has no value", hint)
 
 
 def _check_cases(cases: list[Document]) -> Iterator[Finding]:
@@ -110,7 +139,8 @@ def _case(source: Source, written: Written, file: Document, index: int) -> Case:
         verb = next(key for key in ("advance", *_VERBS) if key in step)
         arguments = step[verb]
         if verb == "advance":
-            arguments = {"seconds": float(step[verb])}
+            is_text = isinstance(arguments, str)
+            arguments = {"seconds": parse_seconds(arguments) if is_text else arguments}
         elif verb == "tick":
             arguments = {"trigger": step[verb]}
         elif verb == "event":

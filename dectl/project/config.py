@@ -11,7 +11,7 @@ from dectl.git import Source
 from dectl.model.desired import Document, DocumentPath, IgnoreRule
 from dectl.model.diagnostics import DectlError, Location, did_you_mean
 from dectl.model.stamp import Owner
-from dectl.project.files import Written, parse_documents, read_documents
+from dectl.project.files import Written, decode, parse_documents, read_documents
 from dectl.project.findings import Finding, first_causes
 from dectl.project.limits import Budget
 from dectl.project.parsing import read_scalar
@@ -92,6 +92,13 @@ class Config:
     @property
     def lint_levels(self) -> Mapping[str, str]:
         return dict(self.settings.get("lint", {}))
+
+    def texts(self) -> Iterator[str]:
+        """Of dectl.yaml and the files that it names."""
+        yield self.written.file.text
+        for path in self.settings_files:
+            with suppress(DectlError, FileNotFoundError):
+                yield decode(path, self.source.read(path))
 
     def environment(self, name: str | None, overrides: Mapping[str, str]) -> Environment:
         name = self._choose(name)

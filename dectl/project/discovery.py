@@ -7,6 +7,7 @@ from typing import Any
 from dectl.git.source import is_document
 from dectl.model.address import Kind
 from dectl.project.config import CONFIG_FILE
+from dectl.project.files import is_case_file
 
 _TELLTALE_KEYS = {
     Kind.PIPELINE: {"manifest", "kubernetes_cluster_vrn", "function_deployments"},
@@ -40,7 +41,7 @@ def find_files(
             yield path, "it is a fixture or a file of variables"
         elif path.startswith(nested):
             yield path, "it belongs to a nested project"
-        elif _is_case_file(path):
+        elif is_case_file(path):
             yield path, "it holds test cases"
         elif is_example(path) and path not in named:
             yield path, "it is an example"
@@ -52,7 +53,7 @@ def find_files(
 
 def find_case_files(paths: Sequence[str]) -> list[str]:
     nested = _folders_with(CONFIG_FILE, paths)
-    return [path for path in paths if _is_case_file(path) and not path.startswith(nested)]
+    return [path for path in paths if is_case_file(path) and not path.startswith(nested)]
 
 
 def is_example(path: str) -> bool:
@@ -66,10 +67,6 @@ def is_within(path: str, named: Sequence[str]) -> bool:
 
 def is_beside_code(path: str, paths: Sequence[str]) -> bool:
     return path.startswith(_folders_with("main.py", paths))
-
-
-def _is_case_file(path: str) -> bool:
-    return path.startswith("tests/") and path.lower().endswith((".test.yaml", ".test.yml"))
 
 
 def _folders_with(name: str, paths: Sequence[str]) -> tuple[str, ...]:

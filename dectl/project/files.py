@@ -143,6 +143,10 @@ def decode(path: str, data: bytes) -> str:
         raise DectlError.of("bad-encoding", "the file is not UTF-8", location, hint) from None
 
 
+def is_case_file(path: str) -> bool:
+    return path.startswith("tests/") and path.lower().endswith((".test.yaml", ".test.yml"))
+
+
 def may_define(text: str) -> bool:
     """Whether text that cannot be parsed looks like one of dectl's files."""
     return bool(_DEFINITION_KEY.search(text))
@@ -156,7 +160,7 @@ def _syntax_error(file: File, problem: yaml.YAMLError, *, is_secret: bool) -> De
     lines = file.text.splitlines()
     index = min(problem.problem_mark.line, len(lines) - 1)
     index, hint = _likely_cause(lines, index)
-    is_definition = may_define(file.text)
+    is_definition = may_define(file.text) or is_case_file(file.path)
     # Without a structure to go by, any line of a doubtful file could be a secret.
     quotable = is_definition and not is_secret and not mentions_credential(file.text)
     if "\t" not in lines[index]:

@@ -87,7 +87,7 @@ class NodeReader:
             return self._mapping(node, path, findings)
         return [self._value(item, (*path, at), findings) for at, item in enumerate(node.value)]
 
-    def _mapping(self, node: yaml.Node, path: DocumentPath, findings: list[Finding]) -> Any:
+    def _mapping(self, node: yaml.MappingNode, path: DocumentPath, findings: list[Finding]) -> Any:
         own: dict[str, Any] = {}
         for key_node, value_node in node.value:
             key = key_node.value
@@ -97,6 +97,11 @@ class NodeReader:
                 hint = 'Put the template in quotes: "{{ name }}".'
                 findings.append(Finding(path, "unquoted-template", message, hint))
                 continue
+            if ":" in key and not key_node.style and value_node.value == "" and node.flow_style:
+                message = f'YAML reads "{key}" as a key without a value'
+                hint = "Put a space after the colon."
+                meant = (*path, key.partition(":")[0])
+                findings.append(Finding((*path, key), "missing-space", message, hint, meant=meant))
             if key in own:
                 message = f'the key "{key}" is written twice'
                 findings.append(Finding((*path, key), "duplicate-key", message, "Keep one."))

@@ -12,8 +12,10 @@ from dectl.model.diagnostics import (
     Diagnostic,
     Location,
     Severity,
+    did_you_mean,
     error,
     has_errors,
+    warning,
 )
 from dectl.model.stamp import Owner
 from dectl.project.config import CONFIG_FILE, Config, Environment, typed_variables
@@ -82,6 +84,7 @@ class Project:
             return self._load_without_config({}, paths)
         objects, diagnostics = self._reader.declare(environment, environment.variables, paths)
         diagnostics += self._clashes(environment, objects)
+        diagnostics += self._idle_overrides(environment)
         if not paths and not has_errors(diagnostics):
             diagnostics += check_declared(environment, objects.values(), self._source)
         prefix = environment.owner.prefix
@@ -160,6 +163,13 @@ class Project:
             else found
             for name, found in failures
         ]
+
+    def _idle_overrides(self, environment: Environment) -> Iterator[Diagnostic]:
+        """A misspelt --var would leave the old value in force without a word."""
+        for name in environment.overrides:
+            if not self._reader.mentions(name):
+                hint = did_you_mean(name, environment.variable_files)
+                yield warning("unused-variable", f"no file uses --var {name}", hint=hint)
 
     def _clashes(self, environment: Environment, objects: Objects) -> Iterator[Diagnostic]:
         """Names are unique in a tenant, so two environments there cannot both have one."""

@@ -1,6 +1,7 @@
 """Walking a project's files, each parsed once, for the objects that they declare."""
 
 import posixpath
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -39,6 +40,12 @@ class Reader:
     def bystanders(self) -> set[str]:
         """The files read so far that declare nothing, such as a saved plan."""
         return {path for path, found in self._parsed.items() if not any(kind for _, kind in found)}
+
+    def mentions(self, word: str) -> bool:
+        """Whether it stands anywhere in the settings, or in the files read so far."""
+        texts = [found[0][0].file.text for found in self._parsed.values() if found]
+        texts += self._config.texts() if self._config else ()
+        return any(map(re.compile(rf"\b{re.escape(word)}\b").search, texts))
 
     def declare(
         self, environment: Environment | None, variables: Variables, paths: Sequence[str]

@@ -29,7 +29,8 @@ class AppliedView:
             if each.result is not Result.DONE or self.applied.interrupted:
                 style = Style.PLAIN if each.result is Result.DONE else Style.RED
                 yield Line(f"{each.address}: {each.result}: {each.message}", style)
-                yield from self._logged(each.address)
+                if logged := list(self._logged(each.address)):
+                    yield from (Line("  Its last error logs, from any revision:"), *logged)
         yield Line(self.summary(), Style.GREEN if self.applied.succeeded else Style.RED)
         if self.next_step:
             yield Line()

@@ -19,7 +19,7 @@ class LogsView:
 
     def text(self) -> Iterator[Line]:
         if not self.records:
-            yield Line("No logs in that time. Look further back with --since.")
+            yield Line("No logs match. Check the filters, or look further back with --since.")
         for record in self.records:
             yield from log_lines(record)
 

@@ -72,7 +72,8 @@ class Call:
             "name": name,
             "description": None,
             "tags": None,
-            "guid": str(uuid.uuid4()),
+            # The same on every new cluster, since events carry their trigger's.
+            "guid": str(uuid.uuid5(uuid.NAMESPACE_URL, f"{vrn}#{self.store.count('made', vrn)}")),
             "tenant_guid": TENANT_GUID,
             "id": random.randrange(7 * 10**18, 8 * 10**18),
             "vrn": vrn,

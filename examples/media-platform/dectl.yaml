@@ -6,6 +6,7 @@ vars:
   cluster: sim
   namespace: dev
   max_instances: 2
+  prefix: ""
   # One trigger and one ingest pipeline are made for each of these.
   libraries: [news, sport]
   bucket_suffix: "-{{ environment }}"
@@ -31,7 +32,9 @@ environments:
   staging:
     url: https://vms.example.com
     tenant: media
-    name_prefix: staging-
+    name_prefix: "{{ prefix }}"
+    vars:
+      prefix: staging-
     var_files: [envs/cluster.yaml, envs/staging.yaml]
     prune: true
 
@@ -45,9 +48,10 @@ environments:
   preview:
     url: https://vms.example.com
     tenant: media
-    name_prefix: "pr-{{ pr }}-"
+    name_prefix: "{{ prefix }}"
     var_files: [envs/cluster.yaml]
     vars:
+      prefix: "pr-{{ pr }}-"
       namespace: media-preview
       libraries: [news]
     exclude: [pipelines/digest.yaml, triggers/morning.yaml]

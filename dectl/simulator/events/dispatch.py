@@ -14,6 +14,8 @@ from dectl.simulator.store import Store
 from dectl.simulator.telemetry import SECOND
 
 MOST_ATTEMPTS_PER_EVENT = 1000
+_LAG_WHILE_QUEUED = 600 * SECOND
+"""Catching up sooner would stretch the waits between retries in a trace."""
 
 
 class Dispatcher:
@@ -26,8 +28,11 @@ class Dispatcher:
         self._database, self._code, self._only_pipeline = database, code, only_pipeline
         with database.transaction() as store:
             self.now: int = store.fact("clock") or 0
-            # Timestamps catch up with the wall, so that recent logs are found by their age.
-            self._epoch: int = max(store.fact("epoch") or 0, round(wall * SECOND) - self.now)
+            self._epoch: int = store.fact("epoch") or 0
+            tolerated = _LAG_WHILE_QUEUED if deliveries.count(store, None) else 0
+        # Timestamps catch up with the wall, so that recent logs are found by their age.
+        if (lag := round(wall * SECOND) - self.time) > tolerated:
+            self._epoch += lag
         self._opened = self.now
 
     @property

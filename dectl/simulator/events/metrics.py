@@ -25,6 +25,9 @@ def built_in(waits: Sequence[int], duration: int, *, failed: bool) -> Iterator[M
         yield Measurement("dataengine.function.errors", "Counter", 1)
 
 
+BUILT_IN = tuple(each.name for each in built_in((), 0, failed=True))
+
+
 def add(store: Store, instance: Instance, measurements: Iterable[Measurement]) -> None:
     where = instance.pipeline, instance.deployment
     store.connection.executemany(

@@ -23,6 +23,10 @@ manifest:
       function_vrn: vast:dataengine:functions:cataloguer
       config:
         secrets: [catalogue-api]
+        environment_variables:
+          # name_prefix renames the secret, so the code is told what to look for.
+          - name: CATALOGUE_SECRET_NAME
+            value: "{{ prefix }}catalogue-api"
         event_batching:
           batch_max_size: 10
           batch_timeout_ms: 5000

@@ -1,12 +1,13 @@
 """Turns a batch of assets into catalogue entries, signed with the catalogue's token."""
 
 import hmac
+import os
 
 from vast.dataengine.sdk import event_batching_handler
 
 
 def init(ctx):
-    ctx.token = ctx.secrets["catalogue-api"]["TOKEN"].encode()
+    ctx.token = ctx.secrets[os.environ["CATALOGUE_SECRET_NAME"]]["TOKEN"].encode()
     ctx.sizes = ctx.histogram("asset.size", description="Sizes of catalogued assets", unit="By")
 
 

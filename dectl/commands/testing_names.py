@@ -1,0 +1,64 @@
+"""Holding the names in a case against its pipeline, before it runs."""
+
+from collections.abc import Collection, Iterator
+
+from dectl.model.address import Address, Kind
+from dectl.model.canonical import canonical
+from dectl.model.cases import Case
+from dectl.model.desired import Desired, DocumentPath
+from dectl.model.diagnostics import Diagnostic, did_you_mean, error, warning
+from dectl.model.pipeline import deployments, references
+from dectl.simulator.events.metrics import BUILT_IN
+
+
+def unknown_names(case: Case, desired: Desired) -> Iterator[Diagnostic]:
+    """A misspelt name would make `calls: {name: 0}` pass for ever."""
+
+    def check(
+        noun: str, name: str, known: Collection[str], path: DocumentPath
+    ) -> Iterator[Diagnostic]:
+        if name not in known:
+            holder = "this environment" if noun == Kind.PIPELINE else f"pipeline/{case.pipeline}"
+            hint = did_you_mean(name, known) or f"It has: {', '.join(sorted(known)) or 'none'}."
+            message = f'{holder} has no {noun} "{name}"'
+            yield error(f"unknown-{noun}", message, case.locate(path), hint)
+
+    declared = desired.objects.get(Address(Kind.PIPELINE, case.pipeline))
+    if declared is None:
+        pipelines = _names(desired.objects, Kind.PIPELINE)
+        yield from check(Kind.PIPELINE, case.pipeline, pipelines, ("pipeline",))
+        return
+    pipeline = canonical(Kind.PIPELINE, declared.document)
+    used = references(pipeline)
+    for name in case.stubs:
+        yield from check("deployment", name, deployments(pipeline), ("stubs", name))
+    for path in (expectation.path for expectation in case.expectations):
+        if path[0] not in ("dead_letters", "metrics"):
+            yield from check("deployment", path[1], deployments(pipeline), ("expect", *path))
+        elif path[-1].startswith("dataengine."):
+            yield from check("metric", path[1], BUILT_IN, ("expect", *path))
+    for name in case.secrets:
+        yield from check(Kind.SECRET, name, _names(used, Kind.SECRET), ("secrets", name))
+    for action in case.actions:
+        if name := action.arguments.get("trigger", ""):
+            yield from check(Kind.TRIGGER, name, _names(used, Kind.TRIGGER), action.path)
+
+
+def unwatched_buckets(case: Case, desired: Desired) -> Iterator[Diagnostic]:
+    """Only a warning: a case may show on purpose that another bucket is ignored."""
+    files = desired.objects
+    pipeline = canonical(Kind.PIPELINE, files[Address(Kind.PIPELINE, case.pipeline)].document)
+    watched = {
+        files[used].document.get("source_bucket", "") if used in files else used.name
+        for used in references(pipeline)
+        if used.kind is Kind.TRIGGER
+    }
+    for action in case.actions:
+        if (bucket := action.arguments.get("bucket")) and bucket not in watched:
+            message = f'no trigger of pipeline/{case.pipeline} watches the bucket "{bucket}"'
+            hint = did_you_mean(bucket, watched)
+            yield warning("unwatched-bucket", message, case.locate(action.path), hint)
+
+
+def _names(addresses: Collection[Address], kind: Kind) -> list[str]:
+    return [address.name for address in addresses if address.kind is kind]
