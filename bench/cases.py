@@ -7,9 +7,10 @@ from pathlib import Path
 
 from bench.measuring import Command, Cost, measure, side_by_side
 from bench.peer import tofu
-from bench.tenant import LATENCY_MS, Project, Server, add_revisions, serve, write_schema
+from bench.tenant import LATENCY_MS, Project, Server, add_revisions, serve
 
 PLAN = ("plan", "--detailed-exitcode")
+SCHEMAS = Path(__file__).absolute().parents[1] / "schemas"
 APPLY = ("apply", "--yes")
 
 
@@ -77,7 +78,7 @@ def history(work: Path) -> Iterator[Row]:
     with _setting_up(old) as server:
         add_revisions(server, 49)
         old.release("2.0.0")
-        old.dectl(server, *APPLY, "--overwrite-drift").run()
+        old.dectl(server, *APPLY, "--overwrite-drift", "--parallelism=100").run()
     yield _plan_against("Plan, 900 objects with 50 old revisions", old, "No history", young, 1.5)
 
 
@@ -109,7 +110,7 @@ def validate(work: Path) -> Iterator[Row]:
     project = Project(work / "validate", 300)
     checks = [
         Command(
-            ["check-jsonschema", "--schemafile", write_schema(work, kind), *files], project.folder
+            ["check-jsonschema", "--schemafile", SCHEMAS / f"{kind}.json", *files], project.folder
         )
         for kind in ("pipeline", "function", "trigger")
         if (files := sorted(project.folder.glob(f"{kind}s/*.yaml")))

@@ -108,9 +108,3 @@ def add_revisions(server: Server, count: int) -> None:
         newest = {row["last_revision_number"] for row in rows("functions") + rows("pipelines")}
         if newest != {1 + count}:
             raise RuntimeError(f"expected {1 + count} revisions of each object, not {newest}")
-
-
-def write_schema(folder: Path, kind: str) -> Path:
-    path = folder / f"{kind}.schema.json"
-    path.write_bytes(subprocess.check_output(["dectl", "schema", kind]))
-    return path
