@@ -46,7 +46,8 @@ def run(world, block):
 def with_prod(world):
     world.backends["https"] = world.backends["sim"]
     with world.document("dectl.yaml") as settings:
-        settings["environments"]["prod"] = PROD
+        local = settings["environments"]["local"]
+        settings["environments"]["prod"] = PROD | {"vars": dict(local.get("vars", {}))}
     world.commit()
 
 
