@@ -51,7 +51,11 @@ def differing_paths(before: Spec, after: Spec) -> list[tuple[str, ...]]:
     from deepdiff import DeepDiff  # slow to import, and most runs find no difference
 
     found = DeepDiff(
-        before, after, view="tree", threshold_to_diff_deeper=0, ignore_private_variables=False
+        _unlike(before, after),
+        _unlike(after, before),
+        view="tree",
+        threshold_to_diff_deeper=0,
+        ignore_private_variables=False,
     )
     paths = {tuple(_dictionary_keys(level)) for levels in found.values() for level in levels}
     return sorted(paths, key=lambda path: _position(path, before, after))
@@ -59,6 +63,14 @@ def differing_paths(before: Spec, after: Spec) -> list[tuple[str, ...]]:
 
 def count_unchanged(before: Spec, after: Spec) -> int:
     return len(leaves(before).items() & leaves(after).items())
+
+
+def _unlike(one: Any, other: Any) -> Any:
+    """`one` without the branches that `other` shares, which DeepDiff is slow to walk."""
+    if not (isinstance(one, dict) and isinstance(other, dict)):
+        return one
+    differing = (key for key in one if key not in other or one[key] != other[key])
+    return {key: _unlike(one[key], other.get(key)) for key in differing}
 
 
 def _dictionary_keys(level: Any) -> Iterator[str]:

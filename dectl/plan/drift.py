@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from functools import cached_property
 
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec, canonical
@@ -46,15 +45,6 @@ class Drift:
     """Why each of these waits for an apply."""
     plan: Plan = field(repr=False)
 
-    @cached_property
-    def declared_uses(self) -> Mapping[Address, frozenset[Address]]:
-        """What the file of each pipeline names."""
-        return {
-            user: references(canonical(user.kind, declared.document))
-            for user, declared in self.plan.desired.objects.items()
-            if user.kind is Kind.PIPELINE
-        }
-
 
 def find_drift(plan: Plan, past: Past) -> Drift:
     return _Survey(plan, past).drift()
@@ -85,7 +75,7 @@ class _Survey:
         waiting = {
             address: self._why_waiting(change)
             for address, change in self.changes.items()
-            if address not in drifted | held.keys() and not _only_follows(change, drifted)
+            if address not in drifted and address not in held and not _only_follows(change, drifted)
         } | {
             address: "no longer declared; --prune deletes it"
             for address in self.owned

@@ -3,11 +3,12 @@
 import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from dectl.model.address import Address
 from dectl.plan.drift import Drift, DriftFinding, Problem
-from dectl.plan.remedies import Command, remedy
+from dectl.plan.remedies import Command, Remedies
 from dectl.plan.written import EditedField, Reach
 from dectl.report.fields import short_path, shown
 from dectl.report.lines import Line, Style, counted
@@ -72,6 +73,10 @@ class DriftView:
         ]
         return Page(self._summary(), [Section("", names, language="diff"), *apart], details)
 
+    @cached_property
+    def _remedies(self) -> Remedies:
+        return Remedies(self.drift)
+
     def _not_drift(self) -> dict[str, Mapping[Address, str]]:
         held = {address: f"at {stamp.commit}" for address, stamp in self.drift.held.items()}
         return {
@@ -94,7 +99,7 @@ class DriftView:
         for each in finding.differences:
             yield Line(f"    ? {short_path(each.path)}", Style.YELLOW)
             yield from _values({"wanted": each.after, "live": each.before})
-        way = remedy(finding, self.drift)
+        way = self._remedies.of(finding)
         if way.advice:
             yield Line(f"    {way.advice}")
         if way.also_discards:
@@ -106,7 +111,7 @@ class DriftView:
                 yield Line(f"    {label:<9}{self._typed(command)}")
 
     def _finding_json(self, finding: DriftFinding) -> dict[str, Any]:
-        way = remedy(finding, self.drift)
+        way = self._remedies.of(finding)
         return {
             "address": str(finding.address),
             "kind": finding.problem,
