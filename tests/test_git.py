@@ -146,12 +146,15 @@ def test_works_without_a_git_binary(root):
     assert output == b"['a.yaml'] None\n"
 
 
-@pytest.mark.skipif(os.geteuid() == 0, reason="root reads everything")
-def test_an_unreadable_folder_is_an_error(root):
+def test_an_unreadable_folder_is_an_error(root, monkeypatch):
+    def scandir(path, real=os.scandir):  # no mode keeps root out
+        if str(path).endswith("locked"):
+            raise PermissionError(13, "Permission denied")
+        return real(path)
+
     commit(root, {"locked/a.yaml": ""})
-    (root / "locked").chmod(0)
+    monkeypatch.setattr(os, "scandir", scandir)
     found = refusal(WorkingTree(root).paths)
-    (root / "locked").chmod(0o700)
     assert found.message == "Cannot read locked/: Permission denied."
 
 

@@ -13,7 +13,8 @@ MARKER = "planted-marker"
 
 CAPPED = """
 import resource, sys
-resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30))
+if sys.platform == "linux":  # no other system enforces it
+    resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30))
 resource.setrlimit(resource.RLIMIT_CPU, (40, 40))
 from dectl.cli import main
 for folder in sys.argv[1:]:
@@ -70,7 +71,6 @@ EXCESSES = [
 ]
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces RLIMIT_AS")
 def test_each_excess_is_refused_within_a_cap_on_memory_and_time(tmp_path):
     folders = [tmp_path / str(index) for index in range(len(EXCESSES))]
     for folder, (variables, text, _) in zip(folders, EXCESSES, strict=True):
