@@ -11,7 +11,7 @@ demo: $(VENV)/.installed
 	$(BIN)/dectl test -C examples/media-platform
 
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto --dist worksteal
 
 contract: $(VENV)/.installed-dev
 	$(BIN)/pytest tests/contract/test_backend.py --scratch-tenant
