@@ -90,19 +90,34 @@ def crowd(work: Path) -> Iterator[Row]:
 
 
 def apply(work: Path) -> Iterator[Row]:
-    pipelines, rollout_seconds, parallelism = 100, 5, 20
-    project = Project(work / "apply", pipelines)
-    with serve(_state(project), latency_ms=LATENCY_MS, rollout_seconds=rollout_seconds) as server:
-        ours = measure(project.dectl(server, *APPLY, f"--parallelism={parallelism}"))
-    ideal = pipelines * rollout_seconds / parallelism
-    polls = sum(request.startswith("GET pipelines?limit=1000 ") for request in ours.requests)
+    pipelines, parallelism = 100, 20
+
+    def first_apply(rollout_seconds: int) -> Cost:
+        project = Project(work / f"apply-{rollout_seconds}", pipelines)
+        with serve(
+            _state(project), latency_ms=LATENCY_MS, rollout_seconds=rollout_seconds
+        ) as server:
+            return measure(project.dectl(server, *APPLY, f"--parallelism={parallelism}"))
+
+    ours, ideal = first_apply(5), pipelines * 5 / parallelism
     yield Row(
         "First apply, 100 pipelines, 5 s rollouts, 20 at once",
-        f"{ours}, {polls} of them polls",
+        str(ours),
         f"Ideal: {ideal:.0f} s",
         f"{ours.seconds / ideal:.2f}x the time",
         "at most 1.4x",
         ours.seconds <= 1.4 * ideal,
+    )
+    # All that longer rollouts add is polling, whichever route it takes.
+    slower = first_apply(10)
+    rate = (len(slower.requests) - len(ours.requests)) / (slower.seconds - ours.seconds)
+    yield Row(
+        "Polling: the same with 10 s rollouts",
+        str(slower),
+        "The row above",
+        f"{rate:.1f} requests for each added second",
+        "at most 5 for all 20 pipelines",
+        rate <= 5,
     )
 
 

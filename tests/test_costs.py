@@ -38,6 +38,7 @@ def test_a_plan_and_drift_cost_the_same_at_any_size_and_age(count):
         declare(world, count)
         world.apply()
         world.edit("f0.yaml", "v1", "v2")
+        assert len(world.plan().requests) == PLAN_REQUESTS
         world.apply()
         assert len(world.plan().requests) == PLAN_REQUESTS
         assert len(world.dectl("drift").requests) == PLAN_REQUESTS

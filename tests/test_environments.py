@@ -171,3 +171,25 @@ def test_a_var_that_no_file_uses_is_a_warning(media):
     ]
     assert found["message"] == "no file uses --var inspector_tga"
     assert found["hint"] == 'Did you mean "inspector_tag"?'
+
+
+def test_a_preview_skips_the_cases_of_what_it_leaves_out(media):
+    run = media.dectl("test -e preview --var pr=1 -k re")
+    assert run.code == 0, run.output
+    assert "skipped the cases of digest" in run.stderr
+    assert media.dectl("test -e preview --var pr=1 tests/digest.test.yaml").code == 1
+
+
+def test_a_short_name_never_means_another_environments_object(media):
+    media.apply("-e production")
+    media.apply("-e preview --var pr=1")
+    logs = media.dectl("logs digest -e preview --var pr=1")
+    assert (logs.code, "no pipeline/pr-1-digest" in logs.stderr) == (1, True)
+    tick = media.dectl("sim tick morning -e preview --var pr=1 --state ../cluster.db")
+    assert (tick.code, "no trigger 'pr-1-morning'" in tick.stderr) == (1, True)
+
+
+def test_history_takes_either_name_and_refuses_an_unknown_one(media):
+    for name in ("digest", "staging-digest"):
+        assert len(media.dectl(f"history pipeline/{name} -e staging -o json").json["commits"]) == 1
+    assert media.dectl("history pipeline/nonesuch -e staging").code == 1

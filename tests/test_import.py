@@ -256,3 +256,17 @@ def test_autoscaling_can_come_and_change_its_metric(applied):
         applied.commit()
         applied.apply()
         applied.assert_converged()
+
+
+def test_a_pin_that_dectl_wrote_is_no_hotfix_once_its_function_has_moved(world):
+    world.commit()
+    world.apply()
+    world.ui.edit(
+        "pipeline/thumbnails", {"manifest.function_deployments.thumbnailer.resources.timeout": 90}
+    )
+    world.edit("functions/indexer.yaml", "1.0.0", "2.0.0")
+    world.commit()
+    world.apply("--target function/indexer")
+    assert world.dectl("import pipeline/thumbnails").code == 0
+    assert world.git("diff", "--numstat") == "1\t1\tpipelines/thumbnails.yaml\n"
+    assert "timeout: 90" in world.read("pipelines/thumbnails.yaml")

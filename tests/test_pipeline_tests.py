@@ -197,6 +197,7 @@ def test_unquoted_data_is_typed_and_quoted_data_is_text(project):
         (case() | {"expect": None}, "expect has no value"),
         (case(expect={"calls": {"first": 1, "second": None}}), "second has no value"),
         (case(expect={"calls": {"first": 1}, "dead_letters": None}), "dead_letters has no value"),
+        (case(expect={"metrics": {"{{ name }}": 0}}), "a key cannot be a template"),
         (case(stubs={"first": None}), "first has no value"),
         (case(expect={"metrics": {"dataengine.function.error": 0}}), 'function.errors"?'),
         (case(expect={"metrics": {"made": [1]}}), "made must be a number"),

@@ -8,7 +8,7 @@ from dectl.commands.workspace import Workspace
 from dectl.git import LogEntry, is_shallow, log
 from dectl.model.address import Address
 from dectl.model.desired import Desired
-from dectl.model.diagnostics import warning
+from dectl.model.diagnostics import DectlError, warning
 from dectl.plan.between import changes_between
 from dectl.plan.history import History, Release
 
@@ -17,7 +17,7 @@ COMMITS_SEARCHED = 200
 
 def history(workspace: Workspace, address: str | None = None, limit: int = 20) -> History:
     entries = log(workspace.root, COMMITS_SEARCHED)
-    wanted = Address.parse(address) if address else None
+    wanted = _with_prefix(Address.parse(address), workspace) if address else None
     releases = tuple(islice(_releases(workspace, entries, wanted), limit))
     diagnostics = []
     if len(releases) < limit and is_shallow(workspace.root):
@@ -26,7 +26,15 @@ def history(workspace: Workspace, address: str | None = None, limit: int = 20) -
     elif len(releases) < limit and len(entries) == COMMITS_SEARCHED:
         message = f"only the last {COMMITS_SEARCHED} commits to this folder were searched"
         diagnostics.append(warning("history-cut", message))
+    elif wanted and not releases:
+        hint = "Check the name; `dectl history` alone lists every change."
+        raise DectlError.of("unknown-address", f"no commit has declared {wanted}", hint=hint)
     return History(releases, tuple(diagnostics))
+
+
+def _with_prefix(address: Address, workspace: Workspace) -> Address:
+    prefix = workspace.environment.owner.prefix
+    return address._replace(name=prefix + address.name.removeprefix(prefix))
 
 
 def _releases(

@@ -22,16 +22,19 @@ from dectl.plan.written import Past
 
 
 def without_followed_pins(
-    pipeline: Spec, functions: Mapping[Address, Live], in_git: Spec | None
+    pipeline: Spec,
+    functions: Mapping[Address, Live],
+    in_git: Spec | None,
+    own_pins: Mapping[str, int],
 ) -> Spec:
-    """Drop each pin that dectl would add again, unless the file spells one out."""
+    """Drop each pin that dectl added or would add again, unless the file spells one out."""
     written = deployments(in_git) if in_git else {}
     kept = dict(deployments(pipeline))
     for name, deployment in kept.items():
         function = functions.get(function_of(deployment))
         if function and "revision" not in written.get(name, {}):
             followed = function.spec.get("default_revision_number") or function.revision
-            if deployment.get("revision") == followed:
+            if deployment.get("revision") in (followed, own_pins.get(name)):
                 kept[name] = without_pin(deployment)
     return with_deployments(pipeline, kept)
 

@@ -19,10 +19,11 @@ from dectl.model.diagnostics import (
     warning,
 )
 from dectl.model.imported import Effect, Imported, ImportedObject
-from dectl.model.observed import Live
-from dectl.model.pipeline import references
+from dectl.model.observed import Live, Observed
+from dectl.model.pipeline import pins_of, references
 from dectl.model.server_chosen import as_asked
 from dectl.plan.edits import live_form
+from dectl.plan.written import Edits
 from dectl.project import Project
 from dectl.project.draft import Draft, Folded
 from dectl.project.prefixes import without_prefix
@@ -37,7 +38,7 @@ def import_objects(
     observed = workspace.backend.observe(lambda *_: True)
     tenant = {address: live for address, live in observed.objects.items() if not live.is_deleting}
     asked = {a for pattern in patterns for a in _matching(pattern, tenant, desired.owner.prefix)}
-    importer = _Importer(workspace, desired, tenant, asked, saved=saved)
+    importer = _Importer(workspace, desired, observed, tenant, asked, saved=saved)
     return importer.run(asked if patterns else tenant)
 
 
@@ -61,6 +62,7 @@ def _matching(pattern: Address, tenant: Collection[Address], prefix: str) -> lis
 class _Importer:
     workspace: Workspace
     desired: Desired
+    observed: Observed
     tenant: Mapping[Address, Live]
     named: Collection[Address]
     saved: bool
@@ -68,6 +70,7 @@ class _Importer:
     def __post_init__(self) -> None:
         self._draft = Draft(self.workspace.tree, self.workspace.environment)
         self._declared = self.desired.addresses
+        self._past = past_of(self.workspace)
         self._diagnostics: list[Diagnostic] = []
 
     def run(self, chosen: Collection[Address]) -> Imported:
@@ -141,7 +144,7 @@ class _Importer:
         spec = as_asked(address.kind, self._content(live, in_git), in_git)
         spec = with_ignored_from(in_git, spec, ignored)
         if live.stamp and spec != in_git:
-            applied = applied_form(past_of(self.workspace), live, in_git, ignored)
+            applied = applied_form(self._past, live, in_git, ignored)
             spec, warnings = keeping_unapplied(declared, applied, in_git, spec)
             self._diagnostics += warnings
         document = without_prefix(declared.document, self.desired.owner.prefix, self._declared)
@@ -158,7 +161,15 @@ class _Importer:
         if live.address.kind is not Kind.PIPELINE:
             return live.spec
         functions = {a: self.tenant[a] for a in live.uses & self._declared if a in self.tenant}
-        return without_followed_pins(self._version(live), functions, in_git) | {"inputs": {}}
+        spec = without_followed_pins(self._version(live), functions, in_git, self._own_pins(live))
+        return spec | {"inputs": {}}
+
+    def _own_pins(self, live: Live) -> dict[str, int]:
+        """Those that dectl wrote to a declared pipeline, however far its functions have moved."""
+        if not live.stamp or live.address not in self.desired.objects:
+            return {}
+        written = Edits(live, live.stamp, {}, self.desired, self.observed, self._past).written()
+        return pins_of(written) if written else {}
 
     def _for_file(self, live: Live, spec: Spec) -> Spec:
         kind, prefix = live.address.kind, self.desired.owner.prefix

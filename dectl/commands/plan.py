@@ -31,22 +31,33 @@ def plan_loaded(workspace: Workspace, loaded: Loaded, options: PlanOptions) -> P
     if has_errors(plan.diagnostics):
         raise DectlError(plan.diagnostics)
     if touches_shared(plan):
-        tenant = workspace.backend.observe(lambda address, _: address.kind is Kind.PIPELINE)
-        plan = check_sharing(plan, tenant.objects.values())
+        tenant = plan.observed
+        if not tenant.has_every_pipeline:
+            tenant = workspace.backend.observe(lambda address, _: address.kind is Kind.PIPELINE)
+        pipelines = (live for a, live in tenant.objects.items() if a.kind is Kind.PIPELINE)
+        plan = check_sharing(plan, pipelines)
     return plan
 
 
 def survey(workspace: Workspace, desired: Desired, options: PlanOptions) -> Plan:
     """Compare Git with the cluster, even where the result could not be applied."""
     backend, planner = workspace.backend, Planner(desired)
+    passed_over: set[Kind] = set()
 
     def matters(address: Address, stamp: Stamp | None) -> bool:
-        return address in planner.mentioned or (stamp is not None and stamp.owner == desired.owner)
+        if address in planner.mentioned or (stamp and stamp.owner == desired.owner):
+            return True
+        passed_over.add(address.kind)
+        return False
 
     observed = backend.observe(matters)
     behind = {pin.function for pin in planner.pins(observed) if observed.image(pin) is None}
     functions = [observed.objects[address] for address in behind if address in observed.objects]
-    observed = replace(observed, images=backend.images(functions))
+    observed = replace(
+        observed,
+        images=backend.images(functions),
+        has_every_pipeline=Kind.PIPELINE not in passed_over,
+    )
     plan = planner.plan(observed, options)
     absorbed = absorbed_edits(plan, past_of(workspace))
     return planner.plan(observed, options, absorbed) if absorbed else plan

@@ -13,6 +13,7 @@ from dectl.commands.workspace import Workspace
 from dectl.git import WorkingTree
 from dectl.model.address import Address, Kind
 from dectl.model.diagnostics import DectlError, Location
+from dectl.plan.planner import Planner
 from dectl.project.files import read_documents
 from dectl.simulator.events.plane import EventPlane
 from dectl.simulator.events.processes import Subprocesses
@@ -47,8 +48,8 @@ class Playground:
     def trigger(self, name: str) -> str:
         """A declared trigger may be named as its file has it, without `name_prefix`."""
         prefix = self._workspace.environment.owner.prefix
-        declared = self._workspace.load().desired.objects if prefix else {}
-        return prefix + name if Address(Kind.TRIGGER, prefix + name) in declared else name
+        known = Planner(self._workspace.load().desired).mentioned if prefix else ()
+        return name if Address(Kind.TRIGGER, name) in known else prefix + name
 
     def dead_letters(self) -> list[Row]:
         with self._plane() as plane:

@@ -62,10 +62,13 @@ def _resolved(workspace: Workspace, query: Query) -> Query:
     name = query.pipeline.removeprefix(f"{Kind.PIPELINE}/")
     prefix, function = workspace.environment.owner.prefix, query.function
     for candidate in dict.fromkeys((prefix + name, name)):
-        if live := workspace.backend.find(Address(Kind.PIPELINE, candidate)):
+        live = workspace.backend.find(Address(Kind.PIPELINE, candidate))
+        # A preview that lacks a pipeline must not show production's instead.
+        if live and (candidate.startswith(prefix) or not live.stamp):
             is_function = function and function not in deployments(live.spec)
             if is_function and Address(Kind.FUNCTION, f"{prefix}{function}") in live.uses:
                 function = f"{prefix}{function}"
             return replace(query, pipeline=candidate, function=function)
     hint = "`dectl status` lists this environment's pipelines."
-    raise DectlError.of("unknown-address", f"there is no pipeline/{name} on the cluster", hint=hint)
+    message = f"there is no pipeline/{prefix}{name.removeprefix(prefix)} on the cluster"
+    raise DectlError.of("unknown-address", message, hint=hint)

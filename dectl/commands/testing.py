@@ -1,6 +1,6 @@
 """Running a project's cases through its pipelines and function code."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,16 +11,15 @@ from dectl.commands.testing_checks import unmet
 from dectl.commands.testing_cluster import ScratchCluster
 from dectl.commands.testing_code import CaseCode
 from dectl.commands.testing_names import unknown_names, unwatched_buckets
+from dectl.commands.testing_selection import OnWarning, asked_for, in_this_environment
 from dectl.commands.workspace import Workspace
 from dectl.model.cases import Action, Case, Failure, Verdict
-from dectl.model.diagnostics import DectlError, Diagnostic, warning
-from dectl.project.cases import WHERE_CASES_ARE, misnamed_case_files, read_cases
+from dectl.model.diagnostics import DectlError, warning
+from dectl.project.cases import misnamed_case_files
 from dectl.simulator import SimulatorError
 from dectl.simulator.events.code import Code
 from dectl.simulator.events.plane import EventPlane
 from dectl.simulator.events.processes import Subprocesses
-
-OnWarning = Callable[[Diagnostic], None]
 
 
 def run_cases(
@@ -36,22 +35,14 @@ def run_cases(
         cluster = ScratchCluster(workspace, Path(folder))
         for found in misnamed_case_files(workspace.tree):
             on_warning(found)
-        cases = _selected(workspace, paths, keyword)
+        cases = asked_for(workspace, paths, keyword)
+        cases = in_this_environment(cases, workspace, cluster.desired, on_warning)
         if unknown := [found for case in cases for found in unknown_names(case, cluster.desired)]:
             raise DectlError(dict.fromkeys(unknown))
         for found in (each for case in cases for each in unwatched_buckets(case, cluster.desired)):
             on_warning(found)
         cluster.apply()
         return [_run(case, workspace, cluster, python, on_warning) for case in cases]
-
-
-def _selected(workspace: Workspace, paths: Sequence[Path | str], keyword: str) -> list[Case]:
-    cases = read_cases(workspace.tree, workspace.environment.variables, workspace.from_root(paths))
-    if not cases:
-        raise DectlError.of("no-cases", "the project has no test cases", hint=WHERE_CASES_ARE)
-    if chosen := [case for case in cases if keyword.casefold() in case.name.casefold()]:
-        return chosen
-    raise DectlError.of("no-cases", f'no case has "{keyword}" in its name')
 
 
 def _run(

@@ -85,6 +85,7 @@ class Observed:
     objects: Mapping[Address, Live]
     images: Mapping[Pin, Spec] = field(default_factory=dict)
     """Older function revisions, as far as they were asked for."""
+    has_every_pipeline: bool = False
 
     def image(self, pin: Pin) -> Spec | None:
         function = self.objects.get(pin.function)

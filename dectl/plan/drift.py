@@ -144,7 +144,9 @@ class _Survey:
         since = (
             f"since dectl wrote commit {stamp.commit}" if stamp.commit else "since dectl wrote it"
         )
-        fields = Edits(live, stamp, wanted, self.plan, self.past).fields()
+        fields = Edits(
+            live, stamp, wanted, self.plan.desired, self.plan.observed, self.past
+        ).fields()
         if fields:
             return DriftFinding(address, Problem.EDITED, since, _reach_of(fields), fields)
         if fields is None and (differences or not wanted):

@@ -8,7 +8,7 @@ from typing import Any
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec, canonical, digest, with_ignored_from
 from dectl.model.desired import Desired
-from dectl.model.observed import Live, State
+from dectl.model.observed import Live, Observed, State
 from dectl.model.pipeline import deployments, function_of, pins_of, with_pins
 from dectl.model.server_chosen import as_asked, possible_requests
 from dectl.model.shapes import value_at
@@ -48,12 +48,13 @@ class Edits:
     live: Live
     stamp: Stamp
     wanted: Spec
-    plan: Plan
+    desired: Desired
+    observed: Observed
     past: Past
 
     def fields(self) -> tuple[EditedField, ...] | None:
         """Return the edits that Git does not hold; None if what dectl wrote is not known."""
-        written = self._written()
+        written = self.written()
         if written is None:
             return None
         kind, live = self.live.address.kind, self.live
@@ -102,9 +103,9 @@ class Edits:
         pinned = with_pins(earlier, pins_of(running))
         return bool(value_at(pinned, path) != value_at(running, path))
 
-    def _written(self) -> Spec | None:
-        """Only a form that reproduces the stamp's digest is believed."""
-        ignored = self.plan.desired.ignored_fields(self.live.address)
+    def written(self) -> Spec | None:
+        """What dectl last wrote. Only a form that reproduces the stamp's digest is believed."""
+        ignored = self.desired.ignored_fields(self.live.address)
         forms = map(self._like_saved, self._candidates())
         return next((form for form in forms if digest(form, ignored) == self.stamp.digest), None)
 
@@ -113,7 +114,7 @@ class Edits:
         address = self.live.address
         if self.live.deployed:
             yield from possible_requests(address.kind, self.live.deployed, self.wanted)
-        if declared := self.plan.desired.objects.get(address):
+        if declared := self.desired.objects.get(address):
             yield from self._as_sent(canonical(address.kind, declared.document))
         if self.stamp.commit and (old := self._declared_at(self.stamp.commit)):
             yield from self._as_sent(old)
@@ -135,7 +136,7 @@ class Edits:
         saved = pins_of(self.live.spec)
         for name, deployment in deployments(declared).items():
             yield {other: pin for other, pin in saved.items() if other != name}
-            function = self.plan.observed.objects.get(function_of(deployment))
+            function = self.observed.objects.get(function_of(deployment))
             for revision in range(function.revision if function else 0, 0, -1):
                 yield saved | {name: revision}
 
@@ -145,7 +146,7 @@ class Edits:
         return canonical(address.kind, declared.document) if declared else None
 
     def _like_saved(self, spec: Spec) -> Spec:
-        ignored = self.plan.desired.ignored_fields(self.live.address)
+        ignored = self.desired.ignored_fields(self.live.address)
         return with_ignored_from(self.live.spec, spec, ignored)
 
 
@@ -156,7 +157,7 @@ def absorbed_edits(plan: Plan, past: Past) -> set[Address]:
         live, write = change.live, change.write
         # A pipeline was planned against its inputs as blocked, so it must wait for them.
         if change.edited and live and live.stamp and write and absorbed.isdisjoint(change.needs):
-            edits = Edits(live, live.stamp, write.spec, plan, past)
+            edits = Edits(live, live.stamp, write.spec, plan.desired, plan.observed, past)
             if edits.fields() == ():
                 absorbed.add(change.address)
     return absorbed

@@ -14,16 +14,16 @@ from dectl.model.desired import Document, DocumentPath
 from dectl.model.diagnostics import DectlError, Diagnostic, Location, did_you_mean, error, warning
 from dectl.model.duration import parse_seconds
 from dectl.model.shapes import value_at
+from dectl.project.case_rules import VERBS, check_cases, idle_entries
 from dectl.project.discovery import find_case_files, is_within
 from dectl.project.files import Written, is_case_file, read_documents
-from dectl.project.findings import Finding, first_causes, label
+from dectl.project.findings import first_causes
 from dectl.project.schema_check import check_schema
 from dectl.project.spelling import normalise
 from dectl.project.templates import Variables, render
 
 WHERE_CASES_ARE = "Cases are in files named tests/**/*.test.yaml that Git does not ignore."
 
-_VERBS = ("put", "delete", "tag", "tick", "event")
 _JSON_SCALAR = re.compile(r"true|false|-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?(e[-+]?[0-9]+)?")
 
 
@@ -70,8 +70,13 @@ def _chosen(files: list[str], named: Sequence[str]) -> list[str]:
 def _cases(source: Source, written: Written, variables: Variables) -> list[Case]:
     rendered, failures = render(_mapping(written), variables)
     document = normalise("test", rendered)
-    findings = [*written.findings, *failures, *_blanks(rendered), *check_schema("test", document)]
-    if findings := first_causes(findings or _check_cases(document["cases"])):
+    findings = [
+        *written.findings,
+        *failures,
+        *idle_entries(rendered),
+        *check_schema("test", document),
+    ]
+    if findings := first_causes(findings or check_cases(document["cases"])):
         raise DectlError(map(written.diagnose, findings))
     return [_case(source, written, document, index) for index in range(len(document["cases"]))]
 
@@ -80,47 +85,6 @@ def _mapping(written: Written) -> Document:
     if not isinstance(written.value, dict):
         raise DectlError.of("wrong-type", "the file must hold a mapping", written.locate(()))
     return written.value
-
-
-def _blanks(value: Any, path: DocumentPath = ()) -> Iterator[Finding]:
-    """Elsewhere a null is as good as absent; here that would drop a check or a stub unseen."""
-    match path:
-        case ("cases", _, "stubs", _, "returns") | ("cases", _, "expect", "returned", _, _):
-            return  # any data
-    if isinstance(value, dict | list):
-        for step, part in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _blanks(part, (*path, step))
-    elif value is None:
-        hint = "Give it one, or remove it. A stub that returns nothing is {}."
-        yield Finding(path, "empty-value", f"{label(path)} has no value", hint)
-
-
-def _check_cases(cases: list[Document]) -> Iterator[Finding]:
-    names = [case["name"] for case in cases]
-    for index, case in enumerate(cases):
-        at = ("cases", index)
-        if names.index(case["name"]) < index:
-            message = f'two cases are named "{case["name"]}"'
-            yield Finding((*at, "name"), "duplicate-name", message, "Rename one of them.")
-        yield from _check_action(case, at, (*_VERBS, "steps"))
-        for number, step in enumerate(case.get("steps", ())):
-            yield from _check_action(step, (*at, "steps", number), (*_VERBS, "advance"))
-        for name, stub in case.get("stubs", {}).items():
-            if "raises" in stub and len(stub) > 1:
-                message, hint = "a stub that raises returns nothing", "Keep raises, or the rest."
-                yield Finding((*at, "stubs", name), "conflicting-keys", message, hint)
-
-
-def _check_action(holder: Document, at: DocumentPath, verbs: Sequence[str]) -> Iterator[Finding]:
-    given = [key for key in holder if key in verbs]
-    if not given:
-        yield Finding(at, "missing-key", "nothing happens here", f"Add one of {', '.join(verbs)}.")
-    elif len(given) > 1:
-        message = f"{' and '.join(given)} cannot go together"
-        hint = "Write each as an entry of its own under steps."
-        yield Finding((*at, given[1]), "conflicting-keys", message, hint)
-    elif "trigger" in holder and given != ["event"]:
-        yield Finding((*at, "trigger"), "conflicting-keys", "trigger goes with event", "Remove it.")
 
 
 def _case(source: Source, written: Written, file: Document, index: int) -> Case:
@@ -136,7 +100,7 @@ def _case(source: Source, written: Written, file: Document, index: int) -> Case:
         return _as_data(written, (*at, *path), value)
 
     def action(step: Document, *path: str | int) -> Action:
-        verb = next(key for key in ("advance", *_VERBS) if key in step)
+        verb = next(key for key in ("advance", *VERBS) if key in step)
         arguments = step[verb]
         if verb == "advance":
             is_text = isinstance(arguments, str)

@@ -1,6 +1,7 @@
 """Which files belong to a project, and what kind of object a document is."""
 
 import difflib
+import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
@@ -21,6 +22,7 @@ _TELLTALE_KEYS = {
     Kind.TRIGGER: {"source_bucket", "source_bucket_name", "cron_schedule", "broker_name"},
 }
 _TRIGGER_TYPES = ("element", "schedule", "cron")
+_NAMELESS_SCHEDULE = frozenset({"cron_schedule", "description", "tags", "topic"})
 _OTHER_FORMATS = frozenset({"apiVersion", "specversion"})
 
 
@@ -86,8 +88,12 @@ def classify(document: Any) -> Kind | None:
     """Tell the kind from the keys, even misspelt ones: a pipeline that is skipped gets pruned."""
     if isinstance(document, list):
         return next(filter(None, map(classify, document)), None)
+    if isinstance(document, str):  # lines without a space after their colons read as one text
+        return classify(dict.fromkeys(re.findall(r"(\w+):\S", document)))
     if not isinstance(document, dict):
         return None
+    if "cron_schedule" in document and document.keys() <= _NAMELESS_SCHEDULE:
+        return Kind.TRIGGER
     manifest = document.get("manifest")
     if isinstance(manifest, dict) and "function_deployments" in manifest:
         return Kind.PIPELINE
@@ -114,5 +120,7 @@ def _best_kind(document: dict[str, Any], keys: Collection[str], needed: int) -> 
 def _respelt(keys: Collection[str]) -> set[str]:
     known = {"name"}.union(*_TELLTALE_KEYS.values())
     return {
-        close for key in keys for close in difflib.get_close_matches(key.lower(), known, 1, 0.85)
+        close
+        for key in keys
+        for close in difflib.get_close_matches(key.partition(":")[0].lower(), known, 1, 0.85)
     }

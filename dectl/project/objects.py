@@ -24,6 +24,10 @@ def declare(
     written: Written, kind: Kind, variables: Variables, prefix: str, budget: Budget
 ) -> Iterator[Declared | Diagnostic]:
     """Render, respell and check a document, once for each of its `for_each` items."""
+    if isinstance(written.value, str):
+        message, hint = f"YAML reads this {kind} as one text", "Put a space after each colon."
+        yield written.diagnose(Finding((), "missing-space", message, hint))
+        return
     if not isinstance(written.value, dict):
         hint = "Write each object as a document of its own, with --- between them."
         yield written.diagnose(Finding((), "wrong-type", f"a {kind} cannot be in a list", hint))

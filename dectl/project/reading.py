@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
@@ -19,7 +20,7 @@ from dectl.model.diagnostics import (
 )
 from dectl.project.config import Config, Environment
 from dectl.project.discovery import classify, find_files, is_beside_code, is_within
-from dectl.project.files import Written, decode, may_define, read_documents
+from dectl.project.files import Written, decode, is_case_file, may_define, read_documents
 from dectl.project.limits import Budget
 from dectl.project.objects import declare
 from dectl.project.prefixes import with_prefix
@@ -42,9 +43,12 @@ class Reader:
         return {path for path, found in self._parsed.items() if not any(kind for _, kind in found)}
 
     def mentions(self, word: str) -> bool:
-        """Whether it stands anywhere in the settings, or in the files read so far."""
+        """Whether it stands anywhere in the settings, the cases or the files read so far."""
         texts = [found[0][0].file.text for found in self._parsed.values() if found]
         texts += self._config.texts() if self._config else ()
+        for path in filter(is_case_file, self._paths):
+            with suppress(DectlError):
+                texts.append(decode(path, self._source.read(path)))
         return any(map(re.compile(rf"\b{re.escape(word)}\b").search, texts))
 
     def declare(

@@ -117,4 +117,6 @@ def _without_text(found: Finding) -> Finding:
     """What the parser quotes may be part of a value, as in `password: !abc`."""
     if found.code == "duplicate-key":
         return replace(found, message="this key is written twice")
+    if found.code == "missing-space":
+        return replace(found, message="YAML reads this entry as a key without a value")
     return replace(found, message="YAML does not read this value as text", hint=_QUOTE_IT)

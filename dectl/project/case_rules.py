@@ -1,0 +1,53 @@
+"""What the schema of case files cannot say."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from dectl.model.desired import Document, DocumentPath
+from dectl.project.findings import Finding, label
+from dectl.project.templates import is_template
+
+VERBS = ("put", "delete", "tag", "tick", "event")
+
+
+def idle_entries(value: Any, path: DocumentPath = ()) -> Iterator[Finding]:
+    """A null, which elsewhere is as good as absent, or a key never filled in, would pass unseen."""
+    match path:
+        case ("cases", _, "stubs", _, "returns") | ("cases", _, "expect", "returned", _, _):
+            return  # any data
+    if isinstance(value, dict | list):
+        for step, part in value.items() if isinstance(value, dict) else enumerate(value):
+            if is_template(step):
+                yield Finding((*path, step), "bad-key", "a key cannot be a template")
+            yield from idle_entries(part, (*path, step))
+    elif value is None:
+        hint = "Give it one, or remove it. A stub that returns nothing is {}."
+        yield Finding(path, "empty-value", f"{label(path)} has no value", hint)
+
+
+def check_cases(cases: list[Document]) -> Iterator[Finding]:
+    names = [case["name"] for case in cases]
+    for index, case in enumerate(cases):
+        at = ("cases", index)
+        if names.index(case["name"]) < index:
+            message = f'two cases are named "{case["name"]}"'
+            yield Finding((*at, "name"), "duplicate-name", message, "Rename one of them.")
+        yield from _check_action(case, at, (*VERBS, "steps"))
+        for number, step in enumerate(case.get("steps", ())):
+            yield from _check_action(step, (*at, "steps", number), (*VERBS, "advance"))
+        for name, stub in case.get("stubs", {}).items():
+            if "raises" in stub and len(stub) > 1:
+                message, hint = "a stub that raises returns nothing", "Keep raises, or the rest."
+                yield Finding((*at, "stubs", name), "conflicting-keys", message, hint)
+
+
+def _check_action(holder: Document, at: DocumentPath, verbs: Sequence[str]) -> Iterator[Finding]:
+    given = [key for key in holder if key in verbs]
+    if not given:
+        yield Finding(at, "missing-key", "nothing happens here", f"Add one of {', '.join(verbs)}.")
+    elif len(given) > 1:
+        message = f"{' and '.join(given)} cannot go together"
+        hint = "Write each as an entry of its own under steps."
+        yield Finding((*at, given[1]), "conflicting-keys", message, hint)
+    elif "trigger" in holder and given != ["event"]:
+        yield Finding((*at, "trigger"), "conflicting-keys", "trigger goes with event", "Remove it.")
