@@ -1,4 +1,4 @@
-"""A real process that is interrupted or killed while it waits for a rollout."""
+"""Real processes that are interrupted or killed while they wait."""
 
 import os
 import signal
@@ -56,3 +56,35 @@ def test_unlock_clears_the_lease_of_a_killed_run(waiting):
     assert "Cleared the lease of" in world.dectl("unlock --yes").stdout
     assert leases(world) == []
     assert world.dectl("unlock").stdout == "There is no lease.\n"
+
+
+# The system may hand a process's signal to any of its threads.
+SIGNALLED_ON_ANOTHER_THREAD = """
+import signal, sys, threading
+from dectl.cli import run
+
+def take_the_signal():
+    sys.stdin.readline()
+    signal.raise_signal(signal.SIGTERM)
+
+threading.Thread(target=take_the_signal, daemon=True).start()
+run()
+"""
+
+
+def test_the_simulator_stops_on_a_signal_that_does_not_wake_its_main_thread(tmp_path):
+    command = ["sim", "serve", "--port=0", "--state=sim.db"]
+    with subprocess.Popen(
+        [sys.executable, "-c", SIGNALLED_ON_ANOTHER_THREAD, *command],
+        cwd=tmp_path,
+        env=os.environ | {"DECTL_TOKEN": "sim"},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+    ) as server:
+        try:
+            assert server.stdout.readline().startswith("Serving")
+            server.communicate("\n", timeout=20)
+        finally:
+            server.kill()
+    assert server.returncode == 0

@@ -1,6 +1,6 @@
 """`dectl sim`: the simulator's own commands."""
 
-import threading
+import time
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -76,5 +76,6 @@ def serve(
         suppress(KeyboardInterrupt),
     ):
         run.console.result(Message(f"Serving tenant sim at {url}", {"url": url}))
-        threading.Event().wait()
+        while True:
+            time.sleep(0.2)  # an endless wait would miss a signal that another thread took
     return Exit.DONE
