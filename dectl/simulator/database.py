@@ -53,7 +53,7 @@ class Database:
             connection = self._idle.get_nowait()
         except Empty:
             connection = sqlite3.connect(
-                self._path, LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False
+                self._path, timeout=LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False
             )
             connection.execute("PRAGMA synchronous = NORMAL")
             connection.create_function("regexp", 2, _matches, deterministic=True)
