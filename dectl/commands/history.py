@@ -33,8 +33,7 @@ def history(workspace: Workspace, address: str | None = None, limit: int = 20) -
 
 
 def _with_prefix(address: Address, workspace: Workspace) -> Address:
-    prefix = workspace.environment.owner.prefix
-    return address._replace(name=prefix + address.name.removeprefix(prefix))
+    return Address(address.kind, workspace.environment.owner.prefixed(address.name))
 
 
 def _releases(

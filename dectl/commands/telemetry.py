@@ -70,5 +70,5 @@ def _resolved(workspace: Workspace, query: Query) -> Query:
                 function = f"{prefix}{function}"
             return replace(query, pipeline=candidate, function=function)
     hint = "`dectl status` lists this environment's pipelines."
-    message = f"there is no pipeline/{prefix}{name.removeprefix(prefix)} on the cluster"
+    message = f"there is no pipeline/{workspace.environment.owner.prefixed(name)} on the cluster"
     raise DectlError.of("unknown-address", message, hint=hint)

@@ -19,6 +19,10 @@ class Owner(NamedTuple):
     def __str__(self) -> str:
         return "/".join(filter(None, self))
 
+    def prefixed(self, name: str) -> str:
+        """The name on the cluster, whether it was typed with the prefix or without."""
+        return self.prefix + name.removeprefix(self.prefix)
+
 
 NEWER_DECTL = Owner("a newer dectl", "")
 """Owns whatever carries stamps in a format that this release cannot read."""
