@@ -166,10 +166,9 @@ class Project:
 
     def _idle_overrides(self, environment: Environment) -> Iterator[Diagnostic]:
         """A misspelt --var would leave the old value in force without a word."""
-        for name in environment.overrides:
-            if not self._reader.mentions(name):
-                hint = did_you_mean(name, environment.variable_files)
-                yield warning("unused-variable", f"no file uses --var {name}", hint=hint)
+        for name in self._reader.unmentioned(environment.overrides):
+            hint = did_you_mean(name, environment.variable_files)
+            yield warning("unused-variable", f"no file uses --var {name}", hint=hint)
 
     def _clashes(self, environment: Environment, objects: Objects) -> Iterator[Diagnostic]:
         """Names are unique in a tenant, so two environments there cannot both have one."""

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -42,14 +42,17 @@ class Reader:
         """The files read so far that declare nothing, such as a saved plan."""
         return {path for path, found in self._parsed.items() if not any(kind for _, kind in found)}
 
-    def mentions(self, word: str) -> bool:
-        """Whether it stands anywhere in the settings, the cases or the files read so far."""
+    def unmentioned(self, words: Collection[str]) -> list[str]:
+        """Those that stand nowhere in the settings, the cases or the files read so far."""
+        if not words:
+            return []
         texts = [found[0][0].file.text for found in self._parsed.values() if found]
         texts += self._config.texts() if self._config else ()
         for path in filter(is_case_file, self._paths):
             with suppress(DectlError):
                 texts.append(decode(path, self._source.read(path)))
-        return any(map(re.compile(rf"\b{re.escape(word)}\b").search, texts))
+        patterns = {word: re.compile(rf"\b{re.escape(word)}\b") for word in words}
+        return [word for word in words if not any(map(patterns[word].search, texts))]
 
     def declare(
         self, environment: Environment | None, variables: Variables, paths: Sequence[str]
