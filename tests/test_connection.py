@@ -9,7 +9,7 @@ import trustme
 from werkzeug.utils import redirect
 from werkzeug.wrappers import Request, Response
 
-from dectl.backend import session
+from dectl.backend import client
 from dectl.simulator import Credentials, Settings, Simulator, serve
 
 PASSWORD, TOKEN = "correct-horse-battery", "0f9e8d7c6b5a-api"
@@ -240,7 +240,7 @@ def test_a_redirect_within_the_cluster_is_followed(world, remote):
 
 
 def test_a_silent_server_times_out(world, unstarted, monkeypatch):
-    monkeypatch.setattr(session, "_TIMEOUT", httpx.Timeout(0.01))
+    monkeypatch.setattr(client, "_TIMEOUT", httpx.Timeout(0.01))
     with socket.create_server(("127.0.0.1", 0)) as silent:
         unstarted.configure(url=f"http://127.0.0.1:{silent.getsockname()[1]}", tenant="sim")
         run = world.dectl("plan", env=LOGIN)

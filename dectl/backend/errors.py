@@ -73,6 +73,22 @@ def unreachable(failure: httpx.HTTPError, doing: str, url: str) -> BackendError:
     return LostAnswer.of("cluster-unavailable", f"cannot {doing} at {url}: {why}")
 
 
+def unexpected(doing: str) -> BackendError:
+    return BackendError.of(
+        "unexpected-answer",
+        f"cannot {doing}: the answer is not what DataEngine's API sends",
+        hint="Check the environment's `url`, then run `dectl doctor`.",
+    )
+
+
+def json_of(response: httpx.Response) -> Any:
+    """The answer's JSON, or None if it has none that can be read."""
+    try:
+        return response.json()
+    except (ValueError, RecursionError):
+        return None
+
+
 def is_permission_denied(response: httpx.Response) -> bool:
     return response.status_code == 403 and "permission_denied" in response.text
 

@@ -1,0 +1,76 @@
+"""Logging in, and keeping every request signed with a token that the cluster accepts."""
+
+import threading
+from collections.abc import Generator
+from contextlib import suppress
+from functools import partial
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+
+from dectl.backend import errors
+from dectl.backend.connection import Login
+from dectl.backend.exchange import Exchange
+from dectl.backend.protocol import BackendError
+
+_RENEWALS = 2
+
+
+class LoginAuth(httpx.Auth):
+    """Shared by all threads, so that a run logs in once."""
+
+    def __init__(self, login: Login, exchange: Exchange) -> None:
+        self._login = login
+        self._exchange = exchange
+        self._lock = threading.Lock()
+        self._authorization = f"Api-Token {login.token}" if login.token else ""
+        self._refresh_token = ""
+        self._refusal: BackendError | None = None
+
+    def auth_flow(self, request: httpx.Request) -> Generator[httpx.Request, httpx.Response, None]:
+        if self._login.token and self._login.tenant:
+            request.headers["X-Tenant-Name"] = quote(self._login.tenant)
+        request.headers["Authorization"] = self._authorization or self._authorize(stale="")
+        response = yield request
+        for _ in range(0 if self._login.token else _RENEWALS):
+            if response.status_code not in (401, 403) or errors.is_permission_denied(response):
+                return
+            request.headers["Authorization"] = self._authorize(request.headers["Authorization"])
+            response = yield request
+
+    def _authorize(self, stale: str) -> str:
+        """Replace a refused token, unless another thread just has."""
+        with self._lock:
+            if self._refusal:
+                raise self._refusal
+            if self._authorization == stale:
+                try:
+                    tokens = self._exchange.with_retries(self._fetch_tokens)
+                except BackendError as failure:
+                    # Repeating a refused password can lock the account; a later outage may end.
+                    if not stale or isinstance(failure, errors.Unauthorized):
+                        self._refusal = failure
+                    raise
+                self._refresh_token = tokens.get("refresh") or self._refresh_token
+                self._authorization = f"Bearer {tokens['access']}"
+            return self._authorization
+
+    def _fetch_tokens(self) -> dict[str, Any]:
+        login, response = self._login, None
+        doing = f"log in as {login.username}" + (
+            f" to tenant {login.tenant}" if login.tenant else ""
+        )
+        post = partial(self._exchange.send, "POST", doing=doing)
+        if self._refresh_token:
+            response = post("/api/token/refresh/", json={"refresh": self._refresh_token})
+        if response is None or response.is_client_error:
+            body = {"username": login.username, "password": login.password}
+            response = post(f"/api/token/{quote(login.tenant or '', safe='')}", json=body)
+        # A login's 404 must not reach callers as `NotFound`, which says that their object is gone.
+        with suppress(TypeError, KeyError, errors.NotFound):
+            self._exchange.check(response, doing, [login.password, self._refresh_token])
+            tokens: dict[str, Any] = errors.json_of(response)
+            if tokens["access"]:
+                return tokens
+        raise errors.unexpected(doing)

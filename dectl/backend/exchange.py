@@ -1,0 +1,116 @@
+"""One request and its answer: tracing, redirects, failures and retries."""
+
+import threading
+import time
+from collections.abc import Callable, Collection
+from email.utils import parsedate_to_datetime
+from typing import Any, TypeVar
+
+import httpx
+
+from dectl.backend import errors
+from dectl.backend.connection import Connection
+from dectl.backend.protocol import BackendError, LostAnswer
+
+READ_ATTEMPTS = 5
+LONGEST_WAIT = 60.0
+
+T = TypeVar("T")
+
+_ANONYMOUS = httpx.Auth()
+
+
+class Exchange:
+    """`doing` completes the sentence "cannot ..." in the error of a request that fails."""
+
+    def __init__(self, connection: Connection, client: httpx.Client, login_hint: str) -> None:
+        self._connection = connection
+        self._client = client
+        self._login_hint = login_hint
+        self._closed = threading.Event()
+        self._last_date = ""
+
+    @property
+    def server_time(self) -> float:
+        """The time of the cluster's last answer, by its own clock."""
+        return _parse_date(self._last_date) or time.time()
+
+    def send(
+        self, method: str, url: str, doing: str, auth: httpx.Auth = _ANONYMOUS, **parts: Any
+    ) -> httpx.Response:
+        # The flow is driven here so that each of its requests is traced and limited by itself.
+        flow = auth.sync_auth_flow(self._client.build_request(method, url, **parts))
+        request = next(flow)
+        while True:
+            response = self._follow(request, doing)
+            try:
+                request = flow.send(response)
+            except StopIteration:
+                return response
+
+    def check(self, response: httpx.Response, doing: str, sensitive: Collection[str]) -> None:
+        if response.is_success:
+            return
+        token = response.request.headers.get("authorization", "").partition(" ")[2]
+        failure = errors.refusal(response, doing, [*sensitive, token], self._login_hint)
+        if isinstance(failure, LostAnswer):
+            text = response.headers.get("retry-after", "")
+            seconds = (
+                float(text) if text.isdecimal() else (_parse_date(text) or 0) - self.server_time
+            )
+            failure.retry_after = min(max(seconds, 0), LONGEST_WAIT)
+        raise failure
+
+    def with_retries(self, call: Callable[[], T]) -> T:
+        import tenacity
+
+        backoff = tenacity.wait_exponential(multiplier=0.5) + tenacity.wait_random(0, 0.25)
+
+        def wait(state: tenacity.RetryCallState) -> float:
+            asked = getattr(state.outcome and state.outcome.exception(), "retry_after", 0.0)
+            return max(asked, backoff(state))
+
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(LostAnswer),
+            stop=tenacity.stop_after_attempt(READ_ATTEMPTS)
+            | tenacity.stop_when_event_set(self._closed),
+            wait=wait,
+            sleep=lambda seconds: self._connection.clock.sleep(seconds, self._closed),
+            reraise=True,
+        )
+        try:
+            return retrying(call)
+        except LostAnswer as failure:
+            raise BackendError(failure.diagnostics) from None
+
+    def close(self) -> None:
+        self._closed.set()
+        self._client.close()
+
+    def _follow(self, request: httpx.Request, doing: str) -> httpx.Response:
+        for _ in range(3):
+            line, started = f"{request.method} {request.url.raw_path.decode()}", time.monotonic()
+            try:
+                response = self._client.send(request)
+            except httpx.HTTPError as failure:
+                self._connection.trace(f"{line} -> {type(failure).__name__}")
+                raise errors.unreachable(failure, doing, self._connection.url) from None
+            elapsed = time.monotonic() - started
+            self._connection.trace(f"{line} -> {response.status_code} in {elapsed * 1000:.0f} ms")
+            self._last_date = response.headers.get("date", self._last_date)
+            if not response.next_request or _target(response.next_request) != _target(request):
+                break
+            request = response.next_request
+        return response
+
+
+def _target(request: httpx.Request) -> tuple[str, str, bytes]:
+    """A redirect is followed only if it changes none of this."""
+    return request.method, request.url.scheme, request.url.netloc
+
+
+def _parse_date(text: str) -> float | None:
+    try:
+        return parsedate_to_datetime(text).timestamp()
+    except ValueError:
+        return None
