@@ -15,6 +15,7 @@ from support.folder import REPOSITORY
 
 from dectl.cli.app import COMMANDS, SIM_COMMANDS, build_app
 from dectl.project.discovery import classify
+from dectl.project.schemas import KINDS
 
 
 def complaints(world, kind, document):
@@ -22,14 +23,39 @@ def complaints(world, kind, document):
     return [found.message for found in Draft202012Validator(schema).iter_errors(document)]
 
 
+def kind_of(document):
+    if "cases" in document:
+        return "test"
+    return "dectl" if {"project", "environments"} <= set(document) else classify(document)
+
+
 def test_no_example_is_flagged(world):
     checked = set()
     for file in REPOSITORY.glob("examples/**/*.yaml"):
         for document in yaml.safe_load_all(file.read_text()):
-            if kind := "dectl" if file.name == "dectl.yaml" else classify(document):
+            if kind := "dectl" if file.name == "dectl.yaml" else kind_of(document):
                 assert complaints(world, kind, document) == [], file
                 checked.add(kind)
-    assert len(checked) == 4
+    assert checked == set(KINDS)
+
+
+def test_no_example_in_the_manual_is_flagged(world):
+    checked = set()
+    for page in REPOSITORY.glob("docs/*.md"):
+        for block in re.findall(r"^```yaml\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE):
+            for document in yaml.safe_load_all(block) if "runs-on" not in block else ():
+                if kind := kind_of(document):
+                    assert complaints(world, kind, document) == [], page
+                    checked.add(kind)
+    assert checked == set(KINDS)
+
+
+@pytest.mark.parametrize(
+    ("time", "is_flagged"), [("90s", False), (90, False), ("{{ t }}", False), ("soon", True)]
+)
+def test_a_time_may_have_a_unit(world, time, is_flagged):
+    case = {"name": "a", "steps": [{"advance": time}], "expect": {"metrics": {"share": "0.5"}}}
+    assert bool(complaints(world, "test", {"pipeline": "p", "cases": [case]})) == is_flagged
 
 
 @pytest.mark.parametrize(

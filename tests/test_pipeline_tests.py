@@ -337,3 +337,61 @@ def test_a_run_that_cannot_start_leaves_no_earlier_results(project):
     run = project.dectl("test --junit report.xml")
     assert (run.code, "exclude" in run.stderr) == (1, False)
     assert ElementTree.parse(project.root / "report.xml").getroot().get("tests") == "0"
+
+
+def test_a_metric_that_is_0_because_nothing_recorded_it_gets_a_warning(project):
+    code = "def init(ctx): pass\ndef handler(ctx, event): ctx.counter('made').add(1)\n"
+    project.write("functions/work/main.py", code)
+    expect = {"metrics": {"maed": 0, "made": 1, "dataengine.function.errors": 0}}
+    run = run_cases(project, case(stubs={}, expect=expect), options="-o json")
+    [found] = run.json["diagnostics"]
+    assert (run.code, found["code"], found["hint"]) == (0, "unknown-metric", "Recorded: made.")
+    assert "maed" in project.read(CASES).splitlines()[found["line"] - 1]
+
+
+def test_a_secret_of_the_case_file_is_compared_but_never_shown(project):
+    secret = 'marker-"é"\nsecond line'
+    code = """\
+        def init(ctx): pass
+        def handler(ctx, event):
+            token = ctx.secrets["pr-1-api"]["TOKEN"]
+            ctx.logger.info("x" * 990 + token)
+            if event.object_key == "in/bad.jpg":
+                raise ValueError(token)
+            return {"token": token}
+    """
+    project.write("functions/work/main.py", code)
+    run = run_cases(
+        project,
+        case("right", {}, {"returned": {"first": [{"token": secret}]}}),
+        case("wrong", {}, {"returned": {"first": [{"other": secret}]}}),
+        case("raises", {}, put=PUT | {"key": "in/bad.jpg"}),
+        options="-v --junit report.xml",
+        secrets={"api": {"TOKEN": secret}},
+    )
+    assert "1 passed, 2 failed" in run.stdout
+    assert 'got [{"token": "***"}]' in run.stdout
+    assert "mark" not in run.output + project.read("report.xml")
+
+
+def test_an_event_may_come_from_a_function(project):
+    code = "def init(ctx): pass\ndef handler(ctx, event): return event.function_trigger\n"
+    project.write("functions/work/main.py", code)
+    event = {"id": "1", "source": "vastdata.com:upstream-name", "type": "vastdata.com:Function"}
+    project.write("tests/event.yaml", event | {"subject": "broker.topic"})
+    expect = {"returned": {"first": ["upstream-name"]}}
+    sent = case(stubs={}, expect=expect, event="event.yaml", trigger="upload")
+    run = run_cases(project, sent, options="-o json")
+    assert (run.code, run.json["diagnostics"]) == (0, []), run.output
+
+
+def test_junit_has_the_attributes_that_its_schema_names(project):
+    run_cases(project, case(expect={"dead_letters": 1}), options="--junit report.xml")
+    root = ElementTree.parse(project.root / "report.xml").getroot()
+    totals = {"name", "tests", "failures", "errors", "time"}
+    assert {element.tag: set(element.attrib) for element in root.iter()} == {
+        "testsuites": totals,
+        "testsuite": totals | {"id", "file", "package", "skipped", "hostname", "timestamp"},
+        "testcase": {"name", "classname", "time"},
+        "failure": {"message", "type"},
+    }

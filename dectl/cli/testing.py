@@ -35,7 +35,7 @@ def run_tests(
     report = run.host.cwd / junit if junit else None
     if report and report.is_file():
         report.write_bytes(junit_xml([]))  # an earlier run's results must not pass for this one's
-    workspace = run.workspace()
+    workspace, began = run.workspace(), run.host.clock.wall()
     run.console.announce(workspace.environment.name, "a fresh simulator")
     verdicts = run_cases(
         workspace,
@@ -49,7 +49,7 @@ def run_tests(
     if report:
         try:
             report.parent.mkdir(parents=True, exist_ok=True)
-            report.write_bytes(junit_xml(verdicts))
+            report.write_bytes(junit_xml(verdicts, began))
         except OSError as failure:
             run.console.diagnose([error("unwritable", f"cannot write {junit}: {failure.strerror}")])
             code = code or Exit.COULD_NOT

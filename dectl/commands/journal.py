@@ -6,20 +6,22 @@ from typing import assert_never
 
 from dectl.simulator.events.code import Attempt, Log
 from dectl.simulator.events.journal import Called, DeadLetter, Fired, Routed, Started, Step
+from dectl.simulator.events.masking import Mask
 from dectl.simulator.telemetry import RUNTIME
 
 _LONGEST_LINE = 1000
 
 
-def told(journal: Iterable[Step]) -> list[str]:
+def told(journal: Iterable[Step], mask: Mask) -> list[str]:
     """One line a step, with what the code logged; each traceback is shown only once."""
     lines: list[str] = []
     shown: set[str] = set()
     for step in journal:
-        lines.append(f"{round(step.at, 3):>7.10g}s  {clipped(_headline(step))}")
+        lines.append(f"{round(step.at, 3):>7.10g}s  {clipped(mask(_headline(step, mask)))}")
         if isinstance(step, Started | Called):
-            lines += (f"{'':12}{clipped(line)}" for line in _details(step.attempt, shown))
-            shown.add(step.attempt.traceback)
+            attempt = mask.attempt(step.attempt)
+            lines += (f"{'':12}{clipped(line)}" for line in _details(attempt, shown))
+            shown.add(attempt.traceback)
     return lines
 
 
@@ -32,7 +34,7 @@ def clipped(line: str) -> str:
     return line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]}..."
 
 
-def _headline(step: Step) -> str:
+def _headline(step: Step, mask: Mask) -> str:
     match step:
         case Fired(why_not=None):
             return f"trigger {step.trigger} fired"
@@ -48,19 +50,20 @@ def _headline(step: Step) -> str:
             return f"{step.deployment} could not start: {step.attempt.error}"
         case Called():
             batch = f" on {len(step.events)} events" if len(step.events) > 1 else ""
-            return f"{step.deployment}, attempt {step.number}{batch}: {_outcome(step.attempt)}"
+            outcome = _outcome(step.attempt, mask)
+            return f"{step.deployment}, attempt {step.number}{batch}: {outcome}"
         case DeadLetter():
             return f"dead letter from {step.deployment}: {step.error}"
         case _:
             assert_never(step)
 
 
-def _outcome(attempt: Attempt) -> str:
+def _outcome(attempt: Attempt, mask: Mask) -> str:
     if attempt.error is not None:
         return f"failed: {attempt.error}"
     if all(output.data is None for output in attempt.outputs):
         return "done, and returned nothing to send on"
-    returned = (json.dumps(output.data, ensure_ascii=False) for output in attempt.outputs)
+    returned = (json.dumps(mask(each.data), ensure_ascii=False) for each in attempt.outputs)
     return f"returned {', '.join(returned)}"
 
 

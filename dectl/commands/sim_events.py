@@ -43,7 +43,7 @@ class Playground:
             warnings = act(plane)
             plane.advance(seconds)
             notes = warnings if isinstance(warnings, list) else []
-            return [*notes, *told(plane.journal)], plane.pending
+            return [*notes, *told(plane.journal, plane.mask())], plane.pending
 
     def trigger(self, name: str) -> str:
         """A declared trigger may be named as its file has it, without `name_prefix`."""

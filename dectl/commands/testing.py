@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 from dectl.commands.function_code import sources_of
 from dectl.commands.journal import told
-from dectl.commands.testing_checks import unmet
+from dectl.commands.testing_checks import unmet, unrecorded_metrics
 from dectl.commands.testing_cluster import ScratchCluster
 from dectl.commands.testing_code import CaseCode
 from dectl.commands.testing_names import unknown_names, unwatched_buckets
@@ -18,6 +18,7 @@ from dectl.model.diagnostics import DectlError, warning
 from dectl.project.cases import misnamed_case_files
 from dectl.simulator import SimulatorError
 from dectl.simulator.events.code import Code
+from dectl.simulator.events.masking import Mask
 from dectl.simulator.events.plane import EventPlane
 from dectl.simulator.events.processes import Subprocesses
 
@@ -68,12 +69,13 @@ def _run(
         simulator = cleanup.enter_context(cluster.copy(folder / "cluster"))
         code = CaseCode(case, folders, workspace.environment, open_code)
         plane = EventPlane(simulator, code, only_pipeline=case.pipeline)
-        failures = tuple(_play(case, plane, on_warning))
+        mask = plane.mask(*(value for keys in case.secrets.values() for value in keys.values()))
+        failures = tuple(_play(case, plane, mask, on_warning))
     seconds = workspace.host.clock.now() - began
-    return Verdict(case, failures, tuple(told(plane.journal)), seconds)
+    return Verdict(case, failures, tuple(told(plane.journal, mask)), seconds)
 
 
-def _play(case: Case, plane: EventPlane, on_warning: OnWarning) -> Iterator[Failure]:
+def _play(case: Case, plane: EventPlane, mask: Mask, on_warning: OnWarning) -> Iterator[Failure]:
     location = case.location
     try:
         for action in case.actions:
@@ -84,7 +86,9 @@ def _play(case: Case, plane: EventPlane, on_warning: OnWarning) -> Iterator[Fail
     except SimulatorError as failure:
         yield Failure(str(failure), location)
     else:
-        yield from unmet(case, plane)
+        for doubt in unrecorded_metrics(case, plane):
+            on_warning(doubt)
+        yield from unmet(case, plane, mask)
 
 
 def _perform(action: Action, plane: EventPlane) -> list[str]:

@@ -7,12 +7,14 @@ from typing import Any
 
 from dectl.commands.journal import clipped, is_routine
 from dectl.model.cases import Case, Expectation, Failure
-from dectl.model.diagnostics import did_you_mean
+from dectl.model.diagnostics import Diagnostic, did_you_mean, warning
 from dectl.simulator.events.journal import Called, DeadLetter, Started, Step
+from dectl.simulator.events.masking import Mask
+from dectl.simulator.events.metrics import BUILT_IN
 from dectl.simulator.events.plane import EventPlane
 
 
-def unmet(case: Case, plane: EventPlane) -> Iterator[Failure]:
+def unmet(case: Case, plane: EventPlane, mask: Mask) -> Iterator[Failure]:
     """Code that cannot start fails any case: nothing was learnt about its handler."""
     broken = {
         step.deployment: step.attempt.error
@@ -20,17 +22,31 @@ def unmet(case: Case, plane: EventPlane) -> Iterator[Failure]:
         if isinstance(step, Started) and step.attempt.error is not None
     }
     for deployment, reason in broken.items():
-        yield Failure(f"{deployment} could not start: {reason}", case.location)
+        yield Failure(f"{deployment} could not start: {mask(reason)}", case.location)
     for expectation in case.expectations:
-        if problem := _problem(expectation, plane):
+        if problem := _problem(expectation, plane, mask):
             location = case.locate(("expect", *expectation.path))
             yield Failure(f"{'.'.join(expectation.path)}: {problem}", location)
 
 
-def _problem(expectation: Expectation, plane: EventPlane) -> str | None:
+def unrecorded_metrics(case: Case, plane: EventPlane) -> Iterator[Diagnostic]:
+    """A metric that was never recorded is 0, and so is a misspelt one."""
+    recorded = {metric.name for metric in plane.metrics()} - set(BUILT_IN)
+    for expectation in case.expectations:
+        kind, name = expectation.path[0], expectation.path[-1]
+        if kind == "metrics" and not expectation.value and name not in (*recorded, *BUILT_IN):
+            yield warning(
+                "unknown-metric",
+                f'no function recorded "{name}" in this case, so it would be 0 if misspelt too',
+                case.locate(("expect", *expectation.path)),
+                f"Recorded: {', '.join(sorted(recorded)) or 'only the built-in metrics'}.",
+            )
+
+
+def _problem(expectation: Expectation, plane: EventPlane, mask: Mask) -> str | None:
     kind, name, expected = expectation.path[0], expectation.path[-1], expectation.value
     if kind == "logs":
-        return _missing_logs(expected, name, plane.journal)
+        return _missing_logs(expected, name, plane.journal, mask)
     if kind == "metrics":
         return _wrong_metric(float(expected), name, plane)
     calls = [step for step in plane.journal if isinstance(step, Called) and step.deployment == name]
@@ -45,10 +61,12 @@ def _problem(expectation: Expectation, plane: EventPlane) -> str | None:
     }[kind]
     if _matches(expected, actual):
         return None
-    return f"expected {_shown(expected)}, got {_shown(actual)}"
+    return f"expected {_shown(mask(expected))}, got {_shown(mask(actual))}"
 
 
-def _missing_logs(texts: Sequence[str], deployment: str, journal: Sequence[Step]) -> str | None:
+def _missing_logs(
+    texts: Sequence[str], deployment: str, journal: Sequence[Step], mask: Mask
+) -> str | None:
     messages = [
         log.message
         for step in journal
@@ -56,7 +74,7 @@ def _missing_logs(texts: Sequence[str], deployment: str, journal: Sequence[Step]
         for log in step.attempt.logs
         if not is_routine(log)
     ]
-    missing = [text for text in texts if not any(text in message for message in messages)]
+    missing = [mask(text) for text in texts if not any(text in message for message in messages)]
     return f"no log line contains {' or '.join(map(_shown, missing))}" if missing else None
 
 

@@ -7,6 +7,7 @@ _TEMPLATE = r"\{[{%]"
 _SCALARS = ["string", "number", "boolean", "null"]
 _TEXT_FOR = {
     "integer": r"^-?[0-9]+(\.0)?$",
+    "number": r"^-?[0-9]+(\.[0-9]+)?$",
     "boolean": "^([Tt]rue|TRUE|[Ff]alse|FALSE|[Yy]es|YES|[Nn]o|NO|[Oo]n|ON|[Oo]ff|OFF)$",
 }
 
@@ -45,7 +46,8 @@ def _accepted_values(part: Schema) -> Schema:
         return {"type": _SCALARS} | pattern
     if wanted == "array" and preferred_type(part.get("items", {"type": "string"})) == "string":
         return {"type": ["array", *_SCALARS]}  # one value stands for a list of one
-    return {"type": [wanted, "string", "null"]} | _or_template(_TEXT_FOR.get(wanted, "^$"), part)
+    as_text = part.get("pattern") or _TEXT_FOR.get(wanted, "^$")
+    return {"type": [wanted, "string", "null"]} | _or_template(as_text, part)
 
 
 def _or_template(pattern: str, part: Schema) -> Schema:

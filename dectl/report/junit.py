@@ -1,6 +1,7 @@
 """Verdicts as JUnit XML: a suite for each case file."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from itertools import groupby
 from xml.etree import ElementTree
 
@@ -9,11 +10,24 @@ from dectl.report.lines import printable
 from dectl.report.testing import explained
 
 
-def junit_xml(verdicts: Sequence[Verdict]) -> bytes:
+def junit_xml(verdicts: Sequence[Verdict], began: float = 0) -> bytes:
+    """Valid by the schema of Jenkins's xUnit plug-in. `began` is in seconds since the epoch."""
     root = ElementTree.Element("testsuites", _totals(verdicts), name="dectl test")
-    for file, group in groupby(verdicts, lambda verdict: verdict.case.location.file):
+    by_file = groupby(verdicts, lambda verdict: _legal(verdict.case.location.file))
+    for number, (file, group) in enumerate(by_file):
         members = list(group)
-        suite = ElementTree.SubElement(root, "testsuite", _totals(members), name=_legal(file))
+        suite = ElementTree.SubElement(
+            root,
+            "testsuite",
+            _totals(members),
+            id=str(number),
+            name=file,
+            file=file,
+            package=_legal(members[0].case.pipeline),
+            skipped="0",
+            hostname="localhost",
+            timestamp=f"{datetime.fromtimestamp(began, UTC):%Y-%m-%dT%H:%M:%S}",
+        )
         suite.extend([_test_case(verdict) for verdict in members])
     ElementTree.indent(root)
     document: bytes = ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)
@@ -35,13 +49,11 @@ def _test_case(verdict: Verdict) -> ElementTree.Element:
         "testcase",
         name=_legal(case.name),
         classname=_legal(case.pipeline),
-        file=_legal(case.location.file),
-        line=str(case.location.line),
         time=f"{verdict.seconds:.3f}",
     )
     if verdict.failures:
         message = _legal(verdict.failures[0].message)
-        failure = ElementTree.SubElement(element, "failure", message=message)
+        failure = ElementTree.SubElement(element, "failure", message=message, type="expectation")
         failure.text = "\n".join(map(_legal, explained(verdict)))
     return element
 

@@ -99,6 +99,7 @@ def test_secrets_are_masked(api):
     plane.put("scans", "x")
     plane.drain()
     assert plane.dead_letters()[0].error == "no ink for ***"
+    assert plane.dead_letters()[0].value == '{"key": "***"}'
     assert "hunter2" not in str([api.rows(LOGS), api.rows(TREE, trace_id=calls(plane)[0].trace_id)])
 
 

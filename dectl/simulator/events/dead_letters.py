@@ -6,13 +6,14 @@ from dataclasses import asdict
 
 from dectl.simulator.events.deliveries import Delivery
 from dectl.simulator.events.journal import DeadLetter
+from dectl.simulator.events.masking import Mask
 from dectl.simulator.store import Store
 
 
-def write(store: Store, delivery: Delivery, at: float) -> DeadLetter:
+def write(store: Store, delivery: Delivery, at: float, mask: Mask) -> DeadLetter:
     """The original event in Kafka's binary form, with the error's headers."""
     attributes = {
-        **delivery.event.attributes,
+        **mask(delivery.event.attributes),
         "knativeerrorcode": "500",
         "knativeerrordata": base64.b64encode(delivery.error.encode(errors="replace")).decode(),
         "knativeerrordest": f"http://{delivery.resource['function_host']}",
@@ -21,7 +22,7 @@ def write(store: Store, delivery: Delivery, at: float) -> DeadLetter:
         f"ce_{name}": value if isinstance(value, str) else json.dumps(value)
         for name, value in attributes.items()
     }
-    value = json.dumps(delivery.event.data)
+    value = json.dumps(mask(delivery.event.data))
     letter = DeadLetter(at, delivery.pipeline, delivery.deployment, headers, value, delivery.error)
     store.connection.execute(
         "INSERT INTO dead_letters (fields) VALUES (?)", [json.dumps(asdict(letter))]

@@ -55,11 +55,12 @@ class Dispatcher:
             self._set_clock(turn.at)
             first = turn.deliveries[0]
             if first.spent:
-                self._give_up(first)
+                self._give_up(topology, first)
             elif deployment := topology.deployments.get((first.pipeline, first.deployment)):
                 self._deliver(topology, deployment, turn.deliveries)
             else:
-                self._give_up(replace(first, error=f"{first.deployment} is no longer deployed"))
+                error = f"{first.deployment} is no longer deployed"
+                self._give_up(topology, replace(first, error=error))
         self._set_clock(self.now if until is None else until)
 
     def route(
@@ -141,10 +142,10 @@ class Dispatcher:
         links = topology.from_function(instance)
         self.route(store, topology, links, event, lineage, dict(output.labels))
 
-    def _give_up(self, delivery: Delivery) -> None:
+    def _give_up(self, topology: Topology, delivery: Delivery) -> None:
         with self._database.transaction(write=True) as store:
             deliveries.remove(store, delivery)
-            letter = dead_letters.write(store, delivery, self.now / SECOND)
+            letter = dead_letters.write(store, delivery, self.now / SECOND, topology.mask)
             self._fail_trace(store, delivery)
         self.journal.append(replace(letter, at=self.at))
 

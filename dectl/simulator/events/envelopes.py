@@ -20,7 +20,7 @@ _FIRST_ID = 10**14
 _USUAL_TYPES = {"Element": "Element.ElementCreated", "Schedule": "Schedule.TimerElapsed"}
 _SHAPES = {
     "id": r"[0-9a-fA-F]+|[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}",
-    "source": r"vastdata\.com:[^.]+\..+",
+    "source": r"vastdata\.com:[^.]+(\..+)?",  # a function's has no guid
     "type": r"vastdata\.com:(Function|(Element|Schedule)\..+)",
     "subject": r"[^.]+\..+",
 }

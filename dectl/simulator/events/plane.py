@@ -14,6 +14,7 @@ from dectl.simulator.events.dispatch import Dispatcher
 from dectl.simulator.events.elements import Action, Change
 from dectl.simulator.events.envelopes import Occasion
 from dectl.simulator.events.journal import DeadLetter, Fired, Metric, Step
+from dectl.simulator.events.masking import Mask
 from dectl.simulator.events.topology import Topology, read_topology
 from dectl.simulator.store import Record
 from dectl.simulator.telemetry import SECOND
@@ -40,6 +41,10 @@ class EventPlane:
     def pending(self) -> int:
         with self._database.transaction() as store:
             return deliveries.count(store, self._only_pipeline)
+
+    def mask(self, *more_secrets: str) -> Mask:
+        """Hides the running pipelines' secrets, which the journal's events and results may hold."""
+        return Mask.of([*self._topology().mask.spellings, *more_secrets])
 
     def dead_letters(self) -> list[DeadLetter]:
         """All of them; `at` counts from the start of the database's virtual clock."""

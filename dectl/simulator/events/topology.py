@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from dectl.simulator import platform, telemetry
 from dectl.simulator.errors import SimulatorError
@@ -50,6 +51,11 @@ class Topology:
     deployments: Mapping[tuple[str, str], Deployment]
     links: list[Link]
     triggers: Mapping[str, Record]
+
+    @cached_property
+    def mask(self) -> Mask:
+        """For what is shown outside any one pipeline."""
+        return Mask.of({text for each in self.deployments.values() for text in each.mask.spellings})
 
     def trigger(self, name: str) -> Record:
         if name not in self.triggers:
