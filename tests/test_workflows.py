@@ -1,9 +1,11 @@
 """`init --ci github`, and the shell steps of what it writes, against the simulator."""
 
+import shutil
+
 import pytest
 import yaml
 from support.folder import REPOSITORY
-from support.github import BOT, GitHub, fill
+from support.github import BOT, GitHub, fill, recipes
 from support.world import World
 
 FOLDER = "teams/photo lab"
@@ -125,13 +127,86 @@ def test_workflows_get_no_more_than_they_need(world, github):
     extra = {"plan": {"pull-requests": "write"}, "drift": {"issues": "write"}}
     for name in ("plan", "apply", "drift"):
         for key, job in github.workflow(name)["jobs"].items():
-            checkout, dectl = job["steps"]
+            checkout, dectl, *checks = job["steps"]
+            assert not any("env" in step for step in checks)
             assert job["permissions"] == {"contents": "read"} | extra.get(key, {})
             tip = {} if name == "plan" else {"ref": "main"}
             assert checkout["with"] == {"fetch-depth": 0, "persist-credentials": False} | tip
             assert ("S3_KEY" in dectl.get("env", {})) == (key == "apply")
     action = yaml.safe_load(world.read(".github/actions/dectl/action.yml"))
     assert not any("${{" in step.get("run", "") for step in action["runs"]["steps"])
+
+
+def test_jobs_fit_an_enterprise_server_and_have_their_own_environment(github):
+    jobs = {
+        key: job
+        for name in ("plan", "apply", "drift")
+        for key, job in github.workflow(name)["jobs"].items()
+    }
+    environments = {key: job.get("environment") for key, job in jobs.items()}
+    assert environments == {
+        "plan": "prod-read",
+        "diff": None,
+        "apply": "prod",
+        "drift": "prod-read",
+    }
+    for key, job in jobs.items():
+        assert fill(job["runs-on"], {"vars.DECTL_RUNNER": "ours"}) == "ours"
+        assert job["timeout-minutes"] > 0
+        assert key == "diff" or job["steps"][1]["env"]["DECTL_VERIFY"] == "true"
+    on = github.workflow("apply")[True]  # as YAML 1.1 reads the key
+    assert len(on["workflow_dispatch"]["inputs"]) <= 10
+
+
+@pytest.mark.parametrize(
+    ("choice", "flags"),
+    [
+        ("as-configured", []),
+        ("prune", ["--prune"]),
+        ("allow-mass-delete", ["--prune", "--allow-mass-delete"]),
+    ],
+)
+def test_a_manual_run_prunes_as_chosen(github, choice, flags):
+    step = github.workflow("apply")["jobs"]["apply"]["steps"][1]
+    assert fill(step["with"]["flags"], {"inputs.prune": choice}).split() == flags
+
+
+def test_a_plan_is_followed_by_the_checks_and_by_cases_once_there_are_some(world, github):
+    shutil.rmtree(world.root / FOLDER / "tests", ignore_errors=True)
+    job = github.run("plan", pull_request())
+    assert (job.code, list(job.environs)) == (0, ["plan", "validate"]), job.log
+    assert job.log.count("pip install") == 1
+    case = {"name": "never", "advance": "1s", "expect": {"dead_letters": 1}}
+    cases = {"pipeline": "thumbnails", "cases": [case]}
+    world.write(f"{FOLDER}/tests/new.test.yaml", yaml.safe_dump(cases))
+    job = github.run("plan", pull_request())
+    assert (job.code, job.environs["test"]) == (3, {"DECTL_CONFINE": "true"}), job.log
+
+
+@pytest.mark.parametrize("options", ["", "--var pr=1"])
+def test_init_sends_a_preview_environment_to_its_recipe(world, options):
+    with world.document(f"{FOLDER}/dectl.yaml") as config:
+        config["environments"]["preview"] = {"url": world.url, "name_prefix": "pr-{{ pr }}-"}
+    run = world.dectl(f"{INIT} -e preview {options}")
+    assert (run.code, "Previews" in run.output, "pass --var" in run.output) == (1, True, False)
+
+
+def test_the_sweep_destroys_the_preview_of_a_closed_pull_request(world, github):
+    with world.document(f"{FOLDER}/dectl.yaml") as config:
+        environments = config["environments"]
+        environments["preview"] = environments["prod"] | {"name_prefix": "pr-{{ pr }}-"}
+    apply(world)
+    preview = f"-C '{FOLDER}' -e preview --var pr=7"
+    world.apply(preview, env=LOGIN | {"S3_KEY": "planted-value"})
+    world.wrap(ticking(world.clock))
+    recipe = yaml.safe_load(recipes("yaml")[0])
+    recipe["jobs"]["preview"]["steps"][1]["with"]["directory"] = FOLDER
+    for number in (7, 8):  # 8 never had one
+        context = github.settings | {"github.repository": "acme/media", "matrix.pr": number}
+        job = github.run_job(recipe, "preview", context)
+        assert job.code == 0, job.log
+    assert world.plan(preview, env=LOGIN).actions["pipeline/pr-7-thumbnails"] == "create"
+    assert PIPELINE not in world.plan(f"-C '{FOLDER}' -e prod", env=LOGIN).actions
 
 
 def test_applies_share_a_queue_that_cannot_displace_a_rollback(github):
@@ -151,6 +226,7 @@ def test_a_plan_keeps_one_comment_of_its_own_even_when_it_fails(world, github):
         {"id": 1, "user": BOT, "body": "<!-- dectl:plan:thumbnails/prod2 -->\n"},
     ]
     github.holds(comments=others)
+    github.server = "https://github.example.com"
     job = github.run("plan", pull_request())
     assert job.code == 0, job.log
     assert "git+https://git.example.com/dectl.git" in job.log
@@ -166,11 +242,20 @@ def test_a_plan_keeps_one_comment_of_its_own_even_when_it_fails(world, github):
 
 
 def test_a_fork_gets_a_diff_without_credentials_or_a_comment(world, github):
-    base = world.commit()
+    stale = world.commit()
+    world.git("checkout", "-b", "fork")
     release(world)
-    job = github.run("plan", pull_request("stranger/media", base))
-    assert (job.name, job.code, job.environ) == ("diff", 0, {}), job.log
+    world.git("checkout", "main")
+    with world.document(f"{FOLDER}/pipelines/thumbnails.yaml") as p:
+        p["description"] = "merged since"
+    world.commit()
+    world.git("checkout", "--detach")
+    world.git("merge", "--no-ff", "-m", "Merge", "fork")
+    job = github.run("plan", pull_request("stranger/media", stale))
+    assert (job.name, job.code) == ("diff", 0), job.log
+    assert job.environs["diff"] == {"DECTL_CONFINE": "true"}
     assert "9.9.9" in job.summary
+    assert "merged since" not in job.summary
     assert github.read("comments") == []
 
 

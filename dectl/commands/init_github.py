@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from dectl.commands.workspace import Workspace
@@ -11,10 +11,17 @@ from dectl.git.repository import Repository
 from dectl.model.diagnostics import DectlError, Diagnostic, warning
 from dectl.project import Environment
 from dectl.project.config import Config
+from dectl.project.templates import UNDEFINED_VARIABLE
 from dectl.scaffold.github import CREDENTIALS, Workflows
 
-_SECRET_NAME = re.compile(r"(?!GITHUB_|DECTL_URL$)[A-Z_][A-Z0-9_]*", re.IGNORECASE)
+_SECRET_NAME = re.compile(
+    r"(?!GITHUB_|DECTL_(URL|VERIFY|CA_FILE|CONFINE)$)[A-Z_][A-Z0-9_]*", re.IGNORECASE
+)
 _LOGIN_IN_URL = re.compile(r"https?://[^/]*@|://[^/]*:[^/]*@")
+_NO_VARIABLES = (
+    "Set a fixed value under vars in dectl.yaml. An environment that differs for each pull request "
+    "needs a workflow of its own: see Previews in dectl's docs/ci.md."
+)
 _CREDENTIAL_HELP = dict(
     zip(CREDENTIALS, ("a tenant login", "its password", "in place of those two"), strict=True)
 )
@@ -54,6 +61,8 @@ def plan_workflows(workspace: Workspace, tree: Source, options: CiOptions) -> Ci
     )
     _check(workflows)
     variables = {"DECTL_URL": environment.url}
+    if environment.ca_file or environment.insecure_skip_verify:
+        variables["DECTL_CA"] = "the cluster's certificate or its CA's, as PEM text"
     if not options.source:
         variables["DECTL_SOURCE"] = "the Git URL or path to install dectl from"
     variables["DECTL_RUNNER"] = "optional: the label of a runner that can reach the cluster"
@@ -64,14 +73,21 @@ def plan_workflows(workspace: Workspace, tree: Source, options: CiOptions) -> Ci
 
 def _real_environment(workspace: Workspace, config: Config) -> Environment:
     if workspace.variables:
-        hint = "Set it in dectl.yaml, or add `variables` to the workflows afterwards."
-        raise DectlError.of("usage", "init does not write --var into workflows", hint=hint)
+        raise DectlError.of("usage", "init does not write --var into workflows", hint=_NO_VARIABLES)
     sections = config.settings["environments"]
     real = [name for name, own in sections.items() if not own["url"].startswith("sim:")]
     if not workspace.environment_name and len(real) > 1:
         message = f"choose the environment that CI applies: {', '.join(real)}"
         raise DectlError.of("no-environment", message, hint="Pass --env NAME.")
-    environment = config.environment(workspace.environment_name or next(iter(real or sections)), {})
+    try:
+        environment = config.environment(
+            workspace.environment_name or next(iter(real or sections)), {}
+        )
+    except DectlError as failure:
+        raise DectlError(
+            replace(found, hint=_NO_VARIABLES) if found.code == UNDEFINED_VARIABLE else found
+            for found in failure.diagnostics
+        ) from None
     if environment.url.startswith("sim:"):
         message = f"{environment.name} is an embedded simulator, which would not outlast a CI job"
         hint = "Add or choose an environment whose url is a cluster's."
@@ -93,7 +109,7 @@ def _secret_variables(environment: Environment) -> Iterator[tuple[str, str]]:
                 continue
             if not _SECRET_NAME.fullmatch(place["env"]):
                 message = f'"{place["env"]}" cannot name a GitHub secret'
-                hint = "Use letters, digits and _; no digit or GITHUB_ first, and not DECTL_URL."
+                hint = "Use letters, digits and _; no digit or GITHUB_ first; no setting of dectl."
                 raise DectlError.of("bad-secret", message, secret.location, hint)
             yield place["env"], f"{key} of secret/{name}"
 

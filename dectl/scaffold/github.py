@@ -33,6 +33,17 @@ class Workflows:
     def slug(self) -> str:
         return re.sub(r"[^\w.-]", "-", f"dectl-{self.project}-{self.environment}")
 
+    @property
+    def reading_environment(self) -> str:
+        """For plans and drift checks, which must not wait for the approval that applies need."""
+        return f"{self.environment}-read"
+
+    @property
+    def has_cases(self) -> str:
+        """A condition that GitHub evaluates in each run, since a branch may add the first case."""
+        folder = re.sub(r"[][*?]|^[!#]", "?", self.directory).replace("'", "''")
+        return f"hashFiles('{folder}/tests/**/*.test.y*ml') != ''"
+
     def files(self) -> dict[str, str]:
         """The text of each file, by its path from the top of the repository."""
         templates, action = _templates(), files(__package__) / "action"

@@ -11,6 +11,8 @@ from pathlib import Path
 
 import yaml
 
+from support.folder import REPOSITORY
+
 BOT = {"login": "github-actions[bot]"}
 
 # One item a page, so that a caller that does not paginate misses all but the first.
@@ -19,7 +21,9 @@ import json, os, pathlib, sys
 file = pathlib.Path(os.environ["HUB"])
 hub, options = json.loads(file.read_text()), sys.argv[3:]
 path = sys.argv[2].removeprefix("repos/acme/media/")
-assert sys.argv[1] == "api" and os.environ["GH_TOKEN"]
+host = os.environ.get("GH_HOST", "github.com")
+assert sys.argv[1] == "api" and f"https://{host}" == os.environ["GITHUB_SERVER_URL"]
+assert os.environ["GH_TOKEN" if host == "github.com" else "GH_ENTERPRISE_TOKEN"]
 items = hub["comments" if "comments" in path else "issues"]
 if "--method" not in options:
     pages = [[item] for item in items if "state=open" not in path or item["state"] == "open"]
@@ -41,7 +45,7 @@ printf '#!/bin/sh\\nexec "%s" -m dectl "$@"\\n' '{sys.executable}' >dectl
 printf '#!/bin/sh\\necho "pip $*"\\n' >pip
 chmod +x python dectl pip
 """
-_TOKEN = re.compile(r"'[^']*'|!?cancelled\(\)|&&|\|\||[a-z][\w.-]*")
+_TOKEN = re.compile(r"'[^']*'|!?cancelled\(\)|hashFiles|&&|\|\||[a-z][\w.-]*")
 
 
 @dataclass
@@ -50,7 +54,8 @@ class Job:
     code: int = 0
     log: str = ""
     summary: str = ""
-    environ: dict = field(default_factory=dict)
+    environs: dict = field(default_factory=dict)
+    """What the workflow gave each dectl command that ran."""
 
 
 class GitHub:
@@ -59,6 +64,7 @@ class GitHub:
     def __init__(self, top, scratch):
         self.top, self._scratch = top, scratch
         self.settings = {}
+        self.server = "https://github.com"
         self._hub, self._bin = scratch / "hub.json", scratch / "bin"
         self.holds()
         self._bin.mkdir()
@@ -80,21 +86,30 @@ class GitHub:
         """Run the one job of a workflow whose condition holds."""
         github = {"github.repository": "acme/media", "github.token": "token"}
         context = self.settings | github | dict(event)
-        jobs = self.workflow(name)["jobs"]
+        workflow = self.workflow(name)
+        jobs = workflow["jobs"]
         [chosen] = [key for key, job in jobs.items() if evaluate(job.get("if", "1"), context)]
-        [step] = [step for step in jobs[chosen]["steps"] if step["uses"].startswith("./")]
-        job = Job(chosen, environ=_filled(step.get("env", {}), context))
-        self._run_action(self.top / step["uses"], _filled(step["with"], context), context, job)
+        return self.run_job(workflow, chosen, context)
+
+    def run_job(self, workflow, name, context):
+        job, temp = Job(name), Path(tempfile.mkdtemp(dir=self._scratch))
+        context = context | {"hashFiles": lambda pattern: "".join(map(str, self.top.glob(pattern)))}
+        for step in workflow["jobs"][name]["steps"]:
+            is_due = not job.code and evaluate(step.get("if", "1"), context)
+            if step["uses"].startswith("./") and is_due:
+                given = _filled(step["with"], context)
+                environ = workflow.get("env", {}) | step.get("env", {})
+                job.environs[given["command"]] = _filled(environ, context)
+                self._run_action(self.top / step["uses"], given, context, job, temp)
         return job
 
-    def _run_action(self, folder, given, outer, job):
+    def _run_action(self, folder, given, outer, job, temp):
         action = yaml.safe_load((folder / "action.yml").read_text())
         assert given.keys() <= action["inputs"].keys()
         context = {key: value for key, value in outer.items() if key.startswith("github.")} | {
             f"inputs.{name}": given.get(name, about.get("default", ""))
             for name, about in action["inputs"].items()
         }
-        temp = Path(tempfile.mkdtemp(dir=self._scratch))
         output, summary = temp / "output", temp / "summary"
         summary.touch()
         runner = {
@@ -106,6 +121,7 @@ class GitHub:
             "GITHUB_ACTION_PATH": folder,
             "GITHUB_OUTPUT": output,
             "GITHUB_REPOSITORY": context["github.repository"],
+            "GITHUB_SERVER_URL": self.server,
             "GITHUB_STEP_SUMMARY": summary,
             "GITHUB_WORKSPACE": self.top,
         }
@@ -117,7 +133,7 @@ class GitHub:
             done = subprocess.run(
                 ["bash", "-eo", "pipefail", "-c", step["run"]],
                 cwd=self.top,
-                env=runner | job.environ | _filled(step["env"], context),
+                env=runner | job.environs[given["command"]] | _filled(step["env"], context),
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 text=True,
@@ -129,15 +145,21 @@ class GitHub:
         job.summary = summary.read_text()
 
 
+def recipes(language):
+    """The code blocks of the manual's page on CI."""
+    page = (REPOSITORY / "docs/ci.md").read_text("utf-8")
+    return re.findall(rf"^```{language}\n(.*?)^```", page, re.DOTALL | re.MULTILINE)
+
+
 def evaluate(expression, context):
     """GitHub's operators mean what Python's do, for the few that the workflows use."""
-    words = {"&&": "and", "||": "or", "!cancelled()": "True"}
+    words = {"&&": "and", "||": "or", "!cancelled()": "True", "hashFiles": "hash_files"}
 
     def translate(token):
         word = token[0]
         return word if word.startswith("'") else words.get(word) or repr(context.get(word, ""))
 
-    return eval(_TOKEN.sub(translate, expression).strip())
+    return eval(_TOKEN.sub(translate, expression).strip(), {"hash_files": context.get("hashFiles")})
 
 
 def fill(text, context):

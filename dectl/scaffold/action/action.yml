@@ -6,7 +6,7 @@ inputs:
     description: The Git URL or path to install dectl from.
     required: true
   command:
-    description: plan, diff, apply, rollback, drift or destroy.
+    description: validate, test, plan, diff, apply, rollback, drift or destroy.
     required: true
   directory:
     description: The folder that holds dectl.yaml.
@@ -26,6 +26,8 @@ inputs:
     description: For rollback, the commit to return to.
   base:
     description: For diff, the commit to compare with.
+  certificate:
+    description: The PEM text to verify the cluster with, in place of the runner's store.
   flags:
     description: More flags, separated by spaces. Never text that a user typed.
   publish:
@@ -44,7 +46,7 @@ outputs:
 runs:
   using: composite
   steps:
-    - uses: actions/setup-python@v5
+    - uses: actions/setup-python@v6
       with:
         python-version: "3.13"
 
@@ -68,15 +70,17 @@ runs:
         INPUT_ADOPT_FROM: ${{ inputs.adopt-from }}
         INPUT_TO: ${{ inputs.to }}
         INPUT_BASE: ${{ inputs.base }}
+        INPUT_CERTIFICATE: ${{ inputs.certificate }}
         INPUT_FLAGS: ${{ inputs.flags }}
 
     - name: Publish the report
       if: ${{ !cancelled() && inputs.publish && steps.run.outputs.exit-code != '' }}
       shell: bash
       run: |
-        "$RUNNER_TEMP/dectl/bin/python" "$GITHUB_ACTION_PATH/publish.py"
+        GH_HOST=${GITHUB_SERVER_URL#*://} "$RUNNER_TEMP/dectl/bin/python" "$GITHUB_ACTION_PATH/publish.py"
       env:
         GH_TOKEN: ${{ github.token }}
+        GH_ENTERPRISE_TOKEN: ${{ github.token }}
         INPUT_PUBLISH: ${{ inputs.publish }}
         INPUT_KEY: ${{ inputs.key }}
         PULL_REQUEST: ${{ github.event.pull_request.number }}

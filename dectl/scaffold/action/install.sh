@@ -21,5 +21,12 @@ case $INPUT_SOURCE in
     ;;
 esac
 
+# A job may use the action several times.
+installed=$RUNNER_TEMP/dectl/source
+if [[ -f $installed && $(<"$installed") == "$source" ]]; then
+  exit 0
+fi
+
 python -m venv "$RUNNER_TEMP/dectl"
 "$RUNNER_TEMP/dectl/bin/pip" install --quiet --disable-pip-version-check "$source"
+printf '%s' "$source" >"$installed"

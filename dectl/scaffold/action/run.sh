@@ -2,10 +2,16 @@
 # Turns the action's inputs into one dectl command, saves its report, and exits as it did.
 set -euo pipefail
 
-if [[ $INPUT_COMMAND != diff && -z ${DECTL_URL:-} ]]; then
+if [[ ! $INPUT_COMMAND =~ ^(diff|validate|test)$ && -z ${DECTL_URL:-} ]]; then
   echo "::error::Set the repository variable DECTL_URL to the environment's url," \
     "so that an edit of dectl.yaml cannot send the credentials to another host."
   exit 1
+fi
+
+if [[ -n $INPUT_CERTIFICATE ]]; then
+  DECTL_CA_FILE=$(mktemp "$RUNNER_TEMP/dectl-ca.XXXXXX")
+  export DECTL_CA_FILE
+  printf '%s\n' "$INPUT_CERTIFICATE" >"$DECTL_CA_FILE"
 fi
 
 read -ra flags <<<"${INPUT_FLAGS//$'\n'/ }"

@@ -1,0 +1,69 @@
+"""The shell in the manual's CI recipes stops, or speaks up, when a command fails."""
+
+import os
+import subprocess
+
+import pytest
+import yaml
+from support.github import recipes
+
+PREVIEWS, GITLAB = map(yaml.safe_load, recipes("yaml"))
+
+
+@pytest.fixture
+def shell(tmp_path):
+    """Run a script whose programs only record their calls; those that start with `failing` fail."""
+    calls = tmp_path / "calls"
+    for name in ("git", "dectl", "gh"):
+        (tmp_path / name).write_text(
+            f'#!/bin/sh\necho "{name} $*" >>"{calls}"\n'
+            f'case "{name} $*" in "$FAILING"*) echo "{name} failed" >&2; exit 1;; esac\n'
+            'printf %s "$ANSWER"\n'
+        )
+        (tmp_path / name).chmod(0o755)
+
+    def run(script, *options, failing="nothing", **environ):
+        calls.write_text("")
+        environ |= {
+            "PATH": f"{tmp_path}:{os.environ['PATH']}",
+            "HOME": tmp_path,
+            "FAILING": failing,
+        }
+        done = subprocess.run(
+            ["sh", *options, "-c", script], env=environ, capture_output=True, text=True
+        )
+        return done, calls.read_text().splitlines()
+
+    return run
+
+
+@pytest.mark.parametrize("failing", ["nothing", "git fetch", "git checkout"])
+def test_gitlab_applies_only_the_tip(shell, failing):
+    done, calls = shell("\n".join(GITLAB["apply"]["script"]), "-e", failing=failing)
+    assert ("dectl apply --yes" in calls) == (done.returncode == 0) == (failing == "nothing")
+
+
+@pytest.mark.parametrize("failing", ["nothing", "git pull", "dectl drift"])
+def test_cron_prints_only_when_something_is_wrong(shell, tmp_path, failing):
+    (tmp_path / "media").mkdir()
+    (tmp_path / ".dectl-login").touch()
+    [line] = recipes("crontab")
+    done, calls = shell(line.split(maxsplit=5)[5], failing=failing)
+    assert bool(done.stdout + done.stderr) == (failing != "nothing")
+    assert ("dectl drift -e prod" in calls) == (failing != "git pull")
+
+
+@pytest.mark.parametrize(
+    ("number", "failing", "output"),
+    [("7", "gh", "numbers=[7]\n"), ("", "nothing", "numbers=[3,5]\n"), ("", "gh", "")],
+)
+def test_previews_take_one_pull_request_or_the_closed_ones(
+    shell, tmp_path, number, failing, output
+):
+    file = tmp_path / "output"
+    file.touch()
+    script = PREVIEWS["jobs"]["choose"]["steps"][0]["run"]
+    done, _ = shell(
+        script, "-e", failing=failing, NUMBER=number, ANSWER="[3,5]", GITHUB_OUTPUT=file
+    )
+    assert (file.read_text(), done.returncode == 0) == (output, bool(output))
