@@ -117,3 +117,17 @@ def test_the_accepted_files_of_the_corpus_apply(world):
             shutil.copy(file, world.root)
     assert init(world)["excluded"] == {}
     world.apply()
+
+
+@pytest.mark.parametrize("applied_before", [False, True])
+def test_a_placeholder_gives_way_to_what_a_file_declares(world, applied_before):
+    world.write("scans.yaml", PIPELINE)
+    init(world)
+    if applied_before:
+        world.apply()
+    world.write("filer.yaml", FUNCTION.replace("hub", "sim"))
+    world.write("ocr.yaml", FUNCTION.replace("hub", "sim").replace("filer", "ocr"))
+    world.write("scanned.yaml", {"name": "scanned", "cron_schedule": "0 * * * *"})
+    actions = world.apply("-o json").actions
+    assert (actions["function/filer"], actions["trigger/scanned"]) == ("create", "create")
+    world.assert_converged()

@@ -1,12 +1,13 @@
 """Choosing a backend by the scheme of an environment's URL."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 from dectl.backend.connection import Connection, Login, check_expected_url
 from dectl.backend.protocol import Backend
 from dectl.commands.host import Host
+from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError
 from dectl.project import Environment
 
@@ -14,7 +15,9 @@ ENTRY_POINT_GROUP = "dectl.backends"
 
 
 @contextmanager
-def open_backend(environment: Environment, root: Path, host: Host) -> Iterator[Backend]:
+def open_backend(
+    environment: Environment, root: Path, host: Host, desired: Callable[[], Desired]
+) -> Iterator[Backend]:
     connection = Connection(
         environment.url,
         environment.tenant,
@@ -27,7 +30,7 @@ def open_backend(environment: Environment, root: Path, host: Host) -> Iterator[B
     check_expected_url(connection)
     scheme, _, rest = connection.url.partition(":")
     if scheme == "sim" and scheme not in host.backends:
-        with _embedded(connection, root / rest, environment.fixture) as backend:
+        with _embedded(connection, root / rest, environment.fixture, desired) as backend:
             yield backend
     else:
         with closing(_remote(scheme, connection, host)) as backend:
@@ -35,14 +38,17 @@ def open_backend(environment: Environment, root: Path, host: Host) -> Iterator[B
 
 
 @contextmanager
-def _embedded(connection: Connection, state: Path, fixture: Path | None) -> Iterator[Backend]:
+def _embedded(
+    connection: Connection, state: Path, fixture: Path | None, desired: Callable[[], Desired]
+) -> Iterator[Backend]:
     from dectl.backend.rest import RestBackend
-    from dectl.commands.sim import open_simulator
+    from dectl.commands.sim import clear_placeholders, open_simulator
 
     with (
         open_simulator(state, fixture, connection.clock) as simulator,
         closing(RestBackend(connection, simulator, Login("sim", "sim", "sim"))) as backend,
     ):
+        clear_placeholders(simulator, desired)
         yield backend
 
 

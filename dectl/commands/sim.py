@@ -1,14 +1,17 @@
 """Running the simulator, embedded or as a server."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from dectl.backend.clock import Clock
 from dectl.commands.host import Host
+from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError, did_you_mean
+from dectl.model.stamp import Stamp
 from dectl.simulator import Credentials, Settings, Simulator, SimulatorError, Switch, serve
+from dectl.simulator.placeholders import give_way, placeholders
 
 
 @contextmanager
@@ -21,6 +24,16 @@ def open_simulator(
             yield simulator
     except SimulatorError as failure:
         raise DectlError.of("simulator", str(failure)) from None
+
+
+def clear_placeholders(simulator: Simulator, desired: Callable[[], Desired]) -> None:
+    """A placeholder must not block the real object. Without any, no file is read."""
+    if found := placeholders(simulator.database):
+        project = desired()
+        for address in project.objects:
+            if placeholder := found.get(str(address)):
+                tags = Stamp(project.owner).to_tags(address.name)
+                give_way(simulator.database, placeholder, tags)
 
 
 @contextmanager

@@ -60,7 +60,11 @@ class Workspace:
 
     @cached_property
     def backend(self) -> Backend:
-        return self._cleanup.enter_context(open_backend(self.environment, self.root, self.host))
+        def desired() -> Desired:
+            return self.project.load(self.environment).desired
+
+        opened = open_backend(self.environment, self.root, self.host, desired)
+        return self._cleanup.enter_context(opened)
 
     def load(self) -> Loaded:
         """Read what the working tree asks for; raise if any file is at fault."""
