@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
+from dectl.apply.writer import Writer
 from dectl.backend.clock import Clock
 from dectl.backend.protocol import Backend, BackendError, Conflict, Lease, LostAnswer
 from dectl.model.diagnostics import DectlError
@@ -51,12 +52,16 @@ class LeaseKeeper:
                     say(f"waiting for the lease, {_describe(found)}")
                 self._clock.sleep(_WAIT_FOR_RELEASE if found.releasing else _WAIT_FOR_HOLDER)
                 continue
+            if found:
+                say(f"clearing the expired lease of {found.holder}")
+                Writer(self._backend, self._clock).delete_lease(found)
+                continue
+            if unanswered >= _WRITE_ATTEMPTS:
+                message = "cannot take the lease: the cluster answered, but does not show it"
+                raise BackendError.of("mismatch", message)
             try:
-                if found:
-                    say(f"clearing the expired lease of {found.holder}")
-                    self._backend.delete_lease(found)
-                else:
-                    self._backend.write_lease(self._lease)
+                self._backend.write_lease(self._lease)
+                unanswered += 1  # until a read shows it
             except (Conflict, LostAnswer) as failure:
                 unanswered += isinstance(failure, LostAnswer)
                 if unanswered >= _WRITE_ATTEMPTS or waited >= max(patience, _TEARDOWN_SECONDS):
@@ -84,17 +89,13 @@ class LeaseKeeper:
 
     def release(self) -> bool:
         """Return whether the lease is known to be gone; if not, it expires by itself."""
-        for _ in range(_WRITE_ATTEMPTS):
-            try:
-                found = self._backend.read_lease(self._lease.owner, self._lease.guid or None)
-                if found and found.run == self._lease.run and not found.releasing:
-                    self._backend.delete_lease(found)
-            except LostAnswer:
-                continue
-            except BackendError:
-                break
-            return True
-        return False
+        try:
+            found = self._backend.read_lease(self._lease.owner, self._lease.guid or None)
+            if found and found.run == self._lease.run and not found.releasing:
+                Writer(self._backend, self._clock).delete_lease(found)
+        except BackendError:
+            return False
+        return True
 
     def _renew(self) -> None:
         with suppress(LostAnswer):

@@ -2,9 +2,10 @@
 
 import threading
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 
 from dectl.backend.clock import Clock
-from dectl.backend.protocol import Backend, BackendError
+from dectl.backend.protocol import Backend, BackendError, Unauthorized
 from dectl.model.address import Address
 from dectl.model.diagnostics import DectlError
 from dectl.model.observed import Live, Status
@@ -25,7 +26,7 @@ class Watcher:
         self._clock = clock
         self._changed = threading.Condition()
         self._parked: dict[Address, tuple[Live, float]] = {}
-        self._answers: dict[Address, Status | None] = {}
+        self._answers: dict[Address, Status | Unauthorized | None] = {}
         self._stopped = False
         self.activity = threading.Event()
         """Set when a worker parks, so that the main thread looks again."""
@@ -34,8 +35,11 @@ class Watcher:
         """Yield the pipeline's status at each poll, or None once it is gone."""
         started = self._clock.now()
         # Read at once: seeing the rollout start is what spares it the settling time.
-        yield self._read([pipeline]).get(pipeline.address)
+        status = self._read([pipeline]).get(pipeline.address)
         while True:
+            if isinstance(status, Unauthorized):
+                raise Unauthorized(status.diagnostics)
+            yield status
             with self._changed:
                 self._parked[pipeline.address] = pipeline, started
                 self.activity.set()
@@ -43,7 +47,6 @@ class Watcher:
                 if self._stopped:
                     raise Stopped.of("stopped", "not waited for; the cluster carries on with it")
                 status = self._answers.pop(pipeline.address)
-            yield status
 
     @property
     def parked(self) -> int:
@@ -72,11 +75,15 @@ class Watcher:
             self._stopped = True
             self._changed.notify_all()
 
-    def _read(self, pipelines: list[Live]) -> Mapping[Address, Status]:
-        """A cluster that cannot be read for a while is waited for, like a slow rollout."""
+    def _read(self, pipelines: list[Live]) -> Mapping[Address, Status | Unauthorized]:
+        """An outage is waited for, like a slow rollout; a login refused twice running is not."""
+        answer: Status | Unauthorized
         try:
+            with suppress(Unauthorized):
+                return self._backend.statuses(pipelines)
             return self._backend.statuses(pipelines)
+        except Unauthorized as refusal:
+            answer = refusal
         except BackendError as failure:
-            return {
-                pipeline.address: Status("", f"status unknown: {failure}") for pipeline in pipelines
-            }
+            answer = Status("", f"status unknown: {failure}")
+        return {pipeline.address: answer for pipeline in pipelines}

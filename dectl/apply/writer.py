@@ -1,11 +1,12 @@
 """Single writes made safe: read before, read back after, and never repeated blindly."""
 
+import threading
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from dectl.backend.clock import Clock
-from dectl.backend.protocol import Backend, Conflict, LostAnswer
+from dectl.backend.protocol import Backend, BackendError, Conflict, Lease, LostAnswer
 from dectl.model.address import Address
 from dectl.model.canonical import Spec, digest
 from dectl.model.diagnostics import DectlError
@@ -27,6 +28,8 @@ class Writer:
     clock: Clock
     permit: Callable[[], None] = lambda: None
     """Called before each write; raises if this run must stop writing."""
+    _secret_locks: dict[tuple[Place, str], threading.Lock] = field(default_factory=dict, init=False)
+    _secrets_sent: set[tuple[Place, str]] = field(default_factory=set, init=False)
 
     def reread(self, address: Address, planned: Live | None) -> Live | None:
         """Return the object as it is now, provided it is still what the plan was made from."""
@@ -87,11 +90,40 @@ class Writer:
             found = self.backend.find(live.address, live.guid)
             return found is None or found.is_deleting
 
-        self._attempt(lambda: self.backend.delete(live), going)
+        self._remove(str(live.address), lambda: self.backend.delete(live), going)
+
+    def delete_lease(self, lease: Lease) -> None:
+        def going() -> bool:
+            found = self.backend.read_lease(lease.owner)
+            return found is None or found.releasing or found.run != lease.run
+
+        self._remove("the lease", lambda: self.backend.delete_lease(lease), going)
 
     def write_secret(self, place: Place, name: str, entries: Mapping[str, str]) -> None:
-        """A secret cannot be read back, but sending it twice does no harm."""
-        self._attempt(lambda: self.backend.write_secret(place, name, entries), lambda: None)
+        """Once for all its pipelines. It cannot be read back, but a repeat does no harm."""
+
+        def send() -> None:
+            try:
+                self.backend.write_secret(place, name, entries)
+            except Conflict as raced:  # with a writer outside this run
+                raise LostAnswer(raced.diagnostics) from None
+
+        with self._secret_locks.setdefault((place, name), threading.Lock()):
+            if (place, name) not in self._secrets_sent:
+                self._attempt(send, lambda: None)
+                self._secrets_sent.add((place, name))
+
+    def _remove(self, what: str, delete: Callable[[], None], going: Callable[[], bool]) -> None:
+        """Neither a success nor a 404 proves a delete: a gateway can send both."""
+
+        def send() -> bool:
+            delete()
+            if not going():
+                message = f"cannot delete {what}: the cluster answered, but still shows it"
+                raise LostAnswer.of("mismatch", message)
+            return True
+
+        self._attempt(send, going)
 
     def _attempt(self, send: Callable[[], Answer], read_back: Callable[[], Answer]) -> Answer:
         attempt = 0
@@ -102,9 +134,12 @@ class Writer:
             except LostAnswer as lost:
                 attempt += 1
                 self.clock.sleep(max(lost.retry_after, 0.5 * 2**attempt))
-                if answer := read_back():
-                    return answer
-                if attempt == ATTEMPTS:
+                try:
+                    if answer := read_back():
+                        return answer
+                except BackendError as unread:
+                    raise BackendError([*lost.diagnostics, *unread.diagnostics]) from None
+                if attempt >= min(ATTEMPTS, lost.most_attempts):
                     raise
 
 

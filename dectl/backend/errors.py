@@ -1,39 +1,56 @@
 """Turning the cluster's many shapes of failure into one sentence each."""
 
-import base64
 import json
+import re
 import ssl
 from collections.abc import Iterable
-from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 import httpx
 
 from dectl.backend.protocol import BackendError, Conflict, LostAnswer
+from dectl.backend.protocol import Unauthorized as Unauthorized
+from dectl.backend.redaction import redact as redact
 from dectl.model.masking import MASK
 
+DEEPEST_JSON = 128
+
 _LONGEST_DETAIL = 600
-_SHORTEST_FRAGMENT = 6
+_MOST_PARTS = 20
+_LARGEST_ERROR = 2**20
+_SOUNDS_PASSING = re.compile("unavailable|temporar|try again|busy|timeout|provisioning", re.I)
 
 
 class NotFound(BackendError):
-    """The object or the route does not exist."""
-
-
-class Unauthorized(BackendError):
-    """The cluster refused the credentials."""
+    """The object or the route does not exist. Only a list can tell which."""
 
 
 class Invalid(BackendError):
-    """The cluster understood the request and refused what is in it."""
+    """The request was refused, and would be again."""
+
+
+class Declined(LostAnswer):
+    """A 503 with a reason of its own. Given twice, it is a refusal and no outage."""
+
+    most_attempts = 2
+
+
+class Endless(LostAnswer):
+    """The answer went past a limit on time or size."""
+
+    most_attempts = 1
 
 
 def refusal(
     response: httpx.Response, doing: str, sensitive: Iterable[str], login_hint: str
 ) -> BackendError:
-    status = response.status_code
-    detail = _detail(response, list(sensitive))[:_LONGEST_DETAIL]
+    status, body = response.status_code, json_of(response)
+    is_apis = isinstance(body, dict) and "detail" in body
+    detail = _detail(response, body, frozenset(sensitive))
     message = f"cannot {doing}: {detail} (HTTP {status})"
+    if status == 503 and is_apis and not _SOUNDS_PASSING.search(detail):
+        return Declined.of("refused", message)
     if status in (408, 429) or status >= 500:
         return LostAnswer.of("cluster-unavailable", message)
     if is_permission_denied(response):
@@ -44,20 +61,24 @@ def refusal(
         )
     if status in (401, 403):
         return Unauthorized.of("unauthorized", message, hint=login_hint)
-    if response.has_redirect_location:
-        target = response.url.join(response.headers["location"]).netloc.decode()
+    if response.next_request:
+        url = response.next_request.url
+        target = url.netloc.decode()
+        if url.netloc == response.url.netloc:
+            target += url.raw_path.decode().partition("?")[0][:_LONGEST_DETAIL]
         return BackendError.of(
             "redirect",
             f"cannot {doing}: the cluster redirects to {target}, where dectl will not follow",
             hint="If that address is right, make it the environment's `url`.",
         )
-    kinds = {404: NotFound, 405: NotFound, 409: Conflict}
-    return kinds.get(status, Conflict if "already exists" in detail else Invalid).of(
-        "refused", message
-    )
+    if status == 404 and (is_apis or not response.content):
+        return NotFound.of("refused", message)
+    if status == 409 or "already exists" in detail:
+        return Conflict.of("refused", message)
+    return Invalid.of("refused", message)
 
 
-def unreachable(failure: httpx.HTTPError, doing: str, url: str) -> BackendError:
+def unreachable(failure: Exception, doing: str, url: str) -> BackendError:
     cause: BaseException | None = failure
     while cause and not isinstance(cause, ssl.SSLCertVerificationError):
         cause = cause.__cause__ or cause.__context__
@@ -81,62 +102,57 @@ def unexpected(doing: str) -> BackendError:
     )
 
 
+def unconfirmed(doing: str) -> LostAnswer:
+    """A write's answer came from something else, such as a gateway."""
+    return LostAnswer(unexpected(doing).diagnostics)
+
+
 def json_of(response: httpx.Response) -> Any:
     """The answer's JSON, or None if it has none that can be read."""
-    try:
-        return response.json()
-    except (ValueError, RecursionError):
-        return None
+    too_large = response.is_error and len(response.content) > _LARGEST_ERROR
+    return None if too_large else _parsed(response.content)
 
 
 def is_permission_denied(response: httpx.Response) -> bool:
     return response.status_code == 403 and "permission_denied" in response.text
 
 
-def redact(text: str, values: Iterable[str]) -> str:
-    """Mask the values that a server echoes, even cut short, escaped or in base64."""
-    hidden = [False] * len(text)
-    for fragment in {fragment for value in values if value for fragment in _fragments(value)}:
-        start = text.find(fragment)
-        while start >= 0:
-            hidden[start : start + len(fragment)] = [True] * len(fragment)
-            start = text.find(fragment, start + 1)
-    return "".join(
-        character if not hidden[index] else "" if index and hidden[index - 1] else MASK
-        for index, character in enumerate(text)
-    )
-
-
-def _fragments(value: str) -> list[str]:
-    if len(value) < _SHORTEST_FRAGMENT:  # too short to tell from an ordinary word unless quoted
-        return [f'"{value}"', f"'{value}'", f'\\"{value}\\"']
-    encoded = base64.b64encode(value.encode(errors="replace")).decode()
-    forms = (value, " ".join(value.split()), json.dumps(value)[1:-1], encoded)
-    return [
-        form[start : start + _SHORTEST_FRAGMENT]
-        for form in forms
-        for start in range(len(form) - _SHORTEST_FRAGMENT + 1)
-    ]
-
-
-def _detail(response: httpx.Response, sensitive: list[str]) -> str:
+def _parsed(text: str | bytes) -> Any:
     try:
-        detail = response.json()
-    except ValueError:
+        document = json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+    level = [[document]]
+    for _ in range(DEEPEST_JSON + 1):
+        level = [
+            part
+            for whole in level
+            for part in (whole.values() if isinstance(whole, dict) else whole)
+            if isinstance(part, (dict, list))
+        ]
+        if not level:
+            return document
+    return None
+
+
+def _detail(response: httpx.Response, detail: Any, sensitive: frozenset[str]) -> str:
+    if detail is None:
         is_page = response.text.lstrip().startswith("<")
         detail = "the server sent an error page" if is_page else response.text
     if isinstance(detail, dict):
         detail = detail.get("detail", detail)
     if isinstance(detail, str) and detail.startswith(("{", "[")):
-        with suppress(ValueError):
-            detail = json.loads(detail)
-    text = " ".join(_flatten(detail, sensitive).split())
-    return text or response.reason_phrase or "no reason given"
+        detail = _parsed(detail) or detail
+    text = " ".join(_flatten(detail, sensitive).split())[:_LONGEST_DETAIL]
+    return "".join(filter(str.isprintable, text)) or response.reason_phrase or "no reason given"
 
 
-def _flatten(detail: Any, sensitive: list[str]) -> str:
+def _flatten(detail: Any, sensitive: frozenset[str]) -> str:
     if isinstance(detail, dict):
-        return "; ".join(f"{key}: {_flatten(part, sensitive)}" for key, part in detail.items())
+        pairs = islice(detail.items(), _MOST_PARTS)
+        return "; ".join(f"{key}: {_flatten(part, sensitive)}" for key, part in pairs)
     if isinstance(detail, list):
-        return "; ".join(_flatten(part, sensitive) for part in detail)
-    return MASK if detail and detail in sensitive else redact(str(detail), sensitive)
+        return "; ".join(_flatten(part, sensitive) for part in detail[:_MOST_PARTS])
+    if detail and detail in sensitive:
+        return MASK
+    return redact(str(detail)[:_LARGEST_ERROR], sensitive)

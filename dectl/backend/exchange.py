@@ -3,6 +3,8 @@
 import threading
 import time
 from collections.abc import Callable, Collection
+from concurrent.futures import Future
+from contextlib import closing
 from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
 
@@ -12,8 +14,9 @@ from dectl.backend import errors
 from dectl.backend.connection import Connection
 from dectl.backend.protocol import BackendError, LostAnswer
 
-READ_ATTEMPTS = 5
 LONGEST_WAIT = 60.0
+LONGEST_REQUEST = 90.0
+LARGEST_ANSWER = 64 * 2**20
 
 T = TypeVar("T")
 
@@ -66,15 +69,17 @@ class Exchange:
 
         backoff = tenacity.wait_exponential(multiplier=0.5) + tenacity.wait_random(0, 0.25)
 
-        def wait(state: tenacity.RetryCallState) -> float:
-            asked = getattr(state.outcome and state.outcome.exception(), "retry_after", 0.0)
-            return max(asked, backoff(state))
+        def lost(state: tenacity.RetryCallState) -> LostAnswer:
+            failure = state.outcome and state.outcome.exception()
+            assert isinstance(failure, LostAnswer)
+            return failure
 
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(LostAnswer),
-            stop=tenacity.stop_after_attempt(READ_ATTEMPTS)
-            | tenacity.stop_when_event_set(self._closed),
-            wait=wait,
+            stop=lambda state: (
+                self._closed.is_set() or state.attempt_number >= lost(state).most_attempts
+            ),
+            wait=lambda state: max(lost(state).retry_after, backoff(state)),
             sleep=lambda seconds: self._connection.clock.sleep(seconds, self._closed),
             reraise=True,
         )
@@ -91,8 +96,8 @@ class Exchange:
         for _ in range(3):
             line, started = f"{request.method} {request.url.raw_path.decode()}", time.monotonic()
             try:
-                response = self._client.send(request)
-            except httpx.HTTPError as failure:
+                response = self._receive_in_time(request, doing)
+            except (httpx.HTTPError, httpx.InvalidURL) as failure:
                 self._connection.trace(f"{line} -> {type(failure).__name__}")
                 raise errors.unreachable(failure, doing, self._connection.url) from None
             elapsed = time.monotonic() - started
@@ -103,10 +108,44 @@ class Exchange:
             request = response.next_request
         return response
 
+    def _receive_in_time(self, request: httpx.Request, doing: str) -> httpx.Response:
+        """httpx limits each wait for bytes, so by itself it would listen to a trickle for ever."""
+        if not self._connection.url.startswith("http"):  # an application in this process
+            return self._receive(request, doing)
+        answer: Future[httpx.Response] = Future()
 
-def _target(request: httpx.Request) -> tuple[str, str, bytes]:
-    """A redirect is followed only if it changes none of this."""
-    return request.method, request.url.scheme, request.url.netloc
+        def receive() -> None:
+            try:
+                answer.set_result(self._receive(request, doing))
+            except BaseException as failure:
+                answer.set_exception(failure)
+
+        threading.Thread(target=receive, daemon=True).start()
+        try:
+            return answer.result(LONGEST_REQUEST)
+        except TimeoutError:
+            raise _endless(doing, f"takes more than {LONGEST_REQUEST:g}s") from None
+
+    def _receive(self, request: httpx.Request, doing: str) -> httpx.Response:
+        content = bytearray()
+        with closing(self._client.send(request, stream=True)) as streamed:
+            for chunk in streamed.iter_bytes():
+                content += chunk
+                if len(content) > LARGEST_ANSWER:
+                    raise _endless(doing, f"is larger than {LARGEST_ANSWER // 2**20} MiB")
+        response = httpx.Response(streamed.status_code, content=bytes(content), request=request)
+        response.headers, response.next_request = streamed.headers, streamed.next_request
+        return response
+
+
+def _endless(doing: str, how: str) -> errors.Endless:
+    return errors.Endless.of("answer-limit", f"cannot {doing}: the answer {how}")
+
+
+def _target(request: httpx.Request) -> tuple[str, str, bytes, str]:
+    """A redirect is followed only if it changes none of this, as one to a login page does."""
+    url = request.url
+    return request.method, url.scheme, url.netloc, url.path.rstrip("/").rpartition("/")[2]
 
 
 def _parse_date(text: str) -> float | None:

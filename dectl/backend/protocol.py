@@ -23,11 +23,17 @@ class Conflict(BackendError):
     """The name is taken, or the object is being deleted."""
 
 
+class Unauthorized(BackendError):
+    """The cluster refused the credentials, or what they were used for."""
+
+
 class LostAnswer(BackendError):
     """A request got no clear answer, so a write may or may not have been stored."""
 
     retry_after = 0.0
     """How many seconds the cluster asked to be left alone."""
+    most_attempts = 5
+    """How often in all the request is worth sending."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Reads, lists and writes as one logged-in user."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import partial
 from typing import Any
 from wsgiref.types import WSGIApplication
@@ -17,6 +17,8 @@ from dectl.backend.protocol import BackendError
 
 API = "/api/latest/serverless/"
 PAGE_SIZE = 1000
+MOST_PAGES = 1000
+MOST_EMPTY_PAGES = 5
 
 Row = dict[str, Any]
 
@@ -41,17 +43,24 @@ class Session:
 
     def rows(self, path: str, doing: str, **query: str | int) -> list[Row]:
         """Read a whole list. Filters may be ignored, so callers check the rows they get."""
-        found: list[Row] = []
+        return [row for page in self.pages(path, doing, **query) for row in page]
+
+    def pages(self, path: str, doing: str, **query: str | int) -> Iterator[list[Row]]:
+        """A server may send an empty page before the end, and a cursor after it."""
         cursors: set[str] = set()
-        while True:
+        empty_in_a_row = 0
+        for _ in range(MOST_PAGES):
             rows, cursor = self.page(path, doing, **query)
-            found += rows
-            if not rows or not cursor:
-                return found
-            if cursor in cursors:
+            yield rows
+            empty_in_a_row = 0 if rows else empty_in_a_row + 1
+            stands_still = not rows and cursor == query.get("cursor")
+            if not cursor or stands_still or empty_in_a_row == MOST_EMPTY_PAGES:
+                return
+            if rows and cursor in cursors:
                 raise BackendError.of("paging", f"cannot {doing}: the list's pages go in a circle")
             cursors.add(cursor)
             query["cursor"] = cursor
+        raise BackendError.of("paging", f"cannot {doing}: the list has over {MOST_PAGES} pages")
 
     def page(self, path: str, doing: str, **query: str | int) -> tuple[list[Row], str | None]:
         limit = self._page_size
@@ -63,17 +72,27 @@ class Session:
             self._page_size = None  # the largest page is undocumented
             return self.page(path, doing, **query)
         envelope = body if isinstance(body, dict) else {"data": body}
-        rows, pagination = envelope.get("data"), envelope.get("pagination")
-        if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
+        rows, pagination = envelope.get("data"), envelope.get("pagination") or {}
+        if not (
+            isinstance(rows, list)
+            and all(isinstance(row, dict) for row in rows)
+            and isinstance(pagination, dict)
+            and isinstance(cursor := pagination.get("next_cursor") or "", str)
+        ):
             raise unexpected(doing)
-        return rows, pagination.get("next_cursor") if isinstance(pagination, dict) else None
+        return rows, cursor or None
 
     def write(
         self, method: str, path: str, doing: str, body: Any = None, sensitive: Collection[str] = ()
     ) -> Row:
+        """Return the answer, which may be empty. A gateway can send JSON too, so read back."""
         response = self._request(method, path, doing, body=body, sensitive=sensitive)
-        answer = errors.json_of(response)
-        return answer if isinstance(answer, dict) else {}
+        if isinstance(answer := errors.json_of(response), dict):
+            return answer
+        is_page = response.status_code != 204 and "html" in response.headers.get("content-type", "")
+        if is_page or response.content.strip() not in (b"", b"null"):
+            raise errors.unconfirmed(doing)
+        return {}
 
     def close(self) -> None:
         self._exchange.close()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from dectl.apply.writer import Writer
 from dectl.commands.workspace import Workspace
 
 
@@ -12,5 +13,5 @@ def unlock(workspace: Workspace, confirm: Callable[[str], None]) -> str | None:
         return None
     if lease.seconds_left > 0:
         confirm(lease.holder)
-    workspace.backend.delete_lease(lease)
+    Writer(workspace.backend, workspace.host.clock).delete_lease(lease)
     return lease.holder
