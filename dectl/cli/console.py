@@ -13,7 +13,7 @@ from dectl.model.diagnostics import DectlError, Diagnostic, Severity, warning
 from dectl.model.stamp import Owner
 from dectl.report import actions
 from dectl.report.comment import comment
-from dectl.report.diagnostics import diagnostic_lines, diagnostics_json
+from dectl.report.diagnostics import diagnostic_lines, diagnostics_json, gathered
 from dectl.report.lines import Line, Style, View
 from dectl.report.progress import OnProgress, ProgressLog, live_progress
 
@@ -62,14 +62,14 @@ class Console:
             self.note(Line(text, Style.DIM))
 
     def diagnose(self, diagnostics: Iterable[Diagnostic]) -> None:
-        for found in diagnostics:
-            hidden = found.severity is Severity.NOTE and not self.verbose
-            if not hidden and found not in self._diagnostics:
-                self._diagnostics[found] = None
-                self.note(*diagnostic_lines(found))
-                if self._in_actions:
-                    checkout = Path(self._environ.get("GITHUB_WORKSPACE") or self.root)
-                    self._terminal.stderr.write(actions.annotation(found, self.root, checkout))
+        shown = (each for each in diagnostics if self.verbose or each.severity is not Severity.NOTE)
+        new = dict.fromkeys(found for found in shown if found not in self._diagnostics)
+        self._diagnostics |= new
+        for found, others in gathered(new).items():
+            self.note(*diagnostic_lines(found, others))
+        for found in new if self._in_actions else ():
+            checkout = Path(self._environ.get("GITHUB_WORKSPACE") or self.root)
+            self._terminal.stderr.write(actions.annotation(found, self.root, checkout))
 
     def preview(self, view: View) -> None:
         """Show a step on the way to the result, without spoiling a document on stdout."""

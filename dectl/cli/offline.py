@@ -8,6 +8,7 @@ import typer
 from dectl.cli.invocation import Exit, Invocation, Run
 from dectl.model.diagnostics import Severity
 from dectl.report.comparison import ComparisonView
+from dectl.report.diagnostics import gathered
 from dectl.report.lines import Message, counted
 from dectl.report.mermaid import GraphView
 from dectl.report.render import RenderView
@@ -30,7 +31,7 @@ def validate(
     checked = validate(run.workspace(), paths or ())
     run.console.diagnose(checked.diagnostics)
     errors, warnings = (
-        sum(found.severity is severity for found in checked.diagnostics)
+        sum(found.severity is severity for found in gathered(checked.diagnostics))
         for severity in (Severity.ERROR, Severity.WARNING)
     )
     valid = not (errors or (strict and warnings))
@@ -38,9 +39,10 @@ def validate(
     counts += [counted(warnings, "warning")] if warnings else []
     where = f" in {', '.join(checked.environments)}" if checked.environments else ""
     data = {"valid": valid, "objects": checked.objects, "environments": checked.environments}
-    run.console.result(
-        Message(f"{'Valid' if valid else 'Invalid'}{where}: {', '.join(counts)}.", data)
-    )
+    summary = f"{'Valid' if valid else 'Invalid'}{where}: {', '.join(counts)}."
+    if checked.left_out:
+        summary += f" Not checked: {', '.join(checked.left_out)} (use -e, with any --var it needs)."
+    run.console.result(Message(summary, data | {"left_out": checked.left_out}))
     return Exit.DONE if valid else Exit.COULD_NOT
 
 

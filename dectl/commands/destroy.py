@@ -10,7 +10,8 @@ from dectl.project import Loaded
 
 def plan_destroy(workspace: Workspace, options: PlanOptions | None = None) -> Plan:
     """Stamps say what is owned, so this works even while the object files have errors."""
-    nothing = replace(workspace.project.load(workspace.environment).desired, objects={})
+    desired = workspace.project.load(workspace.environment).desired
+    nothing = replace(desired, objects={}, skipped_file_with=lambda name: None)
     options = replace(options or PlanOptions(), prune=True, allow_mass_delete=True)
     plan = plan_loaded(workspace, Loaded(nothing, ()), options)
     reason = "owned by this environment"

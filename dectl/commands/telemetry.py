@@ -37,7 +37,8 @@ def trace(workspace: Workspace, trace_id: str) -> Sequence[Span]:
 
 def with_error_logs(workspace: Workspace, applied: Applied, seconds: float) -> Applied:
     """Add what each failed pipeline logged in the last `seconds`, if the cluster will say."""
-    desired, found = applied.plan.desired, {}
+    desired, options, found = applied.plan.desired, applied.plan.options, {}
+    sent_secrets = not (options.skip_secrets or options.rollback)
     for change, outcome in zip(applied.plan.changes, applied.outcomes, strict=True):
         if not (change.rolls and change.write) or outcome.result not in (
             Result.FAILED,
@@ -45,8 +46,9 @@ def with_error_logs(workspace: Workspace, applied: Applied, seconds: float) -> A
         ):
             continue
         hidden = sensitive_values(desired.objects[change.address].document)
-        for secret in (need.name for need in change.needs if need.kind is Kind.SECRET):
-            hidden += (desired.secrets[secret].values.entries or {}).values()
+        for need in change.needs if sent_secrets else ():
+            if need.kind is Kind.SECRET:
+                hidden += (desired.secrets[need.name].values.entries or {}).values()
         since = seconds + _CLOCK_SLACK_SECONDS
         query = Query(
             pipeline=change.address.name, since=since, limit=ERROR_LOGS_SHOWN, min_severity="ERROR"

@@ -8,7 +8,7 @@ from dectl.model.assignment import Assignment
 from dectl.model.diagnostics import DectlError, did_you_mean, error
 from dectl.model.shapes import value_at
 from dectl.project.assigning import VariableEditor
-from dectl.project.config import typed_variables
+from dectl.project.variables import typed_variables
 
 
 def set_variables(workspace: Workspace, values: Mapping[str, str]) -> list[Assignment]:

@@ -46,6 +46,8 @@ class SecretValues:
     missing: tuple[str, ...] = ()
     """What is not at hand, such as `environment variable S3_KEY`."""
     warnings: tuple[Diagnostic, ...] = ()
+    unfilled: tuple[str, ...] = ()
+    """The keys whose values are still placeholders, such as `<access key>`."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,10 @@ class Desired:
     """Shell-style patterns over addresses."""
     lint_levels: Mapping[str, str] = field(default_factory=dict)
     """For the rule that only a plan can check."""
+    skipped_file_with: Callable[[str], str | None] = field(
+        default=lambda name: None, compare=False, repr=False
+    )
+    """A file that was skipped although a name stands in it, and so may be meant to declare it."""
 
     @property
     def addresses(self) -> set[Address]:

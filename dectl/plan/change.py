@@ -29,6 +29,7 @@ class Guard(StrEnum):
     PROTECTED = "protected"
     IN_USE = "in-use"
     HOLD = "hold"
+    SKIPPED_FILE = "skipped-file"
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from dectl.model.diagnostics import Diagnostic, error, warning
 from dectl.model.fields import DEPRECATED_FACTORS
 from dectl.model.observed import Live, State
 from dectl.model.pipeline import deployments, with_deployments
-from dectl.plan.change import Action, Change, PlanOptions
+from dectl.plan.change import Action, Block, Change, Guard, PlanOptions
 from dectl.plan.edits import live_form
 from dectl.plan.guards import guard_delete
 
@@ -54,8 +54,20 @@ def _delete(live: Live, desired: Desired, options: PlanOptions) -> Change:
         form = live_form(live, _likely_request(live), desired.ignored_fields(live.address))
         listed, edited = desired.protects(live.address), form.untouched is False
         block = guard_delete(live, options, listed=listed, edited=edited)
+        block = _in_skipped_file(live, desired) or block
     reason = "owned by this environment and no longer declared"
     return Change(live.address, Action.DELETE, reason, block=block, live=live)
+
+
+def _in_skipped_file(live: Live, desired: Desired) -> Block | None:
+    if not (file := desired.skipped_file_with(live.address.name)):
+        return None
+    return Block(
+        Guard.SKIPPED_FILE,
+        f"its name stands in {file}, which was skipped",
+        "If that file is meant to declare it, mend it: `dectl validate -v` says why it was "
+        "skipped. If not, list the file under `exclude` in dectl.yaml.",
+    )
 
 
 def _likely_request(live: Live) -> Spec:

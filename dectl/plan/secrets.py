@@ -69,7 +69,19 @@ def missing_values(plan: Plan) -> list[Diagnostic]:
         )
         for found in dict.fromkeys(said)
         if found.code == _NOT_COMPARED
-    ]
+    ] + list(_unfilled(plan.desired, needed))
+
+
+def _unfilled(desired: Desired, needed: Collection[Address]) -> Iterator[Diagnostic]:
+    hint = (
+        "Nothing was changed. Fill in the values, or keep the cluster's with --skip-secrets.\n"
+        "A real value that holds such signs can be given under `entries` in dectl.yaml."
+    )
+    for name, secret in desired.secrets.items():
+        if (address := Address(Kind.SECRET, name)) in needed and secret.values.unfilled:
+            keys = ", ".join(secret.values.unfilled)
+            message = f"{address} cannot be sent with an unfilled placeholder for {keys}"
+            yield error("placeholder", message, secret.location, hint)
 
 
 def detached(change: Change) -> list[Address]:

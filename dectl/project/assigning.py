@@ -7,7 +7,14 @@ from typing import Any
 
 from dectl.model.assignment import Assignment
 from dectl.model.desired import DocumentPath
-from dectl.model.diagnostics import DectlError, Diagnostic, Severity, did_you_mean, warning
+from dectl.model.diagnostics import (
+    DectlError,
+    Diagnostic,
+    Location,
+    Severity,
+    did_you_mean,
+    warning,
+)
 from dectl.model.shapes import value_at
 from dectl.project.config import CONFIG_FILE, Config
 from dectl.project.files import read_documents
@@ -15,6 +22,7 @@ from dectl.project.overlay import Overlay
 from dectl.project.project import Project
 from dectl.project.splicing import Editable, SharedValueError
 from dectl.project.templates import Variables, escaped
+from dectl.project.variables import with_value
 
 
 class VariableEditor:
@@ -32,7 +40,7 @@ class VariableEditor:
         old = value_at(own, steps)
         if old == value:
             return Assignment(key, old, value, None)
-        changed = _with_value(own.get(steps[0]), steps[1:], value)
+        changed = with_value(own.get(steps[0]), steps[1:], value, key)
         for file, at, inherited in self._places(steps[0]):
             # A later layer replaces a map whole, so an inherited one is copied with the change.
             path, new = ((*at, steps[0]), changed) if inherited else ((*at, *steps), value)
@@ -42,7 +50,8 @@ class VariableEditor:
                 is_set = after.get(self._name, {}).get(steps[0]) == changed
                 if is_set and after | {self._name: own} == before:
                     self._files = files
-                    return Assignment(key, old, value, file, tuple(_if_new(steps[0], own)))
+                    copied = _if_copied(steps[0], key, changed, file) if inherited else ()
+                    return Assignment(key, old, value, file, (*_if_new(steps[0], own), *copied))
         raise DectlError.of(
             "shared-variable",
             f"{key} cannot be set for {self._name} alone: a shared file or an anchor decides it",
@@ -76,7 +85,7 @@ class VariableEditor:
             if file not in shared
         ]
         layers.append((CONFIG_FILE, ("environments", self._name, "vars"), section.get("vars", {})))
-        places = [(file, at, name not in values) for file, at, values in layers]
+        places = [(file, at, values.get(name) is None) for file, at, values in layers]
         return sorted(places, key=lambda place: place[2])
 
     def _edited(self, path: str, at: DocumentPath, value: Any) -> bytes:
@@ -98,23 +107,19 @@ class VariableEditor:
 
 def _check_settable(steps: tuple[str, ...], overrides: Mapping[str, str]) -> None:
     name = steps[0]
-    if not (name.isidentifier() and all(steps)) or name in ("environment", "item", *overrides):
+    given = (key.partition(".")[0] for key in overrides)
+    if not (name.isidentifier() and all(steps)) or name in ("environment", "item", *given):
         raise DectlError.of(
             "bad-variable", f'"{".".join(steps)}" is not a variable that can be set'
         )
 
 
-def _with_value(current: Any, steps: tuple[str, ...], value: Any) -> Any:
-    new = {} if steps else value
-    if current is not None and any(
-        isinstance(current, s) != isinstance(new, s) for s in (dict, list)
-    ):
-        hint = "Use KEY.PART for one entry of a map; edit a list in its file."
-        raise DectlError.of("bad-variable", "that would change the variable's shape", hint=hint)
-    if not steps:
-        return value
-    entries = current or {}
-    return entries | {steps[0]: _with_value(entries.get(steps[0]), steps[1:], value)}
+def _if_copied(name: str, key: str, copy: Any, file: str) -> Iterator[Diagnostic]:
+    entry = key.split(".")[1:2]
+    if entry and (others := [each for each in copy if each not in entry]):
+        message = f"{name} was inherited, so {', '.join(others)} had to be copied with {key}"
+        hint = "A map replaces an earlier one whole: changes to the original stop here."
+        yield warning("map-copied", message, Location(file), hint)
 
 
 def _if_new(name: str, known: Variables) -> Iterator[Diagnostic]:

@@ -9,16 +9,15 @@ from typing import Any, Self
 
 from dectl.git import Source
 from dectl.model.desired import Document, DocumentPath, IgnoreRule
-from dectl.model.diagnostics import DectlError, Location, did_you_mean
+from dectl.model.diagnostics import DectlError, Diagnostic, Location, did_you_mean
 from dectl.model.stamp import Owner
-from dectl.project.files import Written, decode, parse_documents, read_documents
-from dectl.project.findings import Finding, first_causes
-from dectl.project.limits import Budget
-from dectl.project.parsing import read_scalar
+from dectl.project.files import Written, decode, parse_documents, read_documents, refuse
+from dectl.project.findings import Finding
 from dectl.project.schema_check import check_schema
 from dectl.project.secrets import SecretSource, check_sources
 from dectl.project.spelling import normalise
 from dectl.project.templates import Variables, is_template, render
+from dectl.project.variables import Setting, combine
 
 CONFIG_FILE = "dectl.yaml"
 
@@ -54,6 +53,8 @@ class Environment:
     """The variables that came from the command line."""
     variable_files: Mapping[str, str] = field(repr=False)
     """The file that sets each of the others."""
+    remarks: tuple[Diagnostic, ...] = field(default=(), repr=False)
+    """What is doubtful about the variables."""
 
 
 @dataclass(frozen=True)
@@ -71,11 +72,11 @@ class Config:
             raise DectlError.of("empty-value", "the file is empty", Location(CONFIG_FILE), hint)
         settings = normalise("dectl", written.value)
         findings = check_schema("dectl", settings)
-        _refuse(written, [found for found in findings if not _awaits_rendering(settings, found)])
+        refuse(written, [found for found in findings if not _awaits_rendering(settings, found)])
         default, names = settings.get("default_environment"), settings["environments"]
         if default is not None and default not in names:
             message, hint = f'there is no environment "{default}"', _choices(default, names)
-            _refuse(
+            refuse(
                 written, [Finding(("default_environment",), "unknown-environment", message, hint)]
             )
         return cls(source, written, settings)
@@ -90,6 +91,23 @@ class Config:
         }
 
     @property
+    def secret_files(self) -> set[str]:
+        """Those of every environment, as written."""
+        sections = (self.settings, *self.settings["environments"].values())
+        return {
+            posixpath.normpath(secret["file"])
+            for section in sections
+            for secret in section.get("secrets", {}).values()
+            if isinstance(secret, dict) and "file" in secret
+        }
+
+    def locate_pattern(self, environment: str, key: str, index: int) -> Location:
+        """Where an entry of a list stands, of those that the project and an environment join."""
+        shared = len(self.settings.get(key, ()))
+        own = ("environments", environment, key, index - shared)
+        return self.written.locate((key, index) if index < shared else own)
+
+    @property
     def lint_levels(self) -> Mapping[str, str]:
         return dict(self.settings.get("lint", {}))
 
@@ -102,8 +120,8 @@ class Config:
 
     def environment(self, name: str | None, overrides: Mapping[str, str]) -> Environment:
         name = self._choose(name)
-        variables, variable_files = self._variables(name, overrides)
-        project = self._render(name, variables)
+        variables = combine(self._layers(name), overrides, name)
+        project = self._render(name, variables.values)
         own = project["environments"][name]
 
         if fixture := own.get("fixture"):
@@ -134,9 +152,10 @@ class Config:
             ignore=tuple(IgnoreRule(**rule) for rule in joined("ignore")),
             protect=joined("protect"),
             secrets=self._secrets(project, ()) | self._secrets(own, ("environments", name)),
-            variables=variables,
+            variables=variables.values,
             overrides=overrides,
-            variable_files=variable_files,
+            variable_files=variables.files,
+            remarks=variables.remarks,
         )
 
     def neighbours(self, environment: Environment) -> Iterator[Environment]:
@@ -152,7 +171,7 @@ class Config:
 
     def _secrets(self, section: Document, at: DocumentPath) -> dict[str, SecretSource]:
         secrets, at = section.get("secrets", {}), (*at, "secrets")
-        _refuse(self.written, check_sources(secrets, at))
+        refuse(self.written, check_sources(secrets, at))
         return {
             name: SecretSource(settings, self.written.locate((*at, name)))
             for name, settings in secrets.items()
@@ -172,34 +191,16 @@ class Config:
             raise DectlError.of("unknown-environment", message, hint=_choices(name, names))
         return name
 
-    def _variables(
-        self, name: str, overrides: Mapping[str, str]
-    ) -> tuple[Variables, dict[str, str]]:
-        """Merge the layers, then fill in the variables that are templates, in written order."""
+    def _layers(self, name: str) -> list[Setting]:
         own = self.settings["environments"][name]
-        layers: list[tuple[Written, DocumentPath, Variables]] = [
-            (self.written, ("vars",), self.settings.get("vars", {})),
-            (self.written, ("environments", name, "vars"), own.get("vars", {})),
+        layers = [
+            Setting(self.settings.get("vars", {}), self.written, ("vars",)),
+            Setting(own.get("vars", {}), self.written, ("environments", name, "vars")),
         ]
         for path in own.get("var_files", ()):
             if written := _read_mapping(self.source, posixpath.normpath(path)):
-                layers.append((written, (), written.value))
-        fixed = {**typed_variables(overrides), "environment": name}
-        declared = {
-            key: (value, written, (*at, key))
-            for written, at, values in layers
-            for key, value in values.items()
-            if key not in fixed
-        }
-        variables = {
-            key: value for key, (value, *_) in declared.items() if not is_template(repr(value))
-        } | fixed
-        budget = Budget()
-        for key, (value, origin, at) in declared.items():
-            if key not in variables:
-                variables[key], findings = render(value, variables, at, budget)
-                _refuse(origin, findings)
-        return variables, {key: origin.file.path for key, (_, origin, _) in declared.items()}
+                layers.append(Setting(written.value, written, ()))
+        return layers
 
     def _render(self, name: str, variables: Variables) -> Document:
         """The settings with one environment only, filled in and checked."""
@@ -211,15 +212,8 @@ class Config:
             settings["secrets"] = {key: shared[key] for key in shared if key not in replaced}
         rendered, findings = render(settings, variables)
         rendered = normalise("dectl", rendered)
-        _refuse(self.written, findings + check_schema("dectl", rendered))
+        refuse(self.written, findings + check_schema("dectl", rendered))
         return rendered
-
-
-def typed_variables(texts: Mapping[str, str]) -> Variables:
-    """Read `--var` values as unquoted scalars, except that none is ever null."""
-    return {
-        key: text if (value := read_scalar(text)) is None else value for key, text in texts.items()
-    }
 
 
 def _tenant_at(url: str, tenant: str | None) -> tuple[str, str | None]:
@@ -227,12 +221,12 @@ def _tenant_at(url: str, tenant: str | None) -> tuple[str, str | None]:
 
 
 def _read_mapping(source: Source, path: str) -> Written | None:
-    documents = read_documents(source, path)
+    documents = read_documents(source, path, is_secret=path != CONFIG_FILE)
     for written in documents:
+        refuse(written, written.findings)
         if written is not documents[0] or not isinstance(written.value, dict):
             location = Location(path, written.locate(()).line)
             raise DectlError.of("wrong-type", "the file must hold one mapping", location)
-        _refuse(written, written.findings)
     return documents[0] if documents else None
 
 
@@ -245,11 +239,6 @@ def _awaits_rendering(settings: Any, finding: Finding) -> bool:
     is_entry = finding.path[:-1] in {("environments",), ("lint",)}
     is_fixed = is_entry or finding.path[-1] in {"vars", *_NEVER_TEMPLATED}
     return is_template(value) and not is_fixed
-
-
-def _refuse(written: Written, findings: Iterable[Finding]) -> None:
-    if causes := first_causes(findings):
-        raise DectlError(map(written.diagnose, causes))
 
 
 def _choices(name: str, names: Iterable[str]) -> str:

@@ -10,6 +10,9 @@ from dectl.model.address import Kind
 from dectl.project.config import CONFIG_FILE
 from dectl.project.files import is_case_file
 
+NESTED = "it belongs to a nested project"
+EXAMPLE = "it is an example"
+
 _TELLTALE_KEYS = {
     Kind.PIPELINE: {"manifest", "kubernetes_cluster_vrn", "function_deployments"},
     Kind.FUNCTION: {
@@ -40,15 +43,15 @@ def find_files(
         if path == CONFIG_FILE or not is_document(path):
             continue
         if path in settings:
-            yield path, "it is a fixture or a file of variables"
-        elif path.startswith(nested):
-            yield path, "it belongs to a nested project"
-        elif is_case_file(path):
+            yield path, "it is a fixture, or a file of variables or secrets"
+        elif is_case_file(path) and not path.startswith(nested):
             yield path, "it holds test cases"
-        elif is_example(path) and path not in named:
-            yield path, "it is an example"
         elif excluded(path) or (include and not included(path)):
             yield path, f"{CONFIG_FILE} leaves it out"
+        elif path.startswith(nested):
+            yield path, NESTED
+        elif is_example(path) and path not in named:
+            yield path, EXAMPLE
         else:
             yield path, None
 
@@ -69,6 +72,16 @@ def is_within(path: str, named: Sequence[str]) -> bool:
 
 def is_beside_code(path: str, paths: Sequence[str]) -> bool:
     return path.startswith(_folders_with("main.py", paths))
+
+
+def chart_folders(paths: Sequence[str]) -> tuple[str, ...]:
+    """Where Helm's files are. A chart at the top shares its folder with the project."""
+    at_top = ("templates/", "charts/", "values.yaml") if "Chart.yaml" in paths else ()
+    return (*_folders_with("Chart.yaml", paths), *at_top)
+
+
+def matches_any(pattern: str, paths: Sequence[str]) -> bool:
+    return any(map(_matcher([pattern.removeprefix("!")]), paths))
 
 
 def _folders_with(name: str, paths: Sequence[str]) -> tuple[str, ...]:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,7 +15,7 @@ from dectl.model.diagnostics import DectlError, Diagnostic, Location
 from dectl.model.masking import MASK
 from dectl.project import limits, parsing
 from dectl.project.aliases import as_written
-from dectl.project.findings import Finding
+from dectl.project.findings import Finding, first_causes
 from dectl.project.quoting import quoting_hint
 from dectl.project.sensitive import mentions_credential, sensitive_scalars
 
@@ -23,6 +23,11 @@ EXCLUDE_HINT = (
     "If this file is not for DataEngine, exclude it in dectl.yaml; `dectl init` writes one."
 )
 
+_CHECK_THE_SYNTAX = (
+    "Check the indentation, and quote values that hold YAML's own signs, such as * { or :."
+)
+# Without libyaml, the parser's messages end with the text at fault.
+_QUOTED_TEXT = re.compile(r"(alias|anchor|handle|character|found|got) ['\"].*")
 _DEFINITION_KEY = re.compile(
     r"\b(function_deployments|artifact_source|source_bucket(_name)?|cron_schedule|environments)\"?:"
 )
@@ -91,6 +96,11 @@ class Written:
         return Diagnostic(finding.severity, finding.code, message, location, hint)
 
 
+def refuse(written: Written, findings: Iterable[Finding]) -> None:
+    if causes := first_causes(findings):
+        raise DectlError(map(written.diagnose, causes))
+
+
 def _children(node: yaml.Node) -> Iterator[tuple[str | int, tuple[yaml.Node, yaml.Node]]]:
     """Yield each step down from a node; of two with one name, the later counts."""
     if isinstance(node, yaml.SequenceNode):
@@ -126,7 +136,8 @@ def parse_documents(path: str, data: bytes, *, is_secret: bool = False) -> list[
             f"the file holds over {limits.MAX_NODES:,} values or {limits.MAX_DEPTH} levels,"
             " once its aliases are expanded"
         )
-        raise DectlError.of("too-large", message, Location(path), EXCLUDE_HINT) from None
+        hint = None if is_secret else EXCLUDE_HINT
+        raise DectlError.of("too-large", message, Location(path), hint) from None
     return [
         Written(file, index, value, findings)
         for index, (value, findings) in enumerate(documents)
@@ -166,10 +177,10 @@ def _syntax_error(file: File, problem: yaml.YAMLError, *, is_secret: bool) -> De
     if "\t" not in lines[index]:
         hint = quoting_hint(lines[index], may_quote=bool(quotable)) or hint
     location = Location(file.path, index + 1, lines[index].strip() if quotable else None)
-    message = f"the file is not valid YAML: {problem.problem}"
-    return DectlError.of(
-        "yaml-syntax", message, location, hint if is_definition else otherwise or hint
-    )
+    cause = problem.problem if quotable else _QUOTED_TEXT.sub(r"\1", problem.problem or "")
+    if otherwise and not is_definition:
+        hint = otherwise if hint == _CHECK_THE_SYNTAX else f"{hint}\n{otherwise}"
+    return DectlError.of("yaml-syntax", f"the file is not valid YAML: {cause}", location, hint)
 
 
 def _likely_cause(lines: list[str], index: int) -> tuple[int, str]:
@@ -182,5 +193,4 @@ def _likely_cause(lines: list[str], index: int) -> tuple[int, str]:
     for earlier, line in enumerate(lines[: index + 1]):
         if _NO_BREAK_SPACE_AS_SYNTAX.match(line):
             return earlier, "This line holds a no-break space (U+00A0). Type a plain space."
-    hint = "Check the indentation, and quote values that hold YAML's own signs, such as * { or :."
-    return index, hint
+    return index, _CHECK_THE_SYNTAX

@@ -33,7 +33,7 @@ def declare(
         yield written.diagnose(Finding((), "wrong-type", f"a {kind} cannot be in a list", hint))
         return
     body = {key: value for key, value in written.value.items() if key != _FOR_EACH}
-    scopes, refusals = _scopes(written, variables, budget)
+    scopes, refusals = scopes_of(written, variables, budget)
     yield from map(written.diagnose, refusals)
     try:
         budget.spend(len(scopes) * size_of(body))
@@ -80,7 +80,7 @@ def _check_source(source: str | None) -> Iterator[Finding]:
         yield Finding((_SOURCE,), "outside-project", "source leads outside the project", hint)
 
 
-def _scopes(
+def scopes_of(
     written: Written, variables: Variables, budget: Budget
 ) -> tuple[list[Variables], list[Finding]]:
     if _FOR_EACH not in written.value:

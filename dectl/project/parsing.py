@@ -10,11 +10,28 @@ from dectl.project.findings import Finding
 from dectl.project.limits import MAX_DEPTH, MAX_NODES, TooLargeError
 
 MERGE_KEY = "<<"
+NO_BREAK_SPACE = "\N{NO-BREAK SPACE}"
 
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,17})(\.[0-9]+)?")
+_SPOILT_SYNTAX = re.compile(rf"{NO_BREAK_SPACE}|-{NO_BREAK_SPACE}|[\w.-]+:{NO_BREAK_SPACE}")
 _STANDARD_TAG = "tag:yaml.org,2002:"
 _TOO_SHORT_TO_OVERFLOW = 5_000
 _CHARACTERS_PER_NODE = 100
+_MERGE_BOTH = "Merge both under one key: `<<: [*first, *second]`. The first one wins."
+
+
+class _PythonLoader(yaml.BaseLoader):
+    """For a PyYAML without libyaml. Like that, it allows a tab wherever it is not indentation."""
+
+    def scan_to_next_token(self) -> None:
+        scanner: Any = super()
+        scanner.scan_to_next_token()
+        while scanner.peek() == "\t" and (self.flow_level or not self.allow_simple_key):
+            scanner.forward()
+            scanner.scan_to_next_token()
+
+
+LOADER: Any = getattr(yaml, "CBaseLoader", _PythonLoader)
 
 
 class _No(str):
@@ -46,13 +63,13 @@ def read_scalar(text: str) -> Any:
 def compose(text: str) -> list[yaml.Node]:
     if len(text) > _TOO_SHORT_TO_OVERFLOW:
         _check_shape(text)
-    return list(yaml.compose_all(text, Loader=yaml.CBaseLoader))
+    return list(yaml.compose_all(text, Loader=LOADER))
 
 
 def _check_shape(text: str) -> None:
     """The composer recurses in C, where deep nesting would crash the process."""
     depth = nodes = 0
-    for event in yaml.parse(text, Loader=yaml.CBaseLoader):
+    for event in yaml.parse(text, Loader=LOADER):
         depth += isinstance(event, yaml.CollectionStartEvent)
         depth -= isinstance(event, yaml.CollectionEndEvent)
         nodes += isinstance(event, yaml.NodeEvent)
@@ -67,7 +84,7 @@ class NodeReader:
         self._budget = MAX_NODES
 
     def read(self, node: yaml.Node) -> tuple[Any, tuple[Finding, ...]]:
-        findings: list[Finding] = []
+        findings = [_spoilt(())] if _is_spoilt(node) else []
         return self._value(node, (), findings), tuple(findings)
 
     def _spend(self, nodes: int, path: DocumentPath) -> None:
@@ -104,9 +121,24 @@ class NodeReader:
                 findings.append(Finding((*path, key), "missing-space", message, hint, meant=meant))
             if key in own:
                 message = f'the key "{key}" is written twice'
-                findings.append(Finding((*path, key), "duplicate-key", message, "Keep one."))
+                hint = _MERGE_BOTH if key == MERGE_KEY else "Keep one."
+                findings.append(Finding((*path, key), "duplicate-key", message, hint))
+            starts_a_line = value_node.start_mark.line > key_node.start_mark.line
+            if _is_spoilt(key_node) or (starts_a_line and _is_spoilt(value_node)):
+                findings.append(_spoilt((*path, key)))
             own[key] = self._value(value_node, (*path, key), findings)
         return _merged(own) if MERGE_KEY in own else own
+
+
+def _is_spoilt(node: yaml.Node) -> bool:
+    """A no-break space in place of indentation, or after a colon, can still give valid YAML."""
+    is_plain = isinstance(node, yaml.ScalarNode) and not node.style
+    return is_plain and NO_BREAK_SPACE in node.value and bool(_SPOILT_SYNTAX.match(node.value))
+
+
+def _spoilt(path: DocumentPath) -> Finding:
+    message = "YAML reads a no-break space (U+00A0) here as text"
+    return Finding(path, "no-break-space", message, "Type a plain space for each no-break space.")
 
 
 def _merged(mapping: dict[str, Any]) -> dict[str, Any]:

@@ -1,8 +1,9 @@
 """A project: what its files ask for in each environment, and what is wrong with them."""
 
+import posixpath
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import Self
 
 from dectl.git import Source
@@ -18,11 +19,14 @@ from dectl.model.diagnostics import (
     warning,
 )
 from dectl.model.stamp import Owner
-from dectl.project.config import CONFIG_FILE, Config, Environment, typed_variables
+from dectl.project.cases import misnamed_case_files, read_cases
+from dectl.project.config import CONFIG_FILE, Config, Environment
+from dectl.project.discovery import find_case_files, is_within
 from dectl.project.lint import lint
 from dectl.project.reading import Objects, Reader
 from dectl.project.secret_usage import check_declared, declare_secrets
 from dectl.project.templates import UNDEFINED_VARIABLE, Variables
+from dectl.project.variables import combine
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,8 @@ class Validation:
     environments: tuple[str, ...]
     objects: int
     diagnostics: tuple[Diagnostic, ...]
+    left_out: tuple[str, ...] = ()
+    """The environments that were not checked, as their settings could not be filled in."""
 
 
 class Project:
@@ -85,18 +91,22 @@ class Project:
         objects, diagnostics = self._reader.declare(environment, environment.variables, paths)
         diagnostics += self._clashes(environment, objects)
         diagnostics += self._idle_overrides(environment)
+        if not paths:
+            diagnostics += [*environment.remarks, *self._reader.idle_patterns(environment)]
         if not paths and not has_errors(diagnostics):
             diagnostics += check_declared(environment, objects.values(), self._source)
         prefix = environment.owner.prefix
+        skipped = cache(partial(self._reader.skipped_names, environment))
         desired = Desired(
             environment.owner,
             objects,
-            declare_secrets(environment, self._source.root, environ or {}, diagnostics),
+            declare_secrets(environment, self._source.root, environ or {}),
             ignore=tuple(
                 replace(rule, object=rule.object.replace("/", f"/{prefix}", 1))
                 for rule in environment.ignore
             ),
             protect=tuple(pattern.replace("/", f"/{prefix}", 1) for pattern in environment.protect),
+            skipped_file_with=lambda name: skipped().get(name.removeprefix(prefix)),
         )
         return Loaded(desired, _in_order(diagnostics))
 
@@ -114,7 +124,7 @@ class Project:
     ) -> Validation:
         """Check one environment, or each whose settings need no variable that is missing."""
         if name is None and not self.has_config:
-            load = partial(self._load_without_config, typed_variables(variables))
+            load = partial(self._load_without_config, combine((), variables, None).values)
             loaded = self._load_and_lint(load, paths)
             return Validation((), len(loaded.desired.objects), loaded.diagnostics)
         if name is None:
@@ -131,12 +141,35 @@ class Project:
             for address in loaded.desired.objects
         }
         diagnostics += _merge({name: loaded.diagnostics for name, loaded in loads.items()})
-        return Validation(tuple(loads), len(addresses), _in_order(diagnostics))
+        for environment in environments:
+            diagnostics += self._reader.check_secret_files(environment, paths)
+        diagnostics += self._check_cases(environments, variables, paths)
+        unchecked = [each for each in self.environment_names if each not in loads]
+        left_out = tuple(unchecked) if loads and name is None else ()
+        return Validation(tuple(loads), len(addresses), _in_order(diagnostics), left_out)
 
     @property
     def bystanders(self) -> set[str]:
         """The files read so far that declare nothing, such as a saved plan."""
         return self._reader.bystanders
+
+    def _check_cases(
+        self, checked: list[Environment], variables: Mapping[str, str], paths: Sequence[str]
+    ) -> Iterator[Diagnostic]:
+        """Cases run in one environment, so it is enough that one has the variables they use."""
+        named = [posixpath.normpath(path) for path in paths]
+        files = [path for path in find_case_files(self._source.paths()) if is_within(path, named)]
+        yield from () if paths else misnamed_case_files(self._source)
+        if not (files and checked):
+            return
+        failures = []
+        for environment in (*checked, *self._known_environments(variables)[0]):
+            try:
+                read_cases(self._source, environment.variables, files)
+                return
+            except DectlError as problem:
+                failures.append(problem.diagnostics)
+        yield from min(failures, key=len)
 
     def _load_and_lint(
         self, load: Callable[[Sequence[str]], Loaded], paths: Sequence[str]
@@ -166,9 +199,11 @@ class Project:
 
     def _idle_overrides(self, environment: Environment) -> Iterator[Diagnostic]:
         """A misspelt --var would leave the old value in force without a word."""
-        for name in self._reader.unmentioned(environment.overrides):
-            hint = did_you_mean(name, environment.variable_files)
-            yield warning("unused-variable", f"no file uses --var {name}", hint=hint)
+        parts = {key: key.split(".") for key in environment.overrides}
+        unknown = set(self._reader.unmentioned({part for key in parts for part in parts[key]}))
+        for key in (key for key in parts if unknown.intersection(parts[key])):
+            hint = did_you_mean(key, environment.variable_files)
+            yield warning("unused-variable", f"no file uses --var {key}", hint=hint)
 
     def _clashes(self, environment: Environment, objects: Objects) -> Iterator[Diagnostic]:
         """Names are unique in a tenant, so two environments there cannot both have one."""

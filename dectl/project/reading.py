@@ -1,5 +1,6 @@
 """Walking a project's files, each parsed once, for the objects that they declare."""
 
+import os
 import posixpath
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -17,11 +18,22 @@ from dectl.model.diagnostics import (
     Severity,
     did_you_mean,
     error,
+    warning,
 )
 from dectl.project.config import Config, Environment
-from dectl.project.discovery import classify, find_files, is_beside_code, is_within
+from dectl.project.discovery import (
+    EXAMPLE,
+    NESTED,
+    chart_folders,
+    classify,
+    find_files,
+    is_beside_code,
+    is_within,
+    matches_any,
+)
 from dectl.project.files import Written, decode, is_case_file, may_define, read_documents
 from dectl.project.limits import Budget
+from dectl.project.mentions import names_in
 from dectl.project.objects import declare
 from dectl.project.prefixes import with_prefix
 from dectl.project.secret_files import is_secret_file
@@ -40,7 +52,43 @@ class Reader:
     @property
     def bystanders(self) -> set[str]:
         """The files read so far that declare nothing, such as a saved plan."""
-        return {path for path, found in self._parsed.items() if not any(kind for _, kind in found)}
+        idle = {path for path, found in self._parsed.items() if not any(kind for _, kind in found)}
+        return idle | self._secret_files(None)
+
+    def skipped_names(self, environment: Environment) -> dict[str, str]:
+        """The names in the files that were skipped by dectl's choice, not by the user's."""
+
+        def is_doubtful(path: str, skipped: str | None) -> bool:
+            if skipped or path not in self._parsed:
+                return skipped in (None, NESTED, EXAMPLE)
+            return not all(kind for _, kind in self._parsed[path])
+
+        files = self._files(environment, ())
+        paths = [path for path, skipped in files.items() if is_doubtful(path, skipped)]
+        return names_in(self._source, paths, environment.variables)
+
+    def idle_patterns(self, environment: Environment) -> Iterator[Diagnostic]:
+        for key, patterns in (("include", environment.include), ("exclude", environment.exclude)):
+            for index, pattern in enumerate(patterns):
+                # What Git ignores is not among the paths, but naming it is no mistake.
+                is_there = os.path.lexists(self._source.root / pattern.strip("/"))
+                if self._config and not (is_there or matches_any(pattern, self._paths)):
+                    location = self._config.locate_pattern(environment.name, key, index)
+                    message = f"{pattern} in `{key}` matches nothing"
+                    yield warning("matches-nothing", message, location, "Correct it, or remove it.")
+
+    def check_secret_files(
+        self, environment: Environment, paths: Sequence[str]
+    ) -> Iterator[Diagnostic]:
+        """Those that dectl.yaml names are otherwise read only when their values are needed."""
+        named = [posixpath.normpath(path) for path in paths]
+        for path in sorted(self._secret_files(environment).intersection(self._paths)):
+            if is_within(path, named):
+                try:
+                    for written in read_documents(self._source, path, is_secret=True):
+                        yield from check_found(written, self._source)
+                except DectlError as problem:
+                    yield from problem.diagnostics
 
     def unmentioned(self, words: Collection[str]) -> list[str]:
         """Those that stand nowhere in the settings, the cases or the files read so far."""
@@ -60,7 +108,7 @@ class Reader:
         prefix = environment.owner.prefix if environment else ""
         named = [posixpath.normpath(path) for path in paths]
         files = self._files(environment, named)
-        diagnostics = [found for name in named for found in self._check_unlisted(name)]
+        diagnostics = [found for name in named for found in self._check_unlisted(name, environment)]
         objects: Objects = {}
         shown: list[Declared] = []
         budget = Budget()
@@ -93,6 +141,9 @@ class Reader:
         if skipped:
             yield Diagnostic(Severity.NOTE, "skipped", f"skipped: {skipped}", Location(path))
             return
+        if path.startswith(self._charts) and not is_named:
+            yield self._skip_chart_file(path)
+            return
         try:
             documents = self._documents(path)
         except DectlError as problem:
@@ -107,10 +158,10 @@ class Reader:
         for written, kind in documents:
             if kind:
                 yield from declare(written, kind, variables, prefix, budget)
-            elif is_secret_file(written.value):
+            elif is_secret_file(written.value, is_named=is_named):
                 yield from check_found(written, self._source)
         declares = [
-            bool(kind) or (is_named and is_secret_file(written.value))
+            bool(kind) or (is_named and is_secret_file(written.value, is_named=True))
             for written, kind in documents
         ]
         if is_named and not any(declares):
@@ -119,6 +170,14 @@ class Reader:
         elif not (declares and all(declares)):
             message = "skipped: what is not a pipeline, function or trigger"
             yield Diagnostic(Severity.NOTE, "skipped", message, Location(path))
+
+    def _skip_chart_file(self, path: str) -> Diagnostic:
+        message = "skipped: it belongs to a Helm chart"
+        with suppress(DectlError):
+            if may_define(decode(path, self._source.read(path))):
+                hint = "If dectl should apply it, move it out of the chart; if not, exclude it."
+                return warning("skipped", message, Location(path), hint)
+        return Diagnostic(Severity.NOTE, "skipped", message, Location(path))
 
     def _belongs_to_code(self, path: str, problem: DectlError) -> bool:
         """Code keeps templates and data that need not parse. A broken definition still counts."""
@@ -138,14 +197,25 @@ class Reader:
     def _paths(self) -> list[str]:
         return self._source.paths()
 
+    @cached_property
+    def _charts(self) -> tuple[str, ...]:
+        return chart_folders(self._paths)
+
+    def _secret_files(self, environment: Environment | None) -> set[str]:
+        """Those that hold a whole secret; an environment's may have templates in their paths."""
+        secrets = environment.secrets.values() if environment else ()
+        own = {path for secret in secrets if "file" in secret.settings for path in secret.files}
+        return own | (self._config.secret_files if self._config else set())
+
     def _files(
         self, environment: Environment | None, named: Sequence[str]
     ) -> dict[str, str | None]:
         include, exclude = (environment.include, environment.exclude) if environment else ((), ())
-        settings = self._config.settings_files if self._config else ()
+        settings = self._secret_files(environment)
+        settings |= self._config.settings_files if self._config else set()
         return dict(find_files(self._paths, include, exclude, settings, named))
 
-    def _check_unlisted(self, name: str) -> Iterator[Diagnostic]:
+    def _check_unlisted(self, name: str, environment: Environment | None) -> Iterator[Diagnostic]:
         """Of the named files that Git ignores, only a secret file is read: it belongs there."""
         if name == "." or any(is_within(path, [name]) for path in self._paths):
             return
@@ -156,7 +226,8 @@ class Reader:
                 yield from syntax
                 return
             documents = []
-        if documents and all(is_secret_file(written.value) for written in documents):
+        seems_secret = all(is_secret_file(each.value, is_named=True) for each in documents)
+        if documents and (seems_secret or name in self._secret_files(environment)):
             for written in documents:
                 yield from check_found(written, self._source)
         else:

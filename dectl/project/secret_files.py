@@ -10,27 +10,33 @@ from dectl.model.diagnostics import Diagnostic, Location, Severity, warning
 from dectl.model.masking import looks_like_credential
 from dectl.project.files import Written
 from dectl.project.findings import Finding, first_causes
+from dectl.project.parsing import NO_BREAK_SPACE
 from dectl.project.placeholders import check_placeholders
 from dectl.project.templates import as_text
 
 _HEADER = ("name", "kubernetes_cluster_vrn", "namespace")
 _KEY = re.compile(r"[A-Za-z0-9._-]+")
 _UNFILLED = re.compile(r".*<[A-Za-z][\w ./-]*>[\w:/.-]*|\$\{\w+\}|\$[A-Z_]+")
+_ONLY_A_PLACEHOLDER = re.compile(r"<[A-Za-z][\w ./-]*>|\$\{\w+\}")
 _QUOTE_IT = "Put the value in single quotes."
 _FILL_A_COPY = "Fill it in. If this is a template, name it *.example.yaml or list it under exclude."
 _FORMS = "Write `entries:` over a list of key and value, or the secret's name over a mapping."
 
 
-def is_secret_file(document: Any) -> bool:
-    """The upload form is any mapping under one key, so its names must suggest a secret too."""
+def is_secret_file(document: Any, *, is_named: bool = False) -> bool:
+    """Many tools keep a mapping under one key, so unless the user names it, that key must tell."""
     if not isinstance(document, dict):
         return False
     if _is_cli_form(document):
         return "kubernetes_cluster_vrn" in document or document.keys() <= {*_HEADER, "entries"}
     if len(document) != 1 or not isinstance(entries := next(iter(document.values())), dict):
         return False
-    is_flat = not any(isinstance(value, dict | list) for value in entries.values())
-    return is_flat and any(map(looks_like_credential, (*document, *entries)))
+    (name,) = document
+    if any(isinstance(value, dict | list) for value in entries.values()):
+        return False
+    if is_named:
+        return any(map(looks_like_credential, (name, *entries)))
+    return name.lower().endswith(("secret", "secrets"))
 
 
 def read_secret(written: Written) -> tuple[dict[str, str], list[Diagnostic]]:
@@ -64,6 +70,11 @@ def empty_values(entries: dict[str, str], location: Location) -> Iterator[Diagno
     if empty := [key for key, value in entries.items() if not value and _KEY.fullmatch(key)]:
         message = f"the secret has empty values: {', '.join(empty)}"
         yield warning("empty-secret-value", message, location, "Fill them in, or remove the keys.")
+
+
+def unfilled_keys(entries: dict[str, str], *, whole_values: bool = False) -> tuple[str, ...]:
+    pattern = _ONLY_A_PLACEHOLDER if whole_values else _UNFILLED
+    return tuple(key for key, value in entries.items() if pattern.fullmatch(value))
 
 
 def tracked(path: str) -> Diagnostic:
@@ -111,10 +122,15 @@ def _check_entry(at: DocumentPath, key: str, value: Any, *, is_repeated: bool) -
     elif _UNFILLED.fullmatch(as_text(value)):
         message = f"the value of {key} looks like an unfilled placeholder"
         yield Finding(at, "placeholder", message, "Fill it in.", Severity.WARNING)
+    elif isinstance(value, str) and value != value.strip(NO_BREAK_SPACE):
+        message = f"the value of {key} begins or ends with a no-break space (U+00A0)"
+        yield Finding(at, "no-break-space", message, "Delete it.", Severity.WARNING)
 
 
 def _without_text(found: Finding) -> Finding:
     """What the parser quotes may be part of a value, as in `password: !abc`."""
+    if found.code == "no-break-space":
+        return found
     if found.code == "duplicate-key":
         return replace(found, message="this key is written twice")
     if found.code == "missing-space":

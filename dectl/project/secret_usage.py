@@ -1,32 +1,26 @@
 """A project's secrets: their names in an environment, and what can be said without the values."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
 from dectl.git import Source, WorkingTree
-from dectl.model.desired import Declared, DeclaredSecret, Document, SecretValues
+from dectl.model.desired import Declared, DeclaredSecret, Document
 from dectl.model.diagnostics import Diagnostic, Location, warning
 from dectl.project.config import Environment
 from dectl.project.discovery import is_example
 from dectl.project.files import Written
 from dectl.project.secret_files import empty_values, read_secret, tracked
-from dectl.project.secrets import SecretSource
 
 
 def declare_secrets(
-    environment: Environment, root: Path, environ: Mapping[str, str], said: Collection[Diagnostic]
+    environment: Environment, root: Path, environ: Mapping[str, str]
 ) -> dict[str, DeclaredSecret]:
-    """`said` holds the findings on the project's files, of which a secret's may be one."""
-
-    def fetch(secret: SecretSource) -> SecretValues:
-        values = secret.fetch(root, environ)
-        return replace(values, warnings=tuple(w for w in values.warnings if w not in said))
-
     prefix = environment.owner.prefix
     return {
-        prefix + name: DeclaredSecret(prefix + name, secret.location, partial(fetch, secret))
+        prefix + name: DeclaredSecret(
+            prefix + name, secret.location, partial(secret.fetch, root, environ)
+        )
         for name, secret in environment.secrets.items()
     }
 

@@ -10,7 +10,7 @@ from dectl.model.desired import Document, DocumentPath, SecretValues
 from dectl.model.diagnostics import DectlError, Location, has_errors
 from dectl.project.files import Written, decode, parse_documents
 from dectl.project.findings import Finding
-from dectl.project.secret_files import empty_values, read_secret
+from dectl.project.secret_files import empty_values, read_secret, unfilled_keys
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,8 @@ class SecretSource:
                 entries[key] = value
         if missing:
             return SecretValues(None, tuple(missing))
-        return SecretValues(entries, warnings=tuple(empty_values(entries, self.location)))
+        warnings = tuple(empty_values(entries, self.location))
+        return SecretValues(entries, (), warnings, unfilled_keys(entries, whole_values=True))
 
 
 def check_sources(secrets: Document, at: DocumentPath) -> Iterator[Finding]:
@@ -68,7 +69,8 @@ def _from_secret_file(root: Path, path: str) -> SecretValues:
         raise DectlError(diagnostics)
     if not entries:
         return SecretValues(None, (f"entries in file {path}",))
-    return SecretValues(entries, warnings=(*diagnostics, *empty_values(entries, Location(path))))
+    warnings = (*diagnostics, *empty_values(entries, Location(path)))
+    return SecretValues(entries, (), warnings, unfilled_keys(entries))
 
 
 def _only(documents: list[Written], path: str) -> Written:

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from dectl.project.parsing import LOADER
+
 _SURROGATE = re.compile(r"\\ud[89a-f]", re.IGNORECASE)
 _UP_TO_DASH = re.compile(r"(?:#.*|[&!]\S*|\s)*-")
 
@@ -59,7 +61,7 @@ class Outline(NamedTuple):
 
 def outline(text: str, document: int) -> Outline:
     # libyaml refuses the halves of an emoji that JSON escaped; a stand-in keeps every offset.
-    events = yaml.parse(_SURROGATE.sub(r"\\u00", text), Loader=yaml.CBaseLoader)
+    events = yaml.parse(_SURROGATE.sub(r"\\u00", text), Loader=LOADER)
     starts = (event for event in events if isinstance(event, yaml.DocumentStartEvent))
     root = [_span(next(events), events, text) for _ in starts][document]
     spans = list(_descendants(root))

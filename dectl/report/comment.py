@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from dectl.model.diagnostics import Diagnostic, Severity
 from dectl.model.stamp import Owner
-from dectl.report.diagnostics import diagnostic_lines
+from dectl.report.diagnostics import diagnostic_lines, gathered
 from dectl.report.lines import View
 from dectl.report.markdown import HasPage, Page, Section, code_span, texts
 
@@ -42,8 +42,8 @@ def _page(view: View | None) -> Page:
 
 def _findings(diagnostics: list[Diagnostic]) -> Iterator[Section]:
     for severity, title in ((Severity.ERROR, "Errors"), (Severity.WARNING, "Warnings")):
-        found = [each for each in diagnostics if each.severity is severity]
-        lines = texts(line for each in found for line in diagnostic_lines(each))
+        found = gathered(each for each in diagnostics if each.severity is severity)
+        lines = texts(line for each in found for line in diagnostic_lines(each, found[each]))
         yield Section(f"{title} ({len(found)})", lines)
 
 

@@ -47,7 +47,8 @@ class _Mistake(Exception):
 def read_fixture(path: Path) -> Fixture:
     try:
         # Nodes keep their line, and their text as typed: a namespace may be called `no`.
-        return _fixture(yaml.compose(path.read_bytes(), yaml.CSafeLoader))
+        loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+        return _fixture(yaml.compose(path.read_bytes(), loader))
     except OSError as error:
         raise SimulatorError(
             f"{path}: cannot read the fixture: {error.strerror}. Create it, or correct its path."

@@ -1,0 +1,55 @@
+"""The names that stand in skipped files, any of which may be a definition gone wrong."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from dectl.git import Source
+from dectl.model.diagnostics import DectlError
+from dectl.project.discovery import classify
+from dectl.project.files import Written, decode, read_documents
+from dectl.project.limits import Budget
+from dectl.project.objects import scopes_of
+from dectl.project.secret_files import is_secret_file
+from dectl.project.templates import Variables, as_text, render
+
+_NAME_LINE = re.compile(r"\bname[\"']?:[ \t\"']*([\w.-]+)")
+
+
+def names_in(source: Source, paths: Iterable[str], variables: Variables) -> dict[str, str]:
+    """Map each name to a file that holds it without declaring it."""
+    files: dict[str, str] = {}
+    budget = Budget()
+    for path in paths:
+        try:
+            names = [n for w in read_documents(source, path) for n in _names(w, variables, budget)]
+        except DectlError:
+            names = []
+            with suppress(DectlError, FileNotFoundError):
+                names = _NAME_LINE.findall(decode(path, source.read(path)))
+        for name in names:
+            files.setdefault(name, path)
+    return files
+
+
+def _names(written: Written, variables: Variables, budget: Budget) -> Iterator[str]:
+    value, scopes = written.value, [variables]
+    if isinstance(value, dict):
+        if "format_version" in value or is_secret_file(value):  # the first is dectl's own output
+            return
+        scopes = scopes_of(written, variables, budget)[0] or scopes
+        if classify(value):
+            value = value.get("name")
+    for scope in scopes:
+        yield from _scalars(render(value, scope, (), budget)[0])
+
+
+def _scalars(value: object) -> Iterator[str]:
+    if isinstance(value, dict):
+        yield from value
+        value = list(value.values())
+    if isinstance(value, list):
+        for item in value:
+            yield from _scalars(item)
+    elif value is not None:
+        yield as_text(value)

@@ -1,0 +1,120 @@
+"""How the layers of variables, and `--var` over them, combine."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from dectl.model.desired import DocumentPath
+from dectl.model.diagnostics import DectlError, Diagnostic, Severity, warning
+from dectl.project.files import Written, refuse
+from dectl.project.limits import Budget
+from dectl.project.parsing import NO_BREAK_SPACE, read_scalar
+from dectl.project.templates import Variables, is_template, render
+
+_BUILT_IN = "environment"
+
+
+class Setting(NamedTuple):
+    """A value, and where it is written."""
+
+    value: Any
+    written: Written
+    at: DocumentPath
+
+
+@dataclass(frozen=True)
+class Combined:
+    values: Variables
+    files: Mapping[str, str]
+    """The file that sets each variable that the command line does not."""
+    remarks: tuple[Diagnostic, ...]
+
+
+def combine(
+    layers: Sequence[Setting], overrides: Mapping[str, str], environment: str | None
+) -> Combined:
+    """Merge the layers, then fill in the variables that are templates, in written order."""
+    given = typed_variables(overrides)
+    fixed = {key: value for key, value in given.items() if "." not in key}
+    fixed |= {_BUILT_IN: environment} if environment else {}
+    declared: dict[str, Setting] = {}
+    remarks = [_built_in_is_set(None)] if given.get(_BUILT_IN, environment) != environment else []
+    for layer in layers:
+        for key, value in layer.value.items():
+            setting = Setting(value, layer.written, (*layer.at, key))
+            if key == _BUILT_IN and value != environment:
+                remarks.append(_built_in_is_set(setting))
+            elif key not in fixed and (value is not None or key not in declared):
+                remarks += _remarks(key, setting, declared.get(key))
+                declared[key] = setting
+
+    templates = {key: each for key, each in declared.items() if is_template(repr(each.value))}
+    values = {key: each.value for key, each in declared.items() if key not in templates} | fixed
+    entries = {key: value for key, value in given.items() if "." in key}
+
+    def override(name: str) -> None:
+        for key, value in entries.items():
+            first, *steps = key.split(".")
+            if first == name:
+                values[name] = with_value(values.get(name), steps, value, key)
+
+    for name in {key.partition(".")[0] for key in entries} - templates.keys():
+        override(name)
+    budget = Budget()
+    for name, (template, written, at) in templates.items():
+        values[name], findings = render(template, values, at, budget)
+        refuse(written, findings)
+        override(name)
+    files = {key: each.written.file.path for key, each in declared.items()}
+    return Combined(values, files, tuple(remarks))
+
+
+def typed_variables(texts: Mapping[str, str]) -> dict[str, Any]:
+    """Read `--var` values as unquoted scalars, except that none is ever null."""
+    return {
+        key: text if (value := read_scalar(text)) is None else value for key, text in texts.items()
+    }
+
+
+def with_value(current: Any, steps: Sequence[str], value: Any, key: str) -> Any:
+    """Return a variable with the entry at `steps` set; `key` is how the user spelt that."""
+    new = {} if steps else value
+    if not all(steps):
+        raise DectlError.of("bad-variable", f'"{key}" is not a variable that can be set')
+    if current is not None and any(
+        isinstance(current, shape) != isinstance(new, shape) for shape in (dict, list)
+    ):
+        message = f"setting {key} would change the variable's shape"
+        hint = "Use KEY.PART for one entry of a map; edit a list in its file."
+        raise DectlError.of("bad-variable", message, hint=hint)
+    if not steps:
+        return value
+    entries = current or {}
+    return entries | {steps[0]: with_value(entries.get(steps[0]), steps[1:], value, key)}
+
+
+def _remarks(name: str, setting: Setting, earlier: Setting | None) -> Iterator[Diagnostic]:
+    value, written, at = setting
+    if earlier and not is_template(value) and (lost := list(_lost_keys(earlier.value, value))):
+        was = earlier.written.locate(earlier.at)
+        message = f"{name} replaces the map at {was} whole, which drops {', '.join(lost)}"
+        hint = "Repeat the keys that should stay."
+        yield Diagnostic(Severity.NOTE, "map-replaced", message, written.locate(at), hint)
+    if isinstance(value, str) and value != value.strip(NO_BREAK_SPACE):
+        message = f"{name} begins or ends with a no-break space (U+00A0)"
+        yield warning("no-break-space", message, written.locate(at), "Delete it.")
+
+
+def _lost_keys(old: Any, new: Any) -> Iterator[str]:
+    kept = new if isinstance(new, dict) else {}
+    for key, value in old.items() if isinstance(old, dict) else ():
+        if kept.get(key) is not None:
+            yield from (f"{key}.{part}" for part in _lost_keys(value, kept[key]))
+        elif value is not None:
+            yield key
+
+
+def _built_in_is_set(setting: Setting | None) -> Diagnostic:
+    message = f"{_BUILT_IN} is always the environment's name, so this value is not used"
+    location = setting.written.locate(setting.at) if setting else None
+    return warning("unused-variable", message, location, "Give the variable another name.")
