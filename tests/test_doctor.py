@@ -8,6 +8,8 @@ from werkzeug.wrappers import Request, Response
 
 from dectl.simulator import Switch
 
+FUNCTION_WRITES = {"openapi POST functions", "openapi PUT functions/{guid}"}
+
 
 def doctor(world, code=0, **keywords):
     run = world.dectl("doctor -o json", **keywords)
@@ -78,6 +80,7 @@ def test_an_empty_tenant_proves_no_filter_on_objects(world):
     filters = {name for name in checks if name.startswith("filter") and "topics" not in name}
     assert len(filters) == 8
     assert filters <= named(checks, "unknown")
+    assert not any("pipeline_guid" in request.query for request in world.requests)
 
 
 def test_an_ignored_filter_is_a_note(world):
@@ -104,7 +107,7 @@ def test_broken_object_files_do_not_matter(world):
 def test_checks_go_on_after_a_missing_route(world):
     world.wrap(answering("/triggers", lambda _: {"detail": "Not Found"}, 404))
     checks = doctor(world, code=1)
-    assert named(checks, "failed") == {"GET triggers", "read every object"}
+    assert named(checks, "failed") == {"GET triggers"}
     assert {"GET topics", "openapi.json"} <= named(checks, "ok")
 
 
@@ -136,6 +139,17 @@ def test_routes_and_fields_are_held_against_openapi(world, style):
         "note",
         "only for files that use it: custom_extensions is not accepted",
     )
+
+
+@pytest.mark.parametrize("style", [lambda document: document, in_fastapi_style])
+def test_field_types_are_held_against_openapi(world, style):
+    def edit(paths):
+        body(paths, "/functions")["properties"]["is_published"] = {"type": "string"}
+
+    assert not any("openapi" in name for name in named(doctor(world), "note") - FUNCTION_WRITES)
+    world.wrap(lambda app: answering("openapi.json", style)(editing_openapi(edit)(app)))
+    checks = doctor(world, code=1)
+    assert checks["openapi POST functions"] == ("failed", "is_published is no boolean")
 
 
 def test_a_required_field_that_dectl_does_not_send(world):

@@ -107,12 +107,15 @@ def _reads(session: Session) -> Iterator[Check]:
     for path in _LISTS:
         yield _attempt(f"GET {path}", partial(read, path))
     yield _attempt("GET function-revisions", partial(read, "function-revisions"), Grade.NOTE)
+    yield _attempt("GET triggers/all", partial(_source_types, session), Grade.NOTE)
     for path in _OBJECTS:
         if path in lists:
             yield _attempt(f"GET {path}/{{guid}}", partial(_item, session, path, lists[path]))
     if "functions" in lists:
         probe = partial(_item, session, "functions", lists["functions"], "/revisions")
         yield _attempt("GET functions/{guid}/revisions", probe)
+        probe = partial(_item, session, "functions", lists["functions"], "/linked")
+        yield _attempt("GET functions/{guid}/linked", probe, Grade.NOTE)
         probe = partial(_latest_of_one_function, session, lists["functions"])
         yield _attempt("filter functions/{guid}/revisions?is_latest", probe)
     for path, key, matching, worst in _FILTERS:
@@ -128,6 +131,16 @@ def _item(session: Session, path: str, rows: list[Row], suffix: str = "") -> _Fi
     if not rows:
         return Grade.UNKNOWN, _NO_SAMPLE
     session.get(f"{path}/{rows[0]['guid']}{suffix}", f"read one of the {path}")
+    return Grade.OK, ""
+
+
+def _source_types(session: Session) -> _Finding:
+    rows = session.rows("triggers/all", "list triggers/all")
+    elements = [row for row in rows if row.get("type") == "Element"]
+    if not elements:
+        return Grade.UNKNOWN, _NO_SAMPLE
+    if any("source_types" not in row for row in elements):
+        return Grade.NOTE, "no `source_types`; an edit to them goes unreported"
     return Grade.OK, ""
 
 
@@ -165,7 +178,9 @@ def _filter(
     session: Session, path: str, rows: list[Row], key: str, matching: _Matching, worst: Grade
 ) -> _Finding:
     """A filter is proved only by a row that it keeps and a row that it drops."""
-    value, selected = matching(rows) if rows else ("true", [])
+    if not rows:
+        return Grade.UNKNOWN, _NO_SAMPLE
+    value, selected = matching(rows)
     doing, query = f"filter {path}", {key: value}
     if key == "is_latest":  # cannot be paged
         answer, _ = session.page(path, doing, **query)

@@ -1,4 +1,4 @@
-"""Holding the routes and field names that dectl sends against a cluster's OpenAPI document."""
+"""Holding the routes, field names and types that dectl sends against a cluster's OpenAPI document."""
 
 import re
 from collections.abc import Iterator
@@ -9,6 +9,14 @@ from typing import Any
 from dectl.backend.doctor_requests import Request, requests
 from dectl.backend.session import Row
 from dectl.model.checkup import Check, Grade
+
+_TYPES = {
+    dict: ("object",),
+    list: ("array",),
+    str: ("string",),
+    int: ("integer", "number"),
+    bool: ("boolean",),
+}
 
 
 def compare(document: Row) -> Iterator[Check]:
@@ -52,21 +60,24 @@ def _judge(document: Row, operation: Row | None, request: Request) -> tuple[Grad
 
 def _faults(document: Row, schema: Any, value: Any, at: str = "") -> list[str]:
     """The faults under the schema's best-fitting alternative."""
-    if not isinstance(value, dict | list):
-        return []
-    expected = "object" if isinstance(value, dict) else "array"
+    fitting = _TYPES[type(value)]
+    expected = fitting[0]
     candidates = [
         _faults_in(document, each, value, at)
         for each in _alternatives(document, schema)
-        if expected in each.get("type", expected)  # one type's name, or a list of them
+        if any(
+            name in each.get("type", name) for name in fitting
+        )  # one type's name, or a list of them
     ]
     return min(candidates, key=len, default=[f"{at.rstrip('.') or 'the body'} is no {expected}"])
 
 
-def _faults_in(document: Row, schema: Row, value: Row | list[Any], at: str) -> list[str]:
+def _faults_in(document: Row, schema: Row, value: Any, at: str) -> list[str]:
     if isinstance(value, list):
         items = schema.get("items", {})
         return [fault for item in value for fault in _faults(document, items, item, at)]
+    if not isinstance(value, dict):
+        return []
     known = schema.get("properties", {})
     is_open = schema.get("additionalProperties", not known) is not False
     faults = [f"{at}{name} is required" for name in schema.get("required", ()) if name not in value]

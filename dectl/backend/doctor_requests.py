@@ -8,9 +8,10 @@ from dectl.backend.session import Row
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import canonical
 from dectl.model.fields import IMAGE_FIELDS, RULES, WRITE_ONLY_FIELDS
-from dectl.model.shapes import Keyed, Record, Shape, Texts
+from dectl.model.shapes import Keyed, Record, Shape, Texts, Value
 
 _ANY = "x"
+_FLAGS = ("skip_image_validation", "force_new_revision")
 _PLAIN_PIPELINE = {
     "kubernetes_cluster_vrn": _ANY,
     "namespace": _ANY,
@@ -54,6 +55,8 @@ def requests() -> list[Request]:
     return [
         *(Request("GET", path) for path in (*lists, *platform)),
         Request("GET", "function-revisions", needed=False),
+        Request("GET", "triggers/all", needed=False),
+        *(Request("GET", f"{path}/{{guid}}/linked", needed=False) for path in objects[1:]),
         *(
             Request("GET", f"telemetries/{path}", needed=False)
             for path in ("logs", "traces", "trace-tree")
@@ -70,7 +73,7 @@ def requests() -> list[Request]:
 def _bodies(kind: Kind, document: Row, foreign: tuple[str, ...] = ()) -> tuple[Row, Row]:
     """`foreign` names the fields that belong to another kind or type."""
     plain = canonical(kind, {"name": _ANY} | document)
-    every = _filled(RULES[kind]) | dict.fromkeys(WRITE_ONLY_FIELDS, _ANY)
+    every = _filled(RULES[kind]) | {name: name in _FLAGS or _ANY for name in WRITE_ONLY_FIELDS}
     left_out = (*foreign, *RULES[kind].absent(document))
     full = {name: value for name, value in every.items() if name not in left_out}
     address = Address(kind, _ANY)
@@ -85,5 +88,7 @@ def _filled(shape: Shape) -> Any:
             return {_ANY: _filled(shape.item)}
         case Texts():
             return {_ANY: _ANY}
+        case Value():
+            return shape.spell("1")  # a value of the field's own type
         case _:
             return _ANY

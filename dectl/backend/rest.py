@@ -9,7 +9,7 @@ from wsgiref.types import WSGIApplication
 from dectl.backend import lease as leases
 from dectl.backend import revisions, telemetry, wire
 from dectl.backend.connection import Connection, Login, check_http_url, find_login
-from dectl.backend.errors import NotFound
+from dectl.backend.errors import Invalid, NotFound
 from dectl.backend.parallel import in_parallel
 from dectl.backend.protocol import Filter, Lease
 from dectl.backend.session import Row, Session, unexpected
@@ -157,9 +157,7 @@ class RestBackend:
         self.session.close()
 
     def _read_all(self, kind: Kind, wanted: Filter) -> list[Live]:
-        listed = list(
-            {row["guid"]: row for row in self.session.rows(f"{kind}s", f"list {kind}s")}.values()
-        )
+        listed = list({row["guid"]: row for row in self._list(kind, f"list {kind}s")}.values())
         rows = [
             row
             for row in listed
@@ -178,9 +176,21 @@ class RestBackend:
                 return [wire.to_trigger(row) for row in rows]
 
     def _find_row(self, address: Address, guid: str | None, doing: str) -> Row | None:
-        row = self._row(address, guid, doing) if guid else None
-        rows = [row] if row else self.session.rows(f"{address.kind}s", doing, name=address.name)
-        return next((row for row in rows if row["name"] == address.name), None)
+        # Only the list gives a trigger whole.
+        by_guid = guid and address.kind is not Kind.TRIGGER
+        row = self._row(address, guid, doing) if guid and by_guid else None
+        rows = [row] if row else self._list(address.kind, doing, name=address.name)
+        if found := next((row for row in rows if row["name"] == address.name), None):
+            return found
+        row = self._row(address, guid, doing) if guid and not by_guid else None
+        return row if row and row["name"] == address.name else None
+
+    def _list(self, kind: Kind, doing: str, **filters: str) -> list[Row]:
+        if kind is Kind.TRIGGER:
+            # The plain list lacks `source_types`. A cluster without this route takes it for a guid.
+            with suppress(NotFound, Invalid):
+                return self.session.rows("triggers/all", doing, **filters)
+        return self.session.rows(f"{kind}s", doing, **filters)
 
     def _row(self, address: Address, guid: str, doing: str) -> Row | None:
         try:

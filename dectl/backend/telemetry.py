@@ -1,11 +1,13 @@
 """Reading logs and traces. As everywhere, filters may be ignored, so rows are checked again."""
 
 import re
+from collections import deque
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from itertools import islice
 from typing import Any
 
+from dectl.backend.errors import NotFound
 from dectl.backend.session import Row, Session
 from dectl.model.telemetry import SEVERITIES, LogRecord, Query, Span
 
@@ -24,7 +26,7 @@ def read_logs(session: Session, query: Query) -> list[LogRecord]:
         )
 
     filters = {
-        "pipeline_name": f"^{re.escape(query.pipeline)}$",
+        "pipeline_name": _exactly(query.pipeline),
         "time_after": _start(session, query),
         "min_severity": query.min_severity,
         "scope": query.scope,
@@ -46,15 +48,40 @@ def read_logs(session: Session, query: Query) -> list[LogRecord]:
 
 
 def read_traces(session: Session, query: Query) -> list[Span]:
-    filters = {"pipeline_name": query.pipeline, "start_time_after": _start(session, query)}
+    filters = {
+        "pipeline_name": _exactly(query.pipeline),
+        "start_time_after": _start(session, query) - 1,  # exclusive, unlike that of logs
+    }
     rows = _newest(session, "traces", query, filters, lambda _: True)
-    traces = [_span(row, row["trace_id"], _event_type(row.get("event"))) for row in reversed(rows)]
+    traces = [
+        _span(row, row["trace_id"], _event_type(row), row.get("status")) for row in reversed(rows)
+    ]
     return sorted(traces, key=lambda trace: trace.start)
 
 
 def read_spans(session: Session, trace_id: str) -> list[Span]:
-    rows = session.rows("telemetries/trace-tree", f"read trace {trace_id}", trace_id=trace_id)
-    return [_span(row, row["span_id"], row["name"]) for row in rows]
+    try:
+        tree = session.get("telemetries/trace-tree", f"read trace {trace_id}", trace_id=trace_id)
+    except NotFound:
+        return []
+    spans = [
+        _span(row, row["span_id"], row.get("span_name") or "", row.get("span_status"))
+        for row in _values(tree["functions"])
+    ]
+    return sorted({span.id: span for span in spans}.values(), key=lambda span: span.start)
+
+
+def _values(nodes: Any) -> Iterator[Row]:
+    """The key that holds a node's children is undocumented, so look under every one."""
+    waiting = deque([nodes])
+    while waiting:
+        node = waiting.popleft()
+        if isinstance(node, list):
+            waiting += node
+        elif isinstance(node, dict):
+            if node.get("value"):
+                yield node["value"]
+            waiting += (part for key, part in node.items() if key != "value")
 
 
 def _newest(
@@ -79,11 +106,21 @@ def _newest(
     return list(islice(filter(matches, own), query.limit))
 
 
-def _span(row: Row, identifier: str, name: str) -> Span:
+def _span(row: Row, identifier: str, name: str, status: str | None) -> Span:
     start = _seconds(row["start_time"])
     end = _seconds(row["end_time"]) if row.get("end_time") else start
-    status = row.get("status") or "UNSET"
-    return Span(identifier, row.get("parent_span_id"), name, _function(row), status, start, end)
+    status = "ERROR" if _has_error(row) else status or "UNSET"
+    parent = row.get("parent_span_id") or None
+    return Span(identifier, parent, name, _function(row), status, start, end)
+
+
+def _has_error(span: Row) -> bool:
+    """An unset `error` may arrive as an object of empty fields."""
+    return any((span.get("error") or {}).values())
+
+
+def _exactly(name: str) -> str:
+    return f"^{re.escape(name)}$"
 
 
 def _start(session: Session, query: Query) -> int:
@@ -110,9 +147,5 @@ def _function(row: Row) -> str:
     return str(resource.get("function_deployment_name") or resource.get("function_name") or "")
 
 
-def _event_type(event: Any) -> str:
-    return str(
-        (event.get("type") or event.get("event_type") or "")
-        if isinstance(event, dict)
-        else event or ""
-    )
+def _event_type(trace: Row) -> str:
+    return str((trace.get("event") or {}).get("event_type") or "")

@@ -131,6 +131,8 @@ def to_trigger(row: Row) -> Live:
         "custom_extensions": row.get("custom_extensions"),
     }
     spec = canonical(Kind.TRIGGER, document)
+    if "source_types" not in row:  # unknown, whereas null is the default
+        spec.pop("source_types", None)
     address = Address(Kind.TRIGGER, row["name"])
     return Live(address, row["guid"], spec, stamp_of(row), status=status_of(row))
 

@@ -9,6 +9,8 @@ from dectl.model.pipeline import deployments, with_deployments
 
 _Mask = Callable[[Spec, Spec], Spec]
 _DEFAULT_AUTOSCALING = AUTOSCALING.canonical(None)
+_SOURCE_TYPES = (("S3",), ("NFS4",), ("NFS4", "S3"))
+_RESET = ("architecture", "runtime", "topic", "broker_name", "broker_type")
 
 
 def as_asked(kind: Kind, live: Spec, asked: Spec) -> Spec:
@@ -25,7 +27,36 @@ def possible_requests(kind: Kind, live: Spec, asked: Spec) -> list[Spec]:
     for mask in _MASKS[kind]:
         variants = [v for each in requests for v in (mask(each, asked), each, mask(each, {}))]
         requests = [v for index, v in enumerate(variants) if v not in variants[:index]]
+    if hides_source_types(live):
+        return [each | {"source_types": types} for each in requests for types in _SOURCE_TYPES]
     return requests
+
+
+def hides_source_types(live: Spec) -> bool:
+    """A cluster may not say what an element trigger listens to, which does not mean S3."""
+    return live.get("type") == "Element" and "source_types" not in live
+
+
+def left_open(live: Spec, before: Spec, wanted: Spec) -> Spec:
+    """Return the live values to send beside `wanted`, since an update resets what it omits.
+
+    `before` is what was last asked for: a value that Git has dropped since is not kept.
+    """
+    kept = {
+        name: live[name] for name in _RESET if name in live.keys() - before.keys() - wanted.keys()
+    }
+    if (wanted | kept).get("broker_name") != live.get("broker_name"):
+        kept.pop("broker_type", None)
+    schedule = wanted.get("cron_schedule")
+    if schedule and schedule == before.get("cron_schedule") != live["cron_schedule"]:
+        kept["cron_schedule"] = live["cron_schedule"]  # with its anchor, so it does not shift
+    return kept
+
+
+def _unsaid_source_types(live: Spec, asked: Spec) -> Spec:
+    if hides_source_types(live) and "source_types" in asked:
+        return live | {"source_types": asked["source_types"]}
+    return live
 
 
 def _unless_given(*names: str) -> _Mask:
@@ -69,6 +100,7 @@ _MASKS: Mapping[Kind, tuple[_Mask, ...]] = {
         _unless_given("topic", "broker_name"),
         _unless_given("broker_type"),
         _interval_anchor,
+        _unsaid_source_types,
     ),
     Kind.PIPELINE: (_autoscaling,),
 }

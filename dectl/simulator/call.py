@@ -14,6 +14,8 @@ from dectl.simulator.store import Json, Kind, Record, Store
 TENANT_GUID = str(uuid.uuid5(uuid.NAMESPACE_DNS, TENANT))
 USER = {"id": "1000", "id_type": "vid", "name": "sim"}
 ROOT = {"id": "4294967295", "id_type": "vid", "name": "root"}
+COLLEAGUE_TAG = "sim:colleague"
+"""The simulator has one user, so this tag stands for "made by another"."""
 
 
 @dataclass(frozen=True)
@@ -30,9 +32,13 @@ class Call:
     def on(self, switch: Switch) -> bool:
         return switch in self.settings.switches
 
+    def hides(self, record: Record) -> bool:
+        tags = record.fields.get("tags") or ()
+        return self.on(Switch.COLLEAGUES_OBJECTS_HIDDEN) and COLLEAGUE_TAG in tags
+
     def get(self, kind: Kind, **columns: object) -> Record:
         """The object that a path names, or a 404."""
-        if record := self.store.find(kind, **columns):
+        if (record := self.store.find(kind, **columns)) and not self.hides(record):
             return record
         raise Refusal(404, f"{kind.noun} not found")
 

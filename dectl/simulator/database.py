@@ -11,7 +11,7 @@ from queue import Empty, SimpleQueue
 from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_random
 
 from dectl.simulator.errors import SimulatorError
-from dectl.simulator.store import TABLES, Store
+from dectl.simulator.store import ADDED_TABLES, TABLES, Store
 
 APPLICATION_ID = int.from_bytes(b"dctl")
 FORMAT_VERSION = 1
@@ -81,6 +81,9 @@ class Database:
                 f"it has format {version} and this dectl reads format {FORMAT_VERSION}, "
                 "so it needs a newer dectl"
             )
+        with self._connection() as connection:
+            for statement in ADDED_TABLES:
+                connection.execute(statement)
 
 
 def _matches(pattern: str, text: str) -> bool:

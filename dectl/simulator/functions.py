@@ -1,5 +1,7 @@
 """Functions and their revisions."""
 
+from dataclasses import replace
+
 from dectl.simulator import listing, platform
 from dectl.simulator.call import Call, labels
 from dectl.simulator.errors import Refusal
@@ -31,6 +33,10 @@ def put(call: Call, guid: str) -> Record:
     before = call.get(Kind.FUNCTION, guid=guid)
     call.refuse_changes(before, "name")
     latest = call.get(Kind.FUNCTION_REVISION, parent=guid, number=before["last_revision_number"])
+    if call.on(Switch.FUNCTION_PUT_KEEPS_OMITTED):
+        call = replace(
+            call, body={key: latest[key] for key in ("architecture", "runtime")} | call.body
+        )
     if any(latest[key] != value for key, value in _image(call.body).items()):
         _add_revision(call, before, _revision_labels(call.body))
     elif not latest["is_published"]:

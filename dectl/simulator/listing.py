@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Generic, Protocol, TypeVar
 
-from dectl.simulator.call import Call, timestamp
+from dectl.simulator.call import COLLEAGUE_TAG, Call, timestamp
 from dectl.simulator.errors import Refusal, invalid
 from dectl.simulator.settings import Switch
 from dectl.simulator.store import Conditions, Json, Kind, Record
@@ -49,6 +49,10 @@ def integer(text: str, minimum: int = 0) -> int:
     if not minimum <= int(text) < 2**63:
         raise ValueError(text)
     return int(text)
+
+
+def one_of(*choices: str) -> Callable[[str], str]:
+    return lambda text: choices[choices.index(text)]
 
 
 def _moment(microseconds: str) -> str:
@@ -100,6 +104,8 @@ FILTERS: dict[Kind, dict[str, Filter]] = {
         "name_in_broker": field("name_in_broker"),
     },
 }
+_NOT_TAGGED = """coalesce(parent, guid) NOT IN (
+    SELECT guid FROM objects, json_each(fields, '$.tags') WHERE value = ?)"""
 _NAME_CONTAINS = {"name": Filter("instr(name, ?)")}
 _OLDEST_FILTERS = {
     Kind.FUNCTION: _NAME_CONTAINS,
@@ -112,6 +118,8 @@ def page(call: Call, kind: Kind, parent: Record | None = None) -> Page[Record]:
     where = dict(_conditions(call, kind))
     if parent:
         where["parent = ?"] = parent["guid"]
+    if call.on(Switch.COLLEAGUES_OBJECTS_HIDDEN):
+        where[_NOT_TAGGED] = COLLEAGUE_TAG
     newest_first = call.on(Switch.NEWEST_FIRST)
     return paged(call, partial(call.store.select, kind), where, newest_first=newest_first)
 
@@ -126,13 +134,13 @@ def paged(
 ) -> Page[Item]:
     """The page that the query asks for; `beyond` compares a row with a cursor's position."""
     where = dict(conditions)
-    limit = _parameter(call, "limit", lambda text: integer(text, 1)) or DEFAULT_PAGE
+    limit = parameter(call, "limit", lambda text: integer(text, 1)) or DEFAULT_PAGE
     limit = min(limit, call.settings.max_page)
-    descending = _parameter(call, "order_by", ["asc", "desc"].index)
+    descending = parameter(call, "order_by", ["asc", "desc"].index)
     if descending is None:
         descending = newest_first
     # A cursor is the position to go on from, negated to go back.
-    cursor = _parameter(call, "cursor", _read_cursor) or 0
+    cursor = parameter(call, "cursor", _read_cursor) or 0
     if cursor and where.get("latest = ?"):
         raise Refusal(400, "is_latest cannot be combined with cursor")
     backwards = cursor < 0
@@ -165,13 +173,13 @@ def _conditions(call: Call, kind: Kind) -> Conditions:
 def asked_for(call: Call, filters: Mapping[str, Filter]) -> Conditions:
     """The conditions of those filters that the query uses."""
     return {
-        rule.condition: _parameter(call, name, rule.parse)
+        rule.condition: parameter(call, name, rule.parse)
         for name, rule in filters.items()
         if call.query.get(name)
     }
 
 
-def _parameter(call: Call, name: str, parse: Callable[[str], T]) -> T | None:
+def parameter(call: Call, name: str, parse: Callable[[str], T]) -> T | None:
     try:
         return parse(call.query[name]) if call.query.get(name) else None
     except (ValueError, OverflowError, OSError, re.error):

@@ -8,6 +8,7 @@ from dectl.simulator import (
     bodies,
     functions,
     listing,
+    metric_queries,
     pipelines,
     platform,
     telemetry,
@@ -67,9 +68,13 @@ def _bulk(call: Call, delete: Handler) -> Json:
 
 def _used_by_pipelines(kind: Kind) -> list[Route]:
     return [
-        *_reads(kind),
         *_deletes(kind, partial(usage.delete, kind=kind)),
-        Route("GET", f"{kind}/<guid>/linked", partial(usage.linked, kind=kind)),
+        Route(
+            "GET",
+            f"{kind}/<guid>/linked",
+            partial(usage.linked, kind=kind),
+            removed_by=Switch.NO_LINKED,
+        ),
     ]
 
 
@@ -118,6 +123,7 @@ ROUTES = [
     Route("PUT", "pipelines/<guid>", pipelines.put, bodies.PIPELINE),
     Route("PATCH", "pipelines/<guid>", pipelines.patch, bodies.PIPELINE_PATCH),
     Route("POST", "pipeline/<guid>/deploy", pipelines.deploy),
+    *_reads(Kind.FUNCTION),
     *_used_by_pipelines(Kind.FUNCTION),
     Route("POST", "functions", functions.create, bodies.FUNCTION, 201),
     Route("PUT", "functions/<guid>", functions.put, bodies.FUNCTION),
@@ -127,7 +133,9 @@ ROUTES = [
     *_reads(Kind.FUNCTION_REVISION, _NO_FLAT),
     *_revision_writes("function-revisions", "<guid>", bodies.FLAT_FUNCTION_REVISION, _NO_FLAT),
     *_used_by_pipelines(Kind.TRIGGER),
-    Route("GET", "triggers/all", partial(listing.page, kind=Kind.TRIGGER)),
+    Route("GET", "triggers", triggers.list_plain),
+    Route("GET", "triggers/all", triggers.list_typed),
+    Route("GET", "triggers/<guid>", triggers.get),
     *_trigger_writes("Element", bodies.ELEMENT_TRIGGER, bodies.ELEMENT_TRIGGER_PATCH),
     *_trigger_writes("Schedule", bodies.SCHEDULE_TRIGGER, bodies.SCHEDULE_TRIGGER_PATCH),
     Route("POST", "triggers", triggers.create_legacy, bodies.LEGACY_TRIGGER, 201),
@@ -140,6 +148,9 @@ ROUTES = [
     Route("GET", "telemetries/logs", telemetry.logs),
     Route("GET", "telemetries/traces", telemetry.traces),
     Route("GET", "telemetries/trace-tree", telemetry.trace_tree),
+    Route("GET", "telemetries/span-logs", telemetry.span_logs),
+    Route("GET", "telemetries/metrics", metric_queries.query),
+    Route("GET", "telemetries/metrics/names", metric_queries.names),
     Route("GET", "data-engine", platform.tenant_settings),
     Route("GET", "openapi.json", _openapi),
 ]

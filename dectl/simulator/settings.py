@@ -50,6 +50,13 @@ class Switch(StrEnum):
     TRIGGER_SOURCE_IMMUTABLE = "trigger-source-immutable"
     SECRET_KEYS_MERGED = "secret-keys-merged"
     DELETE_IN_USE_REFUSED = "delete-in-use-refused"
+    TRIGGER_PUT_KEEPS_OMITTED = "trigger-put-keeps-omitted"
+    SOURCE_TYPES_NEVER_LISTED = "source-types-never-listed"
+    NO_LINKED = "no-linked"
+    COLLEAGUES_OBJECTS_HIDDEN = "colleagues-objects-hidden"
+    # Telemetry
+    TRACE_TREE_NESTED = "trace-tree-nested"
+    UNKNOWN_TRACE_EMPTY = "unknown-trace-empty"
 
 
 @dataclass(frozen=True)

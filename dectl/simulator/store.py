@@ -46,6 +46,12 @@ TABLES = (
         pipeline TEXT, deployment TEXT, name TEXT, kind TEXT, value REAL, count INTEGER, unit TEXT,
         PRIMARY KEY (pipeline, deployment, name, kind)) WITHOUT ROWID""",
 )
+ADDED_TABLES = (
+    """CREATE TABLE IF NOT EXISTS samples (
+        time INTEGER, pipeline TEXT, function TEXT, deployment TEXT, name TEXT, kind TEXT,
+        value REAL, unit TEXT)""",
+)
+"""A file that lacks one gets it on opening. Older versions ignore them, so the format stays."""
 _NARROW_CONDITIONS = {"guid = ?", "name = ?", "vrn = ?", "parent = ?"}
 _COLUMNS = "kind, fields, notes, parent, due, position"
 

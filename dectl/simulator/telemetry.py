@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
+from dectl.simulator import telemetry_shapes as shapes
 from dectl.simulator.call import Call
 from dectl.simulator.deploys import ResolvedFunction
-from dectl.simulator.errors import invalid
-from dectl.simulator.listing import Filter, asked_for, field, integer, paged
-from dectl.simulator.store import Conditions, Json, Record, Store
+from dectl.simulator.errors import Refusal, invalid
+from dectl.simulator.listing import Filter, Page, asked_for, field, integer, one_of, paged
+from dectl.simulator.settings import Switch
+from dectl.simulator.store import Conditions, Json, Kind, Record, Store
 
 SECOND = 1_000_000
 """Telemetry counts in microseconds."""
@@ -35,6 +37,7 @@ def resource(pipeline: Record, deployment: str, function: ResolvedFunction) -> J
         "pipeline_id": pipeline["id"],
         "pipeline_vrn": pipeline["vrn"],
         "function_name": function["function_vrn"].split(":", 3)[-1],
+        "function_vrn": function["function_vrn"],
         "function_deployment_name": deployment,
         "function_revision_id": function["revision_number"],
         "function_host": f"{deployment}-{suffix}.{pipeline['namespace']}.svc.cluster.local",
@@ -84,43 +87,118 @@ def _at_least(severity: str) -> str:
     return "|".join(SEVERITIES[SEVERITIES.index(severity) :])
 
 
+def _message(text: str) -> str:
+    """A pattern for the exact text, or for `TEXT__icontains` or `TEXT__istartswith`."""
+    for suffix, start in (("__icontains", "(?i)"), ("__istartswith", "(?i)^")):
+        if text.endswith(suffix):
+            return start + re.escape(text.removesuffix(suffix))
+    return rf"^{re.escape(text)}\Z"
+
+
+_TRACE_TYPE = """CASE
+    WHEN json_extract(fields, '$.event') IS NOT NULL THEN 'event'
+    WHEN EXISTS (
+        SELECT 1 FROM spans WHERE spans.trace_id = traces.trace_id
+        AND json_extract(spans.fields, '$.attributes."batch.size"')) THEN 'batch'
+    ELSE 'init' END"""
+_BATCH = """json_extract(fields, '$.attributes."batch.trace_id"')"""
+
 _TRACE = {"trace_id": Filter("trace_id = ?")}
-_AFTER, _BEFORE = Filter("time > ?", integer), Filter("time < ?", integer)
+_PIPELINE = {
+    "pipeline_name": _pattern("pipeline_name"),
+    "pipeline_id": Filter("CAST(json_extract(fields, '$.resource.pipeline_id') AS TEXT) = ?"),
+}
+_SPAN = _TRACE | {"span_id": field("span_id")}
 _LOG_FILTERS = {
-    **_TRACE,
-    **{name: _pattern(name) for name in ("pipeline_name", "function_name")},
-    **{name: field(name) for name in ("scope", "span_id")},
-    "pipeline_id": field("resource.pipeline_id", integer),
-    "severity": field("severity", lambda text: SEVERITIES[SEVERITIES.index(text)]),
+    **_SPAN,
+    **_PIPELINE,
+    "function_name": _pattern("function_name"),
+    "resource_vrn": Filter(
+        "? IN (json_extract(fields, '$.resource.pipeline_vrn'), "
+        f"'{Kind.FUNCTION.vrn('')}' || json_extract(fields, '$.resource.function_name'))"
+    ),
+    "scope": field("scope"),
+    "severity": field("severity", one_of(*SEVERITIES)),
     "min_severity": field("severity", _at_least, "REGEXP"),
-    "time_after": _AFTER,
-    "time_before": _BEFORE,
+    "message": field("message", _message, "REGEXP"),
+    "time_after": Filter("time >= ?", integer),
+    "time_before": Filter("time <= ?", integer),
 }
 _TRACE_FILTERS = {
     **_TRACE,
-    "pipeline_name": _pattern("pipeline_name"),
+    **_PIPELINE,
     "pipeline_vrn": field("resource.pipeline_vrn"),
-    "event_type": field("event.type"),
-    "start_time_after": _AFTER,
-    "start_time_before": _BEFORE,
+    **{f"event_{name}": field(f"event.{name}") for name in ("id", "source", "type")},
+    "trace_type": Filter(f"instr(',' || ? || ',', ',' || {_TRACE_TYPE} || ',')"),
+    "start_time_after": Filter("time > ?", integer),
+    "start_time_before": Filter("time <= ?", integer),
 }
 
 
 def logs(call: Call) -> Json:
-    return _page(call, "logs", _LOG_FILTERS)
+    return _page(call, "logs", _LOG_FILTERS).shown(_log)
+
+
+def span_logs(call: Call) -> Json:
+    if not call.query.get("trace_id"):
+        raise Refusal(400, "trace_id is required")
+    rows = select(call.store, "logs", asked_for(call, _SPAN), limit=-1)
+    return Page(rows, None, None).shown(_log)
 
 
 def traces(call: Call) -> Json:
-    return _page(call, "traces", _TRACE_FILTERS)
+    return _page(call, "traces", _TRACE_FILTERS).shown(partial(_trace, call.store))
 
 
 def trace_tree(call: Call) -> Json:
-    if not call.query.get("trace_id"):
+    if not (trace_id := call.query.get("trace_id")):
         raise invalid({"trace_id": "Field required"})
-    return _page(call, "spans", _TRACE)
+    found = _traces_with(call.store, [trace_id])
+    if not found:
+        if call.on(Switch.UNKNOWN_TRACE_EMPTY):
+            return {"root_trace": None, "functions": []}
+        raise Refusal(404, "Trace not found")
+    root = found[0]
+    rows = select(call.store, "spans", {"trace_id = ?": trace_id}, limit=-1)
+    nodes = [{"value": shapes.span(row.fields, root)} for row in rows]
+    linked = {key: _traces_with(call.store, root[key]) for key in ("links_to", "linked_from")}
+    return {
+        "root_trace": root | linked,
+        "functions": _nested(nodes) if call.on(Switch.TRACE_TREE_NESTED) else nodes,
+    }
 
 
-def _page(call: Call, table: Table, filters: dict[str, Filter]) -> Json:
+def _nested(nodes: list[Json]) -> list[Json]:
+    by_id = {node["value"]["span_id"]: node | {"children": []} for node in nodes}
+    roots: list[Json] = []
+    for node in by_id.values():
+        parent = by_id.get(node["value"]["parent_span_id"])
+        (parent["children"] if parent else roots).append(node)
+    return roots
+
+
+def _log(row: Row) -> Json:
+    return shapes.log(row.position, row.fields)
+
+
+def _traces_with(store: Store, trace_ids: list[str]) -> list[Json]:
+    rows = (select(store, "traces", {"trace_id = ?": each}, limit=1) for each in trace_ids)
+    return [_trace(store, row) for found in rows for row in found]
+
+
+def _trace(store: Store, row: Row) -> Json:
+    def column(query: str, value: object) -> list[str]:
+        return [found for (found,) in store.connection.execute(query, [value]) if found]
+
+    trace_id = row.fields["trace_id"]
+    (trace_type,) = column(f"SELECT {_TRACE_TYPE} FROM traces WHERE position = ?", row.position)
+    batches = column(f"SELECT DISTINCT {_BATCH} FROM spans WHERE trace_id = ?", trace_id)
+    events = []
+    if trace_type == "batch":
+        events = column(f"SELECT DISTINCT trace_id FROM spans WHERE {_BATCH} = ?", trace_id)
+    return shapes.trace(row.fields, trace_type, events, batches)
+
+
+def _page(call: Call, table: Table, filters: dict[str, Filter]) -> Page[Row]:
     beyond = f"(time, position) {{}} (SELECT time, position FROM {table} WHERE position = ?)"
-    found = paged(call, partial(select, call.store, table), asked_for(call, filters), beyond=beyond)
-    return found.shown(lambda row: row.fields)
+    return paged(call, partial(select, call.store, table), asked_for(call, filters), beyond=beyond)

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from dectl.simulator import bodies, platform
+from dectl.simulator import bodies, listing, platform
 from dectl.simulator.call import Call, labels, without_nulls
 from dectl.simulator.errors import Refusal
 from dectl.simulator.settings import Switch
@@ -14,6 +14,27 @@ _BODIES = {"Element": bodies.ELEMENT_TRIGGER, "Schedule": bodies.SCHEDULE_TRIGGE
 _SOURCE_FIELDS = ("events", "source_bucket_name")
 
 
+def list_typed(call: Call) -> listing.Page[Record]:
+    if call.on(Switch.SOURCE_TYPES_NEVER_LISTED):
+        return list_plain(call)
+    return listing.page(call, Kind.TRIGGER)
+
+
+def list_plain(call: Call) -> listing.Page[Record]:
+    page = listing.page(call, Kind.TRIGGER)
+    return replace(page, records=[_plain(trigger) for trigger in page.records])
+
+
+def get(call: Call, guid: str) -> Record:
+    return _plain(call.get(Kind.TRIGGER, guid=guid))
+
+
+def _plain(trigger: Record) -> Record:
+    return replace(
+        trigger, fields={key: part for key, part in trigger.fields.items() if key != "source_types"}
+    )
+
+
 def create(call: Call, trigger_type: str) -> Record:
     return call.create(Kind.TRIGGER, call.body["name"], **_fields(call, trigger_type))
 
@@ -21,6 +42,9 @@ def create(call: Call, trigger_type: str) -> Record:
 def put(call: Call, trigger_type: str, guid: str) -> Record:
     trigger = call.get(Kind.TRIGGER, guid=guid)
     call.refuse_changes(trigger, "name")
+    if call.on(Switch.TRIGGER_PUT_KEEPS_OMITTED):
+        kept = {name: trigger.fields.get(name) for name in ("broker", "topic_name", "source_types")}
+        call = replace(call, body=kept | without_nulls(call.body))
     fields = _fields(call, trigger_type)
     source = ["topic", "source_bucket_name"] if call.on(Switch.TRIGGER_SOURCE_IMMUTABLE) else []
     for name in ["type", *source]:

@@ -19,20 +19,30 @@ def delete(call: Call, kind: Kind, guid: str) -> None:
 
 def linked(call: Call, kind: Kind, guid: str) -> Json:
     used = call.get(kind, guid=guid)
-    no_stack = dict.fromkeys(["stack_guid", "stack_name", "stack_status"])
-    rows = [
-        {"pipeline_name": pipeline["name"], **_pin(call, pipeline, used), **no_stack}
-        for pipeline in _users(call, used)
+    users = _users(call, used)
+    shown = [pipeline for pipeline in users if not call.hides(pipeline)]
+    rows = [row for pipeline in shown for row in _links(call, pipeline, used)]
+    return {"data": rows, "linked_to_unknown": len(shown) < len(users)}
+
+
+def _links(call: Call, pipeline: Record, used: Record) -> list[Json]:
+    """A row for each deployment that runs the function, or that the trigger feeds."""
+    pins: Json = {}
+    for number in sorted({pipeline["last_revision_number"], *_deployed(pipeline)}):
+        manifest = rollouts.revision(call, pipeline, number)["manifest"]
+        sources = {each["name"] for each in manifest["triggers"] if each["vrn"] == used["vrn"]}
+        for link in manifest["links"]:
+            if sources.intersection(link["source"]):
+                pins |= {name: {} for name in link["destination"]}
+        for each in manifest["function_deployments"]:
+            if each["function_vrn"] == used["vrn"]:
+                pins[each["name"]] = {"function_revision": each["revision"]}
+    # Stacks are not simulated: each pipeline stands for its own.
+    stack = {f"stack_{key}": pipeline[key] for key in ("guid", "name", "status")}
+    return [
+        {"pipeline_name": pipeline["name"], "function_name": name, **pin, **stack}
+        for name, pin in pins.items()
     ]
-    return {"data": rows, "linked_to_unknown": False}
-
-
-def _pin(call: Call, pipeline: Record, used: Record) -> Json:
-    if used.kind is not Kind.FUNCTION:
-        return {}
-    deployments = rollouts.latest_revision(call, pipeline)["manifest"]["function_deployments"]
-    pins = (each["revision"] for each in deployments if each["function_vrn"] == used["vrn"])
-    return {"function_name": used["name"], "function_revision": next(pins, None)}
 
 
 def _users(call: Call, used: Record) -> list[Record]:

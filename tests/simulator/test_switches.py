@@ -5,8 +5,11 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from support.flows import Handlers, calls
 
 from dectl.simulator import Switch
+from dectl.simulator.events.code import Attempt, Output, Span
+from dectl.simulator.events.plane import EventPlane
 
 PROBES = {}
 V1, V2 = {"ocr": "ocr:v1"}, {"ocr": "ocr:v2"}
@@ -207,6 +210,49 @@ def delete_in_use_refused(api, guids):
     paths = f"functions/{guids.function}", f"triggers/{guids.trigger}"
     codes = [api.delete(path).status_code for path in paths]
     return *codes, api.status(guids.pipeline)[0], api.sim.running("invoices")
+
+
+@probe(None, ["NFS4"])
+def trigger_put_keeps_omitted(api, guids):
+    api.trigger(guids.trigger, source_types=["NFS4"])
+    return api.trigger(guids.trigger).json()["source_types"]
+
+
+@probe([True, False, False], [False, False, False])
+def source_types_never_listed(api, guids):
+    rows = *api.rows("triggers/all"), *api.rows("triggers"), api.read(f"triggers/{guids.trigger}")
+    return ["source_types" in row for row in rows]
+
+
+@probe(200, 404)
+def no_linked(api, guids):
+    return api.get(f"functions/{guids.function}/linked").status_code
+
+
+@probe((2, 200, False, 409), (1, 404, True, 409))
+def colleagues_objects_hidden(api, guids):
+    theirs = api.pipeline(name="theirs", tags=["sim:colleague"], manifest=api.manifest()).json()
+    return (
+        len(api.rows("pipelines")),
+        api.get(f"pipelines/{theirs['guid']}").status_code,
+        api.read(f"triggers/{guids.trigger}/linked")["linked_to_unknown"],
+        api.pipeline(name="theirs").status_code,
+    )
+
+
+@probe(2, 1)
+def trace_tree_nested(api, guids):
+    plane = EventPlane(
+        api.sim, Handlers(ocr=lambda _: Attempt((Output(None),), spans=(Span("read", None, 0, 0),)))
+    )
+    plane.put("scans", "x")
+    plane.drain()
+    return len(api.read("telemetries/trace-tree", trace_id=calls(plane)[0].trace_id)["functions"])
+
+
+@probe(404, 200)
+def unknown_trace_empty(api, guids):
+    return api.get("telemetries/trace-tree?trace_id=0").status_code
 
 
 @pytest.mark.parametrize("on", [False, True])

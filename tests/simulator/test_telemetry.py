@@ -9,6 +9,10 @@ LOGS, TRACES, TREE = (f"telemetries/{name}" for name in ("logs", "traces", "trac
 CREATED = "vastdata.com:Element.ElementCreated"
 
 
+def spans_of(api, trace_id):
+    return [node["value"] for node in api.read(TREE, trace_id=trace_id)["functions"]]
+
+
 def talkative(events):
     return Attempt(
         (Output("done"),),
@@ -31,10 +35,11 @@ def test_a_chain_with_its_retries_is_one_trace(api, plane):
     (trace,) = api.rows(TRACES, event_type=CREATED, pipeline_name="^invoices$")
     assert {call.trace_id for call in calls(plane)} == {trace["trace_id"]}
     assert (trace["status"], trace["end_time"] - trace["start_time"]) == ("ERROR", 2_000_000)
-    spans = api.rows(TREE, trace_id=trace["trace_id"])
-    names = {span["span_id"]: span["name"] for span in spans}
+    spans = spans_of(api, trace["trace_id"])
+    names = {span["span_id"]: span["span_name"] for span in spans}
     assert [
-        (span["name"], names.get(span["parent_span_id"]), span["status"]) for span in spans
+        (span["span_name"], names.get(span["parent_span_id"]), span["span_status"])
+        for span in spans
     ] == [
         ("a", None, "OK"),
         ("read", "a", "UNSET"),
@@ -55,8 +60,14 @@ def test_log_filters(api):
     (pipeline_id,) = api.column("pipelines", "id")
     assert messages(scope="user", pipeline_id=pipeline_id) == ["reading", "blurred"]
     assert messages(min_severity="WARN", function_name="^oc") == ["blurred", failure, failure]
-    assert messages(severity="ERROR", time_after=start) == [failure]
-    assert messages(time_before=start) == messages(pipeline_name="^voices") == []
+    assert messages(severity="ERROR", time_after=start) == [failure, failure]
+    assert messages(severity="ERROR", time_after=start + 1) == [failure]
+    assert messages(severity="ERROR", time_before=start) == [failure]
+    assert (
+        messages(message="BLUR__istartswith") == messages(message="URR__icontains") == ["blurred"]
+    )
+    assert messages(message="blur") == []
+    assert messages(time_before=start - 1) == messages(pipeline_name="^voices") == []
 
 
 @pytest.mark.usefixtures("plane")
@@ -100,7 +111,7 @@ def test_secrets_are_masked(api):
     plane.drain()
     assert plane.dead_letters()[0].error == "no ink for ***"
     assert plane.dead_letters()[0].value == '{"key": "***"}'
-    assert "hunter2" not in str([api.rows(LOGS), api.rows(TREE, trace_id=calls(plane)[0].trace_id)])
+    assert "hunter2" not in str([api.rows(LOGS), spans_of(api, calls(plane)[0].trace_id)])
 
 
 @pytest.mark.usefixtures("trigger")
@@ -110,3 +121,66 @@ def test_a_crashed_rollout_leaves_an_error_log(api):
     assert api.column(LOGS, "message", pipeline_name="invoices", min_severity="ERROR") == [
         "Container ocr:bad exited before it became ready"
     ]
+
+
+def test_the_keys_of_a_trace_tree(api, plane):
+    trace_id = calls(plane)[0].trace_id
+    root = api.read(TREE, trace_id=trace_id)["root_trace"]
+    assert (root["trace_type"], root["event"]["event_type"]) == ("event", CREATED)
+    assert set(root["event"]) == {"event_id", "event_type", "event_source", "event_subject"}
+    assert root["resource"]["pipeline_id"] == str(api.column("pipelines", "id")[0])
+    first, *_, last = spans_of(api, trace_id)
+    assert (first["parent_span_id"], first["error"]) == ("", None)
+    assert last["error"]["error_message"] == "no ink"
+
+
+@pytest.mark.usefixtures("plane")
+def test_trace_filters(api):
+    def types(**filters):
+        return sorted(api.column(TRACES, "trace_type", **filters))
+
+    start = int(api.now) * 10**6
+    assert types(trace_type="init,batch") == ["init", "init"]
+    assert types(start_time_before=start) == types(start_time_after=start - 1) == types() != []
+    assert types(start_time_after=start) == []
+
+
+def test_span_logs(api, plane):
+    path, trace_id = "telemetries/span-logs", calls(plane)[0].trace_id
+    page = next(span for span in spans_of(api, trace_id) if span["span_name"] == "page")
+    assert len(api.rows(path, trace_id=trace_id, limit=1)) == 4
+    assert api.column(path, "message", trace_id=trace_id, span_id=page["span_id"]) == ["blurred"]
+    assert api.get(path).status_code == 400
+
+
+@pytest.mark.usefixtures("plane")
+def test_metrics_are_named_and_aggregated(api):
+    def names(**filters):
+        return [item["name"] for item in api.read("telemetries/metrics/names", **filters)["items"]]
+
+    assert names(search="INK") == names(metric_type="Gauge") == ["ink"]
+    assert "dataengine.function.errors" not in names()
+    api.now += 10
+    asked = {"metric_names": "dataengine.function.invocations", "aggregation": "sum"}
+    answer = api.read("telemetries/metrics", **asked, group_by="function_deployment_name", top_k=1)
+    assert answer["query"]["bucket_size_seconds"] == 60
+    (result,) = answer["results"]
+    (group,) = result["groups"]
+    assert (result["groups_found"], group["group"], group["data"][0][1]) == (2, "b", 2)
+    assert api.read("telemetries/metrics", **asked, timeframe="5s")["results"][0]["groups"] == []
+    for refused in ("", "pages,ink", "ink&max_points=101", "ink&timeframe=soon"):
+        assert api.get(f"telemetries/metrics?metric_names={refused}").status_code == 422
+
+
+def test_a_state_file_without_samples_opens_whole(api, plane, open_api):
+    trace_id = calls(plane)[0].trace_id
+    before = api.rows(LOGS), api.rows(TRACES), [s["span_id"] for s in spans_of(api, trace_id)]
+    with api.sim.database.transaction(write=True) as store:
+        store.connection.execute("DROP TABLE samples")
+        store.connection.execute(
+            "UPDATE spans SET fields = json_remove(fields, '$.scope', '$.traceback')"
+        )
+    api = open_api("{}")
+    after = api.rows(LOGS), api.rows(TRACES), [s["span_id"] for s in spans_of(api, trace_id)]
+    assert after == before
+    assert api.read("telemetries/metrics/names") == {"items": []}

@@ -41,7 +41,8 @@ class Ui:
     def read(self, address):
         """The object as the API lists it, or None."""
         kind, name = address.split("/", 1)
-        return next((row for row in self.rows(f"{kind}s") if row["name"] == name), None)
+        path = "triggers/all" if kind == "trigger" else f"{kind}s"
+        return next((row for row in self.rows(path) if row["name"] == name), None)
 
     def revisions(self, address):
         """A pipeline's or function's revisions, oldest first."""

@@ -103,7 +103,7 @@ class Dispatcher:
             spans = recorder.call(batch, trace_id)
             waits = [self.now - each.due for each in batch]
             built_in = metrics.built_in(waits, recorder.duration, failed=attempt.error is not None)
-            metrics.add(store, instance, [*built_in, *attempt.measurements])
+            metrics.add(store, instance, self.time, [*built_in, *attempt.measurements])
             if attempt.error is not None:
                 for each in batch:
                     deliveries.save(store, each.failed(attempt.error, self.now + recorder.duration))
@@ -122,7 +122,7 @@ class Dispatcher:
         self.journal.append(Started(self.at, instance.pipeline, instance.deployment, init))
         with self._database.transaction(write=True) as store:
             Recorder(store, deployment, init, self.time).init()
-            metrics.add(store, instance, init.measurements)
+            metrics.add(store, instance, self.time, init.measurements)
         return None if init.error is None else Attempt(error=init.error, timed_out=init.timed_out)
 
     def _forward(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import repeat
 
 from dectl.simulator.events.code import Instance, Measurement
 from dectl.simulator.events.journal import Metric
@@ -10,6 +11,9 @@ from dectl.simulator.store import Store
 _ADD = """
     INSERT INTO metrics VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
     SET value = excluded.value + iif(kind = 'Gauge', 0, value), count = count + excluded.count"""
+_SAMPLE = "INSERT INTO samples VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+_ERRORS = "dataengine.function.errors"
+"""For test cases only: the runtime was not seen to export it."""
 
 
 def built_in(waits: Sequence[int], duration: int, *, failed: bool) -> Iterator[Measurement]:
@@ -22,22 +26,25 @@ def built_in(waits: Sequence[int], duration: int, *, failed: bool) -> Iterator[M
     )
     yield Measurement("dataengine.function.invoke_duration", "Histogram", duration / 1000, 1, "ms")
     if failed:
-        yield Measurement("dataengine.function.errors", "Counter", 1)
+        yield Measurement(_ERRORS, "Counter", 1)
 
 
 BUILT_IN = tuple(each.name for each in built_in((), 0, failed=True))
 
 
-def add(store: Store, instance: Instance, measurements: Iterable[Measurement]) -> None:
-    where = instance.pipeline, instance.deployment
-    store.connection.executemany(
-        _ADD,
-        [
-            (*where, each.name, each.kind, float(each.value), each.count, each.unit)
-            for each in measurements
-            if math.isfinite(each.value)
-        ],
-    )
+def add(store: Store, instance: Instance, time: int, measurements: Iterable[Measurement]) -> None:
+    """Add to the totals, and keep the samples that the API's queries read."""
+    pipeline, deployment = instance.pipeline, instance.deployment
+    for each in measurements:
+        if not math.isfinite(each.value):
+            continue
+        what, value = (each.name, each.kind), float(each.value)
+        store.connection.execute(_ADD, (pipeline, deployment, *what, value, each.count, each.unit))
+        if each.name != _ERRORS:
+            # A histogram arrives as a sum and a count, so each of its samples is the mean.
+            count = max(each.count, 1) if each.kind == "Histogram" else 1
+            sample = time, pipeline, instance.function, deployment, *what, value / count, each.unit
+            store.connection.executemany(_SAMPLE, repeat(sample, count))
 
 
 def read(store: Store) -> list[Metric]:

@@ -11,6 +11,8 @@ from dectl.simulator.events.topology import Deployment
 from dectl.simulator.store import Json, Store
 from dectl.simulator.telemetry import RUNTIME, SECOND
 
+_EVENT_KEYS = ("id", "type", "source", "subject")
+
 
 @dataclass(frozen=True)
 class Recorder:
@@ -80,7 +82,7 @@ class Recorder:
         for index, span in enumerate(self.attempt.spans):
             start, end = (self.start + round(time * SECOND) for time in (span.start, span.end))
             ids = trace_id, id_of(index), id_of(span.parent)
-            self._put_span(*ids, span.name, span.status, start, end, dict(span.attributes))
+            self._put_span(*ids, span.name, span.status, start, end, dict(span.attributes), "user")
         for log in self._logs(stage):
             said = log.severity, log.message, log.scope
             telemetry.add_log(
@@ -92,7 +94,15 @@ class Recorder:
         if self.attempt.error is not None:
             attributes = attributes | {"error": self.attempt.error}
         self._put_span(
-            trace_id, span_id, parent, name, self._status, self.start, self._end, attributes
+            trace_id,
+            span_id,
+            parent,
+            name,
+            self._status,
+            self.start,
+            self._end,
+            attributes,
+            RUNTIME,
         )
         return span_id
 
@@ -106,6 +116,7 @@ class Recorder:
         start: int,
         end: int,
         attributes: Json,
+        scope: str,
     ) -> None:
         fields = {
             "trace_id": trace_id,
@@ -116,6 +127,8 @@ class Recorder:
             "start_time": start,
             "end_time": end,
             "attributes": attributes,
+            "scope": scope,
+            "traceback": self.attempt.traceback if scope == RUNTIME else "",
             "resource": self.deployment.resource,
         }
         telemetry.put(self.store, "spans", start, fields)
@@ -150,7 +163,7 @@ def extend_trace(
         "status": status,
         "start_time": start,
         "end_time": end,
-        "event": event and {name: event.attributes[name] for name in ("id", "type", "source")},
+        "event": event and {name: event.attributes.get(name, "") for name in _EVENT_KEYS},
         "resource": resource,
     }
     if known:
