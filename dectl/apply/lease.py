@@ -18,6 +18,9 @@ _WRITE_ATTEMPTS = 4
 _WAIT_FOR_RELEASE = 0.25
 _WAIT_FOR_HOLDER = 1.0
 _TEARDOWN_SECONDS = 600
+_CONFLICTS_OF_A_RACE = 3
+_LONGEST_UNSEEN_WAIT = 30.0
+_UNSEEN = "which exists but which this user may not see"
 
 
 class LeaseLost(DectlError):
@@ -35,7 +38,7 @@ class LeaseKeeper:
 
     def acquire(self, patience: float, say: Callable[[str], None]) -> None:
         """Wait up to `patience` seconds for another holder, and take over from a dead one."""
-        started, unanswered = self._clock.now(), 0
+        started, unanswered, unseen = self._clock.now(), 0, 0
         while True:
             found = self._backend.read_lease(self._lease.owner)
             waited = self._clock.now() - started
@@ -45,6 +48,8 @@ class LeaseKeeper:
                     self._clock.now(),
                 )
                 return
+            if found:
+                unseen = 0
             if found and (found.releasing or found.seconds_left > 0):
                 if waited >= (max(patience, _TEARDOWN_SECONDS) if found.releasing else patience):
                     raise _still_held(found, waited)
@@ -62,8 +67,11 @@ class LeaseKeeper:
             try:
                 self._backend.write_lease(self._lease)
                 unanswered += 1  # until a read shows it
-            except (Conflict, LostAnswer) as failure:
-                unanswered += isinstance(failure, LostAnswer)
+            except Conflict:
+                unseen += 1
+                self._wait_for_unseen(unseen, waited, patience, say)
+            except LostAnswer:
+                unanswered += 1
                 if unanswered >= _WRITE_ATTEMPTS or waited >= max(patience, _TEARDOWN_SECONDS):
                     raise
                 self._clock.sleep(_WAIT_FOR_RELEASE)
@@ -96,6 +104,25 @@ class LeaseKeeper:
         except BackendError:
             return False
         return True
+
+    def _wait_for_unseen(
+        self, conflicts: int, waited: float, patience: float, say: Callable[[str], None]
+    ) -> None:
+        """The name is taken but not listed: a race that was just lost, or another user's lease."""
+        if conflicts < _CONFLICTS_OF_A_RACE:
+            self._clock.sleep(_WAIT_FOR_RELEASE)
+            return
+        if waited >= patience:
+            raise DectlError.of(
+                "locked",
+                f"gave up after {waited:.0f}s on the lease of {self._lease.owner}, {_UNSEEN}",
+                hint="Wait longer with --lock-timeout, or, if that run is dead, "
+                "have its user or a tenant admin run `dectl unlock`.",
+            )
+        say(f"waiting for the lease, {_UNSEEN}")
+        # Each look is a refused write, so they grow rarer.
+        pause = min(max(waited, _WAIT_FOR_HOLDER), _LONGEST_UNSEEN_WAIT)
+        self._clock.sleep(min(pause, patience - waited))
 
     def _renew(self) -> None:
         with suppress(LostAnswer):

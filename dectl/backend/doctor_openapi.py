@@ -1,4 +1,4 @@
-"""Holding the routes, field names and types that dectl sends against a cluster's OpenAPI document."""
+"""Holding the routes and fields that dectl sends against a cluster's OpenAPI document."""
 
 import re
 from collections.abc import Iterator
@@ -65,9 +65,7 @@ def _faults(document: Row, schema: Any, value: Any, at: str = "") -> list[str]:
     candidates = [
         _faults_in(document, each, value, at)
         for each in _alternatives(document, schema)
-        if any(
-            name in each.get("type", name) for name in fitting
-        )  # one type's name, or a list of them
+        if any(name in each.get("type", name) for name in fitting)  # one name, or a list
     ]
     return min(candidates, key=len, default=[f"{at.rstrip('.') or 'the body'} is no {expected}"])
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from dectl.model.address import Address
 from dectl.model.canonical import Spec
@@ -98,3 +98,17 @@ class Backend(Protocol):
     def spans(self, trace_id: str) -> Sequence[Span]: ...
 
     def close(self) -> None: ...
+
+
+class Users(NamedTuple):
+    """The pipelines that use a function or trigger; `hidden` if there are more than it may name."""
+
+    pipelines: frozenset[Address] = frozenset()
+    hidden: bool = False
+
+
+@runtime_checkable
+class KnowsUsers(Protocol):
+    """Optional in a backend. Without it, only the visible manifests tell what is in use."""
+
+    def users(self, live: Live) -> Users: ...

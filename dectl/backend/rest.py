@@ -11,7 +11,7 @@ from dectl.backend import revisions, telemetry, wire
 from dectl.backend.connection import Connection, Login, check_http_url, find_login
 from dectl.backend.errors import Invalid, NotFound
 from dectl.backend.parallel import in_parallel
-from dectl.backend.protocol import Filter, Lease
+from dectl.backend.protocol import BackendError, Conflict, Filter, Lease, Users
 from dectl.backend.session import Row, Session, unexpected
 from dectl.model.address import Address, Kind, vrn
 from dectl.model.canonical import Spec
@@ -95,9 +95,9 @@ class RestBackend:
         )
         sensitive = sensitive_values(body)
         if live is None:
-            return self.session.write("POST", path, f"create {address}", body, sensitive).get(
-                "guid"
-            )
+            with self._explaining_conflict(address):
+                created = self.session.write("POST", path, f"create {address}", body, sensitive)
+            return created.get("guid")
         self.session.write("PUT", f"{path}/{live.guid}", f"update {address}", body, sensitive)
         if address.kind is Kind.FUNCTION and spec["publish"] and not live.spec["publish"]:
             self._publish(live)
@@ -106,7 +106,21 @@ class RestBackend:
     def deploy(self, pipeline: Live) -> None:
         self.session.write("POST", f"pipeline/{pipeline.guid}/deploy", f"deploy {pipeline.address}")
 
+    def users(self, live: Live) -> Users:
+        doing = f"ask what uses {live.address}"
+        try:
+            answer = self.session.get(f"{live.address.kind}s/{live.guid}/linked", doing)
+        except NotFound:  # the route is newer than 5.5
+            return Users()
+        with _understanding(doing):
+            pipelines = (Address(Kind.PIPELINE, row["pipeline_name"]) for row in answer["data"])
+            return Users(frozenset(pipelines), bool(answer["linked_to_unknown"]))
+
     def delete(self, live: Live) -> None:
+        # The plan asked too, but rollouts may have taken minutes since.
+        if live.address.kind is not Kind.PIPELINE and self.users(live).hidden:
+            message = f"cannot delete {live.address}: a pipeline that this user may not see uses it"
+            raise BackendError.of("in-use", message)
         with suppress(NotFound):
             self.session.write(
                 "DELETE", f"{live.address.kind}s/{live.guid}", f"delete {live.address}"
@@ -155,6 +169,19 @@ class RestBackend:
 
     def close(self) -> None:
         self.session.close()
+
+    @contextmanager
+    def _explaining_conflict(self, address: Address) -> Iterator[None]:
+        try:
+            yield
+        except Conflict as conflict:
+            if "being deleted" in str(conflict) or self._find_row(address, None, f"read {address}"):
+                raise
+            raise Conflict.of(
+                "refused",
+                f"{conflict}; no {address} is listed, so it may be one that this user may not see",
+                hint="Choose another name, or ask an administrator for access to it.",
+            ) from None
 
     def _read_all(self, kind: Kind, wanted: Filter) -> list[Live]:
         listed = list({row["guid"]: row for row in self._list(kind, f"list {kind}s")}.values())

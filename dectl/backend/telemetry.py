@@ -4,7 +4,7 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterator
 from datetime import datetime
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from dectl.backend.errors import NotFound
@@ -94,15 +94,9 @@ def _newest(
     doing = f"read the {what} of pipeline/{query.pipeline}"
     given = {key: value for key, value in filters.items() if value} | {"order_by": "desc"}
 
-    def rows() -> Iterator[Row]:
-        for _ in range(MOST_PAGES):
-            page, cursor = session.page(f"telemetries/{what}", doing, **given)
-            yield from page
-            if not (page and cursor):
-                return
-            given["cursor"] = cursor
-
-    own = (row for row in rows() if _resource(row).get("pipeline_name") in (None, query.pipeline))
+    pages = islice(session.pages(f"telemetries/{what}", doing, **given), MOST_PAGES)
+    rows = chain.from_iterable(pages)
+    own = (row for row in rows if _resource(row).get("pipeline_name") in (None, query.pipeline))
     return list(islice(filter(matches, own), query.limit))
 
 
