@@ -199,7 +199,7 @@ class Project:
 
     def _idle_overrides(self, environment: Environment) -> Iterator[Diagnostic]:
         """A misspelt --var would leave the old value in force without a word."""
-        parts = {key: key.split(".") for key in environment.overrides}
+        parts = {key: key.split(".") for key in environment.overrides if key != "environment"}
         unknown = set(self._reader.unmentioned({part for key in parts for part in parts[key]}))
         for key in (key for key in parts if unknown.intersection(parts[key])):
             hint = did_you_mean(key, environment.variable_files)
