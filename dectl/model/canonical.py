@@ -25,6 +25,7 @@ def canonical(kind: Kind, document: Document) -> Spec:
     spec = RULES[kind].canonical(document)
     if kind is Kind.PIPELINE:
         text = spec["manifest"]["config"]["environment_variables"].pop(INPUTS_VARIABLE, "")
+        text = " ".join(text) if isinstance(text, tuple) else text
         spec["inputs"] = dict(pair.split("=", 1) for pair in text.split() if "=" in pair)
     return spec
 

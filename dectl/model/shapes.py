@@ -40,20 +40,32 @@ class Value:
 
 @dataclass(frozen=True)
 class Texts:
-    """Text by name: a map, or a list of pairs if `pair` names their two keys."""
+    """Text by name: a map, or a list of pairs if `pair` names their two keys.
+
+    A name that a cluster's list gives several texts keeps them all, as a tuple.
+    """
 
     pair: tuple[str, str] | None = None
 
-    def canonical(self, value: Any) -> dict[str, str]:
-        if self.pair:
-            name_key, text_key = self.pair
-            value = {item[name_key]: item.get(text_key) for item in value or ()}
-        return {name: _text(text) for name, text in (value or {}).items()}
+    def canonical(self, value: Any) -> dict[str, Any]:
+        if not self.pair:
+            return {name: _text(text) for name, text in (value or {}).items()}
+        name_key, text_key = self.pair
+        texts: dict[str, list[str]] = {}
+        for item in value or ():
+            texts.setdefault(item[name_key], []).append(_text(item.get(text_key)))
+        return {
+            name: each[0] if len(set(each)) == 1 else tuple(each) for name, each in texts.items()
+        }
 
-    def document(self, value: dict[str, str]) -> Any:
-        if self.pair:
-            return [dict(zip(self.pair, item, strict=True)) for item in value.items()]
-        return dict(value)
+    def document(self, value: dict[str, Any]) -> Any:
+        if not self.pair:
+            return dict(value)
+        return [
+            dict(zip(self.pair, (name, text), strict=True))
+            for name, texts in value.items()
+            for text in (texts if isinstance(texts, tuple) else [texts])
+        ]
 
     def without_defaults(self, value: Any) -> Any:
         return value

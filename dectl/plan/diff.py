@@ -105,7 +105,7 @@ def _masked(path: tuple[str, ...], value: Any) -> Any:
     if isinstance(value, PendingPin):
         return PENDING
     if isinstance(value, tuple):
-        return list(value)
+        return [_masked(path, part) for part in value]
     return MASK if is_sensitive(path, value) else value
 
 

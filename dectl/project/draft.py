@@ -9,7 +9,7 @@ from typing import Any
 
 from dectl.git import WorkingTree
 from dectl.model.address import Address, Kind
-from dectl.model.canonical import Spec, canonical
+from dectl.model.canonical import Spec, canonical, to_document
 from dectl.model.desired import Declared, Document, DocumentPath
 from dectl.model.diagnostics import DectlError, Location, Severity, error, has_errors
 from dectl.model.server_chosen import as_asked
@@ -21,8 +21,9 @@ from dectl.project.files import Written, read_documents
 from dectl.project.limits import Budget
 from dectl.project.objects import declare
 from dectl.project.overlay import Overlay
+from dectl.project.rules import check_rules
 from dectl.project.splicing import Editable, SharedValueError
-from dectl.project.templates import is_template
+from dectl.project.templates import escape, is_template, render
 from dectl.project.writing import dump
 
 
@@ -60,9 +61,10 @@ class Draft:
         text = Editable.decode(path, self.source.read(path)).text
         return [name for name in self._placeholders.values if f"{{{{ {name} }}}}" in text]
 
-    def create(self, kind: Kind, spec: Spec) -> str:
+    def create(self, kind: Kind, spec: Spec, write_only: Document) -> str:
+        _refuse_repeats(kind, spec)
         path = self._free_path(Address(kind, spec["name"]))
-        document = shortest_document(kind, marked(spec))
+        document = shortest_document(kind, marked(spec)) | write_only
         data = dump([self._placeholders.written(document, spec["name"])]).encode()
         _check(kind, self._reload(kind, path, data, 0), spec, ())
         self._files[path] = data
@@ -71,6 +73,7 @@ class Draft:
     def fold(self, declared: Declared, document: Document, spec: Spec) -> list[Folded]:
         """Make the file that renders as `document` say `spec`, as far as that is safe."""
         kind, path, index = declared.address.kind, declared.location.file, declared.index
+        _refuse_repeats(kind, spec)
         written = _document(self.source, path, index)
         file = original = Editable.decode(path, self.source.read(path))
         folded = []
@@ -132,6 +135,13 @@ def _document(source: WorkingTree, path: str, index: int) -> Written:
     return next(written for written in read_documents(source, path) if written.index == index)
 
 
+def _refuse_repeats(kind: Kind, spec: Spec) -> None:
+    """A cluster may hold two entries of one name. A file may not, and must not lose one."""
+    for found in check_rules(kind, to_document(kind, spec), ""):
+        if found.code == "duplicate-name":
+            raise DectlError.of(found.code, found.message)
+
+
 def _check(kind: Kind, document: Document, spec: Spec, left: Collection[tuple[str, ...]]) -> None:
     for edit in edits(kind, document, as_asked(kind, spec, canonical(kind, document))):
         if not any(edit.field[: len(field)] == field for field in left):
@@ -155,7 +165,11 @@ def _obstacle(written: Document, path: DocumentPath) -> str | None:
 def _has_template(value: Any) -> bool:
     if isinstance(value, dict | list):
         return any(map(_has_template, value.values() if isinstance(value, dict) else value))
-    return is_template(value)
+    if not is_template(value):
+        return False
+    # Text that is only escaped, as an import leaves it, is a plain value.
+    text, failures = render(value, {}, (), Budget())
+    return bool(failures) or not isinstance(text, str) or escape(text) != value
 
 
 def _respecting_scalars(found: list[Edit], written: Document, spec: Spec) -> Iterator[Edit]:

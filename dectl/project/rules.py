@@ -93,6 +93,13 @@ def _check_link(
         message = "a link that starts at a trigger cannot have conditional labels"
         hint = "Functions set labels. Filter a trigger with name_prefix or name_suffix."
         yield Finding((*at, labels), "labels-on-trigger-link", message, hint)
+    values: dict[str, Any] = {}
+    for path, label in _entries(link, at, labels, dict):
+        key, value = label.get("triggerLabelName"), label.get("triggerLabelValue")
+        if isinstance(key, str) and values.setdefault(key, value) != value:
+            message = f"the label {key} is given two values, which no event can have"
+            hint = "All labels of a link must match. For either value, use two links."
+            yield Finding((*path, "triggerLabelName"), "duplicate-name", message, hint)
 
 
 def _check_config(config: Document, at: DocumentPath) -> Iterator[Finding]:

@@ -1,5 +1,6 @@
 """Checks a document against its schema, and says what jsonschema finds in plain words."""
 
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -91,7 +92,7 @@ def _explain(error: "ValidationError") -> Iterator[Finding]:
     value: Any = error.instance
     name, about = label(path), schema.get("description")
     match str(error.validator):
-        case "additionalProperties":
+        case "additionalProperties" if "patternProperties" not in schema:
             unknown = (key for key in value if key not in schema["properties"])
             yield from (_unknown_key(path, key, schema["properties"]) for key in unknown)
         case "required":
@@ -114,8 +115,12 @@ def _explain(error: "ValidationError") -> Iterator[Finding]:
         case "minimum" | "maximum" as bound:
             limit = f"{'at least' if bound == 'minimum' else 'at most'} {schema[bound]}"
             yield Finding(path, "out-of-range", f"{name} must be {limit}, not {value}", about)
-        case "minItems" | "minLength" | "minProperties":
+        case "minItems" | "minLength" | "minProperties" if not value:
             yield Finding(path, "empty-value", f"{name} cannot be empty", about)
+        case keyword:
+            # jsonschema's own message would quote the value, which may be a credential.
+            rule = f"{keyword}: {json.dumps(error.validator_value)}"
+            yield Finding(path, "bad-value", f"{name} breaks the rule `{rule}`", about)
 
 
 def _unknown_key(path: DocumentPath, key: str, known: Schema) -> Finding:

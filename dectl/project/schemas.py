@@ -28,10 +28,13 @@ def inlined_schema(kind: str) -> Schema:
     del published["$schema"]
 
     def inline(part: Any) -> Any:
+        if isinstance(part, list):
+            return list(map(inline, part))
         if not isinstance(part, dict):
             return part
         if "$ref" in part:
-            return inline(definitions[part["$ref"].removeprefix("#/$defs/")])
+            beside = {key: value for key, value in part.items() if key != "$ref"}
+            return inline(definitions[part["$ref"].removeprefix("#/$defs/")] | beside)
         return {key: inline(value) for key, value in part.items()}
 
     return {key: inline(value) for key, value in published.items()}
