@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from support.tenant import create_foreign_pipeline
 from support.world import World
 
 PIPELINE, FILE = "pipeline/thumbnails", "pipelines/thumbnails.yaml"
@@ -203,10 +204,7 @@ def test_every_field_is_imported():
         run = run_import(world, "--all")
         assert "skipped" not in run.stdout, run.stderr
         supplied = "--var everything_word=not-a-real-one --var everything_word_2=nor-this-one"
-        changes = world.plan(supplied).json["changes"]
-        # The file now spells out the interval's anchor, which the cluster had chosen.
-        paths = [field["path"] for each in changes for field in each["fields"]]
-        assert paths == ["cron_schedule", "inputs.trigger/often"]
+        world.assert_converged(supplied)
 
 
 @pytest.mark.parametrize(
@@ -270,3 +268,40 @@ def test_a_pin_that_dectl_wrote_is_no_hotfix_once_its_function_has_moved(world):
     assert world.dectl("import pipeline/thumbnails").code == 0
     assert world.git("diff", "--numstat") == "1\t1\tpipelines/thumbnails.yaml\n"
     assert "timeout: 90" in world.read("pipelines/thumbnails.yaml")
+
+
+def test_a_draft_is_listed_and_left_out_unless_named(applied):
+    create_foreign_pipeline(applied, deploy=False)
+    for arguments in ("--all", "pipeline/*"):
+        assert "pipeline/search: skipped (a Draft" in run_import(applied, arguments).stdout
+    applied.assert_converged()
+    run_import(applied, "pipeline/search")
+    assert "name: search" in applied.read("pipelines/search.yaml")
+
+
+UNREACHABLE = {"artifact_source": "far/away", "image_tag": "1", "skip_image_validation": True}
+
+
+def test_an_image_that_the_cluster_cannot_reach_can_be_written_back(applied):
+    applied.holds(images={"far/away:1": "missing", "far/away:2": "missing"})
+    registry = {"container_registry_vrn": "vast:dataengine:container-registries:sim"}
+    applied.ui.create("function/far", UNREACHABLE | registry | {"architecture": "arm"})
+    run_import(applied, "function/far")
+    applied.apply("--adopt")
+    applied.edit("functions/far.yaml", "arm", "x86")
+    applied.apply()
+    applied.assert_converged()
+    applied.edit("functions/far.yaml", "'1'", "'2'")
+    applied.apply(code=3)
+
+
+def test_a_lost_file_gets_back_what_the_cluster_never_shows(world):
+    world.holds(images={"far/away:1": "missing", "far/away:2": "missing"})
+    world.write("functions/far.yaml", {"name": "far", "container_registry": "sim"} | UNREACHABLE)
+    world.commit()
+    world.apply()
+    world.remove("functions/far.yaml")
+    world.commit()
+    run_import(world, "function/far")
+    world.edit("functions/far.yaml", "'1'", "'2'")
+    world.apply()

@@ -10,7 +10,7 @@ from dectl.commands.past import past_of
 from dectl.commands.workspace import Workspace
 from dectl.model.address import Address, Kind, in_write_order
 from dectl.model.canonical import Spec, canonical, to_document, with_ignored_from
-from dectl.model.desired import Declared, Desired
+from dectl.model.desired import Declared, Desired, Document
 from dectl.model.diagnostics import (
     DectlError,
     Diagnostic,
@@ -18,8 +18,9 @@ from dectl.model.diagnostics import (
     did_you_mean,
     warning,
 )
+from dectl.model.fields import WRITE_ONLY_FIELDS
 from dectl.model.imported import Effect, Imported, ImportedObject
-from dectl.model.observed import Live, Observed
+from dectl.model.observed import Live, Observed, State
 from dectl.model.pipeline import pins_of, references
 from dectl.model.server_chosen import as_asked
 from dectl.plan.edits import live_form
@@ -39,7 +40,8 @@ def import_objects(
     tenant = {address: live for address, live in observed.objects.items() if not live.is_deleting}
     asked = {a for pattern in patterns for a in _matching(pattern, tenant, desired.owner.prefix)}
     importer = _Importer(workspace, desired, observed, tenant, asked, saved=saved)
-    return importer.run(asked if patterns else tenant)
+    spelled = {Address(each.kind, desired.owner.prefixed(each.name)) for each in patterns}
+    return importer.run(asked if patterns else tenant, spelled)
 
 
 def _matching(pattern: Address, tenant: Collection[Address], prefix: str) -> list[Address]:
@@ -73,16 +75,25 @@ class _Importer:
         self._past = past_of(self.workspace)
         self._diagnostics: list[Diagnostic] = []
 
-    def run(self, chosen: Collection[Address]) -> Imported:
+    def run(self, chosen: Collection[Address], spelled: Collection[Address]) -> Imported:
+        """`spelled` are those asked for by name, and not by a pattern."""
+        drafts = {
+            address
+            for address in chosen
+            if self._is_new_draft(self.tenant[address]) and address not in spelled
+        }
         used = {
             address
-            for live in (self.tenant[address] for address in chosen)
+            for live in (self.tenant[address] for address in chosen if address not in drafts)
             if live.address.kind is Kind.PIPELINE and not self._belongs_elsewhere(live)
             for address in references(self._version(live)) & self.tenant.keys()
         }
         # Pipelines come last: their pins and references depend on what else has a file.
         ordered = sorted({*chosen, *used}, key=in_write_order)
-        objects = tuple(self._import(self.tenant[address]) for address in ordered)
+        objects = tuple(
+            _left_out(address) if address in drafts else self._import(self.tenant[address])
+            for address in ordered
+        )
         written = [each for each in objects if each.is_written]
         self._check_project(written)
         self._draft.save()
@@ -110,9 +121,13 @@ class _Importer:
             complete = not (declared or address in self.named)
             return ImportedObject(address, Effect.SKIPPED, reason=reason, complete=complete)
 
+    def _is_new_draft(self, live: Live) -> bool:
+        is_draft = live.address.kind is Kind.PIPELINE and live.status.state == State.DRAFT
+        return is_draft and live.address not in self._declared and not self._belongs_elsewhere(live)
+
     def _belongs_elsewhere(self, live: Live) -> str | None:
         owner = self.desired.owner
-        if live.stamp and live.stamp.owner != owner:
+        if live.stamp and not live.stamp.is_of(owner):
             return f"owned by {live.stamp.owner}"
         if not live.address.name.startswith(owner.prefix):
             return f"its name does not start with {owner.prefix}"
@@ -132,7 +147,7 @@ class _Importer:
 
     def _create(self, live: Live) -> ImportedObject:
         spec = self._for_file(live, self._content(live, None))
-        path = self._draft.create(live.address.kind, spec)
+        path = self._draft.create(live.address.kind, spec, self._never_read_back(live))
         self._declared.add(live.address)
         return ImportedObject(live.address, Effect.CREATED, path)
 
@@ -158,18 +173,29 @@ class _Importer:
 
     def _content(self, live: Live, in_git: Spec | None) -> Spec:
         """The live object, less what dectl adds by itself."""
-        if live.address.kind is not Kind.PIPELINE:
-            return live.spec
+        kind, version, written = live.address.kind, self._version(live), self._written(live)
+        if in_git is None and written:
+            # What the cluster chose for a lost file's object stays the cluster's to choose.
+            version = written if as_asked(kind, version, written) == written else version
+        if kind is not Kind.PIPELINE:
+            return version
         functions = {a: self.tenant[a] for a in live.uses & self._declared if a in self.tenant}
-        spec = without_followed_pins(self._version(live), functions, in_git, self._own_pins(live))
-        return spec | {"inputs": {}}
+        # dectl's own pins are no edit to a file, however far their functions have moved.
+        own_pins = pins_of(written) if written and in_git else {}
+        return without_followed_pins(version, functions, in_git, own_pins) | {"inputs": {}}
 
-    def _own_pins(self, live: Live) -> dict[str, int]:
-        """Those that dectl wrote to a declared pipeline, however far its functions have moved."""
-        if not live.stamp or live.address not in self.desired.objects:
-            return {}
-        written = Edits(live, live.stamp, {}, self.desired, self.observed, self._past).written()
-        return pins_of(written) if written else {}
+    def _written(self, live: Live) -> Spec | None:
+        if live.stamp is None:
+            return None
+        return Edits(live, live.stamp, {}, self.desired, self.observed, self._past).written()
+
+    def _never_read_back(self, live: Live) -> Document:
+        """Such as `skip_image_validation`, which only the commit of a lost file still has."""
+        then = self._past(live.stamp.commit.sha) if live.stamp and live.stamp.commit else None
+        document = (
+            then.objects[live.address].document if then and live.address in then.objects else {}
+        )
+        return {name: document[name] for name in WRITE_ONLY_FIELDS if name in document}
 
     def _for_file(self, live: Live, spec: Spec) -> Spec:
         kind, prefix = live.address.kind, self.desired.owner.prefix
@@ -193,6 +219,11 @@ class _Importer:
                 message = f"a value that looks like a credential became the variable {name}"
                 hint = f"Pass --var {name}=VALUE from now on, or move the value to a secret."
                 yield warning("variable-to-supply", message, Location(path), hint)
+
+
+def _left_out(draft: Address) -> ImportedObject:
+    reason = "a Draft, which the next apply would deploy; name it to import it"
+    return ImportedObject(draft, Effect.SKIPPED, reason=reason)
 
 
 def _left_alone(address: Address, folded: Folded) -> Diagnostic:

@@ -45,7 +45,7 @@ def survey(workspace: Workspace, desired: Desired, options: PlanOptions) -> Plan
     passed_over: set[Kind] = set()
 
     def matters(address: Address, stamp: Stamp | None) -> bool:
-        if address in planner.mentioned or (stamp and stamp.owner == desired.owner):
+        if address in planner.mentioned or (stamp and stamp.is_of(desired.owner)):
             return True
         passed_over.add(address.kind)
         return False
@@ -59,5 +59,10 @@ def survey(workspace: Workspace, desired: Desired, options: PlanOptions) -> Plan
         has_every_pipeline=Kind.PIPELINE not in passed_over,
     )
     plan = planner.plan(observed, options)
-    absorbed = absorbed_edits(plan, past_of(workspace))
-    return planner.plan(observed, options, absorbed) if absorbed else plan
+    past = past_of(workspace)
+    absorbed: set[Address] = set()
+    # A pipeline is judged again once the inputs that it follows are no longer blocked.
+    while more := absorbed_edits(plan, past) - absorbed:
+        absorbed |= more
+        plan = planner.plan(observed, options, absorbed)
+    return plan

@@ -48,7 +48,7 @@ class Live:
     deployed_revision: int | None = None
 
     def is_owned_by(self, owner: Owner) -> bool:
-        return self.stamp is not None and self.stamp.owner == owner
+        return self.stamp is not None and self.stamp.is_of(owner)
 
     @property
     def is_deleting(self) -> bool:

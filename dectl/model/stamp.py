@@ -2,13 +2,15 @@
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 TAG_PREFIX = "dectl.v"
 LEASE_PREFIX = "dectl-lease-"
 _VERSION_1 = f"{TAG_PREFIX}1."
 _DIRTY = "-dirty"
+MAX_TAG_LENGTH = 128
+_MAX_OWNER_LENGTH = MAX_TAG_LENGTH - len(f"{_VERSION_1}owner:@sealed")
 
 
 class Owner(NamedTuple):
@@ -18,6 +20,18 @@ class Owner(NamedTuple):
 
     def __str__(self) -> str:
         return "/".join(filter(None, self))
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        project, _, rest = text.partition("/")
+        return cls(project, *rest.split("/", 1))
+
+    def shortened(self) -> "Owner":
+        """What a new stamp says: a name too long for a tag is cut, and a hash keeps it unique."""
+        if len(str(self)) <= _MAX_OWNER_LENGTH:
+            return self
+        environment = f"{self.environment[:22]}~{short_hash(str(self), 16)}"
+        return Owner(self.project[:24], environment, self.prefix[:40])
 
     def prefixed(self, name: str) -> str:
         """The name on the cluster, whether it was typed with the prefix or without."""
@@ -51,6 +65,12 @@ class Stamp:
     """The commit that was Ready before `commit` was applied."""
     protected: bool = False
     held: bool = False
+    # Saved plans hash the repr, which therefore stays as it was released.
+    undone: tuple[str, ...] = field(default=(), repr=False)
+    """A hash of each field that the holding rollback changed; empty if they are not known."""
+
+    def is_of(self, owner: Owner) -> bool:
+        return self.owner in (owner, owner.shortened())
 
     def to_tags(self, name: str) -> list[str]:
         values = {
@@ -60,6 +80,7 @@ class Stamp:
             "previous": self.previous,
             "protected": self.protected and "true",
             "hold": self.held and "true",
+            "undone": ".".join(self.undone),
         }
         return [f"{_VERSION_1}{key}:{value}" for key, value in values.items() if value]
 
@@ -74,12 +95,13 @@ class Stamp:
         if "/" not in owner or seal != _seal(name):
             return None
         return cls(
-            Owner(*owner.split("/", 2)),
+            Owner.parse(owner),
             values.get("digest", ""),
             Commit.parse(values["commit"]) if "commit" in values else None,
             Commit.parse(values["previous"]) if "previous" in values else None,
             protected="protected" in values,
             held="hold" in values,
+            undone=tuple(filter(None, values.get("undone", "").split("."))),
         )
 
 

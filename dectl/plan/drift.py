@@ -134,19 +134,18 @@ class _Survey:
         if untouched:
             return None
         differences = self._differences(live)
+        edits = Edits(live, stamp, wanted, self.plan.desired, self.plan.observed, self.past)
         if untouched is None:
             why = "its stamp was made with other `ignore` rules, or by another dectl"
             found = DriftFinding(address, Problem.CANNOT_TELL, why, differences=differences)
-            return found if differences and not stamp.held else None
+            return found if differences and not stamp.held and edits.fields() != () else None
         saved_differs = not wanted or self._loses_content(live, wanted)
         if not saved_differs and live.deployed in (None, live.spec):
             return None
         since = (
             f"since dectl wrote commit {stamp.commit}" if stamp.commit else "since dectl wrote it"
         )
-        fields = Edits(
-            live, stamp, wanted, self.plan.desired, self.plan.observed, self.past
-        ).fields()
+        fields = edits.fields()
         if fields:
             return DriftFinding(address, Problem.EDITED, since, _reach_of(fields), fields)
         if fields is None and (differences or not wanted):

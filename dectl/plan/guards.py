@@ -3,23 +3,34 @@
 from dectl.model.canonical import Spec
 from dectl.model.fields import IMMUTABLE_FIELDS
 from dectl.model.observed import Live
+from dectl.model.server_chosen import as_asked
 from dectl.model.stamp import NEWER_DECTL, Owner
 from dectl.plan.change import Block, Guard, PlanOptions
+from dectl.plan.edits import Edited
+from dectl.plan.holds import touches_undone
 
 
 def guard_write(
-    live: Live, wanted: Spec, owner: Owner, options: PlanOptions, *, differs: bool, edited: bool
+    live: Live,
+    wanted: Spec,
+    owner: Owner,
+    options: PlanOptions,
+    *,
+    differs: bool,
+    edited: Edited | None,
 ) -> Block | None:
     """`differs`: the write changes the object's content. `edited`: it would discard an edit."""
     return (
         _ownership(live, owner, options, differs=differs)
         or _immutable(live, wanted)
-        or _hold(live, options, differs=differs)
+        or _hold(live, options, differs=differs and _redoes(live, wanted))
         or _drift(live, options, edited=edited)
     )
 
 
-def guard_delete(live: Live, options: PlanOptions, *, listed: bool, edited: bool) -> Block | None:
+def guard_delete(
+    live: Live, options: PlanOptions, *, listed: bool, edited: Edited | None
+) -> Block | None:
     """`listed`: `protect` names it now, whether or not an apply has stamped that."""
     if live.stamp and live.stamp.protected:
         return Block(
@@ -49,7 +60,7 @@ def _ownership(live: Live, owner: Owner, options: PlanOptions, *, differs: bool)
     other = live.stamp.owner
     if other == NEWER_DECTL:
         return Block(Guard.OTHER_OWNER, "a newer dectl stamped it", "Upgrade dectl.")
-    if other == owner or str(other) in options.adopt_from:
+    if any(map(live.stamp.is_of, (owner, *map(Owner.parse, options.adopt_from)))):
         return None
     return Block(
         Guard.OTHER_OWNER,
@@ -69,6 +80,12 @@ def _immutable(live: Live, wanted: Spec) -> Block | None:
     )
 
 
+def _redoes(live: Live, wanted: Spec) -> bool:
+    if not (live.stamp and live.stamp.held):
+        return False
+    return touches_undone(live.stamp, as_asked(live.address.kind, live.spec, wanted), wanted)
+
+
 def _hold(live: Live, options: PlanOptions, *, differs: bool) -> Block | None:
     lifted = options.release_hold or options.rollback or not differs
     if lifted or not (live.stamp and live.stamp.held):
@@ -80,11 +97,11 @@ def _hold(live: Live, options: PlanOptions, *, differs: bool) -> Block | None:
     )
 
 
-def _drift(live: Live, options: PlanOptions, *, edited: bool) -> Block | None:
+def _drift(live: Live, options: PlanOptions, *, edited: Edited | None) -> Block | None:
     if options.overwrite_drift or not edited:
         return None
     return Block(
         Guard.DRIFT,
-        "it was edited on the cluster, and this would discard the edit",
+        edited.value,
         f"Keep the edit with `dectl import {live.address}`, or discard it with --overwrite-drift.",
     )

@@ -2,8 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec, digest
@@ -93,13 +94,7 @@ class Inputs:
         if address.kind is Kind.TRIGGER:
             ignored = (*_NOT_SETTINGS, *self.desired.ignored_fields(address))
             return digest(self.wanted[address], ignored)[-12:]
-        images = {
-            json.dumps([image.get(field) for field in IMAGE_FIELDS])
-            for deployment in deployments(pipeline).values()
-            if function_of(deployment) == address and "revision" in deployment
-            if (image := self.image(address, deployment["revision"]))
-        }
-        return short_hash("".join(sorted(images)), 12)
+        return function_fingerprint(address, pipeline, partial(self.image, address))
 
     def _gets_revision(self, function: Address) -> bool:
         return function in self.changes and self.changes[function].adds_revision
@@ -111,6 +106,18 @@ class Inputs:
         """
         blocked = address in self.changes and self.changes[address].block is not None
         return blocked and user is not None and not (user.stamp and user.stamp.held)
+
+
+def function_fingerprint(
+    function: Address, pipeline: Spec, image_of: Callable[[int], Spec | None]
+) -> str:
+    images = {
+        json.dumps([image.get(field) for field in IMAGE_FIELDS])
+        for deployment in deployments(pipeline).values()
+        if function_of(deployment) == function and "revision" in deployment
+        if (image := image_of(deployment["revision"]))
+    }
+    return short_hash("".join(sorted(images)), 12)
 
 
 def secret_fingerprint(owner: Owner, name: str, entries: Mapping[str, str]) -> str:

@@ -6,14 +6,15 @@ from dataclasses import dataclass, replace
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec
 from dectl.model.desired import Desired
-from dectl.model.fields import REVISION_FIELDS, WRITE_ONLY_FIELDS
+from dectl.model.fields import IMAGE_FIELDS, REVISION_FIELDS, WRITE_ONLY_FIELDS
 from dectl.model.observed import Live, State
 from dectl.model.server_chosen import as_asked
 from dectl.model.stamp import Stamp
 from dectl.plan.change import Action, Change, FieldChange, PlanOptions, Write
 from dectl.plan.diff import TagLookup, count_unchanged, field_changes
-from dectl.plan.edits import LiveForm, live_form, loses_content
+from dectl.plan.edits import Edited, LiveForm, live_form, loses_content
 from dectl.plan.guards import guard_write
+from dectl.plan.holds import undone_fields
 from dectl.plan.selection import matches
 
 
@@ -37,10 +38,10 @@ class ObjectPlanner:
                 field_changes(address.kind, None, wanted, self.tag_of),
                 adds_revision=address.kind is Kind.FUNCTION,
                 live=live,
-                write=self._write(address, wanted, self._stamp(address, None, moved=True)),
+                write=self._write(address, wanted, self._stamp(address, None, None, wanted)),
             )
         form = live_form(live, wanted, self.desired.ignored_fields(address))
-        stamp = self._stamp(address, live, moved=form.before != wanted)
+        stamp = self._stamp(address, live, form.before, wanted)
         stamp_fields = _stamp_changes(live.stamp, stamp)
         if form.before != wanted or not form.untouched or stamp_fields:
             return self._update(live, declared, wanted, form, stamp)
@@ -56,10 +57,10 @@ class ObjectPlanner:
     ) -> Change:
         address, before = live.address, form.before
         differs = loses_content(live, wanted, declared)
-        edited = differs and form.untouched is False and address not in self.absorbed
+        edited = form.edited if differs and address not in self.absorbed else None
         fields = field_changes(address.kind, before, wanted, self.tag_of)
         stamp_fields = _stamp_changes(live.stamp, stamp)
-        reason = self._why_update(live, form, fields, stamp_fields, edited=edited)
+        reason = self._why_update(live, form, fields, stamp_fields, edited=edited is Edited.SURELY)
         if not fields and live.deployed:
             # Git's manifest is saved already, so what changes is what runs.
             before = as_asked(address.kind, live.deployed, wanted)
@@ -67,6 +68,10 @@ class ObjectPlanner:
             if fields and live.is_owned_by(stamp.owner):
                 reason = f"revision {live.revision} is saved but not deployed"
         write = self._write(address, wanted, stamp)
+        adds_revision = address.kind is Kind.FUNCTION and _adds_revision(before, write)
+        if adds_revision and all(before.get(name) == wanted.get(name) for name in IMAGE_FIELDS):
+            # The cluster accepted this image, perhaps unchecked, and never says which.
+            write = replace(write, write_only={**write.write_only, "skip_image_validation": True})
         return Change(
             address,
             Action.UPDATE,
@@ -74,8 +79,8 @@ class ObjectPlanner:
             fields + stamp_fields,
             count_unchanged(before, wanted),
             guard_write(live, wanted, stamp.owner, self.options, differs=differs, edited=edited),
-            edited,
-            adds_revision=address.kind is Kind.FUNCTION and _adds_revision(before, write),
+            edited is not None,
+            adds_revision=adds_revision,
             live=live,
             write=write,
         )
@@ -113,15 +118,20 @@ class ObjectPlanner:
             return "what runs differs from what is saved"
         return "--redeploy asks for it" if matches(live.address, self.options.redeploy) else None
 
-    def _stamp(self, address: Address, live: Live | None, *, moved: bool) -> Stamp:
-        desired = self.desired
-        stamp = Stamp(desired.owner, "", desired.commit, protected=desired.protects(address))
+    def _stamp(
+        self, address: Address, live: Live | None, before: Spec | None, wanted: Spec
+    ) -> Stamp:
+        desired, moved = self.desired, before != wanted
         old = live.stamp if live and live.is_owned_by(desired.owner) else None
+        owner = old.owner if old else desired.owner.shortened()
+        stamp = Stamp(owner, "", desired.commit, protected=desired.protects(address))
         if self.options.rollback:
             # No previous commit: a second rollback must not return to the release just left.
             # Protection stays, even if it is younger than the commit.
             protected = stamp.protected or bool(old and old.protected)
-            return replace(stamp, held=moved or bool(old and old.held), protected=protected)
+            held = moved or bool(old and old.held)
+            undone = undone_fields(old, before, wanted) if before else ()
+            return replace(stamp, held=held, undone=undone, protected=protected)
         if live is None or old is None or address.kind is not Kind.PIPELINE:
             return stamp
         leaves_ready_commit = moved and live.runs_latest and str(old.commit) != str(stamp.commit)

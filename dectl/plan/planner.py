@@ -79,7 +79,7 @@ class Planner:
             live for live in owned if live.address in selected and live.address not in wanted
         ]
         left_out = [change for address, change in changes.items() if address not in selected]
-        deletes, diagnostics = plan_prune(orphans, len(owned), left_out, desired, options)
+        deletes, diagnostics = plan_prune(orphans, len(owned), left_out, desired, options, absorbed)
         diagnostics += unmatched(options, known, self._uses.keys())
         diagnostics += _unmatched_protection(desired, known)
         diagnostics += secrets.not_compared(desired, selected, options)

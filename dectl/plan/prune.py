@@ -1,16 +1,14 @@
 """Objects that are owned but no longer declared."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 
-from dectl.model.address import Kind
-from dectl.model.canonical import Spec
+from dectl.model.address import Address, Kind
 from dectl.model.desired import Desired
 from dectl.model.diagnostics import Diagnostic, error, warning
-from dectl.model.fields import DEPRECATED_FACTORS
 from dectl.model.observed import Live, State
-from dectl.model.pipeline import deployments, with_deployments
 from dectl.plan.change import Action, Block, Change, Guard, PlanOptions
-from dectl.plan.edits import live_form
+from dectl.plan.edits import likely_request, live_form
 from dectl.plan.guards import guard_delete
 
 MASS_DELETE_COUNT = 3
@@ -23,6 +21,7 @@ def plan_prune(
     left_out: Iterable[Change],
     desired: Desired,
     options: PlanOptions,
+    absorbed: Collection[Address],
 ) -> tuple[list[Change], list[Diagnostic]]:
     """`left_out` holds the changes that --target or --exclude keeps out of the plan."""
     if options.rollback:
@@ -39,8 +38,8 @@ def plan_prune(
     pipelines_first = sorted(
         orphans, key=lambda live: (live.address.kind != Kind.PIPELINE, live.address)
     )
-    deletes = [_delete(live, desired, options) for live in pipelines_first]
-    return deletes, _mass_delete(len(deletes), owned, desired, options)
+    deletes = [_delete(live, desired, options, absorbed) for live in pipelines_first]
+    return deletes, _mass_delete(deletes, owned, desired, options)
 
 
 def _not_running(change: Change) -> bool:
@@ -48,15 +47,17 @@ def _not_running(change: Change) -> bool:
     return change.address.kind is Kind.PIPELINE and not is_ready
 
 
-def _delete(live: Live, desired: Desired, options: PlanOptions) -> Change:
-    block = None
+def _delete(
+    live: Live, desired: Desired, options: PlanOptions, absorbed: Collection[Address]
+) -> Change:
+    block = edited = None
     if not live.is_deleting:
-        form = live_form(live, _likely_request(live), desired.ignored_fields(live.address))
-        listed, edited = desired.protects(live.address), form.untouched is False
-        block = guard_delete(live, options, listed=listed, edited=edited)
+        form = live_form(live, likely_request(live), desired.ignored_fields(live.address))
+        edited = None if live.address in absorbed else form.edited
+        block = guard_delete(live, options, listed=desired.protects(live.address), edited=edited)
         block = _in_skipped_file(live, desired) or block
     reason = "owned by this environment and no longer declared"
-    return Change(live.address, Action.DELETE, reason, block=block, live=live)
+    return Change(live.address, Action.DELETE, reason, block=block, edited=bool(edited), live=live)
 
 
 def _in_skipped_file(live: Live, desired: Desired) -> Block | None:
@@ -70,26 +71,15 @@ def _in_skipped_file(live: Live, desired: Desired) -> Block | None:
     )
 
 
-def _likely_request(live: Live) -> Spec:
-    """Stands in for the file. Autoscaling beside a deprecated factor was the cluster's choice."""
-    if live.address.kind is not Kind.PIPELINE:
-        return live.spec
-    spelled_out = {
-        name: deployment
-        for name, deployment in deployments(live.spec).items()
-        if deployment["resources"].keys().isdisjoint(DEPRECATED_FACTORS)
-    }
-    return with_deployments(live.spec, spelled_out)
-
-
 def _kept(live: Live, hint: str) -> Diagnostic:
     lasts = "still runs" if live.address.kind is Kind.PIPELINE else "is still on the cluster"
     return warning("undeclared", f"{live.address} is no longer declared, but {lasts}", hint=hint)
 
 
 def _mass_delete(
-    count: int, owned: int, desired: Desired, options: PlanOptions
+    deletes: Sequence[Change], owned: int, desired: Desired, options: PlanOptions
 ) -> list[Diagnostic]:
+    count = len(deletes)
     if options.allow_mass_delete or not count:
         return []
     if not desired.objects:
@@ -99,7 +89,16 @@ def _mass_delete(
             f"pruning would delete {count} of {owned} owned objects, "
             f"more than {MASS_DELETE_COUNT} and more than {MASS_DELETE_SHARE:.0%}"
         )
+    elif count == owned and not _is_rename(deletes, desired):
+        why = "pruning would delete everything that this environment owns"
     else:
         return []
-    hint = "If that is meant, pass --allow-mass-delete, or run `dectl destroy`."
-    return [error("mass-delete", why, hint=hint)]
+    going = ", ".join(str(change.address) for change in deletes)
+    hint = "If files are missing, restore them. If this is meant, pass --allow-mass-delete."
+    return [error("mass-delete", f"{why}: {going}", hint=hint)]
+
+
+def _is_rename(deletes: Sequence[Change], desired: Desired) -> bool:
+    """Whether each object that goes has a successor of its kind."""
+    going = Counter(change.address.kind for change in deletes)
+    return going <= Counter(address.kind for address in desired.objects)

@@ -8,13 +8,15 @@ from typing import Any
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec, canonical, digest, with_ignored_from
 from dectl.model.desired import Desired
-from dectl.model.observed import Live, Observed, State
+from dectl.model.observed import Live, Observed, Pin, State
 from dectl.model.pipeline import deployments, function_of, pins_of, with_pins
 from dectl.model.server_chosen import as_asked, possible_requests
 from dectl.model.shapes import value_at
 from dectl.model.stamp import Commit, Stamp
 from dectl.plan.change import Plan
 from dectl.plan.diff import differing_paths, shown_at
+from dectl.plan.edits import likely_request, stamped_rules
+from dectl.plan.inputs import function_fingerprint
 
 Past = Callable[[str], Desired | None]
 """What the commit with this sha declared; None if that cannot be read."""
@@ -104,16 +106,40 @@ class Edits:
         return bool(value_at(pinned, path) != value_at(running, path))
 
     def written(self) -> Spec | None:
-        """What dectl last wrote. Only a form that reproduces the stamp's digest is believed."""
-        ignored = self.desired.ignored_fields(self.live.address)
-        forms = map(self._like_saved, self._candidates())
-        return next((form for form in forms if digest(form, ignored) == self.stamp.digest), None)
+        """What dectl last wrote: a form that reproduces the stamp's digest, if that can be made."""
+        rules = stamped_rules(self.stamp, self.desired.ignored_fields(self.live.address))
+        if rules is None:
+            found = self._as_committed()
+        else:
+            forms = (with_ignored_from(self.live.spec, each, rules) for each in self._candidates())
+            found = next((form for form in forms if digest(form, rules) == self.stamp.digest), None)
+        return found and self._like_saved(found)
+
+    def _as_committed(self) -> Spec | None:
+        """A clean commit says all but the pins, and the fingerprints vouch for those."""
+        commit, saved = self.stamp.commit, self.live.spec
+        declared = self._declared_at(commit) if commit and not commit.dirty else None
+        if declared is None or self.live.address.kind is not Kind.PIPELINE:
+            return declared
+        pins = {
+            name: pin
+            for name, pin in pins_of(saved).items()
+            if self._has_fingerprinted_images(function_of(deployments(saved)[name]))
+        }
+        return with_pins(declared, pins) | {"inputs": saved["inputs"]}
+
+    def _has_fingerprinted_images(self, function: Address) -> bool:
+        saved = self.live.spec
+        now = function_fingerprint(function, saved, lambda n: self.observed.image(Pin(function, n)))
+        return bool(saved["inputs"].get(str(function)) == now)
 
     def _candidates(self) -> Iterator[Spec]:
         """The stamped commit comes last, as it costs the most to read."""
         address = self.live.address
-        if self.live.deployed:
-            yield from possible_requests(address.kind, self.live.deployed, self.wanted)
+        for version in self.live.versions:
+            yield from possible_requests(
+                address.kind, version, self.wanted or likely_request(self.live)
+            )
         if declared := self.desired.objects.get(address):
             yield from self._as_sent(canonical(address.kind, declared.document))
         if self.stamp.commit and (old := self._declared_at(self.stamp.commit)):
@@ -156,8 +182,9 @@ def absorbed_edits(plan: Plan, past: Past) -> set[Address]:
     for change in plan.changes:
         live, write = change.live, change.write
         # A pipeline was planned against its inputs as blocked, so it must wait for them.
-        if change.edited and live and live.stamp and write and absorbed.isdisjoint(change.needs):
-            edits = Edits(live, live.stamp, write.spec, plan.desired, plan.observed, past)
+        if change.edited and live and live.stamp and absorbed.isdisjoint(change.needs):
+            wanted = write.spec if write else {}
+            edits = Edits(live, live.stamp, wanted, plan.desired, plan.observed, past)
             if edits.fields() == ():
                 absorbed.add(change.address)
     return absorbed
