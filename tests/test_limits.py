@@ -3,8 +3,12 @@
 import json
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+
+from dectl.git import WorkingTree
+from dectl.project import Project, limits
 
 TRIGGER = "name: t\ncron_schedule: 5m\n"
 CONFIG = "project: p\nenvironments:\n  e:\n    url: sim:state.db\n"
@@ -34,26 +38,48 @@ def doubling(step):
 
 WORK, VALUE, DIGITS = "50,000,000 characters", "4,000,000 characters", "30 digits"
 TEMPLATES = {
-    "{{ 'a' * 10**9 }}": "cannot use *",
+    "{{ 'a' * 10**9 }}": VALUE,
     "{{ 9**9**9 }}": DIGITS,
     "{{ 1 | round(-999999999) }}": DIGITS,
     "{% set n = 99 %}" + "{% set n = n * n %}" * 60: DIGITS,
     "{% set t = text %}" + "{% set t = t ~ t %}" * 60: VALUE,
-    "{% for a in text %}" * 3 + "{% endfor %}" * 3: WORK,
+    "{% for a in text %}" * 3 + ("x" * 9999 + "{% endfor %}") * 3: WORK,
     "{% for a in many %}{{ text }}{% endfor %}": WORK,
-    "{{ '%999999999s' % 'a' }}": "cannot use %",
-    "{{ 'a'.ljust(999999999) }}": "'ljust'",
-    "{{ '{:999999999}'.format(1) }}": "'format'",
+    "{{ '%999999999s' % 'a' }}": VALUE,
+    "{{ 'a'.ljust(999999999) }}": VALUE,
+    "{{ '{:999999999}'.format(1) }}": VALUE,
     "{{ text | join(text) }}": VALUE,
     "{{ text | replace('', text) }}": VALUE,
     "{{ many | map('replace', '', text) | list }}": WORK,
-    "{% macro m() %}{{ m() }}{{ m() }}{% endmacro %}{{ m() }}": "statements other than",
-    "{% for a in many recursive %}{{ loop(many) }}{% endfor %}": "recursive loops",
+    "{% macro m() %}{{ m() }}{{ m() }}{% endmacro %}{{ m() }}": "recursion",
+    "{% for a in 'ab' recursive %}{{ loop('ab') }}{% endfor %}": "recursion",
     "{{ 1 }}" * 10_000: "65,536 characters",
     **{
-        f"{{{{ 'a' | {name}(999999999) }}}}": f"the filter {name}"
-        for name in ("center", "indent", "format", "batch", "slice")
+        f"{{{{ 'a' | {name}(999999999) }}}}": VALUE
+        for name in ("center", "indent", "slice", "tojson")
     },
+    "{{ 'a' | batch(999999999, 0) }}": VALUE,
+    "{{ '%999999999d' | format(1) }}": VALUE,
+    "{{ '%*d' % (999999999, 1) }}": VALUE,
+    "{{ '%(a)s' * 9999 % {'a': text} }}": VALUE,
+    "{{ '%999999999d' is odd }}": VALUE,
+    "{{ '{:{}}'.format(1, 999999999) }}": VALUE,
+    "{{ ('{0}' * 99999).format(text) }}": WORK,
+    "{{ text.join(text) }}": VALUE,
+    "{{ text.translate({97: text}) }}": VALUE,
+    "{{ (text * 70).strip('b' * 999999 ~ 'a') }}": VALUE,
+    "{{ ('<>' * 999999) | striptags }}": VALUE,
+    "{{ text | wordwrap(1, wrapstring=text) }}": VALUE,
+    "{{ (1).to_bytes(999999999) }}": "'to_bytes'",
+    "{{ range(10**9) }}": "10,000 items",
+    "{{ many | random }}": "'random'",
+    "{% set t = text * 70 %}{{ t" + " ~ t" * 999 + " }}": WORK,
+    "{% set t = text * 70 %}" + "".join(f"{{% set t{n} = t[1:] %}}" for n in range(400)): WORK,
+    "{% set t = text %}" + "{% set t = [t, t] %}" * 60 + "{{ t | string }}": VALUE,
+    "{% set t = text %}" + "{% set t %}{{ t }}{{ t }}{% endset %}" * 60: VALUE,
+    "{% set n = namespace(t='a') %}{% for _ in many %}{% set n.t = n.t + n.t %}{% endfor %}": VALUE,
+    "{% macro m(t) %}{{ m(t ~ t) }}{% endmacro %}{{ m('a') }}": VALUE,
+    "{% for a in text %}" + "x" * 50_000 + "{% endfor %}": WORK,
 }
 ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
 EXCESSES = [
@@ -91,6 +117,21 @@ def test_each_excess_is_refused_within_a_cap_on_memory_and_time(tmp_path):
         ("{% for k, v in {'b': 1, 'a': 2} | dictsort %}{{ k }}{{ v }}{% endfor %}", "a2b1"),
         ("{% for a in 'xy' %}{{ a }}{% if not loop.last %},{% endif %}{% endfor %}", "x,y"),
         ("{% set n = 2 ** 3 * 5 % 7 %}{{ n }} {{ (n / 3) | round(1) }}", "5 1.7"),
+        (
+            "{{ '%s-%02d' | format('a', 3) }} {{ '%03d' % 7 }} {{ '{:>3}'.format(1) }}",
+            "a-03 007   1",
+        ),
+        ("{{ [1, 2] | sum }} {{ 'a_b'.replace('_', '-').title() }} {{ '=' * 3 }}", "3 A-B ==="),
+        ("{{ '-'.join(range(3) | map('string')) }} {{ '/a/' | trim('/') }}", "0-1-2 a"),
+        ("{% macro m(a) %}<{{ a }}>{% endmacro %}{{ m(1) }}{{ m(true) }}", "<1><true>"),
+        ("{{ range | default('unset') }} {{ dict(a=1) | tojson ~ '<' }}", 'unset {"a": 1}<'),
+        ("{% filter upper %}a{{ 'b' | center(3) }}{% endfilter %}{{ 'c' | indent }}", "A B c"),
+        ("{% for a, b in [(1, 2)] if a %}{{ loop.cycle(b, a) }}{% endfor %}", "2"),
+        (
+            "{% set namespace = 'dev' %}{% set n = namespace(sum=0) %}{% for a in [1, 2] %}"
+            "{% set n.sum = n.sum + a %}{% endfor %}{{ namespace }}{{ n.sum }}",
+            "dev3",
+        ),
         ("{% raw %}{{ x }}{% endraw %}", "{{ x }}"),
         ("{{ result | default(bucket) | upper | replace('O', '0') }}", "PH0T0S"),
         ("{{ 'a.b'.split('.') | map('upper') | join('-') }} {{ bucket[1:3] }}", "A-B ho"),
@@ -102,6 +143,18 @@ def test_everyday_templates_work(world, template, expected):
     objects = world.dectl("render -o json").json["objects"]
     documents = {each["address"]: each["document"] for each in objects}
     assert documents["trigger/t"]["description"] == expected
+
+
+@pytest.mark.parametrize(
+    ("limit", "said"), [("MAX_TEMPLATE_SECONDS", "a template runs"), ("MAX_SECONDS", "in all")]
+)
+def test_an_endless_template_is_stopped_in_any_thread(world, monkeypatch, limit, said):
+    monkeypatch.setattr(limits, limit, 0.05)
+    world.write("t.yaml", described("{% for a in 'a' * 9999 %}" * 3 + "{% endfor %}" * 3))
+    project = Project.open(WorkingTree(world.root))
+    with ThreadPoolExecutor() as pool:
+        found = pool.submit(project.validate, "local", {}).result().diagnostics
+    assert any(each.code == "too-large" and said in each.message for each in found)
 
 
 @pytest.fixture

@@ -1,12 +1,21 @@
 """How large a project may grow as it is read, so that a small file cannot exhaust a machine."""
 
+import time
 from collections.abc import MappingView
 from typing import Any
 
 MAX_NODES = 500_000
+MAX_ALIASED = 1_000_000
 MAX_DEPTH = 64
+MAX_ENVIRONMENTS = 500
+MAX_NAME = 1_000
+MAX_ROUTES = 10_000
+MAX_ERRORS = 100
 MAX_FOR_EACH = 10_000
 MAX_TEMPLATE = 65_536
+MAX_RANGE = 10_000
+MAX_TEMPLATE_SECONDS = 2
+MAX_SECONDS = 10
 MAX_DIGITS = 30
 MAX_VALUE = 4_000_000
 MAX_WORK = 50_000_000
@@ -16,6 +25,7 @@ VALUE_COST = 25
 TOO_LARGE = "too-large"
 
 _MAX_NUMBER = 10**MAX_DIGITS
+_CLOCK_INTERVAL = 0.005
 
 
 class TooLargeError(Exception):
@@ -27,6 +37,25 @@ class Budget:
 
     def __init__(self) -> None:
         self._left = MAX_WORK
+        self._seconds = 0.0
+        self.start_template()
+
+    def start_template(self) -> None:
+        self._seconds_before = self._seconds
+        self._next_reading = time.monotonic() + _CLOCK_INTERVAL
+        self._last_reading: float | None = None
+
+    def check_time(self) -> None:
+        """Count processor time, so that a busy machine refuses nothing. That clock is slow."""
+        if (now := time.monotonic()) < self._next_reading:
+            return
+        reading = time.thread_time()
+        self._seconds += reading - (self._last_reading or reading)
+        self._next_reading, self._last_reading = now + _CLOCK_INTERVAL, reading
+        if self._seconds - self._seconds_before > MAX_TEMPLATE_SECONDS:
+            raise TooLargeError(f"a template runs for over {MAX_TEMPLATE_SECONDS} seconds")
+        if self._seconds > MAX_SECONDS:
+            raise TooLargeError(f"templates run for over {MAX_SECONDS} seconds in all")
 
     def spend(self, size: int) -> None:
         self._left -= size
@@ -48,7 +77,7 @@ def size_of(value: Any, depth: int = 0) -> int:
     if depth > MAX_DEPTH:
         raise TooLargeError(f"a value has over {MAX_DEPTH} levels")
     size = VALUE_COST
-    if isinstance(value, dict | list | tuple | MappingView):
+    if isinstance(value, dict | list | tuple | set | MappingView):
         parts: Any = (*value, *value.values()) if isinstance(value, dict) else value
         for part in parts:
             size += size_of(part, depth + 1)

@@ -3,15 +3,15 @@
 import math
 import re
 from collections.abc import Callable, ItemsView, KeysView, ValuesView
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 import jinja2
 from jinja2 import nodes
 
 from dectl.model.diagnostics import did_you_mean
-from dectl.project.limits import MAX_TEMPLATE, Budget, TooLargeError, size_of
-from dectl.project.metering import BUDGET, MeteredEnvironment
+from dectl.project.capped import BUDGET, CappedEnvironment, checked
+from dectl.project.limits import MAX_TEMPLATE, Budget, TooLargeError
 from dectl.project.templates import Variables, as_text
 
 _UNSET = re.compile(r"'(\w+)' is undefined")
@@ -32,25 +32,25 @@ def evaluate(template: str, variables: Variables, budget: Budget) -> Any:
     if len(template) > MAX_TEMPLATE:
         raise TooLargeError(f"a template is over {MAX_TEMPLATE:,} characters long")
     BUDGET.set(budget)
+    run = _compile(template)
+    budget.start_template()
     try:
-        value = _compile(template)(variables)
-        budget.spend_on_value(size_of(value))
-        return _plain(value)
+        return _plain(checked(run(variables)))
     except jinja2.UndefinedError as problem:
         if unset := _UNSET.fullmatch(str(problem)):
             raise UnsetVariableError(unset[1]) from None
         raise
 
 
-@cache
+@lru_cache(maxsize=4096)
 def _compile(template: str) -> Callable[[Variables], Any]:
     tree = _JINJA.parse(template)
     match tree.body:
         case [nodes.Output(nodes=[lone])] if template[:2] + template[-2:] == "{{}}":
             tree.body = [nodes.Assign(nodes.Name("result", "store"), lone).set_lineno(1)]
-            module = _JINJA.metered(tree).make_module
+            module = _JINJA.capped(tree).make_module
             return lambda variables: vars(module(dict(variables)))["result"]
-    return _JINJA.metered(tree).render
+    return _JINJA.capped(tree).render
 
 
 def _plain(value: Any) -> Any:
@@ -69,8 +69,9 @@ def _plain(value: Any) -> Any:
     raise TypeError(f"it gives a {type(value).__name__}, not data")
 
 
-def _inside_text(value: Any) -> str:
-    value = _plain(value)
+@jinja2.pass_context  # keeps Jinja from working out constants as it compiles
+def _inside_text(_: object, value: Any) -> str:
+    value = _plain(checked(value))
     if value is None:
         raise TypeError("a variable with no value cannot be part of a text")
     if isinstance(value, list | dict):
@@ -78,6 +79,6 @@ def _inside_text(value: Any) -> str:
     return as_text(value)
 
 
-_JINJA = MeteredEnvironment(
+_JINJA = CappedEnvironment(
     undefined=jinja2.StrictUndefined, finalize=_inside_text, keep_trailing_newline=True
 )

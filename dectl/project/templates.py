@@ -52,15 +52,12 @@ def render(
             return [fill(item, (*path, index)) for index, item in enumerate(value)]
         if not is_template(value) or is_too_large(findings):
             return value
-        from dectl.project import metering, sandbox  # jinja2 is slow to import
+        from dectl.project import sandbox  # jinja2 is slow to import
 
         try:
             return sandbox.evaluate(value, variables, budget)
         except TooLargeError as limit:
             findings.append(too_large(path, limit))
-        except metering.UnsupportedError as part:
-            hint = "Put the finished value in a variable, or see docs/limits.md for what works."
-            findings.append(Finding(path, "bad-template", f"templates cannot use {part}", hint))
         except sandbox.UnsetVariableError as unset:
             findings.append(Finding(path, UNDEFINED_VARIABLE, str(unset), unset.hint(variables)))
         except Exception as problem:  # an expression can raise whatever Python can

@@ -1,0 +1,156 @@
+"""Jinja's sandbox keeps a template from reaching out; these caps keep it from running away."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from functools import wraps
+from typing import Any
+
+import jinja2
+from jinja2 import nodes, utils
+from jinja2.runtime import Context, LoopContext
+from jinja2.sandbox import ImmutableSandboxedEnvironment, SandboxedFormatter
+from jinja2.visitor import NodeTransformer
+
+from dectl.project import growth
+from dectl.project.limits import MAX_DIGITS, MAX_RANGE, VALUE_COST, Budget, TooLargeError, size_of
+
+BUDGET: ContextVar[Budget] = ContextVar("budget")
+
+# A plan must be the same each time, and the others have no bound on their cost.
+_LEFT_OUT = frozenset({"random", "urlize", "encode", "to_bytes"})
+_CHECK = "<check>"  # no template can spell this name
+_SCOPES = ("_loop_vars", "_block_vars")  # Jinja adds these to a call
+
+
+def checked(value: Any) -> Any:
+    """Count a value against the caps on size and time."""
+    budget = BUDGET.get()
+    budget.check_time()
+    if type(value) is str:  # nearly always
+        budget.spend_on_value(VALUE_COST + len(value))
+        return value
+    if isinstance(value, Iterator) and not isinstance(value, LoopContext):
+        value = [checked(item) for item in value]
+    budget.spend_on_value(size_of(value))
+    # Markup would escape the text that is added to it.
+    return str(value) if isinstance(value, str) and hasattr(value, "__html__") else value
+
+
+def _foresee(estimate: growth.Estimate | None, /, *arguments: Any, **named: Any) -> None:
+    if estimate:
+        BUDGET.get().spend_on_value(max(0, estimate(*arguments, **named)))
+
+
+def _capped(function: Callable[..., Any], estimate: growth.Estimate | None) -> Callable[..., Any]:
+    own = int(hasattr(function, "jinja_pass_arg"))  # Jinja's context comes before the arguments
+
+    @wraps(function)
+    def run(*arguments: Any, **named: Any) -> Any:
+        for argument in (*arguments[own:], *named.values()):
+            checked(argument)
+        _foresee(estimate, *arguments[own:], **named)
+        return checked(function(*arguments, **named))
+
+    return run
+
+
+def _range(*bounds: int) -> list[int]:
+    if range(*bounds)[MAX_RANGE:]:
+        raise TooLargeError(f"a range has over {MAX_RANGE:,} items")
+    return list(range(*bounds))
+
+
+class _Namespace(utils.Namespace):
+    def __repr__(self) -> str:
+        return "namespace"  # what it holds is not measured
+
+
+class _Formatter(SandboxedFormatter):
+    def format_field(self, value: Any, format_spec: str) -> Any:
+        widths = re.findall(r"[1-9]\d*", format_spec)
+        BUDGET.get().spend_on_value(sum(int(width[:MAX_DIGITS]) for width in widths))
+        return checked(super().format_field(value, format_spec))
+
+
+class CappedEnvironment(ImmutableSandboxedEnvironment):
+    intercepted_binops = frozenset({"+", "-", "*", "%", "**"})
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(optimized=False, **options)
+        # Found only when called, so that `namespace` is also a variable like any other.
+        self.functions = {**self.globals, "range": _range, "namespace": _Namespace}
+        del self.functions["lipsum"]
+        self.globals.clear()
+        self.tests = {
+            name: _capped(test, growth.TESTS.get(name)) for name, test in self.tests.items()
+        }
+        self.filters = {
+            name: _capped(function, growth.FILTERS.get(name))
+            for name, function in self.filters.items()
+            if name not in _LEFT_OUT
+        } | {_CHECK: checked}
+
+    def capped(self, tree: nodes.Template) -> jinja2.Template:
+        macros = {macro.name for macro in tree.find_all(nodes.Macro)}
+        tree = _Checkpoints(self.functions.keys() - macros).visit(tree)
+        return self.from_string(tree.set_lineno(1).set_environment(self))
+
+    def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
+        is_left_out = attr in _LEFT_OUT and callable(value)
+        return not is_left_out and super().is_safe_attribute(obj, attr, value)
+
+    def wrap_str_format(self, value: Any) -> Callable[..., str] | None:
+        if super().wrap_str_format(value) is None:
+            return None
+        fill, form = _Formatter(self).vformat, value.__self__
+        if value.__name__ == "format_map":
+            return lambda named: fill(form, (), named)
+        return lambda *arguments, **named: fill(form, arguments, named)
+
+    def getitem(self, obj: Any, argument: Any) -> Any:
+        return super().getitem(obj, checked(argument))  # `sort` and `map` ask once for each item
+
+    def call(self, context: Context, function: Any, /, *arguments: Any, **named: Any) -> Any:  # type: ignore[override]
+        own = {key: value for key, value in named.items() if key not in _SCOPES}
+        checked((arguments, own))
+        if isinstance(text := getattr(function, "__self__", None), str):
+            _foresee(growth.METHODS.get(function.__name__), text, *arguments, **own)
+        return checked(super().call(context, function, *arguments, **named))
+
+    def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        _foresee(growth.OPERATORS.get(operator), left, right)
+        return checked(super().call_binop(context, operator, left, right))
+
+
+class _Checkpoints(NodeTransformer):
+    """Adds a check to the syntax for which the sandbox has no hook."""
+
+    def __init__(self, functions: set[str]) -> None:
+        self._functions = functions
+
+    def generic_visit(self, node: nodes.Node, *args: Any, **kwargs: Any) -> nodes.Node:
+        super().generic_visit(node)
+        match node:
+            case nodes.Concat():
+                node.nodes = [_filtered(part) for part in node.nodes]
+                return _filtered(node)
+            case nodes.List() | nodes.Dict() | nodes.Tuple(ctx="load"):
+                return _filtered(node)
+            case nodes.Getitem(arg=nodes.Slice()):
+                return _filtered(node)
+            case nodes.Operand():
+                node.expr = _filtered(node.expr)
+            case nodes.Call(node=nodes.Name(name=name)) if name in self._functions:
+                functions = nodes.EnvironmentAttribute("functions")
+                node.node = nodes.Getitem(functions, nodes.Const(name), "load")
+            case nodes.For() | nodes.Macro() | nodes.CallBlock() | nodes.Block():
+                text = "".join(part.data for part in node.find_all(nodes.TemplateData))
+                node.body.insert(0, nodes.ExprStmt(_filtered(nodes.Const(text))))
+                if isinstance(node, nodes.For) and node.test:
+                    node.test = _filtered(node.test)
+        return node
+
+
+def _filtered(node: nodes.Node) -> nodes.Filter:
+    return nodes.Filter(node, _CHECK, [], [], None, None)
