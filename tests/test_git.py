@@ -110,7 +110,10 @@ def test_submodules_are_read_or_reported(tmp_path, root, committed):
     assert source.paths() == ["lib/a.yaml"]
     assert source.read("lib/a.yaml") == b"a"
     git(root, "submodule", "deinit", "--force", "lib")
-    assert "git submodule update" in refusal(lambda: committed().paths()).hint
+    source = committed()
+    assert source.paths() == ["lib/"]
+    for path in ("lib/", "lib/a.yaml"):
+        assert "git submodule update" in refusal(source.read, path).hint
 
 
 def test_working_tree_leaves_out_ignored_and_deleted_files(root):

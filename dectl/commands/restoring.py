@@ -39,17 +39,26 @@ def restoring_command(workspace: Workspace, plan: Plan) -> str | None:
 
     here = workspace.host.cwd.resolve()
     commands = []
-    if files:
-        paths = [os.path.relpath(workspace.root / file, here) for file in sorted(files)]
-        commands.append(["git", "restore", f"--source={sha[:12]}", "--", *paths])
+    paths = {file: os.path.relpath(workspace.root / file, here) for file in sorted(files)}
+    if tree.moved_from is not None:  # `git restore` cannot take a file from another path
+        commands += [
+            f"git show {shlex.quote(f'{sha[:12]}:{tree.moved_from}{file}')} > {shlex.quote(path)}"
+            if _content(tree, file)
+            else shlex.join(["git", "rm", "--", path])
+            for file, path in paths.items()
+        ]
+    elif files:
+        commands.append(
+            shlex.join(["git", "restore", f"--source={sha[:12]}", "--", *paths.values()])
+        )
     if assignments:
         folder = (
             []
             if here.is_relative_to(workspace.root)
             else ["-C", os.path.relpath(workspace.root, here)]
         )
-        commands.append(["dectl", "set", *folder, "-e", today.name, *assignments])
-    return " && ".join(map(shlex.join, commands)) or None
+        commands.append(shlex.join(["dectl", "set", *folder, "-e", today.name, *assignments]))
+    return " && ".join(commands) or None
 
 
 def _content(source: Source, path: str) -> bytes:

@@ -2,6 +2,7 @@
 
 from dectl.git.commit_tree import CommitTree
 from dectl.git.history import LogEntry, is_shallow, log, merge_base
+from dectl.git.repository import lost_without_git
 from dectl.git.source import MAX_FILE_BYTES, Source
 from dectl.git.working_tree import WorkingTree
 
@@ -13,5 +14,6 @@ __all__ = [
     "WorkingTree",
     "is_shallow",
     "log",
+    "lost_without_git",
     "merge_base",
 ]

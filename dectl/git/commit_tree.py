@@ -9,7 +9,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from dectl.git.repository import SUBMODULE_MODE, Repository, has_repository
+from dectl.git.moves import folder_at
+from dectl.git.repository import LINK_MODE, SUBMODULE_MODE, Repository, has_repository
 from dectl.git.source import (
     MAX_FILE_BYTES,
     check_size,
@@ -17,13 +18,13 @@ from dectl.git.source import (
     is_document,
     missing_submodule,
     outside_project,
+    real_content,
     unreadable,
 )
 from dectl.git.walk import IgnoreFiles, walk
 from dectl.model.diagnostics import DectlError
 from dectl.model.stamp import Commit
 
-_LINK_MODE = "120000"
 _MAX_LINKS = 40  # as in Linux
 
 
@@ -35,19 +36,25 @@ class _Blob(NamedTuple):
 
 
 class CommitTree:
-    """The folder at `root` as it was at `ref`."""
+    """The project at `root` as it was at `ref`, wherever its folder was then."""
 
     def __init__(self, root: Path, ref: str) -> None:
         self.root = root
         self._real_root = root.resolve()
         repository = Repository.require(root)
         self._sha = repository.resolve(ref)
-        self._blobs = dict(_list_blobs(repository, self._sha))
-        if not self._blobs:
+        folder = folder_at(repository, self._sha)
+        self.moved_from = None if folder == repository.prefix else folder
+        """The folder that it had then, from the repository's top, if that was another."""
+        tree = [self._sha] if self.moved_from is None else ["--full-tree", f"{self._sha}:{folder}"]
+        listed = dict(_list_blobs(repository, tree))
+        self._blobs = {path: blob for path, blob in listed.items() if blob}
+        self._missing = [path for path, blob in listed.items() if not blob]
+        if not listed:
             raise DectlError.of(
                 "not-in-commit",
                 f'{root} has no files at "{ref}".',
-                hint="Choose a commit made after the project was added or moved here.",
+                hint="Choose a commit made after the project was added.",
             )
 
     def paths(self) -> list[str]:
@@ -57,11 +64,16 @@ class CommitTree:
         target = self._follow(path)
         if target is None:
             raise outside_project(path)
+        for missing in self._missing:
+            if missing == target:
+                raise unreadable(path, "the repository lacks its content", "Run `git fsck`.")
+            if missing.endswith("/") and f"{target}/".startswith(missing):
+                raise missing_submodule(path)
         if blob := self._blobs.get(target):
             check_size(path, blob.size)
             if blob.sha in self._contents:
-                return self._contents[blob.sha]
-            return blob.repository.run("cat-file", "blob", blob.sha)
+                return real_content(path, self._contents[blob.sha])
+            return real_content(path, blob.repository.run("cat-file", "blob", blob.sha))
         if self._is_folder(target):
             raise unreadable(path, "it is not a regular file")
         if path in self._blobs:
@@ -73,6 +85,7 @@ class CommitTree:
 
     def _walk(self, folder: str, above: frozenset[str]) -> Iterator[str]:
         """The files under `folder`, which is empty or ends in a slash, relative to it."""
+        yield from (path.removeprefix(folder) for path in self._missing if path.startswith(folder))
         for path in self._blobs:
             if not path.startswith(folder):
                 continue
@@ -114,7 +127,9 @@ class CommitTree:
     def _is_folder(self, path: str) -> bool:
         if path in self._blobs:
             return False
-        return not path or any(file.startswith(f"{path}/") for file in self._blobs)
+        return not path or any(
+            file.startswith(f"{path}/") for file in (*self._blobs, *self._missing)
+        )
 
     @cached_property
     def _contents(self) -> dict[str, bytes]:
@@ -134,18 +149,21 @@ class CommitTree:
         return contents
 
 
-def _list_blobs(repository: Repository, sha: str, prefix: str = "") -> Iterator[tuple[str, _Blob]]:
-    for record in repository.records("ls-tree", "-r", "-z", "--long", sha):
+def _list_blobs(
+    repository: Repository, tree: list[str], prefix: str = ""
+) -> Iterator[tuple[str, _Blob | None]]:
+    """None stands for a file or a submodule whose content this clone lacks."""
+    for record in repository.records("ls-tree", "-r", "-z", "--long", *tree):
         facts, _, name = record.partition("\t")
         mode, _, entry, size = facts.split()
         path = prefix + name
         if mode != SUBMODULE_MODE:
-            if not size.isdigit():
-                raise unreadable(path, "the repository lacks its content", "Run `git fsck`.")
-            yield path, _Blob(repository, entry, int(size), mode == _LINK_MODE)
-        elif not in_dot_folder(f"{path}/"):
-            folder = repository.folder / name
-            if not has_repository(folder):
-                raise missing_submodule(path)
-            submodule = Repository(folder, folder)
-            yield from _list_blobs(submodule, submodule.resolve(entry), f"{path}/")
+            is_link = mode == LINK_MODE
+            yield path, _Blob(repository, entry, int(size), is_link) if size.isdigit() else None
+            continue
+        folder = repository.folder / name
+        submodule = Repository(folder, folder)
+        if has_repository(folder) and submodule.ask("cat-file", "-e", entry) is not None:
+            yield from _list_blobs(submodule, [entry], f"{path}/")
+        else:
+            yield f"{path}/", None

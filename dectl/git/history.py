@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from dectl.git.moves import folder_at
 from dectl.git.repository import FETCH_HISTORY, Repository
+from dectl.git.source import CONFIG_FILE
 from dectl.model.diagnostics import DectlError
 
 _LOG = ("log", "--first-parent", "--no-show-signature", "--no-follow", "--encoding=UTF-8", "-z")
@@ -22,12 +24,25 @@ class LogEntry:
 
 
 def log(root: Path, limit: int) -> list[LogEntry]:
-    """The first-parent commits that touched the folder, newest first."""
-    # --ignore-missing: before the first commit there is no HEAD, and the log is empty.
-    records = Repository.require(root).records(
-        *_LOG, _FORMAT, f"--max-count={limit}", "--ignore-missing", "HEAD", "--", "."
-    )
-    return [_parse_entry(record) for record in records]
+    """The first-parent commits that touched the project's folder, wherever it was, newest first."""
+    repository = Repository.require(root)
+    whole = Repository(repository.top, repository.top)
+
+    def touching(path: str, *options: str) -> list[LogEntry]:
+        records = whole.records(*_LOG, _FORMAT, *options, "--", f":(literal)./{path}")
+        return [_parse_entry(record) for record in records]
+
+    entries: list[LogEntry] = []
+    newest = repository.ask("rev-parse", "--verify", "HEAD")
+    while newest and len(entries) < limit:
+        folder = folder_at(repository, newest)
+        arrivals = touching(folder + CONFIG_FILE, "--diff-filter=A", "--no-patch", newest)
+        parents = (arrival.parent for arrival in arrivals if arrival.parent)
+        before = next((sha for sha in parents if folder_at(repository, sha) != folder), None)
+        span = f"{before}..{newest}" if before else newest
+        entries += touching(folder, f"--max-count={limit - len(entries)}", span)
+        newest = before
+    return entries
 
 
 def is_shallow(root: Path) -> bool:

@@ -1,16 +1,27 @@
 """Runs Git for one project folder. Every command has ended by the time its call returns."""
 
 import os
+import re
+import shutil
 import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from dectl.model.diagnostics import DectlError
+from dectl.model.diagnostics import DectlError, Diagnostic, warning
 
+LINK_MODE = "120000"
 SUBMODULE_MODE = "160000"
 FETCH_HISTORY = "Run `git fetch --unshallow`, or set `fetch-depth: 0` on actions/checkout."
+
+_REF_PLACES = (
+    "refs/{}",
+    "refs/tags/{}",
+    "refs/heads/{}",
+    "refs/remotes/{}",
+    "refs/remotes/{}/HEAD",
+)
 
 
 class _Result(NamedTuple):
@@ -30,7 +41,7 @@ class Repository:
     def find(cls, folder: Path) -> Self | None:
         """None outside Git, in a folder that Git ignores, or without a git binary."""
         folder = folder.resolve()
-        top = next((above for above in (folder, *folder.parents) if has_repository(above)), None)
+        top = _top_of(folder)
         if top is None or not _git_is_installed():
             return None
         repository = cls(top, folder)
@@ -51,6 +62,11 @@ class Repository:
             f"{folder} is not in a Git repository, or is ignored there, so it has no commits.",
             hint="Run this in a clone of the project, or `git init` and commit the files.",
         )
+
+    @property
+    def prefix(self) -> str:
+        """The way from `top` to `folder`: empty, or ending in a slash."""
+        return "".join(f"{part}/" for part in self.folder.relative_to(self.top).parts)
 
     def records(self, *arguments: str) -> list[str]:
         """The NUL-terminated records that a command prints."""
@@ -74,8 +90,12 @@ class Repository:
 
     def resolve(self, ref: str) -> str:
         """The full name of the commit that `ref` stands for."""
-        sha = self.ask("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
-        if sha and sha.isalnum():  # "^main" verifies too, as an exclusion
+        verify = ("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+        result = self._execute(("-c", "core.warnAmbiguousRefs=true", *verify))
+        if "is ambiguous" in result.complaint:
+            self._require_one_meaning(ref)
+        sha = os.fsdecode(result.output).strip()
+        if not result.status and sha.isalnum():  # "^main" verifies too, as an exclusion
             return sha
         if self.is_shallow():
             raise DectlError.of(
@@ -86,6 +106,19 @@ class Repository:
             f'"{ref}" is not a commit, branch or tag of the repository at {self.top}.',
             hint="Check the spelling, or run `git fetch`.",
         )
+
+    def _require_one_meaning(self, ref: str) -> None:
+        """Git would take the tag. Namesakes are harmless only if they agree."""
+        name = re.split(r"[~^]|@\{", ref)[0]
+        meanings = {
+            full: sha
+            for full in (place.format(name) for place in _REF_PLACES)
+            if (sha := self.ask("rev-parse", "--verify", f"{full}^{{commit}}"))
+        }
+        if len(meanings) < 2 or len(set(meanings.values())) > 1:
+            choices = [f"{full} ({sha[:12]})" for full, sha in meanings.items()]
+            hint = f"Write {' or '.join([*choices, 'the full hash of the commit'])}."
+            raise DectlError.of("ambiguous-ref", f'"{ref}" has more than one meaning.', hint=hint)
 
     def _execute(self, arguments: Iterable[str], lines: Iterable[str] = ()) -> _Result:
         from git import Git
@@ -110,9 +143,24 @@ def has_repository(folder: Path) -> bool:
     return os.path.lexists(folder / ".git")
 
 
+def lost_without_git(folder: Path) -> tuple[Diagnostic, ...]:
+    """A warning, if the folder is in a repository that cannot be asked."""
+    if _top_of(folder) is None or _git_is_installed():
+        return ()
+    message = (
+        "git is not on PATH, so no commit is stamped, `rollback` will have none to return to,"
+        " and files that a sparse checkout or a submodule lacks look deleted"
+    )
+    return (warning("no-git", message, hint="Install Git."),)
+
+
+def _top_of(folder: Path) -> Path | None:
+    return next((above for above in (folder, *folder.parents) if has_repository(above)), None)
+
+
 def _git_is_installed() -> bool:
     try:
-        import git  # noqa: F401 - importing GitPython is what looks for the binary
+        from git import Git  # importing GitPython is what looks for the binary
     except ImportError:
         return False
-    return True
+    return shutil.which(Git.GIT_PYTHON_GIT_EXECUTABLE or "git") is not None

@@ -6,7 +6,11 @@ from typing import Protocol
 from dectl.model.diagnostics import DectlError, Location
 from dectl.model.stamp import Commit
 
+CONFIG_FILE = "dectl.yaml"
 MAX_FILE_BYTES = 4 * 1024 * 1024
+
+_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+_OR_EXCLUDE = f"or list it under `exclude` in {CONFIG_FILE}."
 
 
 class Source(Protocol):
@@ -15,7 +19,11 @@ class Source(Protocol):
     root: Path
 
     def paths(self) -> list[str]:
-        """Sorted POSIX paths relative to `root`, without dot folders and ignored files."""
+        """Sorted POSIX paths relative to `root`, without dot folders and ignored files.
+
+        What Git tracks is listed even if it is not really there, and reading it is an error: to
+        leave it out would be to prune it. A folder of unknown content is listed with a final slash.
+        """
 
     def read(self, path: str) -> bytes:
         """Raise FileNotFoundError if it is absent, and DectlError if it cannot be used."""
@@ -25,7 +33,8 @@ class Source(Protocol):
 
 
 def is_document(path: str) -> bool:
-    return path.lower().endswith((".yaml", ".yml", ".json"))
+    """A folder of unknown content counts as one, since it may hold some."""
+    return path.lower().endswith((".yaml", ".yml", ".json", "/"))
 
 
 def in_dot_folder(path: str) -> bool:
@@ -42,6 +51,13 @@ def check_size(path: str, size: int) -> None:
         )
 
 
+def real_content(path: str, data: bytes) -> bytes:
+    if data.startswith(_LFS_POINTER):
+        hint = f"Run `git lfs pull` (a commit holds only the pointer), {_OR_EXCLUDE}"
+        raise unreadable(path, "it is a Git LFS pointer, not the file", hint)
+    return data
+
+
 def outside_project(path: str) -> DectlError:
     return DectlError.of(
         "outside-project",
@@ -56,6 +72,10 @@ def unreadable(path: str, reason: str | None, hint: str | None = None) -> DectlE
 
 
 def missing_submodule(path: str) -> DectlError:
-    return unreadable(
-        path, "this submodule is not checked out", "Run `git submodule update --init --recursive`."
-    )
+    hint = f"Run `git submodule update --init --recursive`, {_OR_EXCLUDE}"
+    return unreadable(path, "its submodule is not checked out, or lacks the commit", hint)
+
+
+def not_checked_out(path: str) -> DectlError:
+    hint = f"Widen the sparse checkout, or undo `git update-index` and restore it, {_OR_EXCLUDE}"
+    return unreadable(path, "Git tracks it, but it is not checked out", hint)

@@ -3,23 +3,28 @@
 import os
 import posixpath
 import stat
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
+from typing import NamedTuple
 
-from dectl.git.repository import SUBMODULE_MODE, Repository, has_repository
+from dectl.git.repository import LINK_MODE, SUBMODULE_MODE, Repository, has_repository
 from dectl.git.source import (
     check_size,
     in_dot_folder,
     is_document,
     missing_submodule,
+    not_checked_out,
     outside_project,
+    real_content,
     unreadable,
 )
 from dectl.git.walk import IgnoredByGit, IgnoreFiles, walk
+from dectl.model.diagnostics import DectlError
 from dectl.model.stamp import Commit
 
+_INDEX = ("ls-files", "--stage", "-v", "-z")
 _STATUS = ("status", "--porcelain", "-z", "--no-renames", "-uall", "--ignored=matching", "--", ".")
 
 
@@ -27,6 +32,13 @@ _STATUS = ("status", "--porcelain", "-z", "--no-renames", "-uall", "--ignored=ma
 class _Status:
     changed: frozenset[str]
     ignored: frozenset[str]
+
+
+class _Entry(NamedTuple):
+    mode: str
+    sha: str
+    is_watched: bool
+    """False if `git status` is told not to look at it, as in a sparse checkout."""
 
 
 class WorkingTree:
@@ -40,20 +52,21 @@ class WorkingTree:
     def paths(self) -> list[str]:
         if self._status is None:
             return sorted(walk(self._real_root, IgnoreFiles()))
-        for path, mode in self._tracked.items():
-            if mode == SUBMODULE_MODE and self._is_empty_submodule(path):
-                raise missing_submodule(path)
-        return sorted(walk(self._real_root, IgnoredByGit(self._status.ignored)))
+        on_disk = walk(self._real_root, IgnoredByGit(self._status.ignored))
+        return sorted({*on_disk, *(path for path in self._missing if not in_dot_folder(path))})
 
     def read(self, path: str) -> bytes:
+        if path.endswith("/"):
+            self._refuse_if_missing(path)
         try:
             file = self._follow(path)
             found = file.stat()
             if not stat.S_ISREG(found.st_mode):
                 raise unreadable(path, "it is not a regular file")
             check_size(path, found.st_size)
-            return file.read_bytes()
+            return real_content(path, file.read_bytes())
         except (FileNotFoundError, NotADirectoryError):
+            self._refuse_if_missing(path)
             if (self._real_root / path).is_symlink():
                 raise unreadable(path, "it is a link to nothing") from None
             raise FileNotFoundError(path) from None
@@ -70,7 +83,7 @@ class WorkingTree:
         # A changed folder is a submodule, a nested repository or a link: it may hold documents.
         dirty = any(
             is_document(path) or (self.root / path).is_dir()
-            for path in self._status.changed
+            for path in self._changed
             if path not in bystanders or path in self._tracked
         )
         return Commit(sha, dirty)
@@ -80,7 +93,7 @@ class WorkingTree:
         if not (self.root / path).exists():
             return False
         target = self._target(path)
-        return self._status is None or target not in self._tracked or target in self._status.changed
+        return target not in self._tracked or target in self._changed
 
     def is_tracked(self, path: str) -> bool:
         """Whether Git tracks the file's content; for a link, that of its target."""
@@ -100,25 +113,69 @@ class WorkingTree:
     def _target(self, path: str) -> str:
         return posixpath.relpath(os.path.realpath(self._real_root / path), self._real_root)
 
-    def _is_empty_submodule(self, path: str) -> bool:
-        folder = self._real_root / path
-        return not in_dot_folder(f"{path}/") and folder.is_dir() and not has_repository(folder)
+    def _refuse_if_missing(self, path: str) -> None:
+        target = self._target(path)
+        for missing, refusal in self._missing.items():
+            if missing == target or (missing.endswith("/") and f"{target}/".startswith(missing)):
+                raise refusal(path)
+        if path in self._missing:
+            raise self._missing[path](path)
+
+    @cached_property
+    def _missing(self) -> dict[str, Callable[[str], DectlError]]:
+        """What Git tracks and nobody deleted, yet is not on disk, with the error for reading it."""
+        missing: dict[str, Callable[[str], DectlError]] = {}
+        for path, entry in self._tracked.items():
+            if entry.mode == SUBMODULE_MODE:
+                if has_repository(folder := self._real_root / path):
+                    missing |= {
+                        f"{path}/{p}": why for p, why in WorkingTree(folder)._missing.items()
+                    }
+                else:
+                    missing[f"{path}/"] = missing_submodule
+            elif not entry.is_watched and not os.path.lexists(self._real_root / path):
+                may_be_folder = entry.mode == LINK_MODE and not is_document(path)
+                missing[path + "/" * may_be_folder] = not_checked_out
+        for link in (path for path, entry in self._tracked.items() if entry.mode == LINK_MODE):
+            if (target := f"{self._target(link)}/") != f"{link}/":
+                behind = {p: why for p, why in missing.items() if p.startswith(target)}
+                missing |= {f"{link}/{p.removeprefix(target)}": why for p, why in behind.items()}
+        return missing
+
+    @cached_property
+    def _changed(self) -> frozenset[str]:
+        """What `git status` reports, and the edited documents that it is told not to look at."""
+        if self._repository is None or self._status is None:
+            return frozenset()
+        unwatched = {
+            path: entry.sha
+            for path, entry in self._tracked.items()
+            if not entry.is_watched and entry.mode != LINK_MODE and is_document(path)
+            if (self._real_root / path).is_file()
+        }
+        shas = self._repository.run("hash-object", "--", *unwatched).split() if unwatched else []
+        edited = (p for p, sha in zip(unwatched, shas, strict=True) if sha.decode() != unwatched[p])
+        return self._status.changed.union(edited)
 
     @cached_property
     def _repository(self) -> Repository | None:
         return Repository.find(self.root)
 
     @cached_property
-    def _tracked(self) -> dict[str, str]:
-        """The mode of each path in the index."""
-        records = self._repository.records("ls-files", "--stage", "-z") if self._repository else []
-        return {record.partition("\t")[2]: record.partition(" ")[0] for record in records}
+    def _tracked(self) -> dict[str, _Entry]:
+        """The index."""
+        entries = {}
+        for record in self._repository.records(*_INDEX) if self._repository else ():
+            facts, _, path = record.partition("\t")
+            tag, mode, sha, _ = facts.split()
+            entries[path] = _Entry(mode, sha, is_watched=tag.isupper() and tag != "S")
+        return entries
 
     @cached_property
     def _status(self) -> _Status | None:
         if self._repository is None:
             return None
-        prefix = f"{self._real_root.relative_to(self._repository.top).as_posix()}/"
+        prefix = self._repository.prefix
         entries = [
             (record[:2], record[3:].removeprefix(prefix))
             for record in self._repository.records(*_STATUS)

@@ -39,6 +39,16 @@ def find_files(
     """Yield each YAML or JSON file, with the reason to skip it if there is one."""
     nested = _folders_with(CONFIG_FILE, paths)
     included, excluded = _matcher(include), _matcher(exclude)
+
+    def is_left_out(path: str) -> bool:
+        if not path.endswith("/"):
+            return excluded(path) or bool(include and not included(path))
+        # Nobody knows what the folder holds, so no pattern may be able to choose a file in it.
+        spared = [pattern[1:] for pattern in exclude if pattern.startswith("!")]
+        if excluded(f"{path}*") and not _may_reach(spared, path):
+            return True
+        return bool(include) and not (included(path) or _may_reach(include, path))
+
     for path in paths:
         if path == CONFIG_FILE or not is_document(path):
             continue
@@ -46,7 +56,7 @@ def find_files(
             yield path, "it is a fixture, or a file of variables or secrets"
         elif is_case_file(path) and not path.startswith(nested):
             yield path, "it holds test cases"
-        elif excluded(path) or (include and not included(path)):
+        elif is_left_out(path):
             yield path, f"{CONFIG_FILE} leaves it out"
         elif path.startswith(nested):
             yield path, NESTED
@@ -82,6 +92,16 @@ def chart_folders(paths: Sequence[str]) -> tuple[str, ...]:
 
 def matches_any(pattern: str, paths: Sequence[str]) -> bool:
     return any(map(_matcher([pattern.removeprefix("!")]), paths))
+
+
+def _may_reach(patterns: Sequence[str], folder: str) -> bool:
+    """Whether one could match in the folder, going by the plain text that it starts with."""
+    for pattern in patterns:
+        is_anchored = "/" in pattern.rstrip("/")
+        start = re.split(r"[*?[\\]", pattern.removeprefix("./").removeprefix("/"))[0]
+        if not is_anchored or start.startswith(folder) or folder.startswith(start):
+            return True
+    return False
 
 
 def _folders_with(name: str, paths: Sequence[str]) -> tuple[str, ...]:
