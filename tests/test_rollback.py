@@ -168,3 +168,22 @@ def test_history_lists_the_commits_that_changed_an_object_or_what_it_follows(wor
         ("Start", [PIPELINE]),
     ]
     assert 'image_tag: "1.0.0" -> "1.1.0"' in world.dectl("history").stdout
+
+
+def test_a_pattern_rolls_back_the_pipelines_that_have_a_past(world, first):
+    text = world.read("pipelines/thumbnails.yaml")
+    world.write("pipelines/new.yaml", text.replace("name: thumbnails", "name: new"))
+    release(world, "1.0.0", "1.1.0")
+    assert "matches no pipeline" in roll_back(world, "pipeline/x*", code=1).stderr
+    run = roll_back(world, "pipeline/*")
+    assert image(world) == "1.0.0"
+    assert "pipeline/new has no previous commit" in run.stderr
+
+
+def test_a_second_rollback_says_how_to_go_further_back(world, first):
+    release(world, "1.0.0", "1.1.0")
+    release(world, "1.1.0", "1.2.0")
+    roll_back(world, PIPELINE)
+    hint = roll_back(world, PIPELINE, code=1).stderr.split("`dectl rollback ")[1].split("`")[0]
+    roll_back(world, hint.replace("COMMIT", first))
+    assert image(world) == "1.0.0"
