@@ -13,6 +13,7 @@ from dectl.cli.app import build_app
 from dectl.cli.console import Console, Format, Terminal
 from dectl.cli.invocation import Exit, Invocation
 from dectl.cli.signals import stop_on_signals
+from dectl.cli.streams import drop_unwritten, prepare_streams
 from dectl.commands.host import Host
 from dectl.model.diagnostics import DectlError, error
 
@@ -36,8 +37,6 @@ def main(argv: Sequence[str], *, host: Host | None = None, terminal: Terminal | 
         command = getattr(getattr(failure, "ctx", None), "command_path", "dectl")
         message = getattr(failure, "format_message", failure.__str__)()
         console.diagnose([error("usage", message, hint=f"See `{command} --help`.")])
-    except BrokenPipeError:  # as in `dectl plan | head`
-        return Exit.COULD_NOT
     except OSError as failure:
         console.diagnose(
             [error("system", f"{failure.filename or 'the system'}: {failure.strerror}")]
@@ -47,18 +46,19 @@ def main(argv: Sequence[str], *, host: Host | None = None, terminal: Terminal | 
         console.diagnose([error("interrupted", "interrupted", hint=hint)])
     if code and not console.has_result:
         console.result(None)
+    if code != Exit.COULD_NOT and console.failed_to_print():
+        return Exit.COULD_NOT if code in (Exit.DONE, Exit.DIFFERENCES) else code
     return code
 
 
 def run() -> None:
     """The `dectl` program."""
     stop_on_signals()
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    prepare_streams()
     code = main(sys.argv[1:])
+    drop_unwritten()
     gc.freeze()  # nothing is left to collect that the exit will not free
     if code == Exit.INTERRUPTED:
-        sys.stdout.flush()
         os._exit(code)  # do not wait for reads that are still in flight
     sys.exit(code)
 

@@ -1,10 +1,12 @@
 """The command tree."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from dectl.cli.groups import with_groups
 
@@ -45,6 +47,17 @@ SIM_COMMANDS = {
 }
 
 
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Refuse a second value where one is taken: `-e test -e prod` must not pick either."""
+        *_, given = self.make_parser(ctx).parse_args(list(args))
+        for option, times in Counter(given).items():
+            is_single = not (option.multiple or getattr(option, "is_flag", False))
+            if times > 1 and is_single and not ctx.resilient_parsing:
+                ctx.fail(f"{' / '.join(option.opts)} takes one value, and was given {times} times")
+        return super().parse_args(ctx, args)
+
+
 def build_app(argv: Sequence[str] = ()) -> typer.Typer:
     """Only the command that `argv` names is imported and built: a run pays for no other."""
     first, second, *_ = (*argv, "", "")
@@ -66,7 +79,8 @@ def build_app(argv: Sequence[str] = ()) -> typer.Typer:
 def _add(app: typer.Typer, commands: Mapping[str, str], asked_for: str) -> typer.Typer:
     for name in [asked_for] if asked_for in commands else commands:
         module, function = commands[name].split(".")
-        app.command(name)(with_groups(getattr(import_module(f"dectl.cli.{module}"), function)))
+        command = with_groups(getattr(import_module(f"dectl.cli.{module}"), function))
+        app.command(name, cls=_Command)(command)
     return app
 
 

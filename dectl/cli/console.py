@@ -7,9 +7,10 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, TextIO, cast
 
-from dectl.model.diagnostics import DectlError, Diagnostic, Severity, warning
+from dectl.cli.streams import Outlet
+from dectl.model.diagnostics import DectlError, Diagnostic, Severity, error, warning
 from dectl.model.stamp import Owner
 from dectl.report import actions
 from dectl.report.comment import comment
@@ -18,6 +19,8 @@ from dectl.report.lines import Line, Style, View
 from dectl.report.progress import OnProgress, ProgressLog, live_progress
 
 FORMAT_VERSION = 1
+
+_CHANGING = ("init", "set", "import", "apply", "rollback", "destroy", "forget", "unlock")
 
 
 class Format(StrEnum):
@@ -40,12 +43,17 @@ class Console:
         self.output = output
         self.verbose = False
         self.has_result = False
+        self.is_only_output = command not in _CHANGING
+        """Whether the run has done nothing but print, so that it fails if the printing does."""
         self.root = Path()
         """The folder that the files in findings are relative to."""
         self.find_owner: Callable[[], Owner] = lambda: Owner("", "")
         self._command = command
         self._in_actions = environ.get("GITHUB_ACTIONS") == "true"
-        self._terminal = terminal
+        self._stdout, self._stderr = Outlet(terminal.stdout), Outlet(terminal.stderr)
+        self._terminal = Terminal(
+            terminal.stdin, cast("TextIO", self._stdout), cast("TextIO", self._stderr)
+        )
         self._environ = environ
         self._diagnostics: dict[Diagnostic, None] = {}
         self._target: dict[str, Any] = {}
@@ -95,14 +103,28 @@ class Console:
         elif view:
             self._write(self._terminal.stdout, view.text())
 
-    def confirm(self, question: str) -> None:
-        """Return only if the user answers yes."""
+    def failed_to_print(self) -> bool:
+        """Say so if the result was lost; return whether the result was all that the run was for."""
+        if (failure := self._stdout.failure) is None:
+            return False
+        message = f"cannot write to standard output: {failure.strerror}"
+        if not self.is_only_output:
+            hint = "The work went on without it, and the exit code says how it ended."
+            self.diagnose([warning("output-lost", message, hint=hint)])
+        elif not isinstance(failure, BrokenPipeError):  # `dectl plan | head` needs no comment
+            self.diagnose([error("output-lost", message)])
+        return self.is_only_output
+
+    def confirm(self, question: str, word: str | None = None) -> None:
+        """Return only if the user answers yes or, where that is too easy, types `word`."""
         if not self._terminal.stdin.isatty():
             hint = "Pass --yes to go ahead without being asked."
             raise DectlError.of("not-confirmed", "there is no terminal to confirm on", hint=hint)
-        self._terminal.stderr.write(f"\n{question} Type yes to go ahead: ")
-        self._terminal.stderr.flush()
-        if self._terminal.stdin.readline().strip().lower() not in ("yes", "y"):
+        self._terminal.stderr.write(f"\n{question} Type {word or 'yes'} to go ahead: ")
+        if self._stdout.failure or self._stderr.failure:
+            raise DectlError.of("not-confirmed", "what to confirm could not be shown")
+        answer = self._terminal.stdin.readline().strip()
+        if not (answer == word if word else answer.lower() in ("yes", "y")):
             raise DectlError.of("not-confirmed", "cancelled; nothing was changed")
 
     def progress(self, now: Callable[[], float]) -> AbstractContextManager[OnProgress]:

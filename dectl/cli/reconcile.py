@@ -116,6 +116,7 @@ def review_and_apply(
     yes: bool,
     reviewed: bool = False,
     next_step: str | None = None,
+    word: str | None = None,
 ) -> Exit:
     """What a person approved is applied exactly or not at all; `--yes` follows a moved cluster."""
     from dectl.commands.apply import apply_plan, require_secret_values
@@ -132,12 +133,13 @@ def review_and_apply(
     console.diagnose(planned.diagnostics)
     console.preview(PlanView(planned))
     if planned.has_work and not yes:
-        console.confirm(f"Apply this plan to {workspace.environment.name}?")
+        console.confirm(f"Apply this plan to {workspace.environment.name}?", word)
     with console.progress(run.host.clock.wall) as on_progress:
         on_replan = show_new_plan if yes and not reviewed else None
         applied = apply_plan(
             workspace, planned, options, on_progress=on_progress, on_replan=on_replan
         )
+    console.is_only_output = not (planned.has_work or applied.plan.has_work)
     console.diagnose(applied.diagnostics)
     console.result(AppliedView(applied, next_step))
     if applied.interrupted:

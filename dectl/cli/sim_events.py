@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dectl.cli.flags import parse_duration
+from dectl.cli.flags import Yes, parse_duration
 from dectl.cli.groups import Group
 from dectl.cli.invocation import Exit, Invocation, Run, parse_assignments
 from dectl.report.lines import Message
@@ -135,8 +135,10 @@ def metrics(opened: Opened) -> Exit:
     return Exit.DONE
 
 
-def reset(opened: Opened) -> Exit:
+def reset(opened: Opened, yes: Yes = False) -> Exit:
     """Delete the simulator's database, so that the next command starts from its fixture.
+
+    It never asks, so --yes changes nothing.
 
     Example: dectl sim reset
     """

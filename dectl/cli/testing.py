@@ -6,8 +6,9 @@ from typing import Annotated
 import typer
 
 from dectl.cli.invocation import Exit, Run
-from dectl.model.diagnostics import error
+from dectl.model.diagnostics import DectlError
 from dectl.report.testing import VerdictsView
+from dectl.saving import save_files
 
 
 def run_tests(
@@ -34,7 +35,7 @@ def run_tests(
 
     report = run.host.cwd / junit if junit else None
     if report and report.is_file():
-        report.write_bytes(junit_xml([]))  # an earlier run's results must not pass for this one's
+        save_files({report: junit_xml([])})  # an earlier run's results must not pass for these
     workspace, began = run.workspace(), run.host.clock.wall()
     run.console.announce(workspace.environment.name, "a fresh simulator")
     verdicts = run_cases(
@@ -48,10 +49,9 @@ def run_tests(
     code = Exit.INCOMPLETE if view.failed else Exit.DONE
     if report:
         try:
-            report.parent.mkdir(parents=True, exist_ok=True)
-            report.write_bytes(junit_xml(verdicts, began))
-        except OSError as failure:
-            run.console.diagnose([error("unwritable", f"cannot write {junit}: {failure.strerror}")])
+            save_files({report: junit_xml(verdicts, began)})
+        except DectlError as failure:
+            run.console.diagnose(failure.diagnostics)
             code = code or Exit.COULD_NOT
     run.console.result(view)
     return code

@@ -62,7 +62,8 @@ def destroy(run: Run, guards: Guards, applying: Applying, yes: Yes = False) -> E
     from dectl.commands.destroy import plan_destroy
 
     workspace = run.announced_workspace()
-    return review_and_apply(run, workspace, plan_destroy(workspace, guards), applying, yes=yes)
+    planned, name = plan_destroy(workspace, guards), workspace.environment.name
+    return review_and_apply(run, workspace, planned, applying, yes=yes, word=name)
 
 
 def forget(

@@ -18,6 +18,7 @@ from dectl.project.config import CONFIG_FILE, Config
 from dectl.project.editor_schema import editor_schema
 from dectl.project.overlay import Overlay
 from dectl.project.schemas import KINDS
+from dectl.saving import save_files
 from dectl.scaffold import starter
 
 # A .gitignore is never edited, so the state folder also gets one of its own.
@@ -61,7 +62,8 @@ def init(
     top, workflows = (ci.top, ci.files) if ci else (root, {})
     folder = root.relative_to(top)
     files = workflows | {(folder / path).as_posix(): text for path, text in own.items()}
-    written = [path for path, text in files.items() if _create(top / path, text)]
+    written = [path for path in files if not os.path.lexists(top / path)]
+    save_files({top / path: files[path].encode() for path in written})
     diagnostics = (
         *draft.diagnostics,
         *fixtures.diagnostics,
@@ -130,18 +132,6 @@ def _missing_fixtures(tree: Overlay, variables: dict[str, str]) -> _Draft:
 
 def _json(value: object) -> str:
     return json.dumps(value, indent=2, ensure_ascii=False) + "\n"
-
-
-def _create(file: Path, text: str) -> bool:
-    """False if something has that name already."""
-    if os.path.lexists(file):
-        return False
-    try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(text, encoding="utf-8", newline="\n")
-    except OSError as problem:
-        raise DectlError.of("unwritable", f"cannot write {file}: {problem.strerror}") from None
-    return True
 
 
 def _text_of(file: Path) -> str:

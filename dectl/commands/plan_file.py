@@ -11,6 +11,7 @@ from dectl.commands.workspace import Workspace
 from dectl.model.diagnostics import DectlError, Location
 from dectl.plan.basis import Basis, basis_of, moved_since
 from dectl.plan.change import Plan, PlanOptions
+from dectl.saving import save_files
 
 FORMAT = "dectl-plan"
 FORMAT_VERSION = 1
@@ -51,7 +52,7 @@ def write_plan_file(path: Path, workspace: Workspace, plan: Plan, *, from_commit
     try:
         if path.is_file() and path.stat().st_size and FORMAT.encode() not in path.read_bytes()[:40]:
             raise _bad_file(path, "this file is not a plan, so it is not overwritten")
-        path.write_text(json.dumps(document, indent=2) + "\n", encoding="utf-8")
+        save_files({path: f"{json.dumps(document, indent=2)}\n".encode()})
     except OSError as failure:
         raise _bad_file(path, f"the plan cannot be saved: {failure.strerror}") from None
 

@@ -1,12 +1,10 @@
 """Edits to a project's files, which can be read back before they are saved."""
 
-import os
-import shutil
 from pathlib import Path
 
 from dectl.git import WorkingTree
 from dectl.git.repository import Repository
-from dectl.model.diagnostics import DectlError, Location
+from dectl.saving import save_files
 
 
 class Overlay(WorkingTree):
@@ -26,22 +24,4 @@ class Overlay(WorkingTree):
 
     def save(self) -> None:
         """Write every file, or none."""
-        staged: dict[Path, Path] = {}
-        try:
-            for path, data in self._files.items():
-                target = (self.root / path).resolve()
-                target.parent.mkdir(exist_ok=True)
-                temporary = target.with_name(f".{target.name}.{os.getpid()}.tmp")
-                with temporary.open("xb") as stream:
-                    staged[temporary] = target
-                    stream.write(data)
-                if target.exists():
-                    shutil.copymode(target, temporary)
-            for temporary, target in staged.items():
-                temporary.replace(target)
-        except OSError as problem:
-            message = f"cannot write {path}: {problem.strerror}"
-            raise DectlError.of("unwritable", message, Location(path)) from problem
-        finally:
-            for temporary in staged:
-                temporary.unlink(missing_ok=True)
+        save_files({self.root / path: data for path, data in self._files.items()})

@@ -1,0 +1,36 @@
+"""Writing files so that a full disk or a kill leaves the old content or the new, never a part."""
+
+import os
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+from dectl.model.diagnostics import DectlError
+
+
+def save_files(files: Mapping[Path, bytes]) -> None:
+    """No file is replaced until all are on disk. Links and modes are kept."""
+    staged: dict[Path, tuple[Path, Path]] = {}
+    try:
+        for path, data in files.items():
+            if path.exists() and not path.is_file():  # a device or a pipe has nothing to keep
+                path.write_bytes(data)
+                continue
+            target = Path(os.path.realpath(path))
+            target.parent.mkdir(parents=True, exist_ok=True)
+            temporary = target.with_name(f".dectl-{os.urandom(8).hex()}.tmp")
+            with temporary.open("xb") as stream:
+                staged[path] = temporary, target
+                if target.exists():
+                    shutil.copymode(target, temporary)
+                stream.write(data)
+                stream.flush()
+                os.fsync(stream.fileno())
+        for path in staged:
+            temporary, target = staged[path]
+            temporary.replace(target)
+    except OSError as problem:
+        raise DectlError.of("unwritable", f"cannot write {path}: {problem.strerror}") from problem
+    finally:
+        for temporary, _ in staged.values():
+            temporary.unlink(missing_ok=True)
