@@ -18,11 +18,12 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 from support.audit import FORCE, Audit
-from support.faults import KILLED, Fault, FaultyWrite, unreadable
+from support.faults import KILLED, ODD_ANSWERS, Fault, FaultyWrite, OddWrite, unreadable
 from support.oracle import BAD_TAGS, FUNCTIONS, NAMES, SCHEDULE, TOKEN_PREFIX
 
 from dectl.apply.lease import LEASE_SECONDS
 from dectl.simulator import Switch
+from dectl.simulator.odd_answers import OddAnswer
 
 DEPTH = int(os.environ.get("DECTL_TEST_DEPTH", "1"))
 VARIABLES = "manifest.function_deployments.thumbnailer.config.environment_variables"
@@ -44,6 +45,7 @@ CHANGES = st.sampled_from(
     ]
 )
 FLAGS = st.sampled_from(["", "--prune", "--adopt", FORCE])
+WRITE = st.sampled_from([3, 2, 4, 5, 1, 6, 7])
 FUNCTION = st.sampled_from(FUNCTIONS)
 
 
@@ -98,21 +100,28 @@ class Promises(RuleBasedStateMachine):
     def apply(self, flags):
         self.audit.apply(flags)
 
-    @rule(fault=st.sampled_from(Fault), write=st.sampled_from([3, 2, 4, 5, 1, 6, 7]), flags=FLAGS)
+    @rule(fault=st.sampled_from(Fault), write=WRITE, flags=FLAGS)
     def apply_with_fault(self, fault, write, flags):
         with self.world.wrapped(FaultyWrite(fault, write)):
             killed = self.audit.apply(flags).code == KILLED
         if killed:
             self.world.clock.sleep(LEASE_SECONDS)
 
+    @rule(odd=st.sampled_from(ODD_ANSWERS), write=WRITE, lasting=st.booleans(), flags=FLAGS)
+    def apply_with_odd_answer(self, odd, write, lasting, flags):
+        with self.world.wrapped(OddWrite(odd, write, lasting=lasting)):
+            self.audit.apply(flags, may_fail=True)
+        self.world.clock.sleep(LEASE_SECONDS)
+
     @rule(
+        odd=st.sampled_from([None, *(odd for odd in ODD_ANSWERS if odd != OddAnswer.ENDLESS_PAGES)]),
         command=st.sampled_from(["plan", "status", "drift"]),
         broken=st.sampled_from(["pipelines", "pipeline-revisions", "functions", "triggers"]),
     )
-    def read_with_fault(self, command, broken):
+    def read_with_fault(self, command, broken, odd):
         """A failed read stops the command or changes nothing."""
         healthy = self.audit.look(f"{command} -o json")
-        with self.world.wrapped(unreadable(broken)):
+        with self.world.wrapped(unreadable(broken, odd)):
             faulty = self.audit.look(f"{command} -o json")
         assert healthy.code in ((0, 2) if command == "drift" else (0,))
         assert faulty.code == 1 or faulty.json == healthy.json

@@ -63,7 +63,7 @@ class Audit:
         assert not any(request.is_write for request in run.requests)
         return run
 
-    def apply(self, flags=""):
+    def apply(self, flags="", *, may_fail=False):
         before = live_objects(self.world)
         holds = set() if "--release-hold" in flags else stamped(before, "hold")
         held = {address: content(self.world, address) for address in holds}
@@ -76,6 +76,8 @@ class Audit:
         self._assert_no_extra_revision()
         if run.code != KILLED:
             codes = {3} if self._must_fail(before, flags) else {0, 3} if holds else {0}
+            if may_fail:
+                codes |= {3} if run.writes else {1, 3}
             assert run.code in codes, run.output
         self.applied = self.intent if run.code == 0 else None
         if run.code == 0:

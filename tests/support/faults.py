@@ -5,6 +5,8 @@ from enum import Enum
 
 from werkzeug.wrappers import Request, Response
 
+from dectl.simulator.odd_answers import OddAnswer
+
 KILLED = 137
 _BAD_GATEWAY = Response("<html>Bad Gateway</html>", 502, mimetype="text/html")
 
@@ -52,14 +54,49 @@ class FaultyWrite:
         return _BAD_GATEWAY
 
 
-def unreadable(collection):
+ODD_ANSWERS = [odd for odd in OddAnswer if odd not in (OddAnswer.TRICKLE, OddAnswer.ENDLESS_BODY)]
+"""Those that cost neither real time nor much memory."""
+
+
+class OddWrite:
+    """Answers the write with this number oddly, and if `lasting`, every repeat of it too."""
+
+    def __init__(self, odd, number, *, lasting, stored=False):
+        self._odd, self._writes_left, self._lasting, self._stored = odd, number, lasting, stored
+        self._one_at_a_time = threading.Lock()
+        self.struck = None
+
+    def __call__(self, app):
+        @Request.application
+        def odd(request):
+            with self._one_at_a_time:
+                if not (is_write(request) and self._strikes((request.method, request.path))):
+                    return app
+            # The API confirms a secret with an empty answer, so no client could see that loss.
+            is_secret = request.path.endswith("secrets")
+            if self._stored or (is_secret and self._odd is OddAnswer.EMPTY_200):
+                Response.from_app(app, request.environ, buffered=True)
+            return self._odd.response()
+
+        return odd
+
+    def _strikes(self, route):
+        self._writes_left -= 1
+        if self._writes_left == 0:
+            self.struck = route
+        return self._writes_left == 0 or (self._lasting and route == self.struck)
+
+
+def unreadable(collection, odd=None):
     """Every read under `collection`, such as `functions`, fails."""
 
     def middleware(app):
         @Request.application
         def failing(request):
             fails = request.method == "GET" and collection in request.path.split("/")
-            return _BAD_GATEWAY if fails else app
+            if not fails or (odd and not odd.suits(request)):
+                return app
+            return odd.response() if odd else _BAD_GATEWAY
 
         return failing
 
