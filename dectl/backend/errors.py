@@ -54,7 +54,7 @@ def refusal(
     if status in (408, 429) or status >= 500:
         return LostAnswer.of("cluster-unavailable", message)
     if is_permission_denied(response):
-        return BackendError.of(
+        return Unauthorized.of(
             "permission-denied",
             f"cannot {doing}: this user's role does not allow it (HTTP {status})",
             hint="Check `tenant`, or ask its administrator for the DataEngine permission.",

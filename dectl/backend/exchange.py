@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Collection
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import closing
 from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
@@ -32,6 +32,7 @@ class Exchange:
         self._login_hint = login_hint
         self._closed = threading.Event()
         self._last_date = ""
+        self._in_process: set[Future[httpx.Response]] = set()
 
     @property
     def server_time(self) -> float:
@@ -91,6 +92,8 @@ class Exchange:
     def close(self) -> None:
         self._closed.set()
         self._client.close()
+        # An embedded simulator is closed next, and must not be in the middle of a request.
+        wait(self._in_process.copy(), timeout=1)
 
     def _follow(self, request: httpx.Request, doing: str) -> httpx.Response:
         for _ in range(3):
@@ -110,8 +113,6 @@ class Exchange:
 
     def _receive_in_time(self, request: httpx.Request, doing: str) -> httpx.Response:
         """httpx limits each wait for bytes, so by itself it would listen to a trickle for ever."""
-        if not self._connection.url.startswith("http"):  # an application in this process
-            return self._receive(request, doing)
         answer: Future[httpx.Response] = Future()
 
         def receive() -> None:
@@ -120,7 +121,12 @@ class Exchange:
             except BaseException as failure:
                 answer.set_exception(failure)
 
-        threading.Thread(target=receive, daemon=True).start()
+        if self._connection.url.startswith("http"):
+            threading.Thread(target=receive, daemon=True).start()
+        else:
+            self._in_process.add(answer)
+            receive()
+            self._in_process.remove(answer)
         try:
             return answer.result(LONGEST_REQUEST)
         except TimeoutError:

@@ -9,7 +9,7 @@ from wsgiref.types import WSGIApplication
 from dectl.backend import lease as leases
 from dectl.backend import revisions, telemetry, wire
 from dectl.backend.connection import Connection, Login, check_http_url, find_login
-from dectl.backend.errors import Invalid, NotFound
+from dectl.backend.errors import Invalid, NotFound, unconfirmed
 from dectl.backend.parallel import in_parallel
 from dectl.backend.protocol import BackendError, Conflict, Filter, Lease, Users
 from dectl.backend.session import Row, Session, unexpected
@@ -80,8 +80,9 @@ class RestBackend:
                 for live in pipelines
                 if (
                     row := listed.get(live.guid)
-                    or self._row(live.address, live.guid, f"read {live.address}")
+                    or self._find_row(live.address, live.guid, f"read {live.address}")
                 )
+                and row["guid"] == live.guid
             }
 
     def save(
@@ -104,7 +105,11 @@ class RestBackend:
         return live.guid
 
     def deploy(self, pipeline: Live) -> None:
-        self.session.write("POST", f"pipeline/{pipeline.guid}/deploy", f"deploy {pipeline.address}")
+        doing = f"deploy {pipeline.address}"
+        answer = self.session.write("POST", f"pipeline/{pipeline.guid}/deploy", doing)
+        # A second deploy of one revision leaves no trace that would show a gateway's answer up.
+        if answer and pipeline.runs_latest and pipeline.guid not in answer.values():
+            raise unconfirmed(doing)
 
     def users(self, live: Live) -> Users:
         doing = f"ask what uses {live.address}"
@@ -133,9 +138,11 @@ class RestBackend:
             "secret_name": name,
             "entries": [{"key": key, "value": value} for key, value in entries.items()],
         }
-        self.session.write(
-            "POST", "kubernetes-secrets", f"write secret/{name}", body, entries.values()
-        )
+        doing = f"write secret/{name}"
+        answer = self.session.write("POST", "kubernetes-secrets", doing, body, entries.values())
+        # A secret cannot be read back, so an answer that says anything must be about it.
+        if answer and name not in (answer.get("secret_name"), answer.get("name")):
+            raise unconfirmed(doing)
 
     def read_lease(self, owner: Owner, guid: str | None = None) -> Lease | None:
         with _understanding("read the lease"):
@@ -238,5 +245,5 @@ def _understanding(doing: str) -> Iterator[None]:
     """A row of an unforeseen shape is a failed read, not a crash."""
     try:
         yield
-    except (KeyError, TypeError, ValueError, AttributeError) as failure:
+    except (KeyError, TypeError, ValueError, AttributeError, RecursionError) as failure:
         raise unexpected(doing) from failure

@@ -66,7 +66,7 @@ def _read_pipeline(session: Session, row: Row, revisions: list[Row] | None) -> L
         revisions = own(session.rows("pipeline-revisions", doing, pipeline_guid=guid))
         latest = _latest(row, revisions)
     if not latest and row.get("status") != State.DELETING:
-        _confirm_gone(session, f"pipelines/{guid}", doing)
+        _confirm_gone(session, "pipelines", row, doing)
         return None
     deployed = _highest(revision for revision in revisions if revision.get("deployed"))
     return wire.to_pipeline(row, latest, deployed)
@@ -82,7 +82,7 @@ def _read_function(session: Session, row: Row) -> Live | None:
     except NotFound:
         latest = None
     if not latest:
-        _confirm_gone(session, path, doing)
+        _confirm_gone(session, "functions", row, doing)
         return None
     return wire.to_function(row, latest)
 
@@ -105,11 +105,11 @@ def _function_revisions_in_bulk(
     return _grouped(found, "function_guid")
 
 
-def _confirm_gone(session: Session, path: str, doing: str) -> None:
+def _confirm_gone(session: Session, collection: str, row: Row, doing: str) -> None:
     """An object without its latest revision has just been deleted, or cannot be known."""
-    try:
-        session.get(path, doing)
-    except NotFound:
+    if all(
+        each["guid"] != row["guid"] for each in session.rows(collection, doing, name=row["name"])
+    ):
         return
     raise BackendError.of(
         "unexpected-answer",

@@ -21,7 +21,7 @@ from dectl.simulator.auth import Gate
 from dectl.simulator.call import Call
 from dectl.simulator.database import Database
 from dectl.simulator.errors import Refusal, invalid
-from dectl.simulator.faults import Tally, fault_answer
+from dectl.simulator.faults import Tally, fails, fault_answer
 from dectl.simulator.fixture import read_fixture
 from dectl.simulator.routes import ROUTES, Route
 from dectl.simulator.seeding import seed
@@ -83,7 +83,7 @@ class Simulator:
         path = match[1] if (match := login or api) else request.path
         body = _body(request, form_allowed=bool(login))
         try:
-            if self._received.next() in self.settings.fail_requests:
+            if fails(self.settings, self._received.next(), request, path):
                 response = fault_answer(self.settings)
             elif login:
                 response = _json(200, self._log_in(request, login[2], body))

@@ -4,7 +4,7 @@ import json
 import threading
 
 from werkzeug.http import HTTP_STATUS_CODES
-from werkzeug.wrappers import Response
+from werkzeug.wrappers import Request, Response
 
 from dectl.simulator.settings import Settings
 
@@ -22,7 +22,15 @@ class Tally:
             return self._count
 
 
+def fails(settings: Settings, number: int, request: Request, path: str) -> bool:
+    line = f"{request.method} {path}"
+    chosen = number in settings.fail_requests or line.startswith(tuple(settings.fail_routes))
+    return chosen and (settings.fault_answer is None or settings.fault_answer.suits(request))
+
+
 def fault_answer(settings: Settings) -> Response:
+    if settings.fault_answer:
+        return settings.fault_answer.response()
     status = settings.fault_status
     reason = HTTP_STATUS_CODES.get(status, "Error")
     headers = {} if settings.retry_after is None else {"Retry-After": str(settings.retry_after)}

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from dectl.simulator.odd_answers import OddAnswer
+
 TENANT = "sim"
 
 
@@ -70,8 +72,12 @@ class Settings:
     switches: frozenset[Switch] = frozenset()
     fail_requests: frozenset[int] = frozenset()
     """The requests that fail and change nothing, counting from 1, logins included."""
+    fail_routes: frozenset[str] = frozenset()
+    """The requests that always fail, each as a method and the start of a path: `GET functions/`."""
     lose_answers: frozenset[int] = frozenset()
     """The writes that are stored and then answered with an error, counting stored ones from 1."""
     fault_status: int = 500
     fault_html: bool = False
     retry_after: int | None = None
+    fault_answer: OddAnswer | None = None
+    """What those requests get in the place of an error."""

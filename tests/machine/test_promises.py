@@ -114,7 +114,9 @@ class Promises(RuleBasedStateMachine):
         self.world.clock.sleep(LEASE_SECONDS)
 
     @rule(
-        odd=st.sampled_from([None, *(odd for odd in ODD_ANSWERS if odd != OddAnswer.ENDLESS_PAGES)]),
+        odd=st.sampled_from(
+            [None, *(odd for odd in ODD_ANSWERS if odd != OddAnswer.ENDLESS_PAGES)]
+        ),
         command=st.sampled_from(["plan", "status", "drift"]),
         broken=st.sampled_from(["pipelines", "pipeline-revisions", "functions", "triggers"]),
     )
