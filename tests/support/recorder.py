@@ -67,7 +67,7 @@ class Recorder:
 
 
 def _json_object(data):
-    with suppress(ValueError):
+    with suppress(ValueError, RecursionError):
         if isinstance(parsed := json.loads(data), dict):
             return parsed
     return None
