@@ -55,6 +55,19 @@ def test_logs_are_filtered(played, switches):
     assert messages("--limit 2") == messages("")[-2:]
 
 
+@pytest.mark.parametrize("switches", [(), ("trace-tree-nested", "unknown-trace-empty")])
+def test_a_trace_tree_reads_the_same_in_any_shape(played, switches):
+    played.configure(*switches)
+    run = played.dectl("traces thumbnails -o json")
+    assert run.requests[-1].query["pipeline_name"] == "^thumbnails$"
+    indexed = next(trace for trace in run.json["traces"] if "Element" in trace["name"])
+    spans = played.dectl(f"traces thumbnails {indexed['id']} -o json").json["spans"]
+    assert set(spans[0]) == {"id", "parent", "name", "function", "status", "start", "end"}
+    assert [span["name"] for span in spans if span["parent"] is None] == ["thumbnailer"]
+    assert {"resize", "indexer"} <= {span["name"] for span in spans}
+    assert "there is no trace 0abc" in played.dectl("traces thumbnails 0abc").stderr
+
+
 def test_a_chain_is_one_trace_with_a_waterfall(played):
     traces = played.dectl("traces thumbnails -o json").json["traces"]
     indexed, failed = (trace for trace in traces if "Element" in trace["name"])

@@ -7,15 +7,16 @@ from typing import TypeVar
 
 from dectl.backend.clock import Clock
 from dectl.backend.protocol import Backend, BackendError, Conflict, Lease, LostAnswer
-from dectl.model.address import Address
+from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec, digest
 from dectl.model.diagnostics import DectlError
 from dectl.model.observed import Live, State
 from dectl.model.pipeline import Place
-from dectl.model.server_chosen import as_asked
+from dectl.model.server_chosen import as_asked, left_open
 from dectl.model.stamp import Stamp
 from dectl.plan.change import Write
 from dectl.plan.diff import differing_paths
+from dectl.plan.edits import live_form
 
 ATTEMPTS = 4
 
@@ -40,7 +41,11 @@ class Writer:
 
     def save(self, address: Address, write: Write, live: Live | None) -> Live:
         stamp = replace(write.stamp, digest=digest(write.spec, write.ignored))
-        return self.replace(address, write.spec, stamp, live, write.write_only)
+        kept = {}
+        if live and address.kind is not Kind.PIPELINE:
+            before = live_form(live, write.spec, write.ignored).before
+            kept = left_open(live.spec, before, write.spec)
+        return self.replace(address, write.spec, stamp, live, {**kept, **write.write_only})
 
     def replace(
         self,

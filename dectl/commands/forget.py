@@ -7,9 +7,13 @@ from dectl.apply.writer import Writer
 from dectl.commands.leasing import lease_place, leased
 from dectl.commands.workspace import Workspace
 from dectl.model.address import Address, Kind
+from dectl.model.canonical import Spec, canonical
+from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError, Diagnostic, warning
+from dectl.model.observed import Live
 from dectl.model.pipeline import place
 from dectl.model.progress import Progress
+from dectl.plan.source_types import STATE_THEM, UNKNOWN, known_spec
 
 
 def forget(
@@ -31,8 +35,10 @@ def forget(
         ):
             message = f"{address} is not on the cluster, or is not owned by this environment"
             raise DectlError.of("not-owned", message, hint="`dectl status` lists what is.")
+    desired = workspace.project.load(environment).desired
+    specs = {address: _as_it_is(live, desired) for address, live in observed.objects.items()}
     confirm()
-    declared = workspace.project.load(environment).desired.objects
+    declared = desired.objects
     warnings = [
         warning(
             "still-declared",
@@ -48,5 +54,16 @@ def forget(
     with leased(workspace, where, ApplyOptions.lock_timeout, on_progress, warnings.append) as lease:
         writer = Writer(backend, workspace.host.clock, lease.confirm if lease else lambda: None)
         for address, live in observed.objects.items():
-            writer.replace(address, live.spec, None, writer.reread(address, live))
+            writer.replace(address, specs[address], None, writer.reread(address, live))
     return warnings
+
+
+def _as_it_is(live: Live, desired: Desired) -> Spec:
+    """All that the save must repeat, since it resets what it omits."""
+    if spec := known_spec(live, desired.ignored_fields(live.address)):
+        return spec
+    declared = desired.objects.get(live.address)
+    if declared and (stated := declared.document.get("source_types")):
+        return canonical(Kind.TRIGGER, live.spec | {"source_types": stated})
+    message = f"{live.address} cannot be saved unchanged: {UNKNOWN}"
+    raise DectlError.of("unknown-source-types", message, hint=f"{STATE_THEM}.")

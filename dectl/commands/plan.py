@@ -1,16 +1,19 @@
 """Reading the cluster and planning against it. Never writes."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
+from dectl.backend.parallel import in_parallel
+from dectl.backend.protocol import KnowsUsers
 from dectl.commands.past import past_of
 from dectl.commands.workspace import Workspace
 from dectl.model.address import Address, Kind
 from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError, has_errors
 from dectl.model.stamp import Stamp
-from dectl.plan.change import Plan, PlanOptions
+from dectl.plan.change import Action, Change, Plan, PlanOptions
 from dectl.plan.planner import Planner
-from dectl.plan.sharing import check_sharing, touches_shared
+from dectl.plan.sharing import check_sharing, touches_shared, with_unseen_users
 from dectl.plan.written import absorbed_edits
 from dectl.project import Loaded
 
@@ -34,9 +37,22 @@ def plan_loaded(workspace: Workspace, loaded: Loaded, options: PlanOptions) -> P
         tenant = plan.observed
         if not tenant.has_every_pipeline:
             tenant = workspace.backend.observe(lambda address, _: address.kind is Kind.PIPELINE)
-        pipelines = (live for a, live in tenant.objects.items() if a.kind is Kind.PIPELINE)
-        plan = check_sharing(plan, pipelines)
+        pipelines = {a: live for a, live in tenant.objects.items() if a.kind is Kind.PIPELINE}
+        plan = check_sharing(plan, pipelines.values())
+        if isinstance(workspace.backend, KnowsUsers):
+            plan = _check_users(plan, workspace.backend, pipelines)
     return plan
+
+
+def _check_users(plan: Plan, backend: KnowsUsers, seen: Collection[Address]) -> Plan:
+    def checked(change: Change) -> Change:
+        assert change.live
+        users = backend.users(change.live)
+        return with_unseen_users(change, seen, users.pipelines, hidden=users.hidden)
+
+    deletes = [c for c in plan.changes if c.action is Action.DELETE and c.address not in seen]
+    found = {change.address: change for change in in_parallel(checked, deletes)}
+    return replace(plan, changes=tuple(found.get(c.address, c) for c in plan.changes))
 
 
 def survey(workspace: Workspace, desired: Desired, options: PlanOptions) -> Plan:

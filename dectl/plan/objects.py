@@ -16,6 +16,7 @@ from dectl.plan.edits import Edited, LiveForm, live_form, loses_content
 from dectl.plan.guards import guard_write
 from dectl.plan.holds import undone_fields
 from dectl.plan.selection import matches
+from dectl.plan.source_types import guard_source_types
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,10 @@ class ObjectPlanner:
             reason,
             fields + stamp_fields,
             count_unchanged(before, wanted),
-            guard_write(live, wanted, stamp.owner, self.options, differs=differs, edited=edited),
+            guard_write(live, wanted, stamp.owner, self.options, differs=differs, edited=edited)
+            or guard_source_types(
+                live, write, self.desired.objects[address].document, self.options
+            ),
             edited is not None,
             adds_revision=adds_revision,
             live=live,

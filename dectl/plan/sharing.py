@@ -51,6 +51,20 @@ def in_use(users: Collection[Address]) -> Block | None:
     )
 
 
+def with_unseen_users(
+    change: Change, seen: Collection[Address], named: Collection[Address], *, hidden: bool
+) -> Change:
+    """Block a delete on the cluster's word, which may know more than the pipelines `seen`."""
+    block = in_use([address for address in named if address not in seen])
+    if hidden and not block:
+        block = Block(
+            Guard.IN_USE,
+            "it is used by a pipeline that this user may not see",
+            "Ask a tenant admin which one, or keep it with `dectl forget`.",
+        )
+    return replace(change, block=block or change.block)
+
+
 def _with_first_sends(plan: Plan) -> list[Change]:
     """Each namespace has its own copy of a secret, so one sent elsewhere may still be new there."""
     owner, changes = plan.desired.owner, {change.address: change for change in plan.changes}
