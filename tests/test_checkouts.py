@@ -104,3 +104,20 @@ def test_a_ref_with_two_meanings_is_refused(live, command):
     assert "refs/tags/rel" in run.stderr
     assert "refs/heads/rel" in run.stderr
     assert live.dectl(command.replace("rel", "refs/tags/rel")).code == 0
+
+
+def test_init_does_not_exclude_what_it_could_not_read(world):
+    world.remove("dectl.yaml")
+    world.commit()
+    sparse(world)
+    assert "not checked out" in world.dectl("init").stderr
+    assert "exclude" not in world.read("dectl.yaml")
+
+
+def test_an_lfs_pointer_is_not_sent_as_a_secret(world):
+    world.write("key.pem", POINTER)
+    with world.document("dectl.yaml") as settings:
+        settings["secrets"] = {"tls": {"entries": {"key": {"file": "key.pem"}}}}
+    with world.document(PIPELINE) as pipeline:
+        pipeline.get("manifest", pipeline).setdefault("config", {})["secrets"] = ["tls"]
+    assert "Git LFS pointer" in world.apply(code=1).stderr

@@ -3,11 +3,11 @@
 import posixpath
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dectl.git import Source
 from dectl.model.address import Kind
-from dectl.model.diagnostics import DectlError, Diagnostic, Location, has_errors, warning
+from dectl.model.diagnostics import DectlError, Diagnostic, Location, Severity, has_errors, warning
 from dectl.project import Project
 from dectl.project.discovery import classify, find_files
 from dectl.project.files import decode, read_documents
@@ -38,6 +38,9 @@ def survey(source: Source) -> Survey:
         seems, parses = _read_kinds(source, path)
         if chart := next((chart for chart in charts if path.startswith(chart)), None):
             place, reason = chart, "a Helm chart"
+        elif not parses and (unread := _unread(source, path)):
+            diagnostics += unread
+            continue
         elif not parses and not seems:
             place, reason = path, "not readable as YAML"
         elif _TEMPLATE_NAME.search(path) and _is_unusable(project, path):
@@ -57,6 +60,16 @@ def _read_kinds(source: Source, path: str) -> tuple[set[Kind], bool]:
     except DectlError:
         documents, parses = [dict(_KEY_AND_WORD.findall(_legible_text(source, path)))], False
     return set(filter(None, map(classify, documents))), parses
+
+
+def _unread(source: Source, path: str) -> list[Diagnostic]:
+    """What this checkout lacks may declare objects, so init must not exclude it for good."""
+    try:
+        source.read(path)
+    except DectlError as problem:
+        if problem.diagnostics[0].code == "unreadable" and not (source.root / path).is_symlink():
+            return [replace(found, severity=Severity.WARNING) for found in problem.diagnostics]
+    return []
 
 
 def _legible_text(source: Source, path: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from dectl.git.source import MAX_FILE_BYTES, unreadable
+from dectl.git.source import MAX_FILE_BYTES, real_content, unreadable
 from dectl.model.desired import Document, DocumentPath, SecretValues
 from dectl.model.diagnostics import DectlError, Location, has_errors
 from dectl.project.files import Written, decode, parse_documents
@@ -98,7 +98,7 @@ def _read(root: Path, path: str) -> bytes | None:
         raise unreadable(path, getattr(problem, "strerror", str(problem))) from None
     if len(data) > MAX_FILE_BYTES:
         raise unreadable(path, "it is too large for a secret")
-    return data
+    return real_content(path, data)
 
 
 def _is_utf8(text: str) -> bool:
