@@ -1,69 +1,20 @@
 """Credentials, TLS, redirects and timeouts, over real sockets on loopback."""
 
+import os
 import socket
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
+from importlib.util import find_spec
 
 import httpx
 import pytest
-import trustme
+from support.remote import LOGIN, PASSWORD, TOKEN, Remote
 from werkzeug.utils import redirect
 from werkzeug.wrappers import Request, Response
 
 from dectl.backend import client
-from dectl.simulator import Credentials, Settings, Simulator, serve
-
-PASSWORD, TOKEN = "correct-horse-battery", "0f9e8d7c6b5a-api"
-LOGIN = {"DECTL_USERNAME": "ada", "DECTL_PASSWORD": PASSWORD}
-
-
-class Remote:
-    """A served simulator that the project reaches by its `url`, as it would a cluster."""
-
-    def __init__(self, world, cleanup):
-        self.world, self.cleanup = world, cleanup
-        self.answered = []
-        self.simulator = Simulator(
-            world.scratch / "remote.db",
-            credentials=Credentials("ada", PASSWORD, TOKEN),
-            settings=Settings(rollout_seconds=1),
-            now=world.clock.wall,
-            on_request=self.answered.append,
-        )
-        cleanup.enter_context(closing(self.simulator))
-        self.authorizations = set()
-        self.intercept = lambda request: None
-
-    def start(self, certificate_for=None):
-        pem = None
-        if certificate_for:
-            authority, pem = trustme.CA(), self.world.scratch / "server.pem"
-            authority.cert_pem.write_to_path(self.world.root / "ca.pem")
-            authority.issue_cert(certificate_for).private_key_and_cert_chain_pem.write_to_path(pem)
-        self.url = self.cleanup.enter_context(serve(self._app, port=0, tls_cert=pem, tls_key=pem))
-        self.configure(url=self.url, tenant="sim")
-        return self
-
-    def configure(self, **keys):
-        with self.world.document("dectl.yaml") as config:
-            merged = config["environments"]["local"] | keys
-            config["environments"]["local"] = {k: v for k, v in merged.items() if v is not None}
-
-    def vastde(self, url, password=PASSWORD):
-        """Write vastde's file, and return the environment that finds it."""
-        path = self.world.scratch / ".vast" / "config.toml"
-        path.parent.mkdir()
-        auth = f'username = "ada"\npassword = "{password}"\ntenant = "sim"'
-        path.write_text(f'[auth]\n{auth}\n[servers]\nvms_url = "{url}"\n')
-        return {"HOME": str(self.world.scratch)}
-
-    @property
-    def logins(self):
-        return [each.path for each in self.answered if each.path.startswith("token")]
-
-    @Request.application
-    def _app(self, request):
-        self.authorizations.add(request.headers.get("Authorization"))
-        return self.intercept(request) or self.simulator
+from dectl.backend.connection import check_http_url
+from dectl.model.diagnostics import DectlError
+from dectl.simulator import Settings, serve
 
 
 @pytest.fixture
@@ -246,3 +197,32 @@ def test_a_silent_server_times_out(world, unstarted, monkeypatch):
         run = world.dectl("plan", env=LOGIN)
     assert run.code == 1
     assert "no answer in time" in run.stderr
+
+
+@pytest.mark.parametrize(
+    ("variable", "value"),
+    [
+        ("NO_PROXY", "localhost,fd00::/8"),
+        ("no_proxy", "[::1]"),
+        ("ALL_PROXY", "socks4://ada:hunter2@{address}"),
+        ("ALL_PROXY", "socks5://ada:hunter2@{address}"),
+        ("HTTP_PROXY", "http://ada:hunter2@127.0.0.1:port"),
+    ],
+)
+def test_an_unusable_proxy_setting_is_named(world, remote, monkeypatch, variable, value):
+    if "socks5" in value and find_spec("socksio"):
+        pytest.skip("SOCKS 5 is usable here")
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("HTTPS_PROXY", remote.url)  # so that no request could leave this machine
+    monkeypatch.setenv(variable, value.format(address=remote.url.removeprefix("http://")))
+    world.plan(env=LOGIN)  # loopback needs no proxy
+    remote.configure(url="https://vms.invalid")
+    run = world.plan(env=LOGIN, code=1)
+    assert (variable in run.stderr, "hunter2" in run.output) == (True, False)
+
+
+@pytest.mark.parametrize("url", ["https://vms..invalid", f"https://{'v' * 64}.invalid"])
+def test_a_host_that_no_resolver_takes_is_a_bad_url(url):
+    with pytest.raises(DectlError, match="not the address of a cluster"):
+        check_http_url(url)

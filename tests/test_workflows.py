@@ -176,7 +176,7 @@ def test_a_plan_is_followed_by_the_checks_and_by_cases_once_there_are_some(world
     job = github.run("plan", pull_request())
     assert (job.code, list(job.environs)) == (0, ["plan", "validate"]), job.log
     assert job.log.count("pip install") == 1
-    case = {"name": "never", "advance": "1s", "expect": {"dead_letters": 1}}
+    case = {"name": "never", "steps": [{"advance": "1s"}], "expect": {"dead_letters": 1}}
     cases = {"pipeline": "thumbnails", "cases": [case]}
     world.write(f"{FOLDER}/tests/new.test.yaml", yaml.safe_dump(cases))
     job = github.run("plan", pull_request())

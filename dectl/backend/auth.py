@@ -26,10 +26,10 @@ class LoginAuth(httpx.Auth):
         self._lock = threading.Lock()
         self._authorization = f"Api-Token {login.token}" if login.token else ""
         self._refresh_token = ""
-        self._refusal: BackendError | None = None
+        self._failure: BackendError | None = None
 
     def auth_flow(self, request: httpx.Request) -> Generator[httpx.Request, httpx.Response, None]:
-        if self._login.token and self._login.tenant:
+        if self._login.tenant and (self._login.token or self._login.is_cluster_admin):
             request.headers["X-Tenant-Name"] = quote(self._login.tenant)
         request.headers["Authorization"] = self._authorization or self._authorize(stale="")
         response = yield request
@@ -41,16 +41,18 @@ class LoginAuth(httpx.Auth):
 
     def _authorize(self, stale: str) -> str:
         """Replace a refused token, unless another thread just has."""
+        earlier = self._failure
         with self._lock:
-            if self._refusal:
-                raise self._refusal
+            # Repeating a refused password can lock the account. An outage may end, so it is the
+            # answer only for the threads that were waiting for that attempt.
+            is_final = isinstance(self._failure, errors.Unauthorized)
+            if self._failure and (is_final or self._failure is not earlier):
+                raise self._failure
             if self._authorization == stale:
                 try:
                     tokens = self._exchange.with_retries(self._fetch_tokens)
                 except BackendError as failure:
-                    # Repeating a refused password can lock the account; a later outage may end.
-                    if not stale or isinstance(failure, errors.Unauthorized):
-                        self._refusal = failure
+                    self._failure = failure
                     raise
                 self._refresh_token = tokens.get("refresh") or self._refresh_token
                 self._authorization = f"Bearer {tokens['access']}"
@@ -58,15 +60,14 @@ class LoginAuth(httpx.Auth):
 
     def _fetch_tokens(self) -> dict[str, Any]:
         login, response = self._login, None
-        doing = f"log in as {login.username}" + (
-            f" to tenant {login.tenant}" if login.tenant else ""
-        )
+        tenant = "" if login.is_cluster_admin else login.tenant or ""
+        doing = f"log in as {login.username}" + (f" to tenant {tenant}" if tenant else "")
         post = partial(self._exchange.send, "POST", doing=doing)
         if self._refresh_token:
             response = post("/api/token/refresh/", json={"refresh": self._refresh_token})
         if response is None or response.is_client_error:
             body = {"username": login.username, "password": login.password}
-            response = post(f"/api/token/{quote(login.tenant or '', safe='')}", json=body)
+            response = post(f"/api/token/{quote(tenant, safe='')}", json=body)
         # A login's 404 must not reach callers as `NotFound`, which says that their object is gone.
         with suppress(TypeError, KeyError, errors.NotFound):
             self._exchange.check(response, doing, [login.password, self._refresh_token])

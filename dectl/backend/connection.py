@@ -3,7 +3,7 @@
 import ipaddress
 import tomllib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -23,6 +23,10 @@ class Connection:
     clock: Clock = field(default_factory=Clock)
     trace: Callable[[str], None] = lambda _: None
     """Receives one line for each request, free of credentials and bodies."""
+    cluster_login: bool = False
+    """Whether the user is a cluster admin, rather than one of the tenant's."""
+    client_cert: Path | None = None
+    client_key: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -33,9 +37,26 @@ class Login:
     token: str = field(default="", repr=False)
     hint: str = "Check DECTL_USERNAME, DECTL_PASSWORD and the environment's `tenant`."
     """What to do if the cluster refuses these credentials."""
+    is_cluster_admin: bool = False
 
 
 def find_login(connection: Connection) -> Login:
+    login = _credentials(connection)
+    if connection.cluster_login and not login.tenant:
+        hint = "Set `tenant` for this environment."
+        raise DectlError.of("no-tenant", "`login: cluster` needs a tenant to work in", hint=hint)
+    if login.token:
+        return login
+    otherwise = (
+        "For a user of the tenant, remove `login: cluster`."
+        if connection.cluster_login
+        else "For a cluster admin, set `login: cluster` on the environment."
+    )
+    hint = f"{login.hint} {otherwise}"
+    return replace(login, hint=hint, is_cluster_admin=connection.cluster_login)
+
+
+def _credentials(connection: Connection) -> Login:
     environ = connection.environ
     username, password = environ.get("DECTL_USERNAME", ""), environ.get("DECTL_PASSWORD", "")
     token = environ.get("DECTL_TOKEN", "").strip()
@@ -73,10 +94,13 @@ def check_expected_url(connection: Connection) -> None:
 
 
 def check_http_url(url: str) -> None:
+    import httpx
+
     try:
         parts = urlsplit(url)
+        httpx.URL(url).host.encode("idna")  # as the resolver will
         valid = bool(parts.hostname) and parts.port != 0 and not (parts.query or parts.fragment)
-    except ValueError:
+    except (ValueError, httpx.InvalidURL):
         valid = False
     if not valid or "@" in parts.netloc:
         raise DectlError.of(

@@ -38,7 +38,7 @@ class Invocation:
     def workspace(self) -> "Workspace":
         from dectl.commands.workspace import Workspace
 
-        host = replace(self.host, trace=self.console.trace)
+        host = replace(self.host, trace=self.console.trace, warn=self.console.diagnose)
         workspace = Workspace(self.directory, self.environment, self.variables, host=host)
         self.console.root, self.console.find_owner = workspace.root, self.owner
         return self.cleanup.enter_context(workspace)

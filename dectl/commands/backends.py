@@ -6,10 +6,12 @@ from pathlib import Path
 
 from dectl.backend.connection import Connection, Login, check_expected_url
 from dectl.backend.protocol import Backend
+from dectl.backend.trust import trust_warnings, with_operators_trust
 from dectl.commands.host import Host
 from dectl.model.desired import Desired
-from dectl.model.diagnostics import DectlError
+from dectl.model.diagnostics import DectlError, Location
 from dectl.project import Environment
+from dectl.project.config import CONFIG_FILE
 
 ENTRY_POINT_GROUP = "dectl.backends"
 
@@ -28,6 +30,8 @@ def open_backend(
         host.trace,
     )
     check_expected_url(connection)
+    host.warn(trust_warnings(connection, Location(CONFIG_FILE)))
+    connection = with_operators_trust(connection, host.cwd)
     scheme, _, rest = connection.url.partition(":")
     if scheme == "sim" and scheme not in host.backends:
         with _embedded(connection, root / rest, environment.fixture, desired) as backend:

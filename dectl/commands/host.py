@@ -1,13 +1,14 @@
 """What a run takes from the machine it is on."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from dectl.backend.clock import Clock
 from dectl.backend.connection import Connection
 from dectl.backend.protocol import Backend
+from dectl.model.diagnostics import Diagnostic
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,3 +19,5 @@ class Host:
     backends: Mapping[str, Callable[[Connection], Backend]] = field(default_factory=dict)
     """By URL scheme; these come before the built-in and the installed ones."""
     trace: Callable[[str], None] = lambda _: None
+    warn: Callable[[Iterable[Diagnostic]], None] = lambda _: None
+    """Receives the findings about a connection, when it is opened."""

@@ -1,5 +1,6 @@
 """Running the simulator, embedded or as a server."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -63,7 +64,7 @@ def serving(
 
 def _keep_out_of_git(folder: Path) -> None:
     """A database holds secrets in plain text. Only dectl's own folder can be ignored whole."""
-    if folder.name == ".dectl" and not (folder / ".gitignore").exists():
+    if folder.name == ".dectl" and not os.path.lexists(folder / ".gitignore"):
         (folder / ".gitignore").write_text("*\n", encoding="utf-8")
 
 

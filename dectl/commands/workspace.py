@@ -10,6 +10,7 @@ from typing import Self
 
 from dectl.backend.protocol import Backend
 from dectl.commands.backends import open_backend
+from dectl.commands.confinement import check_confined
 from dectl.commands.host import Host
 from dectl.git import CommitTree, WorkingTree
 from dectl.model.desired import Desired
@@ -56,6 +57,7 @@ class Workspace:
                 raise DectlError.of(
                     "empty-value", f"--var {name} is empty, but name_prefix needs it"
                 )
+        check_confined(environment, self.root, self.host.environ)
         return environment
 
     @cached_property
@@ -83,6 +85,7 @@ class Workspace:
             then = project.environment(self.environment.name, self.variables)
         except DectlError as failure:
             raise _in_commit(failure.diagnostics, ref) from None
+        check_confined(then, self.root, self.host.environ)
         today = self.environment
         loaded = project.load(
             replace(then, owner=today.owner, protect=today.protect, ignore=today.ignore),

@@ -1,5 +1,6 @@
 """The simulator as an HTTP server on loopback."""
 
+import ssl
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,7 +16,12 @@ CONNECTIONS = 512
 
 @contextmanager
 def serve(
-    simulator: Simulator, *, port: int, tls_cert: Path | None = None, tls_key: Path | None = None
+    simulator: Simulator,
+    *,
+    port: int,
+    tls_cert: Path | None = None,
+    tls_key: Path | None = None,
+    tls_client_ca: Path | None = None,
 ) -> Iterator[str]:
     """Serve from a background thread and yield the base URL; port 0 picks a free port."""
     from cheroot.ssl.builtin import BuiltinSSLAdapter
@@ -25,6 +31,8 @@ def serve(
         raise SimulatorError(f"{port} is not a port. Choose one up to 65535, or 0 for any.")
     if (tls_cert is None) != (tls_key is None):
         raise SimulatorError("TLS needs both a certificate and its key. Give both, or neither.")
+    if tls_client_ca and not tls_cert:
+        raise SimulatorError("Client certificates need TLS. Give a certificate and its key too.")
     server = Server(
         (HOST, port),
         simulator,
@@ -37,12 +45,14 @@ def serve(
     server.expiration_interval = 0.05  # Also how soon the accepting thread sees a stop.
     if tls_cert:
         try:
-            server.ssl_adapter = BuiltinSSLAdapter(str(tls_cert), str(tls_key))
+            server.ssl_adapter = adapter = BuiltinSSLAdapter(str(tls_cert), str(tls_key))
         except (OSError, ValueError) as error:
             raise SimulatorError(
                 f"Cannot use the certificate {tls_cert} with the key {tls_key}: {error}. "
                 "Give a PEM certificate and its unencrypted PEM key."
             ) from error
+        if tls_client_ca:
+            _demand_certificate(adapter.context, tls_client_ca)
     try:
         server.prepare()
     except OSError as error:
@@ -57,3 +67,11 @@ def serve(
     finally:
         server.stop()
         thread.join()
+
+
+def _demand_certificate(context: ssl.SSLContext, authority: Path) -> None:
+    try:
+        context.load_verify_locations(authority)
+    except OSError as error:
+        raise SimulatorError(f"Cannot use {authority}: {error}. Give a PEM certificate.") from error
+    context.verify_mode = ssl.CERT_REQUIRED

@@ -1,0 +1,44 @@
+"""Whose word counts on a cluster's certificate: the operator's comes before dectl.yaml's."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from dectl.backend.connection import Connection
+from dectl.model.diagnostics import DectlError, Diagnostic, Location, warning
+
+
+def is_on(environ: Mapping[str, str], name: str) -> bool:
+    """A misspelt value must not turn a safeguard off."""
+    value = environ.get(name, "").strip().lower()
+    if value not in ("true", "1", "false", "0", ""):
+        raise DectlError.of("usage", f"{name} must be true or false")
+    return value in ("true", "1")
+
+
+def operator_sets_trust(environ: Mapping[str, str]) -> bool:
+    return is_on(environ, "DECTL_VERIFY") or bool(environ.get("DECTL_CA_FILE"))
+
+
+def with_operators_trust(connection: Connection, cwd: Path) -> Connection:
+    if not operator_sets_trust(connection.environ):
+        return connection
+    given = connection.environ.get("DECTL_CA_FILE")
+    return replace(connection, ca_file=cwd / given if given else None, insecure_skip_verify=False)
+
+
+def trust_warnings(written: Connection, location: Location) -> Iterator[Diagnostic]:
+    """What to say of the trust that dectl.yaml asks for."""
+    environ = written.environ
+    is_loosened = written.insecure_skip_verify or written.ca_file
+    if not is_loosened or written.url.startswith("sim:") or environ.get("DECTL_CA_FILE"):
+        return
+    key = "insecure_skip_verify" if written.insecure_skip_verify else "ca_file"
+    if operator_sets_trust(environ):
+        message = f"{key} is ignored, because DECTL_VERIFY is true"
+        hint = "If the system does not trust the cluster's certificate, set DECTL_CA_FILE."
+        yield warning("trust-ignored", message, location, hint)
+    elif environ.get("DECTL_URL"):
+        message = f"{key} lets this file decide which server gets the credentials for DECTL_URL"
+        hint = "Set DECTL_CA_FILE, or DECTL_VERIFY=true, beside DECTL_URL."
+        yield warning("trust-loosened", message, location, hint)

@@ -1,0 +1,55 @@
+"""DECTL_CONFINE: a dectl.yaml that nobody has reviewed may name no file outside its project.
+
+Definitions, variables, fixtures, cases and function code never may: their readers see to that.
+"""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from dectl.backend.trust import is_on, operator_sets_trust
+from dectl.model.diagnostics import DectlError, Location, error
+from dectl.project import Environment
+from dectl.project.config import CONFIG_FILE
+
+_DATABASE_SUFFIXES = ("", "-wal", "-shm", "-journal")
+
+
+def check_confined(environment: Environment, root: Path, environ: Mapping[str, str]) -> None:
+    if not is_on(environ, "DECTL_CONFINE"):
+        return
+    hint = "Name a file inside the project, and not a link to one elsewhere."
+    faults = [
+        error(
+            "outside-project",
+            f"{setting} leads outside the project, which DECTL_CONFINE forbids",
+            Location(CONFIG_FILE),
+            hint,
+        )
+        for setting, path in _named_files(environment, environ)
+        if not _is_inside(root / path, root)
+    ]
+    if faults:
+        raise DectlError(dict.fromkeys(faults))
+
+
+def _named_files(
+    environment: Environment, environ: Mapping[str, str]
+) -> Iterator[tuple[str, Path | str]]:
+    scheme, _, state = environment.url.partition(":")
+    if scheme == "sim":
+        yield from ((f"the url {environment.url}", state + end) for end in _DATABASE_SUFFIXES)
+    certificates = {
+        "ca_file": None if operator_sets_trust(environ) else environment.ca_file,
+    }
+    yield from ((key, path) for key, path in certificates.items() if path)
+    for name, secret in environment.secrets.items():
+        yield from ((f"the file {path} of secret/{name}", path) for path in sorted(secret.files))
+
+
+def _is_inside(path: Path, root: Path) -> bool:
+    """Git's own folder is no part of a project: it holds hooks, and may hold a CI job's token."""
+    if "\0" in str(path):
+        return False
+    real = Path(os.path.realpath(path))
+    return real.is_relative_to(root) and ".git" not in map(str.lower, real.relative_to(root).parts)

@@ -1,0 +1,66 @@
+"""What a dectl.yaml from a pull request can reach under DECTL_CONFINE, and what errors quote."""
+
+import pytest
+
+CONFINED = {"DECTL_CONFINE": "true"}
+PLANTED = "planted"
+
+
+@pytest.fixture
+def outside(world):
+    """A folder beside the project, to which the project's `.link` leads too."""
+    world.backends = {}
+    folder = world.scratch / "outside"
+    folder.mkdir()
+    (folder / "file").write_text(f"{PLANTED}: {{{PLANTED}: {PLANTED}}}\n")
+    (world.root / ".link").symlink_to(folder)
+    return folder
+
+
+def configure(world, **keys):
+    with world.document("dectl.yaml") as config:
+        config["environments"]["local"] |= keys
+
+
+SETTINGS = {
+    "url": lambda path: f"sim:{path}.db",
+    "ca_file": str,
+    "fixture": str,
+    "var_files": lambda path: [path],
+    "secrets": lambda path: {"keys": {"file": path}},
+    "secrets.entries": lambda path: {"keys": {"entries": {"KEY": {"file": path}}}},
+}
+
+
+@pytest.mark.parametrize("setting", SETTINGS)
+def test_no_setting_leads_outside(world, outside, setting):
+    for folder in (outside, "../outside", ".link"):
+        configure(world, **{setting.partition(".")[0]: SETTINGS[setting](f"{folder}/file")})
+        run = world.plan(env=CONFINED, code=1)
+        assert {found["code"] for found in run.json["diagnostics"]} == {"outside-project"}
+        assert PLANTED not in run.output
+    assert [file.name for file in outside.iterdir()] == ["file"]
+
+
+def test_gits_folder_is_outside(world):
+    configure(world, secrets={"keys": {"entries": {"KEY": {"file": ".git/config"}}}})
+    assert "DECTL_CONFINE" in world.plan(env=CONFINED, code=1).stderr
+
+
+def test_links_beside_a_database_are_not_written_through(world, outside):
+    configure(world, url="sim:.dectl/local.db")
+    (world.root / ".dectl").mkdir(exist_ok=True)
+    (world.root / ".dectl/.gitignore").symlink_to(outside / "ignore")
+    (log := world.root / ".dectl/local.db-wal").symlink_to(outside / "log")
+    world.plan(env=CONFINED, code=1)
+    log.unlink()
+    world.plan(env=CONFINED)
+    assert [file.name for file in outside.iterdir()] == ["file"]
+
+
+def test_only_confinement_limits_paths_and_never_the_operators_own(world, outside):
+    configure(world, ca_file="../outside/file")
+    world.plan(env=CONFINED | {"DECTL_CA_FILE": str(outside / "file")})
+    configure(world, url="sim:../outside/state.db")
+    world.plan(env={"DECTL_CONFINE": "false"})
+    assert (outside / "state.db").exists()

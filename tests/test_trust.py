@@ -1,0 +1,68 @@
+"""Which certificates are trusted, who decides that, and the client's own certificate."""
+
+from contextlib import ExitStack
+
+import pytest
+import trustme
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from support.remote import LOGIN, Remote
+
+HOST = "127.0.0.1"
+LOOSENINGS = [{"insecure_skip_verify": True}, {"ca_file": "ca.pem"}]
+
+
+@pytest.fixture
+def remote(world):
+    with ExitStack() as cleanup:
+        yield Remote(world, cleanup)
+
+
+def codes(run):
+    return [found["code"] for found in run.json["diagnostics"]]
+
+
+@pytest.mark.parametrize("trusted", ["intermediate", "server"])
+def test_part_of_a_chain_is_enough(world, remote, trusted):
+    remote.start(HOST, trustme.CA().create_child_ca()).configure(ca_file="ca.pem")
+    if trusted == "server":
+        remote.certificate.cert_chain_pems[0].write_to_path(world.root / "ca.pem")
+    world.plan(env=LOGIN)
+
+
+def test_an_authority_that_strict_checks_would_refuse_is_trusted(world, remote):
+    authority = trustme.CA()
+    remote.start(HOST, authority).configure(ca_file="ca.pem")
+    proper = x509.load_pem_x509_certificate(authority.cert_pem.bytes())
+    key = serialization.load_pem_private_key(authority.private_key_pem.bytes(), None)
+    validity = proper.not_valid_before_utc, proper.not_valid_after_utc
+    without_key_usage = (
+        x509.CertificateBuilder(proper.issuer, proper.subject, key.public_key(), 1, *validity)
+        .add_extension(x509.BasicConstraints(ca=True, path_length=None), critical=False)
+        .sign(key, hashes.SHA256())
+    )
+    world.write("ca.pem", without_key_usage.public_bytes(serialization.Encoding.PEM).decode())
+    world.plan(env=LOGIN)
+
+
+@pytest.mark.parametrize("keys", LOOSENINGS)
+def test_a_file_that_loosens_trust_gets_a_warning_under_dectl_url(world, remote, keys):
+    remote.start(HOST).configure(**keys)
+    assert codes(world.plan(env=LOGIN)) == []
+    assert codes(world.plan(env=LOGIN | {"DECTL_URL": remote.url})) == ["trust-loosened"]
+
+
+@pytest.mark.parametrize("keys", LOOSENINGS)
+def test_the_operators_trust_overrides_the_files(world, remote, keys):
+    remote.start(HOST).configure(**keys)
+    trustme.CA().cert_pem.write_to_path(other := world.scratch / "other.pem")
+    for environ, expected in [
+        ({"DECTL_VERIFY": "true"}, ["trust-ignored", "certificate"]),
+        ({"DECTL_VERIFY": "ture"}, ["usage"]),
+        ({"DECTL_CA_FILE": str(other)}, ["certificate"]),
+    ]:
+        assert codes(world.plan(env=LOGIN | environ, code=1)) == expected
+    assert "DECTL_CA_FILE" in world.plan(env=LOGIN | {"DECTL_CA_FILE": "none"}, code=1).stderr
+    assert remote.authorizations == set()
+    trusting = {"DECTL_URL": remote.url, "DECTL_VERIFY": "true", "DECTL_CA_FILE": "ca.pem"}
+    assert codes(world.plan(env=LOGIN | trusting)) == []
