@@ -305,3 +305,16 @@ def test_a_lost_file_gets_back_what_the_cluster_never_shows(world):
     run_import(world, "function/far")
     world.edit("functions/far.yaml", "'1'", "'2'")
     world.apply()
+
+
+@pytest.mark.parametrize("lost", [False, True])
+def test_a_pipeline_of_ours_does_not_bring_what_it_only_borrows(applied, lost):
+    applied.ui.edit("function/indexer", keep_tags=False)
+    applied.remove("functions/indexer.yaml")
+    applied.commit()
+    applied.apply()
+    if lost:
+        applied.remove(FILE)
+        applied.commit()
+    run_import(applied)
+    applied.assert_converged()

@@ -182,13 +182,13 @@ def test_whatever_is_imported_agrees_with_the_cluster(world, seed):
     for address, body in draw.tenant().items():
         if draw.random() < 0.7:
             stamps = [tag for tag in world.ui.read(address)["tags"] if tag.startswith("dectl.")]
-            tags = [*body.get("tags", ()), *stamps]
+            tags = [*body.get("tags", ()), *draw.choice([stamps, stamps, []])]
             world.ui.edit(address, body | {"name": address.partition("/")[2], "tags": tags})
     if draw.random() < 0.3:
         lose_files(world)
         followed = {}
     import_all(world)
-    assert_only_stamps_change(world, followed=followed)
+    assert_only_stamps_change(world, "--adopt", followed)
 
     lose_files(world)
     import_all(world)

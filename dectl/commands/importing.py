@@ -86,7 +86,7 @@ class _Importer:
             address
             for live in (self.tenant[address] for address in chosen if address not in drafts)
             if live.address.kind is Kind.PIPELINE and not self._belongs_elsewhere(live)
-            for address in references(self._version(live)) & self.tenant.keys()
+            for address in self._brought_by(live)
         }
         # Pipelines come last: their pins and references depend on what else has a file.
         ordered = sorted({*chosen, *used}, key=in_write_order)
@@ -120,6 +120,16 @@ class _Importer:
             reason = "dectl cannot express it"
             complete = not (declared or address in self.named)
             return ImportedObject(address, Effect.SKIPPED, reason=reason, complete=complete)
+
+    def _brought_by(self, pipeline: Live) -> set[Address]:
+        """What it uses, except what dectl itself made it use without owning that."""
+        written = self._written(pipeline)
+        borrowed = references(written) - self._declared if written else frozenset()
+        return {
+            address
+            for address in self.tenant.keys() & references(self._version(pipeline))
+            if address not in borrowed or self.tenant[address].stamp
+        }
 
     def _is_new_draft(self, live: Live) -> bool:
         is_draft = live.address.kind is Kind.PIPELINE and live.status.state == State.DRAFT

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from dectl.model.address import Kind
 from dectl.model.canonical import Spec
 from dectl.model.desired import Document, DocumentPath
-from dectl.model.fields import AUTOSCALING, RULES
+from dectl.model.fields import AUTOSCALING, RESOURCES, RULES
 from dectl.model.shapes import Keyed, Record, Shape, Texts
 
 
@@ -64,6 +64,9 @@ def _trimmed(shape: Shape, value: Any) -> Any:
     short = shape.without_defaults(value)
     if shape is AUTOSCALING:
         return short and short | {"metric": value["metric"]}
+    if shape is RESOURCES and "autoscaling" in value.keys() - RESOURCES.canonical(short).keys():
+        # Beside a deprecated factor, even the default says something: it overrides the factor.
+        return short | {"autoscaling": {"metric": value["autoscaling"]["metric"]}}
     if isinstance(shape, Keyed):
         return {key: _trimmed(shape.item, item) for key, item in value.items()}
     if isinstance(shape, Record):
