@@ -112,8 +112,8 @@ def test_a_redeploy_that_a_gateway_swallows_fails(world, answer):
 def test_forget_fails_if_the_stamps_stay(world):
     world.apply()
     odd(world, "empty-200", "PUT functions")
-    run = world.dectl("forget function/indexer --yes")
-    assert run.code != 0
+    run = world.dectl("forget pipeline/thumbnails function/indexer --yes")
+    assert run.code == 3
     assert "reads back different" in run.output
 
 

@@ -75,7 +75,7 @@ def forget(
 
     Example: dectl forget -e prod pipeline/thumbnails
     """
-    from dectl.commands.forget import forget
+    from dectl.commands.forget import PartlyForgotten, forget
 
     names = ", ".join(addresses)
 
@@ -84,8 +84,12 @@ def forget(
             run.console.confirm(f"Stop owning {names}?")
 
     parsed = [Address.parse(address) for address in addresses]
-    with run.console.progress(run.host.clock.wall) as on_progress:
-        warnings = forget(run.announced_workspace(), parsed, confirm, on_progress)
+    try:
+        with run.console.progress(run.host.clock.wall) as on_progress:
+            warnings = forget(run.announced_workspace(), parsed, confirm, on_progress)
+    except PartlyForgotten as failure:
+        run.console.diagnose(failure.diagnostics)
+        return Exit.INCOMPLETE
     run.console.diagnose(warnings)
     sentence = f"No longer owned, and left on the cluster: {names}."
     run.console.result(Message(sentence, {"forgotten": addresses}))

@@ -16,6 +16,10 @@ from dectl.model.progress import Progress
 from dectl.plan.source_types import STATE_THEM, UNKNOWN, known_spec
 
 
+class PartlyForgotten(DectlError):
+    """A write failed, and it or an earlier one may have changed the cluster."""
+
+
 def forget(
     workspace: Workspace,
     addresses: Sequence[Address],
@@ -53,8 +57,16 @@ def forget(
     where = lease_place(observed.platform, places)
     with leased(workspace, where, ApplyOptions.lock_timeout, on_progress, warnings.append) as lease:
         writer = Writer(backend, workspace.host.clock, lease.confirm if lease else lambda: None)
-        for address, live in observed.objects.items():
-            writer.replace(address, specs[address], None, writer.reread(address, live))
+        begun = False
+        try:
+            for address, live in observed.objects.items():
+                current = writer.reread(address, live)
+                begun = True
+                writer.replace(address, specs[address], None, current)
+        except DectlError as failure:
+            if begun:
+                raise PartlyForgotten(failure.diagnostics) from None
+            raise
     return warnings
 
 
