@@ -64,3 +64,28 @@ def test_only_confinement_limits_paths_and_never_the_operators_own(world, outsid
     configure(world, url="sim:../outside/state.db")
     world.plan(env={"DECTL_CONFINE": "false"})
     assert (outside / "state.db").exists()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "keys: {planted: [planted]}",
+        "keys: {planted: [], planted_too: <planted>}",
+        "keys: {planted: a, planted: b}",
+        "keys: {a: !planted b}",
+        "keys: {a: *planted}",
+        "keys: {a: b,planted}",
+        "keys: {a: {{ planted }}}",
+        "planted: 'planted",
+        "entries: [{key: planted, value: a}, {key: planted, value: b}]",
+        "name: a$planted\nentries: [{key: a, value: b}]",
+    ],
+)
+def test_errors_quote_nothing_from_a_secret_file(world, text):
+    configure(world, secrets={"keys": {"file": ".keys/file.yaml"}})
+    with world.document("pipelines/thumbnails.yaml") as pipeline:
+        pipeline["manifest"].setdefault("config", {})["secrets"] = ["keys"]
+    world.write(".keys/file.yaml", text)
+    run = world.apply(code=1)
+    assert ".keys/file.yaml" in run.output
+    assert PLANTED not in run.output

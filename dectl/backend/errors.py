@@ -17,6 +17,7 @@ from dectl.model.masking import MASK
 DEEPEST_JSON = 128
 
 _LONGEST_DETAIL = 600
+_CLIENT_REFUSED = re.compile(r"ALERT_(CERTIFICATE_|BAD_CERTIFICATE|UNKNOWN_CA)")
 _MOST_PARTS = 20
 _LARGEST_ERROR = 2**20
 _SOUNDS_PASSING = re.compile("unavailable|temporar|try again|busy|timeout|provisioning", re.I)
@@ -80,15 +81,21 @@ def refusal(
 
 def unreachable(failure: Exception, doing: str, url: str) -> BackendError:
     cause: BaseException | None = failure
-    while cause and not isinstance(cause, ssl.SSLCertVerificationError):
+    while cause and not isinstance(cause, ssl.SSLError):
         cause = cause.__cause__ or cause.__context__
     if isinstance(cause, ssl.SSLCertVerificationError):
         return BackendError.of(
             "certificate",
             f"the certificate of {url} is not trusted: {cause.verify_message}",
-            hint="Save the cluster's CA certificate and set `ca_file` for this environment; "
-            "`url` must use a name that the certificate lists. "
+            hint="Save the cluster's CA certificate and set `ca_file` for this environment, "
+            "or DECTL_CA_FILE; `url` must use a name that the certificate lists. "
             "`insecure_skip_verify: true` turns the check off.",
+        )
+    if isinstance(cause, ssl.SSLError) and _CLIENT_REFUSED.search(str(cause)):
+        return BackendError.of(
+            "client-certificate",
+            f"{url} wants a client certificate that it trusts",
+            hint="Check `client_cert` and `client_key` for this environment.",
         )
     why = "no answer in time" if isinstance(failure, httpx.TimeoutException) else str(failure)
     return LostAnswer.of("cluster-unavailable", f"cannot {doing} at {url}: {why}")

@@ -44,6 +44,12 @@ def serve(
     tls_key: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The certificate's key.")
     ] = None,
+    tls_client_ca: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Demand a client certificate from this CA.")
+    ] = None,
+    cluster_admin: Annotated[
+        bool, typer.Option("--cluster-admin", help="The user belongs to no tenant.")
+    ] = False,
     verbose: Annotated[bool, typer.Option("-v", "--verbose", help="Show requests.")] = False,
 ) -> Exit:
     """Serve a simulated cluster on loopback, for tenant `sim`, until interrupted.
@@ -62,6 +68,8 @@ def serve(
             port=port,
             tls_cert=tls_cert,
             tls_key=tls_key,
+            tls_client_ca=tls_client_ca,
+            cluster_admin=cluster_admin,
             switches=switch or (),
             latency_ms=latency_ms,
             rollout_seconds=rollout_seconds,

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -46,18 +47,22 @@ def serving(
     port: int,
     tls_cert: Path | None,
     tls_key: Path | None,
+    tls_client_ca: Path | None,
+    cluster_admin: bool,
     switches: Sequence[str],
     **settings: Any,
 ) -> Iterator[str]:
     """Serve on loopback for as long as the block lasts, and yield the URL."""
     setup = {
-        "credentials": _credentials(host),
+        "credentials": replace(_credentials(host), cluster_admin=cluster_admin),
         "settings": Settings(switches=frozenset(map(_switch, switches)), **settings),
         "on_request": lambda request: host.trace(str(request)),
     }
     with (
         open_simulator(state, fixture, host.clock, **setup) as simulator,
-        serve(simulator, port=port, tls_cert=tls_cert, tls_key=tls_key) as url,
+        serve(
+            simulator, port=port, tls_cert=tls_cert, tls_key=tls_key, tls_client_ca=tls_client_ca
+        ) as url,
     ):
         yield url
 

@@ -40,7 +40,7 @@ def is_secret_file(document: Any, *, is_named: bool = False) -> bool:
 
 
 def read_secret(written: Written) -> tuple[dict[str, str], list[Diagnostic]]:
-    """Return the entries as typed, and findings that quote neither a value nor a line."""
+    """Return the entries as typed, and findings that quote nothing from the file."""
     findings = [_without_text(found) for found in written.findings]
     entries: dict[str, str] = {}
     for found in _entries(written.value):
@@ -97,7 +97,9 @@ def _is_cli_form(document: dict[str, Any]) -> bool:
 def _entries(document: Any) -> Iterator[tuple[DocumentPath, str, Any] | Finding]:
     if isinstance(document, dict) and _is_cli_form(document):
         unfilled = check_placeholders({key: document.get(key) for key in _HEADER})
-        yield from (replace(found, hint=_FILL_A_COPY) for found in unfilled)
+        for found in unfilled:
+            message = f"{found.path[0]} holds an unfilled placeholder"
+            yield replace(found, message=message, hint=_FILL_A_COPY)
         for index, entry in enumerate(document["entries"]):
             if isinstance(entry, dict) and entry.keys() == {"key", "value"}:
                 yield ("entries", index, "value"), as_text(entry["key"]), entry["value"]
@@ -116,14 +118,14 @@ def _check_entry(at: DocumentPath, key: str, value: Any, *, is_repeated: bool) -
     if not _KEY.fullmatch(key):
         yield Finding(at, "bad-key", "a key has only letters, digits, -, _ and .")
     elif is_repeated:
-        yield Finding(at, "duplicate-key", f"the key {key} is written twice", "Keep one.")
+        yield Finding(at, "duplicate-key", "this key is written twice", "Keep one.")
     elif isinstance(value, dict | list):
-        yield Finding(at, "wrong-type", f"the value of {key} must be text", _QUOTE_IT)
+        yield Finding(at, "wrong-type", "this value must be text", _QUOTE_IT)
     elif _UNFILLED.fullmatch(as_text(value)):
-        message = f"the value of {key} looks like an unfilled placeholder"
+        message = "this value looks like an unfilled placeholder"
         yield Finding(at, "placeholder", message, "Fill it in.", Severity.WARNING)
     elif isinstance(value, str) and value != value.strip(NO_BREAK_SPACE):
-        message = f"the value of {key} begins or ends with a no-break space (U+00A0)"
+        message = "this value begins or ends with a no-break space (U+00A0)"
         yield Finding(at, "no-break-space", message, "Delete it.", Severity.WARNING)
 
 

@@ -26,7 +26,7 @@ class Gate:
         known = _same(body["username"], self.credentials.username)
         if not (known and _same(body["password"], self.credentials.password)):
             raise Refusal(401, "Invalid username/password")
-        if tenant not in (None, TENANT):
+        if tenant not in (None, TENANT) or (tenant and self.credentials.cluster_admin):
             raise Refusal(401, "Invalid username/password")
         return self._pair(TENANT if bound else _ANY_TENANT)
 

@@ -15,6 +15,8 @@ class Credentials:
     username: str | None = "sim"
     password: str | None = field(default="sim", repr=False)
     token: str | None = field(default="sim", repr=False)
+    cluster_admin: bool = False
+    """Whether the user belongs to no tenant, and so cannot log in to one."""
 
 
 class Switch(StrEnum):
