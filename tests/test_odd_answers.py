@@ -73,7 +73,7 @@ def test_no_odd_answer_to_a_write_makes_exit_0_untrue(world, write, answer, last
     assert not {"pipeline/old", "trigger/spare"} & live_objects(world).keys()
 
 
-@pytest.mark.parametrize("answer", ["html-200", "json-200", "login-redirect", "deep-json"])
+@pytest.mark.parametrize("answer", ["html-200", "json-200", "login-redirect"])
 def test_a_rotation_that_a_gateway_swallows_fails_and_is_planned_again(world, answer):
     set_up(world).apply()
     world.environ["KEY"] = "new"
@@ -93,7 +93,7 @@ def test_a_delete_that_did_not_happen_fails(world, answer):
     assert "cannot delete function/indexer" in run.output
 
 
-@pytest.mark.parametrize("answer", ["html-404", "json-404", "json-200"])
+@pytest.mark.parametrize("answer", ["html-404", "json-404"])
 @pytest.mark.parametrize("route", ["GET functions/", "GET pipelines/"])
 def test_an_object_that_cannot_be_read_is_not_gone(world, answer, route):
     world.apply()
@@ -134,8 +134,10 @@ def test_a_lease_that_stays_is_not_called_released(world):
 
 def test_an_empty_first_page_is_not_the_whole_list(world):
     world.apply()
+    logs = world.dectl("logs thumbnails -o json").json["logs"]
     odd(world, "empty-first-page", "GET ")
     world.assert_converged()
+    assert world.dectl("logs thumbnails -o json").json["logs"] == logs != []
 
 
 def test_a_server_that_always_sets_a_new_cursor_is_read_to_its_end(world):

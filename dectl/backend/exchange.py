@@ -133,10 +133,12 @@ class Exchange:
             raise _endless(doing, f"takes more than {LONGEST_REQUEST:g}s") from None
 
     def _receive(self, request: httpx.Request, doing: str) -> httpx.Response:
-        content = bytearray()
+        content, deadline = bytearray(), time.monotonic() + LONGEST_REQUEST
         with closing(self._client.send(request, stream=True)) as streamed:
             for chunk in streamed.iter_bytes():
                 content += chunk
+                if time.monotonic() > deadline:  # nobody waits for it any more
+                    raise TimeoutError
                 if len(content) > LARGEST_ANSWER:
                     raise _endless(doing, f"is larger than {LARGEST_ANSWER // 2**20} MiB")
         response = httpx.Response(streamed.status_code, content=bytes(content), request=request)
