@@ -134,9 +134,15 @@ def test_a_lease_that_stays_is_not_called_released(world):
 
 def test_an_empty_first_page_is_not_the_whole_list(world):
     world.apply()
-    logs = world.dectl("logs thumbnails -o json").json["logs"]
     odd(world, "empty-first-page", "GET ")
     world.assert_converged()
+
+
+def test_an_empty_first_page_is_not_the_whole_log(world):
+    world.holds(images={"media/indexer:1.0.0": "crashes"})
+    world.apply(code=3)
+    logs = world.dectl("logs thumbnails -o json").json["logs"]
+    odd(world, "empty-first-page", "GET telemetries")
     assert world.dectl("logs thumbnails -o json").json["logs"] == logs != []
 
 
