@@ -129,7 +129,7 @@ def _parsed(text: str | bytes) -> Any:
         document = json.loads(text)
     except (ValueError, RecursionError):
         return None
-    level = [[document]]
+    level: list[Any] = [[document]]
     for _ in range(DEEPEST_JSON + 1):
         level = [
             part

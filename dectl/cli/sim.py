@@ -29,6 +29,10 @@ def serve(
     fail_request: Annotated[
         list[int] | None, typer.Option(metavar="N", min=1, help="Fail the Nth request.")
     ] = None,
+    fail_route: Annotated[
+        list[str] | None,
+        typer.Option(metavar="'METHOD PATH'", help="Fail every request that starts so."),
+    ] = None,
     lose_answer: Annotated[
         list[int] | None,
         typer.Option(metavar="N", min=1, help="Store the Nth write, then answer with an error."),
@@ -37,6 +41,9 @@ def serve(
         int, typer.Option(min=400, max=599, help="The status of those errors.")
     ] = 500,
     fault_html: Annotated[bool, typer.Option("--fault-html", help="Send them as HTML.")] = False,
+    fault_answer: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Send this odd answer instead.")
+    ] = None,
     retry_after: Annotated[
         int | None, typer.Option(metavar="SECONDS", min=0, help="Give them a Retry-After.")
     ] = None,
@@ -76,6 +83,8 @@ def serve(
             max_page=max_page,
             token_seconds=token_seconds,
             fail_requests=frozenset(fail_request or ()),
+            fail_routes=frozenset(fail_route or ()),
+            fault_answer=fault_answer,
             lose_answers=frozenset(lose_answer or ()),
             fault_status=fault_status,
             fault_html=fault_html,

@@ -4,8 +4,9 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from enum import StrEnum
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from dectl.backend.clock import Clock
 from dectl.commands.host import Host
@@ -13,7 +14,10 @@ from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError, did_you_mean
 from dectl.model.stamp import Stamp
 from dectl.simulator import Credentials, Settings, Simulator, SimulatorError, Switch, serve
+from dectl.simulator.odd_answers import OddAnswer
 from dectl.simulator.placeholders import give_way, placeholders
+
+Choice = TypeVar("Choice", bound=StrEnum)
 
 
 @contextmanager
@@ -50,12 +54,17 @@ def serving(
     tls_client_ca: Path | None,
     cluster_admin: bool,
     switches: Sequence[str],
+    fault_answer: str | None = None,
     **settings: Any,
 ) -> Iterator[str]:
     """Serve on loopback for as long as the block lasts, and yield the URL."""
     setup = {
         "credentials": replace(_credentials(host), cluster_admin=cluster_admin),
-        "settings": Settings(switches=frozenset(map(_switch, switches)), **settings),
+        "settings": Settings(
+            switches=frozenset(_chosen(Switch, "switch", name) for name in switches),
+            fault_answer=_chosen(OddAnswer, "odd answer", fault_answer) if fault_answer else None,
+            **settings,
+        ),
         "on_request": lambda request: host.trace(str(request)),
     }
     with (
@@ -86,8 +95,8 @@ def _credentials(host: Host) -> Credentials:
     return Credentials(username, password, token)
 
 
-def _switch(name: str) -> Switch:
-    if name not in set(Switch):
-        hint = did_you_mean(name, Switch) or f"There are: {', '.join(Switch)}."
-        raise DectlError.of("usage", f'there is no switch "{name}"', hint=hint)
-    return Switch(name)
+def _chosen(choices: type[Choice], what: str, name: str) -> Choice:
+    if name not in set(choices):
+        hint = did_you_mean(name, choices) or f"There are: {', '.join(choices)}."
+        raise DectlError.of("usage", f'there is no {what} "{name}"', hint=hint)
+    return choices(name)
