@@ -154,7 +154,7 @@ def test_the_embedded_database_stays_out_of_git(media):
 
 def test_half_of_a_secret_cut_by_a_comma_is_not_named(media):
     media.write("secrets/db.yaml", "db: {PASSWORD: a,MARKER}")
-    run = media.dectl("validate")
+    run = media.dectl("validate secrets/db.yaml")
     assert "a comma cuts a value" in run.stderr
     assert "MARKER" not in run.output
 

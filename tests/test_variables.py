@@ -55,6 +55,12 @@ def test_a_var_that_cannot_take_effect_is_reported(layered, given, code):
     assert [each["code"] for each in findings(layered, f"--var {given}")] == [code]
 
 
+def test_a_dotted_name_in_a_file_is_reported(layered):
+    layered.write("local.yaml", "tags.indexer: v9\n")
+    [found] = findings(layered)
+    assert (found["code"], found["file"]) == ("unused-variable", "local.yaml")
+
+
 def test_null_leaves_the_earlier_layer_in_force(layered):
     layered.write("local.yaml", "tags:\n  # indexer: v3\n")
     assert image_tags(layered) == ["v1", "v2"]

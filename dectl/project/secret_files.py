@@ -36,7 +36,7 @@ def is_secret_file(document: Any, *, is_named: bool = False) -> bool:
         return False
     if is_named:
         return any(map(looks_like_credential, (name, *entries)))
-    return name.lower().endswith(("secret", "secrets"))
+    return str(name).lower().endswith(("secret", "secrets"))
 
 
 def read_secret(written: Written) -> tuple[dict[str, str], list[Diagnostic]]:

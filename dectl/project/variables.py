@@ -100,6 +100,9 @@ def _remarks(name: str, setting: Setting, earlier: Setting | None) -> Iterator[D
         message = f"{name} replaces the map at {was} whole, which drops {', '.join(lost)}"
         hint = "Repeat the keys that should stay."
         yield Diagnostic(Severity.NOTE, "map-replaced", message, written.locate(at), hint)
+    if "." in name:
+        message = f"no template can read {name}: in a file, a dot does not reach into a map"
+        yield warning("unused-variable", message, written.locate(at), "Write the map out.")
     if isinstance(value, str) and value != value.strip(NO_BREAK_SPACE):
         message = f"{name} begins or ends with a no-break space (U+00A0)"
         yield warning("no-break-space", message, written.locate(at), "Delete it.")
