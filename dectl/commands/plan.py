@@ -22,9 +22,10 @@ def make_plan(
     workspace: Workspace, options: PlanOptions | None = None, *, ref: str | None = None
 ) -> Plan:
     """Plan the working tree, or a commit; raise `DectlError` if the plan could not be applied."""
+    workspace.refresh()
     options = options or PlanOptions()
     options = replace(options, prune=options.prune or workspace.environment.prune)
-    loaded = workspace.project.linted(workspace.load_at(ref) if ref else workspace.load())
+    loaded = workspace.project.linted(workspace.load() if ref is None else workspace.load_at(ref))
     return plan_loaded(workspace, loaded.or_raise(), options)
 
 

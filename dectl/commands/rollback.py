@@ -22,6 +22,7 @@ def plan_rollback(
     options: PlanOptions | None = None,
 ) -> Plan:
     """Plan `addresses`, or everything, as commit `to` had it, or else the previous Ready one."""
+    workspace.refresh()
     passed_over: list[Diagnostic] = []
     if to is None:
         previous = _previous_commits(workspace, addresses, passed_over)

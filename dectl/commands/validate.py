@@ -9,5 +9,6 @@ from dectl.project import Validation
 
 def validate(workspace: Workspace, paths: Sequence[Path | str] = ()) -> Validation:
     """Return every finding; `paths` are relative to the workspace's directory."""
+    workspace.refresh()
     relative = workspace.from_root(paths)
     return workspace.project.validate(workspace.environment_name, workspace.variables, relative)

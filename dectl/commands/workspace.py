@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +12,7 @@ from dectl.backend.protocol import Backend
 from dectl.commands.backends import open_backend
 from dectl.commands.confinement import check_confined
 from dectl.commands.host import Host
-from dectl.git import CommitTree, WorkingTree
+from dectl.git import CommitTree, WorkingTree, lost_without_git
 from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError, Diagnostic, has_errors
 from dectl.model.masking import looks_like_credential, sensitive_values
@@ -39,6 +39,18 @@ class Workspace:
         self.environment_name = environment or self.host.environ.get("DECTL_ENV") or None
         self.variables = dict(variables or {})
         self._cleanup = ExitStack()
+        self._connected_for: Environment | None = None
+
+    def refresh(self) -> None:
+        """Forget the files and the commit, and the connection too if the settings have changed."""
+        for name in ("tree", "project", "environment"):
+            vars(self).pop(name, None)
+        if self._connected_for is None:
+            return
+        with suppress(DectlError):  # whoever needs the settings reports it
+            if self.environment == self._connected_for:
+                return
+        self._disconnect()
 
     @cached_property
     def tree(self) -> WorkingTree:
@@ -66,11 +78,13 @@ class Workspace:
             return self.project.load(self.environment).desired
 
         opened = open_backend(self.environment, self.root, self.host, desired)
+        self._connected_for = self.environment
         return self._cleanup.enter_context(opened)
 
     def load(self) -> Loaded:
         """Read what the working tree asks for; raise if any file is at fault."""
         loaded = self.project.load(self.environment, environ=self.host.environ).or_raise()
+        loaded = replace(loaded, diagnostics=(*lost_without_git(self.root), *loaded.diagnostics))
         return self._at_commit(loaded, self.tree.commit(self.project.bystanders))
 
     def load_offline(self) -> Loaded:
@@ -113,11 +127,16 @@ class Workspace:
             commit = commit._replace(dirty=True)
         return replace(loaded, desired=replace(loaded.desired, commit=commit))
 
+    def _disconnect(self) -> None:
+        vars(self).pop("backend", None)
+        self._connected_for = None
+        self._cleanup.close()
+
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._cleanup.close()
+        self._disconnect()
 
 
 def _in_commit(diagnostics: Iterable[Diagnostic], ref: str) -> DectlError:
