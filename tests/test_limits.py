@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from dectl.cli import main
 from dectl.git import WorkingTree
 from dectl.project import Project, limits
 
@@ -81,6 +82,7 @@ TEMPLATES = {
     "{% macro m(t) %}{{ m(t ~ t) }}{% endmacro %}{{ m('a') }}": VALUE,
     "{% for a in text %}" + "x" * 50_000 + "{% endfor %}": WORK,
 }
+ENDS = [f"d{n}" for n in range(3_000)]
 ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
 EXCESSES = [
     *(("", described(template), limit) for template, limit in TEMPLATES.items()),
@@ -88,6 +90,13 @@ EXCESSES = [
     ("", "[\n" * 1_000_000, "64 levels"),
     ("", "- " * 1_000_000, "64 levels"),
     ("", ALIASES, "500,000 values"),
+    ("", f"name: {'n' * 1_000_000}\ncron_schedule: 5m", "1,000 characters"),
+    ("", TRIGGER + "".join(f"k{n}: 1\n" for n in range(5_000)), "first 100 errors"),
+    ("", f"name: p\nmanifest:\n  links: [{{source: {ENDS}, destination: {ENDS}}}]", "10,000 pairs"),
+    ("", described("${" + "a" * 200_000) + "x: 1", "unknown key"),
+    ("", "a" * 200_000 + " name:t cron_schedule:5m", "one text"),
+    (f"exclude: ['{'**/a/' * 15}']", TRIGGER, "over 3 times"),
+    ("exclude: ['[z-a]']", TRIGGER, "include or exclude"),
     ("", f"a: &a {'x' * 100_000}\nb: [{'*a, ' * 20_000}]", "500,000 values"),
     ("", f"{TRIGGER}for_each: {[0] * 10_001}", "10,000 items"),
     ("", described("x" * 100_000) + "for_each: '{{ many }}'", WORK),
@@ -155,6 +164,28 @@ def test_an_endless_template_is_stopped_in_any_thread(world, monkeypatch, limit,
     with ThreadPoolExecutor() as pool:
         found = pool.submit(project.validate, "local", {}).result().diagnostics
     assert any(each.code == "too-large" and said in each.message for each in found)
+
+
+def test_aliases_have_a_limit_for_all_files_together(world, monkeypatch):
+    monkeypatch.setattr("dectl.project.reading.MAX_ALIASED", 10_000)
+    for index in range(300):
+        world.write(f"aliases/{index}.yaml", ALIASES.partition("a11:")[0])
+    run = world.dectl("validate")
+    assert (run.code, run.output.count("aliases add over 10,000 values")) == (1, 1)
+
+
+@pytest.mark.parametrize(("count", "code"), [(60, 0), (501, 1)])
+def test_each_of_many_environments_is_read_twice_at_most(tmp_path, monkeypatch, count, code):
+    each = {f"e{n}": {"url": "{{ url }}", "name_prefix": f"e{n}-"} for n in range(count)}
+    settings = {"project": "p", "vars": {"url": "sim:state.db"}, "environments": each}
+    (tmp_path / "dectl.yaml").write_text(json.dumps(settings))
+    (tmp_path / "t.yaml").write_text(TRIGGER)
+    budgets = []
+    monkeypatch.setattr(
+        "dectl.project.reading.Budget", lambda: budgets.append(1) or limits.Budget()
+    )
+    assert main(["validate", "-C", str(tmp_path)]) == code
+    assert len(budgets) <= 2 * count
 
 
 @pytest.fixture

@@ -37,7 +37,7 @@ def compare(document: Row) -> Iterator[Check]:
 
 
 def _template(path: str) -> str:
-    return "/" + re.sub(r"\{[^}]*\}", "{}", path).strip("/")
+    return "/" + re.sub(r"\{[^{}]*\}", "{}", path).strip("/")
 
 
 def _judge(document: Row, operation: Row | None, request: Request) -> tuple[Grade, str]:

@@ -17,7 +17,7 @@ from dectl.scaffold.github import CREDENTIALS, Workflows
 _SECRET_NAME = re.compile(
     r"(?!GITHUB_|DECTL_(URL|VERIFY|CA_FILE|CONFINE)$)[A-Z_][A-Z0-9_]*", re.IGNORECASE
 )
-_LOGIN_IN_URL = re.compile(r"https?://[^/]*@|://[^/]*:[^/]*@")
+_LOGIN_IN_URL = re.compile(r"https?://[^/]*@|://[^/:]*:[^/]*@")
 _NO_VARIABLES = (
     "Set a fixed value under vars in dectl.yaml. An environment that differs for each pull request "
     "needs a workflow of its own: see Previews in dectl's docs/ci.md."

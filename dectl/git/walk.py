@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from dectl.git.patterns import ignore_spec
 from dectl.git.repository import has_repository
 from dectl.git.source import unreadable
 
@@ -39,10 +40,8 @@ class IgnoreFiles:
         file = root / folder / ".gitignore"
         if not file.is_file():
             return self
-        from pathspec import GitIgnoreSpec
-
         try:
-            spec = GitIgnoreSpec.from_lines(file.read_text("utf-8-sig").splitlines())
+            spec = ignore_spec(file.read_text("utf-8-sig").splitlines())
         except ValueError as problem:
             raise unreadable(f"{folder}.gitignore", str(problem)) from problem
         return IgnoreFiles(((folder, spec), *self.specs))

@@ -1,10 +1,14 @@
 """Findings as data, and the one exception that carries them to the user."""
 
 import difflib
+from bisect import bisect
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Self
+
+_LONGEST_TYPO = 150
+_MOST_NAMES = 300
 
 
 class Severity(StrEnum):
@@ -51,7 +55,12 @@ def has_errors(diagnostics: Iterable[Diagnostic]) -> bool:
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str | None:
-    close = difflib.get_close_matches(word, sorted(known), n=1)
+    """Comparing is slow, so of many names only those that sort near the word are tried."""
+    if len(word) > _LONGEST_TYPO:
+        return None
+    names = sorted(known)
+    start = max(0, min(bisect(names, word) - _MOST_NAMES // 2, len(names) - _MOST_NAMES))
+    close = difflib.get_close_matches(word, names[start : start + _MOST_NAMES], n=1)
     return f'Did you mean "{close[0]}"?' if close else None
 
 

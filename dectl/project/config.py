@@ -1,9 +1,10 @@
 """dectl.yaml, and the environments that it describes."""
 
 import posixpath
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,10 +14,11 @@ from dectl.model.diagnostics import DectlError, Diagnostic, Location, did_you_me
 from dectl.model.stamp import Owner
 from dectl.project.files import Written, decode, parse_documents, read_documents, refuse
 from dectl.project.findings import Finding
+from dectl.project.limits import MAX_ENVIRONMENTS, TooLargeError
 from dectl.project.schema_check import check_schema
 from dectl.project.secrets import SecretSource, check_sources
 from dectl.project.spelling import normalise
-from dectl.project.templates import Variables, is_template, render
+from dectl.project.templates import Variables, is_template, render, too_large
 from dectl.project.variables import Setting, combine
 
 CONFIG_FILE = "dectl.yaml"
@@ -74,6 +76,9 @@ class Config:
         findings = check_schema("dectl", settings)
         refuse(written, [found for found in findings if not _awaits_rendering(settings, found)])
         default, names = settings.get("default_environment"), settings["environments"]
+        if len(names) > MAX_ENVIRONMENTS:
+            excess = TooLargeError(f"there are over {MAX_ENVIRONMENTS} environments")
+            refuse(written, [too_large(("environments",), excess)])
         if default is not None and default not in names:
             message, hint = f'there is no environment "{default}"', _choices(default, names)
             refuse(
@@ -81,7 +86,7 @@ class Config:
             )
         return cls(source, written, settings)
 
-    @property
+    @cached_property
     def settings_files(self) -> set[str]:
         """The fixtures and variable files of every environment, which declare no objects."""
         return {
@@ -90,7 +95,7 @@ class Config:
             for path in (section.get("fixture", ""), *section.get("var_files", ()))
         }
 
-    @property
+    @cached_property
     def secret_files(self) -> set[str]:
         """Those of every environment, as written."""
         sections = (self.settings, *self.settings["environments"].values())
@@ -164,10 +169,21 @@ class Config:
         for name, own in self.settings["environments"].items():
             written = _tenant_at(own["url"], own.get("tenant"))
             if name != environment.name and (written == tenant or any(map(is_template, written))):
-                with suppress(DectlError):
-                    other = self.environment(name, environment.overrides)
-                    if _tenant_at(other.url, other.tenant) == tenant:
-                        yield other
+                other = self._known(name, tuple(environment.overrides.items()))
+                if other and _tenant_at(other.url, other.tenant) == tenant:
+                    yield other
+
+    @cached_property
+    def _known(self) -> Callable[[str, tuple[tuple[str, str], ...]], Environment | None]:
+        """Each environment asks for every other, so they are filled in once."""
+
+        @lru_cache(MAX_ENVIRONMENTS)
+        def known(name: str, overrides: tuple[tuple[str, str], ...]) -> Environment | None:
+            with suppress(DectlError):
+                return self.environment(name, dict(overrides))
+            return None
+
+        return known
 
     def _secrets(self, section: Document, at: DocumentPath) -> dict[str, SecretSource]:
         secrets, at = section.get("secrets", {}), (*at, "secrets")

@@ -5,8 +5,10 @@ import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
+from dectl.git.patterns import ignore_spec
 from dectl.git.source import is_document
 from dectl.model.address import Kind
+from dectl.model.diagnostics import DectlError, Location
 from dectl.project.config import CONFIG_FILE
 from dectl.project.files import is_case_file
 
@@ -111,10 +113,12 @@ def _folders_with(name: str, paths: Sequence[str]) -> tuple[str, ...]:
 def _matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
     if not patterns:
         return lambda _: False
-    from pathspec import GitIgnoreSpec  # slow to import
-
     lines = [pattern[1:] if pattern.startswith("./") else pattern for pattern in patterns]
-    return GitIgnoreSpec.from_lines(lines).match_file
+    try:
+        return ignore_spec(lines).match_file
+    except ValueError as problem:
+        message, hint = f"in include or exclude, {problem}", "Write it as in .gitignore."
+        raise DectlError.of("bad-value", message, Location(CONFIG_FILE), hint) from None
 
 
 def classify(document: Any) -> Kind | None:
@@ -122,7 +126,7 @@ def classify(document: Any) -> Kind | None:
     if isinstance(document, list):
         return next(filter(None, map(classify, document)), None)
     if isinstance(document, str):  # lines without a space after their colons read as one text
-        return classify(dict.fromkeys(re.findall(r"(\w+):\S", document)))
+        return classify(dict.fromkeys(re.findall(r"\b(\w++):\S", document)))
     if not isinstance(document, dict):
         return None
     if "cron_schedule" in document and document.keys() <= _NAMELESS_SCHEDULE:

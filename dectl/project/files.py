@@ -2,9 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import yaml
@@ -28,6 +28,7 @@ _CHECK_THE_SYNTAX = (
 )
 # Without libyaml, the parser's messages end with the text at fault.
 _QUOTED_TEXT = re.compile(r"(alias|anchor|handle|character|found|got) ['\"].*")
+_LONGEST_QUOTE = 1_000
 _DEFINITION_KEY = re.compile(
     r"\b(function_deployments|artifact_source|source_bucket(_name)?|cron_schedule|environments)\"?:"
 )
@@ -55,11 +56,19 @@ class File:
         for node in self.sensitive:
             for index in range(node.start_mark.line, node.end_mark.line + 1):
                 lines.pop(index, None)
-        return lines
+        return {
+            index: line.strip()
+            for index, line in lines.items()
+            if line and len(line) <= _LONGEST_QUOTE
+        }
+
+    @cached_property
+    def children(self) -> Callable[[yaml.Node], dict[str | int, tuple[yaml.Node, yaml.Node]]]:
+        return cache(lambda node: dict(_children(node)))
 
     def locate(self, node: yaml.Node) -> Location:
         line = self._quotable_lines.get(node.start_mark.line)
-        source = line.strip() if line and not mentions_credential(line) else None
+        source = line if line and not mentions_credential(line) else None
         return Location(self.path, node.start_mark.line + 1, source)
 
 
@@ -76,7 +85,7 @@ class Written:
         """The key and value at `path` or its nearest written parent; their marks span the text."""
         key = value = self.file.roots[self.index]
         for step in as_written(self.value, path):
-            if (child := dict(_children(value)).get(step)) is None:
+            if (child := self.file.children(value).get(step)) is None:
                 break
             key, value = child
         return key, value
@@ -113,20 +122,24 @@ def _children(node: yaml.Node) -> Iterator[tuple[str | int, tuple[yaml.Node, yam
         yield from ((k.value, (k, v)) for k, v in node.value if isinstance(k.value, str))
 
 
-def read_documents(source: Source, path: str, *, is_secret: bool = False) -> list[Written]:
+def read_documents(
+    source: Source, path: str, *, is_secret: bool = False, reader: parsing.NodeReader | None = None
+) -> list[Written]:
     try:
-        return parse_documents(path, source.read(path), is_secret=is_secret)
+        return parse_documents(path, source.read(path), is_secret=is_secret, reader=reader)
     except FileNotFoundError:
         raise DectlError.of("missing-file", f"{path} does not exist", Location(path)) from None
 
 
-def parse_documents(path: str, data: bytes, *, is_secret: bool = False) -> list[Written]:
+def parse_documents(
+    path: str, data: bytes, *, is_secret: bool = False, reader: parsing.NodeReader | None = None
+) -> list[Written]:
     """Parse a file, leaving out its empty documents."""
     text = decode(path, data)
     if path.endswith(".json"):  # JSON escapes an emoji as two halves, which libyaml refuses
         text = _ESCAPED_EMOJI.sub(lambda pair: json.loads(f'"{pair[0]}"'), text)
     file = File(path, text)
-    reader = parsing.NodeReader()
+    reader = reader or parsing.NodeReader()
     try:
         documents = [reader.read(node) for node in parsing.compose(file.text)]
     except yaml.YAMLError as problem:

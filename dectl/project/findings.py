@@ -1,10 +1,12 @@
 """What is wrong with a document, said by path; a file and line are looked up only to report it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from dectl.model.desired import DocumentPath
 from dectl.model.diagnostics import Severity
+from dectl.project.limits import MAX_ERRORS
 
 
 @dataclass(frozen=True)
@@ -21,15 +23,28 @@ class Finding:
 
 def first_causes(findings: Iterable[Finding]) -> list[Finding]:
     """Drop the findings that only follow from an earlier error at or above their path."""
-    kept = []
+    kept: list[Finding] = []
+    errors = 0
     faulty: set[DocumentPath | None] = set()
     for finding in findings:
         path = finding.path
         if not any(path[:depth] in faulty for depth in range(len(path) + 1)):
+            errors += finding.severity is Severity.ERROR
+            if errors > MAX_ERRORS:
+                message = f"only the first {MAX_ERRORS} errors of this document are shown"
+                return [*kept, Finding((), "too-many-errors", message)]
             kept.append(finding)
             if finding.severity is Severity.ERROR:
                 faulty |= {path, finding.meant}
     return kept
+
+
+def texts(value: Any, path: DocumentPath = ()) -> Iterator[tuple[DocumentPath, str]]:
+    if isinstance(value, str):
+        yield path, value
+    elif isinstance(value, dict | list):
+        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from texts(item, (*path, step))
 
 
 def label(path: DocumentPath) -> str:

@@ -69,9 +69,13 @@ def _cycles(pipeline: Document, _: Surroundings) -> Paths:
 
 
 def _unreachable_deployments(pipeline: Document, _: Surroundings) -> Paths:
-    ends = [pair for link in pipeline["manifest"]["links"] for pair in _ends(link)]
+    onward: dict[str, set[str]] = {}
+    for link in pipeline["manifest"]["links"]:
+        for source in link["source"]:
+            onward.setdefault(source, set()).update(link["destination"])
     reached = {trigger["name"] for trigger in pipeline["manifest"]["triggers"]}
-    while further := {to for source, to in ends if source in reached} - reached:
+    further = reached
+    while further := {to for source in further for to in onward.get(source, ())} - reached:
         reached |= further
     for path, deployment in _entries(pipeline, "function_deployments"):
         if deployment["name"] not in reached:

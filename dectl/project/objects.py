@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Iterator
+from itertools import chain
 
 from dectl.model.address import Address, Kind
 from dectl.model.desired import Declared, Document
@@ -13,6 +14,7 @@ from dectl.project.placeholders import check_placeholders
 from dectl.project.plausibility import check_plausibility
 from dectl.project.rules import check_rules
 from dectl.project.schema_check import check_schema
+from dectl.project.sizes import check_sizes
 from dectl.project.spelling import respell
 from dectl.project.templates import Variables, is_template, is_too_large, render, too_large
 
@@ -47,18 +49,21 @@ def declare(
             yield from map(written.diagnose, failures)
             return
         document, doubts = respell(kind, rendered)
+        if excesses := first_causes(check_sizes(document)):
+            yield from map(written.diagnose, excesses)
+            return
         source = _source(written, document)
         findings = first_causes(
-            [
-                *written.findings,
-                *failures,
-                *doubts,
-                *check_placeholders(document),
-                *check_schema(kind, document),
-                *_check_source(source),
-                *check_plausibility(document),
-                *check_rules(kind, document, prefix),
-            ]
+            chain(
+                written.findings,
+                failures,
+                doubts,
+                check_placeholders(document),
+                check_schema(kind, document),
+                _check_source(source),
+                check_plausibility(document),
+                check_rules(kind, document, prefix),
+            )
         )
         yield from map(written.diagnose, findings)
         faulty = {found.path for found in findings if found.severity is Severity.ERROR}

@@ -82,8 +82,15 @@ class NodeReader:
 
     def __init__(self) -> None:
         self._budget = MAX_NODES
+        self._characters = 0
+
+    @property
+    def aliased(self) -> int:
+        """How many more values were read than the text could hold without aliases."""
+        return max(0, MAX_NODES - self._budget - self._characters)
 
     def read(self, node: yaml.Node) -> tuple[Any, tuple[Finding, ...]]:
+        self._characters = node.end_mark.index
         findings = [_spoilt(())] if _is_spoilt(node) else []
         return self._value(node, (), findings), tuple(findings)
 

@@ -2,18 +2,17 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
-from dectl.model.desired import Document, DocumentPath
+from dectl.model.desired import Document
 from dectl.model.diagnostics import Severity
-from dectl.project.findings import Finding, label
+from dectl.project.findings import Finding, label, texts
 
-_PLACEHOLDER = re.compile(r"<([A-Za-z][\w ./-]*)>|\$\{(\w+)[^}]*\}|\$([A-Za-z_]\w*)")
+_PLACEHOLDER = re.compile(r"<([A-Za-z][\w ./-]*)>|\$\{(\w++)(?:(?!\$\{)[^}])*+\}|\$([A-Za-z_]\w*)")
 _FREE_TEXT = frozenset(
     {"description", "revision_description", "tags", "value", "custom_extensions"}
     | {"name_prefix", "name_suffix", "tag_prefix", "tag_suffix"}
 )
-_NAMES = frozenset(
+NAMES = frozenset(
     {"name", "namespace", "vrn", "function_vrn", "kubernetes_cluster_vrn", "secrets", "source"}
     | {"destination", "topic", "broker_name", "source_bucket"}
     | {"container_registry", "artifact_source", "image_tag"}
@@ -24,7 +23,7 @@ _FILE_CONTENTS = frozenset({"data", "binaryData"})
 def check_placeholders(document: Document) -> Iterator[Finding]:
     if not _PLACEHOLDER.search(repr(document)):
         return
-    for path, text in _texts(document, ()):
+    for path, text in texts(document):
         found = [f'"{match[0]}"' for match in _PLACEHOLDER.finditer(text)]
         if not found or _FILE_CONTENTS.intersection(path):
             continue
@@ -32,7 +31,7 @@ def check_placeholders(document: Document) -> Iterator[Finding]:
         if _FREE_TEXT.intersection(path):
             # This may be a password, of which a hint must give no part away.
             yield Finding(path, "placeholder", message, _hint("<name>"), Severity.WARNING)
-        elif _NAMES.intersection(path[-2:]):
+        elif NAMES.intersection(path[-2:]):
             yield Finding(path, "placeholder", message, _hint(text))
 
 
@@ -47,11 +46,3 @@ def as_template(text: str) -> str:
 
 def _hint(text: str) -> str:
     return f'Fill it in, or write "{as_template(text)}" and set it under vars.'
-
-
-def _texts(value: Any, path: DocumentPath) -> Iterator[tuple[DocumentPath, str]]:
-    if isinstance(value, str):
-        yield path, value
-    elif isinstance(value, dict | list):
-        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _texts(item, (*path, step))

@@ -7,6 +7,7 @@ from functools import cache, partial
 from typing import Self
 
 from dectl.git import Source
+from dectl.model.address import Address
 from dectl.model.desired import Desired
 from dectl.model.diagnostics import (
     DectlError,
@@ -55,6 +56,7 @@ class Project:
         self._source = source
         self._config = config
         self._reader = Reader(source, config)
+        self._addresses: dict[tuple[object, ...], set[Address]] = {}
         self.has_config = config is not None
         self.name: str = config.settings["project"] if config else source.root.name
         self.environment_names: tuple[str, ...] = (
@@ -207,11 +209,15 @@ class Project:
 
     def _clashes(self, environment: Environment, objects: Objects) -> Iterator[Diagnostic]:
         """Names are unique in a tenant, so two environments there cannot both have one."""
+        unreported = set(objects)
         for other in self._config.neighbours(environment) if self._config else ():
             both = " and ".join(sorted((environment.name, other.name)))
             hint = "Give one of them a name_prefix, or a tenant of its own."
-            theirs, _ = self._reader.declare(other, other.variables, ())
-            for address in objects.keys() & theirs.keys():
+            key = (other.name, *other.overrides.items())
+            if key not in self._addresses:
+                self._addresses[key] = set(self._reader.declare(other, other.variables, ())[0])
+            for address in unreported & self._addresses[key]:
+                unreported.remove(address)
                 message = f"{both} would both put {address} in the same tenant"
                 yield error("environment-clash", message, objects[address].location, hint)
 

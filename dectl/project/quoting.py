@@ -5,11 +5,11 @@ import re
 
 from dectl.project.placeholders import as_template
 
-_ENTRY = re.compile(r"[ -]*(?P<key>[\w-]+: +)?(?P<value>.*?)(?: +#.*)?")
+_ENTRY = re.compile(r"[ -]*+(?P<key>[\w-]+: )?(?P<value>.*?)(?: #.*)?", re.DOTALL)
 _MISTAKES = (
     (re.compile(r"\*[/ ].*"), 'cron_schedule: "*/5 * * * *"'),
     (re.compile(r"\{[{%].*"), 'key: "{{ name }}"'),
-    (re.compile(r"\[[^\"']*(\$\{|\{\{)[^\"']*\]"), 'key: ["{{ name }}-a"]'),
+    (re.compile(r"\A\[(?=.*[${]\{)[^\"']*\]"), 'key: ["{{ name }}-a"]'),
 )
 
 

@@ -31,10 +31,18 @@ from dectl.project.discovery import (
     is_within,
     matches_any,
 )
-from dectl.project.files import Written, decode, is_case_file, may_define, read_documents
-from dectl.project.limits import Budget
+from dectl.project.files import (
+    EXCLUDE_HINT,
+    Written,
+    decode,
+    is_case_file,
+    may_define,
+    read_documents,
+)
+from dectl.project.limits import MAX_ALIASED, Budget
 from dectl.project.mentions import names_in
 from dectl.project.objects import declare
+from dectl.project.parsing import NodeReader
 from dectl.project.prefixes import with_prefix
 from dectl.project.secret_files import is_secret_file
 from dectl.project.secret_usage import check_found
@@ -47,6 +55,9 @@ class Reader:
     def __init__(self, source: Source, config: Config | None) -> None:
         self._source = source
         self._config = config
+        self._aliased = 0
+        self._counted: set[str] = set()
+        self._refusal: Diagnostic | None = None
         self._parsed: dict[str, list[tuple[Written, Kind | None]]] = {}
 
     @property
@@ -189,9 +200,22 @@ class Reader:
 
     def _documents(self, path: str) -> list[tuple[Written, Kind | None]]:
         if path not in self._parsed:
-            documents = read_documents(self._source, path)
+            documents = self._parse(path)
             self._parsed[path] = [(written, classify(written.value)) for written in documents]
         return self._parsed[path]
+
+    def _parse(self, path: str) -> list[Written]:
+        if self._refusal:
+            raise DectlError([self._refusal])
+        reader = NodeReader()
+        try:
+            return read_documents(self._source, path, reader=reader)
+        finally:
+            self._aliased += reader.aliased if path not in self._counted else 0
+            self._counted.add(path)
+            if self._aliased > MAX_ALIASED:
+                message = f"aliases add over {MAX_ALIASED:,} values to the files up to this one"
+                self._refusal = error("too-many-aliases", message, Location(path), EXCLUDE_HINT)
 
     @cached_property
     def _paths(self) -> list[str]:

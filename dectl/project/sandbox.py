@@ -27,6 +27,10 @@ class UnsetVariableError(Exception):
         return did_you_mean(self.name, variables) or setting
 
 
+class NotTextError(Exception):
+    """Its arguments are a message and a hint."""
+
+
 def evaluate(template: str, variables: Variables, budget: Budget) -> Any:
     """Return text, or the value itself when the template is one expression."""
     if len(template) > MAX_TEMPLATE:
@@ -73,9 +77,11 @@ def _plain(value: Any) -> Any:
 def _inside_text(_: object, value: Any) -> str:
     value = _plain(checked(value))
     if value is None:
-        raise TypeError("a variable with no value cannot be part of a text")
+        hint = 'Give the variable a value, or write "" for empty text.'
+        raise NotTextError("a variable with no value cannot be part of a text", hint)
     if isinstance(value, list | dict):
-        raise TypeError("a list or mapping cannot be part of a text without join or tojson")
+        message = "a list or mapping cannot be part of a text without join or tojson"
+        raise NotTextError(message, "Add `| join(',')` or `| tojson`.")
     return as_text(value)
 
 

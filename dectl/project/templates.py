@@ -60,6 +60,8 @@ def render(
             findings.append(too_large(path, limit))
         except sandbox.UnsetVariableError as unset:
             findings.append(Finding(path, UNDEFINED_VARIABLE, str(unset), unset.hint(variables)))
+        except sandbox.NotTextError as problem:
+            findings.append(Finding(path, "bad-template", *problem.args))
         except Exception as problem:  # an expression can raise whatever Python can
             hint = "For literal braces, write {% raw %}...{% endraw %}."
             findings.append(Finding(path, "bad-template", f'the template fails: "{problem}"', hint))

@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 # PyYAML quotes what it would misread itself; other readers also misread 1e3, 0o7, 089, y and n.
-_MISREAD_ELSEWHERE = re.compile(r"[-+]?(?=[\d._])[\d_]*\.?[\d_]*([eE][-+]?\d+)?|0o[0-7]+|[yYnN]")
+_MISREAD_ELSEWHERE = re.compile(r"[-+]?(?=[\d._])[\d_]*+\.?[\d_]*+([eE][-+]?\d+)?|0o[0-7]+|[yYnN]")
 # Line breaks that few readers know, and marks that turn the direction of text on a screen.
 _NEEDS_ESCAPING = re.compile("[\x85\u2028-\u202e\u2066-\u2069]")
 

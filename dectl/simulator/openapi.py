@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from dectl.simulator.store import Json
 
-_VARIABLE = re.compile(r"<(?:[^>]*:)?(\w+)>")
+_VARIABLE = re.compile(r"<(?:[^<>]*:)?(\w+)>")
 
 
 def describe(routes: Iterable[tuple[str, str, Json | None, int]]) -> Json:

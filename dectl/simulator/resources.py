@@ -63,7 +63,7 @@ def _completed(sent: Json) -> Json:
 
 
 def _amount(quantity: str) -> Decimal:
-    number, unit, _ = re.split("([A-Za-z]*)$", quantity.strip(), maxsplit=1)
+    number, unit, _ = re.split("(?<![A-Za-z])([A-Za-z]*)$", quantity.strip(), maxsplit=1)
     return Decimal(number) * _UNITS[unit]
 
 

@@ -1,0 +1,91 @@
+"""No regular expression or pattern takes time that grows faster than its input."""
+
+import random
+import re
+import signal
+from timeit import timeit
+
+import pytest
+from pathspec import GitIgnoreSpec
+from support.expressions import expressions, straining
+
+from dectl.git.patterns import ignore_spec
+
+# A linear match of this length takes milliseconds, and a quadratic one about a minute or more.
+LENGTH = 300_000
+
+
+def matching(pattern, method, parts, length):
+    start, unit, end = parts
+    text = start + unit * (length // len(unit)) + end
+    text = text if isinstance(pattern.pattern, str) else text.encode()
+    return lambda: getattr(pattern, "findall" if method == "search" else method)(text)
+
+
+def worst_input(pattern, method):
+    """The clock only picks the input; it never fails a test."""
+    return max(
+        set(straining(pattern, 40)),
+        key=lambda parts: timeit(matching(pattern, method, parts, 2_000), number=1),
+    )
+
+
+@pytest.fixture
+def guard():
+    """Stops what runs for 5 seconds of processor time, however busy the machine is."""
+
+    def stop(*_):
+        raise TimeoutError
+
+    def run(work, seconds=5):
+        signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
+        try:
+            work()
+        except TimeoutError:
+            return False
+        finally:
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        return True
+
+    earlier = signal.signal(signal.SIGVTALRM, stop)
+    yield run
+    signal.signal(signal.SIGVTALRM, earlier)
+
+
+def test_every_regular_expression_gets_through_long_near_matches(guard):
+    found = {(pattern, method): where for where, pattern, method in expressions()}
+    assert len(found) > 80
+    for use, where in found.items():
+        parts = worst_input(*use)
+        assert guard(matching(*use, parts, LENGTH)), (where, parts)
+
+
+def test_a_quadratic_expression_would_be_caught(guard):
+    use = re.compile(r"(\w+):\S"), "search"
+    assert not guard(matching(*use, worst_input(*use), LENGTH), seconds=0.2)
+
+
+@pytest.mark.timeout(120)
+@pytest.mark.parametrize("part", ["*a", "*?", "*[ab]", "**a", "*a*a/"])
+def test_a_pattern_with_many_stars_is_matched_at_once(part):
+    spec = ignore_spec([part * 15 + "*b"])
+    assert not spec.match_file("/".join(["a" * 200] * 20))
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_patterns_match_what_pathspec_says_or_are_refused():
+    chance = random.Random(0)
+    signs = [*"***aab//?!.(\\[]", "**", "[ab]", "[]a]", "[b-a]", "\\*"]
+    matches = 0
+    for _ in range(1500):
+        lines = ["".join(chance.choices(signs, k=chance.randint(1, 7)))]
+        try:
+            ours = ignore_spec(lines)
+        except ValueError:
+            continue
+        theirs = GitIgnoreSpec.from_lines(lines)
+        for _ in range(10):
+            path = "".join(chance.choices("aaab/.*", k=chance.randint(1, 7)))
+            assert ours.match_file(path) == theirs.match_file(path), (lines, path)
+            matches += ours.match_file(path)
+    assert matches > 300
