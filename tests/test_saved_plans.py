@@ -74,6 +74,14 @@ def test_a_variable_that_becomes_a_credential_is_not_saved(world):
     assert world.dectl("apply review.plan --var word=hunter2").code == 0
 
 
+def test_a_digit_inside_a_credential_masks_only_that_credential(world):
+    world.edit("pipelines/thumbnails.yaml", "THUMBNAIL_SIZE", "DB_PASSWORD")
+    world.edit("pipelines/thumbnails.yaml", '"256"', '"hunter-{{ n }}"')
+    run = world.plan("--out review.plan --var n=7 --var bucket=7")
+    assert "hunter" not in run.output + world.read("review.plan")
+    assert world.dectl("apply review.plan").code == 0
+
+
 def test_a_plan_saved_as_json_is_not_taken_for_a_project_file(saved):
     saved.plan("--out plan.json")
     assert saved.dectl("apply plan.json").code == 0

@@ -15,7 +15,7 @@ from dectl.commands.host import Host
 from dectl.git import CommitTree, WorkingTree, lost_without_git
 from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError, Diagnostic, has_errors
-from dectl.model.masking import looks_like_credential, sensitive_values
+from dectl.model.masking import gives_away, looks_like_credential, sensitive_values
 from dectl.model.stamp import Commit
 from dectl.project import Environment, Loaded, Project, find_root
 
@@ -119,7 +119,7 @@ class Workspace:
         return {
             name
             for name, value in self.variables.items()
-            if looks_like_credential(name, value) or any(value in str(s) for s in sensitive)
+            if looks_like_credential(name, value) or gives_away(value, sensitive)
         }
 
     def _at_commit(self, loaded: Loaded, commit: Commit | None) -> Loaded:

@@ -1,11 +1,12 @@
 """Which names promise that their value is a credential."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 MASK = "(sensitive)"
 
+_SHORTEST_TELLING_PART = 4
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _CREDENTIAL = re.compile(
     r"(password|passwd|passphrase|secret|token|credentials?|authorization"
@@ -33,6 +34,12 @@ def looks_like_credential(name: str, value: object = "") -> bool:
     if _HARMLESS_KEYS.intersection(words):
         words = [word for word in words if word != "key"]
     return any(_CREDENTIAL.search(word) for word in words)
+
+
+def gives_away(text: str, credentials: Iterable[object]) -> bool:
+    """Whether text is one of the credentials, or a part of one too long to be there by chance."""
+    is_telling = len(text) >= _SHORTEST_TELLING_PART
+    return any(text in each if is_telling else text == each for each in map(str, credentials))
 
 
 def is_sensitive(path: tuple[str, ...], value: object) -> bool:
