@@ -25,6 +25,8 @@ def configure(world, **keys):
 SETTINGS = {
     "url": lambda path: f"sim:{path}.db",
     "ca_file": str,
+    "client_cert": str,
+    "client_key": str,
     "fixture": str,
     "var_files": lambda path: [path],
     "secrets": lambda path: {"keys": {"file": path}},

@@ -199,6 +199,19 @@ def test_a_silent_server_times_out(world, unstarted, monkeypatch):
     assert "no answer in time" in run.stderr
 
 
+def test_a_cluster_admin_is_told_how_to_log_in_and_then_names_the_tenant(world):
+    with ExitStack() as cleanup:
+        remote = Remote(world, cleanup, cluster_admin=True).start()
+        assert "set `login: cluster`" in world.plan(env=LOGIN, code=1).stderr
+        remote.configure(login="cluster")
+        remote.simulator.settings = Settings(rollout_seconds=30, token_seconds=20)
+        world.apply(env=LOGIN)
+        assert remote.logins == ["token/sim", "token", "token/refresh"]
+        world.assert_converged(env=LOGIN)
+        remote.configure(tenant=None)
+        assert "needs a tenant" in world.plan(env=LOGIN, code=1).stderr
+
+
 @pytest.mark.parametrize(
     ("variable", "value"),
     [

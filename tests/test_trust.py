@@ -66,3 +66,46 @@ def test_the_operators_trust_overrides_the_files(world, remote, keys):
     assert remote.authorizations == set()
     trusting = {"DECTL_URL": remote.url, "DECTL_VERIFY": "true", "DECTL_CA_FILE": "ca.pem"}
     assert codes(world.plan(env=LOGIN | trusting)) == []
+
+
+@pytest.fixture
+def mutual(world, remote):
+    authority = trustme.CA()
+    client = authority.issue_cert("ada.invalid")
+    client.cert_chain_pems[0].write_to_path(world.root / "ada.pem")
+    client.private_key_pem.write_to_path(world.root / "ada.key")
+    client.private_key_and_cert_chain_pem.write_to_path(world.root / "both.pem")
+    key = serialization.load_pem_private_key(client.private_key_pem.bytes(), None)
+    form = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8
+    locked = key.private_bytes(*form, serialization.BestAvailableEncryption(b"phrase"))
+    world.write("locked.key", locked.decode())
+    remote.start(HOST, authority, tls_client_ca=world.root / "ca.pem").configure(ca_file="ca.pem")
+    return remote
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"client_cert": "ada.pem", "client_key": "ada.key"},
+        {"client_cert": "both.pem", "insecure_skip_verify": True},
+    ],
+)
+def test_a_client_certificate_is_presented(world, mutual, keys):
+    mutual.configure(**keys)
+    world.plan(env=LOGIN)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {},
+        {"client_key": "ada.key"},
+        {"client_cert": "ada.pem"},
+        {"client_cert": "missing.pem"},
+        {"client_cert": "ada.pem", "client_key": "locked.key"},
+    ],
+)
+def test_a_missing_or_unusable_client_certificate_is_named(world, mutual, keys):
+    mutual.configure(**keys)
+    assert "`client_cert`" in world.plan(env=LOGIN, code=1).stderr
+    assert mutual.authorizations == set()

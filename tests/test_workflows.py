@@ -123,6 +123,14 @@ def test_init_refuses_before_it_writes(world, options, complaint):
     assert not (world.root / ".github").exists()
 
 
+def test_init_says_what_a_private_certificate_needs(world):
+    with world.document(f"{FOLDER}/dectl.yaml") as config:
+        config["environments"]["prod"] |= {"ca_file": "ca.pem", "client_cert": "client.pem"}
+    said = world.dectl(f"{INIT} -o json").json
+    assert "DECTL_CA" in said["variables"]
+    assert [found["code"] for found in said["diagnostics"]] == ["secret-file-in-ci"]
+
+
 def test_workflows_get_no_more_than_they_need(world, github):
     extra = {"plan": {"pull-requests": "write"}, "drift": {"issues": "write"}}
     for name in ("plan", "apply", "drift"):

@@ -28,6 +28,9 @@ def open_backend(
         host.environ,
         host.clock,
         host.trace,
+        cluster_login=environment.login == "cluster",
+        client_cert=environment.client_cert,
+        client_key=environment.client_key,
     )
     check_expected_url(connection)
     host.warn(trust_warnings(connection, Location(CONFIG_FILE)))

@@ -41,6 +41,8 @@ def _named_files(
         yield from ((f"the url {environment.url}", state + end) for end in _DATABASE_SUFFIXES)
     certificates = {
         "ca_file": None if operator_sets_trust(environ) else environment.ca_file,
+        "client_cert": environment.client_cert,
+        "client_key": environment.client_key,
     }
     yield from ((key, path) for key, path in certificates.items() if path)
     for name, secret in environment.secrets.items():

@@ -115,6 +115,10 @@ def _secret_variables(environment: Environment) -> Iterator[tuple[str, str]]:
 
 
 def _secret_files(environment: Environment) -> Iterator[Diagnostic]:
+    if environment.client_cert:
+        message = "the workflows do not provide the key of client_cert"
+        hint = "Add a step that writes it from a secret, inside the project."
+        yield warning("secret-file-in-ci", message, hint=hint)
     for name, secret in environment.secrets.items():
         for path in sorted(secret.files):
             message = f"secret/{name} reads {path}, which the apply workflow does not provide"

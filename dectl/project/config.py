@@ -55,6 +55,9 @@ class Environment:
     """The variables that came from the command line."""
     variable_files: Mapping[str, str] = field(repr=False)
     """The file that sets each of the others."""
+    login: str = "tenant"
+    client_cert: Path | None = None
+    client_key: Path | None = None
     remarks: tuple[Diagnostic, ...] = field(default=(), repr=False)
     """What is doubtful about the variables."""
 
@@ -148,6 +151,9 @@ class Config:
             tenant=own.get("tenant"),
             ca_file=file("ca_file"),
             insecure_skip_verify=own.get("insecure_skip_verify", False),
+            login=own.get("login", "tenant"),
+            client_cert=file("client_cert"),
+            client_key=file("client_key"),
             fixture=file("fixture"),
             prune=own.get("prune", False),
             lock=own.get("lock", True),

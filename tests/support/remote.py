@@ -14,12 +14,12 @@ LOGIN = {"DECTL_USERNAME": "ada", "DECTL_PASSWORD": PASSWORD}
 class Remote:
     """A served simulator that the project reaches by its `url`, as it would a cluster."""
 
-    def __init__(self, world, cleanup):
+    def __init__(self, world, cleanup, *, cluster_admin=False):
         self.world, self.cleanup = world, cleanup
         self.answered = []
         self.simulator = Simulator(
             world.scratch / "remote.db",
-            credentials=Credentials("ada", PASSWORD, TOKEN),
+            credentials=Credentials("ada", PASSWORD, TOKEN, cluster_admin),
             settings=Settings(rollout_seconds=1),
             now=world.clock.wall,
             on_request=self.answered.append,
