@@ -100,3 +100,9 @@ def test_a_badly_typed_file_of_variables_gets_its_true_cause(layered, text, caus
     [found] = [each for each in findings(layered) if each["file"] == "local.yaml"]
     assert cause in found["message"] + found["hint"]
     assert "exclude" not in found["hint"]
+
+
+def test_an_empty_variable_inside_text_gets_its_true_cause(layered):
+    layered.write("local.yaml", 'zone:\nbucket: "photos-{{ zone }}"\n')
+    [found] = findings(layered)
+    assert 'write "" for empty text' in found["hint"]
