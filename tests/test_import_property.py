@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from dectl.simulator import Switch, bodies
+from dectl.simulator import bodies
 
 SEEDS = range(3 * int(os.environ.get("DECTL_TEST_DEPTH", "1")))
 VRN = "vast:dataengine:"
@@ -49,6 +49,15 @@ CHOICES = {
     "revision": [1],
     "topic": [f"{VRN}topics:sim/main"],
 }
+READ_BACK_SWITCHES = [
+    "partial-resources-kept",
+    "quantities-normalised",
+    "lists-reordered",
+    "nulls-and-extra-fields",
+    "function-put-keeps-omitted",
+    "trigger-config-as-string",
+    "trigger-source-at-top-level",
+]
 LEFT_OUT = {"broker", "topic_name", "skip_image_validation"}
 
 
@@ -155,7 +164,7 @@ def assert_only_stamps_change(world, options="", followed=()):
         if not is_bookkeeping(field, dict(followed))
     ] == []
     world.apply(options)
-    assert world.plan().json["changes"] == []
+    world.assert_converged()
 
 
 def lose_files(world):
@@ -168,7 +177,7 @@ def lose_files(world):
 def test_whatever_is_imported_agrees_with_the_cluster(world, seed):
     draw = Bodies(seed)
     world.holds(secrets=["shared"])
-    world.configure(*draw.sample(list(Switch), seed % 2))
+    world.configure(*draw.sample(READ_BACK_SWITCHES, seed % 3))
     lose_files(world)
     for address, body in draw.tenant().items():
         world.ui.create(address, body)
