@@ -18,6 +18,7 @@ def world(world):
 
 
 def test_tags_are_capped_and_still_tell_owners_apart(world):
+    world.configure("long-tags-refused")
     assert max(map(len, world.ui.read(FUNCTION)["tags"])) <= MAX_TAG_LENGTH
     world.assert_converged()
     world.edit("dectl.yaml", PROJECT, f"{PROJECT}2")

@@ -14,6 +14,7 @@ from dectl.simulator.store import Json, Kind, Record, Store
 TENANT_GUID = str(uuid.uuid5(uuid.NAMESPACE_DNS, TENANT))
 USER = {"id": "1000", "id_type": "vid", "name": "sim"}
 ROOT = {"id": "4294967295", "id_type": "vid", "name": "root"}
+_LONGEST_TAG = 128
 COLLEAGUE_TAG = "sim:colleague"
 """The simulator has one user, so this tag stands for "made by another"."""
 
@@ -50,6 +51,7 @@ class Call:
 
     def create(self, kind: Kind, name: str, /, **fields: Any) -> Record:
         """Store an object under a name that must be free."""
+        self._check_tags(fields)
         vrn = kind.vrn(name)
         if self.store.find(kind, vrn=vrn):
             raise Refusal(409, f"{kind.noun} with name {name} already exists")
@@ -64,6 +66,7 @@ class Call:
 
     def update(self, record: Record, /, **fields: Any) -> Record:
         """Store a change; `updated_at` moves even if the clock has not."""
+        self._check_tags(fields)
         next_tick = datetime.fromisoformat(record["updated_at"]) + timedelta(microseconds=1)
         updated_at = timestamp(max(self.now, next_tick.timestamp()))
         return self.store.save(record.having(**fields, updated_at=updated_at))
@@ -72,6 +75,11 @@ class Call:
         for name in immutable:
             if self.body.get(name) not in (None, record[name]):
                 raise Refusal(400, f"{record.kind.noun} {name} cannot be changed")
+
+    def _check_tags(self, fields: Json) -> None:
+        longest = max(map(len, fields.get("tags") or ()), default=0)
+        if self.on(Switch.LONG_TAGS_REFUSED) and longest > _LONGEST_TAG:
+            raise Refusal(422, f"A tag may have at most {_LONGEST_TAG} characters")
 
     def _common(self, name: str, vrn: str) -> Json:
         return {

@@ -29,6 +29,7 @@ class Switch(StrEnum):
     TRAILING_CURSOR = "trailing-cursor"
     EMPTY_WRITE_ANSWERS = "empty-write-answers"
     API_TOKENS_REFUSED = "api-tokens-refused"
+    LONG_TAGS_REFUSED = "long-tags-refused"
     # Manifests
     PARTIAL_RESOURCES_KEPT = "partial-resources-kept"
     QUANTITIES_NORMALISED = "quantities-normalised"

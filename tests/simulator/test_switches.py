@@ -34,6 +34,11 @@ def list_filters_ignored(api, guids):
     return api.column("functions", "name", name="oc"), api.column("pipelines", "name", name="x")
 
 
+@probe(False, True)
+def long_tags_refused(api, guids):
+    return api.pipeline(name="tagged", tags=["x" * 129]).status_code == 422
+
+
 @probe(["sim", "east"], ["east", "sim"])
 def newest_first(api, guids):
     return api.column("kubernetes-clusters", "name")
