@@ -40,7 +40,7 @@ def drawn():
     draw = random.Random(0)
     answers = draw.sample(ODD_ANSWERS, len(ODD_ANSWERS))
     for turn in range(WRITES * DEPTH):
-        answer = answers[(turn + turn // WRITES) % len(answers)]
+        answer = answers[turn % len(answers)]
         yield turn % WRITES + 1, answer, draw.random() < 0.7, draw.random() < 0.2
 
 
@@ -107,6 +107,21 @@ def test_a_redeploy_that_a_gateway_swallows_fails(world, answer):
     world.apply()
     odd(world, answer, "POST pipeline/")
     assert "cannot deploy" in world.apply("--redeploy pipeline/thumbnails", code=3).output
+
+
+def test_a_publish_that_a_gateway_swallows_fails_and_is_no_drift(world):
+    world.edit("functions/indexer.yaml", "name: indexer", "name: indexer\npublish: false")
+    world.apply()
+    world.edit("functions/indexer.yaml", "publish: false", "publish: true")
+    world.configure(
+        "function-put-does-not-publish",
+        fail_routes=["POST functions/"],
+        fault_answer=OddAnswer.HTML_200,
+    )
+    assert "cannot publish function/indexer" in world.apply(code=3).output
+    heal(world)
+    world.apply()
+    world.assert_converged()
 
 
 def test_forget_fails_if_the_stamps_stay(world):

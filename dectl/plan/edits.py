@@ -41,6 +41,8 @@ def live_form(live: Live, wanted: Spec, ignored: Sequence[str]) -> LiveForm:
         return LiveForm(seen, None, Edited.PERHAPS)
     if digest(seen, ignored) == live.stamp.digest:
         return LiveForm(seen, True)
+    if kind is Kind.FUNCTION and digest(seen | {"publish": True}, ignored) == live.stamp.digest:
+        return LiveForm(seen, True)  # a run saved it, and then failed to publish it
     for request in possible_requests(kind, live.spec, wanted):
         if digest(request, ignored) == live.stamp.digest:
             return LiveForm(request, True)
