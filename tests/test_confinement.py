@@ -1,5 +1,7 @@
 """What a dectl.yaml from a pull request can reach under DECTL_CONFINE, and what errors quote."""
 
+import shutil
+
 import pytest
 
 CONFINED = {"DECTL_CONFINE": "true"}
@@ -57,6 +59,15 @@ def test_links_beside_a_database_are_not_written_through(world, outside):
     world.plan(env=CONFINED, code=1)
     log.unlink()
     world.plan(env=CONFINED)
+    assert [file.name for file in outside.iterdir()] == ["file"]
+
+
+def test_import_does_not_write_through_a_link(world, outside):
+    world.apply()
+    shutil.rmtree(world.root / "triggers")
+    (world.root / "triggers").symlink_to(outside)
+    run = world.dectl("import trigger/new-photo")
+    assert (run.code, "outside the project" in run.stderr) == (1, True)
     assert [file.name for file in outside.iterdir()] == ["file"]
 
 

@@ -23,5 +23,7 @@ class Overlay(WorkingTree):
         return self._files[path] if path in self._files else super().read(path)
 
     def save(self) -> None:
-        """Write every file, or none."""
+        """Write every file, or none; never through a link that leaves the project."""
+        for path in self._files:
+            self._follow(path)
         save_files({self.root / path: data for path, data in self._files.items()})
