@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from dectl.git import Source
+from dectl.git.source import CONFIG_FILE as CONFIG_FILE
 from dectl.model.desired import Document, DocumentPath, IgnoreRule
 from dectl.model.diagnostics import DectlError, Diagnostic, Location, did_you_mean
 from dectl.model.stamp import Owner
@@ -20,8 +21,6 @@ from dectl.project.secrets import SecretSource, check_sources
 from dectl.project.spelling import normalise
 from dectl.project.templates import Variables, is_template, render, too_large
 from dectl.project.variables import Setting, combine
-
-CONFIG_FILE = "dectl.yaml"
 
 _NEVER_TEMPLATED = frozenset(
     {"project", "default_environment", "environments", "var_files", "secrets", "lint"}
