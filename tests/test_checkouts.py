@@ -51,6 +51,34 @@ def test_a_file_that_is_not_checked_out_is_not_pruned(live, hide):
     assert live.plan("--ref HEAD --prune").actions == {}
 
 
+@pytest.mark.parametrize("link", ["pipelines", PIPELINE])
+@pytest.mark.parametrize("cause", ["a link to nothing", "as a plain file"])
+def test_what_a_broken_link_leads_to_is_not_pruned(live, link, cause):
+    (live.root / ".shared").mkdir()
+    live.git("mv", link, ".shared/moved")
+    (live.root / link).symlink_to("../" * link.count("/") + ".shared/moved")
+    live.commit()
+    assert live.plan("--prune").actions == {}
+    if cause == "a link to nothing":
+        live.remove(".shared")
+    else:
+        live.git("config", "core.symlinks", "false")
+        (live.root / link).unlink()
+        live.git("checkout", link)
+    run = live.apply("--prune", code=1)
+    assert (cause in run.stderr, run.writes) == (True, [])
+    with live.document("dectl.yaml") as settings:
+        settings["exclude"] = [link]
+    assert live.plan("--prune").actions == {"pipeline/thumbnails": "delete"}
+
+
+def test_a_broken_link_that_could_hold_no_objects_is_no_error(live):
+    (live.root / "data").symlink_to(live.scratch / "not-mounted")
+    (live.root / "notes.md").symlink_to("gone.md")
+    live.commit()
+    assert live.plan("--prune").actions == {}
+
+
 @pytest.mark.parametrize("source", ["", "--ref HEAD"])
 def test_an_lfs_pointer_is_an_error_unless_excluded(live, source):
     live.write("data/big.json", POINTER)

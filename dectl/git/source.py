@@ -79,3 +79,12 @@ def missing_submodule(path: str) -> DectlError:
 def not_checked_out(path: str) -> DectlError:
     hint = f"Widen the sparse checkout, or undo `git update-index` and restore it, {_OR_EXCLUDE}"
     return unreadable(path, "Git tracks it, but it is not checked out", hint)
+
+
+def link_to_nothing(path: str) -> DectlError:
+    return unreadable(path, "it is a link to nothing", f"Mend or remove the link, {_OR_EXCLUDE}")
+
+
+def link_as_text(path: str) -> DectlError:
+    hint = f"Set `git config core.symlinks true` and check it out again, {_OR_EXCLUDE}"
+    return unreadable(path, "Git tracks a link, but checked it out as a plain file", hint)

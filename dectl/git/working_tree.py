@@ -14,6 +14,8 @@ from dectl.git.source import (
     check_size,
     in_dot_folder,
     is_document,
+    link_as_text,
+    link_to_nothing,
     missing_submodule,
     not_checked_out,
     outside_project,
@@ -64,11 +66,14 @@ class WorkingTree:
             if not stat.S_ISREG(found.st_mode):
                 raise unreadable(path, "it is not a regular file")
             check_size(path, found.st_size)
-            return real_content(path, file.read_bytes())
+            data = file.read_bytes()
+            if b"\n" not in data:  # it may be a link's target; other files need not wait for Git
+                self._refuse_if_missing(path)
+            return real_content(path, data)
         except (FileNotFoundError, NotADirectoryError):
             self._refuse_if_missing(path)
             if (self._real_root / path).is_symlink():
-                raise unreadable(path, "it is a link to nothing") from None
+                raise link_to_nothing(path) from None
             raise FileNotFoundError(path) from None
         except OSError as problem:
             raise unreadable(path, problem.strerror) from problem
@@ -136,11 +141,27 @@ class WorkingTree:
             elif not entry.is_watched and not os.path.lexists(self._real_root / path):
                 may_be_folder = entry.mode == LINK_MODE and not is_document(path)
                 missing[path + "/" * may_be_folder] = not_checked_out
+            elif entry.mode == LINK_MODE:
+                missing |= self._broken_link(path, entry)
         for link in (path for path, entry in self._tracked.items() if entry.mode == LINK_MODE):
             if (target := f"{self._target(link)}/") != f"{link}/":
                 behind = {p: why for p, why in missing.items() if p.startswith(target)}
                 missing |= {f"{link}/{p.removeprefix(target)}": why for p, why in behind.items()}
         return missing
+
+    def _broken_link(self, path: str, entry: _Entry) -> dict[str, Callable[[str], DectlError]]:
+        """Either kind would pass for a file that is none of ours, and hide what it leads to."""
+        link = self._real_root / path
+        if os.path.islink(link):  # noqa: PTH114
+            is_ours = _real(link).is_relative_to(self._real_root)
+            is_lost = is_ours and not link.suffix and not os.path.exists(link)  # noqa: PTH110
+            return {f"{path}/": link_to_nothing} if is_lost else {}
+        if not (self._repository and self._status and link.is_file()):
+            return {}
+        if path in self._status.changed:  # someone put a real file in its place
+            return {}
+        target = os.fsdecode(self._repository.run("cat-file", "blob", entry.sha))
+        return {path + "/" * (link.parent / target).is_dir(): link_as_text}
 
     @cached_property
     def _changed(self) -> frozenset[str]:
