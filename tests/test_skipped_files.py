@@ -24,6 +24,10 @@ def exclude(world, *patterns):
     "files",
     [
         {FILE: LOOKALIKE},
+        {FILE: LOOKALIKE.replace(": ", ":")},
+        {FILE: LOOKALIKE.replace(": ", " = ")},
+        {FILE: LOOKALIKE + "format_version: 2\n"},
+        {FILE: "vrn: vast:dataengine:functions:spare\nimage: x\n"},
         {FILE: "functions:\n  spare: {image: media/spare}\n"},
         {FILE: "for_each: [spare]\nname: '{{ item }}'\nimage: x\n"},
         {"functions/spare.example.yaml": SPARE},

@@ -14,6 +14,7 @@ from dectl.project.secret_files import is_secret_file
 from dectl.project.templates import Variables, as_text, render
 
 _NAME_LINE = re.compile(r"\bname[\"']?:[ \t\"']*([\w.-]+)")
+_WORD = re.compile(r"[\w.-]+")
 
 
 def names_in(source: Source, paths: Iterable[str], variables: Variables) -> dict[str, str]:
@@ -34,8 +35,11 @@ def names_in(source: Source, paths: Iterable[str], variables: Variables) -> dict
 
 def _names(written: Written, variables: Variables, budget: Budget) -> Iterator[str]:
     value, scopes = written.value, [variables]
+    if isinstance(value, str):  # lines such as `name:a` or `name = a` read as one text
+        yield from _WORD.findall(value)
     if isinstance(value, dict):
-        if "format_version" in value or is_secret_file(value):  # the first is dectl's own output
+        is_report = "format_version" in value and "name" not in value
+        if is_report or is_secret_file(value):
             return
         scopes = scopes_of(written, variables, budget)[0] or scopes
         if classify(value):
@@ -52,4 +56,5 @@ def _scalars(value: object) -> Iterator[str]:
         for item in value:
             yield from _scalars(item)
     elif value is not None:
-        yield as_text(value)
+        text = as_text(value)
+        yield text.rpartition(":")[2] if text.startswith("vast:dataengine:") else text
