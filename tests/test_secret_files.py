@@ -12,7 +12,9 @@ def project(world):
     return world
 
 
-@pytest.mark.parametrize("value", ["<access key>", "${KEY}", "http://<host>:80"])
+@pytest.mark.parametrize(
+    "value", ["<access key>", "<the user's key (from IT)>", "${KEY}", "http://<host>:80"]
+)
 def test_a_placeholder_is_planned_with_a_warning_but_never_sent(project, value):
     project.write("keys.yaml", {"keys": {"A": "fine", "B": value}})
     assert [each["code"] for each in project.plan().json["diagnostics"]] == ["placeholder"]

@@ -16,8 +16,8 @@ from dectl.project.templates import as_text
 
 _HEADER = ("name", "kubernetes_cluster_vrn", "namespace")
 _KEY = re.compile(r"[A-Za-z0-9._-]+")
-_UNFILLED = re.compile(r".*<[A-Za-z][\w ./-]*>[\w:/.-]*|\$\{\w+\}|\$[A-Z_]+")
-_ONLY_A_PLACEHOLDER = re.compile(r"<[A-Za-z][\w ./-]*>|\$\{\w+\}")
+_ONLY_A_PLACEHOLDER = re.compile(r"<[A-Za-z][\w ./,:'()@-]*>|\$\{\w+\}")
+_UNFILLED = re.compile(rf"{_ONLY_A_PLACEHOLDER.pattern}|.*<[A-Za-z][\w ./-]*>[\w:/.-]*|\$[A-Z_]+")
 _QUOTE_IT = "Put the value in single quotes."
 _FILL_A_COPY = "Fill it in. If this is a template, name it *.example.yaml or list it under exclude."
 _FORMS = "Write `entries:` over a list of key and value, or the secret's name over a mapping."
