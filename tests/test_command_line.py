@@ -31,6 +31,16 @@ def test_no_option_takes_the_last_of_two_values(world):
     assert world.dectl("plan -v -v --target pipeline/* --target function/*").code == 0
 
 
+@pytest.mark.parametrize(
+    "line", ["render --var bucket=a --var bucket=scans", "set bucket=a bucket=scans"]
+)
+def test_two_values_for_a_variable_get_a_warning(world, line):
+    run = world.dectl(line)
+    assert (run.code, "scans" in run.stdout) == (0, True)
+    assert "bucket is given more than one value" in run.stderr
+    assert "more than one" not in world.dectl("render --var bucket=a --var bucket=a").stderr
+
+
 def test_destroy_asks_for_the_environments_name(world):
     world.apply()
     for answer in ("y\n", "yes\n", ""):

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from dectl.cli.invocation import Exit, Run, parse_assignments
+from dectl.cli.invocation import Exit, Run
 from dectl.report.importing import ImportView
 from dectl.report.variables import AssignmentsView
 
@@ -60,7 +60,7 @@ def set_(
     if source:
         done = promote(workspace, source, words)
     else:
-        done = set_variables(workspace, parse_assignments(words, "KEY=VALUE"))
+        done = set_variables(workspace, run.assignments(words, "KEY=VALUE"))
     run.console.diagnose(warning for each in done for warning in each.warnings)
     run.console.result(AssignmentsView(done))
     return Exit.DONE

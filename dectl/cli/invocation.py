@@ -11,7 +11,7 @@ import typer
 from dectl.cli.console import Console, Format
 from dectl.cli.groups import Group
 from dectl.commands.host import Host
-from dectl.model.diagnostics import DectlError
+from dectl.model.diagnostics import DectlError, warning
 from dectl.model.stamp import Owner
 
 if TYPE_CHECKING:
@@ -60,6 +60,16 @@ class Invocation:
         self.console.announce(workspace.environment.name, workspace.environment.url)
         return workspace
 
+    def assignments(self, words: list[str] | None, flag: str) -> dict[str, str]:
+        """Of two values for a name the last counts, and the user is told."""
+        values = parse_assignments(words, flag)
+        self.console.diagnose(
+            warning("given-twice", f"{name} is given more than one value; the last is used")
+            for name, _, value in (word.partition("=") for word in words or ())
+            if value != values[name]
+        )
+        return values
+
 
 def parse_assignments(assignments: list[str] | None, flag: str) -> dict[str, str]:
     pairs = [assignment.partition("=") for assignment in assignments or ()]
@@ -87,7 +97,7 @@ def _shared_options(
 ) -> Invocation:
     run: Invocation = context.obj
     run.console.output, run.console.verbose = output, verbose
-    variables = parse_assignments(var, "--var")
+    variables = run.assignments(var, "--var")
     run = replace(run, directory=directory, environment=env, variables=variables)
     run.console.find_owner = run.owner
     return run

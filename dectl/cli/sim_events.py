@@ -7,7 +7,7 @@ import typer
 
 from dectl.cli.flags import Yes, parse_duration
 from dectl.cli.groups import Group
-from dectl.cli.invocation import Exit, Invocation, Run, parse_assignments
+from dectl.cli.invocation import Exit, Invocation, Run
 from dectl.report.lines import Message
 from dectl.report.sim_events import DeadLettersView, MetricsView, StoryView
 
@@ -68,7 +68,7 @@ def tag(
     Example: dectl sim tag photos/in/cat.jpg reviewed=yes
     """
     run, playground = opened
-    pairs = parse_assignments(tags, "NAME=VALUE")
+    pairs = run.assignments(tags, "NAME=VALUE")
     return _tell(
         run, playground.play(lambda plane: plane.tag(*_split(path), pairs, removed=removed))
     )
