@@ -10,23 +10,27 @@ from urllib.parse import quote
 import httpx
 
 from dectl.backend import errors
+from dectl.backend.clock import Clock
 from dectl.backend.connection import Login
 from dectl.backend.exchange import Exchange
 from dectl.backend.protocol import BackendError
 
 _RENEWALS = 2
+_OUTAGE_SHARED_SECONDS = 1
 
 
 class LoginAuth(httpx.Auth):
     """Shared by all threads, so that a run logs in once."""
 
-    def __init__(self, login: Login, exchange: Exchange) -> None:
+    def __init__(self, login: Login, exchange: Exchange, clock: Clock) -> None:
         self._login = login
         self._exchange = exchange
+        self._clock = clock
         self._lock = threading.Lock()
         self._authorization = f"Api-Token {login.token}" if login.token else ""
         self._refresh_token = ""
         self._failure: BackendError | None = None
+        self._failed_at = 0.0
 
     def auth_flow(self, request: httpx.Request) -> Generator[httpx.Request, httpx.Response, None]:
         if self._login.tenant and (self._login.token or self._login.is_cluster_admin):
@@ -41,18 +45,18 @@ class LoginAuth(httpx.Auth):
 
     def _authorize(self, stale: str) -> str:
         """Replace a refused token, unless another thread just has."""
-        earlier = self._failure
         with self._lock:
             # Repeating a refused password can lock the account. An outage may end, so it is the
-            # answer only for the threads that were waiting for that attempt.
+            # answer only for the requests that were made side by side with that attempt.
             is_final = isinstance(self._failure, errors.Unauthorized)
-            if self._failure and (is_final or self._failure is not earlier):
+            is_recent = self._clock.now() - self._failed_at < _OUTAGE_SHARED_SECONDS
+            if self._failure and (is_final or is_recent):
                 raise self._failure
             if self._authorization == stale:
                 try:
                     tokens = self._exchange.with_retries(self._fetch_tokens)
                 except BackendError as failure:
-                    self._failure = failure
+                    self._failure, self._failed_at = failure, self._clock.now()
                     raise
                 self._refresh_token = tokens.get("refresh") or self._refresh_token
                 self._authorization = f"Bearer {tokens['access']}"

@@ -28,7 +28,7 @@ class Session:
 
     def __init__(self, connection: Connection, login: Login, app: WSGIApplication | None) -> None:
         self._exchange = Exchange(connection, build_client(connection, app), login.hint)
-        self._auth = LoginAuth(login, self._exchange)
+        self._auth = LoginAuth(login, self._exchange, connection.clock)
         self._page_size: int | None = PAGE_SIZE
 
     @property
