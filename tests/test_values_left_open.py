@@ -111,7 +111,7 @@ def test_an_nfs_trigger_imports_and_adopts_as_one(world):
 def test_unknown_source_types_are_not_adopted_as_s3(world):
     world.ui.create("trigger/scans", SOURCE | {"source_types": ["NFS4"]})
     world.configure(HIDDEN)
-    assert world.dectl("import trigger/scans").code == 0
+    assert "does not say which `source_types`" in world.dectl("import trigger/scans").output
     assert_blocked(world, "trigger/scans", "drift", "--adopt")
     declare(world, "triggers/scans.yaml", source_types=["NFS4"])
     world.apply("--adopt")

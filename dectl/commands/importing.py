@@ -22,8 +22,9 @@ from dectl.model.fields import WRITE_ONLY_FIELDS
 from dectl.model.imported import Effect, Imported, ImportedObject
 from dectl.model.observed import Live, Observed, State
 from dectl.model.pipeline import pins_of, references
-from dectl.model.server_chosen import as_asked
+from dectl.model.server_chosen import as_asked, hides_source_types
 from dectl.plan.edits import live_form
+from dectl.plan.source_types import STATE_THEM, UNKNOWN
 from dectl.plan.written import Edits
 from dectl.project import Project
 from dectl.project.draft import Draft, Folded
@@ -187,6 +188,9 @@ class _Importer:
         if in_git is None and written:
             # What the cluster chose for a lost file's object stays the cluster's to choose.
             version = written if as_asked(kind, version, written) == written else version
+        if hides_source_types(version):
+            message, hint = f"{live.address}: {UNKNOWN}", f"{STATE_THEM}."
+            self._diagnostics.append(warning("unknown-source-types", message, hint=hint))
         if kind is not Kind.PIPELINE:
             return version
         functions = {a: self.tenant[a] for a in live.uses & self._declared if a in self.tenant}

@@ -140,7 +140,7 @@ ROUTES = [
     *_trigger_writes("Schedule", bodies.SCHEDULE_TRIGGER, bodies.SCHEDULE_TRIGGER_PATCH),
     Route("POST", "triggers", triggers.create_legacy, bodies.LEGACY_TRIGGER, 201),
     Route("PUT", "triggers/<guid>", triggers.put_legacy, bodies.LEGACY_TRIGGER),
-    Route("POST", "kubernetes-secrets", platform.write_secret, bodies.SECRET, 204),
+    Route("POST", "kubernetes-secrets", platform.write_secret, bodies.SECRET),
     Route("DELETE", "kubernetes-secrets", platform.delete_secret, bodies.SECRET_DELETE, 204),
     *_reads(Kind.CLUSTER),
     *_reads(Kind.REGISTRY),

@@ -169,7 +169,7 @@ def trace_tree(call: Call) -> Json:
 
 
 def _nested(nodes: list[Json]) -> list[Json]:
-    by_id = {node["value"]["span_id"]: node | {"children": []} for node in nodes}
+    by_id: dict[str, Json] = {node["value"]["span_id"]: node | {"children": []} for node in nodes}
     roots: list[Json] = []
     for node in by_id.values():
         parent = by_id.get(node["value"]["parent_span_id"])
