@@ -91,7 +91,7 @@ def test_a_failed_page_is_never_absent(world, page):
 
 def test_pages_that_go_in_a_circle_end(world):
     page = {"data": [{"name": "a", "guid": "1"}], "pagination": {"next_cursor": "again"}}
-    world.wrap(answering(lambda r: r.path.endswith("/triggers"), Response(json.dumps(page))))
+    world.wrap(answering(lambda r: r.path.endswith("/triggers/all"), Response(json.dumps(page))))
     assert "go in a circle" in world.apply(code=1).stderr
 
 

@@ -61,7 +61,7 @@ def test_getting_started():
     with World(None) as world:
         run(world, in_an_empty_folder)
         assert world.simulator.running("hello")
-        run(world, "dectl destroy")
+        run(world, "dectl destroy --yes")
         with_prod(world)
         run(world, on_a_tenant)
         world.assert_converged("-e prod")
@@ -124,7 +124,7 @@ def test_testing(world):
 def test_simulator(tmp_path, block):
     before, _, after = block.partition("dectl ")
     environ = os.environ | dict(pair.split("=") for pair in before.split())
-    command = [sys.executable, "-m", "dectl", *shlex.split(after), "--port=0"]
+    command = [sys.executable, "-m", "dectl", *shlex.split(after.replace("8080", "0"))]
     with subprocess.Popen(command, cwd=tmp_path, env=environ, stdout=subprocess.PIPE) as server:
         announced = server.stdout.readline()
         server.terminate()

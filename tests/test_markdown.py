@@ -110,7 +110,9 @@ def test_one_huge_value_is_cut_in_the_middle(world, text):
 
 def test_any_number_of_errors_fits(world):
     with world.document(PIPELINE) as pipeline:
-        pipeline |= {f"{'語' * 40}{number}": 1 for number in range(500)}
+        pipeline |= {f"{'語' * 40}{number}": 1 for number in range(100)}
+    for copy in range(4):
+        world.write(f"pipelines/{copy}.yaml", pipeline | {"name": f"copy-{copy}"})
     run = world.dectl("plan -o markdown")
     checked(run)
     assert "Errors (500)" in run.stdout

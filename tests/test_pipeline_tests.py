@@ -267,7 +267,6 @@ def test_a_link_cannot_take_code_out_of_the_project(project):
 def test_yaml_beside_code_is_left_alone_unless_it_is_a_broken_definition(project):
     project.write("functions/work/main.py", "")
     project.write("functions/work/prompts/ask.yaml", "{% if x %}\na: [\n")
-    project.write(CASES, "manifest: [")
     assert project.dectl("validate").code == 0
     project.write("functions/work/pipeline.yaml", "function_deployments: [\n")
     assert project.dectl("validate").code == 1

@@ -118,7 +118,7 @@ def test_init_refuses_before_it_writes(world, options, complaint):
     with world.document(f"{FOLDER}/dectl.yaml") as config:
         secrets = {"keys": {"entries": {"KEY": {"env": "GITHUB_KEY"}}}}
         config["environments"]["staging"] = {"url": "https://vms.example.com", "secrets": secrets}
-    run = world.dectl(f"{INIT} {options}")
+    run = world.dectl(f"init --ci github {options}" if "-C" in options else f"{INIT} {options}")
     assert (run.code, complaint in run.output, "hunter2" in run.output) == (1, True, False)
     assert not (world.root / ".github").exists()
 
