@@ -37,7 +37,7 @@ class Exchange:
     @property
     def server_time(self) -> float:
         """The time of the cluster's last answer, by its own clock."""
-        return _parse_date(self._last_date) or time.time()
+        return parse_date(self._last_date) or time.time()
 
     def send(
         self, method: str, url: str, doing: str, auth: httpx.Auth = _ANONYMOUS, **parts: Any
@@ -60,7 +60,7 @@ class Exchange:
         if isinstance(failure, LostAnswer):
             text = response.headers.get("retry-after", "")
             seconds = (
-                float(text) if text.isdecimal() else (_parse_date(text) or 0) - self.server_time
+                float(text) if text.isdecimal() else (parse_date(text) or 0) - self.server_time
             )
             failure.retry_after = min(max(seconds, 0), LONGEST_WAIT)
         raise failure
@@ -156,8 +156,8 @@ def _target(request: httpx.Request) -> tuple[str, str, bytes, str]:
     return request.method, url.scheme, url.netloc, url.path.rstrip("/").rpartition("/")[2]
 
 
-def _parse_date(text: str) -> float | None:
+def parse_date(text: str) -> float | None:
     try:
         return parsedate_to_datetime(text).timestamp()
-    except ValueError:
+    except (ValueError, OverflowError):
         return None

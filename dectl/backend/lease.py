@@ -34,7 +34,7 @@ def to_lease(row: Row, owner: Owner, server_time: float) -> Lease:
         tags.get(_RUN, ""),
         row.get("description") or "an unknown holder",
         place(row),
-        int(expires) - server_time if expires.isdecimal() else float("inf"),
+        float(expires) - server_time if expires.isdecimal() else float("inf"),
         row["guid"],
         releasing=row.get("status") == State.DELETING,
     )

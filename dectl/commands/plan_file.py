@@ -70,11 +70,18 @@ def read_plan_file(path: Path) -> SavedPlan:
             type(value) is not type(getattr(PlanOptions, name)) for name, value in options.items()
         ):
             raise TypeError
+        texts = [document[key] for key in ("environment", "owner", "url")]
+        texts += [document[key] for key in ("tenant", "commit", "ref") if document[key] is not None]
+        if not all(isinstance(text, str) for text in texts):
+            raise TypeError
         basis = {
             address: {side: str(hashes[side]) for side in ("live", "change")}
             for address, hashes in document["basis"].items()
         }
-        variables = {name: value and str(value) for name, value in document["variables"].items()}
+        variables = {
+            name: None if value is None else str(value)
+            for name, value in document["variables"].items()
+        }
         parts = {"options": PlanOptions(**options), "basis": basis, "variables": variables}
         return SavedPlan(**document | parts)
     except OSError as failure:

@@ -2,7 +2,6 @@
 
 import random
 import re
-import signal
 from timeit import timeit
 
 import pytest
@@ -28,28 +27,6 @@ def worst_input(pattern, method):
         set(straining(pattern, 40)),
         key=lambda parts: timeit(matching(pattern, method, parts, 2_000), number=1),
     )
-
-
-@pytest.fixture
-def guard():
-    """Stops what runs for 5 seconds of processor time, however busy the machine is."""
-
-    def stop(*_):
-        raise TimeoutError
-
-    def run(work, seconds=5):
-        signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
-        try:
-            work()
-        except TimeoutError:
-            return False
-        finally:
-            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-        return True
-
-    earlier = signal.signal(signal.SIGVTALRM, stop)
-    yield run
-    signal.signal(signal.SIGVTALRM, earlier)
 
 
 def test_every_regular_expression_gets_through_long_near_matches(guard):
