@@ -96,6 +96,9 @@ EXCESSES = [
     ("", described("${" + "a" * 200_000) + "x: 1", "unknown key"),
     ("", "a" * 200_000 + " name:t cron_schedule:5m", "one text"),
     (f"exclude: ['{'**/a/' * 15}']", TRIGGER, "over 3 times"),
+    (f"exclude: {ENDS}", TRIGGER, "1,000 entries"),
+    (f"protect: ['trigger/{'[' * 100_000}']", TRIGGER, "1,000 characters"),
+    (f"ignore: [{{object: '*', field: '{'[' * 100_000}'}}]", TRIGGER, "1,000 characters"),
     ("exclude: ['[z-a]']", TRIGGER, "include or exclude"),
     ("", f"a: &a {'x' * 100_000}\nb: [{'*a, ' * 20_000}]", "500,000 values"),
     ("", f"{TRIGGER}for_each: {[0] * 10_001}", "10,000 items"),
@@ -186,6 +189,24 @@ def test_each_of_many_environments_is_read_twice_at_most(tmp_path, monkeypatch, 
     )
     assert main(["validate", "-C", str(tmp_path)]) == code
     assert len(budgets) <= 2 * count
+
+
+@pytest.mark.parametrize("key", ["project", "environment", "name_prefix", "tenant"])
+def test_a_name_in_the_settings_has_a_limit(world, key):
+    names = {"project": "p", "environment": "e", key: "n" * 1_001}
+    project, environment = names.pop("project"), names.pop("environment")
+    settings = {"project": project, "environments": {environment: {"url": "sim:s.db", **names}}}
+    text = json.dumps(settings).replace('{"nnn', '{? "nnn')  # YAML's spelling of a long key
+    world.write("dectl.yaml", text)
+    run = world.dectl("validate")
+    assert (run.code, "over 1,000 characters" in run.output) == (1, True)
+
+
+@pytest.mark.parametrize(("levels", "code"), [(64, 0), (65, 1)])
+def test_folders_have_a_limit_on_depth(world, levels, code):
+    world.write("a/" * levels + "t.yaml", TRIGGER)
+    run = world.dectl("validate")
+    assert (run.code, "64 levels" in run.output) == (code, bool(code))
 
 
 @pytest.fixture

@@ -13,6 +13,8 @@ from dectl.git.source import unreadable
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
+MAX_FOLDER_DEPTH = 64
+
 
 @dataclass(frozen=True)
 class IgnoredByGit:
@@ -64,6 +66,9 @@ def walk(
     real = (root / folder).resolve()
     if any(visited.is_relative_to(real) for visited in above):
         return  # a link back up, which would never end
+    if folder.count("/") > MAX_FOLDER_DEPTH:  # each `**` of a pattern tries every level
+        reason = f"folders are nested over {MAX_FOLDER_DEPTH} levels deep"
+        raise unreadable(folder, reason, "Flatten them, or add them to .gitignore.")
     try:
         with os.scandir(real) as entries:
             names = [entry.name + "/" * _is_folder(entry) for entry in entries]

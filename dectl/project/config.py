@@ -18,6 +18,7 @@ from dectl.project.findings import Finding
 from dectl.project.limits import MAX_ENVIRONMENTS, TooLargeError
 from dectl.project.schema_check import check_schema
 from dectl.project.secrets import SecretSource, check_sources
+from dectl.project.sizes import check_setting_sizes
 from dectl.project.spelling import normalise
 from dectl.project.templates import Variables, is_template, render, too_large
 from dectl.project.variables import Setting, combine
@@ -234,6 +235,9 @@ class Config:
         rendered, findings = render(settings, variables)
         rendered = normalise("dectl", rendered)
         refuse(self.written, findings + check_schema("dectl", rendered))
+        refuse(self.written, check_setting_sizes(rendered, ()))
+        at = ("environments", name)
+        refuse(self.written, check_setting_sizes(rendered["environments"][name], at))
         return rendered
 
 

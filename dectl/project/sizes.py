@@ -1,25 +1,44 @@
-"""The limits on one object, checked before anything that takes longer the larger it is."""
+"""Limits on an object and on the settings, checked before any work that grows with size."""
 
 from collections.abc import Iterator
 from typing import Any
 
-from dectl.model.desired import Document
+from dectl.model.desired import Document, DocumentPath
 from dectl.model.shapes import value_at
 from dectl.project.findings import Finding, label, texts
-from dectl.project.limits import MAX_NAME, MAX_ROUTES, TOO_LARGE
+from dectl.project.limits import MAX_NAME, MAX_PATTERNS, MAX_ROUTES, TOO_LARGE
 from dectl.project.placeholders import NAMES
+
+_SETTING_NAMES = frozenset({"project", "name_prefix", "tenant", "protect", "ignore"})
+_PATTERN_LISTS = ("include", "exclude", "protect", "ignore")
 
 
 def check_sizes(document: Document) -> Iterator[Finding]:
     for path, text in texts(document):
         if len(text) > MAX_NAME and NAMES.intersection(path[-2:]) and "data" not in path:
-            message = f"{label(path)} is over {MAX_NAME:,} characters long"
-            yield Finding(path, TOO_LARGE, message, "Shorten it.")
+            yield _too_long(path, label(path))
     at = ("manifest", "links")
     links = value_at(document, at)
     if isinstance(links, list) and sum(map(_routes, links)) > MAX_ROUTES:
         message = f"the links join over {MAX_ROUTES:,} pairs of a source and a destination"
         yield Finding(at, TOO_LARGE, message, "Split the pipeline.")
+
+
+def check_setting_sizes(section: Document, at: DocumentPath) -> Iterator[Finding]:
+    """Of the project's settings, or those of the environment that `at` leads to."""
+    if at and len(str(at[-1])) > MAX_NAME:
+        yield _too_long(at, "an environment's name")
+    for path, text in texts({key: section[key] for key in section if key in _SETTING_NAMES}, at):
+        if len(text) > MAX_NAME:
+            yield _too_long(path, label(path))
+    for key in _PATTERN_LISTS:
+        if len(section.get(key, ())) > MAX_PATTERNS:
+            message = f"{key} has over {MAX_PATTERNS:,} entries"
+            yield Finding((*at, key), TOO_LARGE, message, "Cover several with one pattern.")
+
+
+def _too_long(path: DocumentPath, what: str) -> Finding:
+    return Finding(path, TOO_LARGE, f"{what} is over {MAX_NAME:,} characters long", "Shorten it.")
 
 
 def _routes(link: Any) -> int:
