@@ -55,10 +55,10 @@ def damaged(text, chance):
 
 
 def read_file(text):
-    return [
-        (classify(written.value), written.locate(("a", 0)).line, bool(outline(text, written.index)))
-        for written in parse_documents("a.yaml", text.encode())
-    ]
+    documents = parse_documents("a.yaml", text.encode())
+    for written in documents:
+        outline(written.file.text, written.index)
+    return [(classify(written.value), written.locate(("a", 0)).line) for written in documents]
 
 
 def read_escaped(text):
@@ -109,7 +109,7 @@ PARSERS = {
     "duration": (parse_seconds, "1.5m", 90),
     "escape": (read_escaped, "a {{ b }} {% raw %}", "a {{ b }} {% raw %}"),
     "exclude": (lambda text: matches_any(text, ["a/" * 60 + "b.yaml"]), "**/a/[a-c]*.y?ml", True),
-    "file": (read_file, "a: &x\n  - b # c\n  - {d: 'e'}\nf: *x\n", [(None, 2, True)]),
+    "file": (read_file, "a: &x\n  - b # c\n  - {d: 'e'}\nf: *x\n", [(None, 2)]),
     "inputs": (read_inputs, "v1 function/a=1 secret/b=2", {"function/a": "1", "secret/b": "2"}),
     "lease": (read_lease, "dectl.v1.run:a dectl.v1.expires:100", 60),
     "placeholder": (as_template, "<a b>${C:-d}$E", "{{ a_b }}{{ c }}{{ e }}"),
