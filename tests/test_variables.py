@@ -90,6 +90,10 @@ def test_set_says_when_it_copies_an_inherited_map(layered, text):
         ("bucket:\xa0a\n", "no-break space"),
         ("bucket:\xa0a\nregistry: b\n", "no-break space"),
         ("bucket: \xa0a\n", "no-break space"),
+        ("bucket\xa0: a\n", "no-break space"),
+        ("tags:\n  indexer\xa0: v3\n  thumbnailer: v2\n", "no-break space"),
+        ("\u200bbucket: a\n", "invisible character"),
+        ('bucket: "{{ tags.indxer }}"\n', "the map has no entry indxer"),
         ("tags:\n\xa0\xa0indexer: v3\n", "no-break space"),
         ("tags:\n  indexer:\xa0v3\n", "no-break space"),
         ("a: &a {x: 1}\nb: &b {y: 1}\nc:\n  <<: *a\n  <<: *b\n", "<<: [*first, *second]"),
@@ -102,7 +106,8 @@ def test_a_badly_typed_file_of_variables_gets_its_true_cause(layered, text, caus
     assert "exclude" not in found["hint"]
 
 
-def test_an_empty_variable_inside_text_gets_its_true_cause(layered):
-    layered.write("local.yaml", 'zone:\nbucket: "photos-{{ zone }}"\n')
+@pytest.mark.parametrize("text", ["photos-{{ zone }}", "{{ 'a-' ~ zone }}", "{{ 'a-' + zone }}"])
+def test_an_empty_variable_inside_text_gets_its_true_cause(layered, text):
+    layered.write("local.yaml", f'zone:\nbucket: "{text}"\n')
     [found] = findings(layered)
     assert 'write "" for empty text' in found["hint"]

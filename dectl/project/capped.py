@@ -14,12 +14,14 @@ from jinja2.visitor import NodeTransformer
 
 from dectl.project import growth
 from dectl.project.limits import MAX_DIGITS, MAX_RANGE, VALUE_COST, Budget, TooLargeError, size_of
+from dectl.project.templates import BadTemplateError
 
 BUDGET: ContextVar[Budget] = ContextVar("budget")
 
 # A plan must be the same each time, and the others have no bound on their cost.
 _LEFT_OUT = frozenset({"random", "urlize", "encode", "to_bytes"})
 _CHECK = "<check>"  # no template can spell this name
+_NOT_NULL = "<not null>"
 _SCOPES = ("_loop_vars", "_block_vars")  # Jinja adds these to a call
 
 
@@ -35,6 +37,14 @@ def checked(value: Any) -> Any:
     budget.spend_on_value(size_of(value))
     # Markup would escape the text that is added to it.
     return str(value) if isinstance(value, str) and hasattr(value, "__html__") else value
+
+
+def not_null(value: Any) -> Any:
+    """Jinja would write the word None into a name, and it would be deployed."""
+    if value is None:
+        hint = 'Give the variable a value, or write "" for empty text.'
+        raise BadTemplateError("a variable with no value cannot be part of a text", hint)
+    return value
 
 
 def _foresee(estimate: growth.Estimate | None, /, *arguments: Any, **named: Any) -> None:
@@ -89,7 +99,7 @@ class CappedEnvironment(ImmutableSandboxedEnvironment):
             name: _capped(function, growth.FILTERS.get(name))
             for name, function in self.filters.items()
             if name not in _LEFT_OUT
-        } | {_CHECK: checked}
+        } | {_CHECK: checked, _NOT_NULL: not_null}
 
     def capped(self, tree: nodes.Template) -> jinja2.Template:
         macros = {macro.name for macro in tree.find_all(nodes.Macro)}
@@ -119,6 +129,8 @@ class CappedEnvironment(ImmutableSandboxedEnvironment):
         return checked(super().call(context, function, *arguments, **named))
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        if operator == "+" and (isinstance(left, str) or isinstance(right, str)):
+            left, right = not_null(left), not_null(right)
         _foresee(growth.OPERATORS.get(operator), left, right)
         return checked(super().call_binop(context, operator, left, right))
 
@@ -133,7 +145,7 @@ class _Checkpoints(NodeTransformer):
         super().generic_visit(node)
         match node:
             case nodes.Concat():
-                node.nodes = [_filtered(part) for part in node.nodes]
+                node.nodes = [_filtered(_filtered(part), _NOT_NULL) for part in node.nodes]
                 return _filtered(node)
             case nodes.List() | nodes.Dict() | nodes.Tuple(ctx="load"):
                 return _filtered(node)
@@ -152,5 +164,5 @@ class _Checkpoints(NodeTransformer):
         return node
 
 
-def _filtered(node: nodes.Node) -> nodes.Filter:
-    return nodes.Filter(node, _CHECK, [], [], None, None)
+def _filtered(node: nodes.Node, name: str = _CHECK) -> nodes.Filter:
+    return nodes.Filter(node, name, [], [], None, None)

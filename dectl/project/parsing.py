@@ -131,7 +131,8 @@ class NodeReader:
                 hint = _MERGE_BOTH if key == MERGE_KEY else "Keep one."
                 findings.append(Finding((*path, key), "duplicate-key", message, hint))
             starts_a_line = value_node.start_mark.line > key_node.start_mark.line
-            if _is_spoilt(key_node) or (starts_a_line and _is_spoilt(value_node)):
+            is_padded = not key_node.style and key.endswith(NO_BREAK_SPACE)
+            if is_padded or _is_spoilt(key_node) or (starts_a_line and _is_spoilt(value_node)):
                 findings.append(_spoilt((*path, key)))
             own[key] = self._value(value_node, (*path, key), findings)
         return _merged(own) if MERGE_KEY in own else own

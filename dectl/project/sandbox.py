@@ -10,11 +10,12 @@ import jinja2
 from jinja2 import nodes
 
 from dectl.model.diagnostics import did_you_mean
-from dectl.project.capped import BUDGET, CappedEnvironment, checked
+from dectl.project.capped import BUDGET, CappedEnvironment, checked, not_null
 from dectl.project.limits import MAX_TEMPLATE, Budget, TooLargeError
-from dectl.project.templates import Variables, as_text
+from dectl.project.templates import BadTemplateError, Variables, as_text
 
 _UNSET = re.compile(r"'(\w+)' is undefined")
+_NO_ENTRY = re.compile(r"'dict object' has no attribute '(.*)'")
 
 
 class UnsetVariableError(Exception):
@@ -25,10 +26,6 @@ class UnsetVariableError(Exception):
     def hint(self, variables: Variables) -> str:
         setting = f"Set it under vars in dectl.yaml, or pass --var {self.name}=VALUE."
         return did_you_mean(self.name, variables) or setting
-
-
-class NotTextError(Exception):
-    """Its arguments are a message and a hint."""
 
 
 def evaluate(template: str, variables: Variables, budget: Budget) -> Any:
@@ -43,6 +40,9 @@ def evaluate(template: str, variables: Variables, budget: Budget) -> Any:
     except jinja2.UndefinedError as problem:
         if unset := _UNSET.fullmatch(str(problem)):
             raise UnsetVariableError(unset[1]) from None
+        if absent := _NO_ENTRY.fullmatch(str(problem)):
+            hint = "Check the spelling, add the entry, or write `| default(...)`."
+            raise BadTemplateError(f"the map has no entry {absent[1]}", hint) from None
         raise
 
 
@@ -75,13 +75,10 @@ def _plain(value: Any) -> Any:
 
 @jinja2.pass_context  # keeps Jinja from working out constants as it compiles
 def _inside_text(_: object, value: Any) -> str:
-    value = _plain(checked(value))
-    if value is None:
-        hint = 'Give the variable a value, or write "" for empty text.'
-        raise NotTextError("a variable with no value cannot be part of a text", hint)
+    value = not_null(_plain(checked(value)))
     if isinstance(value, list | dict):
         message = "a list or mapping cannot be part of a text without join or tojson"
-        raise NotTextError(message, "Add `| join(',')` or `| tojson`.")
+        raise BadTemplateError(message, "Add `| join(',')` or `| tojson`.")
     return as_text(value)
 
 

@@ -12,6 +12,10 @@ UNDEFINED_VARIABLE = "undefined-variable"
 Variables = Mapping[str, Any]
 
 
+class BadTemplateError(Exception):
+    """Its arguments are a message and a hint."""
+
+
 def is_template(value: object) -> bool:
     return isinstance(value, str) and ("{{" in value or "{%" in value)
 
@@ -60,7 +64,7 @@ def render(
             findings.append(too_large(path, limit))
         except sandbox.UnsetVariableError as unset:
             findings.append(Finding(path, UNDEFINED_VARIABLE, str(unset), unset.hint(variables)))
-        except sandbox.NotTextError as problem:
+        except BadTemplateError as problem:
             findings.append(Finding(path, "bad-template", *problem.args))
         except Exception as problem:  # an expression can raise whatever Python can
             hint = "For literal braces, write {% raw %}...{% endraw %}."

@@ -103,6 +103,9 @@ def _remarks(name: str, setting: Setting, earlier: Setting | None) -> Iterator[D
     if "." in name:
         message = f"no template can read {name}: in a file, a dot does not reach into a map"
         yield warning("unused-variable", message, written.locate(at), "Write the map out.")
+    if not name.isprintable():
+        message = f"no template can read {name!a}: the name holds an invisible character"
+        yield warning("unused-variable", message, written.locate(at), "Type the name again.")
     if isinstance(value, str) and value != value.strip(NO_BREAK_SPACE):
         message = f"{name} begins or ends with a no-break space (U+00A0)"
         yield warning("no-break-space", message, written.locate(at), "Delete it.")
