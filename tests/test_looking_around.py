@@ -1,5 +1,7 @@
 """`dectl sim` event commands, `logs` and `traces`, on the example's real handlers."""
 
+import base64
+
 import pytest
 from support.world import World
 
@@ -131,3 +133,22 @@ def test_time_between_commands_does_not_stretch_the_waits_in_a_trace(world):
     world.dectl(f"sim advance 6s {STATE}")
     logs = world.dectl("logs thumbnails --severity error -o json").json["logs"]
     assert [round(record["time"] - logs[0]["time"]) for record in logs] == [0, 2, 6]
+
+
+def test_a_dead_letter_hides_the_secret_in_its_payload_and_error(world):
+    with world.document("dectl.yaml") as config:
+        config["secrets"] = {"api": {"entries": {"TOKEN": {"env": "TOKEN"}}}}
+    with world.document("pipelines/thumbnails.yaml") as pipeline:
+        pipeline["manifest"]["config"] = {"secrets": ["api"]}
+        pipeline["manifest"]["links"][1].pop("conditional_trigger_labels")
+    start = "def init(ctx): pass\ndef handler(ctx, event): "
+    world.write("functions/thumbnailer/main.py", start + "return dict(ctx.secrets['api'])")
+    world.write("functions/indexer/main.py", start + "raise ValueError(event.get_data())")
+    world.apply(env={"TOKEN": "marker-value"})
+    commands = ("put photos/in/cat.jpg", "advance 1m", "dead-letters")
+    runs = [world.dectl(f"sim {command} {STATE} -o json") for command in commands]
+    [letter] = runs[-1].json["dead_letters"]
+    assert letter["value"] == '{"TOKEN": "***"}'
+    assert "{'TOKEN': '***'}" in letter["error"]
+    assert b"marker" not in base64.b64decode(letter["headers"]["ce_knativeerrordata"])
+    assert not any("marker" in run.output for run in runs)
