@@ -54,7 +54,7 @@ MISTAKES = {
 
 @pytest.fixture
 def project(world):
-    for folder in ("functions", "triggers", "pipelines"):
+    for folder in ("functions", "triggers", "pipelines", "tests"):
         world.remove(folder)
     for file, text in FILES.items():
         world.write(file, text)

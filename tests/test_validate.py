@@ -12,6 +12,25 @@ def test_case_files_are_checked(world, paths, code):
     assert (run.code, CASES in run.stderr) == (code, bool(code))
 
 
+@pytest.mark.parametrize(
+    ("right", "wrong", "code"),
+    [
+        ("pipeline: thumbnails", "pipeline: thumbnail", "unknown-pipeline"),
+        ("{thumbnailer: 0}", "{thumbnailr: 0}", "unknown-deployment"),
+        ("tick: nightly-reindex", "tick: nightly", "unknown-trigger"),
+    ],
+)
+def test_a_name_in_a_case_must_be_in_some_environment(world, right, wrong, code):
+    with world.document("dectl.yaml") as config:
+        local = config["environments"]["local"]
+        config["environments"]["bare"] = {"url": "sim:bare.db", "exclude": ["pipelines"]}
+        local["name_prefix"] = "dev-"
+    assert CASES not in world.dectl("validate -e bare").output
+    world.edit(CASES, right, wrong)
+    found = world.dectl("validate -o json").json["diagnostics"]
+    assert [(f["severity"], f["code"]) for f in found if f["file"] == CASES] == [("warning", code)]
+
+
 def test_cases_may_use_the_variables_of_one_environment_only(world):
     with world.document("dectl.yaml") as config:
         local = config["environments"]["local"]

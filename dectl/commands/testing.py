@@ -10,15 +10,16 @@ from dectl.commands.journal import told
 from dectl.commands.testing_checks import unmet, unrecorded_metrics
 from dectl.commands.testing_cluster import ScratchCluster
 from dectl.commands.testing_code import CaseCode
-from dectl.commands.testing_names import unknown_names, unwatched_buckets
 from dectl.commands.testing_selection import OnWarning, asked_for, in_this_environment
 from dectl.commands.workspace import Workspace
 from dectl.model.cases import Action, Case, Failure, Verdict
 from dectl.model.diagnostics import DectlError, warning
+from dectl.project.case_names import unknown_names, unwatched_buckets
 from dectl.project.cases import misnamed_case_files
 from dectl.simulator import SimulatorError
 from dectl.simulator.events.code import Code
 from dectl.simulator.events.masking import Mask
+from dectl.simulator.events.metrics import BUILT_IN
 from dectl.simulator.events.plane import EventPlane
 from dectl.simulator.events.processes import Subprocesses
 
@@ -38,7 +39,8 @@ def run_cases(
             on_warning(found)
         cases = asked_for(workspace, paths, keyword)
         cases = in_this_environment(cases, workspace, cluster.desired, on_warning)
-        if unknown := [found for case in cases for found in unknown_names(case, cluster.desired)]:
+        unknown = [each for c in cases for each in unknown_names(c, cluster.desired, BUILT_IN)]
+        if unknown:
             raise DectlError(dict.fromkeys(unknown))
         for found in (each for case in cases for each in unwatched_buckets(case, cluster.desired)):
             on_warning(found)

@@ -8,6 +8,7 @@ from typing import Self
 
 from dectl.git import Source
 from dectl.model.address import Address
+from dectl.model.cases import Case
 from dectl.model.desired import Desired
 from dectl.model.diagnostics import (
     DectlError,
@@ -20,6 +21,7 @@ from dectl.model.diagnostics import (
     warning,
 )
 from dectl.model.stamp import Owner
+from dectl.project.case_names import unknown_names
 from dectl.project.cases import misnamed_case_files, read_cases
 from dectl.project.config import CONFIG_FILE, Config, Environment
 from dectl.project.discovery import find_case_files, is_within
@@ -158,20 +160,39 @@ class Project:
     def _check_cases(
         self, checked: list[Environment], variables: Mapping[str, str], paths: Sequence[str]
     ) -> Iterator[Diagnostic]:
-        """Cases run in one environment, so it is enough that one has the variables they use."""
+        """Cases run in one environment, so it is enough that one has what they use."""
         named = [posixpath.normpath(path) for path in paths]
         files = [path for path in find_case_files(self._source.paths()) if is_within(path, named)]
         yield from () if paths else misnamed_case_files(self._source)
         if not (files and checked):
             return
+        known = {each.name: each for each in (*checked, *self._known_environments(variables)[0])}
         failures = []
-        for environment in (*checked, *self._known_environments(variables)[0]):
+        unfit: dict[Location, list[Diagnostic]] = {}
+        for environment in known.values():
             try:
-                read_cases(self._source, environment.variables, files)
-                return
+                cases = read_cases(self._source, environment.variables, files)
             except DectlError as problem:
                 failures.append(problem.diagnostics)
-        yield from min(failures, key=len)
+                continue
+            for place, found in self._unknown_names(cases, environment):
+                unfit[place] = min(unfit.get(place, found), found, key=_distance)
+            if not any(unfit.values()):
+                return
+        # Only warnings: an environment that was left out may have what a case names.
+        for found in unfit.values():
+            yield from (replace(each, severity=Severity.WARNING) for each in found)
+        yield from () if unfit else min(failures, key=len)
+
+    def _unknown_names(
+        self, cases: list[Case], environment: Environment
+    ) -> Iterator[tuple[Location, list[Diagnostic]]]:
+        """Cases use names without the prefix. A broken file may hold any name."""
+        plain = replace(environment, owner=environment.owner._replace(prefix=""))
+        objects, diagnostics = self._reader.declare(plain, plain.variables, ())
+        desired, is_whole = Desired(plain.owner, objects), not has_errors(diagnostics)
+        for case in cases:
+            yield case.location, list(unknown_names(case, desired)) if is_whole else []
 
     def _load_and_lint(
         self, load: Callable[[Sequence[str]], Loaded], paths: Sequence[str]
@@ -220,6 +241,11 @@ class Project:
                 unreported.remove(address)
                 message = f"{both} would both put {address} in the same tenant"
                 yield error("environment-clash", message, objects[address].location, hint)
+
+
+def _distance(unknown: list[Diagnostic]) -> tuple[bool, int]:
+    """How far a case is from running in an environment."""
+    return any(found.code == "unknown-pipeline" for found in unknown), len(unknown)
 
 
 def _merge(by_environment: Mapping[str, Sequence[Diagnostic]]) -> Iterator[Diagnostic]:

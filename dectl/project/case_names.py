@@ -8,10 +8,11 @@ from dectl.model.cases import Case
 from dectl.model.desired import Desired, DocumentPath
 from dectl.model.diagnostics import Diagnostic, did_you_mean, error, warning
 from dectl.model.pipeline import deployments, references
-from dectl.simulator.events.metrics import BUILT_IN
 
 
-def unknown_names(case: Case, desired: Desired) -> Iterator[Diagnostic]:
+def unknown_names(
+    case: Case, desired: Desired, built_in_metrics: Collection[str] = ()
+) -> Iterator[Diagnostic]:
     """A misspelt name would make `calls: {name: 0}` pass for ever."""
 
     def check(
@@ -35,8 +36,8 @@ def unknown_names(case: Case, desired: Desired) -> Iterator[Diagnostic]:
     for path in (expectation.path for expectation in case.expectations):
         if path[0] not in ("dead_letters", "metrics"):
             yield from check("deployment", path[1], deployments(pipeline), ("expect", *path))
-        elif path[-1].startswith("dataengine."):
-            yield from check("metric", path[1], BUILT_IN, ("expect", *path))
+        elif built_in_metrics and path[-1].startswith("dataengine."):
+            yield from check("metric", path[1], built_in_metrics, ("expect", *path))
     for name in case.secrets:
         yield from check(Kind.SECRET, name, _names(used, Kind.SECRET), ("secrets", name))
     for action in case.actions:
