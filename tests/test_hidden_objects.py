@@ -31,6 +31,13 @@ def test_a_hidden_lease_is_waited_for_as_long_as_asked(world):
     assert len([request for request in run.requests if request.is_write]) <= 12
 
 
+def test_a_409_for_the_lease_keeps_the_clusters_reason(world):
+    world.configure(fail_routes=["POST pipelines"], fault_status=409)
+    run = world.apply("--lock-timeout 5", code=1)
+    assert "cannot take the lease" in run.stderr
+    assert "(HTTP 409)" in run.stderr
+
+
 def test_a_hidden_lease_is_taken_once_it_is_free(world, lease):
     def releasing(app):
         def serve(environ, start_response):

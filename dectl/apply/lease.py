@@ -67,9 +67,9 @@ class LeaseKeeper:
             try:
                 self._backend.write_lease(self._lease)
                 unanswered += 1  # until a read shows it
-            except Conflict:
+            except Conflict as refusal:
                 unseen += 1
-                self._wait_for_unseen(unseen, waited, patience, say)
+                self._wait_for_unseen(refusal, unseen, waited, patience, say)
             except LostAnswer:
                 unanswered += 1
                 if unanswered >= _WRITE_ATTEMPTS or waited >= max(patience, _TEARDOWN_SECONDS):
@@ -106,7 +106,12 @@ class LeaseKeeper:
         return True
 
     def _wait_for_unseen(
-        self, conflicts: int, waited: float, patience: float, say: Callable[[str], None]
+        self,
+        refusal: Conflict,
+        conflicts: int,
+        waited: float,
+        patience: float,
+        say: Callable[[str], None],
     ) -> None:
         """The name is taken but not listed: a race that was just lost, or another user's lease."""
         if conflicts < _CONFLICTS_OF_A_RACE:
@@ -115,7 +120,8 @@ class LeaseKeeper:
         if waited >= patience:
             raise DectlError.of(
                 "locked",
-                f"gave up after {waited:.0f}s on the lease of {self._lease.owner}, {_UNSEEN}",
+                f"gave up after {waited:.0f}s on the lease of {self._lease.owner}, {_UNSEEN}; "
+                f"{refusal}",  # a 409 may have another cause
                 hint="Wait longer with --lock-timeout, or, if that run is dead, "
                 "have its user or a tenant admin run `dectl unlock`.",
             )
