@@ -131,6 +131,12 @@ def test_init_says_what_a_private_certificate_needs(world):
     assert [found["code"] for found in said["diagnostics"]] == ["secret-file-in-ci"]
 
 
+def test_init_keeps_the_url_and_the_login_out_of_the_repositorys_settings(world):
+    said = world.dectl(INIT).stdout
+    for noun in ("variables", "secrets"):
+        assert f"Set these {noun} in the GitHub environments prod and prod-read" in said
+
+
 def test_workflows_get_no_more_than_they_need(world, github):
     extra = {"plan": {"pull-requests": "write"}, "drift": {"issues": "write"}}
     for name in ("plan", "apply", "drift"):
@@ -321,7 +327,7 @@ def test_drift_opens_updates_and_closes_one_issue_but_not_after_a_failed_check(w
     [
         ("DECTL_SOURCE", "", "DECTL_SOURCE"),
         ("DECTL_SOURCE", "dectl", "neither a Git URL nor a path"),
-        ("DECTL_URL", "", "Set the repository variable DECTL_URL"),
+        ("DECTL_URL", "", "Set the variable DECTL_URL"),
     ],
 )
 def test_a_missing_setting_stops_the_job_and_is_named(github, variable, value, complaint):

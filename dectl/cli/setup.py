@@ -47,7 +47,9 @@ def init(
     run.console.diagnose(done.diagnostics)
     variables, secrets = (done.ci.variables, done.ci.secrets) if done.ci else ({}, {})
     ready = not has_errors(done.diagnostics)
-    run.console.result(SetupView(done.written, done.kept, done.excluded, variables, secrets, ready))
+    used = done.ci.github_environments if done.ci else ()
+    view = SetupView(done.written, done.kept, done.excluded, variables, secrets, ready, used)
+    run.console.result(view)
     return Exit.DONE if ready else Exit.COULD_NOT
 
 

@@ -40,9 +40,10 @@ class Ci:
     files: dict[str, str]
     """The text of each file, by its path from `top`."""
     variables: dict[str, str]
-    """What to put in each repository variable; `secrets` says the same of secrets."""
+    """What to put in each GitHub variable; `secrets` says the same of secrets."""
     secrets: dict[str, str]
     diagnostics: tuple[Diagnostic, ...]
+    github_environments: tuple[str, ...]
 
 
 def plan_workflows(workspace: Workspace, tree: Source, options: CiOptions) -> Ci:
@@ -64,11 +65,12 @@ def plan_workflows(workspace: Workspace, tree: Source, options: CiOptions) -> Ci
     if environment.ca_file or environment.insecure_skip_verify:
         variables["DECTL_CA"] = "the cluster's certificate or its CA's, as PEM text"
     if not options.source:
-        variables["DECTL_SOURCE"] = "the Git URL or path to install dectl from"
-    variables["DECTL_RUNNER"] = "optional: the label of a runner that can reach the cluster"
+        variables["DECTL_SOURCE"] = "in the repository: the Git URL or path to install dectl from"
+    variables["DECTL_RUNNER"] = "in the repository, optional: a runner that reaches the cluster"
     warnings = tuple(_secret_files(environment))
     secrets |= _CREDENTIAL_HELP
-    return Ci(environment, repository.top, workflows.files(), variables, secrets, warnings)
+    used = (workflows.environment, workflows.reading_environment)
+    return Ci(environment, repository.top, workflows.files(), variables, secrets, warnings, used)
 
 
 def _real_environment(workspace: Workspace, config: Config) -> Environment:
@@ -111,7 +113,7 @@ def _secret_variables(environment: Environment) -> Iterator[tuple[str, str]]:
                 message = f'"{place["env"]}" cannot name a GitHub secret'
                 hint = "Use letters, digits and _; no digit or GITHUB_ first; no setting of dectl."
                 raise DectlError.of("bad-secret", message, secret.location, hint)
-            yield place["env"], f"{key} of secret/{name}"
+            yield place["env"], f"{key} of secret/{name}; only {environment.name} needs it"
 
 
 def _secret_files(environment: Environment) -> Iterator[Diagnostic]:

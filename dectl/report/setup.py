@@ -26,15 +26,15 @@ class SetupView:
     variables: Mapping[str, str]
     secrets: Mapping[str, str]
     ready: bool
+    github_environments: Sequence[str] = ()
 
     def text(self) -> Iterator[Line]:
         yield from (Line(f"Wrote {path}") for path in self.written)
         yield from (Line(f"Kept  {path}", Style.DIM) for path in self.kept)
         yield from _section("Left out, under exclude in dectl.yaml:", self.excluded)
-        yield from _section(
-            "Set these repository variables (gh variable set NAME):", self.variables
-        )
-        yield from _section("Set these repository secrets (gh secret set NAME):", self.secrets)
+        where = f"in the GitHub environments {' and '.join(self.github_environments)}"
+        for noun, rows in (("variable", self.variables), ("secret", self.secrets)):
+            yield from _section(f"Set these {noun}s {where} (gh {noun} set NAME --env ENV):", rows)
         yield from _section("Next:", _WHEN_READY if self.ready else _WHEN_AT_FAULT)
 
     def json(self) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 set -euo pipefail
 
 if [[ ! $INPUT_COMMAND =~ ^(diff|validate|test)$ && -z ${DECTL_URL:-} ]]; then
-  echo "::error::Set the repository variable DECTL_URL to the environment's url," \
+  echo "::error::Set the variable DECTL_URL, in this job's GitHub environment, to the cluster's url," \
     "so that an edit of dectl.yaml cannot send the credentials to another host."
   exit 1
 fi
