@@ -88,8 +88,8 @@ def _play(case: Case, plane: EventPlane, mask: Mask, on_warning: OnWarning) -> I
     except SimulatorError as failure:
         yield Failure(str(failure), location)
     else:
-        for doubt in unrecorded_metrics(case, plane):
-            on_warning(doubt)
+        for found in unrecorded_metrics(case, plane):
+            on_warning(found)
         yield from unmet(case, plane, mask)
 
 

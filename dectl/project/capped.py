@@ -92,9 +92,8 @@ class CappedEnvironment(ImmutableSandboxedEnvironment):
         self.functions = {**self.globals, "range": _range, "namespace": _Namespace}
         del self.functions["lipsum"]
         self.globals.clear()
-        self.tests = {
-            name: _capped(test, growth.TESTS.get(name)) for name, test in self.tests.items()
-        }
+        tests: dict[str, Any] = self.tests
+        self.tests = {name: _capped(test, growth.TESTS.get(name)) for name, test in tests.items()}
         self.filters = {
             name: _capped(function, growth.FILTERS.get(name))
             for name, function in self.filters.items()
@@ -121,7 +120,7 @@ class CappedEnvironment(ImmutableSandboxedEnvironment):
     def getitem(self, obj: Any, argument: Any) -> Any:
         return super().getitem(obj, checked(argument))  # `sort` and `map` ask once for each item
 
-    def call(self, context: Context, function: Any, /, *arguments: Any, **named: Any) -> Any:  # type: ignore[override]
+    def call(self, context: Context, function: Any, /, *arguments: Any, **named: Any) -> Any:
         own = {key: value for key, value in named.items() if key not in _SCOPES}
         checked((arguments, own))
         if isinstance(text := getattr(function, "__self__", None), str):
