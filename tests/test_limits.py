@@ -191,6 +191,29 @@ def test_each_of_many_environments_is_read_twice_at_most(tmp_path, monkeypatch, 
     assert len(budgets) <= 2 * count
 
 
+RUNAWAY = "{{ text * 70 }}" * 20
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"t.yaml": described(RUNAWAY)},
+        {"dectl.yaml": f"  runaway: '{RUNAWAY}'"},
+        {f"tests/{n}.test.yaml": f"pipeline: '{RUNAWAY}'" for n in range(20)},
+    ],
+)
+def test_a_runaway_is_not_run_again_for_each_environment_or_file(world, monkeypatch, files):
+    others = "".join(f"  e{n}: {{url: 'sim:state.db', name_prefix: e{n}-}}\n" for n in range(20))
+    for path, text in files.items():
+        world.write(path, text)
+    world.write("dectl.yaml", CONFIG + others + VARS + files.get("dectl.yaml", ""))
+    spent, spend = [], limits.Budget.spend
+    monkeypatch.setattr(limits.Budget, "spend", lambda *call: spend(*call) or spent.append(call[1]))
+    run = world.dectl("validate")
+    assert (run.code, "[too-large]" in run.output) == (1, True)
+    assert limits.MAX_WORK / 2 < sum(spent) < 3 * limits.MAX_WORK
+
+
 @pytest.mark.parametrize("key", ["project", "environment", "name_prefix", "tenant"])
 def test_a_name_in_the_settings_has_a_limit(world, key):
     names = {"project": "p", "environment": "e", key: "n" * 1_001}

@@ -18,6 +18,7 @@ from dectl.project.case_rules import VERBS, check_cases, idle_entries
 from dectl.project.discovery import find_case_files, is_within
 from dectl.project.files import Written, is_case_file, read_documents
 from dectl.project.findings import first_causes
+from dectl.project.limits import Budget
 from dectl.project.schema_check import check_schema
 from dectl.project.spelling import normalise
 from dectl.project.templates import Variables, render
@@ -31,13 +32,15 @@ def read_cases(source: Source, variables: Variables, named: Sequence[str] = ()) 
     """The cases in the named files and folders, or all; raise with every fault in them."""
     cases: list[Case] = []
     diagnostics: list[Diagnostic] = []
+    budget = Budget()
     for path in _chosen(find_case_files(source.paths()), named):
         try:
             documents = read_documents(source, path)
             if not documents:
                 hint = "It needs pipeline and cases."
                 raise DectlError.of("empty-value", "the file is empty", Location(path), hint)
-            cases += [case for written in documents for case in _cases(source, written, variables)]
+            for written in documents:
+                cases += _cases(source, written, variables, budget)
         except DectlError as problem:
             diagnostics += problem.diagnostics
     if diagnostics:
@@ -67,8 +70,8 @@ def _chosen(files: list[str], named: Sequence[str]) -> list[str]:
     return sorted(set().union(*chosen.values())) if named else files
 
 
-def _cases(source: Source, written: Written, variables: Variables) -> list[Case]:
-    rendered, failures = render(_mapping(written), variables)
+def _cases(source: Source, written: Written, variables: Variables, budget: Budget) -> list[Case]:
+    rendered, failures = render(_mapping(written), variables, (), budget)
     document = normalise("test", rendered)
     findings = [
         *written.findings,

@@ -25,6 +25,7 @@ from dectl.project.case_names import unknown_names
 from dectl.project.cases import misnamed_case_files, read_cases
 from dectl.project.config import CONFIG_FILE, Config, Environment
 from dectl.project.discovery import find_case_files, is_within
+from dectl.project.limits import TOO_LARGE
 from dectl.project.lint import lint
 from dectl.project.reading import Objects, Reader
 from dectl.project.secret_usage import check_declared, declare_secrets
@@ -93,7 +94,8 @@ class Project:
         if environment is None:
             return self._load_without_config({}, paths)
         objects, diagnostics = self._reader.declare(environment, environment.variables, paths)
-        diagnostics += self._clashes(environment, objects)
+        if not _passes_a_limit(diagnostics):
+            diagnostics += self._clashes(environment, objects)
         diagnostics += self._idle_overrides(environment)
         if not paths:
             diagnostics += [*environment.remarks, *self._reader.idle_patterns(environment)]
@@ -135,10 +137,11 @@ class Project:
             environments, diagnostics = self._known_environments(variables)
         else:
             environments, diagnostics = [self.environment(name, variables)], []
-        loads = {
-            environment.name: self._load_and_lint(partial(self.load, environment), paths)
-            for environment in environments
-        }
+        loads: dict[str, Loaded] = {}
+        for environment in environments:
+            loads[environment.name] = self._load_and_lint(partial(self.load, environment), paths)
+            if _passes_a_limit(loads[environment.name].diagnostics):
+                break
         addresses = {
             (address.kind, address.name.removeprefix(loaded.desired.owner.prefix))
             for loaded in loads.values()
@@ -149,7 +152,8 @@ class Project:
             diagnostics += self._reader.check_secret_files(environment, paths)
         diagnostics += self._check_cases(environments, variables, paths)
         unchecked = [each for each in self.environment_names if each not in loads]
-        left_out = tuple(unchecked) if loads and name is None else ()
+        is_finished = name is None and not _passes_a_limit(diagnostics)
+        left_out = tuple(unchecked) if loads and is_finished else ()
         return Validation(tuple(loads), len(addresses), _in_order(diagnostics), left_out)
 
     @property
@@ -174,6 +178,8 @@ class Project:
                 cases = read_cases(self._source, environment.variables, files)
             except DectlError as problem:
                 failures.append(problem.diagnostics)
+                if _passes_a_limit(problem.diagnostics):
+                    break
                 continue
             for place, found in self._unknown_names(cases, environment):
                 unfit[place] = min(unfit.get(place, found), found, key=_distance)
@@ -213,6 +219,8 @@ class Project:
                 environments.append(self.environment(name, variables))
             except DectlError as problem:
                 failures += [(name, found) for found in problem.diagnostics]
+                if _passes_a_limit(problem.diagnostics):
+                    break
         return environments, [
             replace(found, severity=Severity.NOTE, message=f"skipped {name}: {found.message}")
             if environments and found.code == UNDEFINED_VARIABLE
@@ -246,6 +254,11 @@ class Project:
 def _distance(unknown: list[Diagnostic]) -> tuple[bool, int]:
     """How far a case is from running in an environment."""
     return any(found.code == "unknown-pipeline" for found in unknown), len(unknown)
+
+
+def _passes_a_limit(diagnostics: Iterable[Diagnostic]) -> bool:
+    """Then no further environment is read: a runaway would take its full time in each."""
+    return any(found.code == TOO_LARGE for found in diagnostics)
 
 
 def _merge(by_environment: Mapping[str, Sequence[Diagnostic]]) -> Iterator[Diagnostic]:
