@@ -14,8 +14,8 @@ from jsonschema import Draft202012Validator
 from support.folder import REPOSITORY
 
 from dectl.cli.app import COMMANDS, SIM_COMMANDS, build_app
-from dectl.project.discovery import classify
-from dectl.project.schemas import KINDS
+from dectl.project.checks.schemas import KINDS
+from dectl.project.objects.discovery import classify
 
 
 def complaints(world, kind, document):

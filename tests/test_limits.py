@@ -170,7 +170,7 @@ def test_an_endless_template_is_stopped_in_any_thread(world, monkeypatch, limit,
 
 
 def test_aliases_have_a_limit_for_all_files_together(world, monkeypatch):
-    monkeypatch.setattr("dectl.project.reading.MAX_ALIASED", 10_000)
+    monkeypatch.setattr("dectl.project.objects.reading.MAX_ALIASED", 10_000)
     for index in range(300):
         world.write(f"aliases/{index}.yaml", ALIASES.partition("a11:")[0])
     run = world.dectl("validate")
@@ -185,7 +185,7 @@ def test_each_of_many_environments_is_read_twice_at_most(tmp_path, monkeypatch, 
     (tmp_path / "t.yaml").write_text(TRIGGER)
     budgets = []
     monkeypatch.setattr(
-        "dectl.project.reading.Budget", lambda: budgets.append(1) or limits.Budget()
+        "dectl.project.objects.reading.Budget", lambda: budgets.append(1) or limits.Budget()
     )
     assert main(["validate", "-C", str(tmp_path)]) == code
     assert len(budgets) <= 2 * count

@@ -7,8 +7,8 @@ from dectl.model.address import Address, Kind
 from dectl.model.canonical import canonical
 from dectl.model.fields import RULES, WRITE_ONLY_FIELDS
 from dectl.model.shapes import Keyed, Record, Texts
-from dectl.project import schema_check
-from dectl.project.schemas import inlined_schema, preferred_type
+from dectl.project.checks import schema_check
+from dectl.project.checks.schemas import inlined_schema, preferred_type
 
 PIPELINE, FILE = "pipeline/thumbnails", "pipelines/thumbnails.yaml"
 NOT_COMPARED = {"for_each", "source", *WRITE_ONLY_FIELDS}

@@ -27,8 +27,8 @@ from dectl.plan.edits import live_form
 from dectl.plan.source_types import STATE_THEM, UNKNOWN
 from dectl.plan.written import Edits
 from dectl.project import Project
-from dectl.project.draft import Draft, Folded
-from dectl.project.prefixes import without_prefix
+from dectl.project.editing.draft import Draft, Folded
+from dectl.project.objects.prefixes import without_prefix
 
 
 def import_objects(

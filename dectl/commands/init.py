@@ -14,10 +14,10 @@ from dectl.commands.init_survey import Survey, survey
 from dectl.commands.workspace import Workspace
 from dectl.model.diagnostics import DectlError, Diagnostic, Location, has_errors, warning
 from dectl.project import Project, dump
+from dectl.project.checks.editor_schema import editor_schema
+from dectl.project.checks.schemas import KINDS
 from dectl.project.config import CONFIG_FILE, Config
-from dectl.project.editor_schema import editor_schema
-from dectl.project.overlay import Overlay
-from dectl.project.schemas import KINDS
+from dectl.project.editing.overlay import Overlay
 from dectl.saving import save_files
 from dectl.scaffold import starter
 

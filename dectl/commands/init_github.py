@@ -11,7 +11,7 @@ from dectl.git.repository import Repository
 from dectl.model.diagnostics import DectlError, Diagnostic, warning
 from dectl.project import Environment
 from dectl.project.config import Config
-from dectl.project.templates import UNDEFINED_VARIABLE
+from dectl.project.templates.rendering import UNDEFINED_VARIABLE
 from dectl.scaffold.github import CREDENTIALS, Workflows
 
 _SECRET_NAME = re.compile(

@@ -9,8 +9,8 @@ from dectl.git import Source
 from dectl.model.address import Kind
 from dectl.model.diagnostics import DectlError, Diagnostic, Location, Severity, has_errors, warning
 from dectl.project import Project
-from dectl.project.discovery import classify, find_files
-from dectl.project.files import decode, read_documents
+from dectl.project.documents.files import decode, read_documents
+from dectl.project.objects.discovery import classify, find_files
 
 _TEMPLATE_NAME = re.compile(r"[-_.](template|tmpl|sample|example)\.\w+$", re.IGNORECASE)
 _KEY_AND_WORD = re.compile(r"\b(\w+)[\"']?:[ \t\"']*(\w*)")

@@ -8,7 +8,7 @@ from dectl.model.desired import Document
 from dectl.model.diagnostics import Diagnostic
 from dectl.model.masking import masked_document
 from dectl.project import dump
-from dectl.project.templates import escaped
+from dectl.project.templates.rendering import escaped
 
 
 @dataclass(frozen=True)

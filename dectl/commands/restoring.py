@@ -11,7 +11,7 @@ from dectl.model.diagnostics import DectlError
 from dectl.model.masking import looks_like_credential
 from dectl.plan.change import Plan
 from dectl.project import Project
-from dectl.project.templates import as_text
+from dectl.project.templates.rendering import as_text
 
 
 def restoring_command(workspace: Workspace, plan: Plan) -> str | None:

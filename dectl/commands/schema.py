@@ -1,5 +1,5 @@
 """A schema for editors."""
 
-from dectl.project.editor_schema import editor_schema
+from dectl.project.checks.editor_schema import editor_schema
 
 __all__ = ["editor_schema"]

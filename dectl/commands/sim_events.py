@@ -14,7 +14,7 @@ from dectl.git import WorkingTree
 from dectl.model.address import Address, Kind
 from dectl.model.diagnostics import DectlError, Location
 from dectl.plan.planner import Planner
-from dectl.project.files import read_documents
+from dectl.project.documents.files import read_documents
 from dectl.simulator.events.plane import EventPlane
 from dectl.simulator.events.processes import Subprocesses
 

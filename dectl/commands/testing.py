@@ -14,8 +14,8 @@ from dectl.commands.testing_selection import OnWarning, asked_for, in_this_envir
 from dectl.commands.workspace import Workspace
 from dectl.model.cases import Action, Case, Failure, Verdict
 from dectl.model.diagnostics import DectlError, warning
-from dectl.project.case_names import unknown_names, unwatched_buckets
-from dectl.project.cases import misnamed_case_files
+from dectl.project.cases.names import unknown_names, unwatched_buckets
+from dectl.project.cases.reading import misnamed_case_files
 from dectl.simulator import SimulatorError
 from dectl.simulator.events.code import Code
 from dectl.simulator.events.masking import Mask

@@ -9,7 +9,7 @@ from dectl.model.address import Address, Kind
 from dectl.model.cases import Case
 from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError, Diagnostic, warning
-from dectl.project.cases import WHERE_CASES_ARE, read_cases
+from dectl.project.cases.reading import WHERE_CASES_ARE, read_cases
 
 OnWarning = Callable[[Diagnostic], None]
 

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from dectl.commands.workspace import Workspace
-from dectl.model.assignment import Assignment
 from dectl.model.diagnostics import DectlError, did_you_mean, error
 from dectl.model.shapes import value_at
-from dectl.project.assigning import VariableEditor
-from dectl.project.variables import typed_variables
+from dectl.project.editing.assigning import VariableEditor
+from dectl.project.editing.assignment import Assignment
+from dectl.project.templates.variables import typed_variables
 
 
 def set_variables(workspace: Workspace, values: Mapping[str, str]) -> list[Assignment]:

@@ -13,15 +13,15 @@ from dectl.git.source import CONFIG_FILE as CONFIG_FILE
 from dectl.model.desired import Document, DocumentPath, IgnoreRule
 from dectl.model.diagnostics import DectlError, Diagnostic, Location, did_you_mean
 from dectl.model.stamp import Owner
-from dectl.project.files import Written, decode, parse_documents, read_documents, refuse
+from dectl.project.checks.schema_check import check_schema
+from dectl.project.checks.sizes import check_setting_sizes
+from dectl.project.checks.spelling import normalise
+from dectl.project.documents.files import Written, decode, parse_documents, read_documents, refuse
 from dectl.project.findings import Finding
 from dectl.project.limits import MAX_ENVIRONMENTS, TooLargeError
-from dectl.project.schema_check import check_schema
-from dectl.project.secrets import SecretSource, check_sources
-from dectl.project.sizes import check_setting_sizes
-from dectl.project.spelling import normalise
-from dectl.project.templates import Variables, is_template, render, too_large
-from dectl.project.variables import Setting, combine
+from dectl.project.secrets.sources import SecretSource, check_sources
+from dectl.project.templates.rendering import Variables, is_template, render, too_large
+from dectl.project.templates.variables import Setting, combine
 
 _NEVER_TEMPLATED = frozenset(
     {"project", "default_environment", "environments", "var_files", "secrets", "lint"}

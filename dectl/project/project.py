@@ -21,16 +21,16 @@ from dectl.model.diagnostics import (
     warning,
 )
 from dectl.model.stamp import Owner
-from dectl.project.case_names import unknown_names
-from dectl.project.cases import misnamed_case_files, read_cases
+from dectl.project.cases.names import unknown_names
+from dectl.project.cases.reading import misnamed_case_files, read_cases
+from dectl.project.checks.lint import lint
 from dectl.project.config import CONFIG_FILE, Config, Environment
-from dectl.project.discovery import find_case_files, is_within
 from dectl.project.limits import TOO_LARGE
-from dectl.project.lint import lint
-from dectl.project.reading import Objects, Reader
-from dectl.project.secret_usage import check_declared, declare_secrets
-from dectl.project.templates import UNDEFINED_VARIABLE, Variables
-from dectl.project.variables import combine
+from dectl.project.objects.discovery import find_case_files, is_within
+from dectl.project.objects.reading import Objects, Reader
+from dectl.project.objects.secret_usage import check_declared, declare_secrets
+from dectl.project.templates.rendering import UNDEFINED_VARIABLE, Variables
+from dectl.project.templates.variables import combine
 
 
 @dataclass(frozen=True)

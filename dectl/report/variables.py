@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from dectl.model.assignment import Assignment
 from dectl.model.masking import MASK, looks_like_credential
+from dectl.project.editing.assignment import Assignment
 from dectl.report.fields import shown
 from dectl.report.lines import Line
 

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from dectl.project.splicing import Editable, SharedValueError
+from dectl.project.editing.splicing import Editable, SharedValueError
 
 
 @pytest.mark.parametrize(

@@ -26,14 +26,14 @@ from dectl.model.quantity import parse_quantity
 from dectl.model.stamp import Commit, Owner, Stamp
 from dectl.plan.selection import matches
 from dectl.project import Project
-from dectl.project.discovery import classify, matches_any
-from dectl.project.files import parse_documents
-from dectl.project.parsing import read_scalar
-from dectl.project.placeholders import as_template
-from dectl.project.plausibility import check_plausibility
-from dectl.project.quoting import quoting_hint
-from dectl.project.spans import outline
-from dectl.project.templates import escape, render
+from dectl.project.checks.plausibility import check_plausibility
+from dectl.project.documents.files import parse_documents
+from dectl.project.documents.parsing import read_scalar
+from dectl.project.documents.placeholders import as_template
+from dectl.project.documents.quoting import quoting_hint
+from dectl.project.editing.spans import outline
+from dectl.project.objects.discovery import classify, matches_any
+from dectl.project.templates.rendering import escape, render
 from dectl.simulator.errors import SimulatorError
 from dectl.simulator.events.schedules import firings
 

@@ -8,10 +8,10 @@ from typing import Any
 from dectl.model.address import Kind, vrn_name
 from dectl.model.desired import Document
 from dectl.model.diagnostics import Severity
-from dectl.project.aliases import ALIASES, spellings_of, without_aliases
+from dectl.project.checks.schemas import Schema, inlined_schema, preferred_type
+from dectl.project.documents.aliases import ALIASES, spellings_of, without_aliases
 from dectl.project.findings import Finding
-from dectl.project.schemas import Schema, inlined_schema, preferred_type
-from dectl.project.templates import as_text, is_template
+from dectl.project.templates.rendering import as_text, is_template
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}

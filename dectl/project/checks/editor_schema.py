@@ -1,7 +1,7 @@
 """The schemas as an editor needs them: for files as typed, before templates and respelling."""
 
-from dectl.project.aliases import ALIASES
-from dectl.project.schemas import Schema, inlined_schema, preferred_type, schema
+from dectl.project.checks.schemas import Schema, inlined_schema, preferred_type, schema
+from dectl.project.documents.aliases import ALIASES
 
 _TEMPLATE = r"\{[{%]"
 _SCALARS = ["string", "number", "boolean", "null"]

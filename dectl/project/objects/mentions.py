@@ -6,12 +6,12 @@ from contextlib import suppress
 
 from dectl.git import Source
 from dectl.model.diagnostics import DectlError
-from dectl.project.discovery import classify
-from dectl.project.files import Written, decode, read_documents
+from dectl.project.documents.files import Written, decode, read_documents
 from dectl.project.limits import Budget
-from dectl.project.objects import scopes_of
-from dectl.project.secret_files import is_secret_file
-from dectl.project.templates import Variables, as_text, render
+from dectl.project.objects.declared import scopes_of
+from dectl.project.objects.discovery import classify
+from dectl.project.secrets.files import is_secret_file
+from dectl.project.templates.rendering import Variables, as_text, render
 
 _NAME_LINE = re.compile(r"\bname[\"']?:[ \t\"']*([\w.-]+)")
 _WORD = re.compile(r"[\w.-]+")

@@ -8,9 +8,9 @@ from dectl.git import Source, WorkingTree
 from dectl.model.desired import Declared, DeclaredSecret, Document
 from dectl.model.diagnostics import Diagnostic, Location, warning
 from dectl.project.config import Environment
-from dectl.project.discovery import is_example
-from dectl.project.files import Written
-from dectl.project.secret_files import empty_values, read_secret, tracked
+from dectl.project.documents.files import Written
+from dectl.project.objects.discovery import is_example
+from dectl.project.secrets.files import empty_values, read_secret, tracked
 
 
 def declare_secrets(

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from dectl.project.parsing import LOADER
+from dectl.project.documents.parsing import LOADER
 
 _SURROGATE = re.compile(r"\\ud[89a-f]", re.IGNORECASE)
 _UP_TO_DASH = re.compile(r"(?:#.*|[&!]\S*|\s)*+-")

@@ -5,7 +5,7 @@ from typing import Any
 
 from dectl.model.desired import Document, DocumentPath
 from dectl.project.findings import Finding, label
-from dectl.project.templates import is_template
+from dectl.project.templates.rendering import is_template
 
 VERBS = ("put", "delete", "tag", "tick", "event")
 

@@ -12,9 +12,9 @@ from jinja2.runtime import Context, LoopContext
 from jinja2.sandbox import ImmutableSandboxedEnvironment, SandboxedFormatter
 from jinja2.visitor import NodeTransformer
 
-from dectl.project import growth
 from dectl.project.limits import MAX_DIGITS, MAX_RANGE, VALUE_COST, Budget, TooLargeError, size_of
-from dectl.project.templates import BadTemplateError
+from dectl.project.templates import growth
+from dectl.project.templates.rendering import BadTemplateError
 
 BUDGET: ContextVar[Budget] = ContextVar("budget")
 

@@ -13,18 +13,18 @@ from dectl.model.canonical import Spec, canonical, to_document
 from dectl.model.desired import Declared, Document, DocumentPath
 from dectl.model.diagnostics import DectlError, Location, Severity, error, has_errors
 from dectl.model.server_chosen import as_asked
-from dectl.project.aliases import as_written
+from dectl.project.checks.consistency import check_rules
 from dectl.project.config import Environment
-from dectl.project.credentials import Placeholders, marked, shown
-from dectl.project.differences import Edit, edits, shortest_document
-from dectl.project.files import Written, read_documents
+from dectl.project.documents.aliases import as_written
+from dectl.project.documents.files import Written, read_documents
+from dectl.project.editing.credentials import Placeholders, marked, shown
+from dectl.project.editing.differences import Edit, edits, shortest_document
+from dectl.project.editing.overlay import Overlay
+from dectl.project.editing.splicing import Editable, SharedValueError
+from dectl.project.editing.writing import dump
 from dectl.project.limits import Budget
-from dectl.project.objects import declare
-from dectl.project.overlay import Overlay
-from dectl.project.rules import check_rules
-from dectl.project.splicing import Editable, SharedValueError
-from dectl.project.templates import escape, is_template, render
-from dectl.project.writing import dump
+from dectl.project.objects.declared import declare
+from dectl.project.templates.rendering import escape, is_template, render
 
 
 @dataclass(frozen=True)

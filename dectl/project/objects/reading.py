@@ -21,7 +21,18 @@ from dectl.model.diagnostics import (
     warning,
 )
 from dectl.project.config import Config, Environment
-from dectl.project.discovery import (
+from dectl.project.documents.files import (
+    EXCLUDE_HINT,
+    Written,
+    decode,
+    is_case_file,
+    may_define,
+    read_documents,
+)
+from dectl.project.documents.parsing import NodeReader
+from dectl.project.limits import MAX_ALIASED, Budget
+from dectl.project.objects.declared import declare
+from dectl.project.objects.discovery import (
     EXAMPLE,
     NESTED,
     chart_folders,
@@ -31,22 +42,11 @@ from dectl.project.discovery import (
     is_within,
     matches_any,
 )
-from dectl.project.files import (
-    EXCLUDE_HINT,
-    Written,
-    decode,
-    is_case_file,
-    may_define,
-    read_documents,
-)
-from dectl.project.limits import MAX_ALIASED, Budget
-from dectl.project.mentions import names_in
-from dectl.project.objects import declare
-from dectl.project.parsing import NodeReader
-from dectl.project.prefixes import with_prefix
-from dectl.project.secret_files import is_secret_file
-from dectl.project.secret_usage import check_found
-from dectl.project.templates import Variables
+from dectl.project.objects.mentions import names_in
+from dectl.project.objects.prefixes import with_prefix
+from dectl.project.objects.secret_usage import check_found
+from dectl.project.secrets.files import is_secret_file
+from dectl.project.templates.rendering import Variables
 
 Objects = dict[Address, Declared]
 

@@ -8,11 +8,11 @@ from typing import Any
 from dectl.model.desired import DocumentPath
 from dectl.model.diagnostics import Diagnostic, Location, Severity, warning
 from dectl.model.masking import looks_like_credential
-from dectl.project.files import Written
+from dectl.project.documents.files import Written
+from dectl.project.documents.parsing import NO_BREAK_SPACE
+from dectl.project.documents.placeholders import check_placeholders
 from dectl.project.findings import Finding, first_causes
-from dectl.project.parsing import NO_BREAK_SPACE
-from dectl.project.placeholders import check_placeholders
-from dectl.project.templates import as_text
+from dectl.project.templates.rendering import as_text
 
 _HEADER = ("name", "kubernetes_cluster_vrn", "namespace")
 _KEY = re.compile(r"[A-Za-z0-9._-]+")

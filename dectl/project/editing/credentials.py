@@ -6,7 +6,7 @@ from itertools import count
 from typing import Any
 
 from dectl.model.masking import MASK, is_sensitive
-from dectl.project.templates import escape, map_texts
+from dectl.project.templates.rendering import escape, map_texts
 
 
 class _Credential(str):

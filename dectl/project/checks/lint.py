@@ -6,7 +6,7 @@ from dectl.model.address import Address, Kind
 from dectl.model.desired import Declared
 from dectl.model.diagnostics import Diagnostic, Severity
 from dectl.model.pipeline import function_of, trigger_of
-from dectl.project.lint_rules import RULES, Surroundings
+from dectl.project.checks.lint_rules import RULES, Surroundings
 
 
 def lint(

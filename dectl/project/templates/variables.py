@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 from dectl.model.desired import DocumentPath
 from dectl.model.diagnostics import DectlError, Diagnostic, Severity, warning
-from dectl.project.files import Written, refuse
+from dectl.project.documents.files import Written, refuse
+from dectl.project.documents.parsing import NO_BREAK_SPACE, read_scalar
 from dectl.project.limits import Budget
-from dectl.project.parsing import NO_BREAK_SPACE, read_scalar
-from dectl.project.templates import Variables, is_template, render
+from dectl.project.templates.rendering import Variables, is_template, render
 
 _BUILT_IN = "environment"
 

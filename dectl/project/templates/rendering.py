@@ -56,7 +56,7 @@ def render(
             return [fill(item, (*path, index)) for index, item in enumerate(value)]
         if not is_template(value) or is_too_large(findings):
             return value
-        from dectl.project import sandbox  # jinja2 is slow to import
+        from dectl.project.templates import sandbox  # jinja2 is slow to import
 
         try:
             return sandbox.evaluate(value, variables, budget)

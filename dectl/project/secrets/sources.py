@@ -8,9 +8,9 @@ from pathlib import Path
 from dectl.git.source import MAX_FILE_BYTES, real_content, unreadable
 from dectl.model.desired import Document, DocumentPath, SecretValues
 from dectl.model.diagnostics import DectlError, Location, has_errors
-from dectl.project.files import Written, decode, parse_documents
+from dectl.project.documents.files import Written, decode, parse_documents
 from dectl.project.findings import Finding
-from dectl.project.secret_files import empty_values, read_secret, unfilled_keys
+from dectl.project.secrets.files import empty_values, read_secret, unfilled_keys
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from typing import Any
 
 from dectl.model.desired import Document, DocumentPath
 from dectl.model.shapes import value_at
+from dectl.project.documents.placeholders import NAMES
 from dectl.project.findings import Finding, label, texts
 from dectl.project.limits import MAX_NAME, MAX_PATTERNS, MAX_ROUTES, TOO_LARGE
-from dectl.project.placeholders import NAMES
 
 _SETTING_NAMES = frozenset({"project", "name_prefix", "tenant", "protect", "ignore"})
 _PATTERN_LISTS = ("include", "exclude", "protect", "ignore")

@@ -5,7 +5,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from dectl.model.assignment import Assignment
 from dectl.model.desired import DocumentPath
 from dectl.model.diagnostics import (
     DectlError,
@@ -17,12 +16,13 @@ from dectl.model.diagnostics import (
 )
 from dectl.model.shapes import value_at
 from dectl.project.config import CONFIG_FILE, Config
-from dectl.project.files import read_documents
-from dectl.project.overlay import Overlay
+from dectl.project.documents.files import read_documents
+from dectl.project.editing.assignment import Assignment
+from dectl.project.editing.overlay import Overlay
+from dectl.project.editing.splicing import Editable, SharedValueError
 from dectl.project.project import Project
-from dectl.project.splicing import Editable, SharedValueError
-from dectl.project.templates import Variables, escaped
-from dectl.project.variables import with_value
+from dectl.project.templates.rendering import Variables, escaped
+from dectl.project.templates.variables import with_value
 
 
 class VariableEditor:

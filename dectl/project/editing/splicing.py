@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from dectl.model.desired import DocumentPath
-from dectl.project.parsing import MERGE_KEY
-from dectl.project.spans import Entry, Outline, Span, outline
-from dectl.project.writing import dump, dump_inline
+from dectl.project.documents.parsing import MERGE_KEY
+from dectl.project.editing.spans import Entry, Outline, Span, outline
+from dectl.project.editing.writing import dump, dump_inline
 
 _BLOCK_SCALARS = ("|", ">")
 _LINE_BREAK = re.compile(r"\r?\n")

@@ -3,7 +3,7 @@
 import json
 import re
 
-from dectl.project.placeholders import as_template
+from dectl.project.documents.placeholders import as_template
 
 _ENTRY = re.compile(r"[ -]*+(?P<key>[\w-]+: )?(?P<value>.*?)(?: #.*)?", re.DOTALL)
 _MISTAKES = (

@@ -10,7 +10,7 @@ from dectl.git.source import is_document
 from dectl.model.address import Kind
 from dectl.model.diagnostics import DectlError, Location
 from dectl.project.config import CONFIG_FILE
-from dectl.project.files import is_case_file
+from dectl.project.documents.files import is_case_file
 
 NESTED = "it belongs to a nested project"
 EXAMPLE = "it is an example"

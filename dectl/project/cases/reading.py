@@ -14,14 +14,14 @@ from dectl.model.desired import Document, DocumentPath
 from dectl.model.diagnostics import DectlError, Diagnostic, Location, did_you_mean, error, warning
 from dectl.model.duration import parse_seconds
 from dectl.model.shapes import value_at
-from dectl.project.case_rules import VERBS, check_cases, idle_entries
-from dectl.project.discovery import find_case_files, is_within
-from dectl.project.files import Written, is_case_file, read_documents
+from dectl.project.cases.consistency import VERBS, check_cases, idle_entries
+from dectl.project.checks.schema_check import check_schema
+from dectl.project.checks.spelling import normalise
+from dectl.project.documents.files import Written, is_case_file, read_documents
 from dectl.project.findings import first_causes
 from dectl.project.limits import Budget
-from dectl.project.schema_check import check_schema
-from dectl.project.spelling import normalise
-from dectl.project.templates import Variables, render
+from dectl.project.objects.discovery import find_case_files, is_within
+from dectl.project.templates.rendering import Variables, render
 
 WHERE_CASES_ARE = "Cases are in files named tests/**/*.test.yaml that Git does not ignore."
 

@@ -7,16 +7,22 @@ from itertools import chain
 from dectl.model.address import Address, Kind
 from dectl.model.desired import Declared, Document
 from dectl.model.diagnostics import Diagnostic, Severity
-from dectl.project.files import Written
+from dectl.project.checks.consistency import check_rules
+from dectl.project.checks.plausibility import check_plausibility
+from dectl.project.checks.schema_check import check_schema
+from dectl.project.checks.sizes import check_sizes
+from dectl.project.checks.spelling import respell
+from dectl.project.documents.files import Written
+from dectl.project.documents.placeholders import check_placeholders
 from dectl.project.findings import Finding, first_causes
 from dectl.project.limits import MAX_FOR_EACH, Budget, TooLargeError, size_of
-from dectl.project.placeholders import check_placeholders
-from dectl.project.plausibility import check_plausibility
-from dectl.project.rules import check_rules
-from dectl.project.schema_check import check_schema
-from dectl.project.sizes import check_sizes
-from dectl.project.spelling import respell
-from dectl.project.templates import Variables, is_template, is_too_large, render, too_large
+from dectl.project.templates.rendering import (
+    Variables,
+    is_template,
+    is_too_large,
+    render,
+    too_large,
+)
 
 _FOR_EACH = "for_each"
 _SOURCE = "source"

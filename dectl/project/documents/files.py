@@ -13,11 +13,12 @@ from dectl.git import Source
 from dectl.model.desired import DocumentPath
 from dectl.model.diagnostics import DectlError, Diagnostic, Location
 from dectl.model.masking import MASK
-from dectl.project import limits, parsing
-from dectl.project.aliases import as_written
+from dectl.project import limits
+from dectl.project.documents import parsing
+from dectl.project.documents.aliases import as_written
+from dectl.project.documents.quoting import quoting_hint
+from dectl.project.documents.sensitive import mentions_credential, sensitive_scalars
 from dectl.project.findings import Finding, first_causes
-from dectl.project.quoting import quoting_hint
-from dectl.project.sensitive import mentions_credential, sensitive_scalars
 
 EXCLUDE_HINT = (
     "If this file is not for DataEngine, exclude it in dectl.yaml; `dectl init` writes one."

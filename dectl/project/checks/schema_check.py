@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 from dectl.model.address import Kind
 from dectl.model.desired import Document, DocumentPath
 from dectl.model.diagnostics import did_you_mean
+from dectl.project.checks.schemas import Schema, inlined_schema, preferred_type
 from dectl.project.findings import Finding, label
-from dectl.project.schemas import Schema, inlined_schema, preferred_type
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError

@@ -1,0 +1,1 @@
+"""Case files, which say what a pipeline must do."""

@@ -1,0 +1,1 @@
+"""Changing a project's files, and leaving all else in them as it was."""

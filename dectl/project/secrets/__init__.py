@@ -1,0 +1,1 @@
+"""Where a secret's values come from."""

@@ -1,0 +1,1 @@
+"""Variables, and the Jinja templates that use them."""
