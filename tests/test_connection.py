@@ -11,8 +11,8 @@ from support.remote import LOGIN, PASSWORD, TOKEN, Remote
 from werkzeug.utils import redirect
 from werkzeug.wrappers import Request, Response
 
-from dectl.backend import client
 from dectl.backend.connection import check_http_url
+from dectl.backend.rest import client
 from dectl.model.diagnostics import DectlError
 from dectl.simulator import Settings, serve
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from dectl.backend import wire
+from dectl.backend.rest import wire
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import canonical
 from dectl.model.fields import RULES, WRITE_ONLY_FIELDS

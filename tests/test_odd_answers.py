@@ -15,10 +15,10 @@ from test_secrets import held, pipeline, sends, set_up
 from werkzeug.wrappers import Request, Response
 
 from dectl.apply.lease import LEASE_SECONDS
-from dectl.backend import exchange, session
 from dectl.backend.connection import Connection, Login
-from dectl.backend.errors import redact
 from dectl.backend.protocol import BackendError
+from dectl.backend.rest import exchange, session
+from dectl.backend.rest.errors import redact
 from dectl.model.masking import MASK
 from dectl.simulator.odd_answers import OddAnswer
 

@@ -10,7 +10,7 @@ from functools import partial
 from dectl.backend import doctor_openapi
 from dectl.backend.protocol import Backend, BackendError
 from dectl.backend.rest import RestBackend
-from dectl.backend.session import Row, Session
+from dectl.backend.rest.session import Row, Session
 from dectl.model.checkup import Check, Grade
 from dectl.model.diagnostics import DectlError
 

@@ -7,7 +7,7 @@ from operator import getitem
 from typing import Any
 
 from dectl.backend.doctor_requests import Request, requests
-from dectl.backend.session import Row
+from dectl.backend.rest.session import Row
 from dectl.model.checkup import Check, Grade
 
 _TYPES = {

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from dectl.backend import wire
-from dectl.backend.session import Row
+from dectl.backend.rest import wire
+from dectl.backend.rest.session import Row
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import canonical
 from dectl.model.fields import IMAGE_FIELDS, RULES, WRITE_ONLY_FIELDS

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from dectl.backend.parallel import in_parallel
 from dectl.backend.protocol import KnowsUsers
+from dectl.backend.rest.parallel import in_parallel
 from dectl.commands.past import past_of
 from dectl.commands.workspace import Workspace
 from dectl.model.address import Address, Kind

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from dectl.backend.errors import redact
 from dectl.commands.workspace import Workspace
 from dectl.model.address import Address, Kind
 from dectl.model.diagnostics import DectlError
 from dectl.model.masking import sensitive_values
 from dectl.model.pipeline import deployments
 from dectl.model.progress import Result
+from dectl.model.redaction import redact
 from dectl.model.telemetry import LogRecord, Query, Span
 from dectl.plan.applied import Applied
 

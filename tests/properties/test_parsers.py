@@ -12,9 +12,9 @@ import httpx
 import pytest
 from support.folder import REPOSITORY
 
-from dectl.backend.errors import refusal
-from dectl.backend.exchange import parse_date
-from dectl.backend.lease import to_lease
+from dectl.backend.rest.errors import refusal
+from dectl.backend.rest.exchange import parse_date
+from dectl.backend.rest.lease import to_lease
 from dectl.commands.plan_file import read_plan_file
 from dectl.git import WorkingTree
 from dectl.model.address import Address, Kind

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from dectl.backend.session import Row
+from dectl.backend.rest.session import Row
 from dectl.model.address import Address, Kind, vrn, vrn_name
 from dectl.model.canonical import Spec, canonical, to_document
 from dectl.model.desired import Document

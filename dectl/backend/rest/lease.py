@@ -1,7 +1,7 @@
 """A lease on the wire: a Draft pipeline, since creating by name is the API's one atomic step."""
 
 from dectl.backend.protocol import Lease
-from dectl.backend.session import Row
+from dectl.backend.rest.session import Row
 from dectl.model.address import vrn
 from dectl.model.observed import State
 from dectl.model.pipeline import place

@@ -7,11 +7,11 @@ is checked, and whatever it did not hold is read object by object.
 from collections import defaultdict
 from collections.abc import Iterable
 
-from dectl.backend import wire
-from dectl.backend.errors import Invalid, NotFound
-from dectl.backend.parallel import READERS, in_parallel
 from dectl.backend.protocol import BackendError
-from dectl.backend.session import PAGE_SIZE, Row, Session
+from dectl.backend.rest import wire
+from dectl.backend.rest.errors import Invalid, NotFound
+from dectl.backend.rest.parallel import READERS, in_parallel
+from dectl.backend.rest.session import PAGE_SIZE, Row, Session
 from dectl.model.observed import Live, State
 
 _ROWS_PER_REQUEST = 10

@@ -7,13 +7,13 @@ from wsgiref.types import WSGIApplication
 
 import httpx
 
-from dectl.backend import errors
-from dectl.backend.auth import LoginAuth
-from dectl.backend.client import build_client
 from dectl.backend.connection import Connection, Login
-from dectl.backend.errors import unexpected as unexpected
-from dectl.backend.exchange import Exchange
 from dectl.backend.protocol import BackendError
+from dectl.backend.rest import errors
+from dectl.backend.rest.auth import LoginAuth
+from dectl.backend.rest.client import build_client
+from dectl.backend.rest.errors import unexpected as unexpected
+from dectl.backend.rest.exchange import Exchange
 
 API = "/api/latest/serverless/"
 PAGE_SIZE = 1000

@@ -9,11 +9,11 @@ from urllib.parse import quote
 
 import httpx
 
-from dectl.backend import errors
 from dectl.backend.clock import Clock
 from dectl.backend.connection import Login
-from dectl.backend.exchange import Exchange
 from dectl.backend.protocol import BackendError
+from dectl.backend.rest import errors
+from dectl.backend.rest.exchange import Exchange
 
 _RENEWALS = 2
 _OUTAGE_SHARED_SECONDS = 1

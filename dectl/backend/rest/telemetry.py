@@ -7,8 +7,8 @@ from datetime import datetime
 from itertools import chain, islice
 from typing import Any
 
-from dectl.backend.errors import NotFound
-from dectl.backend.session import Row, Session
+from dectl.backend.rest.errors import NotFound
+from dectl.backend.rest.session import Row, Session
 from dectl.model.telemetry import SEVERITIES, LogRecord, Query, Span
 
 MOST_PAGES = 20

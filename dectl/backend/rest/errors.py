@@ -11,8 +11,8 @@ import httpx
 
 from dectl.backend.protocol import BackendError, Conflict, LostAnswer
 from dectl.backend.protocol import Unauthorized as Unauthorized
-from dectl.backend.redaction import redact as redact
 from dectl.model.masking import MASK
+from dectl.model.redaction import redact
 
 DEEPEST_JSON = 128
 

@@ -6,13 +6,13 @@ from functools import partial
 from typing import Any
 from wsgiref.types import WSGIApplication
 
-from dectl.backend import lease as leases
-from dectl.backend import revisions, telemetry, wire
 from dectl.backend.connection import Connection, Login, check_http_url, find_login
-from dectl.backend.errors import Invalid, NotFound, unconfirmed
-from dectl.backend.parallel import in_parallel
 from dectl.backend.protocol import BackendError, Conflict, Filter, Lease, Users
-from dectl.backend.session import Row, Session, unexpected
+from dectl.backend.rest import lease as leases
+from dectl.backend.rest import revisions, telemetry, wire
+from dectl.backend.rest.errors import Invalid, NotFound, unconfirmed
+from dectl.backend.rest.parallel import in_parallel
+from dectl.backend.rest.session import Row, Session, unexpected
 from dectl.model.address import Address, Kind, vrn
 from dectl.model.canonical import Spec
 from dectl.model.masking import sensitive_values

@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 
 import httpx
 
-from dectl.backend import errors
 from dectl.backend.connection import Connection
 from dectl.backend.protocol import BackendError, LostAnswer
+from dectl.backend.rest import errors
 
 LONGEST_WAIT = 60.0
 LONGEST_REQUEST = 90.0
