@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from dectl.simulator import bodies
+from dectl.simulator.cluster import bodies
 
 SEEDS = range(3 * int(os.environ.get("DECTL_TEST_DEPTH", "1")))
 VRN = "vast:dataengine:"

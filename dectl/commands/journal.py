@@ -4,10 +4,10 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import assert_never
 
+from dectl.simulator.cluster.telemetry import RUNTIME
 from dectl.simulator.events.code import Attempt, Log
 from dectl.simulator.events.journal import Called, DeadLetter, Fired, Routed, Started, Step
 from dectl.simulator.events.masking import Mask
-from dectl.simulator.telemetry import RUNTIME
 
 _LONGEST_LINE = 1000
 

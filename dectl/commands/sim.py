@@ -14,8 +14,8 @@ from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError, did_you_mean
 from dectl.model.stamp import Stamp
 from dectl.simulator import Credentials, Settings, Simulator, SimulatorError, Switch, serve
+from dectl.simulator.cluster.placeholders import give_way, placeholders
 from dectl.simulator.odd_answers import OddAnswer
-from dectl.simulator.placeholders import give_way, placeholders
 
 Choice = TypeVar("Choice", bound=StrEnum)
 

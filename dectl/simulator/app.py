@@ -15,19 +15,19 @@ from werkzeug.exceptions import HTTPException, NotFound
 from werkzeug.http import http_date
 from werkzeug.routing import Map, Rule
 
-from dectl.simulator import bodies, platform, rollouts
-from dectl.simulator.answers import on_the_wire
-from dectl.simulator.auth import Gate
-from dectl.simulator.call import Call
-from dectl.simulator.database import Database
+from dectl.simulator.api.answers import on_the_wire
+from dectl.simulator.api.auth import Gate
+from dectl.simulator.api.faults import Tally, fails, fault_answer
+from dectl.simulator.api.routes import ROUTES, Route
+from dectl.simulator.cluster import bodies, platform, rollouts
+from dectl.simulator.cluster.call import Call
+from dectl.simulator.cluster.seeding import seed
+from dectl.simulator.cluster.validation import validate
 from dectl.simulator.errors import Refusal, invalid
-from dectl.simulator.faults import Tally, fails, fault_answer
-from dectl.simulator.fixture import read_fixture
-from dectl.simulator.routes import ROUTES, Route
-from dectl.simulator.seeding import seed
 from dectl.simulator.settings import Credentials, Settings, Switch
-from dectl.simulator.store import Json, Kind
-from dectl.simulator.validation import validate
+from dectl.simulator.state.database import Database
+from dectl.simulator.state.fixture import read_fixture
+from dectl.simulator.state.store import Json, Kind
 
 _API_BASE = re.compile(r"/api/latest/(?:serverless|dataengine)/(.*?)/?")
 _LOGIN = re.compile(r"/api/(?:latest/)?(token(?:/([^/]+))?)/?")

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from dectl.simulator.events.deliveries import Delivery
 from dectl.simulator.events.journal import DeadLetter
 from dectl.simulator.events.masking import Mask
-from dectl.simulator.store import Store
+from dectl.simulator.state.store import Store
 
 
 def write(store: Store, delivery: Delivery, at: float, mask: Mask) -> DeadLetter:

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from typing import Self
 
+from dectl.simulator.cluster.telemetry import SECOND
 from dectl.simulator.events import envelopes
 from dectl.simulator.events.code import Event
 from dectl.simulator.events.topology import Link, Topology
-from dectl.simulator.store import Json, Store
-from dectl.simulator.telemetry import SECOND
+from dectl.simulator.state.store import Json, Store
 
 PARTITIONS = 8
 LONGEST_WAIT_SECONDS = 86_400

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from dectl.simulator.database import Database
+from dectl.simulator.cluster.telemetry import SECOND
 from dectl.simulator.errors import SimulatorError
 from dectl.simulator.events import dead_letters, deliveries, envelopes, metrics
 from dectl.simulator.events.code import Attempt, Code, Event, Output
@@ -10,8 +10,8 @@ from dectl.simulator.events.deliveries import Delivery, Lineage
 from dectl.simulator.events.journal import Called, Routed, Started, Step
 from dectl.simulator.events.recorder import Recorder, extend_trace, own_trace_id
 from dectl.simulator.events.topology import Deployment, Link, Topology
-from dectl.simulator.store import Store
-from dectl.simulator.telemetry import SECOND
+from dectl.simulator.state.database import Database
+from dectl.simulator.state.store import Store
 
 MOST_ATTEMPTS_PER_EVENT = 1000
 _LAG_WHILE_QUEUED = 600 * SECOND

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from dectl.simulator.events.code import Event
 from dectl.simulator.events.envelopes import Occasion, digest
-from dectl.simulator.store import Json, Record
+from dectl.simulator.state.store import Json, Record
 
 
 class Action(Enum):

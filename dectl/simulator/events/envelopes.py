@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from operator import methodcaller
 from typing import Any
 
-from dectl.simulator.call import timestamp
+from dectl.simulator.cluster.call import timestamp
+from dectl.simulator.cluster.telemetry import SECOND
 from dectl.simulator.errors import SimulatorError
 from dectl.simulator.events.code import Event
-from dectl.simulator.store import Json, Kind, Record, Store
-from dectl.simulator.telemetry import SECOND
+from dectl.simulator.state.store import Json, Kind, Record, Store
 
 VENDOR = "vastdata.com:"
 _FIRST_ID = 10**14

@@ -6,7 +6,7 @@ from itertools import repeat
 
 from dectl.simulator.events.code import Instance, Measurement
 from dectl.simulator.events.journal import Metric
-from dectl.simulator.store import Store
+from dectl.simulator.state.store import Store
 
 _ADD = """
     INSERT INTO metrics VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE

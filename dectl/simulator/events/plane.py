@@ -6,6 +6,7 @@ from itertools import islice, repeat
 from typing import Any
 
 from dectl.simulator.app import Simulator
+from dectl.simulator.cluster.telemetry import SECOND
 from dectl.simulator.errors import SimulatorError
 from dectl.simulator.events import dead_letters, deliveries, envelopes, metrics, schedules
 from dectl.simulator.events.code import Code, Event
@@ -16,8 +17,7 @@ from dectl.simulator.events.envelopes import Occasion
 from dectl.simulator.events.journal import DeadLetter, Fired, Metric, Step
 from dectl.simulator.events.masking import Mask
 from dectl.simulator.events.topology import Topology, read_topology
-from dectl.simulator.store import Record
-from dectl.simulator.telemetry import SECOND
+from dectl.simulator.state.store import Record
 
 MOST_FIRINGS = 10_000
 LONGEST_ADVANCE_DAYS = 3660

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dectl.simulator import telemetry
+from dectl.simulator.cluster import telemetry
+from dectl.simulator.cluster.telemetry import RUNTIME, SECOND
 from dectl.simulator.events.code import Attempt, Event, Log
 from dectl.simulator.events.deliveries import Delivery
 from dectl.simulator.events.envelopes import digest
 from dectl.simulator.events.topology import Deployment
-from dectl.simulator.store import Json, Store
-from dectl.simulator.telemetry import RUNTIME, SECOND
+from dectl.simulator.state.store import Json, Store
 
 _EVENT_KEYS = ("id", "type", "source", "subject")
 

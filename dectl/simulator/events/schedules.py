@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 
 from croniter import CroniterBadDateError, croniter
 
+from dectl.simulator.cluster.telemetry import SECOND
 from dectl.simulator.errors import SimulatorError
-from dectl.simulator.store import Record
-from dectl.simulator.telemetry import SECOND
+from dectl.simulator.state.store import Record
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _WEEKDAYS = ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT")

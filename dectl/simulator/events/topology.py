@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from dectl.simulator import platform, telemetry
+from dectl.simulator.cluster import platform, telemetry
 from dectl.simulator.errors import SimulatorError
 from dectl.simulator.events.code import Instance
 from dectl.simulator.events.masking import Mask
-from dectl.simulator.store import Json, Kind, Record, Store
+from dectl.simulator.state.store import Json, Kind, Record, Store
 
 DEFAULT_RETRIES = 10
 DEFAULT_TOPIC = Kind.TOPIC.vrn(f"{platform.DEFAULT_BROKER['name']}/{platform.DEFAULT_TOPIC}")

@@ -3,9 +3,9 @@
 import re
 from decimal import Decimal
 
-from dectl.simulator.call import Call
+from dectl.simulator.cluster.call import Call
 from dectl.simulator.settings import Switch
-from dectl.simulator.store import Json
+from dectl.simulator.state.store import Json
 
 _DEFAULTS = {
     "min_cpu": "100m",

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from dectl.simulator.errors import invalid
-from dectl.simulator.store import Json
+from dectl.simulator.state.store import Json
 
 _TYPE_NAMES = {"object": "dictionary", "array": "list"}
 _MESSAGES = {

@@ -9,7 +9,7 @@ from typing import Any
 
 from dectl.simulator.errors import Refusal
 from dectl.simulator.settings import TENANT, Settings, Switch
-from dectl.simulator.store import Json, Kind, Record, Store
+from dectl.simulator.state.store import Json, Kind, Record, Store
 
 TENANT_GUID = str(uuid.uuid5(uuid.NAMESPACE_DNS, TENANT))
 USER = {"id": "1000", "id_type": "vid", "name": "sim"}

@@ -4,7 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from dectl.simulator import (
+from dectl.simulator.api.answers import Answer
+from dectl.simulator.api.openapi import describe
+from dectl.simulator.cluster import (
     bodies,
     functions,
     listing,
@@ -15,12 +17,10 @@ from dectl.simulator import (
     triggers,
     usage,
 )
-from dectl.simulator.answers import Answer
-from dectl.simulator.call import Call
+from dectl.simulator.cluster.call import Call
 from dectl.simulator.errors import Refusal
-from dectl.simulator.openapi import describe
 from dectl.simulator.settings import Switch
-from dectl.simulator.store import Json, Kind
+from dectl.simulator.state.store import Json, Kind
 
 Handler = Callable[..., Answer]
 

@@ -3,12 +3,12 @@
 import re
 from dataclasses import replace
 
-from dectl.simulator import bodies, listing, platform
-from dectl.simulator.call import Call, labels, without_nulls
+from dectl.simulator.cluster import bodies, listing, platform
+from dectl.simulator.cluster.call import Call, labels, without_nulls
+from dectl.simulator.cluster.validation import validate
 from dectl.simulator.errors import Refusal
 from dectl.simulator.settings import Switch
-from dectl.simulator.store import Json, Kind, Record
-from dectl.simulator.validation import validate
+from dectl.simulator.state.store import Json, Kind, Record
 
 _BODIES = {"Element": bodies.ELEMENT_TRIGGER, "Schedule": bodies.SCHEDULE_TRIGGER}
 _SOURCE_FIELDS = ("events", "source_bucket_name")

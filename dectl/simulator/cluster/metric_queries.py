@@ -9,11 +9,11 @@ from functools import partial
 from statistics import fmean
 from typing import NamedTuple
 
-from dectl.simulator.call import Call, timestamp
+from dectl.simulator.cluster.call import Call, timestamp
+from dectl.simulator.cluster.listing import Filter, asked_for, integer, one_of, parameter
+from dectl.simulator.cluster.telemetry import RUNTIME, SECOND
 from dectl.simulator.errors import Refusal, invalid
-from dectl.simulator.listing import Filter, asked_for, integer, one_of, parameter
-from dectl.simulator.store import Conditions, Json
-from dectl.simulator.telemetry import RUNTIME, SECOND
+from dectl.simulator.state.store import Conditions, Json
 
 MOST_NAMES = 10
 MOST_POINTS = 100

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from dectl.simulator.errors import Refusal
 from dectl.simulator.settings import TENANT, Credentials, Settings, Switch
-from dectl.simulator.store import Json
+from dectl.simulator.state.store import Json
 
 REFRESH_SECONDS = 24 * 3600
 _ANY_TENANT = "any"

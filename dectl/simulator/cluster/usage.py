@@ -1,10 +1,10 @@
 """Which pipelines use a function or a trigger, and what deleting one does to them."""
 
-from dectl.simulator import manifests, rollouts
-from dectl.simulator.call import Call
+from dectl.simulator.cluster import manifests, rollouts
+from dectl.simulator.cluster.call import Call
 from dectl.simulator.errors import Refusal
 from dectl.simulator.settings import Switch
-from dectl.simulator.store import Json, Kind, Record
+from dectl.simulator.state.store import Json, Kind, Record
 
 
 def delete(call: Call, kind: Kind, guid: str) -> None:

@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from dectl.simulator import resources
-from dectl.simulator.call import Call, without_nulls
+from dectl.simulator.cluster import resources
+from dectl.simulator.cluster.call import Call, without_nulls
 from dectl.simulator.errors import Refusal
 from dectl.simulator.settings import Switch
-from dectl.simulator.store import Json, Kind
+from dectl.simulator.state.store import Json, Kind
 
 EMPTY: Json = {"triggers": [], "function_deployments": [], "links": []}
 

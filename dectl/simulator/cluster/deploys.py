@@ -2,11 +2,11 @@
 
 from typing import TypedDict
 
-from dectl.simulator import manifests, platform, resources
-from dectl.simulator.call import Call
+from dectl.simulator.cluster import manifests, platform, resources
+from dectl.simulator.cluster.call import Call
 from dectl.simulator.errors import Refusal
 from dectl.simulator.settings import Switch
-from dectl.simulator.store import Json, Kind, Record
+from dectl.simulator.state.store import Json, Kind, Record
 
 _NO_LINKS = (
     "Unexpected error: BadRequest: 400: "

@@ -3,7 +3,7 @@
 Stored rows keep the keys of the state file's first format, so a file of any age reads the same.
 """
 
-from dectl.simulator.store import Json
+from dectl.simulator.state.store import Json
 
 
 def log(position: int, stored: Json) -> Json:

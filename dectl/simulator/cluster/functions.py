@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from dectl.simulator import listing, platform
-from dectl.simulator.call import Call, labels
+from dectl.simulator.cluster import listing, platform
+from dectl.simulator.cluster.call import Call, labels
 from dectl.simulator.errors import Refusal
 from dectl.simulator.settings import Switch
-from dectl.simulator.store import Json, Kind, Record
+from dectl.simulator.state.store import Json, Kind, Record
 
 _IMAGE_DEFAULTS = {
     "container_registry_vrn": None,

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-from dectl.simulator import telemetry_shapes as shapes
-from dectl.simulator.call import Call
-from dectl.simulator.deploys import ResolvedFunction
+from dectl.simulator.cluster import telemetry_shapes as shapes
+from dectl.simulator.cluster.call import Call
+from dectl.simulator.cluster.deploys import ResolvedFunction
+from dectl.simulator.cluster.listing import Filter, Page, asked_for, field, integer, one_of, paged
 from dectl.simulator.errors import Refusal, invalid
-from dectl.simulator.listing import Filter, Page, asked_for, field, integer, one_of, paged
 from dectl.simulator.settings import Switch
-from dectl.simulator.store import Conditions, Json, Kind, Record, Store
+from dectl.simulator.state.store import Conditions, Json, Kind, Record, Store
 
 SECOND = 1_000_000
 """Telemetry counts in microseconds."""

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Generic, Protocol, TypeVar
 
-from dectl.simulator.call import COLLEAGUE_TAG, Call, timestamp
+from dectl.simulator.cluster.call import COLLEAGUE_TAG, Call, timestamp
 from dectl.simulator.errors import Refusal, invalid
 from dectl.simulator.settings import Switch
-from dectl.simulator.store import Conditions, Json, Kind, Record
+from dectl.simulator.state.store import Conditions, Json, Kind, Record
 
 DEFAULT_PAGE = 100
 T = TypeVar("T")

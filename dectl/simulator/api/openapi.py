@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from dectl.simulator.store import Json
+from dectl.simulator.state.store import Json
 
 _VARIABLE = re.compile(r"<(?:[^<>]*:)?(\w+)>")
 

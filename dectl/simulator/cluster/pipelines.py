@@ -1,9 +1,9 @@
 """Saving and deleting pipelines. A save never changes what runs."""
 
-from dectl.simulator import manifests, platform, rollouts
-from dectl.simulator.call import Call, labels
+from dectl.simulator.cluster import manifests, platform, rollouts
+from dectl.simulator.cluster.call import Call, labels
 from dectl.simulator.errors import Refusal
-from dectl.simulator.store import Json, Kind, Record
+from dectl.simulator.state.store import Json, Kind, Record
 
 
 def create(call: Call) -> Record:

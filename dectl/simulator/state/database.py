@@ -11,7 +11,7 @@ from queue import Empty, SimpleQueue
 from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_random
 
 from dectl.simulator.errors import SimulatorError
-from dectl.simulator.store import ADDED_TABLES, TABLES, Store
+from dectl.simulator.state.store import ADDED_TABLES, TABLES, Store
 
 APPLICATION_ID = int.from_bytes(b"dctl")
 FORMAT_VERSION = 1

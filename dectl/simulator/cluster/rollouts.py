@@ -8,11 +8,11 @@ accepted `deploy` and the one that is `running`.
 from dataclasses import replace
 from typing import Literal, TypedDict
 
-from dectl.simulator import deploys, platform, telemetry
-from dectl.simulator.call import Call
-from dectl.simulator.deploys import Deploy
+from dectl.simulator.cluster import deploys, platform, telemetry
+from dectl.simulator.cluster.call import Call
+from dectl.simulator.cluster.deploys import Deploy
 from dectl.simulator.settings import Switch
-from dectl.simulator.store import Kind, Record
+from dectl.simulator.state.store import Kind, Record
 
 STALE_SECONDS = 5
 _WAITING = "Waiting for pipeline to become ready..."

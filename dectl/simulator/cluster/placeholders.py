@@ -1,8 +1,8 @@
 """A fixture's functions and triggers stand in for real ones, until a project declares those."""
 
-from dectl.simulator.call import ROOT
-from dectl.simulator.database import Database
-from dectl.simulator.store import Kind, Record
+from dectl.simulator.cluster.call import ROOT
+from dectl.simulator.state.database import Database
+from dectl.simulator.state.store import Kind, Record
 
 
 def placeholders(database: Database) -> dict[str, Record]:

@@ -1,6 +1,6 @@
 """Every request body, as JSON Schema."""
 
-from dectl.simulator.store import Json
+from dectl.simulator.state.store import Json
 
 
 def _object(required: Json | None = None, /, **optional: Json) -> Json:

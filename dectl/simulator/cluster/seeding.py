@@ -4,12 +4,12 @@ import secrets
 import uuid
 from dataclasses import asdict, replace
 
-from dectl.simulator import functions, platform, triggers
-from dectl.simulator.call import ROOT, Call
-from dectl.simulator.database import Database
-from dectl.simulator.fixture import DEFAULT_CLUSTERS, Fixture
+from dectl.simulator.cluster import functions, platform, triggers
+from dectl.simulator.cluster.call import ROOT, Call
 from dectl.simulator.settings import Settings
-from dectl.simulator.store import Kind
+from dectl.simulator.state.database import Database
+from dectl.simulator.state.fixture import DEFAULT_CLUSTERS, Fixture
+from dectl.simulator.state.store import Kind
 
 DEFAULT_REGISTRY = "sim"
 

@@ -3,11 +3,11 @@
 import json
 from typing import Any
 
-from dectl.simulator import bodies
-from dectl.simulator.call import Call
-from dectl.simulator.listing import Page
+from dectl.simulator.cluster import bodies
+from dectl.simulator.cluster.call import Call
+from dectl.simulator.cluster.listing import Page
 from dectl.simulator.settings import Switch
-from dectl.simulator.store import Json, Kind, Record
+from dectl.simulator.state.store import Json, Kind, Record
 
 Answer = Record | Page[Record] | Json | None
 

@@ -1,9 +1,9 @@
 """What pipelines stand on: clusters, registries, images, topics and secrets."""
 
-from dectl.simulator.call import Call
+from dectl.simulator.cluster.call import Call
 from dectl.simulator.errors import Refusal
 from dectl.simulator.settings import Switch
-from dectl.simulator.store import Json, Kind, Record, Store
+from dectl.simulator.state.store import Json, Kind, Record, Store
 
 DEFAULT_BROKER = {"type": "Internal", "name": "sim"}
 DEFAULT_TOPIC = "default"

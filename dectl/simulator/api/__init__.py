@@ -1,0 +1,1 @@
+"""The cluster's HTTP face: logins, routes, answers and faults."""

@@ -1,0 +1,1 @@
+"""What the cluster stores, and the file that it is kept in."""
