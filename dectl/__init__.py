@@ -11,11 +11,11 @@ _HOMES = {
     "ApplyOptions": "dectl.apply.options",
     "DectlError": "dectl.model.diagnostics",
     "PlanOptions": "dectl.plan.change",
-    "Workspace": "dectl.commands.workspace",
-    "apply_plan": "dectl.commands.apply",
-    "make_plan": "dectl.commands.plan",
-    "plan_rollback": "dectl.commands.rollback",
-    "validate": "dectl.commands.validate",
+    "Workspace": "dectl.workspace.workspace",
+    "apply_plan": "dectl.commands.reconcile.apply",
+    "make_plan": "dectl.commands.reconcile.plan",
+    "plan_rollback": "dectl.commands.rollback.rollback",
+    "validate": "dectl.commands.review.validate",
 }
 __all__ = list(_HOMES)
 

@@ -11,7 +11,7 @@ import typer
 
 from dectl.cli import Terminal, main
 from dectl.cli.app import build_app
-from dectl.commands.host import Host
+from dectl.workspace.host import Host
 
 
 def single_valued_options(command, words=()):

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import dectl
-from dectl.commands.host import Host
+from dectl.workspace.host import Host
 
 
 @pytest.fixture

@@ -14,8 +14,8 @@ from dectl.cli.console import Console, Format, Terminal
 from dectl.cli.invocation import Exit, Invocation
 from dectl.cli.signals import stop_on_signals
 from dectl.cli.streams import drop_unwritten, prepare_streams
-from dectl.commands.host import Host
 from dectl.model.diagnostics import DectlError, error
+from dectl.workspace.host import Host
 
 __all__ = ["Terminal", "main", "run"]
 

@@ -3,10 +3,10 @@
 from contextlib import suppress
 
 from dectl.cli.invocation import Exit, Run
-from dectl.model.checkup import Grade
+from dectl.commands.doctor.checkup import Grade
+from dectl.commands.doctor.view import DoctorView
 from dectl.model.diagnostics import DectlError
 from dectl.report.diagnostics import diagnostic_lines
-from dectl.report.doctor import DoctorView
 from dectl.report.lines import Line, Style
 
 
@@ -17,7 +17,7 @@ def doctor(run: Run) -> Exit:
     """
     from importlib.metadata import version
 
-    from dectl.commands.doctor import doctor
+    from dectl.commands.doctor.doctor import doctor
 
     workspace = run.workspace()
     with suppress(DectlError):  # the checkup reports it

@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from dectl.cli.invocation import Exit, Run
-from dectl.report.importing import ImportView
-from dectl.report.variables import AssignmentsView
+from dectl.commands.importing.view import ImportView
+from dectl.commands.variables.view import AssignmentsView
 
 
 def import_(
@@ -26,7 +26,7 @@ def import_(
 
     Example: dectl import pipeline/thumbnails -e prod
     """
-    from dectl.commands.importing import import_objects
+    from dectl.commands.importing.importing import import_objects
 
     if bool(addresses) == everything:
         raise typer.BadParameter("give addresses such as pipeline/NAME, or --all, but not both")
@@ -52,7 +52,7 @@ def set_(
 
     Example: dectl set -e prod --from staging thumbnailer_tag
     """
-    from dectl.commands.variables import promote, set_variables
+    from dectl.commands.variables.variables import promote, set_variables
 
     if source and any("=" in word for word in words):
         raise typer.BadParameter("with --from, give keys without values")

@@ -10,12 +10,12 @@ import typer
 
 from dectl.cli.console import Console, Format
 from dectl.cli.groups import Group
-from dectl.commands.host import Host
 from dectl.model.diagnostics import DectlError, warning
 from dectl.model.stamp import Owner
+from dectl.workspace.host import Host
 
 if TYPE_CHECKING:
-    from dectl.commands.workspace import Workspace
+    from dectl.workspace.workspace import Workspace
 
 
 class Exit(IntEnum):
@@ -36,7 +36,7 @@ class Invocation:
     variables: dict[str, str] = field(default_factory=dict)
 
     def workspace(self) -> "Workspace":
-        from dectl.commands.workspace import Workspace
+        from dectl.workspace.workspace import Workspace
 
         host = replace(self.host, trace=self.console.trace, warn=self.console.diagnose)
         workspace = Workspace(self.directory, self.environment, self.variables, host=host)
@@ -45,7 +45,7 @@ class Invocation:
 
     def owner(self) -> Owner:
         """Whom this run is about, as far as a project that may be broken tells."""
-        from dectl.commands.workspace import Workspace
+        from dectl.workspace.workspace import Workspace
 
         known = Owner("", self.environment or self.host.environ.get("DECTL_ENV", ""))
         with suppress(DectlError, OSError):

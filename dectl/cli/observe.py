@@ -1,8 +1,8 @@
 """Commands that look at a cluster."""
 
 from dectl.cli.invocation import Exit, Run
-from dectl.report.drift import DriftView
-from dectl.report.status import StatusView
+from dectl.commands.drift.view import DriftView
+from dectl.commands.status.view import StatusView
 
 
 def status(run: Run) -> Exit:
@@ -10,7 +10,7 @@ def status(run: Run) -> Exit:
 
     Example: dectl status -e prod
     """
-    from dectl.commands.status import status
+    from dectl.commands.status.status import status
 
     run.console.result(StatusView(status(run.announced_workspace())))
     return Exit.DONE
@@ -23,7 +23,7 @@ def drift(run: Run) -> Exit:
 
     Example: dectl drift -e prod
     """
-    from dectl.commands.drift import drift, shared_options
+    from dectl.commands.drift.drift import drift, shared_options
 
     workspace = run.announced_workspace()
     found = drift(workspace)

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dectl.cli.invocation import Exit, Invocation, Run
+from dectl.commands.review.diff_view import ComparisonView
+from dectl.commands.review.render_view import RenderView
 from dectl.model.diagnostics import Severity
-from dectl.report.comparison import ComparisonView
 from dectl.report.diagnostics import gathered
 from dectl.report.lines import Message, counted
 from dectl.report.mermaid import GraphView
-from dectl.report.render import RenderView
 
 if TYPE_CHECKING:
-    from dectl.commands.workspace import Workspace
+    from dectl.workspace.workspace import Workspace
 
 
 def validate(
@@ -26,7 +26,7 @@ def validate(
 
     Example: dectl validate --strict pipelines/
     """
-    from dectl.commands.validate import validate
+    from dectl.commands.review.validate import validate
 
     checked = validate(run.workspace(), paths or ())
     run.console.diagnose(checked.diagnostics)
@@ -51,7 +51,7 @@ def render(run: Run) -> Exit:
 
     Example: dectl render -e prod
     """
-    from dectl.commands.render import render
+    from dectl.commands.review.render import render
 
     rendered = render(_workspace(run))
     run.console.diagnose(rendered.diagnostics)
@@ -72,7 +72,7 @@ def diff(
 
     Example: dectl diff -e prod --base origin/main
     """
-    from dectl.commands.diff import diff
+    from dectl.commands.review.diff import diff
 
     comparison = diff(run.announced_workspace(), base)
     run.console.diagnose(comparison.diagnostics)
@@ -90,7 +90,7 @@ def graph(
 
     Example: dectl graph pipeline/thumbnails
     """
-    from dectl.commands.graph import graph
+    from dectl.commands.review.graph import graph
 
     drawn = graph(_workspace(run), address)
     run.console.diagnose(drawn.diagnostics)

@@ -9,12 +9,12 @@ import typer
 from dectl.cli.flags import Applying, Planning, Yes
 from dectl.cli.invocation import Exit, Invocation, Run
 from dectl.commands import ApplyOptions, Plan, PlanOptions
-from dectl.report.applied import AppliedView
+from dectl.commands.reconcile.view import AppliedView
 from dectl.report.lines import Line, Message, Style
 from dectl.report.plan import PlanView
 
 if TYPE_CHECKING:
-    from dectl.commands.workspace import Workspace
+    from dectl.workspace.workspace import Workspace
 
 
 def plan(
@@ -35,13 +35,13 @@ def plan(
 
     Example: dectl plan -e prod --target pipeline/thumbnails
     """
-    from dectl.commands.plan import make_plan
+    from dectl.commands.reconcile.plan import make_plan
 
     workspace = run.announced_workspace()
     planned = make_plan(workspace, planning, ref=ref)
     run.console.diagnose(planned.diagnostics)
     if out:
-        from dectl.commands.plan_file import write_plan_file
+        from dectl.commands.reconcile.plan_file import write_plan_file
 
         write_plan_file(run.host.cwd / out, workspace, planned, from_commit=bool(ref))
     run.console.result(PlanView(planned))
@@ -65,7 +65,7 @@ def apply(
 
     Example: dectl apply -e prod --yes
     """
-    from dectl.commands.plan import make_plan
+    from dectl.commands.reconcile.plan import make_plan
 
     applying = replace(applying, rollback_on_failure=rollback_on_failure)
     if planfile:
@@ -79,7 +79,7 @@ def unlock(run: Run, yes: Yes = False) -> Exit:
 
     Example: dectl unlock -e prod
     """
-    from dectl.commands.unlock import unlock
+    from dectl.commands.reconcile.unlock import unlock
 
     def confirm(holder: str) -> None:
         run.console.note(Line(f"The lease is held by {holder}, and has not expired."))
@@ -95,7 +95,7 @@ def unlock(run: Run, yes: Yes = False) -> Exit:
 def _apply_saved(
     run: Invocation, path: Path, planning: PlanOptions, applying: ApplyOptions
 ) -> Exit:
-    from dectl.commands.plan_file import read_plan_file, resume_plan, saved_variables
+    from dectl.commands.reconcile.plan_file import read_plan_file, resume_plan, saved_variables
 
     saved = read_plan_file(run.host.cwd / path)
     if planning not in (PlanOptions(), saved.options):
@@ -119,7 +119,7 @@ def review_and_apply(
     word: str | None = None,
 ) -> Exit:
     """What a person approved is applied exactly or not at all; `--yes` follows a moved cluster."""
-    from dectl.commands.apply import apply_plan, require_secret_values
+    from dectl.commands.reconcile.apply import apply_plan, require_secret_values
 
     require_secret_values(planned)
     console = run.console

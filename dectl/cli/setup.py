@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from dectl.cli.invocation import Exit, Run
+from dectl.commands.init.view import SchemaView, SetupView
 from dectl.model.diagnostics import has_errors
-from dectl.report.setup import SchemaView, SetupView
 
 
 class Service(StrEnum):
@@ -36,8 +36,8 @@ def init(
 
     Example: dectl init --ci github -e prod
     """
-    from dectl.commands.init import init
-    from dectl.commands.init_github import CiOptions
+    from dectl.commands.init.github import CiOptions
+    from dectl.commands.init.init import init
 
     if not ci and (branch or dectl_source):
         raise typer.BadParameter("it needs --ci", param_hint="--branch or --dectl-source")
@@ -61,7 +61,7 @@ def schema(
 
     Example: dectl schema pipeline
     """
-    from dectl.commands.schema import editor_schema
+    from dectl.commands.init.schema import editor_schema
 
     run.console.result(SchemaView(editor_schema(kind)))
     return Exit.DONE

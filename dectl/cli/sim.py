@@ -63,7 +63,7 @@ def serve(
 
     Example: DECTL_TOKEN=local dectl sim serve --port 8443 --state sim.db
     """
-    from dectl.commands.sim import serving
+    from dectl.commands.sim.serving import serving
 
     run: Invocation = context.obj
     run.console.verbose = verbose

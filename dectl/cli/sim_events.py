@@ -8,11 +8,11 @@ import typer
 from dectl.cli.flags import Yes, parse_duration
 from dectl.cli.groups import Group
 from dectl.cli.invocation import Exit, Invocation, Run
+from dectl.commands.sim.view import DeadLettersView, MetricsView, StoryView
 from dectl.report.lines import Message
-from dectl.report.sim_events import DeadLettersView, MetricsView, StoryView
 
 if TYPE_CHECKING:
-    from dectl.commands.sim_events import Playground
+    from dectl.commands.sim.events import Playground
 
 
 def _open(
@@ -24,7 +24,7 @@ def _open(
         str | None, typer.Option(metavar="EXE", help="The interpreter for function code.")
     ] = None,
 ) -> "tuple[Invocation, Playground]":
-    from dectl.commands.sim_events import Playground
+    from dectl.commands.sim.events import Playground
 
     return run, Playground(run.announced_workspace(), state, python)
 
@@ -96,7 +96,7 @@ def send(
 
     Example: dectl sim send event.yaml --trigger new-photo
     """
-    from dectl.commands.sim_events import read_event
+    from dectl.commands.sim.events import read_event
 
     run, playground = opened
     event = read_event(run.host.cwd / file)

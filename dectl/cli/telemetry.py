@@ -6,8 +6,8 @@ import typer
 
 from dectl.cli.flags import parse_duration
 from dectl.cli.invocation import Exit, Run
+from dectl.commands.telemetry.view import LogsView, TracesView, WaterfallView
 from dectl.model.telemetry import SEVERITIES, Query
-from dectl.report.telemetry import LogsView, TracesView, WaterfallView
 
 Pipeline = Annotated[str, typer.Argument(help="The pipeline's name.")]
 Since = Annotated[str, typer.Option(metavar="TIME", help="How far back, such as 90s, 5m or 2d.")]
@@ -32,7 +32,7 @@ def logs(
 
     Example: dectl logs -e prod thumbnails --severity error --since 15m
     """
-    from dectl.commands.telemetry import logs
+    from dectl.commands.telemetry.telemetry import logs
 
     level = severity and severity.upper().replace("WARNING", "WARN")
     if level and level not in SEVERITIES:
@@ -61,7 +61,7 @@ def traces(
 
     Example: dectl traces -e prod thumbnails
     """
-    from dectl.commands.telemetry import trace, traces
+    from dectl.commands.telemetry.telemetry import trace, traces
 
     query = Query(pipeline=pipeline, since=parse_duration(since), limit=limit)
     workspace = run.announced_workspace()

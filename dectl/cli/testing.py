@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from dectl.cli.invocation import Exit, Run
+from dectl.commands.testing.view import VerdictsView
 from dectl.model.diagnostics import DectlError
-from dectl.report.testing import VerdictsView
 from dectl.saving import save_files
 
 
@@ -30,8 +30,8 @@ def run_tests(
 
     Example: dectl test --junit report.xml
     """
-    from dectl.commands.testing import run_cases
-    from dectl.report.junit import junit_xml
+    from dectl.commands.testing.junit import junit_xml
+    from dectl.commands.testing.testing import run_cases
 
     report = run.host.cwd / junit if junit else None
     if report and report.is_file():

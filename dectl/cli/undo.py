@@ -27,8 +27,8 @@ def rollback(
 
     Example: dectl rollback -e prod pipeline/thumbnails
     """
-    from dectl.commands.restoring import restoring_command
-    from dectl.commands.rollback import plan_rollback
+    from dectl.commands.rollback.restoring import restoring_command
+    from dectl.commands.rollback.rollback import plan_rollback
 
     workspace = run.announced_workspace()
     planned = plan_rollback(workspace, addresses or (), to, guards)
@@ -45,8 +45,8 @@ def history(
 
     Example: dectl history -e prod pipeline/thumbnails
     """
-    from dectl.commands.history import history
-    from dectl.report.history import HistoryView
+    from dectl.commands.history.history import history
+    from dectl.commands.history.view import HistoryView
 
     found = history(run.announced_workspace(), address, limit)
     run.console.diagnose(found.diagnostics)
@@ -59,7 +59,7 @@ def destroy(run: Run, guards: Guards, applying: Applying, yes: Yes = False) -> E
 
     Example: dectl destroy -e preview --var pr=42 --yes
     """
-    from dectl.commands.destroy import plan_destroy
+    from dectl.commands.retire.destroy import plan_destroy
 
     workspace = run.announced_workspace()
     planned, name = plan_destroy(workspace, guards), workspace.environment.name
@@ -75,7 +75,7 @@ def forget(
 
     Example: dectl forget -e prod pipeline/thumbnails
     """
-    from dectl.commands.forget import PartlyForgotten, forget
+    from dectl.commands.retire.forget import PartlyForgotten, forget
 
     names = ", ".join(addresses)
 

@@ -12,9 +12,9 @@ from contract.tenant import Tenant
 from support.clock import VirtualClock
 
 from dectl.backend.clock import Clock
-from dectl.commands.host import Host
-from dectl.commands.workspace import Workspace
 from dectl.simulator import Simulator, serve
+from dectl.workspace.host import Host
+from dectl.workspace.workspace import Workspace
 
 
 def pytest_addoption(parser):

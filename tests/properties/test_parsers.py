@@ -15,7 +15,7 @@ from support.folder import REPOSITORY
 from dectl.backend.rest.errors import refusal
 from dectl.backend.rest.exchange import parse_date
 from dectl.backend.rest.lease import to_lease
-from dectl.commands.plan_file import read_plan_file
+from dectl.commands.reconcile.plan_file import read_plan_file
 from dectl.git import WorkingTree
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import INPUTS_VARIABLE, canonical, to_document

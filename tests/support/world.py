@@ -12,8 +12,8 @@ import yaml
 from dectl.backend.connection import Login
 from dectl.backend.rest import RestBackend
 from dectl.cli import Terminal, main
-from dectl.commands.host import Host
 from dectl.simulator import Settings, Simulator, Switch, serve
+from dectl.workspace.host import Host
 from support.clock import VirtualClock
 from support.faults import KILLED, Killed
 from support.folder import Folder

@@ -1,0 +1,1 @@
+"""`doctor`: a cluster held against dectl's assumptions."""

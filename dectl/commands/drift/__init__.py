@@ -1,0 +1,1 @@
+"""`drift`: what happened on the cluster that Git did not ask for."""

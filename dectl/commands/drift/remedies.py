@@ -1,0 +1,110 @@
+"""The commands that settle a drift finding, as arguments to `dectl`."""
+
+import glob
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from dectl.commands.drift.findings import Drift, DriftFinding, Problem
+from dectl.model.address import Address, Kind
+from dectl.model.canonical import canonical
+from dectl.model.pipeline import references
+from dectl.model.stamp import NEWER_DECTL
+from dectl.plan.written import Reach
+
+Command = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Remedy:
+    keep: Command = ()
+    discard: Command = ()
+    repair: Command = ()
+    """For a finding with no edit to choose about."""
+    also_discards: tuple[Address, ...] = ()
+    advice: str | None = None
+
+
+class Remedies:
+    """Indexed once, since a tenant whose stamps are all gone has a finding for every object."""
+
+    def __init__(self, drift: Drift) -> None:
+        self._held, self._plan = drift.held, drift.plan
+        self._findings: dict[Address, list[DriftFinding]] = defaultdict(list)
+        for found in drift.findings:
+            self._findings[found.address].append(found)
+        self._uses = {
+            user: references(canonical(user.kind, declared.document))
+            for user, declared in drift.plan.desired.objects.items()
+            if user.kind is Kind.PIPELINE
+        }
+        undecided = {f.address for f in drift.findings if f.problem is not Problem.UNHEALTHY}
+        self._free_users: dict[Address, list[Address]] = defaultdict(list)
+        for user in sorted(self._uses.keys() - undecided - drift.held.keys()):
+            for used in self._uses[user]:
+                self._free_users[used].append(user)
+
+    def of(self, finding: DriftFinding) -> Remedy:
+        address, problem = finding.address, finding.problem
+        declared = self._plan.desired.objects.get(address)
+        live = self._plan.observed.objects.get(address)
+        is_only_saved = (
+            finding.reach is Reach.SAVED and live is not None and live.deployed is not None
+        )
+        keep = ("import", str(address), *(["--saved"] if is_only_saved else []))
+        if live and live.stamp and live.stamp.owner == NEWER_DECTL:
+            return Remedy(advice="Upgrade dectl.")
+        if declared is None:
+            if problem is Problem.EDITED:
+                delete = ("apply", "--prune", "--overwrite-drift", *_target(address))
+                return Remedy(keep, delete, advice="No file declares it, so discarding deletes it.")
+            return Remedy(advice="No file declares it. Declare it and apply, or stop using it.")
+        if hold := self._held.get(address):
+            if problem is not Problem.EDITED or hold.commit is None:
+                return Remedy(advice="It is held by a rollback: roll it back further, or fix Git.")
+            back = ("rollback", str(address), "--to", hold.commit.sha, "--overwrite-drift")
+            return Remedy(keep, back)
+        apply, others = self._apply(address)
+        if problem is Problem.DELETED:
+            removal = f"To keep it deleted, remove it from {declared.location.file}."
+            return Remedy(discard=apply, also_discards=others, advice=removal)
+        if problem is Problem.UNHEALTHY:
+            if address.kind is not Kind.PIPELINE or any(map(_has_edit, self._findings[address])):
+                return Remedy(advice="Fix the cause that the cluster reports.")
+            return Remedy(repair=apply, also_discards=others)
+        if not _has_edit(finding):
+            return Remedy(repair=apply, also_discards=others)
+        advice = (
+            None if problem is not Problem.UNSTAMPED else "After an import, apply with --adopt."
+        )
+        return Remedy(keep, apply, also_discards=others, advice=advice)
+
+    def _apply(self, address: Address) -> tuple[Command, tuple[Address, ...]]:
+        """Return the apply that restores an object, and the other edits that it cannot spare.
+
+        Pipelines follow what they use, and a targeted pipeline brings along all that it uses.
+        """
+        targets = [address, *self._free_users[address]]
+        reached = set(targets).union(*(self._uses.get(target, ()) for target in targets))
+        settled = [found for each in sorted(reached) for found in self._findings[each]]
+        flags = dict.fromkeys(flag for found in settled for flag in self._flags(found))
+        words = (word for option in (*flags, *map(_target, targets)) for word in option)
+        others = (f.address for f in settled if f.address != address and _has_edit(f))
+        return ("apply", *words), tuple(others)
+
+    def _flags(self, finding: DriftFinding) -> Iterator[Command]:
+        live = self._plan.observed.objects.get(finding.address)
+        if finding.problem is Problem.UNSTAMPED:
+            yield ("--adopt",)
+        if finding.problem is Problem.OTHER_OWNER and live and live.stamp:
+            yield ("--adopt-from", str(live.stamp.owner))
+        if _has_edit(finding):
+            yield ("--overwrite-drift",)
+
+
+def _has_edit(finding: DriftFinding) -> bool:
+    return finding.problem is Problem.EDITED or bool(finding.differences)
+
+
+def _target(address: Address) -> Command:
+    return "--target", glob.escape(str(address))

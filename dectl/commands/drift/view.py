@@ -1,0 +1,165 @@
+"""Drift, with the way to settle each finding."""
+
+import shlex
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from dectl.commands.drift.findings import Drift, DriftFinding, Problem
+from dectl.commands.drift.remedies import Command, Remedies
+from dectl.model.address import Address
+from dectl.plan.written import EditedField, Reach
+from dectl.report.fields import short_path, shown
+from dectl.report.lines import Line, Style, counted
+from dectl.report.markdown import Page, Section, texts
+
+_PROBLEMS = {
+    Problem.EDITED: "edited on the cluster",
+    Problem.DELETED: "deleted on the cluster",
+    Problem.UNSTAMPED: "no owner stamp",
+    Problem.OTHER_OWNER: "owned by someone else",
+    Problem.UNHEALTHY: "unhealthy",
+    Problem.CANNOT_TELL: "differs from Git; cannot tell which side changed",
+}
+_REACHES = {
+    None: "",
+    Reach.SAVED: " (saved, not deployed)",
+    Reach.DEPLOYED: " (deployed)",
+    Reach.BOTH: " (deployed, with a later save over it)",
+    Reach.UNKNOWN: " (saved; cannot tell whether an earlier edit is deployed)",
+}
+
+
+@dataclass(frozen=True)
+class DriftView:
+    drift: Drift
+    options: tuple[str, ...]
+    """Added to every command shown."""
+
+    def text(self) -> Iterator[Line]:
+        for finding in self.drift.findings:
+            yield from self._finding_lines(finding)
+            yield Line()
+        for title, notes in self._not_drift().items():
+            yield from _apart(f"{title}:", notes)
+        yield Line(self._summary(), Style.BOLD)
+
+    def json(self) -> dict[str, Any]:
+        return {
+            "findings": [self._finding_json(finding) for finding in self.drift.findings],
+            "held": [
+                {"address": str(address), "commit": stamp.commit and str(stamp.commit)}
+                for address, stamp in self.drift.held.items()
+            ],
+            "not_applied": [
+                {"address": str(address), "reason": reason}
+                for address, reason in self.drift.not_applied.items()
+            ],
+            "summary": self._summary(),
+        }
+
+    def page(self) -> Page:
+        names, details = [], []
+        for each in sorted(self.drift.findings, key=lambda f: f.problem is not Problem.DELETED):
+            name, *lines = texts(self._finding_lines(each))
+            names.append(name)
+            lines = [line.removeprefix("    ") for line in lines]
+            subject = str(each.address)
+            details.append(Section(_PROBLEMS[each.problem], lines, subject=subject, folded=True))
+        apart = [
+            Section(title, [f"{address}: {note}" for address, note in notes.items()], folded=True)
+            for title, notes in self._not_drift().items()
+        ]
+        return Page(self._summary(), [Section("", names, language="diff"), *apart], details)
+
+    @cached_property
+    def _remedies(self) -> Remedies:
+        return Remedies(self.drift)
+
+    def _not_drift(self) -> dict[str, Mapping[Address, str]]:
+        held = {address: f"at {stamp.commit}" for address, stamp in self.drift.held.items()}
+        return {
+            "Held by a rollback (not drift)": held,
+            "Not applied yet (not drift)": self.drift.not_applied,
+        }
+
+    def _summary(self) -> str:
+        count = len(self.drift.findings)
+        return f"Drift: {counted(count, 'finding')}." if count else "No drift."
+
+    def _finding_lines(self, finding: DriftFinding) -> Iterator[Line]:
+        headline = _PROBLEMS[finding.problem] + _REACHES[finding.reach]
+        yield Line(f"! {finding.address}: {headline}", Style.RED)
+        yield Line(f"    {finding.detail}", Style.DIM)
+        for field in finding.fields:
+            yield from _field_lines(field, finding)
+        if finding.differences:
+            yield Line("    These differ, and either side may have changed:")
+        for each in finding.differences:
+            yield Line(f"    ? {short_path(each.path)}", Style.YELLOW)
+            yield from _values({"wanted": each.after, "live": each.before})
+        way = self._remedies.of(finding)
+        if way.advice:
+            yield Line(f"    {way.advice}")
+        if way.also_discards:
+            others = ", ".join(map(str, way.also_discards))
+            yield Line(f"    The apply also discards the edits to {others}.", Style.YELLOW)
+        commands = {"Keep:": way.keep, "Discard:": way.discard, "Repair:": way.repair}
+        for label, command in commands.items():
+            if command:
+                yield Line(f"    {label:<9}{self._typed(command)}")
+
+    def _finding_json(self, finding: DriftFinding) -> dict[str, Any]:
+        way = self._remedies.of(finding)
+        return {
+            "address": str(finding.address),
+            "kind": finding.problem,
+            "detail": finding.detail,
+            "state": finding.reach,
+            "fields": [
+                {
+                    "path": ".".join(field.path),
+                    "old": field.old,
+                    "wanted": field.wanted,
+                    "live": field.live,
+                    "deployed": field.deployed,
+                    "state": field.reach,
+                }
+                for field in finding.fields
+            ],
+            "differences": [
+                {"path": ".".join(each.path), "wanted": each.after, "live": each.before}
+                for each in finding.differences
+            ],
+            "keep": self._typed(way.keep),
+            "discard": self._typed(way.discard),
+            "repair": self._typed(way.repair),
+            "also_discards": [str(address) for address in way.also_discards],
+            "advice": way.advice,
+        }
+
+    def _typed(self, command: Command) -> str | None:
+        return shlex.join(("dectl", *command, *self.options)) if command else None
+
+
+def _field_lines(field: EditedField, finding: DriftFinding) -> Iterator[Line]:
+    reach = _REACHES[field.reach] if field.reach is not finding.reach else ""
+    yield Line(f"    ~ {short_path(field.path)}{reach}", Style.YELLOW)
+    values = {"old": field.old, "wanted": field.wanted}
+    if field.reach is Reach.BOTH:
+        yield from _values(values | {"deployed": field.deployed, "saved": field.live})
+    else:
+        yield from _values(values | {"live": field.live})
+
+
+def _values(values: Mapping[str, Any]) -> Iterator[Line]:
+    for label, value in values.items():
+        yield Line(f"        {label:<9}{'(absent)' if value is None else shown(value)}")
+
+
+def _apart(title: str, notes: Mapping[Address, str]) -> Iterator[Line]:
+    if notes:
+        yield Line(title)
+        yield from (Line(f"  {address}: {note}") for address, note in notes.items())
+        yield Line()

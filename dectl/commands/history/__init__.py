@@ -1,0 +1,1 @@
+"""`history`: the commits that changed an object."""

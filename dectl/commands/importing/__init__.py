@@ -1,0 +1,1 @@
+"""`import`: from live objects to files."""

@@ -1,0 +1,247 @@
+"""Bringing live objects into the project's files. Never writes to the cluster."""
+
+import json
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+
+from dectl.commands.importing.imported import Effect, Imported, ImportedObject
+from dectl.commands.importing.merge import applied_form, keeping_unapplied, without_followed_pins
+from dectl.model.address import Address, Kind, in_write_order
+from dectl.model.canonical import Spec, canonical, to_document, with_ignored_from
+from dectl.model.desired import Declared, Desired, Document
+from dectl.model.diagnostics import (
+    DectlError,
+    Diagnostic,
+    Location,
+    did_you_mean,
+    warning,
+)
+from dectl.model.fields import WRITE_ONLY_FIELDS
+from dectl.model.observed import Live, Observed, State
+from dectl.model.pipeline import pins_of, references
+from dectl.model.server_chosen import as_asked, hides_source_types
+from dectl.plan.edits import live_form
+from dectl.plan.source_types import STATE_THEM, UNKNOWN
+from dectl.plan.written import Edits
+from dectl.project import Project
+from dectl.project.editing.draft import Draft, Folded
+from dectl.project.objects.prefixes import without_prefix
+from dectl.workspace.past import past_of
+from dectl.workspace.workspace import Workspace
+
+
+def import_objects(
+    workspace: Workspace, addresses: Sequence[str] = (), *, saved: bool = False
+) -> Imported:
+    """Import what `addresses` match and what that uses; with none, the whole tenant."""
+    patterns = [Address.parse(text) for text in addresses]
+    desired = workspace.load().desired
+    observed = workspace.backend.observe(lambda *_: True)
+    tenant = {address: live for address, live in observed.objects.items() if not live.is_deleting}
+    asked = {a for pattern in patterns for a in _matching(pattern, tenant, desired.owner.prefix)}
+    importer = _Importer(workspace, desired, observed, tenant, asked, saved=saved)
+    spelled = {Address(each.kind, desired.owner.prefixed(each.name)) for each in patterns}
+    return importer.run(asked if patterns else tenant, spelled)
+
+
+def _matching(pattern: Address, tenant: Collection[Address], prefix: str) -> list[Address]:
+    if pattern.kind is Kind.SECRET:
+        message = f"{pattern} cannot be imported: the cluster never gives a secret back"
+        raise DectlError.of("bad-address", message, hint="Declare it under secrets in dectl.yaml.")
+    for name in (prefix + pattern.name, pattern.name):
+        if found := [
+            address
+            for address in tenant
+            if address.kind is pattern.kind
+            and (address.name == name or fnmatchcase(address.name, name))
+        ]:
+            return found
+    hint = did_you_mean(str(pattern), map(str, tenant))
+    raise DectlError.of("unknown-address", f"{pattern} is not on the cluster", hint=hint)
+
+
+@dataclass
+class _Importer:
+    workspace: Workspace
+    desired: Desired
+    observed: Observed
+    tenant: Mapping[Address, Live]
+    named: Collection[Address]
+    saved: bool
+
+    def __post_init__(self) -> None:
+        self._draft = Draft(self.workspace.tree, self.workspace.environment)
+        self._declared = self.desired.addresses
+        self._past = past_of(self.workspace)
+        self._diagnostics: list[Diagnostic] = []
+
+    def run(self, chosen: Collection[Address], spelled: Collection[Address]) -> Imported:
+        """`spelled` are those asked for by name, and not by a pattern."""
+        drafts = {
+            address
+            for address in chosen
+            if self._is_new_draft(self.tenant[address]) and address not in spelled
+        }
+        used = {
+            address
+            for live in (self.tenant[address] for address in chosen if address not in drafts)
+            if live.address.kind is Kind.PIPELINE and not self._belongs_elsewhere(live)
+            for address in self._brought_by(live)
+        }
+        # Pipelines come last: their pins and references depend on what else has a file.
+        ordered = sorted({*chosen, *used}, key=in_write_order)
+        objects = tuple(
+            _left_out(address) if address in drafts else self._import(self.tenant[address])
+            for address in ordered
+        )
+        written = [each for each in objects if each.is_written]
+        self._check_project(written)
+        self._draft.save()
+        self._diagnostics += self._variables_to_supply(written)
+        return Imported(objects, tuple(self._diagnostics))
+
+    def _import(self, live: Live) -> ImportedObject:
+        address = live.address
+        if reason := self._belongs_elsewhere(live):
+            complete = address not in self.named
+            return ImportedObject(address, Effect.SKIPPED, reason=reason, complete=complete)
+        declared = self.desired.objects.get(address)
+        if declared and self._is_untouched(live, live.spec, declared):
+            return self._as_dectl_wrote(declared)
+        if self._version(live) != live.spec:
+            message = f"{address} has a saved revision {live.revision} that is not deployed"
+            hint = "The deployed one was read. To keep the other, import it with --saved."
+            self._diagnostics.append(warning("saved-differs", message, hint=hint))
+        try:
+            return self._fold(live, declared) if declared else self._create(live)
+        except DectlError as problem:
+            message = f"{address} cannot be written as a file: {problem}"
+            self._diagnostics.append(warning("not-importable", message))
+            reason = "dectl cannot express it"
+            complete = not (declared or address in self.named)
+            return ImportedObject(address, Effect.SKIPPED, reason=reason, complete=complete)
+
+    def _brought_by(self, pipeline: Live) -> set[Address]:
+        """What it uses, except what dectl itself made it use without owning that."""
+        written = self._written(pipeline)
+        borrowed = references(written) - self._declared if written else frozenset()
+        return {
+            address
+            for address in self.tenant.keys() & references(self._version(pipeline))
+            if address not in borrowed or self.tenant[address].stamp
+        }
+
+    def _is_new_draft(self, live: Live) -> bool:
+        is_draft = live.address.kind is Kind.PIPELINE and live.status.state == State.DRAFT
+        return is_draft and live.address not in self._declared and not self._belongs_elsewhere(live)
+
+    def _belongs_elsewhere(self, live: Live) -> str | None:
+        owner = self.desired.owner
+        if live.stamp and not live.stamp.is_of(owner):
+            return f"owned by {live.stamp.owner}"
+        if not live.address.name.startswith(owner.prefix):
+            return f"its name does not start with {owner.prefix}"
+        return None
+
+    def _version(self, live: Live) -> Spec:
+        return live.spec if self.saved else live.deployed or live.spec
+
+    def _is_untouched(self, live: Live, version: Spec, declared: Declared) -> bool:
+        wanted = canonical(live.address.kind, declared.document)
+        ignored = self.desired.ignored_fields(live.address)
+        return bool(live_form(replace(live, spec=version), wanted, ignored).untouched)
+
+    def _as_dectl_wrote(self, declared: Declared) -> ImportedObject:
+        file = declared.location.file
+        return ImportedObject(declared.address, Effect.UNCHANGED, file, "still what dectl wrote")
+
+    def _create(self, live: Live) -> ImportedObject:
+        spec = self._for_file(live, self._content(live, None))
+        path = self._draft.create(live.address.kind, spec, self._never_read_back(live))
+        self._declared.add(live.address)
+        return ImportedObject(live.address, Effect.CREATED, path)
+
+    def _fold(self, live: Live, declared: Declared) -> ImportedObject:
+        if self._is_untouched(live, self._version(live), declared):
+            return self._as_dectl_wrote(declared)
+        address, ignored = live.address, self.desired.ignored_fields(live.address)
+        in_git = canonical(address.kind, declared.document)
+        spec = as_asked(address.kind, self._content(live, in_git), in_git)
+        spec = with_ignored_from(in_git, spec, ignored)
+        if live.stamp and spec != in_git:
+            applied = applied_form(self._past, live, in_git, ignored)
+            spec, warnings = keeping_unapplied(declared, applied, in_git, spec)
+            self._diagnostics += warnings
+        document = without_prefix(declared.document, self.desired.owner.prefix, self._declared)
+        folded = self._draft.fold(declared, document, self._for_file(live, spec))
+        self._diagnostics += [_left_alone(address, each) for each in folded if each.obstacle]
+        fields = tuple((each.field, each.value) for each in folded if not each.obstacle)
+        complete = len(fields) == len(folded)
+        outcome = Effect.UPDATED if fields else Effect.UNCHANGED
+        reason = None if complete else "some values must be changed by hand"
+        return ImportedObject(address, outcome, declared.location.file, reason, fields, complete)
+
+    def _content(self, live: Live, in_git: Spec | None) -> Spec:
+        """The live object, less what dectl adds by itself."""
+        kind, version, written = live.address.kind, self._version(live), self._written(live)
+        if in_git is None and written:
+            # What the cluster chose for a lost file's object stays the cluster's to choose.
+            version = written if as_asked(kind, version, written) == written else version
+        if hides_source_types(version):
+            message, hint = f"{live.address}: {UNKNOWN}", f"{STATE_THEM}."
+            self._diagnostics.append(warning("unknown-source-types", message, hint=hint))
+        if kind is not Kind.PIPELINE:
+            return version
+        functions = {a: self.tenant[a] for a in live.uses & self._declared if a in self.tenant}
+        # dectl's own pins are no edit to a file, however far their functions have moved.
+        own_pins = pins_of(written) if written and in_git else {}
+        return without_followed_pins(version, functions, in_git, own_pins) | {"inputs": {}}
+
+    def _written(self, live: Live) -> Spec | None:
+        if live.stamp is None:
+            return None
+        return Edits(live, live.stamp, {}, self.desired, self.observed, self._past).written()
+
+    def _never_read_back(self, live: Live) -> Document:
+        """Such as `skip_image_validation`, which only the commit of a lost file still has."""
+        then = self._past(live.stamp.commit.sha) if live.stamp and live.stamp.commit else None
+        document = (
+            then.objects[live.address].document if then and live.address in then.objects else {}
+        )
+        return {name: document[name] for name in WRITE_ONLY_FIELDS if name in document}
+
+    def _for_file(self, live: Live, spec: Spec) -> Spec:
+        kind, prefix = live.address.kind, self.desired.owner.prefix
+        for used in references(spec) - self._declared if kind is Kind.PIPELINE else ():
+            if (twin := Address(used.kind, prefix + used.name)) in self._declared:
+                raise DectlError.of("not-equal", f"its reference to {used} would mean {twin}")
+        return canonical(kind, without_prefix(to_document(kind, spec), prefix, self._declared))
+
+    def _check_project(self, written: Sequence[ImportedObject]) -> None:
+        environment = replace(self.workspace.environment, variables=self._draft.variables)
+        loaded = Project.open(self._draft.source).load(environment).or_raise()
+        for each in written:
+            if each.address not in loaded.desired.objects:
+                message = f"{each.address} would go to {each.file}, which this environment skips"
+                hint = "Change .gitignore, or include and exclude in dectl.yaml."
+                raise DectlError.of("file-skipped", message, hint=hint)
+
+    def _variables_to_supply(self, written: Sequence[ImportedObject]) -> Iterator[Diagnostic]:
+        for path in sorted({each.file for each in written if each.file}):
+            for name in self._draft.placeholders_in(path):
+                message = f"a value that looks like a credential became the variable {name}"
+                hint = f"Pass --var {name}=VALUE from now on, or move the value to a secret."
+                yield warning("variable-to-supply", message, Location(path), hint)
+
+
+def _left_out(draft: Address) -> ImportedObject:
+    reason = "a Draft, which the next apply would deploy; name it to import it"
+    return ImportedObject(draft, Effect.SKIPPED, reason=reason)
+
+
+def _left_alone(address: Address, folded: Folded) -> Diagnostic:
+    message = f"{address}: {'.'.join(folded.field)} was left alone, because {folded.obstacle}"
+    value = json.dumps(folded.value, ensure_ascii=False)
+    message += "; the cluster " + ("does not have it" if folded.value is None else f"has {value}")
+    return warning("not-folded", message, folded.location, "Make this change by hand.")

@@ -1,0 +1,1 @@
+"""`init` and `schema`: setting a project up."""

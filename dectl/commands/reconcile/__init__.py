@@ -1,0 +1,1 @@
+"""`plan`, `apply` and `unlock`. Other features are built on these."""

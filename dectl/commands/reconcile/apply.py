@@ -1,0 +1,90 @@
+"""Applying a plan under the environment's lease."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from dectl.apply.applied import Applied
+from dectl.apply.lease import LeaseKeeper
+from dectl.apply.options import ApplyOptions
+from dectl.apply.rollout import SETTLE_SECONDS
+from dectl.apply.runner import Runner
+from dectl.commands.reconcile.leasing import lease_place, leased
+from dectl.commands.reconcile.plan import plan_loaded
+from dectl.commands.telemetry.telemetry import with_error_logs
+from dectl.model.diagnostics import DectlError, Diagnostic, error
+from dectl.model.pipeline import place
+from dectl.model.progress import Progress
+from dectl.plan.basis import basis_of, moved_since
+from dectl.plan.change import Plan
+from dectl.plan.secrets import missing_values
+from dectl.project import Loaded
+from dectl.workspace.workspace import Workspace
+
+
+def apply_plan(
+    workspace: Workspace,
+    plan: Plan,
+    options: ApplyOptions | None = None,
+    *,
+    on_progress: Callable[[Progress], None] = lambda _: None,
+    on_replan: Callable[[Plan], None] | None = None,
+) -> Applied:
+    """Carry out `plan`, after checking under the lease that it still holds.
+
+    If the cluster has moved, raise `DectlError`; or, given `on_replan`, tell it the new plan and
+    carry out that one.
+    """
+    options = options or ApplyOptions()
+    require_secret_values(plan)
+
+    def run(plan: Plan, lease: LeaseKeeper | None) -> Applied:
+        runner = Runner(plan, workspace.backend, workspace.host.clock, options, lease, on_progress)
+        outcomes = runner.run()
+        return Applied(plan, outcomes, runner.interrupted)
+
+    def confirmed() -> Plan:
+        fresh = plan_loaded(workspace, Loaded(plan.desired, ()), plan.options)
+        if moved := moved_since(basis_of(plan), fresh):
+            if on_replan:
+                on_replan(fresh)
+            elif fresh.changes:
+                raise stale_plan(moved)
+            else:
+                on_progress(Progress(None, "another run has made these changes already"))
+        return replace(fresh, diagnostics=plan.diagnostics)
+
+    if not plan.has_work and _may_be_rolling(workspace):
+        on_progress(Progress(None, "another run holds the lease; checking that Ready is not stale"))
+        workspace.host.clock.sleep(SETTLE_SECONDS)
+        plan = confirmed()
+    if not plan.has_work:
+        return run(plan, None)
+    started = workspace.host.clock.now()
+    leftovers: list[Diagnostic] = []
+    ours = [place(change.write.spec) for change in plan.changes if change.write and change.rolls]
+    where = lease_place(plan.observed.platform, ours)
+    with leased(workspace, where, options.lock_timeout, on_progress, leftovers.append) as lease:
+        applied = run(confirmed(), lease)
+    if not (applied.succeeded or applied.interrupted):
+        applied = with_error_logs(workspace, applied, workspace.host.clock.now() - started)
+    return replace(applied, diagnostics=tuple(leftovers))
+
+
+def require_secret_values(plan: Plan) -> None:
+    if missing := missing_values(plan):
+        raise DectlError(missing)
+
+
+def stale_plan(moved: list[str]) -> DectlError:
+    *others, last = (f"the plan is stale: {what}" for what in moved)
+    hint = "Nothing was changed. Plan again, and review the new plan."
+    return DectlError(
+        [*(error("stale-plan", m) for m in others), error("stale-plan", last, hint=hint)]
+    )
+
+
+def _may_be_rolling(workspace: Workspace) -> bool:
+    """A run that was just killed leaves its lease, and perhaps a rollout that does not show yet."""
+    environment = workspace.environment
+    lease = workspace.backend.read_lease(environment.owner) if environment.lock else None
+    return lease is not None and not lease.releasing and lease.seconds_left > 0

@@ -1,0 +1,56 @@
+"""Taking an environment's lease for as long as a command writes."""
+
+import getpass
+import socket
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from dectl.apply.lease import LEASE_SECONDS, LeaseKeeper
+from dectl.model.diagnostics import DectlError, Diagnostic, warning
+from dectl.model.observed import Platform
+from dectl.model.pipeline import Place
+from dectl.model.progress import Progress
+from dectl.workspace.workspace import Workspace
+
+
+@contextmanager
+def leased(
+    workspace: Workspace,
+    where: Place | None,
+    patience: float,
+    on_progress: Callable[[Progress], None],
+    warn: Callable[[Diagnostic], None],
+) -> Iterator[LeaseKeeper | None]:
+    if not workspace.environment.lock:
+        yield None
+        return
+    if where is None:
+        hint = "Set `lock: false` for this environment to apply without one."
+        raise DectlError.of("no-namespace", "the tenant has no namespace for the lease", hint=hint)
+    owner, clock = workspace.environment.owner, workspace.host.clock
+    lease = LeaseKeeper(workspace.backend, clock, owner, _holder(workspace), where)
+    try:
+        lease.acquire(patience, lambda message: on_progress(Progress(None, message)))
+        yield lease
+    finally:
+        if not lease.release():
+            message = f"the lease could not be released; it expires within {LEASE_SECONDS}s"
+            warn(warning("lease-kept", message, hint="`dectl unlock` clears it sooner."))
+
+
+def _holder(workspace: Workspace) -> str:
+    environ = workspace.host.environ
+    if run := environ.get("GITHUB_RUN_ID"):
+        return f"GitHub Actions run {run} of {environ.get('GITHUB_REPOSITORY')}"
+    try:
+        user = getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        user = "someone"
+    return environ.get("CI_JOB_URL") or f"{user}@{socket.gethostname()}"
+
+
+def lease_place(platform: Platform, ours: Sequence[Place] = ()) -> Place | None:
+    """A Draft runs nothing, so any namespace does; one of our own is surest to be allowed."""
+    namespaces = platform.namespaces
+    every = [Place(cluster, name) for cluster in namespaces for name in sorted(namespaces[cluster])]
+    return next((each for each in (*ours, *every) if each in every), None)

@@ -1,0 +1,85 @@
+"""Reading the cluster and planning against it. Never writes."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from dectl.backend.protocol import KnowsUsers
+from dectl.backend.rest.parallel import in_parallel
+from dectl.model.address import Address, Kind
+from dectl.model.desired import Desired
+from dectl.model.diagnostics import DectlError, has_errors
+from dectl.model.stamp import Stamp
+from dectl.plan.change import Action, Change, Plan, PlanOptions
+from dectl.plan.planner import Planner
+from dectl.plan.sharing import check_sharing, touches_shared, with_unseen_users
+from dectl.plan.written import absorbed_edits
+from dectl.project import Loaded
+from dectl.workspace.past import past_of
+from dectl.workspace.workspace import Workspace
+
+
+def make_plan(
+    workspace: Workspace, options: PlanOptions | None = None, *, ref: str | None = None
+) -> Plan:
+    """Plan the working tree, or a commit; raise `DectlError` if the plan could not be applied."""
+    workspace.refresh()
+    options = options or PlanOptions()
+    options = replace(options, prune=options.prune or workspace.environment.prune)
+    loaded = workspace.project.linted(workspace.load() if ref is None else workspace.load_at(ref))
+    return plan_loaded(workspace, loaded.or_raise(), options)
+
+
+def plan_loaded(workspace: Workspace, loaded: Loaded, options: PlanOptions) -> Plan:
+    plan = survey(workspace, loaded.desired, options)
+    plan = replace(plan, diagnostics=loaded.diagnostics + plan.diagnostics)
+    if has_errors(plan.diagnostics):
+        raise DectlError(plan.diagnostics)
+    if touches_shared(plan):
+        tenant = plan.observed
+        if not tenant.has_every_pipeline:
+            tenant = workspace.backend.observe(lambda address, _: address.kind is Kind.PIPELINE)
+        pipelines = {a: live for a, live in tenant.objects.items() if a.kind is Kind.PIPELINE}
+        plan = check_sharing(plan, pipelines.values())
+        if isinstance(workspace.backend, KnowsUsers):
+            plan = _check_users(plan, workspace.backend, pipelines)
+    return plan
+
+
+def _check_users(plan: Plan, backend: KnowsUsers, seen: Collection[Address]) -> Plan:
+    def checked(change: Change) -> Change:
+        assert change.live
+        users = backend.users(change.live)
+        return with_unseen_users(change, seen, users.pipelines, hidden=users.hidden)
+
+    deletes = [c for c in plan.changes if c.action is Action.DELETE and c.address not in seen]
+    found = {change.address: change for change in in_parallel(checked, deletes)}
+    return replace(plan, changes=tuple(found.get(c.address, c) for c in plan.changes))
+
+
+def survey(workspace: Workspace, desired: Desired, options: PlanOptions) -> Plan:
+    """Compare Git with the cluster, even where the result could not be applied."""
+    backend, planner = workspace.backend, Planner(desired)
+    passed_over: set[Kind] = set()
+
+    def matters(address: Address, stamp: Stamp | None) -> bool:
+        if address in planner.mentioned or (stamp and stamp.is_of(desired.owner)):
+            return True
+        passed_over.add(address.kind)
+        return False
+
+    observed = backend.observe(matters)
+    behind = {pin.function for pin in planner.pins(observed) if observed.image(pin) is None}
+    functions = [observed.objects[address] for address in behind if address in observed.objects]
+    observed = replace(
+        observed,
+        images=backend.images(functions),
+        has_every_pipeline=Kind.PIPELINE not in passed_over,
+    )
+    plan = planner.plan(observed, options)
+    past = past_of(workspace)
+    absorbed: set[Address] = set()
+    # A pipeline is judged again once the inputs that it follows are no longer blocked.
+    while more := absorbed_edits(plan, past) - absorbed:
+        absorbed |= more
+        plan = planner.plan(observed, options, absorbed)
+    return plan

@@ -1,0 +1,124 @@
+"""Saved plans. A plan file holds no bodies: it says how to plan again, and what must come out."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from dectl.commands.reconcile.apply import stale_plan
+from dectl.commands.reconcile.plan import make_plan
+from dectl.model.diagnostics import DectlError, Location
+from dectl.plan.basis import Basis, basis_of, moved_since
+from dectl.plan.change import Plan, PlanOptions
+from dectl.saving import save_files
+from dectl.workspace.workspace import Workspace
+
+FORMAT = "dectl-plan"
+FORMAT_VERSION = 1
+
+_USAGE = "Write one with `dectl plan --out FILE`. To apply one object, use --target."
+
+
+@dataclass(frozen=True)
+class SavedPlan:
+    environment: str
+    owner: str
+    url: str
+    tenant: str | None
+    commit: str | None
+    ref: str | None
+    """The commit to read the files from, if not the working tree."""
+    variables: dict[str, str | None]
+    """From --var; None for a value that may be a credential, and must be given again."""
+    options: PlanOptions
+    basis: Basis
+
+
+def write_plan_file(path: Path, workspace: Workspace, plan: Plan, *, from_commit: bool) -> None:
+    environment, commit = workspace.environment, plan.desired.commit
+    variables = workspace.variables | dict.fromkeys(workspace.credential_variables(plan.desired))
+    saved = SavedPlan(
+        environment.name,
+        str(environment.owner),
+        environment.url,
+        environment.tenant,
+        commit and str(commit),
+        commit.sha if commit and from_commit else None,
+        variables,
+        plan.options,
+        basis_of(plan),
+    )
+    document = {"format": FORMAT, "format_version": FORMAT_VERSION} | asdict(saved)
+    try:
+        if path.is_file() and path.stat().st_size and FORMAT.encode() not in path.read_bytes()[:40]:
+            raise _bad_file(path, "this file is not a plan, so it is not overwritten")
+        save_files({path: f"{json.dumps(document, indent=2)}\n".encode()})
+    except OSError as failure:
+        raise _bad_file(path, f"the plan cannot be saved: {failure.strerror}") from None
+
+
+def read_plan_file(path: Path) -> SavedPlan:
+    try:
+        document = json.loads(path.read_bytes())
+        if (document.pop("format"), document.pop("format_version")) != (FORMAT, FORMAT_VERSION):
+            raise _bad_file(path, "another dectl wrote this plan", "Upgrade dectl, or plan again.")
+        options: dict[str, Any] = {
+            name: tuple(map(str, value)) if isinstance(value, list) else value
+            for name, value in document["options"].items()
+        }
+        if any(
+            type(value) is not type(getattr(PlanOptions, name)) for name, value in options.items()
+        ):
+            raise TypeError
+        texts = [document[key] for key in ("environment", "owner", "url")]
+        texts += [document[key] for key in ("tenant", "commit", "ref") if document[key] is not None]
+        if not all(isinstance(text, str) for text in texts):
+            raise TypeError
+        basis = {
+            address: {side: str(hashes[side]) for side in ("live", "change")}
+            for address, hashes in document["basis"].items()
+        }
+        variables = {
+            name: None if value is None else str(value)
+            for name, value in document["variables"].items()
+        }
+        parts = {"options": PlanOptions(**options), "basis": basis, "variables": variables}
+        return SavedPlan(**document | parts)
+    except OSError as failure:
+        raise _bad_file(path, f"the plan cannot be read: {failure.strerror}", _USAGE) from None
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        raise _bad_file(path, "this is not a plan file", _USAGE) from None
+
+
+def saved_variables(saved: SavedPlan, given: dict[str, str]) -> dict[str, str]:
+    if missing := [
+        name for name, value in saved.variables.items() if value is None and name not in given
+    ]:
+        raise DectlError.of(
+            "plan-file",
+            f"the plan file leaves out {', '.join(missing)}, which may be a credential",
+            hint=f"Pass it again: --var {missing[0]}=VALUE.",
+        )
+    return {name: value for name, value in saved.variables.items() if value is not None} | given
+
+
+def resume_plan(workspace: Workspace, saved: SavedPlan) -> Plan:
+    """Plan again, and raise unless the result is the plan that was saved."""
+    now = workspace.environment
+    targets = {
+        "owner": (saved.owner, str(now.owner)),
+        "url": (saved.url, now.url),
+        "tenant": (saved.tenant, now.tenant),
+    }
+    if moved := [
+        f"its {name} was {old}, not {new}" for name, (old, new) in targets.items() if old != new
+    ]:
+        raise stale_plan(moved)
+    plan = make_plan(workspace, saved.options, ref=saved.ref)
+    if moved := moved_since(saved.basis, plan):
+        raise stale_plan(moved)
+    return plan
+
+
+def _bad_file(path: Path, message: str, hint: str | None = None) -> DectlError:
+    return DectlError.of("plan-file", message, Location(str(path)), hint)

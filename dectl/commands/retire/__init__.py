@@ -1,0 +1,1 @@
+"""`destroy` and `forget`: two ways to stop owning objects."""

@@ -1,0 +1,1 @@
+"""`validate`, `render`, `diff` and `graph`: looking at the files, with no cluster."""

@@ -1,0 +1,1 @@
+"""`rollback`: an apply of an earlier commit."""

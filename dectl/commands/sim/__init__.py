@@ -1,0 +1,1 @@
+"""`sim`: serving the simulator, and playing events through it."""

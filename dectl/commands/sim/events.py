@@ -1,0 +1,89 @@
+"""Playing events through an environment's simulator, and looking at what came of them."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from dectl.commands.sim.function_code import sources_of
+from dectl.commands.sim.journal import told
+from dectl.commands.sim.serving import open_simulator
+from dectl.git import WorkingTree
+from dectl.model.address import Address, Kind
+from dectl.model.diagnostics import DectlError, Location
+from dectl.plan.planner import Planner
+from dectl.project.documents.files import read_documents
+from dectl.simulator.events.plane import EventPlane
+from dectl.simulator.events.processes import Subprocesses
+from dectl.workspace.workspace import Workspace
+
+Row = dict[str, Any]
+
+
+class Playground:
+    """`state` names the database of `dectl sim serve`; otherwise the `sim:` URL does."""
+
+    def __init__(self, workspace: Workspace, state: Path | None, python: str | None = None) -> None:
+        self._workspace, self._python = workspace, python
+        scheme, _, path = workspace.environment.url.partition(":")
+        if state is None and scheme != "sim":
+            message = f"{workspace.environment.name} is not an embedded simulator"
+            hint = (
+                "Choose an environment with a sim: url, or name a served one's file with --state."
+            )
+            raise DectlError.of("not-a-simulator", message, hint=hint)
+        self.state = workspace.host.cwd / state if state else workspace.root / path
+
+    def play(
+        self, act: Callable[[EventPlane], object], seconds: float = 0
+    ) -> tuple[list[str], int]:
+        """Queue what `act` does and let `seconds` pass; return the story and what still waits."""
+        with self._plane() as plane:
+            warnings = act(plane)
+            plane.advance(seconds)
+            notes = warnings if isinstance(warnings, list) else []
+            return [*notes, *told(plane.journal, plane.mask())], plane.pending
+
+    def trigger(self, name: str) -> str:
+        """A declared trigger may be named as its file has it, without `name_prefix`."""
+        prefix = self._workspace.environment.owner.prefix
+        known = Planner(self._workspace.load().desired).mentioned if prefix else ()
+        return name if Address(Kind.TRIGGER, name) in known else prefix + name
+
+    def dead_letters(self) -> list[Row]:
+        with self._plane() as plane:
+            return [asdict(letter) for letter in plane.dead_letters()]
+
+    def metrics(self) -> list[Row]:
+        with self._plane() as plane:
+            return [asdict(metric) for metric in plane.metrics()]
+
+    def reset(self) -> None:
+        with self._plane():  # refuses a file that is not a simulator's
+            pass
+        for suffix in ("", "-wal", "-shm"):
+            self.state.with_name(self.state.name + suffix).unlink(missing_ok=True)
+
+    @contextmanager
+    def _plane(self) -> Iterator[EventPlane]:
+        workspace = self._workspace
+        if not self.state.is_file():
+            hint = "Run `dectl apply` first."
+            raise DectlError.of("not-a-simulator", f"{self.state} does not exist yet", hint=hint)
+
+        def source(function: str) -> Path | None:
+            return sources_of(workspace, workspace.load().desired)(function)
+
+        with (
+            open_simulator(self.state, None, workspace.host.clock) as simulator,
+            Subprocesses(source, self._python) as code,
+        ):
+            yield EventPlane(simulator, code)
+
+
+def read_event(path: Path) -> Row:
+    match [written.value for written in read_documents(WorkingTree(path.parent), path.name)]:
+        case [dict(event)]:
+            return event
+    raise DectlError.of("wrong-type", "the file must hold one event", Location(str(path)))

@@ -1,0 +1,102 @@
+"""Running the simulator, embedded or as a server."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from enum import StrEnum
+from pathlib import Path
+from typing import Any, TypeVar
+
+from dectl.backend.clock import Clock
+from dectl.model.desired import Desired
+from dectl.model.diagnostics import DectlError, did_you_mean
+from dectl.model.stamp import Stamp
+from dectl.simulator import Credentials, Settings, Simulator, SimulatorError, Switch, serve
+from dectl.simulator.cluster.placeholders import give_way, placeholders
+from dectl.simulator.odd_answers import OddAnswer
+from dectl.workspace.host import Host
+
+Choice = TypeVar("Choice", bound=StrEnum)
+
+
+@contextmanager
+def open_simulator(
+    state: Path, fixture: Path | None, clock: Clock, **setup: Any
+) -> Iterator[Simulator]:
+    try:
+        with closing(Simulator(state, fixture=fixture, now=clock.wall, **setup)) as simulator:
+            _keep_out_of_git(state.parent)
+            yield simulator
+    except SimulatorError as failure:
+        raise DectlError.of("simulator", str(failure)) from None
+
+
+def clear_placeholders(simulator: Simulator, desired: Callable[[], Desired]) -> None:
+    """A placeholder must not block the real object. Without any, no file is read."""
+    if found := placeholders(simulator.database):
+        project = desired()
+        for address in project.objects:
+            if placeholder := found.get(str(address)):
+                tags = Stamp(project.owner).to_tags(address.name)
+                give_way(simulator.database, placeholder, tags)
+
+
+@contextmanager
+def serving(
+    host: Host,
+    state: Path,
+    fixture: Path | None,
+    *,
+    port: int,
+    tls_cert: Path | None,
+    tls_key: Path | None,
+    tls_client_ca: Path | None,
+    cluster_admin: bool,
+    switches: Sequence[str],
+    fault_answer: str | None = None,
+    **settings: Any,
+) -> Iterator[str]:
+    """Serve on loopback for as long as the block lasts, and yield the URL."""
+    setup = {
+        "credentials": replace(_credentials(host), cluster_admin=cluster_admin),
+        "settings": Settings(
+            switches=frozenset(_chosen(Switch, "switch", name) for name in switches),
+            fault_answer=_chosen(OddAnswer, "odd answer", fault_answer) if fault_answer else None,
+            **settings,
+        ),
+        "on_request": lambda request: host.trace(str(request)),
+    }
+    with (
+        open_simulator(state, fixture, host.clock, **setup) as simulator,
+        serve(
+            simulator, port=port, tls_cert=tls_cert, tls_key=tls_key, tls_client_ca=tls_client_ca
+        ) as url,
+    ):
+        yield url
+
+
+def _keep_out_of_git(folder: Path) -> None:
+    """A database holds secrets in plain text. Only dectl's own folder can be ignored whole."""
+    if folder.name == ".dectl" and not os.path.lexists(folder / ".gitignore"):
+        (folder / ".gitignore").write_text("*\n", encoding="utf-8")
+
+
+def _credentials(host: Host) -> Credentials:
+    username, password, token = (
+        host.environ.get(f"DECTL_{name}") or None for name in ("USERNAME", "PASSWORD", "TOKEN")
+    )
+    if not (token or (username and password)):
+        raise DectlError.of(
+            "credentials",
+            "the server has no credentials to accept",
+            hint="Set DECTL_USERNAME and DECTL_PASSWORD, or DECTL_TOKEN, here and for its clients.",
+        )
+    return Credentials(username, password, token)
+
+
+def _chosen(choices: type[Choice], what: str, name: str) -> Choice:
+    if name not in set(choices):
+        hint = did_you_mean(name, choices) or f"There are: {', '.join(choices)}."
+        raise DectlError.of("usage", f'there is no {what} "{name}"', hint=hint)
+    return choices(name)

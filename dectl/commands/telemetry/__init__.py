@@ -1,0 +1,1 @@
+"""`logs` and `traces`."""

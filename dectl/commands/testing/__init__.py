@@ -1,0 +1,1 @@
+"""`test`: a project's cases, played through its pipelines and function code."""

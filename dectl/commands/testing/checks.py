@@ -1,0 +1,104 @@
+"""Holding what happened in a case against what it expects."""
+
+import json
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from dectl.commands.sim.journal import clipped, is_routine
+from dectl.model.cases import Case, Expectation, Failure
+from dectl.model.diagnostics import Diagnostic, did_you_mean, warning
+from dectl.simulator.events.journal import Called, DeadLetter, Started, Step
+from dectl.simulator.events.masking import Mask
+from dectl.simulator.events.metrics import BUILT_IN
+from dectl.simulator.events.plane import EventPlane
+
+
+def unmet(case: Case, plane: EventPlane, mask: Mask) -> Iterator[Failure]:
+    """Code that cannot start fails any case: nothing was learnt about its handler."""
+    broken = {
+        step.deployment: step.attempt.error
+        for step in plane.journal
+        if isinstance(step, Started) and step.attempt.error is not None
+    }
+    for deployment, reason in broken.items():
+        yield Failure(f"{deployment} could not start: {mask(reason)}", case.location)
+    for expectation in case.expectations:
+        if problem := _problem(expectation, plane, mask):
+            location = case.locate(("expect", *expectation.path))
+            yield Failure(f"{'.'.join(expectation.path)}: {problem}", location)
+
+
+def unrecorded_metrics(case: Case, plane: EventPlane) -> Iterator[Diagnostic]:
+    """A metric that was never recorded is 0, and so is a misspelt one."""
+    recorded = {metric.name for metric in plane.metrics()} - set(BUILT_IN)
+    for expectation in case.expectations:
+        kind, name = expectation.path[0], expectation.path[-1]
+        if kind == "metrics" and not expectation.value and name not in (*recorded, *BUILT_IN):
+            yield warning(
+                "unknown-metric",
+                f'no function recorded "{name}" in this case, so it would be 0 if misspelt too',
+                case.locate(("expect", *expectation.path)),
+                f"Recorded: {', '.join(sorted(recorded)) or 'only the built-in metrics'}.",
+            )
+
+
+def _problem(expectation: Expectation, plane: EventPlane, mask: Mask) -> str | None:
+    kind, name, expected = expectation.path[0], expectation.path[-1], expectation.value
+    if kind == "logs":
+        return _missing_logs(expected, name, plane.journal, mask)
+    if kind == "metrics":
+        return _wrong_metric(float(expected), name, plane)
+    calls = [step for step in plane.journal if isinstance(step, Called) and step.deployment == name]
+    outputs = [
+        each for call in calls if call.attempt.error is None for each in call.attempt.outputs
+    ]
+    actual = {
+        "calls": len(calls),
+        "batches": [len(call.events) for call in calls],
+        "returned": [output.data for output in outputs if output.data is not None],
+        "dead_letters": sum(isinstance(step, DeadLetter) for step in plane.journal),
+    }[kind]
+    if _matches(expected, actual):
+        return None
+    return f"expected {_shown(mask(expected))}, got {_shown(mask(actual))}"
+
+
+def _missing_logs(
+    texts: Sequence[str], deployment: str, journal: Sequence[Step], mask: Mask
+) -> str | None:
+    messages = [
+        log.message
+        for step in journal
+        if isinstance(step, Started | Called) and step.deployment == deployment
+        for log in step.attempt.logs
+        if not is_routine(log)
+    ]
+    missing = [mask(text) for text in texts if not any(text in message for message in messages)]
+    return f"no log line contains {' or '.join(map(_shown, missing))}" if missing else None
+
+
+def _wrong_metric(expected: float, name: str, plane: EventPlane) -> str | None:
+    metrics = plane.metrics()
+    found = [metric for metric in metrics if metric.name == name]
+    actual = sum(metric.count if metric.kind == "Histogram" else metric.value for metric in found)
+    if math.isclose(expected, actual):
+        return None
+    if found:
+        return f"expected {expected:.12g}, got {actual:.12g}"
+    hint = did_you_mean(name, {metric.name for metric in metrics}) or ""
+    return f"expected {expected:.12g}, but it was never recorded. {hint}".rstrip()
+
+
+def _matches(expected: Any, actual: Any) -> bool:
+    match expected, actual:
+        case dict(), dict():
+            return all(key in actual and _matches(expected[key], actual[key]) for key in expected)
+        case list(), list():
+            return len(expected) == len(actual) and all(map(_matches, expected, actual))
+        case _:  # to Python, True is 1
+            return expected == actual and isinstance(expected, bool) == isinstance(actual, bool)
+
+
+def _shown(value: Any) -> str:
+    return clipped(json.dumps(value, ensure_ascii=False))

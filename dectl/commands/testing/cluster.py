@@ -1,0 +1,96 @@
+"""A throwaway simulator that runs a project, whatever cluster its environment names."""
+
+import shutil
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from dectl.apply.options import ApplyOptions
+from dectl.backend.clock import Clock
+from dectl.commands.init.fixture import fixture_text
+from dectl.commands.reconcile.apply import apply_plan
+from dectl.commands.reconcile.plan import plan_loaded
+from dectl.model.desired import Declared
+from dectl.model.diagnostics import DectlError, error
+from dectl.model.pipeline import without_pin
+from dectl.model.progress import Result
+from dectl.plan.change import PlanOptions
+from dectl.project import Loaded
+from dectl.simulator import Simulator
+from dectl.workspace.host import Host
+from dectl.workspace.workspace import Workspace
+
+CASES_BEGIN = datetime(2026, 1, 5, tzinfo=UTC).timestamp()
+_DAY = 24 * 3600
+
+
+class _VirtualClock(Clock):
+    def __init__(self, start: float) -> None:
+        self._time = start
+
+    def now(self) -> float:
+        return self._time
+
+    def wall(self) -> float:
+        return self._time
+
+    def sleep(self, seconds: float, wake: threading.Event | None = None) -> None:
+        self._time += seconds
+
+
+class ScratchCluster:
+    """Everything it writes is in `folder`. It sees no credentials and no secret's value."""
+
+    def __init__(self, workspace: Workspace, folder: Path) -> None:
+        self._applied, self._fixture = folder / "applied", folder / "fixture.yaml"
+        host = Host(environ={}, clock=_VirtualClock(CASES_BEGIN - _DAY))
+        real = workspace.environment
+        secret_files = [f"/{path}" for secret in real.secrets.values() for path in secret.files]
+        self._workspace = Workspace(workspace.root, host=host)
+        self._workspace.environment = environment = replace(
+            real,
+            url=f"sim:{self._applied / 'state.db'}",
+            tenant=None,
+            ca_file=None,
+            fixture=self._fixture,
+            lock=False,
+            owner=real.owner._replace(prefix=""),
+            exclude=(*real.exclude, *secret_files),
+            secrets={},
+        )
+        loaded = workspace.project.load(environment).or_raise()
+        objects = {address: _unpinned(each) for address, each in loaded.desired.objects.items()}
+        self.desired = replace(loaded.desired, objects=objects)
+
+    def apply(self) -> None:
+        self._fixture.write_text(fixture_text(self.desired), encoding="utf-8")
+        with self._workspace as workspace:
+            plan = plan_loaded(workspace, Loaded(self.desired, ()), PlanOptions())
+            applied = apply_plan(workspace, plan, ApplyOptions(parallelism=1))
+        if applied.interrupted:
+            raise KeyboardInterrupt
+        if not applied.succeeded:
+            raise DectlError(
+                error("simulator", f"the simulator did not take {each.address}: {each.message}")
+                for each in applied.outcomes
+                if each.result is not Result.DONE
+            )
+
+    @contextmanager
+    def copy(self, folder: Path) -> Iterator[Simulator]:
+        """The cluster as it was just after the apply."""
+        shutil.copytree(self._applied, folder)
+        with closing(Simulator(folder / "state.db", now=lambda: CASES_BEGIN)) as simulator:
+            yield simulator
+
+
+def _unpinned(declared: Declared) -> Declared:
+    """A new cluster has no earlier revisions, and cases run today's code anyway."""
+    document = {k: v for k, v in declared.document.items() if k != "default_revision_number"}
+    if manifest := document.get("manifest"):
+        deployments = [without_pin(each) for each in manifest["function_deployments"]]
+        document["manifest"] = manifest | {"function_deployments": deployments}
+    return replace(declared, document=document)

@@ -1,0 +1,101 @@
+"""Running a project's cases through its pipelines and function code."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from dectl.commands.sim.function_code import sources_of
+from dectl.commands.sim.journal import told
+from dectl.commands.testing.checks import unmet, unrecorded_metrics
+from dectl.commands.testing.cluster import ScratchCluster
+from dectl.commands.testing.code import CaseCode
+from dectl.commands.testing.selection import OnWarning, asked_for, in_this_environment
+from dectl.model.cases import Action, Case, Failure, Verdict
+from dectl.model.diagnostics import DectlError, warning
+from dectl.project.cases.names import unknown_names, unwatched_buckets
+from dectl.project.cases.reading import misnamed_case_files
+from dectl.simulator import SimulatorError
+from dectl.simulator.events.code import Code
+from dectl.simulator.events.masking import Mask
+from dectl.simulator.events.metrics import BUILT_IN
+from dectl.simulator.events.plane import EventPlane
+from dectl.simulator.events.processes import Subprocesses
+from dectl.workspace.workspace import Workspace
+
+
+def run_cases(
+    workspace: Workspace,
+    paths: Sequence[Path | str] = (),
+    *,
+    keyword: str = "",
+    python: str | None = None,
+    on_warning: OnWarning = lambda _: None,
+) -> list[Verdict]:
+    """Run each case on a simulator of its own; `paths` are relative to the workspace's folder."""
+    with TemporaryDirectory(prefix="dectl-test-") as folder:
+        cluster = ScratchCluster(workspace, Path(folder))
+        for found in misnamed_case_files(workspace.tree):
+            on_warning(found)
+        cases = asked_for(workspace, paths, keyword)
+        cases = in_this_environment(cases, workspace, cluster.desired, on_warning)
+        unknown = [each for c in cases for each in unknown_names(c, cluster.desired, BUILT_IN)]
+        if unknown:
+            raise DectlError(dict.fromkeys(unknown))
+        for found in (each for case in cases for each in unwatched_buckets(case, cluster.desired)):
+            on_warning(found)
+        cluster.apply()
+        return [_run(case, workspace, cluster, python, on_warning) for case in cases]
+
+
+def _run(
+    case: Case,
+    workspace: Workspace,
+    cluster: ScratchCluster,
+    python: str | None,
+    on_warning: OnWarning,
+) -> Verdict:
+    began = workspace.host.clock.now()
+    with ExitStack() as cleanup:
+
+        def open_code() -> Code:
+            sources = sources_of(workspace, cluster.desired)
+            try:
+                return cleanup.enter_context(Subprocesses(sources, python))
+            except SimulatorError as failure:  # the interpreter's fault, not the case's
+                raise DectlError.of("simulator", str(failure)) from None
+
+        folder = Path(cleanup.enter_context(TemporaryDirectory(prefix="dectl-case-")))
+        folders = {"tmp": folder / "tmp", "here": (workspace.root / case.location.file).parent}
+        folders["tmp"].mkdir()
+        simulator = cleanup.enter_context(cluster.copy(folder / "cluster"))
+        code = CaseCode(case, folders, workspace.environment, open_code)
+        plane = EventPlane(simulator, code, only_pipeline=case.pipeline)
+        mask = plane.mask(*(value for keys in case.secrets.values() for value in keys.values()))
+        failures = tuple(_play(case, plane, mask, on_warning))
+    seconds = workspace.host.clock.now() - began
+    return Verdict(case, failures, tuple(told(plane.journal, mask)), seconds)
+
+
+def _play(case: Case, plane: EventPlane, mask: Mask, on_warning: OnWarning) -> Iterator[Failure]:
+    location = case.location
+    try:
+        for action in case.actions:
+            location = case.locate(action.path)
+            for doubt in _perform(action, plane):
+                on_warning(warning("doubtful-event", doubt, location))
+        plane.drain()
+    except SimulatorError as failure:
+        yield Failure(str(failure), location)
+    else:
+        for found in unrecorded_metrics(case, plane):
+            on_warning(found)
+        yield from unmet(case, plane, mask)
+
+
+def _perform(action: Action, plane: EventPlane) -> list[str]:
+    """Return the plane's warnings."""
+    if action.verb == "event":
+        return plane.send(**action.arguments)
+    getattr(plane, action.verb)(**action.arguments)
+    return []

@@ -1,0 +1,1 @@
+"""`set`: releasing and promoting by changing a variable."""

@@ -1,0 +1,36 @@
+"""Releasing and promoting by changing an environment's variables. Needs no cluster."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from dectl.model.diagnostics import DectlError, did_you_mean, error
+from dectl.model.shapes import value_at
+from dectl.project.editing.assigning import VariableEditor
+from dectl.project.editing.assignment import Assignment
+from dectl.project.templates.variables import typed_variables
+from dectl.workspace.workspace import Workspace
+
+
+def set_variables(workspace: Workspace, values: Mapping[str, str]) -> list[Assignment]:
+    return _assign(workspace, typed_variables(values))
+
+
+def promote(workspace: Workspace, source: str, keys: Sequence[str]) -> list[Assignment]:
+    theirs = workspace.project.environment(source, workspace.variables).variables
+    values = {key: value_at(theirs, key.split(".")) for key in keys}
+    for key, value in values.items():
+        if value is None:
+            message = f"{source} has no variable {key}"
+            raise DectlError.of("undefined-variable", message, hint=did_you_mean(key, theirs))
+    return _assign(workspace, values)
+
+
+def _assign(workspace: Workspace, values: Mapping[str, Any]) -> list[Assignment]:
+    editor = VariableEditor(workspace.root, workspace.environment.name, workspace.variables)
+    done = [editor.set(key, value) for key, value in values.items()]
+    if errors := editor.new_errors():
+        raise DectlError(
+            [error("not-set", "nothing was set, as the project would not load"), *errors]
+        )
+    editor.save()
+    return done

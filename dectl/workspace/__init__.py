@@ -1,0 +1,1 @@
+"""A project, its environment and its cluster: what every command starts from."""

@@ -1,0 +1,143 @@
+"""A project folder, one of its environments, and that environment's cluster."""
+
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from dectl.backend.protocol import Backend
+from dectl.git import CommitTree, WorkingTree, lost_without_git
+from dectl.model.desired import Desired
+from dectl.model.diagnostics import DectlError, Diagnostic, has_errors
+from dectl.model.masking import gives_away, looks_like_credential, sensitive_values
+from dectl.model.stamp import Commit
+from dectl.project import Environment, Loaded, Project, find_root
+from dectl.workspace.confinement import check_confined
+from dectl.workspace.connecting import open_backend
+from dectl.workspace.host import Host
+
+
+class Workspace:
+    """Reads files and connects on first use; leaving the `with` block disconnects."""
+
+    def __init__(
+        self,
+        directory: Path | str = ".",
+        environment: str | None = None,
+        variables: Mapping[str, str] | None = None,
+        *,
+        host: Host | None = None,
+    ) -> None:
+        self.host = host or Host()
+        self.directory = (self.host.cwd / directory).resolve()
+        if not self.directory.is_dir():
+            raise DectlError.of("no-project", f"{directory} is not a folder")
+        self.root = find_root(self.directory) or self.directory
+        self.environment_name = environment or self.host.environ.get("DECTL_ENV") or None
+        self.variables = dict(variables or {})
+        self._cleanup = ExitStack()
+        self._connected_for: Environment | None = None
+
+    def refresh(self) -> None:
+        """Forget the files and the commit, and the connection too if the settings have changed."""
+        for name in ("tree", "project", "environment"):
+            vars(self).pop(name, None)
+        if self._connected_for is None:
+            return
+        with suppress(DectlError):  # whoever needs the settings reports it
+            if self.environment == self._connected_for:
+                return
+        self._disconnect()
+
+    @cached_property
+    def tree(self) -> WorkingTree:
+        return WorkingTree(self.root)
+
+    @cached_property
+    def project(self) -> Project:
+        return Project.open(self.tree)
+
+    @cached_property
+    def environment(self) -> Environment:
+        environment = self.project.environment(self.environment_name, self.variables)
+        for name in (name for name, value in self.variables.items() if not value):
+            probe = self.project.environment(environment.name, self.variables | {name: "x"})
+            if probe.owner != environment.owner:  # as when CI's $PR is unset
+                raise DectlError.of(
+                    "empty-value", f"--var {name} is empty, but name_prefix needs it"
+                )
+        check_confined(environment, self.root, self.host.environ)
+        return environment
+
+    @cached_property
+    def backend(self) -> Backend:
+        def desired() -> Desired:
+            return self.project.load(self.environment).desired
+
+        opened = open_backend(self.environment, self.root, self.host, desired)
+        self._connected_for = self.environment
+        return self._cleanup.enter_context(opened)
+
+    def load(self) -> Loaded:
+        """Read what the working tree asks for; raise if any file is at fault."""
+        loaded = self.project.load(self.environment, environ=self.host.environ).or_raise()
+        loaded = replace(loaded, diagnostics=(*lost_without_git(self.root), *loaded.diagnostics))
+        return self._at_commit(loaded, self.tree.commit(self.project.bystanders))
+
+    def load_offline(self) -> Loaded:
+        """The same without secrets or a commit, so that it works without a dectl.yaml too."""
+        return self.project.load(self.environment if self.project.has_config else None).or_raise()
+
+    def load_at(self, ref: str) -> Loaded:
+        """Read a commit's files and variables, under today's owner, protection and ignore rules."""
+        tree = CommitTree(self.root, ref)
+        try:
+            project = Project.open(tree)
+            then = project.environment(self.environment.name, self.variables)
+        except DectlError as failure:
+            raise _in_commit(failure.diagnostics, ref) from None
+        check_confined(then, self.root, self.host.environ)
+        today = self.environment
+        loaded = project.load(
+            replace(then, owner=today.owner, protect=today.protect, ignore=today.ignore),
+            environ=self.host.environ,
+        )
+        if has_errors(loaded.diagnostics):
+            raise _in_commit(loaded.diagnostics, ref)
+        return self._at_commit(loaded, tree.commit())
+
+    def from_root(self, paths: Iterable[Path | str]) -> list[str]:
+        """Respell paths that are relative to `directory`."""
+        return [Path(os.path.relpath(self.directory / p, self.root)).as_posix() for p in paths]
+
+    def credential_variables(self, desired: Desired) -> set[str]:
+        """The --var names whose values may be credentials, and so are never stored or shown."""
+        sensitive = sensitive_values([each.document for each in desired.objects.values()])
+        return {
+            name
+            for name, value in self.variables.items()
+            if looks_like_credential(name, value) or gives_away(value, sensitive)
+        }
+
+    def _at_commit(self, loaded: Loaded, commit: Commit | None) -> Loaded:
+        if commit and self.variables:
+            commit = commit._replace(dirty=True)
+        return replace(loaded, desired=replace(loaded.desired, commit=commit))
+
+    def _disconnect(self) -> None:
+        vars(self).pop("backend", None)
+        self._connected_for = None
+        self._cleanup.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._disconnect()
+
+
+def _in_commit(diagnostics: Iterable[Diagnostic], ref: str) -> DectlError:
+    return DectlError(replace(found, message=f"at {ref}: {found.message}") for found in diagnostics)
