@@ -196,7 +196,7 @@ def test_an_object_that_dectl_cannot_express_is_skipped(applied):
 
 def test_every_field_is_imported():
     with World(example=None) as world:
-        world.copy(Path(__file__).parent / "acceptance/every-field")
+        world.copy(Path(__file__).parents[2] / "acceptance/every-field")
         world.holds(secrets=["shared-keys"])
         world.apply()
         for file in ("function.yaml", "triggers.yaml", "pipeline.yaml"):

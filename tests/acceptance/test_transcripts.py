@@ -1,11 +1,11 @@
-"""What users see. `pytest tests/test_transcripts.py --update-transcripts` rewrites the files."""
+"""What users see. `pytest tests/acceptance --update-transcripts` rewrites the files."""
 
 from pathlib import Path
 
 import pytest
 from support.transcript import play
 
-ACCEPTANCE = Path(__file__).parent / "acceptance"
+ACCEPTANCE = Path(__file__).parent
 CASES = sorted(
     script.parent.relative_to(ACCEPTANCE).as_posix() for script in ACCEPTANCE.glob("*/*/commands")
 )
