@@ -1,4 +1,4 @@
-"""One use case a module. Each returns a value and prints nothing."""
+"""One folder a feature, with its logic, its result and its view. None of them prints."""
 
 from dectl.apply.options import ApplyOptions
 from dectl.plan.change import Plan, PlanOptions

@@ -20,7 +20,8 @@ from dectl.project.documents.files import Written, decode, parse_documents, read
 from dectl.project.findings import Finding
 from dectl.project.limits import MAX_ENVIRONMENTS, TooLargeError
 from dectl.project.secrets.sources import SecretSource, check_sources
-from dectl.project.templates.rendering import Variables, is_template, render, too_large
+from dectl.project.templates.rendering import is_template, render, too_large
+from dectl.project.templates.values import Variables
 from dectl.project.templates.variables import Setting, combine
 
 _NEVER_TEMPLATED = frozenset(

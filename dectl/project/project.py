@@ -29,7 +29,8 @@ from dectl.project.limits import TOO_LARGE
 from dectl.project.objects.discovery import find_case_files, is_within
 from dectl.project.objects.reading import Objects, Reader
 from dectl.project.objects.secret_usage import check_declared, declare_secrets
-from dectl.project.templates.rendering import UNDEFINED_VARIABLE, Variables
+from dectl.project.templates.rendering import UNDEFINED_VARIABLE
+from dectl.project.templates.values import Variables
 from dectl.project.templates.variables import combine
 
 

@@ -49,7 +49,7 @@ def _embedded(
     connection: Connection, state: Path, fixture: Path | None, desired: Callable[[], Desired]
 ) -> Iterator[Backend]:
     from dectl.backend.rest import RestBackend
-    from dectl.commands.sim.serving import clear_placeholders, open_simulator
+    from dectl.workspace.embedded import clear_placeholders, open_simulator
 
     with (
         open_simulator(state, fixture, connection.clock) as simulator,

@@ -11,7 +11,7 @@ from itertools import count
 import pytest
 from support.faults import ODD_ANSWERS, OddWrite, once
 from support.oracle import Intent, live_objects, stamped
-from test_secrets import held, pipeline, sends, set_up
+from support.secrets import held, pipeline, sends, set_up
 from werkzeug.wrappers import Request, Response
 
 from dectl.apply.lease import LEASE_SECONDS

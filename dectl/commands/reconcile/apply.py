@@ -8,9 +8,9 @@ from dectl.apply.lease import LeaseKeeper
 from dectl.apply.options import ApplyOptions
 from dectl.apply.rollout import SETTLE_SECONDS
 from dectl.apply.runner import Runner
+from dectl.commands.reconcile.error_logs import with_error_logs
 from dectl.commands.reconcile.leasing import lease_place, leased
 from dectl.commands.reconcile.plan import plan_loaded
-from dectl.commands.telemetry.telemetry import with_error_logs
 from dectl.model.diagnostics import DectlError, Diagnostic, error
 from dectl.model.pipeline import place
 from dectl.model.progress import Progress

@@ -6,10 +6,10 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from dectl.apply.applied import Applied
-from dectl.commands.telemetry.view import log_lines
 from dectl.model.address import Address
 from dectl.model.progress import Result
 from dectl.report.lines import Line, Style
+from dectl.report.logs import log_lines
 from dectl.report.markdown import Page, Section
 from dectl.report.plan import PlanView
 

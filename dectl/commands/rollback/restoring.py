@@ -10,7 +10,7 @@ from dectl.model.diagnostics import DectlError
 from dectl.model.masking import looks_like_credential
 from dectl.plan.change import Plan
 from dectl.project import Project
-from dectl.project.templates.rendering import as_text
+from dectl.project.templates.values import as_text
 from dectl.workspace.workspace import Workspace
 
 

@@ -8,7 +8,6 @@ from typing import Any
 
 from dectl.commands.sim.function_code import sources_of
 from dectl.commands.sim.journal import told
-from dectl.commands.sim.serving import open_simulator
 from dectl.git import WorkingTree
 from dectl.model.address import Address, Kind
 from dectl.model.diagnostics import DectlError, Location
@@ -16,6 +15,7 @@ from dectl.plan.planner import Planner
 from dectl.project.documents.files import read_documents
 from dectl.simulator.events.plane import EventPlane
 from dectl.simulator.events.processes import Subprocesses
+from dectl.workspace.embedded import open_simulator
 from dectl.workspace.workspace import Workspace
 
 Row = dict[str, Any]

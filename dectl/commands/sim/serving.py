@@ -1,45 +1,19 @@
-"""Running the simulator, embedded or as a server."""
+"""Running the simulator as a server."""
 
-import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Any, TypeVar
 
-from dectl.backend.clock import Clock
-from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError, did_you_mean
-from dectl.model.stamp import Stamp
-from dectl.simulator import Credentials, Settings, Simulator, SimulatorError, Switch, serve
-from dectl.simulator.cluster.placeholders import give_way, placeholders
+from dectl.simulator import Credentials, Settings, Switch, serve
 from dectl.simulator.odd_answers import OddAnswer
+from dectl.workspace.embedded import open_simulator
 from dectl.workspace.host import Host
 
 Choice = TypeVar("Choice", bound=StrEnum)
-
-
-@contextmanager
-def open_simulator(
-    state: Path, fixture: Path | None, clock: Clock, **setup: Any
-) -> Iterator[Simulator]:
-    try:
-        with closing(Simulator(state, fixture=fixture, now=clock.wall, **setup)) as simulator:
-            _keep_out_of_git(state.parent)
-            yield simulator
-    except SimulatorError as failure:
-        raise DectlError.of("simulator", str(failure)) from None
-
-
-def clear_placeholders(simulator: Simulator, desired: Callable[[], Desired]) -> None:
-    """A placeholder must not block the real object. Without any, no file is read."""
-    if found := placeholders(simulator.database):
-        project = desired()
-        for address in project.objects:
-            if placeholder := found.get(str(address)):
-                tags = Stamp(project.owner).to_tags(address.name)
-                give_way(simulator.database, placeholder, tags)
 
 
 @contextmanager
@@ -74,12 +48,6 @@ def serving(
         ) as url,
     ):
         yield url
-
-
-def _keep_out_of_git(folder: Path) -> None:
-    """A database holds secrets in plain text. Only dectl's own folder can be ignored whole."""
-    if folder.name == ".dectl" and not os.path.lexists(folder / ".gitignore"):
-        (folder / ".gitignore").write_text("*\n", encoding="utf-8")
 
 
 def _credentials(host: Host) -> Credentials:

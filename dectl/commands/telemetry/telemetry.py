@@ -1,22 +1,13 @@
 """A pipeline's logs and traces, from any backend. Never writes."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 
-from dectl.apply.applied import Applied
 from dectl.model.address import Address, Kind
 from dectl.model.diagnostics import DectlError
-from dectl.model.masking import sensitive_values
 from dectl.model.pipeline import deployments
-from dectl.model.progress import Result
-from dectl.model.redaction import redact
 from dectl.model.telemetry import LogRecord, Query, Span
 from dectl.workspace.workspace import Workspace
-
-ERROR_LOGS_SHOWN = 5
-
-_CLOCK_SLACK_SECONDS = 5
 
 
 def logs(workspace: Workspace, query: Query) -> Sequence[LogRecord]:
@@ -33,30 +24,6 @@ def trace(workspace: Workspace, trace_id: str) -> Sequence[Span]:
         hint = "`dectl traces PIPELINE` lists them."
         raise DectlError.of("unknown-trace", f"there is no trace {trace_id}", hint=hint)
     return spans
-
-
-def with_error_logs(workspace: Workspace, applied: Applied, seconds: float) -> Applied:
-    """Add what each failed pipeline logged in the last `seconds`, if the cluster will say."""
-    desired, options, found = applied.plan.desired, applied.plan.options, {}
-    sent_secrets = not (options.skip_secrets or options.rollback)
-    for change, outcome in zip(applied.plan.changes, applied.outcomes, strict=True):
-        if not (change.rolls and change.write) or outcome.result not in (
-            Result.FAILED,
-            Result.TIMED_OUT,
-        ):
-            continue
-        hidden = sensitive_values(desired.objects[change.address].document)
-        for need in change.needs if sent_secrets else ():
-            if need.kind is Kind.SECRET:
-                hidden += (desired.secrets[need.name].values.entries or {}).values()
-        since = seconds + _CLOCK_SLACK_SECONDS
-        query = Query(
-            pipeline=change.address.name, since=since, limit=ERROR_LOGS_SHOWN, min_severity="ERROR"
-        )
-        with suppress(DectlError):
-            records = workspace.backend.logs(query)
-            found[change.address] = [replace(r, message=redact(r.message, hidden)) for r in records]
-    return replace(applied, error_logs=found)
 
 
 def _resolved(workspace: Workspace, query: Query) -> Query:

@@ -3,14 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
-from datetime import UTC, datetime
 from typing import Any
 
 from dectl.model.telemetry import LogRecord, Span
-from dectl.report.lines import Line, Style, table
+from dectl.report.lines import Line, table
+from dectl.report.logs import level_style, log_lines, timestamp
 
 _BAR_WIDTH = 30
-_STYLES = {"ERROR": Style.RED, "CRITICAL": Style.RED, "WARN": Style.YELLOW}
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,10 @@ class TracesView:
             yield Line("No traces in that time. Look further back with --since.")
             return
         rows = [
-            ((t.id, t.status, _clock(t.start), _duration(t), t.function, t.name), _style(t.status))
+            (
+                (t.id, t.status, timestamp(t.start), _duration(t), t.function, t.name),
+                level_style(t.status),
+            )
             for t in self.traces
         ]
         yield from table(("TRACE", "STATUS", "STARTED (UTC)", "TOOK", "FUNCTION", "EVENT"), rows)
@@ -60,20 +62,13 @@ class WaterfallView:
             rows.append(
                 (
                     (name, span.function, span.status, offset, _duration(span), bar),
-                    _style(span.status),
+                    level_style(span.status),
                 )
             )
         yield from table(("SPAN", "FUNCTION", "STATUS", "AT", "TOOK", ""), rows)
 
     def json(self) -> dict[str, Any]:
         return {"spans": [asdict(span) for span in self.spans]}
-
-
-def log_lines(record: LogRecord, indent: str = "") -> Iterator[Line]:
-    first, *rest = record.message.splitlines() or [""]
-    head = f"{_clock(record.time)} [{record.function}] [{record.severity}] [{record.scope}]"
-    yield Line(f"{indent}{head} {first}", _style(record.severity))
-    yield from (Line(f"{indent}    {line}") for line in rest)
 
 
 def _nested(spans: Sequence[Span]) -> Iterator[tuple[Span, int]]:
@@ -88,13 +83,5 @@ def _nested(spans: Sequence[Span]) -> Iterator[tuple[Span, int]]:
         waiting += [(child, depth + 1) for child in reversed(children.pop(span.id, []))]
 
 
-def _clock(time: float) -> str:
-    return f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d %H:%M:%S.%f}"[:-3]
-
-
 def _duration(span: Span) -> str:
     return f"{span.end - span.start:.3f}s"
-
-
-def _style(level: str) -> Style:
-    return _STYLES.get(level, Style.PLAIN)

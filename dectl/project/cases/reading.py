@@ -21,7 +21,8 @@ from dectl.project.documents.files import Written, is_case_file, read_documents
 from dectl.project.findings import first_causes
 from dectl.project.limits import Budget
 from dectl.project.objects.discovery import find_case_files, is_within
-from dectl.project.templates.rendering import Variables, render
+from dectl.project.templates.rendering import render
+from dectl.project.templates.values import Variables
 
 WHERE_CASES_ARE = "Cases are in files named tests/**/*.test.yaml that Git does not ignore."
 

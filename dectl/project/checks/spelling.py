@@ -11,7 +11,8 @@ from dectl.model.diagnostics import Severity
 from dectl.project.checks.schemas import Schema, inlined_schema, preferred_type
 from dectl.project.documents.aliases import ALIASES, spellings_of, without_aliases
 from dectl.project.findings import Finding
-from dectl.project.templates.rendering import as_text, is_template
+from dectl.project.templates.rendering import is_template
+from dectl.project.templates.values import as_text
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}

@@ -21,7 +21,8 @@ from dectl.project.editing.assignment import Assignment
 from dectl.project.editing.overlay import Overlay
 from dectl.project.editing.splicing import Editable, SharedValueError
 from dectl.project.project import Project
-from dectl.project.templates.rendering import Variables, escaped
+from dectl.project.templates.rendering import escaped
+from dectl.project.templates.values import Variables
 from dectl.project.templates.variables import with_value
 
 

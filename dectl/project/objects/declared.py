@@ -16,13 +16,8 @@ from dectl.project.documents.files import Written
 from dectl.project.documents.placeholders import check_placeholders
 from dectl.project.findings import Finding, first_causes
 from dectl.project.limits import MAX_FOR_EACH, Budget, TooLargeError, size_of
-from dectl.project.templates.rendering import (
-    Variables,
-    is_template,
-    is_too_large,
-    render,
-    too_large,
-)
+from dectl.project.templates.rendering import is_template, is_too_large, render, too_large
+from dectl.project.templates.values import Variables
 
 _FOR_EACH = "for_each"
 _SOURCE = "source"

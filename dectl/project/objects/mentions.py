@@ -11,7 +11,8 @@ from dectl.project.limits import Budget
 from dectl.project.objects.declared import scopes_of
 from dectl.project.objects.discovery import classify
 from dectl.project.secrets.files import is_secret_file
-from dectl.project.templates.rendering import Variables, as_text, render
+from dectl.project.templates.rendering import render
+from dectl.project.templates.values import Variables, as_text
 
 _NAME_LINE = re.compile(r"\bname[\"']?:[ \t\"']*([\w.-]+)")
 _WORD = re.compile(r"[\w.-]+")

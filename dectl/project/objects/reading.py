@@ -46,7 +46,7 @@ from dectl.project.objects.mentions import names_in
 from dectl.project.objects.prefixes import with_prefix
 from dectl.project.objects.secret_usage import check_found
 from dectl.project.secrets.files import is_secret_file
-from dectl.project.templates.rendering import Variables
+from dectl.project.templates.values import Variables
 
 Objects = dict[Address, Declared]
 

@@ -12,7 +12,7 @@ from dectl.project.documents.files import Written
 from dectl.project.documents.parsing import NO_BREAK_SPACE
 from dectl.project.documents.placeholders import check_placeholders
 from dectl.project.findings import Finding, first_causes
-from dectl.project.templates.rendering import as_text
+from dectl.project.templates.values import as_text
 
 _HEADER = ("name", "kubernetes_cluster_vrn", "namespace")
 _KEY = re.compile(r"[A-Za-z0-9._-]+")

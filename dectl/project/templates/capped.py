@@ -14,7 +14,7 @@ from jinja2.visitor import NodeTransformer
 
 from dectl.project.limits import MAX_DIGITS, MAX_RANGE, VALUE_COST, Budget, TooLargeError, size_of
 from dectl.project.templates import growth
-from dectl.project.templates.rendering import BadTemplateError
+from dectl.project.templates.values import BadTemplateError
 
 BUDGET: ContextVar[Budget] = ContextVar("budget")
 

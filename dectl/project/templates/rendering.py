@@ -1,19 +1,14 @@
 """Templates work on parsed values, so no variable can change the structure of a file."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 from dectl.model.desired import DocumentPath
 from dectl.project.findings import Finding
 from dectl.project.limits import TOO_LARGE, Budget, TooLargeError
+from dectl.project.templates.values import BadTemplateError, Variables
 
 UNDEFINED_VARIABLE = "undefined-variable"
-
-Variables = Mapping[str, Any]
-
-
-class BadTemplateError(Exception):
-    """Its arguments are a message and a hint."""
 
 
 def is_template(value: object) -> bool:
@@ -81,8 +76,3 @@ def too_large(path: DocumentPath, limit: TooLargeError) -> Finding:
 def is_too_large(findings: list[Finding]) -> bool:
     """Rendering stops at the first limit that it passes."""
     return bool(findings) and findings[-1].code == TOO_LARGE
-
-
-def as_text(value: object) -> str:
-    """Spell a scalar as YAML does."""
-    return str(value).lower() if isinstance(value, bool) else str(value)

@@ -12,7 +12,7 @@ from jinja2 import nodes
 from dectl.model.diagnostics import did_you_mean
 from dectl.project.limits import MAX_TEMPLATE, Budget, TooLargeError
 from dectl.project.templates.capped import BUDGET, CappedEnvironment, checked, not_null
-from dectl.project.templates.rendering import BadTemplateError, Variables, as_text
+from dectl.project.templates.values import BadTemplateError, Variables, as_text
 
 _UNSET = re.compile(r"'(\w+)' is undefined")
 _NO_ENTRY = re.compile(r"'dict object' has no attribute '(.*)'")

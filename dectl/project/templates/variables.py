@@ -9,7 +9,8 @@ from dectl.model.diagnostics import DectlError, Diagnostic, Severity, warning
 from dectl.project.documents.files import Written, refuse
 from dectl.project.documents.parsing import NO_BREAK_SPACE, read_scalar
 from dectl.project.limits import Budget
-from dectl.project.templates.rendering import Variables, is_template, render
+from dectl.project.templates.rendering import is_template, render
+from dectl.project.templates.values import Variables
 
 _BUILT_IN = "environment"
 
