@@ -10,9 +10,10 @@ from dectl.backend.protocol import Backend, BackendError, Conflict, Lease, LostA
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec, digest
 from dectl.model.diagnostics import DectlError
+from dectl.model.kinds import KINDS
 from dectl.model.observed import Live, State
 from dectl.model.pipeline import Place
-from dectl.model.server_chosen import as_asked, left_open
+from dectl.model.server_chosen import as_asked
 from dectl.model.stamp import Stamp
 from dectl.plan.change import Write
 from dectl.plan.diff import differing_paths
@@ -44,7 +45,7 @@ class Writer:
         kept = {}
         if live and address.kind is not Kind.PIPELINE:
             before = live_form(live, write.spec, write.ignored).before
-            kept = left_open(live.spec, before, write.spec)
+            kept = KINDS[address.kind].kept(live.spec, before, write.spec)
         return self.replace(address, write.spec, stamp, live, {**kept, **write.write_only})
 
     def replace(

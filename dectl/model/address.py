@@ -9,6 +9,8 @@ VRN_PREFIX = "vast:dataengine:"
 
 
 class Kind(StrEnum):
+    """In the order of writing: each comes after the kinds that it can use."""
+
     FUNCTION = "function"
     TRIGGER = "trigger"
     SECRET = "secret"

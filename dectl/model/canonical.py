@@ -3,26 +3,21 @@
 import json
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
-from typing import Any
 
 from dectl.model.address import Kind
 from dectl.model.desired import Document
-from dectl.model.fields import FORM_VERSION, RULES
+from dectl.model.kinds import KINDS
+from dectl.model.shapes import Spec as Spec
 from dectl.model.shapes import leaves
 from dectl.model.stamp import short_hash
 
-Spec = dict[str, Any]
-"""A canonical form: defaults spelled out, lists keyed by name, sets as sorted tuples.
-
-A pipeline's also has `inputs`, the fingerprints that travel in `INPUTS_VARIABLE`.
-"""
-
+FORM_VERSION = 1
 INPUTS_VARIABLE = "DECTL_INPUTS"
 _INPUTS_VERSION = "v1"
 
 
 def canonical(kind: Kind, document: Document) -> Spec:
-    spec = RULES[kind].canonical(document)
+    spec = KINDS[kind].fields.canonical(document)
     if kind is Kind.PIPELINE:
         text = spec["manifest"]["config"]["environment_variables"].pop(INPUTS_VARIABLE, "")
         text = " ".join(text) if isinstance(text, tuple) else text
@@ -31,7 +26,7 @@ def canonical(kind: Kind, document: Document) -> Spec:
 
 
 def to_document(kind: Kind, spec: Spec) -> Document:
-    document = RULES[kind].document(spec)
+    document = KINDS[kind].fields.document(spec)
     if spec.get("inputs"):
         pairs = (f"{address}={value}" for address, value in sorted(spec["inputs"].items()))
         config = document.setdefault("manifest", {}).setdefault("config", {})
@@ -42,7 +37,7 @@ def to_document(kind: Kind, spec: Spec) -> Document:
 
 
 def without_defaults(kind: Kind, spec: Spec) -> Spec:
-    return RULES[kind].without_defaults(spec)
+    return KINDS[kind].fields.without_defaults(spec)
 
 
 def digest(spec: Spec, ignored: Sequence[str] = ()) -> str:

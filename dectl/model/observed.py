@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from dectl.model.address import Address
 from dectl.model.canonical import Spec
-from dectl.model.pipeline import Place, references
+from dectl.model.kinds import KINDS
+from dectl.model.pipeline import Place
 from dectl.model.stamp import Owner, Stamp
 
 
@@ -65,7 +66,7 @@ class Live:
 
     @property
     def uses(self) -> frozenset[Address]:
-        return frozenset().union(*map(references, self.versions))
+        return frozenset().union(*map(KINDS[self.address.kind].references, self.versions))
 
 
 @dataclass(frozen=True)

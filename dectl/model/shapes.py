@@ -1,4 +1,4 @@
-"""The kinds of rule that the field table is written in.
+"""The shapes that each kind's fields are written in.
 
 Each shape turns a document's value into its canonical form, back again, and into its shortest
 form. None stands for "absent", which null and empty are the same as.
@@ -7,6 +7,12 @@ form. None stands for "absent", which null and empty are the same as.
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
+
+Spec = dict[str, Any]
+"""A canonical form: defaults spelled out, lists keyed by name, sets as sorted tuples.
+
+A pipeline's also has `inputs`, the fingerprints that travel in `INPUTS_VARIABLE`.
+"""
 
 
 class Shape(Protocol):
@@ -132,6 +138,15 @@ class Keyed:
 
     def without_defaults(self, value: dict[str, Any]) -> dict[str, Any]:
         return {key: self.item.without_defaults(item) for key, item in value.items()}
+
+
+def unordered(values: Iterable[object]) -> tuple[str, ...]:
+    return tuple(sorted({str(value) for value in values}))
+
+
+TEXT = Value()
+NUMBER = Value(int)
+SET = Value(unordered)
 
 
 def leaves(value: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

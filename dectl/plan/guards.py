@@ -1,7 +1,7 @@
 """The checks that stop a write to one object, each with its way out."""
 
 from dectl.model.canonical import Spec
-from dectl.model.fields import IMMUTABLE_FIELDS
+from dectl.model.kinds import KINDS
 from dectl.model.observed import Live
 from dectl.model.server_chosen import as_asked
 from dectl.model.stamp import NEWER_DECTL, Owner
@@ -70,7 +70,8 @@ def _ownership(live: Live, owner: Owner, options: PlanOptions, *, differs: bool)
 
 
 def _immutable(live: Live, wanted: Spec) -> Block | None:
-    moved = [name for name in IMMUTABLE_FIELDS if live.spec.get(name) != wanted.get(name)]
+    fixed = KINDS[live.address.kind].immutable
+    moved = [name for name in fixed if live.spec.get(name) != wanted.get(name)]
     if not moved:
         return None
     return Block(

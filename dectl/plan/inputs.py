@@ -9,7 +9,7 @@ from functools import partial
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec, digest
 from dectl.model.desired import Desired
-from dectl.model.fields import IMAGE_FIELDS
+from dectl.model.kinds.function import IMAGE_FIELDS
 from dectl.model.observed import Live, Observed, Pin
 from dectl.model.pipeline import deployments, function_of, references, with_deployments
 from dectl.model.stamp import Owner, short_hash

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from dectl.model.canonical import Spec, with_ignored_from
 from dectl.model.desired import Document
+from dectl.model.kinds.trigger import hides_source_types
 from dectl.model.observed import Live
-from dectl.model.server_chosen import hides_source_types
 from dectl.plan.change import Block, Guard, PlanOptions, Write
 from dectl.plan.edits import live_form
 

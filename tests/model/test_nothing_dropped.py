@@ -5,13 +5,12 @@ import pytest
 from dectl.backend.rest import wire
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import canonical
-from dectl.model.fields import RULES, WRITE_ONLY_FIELDS
+from dectl.model.kinds import KINDS
 from dectl.model.shapes import Keyed, Record, Texts
 from dectl.project.checks import schema_check
 from dectl.project.checks.schemas import inlined_schema, preferred_type
 
 PIPELINE, FILE = "pipeline/thumbnails", "pipelines/thumbnails.yaml"
-NOT_COMPARED = {"for_each", "source", *WRITE_ONLY_FIELDS}
 
 
 def schema_paths(schema, path=()):
@@ -33,10 +32,11 @@ def table_paths(shape, path=()):
     return {path}
 
 
-@pytest.mark.parametrize("kind", RULES)
+@pytest.mark.parametrize("kind", KINDS)
 def test_the_schema_and_the_field_table_have_the_same_keys(kind):
-    in_schema = {path for path in schema_paths(inlined_schema(kind)) if path[0] not in NOT_COMPARED}
-    assert in_schema == table_paths(RULES[kind])
+    not_compared = {"for_each", "source", *KINDS[kind].write_only}
+    in_schema = {path for path in schema_paths(inlined_schema(kind)) if path[0] not in not_compared}
+    assert in_schema == table_paths(KINDS[kind].fields)
 
 
 def sample(schema, path, variant):
@@ -52,12 +52,12 @@ def sample(schema, path, variant):
     return values.get(preferred_type(schema), ["7", "8"])[variant]
 
 
-@pytest.mark.parametrize("kind", RULES)
+@pytest.mark.parametrize("kind", KINDS)
 def test_every_key_of_the_schema_changes_the_request(kind):
     def body(path, variant):
         element = {"type": "Element", "broker_name": "b"} if kind is Kind.TRIGGER else {}
         document = element | sample(inlined_schema(kind), path, variant)
-        write_only = {key: document[key] for key in WRITE_ONLY_FIELDS if key in document}
+        write_only = {key: document[key] for key in KINDS[kind].write_only if key in document}
         return wire.to_body(Address(kind, "a"), canonical(kind, document) | write_only, None, None)
 
     # A trigger's type is sent as the request's path.

@@ -7,7 +7,8 @@ from dectl.backend.rest.session import Row
 from dectl.model.address import Address, Kind, vrn, vrn_name
 from dectl.model.canonical import Spec, canonical, to_document
 from dectl.model.desired import Document
-from dectl.model.fields import REVISION_FIELDS, WRITE_ONLY_FIELDS
+from dectl.model.kinds import KINDS
+from dectl.model.kinds.function import REVISION_FIELDS
 from dectl.model.observed import Live, Platform, Status
 from dectl.model.pipeline import Place
 from dectl.model.stamp import TAG_PREFIX, Stamp
@@ -24,7 +25,7 @@ _FILTERS = {
 def to_body(address: Address, spec: Spec, stamp: Stamp | None, live: Live | None) -> Row:
     """Say everything, empty parts too: the API keeps some omitted fields and clears others."""
     document = to_document(address.kind, spec)
-    document |= {name: spec[name] for name in WRITE_ONLY_FIELDS if name in spec}
+    document |= {name: spec[name] for name in KINDS[address.kind].write_only if name in spec}
     document["description"] = spec.get("description", "")
     document["tags"] = [*spec.get("tags", ()), *(stamp.to_tags(address.name) if stamp else ())]
     match address.kind:

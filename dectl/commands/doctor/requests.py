@@ -7,7 +7,8 @@ from dectl.backend.rest import wire
 from dectl.backend.rest.session import Row
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import canonical
-from dectl.model.fields import IMAGE_FIELDS, RULES, WRITE_ONLY_FIELDS
+from dectl.model.kinds import KINDS
+from dectl.model.kinds.function import IMAGE_FIELDS
 from dectl.model.shapes import Keyed, Record, Shape, Texts, Value
 
 _ANY = "x"
@@ -44,8 +45,8 @@ class Request:
 def requests() -> list[Request]:
     element = {"type": "Element", "source_bucket": _ANY, "events": [_ANY]}
     bodies = {
-        "pipelines": _bodies(Kind.PIPELINE, _PLAIN_PIPELINE, WRITE_ONLY_FIELDS),
-        "functions": _bodies(Kind.FUNCTION, dict.fromkeys(IMAGE_FIELDS, _ANY), ("broker_url",)),
+        "pipelines": _bodies(Kind.PIPELINE, _PLAIN_PIPELINE),
+        "functions": _bodies(Kind.FUNCTION, dict.fromkeys(IMAGE_FIELDS, _ANY)),
         "triggers/element": _bodies(Kind.TRIGGER, element, ("cron_schedule",)),
         "triggers/schedule": _bodies(Kind.TRIGGER, {"type": "Schedule", "cron_schedule": _ANY}),
     }
@@ -71,10 +72,11 @@ def requests() -> list[Request]:
 
 
 def _bodies(kind: Kind, document: Row, foreign: tuple[str, ...] = ()) -> tuple[Row, Row]:
-    """`foreign` names the fields that belong to another kind or type."""
+    """`foreign` names the fields that belong to another type."""
     plain = canonical(kind, {"name": _ANY} | document)
-    every = _filled(RULES[kind]) | {name: name in _FLAGS or _ANY for name in WRITE_ONLY_FIELDS}
-    left_out = (*foreign, *RULES[kind].absent(document))
+    rules = KINDS[kind]
+    every = _filled(rules.fields) | {name: name in _FLAGS or _ANY for name in rules.write_only}
+    left_out = (*foreign, *rules.fields.absent(document))
     full = {name: value for name, value in every.items() if name not in left_out}
     address = Address(kind, _ANY)
     return wire.to_body(address, plain, None, None), wire.to_body(address, full, None, None)

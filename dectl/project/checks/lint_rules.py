@@ -7,7 +7,7 @@ from itertools import pairwise, product
 
 from dectl.model.address import Address, Kind
 from dectl.model.desired import Document, DocumentPath
-from dectl.model.fields import DEPRECATED_FACTORS
+from dectl.model.kinds.pipeline import DEPRECATED_FACTORS
 from dectl.model.masking import looks_like_credential
 from dectl.model.pipeline import function_of
 

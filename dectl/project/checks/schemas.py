@@ -5,11 +5,12 @@ from functools import cache
 from importlib import resources
 from typing import Any
 
+from dectl.model import kinds
 from dectl.model.diagnostics import DectlError
 
 Schema = dict[str, Any]
 
-KINDS = ("pipeline", "function", "trigger", "dectl", "test")
+KINDS = (*map(str, kinds.KINDS), "dectl", "test")
 
 
 def schema(kind: str) -> Schema:

@@ -8,8 +8,9 @@ from typing import Any
 from dectl.model.address import Kind, vrn_name
 from dectl.model.desired import Document
 from dectl.model.diagnostics import Severity
+from dectl.model.kinds import KINDS
 from dectl.project.checks.schemas import Schema, inlined_schema, preferred_type
-from dectl.project.documents.aliases import ALIASES, spellings_of, without_aliases
+from dectl.project.documents.aliases import spellings_of, without_aliases
 from dectl.project.findings import Finding
 from dectl.project.templates.rendering import is_template
 from dectl.project.templates.values import as_text
@@ -25,16 +26,12 @@ _SYNONYMS = {
     "ObjectTagging:Put": ("elementtagcreated",),
     "ObjectTagging:Delete": ("elementtagdeleted",),
 }
-_NOT_FOR_FUNCTIONS = {
-    "handler": "Remove it: the handler is chosen when the image is built.",
-    "resources": "Move it to the function's entry under function_deployments in a pipeline.",
-}
 
 
 def respell(kind: Kind, written: Document) -> tuple[Document, list[Finding]]:
     """Give an object's keys and values their usual spelling, and say what was doubtful."""
     document, findings = without_aliases(kind, written)
-    for key in ALIASES.get(kind, ()):
+    for key in KINDS[kind].aliases:
         given = {
             place: normalise(kind, {key: value})[key] for place, value in spellings_of(key, written)
         }
@@ -48,9 +45,9 @@ def respell(kind: Kind, written: Document) -> tuple[Document, list[Finding]]:
         findings.append(Finding(("tags",), "tags-mapping", message, hint, Severity.WARNING))
     elif document.get("tags") == {}:
         del document["tags"]
-    for key, hint in _NOT_FOR_FUNCTIONS.items() if kind is Kind.FUNCTION else ():
+    for key, hint in KINDS[kind].ignored_keys.items():
         if document.pop(key, None) is not None:
-            message = f"{key} is not a setting of a function, and is ignored"
+            message = f"{key} is not a setting of a {kind}, and is ignored"
             findings.append(Finding((key,), "ignored-key", message, hint, Severity.WARNING))
     document = normalise(kind, document)
     if kind is Kind.TRIGGER:

@@ -1,36 +1,15 @@
 """Other names and places for a key, from vastde's flags and from the requests that it sends."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from dectl.model.address import Kind
 from dectl.model.desired import Document, DocumentPath
 from dectl.model.diagnostics import did_you_mean
+from dectl.model.kinds import KINDS
 from dectl.model.shapes import value_at
 from dectl.project.findings import Finding
 
-ALIASES: dict[str, dict[str, tuple[str, ...]]] = {
-    Kind.FUNCTION: {
-        "container_registry": ("container_registry_vrn",),
-        "publish": ("is_published",),
-    },
-    Kind.TRIGGER: {
-        "topic": ("topic_name",),
-        "events": ("event", "config.events"),
-        "source_bucket": ("source_bucket_name", "config.source_bucket_name"),
-        "source_types": ("config.source_types",),
-        "cron_schedule": ("config.cron_schedule",),
-        "name_prefix": ("config.name_filters.prefixes",),
-        "name_suffix": ("config.name_filters.suffixes",),
-        "tag_prefix": ("config.tag_filters.prefixes",),
-        "tag_suffix": ("config.tag_filters.suffixes",),
-        "custom_extensions": ("custom_extension", "config.custom_extensions"),
-        "broker_name": ("broker.name",),
-        "broker_type": ("broker.type",),
-        "broker_url": ("broker.url",),
-        "broker_is_accessible_to_data_engine": ("broker.is_accessible_to_data_engine",),
-    },
-}
+ALIASES: dict[str, Mapping[str, tuple[str, ...]]] = {k: rules.aliases for k, rules in KINDS.items()}
 _PLACES = {
     key: [tuple(name.split(".")) for name in (key, *others)]
     for aliases in ALIASES.values()

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 from dectl.model.address import Kind
 from dectl.model.canonical import Spec
 from dectl.model.desired import Document, DocumentPath
-from dectl.model.fields import AUTOSCALING, RESOURCES, RULES
+from dectl.model.kinds import KINDS
+from dectl.model.kinds.pipeline import AUTOSCALING, RESOURCES
 from dectl.model.shapes import Keyed, Record, Shape, Texts
 
 
@@ -22,13 +23,13 @@ class Edit(NamedTuple):
 
 
 def shortest_document(kind: Kind, spec: Spec) -> Document:
-    document: Document = _shortest(RULES[kind], spec)
+    document: Document = _shortest(KINDS[kind].fields, spec)
     return document
 
 
 def edits(kind: Kind, document: Document, wanted: Spec) -> list[Edit]:
     """Made in this order, no edit moves a place that a later one names."""
-    return _edits(RULES[kind], document, wanted, Edit())
+    return _edits(KINDS[kind].fields, document, wanted, Edit())
 
 
 def _edits(shape: Shape, given: Any, wanted: Any, place: Edit) -> list[Edit]:

@@ -12,6 +12,7 @@ from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec, canonical, to_document
 from dectl.model.desired import Declared, Document, DocumentPath
 from dectl.model.diagnostics import DectlError, Location, Severity, error, has_errors
+from dectl.model.kinds import KINDS
 from dectl.model.server_chosen import as_asked
 from dectl.project.checks.consistency import check_rules
 from dectl.project.config import Environment
@@ -126,7 +127,7 @@ class Draft:
         name = re.sub(r"[^a-z0-9_]+", "-", address.name.lower()).strip("-")[:100] or address.kind
         name = f"{name}-{address.kind}" if name == "dectl" else name
         stems = (name if number == 1 else f"{name}-{number}" for number in count(1))
-        paths = (f"{address.kind}s/{stem}.yaml" for stem in stems)
+        paths = (f"{KINDS[address.kind].folder}/{stem}.yaml" for stem in stems)
         root = self._tree.root
         return next(p for p in paths if p not in self._files and not os.path.lexists(root / p))
 

@@ -9,25 +9,13 @@ from dectl.git.patterns import ignore_spec
 from dectl.git.source import is_document
 from dectl.model.address import Kind
 from dectl.model.diagnostics import DectlError, Location
+from dectl.model.kinds import KINDS
 from dectl.project.config import CONFIG_FILE
 from dectl.project.documents.files import is_case_file
 
 NESTED = "it belongs to a nested project"
 EXAMPLE = "it is an example"
 
-_TELLTALE_KEYS = {
-    Kind.PIPELINE: {"manifest", "kubernetes_cluster_vrn", "function_deployments"},
-    Kind.FUNCTION: {
-        "container_registry",
-        "container_registry_vrn",
-        "artifact_source",
-        "artifact_type",
-        "image_tag",
-    },
-    Kind.TRIGGER: {"source_bucket", "source_bucket_name", "cron_schedule", "broker_name"},
-}
-_TRIGGER_TYPES = ("element", "schedule", "cron")
-_NAMELESS_SCHEDULE = frozenset({"cron_schedule", "description", "tags", "topic"})
 _OTHER_FORMATS = frozenset({"apiVersion", "specversion"})
 
 
@@ -129,13 +117,8 @@ def classify(document: Any) -> Kind | None:
         return classify(dict.fromkeys(re.findall(r"\b(\w++):\S", document)))
     if not isinstance(document, dict):
         return None
-    if "cron_schedule" in document and document.keys() <= _NAMELESS_SCHEDULE:
-        return Kind.TRIGGER
-    manifest = document.get("manifest")
-    if isinstance(manifest, dict) and "function_deployments" in manifest:
-        return Kind.PIPELINE
-    if "function_deployments" in document:
-        return Kind.PIPELINE
+    if certain := [kind for kind, rules in KINDS.items() if rules.is_certain(document)]:
+        return certain[0]
     if "entries" in document and "manifest" not in document:
         return None  # a secret file
     # Another tool's file needs more to go on than a name and one familiar key.
@@ -146,16 +129,16 @@ def classify(document: Any) -> Kind | None:
 
 
 def _best_kind(document: dict[str, Any], keys: Collection[str], needed: int) -> Kind | None:
-    scores = {kind: len(telltale.intersection(keys)) for kind, telltale in _TELLTALE_KEYS.items()}
-    scores[Kind.TRIGGER] += str(document.get("type")).lower() in _TRIGGER_TYPES
-    if isinstance(nested := document.get("config"), dict):
-        scores[Kind.TRIGGER] += len(nested.keys() & {"source_bucket_name", "cron_schedule"})
+    scores = {
+        kind: len(rules.telltale_keys.intersection(keys)) + rules.other_signs(document)
+        for kind, rules in KINDS.items()
+    }
     best = max(scores, key=scores.__getitem__)
     return best if scores[best] + ("name" in keys) >= needed else None
 
 
 def _respelt(keys: Collection[str]) -> set[str]:
-    known = {"name"}.union(*_TELLTALE_KEYS.values())
+    known = {"name"}.union(*(rules.telltale_keys for rules in KINDS.values()))
     return {
         close
         for key in keys

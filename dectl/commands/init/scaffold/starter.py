@@ -4,15 +4,17 @@ import re
 from collections.abc import Collection, Mapping
 from importlib.resources import files
 
+from dectl.model.kinds import KINDS
+
 SETTINGS_FILE = ".vscode/settings.json"
 VARIABLES = {"cluster": "sim", "namespace": "dev", "registry": "sim", "bucket": "uploads"}
 
-_KINDS = ("pipeline", "function", "trigger")
+_STARTERS = ("pipeline", "function", "trigger")
 
 
 def objects() -> dict[str, str]:
     """The text of each file, by its path in the project."""
-    paths = {kind: f"{kind}s/hello.yaml" for kind in _KINDS}
+    paths = {kind: f"{kind}s/hello.yaml" for kind in _STARTERS}
     folder = files(__package__) / "objects"
     return {
         path: modeline(kind, path) + (folder / f"{kind}.yaml").read_text("utf-8")
@@ -35,7 +37,7 @@ def editor_settings(kinds: Mapping[str, Collection[str]]) -> dict[str, object]:
         f"./{schema_path(kind)}": [
             re.sub(r"[][*?(){}!]", "?", path) for path, held in kinds.items() if {*held} == {kind}
         ]
-        for kind in _KINDS
+        for kind in KINDS
     }
     fixed = {"dectl": "dectl.yaml", "test": "tests/**/*.test.yaml"}
     return {"yaml.schemas": {f"./{schema_path(kind)}": [fixed[kind]] for kind in fixed} | schemas}

@@ -1,0 +1,11 @@
+"""The kinds of object that files declare. A secret is none: dectl.yaml declares it."""
+
+from collections.abc import Mapping
+
+from dectl.model.address import Kind
+from dectl.model.kinds import function, pipeline, trigger
+from dectl.model.kinds.rules import Rules
+
+KINDS: Mapping[Kind, Rules] = {
+    each.RULES.kind: each.RULES for each in (pipeline, function, trigger)
+}

@@ -1,0 +1,47 @@
+"""A function: a container image, with a revision for each one that it has had."""
+
+from dectl.model.address import Kind
+from dectl.model.kinds.rules import COMMON, Rules, left_open, unless_given
+from dectl.model.shapes import NUMBER, TEXT, Record, Spec, Value
+
+IMAGE_FIELDS = ("container_registry", "artifact_source", "image_tag")
+REVISION_FIELDS = (*IMAGE_FIELDS, "artifact_type", "architecture", "runtime")
+"""A change to one of these adds a function revision."""
+
+
+def _already_published(live: Spec, asked: Spec) -> Spec:
+    """A revision cannot be unpublished, so `publish: false` accepts one that is."""
+    return live if asked.get("publish") else live | {"publish": False}
+
+
+RULES = Rules(
+    kind=Kind.FUNCTION,
+    folder="functions",
+    fields=Record(
+        {
+            **COMMON,
+            "container_registry": TEXT,
+            "artifact_source": TEXT,
+            "image_tag": TEXT,
+            "artifact_type": Value(default="image"),
+            "architecture": TEXT,
+            "runtime": TEXT,
+            "publish": Value(bool, True),
+            "default_revision_number": NUMBER,
+        }
+    ),
+    write_only=(
+        "revision_alias",
+        "revision_description",
+        "skip_image_validation",
+        "force_new_revision",
+    ),
+    masks=(unless_given("architecture"), unless_given("runtime"), _already_published),
+    kept=left_open("architecture", "runtime"),
+    telltale_keys=frozenset({*IMAGE_FIELDS, "container_registry_vrn", "artifact_type"}),
+    aliases={"container_registry": ("container_registry_vrn",), "publish": ("is_published",)},
+    ignored_keys={
+        "handler": "Remove it: the handler is chosen when the image is built.",
+        "resources": "Move it to the function's entry under function_deployments in a pipeline.",
+    },
+)

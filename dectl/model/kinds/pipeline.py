@@ -1,0 +1,153 @@
+"""A pipeline: triggers, deployments of functions, and the links between them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from dectl.model.address import Kind
+from dectl.model.desired import Document
+from dectl.model.kinds.rules import COMMON, Rules
+from dectl.model.pipeline import deployments, references, with_deployments
+from dectl.model.quantity import spell_bytes, spell_cpu
+from dectl.model.shapes import NUMBER, SET, TEXT, Keyed, Record, Spec, Texts, Value
+
+DEPRECATED_FACTORS = ("autoscaling_concurrency_overload_factor", "autoscaling_rps_factor")
+METRICS = ("concurrency", "rps", "resource")
+
+
+def _other_metrics(autoscaling: Mapping[str, Any]) -> tuple[str, ...]:
+    return tuple(name for name in METRICS if name != (autoscaling.get("metric") or METRICS[0]))
+
+
+def _replaced_by_factor(resources: Mapping[str, Any]) -> tuple[str, ...]:
+    """The default `autoscaling` would switch off a deprecated factor, so it is not added."""
+    has_factor = any(resources.get(factor) is not None for factor in DEPRECATED_FACTORS)
+    return ("autoscaling",) if has_factor and not resources.get("autoscaling") else ()
+
+
+def _link_ends(link: Mapping[str, Any]) -> str:
+    return f"{','.join(link.get('source', ()))} -> {','.join(link.get('destination', ()))}"
+
+
+_SCALING_DEFAULTS = {
+    "target": 20,
+    "target_utilization_percentage": 70,
+    "stable_window_seconds": 60,
+    "burst_threshold_percentage": 200,
+    "burst_window_percentage": 10,
+    "scale_down_delay_seconds": 300,
+    "scale_to_zero_delay_seconds": 600,
+}
+AUTOSCALING = Record(
+    {
+        "metric": Value(default="concurrency"),
+        "concurrency": Record(
+            {name: Value(int, default) for name, default in _SCALING_DEFAULTS.items()}
+            | {"hard_limit": Value(int, implied=0)}
+        ),
+        "rps": Record(dict.fromkeys(_SCALING_DEFAULTS, NUMBER)),
+        "resource": Record(
+            {"resource_autoscaling_type": TEXT, "target": NUMBER, "stable_window_seconds": NUMBER}
+        ),
+    },
+    absent=_other_metrics,
+)
+RESOURCES = Record(
+    {
+        "min_cpu": Value(spell_cpu, "100m"),
+        "max_cpu": Value(spell_cpu, "500m"),
+        "min_memory": Value(spell_bytes, "128Mi"),
+        "max_memory": Value(spell_bytes, "256Mi"),
+        "min_concurrency": Value(int, 1),
+        "max_concurrency": Value(int, 10),
+        "num_workers": Value(int, 20),
+        "timeout": NUMBER,
+        "storage": Value(spell_bytes),
+        "max_concurrent_requests_limit": NUMBER,
+        "autoscaling": AUTOSCALING,
+        "autoscaling_concurrency_overload_factor": TEXT,
+        "autoscaling_rps_factor": NUMBER,
+    },
+    absent=_replaced_by_factor,
+)
+_CONFIG = Record(
+    {
+        "environment_variables": Texts(("name", "value")),
+        "secrets": SET,
+        "configmaps": Keyed(Record({"name": TEXT, "data": Texts(), "binaryData": Texts()})),
+        "secret_definitions": Keyed(Record({"name": TEXT, "data": Texts()})),
+    }
+)
+_DEPLOYMENT = Record(
+    {
+        "name": TEXT,
+        "function_vrn": TEXT,
+        "revision": NUMBER,
+        "config": Record(
+            {
+                "log_level": TEXT,
+                **_CONFIG.fields,
+                "event_batching": Record({"batch_max_size": NUMBER, "batch_timeout_ms": NUMBER}),
+            }
+        ),
+        "resources": RESOURCES,
+    }
+)
+_LINK = Record(
+    {
+        "source": SET,
+        "destination": SET,
+        "topic": TEXT,
+        "config": Record({"retries": NUMBER, "events_order": TEXT}),
+        "conditional_trigger_labels": Texts(("triggerLabelName", "triggerLabelValue")),
+    }
+)
+_DEFAULT_AUTOSCALING = AUTOSCALING.canonical(None)
+
+
+def _autoscaling(live: Spec, asked: Spec) -> Spec:
+    asked_deployments = deployments(asked) if asked else {}
+    masked = {}
+    for name, deployment in deployments(live).items():
+        resources = dict(deployment["resources"])
+        filled = resources.get("autoscaling", {})
+        given = asked_deployments.get(name, {}).get("resources", {}).get("autoscaling", {})
+        if "rps" in filled and ("rps" in given or not asked):
+            rps = {
+                key: value for key, value in filled["rps"].items() if key in given.get("rps", ())
+            }
+            resources["autoscaling"] = filled | {"rps": rps}
+        elif filled == _DEFAULT_AUTOSCALING and not given and resources.keys() & DEPRECATED_FACTORS:
+            del resources["autoscaling"]
+        masked[name] = deployment | {"resources": resources}
+    return with_deployments(live, masked)
+
+
+def _has_deployments(document: Document) -> bool:
+    holders = (document, document.get("manifest"))
+    return any(isinstance(each, dict) and "function_deployments" in each for each in holders)
+
+
+RULES = Rules(
+    kind=Kind.PIPELINE,
+    folder="pipelines",
+    fields=Record(
+        {
+            **COMMON,
+            "kubernetes_cluster_vrn": TEXT,
+            "namespace": TEXT,
+            "manifest": Record(
+                {
+                    "config": _CONFIG,
+                    "triggers": Keyed(Record({"name": TEXT, "vrn": TEXT})),
+                    "function_deployments": Keyed(_DEPLOYMENT),
+                    "links": Keyed(_LINK, key=_link_ends),
+                }
+            ),
+        }
+    ),
+    immutable=("kubernetes_cluster_vrn", "namespace"),
+    masks=(_autoscaling,),
+    references=references,
+    telltale_keys=frozenset({"manifest", "kubernetes_cluster_vrn", "function_deployments"}),
+    is_certain=_has_deployments,
+)

@@ -1,0 +1,51 @@
+"""What each kind says about itself."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from dectl.model.address import Address, Kind
+from dectl.model.desired import Document
+from dectl.model.shapes import SET, TEXT, Record, Spec
+
+COMMON = {"name": TEXT, "description": TEXT, "tags": SET}
+
+Mask = Callable[[Spec, Spec], Spec]
+"""From a live form and a request, to the live form less what the cluster chose by itself."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rules:
+    kind: Kind
+    """Also the name of its schema."""
+    folder: str
+    fields: Record
+    """What is compared and written. If an object's digest changes, raise `FORM_VERSION`."""
+    write_only: tuple[str, ...] = ()
+    """Sent with a write but never compared: the cluster hides them or picks its own."""
+    immutable: tuple[str, ...] = ()
+    masks: tuple[Mask, ...] = ()
+    kept: Callable[[Spec, Spec, Spec], Spec] = lambda live, before, wanted: {}
+    """The live values to send beside `wanted`, since an update resets what it omits."""
+    references: Callable[[Spec], frozenset[Address]] = lambda _: frozenset()
+
+    telltale_keys: frozenset[str]
+    """A document with a name and one of these, or with two, is of this kind."""
+    other_signs: Callable[[Document], int] = lambda _: 0
+    is_certain: Callable[[Document], bool] = lambda _: False
+    aliases: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """Other names and places for a key, from vastde's flags and the requests that it sends."""
+    ignored_keys: Mapping[str, str] = field(default_factory=dict)
+    """Keys that people write though they do nothing, each with its hint."""
+
+
+def unless_given(*names: str) -> Mask:
+    return lambda live, asked: {
+        name: value for name, value in live.items() if name in asked or name not in names
+    }
+
+
+def left_open(*names: str) -> Callable[[Spec, Spec, Spec], Spec]:
+    """`before` is what was last asked for: a value that Git has dropped since is not kept."""
+    return lambda live, before, wanted: {
+        name: live[name] for name in names if name in live.keys() - before.keys() - wanted.keys()
+    }
