@@ -46,14 +46,17 @@ def validate(
     return Exit.DONE if valid else Exit.COULD_NOT
 
 
-def render(run: Run) -> Exit:
+def render(
+    run: Run,
+    addresses: Annotated[list[str] | None, typer.Argument(help="Only these objects.")] = None,
+) -> Exit:
     """Print the final objects as files that vastde would take, credentials masked.
 
     Example: dectl render -e prod
     """
     from dectl.commands.review.render import render
 
-    rendered = render(_workspace(run))
+    rendered = render(_workspace(run), addresses or ())
     run.console.diagnose(rendered.diagnostics)
     run.console.result(RenderView(rendered.documents, rendered.yaml))
     return Exit.DONE

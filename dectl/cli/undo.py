@@ -77,20 +77,18 @@ def forget(
     """
     from dectl.commands.retire.forget import PartlyForgotten, forget
 
-    names = ", ".join(addresses)
-
-    def confirm() -> None:
+    def confirm(found: list[Address]) -> None:
         if not yes:
-            run.console.confirm(f"Stop owning {names}?")
+            run.console.confirm(f"Stop owning {', '.join(map(str, found))}?")
 
-    parsed = [Address.parse(address) for address in addresses]
     try:
         with run.console.progress(run.host.clock.wall) as on_progress:
-            warnings = forget(run.announced_workspace(), parsed, confirm, on_progress)
+            found, warnings = forget(run.announced_workspace(), addresses, confirm, on_progress)
     except PartlyForgotten as failure:
         run.console.diagnose(failure.diagnostics)
         return Exit.INCOMPLETE
     run.console.diagnose(warnings)
-    sentence = f"No longer owned, and left on the cluster: {names}."
-    run.console.result(Message(sentence, {"forgotten": addresses}))
+    names = list(map(str, found))
+    sentence = f"No longer owned, and left on the cluster: {', '.join(names)}."
+    run.console.result(Message(sentence, {"forgotten": names}))
     return Exit.DONE

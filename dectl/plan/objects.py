@@ -2,11 +2,13 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec
 from dectl.model.desired import Desired
 from dectl.model.fields import IMAGE_FIELDS, REVISION_FIELDS, WRITE_ONLY_FIELDS
+from dectl.model.naming import resolve
 from dectl.model.observed import Live, State
 from dectl.model.server_chosen import as_asked
 from dectl.model.stamp import Stamp
@@ -15,7 +17,6 @@ from dectl.plan.diff import TagLookup, count_unchanged, field_changes
 from dectl.plan.edits import Edited, LiveForm, live_form, loses_content
 from dectl.plan.guards import guard_write
 from dectl.plan.holds import undone_fields
-from dectl.plan.selection import matches
 from dectl.plan.source_types import guard_source_types
 
 
@@ -120,7 +121,12 @@ class ObjectPlanner:
             return f"not Ready ({live.status})"
         if as_asked(Kind.PIPELINE, live.deployed, wanted) != wanted:
             return "what runs differs from what is saved"
-        return "--redeploy asks for it" if matches(live.address, self.options.redeploy) else None
+        return "--redeploy asks for it" if live.address in self._redeployed else None
+
+    @cached_property
+    def _redeployed(self) -> set[Address]:
+        pipelines = [address for address in self.desired.objects if address.kind is Kind.PIPELINE]
+        return resolve(self.options.redeploy, pipelines, self.desired.owner.prefix)
 
     def _stamp(
         self, address: Address, live: Live | None, before: Spec | None, wanted: Spec

@@ -7,6 +7,7 @@ from dectl.model.address import Address, Kind, in_write_order
 from dectl.model.canonical import Spec, canonical, with_ignored_from
 from dectl.model.desired import Desired
 from dectl.model.diagnostics import Diagnostic, did_you_mean, warning
+from dectl.model.naming import resolve
 from dectl.model.observed import Observed, Pin
 from dectl.model.pipeline import deployments, function_of, references
 from dectl.plan import secrets
@@ -15,7 +16,7 @@ from dectl.plan.inputs import Inputs
 from dectl.plan.objects import ObjectPlanner
 from dectl.plan.prune import plan_prune
 from dectl.plan.references import ReferenceCheck
-from dectl.plan.selection import matches, select, unmatched
+from dectl.plan.selection import select, unmatched
 
 
 class Planner:
@@ -74,13 +75,13 @@ class Planner:
 
         owned = [live for live in observed.objects.values() if live.is_owned_by(desired.owner)]
         known = {*wanted, *(live.address for live in owned)}.union(*needs.values())
-        selected = select(options, known, needs, changes)
+        selected = select(options, known, needs, changes, desired.owner.prefix)
         orphans = [
             live for live in owned if live.address in selected and live.address not in wanted
         ]
         left_out = [change for address, change in changes.items() if address not in selected]
         deletes, diagnostics = plan_prune(orphans, len(owned), left_out, desired, options, absorbed)
-        diagnostics += unmatched(options, known, self._uses.keys())
+        diagnostics += unmatched(options, known, self._uses.keys(), desired.owner.prefix)
         diagnostics += _unmatched_protection(desired, known)
         diagnostics += secrets.not_compared(desired, selected, options)
         for address in sorted(selected.intersection(wanted)):
@@ -128,7 +129,7 @@ def _writes(changes: Mapping[Address, Change], selected: set[Address]) -> list[C
 
 def _unmatched_protection(desired: Desired, known: Collection[Address]) -> Iterator[Diagnostic]:
     for pattern in desired.protect if known else ():
-        if not any(matches(address, [pattern]) for address in known):
+        if not resolve([pattern], known, prefix=""):
             hint = did_you_mean(pattern, map(str, known))
             yield warning("protects-nothing", f"{pattern} in `protect` matches nothing", hint=hint)
 

@@ -1,19 +1,15 @@
 """`--target` and `--exclude`."""
 
-from collections.abc import Collection, Iterable, Mapping
-from fnmatch import fnmatchcase
+from collections.abc import Collection, Mapping
 
 from dectl.model.address import Address
-from dectl.model.diagnostics import Diagnostic, did_you_mean, error
+from dectl.model.diagnostics import Diagnostic, error
+from dectl.model.naming import resolve, suggestion
 from dectl.plan.change import PlanOptions
 
 
-def matches(address: Address, patterns: Iterable[str]) -> bool:
-    return any(fnmatchcase(str(address), pattern) for pattern in patterns)
-
-
 def unmatched(
-    options: PlanOptions, known: Collection[Address], deployable: Collection[Address]
+    options: PlanOptions, known: Collection[Address], deployable: Collection[Address], prefix: str
 ) -> list[Diagnostic]:
     """A misspelt --exclude would apply the very thing it was meant to spare."""
     nothing = "nothing that this environment declares or owns"
@@ -26,11 +22,11 @@ def unmatched(
         error(
             "unknown-address",
             f"{flag} {pattern} matches {none}",
-            hint=did_you_mean(pattern, map(str, choices)) or "Addresses look like pipeline/NAME.",
+            hint=suggestion(pattern, choices, prefix) or "Addresses look like pipeline/NAME.",
         )
         for flag, patterns, choices, none in flags
         for pattern in patterns
-        if not any(matches(address, [pattern]) for address in choices)
+        if not resolve([pattern], choices, prefix)
     ]
 
 
@@ -39,13 +35,14 @@ def select(
     known: Collection[Address],
     needs: Mapping[Address, frozenset[Address]],
     changing: Collection[Address],
+    prefix: str,
 ) -> set[Address]:
     """A target brings what it needs; an exclusion takes along what needs its change."""
     selected = set(known)
     if options.targets:
-        selected = {address for address in known if matches(address, options.targets)}
+        selected = resolve(options.targets, known, prefix)
         selected = selected.union(*(needs.get(address, ()) for address in selected))
-    excluded = {address for address in selected if matches(address, options.excludes)}
+    excluded = selected & resolve(options.excludes, known, prefix)
     withheld = excluded.intersection(changing)
     return {
         address for address in selected - excluded if withheld.isdisjoint(needs.get(address, ()))

@@ -5,9 +5,9 @@ from itertools import islice
 
 from dectl.commands.history.releases import History, Release
 from dectl.git import LogEntry, is_shallow, log
-from dectl.model.address import Address
 from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError, warning
+from dectl.model.naming import check_address, resolve
 from dectl.plan.between import changes_between
 from dectl.workspace.past import past_of
 from dectl.workspace.workspace import Workspace
@@ -17,8 +17,9 @@ COMMITS_SEARCHED = 200
 
 def history(workspace: Workspace, address: str | None = None, limit: int = 20) -> History:
     entries = log(workspace.root, COMMITS_SEARCHED)
-    wanted = _with_prefix(Address.parse(address), workspace) if address else None
-    releases = tuple(islice(_releases(workspace, entries, wanted), limit))
+    if address:
+        check_address(address)
+    releases = tuple(islice(_releases(workspace, entries, address), limit))
     diagnostics = []
     if len(releases) < limit and is_shallow(workspace.root):
         hint = "Fetch the rest with `git fetch --unshallow`."
@@ -26,18 +27,14 @@ def history(workspace: Workspace, address: str | None = None, limit: int = 20) -
     elif len(releases) < limit and len(entries) == COMMITS_SEARCHED:
         message = f"only the last {COMMITS_SEARCHED} commits to this folder were searched"
         diagnostics.append(warning("history-cut", message))
-    elif wanted and not releases:
+    elif address and not releases:
         hint = "Check the name; `dectl history` alone lists every change."
-        raise DectlError.of("unknown-address", f"no commit has declared {wanted}", hint=hint)
+        raise DectlError.of("unknown-address", f"no commit has declared {address}", hint=hint)
     return History(releases, tuple(diagnostics))
 
 
-def _with_prefix(address: Address, workspace: Workspace) -> Address:
-    return Address(address.kind, workspace.environment.owner.prefixed(address.name))
-
-
 def _releases(
-    workspace: Workspace, entries: list[LogEntry], wanted: Address | None
+    workspace: Workspace, entries: list[LogEntry], typed: str | None
 ) -> Iterator[Release]:
     nothing = Desired(workspace.environment.owner, {})
     desired_at = past_of(workspace)
@@ -51,8 +48,10 @@ def _releases(
         earlier = [each.sha for each in entries[index + 1 :]] + [entries[-1].parent or ""]
         before = next(filter(None, map(desired_at, filter(None, earlier))), nothing)
         changes = changes_between(before, desired)
-        if wanted is None and changes:
+        if typed:
+            wanted = resolve([typed], before.addresses | desired.addresses, desired.owner.prefix)
+            own = tuple(change for change in changes if change.address in wanted)
+            followed = {address for change in own for address in change.needs} - wanted
+            changes = (*(change for change in changes if change.address in followed), *own)
+        if changes:
             yield Release(*about, changes)
-        elif own := [change for change in changes if change.address == wanted]:
-            followed = [change for change in changes if change.address in own[0].needs]
-            yield Release(*about, (*followed, *own))

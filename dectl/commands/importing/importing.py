@@ -3,7 +3,7 @@
 import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
+from itertools import filterfalse
 
 from dectl.commands.importing.imported import Effect, Imported, ImportedObject
 from dectl.commands.importing.merge import applied_form, keeping_unapplied, without_followed_pins
@@ -14,10 +14,10 @@ from dectl.model.diagnostics import (
     DectlError,
     Diagnostic,
     Location,
-    did_you_mean,
     warning,
 )
 from dectl.model.fields import WRITE_ONLY_FIELDS
+from dectl.model.naming import check_address, is_pattern, require, resolve
 from dectl.model.observed import Live, Observed, State
 from dectl.model.pipeline import pins_of, references
 from dectl.model.server_chosen import as_asked, hides_source_types
@@ -35,30 +35,20 @@ def import_objects(
     workspace: Workspace, addresses: Sequence[str] = (), *, saved: bool = False
 ) -> Imported:
     """Import what `addresses` match and what that uses; with none, the whole tenant."""
-    patterns = [Address.parse(text) for text in addresses]
+    for text in addresses:
+        check_address(text)
+        if text.startswith(f"{Kind.SECRET}/"):
+            message = f"{text} cannot be imported: the cluster never gives a secret back"
+            hint = "Declare it under secrets in dectl.yaml."
+            raise DectlError.of("bad-address", message, hint=hint)
     desired = workspace.load().desired
     observed = workspace.backend.observe(lambda *_: True)
     tenant = {address: live for address, live in observed.objects.items() if not live.is_deleting}
-    asked = {a for pattern in patterns for a in _matching(pattern, tenant, desired.owner.prefix)}
+    prefix = desired.owner.prefix
+    found = [require(text, tenant, prefix, f"{text} is not on the cluster") for text in addresses]
+    asked = set().union(*found)
     importer = _Importer(workspace, desired, observed, tenant, asked, saved=saved)
-    spelled = {Address(each.kind, desired.owner.prefixed(each.name)) for each in patterns}
-    return importer.run(asked if patterns else tenant, spelled)
-
-
-def _matching(pattern: Address, tenant: Collection[Address], prefix: str) -> list[Address]:
-    if pattern.kind is Kind.SECRET:
-        message = f"{pattern} cannot be imported: the cluster never gives a secret back"
-        raise DectlError.of("bad-address", message, hint="Declare it under secrets in dectl.yaml.")
-    for name in (prefix + pattern.name, pattern.name):
-        if found := [
-            address
-            for address in tenant
-            if address.kind is pattern.kind
-            and (address.name == name or fnmatchcase(address.name, name))
-        ]:
-            return found
-    hint = did_you_mean(str(pattern), map(str, tenant))
-    raise DectlError.of("unknown-address", f"{pattern} is not on the cluster", hint=hint)
+    return importer.run(asked or tenant, resolve(filterfalse(is_pattern, addresses), asked, prefix))
 
 
 @dataclass

@@ -9,10 +9,12 @@ from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec, canonical
 from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError, Diagnostic, warning
+from dectl.model.naming import require
 from dectl.model.observed import Live
 from dectl.model.pipeline import place
 from dectl.model.progress import Progress
 from dectl.plan.source_types import STATE_THEM, UNKNOWN, known_spec
+from dectl.workspace.owned import observe_owned
 from dectl.workspace.workspace import Workspace
 
 
@@ -22,26 +24,27 @@ class PartlyForgotten(DectlError):
 
 def forget(
     workspace: Workspace,
-    addresses: Sequence[Address],
-    confirm: Callable[[], None],
+    typed: Sequence[str],
+    confirm: Callable[[list[Address]], None],
     on_progress: Callable[[Progress], None],
-) -> list[Diagnostic]:
-    """Remove the objects' stamps, and return any warnings.
+) -> tuple[list[Address], list[Diagnostic]]:
+    """Remove the objects' stamps, and return their addresses and any warnings.
 
     This is the one save that no deploy follows: a deploy could move an unpinned deployment or
     ship someone's draft, and the point is to leave what runs alone.
     """
     backend, environment = workspace.backend, workspace.environment
-    observed = backend.observe(lambda address, _: address in addresses)
-    for address in addresses:
-        if address not in observed.objects or not observed.objects[address].is_owned_by(
-            environment.owner
-        ):
-            message = f"{address} is not on the cluster, or is not owned by this environment"
-            raise DectlError.of("not-owned", message, hint="`dectl status` lists what is.")
+    observed, prefix = observe_owned(workspace, typed), environment.owner.prefix
+    chosen: dict[Address, Live] = {}
+    for text in typed:
+        missing = f"{text} is not on the cluster, or is not owned by this environment"
+        hint = "`dectl status` lists what is."
+        found = require(text, observed.objects, prefix, missing, code="not-owned", hint=hint)
+        chosen |= {address: observed.objects[address] for address in found}
+    addresses = list(chosen)
     desired = workspace.project.load(environment).desired
-    specs = {address: _as_it_is(live, desired) for address, live in observed.objects.items()}
-    confirm()
+    specs = {address: _as_it_is(live, desired) for address, live in chosen.items()}
+    confirm(addresses)
     declared = desired.objects
     warnings = [
         warning(
@@ -53,13 +56,13 @@ def forget(
         for address in addresses
         if address in declared
     ]
-    places = [place(live.spec) for a, live in observed.objects.items() if a.kind is Kind.PIPELINE]
+    places = [place(live.spec) for a, live in chosen.items() if a.kind is Kind.PIPELINE]
     where = lease_place(observed.platform, places)
     with leased(workspace, where, ApplyOptions.lock_timeout, on_progress, warnings.append) as lease:
         writer = Writer(backend, workspace.host.clock, lease.confirm if lease else lambda: None)
         begun = False
         try:
-            for address, live in observed.objects.items():
+            for address, live in chosen.items():
                 current = writer.reread(address, live)
                 begun = True
                 writer.replace(address, specs[address], None, current)
@@ -67,7 +70,7 @@ def forget(
             if begun:
                 raise PartlyForgotten(failure.diagnostics) from None
             raise
-    return warnings
+    return addresses, warnings
 
 
 def _as_it_is(live: Live, desired: Desired) -> Spec:

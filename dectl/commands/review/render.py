@@ -1,11 +1,13 @@
 """The final objects, as files that `vastde` would take."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dectl.model.address import Address, in_write_order
 from dectl.model.desired import Document
 from dectl.model.diagnostics import Diagnostic
 from dectl.model.masking import masked_document
+from dectl.model.naming import require
 from dectl.project import dump
 from dectl.project.templates.rendering import escaped
 from dectl.workspace.workspace import Workspace
@@ -22,10 +24,11 @@ class Rendered:
         return dump(map(escaped, self.documents.values()))
 
 
-def render(workspace: Workspace) -> Rendered:
+def render(workspace: Workspace, addresses: Sequence[str] = ()) -> Rendered:
     """Values that look like credentials are masked."""
     loaded = workspace.load_offline()
-    objects = loaded.desired.objects
-    ordered = sorted(objects, key=in_write_order)
+    objects, prefix = loaded.desired.objects, loaded.desired.owner.prefix
+    chosen = [require(text, objects, prefix, f"no file declares {text}") for text in addresses]
+    ordered = sorted(set().union(*chosen) or objects, key=in_write_order)
     documents = {address: masked_document(objects[address].document) for address in ordered}
     return Rendered(documents, loaded.diagnostics)

@@ -1,15 +1,16 @@
 """Planning a return to a commit, without touching the checkout."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from dectl.commands.reconcile.plan import plan_loaded
 from dectl.model.address import Address, Kind
 from dectl.model.diagnostics import DectlError, Diagnostic, Severity, warning
+from dectl.model.naming import is_pattern, require
 from dectl.model.observed import Live
 from dectl.model.stamp import Commit
 from dectl.plan.change import Plan, PlanOptions
-from dectl.plan.selection import matches
+from dectl.workspace.owned import observe_owned
 from dectl.workspace.workspace import Workspace
 
 _NAME_A_COMMIT = "Find one with `dectl history`, and pass it with --to."
@@ -36,16 +37,11 @@ def plan_rollback(
     if commit.dirty:
         message = f"what was Ready had uncommitted changes or --var on top of {commit.sha}"
         diagnostics += (warning("dirty-commit", message, hint="Only the commit is restored."),)
-    for address in addresses:
-        if not _is_pattern(address) and Address.parse(address) not in loaded.desired.objects:
-            message = f"{address} is not declared at {commit.sha}, and a rollback never deletes"
-            raise DectlError.of("unknown-address", message)
+    for text in (text for text in addresses if not is_pattern(text)):
+        missing = f"{text} is not declared at {commit.sha}, and a rollback never deletes"
+        require(text, loaded.desired.objects, loaded.desired.owner.prefix, missing)
     options = replace(options or PlanOptions(), targets=tuple(addresses), rollback=True)
     return plan_loaded(workspace, replace(loaded, diagnostics=diagnostics), options)
-
-
-def _is_pattern(address: str) -> bool:
-    return any(sign in address for sign in "*?[")
 
 
 def _previous_commits(
@@ -55,35 +51,26 @@ def _previous_commits(
     if not addresses:
         hint = "Name a pipeline to return it to its previous Ready commit, or pass --to REF."
         raise DectlError.of("usage", "roll back what, and to where?", hint=hint)
+    owned, prefix = observe_owned(workspace, addresses).objects, workspace.environment.owner.prefix
+    pipelines = [address for address in owned if address.kind is Kind.PIPELINE]
+    hint = "`dectl status` lists what it owns. Other objects than pipelines go back with --to REF."
     commits = {}
-    for typed in addresses:
-        if not _is_pattern(typed):
-            address = Address.parse(typed)
-            commits[address] = _previous_of(address, _owned_pipeline(workspace, address))
-            continue
-        for address, live in _owned_pipelines(workspace, typed):
+    for text in addresses:
+        known: Collection[Address] = owned
+        missing = f"{text} is not on the cluster, or is not owned by this environment"
+        if is_pattern(text):
+            known, missing = pipelines, f"{text} matches no pipeline that this environment owns"
+        for address in require(text, known, prefix, missing, code="no-previous", hint=hint):
             try:
-                commits[address] = _previous_of(address, live)
+                commits[address] = _previous_of(address, owned[address])
             except DectlError as failure:
+                if not is_pattern(text):
+                    raise
                 passed_over += failure.diagnostics
     if not commits:
         raise DectlError(passed_over)
     passed_over[:] = [replace(found, severity=Severity.WARNING) for found in passed_over]
     return commits
-
-
-def _owned_pipelines(workspace: Workspace, pattern: str) -> list[tuple[Address, Live]]:
-    def is_meant(address: Address) -> bool:
-        return address.kind is Kind.PIPELINE and matches(address, [pattern])
-
-    objects = workspace.backend.observe(lambda address, _: is_meant(address)).objects
-    owner = workspace.environment.owner
-    owned = [a for a in sorted(objects) if is_meant(a) and objects[a].is_owned_by(owner)]
-    if not owned:
-        message = f"{pattern} matches no pipeline that this environment owns"
-        hint = "`dectl status` lists them. Other objects go back with --to REF."
-        raise DectlError.of("no-previous", message, hint=hint)
-    return [(address, objects[address]) for address in owned]
 
 
 def _one_commit(commits: dict[Address, Commit]) -> Commit:
@@ -96,18 +83,10 @@ def _one_commit(commits: dict[Address, Commit]) -> Commit:
     return max(commits.values())
 
 
-def _owned_pipeline(workspace: Workspace, address: Address) -> Live:
+def _previous_of(address: Address, live: Live) -> Commit:
     if address.kind is not Kind.PIPELINE:
         message = f"only pipelines remember a previous commit, and {address} is not one"
         raise DectlError.of("no-previous", message, hint=_NAME_A_COMMIT)
-    live = workspace.backend.find(address)
-    if live is None or not live.is_owned_by(workspace.environment.owner):
-        message = f"{address} is not on the cluster, or is not owned by this environment"
-        raise DectlError.of("no-previous", message, hint="`dectl status` lists what is.")
-    return live
-
-
-def _previous_of(address: Address, live: Live) -> Commit:
     assert live.stamp
     if live.stamp.previous is None:
         why, hint = "its stamps record no earlier Ready commit", _NAME_A_COMMIT

@@ -1,5 +1,6 @@
 """Playing events through an environment's simulator, and looking at what came of them."""
 
+import glob
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -9,8 +10,8 @@ from typing import Any
 from dectl.commands.sim.function_code import sources_of
 from dectl.commands.sim.journal import told
 from dectl.git import WorkingTree
-from dectl.model.address import Address, Kind
 from dectl.model.diagnostics import DectlError, Location
+from dectl.model.naming import resolve
 from dectl.plan.planner import Planner
 from dectl.project.documents.files import read_documents
 from dectl.simulator.events.plane import EventPlane
@@ -46,10 +47,11 @@ class Playground:
             return [*notes, *told(plane.journal, plane.mask())], plane.pending
 
     def trigger(self, name: str) -> str:
-        """A declared trigger may be named as its file has it, without `name_prefix`."""
-        prefix = self._workspace.environment.owner.prefix
-        known = Planner(self._workspace.load().desired).mentioned if prefix else ()
-        return name if Address(Kind.TRIGGER, name) in known else prefix + name
+        """The cluster's name for a trigger; the simulator says so if it has none of that name."""
+        owner, name = self._workspace.environment.owner, name.removeprefix("trigger/")
+        known = Planner(self._workspace.load().desired).mentioned if owner.prefix else ()
+        found = resolve([f"trigger/{glob.escape(name)}"], known, owner.prefix)
+        return found.pop().name if found else owner.prefixed(name)
 
     def dead_letters(self) -> list[Row]:
         with self._plane() as plane:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from dectl.model.address import Address, Kind
 from dectl.model.diagnostics import DectlError
+from dectl.model.naming import require, resolve
 from dectl.model.pipeline import deployments
 from dectl.model.telemetry import LogRecord, Query, Span
 from dectl.workspace.workspace import Workspace
@@ -27,17 +28,20 @@ def trace(workspace: Workspace, trace_id: str) -> Sequence[Span]:
 
 
 def _resolved(workspace: Workspace, query: Query) -> Query:
-    """Accept the name as the file has it, as the cluster has it, or as an address."""
+    prefix = workspace.environment.owner.prefix
     name = query.pipeline.removeprefix(f"{Kind.PIPELINE}/")
-    prefix, function = workspace.environment.owner.prefix, query.function
-    for candidate in dict.fromkeys((prefix + name, name)):
-        live = workspace.backend.find(Address(Kind.PIPELINE, candidate))
+    spellings = (Address(Kind.PIPELINE, each) for each in dict.fromkeys((prefix + name, name)))
+    pipelines = {
+        live.address: live
+        for live in map(workspace.backend.find, spellings)
         # A preview that lacks a pipeline must not show production's instead.
-        if live and (candidate.startswith(prefix) or not live.stamp):
-            is_function = function and function not in deployments(live.spec)
-            if is_function and Address(Kind.FUNCTION, f"{prefix}{function}") in live.uses:
-                function = f"{prefix}{function}"
-            return replace(query, pipeline=candidate, function=function)
+        if live and (live.address.name.startswith(prefix) or not live.stamp)
+    }
+    missing = f"there is no pipeline/{workspace.environment.owner.prefixed(name)} on the cluster"
     hint = "`dectl status` lists this environment's pipelines."
-    message = f"there is no pipeline/{workspace.environment.owner.prefixed(name)} on the cluster"
-    raise DectlError.of("unknown-address", message, hint=hint)
+    live = pipelines[require(f"pipeline/{name}", pipelines, prefix, missing, hint=hint)[0]]
+    function = query.function
+    if function and function not in deployments(live.spec):
+        used = resolve([f"function/{function.removeprefix('function/')}"], live.uses, prefix)
+        function = used.pop().name if len(used) == 1 else function
+    return replace(query, pipeline=live.address.name, function=function)

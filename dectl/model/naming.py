@@ -1,0 +1,59 @@
+"""From an address as someone typed it to the objects that it means."""
+
+from collections.abc import Collection, Iterable
+from fnmatch import fnmatchcase
+
+from dectl.model.address import Address
+from dectl.model.diagnostics import DectlError, did_you_mean
+
+
+def resolve(typed: Iterable[str], known: Collection[Address], prefix: str) -> set[Address]:
+    """Each text is an address or a pattern, spelt as the cluster or as the files have it."""
+    return {address for text in typed for address in _meant(text, known, prefix)}
+
+
+def require(
+    text: str,
+    known: Collection[Address],
+    prefix: str,
+    otherwise: str,
+    *,
+    code: str = "unknown-address",
+    hint: str | None = None,
+) -> list[Address]:
+    """Resolve one text; raise the message `otherwise` if it means nothing."""
+    if found := _meant(text, known, prefix):
+        return sorted(found)
+    check_address(text)
+    raise DectlError.of(code, otherwise, hint=suggestion(text, known, prefix) or hint)
+
+
+def suggestion(text: str, known: Collection[Address], prefix: str) -> str | None:
+    return did_you_mean(text, {*map(str, known), *(_in_files(each, prefix) for each in known)})
+
+
+def check_address(text: str) -> None:
+    if not is_pattern(text):
+        Address.parse(text)
+
+
+def is_pattern(text: str) -> bool:
+    return any(sign in text for sign in "*?[")
+
+
+def _meant(text: str, known: Collection[Address], prefix: str) -> list[Address]:
+    """Names with the prefix come first: a preview's `pipeline/ocr` is not production's."""
+
+    def fits(spelling: str) -> bool:
+        return spelling == text or fnmatchcase(spelling, text)
+
+    prefixed = [address for address in known if address.name.startswith(prefix)]
+    return (
+        [address for address in prefixed if fits(str(address))]
+        or [address for address in prefixed if fits(_in_files(address, prefix))]
+        or [address for address in known if fits(str(address))]
+    )
+
+
+def _in_files(address: Address, prefix: str) -> str:
+    return f"{address.kind}/{address.name.removeprefix(prefix)}"
