@@ -11,7 +11,6 @@ from dectl.backend.protocol import BackendError, Conflict, Filter, Lease, Users
 from dectl.backend.rest import lease as leases
 from dectl.backend.rest import revisions, telemetry, wire
 from dectl.backend.rest.errors import Invalid, NotFound, unconfirmed
-from dectl.backend.rest.parallel import in_parallel
 from dectl.backend.rest.session import Row, Session, unexpected
 from dectl.model.address import Address, Kind, vrn
 from dectl.model.canonical import Spec
@@ -44,7 +43,9 @@ class RestBackend:
             partial(rows, "topics", "list topics", deadletter="true"),
         ]
         with _understanding("read the cluster"):
-            pipelines, functions, triggers, *platform = in_parallel(lambda read: read(), reads)
+            pipelines, functions, triggers, *platform = self.session.each(
+                lambda read: read(), reads
+            )
             objects = {live.address: live for live in (*pipelines, *functions, *triggers)}
             return Observed(wire.to_platform(*platform), objects)
 
@@ -60,7 +61,9 @@ class RestBackend:
                 }
 
         return {
-            pin: image for found in in_parallel(read, functions) for pin, image in found.items()
+            pin: image
+            for found in self.session.each(read, functions)
+            for pin, image in found.items()
         }
 
     def find(self, address: Address, guid: str | None = None) -> Live | None:

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from dectl.backend.protocol import BackendError
 from dectl.backend.rest import wire
 from dectl.backend.rest.errors import Invalid, NotFound
-from dectl.backend.rest.parallel import READERS, in_parallel
+from dectl.backend.rest.parallel import READERS
 from dectl.backend.rest.session import PAGE_SIZE, Row, Session
 from dectl.model.observed import Live, State
 
@@ -30,7 +30,7 @@ def read_pipelines(session: Session, rows: list[Row], listed: int) -> list[Live]
 
     at_hand = [row for row in rows if bulk and _latest(row, bulk[row["guid"]])]
     done = {row["guid"] for row in at_hand}
-    found = [*map(read, at_hand), *in_parallel(read, [r for r in rows if r["guid"] not in done])]
+    found = [*map(read, at_hand), *session.each(read, [r for r in rows if r["guid"] not in done])]
     return [live for live in found if live]
 
 
@@ -40,7 +40,7 @@ def read_functions(session: Session, rows: list[Row], listed: list[Row]) -> list
     found = [wire.to_function(row, revision) for row in rows if (revision := latest[row["guid"]])]
     rest = [row for row in rows if not latest[row["guid"]]]
     return found + [
-        live for live in in_parallel(lambda row: _read_function(session, row), rest) if live
+        live for live in session.each(lambda row: _read_function(session, row), rest) if live
     ]
 
 

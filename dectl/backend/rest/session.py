@@ -1,6 +1,6 @@
 """Reads, lists and writes as one logged-in user."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import partial
 from typing import Any
 from wsgiref.types import WSGIApplication
@@ -14,6 +14,7 @@ from dectl.backend.rest.auth import LoginAuth
 from dectl.backend.rest.client import build_client
 from dectl.backend.rest.errors import unexpected as unexpected
 from dectl.backend.rest.exchange import Exchange
+from dectl.backend.rest.parallel import Answer, Item, in_parallel
 
 API = "/api/latest/serverless/"
 PAGE_SIZE = 1000
@@ -30,10 +31,15 @@ class Session:
         self._exchange = Exchange(connection, build_client(connection, app), login.hint)
         self._auth = LoginAuth(login, self._exchange, connection.clock)
         self._page_size: int | None = PAGE_SIZE
+        self._is_in_process = app is not None
 
     @property
     def server_time(self) -> float:
         return self._exchange.server_time
+
+    def each(self, read: Callable[[Item], Answer], items: Collection[Item]) -> list[Answer]:
+        """Side by side over a network. In this process, threads would only queue for the GIL."""
+        return list(map(read, items)) if self._is_in_process else in_parallel(read, items)
 
     def get(self, path: str, doing: str, **query: str | int) -> Any:
         response = self._exchange.with_retries(partial(self._request, "GET", path, doing, query))
