@@ -1,5 +1,9 @@
 """Fixtures for tests that drive the CLI against the simulator."""
 
+import gc
+import hashlib
+from functools import cache
+
 import pytest
 from support.world import World
 
@@ -10,6 +14,20 @@ def pytest_addoption(parser):
         action="store_true",
         help="rewrite expected.txt and writes.txt in tests/acceptance",
     )
+
+
+def pytest_collection_finish():
+    """Modules and collected tests stay to the end, so the collector need not keep visiting them."""
+    gc.freeze()
+    gc.set_threshold(20_000)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _each_scrypt_once():
+    """A secret's fingerprint is slow on purpose, and tests ask for the same few again and again."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(hashlib, "scrypt", cache(hashlib.scrypt))
+        yield
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ from textwrap import dedent
 import yaml
 
 REPOSITORY = Path(__file__).parents[2]
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _GIT_ENVIRONMENT = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"} | {
     f"GIT_{role}_{key}": value
     for role in ("AUTHOR", "COMMITTER")
@@ -53,7 +54,7 @@ class Folder:
     @contextmanager
     def document(self, path):
         """Yield a YAML file's data, and write it back as the block leaves it."""
-        data = yaml.safe_load(self.read(path))
+        data = yaml.load(self.read(path), _LOADER)
         yield data
         self.write(path, data)
 
@@ -80,5 +81,5 @@ class Folder:
         if not (self.root / ".git").exists():
             self.git("init", "--quiet", "--initial-branch=main", "--template=")
         self.git("add", "--all")
-        self.git("commit", "--quiet", "--allow-empty", "--message", message)
+        self.git("-c", "maintenance.auto=false", "commit", "-q", "--allow-empty", "-m", message)
         return self.git("rev-parse", "HEAD").strip()

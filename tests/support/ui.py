@@ -1,6 +1,7 @@
 """A colleague who uses the Web UI or vastde. Raw HTTP, so none of dectl's client is involved."""
 
 import json
+from functools import partial
 
 import httpx
 
@@ -21,11 +22,11 @@ class Ui:
         self._settle = settle
 
     def request(self, method, path, body=None, **query):
-        login = self._client.post("token/sim/", json={"username": "sim", "password": "sim"})
-        headers = {"Authorization": f"Bearer {login.json()['access']}"}
-        answer = self._client.request(
-            method, f"serverless/{path}", json=body, params=query, headers=headers
-        )
+        send = partial(self._client.request, method, f"serverless/{path}", json=body, params=query)
+        if (answer := send()).status_code == 401:
+            login = self._client.post("token/sim/", json={"username": "sim", "password": "sim"})
+            self._client.headers["Authorization"] = f"Bearer {login.json()['access']}"
+            answer = send()
         assert answer.is_success, f"{method} {path}: {answer.status_code} {answer.text}"
         return answer.json() if answer.content else None
 
