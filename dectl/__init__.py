@@ -1,26 +1,17 @@
-"""A GitOps reconciler for VAST DataEngine.
-
-The names listed here are the whole public Python API. Each is imported on first use, so that a
-command pays only for what it runs.
-"""
+"""A GitOps reconciler for VAST DataEngine. The public names are those of `api.py`."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
-_HOMES = {
-    "ApplyOptions": "dectl.apply.options",
-    "DectlError": "dectl.model.diagnostics",
-    "PlanOptions": "dectl.plan.change",
-    "Workspace": "dectl.workspace.workspace",
-    "apply_plan": "dectl.commands.reconcile.apply",
-    "make_plan": "dectl.commands.reconcile.plan",
-    "plan_rollback": "dectl.commands.rollback.rollback",
-    "validate": "dectl.commands.review.validate",
-}
-__all__ = list(_HOMES)
+if TYPE_CHECKING:
+    from dectl.api import *  # noqa: F403
+else:  # on first use, so that a command pays only for what it runs
 
+    def __getattr__(name):
+        api = import_module("dectl.api")
+        if name not in ("__all__", *api.__all__):
+            raise AttributeError(f"module 'dectl' has no attribute {name!r}")
+        return getattr(api, name)
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'dectl' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    def __dir__():
+        return [*globals(), *__getattr__("__all__")]

@@ -6,45 +6,57 @@ from importlib import import_module
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand
+from typer.core import TyperCommand, TyperGroup
 
 from dectl.cli.groups import with_groups
 
-COMMANDS = {
-    "init": "setup.init",
-    "validate": "offline.validate",
-    "render": "offline.render",
-    "diff": "offline.diff",
-    "graph": "offline.graph",
-    "test": "testing.run_tests",
-    "plan": "reconcile.plan",
-    "apply": "reconcile.apply",
-    "set": "editing.set_",
-    "rollback": "undo.rollback",
-    "history": "undo.history",
-    "destroy": "undo.destroy",
-    "forget": "undo.forget",
-    "unlock": "reconcile.unlock",
-    "status": "observe.status",
-    "drift": "observe.drift",
-    "import": "editing.import_",
-    "logs": "telemetry.logs",
-    "traces": "telemetry.traces",
-    "doctor": "doctor.doctor",
-    "schema": "setup.schema",
+JOBS = {
+    "Set up": {
+        "init": "init.init",
+        "import": "importing.import_",
+        "doctor": "doctor.doctor",
+        "schema": "init.schema",
+    },
+    "Write and review, without a cluster": {
+        "validate": "review.validate",
+        "render": "review.render",
+        "diff": "review.diff",
+        "graph": "review.graph",
+        "test": "testing.run_tests",
+    },
+    "Release": {"set": "variables.set_", "plan": "reconcile.plan", "apply": "reconcile.apply"},
+    "See what runs": {
+        "status": "status.status",
+        "drift": "drift.drift",
+        "logs": "telemetry.logs",
+        "traces": "telemetry.traces",
+    },
+    "Recover and retire": {
+        "history": "history.history",
+        "rollback": "rollback.rollback",
+        "unlock": "reconcile.unlock",
+        "forget": "retire.forget",
+        "destroy": "retire.destroy",
+    },
 }
-SIM_COMMANDS = {
-    "serve": "sim.serve",
-    "put": "sim_events.put",
-    "delete": "sim_events.delete",
-    "tag": "sim_events.tag",
-    "tick": "sim_events.tick",
-    "send": "sim_events.send",
-    "advance": "sim_events.advance",
-    "dead-letters": "sim_events.dead_letters",
-    "metrics": "sim_events.metrics",
-    "reset": "sim_events.reset",
+"""Each command's function in `dectl.cli.commands`, under its heading in --help."""
+SIM_JOBS = {
+    "Run": ("serve", "reset"),
+    "Make something happen": ("put", "delete", "tag", "tick", "send", "advance"),
+    "See what came of it": ("dead-letters", "metrics"),
 }
+COMMANDS = {name: home for job in JOBS.values() for name, home in job.items()}
+SIM_COMMANDS = {name: f"sim.{name.replace('-', '_')}" for job in SIM_JOBS.values() for name in job}
+
+
+class _ByJob(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        jobs = SIM_JOBS if self.name == "sim" else {**JOBS, "Simulate": ("sim",)}
+        width = max(map(len, self.commands))
+        for job, names in jobs.items():
+            summaries = {name: (self.commands[name].help or "").split("\n")[0] for name in names}
+            with formatter.section(job):
+                formatter.write_dl([(name.ljust(width), summaries[name]) for name in names])
 
 
 class _Command(TyperCommand):
@@ -63,6 +75,7 @@ def build_app(argv: Sequence[str] = ()) -> typer.Typer:
     first, second, *_ = (*argv, "", "")
     app = typer.Typer(
         name="dectl",
+        cls=_ByJob,
         callback=_root,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
@@ -72,14 +85,14 @@ def build_app(argv: Sequence[str] = ()) -> typer.Typer:
         _add(app, COMMANDS, first)
     if first not in COMMANDS:
         about = "Run and inspect the simulator.\n\nExample: dectl sim serve --state sim.db"
-        app.add_typer(_add(typer.Typer(help=about), SIM_COMMANDS, second), name="sim")
+        app.add_typer(_add(typer.Typer(cls=_ByJob, help=about), SIM_COMMANDS, second), name="sim")
     return app
 
 
 def _add(app: typer.Typer, commands: Mapping[str, str], asked_for: str) -> typer.Typer:
     for name in [asked_for] if asked_for in commands else commands:
         module, function = commands[name].split(".")
-        command = with_groups(getattr(import_module(f"dectl.cli.{module}"), function))
+        command = with_groups(getattr(import_module(f"dectl.cli.commands.{module}"), function))
         app.command(name, cls=_Command)(command)
     return app
 

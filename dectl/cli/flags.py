@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
+from dectl.apply.options import ApplyOptions
 from dectl.cli.groups import Group
-from dectl.commands import ApplyOptions, PlanOptions
 from dectl.model.duration import parse_seconds
+from dectl.plan.change import PlanOptions
 
 
 def parse_duration(text: str) -> float:

@@ -85,7 +85,7 @@ def test_a_plan_without_changes_imports_nothing_that_it_does_not_need():
     own = {
         "dectl.simulator",
         "dectl.apply.runner",
-        "dectl.cli.sim",
+        "dectl.cli.commands.sim",
         "dectl.project.editing.splicing",
     }
     assert (libraries | own).intersection(modules.split()) == set()

@@ -8,6 +8,7 @@ import sys
 
 import pytest
 import typer
+from support.folder import REPOSITORY
 
 from dectl.cli import Terminal, main
 from dectl.cli.app import build_app
@@ -113,3 +114,24 @@ def test_a_disk_that_fills_leaves_every_file_as_it_was(world, monkeypatch, line)
     run = world.dectl(line)
     assert (run.code, "No space left" in run.stderr) == (1, True)
     assert files() == before
+
+
+@pytest.mark.parametrize("words", [[], ["sim"]])
+def test_help_lists_each_command_under_a_job_whole_on_a_line_of_80_columns(words):
+    group = typer.main.get_command(build_app())
+    group = group.commands["sim"] if words else group
+    command = [sys.executable, "-m", "dectl", *words, "--help"]
+    shown = subprocess.check_output(command, env=os.environ | {"COLUMNS": "80"}, text=True)
+    _, *jobs = shown.partition("Options:\n")[2].strip().split("\n\n")
+    rows = [row for job in jobs for row in job.splitlines()[1:]]
+    assert len(jobs) >= 3
+    assert sorted(row.split()[0] for row in rows) == sorted(group.commands)
+    for row in rows:
+        name, summary = row.split(maxsplit=1)
+        assert len(row) <= 80
+        assert group.commands[name].help.startswith(f"{summary}\n\n")
+
+
+def test_each_feature_has_one_module_of_flags():
+    features = {each.parent.name for each in REPOSITORY.glob("dectl/commands/*/__init__.py")}
+    assert {each.stem for each in REPOSITORY.glob("dectl/cli/commands/[!_]*.py")} == features

@@ -11,7 +11,9 @@ from dectl.workspace.past import past_of
 from dectl.workspace.workspace import Workspace
 
 
-def drift(workspace: Workspace) -> Drift:
+def check_drift(workspace: Workspace) -> Drift:
+    """Find what was edited, deleted or broke on the cluster."""
+    workspace.refresh()
     plan = survey(workspace, workspace.load().desired, PlanOptions())
     # What only a live pipeline names has not been looked for, so it is not known to be absent.
     unseen = used_by_owned(plan) - plan.observed.objects.keys()

@@ -6,6 +6,7 @@ from dectl.plan.change import PlanOptions
 from dectl.workspace.workspace import Workspace
 
 
-def status(workspace: Workspace) -> tuple[ObjectStatus, ...]:
-    desired = workspace.load().desired
-    return statuses(survey(workspace, desired, PlanOptions()))
+def get_status(workspace: Workspace) -> tuple[ObjectStatus, ...]:
+    """Describe every declared or owned object."""
+    workspace.refresh()
+    return statuses(survey(workspace, workspace.load().desired, PlanOptions()))

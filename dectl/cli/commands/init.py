@@ -32,7 +32,9 @@ def init(
         typer.Option(metavar="URL", help="The Git URL or path that CI installs dectl from."),
     ] = None,
 ) -> Exit:
-    """Make a project of a folder, empty or full of vastde files. Overwrites nothing.
+    """Make a project of a folder, empty or full of vastde files.
+
+    Overwrites nothing.
 
     Example: dectl init --ci github -e prod
     """
@@ -57,7 +59,7 @@ def schema(
     run: Run,
     kind: Annotated[str, typer.Argument(help="pipeline, function, trigger, dectl or test.")],
 ) -> Exit:
-    """Print a JSON Schema that gives editors completion and hover text.
+    """Print a JSON Schema, for completion and hover text in editors.
 
     Example: dectl schema pipeline
     """

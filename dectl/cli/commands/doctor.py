@@ -11,7 +11,9 @@ from dectl.report.lines import Line, Style
 
 
 def doctor(run: Run) -> Exit:
-    """Check, by reading only, that a cluster is as dectl assumes. Stdout is safe to paste.
+    """Check, by reading only, that a cluster is as dectl assumes.
+
+    Stdout is safe to paste.
 
     Example: dectl doctor -e prod > report.txt
     """

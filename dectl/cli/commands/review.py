@@ -50,7 +50,7 @@ def render(
     run: Run,
     addresses: Annotated[list[str] | None, typer.Argument(help="Only these objects.")] = None,
 ) -> Exit:
-    """Print the final objects as files that vastde would take, credentials masked.
+    """Print the final objects as vastde files, credentials masked.
 
     Example: dectl render -e prod
     """
@@ -71,7 +71,9 @@ def diff(
         bool, typer.Option("--detailed-exitcode", help="Exit with 2 if there are changes.")
     ] = False,
 ) -> Exit:
-    """Show what this branch changes in the final objects. Needs no cluster or credentials.
+    """Show what this branch changes in the final objects.
+
+    Needs no cluster or credentials.
 
     Example: dectl diff -e prod --base origin/main
     """

@@ -2,19 +2,17 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from dectl.apply.options import ApplyOptions
+from dectl.cli.approval import review_and_apply
 from dectl.cli.flags import Applying, Planning, Yes
 from dectl.cli.invocation import Exit, Invocation, Run
-from dectl.commands import ApplyOptions, Plan, PlanOptions
-from dectl.commands.reconcile.view import AppliedView
-from dectl.report.lines import Line, Message, Style
+from dectl.plan.change import PlanOptions
+from dectl.report.lines import Line, Message
 from dectl.report.plan import PlanView
-
-if TYPE_CHECKING:
-    from dectl.workspace.workspace import Workspace
 
 
 def plan(
@@ -61,7 +59,7 @@ def apply(
         bool, typer.Option("--rollback-on-failure", help="Restore a pipeline whose rollout fails.")
     ] = False,
 ) -> Exit:
-    """Show the plan, ask, make the changes, and wait until the pipelines are Ready.
+    """Show the plan, ask, make the changes, and wait for Ready.
 
     Example: dectl apply -e prod --yes
     """
@@ -75,7 +73,9 @@ def apply(
 
 
 def unlock(run: Run, yes: Yes = False) -> Exit:
-    """Clear the lease of an apply that died. If it is alive, it stops before its next write.
+    """Clear the lease of an apply that died.
+
+    If it is alive, it stops before its next write.
 
     Example: dectl unlock -e prod
     """
@@ -105,43 +105,3 @@ def _apply_saved(
     workspace = run.announced_workspace()
     planned = resume_plan(workspace, saved)
     return review_and_apply(run, workspace, planned, applying, yes=True, reviewed=True)
-
-
-def review_and_apply(
-    run: Invocation,
-    workspace: "Workspace",
-    planned: Plan,
-    options: ApplyOptions,
-    *,
-    yes: bool,
-    reviewed: bool = False,
-    next_step: str | None = None,
-    word: str | None = None,
-) -> Exit:
-    """What a person approved is applied exactly or not at all; `--yes` follows a moved cluster."""
-    from dectl.commands.reconcile.apply import apply_plan, require_secret_values
-
-    require_secret_values(planned)
-    console = run.console
-
-    def show_new_plan(fresh: Plan) -> None:
-        console.note(
-            Line("The cluster has moved since that plan. This is the new one.", Style.YELLOW)
-        )
-        console.preview(PlanView(fresh))
-
-    console.diagnose(planned.diagnostics)
-    console.preview(PlanView(planned))
-    if planned.has_work and not yes:
-        console.confirm(f"Apply this plan to {workspace.environment.name}?", word)
-    with console.progress(run.host.clock.wall) as on_progress:
-        on_replan = show_new_plan if yes and not reviewed else None
-        applied = apply_plan(
-            workspace, planned, options, on_progress=on_progress, on_replan=on_replan
-        )
-    console.is_only_output = not (planned.has_work or applied.plan.has_work)
-    console.diagnose(applied.diagnostics)
-    console.result(AppliedView(applied, next_step))
-    if applied.interrupted:
-        return Exit.INTERRUPTED
-    return Exit.DONE if applied.succeeded else Exit.INCOMPLETE

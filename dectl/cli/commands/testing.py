@@ -26,7 +26,7 @@ def run_tests(
         str | None, typer.Option(metavar="EXE", help="The interpreter for function code.")
     ] = None,
 ) -> Exit:
-    """Run the cases in tests/ through the pipelines and their code, on a fresh simulator.
+    """Run the cases in tests/, code included, on a fresh simulator.
 
     Example: dectl test --junit report.xml
     """

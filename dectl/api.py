@@ -1,0 +1,32 @@
+"""The whole public Python API. Programs take these names from `dectl` itself."""
+
+from dectl.apply.applied import Applied
+from dectl.apply.options import ApplyOptions
+from dectl.backend.protocol import Backend
+from dectl.commands.drift.drift import check_drift
+from dectl.commands.reconcile.apply import apply_plan
+from dectl.commands.reconcile.plan import make_plan
+from dectl.commands.review.validate import validate
+from dectl.commands.rollback.rollback import plan_rollback
+from dectl.commands.status.status import get_status
+from dectl.model.diagnostics import DectlError, Diagnostic
+from dectl.plan.change import Change, Plan, PlanOptions
+from dectl.workspace.workspace import Workspace
+
+__all__ = [
+    "Applied",
+    "ApplyOptions",
+    "Backend",
+    "Change",
+    "DectlError",
+    "Diagnostic",
+    "Plan",
+    "PlanOptions",
+    "Workspace",
+    "apply_plan",
+    "check_drift",
+    "get_status",
+    "make_plan",
+    "plan_rollback",
+    "validate",
+]

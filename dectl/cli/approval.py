@@ -1,0 +1,53 @@
+"""Showing a plan, asking, and applying it: the end of every command that applies."""
+
+from typing import TYPE_CHECKING
+
+from dectl.apply.options import ApplyOptions
+from dectl.cli.invocation import Exit, Invocation
+from dectl.commands.reconcile.view import AppliedView
+from dectl.plan.change import Plan
+from dectl.report.lines import Line, Style
+from dectl.report.plan import PlanView
+
+if TYPE_CHECKING:
+    from dectl.workspace.workspace import Workspace
+
+
+def review_and_apply(
+    run: Invocation,
+    workspace: "Workspace",
+    planned: Plan,
+    options: ApplyOptions,
+    *,
+    yes: bool,
+    reviewed: bool = False,
+    next_step: str | None = None,
+    word: str | None = None,
+) -> Exit:
+    """What a person approved is applied exactly or not at all; `--yes` follows a moved cluster."""
+    from dectl.commands.reconcile.apply import apply_plan, require_secret_values
+
+    require_secret_values(planned)
+    console = run.console
+
+    def show_new_plan(fresh: Plan) -> None:
+        console.note(
+            Line("The cluster has moved since that plan. This is the new one.", Style.YELLOW)
+        )
+        console.preview(PlanView(fresh))
+
+    console.diagnose(planned.diagnostics)
+    console.preview(PlanView(planned))
+    if planned.has_work and not yes:
+        console.confirm(f"Apply this plan to {workspace.environment.name}?", word)
+    with console.progress(run.host.clock.wall) as on_progress:
+        on_replan = show_new_plan if yes and not reviewed else None
+        applied = apply_plan(
+            workspace, planned, options, on_progress=on_progress, on_replan=on_replan
+        )
+    console.is_only_output = not (planned.has_work or applied.plan.has_work)
+    console.diagnose(applied.diagnostics)
+    console.result(AppliedView(applied, next_step))
+    if applied.interrupted:
+        return Exit.INTERRUPTED
+    return Exit.DONE if applied.succeeded else Exit.INCOMPLETE

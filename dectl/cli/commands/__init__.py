@@ -1,0 +1,1 @@
+"""The flags of each feature: one module for each folder in `dectl.commands`."""

@@ -1,0 +1,38 @@
+"""`set`."""
+
+from typing import Annotated
+
+import typer
+
+from dectl.cli.invocation import Exit, Run
+from dectl.commands.variables.view import AssignmentsView
+
+
+def set_(
+    run: Run,
+    words: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="KEY=VALUE...", help="With --from, keys alone. A dot reaches into a map."
+        ),
+    ],
+    source: Annotated[
+        str | None, typer.Option("--from", metavar="ENV", help="Copy that environment's values.")
+    ] = None,
+) -> Exit:
+    """Change a variable in its file: a release, or a promotion.
+
+    Example: dectl set -e prod --from staging thumbnailer_tag
+    """
+    from dectl.commands.variables.variables import promote, set_variables
+
+    if source and any("=" in word for word in words):
+        raise typer.BadParameter("with --from, give keys without values")
+    workspace = run.announced_workspace()
+    if source:
+        done = promote(workspace, source, words)
+    else:
+        done = set_variables(workspace, run.assignments(words, "KEY=VALUE"))
+    run.console.diagnose(warning for each in done for warning in each.warnings)
+    run.console.result(AssignmentsView(done))
+    return Exit.DONE
