@@ -148,14 +148,13 @@ def test_the_plan_in_the_readme_is_real(world):
 
 
 def test_the_python_example_runs(world):
-    (code,) = blocks("commands", "python")
+    (code,) = blocks("python", "python")
     program = [sys.executable, "-c", code.replace("examples/thumbnails", ".")]
     assert subprocess.check_output(program, cwd=world.root, text=True) == "True\n"
 
 
 def test_the_public_names_are_those_in_the_manual():
-    section = text("commands").partition("## From Python")[2]
-    assert set(re.findall(r"^\| `(\w+)", section, re.MULTILINE)) == set(dectl.__all__)
+    assert set(re.findall(r"^\| `(\w+)", text("python"), re.MULTILINE)) == set(dectl.__all__)
     assert all(callable(getattr(dectl, name)) for name in dectl.__all__)
 
 
