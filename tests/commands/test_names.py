@@ -50,7 +50,7 @@ def test_each_spelling_means_the_same_object(preview, command, name, takes_patte
     for each in runs:
         assert (said in each.output, each.code) == (True, runs[0].code), each.output
     wrong = run(f"pr-2-{name}")
-    assert (wrong.code, said in wrong.output) == (1, False), wrong.output
+    assert (wrong.code, f"pr-2-{name}" in wrong.stderr) == (1, True), wrong.output
 
 
 @pytest.mark.parametrize(
