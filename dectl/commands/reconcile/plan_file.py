@@ -17,6 +17,20 @@ FORMAT = "dectl-plan"
 FORMAT_VERSION = 1
 
 _USAGE = "Write one with `dectl plan --out FILE`. To apply one object, use --target."
+_TEXT, _TEXT_OR_NULL = {"type": "string"}, {"type": ["string", "null"]}
+_OPTIONS = {
+    name: {"type": "boolean"} if isinstance(default, bool) else {"type": "array", "items": _TEXT}
+    for name, default in asdict(PlanOptions()).items()
+}
+_HASHES = {"type": "object", "required": ["live", "change"], "additionalProperties": _TEXT}
+_PARTS = {
+    **dict.fromkeys(("environment", "owner", "url"), _TEXT),
+    **dict.fromkeys(("tenant", "commit", "ref"), _TEXT_OR_NULL),
+    "variables": {"type": "object", "additionalProperties": _TEXT_OR_NULL},
+    "options": {"type": "object", "properties": _OPTIONS, "additionalProperties": False},
+    "basis": {"type": "object", "additionalProperties": _HASHES},
+}
+_SCHEMA = {"properties": _PARTS, "required": list(_PARTS), "additionalProperties": False}
 
 
 @dataclass(frozen=True)
@@ -58,36 +72,26 @@ def write_plan_file(path: Path, workspace: Workspace, plan: Plan, *, from_commit
 
 
 def read_plan_file(path: Path) -> SavedPlan:
+    from jsonschema import Draft202012Validator  # slow to import
+
     try:
         document = json.loads(path.read_bytes())
-        if (document.pop("format"), document.pop("format_version")) != (FORMAT, FORMAT_VERSION):
-            raise _bad_file(path, "another dectl wrote this plan", "Upgrade dectl, or plan again.")
-        options: dict[str, Any] = {
-            name: tuple(map(str, value)) if isinstance(value, list) else value
-            for name, value in document["options"].items()
-        }
-        if any(
-            type(value) is not type(getattr(PlanOptions, name)) for name, value in options.items()
-        ):
-            raise TypeError
-        texts = [document[key] for key in ("environment", "owner", "url")]
-        texts += [document[key] for key in ("tenant", "commit", "ref") if document[key] is not None]
-        if not all(isinstance(text, str) for text in texts):
-            raise TypeError
-        basis = {
-            address: {side: str(hashes[side]) for side in ("live", "change")}
-            for address, hashes in document["basis"].items()
-        }
-        variables = {
-            name: None if value is None else str(value)
-            for name, value in document["variables"].items()
-        }
-        parts = {"options": PlanOptions(**options), "basis": basis, "variables": variables}
-        return SavedPlan(**document | parts)
     except OSError as failure:
         raise _bad_file(path, f"the plan cannot be read: {failure.strerror}", _USAGE) from None
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
-        raise _bad_file(path, "this is not a plan file", _USAGE) from None
+    except (ValueError, RecursionError):
+        document = None
+    match document:
+        case {"format": name, "format_version": version, **parts}:
+            if (name, version) != (FORMAT, FORMAT_VERSION):
+                hint = "Upgrade dectl, or plan again."
+                raise _bad_file(path, "another dectl wrote this plan", hint)
+            if Draft202012Validator(_SCHEMA).is_valid(parts):
+                options: dict[str, Any] = {
+                    key: tuple(value) if isinstance(value, list) else value
+                    for key, value in parts["options"].items()
+                }
+                return SavedPlan(**parts | {"options": PlanOptions(**options)})
+    raise _bad_file(path, "this is not a plan file", _USAGE)
 
 
 def saved_variables(saved: SavedPlan, given: dict[str, str]) -> dict[str, str]:

@@ -1,20 +1,16 @@
 """Reads the fixture file: what a cluster holds beyond the defaults."""
 
 import difflib
-import re
-from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
+from typing import Any
 
 import yaml
 
 from dectl.simulator.errors import SimulatorError
 
-T = TypeVar("T")
 DEFAULT_CLUSTERS = {"sim": ["dev", "default"]}
-MAX_REVISIONS = 1000
-_FAULTS = ("crashes", "hangs", "missing")
+_DEEPEST = 3  # a section, a name, an item
 _EXAMPLES = {
     "clusters": "{east: [media-prod]}",
     "registries": "[hub], or {hub: [east/media-prod]}",
@@ -24,6 +20,35 @@ _EXAMPLES = {
     "secrets": "[shared-keys]",
     "images": '{"acme/ocr:bad": crashes}',
 }
+
+# In these schemas, `problem` is what to say of a value that does not fit.
+_TEXT = {"type": "string", "minLength": 1, "problem": "expected a single value."}
+_LIST = {"type": ["array", "null"], "items": _TEXT, "problem": "expected a list."}
+_MAP = {"type": ["object", "null"], "problem": "expected a map, written as `key: value`."}
+_LISTS = _MAP | {"additionalProperties": _LIST}
+_COUNT = {
+    "type": "string",
+    "pattern": "^0{0,5}([1-9][0-9]{0,2}|1000)$",
+    "problem": "expected a number of revisions from 1 to 1000.",
+}
+_IMAGES = {
+    "propertyNames": {"pattern": ":", "problem": "the image {!r} needs a tag."},
+    "additionalProperties": {"enum": ["crashes", "hangs", "missing"], "title": "fault"},
+}
+_SCHEMA = _MAP | {
+    "propertyNames": {"enum": list(_EXAMPLES), "title": "key"},
+    "properties": {
+        "clusters": _LISTS,
+        "registries": _LISTS | _LIST | {"type": ["object", "array", "null"]},
+        "functions": _MAP | {"additionalProperties": _COUNT},
+        "function_tags": _LISTS,
+        "triggers": _LIST,
+        "secrets": _LIST,
+        "images": _MAP | _IMAGES,
+    },
+}
+
+_Lines = dict[tuple[str | int, ...], int]
 
 
 @dataclass(frozen=True)
@@ -40,8 +65,7 @@ class Fixture:
 
 
 class _Mistake(Exception):
-    def __init__(self, node: yaml.Node, problem: str) -> None:
-        super().__init__(f"{node.start_mark.line + 1}: {problem}")
+    """Its text starts with the line."""
 
 
 def read_fixture(path: Path) -> Fixture:
@@ -65,87 +89,60 @@ def read_fixture(path: Path) -> Fixture:
 
 
 def _fixture(root: yaml.Node | None) -> Fixture:
-    sections = _map(root, lambda node: node, key=lambda node: _choice(node, _EXAMPLES, "key"))
-
-    def section(name: str, read: Callable[[yaml.Node | None], T]) -> T:
-        try:
-            return read(sections.get(name))
-        except _Mistake as mistake:
-            mistake.args = (f"{mistake} For example, {name}: {_EXAMPLES[name]}",)
-            raise
-
-    clusters = section("clusters", lambda node: _map(node, _list))
-    return Fixture(
-        clusters,
-        section("registries", lambda node: _registries(node, clusters)),
-        section("functions", lambda node: _map(node, _revision_count)),
-        section("triggers", _list),
-        section("secrets", _list),
-        section("images", lambda node: _map(node, _fault, key=_image)),
-        section("function_tags", lambda node: _map(node, _list)),
-    )
-
-
-def _text(node: yaml.Node) -> str:
-    if not isinstance(node, yaml.ScalarNode) or not node.value:
-        raise _Mistake(node, "expected a single value.")
-    return str(node.value)
+    lines: _Lines = {(): root.start_mark.line + 1 if root else 1}
+    document = root and _plain(root, (), lines)
+    _check(document, _SCHEMA, lines)
+    given = {name: section for name, section in (document or {}).items() if section}
+    if isinstance(given.get("registries"), list):
+        given["registries"] = dict.fromkeys(given["registries"])
+    for name in given.keys() & {"clusters", "registries", "function_tags"}:
+        given[name] = {key: items or [] for key, items in given[name].items()}
+    given["functions"] = {name: int(count) for name, count in given.get("functions", {}).items()}
+    places = [
+        place
+        for cluster, namespaces in [*DEFAULT_CLUSTERS.items(), *given.get("clusters", {}).items()]
+        for namespace in namespaces
+        for place in (namespace, f"{cluster}/{namespace}")
+    ]
+    place = {"enum": list(dict.fromkeys(places)), "title": "namespace"}
+    _check(given, {"properties": {"registries": {"additionalProperties": {"items": place}}}}, lines)
+    return Fixture(**given)
 
 
-def _list(node: yaml.Node | None, item: Callable[[yaml.Node], str] = _text) -> list[str]:
-    if node is None or node.tag.endswith(":null"):
-        return []
-    if not isinstance(node, yaml.SequenceNode):
-        raise _Mistake(node, "expected a list.")
-    return [item(each) for each in node.value]
-
-
-def _map(
-    node: yaml.Node | None, value: Callable[[yaml.Node], T], key: Callable[[yaml.Node], str] = _text
-) -> dict[str, T]:
-    if node is None or node.tag.endswith(":null"):
+def _plain(node: yaml.Node, path: tuple[str | int, ...], lines: _Lines) -> Any:
+    """Scalars stay text, but for an empty entry. Notes the line of each part in `lines`."""
+    if isinstance(node, yaml.ScalarNode):
+        is_item = path and isinstance(path[-1], int)
+        return None if node.tag.endswith(":null") and not is_item else node.value
+    if len(path) == _DEEPEST:  # it fits no schema, and an alias may lead back up
         return {}
-    if not isinstance(node, yaml.MappingNode):
-        raise _Mistake(node, "expected a map, written as `key: value`.")
-    entries: dict[str, T] = {}
-    for key_node, value_node in node.value:
-        if (name := key(key_node)) in entries:
-            raise _Mistake(key_node, f"{name!r} is given twice. Keep one.")
-        entries[name] = value(value_node)
+    if isinstance(node, yaml.SequenceNode):
+        lines |= {(*path, at): item.start_mark.line + 1 for at, item in enumerate(node.value)}
+        return [_plain(item, (*path, at), lines) for at, item in enumerate(node.value)]
+    entries = {}
+    for key, value in node.value:
+        line = key.start_mark.line + 1
+        if not isinstance(key, yaml.ScalarNode) or not key.value:
+            raise _Mistake(f"{line}: {_TEXT['problem']}")
+        if key.value in entries:
+            raise _Mistake(f"{line}: {key.value!r} is given twice. Keep one.")
+        lines[*path, key.value] = line
+        entries[key.value] = _plain(value, (*path, key.value), lines)
     return entries
 
 
-def _choice(node: yaml.Node, choices: Collection[str], noun: str) -> str:
-    if (text := _text(node)) in choices:
-        return text
-    near = difflib.get_close_matches(text, choices, n=1)
-    fix = f"Did you mean {near[0]!r}?" if near else f"Use one of: {', '.join(choices)}."
-    raise _Mistake(node, f"unknown {noun} {text!r}. {fix}")
+def _check(document: Any, schema: dict[str, Any], lines: _Lines) -> None:
+    from jsonschema import Draft202012Validator  # slow to import
 
-
-def _fault(node: yaml.Node) -> str:
-    return _choice(node, _FAULTS, "fault")
-
-
-def _image(node: yaml.Node) -> str:
-    if ":" not in (image := _text(node)):
-        raise _Mistake(node, f"the image {image!r} needs a tag.")
-    return image
-
-
-def _revision_count(node: yaml.Node) -> int:
-    if not re.fullmatch("[0-9]{1,9}", text := _text(node)) or not 1 <= int(text) <= MAX_REVISIONS:
-        raise _Mistake(node, f"expected a number of revisions from 1 to {MAX_REVISIONS}.")
-    return int(text)
-
-
-def _registries(node: yaml.Node | None, clusters: dict[str, list[str]]) -> dict[str, list[str]]:
-    if not isinstance(node, yaml.MappingNode):
-        return {name: [] for name in _list(node)}
-    known = dict.fromkeys(
-        place
-        for cluster, namespaces in [*DEFAULT_CLUSTERS.items(), *clusters.items()]
-        for namespace in namespaces
-        for place in (namespace, f"{cluster}/{namespace}")
-    )
-    return _map(node, lambda places: _list(places, lambda one: _choice(one, known, "namespace")))
+    for error in Draft202012Validator(schema).iter_errors(document):
+        rule: Any = error.schema
+        path, value = tuple(error.path), str(error.instance)
+        if choices := rule.get("enum"):
+            near = difflib.get_close_matches(value, choices, n=1)
+            fix = f"Did you mean {near[0]!r}?" if near else f"Use one of: {', '.join(choices)}."
+            problem = f"unknown {rule['title']} {value!r}. {fix}"
+        else:
+            problem = rule["problem"].format(value)
+        example = f" For example, {path[0]}: {_EXAMPLES[str(path[0])]}" if path else ""
+        line = lines[(*path, value) if "propertyNames" in error.schema_path else path]
+        raise _Mistake(f"{line}: {problem}{example}")
