@@ -49,31 +49,33 @@ def is_sensitive(path: tuple[str, ...], value: object) -> bool:
     return "secret_definitions" in path or looks_like_credential(path[-1], value)
 
 
-def masked_document(
-    value: Any,
-    mask: Callable[[str, str], str] = lambda name, value: MASK,
-    path: tuple[str, ...] = (),
+def map_leaves(
+    value: Any, change: Callable[[tuple[str, ...], Any], Any], path: tuple[str, ...] = ()
 ) -> Any:
-    """Return a document or a request body with `mask(name, value)` for each sensitive value."""
-    if isinstance(value, list):
-        return [masked_document(item, mask, path) for item in value]
+    """Copy a document or a canonical form, with `change(path, leaf)` for each value in it.
+
+    A path holds only names, so it is the same in both: a variable's value goes by its `name`.
+    """
     if isinstance(value, dict):
-        is_variable = path[-1:] == ("environment_variables",)
-        return {
-            key: part
-            if is_variable and key == "name"
-            else masked_document(part, mask, (*path, value["name"] if is_variable else key))
-            for key, part in value.items()
-        }
-    return mask(path[-1], value) if is_sensitive(path, value) else value
+        return {key: map_leaves(part, change, (*path, key)) for key, part in value.items()}
+    if not isinstance(value, list):
+        return change(path, value)
+    items = []
+    for item in value:
+        match path, item:
+            case (*_, "environment_variables"), {"name": str(name), "value": text}:
+                variable = map_leaves(item | {"value": {}}, change)
+                items.append(variable | {"value": map_leaves(text, change, (*path, name))})
+            case _:
+                items.append(map_leaves(item, change, path))
+    return items
+
+
+def masked(path: tuple[str, ...], value: Any) -> Any:
+    return MASK if is_sensitive(path, value) else value
 
 
 def sensitive_values(document: Any) -> list[str]:
-    found: list[str] = []
-
-    def note(name: str, value: str) -> str:
-        found.append(value)
-        return MASK
-
-    masked_document(document, note)
-    return found
+    leaves: list[tuple[tuple[str, ...], Any]] = []
+    map_leaves(document, lambda path, leaf: leaves.append((path, leaf)))
+    return [leaf for path, leaf in leaves if is_sensitive(path, leaf)]

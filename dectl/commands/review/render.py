@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from dectl.model.address import Address, in_write_order
 from dectl.model.desired import Document
 from dectl.model.diagnostics import Diagnostic
-from dectl.model.masking import masked_document
+from dectl.model.masking import map_leaves, masked
 from dectl.model.naming import require
 from dectl.project import dump
 from dectl.project.templates.rendering import escaped
@@ -30,5 +30,5 @@ def render(workspace: Workspace, addresses: Sequence[str] = ()) -> Rendered:
     objects, prefix = loaded.desired.objects, loaded.desired.owner.prefix
     chosen = [require(text, objects, prefix, f"no file declares {text}") for text in addresses]
     ordered = sorted(set().union(*chosen) or objects, key=in_write_order)
-    documents = {address: masked_document(objects[address].document) for address in ordered}
+    documents = {address: map_leaves(objects[address].document, masked) for address in ordered}
     return Rendered(documents, loaded.diagnostics)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from dectl.model.masking import MASK, looks_like_credential
+from dectl.model.masking import MASK, looks_like_credential, map_leaves
 from dectl.project.editing.assignment import Assignment
 from dectl.report.fields import shown
 from dectl.report.lines import Line
@@ -26,8 +26,8 @@ class AssignmentsView:
         variables = [
             {
                 "key": each.key,
-                "before": _masked(each.key, each.before),
-                "after": _masked(each.key, each.after),
+                "before": map_leaves(each.before, _masked, (each.key,)),
+                "after": map_leaves(each.after, _masked, (each.key,)),
                 "file": each.file,
             }
             for each in self.assignments
@@ -35,7 +35,5 @@ class AssignmentsView:
         return {"variables": variables}
 
 
-def _masked(key: str, value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _masked(f"{key}.{name}", part) for name, part in value.items()}
-    return MASK if value is not None and looks_like_credential(key, value) else value
+def _masked(path: tuple[str, ...], value: Any) -> Any:
+    return MASK if value is not None and looks_like_credential(".".join(path), value) else value

@@ -5,8 +5,8 @@ from collections.abc import Collection
 from itertools import count
 from typing import Any
 
-from dectl.model.masking import MASK, is_sensitive
-from dectl.project.templates.rendering import escape, map_texts
+from dectl.model.masking import MASK, is_sensitive, map_leaves
+from dectl.project.templates.rendering import escape
 
 
 class _Credential(str):
@@ -17,17 +17,19 @@ class _Credential(str):
 
 def marked(spec: Any, path: tuple[str, ...] = ()) -> Any:
     """Return a canonical form whose credentials `shown` and `Placeholders` will recognise."""
-    if isinstance(spec, dict):
-        return {key: marked(part, (*path, key)) for key, part in spec.items()}
-    if not (spec and is_sensitive(path, spec)):
-        return spec
-    credential = _Credential(spec)
-    credential.label = path[-1]
-    return credential
+
+    def mark(at: tuple[str, ...], value: Any) -> Any:
+        if not (value and is_sensitive(at, value)):
+            return value
+        credential = _Credential(value)
+        credential.label = at[-1]
+        return credential
+
+    return map_leaves(spec, mark, path)
 
 
 def shown(value: Any) -> Any:
-    return map_texts(value, lambda text: MASK if isinstance(text, _Credential) else text)
+    return map_leaves(value, lambda _, leaf: MASK if isinstance(leaf, _Credential) else leaf)
 
 
 class Placeholders:
@@ -40,12 +42,12 @@ class Placeholders:
     def written(self, value: Any, owner: str) -> Any:
         """Return a value of the object called `owner` as its file must spell it."""
 
-        def spell(text: str) -> str:
+        def spell(_: object, text: Any) -> Any:
             if isinstance(text, _Credential):
                 return f"{{{{ {self._variable(owner, text)} }}}}"
-            return escape(text)
+            return escape(text) if isinstance(text, str) else text
 
-        return map_texts(value, spell)
+        return map_leaves(value, spell)
 
     def _variable(self, owner: str, credential: _Credential) -> str:
         stem = re.sub(r"[^a-z0-9]+|^(?=\d)", "_", f"{owner}_{credential.label}".lower())

@@ -1,9 +1,9 @@
 """Templates work on parsed values, so no variable can change the structure of a file."""
 
-from collections.abc import Callable
 from typing import Any
 
 from dectl.model.desired import DocumentPath
+from dectl.model.masking import map_leaves
 from dectl.project.findings import Finding
 from dectl.project.limits import TOO_LARGE, Budget, TooLargeError
 from dectl.project.templates.values import BadTemplateError, Variables
@@ -26,15 +26,7 @@ def escape(text: str) -> str:
 
 def escaped(value: Any) -> Any:
     """Spell every text under `value` so that it renders as itself."""
-    return map_texts(value, lambda text: escape(str(text)))
-
-
-def map_texts(value: Any, change: Callable[[str], str]) -> Any:
-    if isinstance(value, dict):
-        return {key: map_texts(part, change) for key, part in value.items()}
-    if isinstance(value, list):
-        return [map_texts(item, change) for item in value]
-    return change(value) if isinstance(value, str) else value
+    return map_leaves(value, lambda _, leaf: escape(str(leaf)) if isinstance(leaf, str) else leaf)
 
 
 def render(
