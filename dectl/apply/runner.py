@@ -1,7 +1,7 @@
 """Scheduling a plan's changes: side by side, each after what it depends on."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from dectl.apply.lease import LeaseKeeper, LeaseLost
@@ -14,7 +14,7 @@ from dectl.backend.protocol import Backend, BackendError
 from dectl.model.address import Address, Kind
 from dectl.model.diagnostics import DectlError
 from dectl.model.progress import Outcome, Progress, Result
-from dectl.plan.change import Action, Change, Plan
+from dectl.plan.change import Action, Block, Change, Plan
 from dectl.plan.sharing import in_use
 
 _BUSY_WAIT = 0.05
@@ -53,23 +53,14 @@ class Runner:
 
     def run(self) -> tuple[Outcome, ...]:
         changes = [c for c in self._plan.changes if c.address.kind is not Kind.SECRET]
-        writes = [change for change in changes if change.action is not Action.DELETE]
-        deletes = [change for change in changes if change.action is Action.DELETE]
         for change in self._plan.changes:
             if change.block:  # the plan has said so, and the summary will again
-                self._outcomes[change.address] = Outcome(
-                    change.address, Result.BLOCKED, change.block.why
-                )
+                self._outcomes[change.address] = _blocked(change, change.block)
         with ThreadPoolExecutor(self._options.parallelism) as pool:
             try:
-                self._run_all(pool, writes)
+                self._run_all(pool, [c for c in changes if not _may_be_in_use(c)])
                 self._settle_secrets()
-                # A failed rename must not remove the pipeline that still works.
-                deletes = self._unless_failed(deletes, writes)
-                self._run_all(pool, [c for c in deletes if c.address.kind is Kind.PIPELINE])
-                self._run_all(
-                    pool, self._unused([c for c in deletes if c.address.kind is not Kind.PIPELINE])
-                )
+                self._run_all(pool, self._unused([c for c in changes if _may_be_in_use(c)]))
             except KeyboardInterrupt:
                 self.interrupted = True
             finally:
@@ -105,12 +96,10 @@ class Runner:
         """Start or skip a change if its turn has come, and return whether it has."""
         if self._stopping.is_set() or len(self._running) >= self._options.parallelism:
             return False
-        needs = sorted(need for need in change.needs if need in self._changes)
-        if failed := self._first_failure(needs):
-            self._finish(Outcome(change.address, Result.SKIPPED, f"needs {failed}"))
-            return True
-        if any(need not in self._outcomes and need.kind is not Kind.SECRET for need in needs):
+        if not all(each in self._outcomes for each in self._plan.waits_for[change.address]):
             return False
+        if self._skip(change):
+            return True
         future = self._running[change.address] = pool.submit(self._carry_out, change)
         future.add_done_callback(lambda _: self._watcher.activity.set())
         return True
@@ -121,7 +110,7 @@ class Runner:
         except DectlError as failure:
             if isinstance(failure, LeaseLost):
                 self._stopping.set()
-            return Outcome(change.address, _RESULTS.get(type(failure), Result.FAILED), str(failure))
+            return _failed(change, failure)
 
     def _collect(self) -> None:
         for address, future in list(self._running.items()):
@@ -134,19 +123,13 @@ class Runner:
         for address in self._changes.keys() - self._outcomes.keys():
             if address.kind is Kind.SECRET:
                 users = [c.address for c in self._plan.changes if address in c.needs]
-                if failed := self._first_failure(users):
-                    self._finish(Outcome(address, Result.SKIPPED, f"goes with {failed}"))
-                elif all(user in self._outcomes for user in users):
+                is_skipped = self._skip_after(address, users, "goes with")
+                if not is_skipped and all(user in self._outcomes for user in users):
                     self._finish(Outcome(address, Result.DONE, "sent"))
-
-    def _unless_failed(self, deletes: list[Change], writes: list[Change]) -> list[Change]:
-        if failed := self._first_failure([change.address for change in writes]):
-            for change in deletes:
-                self._finish(Outcome(change.address, Result.SKIPPED, f"kept because of {failed}"))
-        return [change for change in deletes if change.address not in self._outcomes]
 
     def _unused(self, deletes: list[Change]) -> list[Change]:
         """Look again at who uses these: rollouts take minutes, and the cluster will not refuse."""
+        deletes = [c for c in deletes if c.address not in self._outcomes and not self._skip(c)]
         if not deletes or self._stopping.is_set():
             return []
         try:
@@ -155,18 +138,26 @@ class Runner:
             ).objects
         except BackendError as failure:
             for change in deletes:
-                self._finish(Outcome(change.address, Result.FAILED, str(failure)))
+                self._finish(_failed(change, failure))
             return []
         uses = {address: live.uses for address, live in pipelines.items()}
         for change in deletes:
             if block := in_use([user for user, used in uses.items() if change.address in used]):
-                self._finish(Outcome(change.address, Result.BLOCKED, block.why))
+                self._finish(_blocked(change, block))
         return deletes
 
-    def _first_failure(self, addresses: list[Address]) -> str | None:
-        outcomes = (self._outcomes.get(address) for address in addresses)
-        failed = (each for each in outcomes if each and each.result is not Result.DONE)
-        return next((f"{each.address} ({each.result})" for each in failed), None)
+    def _skip(self, change: Change) -> bool:
+        words = "kept because of" if change.action is Action.DELETE else "needs"
+        return self._skip_after(change.address, self._plan.waits_for[change.address], words)
+
+    def _skip_after(self, address: Address, others: Iterable[Address], words: str) -> bool:
+        """Skip a change if one of `others` has ended badly, and return whether one has."""
+        for other in others:
+            if (ended := self._outcomes.get(other)) and ended.result is not Result.DONE:
+                message = f"{words} {other} ({ended.result})"
+                self._finish(Outcome(address, Result.SKIPPED, message, skipped_for=other))
+                return True
+        return False
 
     def _permit(self) -> None:
         if self._lease and not self._stopping.is_set():
@@ -182,3 +173,17 @@ class Runner:
         self._on_progress(
             Progress(address, message, len(self._outcomes), len(self._changes), result)
         )
+
+
+def _may_be_in_use(change: Change) -> bool:
+    return change.action is Action.DELETE and change.address.kind is not Kind.PIPELINE
+
+
+def _blocked(change: Change, block: Block) -> Outcome:
+    return Outcome(change.address, Result.BLOCKED, block.why, block.guard)
+
+
+def _failed(change: Change, failure: DectlError) -> Outcome:
+    result = _RESULTS.get(type(failure), Result.FAILED)
+    code = next((found.code for found in failure.diagnostics), None)
+    return Outcome(change.address, result, str(failure), code)

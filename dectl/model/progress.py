@@ -21,6 +21,9 @@ class Outcome:
     address: Address
     result: Result
     message: str
+    code: str | None = None
+    """The guard that blocked it, or the code of the error that ended it."""
+    skipped_for: Address | None = None
 
 
 @dataclass(frozen=True)

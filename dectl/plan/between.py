@@ -1,66 +1,119 @@
-"""What differs between two versions of a project. No cluster is involved."""
+"""A plan between two versions of a project, against the cluster as the older would leave it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 
 from dectl.model.address import Address, Kind
-from dectl.model.canonical import Spec, canonical
+from dectl.model.canonical import Spec, canonical, digest, with_ignored_from
 from dectl.model.desired import Desired
-from dectl.model.diagnostics import Diagnostic
-from dectl.model.fields import REVISION_FIELDS
+from dectl.model.observed import Live, Observed, Platform, State, Status
 from dectl.model.pipeline import deployments, function_of, references
-from dectl.model.stamp import Commit
-from dectl.plan.change import Action, Change
+from dectl.model.stamp import Stamp
+from dectl.plan.change import Action, Change, PlanOptions
 from dectl.plan.diff import count_unchanged, field_changes
+from dectl.plan.inputs import Inputs
+from dectl.plan.planner import Planner
+from dectl.plan.reasons import Reason, Why
 
-
-@dataclass(frozen=True)
-class Comparison:
-    """What a branch changes, since the commit `base` at which it began."""
-
-    base: Commit
-    changes: tuple[Change, ...]
-    diagnostics: tuple[Diagnostic, ...]
-    before: Mapping[Address, Spec] = field(repr=False)
-    after: Mapping[Address, Spec] = field(repr=False)
+_OPTIONS = PlanOptions(prune=True, overwrite_drift=True, skip_secrets=True)
+_PLATFORM = Platform({}, {}, None)
+_LATEST = 10**9
+"""Git does not know an object's latest revision, so it gets a number that no file pins."""
 
 
 def changes_between(old: Desired, new: Desired) -> tuple[Change, ...]:
-    """List changed objects, and the pipelines that will roll because of them."""
-    before, after = specs(old), specs(new)
-    changes = []
-    moved: set[Address] = set()
-    for address in sorted(after, key=lambda each: (each.kind is Kind.PIPELINE, each)):
-        was, spec = before.get(address), after[address]
-        follows = sorted(moved & _followed(spec)) if address.kind is Kind.PIPELINE else []
-        fields = field_changes(address.kind, was, spec)
-        if was is None:
-            changes.append(Change(address, Action.CREATE, "newly declared", fields))
-        elif fields or follows:
-            reason = "changed in Git" if fields else f"follows {', '.join(map(str, follows))}"
-            same = count_unchanged(was, spec)
-            changes.append(
-                Change(address, Action.UPDATE, reason, fields, same, needs=frozenset(follows))
-            )
-        if address.kind is not Kind.PIPELINE and _moves_users(address.kind, was or {}, spec):
-            moved.add(address)
-    gone = sorted(before.keys() - after.keys())
-    return (*changes, *(Change(address, Action.DELETE, "no longer declared") for address in gone))
+    """What `plan --prune` would do once `old` is applied, secrets apart."""
+    affected = _affected(old, new)
+    before = Planner(_only(affected, replace(old, owner=new.owner)))
+    after = Planner(_only(affected, new))
+    plan = after.plan(_once_applied(before), _OPTIONS)
+    changing = {change.address for change in plan.changes}
+    return tuple(
+        _as_files_say(each, before.declared, after.declared, changing) for each in plan.changes
+    )
 
 
 def specs(desired: Desired) -> dict[Address, Spec]:
     return {a: canonical(a.kind, declared.document) for a, declared in desired.objects.items()}
 
 
-def _followed(pipeline: Spec) -> set[Address]:
-    unpinned = (each for each in deployments(pipeline).values() if "revision" not in each)
-    triggers = (address for address in references(pipeline) if address.kind is Kind.TRIGGER)
-    return {*map(function_of, unpinned), *triggers}
+def _affected(old: Desired, new: Desired) -> set[Address]:
+    """What differs, its users and their inputs: `history` cannot plan everything each commit."""
+    everything = {*old.objects, *new.objects}
+    if (old.ignore, old.protect) != (new.ignore, new.protect):
+        return everything
+    differing = {a for a in everything if old.objects.get(a) != new.objects.get(a)}
+    inputs = {address for address in differing if address.kind is not Kind.PIPELINE}
+    affected = set(differing)
+    for address, declared in new.objects.items():
+        if address.kind is Kind.PIPELINE and (inputs or address in differing):
+            uses = references(canonical(address.kind, declared.document))
+            if address in differing or uses & inputs:
+                affected |= {address, *uses}
+    return affected
 
 
-def _moves_users(kind: Kind, before: Spec, after: Spec) -> bool:
-    changed = {name for name in before | after if before.get(name) != after.get(name)}
-    if kind is Kind.FUNCTION:
-        pins = () if "default_revision_number" in after else REVISION_FIELDS
-        return not changed.isdisjoint({"default_revision_number", *pins})
-    return bool(changed - {"description", "tags"})
+def _only(addresses: Collection[Address], desired: Desired) -> Desired:
+    objects = {a: declared for a, declared in desired.objects.items() if a in addresses}
+    return replace(desired, objects=objects, secrets={}, skipped_file_with=lambda name: None)
+
+
+def _once_applied(planner: Planner) -> Observed:
+    desired, declared = planner.desired, planner.declared
+
+    def live(address: Address, spec: Spec) -> Live:
+        written = digest(spec, desired.ignored_fields(address))
+        stamp = Stamp(desired.owner, written, protected=desired.protects(address))
+        deployed = spec if address.kind is Kind.PIPELINE else None
+        return Live(address, "", spec, stamp, _LATEST, Status(State.READY), deployed, _LATEST)
+
+    used = {a: spec for a, spec in declared.items() if a.kind is not Kind.PIPELINE}
+    objects = {address: live(address, spec) for address, spec in used.items()}
+    inputs = Inputs(desired, Observed(_PLATFORM, objects), used, {}, {})
+    pipelines = {
+        address: live(address, inputs.fingerprinted(inputs.pinned(spec, None), None))
+        for address, spec in declared.items()
+        if address not in used
+    }
+    return Observed(_PLATFORM, objects | pipelines)
+
+
+def _as_files_say(
+    change: Change,
+    old: Mapping[Address, Spec],
+    new: Mapping[Address, Spec],
+    changing: Collection[Address],
+) -> Change:
+    """Word a change for a reviewer, without the pins and fingerprints, which are made up here."""
+    if change.write is None:
+        return replace(change, why=Why(Reason.UNDECLARED, "no longer declared"))
+    address, before, after = change.address, old.get(change.address), new[change.address]
+    if address.kind is Kind.PIPELINE:
+        after = with_ignored_from(before, after, change.write.ignored) if before else after
+        stamps = tuple(field for field in change.fields if field.path[0] == "stamp")
+        change = replace(
+            change,
+            fields=field_changes(address.kind, before, after) + stamps,
+            unchanged=count_unchanged(before or {}, after),
+            needs=frozenset(_moved_inputs(change).intersection(changing)),
+        )
+    if change.action is Action.CREATE:
+        return replace(change, why=Why(Reason.NEW, "newly declared"))
+    if change.needs and not change.fields:
+        followed = ", ".join(map(str, sorted(change.needs)))
+        return replace(change, why=Why(Reason.FOLLOWS, f"follows {followed}"))
+    if change.reason_code is Reason.STAMP:
+        return change
+    return replace(change, why=Why(Reason.CHANGED, "changed in Git"))
+
+
+def _moved_inputs(change: Change) -> set[Address]:
+    """The inputs whose pin or fingerprint a pipeline's change moves."""
+    if not (change.live and change.write):
+        return set()
+    before, after = change.live.spec, change.write.spec
+    return {
+        function_of(each)
+        for name, each in deployments(after).items()
+        if each.get("revision") != deployments(before).get(name, {}).get("revision")
+    } | {a for a in change.needs if before["inputs"].get(str(a)) != after["inputs"].get(str(a))}

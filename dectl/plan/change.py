@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cached_property
 from typing import Any
 
 from dectl.model.address import Address, Kind
@@ -11,6 +12,7 @@ from dectl.model.desired import Desired
 from dectl.model.diagnostics import Diagnostic
 from dectl.model.observed import Live, Observed
 from dectl.model.stamp import Stamp
+from dectl.plan.reasons import Reason, Why
 
 
 class Action(StrEnum):
@@ -71,7 +73,7 @@ class Write:
 class Change:
     address: Address
     action: Action
-    reason: str
+    why: Why
     fields: tuple[FieldChange, ...] = ()
     unchanged: int = 0
     block: Block | None = None
@@ -84,6 +86,14 @@ class Change:
     adds_revision: bool = False
     live: Live | None = field(default=None, repr=False)
     write: Write | None = field(default=None, repr=False)
+
+    @property
+    def reason(self) -> str:
+        return self.why.sentence
+
+    @property
+    def reason_code(self) -> Reason:
+        return self.why.code
 
     @property
     def rolls(self) -> bool:
@@ -117,19 +127,35 @@ class Plan:
     options: PlanOptions
     desired: Desired = field(repr=False)
     observed: Observed = field(repr=False)
+    selected: frozenset[Address] = field(repr=False)
+    """What the plan covers, whether it changes or not."""
+
+    @cached_property
+    def waits_for(self) -> Mapping[Address, tuple[Address, ...]]:
+        """For each change, the earlier ones that must be done first. If one is not, it is skipped.
+
+        A pipeline sends its secrets itself, so only a blocked one holds it up. A delete waits for
+        every write: a failed rename must not remove the pipeline that still works.
+        """
+        writes = tuple(
+            change.address
+            for change in self.changes
+            if change.action is not Action.DELETE
+            and (change.block or change.address.kind is not Kind.SECRET)
+        )
+        awaited = set(writes)
+        return {
+            c.address: writes if c.action is Action.DELETE else tuple(sorted(c.needs & awaited))
+            for c in self.changes
+        }
 
     def stopped_by(self) -> dict[Address, Address]:
         """Map each change that a blocked one will hold up to that blocked one."""
-        blocked = [change.address for change in self.changes if change.block]
-        writes = [c.address for c in self.changes if c.block and c.action is not Action.DELETE]
-        stopped = {}
-        for change in self.changes:
-            causes = (
-                writes if change.action is Action.DELETE else change.needs.intersection(blocked)
-            )
-            if causes and not change.block:
-                stopped[change.address] = min(causes)
-        return stopped
+        causes = {change.address: change.address for change in self.changes if change.block}
+        for address, earlier in self.waits_for.items():
+            if found := [causes[each] for each in earlier if each in causes]:
+                causes.setdefault(address, min(found))
+        return {address: cause for address, cause in causes.items() if cause != address}
 
     @property
     def has_work(self) -> bool:

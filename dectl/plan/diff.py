@@ -1,6 +1,6 @@
 """Field-level differences between two canonical forms, with credentials masked."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from dectl.model.address import Address, Kind
@@ -57,7 +57,8 @@ def differing_paths(before: Spec, after: Spec) -> list[tuple[str, ...]]:
         threshold_to_diff_deeper=0,
         ignore_private_variables=False,
     )
-    paths = {tuple(_dictionary_keys(level)) for levels in found.values() for level in levels}
+    levels = (level for of_one_kind in found.values() for level in of_one_kind)
+    paths = {_whole_value(level.path(output_format="list"), before) for level in levels}
     return sorted(paths, key=lambda path: _position(path, before, after))
 
 
@@ -73,12 +74,12 @@ def _unlike(one: Any, other: Any) -> Any:
     return {key: _unlike(one[key], other.get(key)) for key in differing}
 
 
-def _dictionary_keys(level: Any) -> Iterator[str]:
+def _whole_value(steps: list[Any], spec: Spec) -> tuple[str, ...]:
     """Stop at the first value that is not a dictionary: a set or a pin changes as a whole."""
-    step = level.all_up
-    while step.down and isinstance(step.t1, dict):
-        yield (step.t1_child_rel or step.t2_child_rel).param
-        step = step.down
+    path = tuple(steps)
+    while not isinstance(value_at(spec, path[:-1]), dict):
+        path = path[:-1]
+    return path
 
 
 def _position(path: tuple[str, ...], before: Spec, after: Spec) -> list[int]:

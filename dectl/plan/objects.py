@@ -17,6 +17,7 @@ from dectl.plan.diff import TagLookup, count_unchanged, field_changes
 from dectl.plan.edits import Edited, LiveForm, live_form, loses_content
 from dectl.plan.guards import guard_write
 from dectl.plan.holds import undone_fields
+from dectl.plan.reasons import Reason, Why
 from dectl.plan.source_types import guard_source_types
 
 
@@ -36,7 +37,7 @@ class ObjectPlanner:
             return Change(
                 address,
                 Action.CREATE,
-                "being deleted on the cluster" if live else "not on the cluster",
+                Why(Reason.NEW, "being deleted on the cluster" if live else "not on the cluster"),
                 field_changes(address.kind, None, wanted, self.tag_of),
                 adds_revision=address.kind is Kind.FUNCTION,
                 live=live,
@@ -47,11 +48,11 @@ class ObjectPlanner:
         stamp_fields = _stamp_changes(live.stamp, stamp)
         if form.before != wanted or not form.untouched or stamp_fields:
             return self._update(live, declared, wanted, form, stamp)
-        if address.kind is Kind.PIPELINE and (reason := self._why_deploy(live, wanted)):
+        if address.kind is Kind.PIPELINE and (why := self._why_deploy(live, wanted)):
             deployed = live.deployed and as_asked(address.kind, live.deployed, wanted)
             fields = field_changes(address.kind, deployed, wanted, self.tag_of) if deployed else ()
             write = self._write(address, wanted, stamp)
-            return Change(address, Action.DEPLOY, reason, fields, live=live, write=write)
+            return Change(address, Action.DEPLOY, why, fields, live=live, write=write)
         return None
 
     def _update(
@@ -62,13 +63,13 @@ class ObjectPlanner:
         edited = form.edited if differs and address not in self.absorbed else None
         fields = field_changes(address.kind, before, wanted, self.tag_of)
         stamp_fields = _stamp_changes(live.stamp, stamp)
-        reason = self._why_update(live, form, fields, stamp_fields, edited=edited is Edited.SURELY)
+        why = self._why_update(live, form, fields, stamp_fields, edited=edited is Edited.SURELY)
         if not fields and live.deployed:
             # Git's manifest is saved already, so what changes is what runs.
             before = as_asked(address.kind, live.deployed, wanted)
             fields = field_changes(address.kind, before, wanted, self.tag_of)
             if fields and live.is_owned_by(stamp.owner):
-                reason = f"revision {live.revision} is saved but not deployed"
+                why = _not_deployed(live)
         write = self._write(address, wanted, stamp)
         adds_revision = address.kind is Kind.FUNCTION and _adds_revision(before, write)
         if adds_revision and all(before.get(name) == wanted.get(name) for name in IMAGE_FIELDS):
@@ -77,7 +78,7 @@ class ObjectPlanner:
         return Change(
             address,
             Action.UPDATE,
-            reason,
+            why,
             fields + stamp_fields,
             count_unchanged(before, wanted),
             guard_write(live, wanted, stamp.owner, self.options, differs=differs, edited=edited)
@@ -98,30 +99,37 @@ class ObjectPlanner:
         stamp_fields: tuple[FieldChange, ...],
         *,
         edited: bool,
-    ) -> str:
+    ) -> Why:
         if not live.is_owned_by(self.desired.owner):
-            return "already on the cluster, but not owned by this environment"
+            return Why(
+                Reason.NOT_OWNED, "already on the cluster, but not owned by this environment"
+            )
         if edited:
-            return "edited on the cluster"
+            return Why(Reason.EDITED, "edited on the cluster")
         if not fields:
-            return "only its stamps change" if stamp_fields else "matches Git; its digest is stale"
+            what = "only its stamps change" if stamp_fields else "matches Git; its digest is stale"
+            return Why(Reason.STAMP, what)
         if self.options.rollback:
-            return f"rolled back to {self.desired.commit}"
+            return Why(Reason.ROLLBACK, f"rolled back to {self.desired.commit}")
         if form.untouched is None:
-            return "differs from Git; its stamp cannot tell which side changed"
+            return Why(
+                Reason.CANNOT_TELL, "differs from Git; its stamp cannot tell which side changed"
+            )
         inputs = [field.path[1] for field in fields if field.path[0] == "inputs"]
         if inputs and all(field.path[0] == "inputs" or field.after_note for field in fields):
-            return f"follows {', '.join(inputs)}"
-        return "changed in Git"
+            return Why(Reason.FOLLOWS, f"follows {', '.join(inputs)}")
+        return Why(Reason.CHANGED, "changed in Git")
 
-    def _why_deploy(self, live: Live, wanted: Spec) -> str | None:
+    def _why_deploy(self, live: Live, wanted: Spec) -> Why | None:
         if live.deployed is None or live.deployed_revision != live.revision:
-            return f"revision {live.revision} is saved but not deployed"
+            return _not_deployed(live)
         if live.status.state != State.READY:
-            return f"not Ready ({live.status})"
+            return Why(Reason.NOT_READY, f"not Ready ({live.status})")
         if as_asked(Kind.PIPELINE, live.deployed, wanted) != wanted:
-            return "what runs differs from what is saved"
-        return "--redeploy asks for it" if live.address in self._redeployed else None
+            return Why(Reason.NOT_DEPLOYED, "what runs differs from what is saved")
+        if live.address in self._redeployed:
+            return Why(Reason.REDEPLOY, "--redeploy asks for it")
+        return None
 
     @cached_property
     def _redeployed(self) -> set[Address]:
@@ -151,6 +159,10 @@ class ObjectPlanner:
         document = self.desired.objects[address].document
         write_only = {name: document[name] for name in WRITE_ONLY_FIELDS if document.get(name)}
         return Write(wanted, stamp, self.desired.ignored_fields(address), write_only)
+
+
+def _not_deployed(live: Live) -> Why:
+    return Why(Reason.NOT_DEPLOYED, f"revision {live.revision} is saved but not deployed")
 
 
 def _adds_revision(before: Spec, write: Write) -> bool:

@@ -89,7 +89,8 @@ class Planner:
         writes = _writes(changes, selected)
         diagnostics += _partial_plan(left_out)
         diagnostics += _pins_that_may_move(writes, inputs)
-        return Plan((*writes, *deletes), tuple(diagnostics), options, desired, observed)
+        ordered = (*writes, *deletes)
+        return Plan(ordered, tuple(diagnostics), options, desired, observed, frozenset(selected))
 
     def _plan_inputs(
         self, observed: Observed, options: PlanOptions, absorbed: Collection[Address]

@@ -10,6 +10,7 @@ from dectl.model.observed import Live, State
 from dectl.plan.change import Action, Block, Change, Guard, PlanOptions
 from dectl.plan.edits import likely_request, live_form
 from dectl.plan.guards import guard_delete
+from dectl.plan.reasons import Reason, Why
 
 MASS_DELETE_COUNT = 3
 MASS_DELETE_SHARE = 0.3
@@ -56,8 +57,8 @@ def _delete(
         edited = None if live.address in absorbed else form.edited
         block = guard_delete(live, options, listed=desired.protects(live.address), edited=edited)
         block = _in_skipped_file(live, desired) or block
-    reason = "owned by this environment and no longer declared"
-    return Change(live.address, Action.DELETE, reason, block=block, edited=bool(edited), live=live)
+    why = Why(Reason.UNDECLARED, "owned by this environment and no longer declared")
+    return Change(live.address, Action.DELETE, why, block=block, edited=bool(edited), live=live)
 
 
 def _in_skipped_file(live: Live, desired: Desired) -> Block | None:

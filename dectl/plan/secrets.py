@@ -3,14 +3,13 @@
 from collections.abc import Collection, Iterator, Mapping
 
 from dectl.model.address import Address, Kind
-from dectl.model.desired import Desired
+from dectl.model.desired import DeclaredSecret, Desired
 from dectl.model.diagnostics import Diagnostic, error, warning
 from dectl.model.observed import Live, Observed
 from dectl.model.pipeline import references
 from dectl.plan.change import Action, Change, Plan, PlanOptions
 from dectl.plan.inputs import secret_fingerprint
-
-_NOT_COMPARED = "secret-not-compared"
+from dectl.plan.reasons import Reason, Why
 
 
 def fingerprints(
@@ -19,9 +18,8 @@ def fingerprints(
     if options.skip_secrets or options.rollback:
         return {}
     return {
-        address: secret_fingerprint(desired.owner, name, entries)
-        for name, secret in desired.secrets.items()
-        if (address := Address(Kind.SECRET, name)) in used
+        address: secret_fingerprint(desired.owner, secret.name, entries)
+        for address, secret in _among(desired, used)
         if (entries := secret.values.entries) is not None
     }
 
@@ -30,9 +28,11 @@ def plan_secret(secret: Address, fingerprint: str, owned: Collection[Live]) -> C
     """`owned` holds our pipelines, whose deployed fingerprints tell what was last sent."""
     sent = {live.deployed["inputs"].get(str(secret)) for live in owned if live.deployed} - {None}
     if not sent:
-        return Change(secret, Action.CREATE, "not yet sent by this environment")
+        return Change(secret, Action.CREATE, Why(Reason.NEW, "not yet sent by this environment"))
     if sent != {fingerprint}:
-        return Change(secret, Action.UPDATE, "its value is not the one deployed")
+        return Change(
+            secret, Action.UPDATE, Why(Reason.CHANGED, "its value is not the one deployed")
+        )
     return None
 
 
@@ -40,15 +40,12 @@ def not_compared(
     desired: Desired, used: Collection[Address], options: PlanOptions
 ) -> Iterator[Diagnostic]:
     """Say which secrets the plan is blind to, and what is doubtful in the values of the rest."""
-    for name, secret in desired.secrets.items():
-        address = Address(Kind.SECRET, name)
-        if address not in used or options.rollback:
-            continue
+    for address, secret in [] if options.rollback else _among(desired, used):
         if options.skip_secrets:
-            yield warning(_NOT_COMPARED, f"{address} is not compared (--skip-secrets)")
-        elif missing := secret.values.missing:
-            message = f"{address} is not compared (no {', no '.join(missing)})"
-            yield warning(_NOT_COMPARED, message, secret.location)
+            yield warning("secret-not-compared", f"{address} is not compared (--skip-secrets)")
+        elif secret.values.missing:
+            message = f"{address} is not compared {_lack(secret)}"
+            yield warning("secret-not-compared", message, secret.location)
         else:
             yield from secret.values.warnings
 
@@ -58,18 +55,21 @@ def missing_values(plan: Plan) -> list[Diagnostic]:
     if plan.options.skip_secrets or plan.options.rollback:
         return []
     needed = {need for change in plan.changes for need in change.needs}
-    said = [*plan.diagnostics, *not_compared(plan.desired, needed, plan.options)]
     hint = "Nothing was changed. Supply the values, or keep the cluster's with --skip-secrets."
     return [
-        error(
-            "secret-missing",
-            found.message.replace("is not compared", "cannot be sent", 1),
-            found.location,
-            hint,
-        )
-        for found in dict.fromkeys(said)
-        if found.code == _NOT_COMPARED
+        error("secret-missing", f"{address} cannot be sent {_lack(secret)}", secret.location, hint)
+        for address, secret in _among(plan.desired, plan.selected | needed)
+        if secret.values.missing
     ] + list(_unfilled(plan.desired, needed))
+
+
+def _among(desired: Desired, used: Collection[Address]) -> list[tuple[Address, DeclaredSecret]]:
+    declared = ((Address(Kind.SECRET, name), each) for name, each in desired.secrets.items())
+    return [(address, secret) for address, secret in declared if address in used]
+
+
+def _lack(secret: DeclaredSecret) -> str:
+    return f"(no {', no '.join(secret.values.missing)})"
 
 
 def _unfilled(desired: Desired, needed: Collection[Address]) -> Iterator[Diagnostic]:
@@ -77,8 +77,8 @@ def _unfilled(desired: Desired, needed: Collection[Address]) -> Iterator[Diagnos
         "Nothing was changed. Fill in the values, or keep the cluster's with --skip-secrets.\n"
         "A real value that holds such signs can be given under `entries` in dectl.yaml."
     )
-    for name, secret in desired.secrets.items():
-        if (address := Address(Kind.SECRET, name)) in needed and secret.values.unfilled:
+    for address, secret in _among(desired, needed):
+        if secret.values.unfilled:
             keys = ", ".join(secret.values.unfilled)
             message = f"{address} cannot be sent with an unfilled placeholder for {keys}"
             yield error("placeholder", message, secret.location, hint)

@@ -10,6 +10,7 @@ from dectl.model.observed import Live
 from dectl.model.pipeline import Place, place, references
 from dectl.model.stamp import Owner
 from dectl.plan.change import Action, Block, Change, Guard, Plan
+from dectl.plan.reasons import Reason, Why
 from dectl.plan.secrets import detached, detachments, owned_pipelines
 
 
@@ -75,7 +76,9 @@ def _with_first_sends(plan: Plan) -> list[Change]:
         if _has_fingerprinted(live, secret, owner)
     }
     first = {
-        secret: Change(secret, Action.CREATE, f"not yet sent to namespace {where.namespace}")
+        secret: Change(
+            secret, Action.CREATE, Why(Reason.NEW, f"not yet sent to namespace {where.namespace}")
+        )
         for change in plan.changes
         for secret in sorted(_newly_sent(change, plan) - changes.keys())
         for where in _places(secret, [change])

@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from dectl.model.address import Address, Kind
-from dectl.model.canonical import Spec, canonical
 from dectl.plan.change import Action, Change, Plan
+from dectl.plan.reasons import Reason
 from dectl.report.fields import field_json, field_lines
 from dectl.report.lines import Line, Style, counted
 from dectl.report.markdown import Page, Section, texts
@@ -44,22 +44,11 @@ class PlanView:
         }
 
     def page(self) -> Page:
-        plan = self.plan
-        return changes_page(summary(plan), plan.changes, self._versions, plan.stopped_by())
-
-    def _versions(self, change: Change) -> tuple[Spec | None, Spec | None]:
-        before = change.live.spec if change.live else None
-        if change.write:
-            return before, change.write.spec
-        declared = self.plan.desired.objects.get(change.address)
-        return before, canonical(change.address.kind, declared.document) if declared else None
+        return changes_page(summary(self.plan), self.plan.changes, self.plan.stopped_by())
 
 
 def changes_page(
-    totals: str,
-    changes: Sequence[Change],
-    versions: Callable[[Change], tuple[Spec | None, Spec | None]],
-    stopped: Mapping[Address, Address],
+    totals: str, changes: Sequence[Change], stopped: Mapping[Address, Address]
 ) -> Page:
     """Deletions and blocked objects first, then the name of every other, then their detail."""
     moved = {change.address for change in changes if not change.block}
@@ -73,13 +62,15 @@ def changes_page(
     def detail(change: Change) -> Section:
         _, *lines = texts(change_lines(change, stopped.get(change.address)))
         edited = {field.path[1:3] for field in change.fields if field.path[0] == "manifest"}
+        before = change.live.spec if change.live else None
+        after = change.write.spec if change.write else None
         is_pipeline = change.address.kind is Kind.PIPELINE
         return Section(
             headline(change) + " (blocked)" * bool(change.block),
             # A diff is coloured by its first column.
             [re.sub(r"^ {4}(?:([-+~]) )?", lambda m: f"{m[1] or ' '} ", line) for line in lines],
             subject=str(change.address),
-            graph=flowchart(Flow(*versions(change), edited, moved)) if is_pipeline else (),
+            graph=flowchart(Flow(before, after, edited, moved)) if is_pipeline else (),
             language="diff",
             folded=True,
         )
@@ -120,7 +111,7 @@ def change_lines(change: Change, stopped_by: Address | None = None) -> Iterator[
     yield Line(f"{mark} {change.address}: {headline(change)}{blocked}", style)
     yield Line(f"    {change.reason}", Style.DIM)
     for field in change.fields:
-        if not (field.path[0] == "inputs" and field.path[1] in change.reason):
+        if not (field.path[0] == "inputs" and change.reason_code is Reason.FOLLOWS):
             yield from field_lines(field)
     if change.unchanged:
         yield Line(f"    ({counted(change.unchanged, 'field')} unchanged)", Style.DIM)
@@ -138,6 +129,7 @@ def change_json(change: Change, stopped_by: Address | None = None) -> dict[str, 
         "address": str(change.address),
         "action": change.action,
         "reason": change.reason,
+        "reason_code": change.reason_code,
         "blocked_by": change.block.guard if change.block else None,
         "way_out": change.block.way_out if change.block else None,
         "skipped_for": stopped_by and str(stopped_by),

@@ -12,6 +12,7 @@ from dectl.model.shapes import value_at
 from dectl.model.stamp import Stamp
 from dectl.plan.change import Change, FieldChange, Plan
 from dectl.plan.edits import live_form, loses_content
+from dectl.plan.reasons import Reason, Why
 from dectl.plan.secrets import owned_pipelines
 from dectl.plan.written import EditedField, Edits, Past, Reach
 
@@ -41,7 +42,7 @@ class DriftFinding:
 class Drift:
     findings: tuple[DriftFinding, ...]
     held: Mapping[Address, Stamp]
-    not_applied: Mapping[Address, str]
+    not_applied: Mapping[Address, Why]
     """Why each of these waits for an apply."""
     plan: Plan = field(repr=False)
 
@@ -77,7 +78,7 @@ class _Survey:
             for address, change in self.changes.items()
             if address not in drifted and address not in held and not _only_follows(change, drifted)
         } | {
-            address: "no longer declared; --prune deletes it"
+            address: Why(Reason.UNDECLARED, "no longer declared; --prune deletes it")
             for address in self.owned
             if address not in self.declared
         }
@@ -181,15 +182,16 @@ class _Survey:
                 return explicit is None and (difference.before is None or is_pending)
         return False
 
-    def _why_waiting(self, change: Change) -> str:
+    def _why_waiting(self, change: Change) -> Why:
         live = change.live
         if live is None:
-            return "not on the cluster"
+            return Why(Reason.NEW, "not on the cluster")
         if change.edited:
-            return "changed in Git, which also holds the cluster's edit: use --overwrite-drift"
+            both = "changed in Git, which also holds the cluster's edit: use --overwrite-drift"
+            return Why(Reason.EDITED, both)
         if live.status.state == State.IN_PROGRESS and not change.fields:
-            return "its rollout is in progress"
-        return change.reason
+            return Why(Reason.NOT_READY, "its rollout is in progress")
+        return change.why
 
     def _loses_content(self, live: Live, wanted: Spec) -> bool:
         return loses_content(live, wanted, self._file_form(live.address))

@@ -53,8 +53,8 @@ class DriftView:
                 for address, stamp in self.drift.held.items()
             ],
             "not_applied": [
-                {"address": str(address), "reason": reason}
-                for address, reason in self.drift.not_applied.items()
+                {"address": str(address), "reason": why.sentence, "reason_code": why.code}
+                for address, why in self.drift.not_applied.items()
             ],
             "summary": self._summary(),
         }
@@ -79,10 +79,8 @@ class DriftView:
 
     def _not_drift(self) -> dict[str, Mapping[Address, str]]:
         held = {address: f"at {stamp.commit}" for address, stamp in self.drift.held.items()}
-        return {
-            "Held by a rollback (not drift)": held,
-            "Not applied yet (not drift)": self.drift.not_applied,
-        }
+        waiting = {address: why.sentence for address, why in self.drift.not_applied.items()}
+        return {"Held by a rollback (not drift)": held, "Not applied yet (not drift)": waiting}
 
     def _summary(self) -> str:
         count = len(self.drift.findings)

@@ -43,6 +43,8 @@ class AppliedView:
                 "address": str(each.address),
                 "result": each.result,
                 "message": each.message,
+                "code": each.code,
+                "skipped_for": each.skipped_for and str(each.skipped_for),
                 "error_logs": [
                     asdict(log) for log in self.applied.error_logs.get(each.address, ())
                 ],

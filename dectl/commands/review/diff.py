@@ -2,16 +2,27 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 
 from dectl.git import CommitTree, Source, merge_base
 from dectl.model.diagnostics import DectlError, Diagnostic, Location, warning
 from dectl.model.stamp import Commit
-from dectl.plan.between import Comparison, changes_between, specs
+from dectl.plan.between import changes_between
+from dectl.plan.change import Change
 from dectl.project.config import CONFIG_FILE, Config
 from dectl.workspace.past import desired_at
 from dectl.workspace.workspace import Workspace
 
 _SHOWN_BY_OBJECTS = {"environments", "vars", "var_files", "include", "exclude"}
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """What a branch changes, since the commit `base` at which it began."""
+
+    base: Commit
+    changes: tuple[Change, ...]
+    diagnostics: tuple[Diagnostic, ...]
 
 
 def diff(workspace: Workspace, base: str) -> Comparison:
@@ -20,7 +31,7 @@ def diff(workspace: Workspace, base: str) -> Comparison:
     fork = Commit(merge_base(workspace.root, base))
     old, new = desired_at(workspace, str(fork)), loaded.desired
     diagnostics = (*_changed_settings(workspace, fork), *loaded.diagnostics)
-    return Comparison(fork, changes_between(old, new), diagnostics, specs(old), specs(new))
+    return Comparison(fork, changes_between(old, new), diagnostics)
 
 
 def _changed_settings(workspace: Workspace, fork: Commit) -> Iterator[Diagnostic]:

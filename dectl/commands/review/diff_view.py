@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from dectl.model.canonical import Spec
-from dectl.plan.between import Comparison
-from dectl.plan.change import Action, Change
+from dectl.commands.review.diff import Comparison
+from dectl.plan.change import Action
 from dectl.report.lines import Line, Style
 from dectl.report.markdown import Page
 from dectl.report.plan import change_json, change_lines, changes_page
@@ -33,10 +32,7 @@ class ComparisonView:
         }
 
     def page(self) -> Page:
-        return changes_page(self._summary(), self.comparison.changes, self._versions, {})
-
-    def _versions(self, change: Change) -> tuple[Spec | None, Spec | None]:
-        return self.comparison.before.get(change.address), self.comparison.after.get(change.address)
+        return changes_page(self._summary(), self.comparison.changes, {})
 
     def _summary(self) -> str:
         actions = Counter(change.action for change in self.comparison.changes)
