@@ -1,0 +1,270 @@
+"""Every guard, put to the pure planner: no server and no files."""
+
+from dataclasses import dataclass, field, replace
+from itertools import combinations
+
+import pytest
+from support.planning import (
+    EMPTY,
+    THEM,
+    altered,
+    applied,
+    edited,
+    element,
+    function,
+    git,
+    pipeline,
+    plan,
+    restamped,
+    schedule,
+    secret,
+    unstamped,
+)
+
+from dectl.model.address import Address
+from dectl.model.desired import Desired, IgnoreRule
+from dectl.model.observed import Observed, State, Status
+from dectl.model.stamp import NEWER_DECTL
+from dectl.plan.change import Action, Guard
+from dectl.plan.sharing import with_unseen_users
+
+FLAGS = {
+    "adopt": True,
+    "adopt_from": (str(THEM),),
+    "overwrite_drift": True,
+    "release_hold": True,
+    "allow_mass_delete": True,
+}
+F, T, P, S, SPARE = "function/f", "trigger/t", "pipeline/p", "secret/s", "function/spare"
+OBJECTS = {
+    F: function("f"),
+    T: schedule("t"),
+    P: pipeline("p", F, T),
+    SPARE: function("spare"),
+}
+
+
+def ours(*changed, without=(), **settings):
+    """The usual project, in which `changed` objects are added or replace their namesakes."""
+    return git(*(each for at, each in OBJECTS.items() if at not in without), *changed, **settings)
+
+
+def beside_theirs(*uses, cluster=None, **fields):
+    return applied(git(pipeline("theirs", *uses, **fields), owner=THEM), cluster or LIVE)
+
+
+LIVE = applied(ours())
+NEW_IMAGE = ours(function("f", image_tag="2"))
+NO_SPARE = ours(without=[SPARE])
+ROLLED_BACK = applied(ours(), applied(NEW_IMAGE), rollback=True)
+WITH_SECRET = ours(secret("s"), pipeline("p", F, T, S))
+SOURCES_HIDDEN = edited(applied(ours(element("e"))), "trigger/e", source_types=None)
+SOURCES_UNKNOWN = restamped(SOURCES_HIDDEN, "trigger/e", digest="")
+
+
+@dataclass
+class Row:
+    """`lifted_by` names the flags that are needed together. Without any, no flag is a way out."""
+
+    guard: Guard
+    when: str
+    address: str
+    desired: Desired
+    cluster: Observed
+    lifted_by: set[str] = field(default_factory=set)
+
+    def change(self, *flags):
+        made = plan(self.desired, self.cluster, prune=True, **{flag: FLAGS[flag] for flag in flags})
+        assert [found for found in made.diagnostics if found.severity == "error"] == []
+        return {str(change.address): change for change in made.changes}.get(self.address)
+
+
+ADOPT, OVERWRITE, RELEASE = {"adopt"}, {"overwrite_drift"}, {"release_hold"}
+# fmt: off
+BLOCKED = [
+    *(Row(Guard.UNOWNED, f"{at} has no stamp", at, ours(), unstamped(LIVE, at), ADOPT)
+      for at in (F, T, P)),
+    Row(Guard.UNOWNED, "it also differs", F, NEW_IMAGE, unstamped(LIVE, F), ADOPT | OVERWRITE),
+    *(Row(Guard.OTHER_OWNER, f"{at} is theirs", at, ours(), restamped(LIVE, at, owner=THEM),
+          {"adopt_from"}) for at in (F, T, P)),
+    Row(Guard.OTHER_OWNER, "they own it, and it was edited", F, ours(),
+        edited(restamped(LIVE, F, owner=THEM), F), {"adopt_from"} | OVERWRITE),
+    Row(Guard.OTHER_OWNER, "a third environment owns it", F, ours(),
+        restamped(LIVE, F, owner=THEM._replace(environment="test"))),
+    Row(Guard.OTHER_OWNER, "a newer dectl stamped it", F, ours(),
+        restamped(LIVE, F, owner=NEWER_DECTL)),
+    *(Row(Guard.DRIFT, f"{at} was edited", at, ours(), edited(LIVE, at), OVERWRITE)
+      for at in (F, T, P)),
+    Row(Guard.DRIFT, "a prune would discard an edit", SPARE, NO_SPARE, edited(LIVE, SPARE),
+        OVERWRITE),
+    Row(Guard.DRIFT, "its digest was made with other rules", F, NEW_IMAGE,
+        applied(ours(ignore=(IgnoreRule(F, "description"),))), OVERWRITE),
+    Row(Guard.DRIFT, "unknown source types would be reset", "trigger/e",
+        ours(element("e", description="new")), SOURCES_UNKNOWN, OVERWRITE),
+    Row(Guard.SHARED_SECRET, "their pipeline names it", S, WITH_SECRET, beside_theirs(F, S), ADOPT),
+    Row(Guard.SHARED_SECRET, "we have sent it to another namespace only", S,
+        ours(secret("s"), pipeline("p", F, T, S), pipeline("q", F, S, namespace="other")),
+        beside_theirs(F, S, namespace="other", cluster=applied(WITH_SECRET)), ADOPT),
+    Row(Guard.IMMUTABLE, "the namespace changes", P,
+        ours(pipeline("p", F, T, namespace="other")), LIVE),
+    Row(Guard.IMMUTABLE, "the cluster changes", P, ours(),
+        edited(LIVE, P, kubernetes_cluster_vrn="vast:dataengine:kubernetes-clusters:old")),
+    Row(Guard.IMMUTABLE, "a trigger's type changes", T, ours(element("t")), LIVE),
+    Row(Guard.PROTECTED, "it is listed", SPARE, ours(without=[SPARE], protect=("*/spare",)), LIVE),
+    Row(Guard.PROTECTED, "it was listed when last applied", SPARE, NO_SPARE,
+        applied(ours(protect=(SPARE,)))),
+    Row(Guard.IN_USE, "our pipeline uses it", F, ours(without=[F]), LIVE),
+    Row(Guard.IN_USE, "our pipeline uses the trigger", T, ours(without=[T]), LIVE),
+    Row(Guard.IN_USE, "their pipeline uses it", SPARE, NO_SPARE, beside_theirs(SPARE)),
+    Row(Guard.IN_USE, "a new pipeline is about to use it", SPARE,
+        ours(pipeline("q", SPARE), without=[SPARE]), LIVE),
+    Row(Guard.IN_USE, "only a deployed revision uses it", SPARE, NO_SPARE,
+        altered(beside_theirs(SPARE), "pipeline/theirs",
+                spec=LIVE.objects[Address.parse(P)].spec)),
+    Row(Guard.IN_USE, "the pipeline that would let go of it is blocked", F,
+        ours(pipeline("p", SPARE, T), without=[F]), edited(LIVE, P), OVERWRITE),
+    *(Row(Guard.HOLD, f"Git would redo the release of {at}", at, NEW_IMAGE, ROLLED_BACK, RELEASE)
+      for at in (F, P)),
+    Row(Guard.HOLD, "a prune would delete it", P, ours(without=[P]), ROLLED_BACK, RELEASE),
+    Row(Guard.HOLD, "it does not say what was undone", F, ours(function("f", description="new")),
+        restamped(ROLLED_BACK, F, undone=()), RELEASE),
+    Row(Guard.HOLD, "it was also edited", F, NEW_IMAGE, edited(ROLLED_BACK, F),
+        RELEASE | OVERWRITE),
+    Row(Guard.SKIPPED_FILE, "its name stands in one", SPARE,
+        ours(without=[SPARE], skipped_file_with={"spare": "spare.yml.j2"}.get), LIVE),
+]
+PASSED = [
+    Row(Guard.UNOWNED, "the name is free", F, ours(), EMPTY),
+    Row(Guard.UNOWNED, "its namesake is being deleted", P, ours(),
+        altered(unstamped(LIVE, P), P, status=Status(State.DELETING))),
+    Row(Guard.OTHER_OWNER, "we only use their function", P, git(pipeline("p", F)),
+        applied(git(function("f"), owner=THEM))),
+    Row(Guard.DRIFT, "only Git changed", F, NEW_IMAGE, LIVE),
+    Row(Guard.DRIFT, "Git holds the edit", F, NEW_IMAGE, edited(LIVE, F, image_tag="2")),
+    Row(Guard.DRIFT, "the edited field is ignored", F,
+        replace(NEW_IMAGE, ignore=(IgnoreRule(F, "description"),)),
+        edited(applied(ours(ignore=(IgnoreRule(F, "description"),))), F)),
+    Row(Guard.DRIFT, "the stamp tells the source types", "trigger/e",
+        ours(element("e", description="new")), SOURCES_HIDDEN),
+    Row(Guard.DRIFT, "the file states the source types", "trigger/e",
+        ours(element("e", description="new", source_types=["S3"])), SOURCES_UNKNOWN),
+    Row(Guard.SHARED_SECRET, "nobody else names it", S, WITH_SECRET, beside_theirs(F)),
+    Row(Guard.SHARED_SECRET, "theirs is in another namespace", S, WITH_SECRET,
+        beside_theirs(F, S, namespace="other")),
+    Row(Guard.SHARED_SECRET, "we sent it first", S, ours(secret("s", "2"), pipeline("p", F, T, S)),
+        beside_theirs(F, S, cluster=applied(WITH_SECRET))),
+    Row(Guard.IMMUTABLE, "it moves under a new name", "pipeline/q",
+        ours(pipeline("q", F, T, namespace="other"), without=[P]), LIVE),
+    Row(Guard.PROTECTED, "it is updated", F, replace(NEW_IMAGE, protect=(F,)),
+        applied(ours(protect=(F,)))),
+    Row(Guard.PROTECTED, "it was applied once without", SPARE, NO_SPARE,
+        applied(ours(), applied(ours(protect=(SPARE,))))),
+    Row(Guard.IN_USE, "its user goes too", F, ours(without=[F, P]), LIVE),
+    Row(Guard.IN_USE, "its user lets go", F, ours(pipeline("p", SPARE, T), without=[F]), LIVE),
+    Row(Guard.IN_USE, "it is updated", F, NEW_IMAGE, beside_theirs(F)),
+    *(Row(Guard.HOLD, f"Git agrees about {at}", at, ours(), ROLLED_BACK) for at in (F, P)),
+    Row(Guard.HOLD, "Git agrees, and changes another field", F,
+        ours(function("f", description="new")), ROLLED_BACK),
+    Row(Guard.SKIPPED_FILE, "another name stands in one", SPARE,
+        ours(without=[SPARE], skipped_file_with={"other": "other.yml.j2"}.get), LIVE),
+]
+# fmt: on
+
+
+def each_of(rows):
+    return pytest.mark.parametrize("row", rows, ids=lambda row: f"{row.guard}: {row.when}")
+
+
+def test_every_guard_has_rows():
+    assert {row.guard for row in BLOCKED} == {row.guard for row in PASSED} == set(Guard)
+
+
+@pytest.mark.parametrize("desired", [ours(), WITH_SECRET])
+def test_the_rows_start_from_a_cluster_that_has_converged(desired):
+    assert plan(desired, applied(desired), prune=True).changes == ()
+
+
+@each_of(BLOCKED)
+def test_it_blocks_until_its_own_way_out_is_taken(row):
+    assert row.change().block.guard is row.guard
+    others = FLAGS.keys() - row.lifted_by
+    for count in range(len(row.lifted_by) or 1):
+        for some in combinations(row.lifted_by, count):
+            assert row.change(*some, *others).block, some
+    if row.lifted_by:
+        assert row.change(*row.lifted_by).block is None
+
+
+@each_of(PASSED)
+def test_it_lets_pass(row):
+    assert row.change().block is None
+
+
+@pytest.mark.parametrize(
+    ("named", "hidden", "guard"),
+    [
+        ([], False, None),
+        ([P], False, None),
+        (["pipeline/x"], False, "in-use"),
+        ([], True, "in-use"),
+    ],
+)
+def test_the_cluster_may_know_of_users_that_we_have_not_seen(named, hidden, guard):
+    (delete,) = plan(NO_SPARE, LIVE, prune=True).changes
+    users = list(map(Address.parse, named))
+    block = with_unseen_users(delete, [Address.parse(P)], users, hidden=hidden).block
+    assert (block and block.guard) == guard
+
+
+@each_of(BLOCKED)
+def test_a_blocked_write_holds_up_its_users_and_every_delete_but_nothing_else(row):
+    uses = [] if row.change().action is Action.DELETE or row.change().rolls else [row.address]
+    added = git(function("free"), pipeline("user", "function/free", *uses))
+    desired = replace(row.desired, objects=row.desired.objects | added.objects)
+    made = plan(desired, applied(git(function("old")), row.cluster), prune=True)
+    stopped = set(map(str, made.stopped_by()))
+    blocks_a_write = any(c.block for c in made.changes if c.action is not Action.DELETE)
+    assert blocks_a_write or row.change().action is Action.DELETE
+    assert ("pipeline/user" in stopped) == bool(uses)
+    assert ("function/old" in stopped) == blocks_a_write
+    assert "function/free" not in stopped
+    assert made.has_work
+
+
+def test_a_blocked_input_gives_its_pipeline_no_reason_to_roll():
+    made = plan(NEW_IMAGE, edited(LIVE, F))
+    assert [str(change.address) for change in made.changes] == [F]
+    assert not made.has_work
+
+
+def functions(count, name="f"):
+    return [function(f"{name}{number}") for number in range(count)]
+
+
+@pytest.mark.parametrize(
+    ("owned", "declared", "refused"),
+    [
+        pytest.param(1, [], True, id="nothing is declared"),
+        pytest.param(4, functions(1), False, id="3 go"),
+        pytest.param(5, functions(1), True, id="4 go"),
+        pytest.param(20, functions(14), False, id="30% go"),
+        pytest.param(20, functions(13), True, id="35% go"),
+        pytest.param(2, functions(2, "new"), False, id="all are renamed"),
+        pytest.param(4, functions(4, "new"), True, id="4 are renamed"),
+        pytest.param(2, functions(1, "new"), True, id="all go, and fewer come"),
+        pytest.param(1, [schedule("t")], True, id="all go, and another kind comes"),
+    ],
+)
+def test_a_mass_delete_refuses_the_whole_plan(owned, declared, refused):
+    theirs = applied(git(*functions(20, "theirs"), owner=THEM))
+    cluster = applied(git(*functions(owned)), theirs)
+
+    def is_refused(**options):
+        found = plan(git(*declared), cluster, **options).diagnostics
+        return ("error", "mass-delete") in [(each.severity, each.code) for each in found]
+
+    assert is_refused(prune=True) == refused
+    assert is_refused(prune=True, **FLAGS | {"allow_mass_delete": False}) == refused
+    assert not is_refused(prune=True, allow_mass_delete=True)
+    assert not is_refused()
+    assert not is_refused(prune=True, rollback=True)

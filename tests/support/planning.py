@@ -1,0 +1,123 @@
+"""Git and a cluster as plain values, for tests of the planner that need no server and no files.
+
+before = git(function("f"), pipeline("p", "function/f"))
+plan(git(function("f", image_tag="2")), edited(applied(before), "function/f"), prune=True)
+"""
+
+from dataclasses import replace
+
+from dectl.model.address import Address, Kind, vrn
+from dectl.model.canonical import digest
+from dectl.model.desired import Declared, DeclaredSecret, Desired, SecretValues
+from dectl.model.diagnostics import Location
+from dectl.model.observed import Live, Observed, Pin, Platform, State, Status
+from dectl.model.pipeline import Place
+from dectl.model.stamp import Commit, Owner
+from dectl.plan.change import PlanOptions
+from dectl.plan.planner import Planner
+from dectl.plan.sharing import check_sharing, touches_shared
+
+US, THEM = Owner("us", "prod"), Owner("them", "prod")
+_NAMESPACES = frozenset({"dev", "other"})
+_PLACES = frozenset(Place("sim", namespace) for namespace in _NAMESPACES)
+EMPTY = Observed(Platform({"sim": _NAMESPACES}, {"sim": _PLACES}, None), {})
+_FILE = Location("objects.yaml")
+
+
+def function(name, **fields):
+    image = {"container_registry": "sim", "artifact_source": name, "image_tag": "1"}
+    return _declared(Kind.FUNCTION, name, image | fields)
+
+
+def schedule(name, **fields):
+    return _declared(
+        Kind.TRIGGER, name, {"type": "Schedule", "cron_schedule": "0 3 * * *"} | fields
+    )
+
+
+def element(name, **fields):
+    source = {"type": "Element", "source_bucket": "in", "events": ["ObjectCreated:*"]}
+    return _declared(Kind.TRIGGER, name, source | fields)
+
+
+def pipeline(name, *uses, **fields):
+    """`uses` holds the addresses of its functions, triggers and secrets."""
+
+    def named(kind):
+        return [each.name for each in map(Address.parse, uses) if each.kind is kind]
+
+    manifest = {
+        "config": {"secrets": named(Kind.SECRET)},
+        "triggers": [{"name": n, "vrn": vrn("triggers", n)} for n in named(Kind.TRIGGER)],
+        "function_deployments": [
+            {"name": n, "function_vrn": vrn("functions", n)} for n in named(Kind.FUNCTION)
+        ],
+    }
+    where = {"kubernetes_cluster_vrn": vrn("kubernetes-clusters", "sim"), "namespace": "dev"}
+    return _declared(Kind.PIPELINE, name, where | {"manifest": manifest} | fields)
+
+
+def secret(name, value="1"):
+    return DeclaredSecret(name, _FILE, lambda: SecretValues({"KEY": value}))
+
+
+def git(*declared, owner=US, commit="a" * 12, **settings):
+    """`settings` are further fields of `Desired`, such as `protect`."""
+    objects = {each.address: each for each in declared if isinstance(each, Declared)}
+    secrets = {each.name: each for each in declared if isinstance(each, DeclaredSecret)}
+    return Desired(owner, objects, secrets, Commit(commit), **settings)
+
+
+def plan(desired, cluster=EMPTY, **options):
+    made = Planner(desired).plan(cluster, PlanOptions(**options))
+    pipelines = [live for live in cluster.objects.values() if live.address.kind is Kind.PIPELINE]
+    return check_sharing(made, pipelines) if touches_shared(made) else made
+
+
+def applied(desired, cluster=EMPTY, **options):
+    """The cluster once every write that is not blocked has been made, and is Ready."""
+    for rolls in (False, True):  # pipelines are planned again, when their pins are known
+        for change in plan(desired, cluster, **options).changes:
+            if change.write and not change.block and change.rolls == rolls:
+                cluster = _written(cluster, change)
+    return cluster
+
+
+def altered(cluster, address, **fields):
+    """Set fields of one `Live`, such as its `status` or `stamp`."""
+    live = replace(cluster.objects[Address.parse(address)], **fields)
+    return replace(cluster, objects={**cluster.objects, live.address: live})
+
+
+def edited(cluster, address, **fields):
+    """As in the Web UI, which keeps the stamp. A field set to None is taken out."""
+    live = cluster.objects[Address.parse(address)]
+    fields = fields or {"description": "by hand"}
+    spec = {key: value for key, value in (live.spec | fields).items() if value is not None}
+    return altered(cluster, address, spec=spec, deployed=live.deployed and spec)
+
+
+def restamped(cluster, address, **fields):
+    stamp = cluster.objects[Address.parse(address)].stamp
+    return altered(cluster, address, stamp=replace(stamp, **fields))
+
+
+def unstamped(cluster, address):
+    return altered(cluster, address, stamp=None)
+
+
+def _declared(kind, name, fields):
+    return Declared(Address(kind, name), {"name": name} | fields, lambda _: _FILE)
+
+
+def _written(cluster, change):
+    address, spec = change.address, change.write.spec
+    revision = (change.live.revision if change.live else 0) + (change.adds_revision or change.rolls)
+    stamp = replace(change.write.stamp, digest=digest(spec, change.write.ignored))
+    live = Live(address, str(address), spec, stamp, revision, Status(State.READY))
+    if change.rolls:
+        live = replace(live, deployed=spec, deployed_revision=revision)
+    image = {Pin(address, revision): spec} if change.adds_revision else {}
+    return replace(
+        cluster, objects={**cluster.objects, address: live}, images={**cluster.images, **image}
+    )
