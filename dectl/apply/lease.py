@@ -1,6 +1,7 @@
 """Holding the lease that keeps two applies of one environment apart."""
 
 import secrets
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -36,10 +37,13 @@ class LeaseKeeper:
         self._lease = Lease(owner, secrets.token_hex(4), holder, place, LEASE_SECONDS)
         self._renewed = 0.0
 
-    def acquire(self, patience: float, say: Callable[[str], None]) -> None:
-        """Wait up to `patience` seconds for another holder, and take over from a dead one."""
+    def acquire(self, patience: float, say: Callable[[str], None], cancel: threading.Event) -> None:
+        """Wait up to `patience` seconds for another holder, and clear the lease of a dead one.
+
+        Once `cancel` is set, return without the lease.
+        """
         started, unanswered, unseen = self._clock.now(), 0, 0
-        while True:
+        while not cancel.is_set():
             found = self._backend.read_lease(self._lease.owner)
             waited = self._clock.now() - started
             if found and found.run == self._lease.run and not found.releasing:
@@ -55,7 +59,9 @@ class LeaseKeeper:
                     raise _still_held(found, waited)
                 if not found.releasing or waited >= _WAIT_FOR_HOLDER * 2:
                     say(f"waiting for the lease, {_describe(found)}")
-                self._clock.sleep(_WAIT_FOR_RELEASE if found.releasing else _WAIT_FOR_HOLDER)
+                self._clock.sleep(
+                    _WAIT_FOR_RELEASE if found.releasing else _WAIT_FOR_HOLDER, cancel
+                )
                 continue
             if found:
                 say(f"clearing the expired lease of {found.holder}")
@@ -69,7 +75,8 @@ class LeaseKeeper:
                 unanswered += 1  # until a read shows it
             except Conflict as refusal:
                 unseen += 1
-                self._wait_for_unseen(refusal, unseen, waited, patience, say)
+                pause = self._pause_for_unseen(refusal, unseen, waited, patience, say)
+                self._clock.sleep(pause, cancel)
             except LostAnswer:
                 unanswered += 1
                 if unanswered >= _WRITE_ATTEMPTS or waited >= max(patience, _TEARDOWN_SECONDS):
@@ -105,18 +112,17 @@ class LeaseKeeper:
             return False
         return True
 
-    def _wait_for_unseen(
+    def _pause_for_unseen(
         self,
         refusal: Conflict,
         conflicts: int,
         waited: float,
         patience: float,
         say: Callable[[str], None],
-    ) -> None:
+    ) -> float:
         """The name is taken but not listed: a race that was just lost, or another user's lease."""
         if conflicts < _CONFLICTS_OF_A_RACE:
-            self._clock.sleep(_WAIT_FOR_RELEASE)
-            return
+            return _WAIT_FOR_RELEASE
         if waited >= patience:
             raise DectlError.of(
                 "locked",
@@ -127,8 +133,7 @@ class LeaseKeeper:
             )
         say(f"waiting for the lease, {_UNSEEN}")
         # Each look is a refused write, so they grow rarer.
-        pause = min(max(waited, _WAIT_FOR_HOLDER), _LONGEST_UNSEEN_WAIT)
-        self._clock.sleep(min(pause, patience - waited))
+        return min(max(waited, _WAIT_FOR_HOLDER), _LONGEST_UNSEEN_WAIT, patience - waited)
 
     def _renew(self) -> None:
         with suppress(LostAnswer):

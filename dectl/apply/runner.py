@@ -32,6 +32,7 @@ class Runner:
         options: ApplyOptions,
         lease: LeaseKeeper | None,
         on_progress: Callable[[Progress], None],
+        cancel: threading.Event,
     ) -> None:
         self._plan, self._backend, self._clock = plan, backend, clock
         self._options, self._lease, self._on_progress = options, lease, on_progress
@@ -46,7 +47,7 @@ class Runner:
             written={},
         )
         self._changes = {change.address: change for change in plan.changes}
-        self._stopping = threading.Event()
+        self._cancel, self._stopping = cancel, threading.Event()
         self._running: dict[Address, Future[Outcome]] = {}
         self._outcomes: dict[Address, Outcome] = {}
         self.interrupted = False
@@ -80,6 +81,8 @@ class Runner:
         while self._running or (waiting and not self._stopping.is_set()):
             self._watcher.activity.clear()
             self._collect()
+            if self._cancel.is_set():
+                raise KeyboardInterrupt
             waiting = [change for change in waiting if not self._start(pool, change)]
             if self._lease:
                 self._lease.keep_alive()
@@ -90,7 +93,7 @@ class Runner:
             elif self._watcher.parked < len(self._running):
                 self._watcher.activity.wait(_BUSY_WAIT)
             elif self._running:
-                self._clock.sleep(max(pause, 0.001))
+                self._clock.sleep(max(pause, 0.001), self._cancel)
 
     def _start(self, pool: ThreadPoolExecutor, change: Change) -> bool:
         """Start or skip a change if its turn has come, and return whether it has."""
@@ -162,7 +165,7 @@ class Runner:
     def _permit(self) -> None:
         if self._lease and not self._stopping.is_set():
             self._lease.confirm()
-        if self._stopping.is_set():
+        if self._stopping.is_set() or self._cancel.is_set():
             raise Stopped.of("stopped", "the run stopped before its next write")
 
     def _finish(self, outcome: Outcome) -> None:

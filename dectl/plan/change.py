@@ -129,6 +129,8 @@ class Plan:
     observed: Observed = field(repr=False)
     selected: frozenset[Address] = field(repr=False)
     """What the plan covers, whether it changes or not."""
+    made_for: str = ""
+    """The identity of the workspace that made it, and that alone may apply it."""
 
     @cached_property
     def waits_for(self) -> Mapping[Address, tuple[Address, ...]]:

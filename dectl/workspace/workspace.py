@@ -81,6 +81,13 @@ class Workspace:
         self._connected_for = self.environment
         return self._cleanup.enter_context(opened)
 
+    @property
+    def identity(self) -> str:
+        """Whose objects, on which cluster, from which folder."""
+        now = self.environment
+        tenant = f", tenant {now.tenant}" if now.tenant else ""
+        return f"{now.owner} at {now.url}{tenant} (from {self.root})"
+
     def load(self) -> Loaded:
         """Read what the working tree asks for; raise if any file is at fault."""
         loaded = self.project.load(self.environment, environ=self.host.environ).or_raise()

@@ -1,5 +1,6 @@
 """Applying a plan under the environment's lease."""
 
+import threading
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -28,21 +29,28 @@ def apply_plan(
     *,
     on_progress: Callable[[Progress], None] = lambda _: None,
     on_replan: Callable[[Plan], None] | None = None,
+    cancel: threading.Event | None = None,
 ) -> Applied:
     """Carry out `plan`, after checking under the lease that it still holds.
 
     If the cluster has moved, raise `DectlError`; or, given `on_replan`, tell it the new plan and
-    carry out that one.
+    carry out that one. Setting `cancel`, from any thread, stops the run as Ctrl-C does.
     """
-    options = options or ApplyOptions()
+    options, cancel = options or ApplyOptions(), cancel or threading.Event()
+    clock = workspace.host.clock
+    if plan.made_for != workspace.identity:
+        message = f"the plan was made for {plan.made_for}, not for {workspace.identity}"
+        raise DectlError.of("other-workspace", message, hint="Plan again in this workspace.")
     require_secret_values(plan)
 
     def run(plan: Plan, lease: LeaseKeeper | None) -> Applied:
-        runner = Runner(plan, workspace.backend, workspace.host.clock, options, lease, on_progress)
+        runner = Runner(plan, workspace.backend, clock, options, lease, on_progress, cancel)
         outcomes = runner.run()
-        return Applied(plan, outcomes, runner.interrupted)
+        return Applied(plan, outcomes, runner.interrupted or cancel.is_set())
 
     def confirmed() -> Plan:
+        if cancel.is_set():
+            return plan
         fresh = plan_loaded(workspace, Loaded(plan.desired, ()), plan.options)
         if moved := moved_since(basis_of(plan), fresh):
             if on_replan:
@@ -55,18 +63,19 @@ def apply_plan(
 
     if not plan.has_work and _may_be_rolling(workspace):
         on_progress(Progress(None, "another run holds the lease; checking that Ready is not stale"))
-        workspace.host.clock.sleep(SETTLE_SECONDS)
+        clock.sleep(SETTLE_SECONDS, cancel)
         plan = confirmed()
     if not plan.has_work:
         return run(plan, None)
-    started = workspace.host.clock.now()
+    started = clock.now()
     leftovers: list[Diagnostic] = []
     ours = [place(change.write.spec) for change in plan.changes if change.write and change.rolls]
     where = lease_place(plan.observed.platform, ours)
-    with leased(workspace, where, options.lock_timeout, on_progress, leftovers.append) as lease:
+    patience = options.lock_timeout
+    with leased(workspace, where, patience, on_progress, leftovers.append, cancel) as lease:
         applied = run(confirmed(), lease)
     if not (applied.succeeded or applied.interrupted):
-        applied = with_error_logs(workspace, applied, workspace.host.clock.now() - started)
+        applied = with_error_logs(workspace, applied, clock.now() - started)
     return replace(applied, diagnostics=tuple(leftovers))
 
 

@@ -4,6 +4,7 @@ import getpass
 import socket
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from threading import Event
 
 from dectl.apply.lease import LEASE_SECONDS, LeaseKeeper
 from dectl.model.diagnostics import DectlError, Diagnostic, warning
@@ -20,6 +21,7 @@ def leased(
     patience: float,
     on_progress: Callable[[Progress], None],
     warn: Callable[[Diagnostic], None],
+    cancel: Event | None = None,
 ) -> Iterator[LeaseKeeper | None]:
     if not workspace.environment.lock:
         yield None
@@ -30,7 +32,9 @@ def leased(
     owner, clock = workspace.environment.owner, workspace.host.clock
     lease = LeaseKeeper(workspace.backend, clock, owner, _holder(workspace), where)
     try:
-        lease.acquire(patience, lambda message: on_progress(Progress(None, message)))
+        lease.acquire(
+            patience, lambda message: on_progress(Progress(None, message)), cancel or Event()
+        )
         yield lease
     finally:
         if not lease.release():

@@ -82,4 +82,4 @@ def survey(workspace: Workspace, desired: Desired, options: PlanOptions) -> Plan
     while more := absorbed_edits(plan, past) - absorbed:
         absorbed |= more
         plan = planner.plan(observed, options, absorbed)
-    return plan
+    return replace(plan, made_for=workspace.identity)

@@ -16,6 +16,7 @@ from dectl.project.findings import Finding, label
 if TYPE_CHECKING:
     from jsonschema import ValidationError
 
+_MOST_REMEMBERED = 10_000
 _TYPE_NAMES = {
     "string": "text",
     "integer": "a whole number",
@@ -74,6 +75,8 @@ def _validator(kind: str) -> Any:
                 errors = list(validator.descend(item, parts[key], path=key))
                 if not errors:
                     valid.add(case)
+                if len(valid) > _MOST_REMEMBERED:  # a controller validates for weeks
+                    valid.clear()
                 yield from errors
 
     def pattern(_validator: Any, regex: str, value: Any, _: Schema) -> Iterator[Any]:
