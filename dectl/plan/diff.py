@@ -5,7 +5,7 @@ from typing import Any
 
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec, canonical, without_defaults
-from dectl.model.masking import MASK, is_sensitive
+from dectl.model.masking import map_leaves, masked
 from dectl.model.pipeline import deployments, function_of
 from dectl.model.shapes import leaves, value_at
 from dectl.plan.change import FieldChange, PendingPin
@@ -97,17 +97,13 @@ def _shown(path: tuple[str, ...], spec: Spec, short: Spec, tag_of: TagLookup) ->
             value = {key: part for key, part in value.items() if key not in _SAID_BY_THE_KEY}
         if tag := _pinned_tag((*path, "revision"), spec, tag_of):
             value["image_tag"] = tag
-    return _masked(path, value)
+    return map_leaves(value, _shown_leaf, path)
 
 
-def _masked(path: tuple[str, ...], value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _masked((*path, key), part) for key, part in value.items()}
-    if isinstance(value, PendingPin):
-        return PENDING
+def _shown_leaf(path: tuple[str, ...], value: Any) -> Any:
     if isinstance(value, tuple):
-        return [_masked(path, part) for part in value]
-    return MASK if is_sensitive(path, value) else value
+        return [masked(path, part) for part in value]
+    return PENDING if isinstance(value, PendingPin) else masked(path, value)
 
 
 def _pinned_tag(path: tuple[str, ...], pipeline: Spec, tag_of: TagLookup) -> str | None:
