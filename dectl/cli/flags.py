@@ -24,11 +24,11 @@ def _addresses(help_text: str) -> typer.models.OptionInfo:
 
 def _guards(
     adopt: Annotated[
-        bool, typer.Option("--adopt", help="Take over objects that have no owner stamp.")
+        bool, typer.Option("--adopt", help="Adopt objects that have no owner stamp.")
     ] = False,
     adopt_from: Annotated[
         list[str] | None,
-        typer.Option(metavar="PROJECT/ENV", help="Take over declared objects of that owner."),
+        typer.Option(metavar="PROJECT/ENV", help="Adopt declared objects of that owner."),
     ] = None,
     overwrite_drift: Annotated[
         bool, typer.Option("--overwrite-drift", help="Discard edits made on the cluster.")

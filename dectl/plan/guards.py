@@ -49,7 +49,7 @@ def _ownership(live: Live, owner: Owner, options: PlanOptions, *, differs: bool)
         if options.adopt and (options.overwrite_drift or not differs):
             return None
         if not differs:
-            return Block(Guard.UNOWNED, "it has no owner stamp", "Take it over with --adopt.")
+            return Block(Guard.UNOWNED, "it has no owner stamp", "Adopt it with --adopt.")
         both = "" if options.adopt else " and --adopt"
         return Block(
             Guard.DRIFT if options.adopt else Guard.UNOWNED,
@@ -65,7 +65,7 @@ def _ownership(live: Live, owner: Owner, options: PlanOptions, *, differs: bool)
     return Block(
         Guard.OTHER_OWNER,
         f"it is owned by {other}",
-        f"Give yours another name, or take it over with --adopt-from {other}.",
+        f"Give yours another name, or adopt it with --adopt-from {other}.",
     )
 
 

@@ -76,11 +76,13 @@ class Planner:
         owned = [live for live in observed.objects.values() if live.is_owned_by(desired.owner)]
         known = {*wanted, *(live.address for live in owned)}.union(*needs.values())
         selected = select(options, known, needs, changes, desired.owner.prefix)
-        orphans = [
+        undeclared = [
             live for live in owned if live.address in selected and live.address not in wanted
         ]
         left_out = [change for address, change in changes.items() if address not in selected]
-        deletes, diagnostics = plan_prune(orphans, len(owned), left_out, desired, options, absorbed)
+        deletes, diagnostics = plan_prune(
+            undeclared, len(owned), left_out, desired, options, absorbed
+        )
         diagnostics += unmatched(options, known, self._uses.keys(), desired.owner.prefix)
         diagnostics += _unmatched_protection(desired, known)
         diagnostics += secrets.not_compared(desired, selected, options)

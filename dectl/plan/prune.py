@@ -17,7 +17,7 @@ MASS_DELETE_SHARE = 0.3
 
 
 def plan_prune(
-    orphans: Sequence[Live],
+    undeclared: Sequence[Live],
     owned: int,
     left_out: Iterable[Change],
     desired: Desired,
@@ -26,18 +26,18 @@ def plan_prune(
 ) -> tuple[list[Change], list[Diagnostic]]:
     """`left_out` holds the changes that --target or --exclude keeps out of the plan."""
     if options.rollback:
-        return [], [_kept(live, "A rollback never deletes.") for live in orphans]
+        return [], [_kept(live, "A rollback never deletes.") for live in undeclared]
     if not options.prune:
         hint = "Delete it with --prune, or stop owning it with `dectl forget {}`."
         return [], [
-            _kept(live, hint.format(live.address)) for live in orphans if not live.is_deleting
+            _kept(live, hint.format(live.address)) for live in undeclared if not live.is_deleting
         ]
     if not options.targets and (successor := next(filter(_not_running, left_out), None)):
         # Half a rename must not remove the pipeline that still works.
         hint = f"Apply {successor.address} first, or name what to delete with --target."
-        return [], [_kept(live, hint) for live in orphans]
+        return [], [_kept(live, hint) for live in undeclared]
     pipelines_first = sorted(
-        orphans, key=lambda live: (live.address.kind != Kind.PIPELINE, live.address)
+        undeclared, key=lambda live: (live.address.kind != Kind.PIPELINE, live.address)
     )
     deletes = [_delete(live, desired, options, absorbed) for live in pipelines_first]
     return deletes, _mass_delete(deletes, owned, desired, options)

@@ -128,7 +128,7 @@ def _check(
 _SHARED_SECRET = Block(
     Guard.SHARED_SECRET,
     "a pipeline that this environment does not own names it too, and its value would be replaced",
-    "Give your secret another name, or take it over with --adopt.",
+    "Give your secret another name, or adopt it with --adopt.",
 )
 
 

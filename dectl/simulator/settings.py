@@ -66,7 +66,7 @@ class Switch(StrEnum):
 
 @dataclass(frozen=True)
 class Settings:
-    """Timing, limits, switches and faults; none of them is stored in the state file."""
+    """Timing, limits, switches and faults; none of them is stored in the database."""
 
     latency_ms: float = 0
     rollout_seconds: float = 0.3

@@ -1,6 +1,6 @@
 """How stored logs, traces and spans look on the wire.
 
-Stored rows keep the keys of the state file's first format, so a file of any age reads the same.
+Stored rows keep the keys of the database's first format, so a file of any age reads the same.
 """
 
 from dectl.simulator.state.store import Json

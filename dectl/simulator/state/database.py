@@ -1,4 +1,4 @@
-"""The state file: its format, and transactions that are safe across threads and processes."""
+"""The database: its format, and transactions that are safe across threads and processes."""
 
 import re
 import sqlite3
@@ -19,7 +19,7 @@ LOCK_WAIT_SECONDS = 60
 
 
 class Database:
-    """A pool of connections to one state file."""
+    """A pool of connections to one database."""
 
     def __init__(self, path: Path) -> None:
         self._path = path.absolute()
