@@ -1,4 +1,7 @@
-"""Lists the files on disk, leaving out the ignored ones."""
+"""Lists the files on disk, leaving out the ignored ones.
+
+Not `git ls-files`, which passes over a folder that it cannot read: its objects would be pruned.
+"""
 
 import os
 from collections.abc import Iterator

@@ -80,17 +80,15 @@ def read_plan_file(path: Path) -> SavedPlan:
         raise _bad_file(path, f"the plan cannot be read: {failure.strerror}", _USAGE) from None
     except (ValueError, RecursionError):
         document = None
-    match document:
-        case {"format": name, "format_version": version, **parts}:
-            if (name, version) != (FORMAT, FORMAT_VERSION):
-                hint = "Upgrade dectl, or plan again."
-                raise _bad_file(path, "another dectl wrote this plan", hint)
-            if Draft202012Validator(_SCHEMA).is_valid(parts):
-                options: dict[str, Any] = {
-                    key: tuple(value) if isinstance(value, list) else value
-                    for key, value in parts["options"].items()
-                }
-                return SavedPlan(**parts | {"options": PlanOptions(**options)})
+    if isinstance(document, dict) and document.keys() >= {"format", "format_version"}:
+        if (document.pop("format"), document.pop("format_version")) != (FORMAT, FORMAT_VERSION):
+            raise _bad_file(path, "another dectl wrote this plan", "Upgrade dectl, or plan again.")
+        if Draft202012Validator(_SCHEMA).is_valid(document):
+            options: dict[str, Any] = {
+                name: tuple(value) if isinstance(value, list) else value
+                for name, value in document["options"].items()
+            }
+            return SavedPlan(**document | {"options": PlanOptions(**options)})
     raise _bad_file(path, "this is not a plan file", _USAGE)
 
 

@@ -115,7 +115,9 @@ def test_a_plan_file_does_not_make_the_commit_dirty(world):
     assert f"dectl.v1.commit:{sha[:12]}" in world.ui.read(PIPELINE)["tags"]
 
 
-@pytest.mark.parametrize("damage", ['"prune": "no"', '"prune": false, "targets": 5'])
+@pytest.mark.parametrize(
+    "damage", ['"prune": "no"', '"purge": true', '"targets": [5]', '"prune": false, "targets": 5']
+)
 def test_damaged_options_are_refused(saved, damage):
     saved.edit("review.plan", '"prune": false', damage)
     assert "this is not a plan file" in saved.dectl("apply review.plan").stderr
