@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
+from fnmatch import fnmatchcase
 
 from dectl.model.address import Address, Kind, in_write_order
 from dectl.model.canonical import Spec, canonical, with_ignored_from
 from dectl.model.desired import Desired
 from dectl.model.diagnostics import Diagnostic, did_you_mean, warning
-from dectl.model.naming import resolve
 from dectl.model.observed import Observed, Pin
 from dectl.model.pipeline import deployments, function_of, references
 from dectl.plan import secrets
@@ -132,7 +132,7 @@ def _writes(changes: Mapping[Address, Change], selected: set[Address]) -> list[C
 
 def _unmatched_protection(desired: Desired, known: Collection[Address]) -> Iterator[Diagnostic]:
     for pattern in desired.protect if known else ():
-        if not resolve([pattern], known, prefix=""):
+        if not any(fnmatchcase(str(address), pattern) for address in known):
             hint = did_you_mean(pattern, map(str, known))
             yield warning("protects-nothing", f"{pattern} in `protect` matches nothing", hint=hint)
 

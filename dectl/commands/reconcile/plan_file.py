@@ -88,7 +88,8 @@ def read_plan_file(path: Path) -> SavedPlan:
                 name: tuple(value) if isinstance(value, list) else value
                 for name, value in document["options"].items()
             }
-            return SavedPlan(**document | {"options": PlanOptions(**options)})
+            document["options"] = PlanOptions(**options)
+            return SavedPlan(**document)
     raise _bad_file(path, "this is not a plan file", _USAGE)
 
 
