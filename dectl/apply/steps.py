@@ -8,11 +8,12 @@ from dectl.apply.rollout import Rollout, Verdict
 from dectl.apply.watcher import Stopped, Watcher
 from dectl.apply.writer import Writer
 from dectl.model.address import Address, Kind
-from dectl.model.canonical import Spec, digest
+from dectl.model.canonical import Spec
 from dectl.model.diagnostics import DectlError
 from dectl.model.observed import Live, State, Status
 from dectl.model.pipeline import deployments, place, with_deployments
 from dectl.plan.change import Action, Change, PendingPin, Plan, Write
+from dectl.plan.edits import was_written
 from dectl.plan.inputs import with_blank_secrets
 
 
@@ -132,10 +133,9 @@ class Steps:
         spec = with_blank_secrets(before.deployed)
         # The old commit describes the restored manifest only if that is what dectl wrote then.
         old = before.stamp
-        is_as_stamped = old is not None and old.digest == digest(before.deployed, write.ignored)
         stamp = replace(
             write.stamp,
-            commit=old.commit if old and is_as_stamped else None,
+            commit=old.commit if old and was_written(before.deployed, old, write.ignored) else None,
             previous=old.previous if old else None,
         )
         try:

@@ -18,6 +18,9 @@ Filter = Callable[[Address, Stamp | None], bool]
 class BackendError(DectlError):
     """The cluster refused a request, or could not be asked."""
 
+    http_status: int | None = None
+    at_login = False
+
 
 class Conflict(BackendError):
     """The name is taken, or the object is being deleted."""

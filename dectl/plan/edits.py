@@ -39,14 +39,18 @@ def live_form(live: Live, wanted: Spec, ignored: Sequence[str]) -> LiveForm:
         return LiveForm(seen, None)
     if not _is_made_with(live.stamp, ignored):
         return LiveForm(seen, None, Edited.PERHAPS)
-    if digest(seen, ignored) == live.stamp.digest:
+    if was_written(seen, live.stamp, ignored):
         return LiveForm(seen, True)
-    if kind is Kind.FUNCTION and digest(seen | {"publish": True}, ignored) == live.stamp.digest:
+    if kind is Kind.FUNCTION and was_written(seen | {"publish": True}, live.stamp, ignored):
         return LiveForm(seen, True)  # a run saved it, and then failed to publish it
     for request in possible_requests(kind, live.spec, wanted):
-        if digest(request, ignored) == live.stamp.digest:
+        if was_written(request, live.stamp, ignored):
             return LiveForm(request, True)
     return LiveForm(seen, False, Edited.SURELY)
+
+
+def was_written(spec: Spec, stamp: Stamp, ignored: Sequence[str]) -> bool:
+    return digest(spec, ignored) == stamp.digest
 
 
 def stamped_rules(stamp: Stamp, ignored: Sequence[str]) -> Sequence[str] | None:

@@ -1,21 +1,22 @@
 """Recovering what dectl last wrote to an object, and with it the fields edited since."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 from typing import Any
 
 from dectl.model.address import Address, Kind
-from dectl.model.canonical import Spec, canonical, digest, with_ignored_from
+from dectl.model.canonical import Spec, canonical, with_ignored_from
 from dectl.model.desired import Desired
 from dectl.model.observed import Live, Observed, Pin, State
 from dectl.model.pipeline import deployments, function_of, pins_of, with_pins
 from dectl.model.server_chosen import as_asked, possible_requests
 from dectl.model.shapes import value_at
 from dectl.model.stamp import Commit, Stamp
-from dectl.plan.change import Plan
+from dectl.plan.change import FieldChange, Plan
 from dectl.plan.diff import differing_paths, shown_at
-from dectl.plan.edits import likely_request, stamped_rules
+from dectl.plan.edits import likely_request, stamped_rules, was_written
 from dectl.plan.inputs import function_fingerprint
 
 Past = Callable[[str], Desired | None]
@@ -31,14 +32,11 @@ class Reach(StrEnum):
     UNKNOWN = "unknown"
 
 
-@dataclass(frozen=True)
-class EditedField:
-    """Values that are safe to show. None is "absent"."""
+@dataclass(frozen=True, kw_only=True)
+class EditedField(FieldChange):
+    """From what dectl wrote to what is saved now, beside what Git says and what runs."""
 
-    path: tuple[str, ...]
-    old: Any
     wanted: Any
-    live: Any
     deployed: Any
     reach: Reach | None
 
@@ -60,6 +58,7 @@ class Edits:
         if written is None:
             return None
         kind, live = self.live.address.kind, self.live
+        is_pipeline = kind is Kind.PIPELINE
         saved = as_asked(kind, live.spec, written)
         running = live.deployed and self._like_saved(as_asked(kind, live.deployed, written))
         in_saved = self._edited_paths(written, saved, live.spec)
@@ -68,10 +67,10 @@ class Edits:
             EditedField(
                 path,
                 shown_at(kind, written, path),
-                shown_at(kind, self.wanted, path) if self.wanted else None,
                 shown_at(kind, saved, path),
-                shown_at(kind, running, path) if running else None,
-                _reach(path in in_running, running, saved, path) if kind is Kind.PIPELINE else None,
+                wanted=shown_at(kind, self.wanted, path) if self.wanted else None,
+                deployed=shown_at(kind, running, path) if running else None,
+                reach=_reach(path in in_running, running, saved, path) if is_pipeline else None,
             )
             for path in dict.fromkeys(in_saved + in_running)
         )
@@ -99,7 +98,7 @@ class Edits:
             return False
         if previous is None:
             return True
-        earlier = None if previous.dirty else self._declared_at(previous)
+        earlier = self._exactly_at(previous)
         if earlier is None:
             return False
         pinned = with_pins(earlier, pins_of(running))
@@ -107,18 +106,26 @@ class Edits:
 
     def written(self) -> Spec | None:
         """What dectl last wrote: a form that reproduces the stamp's digest, if that can be made."""
-        rules = stamped_rules(self.stamp, self.desired.ignored_fields(self.live.address))
-        if rules is None:
-            found = self._as_committed()
-        else:
-            forms = (with_ignored_from(self.live.spec, each, rules) for each in self._candidates())
-            found = next((form for form in forms if digest(form, rules) == self.stamp.digest), None)
+        found = self._as_committed() if self._rules is None else self._proven(self._candidates())
         return found and self._like_saved(found)
+
+    def declared(self) -> Spec | None:
+        """What the object's file said when dectl last wrote it, if that can be known."""
+        proven = (form for form in self._file_forms() if self._proven(self._as_sent(form)))
+        return next(proven, None) or self._exactly_at(self.stamp.commit)
+
+    @cached_property
+    def _rules(self) -> Sequence[str] | None:
+        return stamped_rules(self.stamp, self.desired.ignored_fields(self.live.address))
+
+    def _proven(self, candidates: Iterable[Spec]) -> Spec | None:
+        rules = self._rules or ()
+        forms = (with_ignored_from(self.live.spec, each, rules) for each in candidates)
+        return next((form for form in forms if was_written(form, self.stamp, rules)), None)
 
     def _as_committed(self) -> Spec | None:
         """A clean commit says all but the pins, and the fingerprints vouch for those."""
-        commit, saved = self.stamp.commit, self.live.spec
-        declared = self._declared_at(commit) if commit and not commit.dirty else None
+        declared, saved = self._exactly_at(self.stamp.commit), self.live.spec
         if declared is None or self.live.address.kind is not Kind.PIPELINE:
             return declared
         pins = {
@@ -134,16 +141,18 @@ class Edits:
         return bool(saved["inputs"].get(str(function)) == now)
 
     def _candidates(self) -> Iterator[Spec]:
-        """The stamped commit comes last, as it costs the most to read."""
-        address = self.live.address
+        asked = self.wanted or likely_request(self.live)
         for version in self.live.versions:
-            yield from possible_requests(
-                address.kind, version, self.wanted or likely_request(self.live)
-            )
-        if declared := self.desired.objects.get(address):
-            yield from self._as_sent(canonical(address.kind, declared.document))
+            yield from possible_requests(self.live.address.kind, version, asked)
+        for form in self._file_forms():
+            yield from self._as_sent(form)
+
+    def _file_forms(self) -> Iterator[Spec]:
+        """The stamped commit comes last, as it costs the most to read."""
+        if declared := self.desired.objects.get(self.live.address):
+            yield canonical(declared.address.kind, declared.document)
         if self.stamp.commit and (old := self._declared_at(self.stamp.commit)):
-            yield from self._as_sent(old)
+            yield old
 
     def _as_sent(self, declared: Spec) -> Iterator[Spec]:
         """A pipeline got pins and fingerprints as it was written, which no file records."""
@@ -165,6 +174,9 @@ class Edits:
             function = self.observed.objects.get(function_of(deployment))
             for revision in range(function.revision if function else 0, 0, -1):
                 yield saved | {name: revision}
+
+    def _exactly_at(self, commit: Commit | None) -> Spec | None:
+        return self._declared_at(commit) if commit and not commit.dirty else None
 
     def _declared_at(self, commit: Commit) -> Spec | None:
         desired, address = self.past(commit.sha), self.live.address

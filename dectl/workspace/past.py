@@ -13,7 +13,7 @@ _NO_PROJECT_YET = ("no-project", "not-in-commit", "unknown-environment")
 def desired_at(workspace: Workspace, ref: str) -> Desired:
     """A commit from before the project or the environment declares nothing."""
     try:
-        return workspace.load_at(ref).desired
+        return workspace.load_at(ref, own_rules=True).desired
     except DectlError as failure:
         if failure.diagnostics[0].code in _NO_PROJECT_YET:
             return Desired(workspace.environment.owner, {})

@@ -98,8 +98,8 @@ class Workspace:
         """The same without secrets or a commit, so that it works without a dectl.yaml too."""
         return self.project.load(self.environment if self.project.has_config else None).or_raise()
 
-    def load_at(self, ref: str) -> Loaded:
-        """Read a commit's files and variables, under today's owner, protection and ignore rules."""
+    def load_at(self, ref: str, *, own_rules: bool = False) -> Loaded:
+        """Read a commit under today's owner and, unless `own_rules`, `protect` and `ignore`."""
         tree = CommitTree(self.root, ref)
         try:
             project = Project.open(tree)
@@ -107,9 +107,9 @@ class Workspace:
         except DectlError as failure:
             raise _in_commit(failure.diagnostics, ref) from None
         check_confined(then, self.root, self.host.environ)
-        today = self.environment
+        rules, owner = then if own_rules else self.environment, self.environment.owner
         loaded = project.load(
-            replace(then, owner=today.owner, protect=today.protect, ignore=today.ignore),
+            replace(then, owner=owner, protect=rules.protect, ignore=rules.ignore),
             environ=self.host.environ,
         )
         if has_errors(loaded.diagnostics):

@@ -56,6 +56,7 @@ class LoginAuth(httpx.Auth):
                 try:
                     tokens = self._exchange.with_retries(self._fetch_tokens)
                 except BackendError as failure:
+                    failure.at_login = True
                     self._failure, self._failed_at = failure, self._clock.now()
                     raise
                 self._refresh_token = tokens.get("refresh") or self._refresh_token

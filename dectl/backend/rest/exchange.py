@@ -57,6 +57,7 @@ class Exchange:
             return
         token = response.request.headers.get("authorization", "").partition(" ")[2]
         failure = errors.refusal(response, doing, [*sensitive, token], self._login_hint)
+        failure.http_status = None if response.is_redirect else response.status_code
         if isinstance(failure, LostAnswer):
             text = response.headers.get("retry-after", "")
             seconds = (
@@ -87,7 +88,9 @@ class Exchange:
         try:
             return retrying(call)
         except LostAnswer as failure:
-            raise BackendError(failure.diagnostics) from None
+            final = BackendError(failure.diagnostics)
+            final.http_status = failure.http_status
+            raise final from None
 
     def close(self) -> None:
         self._closed.set()

@@ -3,7 +3,6 @@
 A check never quotes the cluster or an error: no redaction could know every private name.
 """
 
-import re
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -53,12 +52,10 @@ def examine(backend: Backend) -> Iterator[Check]:
 
 def failed(name: str, failure: DectlError, outcome: Grade = Grade.FAILED) -> Check:
     code = failure.diagnostics[0].code
-    detail = _REASONS.get(code, f"error {code}") + _http_status(failure)
+    detail = _REASONS.get(code, f"error {code}")
+    if isinstance(failure, BackendError) and failure.http_status:
+        detail += f" (HTTP {failure.http_status})"
     return Check(name, outcome, detail, failure.diagnostics)
-
-
-def _http_status(failure: DectlError) -> str:
-    return match[0] if (match := re.search(r" \(HTTP \d{3}\)$", str(failure))) else ""
 
 
 def _attempt(name: str, probe: Callable[[], _Finding], worst: Grade = Grade.FAILED) -> Check:
@@ -75,13 +72,12 @@ def _access(session: Session) -> Iterator[Check]:
     try:
         settings = session.get("data-engine", "read the settings")
     except BackendError as failure:
-        text = str(failure)
         turned_away = failure.diagnostics[0].code in ("unauthorized", "redirect")
-        if turned_away or text.startswith("cannot log in") or not _http_status(failure):
+        if turned_away or failure.at_login or not failure.http_status:
             yield failed("login", failure)
             return
         yield Check("login", Grade.OK)
-        if "no tenant" in text.lower():
+        if "no tenant" in str(failure).lower():
             yield Check("tenant", Grade.FAILED, "set `tenant` for this environment")
         else:
             yield Check("tenant", Grade.UNKNOWN, "its settings cannot be read")

@@ -118,9 +118,9 @@ class DriftView:
             "fields": [
                 {
                     "path": ".".join(field.path),
-                    "old": field.old,
+                    "old": field.before,
                     "wanted": field.wanted,
-                    "live": field.live,
+                    "live": field.after,
                     "deployed": field.deployed,
                     "state": field.reach,
                 }
@@ -144,11 +144,11 @@ class DriftView:
 def _field_lines(field: EditedField, finding: DriftFinding) -> Iterator[Line]:
     reach = _REACHES[field.reach] if field.reach is not finding.reach else ""
     yield Line(f"    ~ {short_path(field.path)}{reach}", Style.YELLOW)
-    values = {"old": field.old, "wanted": field.wanted}
+    values = {"old": field.before, "wanted": field.wanted}
     if field.reach is Reach.BOTH:
-        yield from _values(values | {"deployed": field.deployed, "saved": field.live})
+        yield from _values(values | {"deployed": field.deployed, "saved": field.after})
     else:
-        yield from _values(values | {"live": field.live})
+        yield from _values(values | {"live": field.after})
 
 
 def _values(values: Mapping[str, Any]) -> Iterator[Line]:

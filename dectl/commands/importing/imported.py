@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
 
 from dectl.model.address import Address
 from dectl.model.diagnostics import Diagnostic
+from dectl.plan.change import FieldChange
 
 
 class Effect(StrEnum):
@@ -21,8 +21,7 @@ class ImportedObject:
     outcome: Effect
     file: str | None = None
     reason: str | None = None
-    fields: tuple[tuple[tuple[str, ...], Any], ...] = ()
-    """Each path that was edited and its new value, masked; None for a removal."""
+    fields: tuple[FieldChange, ...] = ()
     complete: bool = True
     """False if something that was asked for did not reach the file."""
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import filterfalse
 
 from dectl.commands.importing.imported import Effect, Imported, ImportedObject
-from dectl.commands.importing.merge import applied_form, keeping_unapplied, without_followed_pins
+from dectl.commands.importing.merge import keeping_unapplied, without_followed_pins
 from dectl.model.address import Address, Kind, in_write_order
 from dectl.model.canonical import Spec, canonical, to_document, with_ignored_from
 from dectl.model.desired import Declared, Desired, Document
@@ -159,14 +159,13 @@ class _Importer:
         in_git = canonical(address.kind, declared.document)
         spec = as_asked(address.kind, self._content(live, in_git), in_git)
         spec = with_ignored_from(in_git, spec, ignored)
-        if live.stamp and spec != in_git:
-            applied = applied_form(self._past, live, in_git, ignored)
-            spec, warnings = keeping_unapplied(declared, applied, in_git, spec)
+        if spec != in_git and (edits := self._edits(live)):
+            spec, warnings = keeping_unapplied(declared, edits.declared(), in_git, spec)
             self._diagnostics += warnings
         document = without_prefix(declared.document, self.desired.owner.prefix, self._declared)
         folded = self._draft.fold(declared, document, self._for_file(live, spec))
         self._diagnostics += [_left_alone(address, each) for each in folded if each.obstacle]
-        fields = tuple((each.field, each.value) for each in folded if not each.obstacle)
+        fields = tuple(each for each in folded if not each.obstacle)
         complete = len(fields) == len(folded)
         outcome = Effect.UPDATED if fields else Effect.UNCHANGED
         reason = None if complete else "some values must be changed by hand"
@@ -189,9 +188,12 @@ class _Importer:
         return without_followed_pins(version, functions, in_git, own_pins) | {"inputs": {}}
 
     def _written(self, live: Live) -> Spec | None:
+        return edits.written() if (edits := self._edits(live)) else None
+
+    def _edits(self, live: Live) -> Edits | None:
         if live.stamp is None:
             return None
-        return Edits(live, live.stamp, {}, self.desired, self.observed, self._past).written()
+        return Edits(live, live.stamp, {}, self.desired, self.observed, self._past)
 
     def _never_read_back(self, live: Live) -> Document:
         """Such as `skip_image_validation`, which only the commit of a lost file still has."""
@@ -231,7 +233,7 @@ def _left_out(draft: Address) -> ImportedObject:
 
 
 def _left_alone(address: Address, folded: Folded) -> Diagnostic:
-    message = f"{address}: {'.'.join(folded.field)} was left alone, because {folded.obstacle}"
-    value = json.dumps(folded.value, ensure_ascii=False)
-    message += "; the cluster " + ("does not have it" if folded.value is None else f"has {value}")
+    message = f"{address}: {'.'.join(folded.path)} was left alone, because {folded.obstacle}"
+    value = json.dumps(folded.after, ensure_ascii=False)
+    message += "; the cluster " + ("does not have it" if folded.after is None else f"has {value}")
     return warning("not-folded", message, folded.location, "Make this change by hand.")

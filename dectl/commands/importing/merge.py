@@ -1,24 +1,21 @@
 """Which of the differences between a file and a live object are the cluster's own edits."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
-from dectl.model.address import Address, Kind
-from dectl.model.canonical import Spec, canonical, digest
+from dectl.model.address import Address
+from dectl.model.canonical import Spec
 from dectl.model.desired import Declared
 from dectl.model.diagnostics import Diagnostic, warning
 from dectl.model.observed import Live
 from dectl.model.pipeline import (
     deployments,
     function_of,
-    pins_of,
     with_deployments,
-    with_pins,
     without_pin,
 )
 from dectl.model.shapes import value_at
 from dectl.plan.diff import differing_paths
-from dectl.plan.written import Past
 
 
 def without_followed_pins(
@@ -37,30 +34,6 @@ def without_followed_pins(
             if deployment.get("revision") in (followed, own_pins.get(name)):
                 kept[name] = without_pin(deployment)
     return with_deployments(pipeline, kept)
-
-
-def applied_form(past: Past, live: Live, in_git: Spec, ignored: Sequence[str]) -> Spec | None:
-    """What the file said when dectl last wrote the object; None if that cannot be known."""
-    if live.stamp is None:
-        return None
-    if digest(_as_sent(in_git, live), ignored) == live.stamp.digest:
-        return in_git
-    if live.stamp.commit is None:
-        return None
-    then = past(live.stamp.commit.sha)
-    declared = then.objects.get(live.address) if then else None
-    if declared is None:
-        return None
-    applied = canonical(live.address.kind, declared.document)
-    is_proven = digest(_as_sent(applied, live), ignored) == live.stamp.digest
-    return applied if is_proven or not live.stamp.commit.dirty else None
-
-
-def _as_sent(declared: Spec, live: Live) -> Spec:
-    """A file's form with the pins and fingerprints that the live object has."""
-    if live.address.kind is not Kind.PIPELINE:
-        return declared
-    return with_pins(declared, pins_of(live.spec)) | {"inputs": live.spec["inputs"]}
 
 
 def keeping_unapplied(

@@ -29,9 +29,13 @@ class ImportView:
             what = " ".join(filter(None, (each.outcome, each.file)))
             why = f" ({each.reason})" if each.reason else ""
             yield Line(f"{mark} {each.address}: {what}{why}", style)
-            for path, value in each.fields:
-                now = "removed" if value is None else json.dumps(value, ensure_ascii=False)
-                yield Line(f"    {short_path(path)}: {now}")
+            for field in each.fields:
+                now = (
+                    "removed"
+                    if field.after is None
+                    else json.dumps(field.after, ensure_ascii=False)
+                )
+                yield Line(f"    {short_path(field.path)}: {now}")
         counts = Counter(each.outcome for each in objects)
         summary = ", ".join(f"{counts[outcome]} {outcome}" for outcome in Effect if counts[outcome])
         yield Line(f"Import: {summary or 'the cluster holds nothing'}.", Style.BOLD)
@@ -47,7 +51,7 @@ class ImportView:
                 "outcome": each.outcome,
                 "file": each.file,
                 "reason": each.reason,
-                "fields": [{"path": ".".join(path), "after": value} for path, value in each.fields],
+                "fields": [{"path": ".".join(f.path), "after": f.after} for f in each.fields],
             }
             for each in self.imported.objects
         ]

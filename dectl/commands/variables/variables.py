@@ -5,8 +5,7 @@ from typing import Any
 
 from dectl.model.diagnostics import DectlError, did_you_mean, error
 from dectl.model.shapes import value_at
-from dectl.project.editing.assigning import VariableEditor
-from dectl.project.editing.assignment import Assignment
+from dectl.project.editing.assigning import Assignment, VariableEditor
 from dectl.project.templates.variables import typed_variables
 from dectl.workspace.workspace import Workspace
 

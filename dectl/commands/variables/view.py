@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from dectl.model.masking import MASK, looks_like_credential, map_leaves
-from dectl.project.editing.assignment import Assignment
+from dectl.project.editing.assigning import Assignment
 from dectl.report.fields import shown
 from dectl.report.lines import Line
 
@@ -25,15 +24,11 @@ class AssignmentsView:
     def json(self) -> dict[str, Any]:
         variables = [
             {
-                "key": each.key,
-                "before": map_leaves(each.before, _masked, (each.key,)),
-                "after": map_leaves(each.after, _masked, (each.key,)),
+                "key": ".".join(each.path),
+                "before": each.before,
+                "after": each.after,
                 "file": each.file,
             }
             for each in self.assignments
         ]
         return {"variables": variables}
-
-
-def _masked(path: tuple[str, ...], value: Any) -> Any:
-    return MASK if value is not None and looks_like_credential(".".join(path), value) else value

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +15,26 @@ from dectl.model.diagnostics import (
     did_you_mean,
     warning,
 )
+from dectl.model.masking import MASK, looks_like_credential, map_leaves
 from dectl.model.shapes import value_at
+from dectl.plan.change import FieldChange
 from dectl.project.config import CONFIG_FILE, Config
 from dectl.project.documents.files import read_documents
-from dectl.project.editing.assignment import Assignment
 from dectl.project.editing.overlay import Overlay
 from dectl.project.editing.splicing import Editable, SharedValueError
 from dectl.project.project import Project
 from dectl.project.templates.rendering import escaped
 from dectl.project.templates.values import Variables
 from dectl.project.templates.variables import with_value
+
+
+@dataclass(frozen=True, kw_only=True)
+class Assignment(FieldChange):
+    """A variable that was given a value in a file."""
+
+    file: str | None = None
+    """None if it had that value already."""
+    warnings: tuple[Diagnostic, ...] = ()
 
 
 class VariableEditor:
@@ -39,8 +50,9 @@ class VariableEditor:
         before = self._variables(self._files)
         own = before[self._name]
         old = value_at(own, steps)
+        shown = map_leaves(old, _masked, steps), map_leaves(value, _masked, steps)
         if old == value:
-            return Assignment(key, old, value, None)
+            return Assignment(steps, *shown)
         changed = with_value(own.get(steps[0]), steps[1:], value, key)
         for file, at, inherited in self._places(steps[0]):
             # A later layer replaces a map whole, so an inherited one is copied with the change.
@@ -52,7 +64,8 @@ class VariableEditor:
                 if is_set and after | {self._name: own} == before:
                     self._files = files
                     copied = _if_copied(steps[0], key, changed, file) if inherited else ()
-                    return Assignment(key, old, value, file, (*_if_new(steps[0], own), *copied))
+                    warnings = (*_if_new(steps[0], own), *copied)
+                    return Assignment(steps, *shown, file=file, warnings=warnings)
         raise DectlError.of(
             "shared-variable",
             f"{key} cannot be set for {self._name} alone: a shared file or an anchor decides it",
@@ -126,3 +139,7 @@ def _if_copied(name: str, key: str, copy: Any, file: str) -> Iterator[Diagnostic
 def _if_new(name: str, known: Variables) -> Iterator[Diagnostic]:
     if name not in known:
         yield warning("new-variable", f"{name} is a new variable", hint=did_you_mean(name, known))
+
+
+def _masked(path: tuple[str, ...], value: Any) -> Any:
+    return MASK if value is not None and looks_like_credential(".".join(path), value) else value

@@ -14,6 +14,8 @@ from dectl.model.desired import Declared, Document, DocumentPath
 from dectl.model.diagnostics import DectlError, Location, Severity, error, has_errors
 from dectl.model.kinds import KINDS
 from dectl.model.server_chosen import as_asked
+from dectl.model.shapes import value_at
+from dectl.plan.change import FieldChange
 from dectl.project.checks.consistency import check_rules
 from dectl.project.config import Environment
 from dectl.project.documents.aliases import as_written
@@ -28,13 +30,10 @@ from dectl.project.objects.declared import declare
 from dectl.project.templates.rendering import escape, is_template, render
 
 
-@dataclass(frozen=True)
-class Folded:
-    """One field of a declared object that differs on the cluster."""
+@dataclass(frozen=True, kw_only=True)
+class Folded(FieldChange):
+    """One field of a declared object, from its file's value to the cluster's."""
 
-    field: tuple[str, ...]
-    value: Any
-    """The cluster's, with credentials masked; None if it has none."""
     location: Location
     obstacle: str | None
     """Why the file was left alone, if it was."""
@@ -77,7 +76,7 @@ class Draft:
         _refuse_repeats(kind, spec)
         written = _document(self.source, path, index)
         file = original = Editable.decode(path, self.source.read(path))
-        folded = []
+        before, folded = marked(canonical(kind, document)), []
         found = [
             edit._replace(path=as_written(written.value, edit.path))
             for edit in edits(kind, document, marked(spec))
@@ -89,9 +88,10 @@ class Draft:
             except SharedValueError:
                 obstacle = "an anchor shares it with other places"
             location = declared.locate(edit.path)
-            folded.append(Folded(edit.field, shown(edit.value), location, obstacle))
+            values = shown(value_at(before, edit.field)), shown(edit.value)
+            folded.append(Folded(edit.field, *values, location=location, obstacle=obstacle))
         if file != original:
-            left = {each.field for each in folded if each.obstacle}
+            left = {each.path for each in folded if each.obstacle}
             _check(kind, self._reload(kind, path, file.encode(), index), spec, left)
             self._files[path] = file.encode()
         return folded
