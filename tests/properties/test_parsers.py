@@ -22,9 +22,9 @@ from dectl.model.canonical import INPUTS_VARIABLE, canonical, to_document
 from dectl.model.diagnostics import DectlError, did_you_mean
 from dectl.model.duration import parse_seconds
 from dectl.model.masking import looks_like_credential
+from dectl.model.naming import resolve
 from dectl.model.quantity import parse_quantity
 from dectl.model.stamp import Commit, Owner, Stamp
-from dectl.plan.selection import matches
 from dectl.project import Project
 from dectl.project.checks.plausibility import check_plausibility
 from dectl.project.documents.files import parse_documents
@@ -122,7 +122,11 @@ PARSERS = {
     "simulated schedule": (first_firing, "0 */5 1-3 15W * ?", True),
     "stamp": (read_stamp, " ".join(STAMP.to_tags("a")), STAMP),
     "suggestion": (lambda text: did_you_mean(text, ["name"]), "nmae", 'Did you mean "name"?'),
-    "target": (lambda text: matches("pipeline/" + "a" * 60, [text]), "pipeline/*a[a-z]?", True),
+    "target": (
+        lambda text: bool(resolve([text], [Address(Kind.PIPELINE, "a" * 60)], "a")),
+        "pipeline/*a[a-z]?",
+        True,
+    ),
     "template": (
         lambda text: render(text, {"a": [1]}),
         "{% if a %}{{ '%d' % a[0] }}{% endif %}",
