@@ -1,11 +1,12 @@
 """A plan between two versions of a project, against the cluster as the older would leave it."""
 
+import json
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec, canonical, digest, with_ignored_from
-from dectl.model.desired import Desired
+from dectl.model.desired import Declared, Desired
 from dectl.model.observed import Live, Observed, Platform, State, Status
 from dectl.model.pipeline import deployments, function_of, references
 from dectl.model.stamp import Stamp
@@ -26,15 +27,11 @@ def changes_between(old: Desired, new: Desired) -> tuple[Change, ...]:
     affected = _affected(old, new)
     before = Planner(_only(affected, replace(old, owner=new.owner)))
     after = Planner(_only(affected, new))
-    plan = after.plan(_once_applied(before), _OPTIONS)
+    plan = after.plan(_once_applied(before), _OPTIONS, check_references=False)
     changing = {change.address for change in plan.changes}
     return tuple(
         _as_files_say(each, before.declared, after.declared, changing) for each in plan.changes
     )
-
-
-def specs(desired: Desired) -> dict[Address, Spec]:
-    return {a: canonical(a.kind, declared.document) for a, declared in desired.objects.items()}
 
 
 def _affected(old: Desired, new: Desired) -> set[Address]:
@@ -46,11 +43,15 @@ def _affected(old: Desired, new: Desired) -> set[Address]:
     inputs = {address for address in differing if address.kind is not Kind.PIPELINE}
     affected = set(differing)
     for address, declared in new.objects.items():
-        if address.kind is Kind.PIPELINE and (inputs or address in differing):
-            uses = references(canonical(address.kind, declared.document))
-            if address in differing or uses & inputs:
-                affected |= {address, *uses}
+        if address.kind is Kind.PIPELINE and (address in differing or _names(declared, inputs)):
+            affected |= {address, *references(canonical(address.kind, declared.document))}
     return affected
+
+
+def _names(pipeline: Declared, inputs: Collection[Address]) -> bool:
+    """Cheaper than the canonical form; a false match only plans a pipeline that stays."""
+    text = json.dumps(pipeline.document, default=str)
+    return any(json.dumps(each.name)[1:] in text for each in inputs)
 
 
 def _only(addresses: Collection[Address], desired: Desired) -> Desired:

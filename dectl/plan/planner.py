@@ -28,17 +28,17 @@ class Planner:
             address: canonical(address.kind, declared.document)
             for address, declared in desired.objects.items()
         }
-        self._uses = {
+        self.uses = {
             address: references(spec)
             for address, spec in self.declared.items()
             if address.kind is Kind.PIPELINE
         }
-        self.mentioned = frozenset(self.declared).union(*self._uses.values())
+        self.mentioned = frozenset(self.declared).union(*self.uses.values())
 
     def pins(self, observed: Observed) -> set[Pin]:
         """Return the function revisions that the files, or their live pipelines, name."""
-        live = (observed.objects[address] for address in self._uses if address in observed.objects)
-        pipelines = [self.declared[address] for address in self._uses]
+        live = (observed.objects[address] for address in self.uses if address in observed.objects)
+        pipelines = [self.declared[address] for address in self.uses]
         pipelines += [version for pipeline in live for version in pipeline.versions]
         return {
             Pin(function_of(deployment), deployment["revision"])
@@ -52,18 +52,22 @@ class Planner:
         }
 
     def plan(
-        self, observed: Observed, options: PlanOptions, absorbed: Collection[Address] = ()
+        self,
+        observed: Observed,
+        options: PlanOptions,
+        absorbed: Collection[Address] = (),
+        *,
+        check_references: bool = True,
     ) -> Plan:
         """A plan whose diagnostics hold an error describes the cluster, but cannot be applied."""
         desired = self.desired
         inputs = self._plan_inputs(observed, options, absorbed)
         needs = {
-            address: frozenset(filter(inputs.declares, uses))
-            for address, uses in self._uses.items()
+            address: frozenset(filter(inputs.declares, uses)) for address, uses in self.uses.items()
         }
         wanted, changes = dict(inputs.wanted), dict(inputs.changes)
         planner = ObjectPlanner(desired, options, absorbed, inputs.image_tag)
-        for address in self._uses:
+        for address in self.uses:
             live = observed.objects.get(address)
             kept = None if live is None or live.is_deleting else live
             pinned = self._with_ignored(
@@ -83,10 +87,10 @@ class Planner:
         deletes, diagnostics = plan_prune(
             undeclared, len(owned), left_out, desired, options, absorbed
         )
-        diagnostics += unmatched(options, known, self._uses.keys(), desired.owner.prefix)
+        diagnostics += unmatched(options, known, self.uses.keys(), desired.owner.prefix)
         diagnostics += _unmatched_protection(desired, known)
         diagnostics += secrets.not_compared(desired, selected, options)
-        for address in sorted(selected.intersection(wanted)):
+        for address in sorted(selected.intersection(wanted)) if check_references else ():
             diagnostics += ReferenceCheck(desired.objects[address], wanted[address], inputs).run()
         writes = _writes(changes, selected)
         diagnostics += _partial_plan(left_out)

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 
 from dectl.commands.drift.findings import Drift, DriftFinding, Problem
 from dectl.model.address import Address, Kind
-from dectl.model.canonical import canonical
-from dectl.model.pipeline import references
 from dectl.model.stamp import NEWER_DECTL
+from dectl.plan.planner import Planner
 from dectl.plan.written import Reach
 
 Command = tuple[str, ...]
@@ -33,11 +32,7 @@ class Remedies:
         self._findings: dict[Address, list[DriftFinding]] = defaultdict(list)
         for found in drift.findings:
             self._findings[found.address].append(found)
-        self._uses = {
-            user: references(canonical(user.kind, declared.document))
-            for user, declared in drift.plan.desired.objects.items()
-            if user.kind is Kind.PIPELINE
-        }
+        self._uses = Planner(drift.plan.desired).uses
         undecided = {f.address for f in drift.findings if f.problem is not Problem.UNHEALTHY}
         self._free_users: dict[Address, list[Address]] = defaultdict(list)
         for user in sorted(self._uses.keys() - undecided - drift.held.keys()):

@@ -7,7 +7,7 @@ from dectl.model.canonical import Spec
 from dectl.model.diagnostics import Diagnostic
 from dectl.model.naming import require
 from dectl.model.pipeline import references
-from dectl.plan.between import specs
+from dectl.plan.planner import Planner
 from dectl.workspace.workspace import Workspace
 
 
@@ -20,7 +20,7 @@ class Graph:
 def graph(workspace: Workspace, address: str | None = None) -> Graph:
     """Select every pipeline, or the one at `address`, or those that use what is at `address`."""
     loaded = workspace.load_offline()
-    declared = sorted(specs(loaded.desired).items())
+    declared = sorted(Planner(loaded.desired).declared.items())
     pipelines = {each: spec for each, spec in declared if each.kind is Kind.PIPELINE}
     if address:
         pipelines = _involving(address, loaded.desired.owner.prefix, pipelines)
