@@ -10,6 +10,7 @@ from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec
 from dectl.model.desired import Desired
 from dectl.model.diagnostics import Diagnostic
+from dectl.model.field_change import FieldChange
 from dectl.model.observed import Live, Observed
 from dectl.model.stamp import Stamp
 from dectl.plan.reasons import Reason, Why
@@ -46,17 +47,6 @@ class PendingPin:
     """The revision that a function will have once this plan has written it."""
 
     function: Address
-
-
-@dataclass(frozen=True)
-class FieldChange:
-    """A difference that is safe to show. None is "absent"; the notes are image tags."""
-
-    path: tuple[str, ...]
-    before: Any
-    after: Any
-    before_note: str | None = None
-    after_note: str | None = None
 
 
 @dataclass(frozen=True)
@@ -154,7 +144,7 @@ class Plan:
     def stopped_by(self) -> dict[Address, Address]:
         """Map each change that a blocked one will hold up to that blocked one."""
         causes = {change.address: change.address for change in self.changes if change.block}
-        for address, earlier in self.waits_for.items():
+        for address, earlier in self.waits_for.items() if causes else ():
             if found := [causes[each] for each in earlier if each in causes]:
                 causes.setdefault(address, min(found))
         return {address: cause for address, cause in causes.items() if cause != address}

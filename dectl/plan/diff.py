@@ -5,10 +5,11 @@ from typing import Any
 
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec, canonical, without_defaults
+from dectl.model.field_change import FieldChange
 from dectl.model.masking import map_leaves, masked
 from dectl.model.pipeline import deployments, function_of
 from dectl.model.shapes import leaves, value_at
-from dectl.plan.change import FieldChange, PendingPin
+from dectl.plan.change import PendingPin
 
 PENDING = "(known after apply)"
 OLD_FINGERPRINT, NEW_FINGERPRINT = "(old fingerprint)", "(new fingerprint)"

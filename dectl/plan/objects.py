@@ -7,12 +7,13 @@ from functools import cached_property
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec
 from dectl.model.desired import Desired
+from dectl.model.field_change import FieldChange
 from dectl.model.fields import IMAGE_FIELDS, REVISION_FIELDS, WRITE_ONLY_FIELDS
 from dectl.model.naming import resolve
 from dectl.model.observed import Live, State
 from dectl.model.server_chosen import as_asked
 from dectl.model.stamp import Stamp
-from dectl.plan.change import Action, Change, FieldChange, PlanOptions, Write
+from dectl.plan.change import Action, Change, PlanOptions, Write
 from dectl.plan.diff import TagLookup, count_unchanged, field_changes
 from dectl.plan.edits import Edited, LiveForm, live_form, loses_content
 from dectl.plan.guards import guard_write

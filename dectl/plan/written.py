@@ -9,12 +9,13 @@ from typing import Any
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec, canonical, with_ignored_from
 from dectl.model.desired import Desired
+from dectl.model.field_change import FieldChange
 from dectl.model.observed import Live, Observed, Pin, State
 from dectl.model.pipeline import deployments, function_of, pins_of, with_pins
 from dectl.model.server_chosen import as_asked, possible_requests
 from dectl.model.shapes import value_at
 from dectl.model.stamp import Commit, Stamp
-from dectl.plan.change import FieldChange, Plan
+from dectl.plan.change import Plan
 from dectl.plan.diff import differing_paths, shown_at
 from dectl.plan.edits import likely_request, stamped_rules, was_written
 from dectl.plan.inputs import function_fingerprint

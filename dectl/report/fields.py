@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from dectl.model.field_change import FieldChange
 from dectl.model.masking import MASK
 from dectl.model.shapes import leaves
-from dectl.plan.change import FieldChange
 from dectl.plan.diff import NEW_FINGERPRINT, OLD_FINGERPRINT, PENDING
 from dectl.report.lines import Line, Style
 

@@ -6,11 +6,12 @@ from enum import StrEnum
 
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec, canonical
+from dectl.model.field_change import FieldChange
 from dectl.model.observed import Live, State
 from dectl.model.pipeline import references
 from dectl.model.shapes import value_at
 from dectl.model.stamp import Stamp
-from dectl.plan.change import Change, FieldChange, Plan
+from dectl.plan.change import Change, Plan
 from dectl.plan.edits import live_form, loses_content
 from dectl.plan.reasons import Reason, Why
 from dectl.plan.secrets import owned_pipelines

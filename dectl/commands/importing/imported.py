@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from dectl.model.address import Address
 from dectl.model.diagnostics import Diagnostic
-from dectl.plan.change import FieldChange
+from dectl.model.field_change import FieldChange
 
 
 class Effect(StrEnum):

@@ -15,9 +15,9 @@ from dectl.model.diagnostics import (
     did_you_mean,
     warning,
 )
+from dectl.model.field_change import FieldChange
 from dectl.model.masking import MASK, looks_like_credential, map_leaves
 from dectl.model.shapes import value_at
-from dectl.plan.change import FieldChange
 from dectl.project.config import CONFIG_FILE, Config
 from dectl.project.documents.files import read_documents
 from dectl.project.editing.overlay import Overlay

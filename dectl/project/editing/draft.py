@@ -12,10 +12,10 @@ from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec, canonical, to_document
 from dectl.model.desired import Declared, Document, DocumentPath
 from dectl.model.diagnostics import DectlError, Location, Severity, error, has_errors
+from dectl.model.field_change import FieldChange
 from dectl.model.kinds import KINDS
 from dectl.model.server_chosen import as_asked
 from dectl.model.shapes import value_at
-from dectl.plan.change import FieldChange
 from dectl.project.checks.consistency import check_rules
 from dectl.project.config import Environment
 from dectl.project.documents.aliases import as_written
