@@ -9,7 +9,7 @@ from itertools import pairwise
 
 import typer
 
-from dectl.cli.app import build_app
+from dectl.cli.app import command_for
 from dectl.cli.console import Console, Format, Terminal
 from dectl.cli.invocation import Exit, Invocation
 from dectl.cli.signals import stop_on_signals
@@ -28,7 +28,7 @@ def main(argv: Sequence[str], *, host: Host | None = None, terminal: Terminal | 
     try:
         with ExitStack() as cleanup:
             invocation = Invocation(host, console, cleanup)
-            code = build_app(argv)(
+            code = command_for(argv)(
                 list(argv) or ["--help"], "dectl", standalone_mode=False, obj=invocation
             )
     except DectlError as failure:

@@ -1,7 +1,8 @@
 """The command tree."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from importlib import import_module
 from typing import Annotated, Any
 
@@ -68,6 +69,16 @@ class _Command(TyperCommand):
             if times > 1 and is_single and not ctx.resilient_parsing:
                 ctx.fail(f"{' / '.join(option.opts)} takes one value, and was given {times} times")
         return super().parse_args(ctx, args)
+
+
+def command_for(argv: Sequence[str]) -> Callable[..., Any]:
+    """A process that runs many command lines builds each command once."""
+    return _built(*argv[: 2 if argv and argv[0] == "sim" else 1])
+
+
+@lru_cache
+def _built(*words: str) -> Callable[..., Any]:
+    return typer.main.get_command(build_app(words))
 
 
 def build_app(argv: Sequence[str] = ()) -> typer.Typer:
