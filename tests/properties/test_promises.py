@@ -1,4 +1,4 @@
-"""Random commits, cluster edits, faults, imports and rollbacks, held against dectl's promises.
+"""Random commits, edits, faults, imports, rollbacks, secrets and neighbours, against the promises.
 
 To extend it, add a rule that runs dectl through the `Audit`, and keeps its `intent` and `edits`
 true. DECTL_TEST_DEPTH=20 tries twenty times as many sequences.
@@ -9,11 +9,12 @@ import sys
 from dataclasses import asdict
 
 import pytest
-from hypothesis import HealthCheck, assume, seed, settings
+from hypothesis import HealthCheck, reject, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
     initialize,
+    precondition,
     rule,
     run_state_machine_as_test,
 )
@@ -35,6 +36,7 @@ FIELDS = st.sampled_from(
         (SCHEDULE, "description"),
     ]
 )
+SECRETS = [f"{TOKEN_PREFIX}-old", f"{TOKEN_PREFIX}-new"]
 CHANGES = st.sampled_from(
     [
         {"size": "512"},
@@ -42,6 +44,7 @@ CHANGES = st.sampled_from(
         {"cron": "0 4 * * *"},
         {"token": f"{TOKEN_PREFIX}-1"},
         {"token": f"{TOKEN_PREFIX}-2"},
+        *({"secret": value} for value in (*SECRETS, None)),
     ]
 )
 FLAGS = st.sampled_from(["", "--prune", "--adopt", FORCE])
@@ -58,10 +61,12 @@ class Promises(RuleBasedStateMachine):
     @initialize(applied=st.sampled_from([None, True, True, True, False]))
     def start(self, applied):
         # Hypothesis opens with the same minimal sequence whatever the seed: skip that one.
-        assume(applied is not None)
+        if applied is None:
+            reject()
         if applied:
             self.world.apply()
             self.audit.applied = self.audit.intent
+            self.audit.releases.append((self.audit.commit, self.audit.intent))
 
     @rule(function=FUNCTION, tag=st.sampled_from(["2.0", "1.0.0", *BAD_TAGS]))
     def release(self, function, tag):
@@ -164,6 +169,57 @@ class Promises(RuleBasedStateMachine):
             audit.declare(**asdict(good))
             assert audit.apply().code == 0
 
+    @precondition(lambda self: self.audit.releases)
+    @rule(back=st.integers(1, 3))
+    def roll_back_from_anywhere(self, back):
+        """Even from a half-made apply, a hand edit or another rollback."""
+        commit, intent = self.audit.releases[-back:][0]
+        self.audit.roll_back(f"--to {commit} --adopt --overwrite-drift", intent)
+
+    @rule(fault=st.none() | st.sampled_from(Fault), write=WRITE, revert=st.booleans())
+    def rotate_a_secret(self, fault, write, revert):
+        audit = self.audit
+        old = audit.intent.secret or SECRETS[0]
+        audit.declare(secret=old)
+        audit.converge()
+        audit.declare(secret=next(value for value in SECRETS if value != old))
+        if fault:
+            self.apply_with_fault(fault, write, "")
+        else:
+            audit.apply()
+        if revert:
+            audit.declare(secret=old)
+        if audit.applied != audit.intent:
+            audit.apply()
+
+    @rule(claim=st.sampled_from(["function", "secret"]))
+    def neighbour_claims_ours(self, claim):
+        """It may use our function. It may neither own that, nor replace our secret."""
+        audit = self.audit
+        if claim == "secret" and not audit.intent.secret:
+            audit.declare(secret=SECRETS[0])
+        audit.converge()
+        audit.neighbour.move_in()
+        audit.neighbour.assert_cannot_claim(claim)
+        self.world.assert_converged()
+
+    @rule()
+    def prune_the_shared_function(self):
+        audit, world = self.audit, self.world
+        audit.converge()
+        audit.neighbour.move_in()
+        world.remove("functions/indexer.yaml")
+        with world.document("pipelines/thumbnails.yaml") as pipeline:
+            del pipeline["manifest"]["function_deployments"][1]
+            del pipeline["manifest"]["links"][1:]
+        run = audit.dectl(f"apply --yes {FORCE} --allow-mass-delete")
+        assert run.code == 3, run.output
+        assert list(world.simulator.running(audit.intent.name)) == ["thumbnailer"]
+        world.git("restore", ".")
+        audit.applied = None
+        audit.forget_discarded_edits()
+        audit.apply()
+
     def teardown(self):
         """Wherever a sequence ends, drift tells the truth about it, and a rerun converges."""
         with self.world:
@@ -172,10 +228,26 @@ class Promises(RuleBasedStateMachine):
                 if self.audit.applied != self.audit.intent:
                     self.audit.apply()
                     self.audit.converge()
+                self.audit.neighbour.assert_converged()
 
     def resolved(self, field):
         address, path = field
         return self.audit.intent.pipeline if address == "pipeline" else address, path
+
+
+def test_one_sequence_with_a_secret_a_neighbour_and_two_rollbacks():
+    """The few sequences that are drawn by default may miss these rules."""
+    machine = Promises([])
+    try:
+        machine.start(applied=True)
+        machine.rotate_a_secret(fault=None, write=1, revert=False)
+        machine.neighbour_claims_ours(claim="secret")
+        machine.neighbour_claims_ours(claim="function")
+        machine.prune_the_shared_function()
+        machine.roll_back_a_release(function="indexer", tag="bad", change={}, revert=False)
+        machine.roll_back_from_anywhere(back=1)
+    finally:
+        machine.teardown()
 
 
 @pytest.mark.parametrize("switch", [None, *Switch])

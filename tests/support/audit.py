@@ -3,9 +3,11 @@
 from dataclasses import replace
 from itertools import count, pairwise
 
-from hypothesis import note
+from hypothesis import currently_in_test_context, note
 
+from support import secrets
 from support.faults import KILLED
+from support.neighbour import Neighbour
 from support.oracle import (
     FUNCTIONS,
     IMAGE_FAULTS,
@@ -14,6 +16,7 @@ from support.oracle import (
     Intent,
     content,
     live_objects,
+    settings,
     shows,
     stamped,
 )
@@ -35,6 +38,11 @@ class Audit:
         """The text of each edit made on the cluster and still there, by address and field."""
         self.applied = None
         """The intent of the last apply, if it succeeded and nothing else has written since."""
+        self.releases = []
+        """The commit and intent of each apply that succeeded."""
+        self.undone = set()
+        """The address and field of each setting that a rollback restored, while it is held."""
+        self.neighbour = Neighbour(self.world)
         self._serial = count(1)
 
     def declare(self, **changes):
@@ -53,9 +61,12 @@ class Audit:
 
     def dectl(self, command):
         run = self.world.dectl(f"{command} -v")
-        note(f"# dectl {command}: exit {run.code}, wrote {run.wrote}")
+        if currently_in_test_context():
+            note(f"# dectl {command}: exit {run.code}, wrote {run.wrote}")
         assert TOKEN_PREFIX not in run.output
         assert not any("bystander" in write for write in run.wrote)
+        if run.writes:
+            self.neighbour.assert_undisturbed()
         return run
 
     def look(self, command):
@@ -67,11 +78,12 @@ class Audit:
         before = live_objects(self.world)
         holds = set() if "--release-hold" in flags else stamped(before, "hold")
         held = {address: content(self.world, address) for address in holds}
+        restored = self._restored(before, holds)
         run = self.dectl(f"apply {_QUICKLY} {flags}")
         if "--overwrite-drift" in flags:
             self.forget_discarded_edits()
         self._assert_edits_kept()
-        assert held == {address: content(self.world, address) for address in holds}
+        self._assert_holds_kept(held, restored)
         self._assert_deletes_were_safe(run, before, flags)
         self._assert_no_extra_revision()
         if run.code != KILLED:
@@ -82,6 +94,9 @@ class Audit:
         self.applied = self.intent if run.code == 0 else None
         if run.code == 0:
             self.intent.assert_runs_on(self.world)
+            if self.intent.secret:
+                self.intent.assert_secret_is_in_use(self.world)
+            self.releases.append((self.commit, self.intent))
             again = self.look(f"apply {_QUICKLY} {flags} -o json")
             assert (again.code, again.actions) == (0, {})
         return run
@@ -93,8 +108,17 @@ class Audit:
             self.apply(FORCE)
 
     def roll_back(self, arguments, intent):
+        before = settings(self.world, live_objects(self.world))
         run = self.dectl(f"rollback {arguments} {_QUICKLY}")
         assert run.code == 0, run.output
+        assert secrets.sends(run) == []
+        if "--overwrite-drift" in arguments:
+            self.forget_discarded_edits()
+        self._assert_edits_kept()
+        objects = live_objects(self.world)
+        moved = {key for key, _ in settings(self.world, objects).items() - before.items()}
+        assert {address for address, _ in moved} <= stamped(objects, "hold")
+        self.undone |= moved
         assert not any(write.method == "DELETE" for write in run.writes)
         assert self.world.git("status", "--porcelain") == ""
         intent.assert_runs_on(self.world)
@@ -128,6 +152,22 @@ class Audit:
             or any(address in written for address, _ in self.edits)
             or ("--adopt" not in flags and not declared.intersection(before) <= owned)
         )
+
+    def _restored(self, objects, holds):
+        self.undone = {key for key in self.undone if key[0] in stamped(objects, "hold")}
+        now = settings(self.world, holds)
+        return {key: now[key] for key in self.undone if key[0] in holds}
+
+    def _assert_holds_kept(self, held, restored):
+        """What is still held has not changed, and a hold has cleared only where Git agrees."""
+        if held or self.undone:
+            objects = live_objects(self.world)
+            holds = stamped(objects, "hold")
+            for address in holds.intersection(held):
+                assert content(self.world, address) == held[address], address
+            assert held.keys() <= objects.keys()
+            assert restored.items() <= settings(self.world, held).items()
+            self.undone = {key for key in self.undone if key[0] in holds}
 
     def _assert_edits_kept(self):
         for (address, _), text in self.edits.items():

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from support import secrets
+
 PIPELINE = "pipeline/thumbnails"
 NAMES = ("thumbnails", "previews")
 FUNCTIONS = ("thumbnailer", "indexer")
@@ -20,6 +22,8 @@ class Intent:
     cron: str = "0 3 * * *"
     token: str | None = None
     name: str = "thumbnails"
+    secret: str | None = None
+    """The value of `secret/keys`, if the pipeline uses it. Only the environment holds it."""
 
     @property
     def pipeline(self):
@@ -38,6 +42,10 @@ class Intent:
         values = {"THUMBNAIL_SIZE": self.size, "API_TOKEN": self.token}
         return {name: value for name, value in values.items() if value}
 
+    @property
+    def secrets(self):
+        return ["keys"] if self.secret else []
+
     def write_to(self, world):
         for name, tag in self.tags.items():
             with world.document(f"functions/{name}.yaml") as function:
@@ -48,6 +56,10 @@ class Intent:
             pipeline["name"] = self.name
             variables = [{"name": name, "value": value} for name, value in self.variables.items()]
             _thumbnailer(pipeline["manifest"])["config"] = {"environment_variables": variables}
+            pipeline["manifest"]["config"] = {"secrets": self.secrets}
+        if self.secret:
+            secrets.declare(world)
+            world.environ["KEY"] = self.secret
 
     def assert_runs_on(self, world):
         images = {name: f"media/{name}:{tag}" for name, tag in self.tags.items()}
@@ -55,6 +67,19 @@ class Intent:
         assert world.ui.read(self.pipeline)["status"] == "Ready"
         assert _variables(world.ui.deployed(self.pipeline)) == self.variables
         assert self.cron in str(world.ui.read(SCHEDULE)["config"])
+        config = world.ui.deployed(self.pipeline).get("config") or {}
+        assert (config.get("secrets") or []) == self.secrets
+
+    def assert_secret_is_in_use(self, world):
+        """Pods read a secret as they start, so a value counts only once a deploy follows it."""
+        assert secrets.held(world) == {"KEY": self.secret}
+        sent = started_with = None
+        for request in (each for each in world.requests if each.is_write and each.status < 300):
+            if request.path == "kubernetes-secrets":
+                sent = request.body["entries"][0]["value"]
+            elif request.path == f"{self.pipeline}/deploy":
+                started_with = sent
+        assert started_with == self.secret
 
 
 def shows(world, address, text):
@@ -79,6 +104,20 @@ def content(world, address):
     if "manifest" not in form:
         return form
     return _variables(form["manifest"]), world.simulator.running(form["name"])
+
+
+def settings(world, objects):
+    """The saved value of each field that an `Intent` varies, by address and field."""
+    found = {}
+    for address in (address for address in objects if "bystander" not in address):
+        if address.startswith("function/"):
+            found[address, "image_tag"] = world.ui.revisions(address)[-1]["image_tag"]
+        elif address == SCHEDULE:
+            found[address, "cron"] = world.ui.form(address)["config"]["cron_schedule"]
+        elif address.removeprefix("pipeline/") in NAMES:
+            variables = _variables(world.ui.saved(address))
+            found |= {(address, key): variables.get(key) for key in ("THUMBNAIL_SIZE", "API_TOKEN")}
+    return found
 
 
 def _thumbnailer(manifest):
