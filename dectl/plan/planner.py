@@ -93,6 +93,7 @@ class Planner:
         for address in sorted(selected.intersection(wanted)) if check_references else ():
             diagnostics += ReferenceCheck(desired.objects[address], wanted[address], inputs).run()
         writes = _writes(changes, selected)
+        diagnostics += secrets.in_doubt(inputs, selected, writes)
         diagnostics += _partial_plan(left_out)
         diagnostics += _pins_that_may_move(writes, inputs)
         ordered = (*writes, *deletes)

@@ -6,9 +6,9 @@ from dectl.model.address import Address, Kind
 from dectl.model.desired import DeclaredSecret, Desired
 from dectl.model.diagnostics import Diagnostic, error, warning
 from dectl.model.observed import Live, Observed
-from dectl.model.pipeline import references
+from dectl.model.pipeline import place, references
 from dectl.plan.change import Action, Change, Plan, PlanOptions
-from dectl.plan.inputs import secret_fingerprint
+from dectl.plan.inputs import Inputs, secret_fingerprint
 from dectl.plan.reasons import Reason, Why
 
 
@@ -34,6 +34,26 @@ def plan_secret(secret: Address, fingerprint: str, owned: Collection[Live]) -> C
             secret, Action.UPDATE, Why(Reason.CHANGED, "its value is not the one deployed")
         )
     return None
+
+
+def in_doubt(
+    inputs: Inputs, selected: Collection[Address], writes: Collection[Change]
+) -> Iterator[Diagnostic]:
+    """An undeclared pipeline never rolls, and nothing tells whether it sent its value last."""
+    owned = owned_pipelines(inputs.desired, inputs.observed).values()
+    rolling = {change.address for change in writes if change.rolls}
+    for secret, fingerprint in inputs.secret_fingerprints.items():
+        users = [live for live in owned if str(secret) in live.spec["inputs"]]
+        for old in (live for live in users if live.address not in inputs.desired.objects):
+            beside = {live.address for live in users if place(live.spec) == place(old.spec)}
+            senders = beside.intersection(selected, inputs.desired.objects)
+            differs = old.spec["inputs"][str(secret)] != fingerprint
+            if differs and senders and senders.isdisjoint(rolling):
+                yield warning(
+                    "secret-in-doubt",
+                    f"{secret} may still hold the value that undeclared {old.address} sent",
+                    hint=f"If that was applied last, apply once with --redeploy {min(senders)}.",
+                )
 
 
 def not_compared(

@@ -94,6 +94,8 @@ class Audit:
         self.applied = self.intent if run.code == 0 else None
         if run.code == 0:
             self.intent.assert_runs_on(self.world)
+            if f"--redeploy {self.intent.pipeline}" in run.output:  # a secret is in doubt
+                self.world.apply(f"--redeploy {self.intent.pipeline}")
             if self.intent.secret:
                 self.intent.assert_secret_is_in_use(self.world)
             self.releases.append((self.commit, self.intent))
