@@ -13,6 +13,7 @@ from dectl.backend.clock import Clock
 from dectl.backend.protocol import Backend, BackendError
 from dectl.model.address import Address, Kind
 from dectl.model.diagnostics import DectlError
+from dectl.model.kinds import KINDS
 from dectl.model.progress import Outcome, Progress, Result
 from dectl.plan.change import Action, Block, Change, Plan
 from dectl.plan.sharing import in_use
@@ -59,9 +60,12 @@ class Runner:
                 self._outcomes[change.address] = _blocked(change, change.block)
         with ThreadPoolExecutor(self._options.parallelism) as pool:
             try:
-                self._run_all(pool, [c for c in changes if not _may_be_in_use(c)])
+                self._run_all(pool, [c for c in changes if not _users_kind(c)])
                 self._settle_secrets()
-                self._run_all(pool, self._unused([c for c in changes if _may_be_in_use(c)]))
+                for kind in reversed(Kind):
+                    self._run_all(
+                        pool, self._unused([c for c in changes if _users_kind(c) is kind], kind)
+                    )
             except KeyboardInterrupt:
                 self.interrupted = True
             finally:
@@ -130,20 +134,18 @@ class Runner:
                 if not is_skipped and all(user in self._outcomes for user in users):
                     self._finish(Outcome(address, Result.DONE, "sent"))
 
-    def _unused(self, deletes: list[Change]) -> list[Change]:
+    def _unused(self, deletes: list[Change], kind: Kind) -> list[Change]:
         """Look again at who uses these: rollouts take minutes, and the cluster will not refuse."""
         deletes = [c for c in deletes if c.address not in self._outcomes and not self._skip(c)]
         if not deletes or self._stopping.is_set():
             return []
         try:
-            pipelines = self._backend.observe(
-                lambda address, _: address.kind is Kind.PIPELINE
-            ).objects
+            users = self._backend.observe(lambda address, _: address.kind is kind).objects
         except BackendError as failure:
             for change in deletes:
                 self._finish(_failed(change, failure))
             return []
-        uses = {address: live.uses for address, live in pipelines.items()}
+        uses = {address: live.uses for address, live in users.items()}
         for change in deletes:
             if block := in_use([user for user, used in uses.items() if change.address in used]):
                 self._finish(_blocked(change, block))
@@ -178,8 +180,9 @@ class Runner:
         )
 
 
-def _may_be_in_use(change: Change) -> bool:
-    return change.action is Action.DELETE and change.address.kind is not Kind.PIPELINE
+def _users_kind(change: Change) -> Kind | None:
+    """The kind that may still use what a change deletes."""
+    return KINDS[change.address.kind].used_by if change.action is Action.DELETE else None
 
 
 def _blocked(change: Change, block: Block) -> Outcome:

@@ -34,7 +34,7 @@ class Steps:
     timeout: float
     rollback_on_failure: bool
     written: dict[Address, Live]
-    """The functions and triggers saved so far, as read back."""
+    """What pipelines use and was saved so far, as read back."""
 
     def carry_out(self, change: Change) -> str:
         """Return what was done, or raise `DectlError`."""
@@ -48,11 +48,22 @@ class Steps:
         if change.address.kind is Kind.PIPELINE:
             write = replace(change.write, spec=_with_final_pins(change.write.spec, self.written))
             return self._release(change, write, live)
-        saved = self.written[change.address] = self.writer.save(change.address, change.write, live)
+        write = replace(
+            change.write, write_only={**change.write.write_only, **self._credentials(change)}
+        )
+        saved = self.written[change.address] = self.writer.save(change.address, write, live)
         done = "updated" if live else "created"
         if change.address.kind is Kind.FUNCTION:
             return f"{done}, revision {saved.revision} is {saved.spec.get('image_tag')}"
         return done
+
+    def _credentials(self, change: Change) -> Mapping[str, str]:
+        """They join a write only here, so that no plan holds them."""
+        secret, options = self.plan.desired.credentials.get(change.address), self.plan.options
+        if secret is None or options.skip_secrets or options.rollback:
+            return {}
+        assert secret.values.entries is not None
+        return secret.values.entries
 
     def _release(self, change: Change, write: Write, live: Live | None) -> str:
         saved = live

@@ -61,7 +61,7 @@ class Backend(Protocol):
     """
 
     def observe(self, wanted: Filter) -> Observed:
-        """Read the platform, and the pipelines, functions and triggers that `wanted` accepts."""
+        """Read the platform, and the objects that `wanted` accepts; registries are optional."""
 
     def images(self, functions: Collection[Live]) -> Mapping[Pin, Spec]:
         """Read the image of every revision of these functions."""

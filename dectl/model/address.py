@@ -11,6 +11,7 @@ VRN_PREFIX = "vast:dataengine:"
 class Kind(StrEnum):
     """In the order of writing: each comes after the kinds that it can use."""
 
+    REGISTRY = "registry"
     FUNCTION = "function"
     TRIGGER = "trigger"
     SECRET = "secret"
@@ -28,7 +29,7 @@ class Address(NamedTuple):
             raise DectlError.of(
                 "bad-address",
                 f'"{text}" is not an address',
-                hint="Write pipeline/NAME, function/NAME, trigger/NAME or secret/NAME.",
+                hint="Write pipeline/NAME, or likewise a function, trigger, registry or secret.",
             )
         return cls(Kind(kind), name)
 

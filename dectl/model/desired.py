@@ -18,7 +18,7 @@ DocumentPath = tuple[str | int, ...]
 
 @dataclass(frozen=True)
 class Declared:
-    """A pipeline, function or trigger: rendered, valid, and in its preferred spelling."""
+    """An object of a file: rendered, valid, and in its preferred spelling."""
 
     address: Address
     document: Document
@@ -85,6 +85,8 @@ class Desired:
         default=lambda name: None, compare=False, repr=False
     )
     """A file that was skipped although a name stands in it, and so may be meant to declare it."""
+    credentials: Mapping[Address, DeclaredSecret] = field(default_factory=dict)
+    """For each object that is sent with values that cannot be read back."""
 
     @property
     def addresses(self) -> set[Address]:

@@ -2,7 +2,7 @@
 
 from dectl.model.address import Kind
 from dectl.model.kinds import KINDS
-from dectl.model.kinds.trigger import hides_source_types as hides_source_types
+from dectl.model.kinds.trigger import hides_source_types
 from dectl.model.shapes import Spec
 
 _SOURCE_TYPES = (("S3",), ("NFS4",), ("NFS4", "S3"))

@@ -68,6 +68,8 @@ class Stamp:
     # Saved plans hash the repr, which therefore stays as it was released.
     undone: tuple[str, ...] = field(default=(), repr=False)
     """A hash of each field that the holding rollback changed; empty if they are not known."""
+    credentials: str = field(default="", repr=False)
+    """A fingerprint of what was sent with the object, and cannot be read back."""
 
     def is_of(self, owner: Owner) -> bool:
         return self.owner in (owner, owner.shortened())
@@ -81,6 +83,7 @@ class Stamp:
             "protected": self.protected and "true",
             "hold": self.held and "true",
             "undone": ".".join(self.undone),
+            "credentials": self.credentials,
         }
         return [f"{_VERSION_1}{key}:{value}" for key, value in values.items() if value]
 
@@ -102,6 +105,7 @@ class Stamp:
             protected="protected" in values,
             held="hold" in values,
             undone=tuple(filter(None, values.get("undone", "").split("."))),
+            credentials=values.get("credentials", ""),
         )
 
 

@@ -58,6 +58,7 @@ def _hash_change(change: Change | None) -> str:
         sorted(leaves(write.spec).items()),
         write.stamp.protected,
         write.write_only,
+        *filter(None, [write.stamp.credentials]),
     )
     return _hash(change.action, change.block and change.block.guard, content)
 

@@ -70,7 +70,7 @@ class Change:
     edited: bool = False
     """The live object is neither what dectl wrote nor what Git says."""
     needs: frozenset[Address] = frozenset()
-    """The declared objects that a pipeline uses."""
+    """The declared objects that it uses, directly or not."""
     shared_with: tuple[str, ...] = ()
     """Other owners' pipelines that use this object."""
     adds_revision: bool = False

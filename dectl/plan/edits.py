@@ -6,7 +6,7 @@ from enum import Enum
 
 from dectl.model.address import Kind
 from dectl.model.canonical import Spec, digest, digest_form
-from dectl.model.fields import DEPRECATED_FACTORS
+from dectl.model.kinds.pipeline import DEPRECATED_FACTORS
 from dectl.model.observed import Live
 from dectl.model.pipeline import deployments, with_deployments, without_pin
 from dectl.model.server_chosen import as_asked, possible_requests

@@ -4,14 +4,15 @@ import hashlib
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec, digest
 from dectl.model.desired import Desired
 from dectl.model.kinds.function import IMAGE_FIELDS
+from dectl.model.kinds.registry import places
 from dectl.model.observed import Live, Observed, Pin
-from dectl.model.pipeline import deployments, function_of, references, with_deployments
+from dectl.model.pipeline import Place, deployments, function_of, references, with_deployments
 from dectl.model.stamp import Owner, short_hash
 from dectl.plan.change import Change, PendingPin
 
@@ -28,10 +29,16 @@ class Inputs:
     desired: Desired
     observed: Observed
     wanted: Mapping[Address, Spec]
-    """Every declared function and trigger."""
+    """Every declared object but the pipelines."""
     changes: Mapping[Address, Change]
     secret_fingerprints: Mapping[Address, str]
     """Of the declared secrets whose values are at hand."""
+
+    @cached_property
+    def registries(self) -> Mapping[str, frozenset[Place]]:
+        """The namespaces that may pull from each."""
+        ours = {a.name: places(spec) for a, spec in self.wanted.items() if a.kind is Kind.REGISTRY}
+        return {**self.observed.platform.registries, **ours}
 
     def declares(self, address: Address) -> bool:
         if address.kind is Kind.SECRET:

@@ -1,6 +1,6 @@
 """Planning one declared object: Git against the saved form, the deployed form and the stamp."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,13 +8,20 @@ from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec
 from dectl.model.desired import Desired
 from dectl.model.field_change import FieldChange
-from dectl.model.fields import IMAGE_FIELDS, REVISION_FIELDS, WRITE_ONLY_FIELDS
+from dectl.model.kinds import KINDS
+from dectl.model.kinds.function import IMAGE_FIELDS, REVISION_FIELDS
 from dectl.model.naming import resolve
 from dectl.model.observed import Live, State
 from dectl.model.server_chosen import as_asked
 from dectl.model.stamp import Stamp
 from dectl.plan.change import Action, Change, PlanOptions, Write
-from dectl.plan.diff import TagLookup, count_unchanged, field_changes
+from dectl.plan.diff import (
+    NEW_FINGERPRINT,
+    OLD_FINGERPRINT,
+    TagLookup,
+    count_unchanged,
+    field_changes,
+)
 from dectl.plan.edits import Edited, LiveForm, live_form, loses_content
 from dectl.plan.guards import guard_write
 from dectl.plan.holds import undone_fields
@@ -29,6 +36,8 @@ class ObjectPlanner:
     absorbed: Collection[Address]
     """Objects whose edits on the cluster Git is known to hold."""
     tag_of: TagLookup = lambda *_: None
+    fingerprints: Mapping[Address, str] | None = None
+    """Of the credentials that are at hand."""
 
     def plan(
         self, address: Address, declared: Spec, wanted: Spec, live: Live | None
@@ -107,6 +116,8 @@ class ObjectPlanner:
             )
         if edited:
             return Why(Reason.EDITED, "edited on the cluster")
+        if not fields and any(field.path[1] == "credentials" for field in stamp_fields):
+            return Why(Reason.CHANGED, "its credentials are not the ones last sent")
         if not fields:
             what = "only its stamps change" if stamp_fields else "matches Git; its digest is stale"
             return Why(Reason.STAMP, what)
@@ -144,6 +155,9 @@ class ObjectPlanner:
         old = live.stamp if live and live.is_owned_by(desired.owner) else None
         owner = old.owner if old else desired.owner.shortened()
         stamp = Stamp(owner, "", desired.commit, protected=desired.protects(address))
+        if address in desired.credentials:
+            kept = old.credentials if old else ""
+            stamp = replace(stamp, credentials=(self.fingerprints or {}).get(address, kept))
         if self.options.rollback:
             # No previous commit: a second rollback must not return to the release just left.
             # Protection stays, even if it is younger than the commit.
@@ -158,7 +172,9 @@ class ObjectPlanner:
 
     def _write(self, address: Address, wanted: Spec, stamp: Stamp) -> Write:
         document = self.desired.objects[address].document
-        write_only = {name: document[name] for name in WRITE_ONLY_FIELDS if document.get(name)}
+        rules = KINDS[address.kind]
+        plain = (name for name in rules.write_only if name not in rules.sources(document))
+        write_only = {name: document[name] for name in plain if document.get(name)}
         return Write(wanted, stamp, self.desired.ignored_fields(address), write_only)
 
 
@@ -176,11 +192,13 @@ def _adds_revision(before: Spec, write: Write) -> bool:
 
 
 def _stamp_changes(old: Stamp | None, new: Stamp) -> tuple[FieldChange, ...]:
-    values = {
+    values: dict[str, tuple[object, object]] = {
         "owner": (str(old.owner) if old else None, str(new.owner)),
         "protected": (bool(old and old.protected), new.protected),
         "hold": (bool(old and old.held), new.held),
     }
+    if new.credentials and new.credentials != (sent := old.credentials if old else ""):
+        values["credentials"] = (OLD_FINGERPRINT if sent else None, NEW_FINGERPRINT)
     return tuple(
         FieldChange(("stamp", name), before, after)
         for name, (before, after) in values.items()

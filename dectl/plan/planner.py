@@ -8,6 +8,7 @@ from dectl.model.address import Address, Kind, in_write_order
 from dectl.model.canonical import Spec, canonical, with_ignored_from
 from dectl.model.desired import Desired
 from dectl.model.diagnostics import Diagnostic, did_you_mean, warning
+from dectl.model.kinds import KINDS
 from dectl.model.observed import Observed, Pin
 from dectl.model.pipeline import deployments, function_of, references
 from dectl.plan import secrets
@@ -62,9 +63,11 @@ class Planner:
         """A plan whose diagnostics hold an error describes the cluster, but cannot be applied."""
         desired = self.desired
         inputs = self._plan_inputs(observed, options, absorbed)
-        needs = {
-            address: frozenset(filter(inputs.declares, uses)) for address, uses in self.uses.items()
-        }
+        needs: dict[Address, frozenset[Address]] = {}
+        for address in sorted(self.declared, key=in_write_order):
+            uses = self.uses.get(address) or KINDS[address.kind].references(self.declared[address])
+            direct = frozenset(filter(inputs.declares, uses))
+            needs[address] = direct.union(*(needs.get(each, ()) for each in direct))
         wanted, changes = dict(inputs.wanted), dict(inputs.changes)
         planner = ObjectPlanner(desired, options, absorbed, inputs.image_tag)
         for address in self.uses:
@@ -75,7 +78,8 @@ class Planner:
             )
             wanted[address] = inputs.fingerprinted(pinned, kept)
             if change := planner.plan(address, self.declared[address], wanted[address], live):
-                changes[address] = replace(change, needs=needs[address])
+                changes[address] = change
+        changes = {a: replace(each, needs=needs.get(a, frozenset())) for a, each in changes.items()}
 
         owned = [live for live in observed.objects.values() if live.is_owned_by(desired.owner)]
         known = {*wanted, *(live.address for live in owned)}.union(*needs.values())
@@ -107,14 +111,18 @@ class Planner:
             for address, spec in self.declared.items()
             if address.kind is not Kind.PIPELINE
         }
-        planner = ObjectPlanner(self.desired, options, absorbed)
+        fingerprints = secrets.fingerprints(self.desired, self.mentioned, options)
+        planner = ObjectPlanner(self.desired, options, absorbed, fingerprints=fingerprints)
         found = [
             planner.plan(address, self.declared[address], spec, observed.objects.get(address))
             for address, spec in wanted.items()
         ]
-        fingerprints = secrets.fingerprints(self.desired, self.mentioned, options)
         owned = secrets.owned_pipelines(self.desired, observed).values()
-        found += [secrets.plan_secret(*secret, owned) for secret in fingerprints.items()]
+        found += [
+            secrets.plan_secret(a, each, owned)
+            for a, each in fingerprints.items()
+            if a not in wanted
+        ]
         changes = {change.address: change for change in found if change}
         return Inputs(self.desired, observed, wanted, changes, fingerprints)
 

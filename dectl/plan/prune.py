@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dectl.model.address import Address, Kind
 from dectl.model.desired import Desired
 from dectl.model.diagnostics import Diagnostic, error, warning
+from dectl.model.kinds import KINDS
 from dectl.model.observed import Live, State
 from dectl.plan.change import Action, Block, Change, Guard, PlanOptions
 from dectl.plan.edits import likely_request, live_form
@@ -36,10 +37,11 @@ def plan_prune(
         # Half a rename must not remove the pipeline that still works.
         hint = f"Apply {successor.address} first, or name what to delete with --target."
         return [], [_kept(live, hint) for live in undeclared]
-    pipelines_first = sorted(
-        undeclared, key=lambda live: (live.address.kind != Kind.PIPELINE, live.address)
+    tiers = [None, *reversed(Kind)]
+    users_first = sorted(
+        undeclared, key=lambda live: (tiers.index(KINDS[live.address.kind].used_by), live.address)
     )
-    deletes = [_delete(live, desired, options, absorbed) for live in pipelines_first]
+    deletes = [_delete(live, desired, options, absorbed) for live in users_first]
     return deletes, _mass_delete(deletes, owned, desired, options)
 
 

@@ -23,11 +23,13 @@ class ReferenceCheck:
                 yield from self._function()
             case Kind.TRIGGER:
                 yield from self._trigger()
-            case _:
+            case Kind.REGISTRY:
+                yield from self._registry()
+            case Kind.PIPELINE:
                 yield from self._pipeline()
 
     def _function(self) -> Iterator[Diagnostic]:
-        registries = self.inputs.observed.platform.registries
+        registries = self.inputs.registries
         registry = self.wanted["container_registry"]
         if registry not in registries:
             yield self._unknown("registry", registry, ("container_registry",), list(registries))
@@ -39,22 +41,35 @@ class ReferenceCheck:
         yield from self._topic(topic, ("topic",))
 
     def _pipeline(self) -> Iterator[Diagnostic]:
-        namespaces = self.inputs.observed.platform.namespaces
-        cluster, namespace = place(self.wanted)
-        placed = namespace in namespaces.get(cluster, ())
-        if cluster not in namespaces:
-            yield self._unknown("cluster", cluster, ("kubernetes_cluster_vrn",), list(namespaces))
-        elif not placed:
-            yield self._unknown("namespace", namespace, ("namespace",), list(namespaces[cluster]))
+        misplaced = list(self._place(self.wanted, ()))
+        yield from misplaced
         manifest = self.declared.document["manifest"]
         for index, entry in enumerate(manifest.get("triggers", ())):
             yield from self._object(trigger_of(entry), ("manifest", "triggers", index, "vrn"))
         for index, entry in enumerate(manifest.get("function_deployments", ())):
             path = ("manifest", "function_deployments", index)
-            yield from self._deployment(entry, path, check_registry=placed)
+            yield from self._deployment(entry, path, check_registry=not misplaced)
         for index, link in enumerate(manifest.get("links", ())):
             topic = vrn_name(link.get("topic", ""))
             yield from self._topic(topic, ("manifest", "links", index, "topic"))
+
+    def _registry(self) -> Iterator[Diagnostic]:
+        address, observed = self.declared.address, self.inputs.observed
+        if address.name in observed.platform.registries and address not in observed.objects:
+            message = f"this backend lists {address}, but cannot manage registries"
+            yield error("unsupported", message, self.declared.location, "Exclude its file.")
+        primary, others = "primary_kubernetes_cluster", "additional_kubernetes_clusters"
+        yield from self._place(self.declared.document[primary], (primary,))
+        for index, link in enumerate(self.declared.document.get(others, ())):
+            yield from self._place(link, (others, index))
+
+    def _place(self, holder: Spec, at: DocumentPath) -> Iterator[Diagnostic]:
+        known = self.inputs.observed.platform.namespaces
+        cluster, namespace = place(holder)
+        if cluster not in known:
+            yield self._unknown("cluster", cluster, (*at, "kubernetes_cluster_vrn"), list(known))
+        elif namespace not in known[cluster]:
+            yield self._unknown("namespace", namespace, (*at, "namespace"), list(known[cluster]))
 
     def _deployment(
         self, entry: Spec, path: DocumentPath, *, check_registry: bool
@@ -81,14 +96,16 @@ class ReferenceCheck:
                 "Remove `revision` to follow the function's file.",
             )
         registry, where = image.get("container_registry", ""), place(self.wanted)
-        linked = self.inputs.observed.platform.registries.get(registry)
+        linked = self.inputs.registries.get(registry)
         if check_registry and linked is not None and where not in linked:
             yield error(
                 "registry-not-linked",
                 f'{function} comes from registry "{registry}", which is not linked to '
                 f'namespace "{where.namespace}" of cluster "{where.cluster}"',
                 self.declared.locate((*path, "function_vrn")),
-                "Ask an administrator to link it, or use another registry or namespace.",
+                f"Add the namespace to additional_kubernetes_clusters of registry/{registry}."
+                if Address(Kind.REGISTRY, registry) in self.inputs.wanted
+                else "Ask an administrator to link it, or use another registry or namespace.",
             )
 
     def _object(self, address: Address, path: DocumentPath) -> Iterator[Diagnostic]:

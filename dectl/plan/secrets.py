@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dectl.model.address import Address, Kind
 from dectl.model.desired import DeclaredSecret, Desired
 from dectl.model.diagnostics import Diagnostic, error, warning
+from dectl.model.kinds import KINDS
 from dectl.model.observed import Live, Observed
 from dectl.model.pipeline import place, references
 from dectl.plan.change import Action, Change, Plan, PlanOptions
@@ -73,8 +74,8 @@ def not_compared(
 def missing_values(plan: Plan) -> list[Diagnostic]:
     """Without them, an apply could neither send a secret nor say that it matches."""
     if plan.options.skip_secrets or plan.options.rollback:
-        return []
-    needed = {need for change in plan.changes for need in change.needs}
+        return list(_nothing_to_keep(plan))
+    needed = {need for change in plan.changes for need in (change.address, *change.needs)}
     hint = "Nothing was changed. Supply the values, or keep the cluster's with --skip-secrets."
     return [
         error("secret-missing", f"{address} cannot be sent {_lack(secret)}", secret.location, hint)
@@ -83,9 +84,22 @@ def missing_values(plan: Plan) -> list[Diagnostic]:
     ] + list(_unfilled(plan.desired, needed))
 
 
+def _nothing_to_keep(plan: Plan) -> Iterator[Diagnostic]:
+    """A run that sends no credentials cannot give an object its first ones."""
+    for change in plan.changes:
+        secret = plan.desired.credentials.get(change.address)
+        has_some = change.live and KINDS[change.address.kind].sources(change.live.spec)
+        if secret and not (has_some or change.block):
+            message = f"{change.address} needs its credentials, and this run sends none"
+            hint = "Nothing was changed. Apply it with its values, and without --skip-secrets."
+            yield error("secret-missing", message, secret.location, hint)
+
+
 def _among(desired: Desired, used: Collection[Address]) -> list[tuple[Address, DeclaredSecret]]:
     declared = ((Address(Kind.SECRET, name), each) for name, each in desired.secrets.items())
-    return [(address, secret) for address, secret in declared if address in used]
+    sent_along = ((a, each) for a, each in desired.credentials.items() if a in desired.objects)
+    every = (*declared, *sent_along)
+    return [(address, secret) for address, secret in every if address in used]
 
 
 def _lack(secret: DeclaredSecret) -> str:

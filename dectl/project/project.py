@@ -20,6 +20,7 @@ from dectl.model.diagnostics import (
     has_errors,
     warning,
 )
+from dectl.model.kinds import KINDS
 from dectl.model.stamp import Owner
 from dectl.project.cases.names import unknown_names
 from dectl.project.cases.reading import misnamed_case_files, read_cases
@@ -27,8 +28,9 @@ from dectl.project.checks.lint import lint
 from dectl.project.config import CONFIG_FILE, Config, Environment
 from dectl.project.limits import TOO_LARGE
 from dectl.project.objects.discovery import find_case_files, is_within
+from dectl.project.objects.prefixes import prefixed_pattern
 from dectl.project.objects.reading import Objects, Reader
-from dectl.project.objects.secret_usage import check_declared, declare_secrets
+from dectl.project.objects.secret_usage import check_declared, declare_credentials, declare_secrets
 from dectl.project.templates.rendering import UNDEFINED_VARIABLE
 from dectl.project.templates.values import Variables
 from dectl.project.templates.variables import combine
@@ -109,10 +111,11 @@ class Project:
             objects,
             declare_secrets(environment, self._source.root, environ or {}),
             ignore=tuple(
-                replace(rule, object=rule.object.replace("/", f"/{prefix}", 1))
+                replace(rule, object=prefixed_pattern(rule.object, prefix))
                 for rule in environment.ignore
             ),
-            protect=tuple(pattern.replace("/", f"/{prefix}", 1) for pattern in environment.protect),
+            protect=tuple(prefixed_pattern(pattern, prefix) for pattern in environment.protect),
+            credentials=declare_credentials(objects.values(), self._source.root, environ or {}),
             skipped_file_with=lambda name: skipped().get(name.removeprefix(prefix)),
         )
         return Loaded(desired, _in_order(diagnostics))
@@ -242,13 +245,15 @@ class Project:
         unreported = set(objects)
         for other in self._config.neighbours(environment) if self._config else ():
             both = " and ".join(sorted((environment.name, other.name)))
-            hint = "Give one of them a name_prefix, or a tenant of its own."
             key = (other.name, *other.overrides.items())
             if key not in self._addresses:
                 self._addresses[key] = set(self._reader.declare(other, other.variables, ())[0])
             for address in unreported & self._addresses[key]:
                 unreported.remove(address)
                 message = f"{both} would both put {address} in the same tenant"
+                hint = "Give one of them a name_prefix, or a tenant of its own."
+                if KINDS[address.kind].is_tenant_wide:
+                    hint = "name_prefix does not rename it: `exclude` its file in all but one."
                 yield error("environment-clash", message, objects[address].location, hint)
 
 

@@ -59,6 +59,8 @@ class Switch(StrEnum):
     SOURCE_TYPES_NEVER_LISTED = "source-types-never-listed"
     NO_LINKED = "no-linked"
     COLLEAGUES_OBJECTS_HIDDEN = "colleagues-objects-hidden"
+    # Registries
+    NO_REGISTRY_PATCH = "no-registry-patch"
     # Telemetry
     TRACE_TREE_NESTED = "trace-tree-nested"
     UNKNOWN_TRACE_EMPTY = "unknown-trace-empty"

@@ -4,29 +4,48 @@ Definitions, variables, fixtures, cases and function code never may: their reade
 """
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from dectl.backend.trust import is_on, operator_sets_trust
+from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError, Location, error
 from dectl.project import Environment
 from dectl.project.config import CONFIG_FILE
+from dectl.project.objects.secret_usage import sources_of
 
 _DATABASE_SUFFIXES = ("", "-wal", "-shm", "-journal")
 
 
 def check_confined(environment: Environment, root: Path, environ: Mapping[str, str]) -> None:
-    if not is_on(environ, "DECTL_CONFINE"):
-        return
+    if is_on(environ, "DECTL_CONFINE"):
+        at = Location(CONFIG_FILE)
+        _refuse_outside(((*named, at) for named in _named_files(environment, environ)), root)
+
+
+def check_sources_confined(desired: Desired, root: Path, environ: Mapping[str, str]) -> None:
+    if is_on(environ, "DECTL_CONFINE"):
+        sources = sources_of(desired.objects.values()).items()
+        _refuse_outside(
+            (
+                (f"the file {path} of {address}", path, source.location)
+                for address, source in sources
+                for path in sorted(source.files)
+            ),
+            root,
+        )
+
+
+def _refuse_outside(named: Iterable[tuple[str, Path | str, Location]], root: Path) -> None:
     hint = "Name a file inside the project, and not a link to one elsewhere."
     faults = [
         error(
             "outside-project",
             f"{setting} leads outside the project, which DECTL_CONFINE forbids",
-            Location(CONFIG_FILE),
+            location,
             hint,
         )
-        for setting, path in _named_files(environment, environ)
+        for setting, path, location in named
         if not _is_inside(root / path, root)
     ]
     if faults:

@@ -15,7 +15,7 @@ from dectl.model.diagnostics import DectlError, Diagnostic, has_errors
 from dectl.model.masking import gives_away, looks_like_credential, sensitive_values
 from dectl.model.stamp import Commit
 from dectl.project import Environment, Loaded, Project, find_root
-from dectl.workspace.confinement import check_confined
+from dectl.workspace.confinement import check_confined, check_sources_confined
 from dectl.workspace.connecting import open_backend
 from dectl.workspace.host import Host
 
@@ -130,6 +130,7 @@ class Workspace:
         }
 
     def _at_commit(self, loaded: Loaded, commit: Commit | None) -> Loaded:
+        check_sources_confined(loaded.desired, self.root, self.host.environ)
         if commit and self.variables:
             commit = commit._replace(dirty=True)
         return replace(loaded, desired=replace(loaded.desired, commit=commit))

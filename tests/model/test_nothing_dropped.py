@@ -47,6 +47,7 @@ def sample(schema, path, variant):
         needed = dict.fromkeys(schema.get("required", ()), "1")
         needed |= {"metric": path[0]} if "metric" in needed else {}
         needed.pop("manifest", None)
+        needed.pop("primary_kubernetes_cluster", None)
         return needed | {path[0]: sample(schema["properties"][path[0]], path[1:], variant)}
     values = {"boolean": [True, False], "integer": [7, 8], "object": [{"a": "7"}, {"a": "8"}]}
     return values.get(preferred_type(schema), ["7", "8"])[variant]
@@ -55,8 +56,11 @@ def sample(schema, path, variant):
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_key_of_the_schema_changes_the_request(kind):
     def body(path, variant):
-        element = {"type": "Element", "broker_name": "b"} if kind is Kind.TRIGGER else {}
-        document = element | sample(inlined_schema(kind), path, variant)
+        needed = {
+            Kind.TRIGGER: {"type": "Element", "broker_name": "b"},
+            Kind.REGISTRY: {"auth_type": "secret"},
+        }
+        document = needed.get(kind, {}) | sample(inlined_schema(kind), path, variant)
         write_only = {key: document[key] for key in KINDS[kind].write_only if key in document}
         return wire.to_body(Address(kind, "a"), canonical(kind, document) | write_only, None, None)
 

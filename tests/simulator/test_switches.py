@@ -217,6 +217,12 @@ def delete_in_use_refused(api, guids):
     return *codes, api.status(guids.pipeline)[0], api.sim.running("invoices")
 
 
+@probe(True, False)
+def no_registry_patch(api, guids):
+    guid = api.column("container-registries", "guid")[0]
+    return api.patch(f"container-registries/{guid}", json={"url": "other"}).is_success
+
+
 @probe(None, ["NFS4"])
 def trigger_put_keeps_omitted(api, guids):
     api.trigger(guids.trigger, source_types=["NFS4"])

@@ -14,6 +14,7 @@ from dectl.backend.rest.errors import Invalid, NotFound, unconfirmed
 from dectl.backend.rest.session import Row, Session, unexpected
 from dectl.model.address import Address, Kind, vrn
 from dectl.model.canonical import Spec
+from dectl.model.kinds import KINDS
 from dectl.model.masking import sensitive_values
 from dectl.model.observed import Live, Observed, Pin, Status
 from dectl.model.pipeline import Place
@@ -46,7 +47,10 @@ class RestBackend:
             pipelines, functions, triggers, *platform = self.session.each(
                 lambda read: read(), reads
             )
-            objects = {live.address: live for live in (*pipelines, *functions, *triggers)}
+            registries = self._wanted(Kind.REGISTRY, platform[1], wanted)
+            objects = {
+                each.address: each for each in (*pipelines, *functions, *triggers, *registries)
+            }
             return Observed(wire.to_platform(*platform), objects)
 
     def images(self, functions: Collection[Live]) -> Mapping[Pin, Spec]:
@@ -92,17 +96,21 @@ class RestBackend:
         self, address: Address, spec: Spec, stamp: Stamp | None, live: Live | None
     ) -> str | None:
         body = wire.to_body(address, spec, stamp, live)
+        sources = KINDS[address.kind].sources(spec)
         path = (
             f"triggers/{spec['type'].lower()}"
             if address.kind is Kind.TRIGGER
-            else f"{address.kind}s"
+            else wire.collection(address.kind)
         )
-        sensitive = sensitive_values(body)
+        sensitive = [*sensitive_values(body), *filter(None, map(body.get, sources))]
         if live is None:
             with self._explaining_conflict(address):
                 created = self.session.write("POST", path, f"create {address}", body, sensitive)
             return created.get("guid")
-        self.session.write("PUT", f"{path}/{live.guid}", f"update {address}", body, sensitive)
+        # A PUT needs the credentials. Only the newer PATCH leaves the cluster's alone.
+        method = "PUT" if body.keys() >= set(sources) else "PATCH"
+        doing = f"update {address}" + " without its credentials" * (method == "PATCH")
+        self.session.write(method, f"{path}/{live.guid}", doing, body, sensitive)
         if address.kind is Kind.FUNCTION and spec["publish"] and not live.spec["publish"]:
             self._publish(live)
         return live.guid
@@ -115,6 +123,8 @@ class RestBackend:
             raise unconfirmed(doing)
 
     def users(self, live: Live) -> Users:
+        if live.address.kind not in (Kind.FUNCTION, Kind.TRIGGER):
+            return Users()
         doing = f"ask what uses {live.address}"
         try:
             answer = self.session.get(f"{live.address.kind}s/{live.guid}/linked", doing)
@@ -126,13 +136,12 @@ class RestBackend:
 
     def delete(self, live: Live) -> None:
         # The plan asked too, but rollouts may have taken minutes since.
-        if live.address.kind is not Kind.PIPELINE and self.users(live).hidden:
+        if self.users(live).hidden:
             message = f"cannot delete {live.address}: a pipeline that this user may not see uses it"
             raise BackendError.of("in-use", message)
+        path = f"{wire.collection(live.address.kind)}/{live.guid}"
         with suppress(NotFound):
-            self.session.write(
-                "DELETE", f"{live.address.kind}s/{live.guid}", f"delete {live.address}"
-            )
+            self.session.write("DELETE", path, f"delete {live.address}")
 
     def write_secret(self, place: Place, name: str, entries: Mapping[str, str]) -> None:
         body = {
@@ -194,7 +203,10 @@ class RestBackend:
             ) from None
 
     def _read_all(self, kind: Kind, wanted: Filter) -> list[Live]:
-        listed = list({row["guid"]: row for row in self._list(kind, f"list {kind}s")}.values())
+        return self._wanted(kind, self._list(kind, f"list {kind}s"), wanted)
+
+    def _wanted(self, kind: Kind, listed: list[Row], wanted: Filter) -> list[Live]:
+        listed = list({row["guid"]: row for row in listed}.values())
         rows = [
             row
             for row in listed
@@ -209,6 +221,8 @@ class RestBackend:
                 return revisions.read_pipelines(self.session, rows, len(listed))
             case Kind.FUNCTION:
                 return revisions.read_functions(self.session, rows, listed)
+            case Kind.REGISTRY:
+                return [wire.to_registry(row) for row in rows]
             case _:
                 return [wire.to_trigger(row) for row in rows]
 
@@ -227,11 +241,11 @@ class RestBackend:
             # The plain list lacks `source_types`. A cluster without this route takes it for a guid.
             with suppress(NotFound, Invalid):
                 return self.session.rows("triggers/all", doing, **filters)
-        return self.session.rows(f"{kind}s", doing, **filters)
+        return self.session.rows(wire.collection(kind), doing, **filters)
 
     def _row(self, address: Address, guid: str, doing: str) -> Row | None:
         try:
-            return dict(self.session.get(f"{address.kind}s/{guid}", doing))
+            return dict(self.session.get(f"{wire.collection(address.kind)}/{guid}", doing))
         except NotFound:
             return None
 

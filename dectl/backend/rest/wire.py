@@ -9,8 +9,8 @@ from dectl.model.canonical import Spec, canonical, to_document
 from dectl.model.desired import Document
 from dectl.model.kinds import KINDS
 from dectl.model.kinds.function import REVISION_FIELDS
+from dectl.model.kinds.registry import places
 from dectl.model.observed import Live, Platform, Status
-from dectl.model.pipeline import Place
 from dectl.model.stamp import TAG_PREFIX, Stamp
 
 _BROKER_KEYS = ("name", "type", "url", "is_accessible_to_data_engine")
@@ -20,6 +20,10 @@ _FILTERS = {
     "tag_prefix": ("tag_filters", "prefixes"),
     "tag_suffix": ("tag_filters", "suffixes"),
 }
+
+
+def collection(kind: Kind) -> str:
+    return "container-registries" if kind is Kind.REGISTRY else f"{kind}s"
 
 
 def to_body(address: Address, spec: Spec, stamp: Stamp | None, live: Live | None) -> Row:
@@ -33,6 +37,8 @@ def to_body(address: Address, spec: Spec, stamp: Stamp | None, live: Live | None
             return _function_body(document, live)
         case Kind.TRIGGER:
             return _trigger_body(document)
+        case Kind.REGISTRY:
+            return {"additional_kubernetes_clusters": []} | document
         case _:
             return _pipeline_body(document)
 
@@ -138,18 +144,13 @@ def to_trigger(row: Row) -> Live:
     return Live(address, row["guid"], spec, stamp_of(row), status=status_of(row))
 
 
-def to_platform(clusters: list[Row], registries: list[Row], topics: list[Row]) -> Platform:
-    def places(registry: Row) -> frozenset[Place]:
-        links = [
-            registry.get("primary_kubernetes_cluster"),
-            *(registry.get("additional_kubernetes_clusters") or ()),
-        ]
-        return frozenset(
-            Place(vrn_name(link["kubernetes_cluster_vrn"]), link["namespace"])
-            for link in links
-            if link
-        )
+def to_registry(row: Row) -> Live:
+    document = KINDS[Kind.REGISTRY].implied(row) | _present(**row) | _common(row)
+    spec = canonical(Kind.REGISTRY, document)
+    return Live(Address(Kind.REGISTRY, row["name"]), row["guid"], spec, stamp_of(row))
 
+
+def to_platform(clusters: list[Row], registries: list[Row], topics: list[Row]) -> Platform:
     dead_letters = (
         f"{topic['broker']['name']}/{topic['name_in_broker']}"
         for topic in topics
@@ -157,7 +158,7 @@ def to_platform(clusters: list[Row], registries: list[Row], topics: list[Row]) -
     )
     return Platform(
         {cluster["name"]: frozenset(cluster.get("namespaces") or ()) for cluster in clusters},
-        {registry["name"]: places(registry) for registry in registries},
+        {registry["name"]: places(to_registry(registry).spec) for registry in registries},
         next(dead_letters, None),
     )
 

@@ -57,7 +57,9 @@ def init(
 
 def schema(
     run: Run,
-    kind: Annotated[str, typer.Argument(help="pipeline, function, trigger, dectl or test.")],
+    kind: Annotated[
+        str, typer.Argument(help="pipeline, function, trigger, registry, dectl or test.")
+    ],
 ) -> Exit:
     """Print a JSON Schema, for completion and hover text in editors.
 

@@ -50,6 +50,8 @@ def requests() -> list[Request]:
         "triggers/element": _bodies(Kind.TRIGGER, element, ("cron_schedule",)),
         "triggers/schedule": _bodies(Kind.TRIGGER, {"type": "Schedule", "cron_schedule": _ANY}),
     }
+    link = {"kubernetes_cluster_vrn": _ANY, "namespace": _ANY}
+    registry = _bodies(Kind.REGISTRY, {"url": _ANY, "primary_kubernetes_cluster": link})
     objects = ("pipelines", "functions", "triggers")
     lists = (*objects, "pipeline-revisions", "functions/{guid}/revisions")
     platform = ("kubernetes-clusters", "container-registries", "topics")
@@ -65,6 +67,15 @@ def requests() -> list[Request]:
         *(Request(method, f"{path}/{{guid}}") for path in objects for method in ("GET", "DELETE")),
         *(Request("POST", path, *pair) for path, pair in bodies.items()),
         *(Request("PUT", f"{path}/{{guid}}", *pair) for path, pair in bodies.items()),
+        Request("POST", "container-registries", *registry, needed=False),
+        *(
+            Request(method, "container-registries/{guid}", *registry, needed=False)
+            for method in ("PUT", "PATCH")
+        ),
+        *(
+            Request(method, "container-registries/{guid}", needed=False)
+            for method in ("GET", "DELETE")
+        ),
         Request("POST", "pipeline/{guid}/deploy"),
         Request("POST", "functions/{guid}/revisions/{number}/publish", needed=False),
         Request("POST", "kubernetes-secrets", _SECRET, _SECRET),

@@ -1,6 +1,7 @@
 """Bringing live objects into the project's files. Never writes to the cluster."""
 
 import json
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import filterfalse
@@ -16,11 +17,12 @@ from dectl.model.diagnostics import (
     Location,
     warning,
 )
-from dectl.model.fields import WRITE_ONLY_FIELDS
+from dectl.model.kinds import KINDS
+from dectl.model.kinds.trigger import hides_source_types
 from dectl.model.naming import check_address, is_pattern, require, resolve
 from dectl.model.observed import Live, Observed, State
 from dectl.model.pipeline import pins_of, references
-from dectl.model.server_chosen import as_asked, hides_source_types
+from dectl.model.server_chosen import as_asked
 from dectl.plan.edits import live_form
 from dectl.plan.source_types import STATE_THEM, UNKNOWN
 from dectl.plan.written import Edits
@@ -48,7 +50,16 @@ def import_objects(
     found = [require(text, tenant, prefix, f"{text} is not on the cluster") for text in addresses]
     asked = set().union(*found)
     importer = _Importer(workspace, desired, observed, tenant, asked, saved=saved)
-    return importer.run(asked or tenant, resolve(filterfalse(is_pattern, addresses), asked, prefix))
+    unasked = [
+        a
+        for a, live in tenant.items()
+        if not KINDS[a.kind].is_tenant_wide
+        or a in desired.objects
+        or live.is_owned_by(desired.owner)
+    ]
+    return importer.run(
+        asked or unasked, resolve(filterfalse(is_pattern, addresses), asked, prefix)
+    )
 
 
 @dataclass
@@ -130,9 +141,12 @@ class _Importer:
         owner = self.desired.owner
         if live.stamp and not live.stamp.is_of(owner):
             return f"owned by {live.stamp.owner}"
-        if not live.address.name.startswith(owner.prefix):
+        if not live.address.name.startswith(self._prefix(live)):
             return f"its name does not start with {owner.prefix}"
         return None
+
+    def _prefix(self, live: Live) -> str:
+        return "" if KINDS[live.address.kind].is_tenant_wide else self.desired.owner.prefix
 
     def _version(self, live: Live) -> Spec:
         return live.spec if self.saved else live.deployed or live.spec
@@ -162,7 +176,7 @@ class _Importer:
         if spec != in_git and (edits := self._edits(live)):
             spec, warnings = keeping_unapplied(declared, edits.declared(), in_git, spec)
             self._diagnostics += warnings
-        document = without_prefix(declared.document, self.desired.owner.prefix, self._declared)
+        document = without_prefix(declared.document, self._prefix(live), self._declared)
         folded = self._draft.fold(declared, document, self._for_file(live, spec))
         self._diagnostics += [_left_alone(address, each) for each in folded if each.obstacle]
         fields = tuple(each for each in folded if not each.obstacle)
@@ -201,10 +215,18 @@ class _Importer:
         document = (
             then.objects[live.address].document if then and live.address in then.objects else {}
         )
-        return {name: document[name] for name in WRITE_ONLY_FIELDS if name in document}
+        rules = KINDS[live.address.kind]
+        found = {name: document[name] for name in rules.write_only if name in document}
+        for key in (key for key in rules.sources(live.spec) if key not in found):
+            variable = re.sub(r"[^A-Z0-9]+", "_", f"{live.address}/{key}".upper())
+            found[key] = {"env": variable}
+            message = f"the cluster never gives back the {key} of {live.address}"
+            hint = f"Set {variable} before you apply, or name another source in the file."
+            self._diagnostics.append(warning("credential-to-supply", message, hint=hint))
+        return found
 
     def _for_file(self, live: Live, spec: Spec) -> Spec:
-        kind, prefix = live.address.kind, self.desired.owner.prefix
+        kind, prefix = live.address.kind, self._prefix(live)
         for used in references(spec) - self._declared if kind is Kind.PIPELINE else ():
             if (twin := Address(used.kind, prefix + used.name)) in self._declared:
                 raise DectlError.of("not-equal", f"its reference to {used} would mean {twin}")

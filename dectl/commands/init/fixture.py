@@ -6,7 +6,9 @@ from typing import Any
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec, canonical
 from dectl.model.desired import Desired
-from dectl.model.pipeline import deployments, function_of, place, references
+from dectl.model.kinds import KINDS
+from dectl.model.kinds.registry import places
+from dectl.model.pipeline import deployments, function_of, place
 from dectl.model.stamp import Stamp
 from dectl.project import dump
 
@@ -14,26 +16,22 @@ _HEADER = "# What the simulator holds to begin with: things the files use but do
 
 
 def fixture_text(desired: Desired) -> str:
-    specs = [
-        canonical(a.kind, d.document) for a, d in desired.objects.items() if a.kind is Kind.PIPELINE
-    ]
+    forms = {a: canonical(a.kind, each.document) for a, each in desired.objects.items()}
+    specs = [spec for address, spec in forms.items() if address.kind is Kind.PIPELINE]
+    linked = (places(spec) for address, spec in forms.items() if address.kind is Kind.REGISTRY)
     clusters: dict[str, list[str]] = {}
-    for cluster, namespace in sorted(set(map(place, specs))):
+    for cluster, namespace in sorted(set(map(place, specs)).union(*linked)):
         clusters.setdefault(cluster, []).append(namespace)
     missing = sorted(
-        {address for spec in specs for address in references(spec)} - desired.addresses
+        {used for a, spec in forms.items() for used in KINDS[a.kind].references(spec)}
+        - desired.addresses
     )
     highest = dict(sorted(pin for spec in specs for pin in _pins(spec)))
     # A declared function gets the revisions before its pin, and our stamp; apply adds the last.
     earlier = {f.name: pin - 1 for f, pin in highest.items() if f in desired.objects and pin > 1}
-    registries = {
-        declared.document["container_registry"]
-        for address, declared in desired.objects.items()
-        if address.kind is Kind.FUNCTION
-    }
     sections: dict[str, Any] = {
         "clusters": clusters,
-        "registries": sorted(registries),
+        "registries": [name for kind, name in missing if kind is Kind.REGISTRY],
         "functions": {f.name: pin for f, pin in highest.items() if f in missing} | earlier,
         "function_tags": {name: Stamp(desired.owner).to_tags(name) for name in earlier},
         "triggers": [name for kind, name in missing if kind is Kind.TRIGGER],

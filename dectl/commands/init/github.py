@@ -1,7 +1,7 @@
 """`init --ci github`: workflows for one environment, at the top of the repository."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,8 +9,10 @@ from dectl.commands.init.scaffold.github import CREDENTIALS, Workflows
 from dectl.git import Source
 from dectl.git.repository import Repository
 from dectl.model.diagnostics import DectlError, Diagnostic, warning
-from dectl.project import Environment
+from dectl.project import Environment, Project
 from dectl.project.config import Config
+from dectl.project.objects.secret_usage import sources_of
+from dectl.project.secrets.sources import SecretSource
 from dectl.project.templates.rendering import UNDEFINED_VARIABLE
 from dectl.workspace.workspace import Workspace
 
@@ -51,7 +53,10 @@ def plan_workflows(workspace: Workspace, tree: Source, options: CiOptions) -> Ci
     config = Config.read(tree)
     environment = _real_environment(workspace, config)
     repository = Repository.require(workspace.root)
-    secrets = dict(_secret_variables(environment))
+    objects = Project.open(tree).load(environment).desired.objects.values()
+    sources = {f"secret/{name}": each for name, each in environment.secrets.items()}
+    sources |= {str(address): each for address, each in sources_of(objects).items()}
+    secrets = dict(_secret_variables(environment, sources))
     workflows = Workflows(
         project=config.settings["project"],
         environment=environment.name,
@@ -67,7 +72,7 @@ def plan_workflows(workspace: Workspace, tree: Source, options: CiOptions) -> Ci
     if not options.source:
         variables["DECTL_SOURCE"] = "in the repository: the Git URL or path to install dectl from"
     variables["DECTL_RUNNER"] = "in the repository, optional: a runner that reaches the cluster"
-    warnings = tuple(_secret_files(environment))
+    warnings = tuple(_secret_files(environment, sources))
     secrets |= _CREDENTIAL_HELP
     used = (workflows.environment, workflows.reading_environment)
     return Ci(environment, repository.top, workflows.files(), variables, secrets, warnings, used)
@@ -104,8 +109,10 @@ def _default_branch(repository: Repository) -> str:
     return next(usual, None) or repository.ask("branch", "--show-current") or "main"
 
 
-def _secret_variables(environment: Environment) -> Iterator[tuple[str, str]]:
-    for name, secret in environment.secrets.items():
+def _secret_variables(
+    environment: Environment, sources: Mapping[str, SecretSource]
+) -> Iterator[tuple[str, str]]:
+    for name, secret in sources.items():
         for key, place in secret.settings.get("entries", {}).items():
             if "env" not in place:
                 continue
@@ -113,17 +120,19 @@ def _secret_variables(environment: Environment) -> Iterator[tuple[str, str]]:
                 message = f'"{place["env"]}" cannot name a GitHub secret'
                 hint = "Use letters, digits and _; no digit or GITHUB_ first; no setting of dectl."
                 raise DectlError.of("bad-secret", message, secret.location, hint)
-            yield place["env"], f"{key} of secret/{name}; only {environment.name} needs it"
+            yield place["env"], f"{key} of {name}; only {environment.name} needs it"
 
 
-def _secret_files(environment: Environment) -> Iterator[Diagnostic]:
+def _secret_files(
+    environment: Environment, sources: Mapping[str, SecretSource]
+) -> Iterator[Diagnostic]:
     if environment.client_cert:
         message = "the workflows do not provide the key of client_cert"
         hint = "Add a step that writes it from a secret, inside the project."
         yield warning("secret-file-in-ci", message, hint=hint)
-    for name, secret in environment.secrets.items():
+    for name, secret in sources.items():
         for path in sorted(secret.files):
-            message = f"secret/{name} reads {path}, which the apply workflow does not provide"
+            message = f"{name} reads {path}, which the apply workflow does not provide"
             hint = "Add a step that writes the file, or take the value from `env`."
             yield warning("secret-file-in-ci", message, secret.location, hint)
 

@@ -3,14 +3,16 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from dectl.backend.protocol import KnowsUsers
+from dectl.backend.protocol import Backend, KnowsUsers
 from dectl.backend.rest.parallel import in_parallel
 from dectl.model.address import Address, Kind
 from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError, has_errors
+from dectl.model.observed import Observed, Pin
 from dectl.model.stamp import Stamp
 from dectl.plan.change import Action, Change, Plan, PlanOptions
 from dectl.plan.planner import Planner
+from dectl.plan.registries import check_registries, deletes_registry, pins_after
 from dectl.plan.sharing import check_sharing, touches_shared, with_unseen_users
 from dectl.plan.written import absorbed_edits
 from dectl.project import Loaded
@@ -42,7 +44,18 @@ def plan_loaded(workspace: Workspace, loaded: Loaded, options: PlanOptions) -> P
         plan = check_sharing(plan, pipelines.values())
         if isinstance(workspace.backend, KnowsUsers):
             plan = _check_users(plan, workspace.backend, pipelines)
+    if any(map(deletes_registry, plan.changes)):
+        tenant = workspace.backend.observe(lambda *_: True)
+        plan = check_registries(
+            plan, _with_images(workspace.backend, tenant, pins_after(plan, tenant))
+        )
     return plan
+
+
+def _with_images(backend: Backend, observed: Observed, pins: Collection[Pin]) -> Observed:
+    behind = {pin.function for pin in pins if observed.image(pin) is None}
+    functions = [observed.objects[address] for address in behind if address in observed.objects]
+    return replace(observed, images=backend.images(functions))
 
 
 def _check_users(plan: Plan, backend: KnowsUsers, seen: Collection[Address]) -> Plan:
@@ -68,13 +81,8 @@ def survey(workspace: Workspace, desired: Desired, options: PlanOptions) -> Plan
         return False
 
     observed = backend.observe(matters)
-    behind = {pin.function for pin in planner.pins(observed) if observed.image(pin) is None}
-    functions = [observed.objects[address] for address in behind if address in observed.objects]
-    observed = replace(
-        observed,
-        images=backend.images(functions),
-        has_every_pipeline=Kind.PIPELINE not in passed_over,
-    )
+    observed = _with_images(backend, observed, planner.pins(observed))
+    observed = replace(observed, has_every_pipeline=Kind.PIPELINE not in passed_over)
     plan = planner.plan(observed, options)
     past = past_of(workspace)
     absorbed: set[Address] = set()

@@ -63,7 +63,7 @@ class ScratchCluster:
         )
         loaded = workspace.project.load(environment).or_raise()
         objects = {address: _unpinned(each) for address, each in loaded.desired.objects.items()}
-        self.desired = replace(loaded.desired, objects=objects)
+        self.desired = replace(loaded.desired, objects=objects, credentials={})
 
     def apply(self) -> None:
         self._fixture.write_text(fixture_text(self.desired), encoding="utf-8")
@@ -88,8 +88,9 @@ class ScratchCluster:
 
 
 def _unpinned(declared: Declared) -> Declared:
-    """A new cluster has no earlier revisions, and cases run today's code anyway."""
-    document = {k: v for k, v in declared.document.items() if k != "default_revision_number"}
+    """A new cluster has no earlier revisions, and cases run today's code: it pulls no image."""
+    dropped = ("default_revision_number", "auth_type", "username", "password")
+    document = {key: value for key, value in declared.document.items() if key not in dropped}
     if manifest := document.get("manifest"):
         deployments = [without_pin(each) for each in manifest["function_deployments"]]
         document["manifest"] = manifest | {"function_deployments": deployments}

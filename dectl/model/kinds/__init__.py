@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 
 from dectl.model.address import Kind
-from dectl.model.kinds import function, pipeline, trigger
+from dectl.model.kinds import function, pipeline, registry, trigger
 from dectl.model.kinds.rules import Rules
 
 KINDS: Mapping[Kind, Rules] = {
-    each.RULES.kind: each.RULES for each in (pipeline, function, trigger)
+    each.RULES.kind: each.RULES for each in (pipeline, function, trigger, registry)
 }

@@ -1,6 +1,6 @@
 """A function: a container image, with a revision for each one that it has had."""
 
-from dectl.model.address import Kind
+from dectl.model.address import Address, Kind
 from dectl.model.kinds.rules import COMMON, Rules, left_open, unless_given
 from dectl.model.shapes import NUMBER, TEXT, Record, Spec, Value
 
@@ -38,6 +38,9 @@ RULES = Rules(
     ),
     masks=(unless_given("architecture"), unless_given("runtime"), _already_published),
     kept=left_open("architecture", "runtime"),
+    references=lambda image: frozenset(
+        [Address(Kind.REGISTRY, image.get("container_registry", ""))]
+    ),
     telltale_keys=frozenset({*IMAGE_FIELDS, "container_registry_vrn", "artifact_type"}),
     aliases={"container_registry": ("container_registry_vrn",), "publish": ("is_published",)},
     ignored_keys={

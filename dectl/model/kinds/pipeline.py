@@ -148,6 +148,7 @@ RULES = Rules(
     immutable=("kubernetes_cluster_vrn", "namespace"),
     masks=(_autoscaling,),
     references=references,
+    used_by=None,
     telltale_keys=frozenset({"manifest", "kubernetes_cluster_vrn", "function_deployments"}),
     is_certain=_has_deployments,
 )

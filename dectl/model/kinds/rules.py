@@ -1,6 +1,6 @@
 """What each kind says about itself."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from dectl.model.address import Address, Kind
@@ -11,6 +11,8 @@ COMMON = {"name": TEXT, "description": TEXT, "tags": SET}
 
 Mask = Callable[[Spec, Spec], Spec]
 """From a live form and a request, to the live form less what the cluster chose by itself."""
+Fault = tuple[str, str, str, str]
+"""A key, a code, a message and a hint."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,16 +24,25 @@ class Rules:
     """What is compared and written. If an object's digest changes, raise `FORM_VERSION`."""
     write_only: tuple[str, ...] = ()
     """Sent with a write but never compared: the cluster hides them or picks its own."""
+    sources: Callable[[Document], tuple[str, ...]] = lambda _: ()
+    """The write-only keys that an object needs and that a file gives as `env` or `file`."""
+    is_tenant_wide: bool = False
+    """`name_prefix` does not rename it, and `import` takes it only when asked."""
     immutable: tuple[str, ...] = ()
     masks: tuple[Mask, ...] = ()
     kept: Callable[[Spec, Spec, Spec], Spec] = lambda live, before, wanted: {}
     """The live values to send beside `wanted`, since an update resets what it omits."""
     references: Callable[[Spec], frozenset[Address]] = lambda _: frozenset()
+    used_by: Kind | None = Kind.PIPELINE
+    """The kind whose references keep it from being deleted."""
 
     telltale_keys: frozenset[str]
     """A document with a name and one of these, or with two, is of this kind."""
     other_signs: Callable[[Document], int] = lambda _: 0
     is_certain: Callable[[Document], bool] = lambda _: False
+    implied: Callable[[Document], Document] = lambda _: {}
+    """Defaults that depend on a document's other keys."""
+    faults: Callable[[Document], Iterable[Fault]] = lambda _: ()
     aliases: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """Other names and places for a key, from vastde's flags and the requests that it sends."""
     ignored_keys: Mapping[str, str] = field(default_factory=dict)

@@ -86,6 +86,7 @@ RULES = Rules(
     ),
     other_signs=_other_signs,
     is_certain=lambda keys: "cron_schedule" in keys and keys.keys() <= _NAMELESS_SCHEDULE,
+    implied=lambda keys: {"type": "Schedule" if "cron_schedule" in keys else "Element"},
     aliases={
         "topic": ("topic_name",),
         "events": ("event", "config.events"),

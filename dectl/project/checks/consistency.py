@@ -10,6 +10,7 @@ from dectl.model.address import Kind
 from dectl.model.canonical import INPUTS_VARIABLE
 from dectl.model.desired import Document, DocumentPath
 from dectl.model.diagnostics import did_you_mean
+from dectl.model.kinds import KINDS
 from dectl.model.kinds.pipeline import METRICS, RESOURCES
 from dectl.model.kinds.trigger import ELEMENT_FIELDS
 from dectl.model.quantity import parse_quantity
@@ -27,6 +28,11 @@ def check_rules(kind: Kind, document: Document, prefix: str) -> Iterator[Finding
     for path, tag in _entries(document, (), "tags", str):
         if tag.startswith(TAG_PREFIX):
             yield _reserved(path, f"tags that begin with {TAG_PREFIX} are")
+    rules = KINDS[kind]
+    yield from (Finding((fault[0],), *fault[1:]) for fault in rules.faults(document))
+    for key in rules.sources(document):
+        if isinstance(source := document.get(key), dict) and len(source) != 1:
+            yield Finding((key,), "bad-secret", f"{key} needs either env or file")
     if kind is Kind.TRIGGER:
         yield from _check_trigger(document)
     if kind is Kind.PIPELINE:

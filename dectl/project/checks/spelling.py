@@ -50,9 +50,7 @@ def respell(kind: Kind, written: Document) -> tuple[Document, list[Finding]]:
             message = f"{key} is not a setting of a {kind}, and is ignored"
             findings.append(Finding((key,), "ignored-key", message, hint, Severity.WARNING))
     document = normalise(kind, document)
-    if kind is Kind.TRIGGER:
-        document.setdefault("type", "Schedule" if "cron_schedule" in document else "Element")
-    return document, findings
+    return document | KINDS[kind].implied(document) | document, findings
 
 
 def normalise(kind: str, written: Document) -> Document:

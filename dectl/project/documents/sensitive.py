@@ -53,6 +53,8 @@ def _is_credential_variable(mapping: yaml.Node) -> bool:
 def _guards(key: yaml.Node, value: yaml.Node) -> bool:
     if not isinstance(key.value, str):
         return False
+    if key.value == "url" and isinstance(value, yaml.ScalarNode):
+        return "@" in value.value  # a login, even without a scheme
     if key.value in _HOLDS_SECRETS and isinstance(value, yaml.SequenceNode):
         # A plain list holds only the names of secrets.
         return not all(isinstance(item, yaml.ScalarNode) for item in value.value)

@@ -5,13 +5,23 @@ from dataclasses import replace
 
 from dectl.model.address import Address, Kind, vrn, vrn_name
 from dectl.model.desired import Declared, Document
+from dectl.model.kinds import KINDS
 
 
 def with_prefix(declared: Declared, prefix: str, addresses: Collection[Address]) -> Declared:
     """Rename an object, and its references to those of `addresses`."""
+    if KINDS[declared.address.kind].is_tenant_wide:
+        return declared
     document = _renamed(declared.document, addresses, lambda name: prefix + name)
     address = Address(declared.address.kind, document["name"])
     return replace(declared, address=address, document=document)
+
+
+def prefixed_pattern(pattern: str, prefix: str) -> str:
+    """A pattern over the files' addresses, as one over the cluster's."""
+    kind, slash, name = pattern.partition("/")
+    keeps_name = kind in {each for each, rules in KINDS.items() if rules.is_tenant_wide}
+    return pattern if keeps_name or not slash else f"{kind}/{prefix}{name}"
 
 
 def without_prefix(document: Document, prefix: str, addresses: Collection[Address]) -> Document:

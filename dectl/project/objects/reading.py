@@ -176,10 +176,10 @@ class Reader:
             for written, kind in documents
         ]
         if is_named and not any(declares):
-            hint = "dectl reads pipeline, function and trigger files."
+            hint = "dectl reads pipeline, function, trigger and registry files."
             yield error("not-an-object", "this is not a DataEngine object", Location(path), hint)
         elif not (declares and all(declares)):
-            message = "skipped: what is not a pipeline, function or trigger"
+            message = "skipped: what is not a pipeline, function, trigger or registry"
             yield Diagnostic(Severity.NOTE, "skipped", message, Location(path))
 
     def _skip_chart_file(self, path: str) -> Diagnostic:

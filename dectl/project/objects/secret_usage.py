@@ -1,16 +1,19 @@
 """A project's secrets: their names in an environment, and what can be said without the values."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
 from dectl.git import Source, WorkingTree
+from dectl.model.address import Address
 from dectl.model.desired import Declared, DeclaredSecret, Document
 from dectl.model.diagnostics import Diagnostic, Location, warning
+from dectl.model.kinds import KINDS
 from dectl.project.config import Environment
 from dectl.project.documents.files import Written
 from dectl.project.objects.discovery import is_example
 from dectl.project.secrets.files import empty_values, read_secret, tracked
+from dectl.project.secrets.sources import SecretSource
 
 
 def declare_secrets(
@@ -25,9 +28,31 @@ def declare_secrets(
     }
 
 
+def sources_of(objects: Iterable[Declared]) -> dict[Address, SecretSource]:
+    """Where the credentials of these objects come from."""
+    return {
+        each.address: SecretSource(
+            {"entries": {key: each.document[key] for key in keys}}, each.locate(keys[-1:])
+        )
+        for each in objects
+        if (keys := KINDS[each.address.kind].sources(each.document))
+    }
+
+
+def declare_credentials(
+    objects: Iterable[Declared], root: Path, environ: Mapping[str, str]
+) -> dict[Address, DeclaredSecret]:
+    return {
+        address: DeclaredSecret(str(address), each.location, partial(each.fetch, root, environ))
+        for address, each in sources_of(objects).items()
+    }
+
+
 def check_declared(
-    environment: Environment, objects: Iterable[Declared], source: Source
+    environment: Environment, objects: Collection[Declared], source: Source
 ) -> Iterator[Diagnostic]:
+    for each in sources_of(objects).values():
+        yield from (tracked(path) for path in each.files if _is_exposed(path, source))
     if not environment.secrets:
         return
     used = {name for declared in objects for name in _secrets_named(declared.document)}

@@ -176,6 +176,17 @@ LEGACY_TRIGGER = _object(
     config=_object(**_FILTERS, cron_schedule=NAME),
 )
 
+_PLACE = _object({"kubernetes_cluster_vrn": TEXT, "namespace": TEXT})
+REGISTRY = _object(
+    {"name": NAME, "url": NAME, "primary_kubernetes_cluster": _PLACE},
+    **LABELS,
+    **dict.fromkeys(("secret", "username", "password", "email"), TEXT),
+    additional_kubernetes_clusters=_list(_PLACE),
+    auth_type=_choice("none", "secret", "password"),
+    is_accessible_to_data_engine=FLAG,
+)
+REGISTRY_PATCH = _partial(REGISTRY)
+
 _SECRET_ADDRESS = {"kubernetes_cluster_vrn": TEXT, "namespace": TEXT, "secret_name": NAME}
 SECRET = _object(_SECRET_ADDRESS | {"entries": _list(_object({"key": NAME, "value": TEXT}))})
 SECRET_DELETE = _object(_SECRET_ADDRESS)

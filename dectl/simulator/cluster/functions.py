@@ -130,6 +130,10 @@ def _checked_image(call: Call) -> Json:
     registry = call.referenced(Kind.REGISTRY, image["container_registry_vrn"])
     reference = f"{image['artifact_source']}:{image['image_tag']}"
     missing = platform.image_fault(call, reference) == "missing"
-    if missing and not call.body.get("skip_image_validation"):
+    if (
+        missing
+        and registry["is_accessible_to_data_engine"]
+        and not call.body.get("skip_image_validation")
+    ):
         raise Refusal(400, f"Image {reference} not found in container registry {registry['name']}")
     return image | {"image_url": f"{registry['url']}/{reference}"}

@@ -1,17 +1,19 @@
-"""A fixture's functions and triggers stand in for real ones, until a project declares those."""
+"""A fixture's objects stand in for real ones, until a project declares those."""
 
 from dectl.simulator.cluster.call import ROOT
 from dectl.simulator.state.database import Database
 from dectl.simulator.state.store import Kind, Record
 
+_SECTIONS = {"functions": Kind.FUNCTION, "triggers": Kind.TRIGGER, "registries": Kind.REGISTRY}
+
 
 def placeholders(database: Database) -> dict[str, Record]:
-    """Those that nobody has tagged, by `function/NAME` or `trigger/NAME`."""
+    """Those that nobody has tagged, by address, such as `function/NAME`."""
     with database.transaction() as store:
         return {
-            f"{noun}/{name}": record
-            for noun, kind in (("function", Kind.FUNCTION), ("trigger", Kind.TRIGGER))
-            for name in store.fact("fixture")[f"{noun}s"]
+            f"{kind.noun.lower()}/{name}": record
+            for section, kind in _SECTIONS.items()
+            for name in store.fact("fixture")[section]
             if (record := store.find(kind, name=name))
             if record["owner"] == ROOT and not record["tags"]
         }

@@ -66,7 +66,10 @@ def _cluster(call: Call, name: str, namespaces: list[str]) -> None:
 
 
 def _registry(call: Call, name: str, places: list[str]) -> None:
-    registry = call.store.find(Kind.REGISTRY, name=name) or call.create(
+    registry = call.store.find(Kind.REGISTRY, name=name)
+    if call.store.fact("written", "registry", name) and (registry or name != DEFAULT_REGISTRY):
+        return  # what came through the API outlasts the fixture
+    registry = registry or call.create(
         Kind.REGISTRY,
         name,
         url=f"{name}.registry.invalid",

@@ -36,7 +36,7 @@ def test_no_example_is_flagged(world):
             if kind := "dectl" if file.name == "dectl.yaml" else kind_of(document):
                 assert complaints(world, kind, document) == [], file
                 checked.add(kind)
-    assert checked == set(KINDS)
+    assert checked == set(KINDS) - {"registry"}  # the examples run on the built-in one
 
 
 def test_no_example_in_the_manual_is_flagged(world):
