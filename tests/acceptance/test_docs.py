@@ -158,6 +158,13 @@ def test_the_public_names_are_those_in_the_manual():
     assert all(callable(getattr(dectl, name)) for name in dectl.__all__)
 
 
+def test_the_architecture_names_real_paths_and_every_package():
+    paths = set(re.findall(r"`([\w.-]*/[\w./-]*|\w+\.(?:py|toml))`", text("architecture")))
+    folders = (REPOSITORY, REPOSITORY / "dectl")
+    assert [path for path in paths if not any((top / path).exists() for top in folders)] == []
+    assert {f"{each.parent.name}/" for each in REPOSITORY.glob("dectl/*/__init__.py")} <= paths
+
+
 def test_the_files_in_the_manual_are_valid():
     config, *objects = blocks("project-files", "yaml")
     with World(None) as world:
