@@ -172,7 +172,7 @@ def test_the_files_in_the_manual_are_valid():
         world.write("envs/prod.yaml", yaml.safe_dump({"buckets": ["in", "out"]}))
         world.write("objects.yaml", "---\n".join(objects))
         checked = world.dectl("validate -e prod -o json").json
-    assert (checked["valid"], checked["objects"]) == (True, 6), checked
+    assert (checked["valid"], checked["objects"]) == (True, 7), checked
 
 
 @pytest.mark.parametrize("page", sorted(PAGES))
