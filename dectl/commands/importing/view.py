@@ -40,7 +40,7 @@ class ImportView:
         summary = ", ".join(f"{counts[outcome]} {outcome}" for outcome in Effect if counts[outcome])
         yield Line(f"Import: {summary or 'the cluster holds nothing'}.", Style.BOLD)
         if counts[Effect.CREATED]:
-            yield Line("Review and commit the files, then adopt the objects with `dectl apply --adopt`.")
+            yield Line("Review and commit the files, then run `dectl apply --adopt`.")
         elif counts[Effect.UPDATED]:
             yield Line("Review the change with `git diff`, commit it, then run `dectl apply`.")
 
