@@ -7,7 +7,7 @@ import typer
 
 from dectl.apply.options import ApplyOptions
 from dectl.cli.groups import Group
-from dectl.model.duration import parse_seconds
+from dectl.model.quantity import parse_seconds
 from dectl.plan.change import PlanOptions
 
 

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
 from dectl.model.diagnostics import DectlError, Diagnostic, warning
 
@@ -22,12 +22,6 @@ _REF_PLACES = (
     "refs/remotes/{}",
     "refs/remotes/{}/HEAD",
 )
-
-
-class _Result(NamedTuple):
-    status: int
-    output: bytes
-    complaint: str
 
 
 @dataclass(frozen=True)
@@ -73,17 +67,17 @@ class Repository:
         return os.fsdecode(self.run(*arguments)).split("\0")[:-1]
 
     def run(self, *arguments: str, lines: Iterable[str] = ()) -> bytes:
-        result = self._execute(arguments, lines)
-        if result.status:
+        status, output, complaint = self._execute(arguments, lines)
+        if status:
             raise DectlError.of(
-                "git-failed", f"`git {arguments[0]}` failed in {self.folder}: {result.complaint}"
+                "git-failed", f"`git {arguments[0]}` failed in {self.folder}: {complaint}"
             )
-        return result.output
+        return output
 
     def ask(self, *arguments: str) -> str | None:
         """The one-line answer of a command; None when it has none."""
-        result = self._execute(arguments)
-        return None if result.status else os.fsdecode(result.output).strip()
+        status, output, _ = self._execute(arguments)
+        return None if status else os.fsdecode(output).strip()
 
     def is_shallow(self) -> bool:
         return self.run("rev-parse", "--is-shallow-repository").strip() == b"true"
@@ -91,11 +85,11 @@ class Repository:
     def resolve(self, ref: str) -> str:
         """The full name of the commit that `ref` stands for."""
         verify = ("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
-        result = self._execute(("-c", "core.warnAmbiguousRefs=true", *verify))
-        if "is ambiguous" in result.complaint:
+        status, output, complaint = self._execute(("-c", "core.warnAmbiguousRefs=true", *verify))
+        if "is ambiguous" in complaint:
             self._require_one_meaning(ref)
-        sha = os.fsdecode(result.output).strip()
-        if not result.status and sha.isalnum():  # "^main" verifies too, as an exclusion
+        sha = os.fsdecode(output).strip()
+        if not status and sha.isalnum():  # "^main" verifies too, as an exclusion
             return sha
         if self.is_shallow():
             raise DectlError.of(
@@ -120,7 +114,9 @@ class Repository:
             hint = f"Write {' or '.join([*choices, 'the full hash of the commit'])}."
             raise DectlError.of("ambiguous-ref", f'"{ref}" has more than one meaning.', hint=hint)
 
-    def _execute(self, arguments: Iterable[str], lines: Iterable[str] = ()) -> _Result:
+    def _execute(
+        self, arguments: Iterable[str], lines: Iterable[str] = ()
+    ) -> tuple[int, bytes, str]:
         from git import Git
 
         # A hook's GIT_DIR would otherwise make Git take `folder` for the top of the work tree.
@@ -128,7 +124,7 @@ class Repository:
         with tempfile.TemporaryFile() as stdin:
             stdin.writelines(f"{line}\n".encode() for line in lines)
             stdin.seek(0)
-            result = Git(self.folder).execute(
+            return Git(self.folder).execute(
                 [*command, *arguments],
                 istream=stdin,
                 with_extended_output=True,
@@ -136,7 +132,6 @@ class Repository:
                 stdout_as_string=False,
                 strip_newline_in_stdout=False,
             )
-        return _Result(*result)
 
 
 def has_repository(folder: Path) -> bool:

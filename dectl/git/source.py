@@ -43,12 +43,8 @@ def in_dot_folder(path: str) -> bool:
 
 def check_size(path: str, size: int) -> None:
     if size > MAX_FILE_BYTES:
-        raise DectlError.of(
-            "file-too-large",
-            f"{path} is larger than {MAX_FILE_BYTES // 1024**2} MiB.",
-            Location(path),
-            "Split it, or list it under `exclude` in dectl.yaml.",
-        )
+        message = f"{path} is larger than {MAX_FILE_BYTES // 1024**2} MiB."
+        raise DectlError.of("file-too-large", message, Location(path), f"Split it, {_OR_EXCLUDE}")
 
 
 def real_content(path: str, data: bytes) -> bytes:
@@ -59,12 +55,9 @@ def real_content(path: str, data: bytes) -> bytes:
 
 
 def outside_project(path: str) -> DectlError:
-    return DectlError.of(
-        "outside-project",
-        f"{path} leads outside the project folder.",
-        Location(path),
-        "Move the file into the project, or list it under `exclude` in dectl.yaml.",
-    )
+    message = f"{path} leads outside the project folder."
+    hint = f"Move the file into the project, {_OR_EXCLUDE}"
+    return DectlError.of("outside-project", message, Location(path), hint)
 
 
 def unreadable(path: str, reason: str | None, hint: str | None = None) -> DectlError:

@@ -4,7 +4,6 @@ import os
 import posixpath
 import stat
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -30,8 +29,7 @@ _INDEX = ("ls-files", "--stage", "-v", "-z")
 _STATUS = ("status", "--porcelain", "-z", "--no-renames", "-uall", "--ignored=matching", "--", ".")
 
 
-@dataclass(frozen=True)
-class _Status:
+class _Status(NamedTuple):
     changed: frozenset[str]
     ignored: frozenset[str]
 
@@ -52,7 +50,7 @@ class WorkingTree:
         self._real_folder = cache(_real)
 
     def paths(self) -> list[str]:
-        if self._status is None:
+        if self._repository is None:
             return sorted(walk(self._real_root, IgnoreFiles()))
         on_disk = walk(self._real_root, IgnoredByGit(self._status.ignored))
         return sorted({*on_disk, *(path for path in self._missing if not in_dot_folder(path))})
@@ -83,7 +81,7 @@ class WorkingTree:
     def commit(self, bystanders: Collection[str] = ()) -> Commit | None:
         """`bystanders` are files that do not make the tree dirty by being untracked."""
         sha = self._repository.ask("rev-parse", "--verify", "HEAD") if self._repository else None
-        if sha is None or self._status is None:
+        if sha is None:
             return None
         # A changed folder is a submodule, a nested repository or a link: it may hold documents.
         dirty = any(
@@ -156,7 +154,7 @@ class WorkingTree:
             is_ours = _real(link).is_relative_to(self._real_root)
             is_lost = is_ours and not link.suffix and not os.path.exists(link)  # noqa: PTH110
             return {f"{path}/": link_to_nothing} if is_lost else {}
-        if not (self._repository and self._status and link.is_file()):
+        if not (self._repository and link.is_file()):
             return {}
         if path in self._status.changed:  # someone put a real file in its place
             return {}
@@ -166,7 +164,7 @@ class WorkingTree:
     @cached_property
     def _changed(self) -> frozenset[str]:
         """What `git status` reports, and the edited documents that it is told not to look at."""
-        if self._repository is None or self._status is None:
+        if self._repository is None:
             return frozenset()
         unwatched = {
             path: entry.sha
@@ -193,14 +191,10 @@ class WorkingTree:
         return entries
 
     @cached_property
-    def _status(self) -> _Status | None:
-        if self._repository is None:
-            return None
-        prefix = self._repository.prefix
-        entries = [
-            (record[:2], record[3:].removeprefix(prefix))
-            for record in self._repository.records(*_STATUS)
-        ]
+    def _status(self) -> _Status:
+        prefix = self._repository.prefix if self._repository else ""
+        records = self._repository.records(*_STATUS) if self._repository else ()
+        entries = [(record[:2], record[3:].removeprefix(prefix)) for record in records]
         return _Status(
             changed=frozenset(path for state, path in entries if state != "!!"),
             ignored=frozenset(path for state, path in entries if state == "!!"),

@@ -1,4 +1,4 @@
-"""Kubernetes quantities, compared by value."""
+"""Numbers with a unit: Kubernetes quantities, compared by value, and lengths of time."""
 
 import math
 import re
@@ -11,6 +11,12 @@ _UNITS: dict[str, Fraction | int] = {
     **{unit: 1000**power for power, unit in enumerate("kMGTPE", 1)},
     **{f"{unit}i": 1024**power for power, unit in enumerate("KMGTPE", 1)},
 }
+_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+def parse_seconds(text: str) -> float | None:
+    match = re.fullmatch(r"(\d{1,8}(?:\.\d+)?)([smhd]?)", text)
+    return float(match[1]) * _SECONDS[match[2]] if match else None
 
 
 def parse_quantity(text: object) -> Fraction | None:

@@ -20,10 +20,9 @@ from dectl.git import WorkingTree
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import INPUTS_VARIABLE, canonical, to_document
 from dectl.model.diagnostics import DectlError, did_you_mean
-from dectl.model.duration import parse_seconds
 from dectl.model.masking import looks_like_credential
 from dectl.model.naming import resolve
-from dectl.model.quantity import parse_quantity
+from dectl.model.quantity import parse_quantity, parse_seconds
 from dectl.model.stamp import Commit, Owner, Stamp
 from dectl.project import Project
 from dectl.project.checks.plausibility import check_plausibility

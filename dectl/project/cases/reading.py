@@ -12,7 +12,7 @@ from dectl.git.source import is_document
 from dectl.model.cases import Action, Case, Expectation, Stub
 from dectl.model.desired import Document, DocumentPath
 from dectl.model.diagnostics import DectlError, Diagnostic, Location, did_you_mean, error, warning
-from dectl.model.duration import parse_seconds
+from dectl.model.quantity import parse_seconds
 from dectl.model.shapes import value_at
 from dectl.project.cases.consistency import VERBS, check_cases, idle_entries
 from dectl.project.checks.schema_check import check_schema

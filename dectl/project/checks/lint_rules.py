@@ -24,8 +24,8 @@ _SWITCH_VALUES = frozenset({"", "true", "false", "yes", "no", "on", "off", "none
 class Surroundings:
     """What the rest of the project says about an object."""
 
-    undeclared_functions: Collection[Address] = ()
-    unused_triggers: Collection[Address] = ()
+    undeclared_functions: Collection[Address]
+    unused_triggers: Collection[Address]
 
 
 @dataclass(frozen=True)

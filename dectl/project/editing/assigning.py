@@ -63,8 +63,7 @@ class VariableEditor:
                 is_set = after.get(self._name, {}).get(steps[0]) == changed
                 if is_set and after | {self._name: own} == before:
                     self._files = files
-                    copied = _if_copied(steps[0], key, changed, file) if inherited else ()
-                    warnings = (*_if_new(steps[0], own), *copied)
+                    warnings = tuple(_warnings(key, own, changed if inherited else {}, file))
                     return Assignment(steps, *shown, file=file, warnings=warnings)
         raise DectlError.of(
             "shared-variable",
@@ -128,17 +127,14 @@ def _check_settable(steps: tuple[str, ...], overrides: Mapping[str, str]) -> Non
         )
 
 
-def _if_copied(name: str, key: str, copy: Any, file: str) -> Iterator[Diagnostic]:
-    entry = key.split(".")[1:2]
+def _warnings(key: str, known: Variables, copy: Any, file: str) -> Iterator[Diagnostic]:
+    name, *entry = key.split(".")[:2]
+    if name not in known:
+        yield warning("new-variable", f"{name} is a new variable", hint=did_you_mean(name, known))
     if entry and (others := [each for each in copy if each not in entry]):
         message = f"{name} was inherited, so {', '.join(others)} had to be copied with {key}"
         hint = "A map replaces an earlier one whole: changes to the original stop here."
         yield warning("map-copied", message, Location(file), hint)
-
-
-def _if_new(name: str, known: Variables) -> Iterator[Diagnostic]:
-    if name not in known:
-        yield warning("new-variable", f"{name} is a new variable", hint=did_you_mean(name, known))
 
 
 def _masked(path: tuple[str, ...], value: Any) -> Any:

@@ -15,7 +15,7 @@ class _Credential(str):
     label: str
 
 
-def marked(spec: Any, path: tuple[str, ...] = ()) -> Any:
+def marked(spec: Any) -> Any:
     """Return a canonical form whose credentials `shown` and `Placeholders` will recognise."""
 
     def mark(at: tuple[str, ...], value: Any) -> Any:
@@ -25,7 +25,7 @@ def marked(spec: Any, path: tuple[str, ...] = ()) -> Any:
         credential.label = at[-1]
         return credential
 
-    return map_leaves(spec, mark, path)
+    return map_leaves(spec, mark)
 
 
 def shown(value: Any) -> Any:

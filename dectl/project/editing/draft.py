@@ -169,7 +169,7 @@ def _has_template(value: Any) -> bool:
     if not is_template(value):
         return False
     # Text that is only escaped, as an import leaves it, is a plain value.
-    text, failures = render(value, {}, (), Budget())
+    text, failures = render(value, {})
     return bool(failures) or not isinstance(text, str) or escape(text) != value
 
 

@@ -34,21 +34,14 @@ _TidyDumper.add_representer(str, _TidyDumper.represent_text)
 _TidyDumper.add_multi_representer(str, _TidyDumper.represent_text)
 
 
-def dump(documents: Iterable[Any]) -> str:
-    return yaml.dump_all(
-        documents, Dumper=_TidyDumper, sort_keys=False, allow_unicode=True, width=1_000_000
+def dump(documents: Iterable[Any], **style: Any) -> str:
+    text: str = yaml.dump_all(
+        documents, Dumper=_TidyDumper, sort_keys=False, allow_unicode=True, width=1_000_000, **style
     )
+    return text
 
 
 def dump_inline(value: Any, quote: str = "") -> str:
     """Spell a value on one line that is safe in any context; text gets `quote` if it can."""
-    listed = yaml.dump(
-        [value],
-        Dumper=_TidyDumper,
-        default_flow_style=True,
-        default_style=quote if quote and isinstance(value, str) else None,
-        sort_keys=False,
-        allow_unicode=True,
-        width=1_000_000,
-    )
-    return listed.strip()[1:-1]
+    style = quote if quote and isinstance(value, str) else None
+    return dump([[value]], default_flow_style=True, default_style=style).strip()[1:-1]

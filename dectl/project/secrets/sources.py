@@ -8,7 +8,7 @@ from pathlib import Path
 from dectl.git.source import MAX_FILE_BYTES, real_content, unreadable
 from dectl.model.desired import Document, DocumentPath, SecretValues
 from dectl.model.diagnostics import DectlError, Location, has_errors
-from dectl.project.documents.files import Written, decode, parse_documents
+from dectl.project.documents.files import decode, parse_documents
 from dectl.project.findings import Finding
 from dectl.project.secrets.files import empty_values, read_secret, unfilled_keys
 
@@ -64,21 +64,17 @@ def _from_secret_file(root: Path, path: str) -> SecretValues:
     if (data := _read(root, path)) is None:
         return SecretValues(None, (f"file {path}",))
     documents = parse_documents(path, data, is_secret=True)
-    entries, diagnostics = read_secret(_only(documents, path)) if documents else ({}, [])
+    if len(documents) > 1:
+        location = Location(path, documents[1].locate(()).line)
+        hint = "Give each secret a file of its own."
+        raise DectlError.of("not-a-secret", "the file holds several documents", location, hint)
+    entries, diagnostics = read_secret(documents[0]) if documents else ({}, [])
     if has_errors(diagnostics):
         raise DectlError(diagnostics)
     if not entries:
         return SecretValues(None, (f"entries in file {path}",))
     warnings = (*diagnostics, *empty_values(entries, Location(path)))
     return SecretValues(entries, (), warnings, unfilled_keys(entries))
-
-
-def _only(documents: list[Written], path: str) -> Written:
-    if len(documents) > 1:
-        location = Location(path, documents[1].locate(()).line)
-        hint = "Give each secret a file of its own."
-        raise DectlError.of("not-a-secret", "the file holds several documents", location, hint)
-    return documents[0]
 
 
 def _from_value_file(root: Path, path: str) -> str | None:

@@ -50,7 +50,7 @@ def render(
         except TooLargeError as limit:
             findings.append(too_large(path, limit))
         except sandbox.UnsetVariableError as unset:
-            findings.append(Finding(path, UNDEFINED_VARIABLE, str(unset), unset.hint(variables)))
+            findings.append(Finding(path, UNDEFINED_VARIABLE, *unset.args))
         except BadTemplateError as problem:
             findings.append(Finding(path, "bad-template", *problem.args))
         except Exception as problem:  # an expression can raise whatever Python can

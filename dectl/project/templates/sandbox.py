@@ -19,13 +19,7 @@ _NO_ENTRY = re.compile(r"'dict object' has no attribute '(.*)'")
 
 
 class UnsetVariableError(Exception):
-    def __init__(self, name: str) -> None:
-        super().__init__(f"the variable {name} is not defined")
-        self.name = name
-
-    def hint(self, variables: Variables) -> str:
-        setting = f"Set it under vars in dectl.yaml, or pass --var {self.name}=VALUE."
-        return did_you_mean(self.name, variables) or setting
+    """Its arguments are a message and a hint."""
 
 
 def evaluate(template: str, variables: Variables, budget: Budget) -> Any:
@@ -39,7 +33,9 @@ def evaluate(template: str, variables: Variables, budget: Budget) -> Any:
         return _plain(checked(run(variables)))
     except jinja2.UndefinedError as problem:
         if unset := _UNSET.fullmatch(str(problem)):
-            raise UnsetVariableError(unset[1]) from None
+            setting = f"Set it under vars in dectl.yaml, or pass --var {unset[1]}=VALUE."
+            hint = did_you_mean(unset[1], variables) or setting
+            raise UnsetVariableError(f"the variable {unset[1]} is not defined", hint) from None
         if absent := _NO_ENTRY.fullmatch(str(problem)):
             hint = "Check the spelling, add the entry, or write `| default(...)`."
             raise BadTemplateError(f"the map has no entry {absent[1]}", hint) from None

@@ -1,7 +1,6 @@
 """How the layers of variables, and `--var` over them, combine."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from dectl.model.desired import DocumentPath
@@ -23,8 +22,7 @@ class Setting(NamedTuple):
     at: DocumentPath
 
 
-@dataclass(frozen=True)
-class Combined:
+class Combined(NamedTuple):
     values: Variables
     files: Mapping[str, str]
     """The file that sets each variable that the command line does not."""
