@@ -8,8 +8,8 @@ from dectl.model.desired import Document
 from dectl.model.kinds.rules import COMMON, Rules, left_open, unless_given
 from dectl.model.shapes import SET, TEXT, Record, Spec, Texts, Value, unordered
 
-_FILTERS = ("name_prefix", "name_suffix", "tag_prefix", "tag_suffix")
-ELEMENT_FIELDS = ("source_bucket", "events", "source_types", *_FILTERS)
+FILTERS = ("name_prefix", "name_suffix", "tag_prefix", "tag_suffix")
+ELEMENT_FIELDS = ("source_bucket", "events", "source_types", *FILTERS)
 _NAMELESS_SCHEDULE = frozenset({"cron_schedule", "description", "tags", "topic"})
 
 
@@ -62,7 +62,7 @@ RULES = Rules(
             "source_bucket": TEXT,
             "events": SET,
             "source_types": Value(unordered, ("S3",)),
-            **dict.fromkeys(_FILTERS, SET),
+            **dict.fromkeys(FILTERS, SET),
             "cron_schedule": Value(lambda text: " ".join(str(text).split())),
             "topic": TEXT,
             "broker_name": TEXT,

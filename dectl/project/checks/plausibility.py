@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from dectl.model.desired import Document
 from dectl.model.diagnostics import Severity
+from dectl.model.kinds.trigger import FILTERS
 from dectl.model.shapes import value_at
 from dectl.project.findings import Finding
 
-_FILTERS = ("name_prefix", "name_suffix", "tag_prefix", "tag_suffix")
 # Seven digits or more are taken for a deliberate count of bytes.
 _TINY_SIZE = re.compile(r"(?=.*[1-9])([0-9]{1,6}(?:\.[0-9]+)?)(m?)")
 _EVERYDAY_CRON = re.compile(
@@ -25,7 +25,7 @@ def check_plausibility(document: Document) -> Iterator[Finding]:
             ' "15 3 * * *". With six or seven, seconds come first.'
         )
         yield Finding(("cron_schedule",), "impossible-schedule", message, hint, Severity.WARNING)
-    for key in _FILTERS:
+    for key in FILTERS:
         texts = document.get(key)
         for index, text in enumerate(texts if isinstance(texts, list) else ()):
             if sign := re.search("[*,]", str(text)):

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 from dectl.model.desired import Document
 from dectl.model.diagnostics import Severity
+from dectl.model.kinds.trigger import FILTERS
 from dectl.project.findings import Finding, label, texts
 
 _PLACEHOLDER = re.compile(r"<([A-Za-z][\w ./-]*)>|\$\{(\w++)(?:(?!\$\{)[^}])*+\}|\$([A-Za-z_]\w*)")
 _FREE_TEXT = frozenset(
-    {"description", "revision_description", "tags", "value", "custom_extensions"}
-    | {"name_prefix", "name_suffix", "tag_prefix", "tag_suffix"}
+    {"description", "revision_description", "tags", "value", "custom_extensions", *FILTERS}
 )
 NAMES = frozenset(
     {"name", "namespace", "vrn", "function_vrn", "kubernetes_cluster_vrn", "secrets", "source"}
