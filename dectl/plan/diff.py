@@ -23,6 +23,7 @@ def field_changes(
     kind: Kind, before: Spec | None, after: Spec, tag_of: TagLookup = lambda *_: None
 ) -> tuple[FieldChange, ...]:
     """Compare two forms; with no `before`, list what is not a default."""
+    is_new = before is None
     if before is None:
         before = canonical(kind, {"name": after["name"], "type": after.get("type")})
         before.pop("type", None)
@@ -36,7 +37,7 @@ def field_changes(
         old_tag, new_tag = (_pinned_tag(path, spec, tag_of) for spec in (before, after))
         if path[0] == "inputs":
             old, new = old and OLD_FINGERPRINT, new and NEW_FINGERPRINT
-        changes.append(FieldChange(path, old, new, old_tag, new_tag))
+        changes.append(FieldChange(path, None if is_new else old, new, old_tag, new_tag))
     return tuple(changes)
 
 

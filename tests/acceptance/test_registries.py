@@ -53,6 +53,14 @@ def test_a_registry_is_written_before_its_functions_and_converges(declared):
     assert declared.dectl("drift").code == 0
 
 
+def test_a_new_object_has_no_old_values_where_it_departs_from_a_default(declared):
+    declared.edit(FILE, "url:", "is_accessible_to_data_engine: false\nurl:")
+    shown = declared.dectl("plan").output
+    assert '+ auth_type: "password"' in shown
+    assert "+ is_accessible_to_data_engine: false" in shown
+    assert "    ~ " not in shown
+
+
 def test_a_refused_registry_skips_what_needs_it_and_hides_an_echoed_password(declared):
     def echoing(app):
         def answer(environ, start_response):
