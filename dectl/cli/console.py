@@ -49,11 +49,10 @@ class Console:
         """The folder that the files in findings are relative to."""
         self.find_owner: Callable[[], Owner] = lambda: Owner("", "")
         self._command = command
+        self._colour = not environ.get("NO_COLOR")
         self._in_actions = environ.get("GITHUB_ACTIONS") == "true"
         self._stdout, self._stderr = Outlet(terminal.stdout), Outlet(terminal.stderr)
-        self._terminal = Terminal(
-            terminal.stdin, cast("TextIO", self._stdout), cast("TextIO", self._stderr)
-        )
+        self._stdin = terminal.stdin
         self._environ = environ
         self._diagnostics: dict[Diagnostic, None] = {}
         self._target: dict[str, Any] = {}
@@ -63,7 +62,7 @@ class Console:
         self.note(Line(f"Environment {environment}: {url}", Style.DIM))
 
     def note(self, *lines: Line) -> None:
-        self._write(self._terminal.stderr, lines)
+        self._write(self._stderr, lines)
 
     def trace(self, text: str) -> None:
         if self.verbose:
@@ -77,12 +76,11 @@ class Console:
             self.note(*diagnostic_lines(found, others))
         for found in new if self._in_actions else ():
             checkout = Path(self._environ.get("GITHUB_WORKSPACE") or self.root)
-            self._terminal.stderr.write(actions.annotation(found, self.root, checkout))
+            self._stderr.write(actions.annotation(found, self.root, checkout))
 
     def preview(self, view: View) -> None:
         """Show a step on the way to the result, without spoiling a document on stdout."""
-        is_text = self.output is Format.TEXT
-        self._write(self._terminal.stdout if is_text else self._terminal.stderr, view.text())
+        self._write(self._stdout if self.output is Format.TEXT else self._stderr, view.text())
 
     def result(self, view: View | None) -> None:
         """Write the run's one result; None if it failed before it had one."""
@@ -97,11 +95,11 @@ class Console:
                 **(view.json() if view else {}),
             }
             text = json.dumps(document, indent=2) + "\n"
-            self._terminal.stdout.write(actions.inert_json(text) if self._in_actions else text)
+            self._stdout.write(actions.inert_json(text) if self._in_actions else text)
         elif self.output is Format.MARKDOWN:
-            self._send(self._terminal.stdout, self._markdown(view))
+            self._send(self._stdout, self._markdown(view))
         elif view:
-            self._write(self._terminal.stdout, view.text())
+            self._write(self._stdout, view.text())
 
     def failed_to_print(self) -> bool:
         """Say so if the result was lost; return whether the result was all that the run was for."""
@@ -117,20 +115,20 @@ class Console:
 
     def confirm(self, question: str, word: str | None = None) -> None:
         """Return only if the user answers yes or, where that is too easy, types `word`."""
-        if not self._terminal.stdin.isatty():
+        if not self._stdin.isatty():
             hint = "Pass --yes to go ahead without being asked."
             raise DectlError.of("not-confirmed", "there is no terminal to confirm on", hint=hint)
-        self._terminal.stderr.write(f"\n{question} Type {word or 'yes'} to go ahead: ")
+        self._stderr.write(f"\n{question} Type {word or 'yes'} to go ahead: ")
         if self._stdout.failure or self._stderr.failure:
             raise DectlError.of("not-confirmed", "what to confirm could not be shown")
-        answer = self._terminal.stdin.readline().strip()
+        answer = self._stdin.readline().strip()
         if not (answer == word if word else answer.lower() in ("yes", "y")):
             raise DectlError.of("not-confirmed", "cancelled; nothing was changed")
 
     def progress(self, now: Callable[[], float]) -> AbstractContextManager[OnProgress]:
-        stream = self._terminal.stderr
+        stream = self._stderr
         if self._is_screen(stream) and not self.verbose and not self._environ.get("CI"):
-            return live_progress(stream, now, colour=not self._environ.get("NO_COLOR"))
+            return live_progress(cast("TextIO", stream), now, colour=self._colour)
         return nullcontext(ProgressLog(self.note, now))
 
     def _markdown(self, view: View | None) -> str:
@@ -144,13 +142,12 @@ class Console:
         except OSError as failure:  # the work is done, and its exit code must say so
             self.diagnose([warning("job-summary", f"cannot write {path}: {failure.strerror}")])
 
-    def _is_screen(self, stream: TextIO) -> bool:
+    def _is_screen(self, stream: Outlet) -> bool:
         return stream.isatty() and self._environ.get("TERM") != "dumb"
 
-    def _write(self, stream: TextIO, lines: Iterable[Line]) -> None:
-        colour = self._is_screen(stream) and not self._environ.get("NO_COLOR")
+    def _write(self, stream: Outlet, lines: Iterable[Line]) -> None:
+        colour = self._is_screen(stream) and self._colour
         self._send(stream, "".join(f"{line.render(colour=colour)}\n" for line in lines))
 
-    def _send(self, stream: TextIO, text: str) -> None:
+    def _send(self, stream: Outlet, text: str) -> None:
         stream.write(actions.inert(text) if self._in_actions else text)
-        stream.flush()

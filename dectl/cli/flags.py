@@ -91,3 +91,6 @@ def _applying(
 Planning = Annotated[PlanOptions, Group(_planning)]
 Applying = Annotated[ApplyOptions, Group(_applying)]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask for confirmation.")]
+DetailedExitcode = Annotated[
+    bool, typer.Option("--detailed-exitcode", help="Exit with 2 if there are changes.")
+]

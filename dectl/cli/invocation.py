@@ -62,20 +62,16 @@ class Invocation:
 
     def assignments(self, words: list[str] | None, flag: str) -> dict[str, str]:
         """Of two values for a name the last counts, and the user is told."""
-        values = parse_assignments(words, flag)
+        pairs = [word.partition("=") for word in words or ()]
+        if not all(name and equals for name, equals, _ in pairs):
+            raise typer.BadParameter("write it as NAME=VALUE", param_hint=flag)
+        values = {name: value for name, _, value in pairs}
         self.console.diagnose(
             warning("given-twice", f"{name} is given more than one value; the last is used")
-            for name, _, value in (word.partition("=") for word in words or ())
+            for name, _, value in pairs
             if value != values[name]
         )
         return values
-
-
-def parse_assignments(assignments: list[str] | None, flag: str) -> dict[str, str]:
-    pairs = [assignment.partition("=") for assignment in assignments or ()]
-    if not all(key and equals for key, equals, _ in pairs):
-        raise typer.BadParameter("write it as NAME=VALUE", param_hint=flag)
-    return {key: value for key, _, value in pairs}
 
 
 def _shared_options(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple, Protocol
 
@@ -35,14 +36,16 @@ class View(Protocol):
     def json(self) -> dict[str, Any]: ...
 
 
-class Message(NamedTuple):
-    """A result that is one sentence."""
+@dataclass
+class PlainView:
+    """A result with no Markdown of its own. `lines` is not read unless text is asked for."""
 
-    sentence: str
+    lines: Iterable[Line]
     data: dict[str, Any]
 
-    def text(self) -> Iterator[Line]:
-        yield Line(self.sentence)
+    def text(self) -> list[Line]:
+        self.lines = list(self.lines)  # a job summary reads them too
+        return self.lines
 
     def json(self) -> dict[str, Any]:
         return self.data
@@ -56,7 +59,7 @@ def counted(number: int, noun: str) -> str:
     return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
-def table(header: Sequence[str], rows: Sequence[tuple[Sequence[str], Style]]) -> Iterator[Line]:
+def table(header: Sequence[str], rows: Iterable[tuple[Sequence[str], Style]]) -> Iterator[Line]:
     every = [(header, Style.BOLD), *rows]
     widths = [max(len(cells[column]) for cells, _ in every) for column in range(len(header))]
     for cells, style in every:

@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -17,13 +18,14 @@ from werkzeug.routing import Map, Rule
 
 from dectl.simulator.api.answers import on_the_wire
 from dectl.simulator.api.auth import Gate
-from dectl.simulator.api.faults import Tally, fails, fault_answer
+from dectl.simulator.api.faults import fails, fault_answer
 from dectl.simulator.api.routes import ROUTES, Route
 from dectl.simulator.cluster import bodies, platform, rollouts
 from dectl.simulator.cluster.call import Call
 from dectl.simulator.cluster.seeding import seed
 from dectl.simulator.cluster.validation import validate
 from dectl.simulator.errors import Refusal, invalid
+from dectl.simulator.odd_answers import json_response
 from dectl.simulator.settings import Credentials, Settings, Switch
 from dectl.simulator.state.database import Database
 from dectl.simulator.state.fixture import read_fixture
@@ -69,7 +71,7 @@ class Simulator:
         self._on_request = on_request
         self._credentials = credentials
         self.now = now
-        self._received, self._stored = Tally(), Tally()
+        self._received, self._stored = count(1), count(1)
         self.database = Database(state)
         seed(self.database, contents, now())
         with self.database.transaction() as store:
@@ -83,18 +85,18 @@ class Simulator:
         path = match[1] if (match := login or api) else request.path
         body = _body(request, form_allowed=bool(login))
         try:
-            if fails(self.settings, self._received.next(), request, path):
+            if fails(self.settings, next(self._received), request, path):
                 response = fault_answer(self.settings)
             elif login:
-                response = _json(200, self._log_in(request, login[2], body))
+                response = json_response(200, self._log_in(request, login[2], body))
             elif api:
                 response = self._serve(request, path, body)
             else:
                 raise NotFound
         except Refusal as refusal:
-            response = _json(refusal.status, {"detail": refusal.detail})
+            response = json_response(refusal.status, {"detail": refusal.detail})
         except HTTPException as error:
-            response = _json(error.code or 500, {"detail": error.name})
+            response = json_response(error.code or 500, {"detail": error.name})
         query = request.args.to_dict()
         self._on_request(Request(request.method, path, query, response.status_code))
         response.headers["Date"] = http_date(self.now())
@@ -144,11 +146,11 @@ class Simulator:
         with self.database.transaction(write=write) as store:
             call = Call(store, settings, self.now(), body if route.body else {}, request.args)
             answer = on_the_wire(call, route.handler(call, **variables))
-        if write and self._stored.next() in settings.lose_answers:
+        if write and next(self._stored) in settings.lose_answers:
             return fault_answer(settings)
         if write and call.on(Switch.EMPTY_WRITE_ANSWERS):
-            return _json(204, None)
-        return _json(route.status, answer)
+            return json_response(204, None)
+        return json_response(route.status, answer)
 
     def catch_up(self) -> None:
         """Carry out the steps of rollouts that are due."""
@@ -157,11 +159,6 @@ class Simulator:
         if due:
             with self.database.transaction(write=True) as store:
                 rollouts.catch_up(Call(store, self.settings, self.now()))
-
-
-def _json(status: int, answer: Json | None) -> wrappers.Response:
-    text = None if answer is None else json.dumps(answer)
-    return wrappers.Response(text, status, mimetype="application/json")
 
 
 def _tenant(request: wrappers.Request) -> str | None:

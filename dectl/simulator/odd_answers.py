@@ -44,23 +44,25 @@ class OddAnswer(StrEnum):
             case OddAnswer.HTML_200:
                 return Response("<html><h1>Sign in</h1></html>", mimetype="text/html")
             case OddAnswer.JSON_200:
-                return _json(200, {"message": "Request blocked by policy"})
+                return json_response(200, {"message": "Request blocked by policy"})
             case OddAnswer.EMPTY_200:
                 return Response()
             case OddAnswer.HTML_404:
                 return Response("<html><h1>Not Found</h1></html>", 404, mimetype="text/html")
             case OddAnswer.JSON_404:
-                return _json(404, {"detail": "Not Found"})
+                return json_response(404, {"detail": "Not Found"})
             case OddAnswer.NOT_ALLOWED:
-                return _json(405, {"detail": "Method Not Allowed"})
+                return json_response(405, {"detail": "Method Not Allowed"})
             case OddAnswer.LOGIN_REDIRECT:
                 return redirect("/login", 307)
             case OddAnswer.UNAUTHORIZED:
-                return _json(401, {"detail": "Authentication credentials were not provided"})
+                return json_response(
+                    401, {"detail": "Authentication credentials were not provided"}
+                )
             case OddAnswer.CONFLICT:
-                return _json(409, {"detail": "Conflict"})
+                return json_response(409, {"detail": "Conflict"})
             case OddAnswer.REFUSAL_503:
-                return _json(503, {"detail": "VMS refused the request"})
+                return json_response(503, {"detail": "VMS refused the request"})
             case OddAnswer.DEEP_JSON:
                 return Response("[" * _DEPTH + "]" * _DEPTH, mimetype="application/json")
             case OddAnswer.EMPTY_FIRST_PAGE:
@@ -74,12 +76,13 @@ class OddAnswer(StrEnum):
                 return Response(_drips(), mimetype="application/json")
 
 
-def _json(status: int, body: Any) -> Response:
-    return Response(json.dumps(body), status, mimetype="application/json")
+def json_response(status: int, body: Any, headers: dict[str, str] | None = None) -> Response:
+    text = None if body is None else json.dumps(body)
+    return Response(text, status, headers, mimetype="application/json")
 
 
 def _page(rows: list[Any], cursor: str) -> Response:
-    return _json(200, {"data": rows, "pagination": {"next_cursor": cursor}})
+    return json_response(200, {"data": rows, "pagination": {"next_cursor": cursor}})
 
 
 def _drips() -> Iterator[bytes]:

@@ -20,4 +20,4 @@ class Host:
     """By URL scheme; these come before the built-in and the installed ones."""
     trace: Callable[[str], None] = lambda _: None
     warn: Callable[[Iterable[Diagnostic]], None] = lambda _: None
-    """Receives the findings about a connection, when it is opened."""
+    """Receives findings as they arise: about a connection, or while cases run."""

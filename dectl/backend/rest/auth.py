@@ -11,7 +11,7 @@ import httpx
 
 from dectl.backend.clock import Clock
 from dectl.backend.connection import Login
-from dectl.backend.protocol import BackendError
+from dectl.backend.protocol import BackendError, Unauthorized
 from dectl.backend.rest import errors
 from dectl.backend.rest.exchange import Exchange
 
@@ -48,7 +48,7 @@ class LoginAuth(httpx.Auth):
         with self._lock:
             # Repeating a refused password can lock the account. An outage may end, so it is the
             # answer only for the requests that were made side by side with that attempt.
-            is_final = isinstance(self._failure, errors.Unauthorized)
+            is_final = isinstance(self._failure, Unauthorized)
             is_recent = self._clock.now() - self._failed_at < _OUTAGE_SHARED_SECONDS
             if self._failure and (is_final or is_recent):
                 raise self._failure

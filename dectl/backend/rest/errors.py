@@ -9,8 +9,7 @@ from typing import Any
 
 import httpx
 
-from dectl.backend.protocol import BackendError, Conflict, LostAnswer
-from dectl.backend.protocol import Unauthorized as Unauthorized
+from dectl.backend.protocol import BackendError, Conflict, LostAnswer, Unauthorized
 from dectl.model.masking import MASK
 from dectl.model.redaction import redact
 

@@ -6,6 +6,7 @@ is checked, and whatever it did not hold is read object by object.
 
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 
 from dectl.backend.protocol import BackendError
 from dectl.backend.rest import wire
@@ -94,14 +95,12 @@ def _function_revisions_in_bulk(
     if _worth_listing(len(rows), len(listed)):
         doing = "list function revisions"
         history = sum(row.get("last_revision_number") or 1 for row in listed)
-        try:
+        with suppress(NotFound, Invalid):
             # `is_latest` cannot be paged, so a large tenant with little history reads all of it.
             if len(listed) > PAGE_SIZE and history <= len(rows) * _ROWS_PER_REQUEST:
                 found = session.rows("function-revisions", doing)
             else:
                 found, _ = session.page("function-revisions", doing, is_latest="true")
-        except (NotFound, Invalid):
-            found = []
     return _grouped(found, "function_guid")
 
 

@@ -26,7 +26,6 @@ def read_logs(session: Session, query: Query) -> list[LogRecord]:
         )
 
     filters = {
-        "pipeline_name": _exactly(query.pipeline),
         "time_after": _start(session, query),
         "min_severity": query.min_severity,
         "scope": query.scope,
@@ -48,10 +47,7 @@ def read_logs(session: Session, query: Query) -> list[LogRecord]:
 
 
 def read_traces(session: Session, query: Query) -> list[Span]:
-    filters = {
-        "pipeline_name": _exactly(query.pipeline),
-        "start_time_after": _start(session, query) - 1,  # exclusive, unlike that of logs
-    }
+    filters = {"start_time_after": _start(session, query) - 1}  # exclusive, unlike that of logs
     rows = _newest(session, "traces", query, filters, lambda _: True)
     traces = [
         _span(row, row["trace_id"], _event_type(row), row.get("status")) for row in reversed(rows)
@@ -92,6 +88,7 @@ def _newest(
     matches: Callable[[Row], bool],
 ) -> list[Row]:
     doing = f"read the {what} of pipeline/{query.pipeline}"
+    filters = {"pipeline_name": f"^{re.escape(query.pipeline)}$"} | filters
     given = {key: value for key, value in filters.items() if value} | {"order_by": "desc"}
 
     pages = islice(session.pages(f"telemetries/{what}", doing, **given), MOST_PAGES)
@@ -111,10 +108,6 @@ def _span(row: Row, identifier: str, name: str, status: str | None) -> Span:
 def _has_error(span: Row) -> bool:
     """An unset `error` may arrive as an object of empty fields."""
     return any((span.get("error") or {}).values())
-
-
-def _exactly(name: str) -> str:
-    return f"^{re.escape(name)}$"
 
 
 def _start(session: Session, query: Query) -> int:

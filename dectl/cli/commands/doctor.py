@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from dectl.cli.invocation import Exit, Run
 from dectl.commands.doctor.checkup import Grade
-from dectl.commands.doctor.view import DoctorView
+from dectl.commands.doctor.view import doctor_view
 from dectl.model.diagnostics import DectlError
 from dectl.report.diagnostics import diagnostic_lines
 from dectl.report.lines import Line, Style
@@ -19,16 +19,16 @@ def doctor(run: Run) -> Exit:
     """
     from importlib.metadata import version
 
-    from dectl.commands.doctor.doctor import doctor
+    from dectl.commands.doctor.checks import examine
 
     workspace = run.workspace()
     with suppress(DectlError):  # the checkup reports it
         environment = workspace.environment
         run.console.note(Line(f"Environment {environment.name}: {environment.url}", Style.DIM))
-    checkup = doctor(workspace)
-    for check in checkup.checks:
+    checks = list(examine(workspace))
+    for check in checks:
         if check.outcome is Grade.FAILED or run.console.verbose:
             for cause in check.cause:
                 run.console.note(*diagnostic_lines(cause))
-    run.console.result(DoctorView(checkup, version("dectl")))
-    return Exit.COULD_NOT if checkup.count(Grade.FAILED) else Exit.DONE
+    run.console.result(doctor_view(checks, version("dectl")))
+    return Exit.COULD_NOT if any(check.outcome is Grade.FAILED for check in checks) else Exit.DONE

@@ -17,9 +17,9 @@ def history(
     Example: dectl history -e prod pipeline/thumbnails
     """
     from dectl.commands.history.history import history
-    from dectl.commands.history.view import HistoryView
+    from dectl.commands.history.view import history_view
 
-    found = history(run.announced_workspace(), address, limit)
-    run.console.diagnose(found.diagnostics)
-    run.console.result(HistoryView(found))
+    releases, diagnostics = history(run.announced_workspace(), address, limit)
+    run.console.diagnose(diagnostics)
+    run.console.result(history_view(releases))
     return Exit.DONE

@@ -8,19 +8,17 @@ import typer
 
 from dectl.apply.options import ApplyOptions
 from dectl.cli.approval import review_and_apply
-from dectl.cli.flags import Applying, Planning, Yes
+from dectl.cli.flags import Applying, DetailedExitcode, Planning, Yes
 from dectl.cli.invocation import Exit, Invocation, Run
 from dectl.plan.change import PlanOptions
-from dectl.report.lines import Line, Message
+from dectl.report.lines import Line, PlainView
 from dectl.report.plan import PlanView
 
 
 def plan(
     run: Run,
     planning: Planning,
-    detailed_exitcode: Annotated[
-        bool, typer.Option("--detailed-exitcode", help="Exit with 2 if there are changes.")
-    ] = False,
+    detailed_exitcode: DetailedExitcode = False,
     ref: Annotated[
         str | None,
         typer.Option("--ref", metavar="REF", help="Plan this commit, not the working tree."),
@@ -79,7 +77,7 @@ def unlock(run: Run, yes: Yes = False) -> Exit:
 
     Example: dectl unlock -e prod
     """
-    from dectl.commands.reconcile.unlock import unlock
+    from dectl.commands.reconcile.leasing import unlock
 
     def confirm(holder: str) -> None:
         run.console.note(Line(f"The lease is held by {holder}, and has not expired."))
@@ -88,7 +86,7 @@ def unlock(run: Run, yes: Yes = False) -> Exit:
 
     holder = unlock(run.announced_workspace(), confirm)
     sentence = f"Cleared the lease of {holder}." if holder else "There is no lease."
-    run.console.result(Message(sentence, {"holder": holder}))
+    run.console.result(PlainView([Line(sentence)], {"holder": holder}))
     return Exit.DONE
 
 

@@ -8,7 +8,7 @@ from dectl.cli.approval import review_and_apply
 from dectl.cli.flags import Applying, Guards, Yes
 from dectl.cli.invocation import Exit, Run
 from dectl.model.address import Address
-from dectl.report.lines import Message
+from dectl.report.lines import Line, PlainView
 
 
 def destroy(run: Run, guards: Guards, applying: Applying, yes: Yes = False) -> Exit:
@@ -47,5 +47,5 @@ def forget(
     run.console.diagnose(warnings)
     names = list(map(str, found))
     sentence = f"No longer owned, and left on the cluster: {', '.join(names)}."
-    run.console.result(Message(sentence, {"forgotten": names}))
+    run.console.result(PlainView([Line(sentence)], {"forgotten": names}))
     return Exit.DONE

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from dectl.cli.flags import DetailedExitcode
 from dectl.cli.invocation import Exit, Invocation, Run
 from dectl.commands.review.diff_view import ComparisonView
-from dectl.commands.review.render_view import RenderView
 from dectl.model.diagnostics import Severity
 from dectl.report.diagnostics import gathered
-from dectl.report.lines import Message, counted
+from dectl.report.lines import Line, PlainView, counted
 from dectl.report.mermaid import GraphView
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def validate(
     summary = f"{'Valid' if valid else 'Invalid'}{where}: {', '.join(counts)}."
     if checked.left_out:
         summary += f" Not checked: {', '.join(checked.left_out)} (use -e, with any --var it needs)."
-    run.console.result(Message(summary, data | {"left_out": checked.left_out}))
+    run.console.result(PlainView([Line(summary)], data | {"left_out": checked.left_out}))
     return Exit.DONE if valid else Exit.COULD_NOT
 
 
@@ -54,11 +54,11 @@ def render(
 
     Example: dectl render -e prod
     """
-    from dectl.commands.review.render import render
+    from dectl.commands.review.render import render, render_view
 
-    rendered = render(_workspace(run), addresses or ())
-    run.console.diagnose(rendered.diagnostics)
-    run.console.result(RenderView(rendered.documents, rendered.yaml))
+    documents, diagnostics = render(_workspace(run), addresses or ())
+    run.console.diagnose(diagnostics)
+    run.console.result(render_view(documents))
     return Exit.DONE
 
 
@@ -67,9 +67,7 @@ def diff(
     base: Annotated[
         str, typer.Option("--base", metavar="REF", help="The branch that this one started from.")
     ],
-    detailed_exitcode: Annotated[
-        bool, typer.Option("--detailed-exitcode", help="Exit with 2 if there are changes.")
-    ] = False,
+    detailed_exitcode: DetailedExitcode = False,
 ) -> Exit:
     """Show what this branch changes in the final objects.
 
@@ -97,9 +95,9 @@ def graph(
     """
     from dectl.commands.review.graph import graph
 
-    drawn = graph(_workspace(run), address)
-    run.console.diagnose(drawn.diagnostics)
-    run.console.result(GraphView(drawn.pipelines))
+    pipelines, diagnostics = graph(_workspace(run), address)
+    run.console.diagnose(diagnostics)
+    run.console.result(GraphView(pipelines))
     return Exit.DONE
 
 

@@ -11,8 +11,8 @@ import typer
 from dectl.cli.flags import Yes, parse_duration
 from dectl.cli.groups import Group
 from dectl.cli.invocation import Exit, Invocation, Run
-from dectl.commands.sim.view import DeadLettersView, MetricsView, StoryView
-from dectl.report.lines import Message
+from dectl.commands.sim.view import dead_letters_view, metrics_view, story_view
+from dectl.report.lines import Line, PlainView
 
 if TYPE_CHECKING:
     from dectl.commands.sim.events import Playground
@@ -98,7 +98,7 @@ def serve(
         ) as url,
         suppress(KeyboardInterrupt),
     ):
-        run.console.result(Message(f"Serving tenant sim at {url}", {"url": url}))
+        run.console.result(PlainView([Line(f"Serving tenant sim at {url}")], {"url": url}))
         while True:
             sleep(0.2)  # an endless wait would miss a signal that another thread took
     return Exit.DONE
@@ -210,7 +210,7 @@ def dead_letters(opened: Opened) -> Exit:
     Example: dectl sim dead-letters
     """
     run, playground = opened
-    run.console.result(DeadLettersView(playground.dead_letters()))
+    run.console.result(dead_letters_view(playground.dead_letters()))
     return Exit.DONE
 
 
@@ -220,7 +220,7 @@ def metrics(opened: Opened) -> Exit:
     Example: dectl sim metrics
     """
     run, playground = opened
-    run.console.result(MetricsView(playground.metrics()))
+    run.console.result(metrics_view(playground.metrics()))
     return Exit.DONE
 
 
@@ -233,7 +233,8 @@ def reset(opened: Opened, yes: Yes = False) -> Exit:
     """
     run, playground = opened
     playground.reset()
-    run.console.result(Message("The simulator is empty again.", {"state": str(playground.state)}))
+    done = Line("The simulator is empty again.")
+    run.console.result(PlainView([done], {"state": str(playground.state)}))
     return Exit.DONE
 
 
@@ -245,5 +246,5 @@ def _split(path: str) -> tuple[str, str]:
 
 
 def _tell(run: Invocation, played: tuple[list[str], int]) -> Exit:
-    run.console.result(StoryView(*played))
+    run.console.result(story_view(*played))
     return Exit.DONE

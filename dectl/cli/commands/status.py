@@ -1,7 +1,6 @@
 """`status`."""
 
 from dectl.cli.invocation import Exit, Run
-from dectl.commands.status.view import StatusView
 
 
 def status(run: Run) -> Exit:
@@ -10,6 +9,7 @@ def status(run: Run) -> Exit:
     Example: dectl status -e prod
     """
     from dectl.commands.status.status import get_status
+    from dectl.commands.status.view import status_view
 
-    run.console.result(StatusView(get_status(run.announced_workspace())))
+    run.console.result(status_view(get_status(run.announced_workspace())))
     return Exit.DONE

@@ -6,7 +6,7 @@ import typer
 
 from dectl.cli.flags import parse_duration
 from dectl.cli.invocation import Exit, Run
-from dectl.commands.telemetry.view import LogsView, TracesView, WaterfallView
+from dectl.commands.telemetry.view import logs_view, traces_view, waterfall_view
 from dectl.model.telemetry import SEVERITIES, Query
 
 Pipeline = Annotated[str, typer.Argument(help="The pipeline's name.")]
@@ -46,7 +46,7 @@ def logs(
         scope=scope,
         trace_id=trace_id,
     )
-    run.console.result(LogsView(logs(run.announced_workspace(), query)))
+    run.console.result(logs_view(logs(run.announced_workspace(), query)))
     return Exit.DONE
 
 
@@ -66,7 +66,7 @@ def traces(
     query = Query(pipeline=pipeline, since=parse_duration(since), limit=limit)
     workspace = run.announced_workspace()
     if trace_id:
-        run.console.result(WaterfallView(trace(workspace, trace_id)))
+        run.console.result(waterfall_view(trace(workspace, trace_id)))
     else:
-        run.console.result(TracesView(traces(workspace, query)))
+        run.console.result(traces_view(traces(workspace, query)))
     return Exit.DONE

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from dectl.cli.invocation import Exit, Run
-from dectl.commands.testing.view import VerdictsView
+from dectl.commands.testing.view import verdicts_view
 from dectl.model.diagnostics import DectlError
 from dectl.saving import save_files
 
@@ -38,20 +38,13 @@ def run_tests(
         save_files({report: junit_xml([])})  # an earlier run's results must not pass for these
     workspace, began = run.workspace(), run.host.clock.wall()
     run.console.announce(workspace.environment.name, "a fresh simulator")
-    verdicts = run_cases(
-        workspace,
-        paths or (),
-        keyword=keyword,
-        python=python,
-        on_warning=lambda found: run.console.diagnose([found]),
-    )
-    view = VerdictsView(verdicts, run.console.verbose)
-    code = Exit.INCOMPLETE if view.failed else Exit.DONE
+    verdicts = run_cases(workspace, paths or (), keyword=keyword, python=python)
+    code = Exit.INCOMPLETE if any(each.failures for each in verdicts) else Exit.DONE
     if report:
         try:
             save_files({report: junit_xml(verdicts, began)})
         except DectlError as failure:
             run.console.diagnose(failure.diagnostics)
             code = code or Exit.COULD_NOT
-    run.console.result(view)
+    run.console.result(verdicts_view(verdicts, run.console.verbose))
     return code

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from dectl.cli.invocation import Exit, Run
-from dectl.commands.variables.view import AssignmentsView
+from dectl.commands.variables.view import assignments_view
 
 
 def set_(
@@ -34,5 +34,5 @@ def set_(
     else:
         done = set_variables(workspace, run.assignments(words, "KEY=VALUE"))
     run.console.diagnose(warning for each in done for warning in each.warnings)
-    run.console.result(AssignmentsView(done))
+    run.console.result(assignments_view(done))
     return Exit.DONE

@@ -12,6 +12,7 @@ from dectl.backend.rest.session import Row, Session
 from dectl.commands.doctor import openapi as doctor_openapi
 from dectl.commands.doctor.checkup import Check, Grade
 from dectl.model.diagnostics import DectlError
+from dectl.workspace.workspace import Workspace
 
 OPENAPI = "/api/latest/dataengine/openapi.json"
 
@@ -39,7 +40,13 @@ _REASONS = {
 _Finding = tuple[Grade, str]
 
 
-def examine(backend: Backend) -> Iterator[Check]:
+def examine(workspace: Workspace) -> Iterator[Check]:
+    """A first contact with a cluster. Reads no object files."""
+    try:
+        backend = workspace.backend
+    except DectlError as failure:
+        yield _failed("connection settings", failure)
+        return
     if isinstance(backend, RestBackend):
         access = list(_access(backend.session))
         yield from access
@@ -50,7 +57,7 @@ def examine(backend: Backend) -> Iterator[Check]:
     yield _attempt("read every object", partial(_observe, backend))
 
 
-def failed(name: str, failure: DectlError, outcome: Grade = Grade.FAILED) -> Check:
+def _failed(name: str, failure: DectlError, outcome: Grade = Grade.FAILED) -> Check:
     code = failure.diagnostics[0].code
     detail = _REASONS.get(code, f"error {code}")
     if isinstance(failure, BackendError) and failure.http_status:
@@ -62,7 +69,7 @@ def _attempt(name: str, probe: Callable[[], _Finding], worst: Grade = Grade.FAIL
     try:
         return Check(name, *probe())
     except BackendError as failure:
-        return failed(name, failure, worst)
+        return _failed(name, failure, worst)
     except (KeyError, TypeError, ValueError, AttributeError):
         return Check(name, worst, _REASONS["unexpected-answer"])
 
@@ -74,14 +81,14 @@ def _access(session: Session) -> Iterator[Check]:
     except BackendError as failure:
         turned_away = failure.diagnostics[0].code in ("unauthorized", "redirect")
         if turned_away or failure.at_login or not failure.http_status:
-            yield failed("login", failure)
+            yield _failed("login", failure)
             return
         yield Check("login", Grade.OK)
         if "no tenant" in str(failure).lower():
             yield Check("tenant", Grade.FAILED, "set `tenant` for this environment")
         else:
             yield Check("tenant", Grade.UNKNOWN, "its settings cannot be read")
-        yield failed("DataEngine enabled", failure, Grade.UNKNOWN)
+        yield _failed("DataEngine enabled", failure, Grade.UNKNOWN)
     else:
         yield Check("login", Grade.OK)
         yield Check("tenant", Grade.OK)
@@ -220,7 +227,7 @@ def _description(session: Session) -> list[Check]:
     try:
         return [*doctor_openapi.compare(session.get(OPENAPI, "read openapi.json"))]
     except BackendError as failure:
-        return [failed("openapi.json", failure, Grade.UNKNOWN)]
+        return [_failed("openapi.json", failure, Grade.UNKNOWN)]
     except (LookupError, TypeError, AttributeError, RecursionError):
         return [Check("openapi.json", Grade.UNKNOWN, "not an OpenAPI document that dectl reads")]
 

@@ -21,11 +21,3 @@ class Check:
     outcome: Grade
     detail: str = ""
     cause: tuple[Diagnostic, ...] = ()
-
-
-@dataclass(frozen=True)
-class Checkup:
-    checks: tuple[Check, ...]
-
-    def count(self, outcome: Grade) -> int:
-        return sum(check.outcome is outcome for check in self.checks)

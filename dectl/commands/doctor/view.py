@@ -1,11 +1,10 @@
 """A checkup, without anything that tells whose cluster it is."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from collections import Counter
+from collections.abc import Sequence
 
-from dectl.commands.doctor.checkup import Checkup, Grade
-from dectl.report.lines import Line, Style, table
+from dectl.commands.doctor.checkup import Check, Grade
+from dectl.report.lines import Line, PlainView, Style, View, table
 
 _STYLES = {
     Grade.OK: Style.PLAIN,
@@ -15,24 +14,11 @@ _STYLES = {
 }
 
 
-@dataclass(frozen=True)
-class DoctorView:
-    checkup: Checkup
-    version: str
-
-    def text(self) -> Iterator[Line]:
-        rows = [
-            ((check.outcome, check.name, check.detail), _STYLES[check.outcome])
-            for check in self.checkup.checks
-        ]
-        yield from table(("RESULT", "CHECK", "DETAIL"), rows)
-        counts = ", ".join(f"{self.checkup.count(outcome)} {outcome}" for outcome in Grade)
-        yield Line()
-        yield Line(f"dectl {self.version}: {counts}.", Style.BOLD)
-
-    def json(self) -> dict[str, Any]:
-        checks = [
-            {"name": check.name, "outcome": check.outcome, "detail": check.detail or None}
-            for check in self.checkup.checks
-        ]
-        return {"dectl_version": self.version, "checks": checks}
+def doctor_view(checks: Sequence[Check], version: str) -> View:
+    rows = [((each.outcome, each.name, each.detail), _STYLES[each.outcome]) for each in checks]
+    outcomes = Counter(each.outcome for each in checks)
+    counts = ", ".join(f"{outcomes[grade]} {grade}" for grade in Grade)
+    summary = Line(f"dectl {version}: {counts}.", Style.BOLD)
+    lines = [*table(("RESULT", "CHECK", "DETAIL"), rows), Line(), summary]
+    data = [{"name": c.name, "outcome": c.outcome, "detail": c.detail or None} for c in checks]
+    return PlainView(lines, {"dectl_version": version, "checks": data})

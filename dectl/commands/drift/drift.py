@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from dectl.commands.drift.findings import Drift, find_drift, used_by_owned
+from dectl.commands.drift.findings import Drift, DriftSurvey, used_by_owned
 from dectl.commands.reconcile.plan import survey
 from dectl.model.masking import MASK
 from dectl.plan.change import PlanOptions
@@ -21,7 +21,7 @@ def check_drift(workspace: Workspace) -> Drift:
         more = workspace.backend.observe(lambda address, _: address in unread).objects
         observed = replace(plan.observed, objects={**plan.observed.objects, **more})
         plan = replace(plan, observed=observed)
-    return find_drift(plan, past_of(workspace))
+    return DriftSurvey(plan, past_of(workspace)).drift()
 
 
 def shared_options(workspace: Workspace, found: Drift) -> tuple[str, ...]:

@@ -48,17 +48,13 @@ class Drift:
     plan: Plan = field(repr=False)
 
 
-def find_drift(plan: Plan, past: Past) -> Drift:
-    return _Survey(plan, past).drift()
-
-
 def used_by_owned(plan: Plan) -> set[Address]:
     """Return the functions and triggers that this environment's live pipelines name."""
     pipelines = owned_pipelines(plan.desired, plan.observed).values()
     return {used for live in pipelines for used in live.uses if used.kind is not Kind.SECRET}
 
 
-class _Survey:
+class DriftSurvey:
     def __init__(self, plan: Plan, past: Past) -> None:
         self.plan, self.past = plan, past
         self.declared, self.live = plan.desired.objects, plan.observed.objects

@@ -63,15 +63,13 @@ class Remedies:
         if problem is Problem.DELETED:
             removal = f"To keep it deleted, remove it from {declared.location.file}."
             return Remedy(discard=apply, also_discards=others, advice=removal)
-        if problem is Problem.UNHEALTHY:
-            if address.kind is not Kind.PIPELINE or any(map(_has_edit, self._findings[address])):
-                return Remedy(advice="Fix the cause that the cluster reports.")
-            return Remedy(repair=apply, also_discards=others)
+        if problem is Problem.UNHEALTHY and (
+            address.kind is not Kind.PIPELINE or any(map(_has_edit, self._findings[address]))
+        ):
+            return Remedy(advice="Fix the cause that the cluster reports.")
         if not _has_edit(finding):
             return Remedy(repair=apply, also_discards=others)
-        advice = (
-            None if problem is not Problem.UNSTAMPED else "After an import, apply with --adopt."
-        )
+        advice = "After an import, apply with --adopt." if problem is Problem.UNSTAMPED else None
         return Remedy(keep, apply, also_discards=others, advice=advice)
 
     def _apply(self, address: Address) -> tuple[Command, tuple[Address, ...]]:

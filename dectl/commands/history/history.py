@@ -1,25 +1,35 @@
 """The commits that changed what a project renders. Needs Git, but no cluster."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import islice
 
-from dectl.commands.history.releases import History, Release
 from dectl.git import LogEntry, is_shallow, log
 from dectl.model.desired import Desired
-from dectl.model.diagnostics import DectlError, warning
+from dectl.model.diagnostics import DectlError, Diagnostic, warning
 from dectl.model.naming import check_address, resolve
 from dectl.plan.between import changes_between
+from dectl.plan.change import Change
 from dectl.workspace.past import past_of
 from dectl.workspace.workspace import Workspace
 
 COMMITS_SEARCHED = 200
 
 
-def history(workspace: Workspace, address: str | None = None, limit: int = 20) -> History:
+@dataclass(frozen=True)
+class Release:
+    commit: LogEntry
+    changes: tuple[Change, ...] | None
+    """None if the commit's files have errors."""
+
+
+def history(
+    workspace: Workspace, address: str | None = None, limit: int = 20
+) -> tuple[list[Release], list[Diagnostic]]:
     entries = log(workspace.root, COMMITS_SEARCHED)
     if address:
         check_address(address)
-    releases = tuple(islice(_releases(workspace, entries, address), limit))
+    releases = list(islice(_releases(workspace, entries, address), limit))
     diagnostics = []
     if len(releases) < limit and is_shallow(workspace.root):
         hint = "Fetch the rest with `git fetch --unshallow`."
@@ -30,7 +40,7 @@ def history(workspace: Workspace, address: str | None = None, limit: int = 20) -
     elif address and not releases:
         hint = "Check the name; `dectl history` alone lists every change."
         raise DectlError.of("unknown-address", f"no commit has declared {address}", hint=hint)
-    return History(releases, tuple(diagnostics))
+    return releases, diagnostics
 
 
 def _releases(
@@ -39,10 +49,9 @@ def _releases(
     nothing = Desired(workspace.environment.owner, {})
     desired_at = past_of(workspace)
     for index, entry in enumerate(entries):
-        about = (entry.sha, entry.date, entry.author, entry.subject)
         desired = desired_at(entry.sha)
         if desired is None:
-            yield Release(*about, None)
+            yield Release(entry, None)
             continue
         # Compare with the last commit that loaded, so that a repair shows what it really changes.
         earlier = [each.sha for each in entries[index + 1 :]] + [entries[-1].parent or ""]
@@ -54,4 +63,4 @@ def _releases(
             followed = {address for change in own for address in change.needs} - wanted
             changes = (*(change for change in changes if change.address in followed), *own)
         if changes:
-            yield Release(*about, changes)
+            yield Release(entry, changes)

@@ -1,4 +1,4 @@
-"""Taking an environment's lease for as long as a command writes."""
+"""Taking an environment's lease for as long as a command writes, and clearing a dead run's."""
 
 import getpass
 import socket
@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from threading import Event
 
 from dectl.apply.lease import LEASE_SECONDS, LeaseKeeper
+from dectl.apply.writer import Writer
 from dectl.model.diagnostics import DectlError, Diagnostic, warning
 from dectl.model.observed import Platform
 from dectl.model.pipeline import Place
@@ -58,3 +59,14 @@ def lease_place(platform: Platform, ours: Sequence[Place] = ()) -> Place | None:
     namespaces = platform.namespaces
     every = [Place(cluster, name) for cluster in namespaces for name in sorted(namespaces[cluster])]
     return next((each for each in (*ours, *every) if each in every), None)
+
+
+def unlock(workspace: Workspace, confirm: Callable[[str], None]) -> str | None:
+    """Return who held the lease, if anyone. `confirm` is told the holder, and raises to refuse."""
+    lease = workspace.backend.read_lease(workspace.environment.owner)
+    if lease is None or lease.releasing:
+        return None
+    if lease.seconds_left > 0:
+        confirm(lease.holder)
+    Writer(workspace.backend, workspace.host.clock).delete_lease(lease)
+    return lease.holder

@@ -1,6 +1,6 @@
 """The declared pipelines whose flow is to be drawn."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec
@@ -10,24 +10,20 @@ from dectl.model.pipeline import references
 from dectl.plan.planner import Planner
 from dectl.workspace.workspace import Workspace
 
-
-@dataclass(frozen=True)
-class Graph:
-    pipelines: dict[Address, Spec]
-    diagnostics: tuple[Diagnostic, ...]
+Specs = dict[Address, Spec]
 
 
-def graph(workspace: Workspace, address: str | None = None) -> Graph:
+def graph(workspace: Workspace, address: str | None = None) -> tuple[Specs, Sequence[Diagnostic]]:
     """Select every pipeline, or the one at `address`, or those that use what is at `address`."""
     loaded = workspace.load_offline()
     declared = sorted(Planner(loaded.desired).declared.items())
     pipelines = {each: spec for each, spec in declared if each.kind is Kind.PIPELINE}
     if address:
         pipelines = _involving(address, loaded.desired.owner.prefix, pipelines)
-    return Graph(pipelines, loaded.diagnostics)
+    return pipelines, loaded.diagnostics
 
 
-def _involving(typed: str, prefix: str, pipelines: dict[Address, Spec]) -> dict[Address, Spec]:
+def _involving(typed: str, prefix: str, pipelines: Specs) -> Specs:
     parts = {each: {each, *references(spec)} for each, spec in pipelines.items()}
     known, missing = set().union(*parts.values()), f"no declared pipeline is or uses {typed}"
     wanted = require(typed, known, prefix, missing, code="unknown-object")

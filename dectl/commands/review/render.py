@@ -1,7 +1,6 @@
 """The final objects, as files that `vastde` would take."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from dectl.model.address import Address, in_write_order
 from dectl.model.desired import Document
@@ -10,25 +9,26 @@ from dectl.model.masking import map_leaves, masked
 from dectl.model.naming import require
 from dectl.project import dump
 from dectl.project.templates.rendering import escaped
+from dectl.report.lines import Line, PlainView, View
 from dectl.workspace.workspace import Workspace
 
-
-@dataclass(frozen=True)
-class Rendered:
-    documents: dict[Address, Document]
-    diagnostics: tuple[Diagnostic, ...]
-
-    @property
-    def yaml(self) -> str:
-        """Text that looks like a template is escaped, so that dectl reads it back the same."""
-        return dump(map(escaped, self.documents.values()))
+Documents = dict[Address, Document]
 
 
-def render(workspace: Workspace, addresses: Sequence[str] = ()) -> Rendered:
+def render(
+    workspace: Workspace, addresses: Sequence[str] = ()
+) -> tuple[Documents, Sequence[Diagnostic]]:
     """Values that look like credentials are masked."""
     loaded = workspace.load_offline()
     objects, prefix = loaded.desired.objects, loaded.desired.owner.prefix
     chosen = [require(text, objects, prefix, f"no file declares {text}") for text in addresses]
     ordered = sorted(set().union(*chosen) or objects, key=in_write_order)
     documents = {address: map_leaves(objects[address].document, masked) for address in ordered}
-    return Rendered(documents, loaded.diagnostics)
+    return documents, loaded.diagnostics
+
+
+def render_view(documents: Documents) -> View:
+    """Text that looks like a template is escaped, so that dectl reads it back the same."""
+    objects = [{"address": str(address), "document": each} for address, each in documents.items()]
+    yaml = dump(map(escaped, documents.values()))
+    return PlainView(map(Line, yaml.splitlines()), {"objects": objects})

@@ -1,27 +1,18 @@
 """What runs, as a table."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
-from dectl.commands.status.objects import ObjectStatus
+from dectl.commands.status.status import ObjectStatus
 from dectl.model.observed import State
-from dectl.report.lines import Line, Style, table
+from dectl.report.lines import Line, PlainView, Style, View, table
 
 
-@dataclass(frozen=True)
-class StatusView:
-    objects: Sequence[ObjectStatus]
-
-    def text(self) -> Iterator[Line]:
-        if not self.objects:
-            yield Line("Nothing is declared or owned.")
-            return
-        rows = [row for each in self.objects for row in _rows(each)]
-        yield from table(("OBJECT", "STATUS", "REVISION", "COMMIT", "IMAGE", "NOTES"), rows)
-
-    def json(self) -> dict[str, Any]:
-        return {"objects": [_json(each) for each in self.objects]}
+def status_view(objects: Sequence[ObjectStatus]) -> View:
+    rows = (row for each in objects for row in _rows(each))
+    lines = table(("OBJECT", "STATUS", "REVISION", "COMMIT", "IMAGE", "NOTES"), rows)
+    empty = Line("Nothing is declared or owned.")
+    return PlainView(lines if objects else [empty], {"objects": list(map(_json, objects))})
 
 
 def _rows(status: ObjectStatus) -> Iterator[tuple[Sequence[str], Style]]:

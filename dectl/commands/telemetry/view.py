@@ -2,73 +2,46 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import asdict
 
 from dectl.model.telemetry import LogRecord, Span
-from dectl.report.lines import Line, table
+from dectl.report.lines import Line, PlainView, View, table
 from dectl.report.logs import level_style, log_lines, timestamp
 
 _BAR_WIDTH = 30
 
 
-@dataclass(frozen=True)
-class LogsView:
-    records: Sequence[LogRecord]
-
-    def text(self) -> Iterator[Line]:
-        if not self.records:
-            yield Line("No logs match. Check the filters, or look further back with --since.")
-        for record in self.records:
-            yield from log_lines(record)
-
-    def json(self) -> dict[str, Any]:
-        return {"logs": [asdict(record) for record in self.records]}
+def logs_view(records: Sequence[LogRecord]) -> View:
+    lines = (line for record in records for line in log_lines(record))
+    empty = Line("No logs match. Check the filters, or look further back with --since.")
+    return PlainView(lines if records else [empty], {"logs": list(map(asdict, records))})
 
 
-@dataclass(frozen=True)
-class TracesView:
-    traces: Sequence[Span]
-
-    def text(self) -> Iterator[Line]:
-        if not self.traces:
-            yield Line("No traces in that time. Look further back with --since.")
-            return
-        rows = [
-            (
-                (t.id, t.status, timestamp(t.start), _duration(t), t.function, t.name),
-                level_style(t.status),
-            )
-            for t in self.traces
-        ]
-        yield from table(("TRACE", "STATUS", "STARTED (UTC)", "TOOK", "FUNCTION", "EVENT"), rows)
-
-    def json(self) -> dict[str, Any]:
-        return {"traces": [asdict(trace) for trace in self.traces]}
+def traces_view(traces: Sequence[Span]) -> View:
+    rows = (
+        (
+            (t.id, t.status, timestamp(t.start), _duration(t), t.function, t.name),
+            level_style(t.status),
+        )
+        for t in traces
+    )
+    lines = table(("TRACE", "STATUS", "STARTED (UTC)", "TOOK", "FUNCTION", "EVENT"), rows)
+    empty = Line("No traces in that time. Look further back with --since.")
+    return PlainView(lines if traces else [empty], {"traces": list(map(asdict, traces))})
 
 
-@dataclass(frozen=True)
-class WaterfallView:
-    spans: Sequence[Span]
-
-    def text(self) -> Iterator[Line]:
-        start = min(span.start for span in self.spans)
-        scale = (_BAR_WIDTH - 1) / (max(span.end for span in self.spans) - start or 1)
-        rows = []
-        for span, depth in _nested(self.spans):
-            left, right = (round((time - start) * scale) for time in (span.start, span.end))
-            bar = " " * left + "#" * (right - left + 1)
-            name, offset = "  " * depth + span.name, f"+{span.start - start:.3f}s"
-            rows.append(
-                (
-                    (name, span.function, span.status, offset, _duration(span), bar),
-                    level_style(span.status),
-                )
-            )
-        yield from table(("SPAN", "FUNCTION", "STATUS", "AT", "TOOK", ""), rows)
-
-    def json(self) -> dict[str, Any]:
-        return {"spans": [asdict(span) for span in self.spans]}
+def waterfall_view(spans: Sequence[Span]) -> View:
+    start = min(span.start for span in spans)
+    scale = (_BAR_WIDTH - 1) / (max(span.end for span in spans) - start or 1)
+    rows = []
+    for span, depth in _nested(spans):
+        left, right = (round((time - start) * scale) for time in (span.start, span.end))
+        bar = " " * left + "#" * (right - left + 1)
+        name, offset = "  " * depth + span.name, f"+{span.start - start:.3f}s"
+        cells = (name, span.function, span.status, offset, _duration(span), bar)
+        rows.append((cells, level_style(span.status)))
+    lines = table(("SPAN", "FUNCTION", "STATUS", "AT", "TOOK", ""), rows)
+    return PlainView(lines, {"spans": list(map(asdict, spans))})
 
 
 def _nested(spans: Sequence[Span]) -> Iterator[tuple[Span, int]]:

@@ -1,17 +1,15 @@
 """Which cases a run takes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from dectl.model.address import Address, Kind
 from dectl.model.cases import Case
 from dectl.model.desired import Desired
-from dectl.model.diagnostics import DectlError, Diagnostic, warning
+from dectl.model.diagnostics import DectlError, warning
 from dectl.project.cases.reading import WHERE_CASES_ARE, read_cases
 from dectl.workspace.workspace import Workspace
-
-OnWarning = Callable[[Diagnostic], None]
 
 
 def asked_for(workspace: Workspace, paths: Sequence[Path | str], keyword: str) -> list[Case]:
@@ -23,9 +21,7 @@ def asked_for(workspace: Workspace, paths: Sequence[Path | str], keyword: str) -
     raise DectlError.of("no-cases", f'no case has "{keyword}" in its name')
 
 
-def in_this_environment(
-    cases: list[Case], workspace: Workspace, desired: Desired, on_warning: OnWarning
-) -> list[Case]:
+def in_this_environment(cases: list[Case], workspace: Workspace, desired: Desired) -> list[Case]:
     """Leave out the cases of pipelines that only other environments have, unless that is all."""
     absent = {
         c.pipeline for c in cases if Address(Kind.PIPELINE, c.pipeline) not in desired.objects
@@ -33,11 +29,8 @@ def in_this_environment(
     elsewhere = absent and absent & _pipelines_anywhere(workspace)
     kept = [case for case in cases if case.pipeline not in elsewhere]
     for name in sorted(elsewhere) if kept else ():
-        on_warning(
-            warning(
-                "cases-not-run", f"skipped the cases of {name}: this environment does not have it"
-            )
-        )
+        message = f"skipped the cases of {name}: this environment does not have it"
+        workspace.host.warn([warning("cases-not-run", message)])
     return kept or cases
 
 

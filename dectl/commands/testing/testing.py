@@ -10,7 +10,7 @@ from dectl.commands.sim.journal import told
 from dectl.commands.testing.checks import unmet, unrecorded_metrics
 from dectl.commands.testing.cluster import ScratchCluster
 from dectl.commands.testing.code import CaseCode
-from dectl.commands.testing.selection import OnWarning, asked_for, in_this_environment
+from dectl.commands.testing.selection import asked_for, in_this_environment
 from dectl.model.cases import Action, Case, Failure, Verdict
 from dectl.model.diagnostics import DectlError, warning
 from dectl.project.cases.names import unknown_names, unwatched_buckets
@@ -21,6 +21,7 @@ from dectl.simulator.events.masking import Mask
 from dectl.simulator.events.metrics import BUILT_IN
 from dectl.simulator.events.plane import EventPlane
 from dectl.simulator.events.processes import Subprocesses
+from dectl.workspace.host import Host
 from dectl.workspace.workspace import Workspace
 
 
@@ -30,31 +31,24 @@ def run_cases(
     *,
     keyword: str = "",
     python: str | None = None,
-    on_warning: OnWarning = lambda _: None,
 ) -> list[Verdict]:
     """Run each case on a simulator of its own; `paths` are relative to the workspace's folder."""
     with TemporaryDirectory(prefix="dectl-test-") as folder:
         cluster = ScratchCluster(workspace, Path(folder))
         for found in misnamed_case_files(workspace.tree):
-            on_warning(found)
+            workspace.host.warn([found])
         cases = asked_for(workspace, paths, keyword)
-        cases = in_this_environment(cases, workspace, cluster.desired, on_warning)
+        cases = in_this_environment(cases, workspace, cluster.desired)
         unknown = [each for c in cases for each in unknown_names(c, cluster.desired, BUILT_IN)]
         if unknown:
             raise DectlError(dict.fromkeys(unknown))
         for found in (each for case in cases for each in unwatched_buckets(case, cluster.desired)):
-            on_warning(found)
+            workspace.host.warn([found])
         cluster.apply()
-        return [_run(case, workspace, cluster, python, on_warning) for case in cases]
+        return [_run(case, workspace, cluster, python) for case in cases]
 
 
-def _run(
-    case: Case,
-    workspace: Workspace,
-    cluster: ScratchCluster,
-    python: str | None,
-    on_warning: OnWarning,
-) -> Verdict:
+def _run(case: Case, workspace: Workspace, cluster: ScratchCluster, python: str | None) -> Verdict:
     began = workspace.host.clock.now()
     with ExitStack() as cleanup:
 
@@ -72,24 +66,24 @@ def _run(
         code = CaseCode(case, folders, workspace.environment, open_code)
         plane = EventPlane(simulator, code, only_pipeline=case.pipeline)
         mask = plane.mask(*(value for keys in case.secrets.values() for value in keys.values()))
-        failures = tuple(_play(case, plane, mask, on_warning))
+        failures = tuple(_play(case, plane, mask, workspace.host))
     seconds = workspace.host.clock.now() - began
     return Verdict(case, failures, tuple(told(plane.journal, mask)), seconds)
 
 
-def _play(case: Case, plane: EventPlane, mask: Mask, on_warning: OnWarning) -> Iterator[Failure]:
+def _play(case: Case, plane: EventPlane, mask: Mask, host: Host) -> Iterator[Failure]:
     location = case.location
     try:
         for action in case.actions:
             location = case.locate(action.path)
             for doubt in _perform(action, plane):
-                on_warning(warning("doubtful-event", doubt, location))
+                host.warn([warning("doubtful-event", doubt, location)])
         plane.drain()
     except SimulatorError as failure:
         yield Failure(str(failure), location)
     else:
         for found in unrecorded_metrics(case, plane):
-            on_warning(found)
+            host.warn([found])
         yield from unmet(case, plane, mask)
 
 

@@ -1,39 +1,26 @@
 """The verdict on each test case, and for one that failed, the path its events took."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 from dectl.model.cases import Verdict
-from dectl.report.lines import Line, Style, counted
+from dectl.report.lines import Line, PlainView, Style, View, counted
 
 _LINES_AT_EACH_END = 60
 
 
-class VerdictsView(NamedTuple):
-    verdicts: Sequence[Verdict]
-    verbose: bool = False
-
-    @property
-    def failed(self) -> int:
-        return sum(bool(verdict.failures) for verdict in self.verdicts)
-
-    def text(self) -> Iterator[Line]:
-        for verdict in self.verdicts:
-            word, style = ("FAIL", Style.RED) if verdict.failures else ("ok  ", Style.GREEN)
-            yield Line(f"{word}  {verdict.case.pipeline}: {verdict.case.name}", style)
-            if verdict.failures or self.verbose:
-                yield from (Line(f"      {line}") for line in explained(verdict, self.verbose))
-                yield Line()
-        total = len(self.verdicts)
-        summary = f"{counted(total, 'case')}: {total - self.failed} passed, {self.failed} failed."
-        yield Line(summary, Style.BOLD)
-
-    def json(self) -> dict[str, Any]:
-        return {
-            "passed": len(self.verdicts) - self.failed,
-            "failed": self.failed,
-            "cases": [_case_json(verdict) for verdict in self.verdicts],
-        }
+def verdicts_view(verdicts: Sequence[Verdict], verbose: bool) -> View:
+    lines = []
+    for verdict in verdicts:
+        word, style = ("FAIL", Style.RED) if verdict.failures else ("ok  ", Style.GREEN)
+        lines.append(Line(f"{word}  {verdict.case.pipeline}: {verdict.case.name}", style))
+        if verdict.failures or verbose:
+            lines += [*(Line(f"      {line}") for line in explained(verdict, verbose)), Line()]
+    failed = sum(bool(verdict.failures) for verdict in verdicts)
+    passed = len(verdicts) - failed
+    summary = f"{counted(len(verdicts), 'case')}: {passed} passed, {failed} failed."
+    data = {"passed": passed, "failed": failed, "cases": list(map(_case_json, verdicts))}
+    return PlainView([*lines, Line(summary, Style.BOLD)], data)
 
 
 def explained(verdict: Verdict, in_full: bool = False) -> list[str]:

@@ -1,34 +1,19 @@
 """What `dectl set` changed."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
 
 from dectl.project.editing.assigning import Assignment
 from dectl.report.fields import shown
-from dectl.report.lines import Line
+from dectl.report.lines import Line, PlainView, View
 
 
-@dataclass(frozen=True)
-class AssignmentsView:
-    assignments: Sequence[Assignment]
-
-    def text(self) -> Iterator[Line]:
-        for each in self.json()["variables"]:
-            key, before, after = each["key"], shown(each["before"]), shown(each["after"])
-            if each["file"]:
-                yield Line(f"{each['file']}: {key}: {before} -> {after}")
-            else:
-                yield Line(f"{key} is {after} already.")
-
-    def json(self) -> dict[str, Any]:
-        variables = [
-            {
-                "key": ".".join(each.path),
-                "before": each.before,
-                "after": each.after,
-                "file": each.file,
-            }
-            for each in self.assignments
-        ]
-        return {"variables": variables}
+def assignments_view(assignments: Sequence[Assignment]) -> View:
+    lines, variables = [], []
+    for each in assignments:
+        key, before, after = ".".join(each.path), shown(each.before), shown(each.after)
+        changed = f"{each.file}: {key}: {before} -> {after}"
+        lines.append(Line(changed if each.file else f"{key} is {after} already."))
+        variables.append(
+            {"key": key, "before": each.before, "after": each.after, "file": each.file}
+        )
+    return PlainView(lines, {"variables": variables})

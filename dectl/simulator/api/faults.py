@@ -1,25 +1,10 @@
 """Failures on request: which requests they strike, and what they look like."""
 
-import json
-import threading
-
 from werkzeug.http import HTTP_STATUS_CODES
 from werkzeug.wrappers import Request, Response
 
+from dectl.simulator.odd_answers import json_response
 from dectl.simulator.settings import Settings
-
-
-class Tally:
-    """Numbers events from 1, across threads."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._count = 0
-
-    def next(self) -> int:
-        with self._lock:
-            self._count += 1
-            return self._count
 
 
 def fails(settings: Settings, number: int, request: Request, path: str) -> bool:
@@ -37,4 +22,4 @@ def fault_answer(settings: Settings) -> Response:
     if settings.fault_html:
         page = f"<html><body><h1>{reason} ({status})</h1></body></html>"
         return Response(page, status, headers, mimetype="text/html")
-    return Response(json.dumps({"detail": reason}), status, headers, mimetype="application/json")
+    return json_response(status, {"detail": reason}, headers)

@@ -3,9 +3,8 @@
 import hashlib
 import json
 import re
-from dataclasses import dataclass
 from functools import partial
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from dectl.simulator.cluster import telemetry_shapes as shapes
 from dectl.simulator.cluster.call import Call
@@ -23,8 +22,7 @@ SEVERITIES = ("TRACE", "DEBUG", "INFO", "WARN", "ERROR", "CRITICAL")
 Table = Literal["logs", "traces", "spans"]
 
 
-@dataclass(frozen=True)
-class Row:
+class Row(NamedTuple):
     position: int
     fields: Json
 
@@ -136,14 +134,14 @@ _TRACE_FILTERS = {
 
 
 def logs(call: Call) -> Json:
-    return _page(call, "logs", _LOG_FILTERS).shown(_log)
+    return _page(call, "logs", _LOG_FILTERS).shown(lambda row: shapes.log(*row))
 
 
 def span_logs(call: Call) -> Json:
     if not call.query.get("trace_id"):
         raise Refusal(400, "trace_id is required")
     rows = select(call.store, "logs", asked_for(call, _SPAN), limit=-1)
-    return Page(rows, None, None).shown(_log)
+    return Page(rows, None, None).shown(lambda row: shapes.log(*row))
 
 
 def traces(call: Call) -> Json:
@@ -175,10 +173,6 @@ def _nested(nodes: list[Json]) -> list[Json]:
         parent = by_id.get(node["value"]["parent_span_id"])
         (parent["children"] if parent else roots).append(node)
     return roots
-
-
-def _log(row: Row) -> Json:
-    return shapes.log(row.position, row.fields)
 
 
 def _traces_with(store: Store, trace_ids: list[str]) -> list[Json]:

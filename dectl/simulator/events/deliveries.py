@@ -56,14 +56,6 @@ class Delivery:
         return replace(failed, due=at + wait * SECOND)
 
 
-@dataclass(frozen=True)
-class Turn:
-    """The deliveries that are handled next, together."""
-
-    at: int
-    deliveries: list[Delivery]
-
-
 def publish(
     store: Store, topology: Topology, links: Iterable[Link], event: Event, lineage: Lineage, at: int
 ) -> None:
@@ -86,7 +78,10 @@ def publish(
         )
 
 
-def next_turn(store: Store, topology: Topology, only_pipeline: str | None, now: int) -> Turn | None:
+def next_turn(
+    store: Store, topology: Topology, only_pipeline: str | None, now: int
+) -> tuple[int, list[Delivery]]:
+    """The deliveries that are handled next, together, and when; none if the queue is empty."""
     queues: dict[tuple[str, str, bool], list[tuple[int, int]]] = defaultdict(list)
     for ready, position, *queue in store.connection.execute(_WAITING, [only_pipeline]):
         queues[tuple(queue)].append((ready, position))
@@ -99,10 +94,8 @@ def next_turn(store: Store, topology: Topology, only_pipeline: str | None, now: 
             at = min(at, waiting[size - 1][0])
         at = max(at, now)
         turns.append((at, sorted(position for ready, position in waiting[:size] if ready <= at)))
-    if not turns:
-        return None
-    at, positions = min(turns)
-    return Turn(at, [_load(store, position) for position in positions])
+    at, positions = min(turns, default=(now, []))
+    return at, [_load(store, position) for position in positions]
 
 
 def save(store: Store, delivery: Delivery) -> None:

@@ -49,15 +49,15 @@ class Dispatcher:
         """Handle everything that is due by `until`, or everything."""
         while True:
             with self._database.transaction() as store:
-                turn = deliveries.next_turn(store, topology, self._only_pipeline, self.now)
-            if not turn or (until is not None and turn.at > until):
+                at, batch = deliveries.next_turn(store, topology, self._only_pipeline, self.now)
+            if not batch or (until is not None and at > until):
                 break
-            self._set_clock(turn.at)
-            first = turn.deliveries[0]
+            self._set_clock(at)
+            first = batch[0]
             if first.spent:
                 self._give_up(topology, first)
             elif deployment := topology.deployments.get((first.pipeline, first.deployment)):
-                self._deliver(topology, deployment, turn.deliveries)
+                self._deliver(topology, deployment, batch)
             else:
                 error = f"{first.deployment} is no longer deployed"
                 self._give_up(topology, replace(first, error=error))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from dectl.simulator.cluster import telemetry
 from dectl.simulator.cluster.telemetry import RUNTIME, SECOND
-from dectl.simulator.events.code import Attempt, Event, Log
+from dectl.simulator.events.code import Attempt, Event, Log, Span
 from dectl.simulator.events.deliveries import Delivery
 from dectl.simulator.events.envelopes import digest
 from dectl.simulator.events.topology import Deployment
@@ -80,9 +80,7 @@ class Recorder:
             return span_id if index is None else digest(16, span_id, index)
 
         for index, span in enumerate(self.attempt.spans):
-            start, end = (self.start + round(time * SECOND) for time in (span.start, span.end))
-            ids = trace_id, id_of(index), id_of(span.parent)
-            self._put_span(*ids, span.name, span.status, start, end, dict(span.attributes), "user")
+            self._put_span(trace_id, id_of(index), id_of(span.parent), span, "user")
         for log in self._logs(stage):
             said = log.severity, log.message, log.scope
             telemetry.add_log(
@@ -93,40 +91,23 @@ class Recorder:
         span_id = digest(16, "span", self.store.count("spans"))
         if self.attempt.error is not None:
             attributes = attributes | {"error": self.attempt.error}
-        self._put_span(
-            trace_id,
-            span_id,
-            parent,
-            name,
-            self._status,
-            self.start,
-            self._end,
-            attributes,
-            RUNTIME,
-        )
+        whole = Span(name, None, 0, (self._end - self.start) / SECOND, self._status, attributes)
+        self._put_span(trace_id, span_id, parent, whole, RUNTIME)
         return span_id
 
     def _put_span(
-        self,
-        trace_id: str,
-        span_id: str,
-        parent: str | None,
-        name: str,
-        status: str,
-        start: int,
-        end: int,
-        attributes: Json,
-        scope: str,
+        self, trace_id: str, span_id: str, parent: str | None, span: Span, scope: str
     ) -> None:
+        start, end = (self.start + round(time * SECOND) for time in (span.start, span.end))
         fields = {
             "trace_id": trace_id,
             "span_id": span_id,
             "parent_span_id": parent,
-            "name": name,
-            "status": status,
+            "name": span.name,
+            "status": span.status,
             "start_time": start,
             "end_time": end,
-            "attributes": attributes,
+            "attributes": dict(span.attributes),
             "scope": scope,
             "traceback": self.attempt.traceback if scope == RUNTIME else "",
             "resource": self.deployment.resource,
