@@ -8,6 +8,7 @@ from typing import Any
 
 from dectl.model.address import Address, Kind
 from dectl.model.diagnostics import Diagnostic, Location
+from dectl.model.rollout import RolloutPolicy
 from dectl.model.stamp import Commit, Owner
 
 Document = dict[str, Any]
@@ -87,6 +88,7 @@ class Desired:
     """A file that was skipped although a name stands in it, and so may be meant to declare it."""
     credentials: Mapping[Address, DeclaredSecret] = field(default_factory=dict)
     """For each object that is sent with values that cannot be read back."""
+    rollout: RolloutPolicy = field(default_factory=RolloutPolicy)
 
     @property
     def addresses(self) -> set[Address]:

@@ -12,6 +12,7 @@ from dectl.git import Source
 from dectl.git.source import CONFIG_FILE as CONFIG_FILE
 from dectl.model.desired import Document, DocumentPath, IgnoreRule
 from dectl.model.diagnostics import DectlError, Diagnostic, Location, did_you_mean
+from dectl.model.rollout import RolloutPolicy
 from dectl.model.stamp import Owner
 from dectl.project.checks.schema_check import check_schema
 from dectl.project.checks.sizes import check_setting_sizes
@@ -61,6 +62,7 @@ class Environment:
     client_key: Path | None = None
     remarks: tuple[Diagnostic, ...] = field(default=(), repr=False)
     """What is doubtful about the variables."""
+    rollout: RolloutPolicy = field(default_factory=RolloutPolicy)
 
 
 @dataclass(frozen=True)
@@ -116,6 +118,11 @@ class Config:
         own = ("environments", environment, key, index - shared)
         return self.written.locate((key, index) if index < shared else own)
 
+    def locate_wave(self, environment: str, index: int) -> Location:
+        is_own = "waves" in self.settings["environments"][environment].get("rollout", ())
+        section = ("environments", environment) if is_own else ()
+        return self.written.locate((*section, "rollout", "waves", index))
+
     @property
     def lint_levels(self) -> Mapping[str, str]:
         return dict(self.settings.get("lint", {}))
@@ -168,6 +175,7 @@ class Config:
             overrides=overrides,
             variable_files=variables.files,
             remarks=variables.remarks,
+            rollout=RolloutPolicy.parse(project.get("rollout", {}) | own.get("rollout", {})),
         )
 
     def neighbours(self, environment: Environment) -> Iterator[Environment]:

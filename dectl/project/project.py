@@ -7,7 +7,7 @@ from functools import cache, partial
 from typing import Self
 
 from dectl.git import Source
-from dectl.model.address import Address
+from dectl.model.address import Address, Kind
 from dectl.model.cases import Case
 from dectl.model.desired import Desired
 from dectl.model.diagnostics import (
@@ -21,6 +21,7 @@ from dectl.model.diagnostics import (
     warning,
 )
 from dectl.model.kinds import KINDS
+from dectl.model.naming import resolve, suggestion
 from dectl.model.stamp import Owner
 from dectl.project.cases.names import unknown_names
 from dectl.project.cases.reading import misnamed_case_files, read_cases
@@ -104,6 +105,7 @@ class Project:
             diagnostics += [*environment.remarks, *self._reader.idle_patterns(environment)]
         if not paths and not has_errors(diagnostics):
             diagnostics += check_declared(environment, objects.values(), self._source)
+            diagnostics += self._idle_waves(environment, objects)
         prefix = environment.owner.prefix
         skipped = cache(partial(self._reader.skipped_names, environment))
         desired = Desired(
@@ -117,6 +119,7 @@ class Project:
             protect=tuple(prefixed_pattern(pattern, prefix) for pattern in environment.protect),
             credentials=declare_credentials(objects.values(), self._source.root, environ or {}),
             skipped_file_with=lambda name: skipped().get(name.removeprefix(prefix)),
+            rollout=environment.rollout,
         )
         return Loaded(desired, _in_order(diagnostics))
 
@@ -239,6 +242,16 @@ class Project:
         for key in (key for key in parts if unknown.intersection(parts[key])):
             hint = did_you_mean(key, environment.variable_files)
             yield warning("unused-variable", f"no file uses --var {key}", hint=hint)
+
+    def _idle_waves(self, environment: Environment, objects: Objects) -> Iterator[Diagnostic]:
+        pipelines = [address for address in objects if address.kind is Kind.PIPELINE]
+        prefix = environment.owner.prefix
+        for index, wave in enumerate(environment.rollout.waves or ()):
+            if self._config and isinstance(wave, str) and not resolve([wave], pipelines, prefix):
+                location = self._config.locate_wave(environment.name, index)
+                hint = suggestion(wave, pipelines, prefix) or "Correct it, or remove it."
+                message = f"{wave} in `waves` matches no pipeline"
+                yield warning("matches-nothing", message, location, hint)
 
     def _clashes(self, environment: Environment, objects: Objects) -> Iterator[Diagnostic]:
         """Names are unique in a tenant, so two environments there cannot both have one."""
