@@ -8,7 +8,7 @@ accepted `deploy` and the one that is `running`.
 from dataclasses import replace
 from typing import Literal, TypedDict
 
-from dectl.simulator.cluster import deploys, platform, telemetry
+from dectl.simulator.cluster import deploys, platform, telemetry, traffic
 from dectl.simulator.cluster.call import Call
 from dectl.simulator.cluster.deploys import Deploy
 from dectl.simulator.settings import Switch
@@ -56,6 +56,7 @@ def tear_down(call: Call, pipeline: Record) -> None:
 
 def break_down(call: Call, pipeline: Record, reason: str) -> None:
     """Stop a pipeline at once, because something that it needs is gone."""
+    traffic.stop(call, pipeline, call.now)
     _advance(call, pipeline.having(status="Error", reason=reason).noting(steps=[], running=None))
 
 
@@ -102,9 +103,12 @@ def _advance(call: Call, pipeline: Record) -> Record:
             case "run":
                 _mark_deployed(call, pipeline, pipeline.notes["deploy"])
                 pipeline = pipeline.noting(running=pipeline.notes["deploy"])
+                traffic.start(call, pipeline, step["at"])
             case "fail" | "crash" if call.on(Switch.FAILED_DEPLOY_STOPS_OLD):
                 pipeline = pipeline.noting(running=None)
+                traffic.stop(call, pipeline, step["at"])
             case "remove":
+                traffic.stop(call, pipeline, step["at"])
                 call.store.remove(pipeline)
                 return pipeline
     due = steps[0]["at"] if steps else None

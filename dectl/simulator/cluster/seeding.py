@@ -4,7 +4,7 @@ import secrets
 import uuid
 from dataclasses import asdict, replace
 
-from dectl.simulator.cluster import functions, platform, triggers
+from dectl.simulator.cluster import functions, platform, traffic, triggers
 from dectl.simulator.cluster.call import ROOT, Call
 from dectl.simulator.settings import Settings
 from dectl.simulator.state.database import Database
@@ -26,6 +26,8 @@ def seed(database: Database, fixture: Fixture | None, now: float) -> None:
         store.set_fact("signing key", value=store.fact("signing key") or secrets.token_hex())
         store.set_fact("images", value=fixture.images)
         store.set_fact("fixture", value=asdict(fixture))
+        for pipeline in store.select(Kind.PIPELINE, {}):
+            traffic.follow(call, pipeline, now)
         for topic in (platform.DEFAULT_TOPIC, platform.DEAD_LETTER_TOPIC):
             platform.topic(call, platform.DEFAULT_BROKER, topic)
         for name, namespaces in [*DEFAULT_CLUSTERS.items(), *fixture.clusters.items()]:

@@ -3,12 +3,14 @@
 Stored rows keep the keys of the database's first format, so a file of any age reads the same.
 """
 
+from uuid import UUID
+
 from dectl.simulator.state.store import Json
 
 
 def log(position: int, stored: Json) -> Json:
     return stored | {
-        "guid": f"00000000-0000-4000-8000-{position:012x}",
+        "guid": str(UUID(int=position, version=4)),
         "observed_timestamp": stored["timestamp"],
         "trace_id": stored["trace_id"] or "",
         "span_id": stored["span_id"] or "",

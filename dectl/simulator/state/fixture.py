@@ -18,7 +18,8 @@ _EXAMPLES = {
     "function_tags": "{legacy-ocr: [team:scans]}",
     "triggers": "[nightly]",
     "secrets": "[shared-keys]",
-    "images": '{"acme/ocr:bad": crashes}',
+    "images": '{"acme/ocr:bad": crashes, "acme/ocr:flaky": fails 20%}',
+    "traffic": '{"scans-*": 2}',
 }
 
 # In these schemas, `problem` is what to say of a value that does not fit.
@@ -33,7 +34,19 @@ _COUNT = {
 }
 _IMAGES = {
     "propertyNames": {"pattern": ":", "problem": "the image {!r} needs a tag."},
-    "additionalProperties": {"enum": ["crashes", "hangs", "missing"], "title": "fault"},
+    "additionalProperties": {
+        "if": {"type": "string", "pattern": "^fails +[^a-z]"},
+        "then": {
+            "pattern": r"^fails (100|[1-9][0-9]?(\.[0-9]+)?|0\.0*[1-9][0-9]*)%$",
+            "problem": "expected a share above 0% and up to 100%.",
+        },
+        "else": {"enum": ["crashes", "hangs", "missing", "fails", "fails init"], "title": "fault"},
+    },
+}
+_RATE = {
+    "type": "string",
+    "pattern": r"^(10000|[0-9]{1,4}(\.[0-9]{1,6})?)$",
+    "problem": "expected a number of events a second, from 0 to 10000.",
 }
 _SCHEMA = _MAP | {
     "propertyNames": {"enum": list(_EXAMPLES), "title": "key"},
@@ -45,6 +58,7 @@ _SCHEMA = _MAP | {
         "triggers": _LIST,
         "secrets": _LIST,
         "images": _MAP | _IMAGES,
+        "traffic": _MAP | {"additionalProperties": _RATE},
     },
 }
 
@@ -62,6 +76,7 @@ class Fixture:
     secrets: list[str] = field(default_factory=list)
     images: dict[str, str] = field(default_factory=dict)
     function_tags: dict[str, list[str]] = field(default_factory=dict)
+    traffic: dict[str, str] = field(default_factory=dict)
 
 
 class _Mistake(Exception):

@@ -50,6 +50,8 @@ ADDED_TABLES = (
     """CREATE TABLE IF NOT EXISTS samples (
         time INTEGER, pipeline TEXT, function TEXT, deployment TEXT, name TEXT, kind TEXT,
         value REAL, unit TEXT)""",
+    """CREATE TABLE IF NOT EXISTS traffic (
+        number INTEGER PRIMARY KEY, pipeline TEXT, since INTEGER, until INTEGER, fields TEXT)""",
 )
 """A file that lacks one gets it on opening. Older versions ignore them, so the format stays."""
 _NARROW_CONDITIONS = {"guid = ?", "name = ?", "vrn = ?", "parent = ?"}

@@ -1,0 +1,160 @@
+"""The routes that read logs, traces and spans."""
+
+import heapq
+import re
+from functools import partial
+from itertools import islice
+from typing import cast
+
+from dectl.simulator.cluster import telemetry_shapes as shapes
+from dectl.simulator.cluster import traffic
+from dectl.simulator.cluster.call import Call
+from dectl.simulator.cluster.listing import Filter, Page, asked_for, field, integer, one_of, paged
+from dectl.simulator.cluster.telemetry import Row, Table, select
+from dectl.simulator.errors import Refusal, invalid
+from dectl.simulator.settings import Switch
+from dectl.simulator.state.store import Conditions, Json, Kind, Store
+
+SEVERITIES = ("TRACE", "DEBUG", "INFO", "WARN", "ERROR", "CRITICAL")
+_CURSOR = "cursor {}"
+
+
+def _pattern(name: str) -> Filter:
+    return field(f"resource.{name}", lambda text: re.compile(text).pattern, "REGEXP")
+
+
+def _at_least(severity: str) -> str:
+    return "|".join(SEVERITIES[SEVERITIES.index(severity) :])
+
+
+def _message(text: str) -> str:
+    """A pattern for the exact text, or for `TEXT__icontains` or `TEXT__istartswith`."""
+    for suffix, start in (("__icontains", "(?i)"), ("__istartswith", "(?i)^")):
+        if text.endswith(suffix):
+            return start + re.escape(text.removesuffix(suffix))
+    return rf"^{re.escape(text)}\Z"
+
+
+_TRACE_TYPE = """CASE
+    WHEN json_extract(fields, '$.event') IS NOT NULL THEN 'event'
+    WHEN EXISTS (
+        SELECT 1 FROM spans WHERE spans.trace_id = traces.trace_id
+        AND json_extract(spans.fields, '$.attributes."batch.size"')) THEN 'batch'
+    ELSE 'init' END"""
+_BATCH = """json_extract(fields, '$.attributes."batch.trace_id"')"""
+
+_TRACE = {"trace_id": Filter("trace_id = ?")}
+_PIPELINE = {
+    "pipeline_name": _pattern("pipeline_name"),
+    "pipeline_id": Filter("CAST(json_extract(fields, '$.resource.pipeline_id') AS TEXT) = ?"),
+}
+_SPAN = _TRACE | {"span_id": field("span_id")}
+_LOG_FILTERS = {
+    **_SPAN,
+    **_PIPELINE,
+    "function_name": _pattern("function_name"),
+    "resource_vrn": Filter(
+        "? IN (json_extract(fields, '$.resource.pipeline_vrn'), "
+        f"'{Kind.FUNCTION.vrn('')}' || json_extract(fields, '$.resource.function_name'))"
+    ),
+    "scope": field("scope"),
+    "severity": field("severity", one_of(*SEVERITIES)),
+    "min_severity": field("severity", _at_least, "REGEXP"),
+    "message": field("message", _message, "REGEXP"),
+    "time_after": Filter("time >= ?", integer),
+    "time_before": Filter("time <= ?", integer),
+}
+_TRACE_FILTERS = {
+    **_TRACE,
+    **_PIPELINE,
+    "pipeline_vrn": field("resource.pipeline_vrn"),
+    **{f"event_{name}": field(f"event.{name}") for name in ("id", "source", "type")},
+    "trace_type": Filter(f"instr(',' || ? || ',', ',' || {_TRACE_TYPE} || ',')"),
+    "start_time_after": Filter("time > ?", integer),
+    "start_time_before": Filter("time <= ?", integer),
+}
+
+
+def logs(call: Call) -> Json:
+    return _page(call, "logs", _LOG_FILTERS).shown(lambda row: shapes.log(row.position, row.fields))
+
+
+def span_logs(call: Call) -> Json:
+    if not call.query.get("trace_id"):
+        raise Refusal(400, "trace_id is required")
+    rows = _rows(call, "logs", asked_for(call, _SPAN))
+    return Page(rows, None, None).shown(lambda row: shapes.log(row.position, row.fields))
+
+
+def traces(call: Call) -> Json:
+    return _page(call, "traces", _TRACE_FILTERS).shown(partial(_trace, call.store))
+
+
+def trace_tree(call: Call) -> Json:
+    if not (trace_id := call.query.get("trace_id")):
+        raise invalid({"trace_id": "Field required"})
+    found = _traces_with(call, [trace_id])
+    if not found:
+        if call.on(Switch.UNKNOWN_TRACE_EMPTY):
+            return {"root_trace": None, "functions": []}
+        raise Refusal(404, "Trace not found")
+    root = found[0]
+    rows = _rows(call, "spans", {"trace_id = ?": trace_id})
+    nodes = [{"value": shapes.span(row.fields, root)} for row in rows]
+    linked = {key: _traces_with(call, root[key]) for key in ("links_to", "linked_from")}
+    return {
+        "root_trace": root | linked,
+        "functions": _nested(nodes) if call.on(Switch.TRACE_TREE_NESTED) else nodes,
+    }
+
+
+def _nested(nodes: list[Json]) -> list[Json]:
+    by_id: dict[str, Json] = {node["value"]["span_id"]: node | {"children": []} for node in nodes}
+    roots: list[Json] = []
+    for node in by_id.values():
+        parent = by_id.get(node["value"]["parent_span_id"])
+        (parent["children"] if parent else roots).append(node)
+    return roots
+
+
+def _traces_with(call: Call, trace_ids: list[str]) -> list[Json]:
+    rows = (_rows(call, "traces", {"trace_id = ?": each}, limit=1) for each in trace_ids)
+    return [_trace(call.store, row) for found in rows for row in found]
+
+
+def _trace(store: Store, row: Row) -> Json:
+    def column(query: str, value: object) -> list[str]:
+        return [found for (found,) in store.connection.execute(query, [value]) if found]
+
+    trace_id = row.fields["trace_id"]
+    by_position = f"SELECT {_TRACE_TYPE} FROM traces WHERE position = ?"
+    (trace_type,) = ["event"] if row.fields["event"] else column(by_position, row.position)
+    batches = column(f"SELECT DISTINCT {_BATCH} FROM spans WHERE trace_id = ?", trace_id)
+    events = []
+    if trace_type == "batch":
+        events = column(f"SELECT DISTINCT trace_id FROM spans WHERE {_BATCH} = ?", trace_id)
+    return shapes.trace(row.fields, trace_type, events, batches)
+
+
+def _page(call: Call, table: Table, filters: dict[str, Filter]) -> Page[Row]:
+    return paged(call, partial(_rows, call, table), asked_for(call, filters), beyond=_CURSOR)
+
+
+def _rows(
+    call: Call, table: Table, where: Conditions, *, limit: int = -1, descending: bool = False
+) -> list[Row]:
+    """Stored rows and those of the fixture's traffic, as one list in order of time."""
+    where, beyond = dict(where), None
+    sign = "<" if descending else ">"
+    if position := where.pop(_CURSOR.format(sign), None):
+        stored = select(call.store, table, {"position = ?": position}, limit=1)
+        time = stored[0].time if stored else traffic.time_at(call.store, cast(int, position))
+        beyond = (time, cast(int, position))
+    onwards = {f"(time, position) {sign} ({beyond[0]}, ?)": beyond[1]} if beyond else {}
+    rows = heapq.merge(
+        select(call.store, table, where | onwards, limit=limit, descending=descending),
+        *traffic.rows(call, table, where, beyond, descending=descending),
+        key=lambda row: (row.time, row.position),
+        reverse=descending,
+    )
+    return list(islice(rows, None if limit < 0 else limit))
