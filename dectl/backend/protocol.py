@@ -11,6 +11,7 @@ from dectl.model.observed import Live, Observed, Pin, Status
 from dectl.model.pipeline import Place
 from dectl.model.stamp import Owner, Stamp
 from dectl.model.telemetry import LogRecord, Query, Span
+from dectl.model.window import Window
 
 Filter = Callable[[Address, Stamp | None], bool]
 
@@ -51,6 +52,18 @@ class Lease:
     """By the cluster's clock; at or below zero once expired."""
     guid: str = ""
     releasing: bool = False
+
+
+@dataclass(frozen=True)
+class Mark:
+    """An owner's pipelines that were deployed, or were about to be, and are not verified yet."""
+
+    owner: Owner
+    place: Place
+    since: Mapping[str, float]
+    """By the pipeline's guid: when its release began, by the cluster's clock."""
+    guid: str = ""
+    deleting: bool = False
 
 
 class Backend(Protocol):
@@ -115,3 +128,24 @@ class KnowsUsers(Protocol):
     """Optional in a backend. Without it, only the visible manifests tell what is in use."""
 
     def users(self, live: Live) -> Users: ...
+
+
+@runtime_checkable
+class Verifies(Protocol):
+    """Optional in a backend, unless `rollout.verify` is set.
+
+    With it, `observe` gives `unverified_since` to each pipeline that its owner's mark names.
+    """
+
+    def cluster_time(self) -> float:
+        """Seconds since the epoch at the cluster's last answer; up to a second early."""
+
+    def window(self, pipeline: str, after: float, until: float | None = None) -> Window:
+        """Read the traces that began in that time, in a bounded number of requests."""
+
+    def read_mark(self, owner: Owner) -> Mark | None: ...
+
+    def write_mark(self, mark: Mark) -> None:
+        """Replace the mark if it has a guid; otherwise create it, or raise `Conflict`."""
+
+    def delete_mark(self, mark: Mark) -> None: ...

@@ -47,6 +47,8 @@ class Live:
     status: Status = field(default_factory=Status)
     deployed: Spec | None = field(default=None, repr=False)
     deployed_revision: int | None = None
+    unverified_since: float | None = field(default=None, repr=False)
+    """When a release began that has not passed `rollout.verify`, by the cluster's clock."""
 
     def is_owned_by(self, owner: Owner) -> bool:
         return self.stamp is not None and self.stamp.is_of(owner)

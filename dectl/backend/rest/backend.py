@@ -7,9 +7,9 @@ from typing import Any
 from wsgiref.types import WSGIApplication
 
 from dectl.backend.connection import Connection, Login, check_http_url, find_login
-from dectl.backend.protocol import BackendError, Conflict, Filter, Lease, Users
+from dectl.backend.protocol import BackendError, Conflict, Filter, Lease, Mark, Users
 from dectl.backend.rest import lease as leases
-from dectl.backend.rest import revisions, telemetry, wire
+from dectl.backend.rest import marks, revisions, telemetry, wire
 from dectl.backend.rest.errors import Invalid, NotFound, unconfirmed
 from dectl.backend.rest.session import Row, Session, unexpected
 from dectl.model.address import Address, Kind, vrn
@@ -20,6 +20,7 @@ from dectl.model.observed import Live, Observed, Pin, Status
 from dectl.model.pipeline import Place
 from dectl.model.stamp import LEASE_PREFIX, Owner, Stamp
 from dectl.model.telemetry import LogRecord, Query, Span
+from dectl.model.window import Window
 
 _POLLED_ONE_BY_ONE = 2
 
@@ -174,6 +175,27 @@ class RestBackend:
         with suppress(NotFound):
             self.session.write("DELETE", f"pipelines/{lease.guid}", "release the lease")
 
+    def read_mark(self, owner: Owner) -> Mark | None:
+        doing = f"read {marks.WHAT}"
+        with _understanding(doing):
+            row = self._find_row(Address(Kind.PIPELINE, marks.mark_name(owner)), None, doing)
+            return marks.to_mark(row, owner) if row else None
+
+    def write_mark(self, mark: Mark) -> None:
+        method, path = ("PUT", f"pipelines/{mark.guid}") if mark.guid else ("POST", "pipelines")
+        self.session.write(method, path, f"write {marks.WHAT}", marks.to_body(mark))
+
+    def delete_mark(self, mark: Mark) -> None:
+        with suppress(NotFound):
+            self.session.write("DELETE", f"pipelines/{mark.guid}", f"delete {marks.WHAT}")
+
+    def cluster_time(self) -> float:
+        return self.session.server_time
+
+    def window(self, pipeline: str, after: float, until: float | None = None) -> Window:
+        with _understanding(f"read the traces of pipeline/{pipeline}"):
+            return telemetry.read_window(self.session, pipeline, after, until)
+
     def logs(self, query: Query) -> list[LogRecord]:
         with _understanding("read logs"):
             return telemetry.read_logs(self.session, query)
@@ -213,7 +235,8 @@ class RestBackend:
             if not row["name"].startswith(LEASE_PREFIX)
             and wanted(Address(kind, row["name"]), wire.stamp_of(row))
         ]
-        return self._complete(kind, rows, listed)
+        found = self._complete(kind, rows, listed)
+        return marks.marked(found, listed) if kind is Kind.PIPELINE else found
 
     def _complete(self, kind: Kind, rows: list[Row], listed: list[Row]) -> list[Live]:
         match kind:

@@ -4,7 +4,7 @@ from dectl.backend.protocol import Lease
 from dectl.backend.rest.session import Row
 from dectl.model.address import vrn
 from dectl.model.observed import State
-from dectl.model.pipeline import place
+from dectl.model.pipeline import Place, place
 from dectl.model.stamp import LEASE_PREFIX, TAG_PREFIX, Owner, short_hash
 
 _RUN = f"{TAG_PREFIX}1.run"
@@ -16,12 +16,17 @@ def lease_name(owner: Owner) -> str:
 
 
 def to_body(lease: Lease, server_time: float) -> Row:
+    tags = [f"{_RUN}:{lease.run}", f"{_EXPIRES}:{server_time + lease.seconds_left:.0f}"]
+    return draft(lease_name(lease.owner), lease.holder, tags, lease.place)
+
+
+def draft(name: str, description: str, tags: list[str], where: Place) -> Row:
     return {
-        "name": lease_name(lease.owner),
-        "description": lease.holder,
-        "tags": [f"{_RUN}:{lease.run}", f"{_EXPIRES}:{server_time + lease.seconds_left:.0f}"],
-        "kubernetes_cluster_vrn": vrn("kubernetes-clusters", lease.place.cluster),
-        "namespace": lease.place.namespace,
+        "name": name,
+        "description": description,
+        "tags": tags,
+        "kubernetes_cluster_vrn": vrn("kubernetes-clusters", where.cluster),
+        "namespace": where.namespace,
     }
 
 

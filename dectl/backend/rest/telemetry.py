@@ -7,11 +7,14 @@ from datetime import datetime
 from itertools import chain, islice
 from typing import Any
 
+from dectl.backend.protocol import BackendError
 from dectl.backend.rest.errors import NotFound
 from dectl.backend.rest.session import Row, Session
 from dectl.model.telemetry import SEVERITIES, LogRecord, Query, Span
+from dectl.model.window import Trace, Window
 
 MOST_PAGES = 20
+MOST_WINDOW_PAGES = 5
 
 _MICROSECONDS = 1_000_000
 
@@ -55,6 +58,35 @@ def read_traces(session: Session, query: Query) -> list[Span]:
     return sorted(traces, key=lambda trace: trace.start)
 
 
+def read_window(session: Session, pipeline: str, after: float, until: float | None) -> Window:
+    doing = f"read the traces of pipeline/{pipeline}"
+    bounds = {"start_time_after": after, "start_time_before": until}
+    filters = {key: round(time * _MICROSECONDS) for key, time in bounds.items() if time}
+    pages = session.pages(
+        "telemetries/traces", doing, pipeline_name=_exactly(pipeline), order_by="desc", **filters
+    )
+    traces: dict[str, Trace] = {}
+    for page in islice(pages, MOST_WINDOW_PAGES):
+        starts = [_seconds(row["start_time"]) for row in page]
+        traces |= {
+            row["trace_id"]: _trace(row, start)
+            for row, start in zip(page, starts, strict=True)
+            if after < start <= (until or start) and _is_of(row, pipeline)
+        }
+        if starts and starts[-1] < starts[0] and starts[-1] <= after:
+            return Window(traces)
+    sampled = any(islice(pages, 1))
+    if sampled and not traces:
+        message = f"cannot {doing}: the cluster ignores the filters, and lists too many others"
+        raise BackendError.of("paging", message)
+    return Window(traces, sampled)
+
+
+def _trace(row: Row, start: float) -> Trace:
+    kind = row.get("trace_type") or "event"
+    return Trace(kind, row.get("status") or "UNSET", start, tuple(row.get("links_to") or ()))
+
+
 def read_spans(session: Session, trace_id: str) -> list[Span]:
     try:
         tree = session.get("telemetries/trace-tree", f"read trace {trace_id}", trace_id=trace_id)
@@ -88,13 +120,21 @@ def _newest(
     matches: Callable[[Row], bool],
 ) -> list[Row]:
     doing = f"read the {what} of pipeline/{query.pipeline}"
-    filters = {"pipeline_name": f"^{re.escape(query.pipeline)}$"} | filters
+    filters = {"pipeline_name": _exactly(query.pipeline)} | filters
     given = {key: value for key, value in filters.items() if value} | {"order_by": "desc"}
 
     pages = islice(session.pages(f"telemetries/{what}", doing, **given), MOST_PAGES)
     rows = chain.from_iterable(pages)
-    own = (row for row in rows if _resource(row).get("pipeline_name") in (None, query.pipeline))
+    own = (row for row in rows if _is_of(row, query.pipeline))
     return list(islice(filter(matches, own), query.limit))
+
+
+def _exactly(name: str) -> str:
+    return f"^{re.escape(name)}$"
+
+
+def _is_of(row: Row, pipeline: str) -> bool:
+    return _resource(row).get("pipeline_name") in (None, pipeline)
 
 
 def _span(row: Row, identifier: str, name: str, status: str | None) -> Span:
