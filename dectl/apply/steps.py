@@ -2,17 +2,17 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
+from dectl.apply.revisions import Revisions
 from dectl.apply.rollout import Rollout, Verdict
 from dectl.apply.watcher import Stopped, Watcher
 from dectl.apply.writer import Writer
 from dectl.model.address import Address, Kind
-from dectl.model.canonical import Spec
 from dectl.model.diagnostics import DectlError
 from dectl.model.observed import Live, State, Status
-from dectl.model.pipeline import deployments, place, with_deployments
-from dectl.plan.change import Action, Change, PendingPin, Plan, Write
+from dectl.model.pipeline import place
+from dectl.plan.change import Action, Change, Plan, Write
 from dectl.plan.edits import was_written
 from dectl.plan.inputs import with_blank_secrets
 
@@ -35,6 +35,10 @@ class Steps:
     rollback_on_failure: bool
     written: dict[Address, Live]
     """What pipelines use and was saved so far, as read back."""
+    revisions: Revisions = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "revisions", Revisions(self.plan, self.writer, self.written))
 
     def carry_out(self, change: Change) -> str:
         """Return what was done, or raise `DectlError`."""
@@ -43,11 +47,11 @@ class Steps:
         if change.live and change.live.is_deleting:
             self._await_removal(change.live)
             change = replace(change, live=None)
-        live = self.writer.reread(change.address, change.live)
         assert change.write
         if change.address.kind is Kind.PIPELINE:
-            write = replace(change.write, spec=_with_final_pins(change.write.spec, self.written))
-            return self._release(change, write, live)
+            write = replace(change.write, spec=self.revisions.pinned(change.write.spec))
+            return self._release(change, write, self.writer.reread(change.address, change.live))
+        live = self.writer.reread(change.address, change.live)
         write = replace(
             change.write, write_only={**change.write.write_only, **self._credentials(change)}
         )
@@ -177,13 +181,3 @@ class Steps:
             if self.writer.clock.now() >= deadline:
                 raise TimedOut.of("timeout", f"still being deleted after {self.timeout:g}s")
             self.say(pipeline.address, "deleting")
-
-
-def _with_final_pins(pipeline: Spec, written: Mapping[Address, Live]) -> Spec:
-    resolved = {
-        name: deployment | {"revision": written[pin.function].revision}
-        if isinstance(pin := deployment.get("revision"), PendingPin)
-        else deployment
-        for name, deployment in deployments(pipeline).items()
-    }
-    return with_deployments(pipeline, resolved)

@@ -36,16 +36,21 @@ def pins_of(pipeline: Spec) -> dict[str, int]:
 
 
 def with_pins(pipeline: Spec, pins: Mapping[str, int]) -> Spec:
-    """Pin the deployments that have no revision of their own."""
+    """A file's pipeline as it is sent: with `pins` where it has no revision, and no `image_tag`."""
     pinned = {
-        name: {"revision": pins[name]} | each if name in pins else each
+        name: ({"revision": pins[name]} if name in pins else {}) | without_tag(each)
         for name, each in deployments(pipeline).items()
     }
     return with_deployments(pipeline, pinned)
 
 
+def without_tag(deployment: Spec) -> Spec:
+    return {key: value for key, value in deployment.items() if key != "image_tag"}
+
+
 def without_pin(deployment: Spec) -> Spec:
-    return {key: value for key, value in deployment.items() if key != "revision"}
+    """Left to follow its function."""
+    return {key: value for key, value in without_tag(deployment).items() if key != "revision"}
 
 
 def function_of(deployment: Spec) -> Address:

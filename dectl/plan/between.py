@@ -7,10 +7,10 @@ from dataclasses import replace
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec, canonical, digest, with_ignored_from
 from dectl.model.desired import Declared, Desired
-from dectl.model.observed import Live, Observed, Platform, State, Status
-from dectl.model.pipeline import deployments, function_of, references
+from dectl.model.observed import Live, Observed, Pin, Platform, State, Status
+from dectl.model.pipeline import deployments, function_of, references, with_deployments
 from dectl.model.stamp import Stamp
-from dectl.plan.change import Action, Change, PlanOptions
+from dectl.plan.change import Action, Change, PendingImage, PlanOptions
 from dectl.plan.diff import count_unchanged, field_changes
 from dectl.plan.inputs import Inputs
 from dectl.plan.planner import Planner
@@ -71,12 +71,20 @@ def _once_applied(planner: Planner) -> Observed:
     used = {a: spec for a, spec in declared.items() if a.kind is not Kind.PIPELINE}
     objects = {address: live(address, spec) for address, spec in used.items()}
     inputs = Inputs(desired, Observed(_PLATFORM, objects), used, {}, {})
-    pipelines = {
-        address: live(address, inputs.fingerprinted(inputs.pinned(spec, None), None))
-        for address, spec in declared.items()
-        if address not in used
-    }
-    return Observed(_PLATFORM, objects | pipelines)
+    numbers: dict[PendingImage, int] = {}
+
+    def numbered(deployment: Spec) -> Spec:
+        if not isinstance(pin := deployment.get("revision"), PendingImage):
+            return deployment
+        return deployment | {"revision": numbers.setdefault(pin, _LATEST - 1 - len(numbers))}
+
+    pipelines = {}
+    for address in planner.uses:
+        spec = inputs.fingerprinted(inputs.pinned(declared[address], None), None)
+        pinned = {name: numbered(each) for name, each in deployments(spec).items()}
+        pipelines[address] = live(address, with_deployments(spec, pinned))
+    images = {Pin(pin.function, number): pin.image._asdict() for pin, number in numbers.items()}
+    return Observed(_PLATFORM, objects | pipelines, images)
 
 
 def _as_files_say(

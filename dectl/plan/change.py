@@ -11,7 +11,9 @@ from dectl.model.canonical import Spec
 from dectl.model.desired import Desired
 from dectl.model.diagnostics import Diagnostic
 from dectl.model.field_change import FieldChange
+from dectl.model.kinds.function import Image
 from dectl.model.observed import Live, Observed
+from dectl.model.pipeline import deployments
 from dectl.model.stamp import Stamp
 from dectl.plan.reasons import Reason, Why
 
@@ -47,6 +49,13 @@ class PendingPin:
     """The revision that a function will have once this plan has written it."""
 
     function: Address
+
+
+@dataclass(frozen=True)
+class PendingImage(PendingPin):
+    """A revision with another image than the function's, made by the first pipeline to need it."""
+
+    image: Image
 
 
 @dataclass(frozen=True)
@@ -88,6 +97,13 @@ class Change:
     @property
     def rolls(self) -> bool:
         return self.address.kind is Kind.PIPELINE and self.action is not Action.DELETE
+
+    @property
+    def new_images(self) -> tuple[PendingImage, ...]:
+        """The revisions that this pipeline adds to its functions before it is saved."""
+        deployed = deployments(self.write.spec).values() if self.write and self.rolls else ()
+        pins = (each.get("revision") for each in deployed)
+        return tuple(dict.fromkeys(pin for pin in pins if isinstance(pin, PendingImage)))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -90,4 +90,4 @@ def _is_made_with(stamp: Stamp, ignored: Sequence[str]) -> bool:
 
 
 def _follows(declared: Spec, deployment: str) -> bool:
-    return "revision" not in deployments(declared).get(deployment, {})
+    return deployments(declared).get(deployment, {}).keys().isdisjoint(("revision", "image_tag"))

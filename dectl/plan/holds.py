@@ -32,5 +32,22 @@ def touches_undone(stamp: Stamp, held: Spec, wanted: Spec) -> bool:
     )
 
 
+def agreeing(stamp: Stamp, in_git: Spec, held: Spec, prefix: str = "") -> Spec:
+    """Return a file's form with each field that was rolled back as it is in `held`."""
+    if not stamp.undone:
+        return held
+    merged = {}
+    for key in in_git | held:
+        field = prefix + ("revision" if key == "image_tag" else key)  # a canary is sent as a pin
+        ours, theirs = in_git.get(key), held.get(key)
+        if _mark(field) in stamp.undone:
+            merged[key] = theirs
+        elif isinstance(ours, dict) and isinstance(theirs, dict):
+            merged[key] = agreeing(stamp, ours, theirs, f"{field}.")
+        else:
+            merged[key] = ours
+    return {key: value for key, value in merged.items() if value is not None}
+
+
 def _mark(field: str) -> str:
     return short_hash(field, 4)

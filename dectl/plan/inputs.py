@@ -2,19 +2,28 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec, digest
 from dectl.model.desired import Desired
-from dectl.model.kinds.function import IMAGE_FIELDS
+from dectl.model.kinds import KINDS
+from dectl.model.kinds.function import IMAGE_FIELDS, Image
 from dectl.model.kinds.registry import places
 from dectl.model.observed import Live, Observed, Pin
-from dectl.model.pipeline import Place, deployments, function_of, references, with_deployments
+from dectl.model.pipeline import (
+    Place,
+    deployments,
+    function_of,
+    references,
+    with_deployments,
+    without_tag,
+)
 from dectl.model.stamp import Owner, short_hash
-from dectl.plan.change import Change, PendingPin
+from dectl.plan.change import Change, PendingImage, PendingPin
+from dectl.plan.edits import live_form
 
 BLANK = "unknown"
 """A secret's fingerprint when dectl cannot say which value the cluster holds."""
@@ -33,6 +42,8 @@ class Inputs:
     changes: Mapping[Address, Change]
     secret_fingerprints: Mapping[Address, str]
     """Of the declared secrets whose values are at hand."""
+    spared: Mapping[Address, Change] = field(default_factory=dict)
+    """The changes that a rollback leaves out, since it can pin a pipeline to its old images."""
 
     @cached_property
     def registries(self) -> Mapping[str, frozenset[Place]]:
@@ -49,20 +60,13 @@ class Inputs:
         live = self.observed.objects.get(function)
         return (live.revision if live else 0) + self._gets_revision(function)
 
-    def followed_revision(self, function: Address) -> int | PendingPin:
-        """The revision that a deployment without one is pinned to."""
-        default: int | None = self.wanted[function].get("default_revision_number")
-        if default:
-            return default
-        if self._gets_revision(function):
-            return PendingPin(function)
-        return self.latest_revision(function)
-
     def image(self, function: Address, revision: int | PendingPin) -> Spec | None:
+        if isinstance(revision, PendingImage):
+            return revision.image._asdict()
         if isinstance(revision, PendingPin):
-            return self.wanted[function]
+            return self._as_saved(function)
         if self._gets_revision(function) and revision == self.latest_revision(function):
-            return self.wanted[function]
+            return self._as_saved(function)
         return self.observed.image(Pin(function, revision))
 
     def image_tag(self, function: Address, revision: int | PendingPin) -> str | None:
@@ -70,18 +74,62 @@ class Inputs:
 
     def pinned(self, pipeline: Spec, live: Live | None) -> Spec:
         """Pin each deployment that has no revision and whose function is declared."""
-        saved = deployments(live.spec) if live else {}
-        pinned = dict(deployments(pipeline))
-        for name, deployment in pinned.items():
-            function = function_of(deployment)
+        pinned = {}
+        for name, deployment in deployments(pipeline).items():
+            function, tag = function_of(deployment), deployment.get("image_tag")
+            pinned[name] = without_tag(deployment)
             if "revision" in deployment or function not in self.wanted:
                 continue
-            if self._stays(function, live) and function_of(saved.get(name, {})) == function:
-                kept = {key: saved[name][key] for key in ("revision",) if key in saved[name]}
-                pinned[name] = deployment | kept
+            versions = [deployments(each).get(name, {}) for each in (live.versions if live else ())]
+            pins = [each.get("revision") for each in versions if function_of(each) == function]
+            if not tag and self._stays(function, live) and function_of(versions[0]) == function:
+                pinned[name] |= {"revision": pins[0]} if pins[0] else {}
             else:
-                pinned[name] = deployment | {"revision": self.followed_revision(function)}
+                pinned[name]["revision"] = self._revision(function, tag, filter(None, pins))
         return with_deployments(pipeline, pinned)
+
+    def _revision(
+        self, function: Address, tag: str | None, pins: Iterable[int]
+    ) -> int | PendingPin:
+        """A pin means an image: of a deployment's `pins`, one that holds the wanted image stays."""
+        own = Image.of(self._as_saved(function))
+        wanted = own._replace(image_tag=tag or own.image_tag)
+        default: int | None = None if tag else self.wanted[function].get("default_revision_number")
+        if default:
+            if (image := self.image(function, default)) is None:
+                return default
+            wanted = Image.of(image)
+
+        def holds(revision: int) -> bool:
+            image = self.observed.image(Pin(function, revision))
+            return image is not None and Image.of(image) == wanted
+
+        if kept := next(filter(holds, pins), default):
+            return kept
+        if wanted == own and function not in self.spared:
+            gets_one = self._gets_revision(function)
+            return PendingPin(function) if gets_one else self.latest_revision(function)
+        return max(filter(holds, self._usable(function)), default=0) or PendingImage(
+            function, wanted
+        )
+
+    def _usable(self, function: Address) -> list[int]:
+        """The revisions on the cluster. Other users cannot deploy one that is not published."""
+        known = {p.revision: i for p, i in self.observed.images.items() if p.function == function}
+        if live := self.observed.objects.get(function):
+            known[live.revision] = live.spec
+        needs_published = self.wanted[function]["publish"]
+        return [n for n, image in known.items() if image.get("publish") or not needs_published]
+
+    def _as_saved(self, function: Address) -> Spec:
+        """The function's file, with the values that it leaves to the cluster."""
+        wanted, live = self.wanted[function], self.observed.objects.get(function)
+        if live is None:
+            return wanted
+        if function not in self.changes and function not in self.spared:
+            return live.spec
+        before = live_form(live, wanted, self.desired.ignored_fields(function)).before
+        return KINDS[Kind.FUNCTION].kept(live.spec, before, wanted) | wanted
 
     def fingerprinted(self, pipeline: Spec, live: Live | None) -> Spec:
         found = {
@@ -119,7 +167,7 @@ def function_fingerprint(
     function: Address, pipeline: Spec, image_of: Callable[[int], Spec | None]
 ) -> str:
     images = {
-        json.dumps([image.get(field) for field in IMAGE_FIELDS])
+        json.dumps([image.get(name) for name in IMAGE_FIELDS])
         for deployment in deployments(pipeline).values()
         if function_of(deployment) == function and "revision" in deployment
         if (image := image_of(deployment["revision"]))

@@ -13,6 +13,7 @@ from dectl.model.kinds.function import IMAGE_FIELDS, REVISION_FIELDS
 from dectl.model.naming import resolve
 from dectl.model.observed import Live, State
 from dectl.model.server_chosen import as_asked
+from dectl.model.shapes import value_at
 from dectl.model.stamp import Stamp
 from dectl.plan.change import Action, Change, PlanOptions, Write
 from dectl.plan.diff import (
@@ -74,6 +75,8 @@ class ObjectPlanner:
         fields = field_changes(address.kind, before, wanted, self.tag_of)
         stamp_fields = _stamp_changes(live.stamp, stamp)
         why = self._why_update(live, form, fields, stamp_fields, edited=edited is Edited.SURELY)
+        if why.code is Reason.FOLLOWS and _moves_canary(declared, fields):
+            why = Why(Reason.CHANGED, "changed in Git")
         if not fields and live.deployed:
             # Git's manifest is saved already, so what changes is what runs.
             before = as_asked(address.kind, live.deployed, wanted)
@@ -180,6 +183,12 @@ class ObjectPlanner:
 
 def _not_deployed(live: Live) -> Why:
     return Why(Reason.NOT_DEPLOYED, f"revision {live.revision} is saved but not deployed")
+
+
+def _moves_canary(pipeline: Spec, fields: tuple[FieldChange, ...]) -> bool:
+    return any(
+        field.after_note and value_at(pipeline, (*field.path[:-1], "image_tag")) for field in fields
+    )
 
 
 def _adds_revision(before: Spec, write: Write) -> bool:

@@ -1,6 +1,6 @@
 """The pure function from Git and the cluster to a plan."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
@@ -9,6 +9,7 @@ from dectl.model.canonical import Spec, canonical, with_ignored_from
 from dectl.model.desired import Desired
 from dectl.model.diagnostics import Diagnostic, did_you_mean, warning
 from dectl.model.kinds import KINDS
+from dectl.model.naming import resolve
 from dectl.model.observed import Observed, Pin
 from dectl.model.pipeline import deployments, function_of, references
 from dectl.plan import secrets
@@ -36,16 +37,19 @@ class Planner:
         }
         self.mentioned = frozenset(self.declared).union(*self.uses.values())
 
-    def pins(self, observed: Observed) -> set[Pin]:
-        """Return the function revisions that the files, or their live pipelines, name."""
+    def pins(self, observed: Observed, options: PlanOptions) -> set[Pin]:
+        """Return the function revisions that the files, or their live pipelines, name.
+
+        Where any revision may hold the wanted image, the first one stands for them all.
+        """
         live = (observed.objects[address] for address in self.uses if address in observed.objects)
         pipelines = [self.declared[address] for address in self.uses]
         pipelines += [version for pipeline in live for version in pipeline.versions]
         return {
-            Pin(function_of(deployment), deployment["revision"])
+            Pin(function_of(deployment), deployment.get("revision", 1))
             for pipeline in pipelines
             for deployment in deployments(pipeline).values()
-            if "revision" in deployment
+            if options.rollback or "revision" in deployment or "image_tag" in deployment
         } | {
             Pin(address, spec["default_revision_number"])
             for address, spec in self.declared.items()
@@ -79,11 +83,17 @@ class Planner:
             wanted[address] = inputs.fingerprinted(pinned, kept)
             if change := planner.plan(address, self.declared[address], wanted[address], live):
                 changes[address] = change
+        changes |= _blocked_and_needed(inputs.spared, changes.values())
         changes = {a: replace(each, needs=needs.get(a, frozenset())) for a, each in changes.items()}
 
         owned = [live for live in observed.objects.values() if live.is_owned_by(desired.owner)]
         known = {*wanted, *(live.address for live in owned)}.union(*needs.values())
         selected = select(options, known, needs, changes, desired.owner.prefix)
+        selected -= {
+            address
+            for address, change in changes.items()
+            if any(pin.function not in selected for pin in change.new_images)
+        }
         undeclared = [
             live for live in owned if live.address in selected and live.address not in wanted
         ]
@@ -124,13 +134,32 @@ class Planner:
             if a not in wanted
         ]
         changes = {change.address: change for change in found if change}
-        return Inputs(self.desired, observed, wanted, changes, fingerprints)
+        spared = {address: changes.pop(address) for address in self._spared(changes, options)}
+        return Inputs(self.desired, observed, wanted, changes, fingerprints, spared)
+
+    def _spared(self, changes: Mapping[Address, Change], options: PlanOptions) -> list[Address]:
+        """A rollback of pipelines moves no function or registry that is still on the cluster."""
+        if not (options.rollback and options.targets):
+            return []
+        moved = resolve(options.targets, self.declared, self.desired.owner.prefix)
+        moved |= {address for address, change in changes.items() if change.action is Action.CREATE}
+        for function in [address for address in moved if address.kind is Kind.FUNCTION]:
+            moved |= KINDS[function.kind].references(self.declared[function])
+        return [a for a in changes if a.kind in (Kind.FUNCTION, Kind.REGISTRY) and a not in moved]
 
     def _with_ignored(self, address: Address, spec: Spec, observed: Observed) -> Spec:
         live = observed.objects.get(address)
         if live is None or live.is_deleting:
             return spec
         return with_ignored_from(live.spec, spec, self.desired.ignored_fields(address))
+
+
+def _blocked_and_needed(
+    spared: Mapping[Address, Change], changes: Iterable[Change]
+) -> dict[Address, Change]:
+    """Adding a revision writes to the function, so the function's guards hold up the pipeline."""
+    needed = {pin.function for change in changes for pin in change.new_images}
+    return {address: each for address, each in spared.items() if each.block and address in needed}
 
 
 def _writes(changes: Mapping[Address, Change], selected: set[Address]) -> list[Change]:

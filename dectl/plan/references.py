@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 
 from dectl.model.address import Address, Kind, vrn_name
 from dectl.model.canonical import Spec
@@ -80,6 +81,13 @@ class ReferenceCheck:
             return
         if "revision" in entry:
             yield from self._revision(function, entry["revision"], (*path, "revision"))
+        if "image_tag" in entry and self._is_tag_ignored(function):
+            yield error(
+                "ignored-image-tag",
+                f"a canary needs the image_tag of {function} from Git, but `ignore` covers it",
+                self.declared.locate((*path, "image_tag")),
+                "Remove this line, or the rule in dectl.yaml.",
+            )
         revision = deployments(self.wanted).get(entry["name"], {}).get("revision")
         image = self.inputs.image(function, revision or self.inputs.latest_revision(function))
         if image is None:
@@ -107,6 +115,11 @@ class ReferenceCheck:
                 if Address(Kind.REGISTRY, registry) in self.inputs.wanted
                 else "Ask an administrator to link it, or use another registry or namespace.",
             )
+
+    def _is_tag_ignored(self, function: Address) -> bool:
+        """Then a canary that a killed run left as the latest revision would stay there."""
+        rules = self.inputs.desired.ignored_fields(function)
+        return any(fnmatchcase("image_tag", rule) for rule in rules)
 
     def _object(self, address: Address, path: DocumentPath) -> Iterator[Diagnostic]:
         known = self.inputs.desired.objects, self.inputs.observed.objects

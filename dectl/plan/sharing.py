@@ -114,6 +114,8 @@ def _check(
         }
         return replace(change, block=in_use(staying | arriving) or change.block)
     others = [live for live in users if not live.is_owned_by(owner) and live.address not in moving]
+    if plan.options.rollback and plan.options.targets:  # our own are not rolled back with it
+        others = [live for live in users if live.address not in moving]
     if change.address.kind is Kind.SECRET:
         written_to = _places(change.address, moving.values())
         others = [live for live in others if place(live.spec) in written_to]

@@ -90,7 +90,8 @@ def _statements(flow: Flow, numbers: Iterator[int]) -> Iterator[str]:
         for name, entry, mark in flow.entries(section):
             ids[name] = f"n{next(numbers)}"
             source = source_of(entry)
-            label = _caption([name, *[str(source)] * (source.name != name)], mark)
+            canary = [f"image {entry['image_tag']}"] if "image_tag" in entry else []
+            label = _caption([name, *[str(source)] * (source.name != name), *canary], mark)
             yield ids[name] + shape.format(label) + (f":::{mark}" if mark else "")
     for _, link, mark in flow.entries("links"):
         conditions = link.get("conditional_trigger_labels", {})

@@ -115,6 +115,9 @@ def change_lines(change: Change, stopped_by: Address | None = None) -> Iterator[
             yield from field_lines(field)
     if change.unchanged:
         yield Line(f"    ({counted(change.unchanged, 'field')} unchanged)", Style.DIM)
+    for pin in change.new_images:
+        added = f"Adds a revision of {pin.function} for {pin.image.image_tag}"
+        yield Line(f"    {added}, then one that keeps the function's own image the latest.")
     if change.shared_with:
         yield Line(f"    Also used by {', '.join(change.shared_with)}.", Style.YELLOW)
     if change.block:
@@ -134,6 +137,10 @@ def change_json(change: Change, stopped_by: Address | None = None) -> dict[str, 
         "way_out": change.block.way_out if change.block else None,
         "skipped_for": stopped_by and str(stopped_by),
         "also_used_by": change.shared_with,
+        "new_revisions": [
+            {"function": str(pin.function), "image_tag": pin.image.image_tag}
+            for pin in change.new_images
+        ],
         "fields": [field_json(field) for field in change.fields],
     }
 

@@ -14,7 +14,7 @@ def rollback(
     guards: Guards,
     applying: Applying,
     addresses: Annotated[
-        list[str] | None, typer.Argument(help="Only these, and the declared objects they use.")
+        list[str] | None, typer.Argument(help="Only these. A pipeline brings its triggers.")
     ] = None,
     to: Annotated[
         str | None, typer.Option(metavar="REF", help="The commit; else the previous Ready one.")

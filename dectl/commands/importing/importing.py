@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from itertools import filterfalse
 
 from dectl.commands.importing.imported import Effect, Imported, ImportedObject
-from dectl.commands.importing.merge import keeping_unapplied, without_followed_pins
+from dectl.commands.importing.merge import keeping_unapplied, with_pins_as_files_say
+from dectl.commands.reconcile.plan import with_images
 from dectl.model.address import Address, Kind, in_write_order
 from dectl.model.canonical import Spec, canonical, to_document, with_ignored_from
 from dectl.model.desired import Declared, Desired, Document
@@ -20,10 +21,11 @@ from dectl.model.diagnostics import (
 from dectl.model.kinds import KINDS
 from dectl.model.kinds.trigger import hides_source_types
 from dectl.model.naming import check_address, is_pattern, require, resolve
-from dectl.model.observed import Live, Observed, State
-from dectl.model.pipeline import pins_of, references
+from dectl.model.observed import Live, Observed, Pin, State
+from dectl.model.pipeline import deployments, function_of, pins_of, references
 from dectl.model.server_chosen import as_asked
 from dectl.plan.edits import live_form
+from dectl.plan.holds import agreeing
 from dectl.plan.source_types import STATE_THEM, UNKNOWN
 from dectl.plan.written import Edits
 from dectl.project import Project
@@ -49,6 +51,7 @@ def import_objects(
     prefix = desired.owner.prefix
     found = [require(text, tenant, prefix, f"{text} is not on the cluster") for text in addresses]
     asked = set().union(*found)
+    observed = with_images(workspace.backend, observed, _pins(asked or tenant, tenant))
     importer = _Importer(workspace, desired, observed, tenant, asked, saved=saved)
     unasked = [
         a
@@ -60,6 +63,22 @@ def import_objects(
     return importer.run(
         asked or unasked, resolve(filterfalse(is_pattern, addresses), asked, prefix)
     )
+
+
+def _pins(chosen: Collection[Address], tenant: Mapping[Address, Live]) -> set[Pin]:
+    """The revisions whose images decide how these pipelines' files are spelled."""
+    pinned = {
+        Pin(function_of(deployments(version)[name]), number)
+        for address in chosen
+        if address.kind is Kind.PIPELINE
+        for version in tenant[address].versions
+        for name, number in pins_of(version).items()
+    }
+    return pinned | {
+        Pin(function, default)
+        for function in tenant.keys() & {pin.function for pin in pinned}
+        if (default := tenant[function].spec.get("default_revision_number"))
+    }
 
 
 @dataclass
@@ -108,7 +127,7 @@ class _Importer:
             complete = address not in self.named
             return ImportedObject(address, Effect.SKIPPED, reason=reason, complete=complete)
         declared = self.desired.objects.get(address)
-        if declared and self._is_untouched(live, live.spec, declared):
+        if declared and self._is_untouched(live, live.spec, declared) and not _is_held(live):
             return self._as_dectl_wrote(declared)
         if self._version(live) != live.spec:
             message = f"{address} has a saved revision {live.revision} that is not deployed"
@@ -167,13 +186,16 @@ class _Importer:
         return ImportedObject(live.address, Effect.CREATED, path)
 
     def _fold(self, live: Live, declared: Declared) -> ImportedObject:
-        if self._is_untouched(live, self._version(live), declared):
+        untouched = self._is_untouched(live, self._version(live), declared)
+        if untouched and not _is_held(live):
             return self._as_dectl_wrote(declared)
         address, ignored = live.address, self.desired.ignored_fields(live.address)
         in_git = canonical(address.kind, declared.document)
         spec = as_asked(address.kind, self._content(live, in_git), in_git)
         spec = with_ignored_from(in_git, spec, ignored)
-        if spec != in_git and (edits := self._edits(live)):
+        if untouched and live.stamp:
+            spec = agreeing(live.stamp, in_git, spec)
+        elif spec != in_git and (edits := self._edits(live)):
             spec, warnings = keeping_unapplied(declared, edits.declared(), in_git, spec)
             self._diagnostics += warnings
         document = without_prefix(declared.document, self._prefix(live), self._declared)
@@ -198,8 +220,9 @@ class _Importer:
             return version
         functions = {a: self.tenant[a] for a in live.uses & self._declared if a in self.tenant}
         # dectl's own pins are no edit to a file, however far their functions have moved.
-        own_pins = pins_of(written) if written and in_git else {}
-        return without_followed_pins(version, functions, in_git, own_pins) | {"inputs": {}}
+        own_pins = pins_of(written) if written and in_git and not _is_held(live) else {}
+        spelled = with_pins_as_files_say(version, functions, self.observed, in_git, own_pins)
+        return spelled | {"inputs": {}}
 
     def _written(self, live: Live) -> Spec | None:
         return edits.written() if (edits := self._edits(live)) else None
@@ -247,6 +270,11 @@ class _Importer:
                 message = f"a value that looks like a credential became the variable {name}"
                 hint = f"Pass --var {name}=VALUE from now on, or move the value to a secret."
                 yield warning("variable-to-supply", message, Location(path), hint)
+
+
+def _is_held(live: Live) -> bool:
+    """A pipeline that was rolled back: importing it is how its file comes to agree."""
+    return live.address.kind is Kind.PIPELINE and bool(live.stamp and live.stamp.held)
 
 
 def _left_out(draft: Address) -> ImportedObject:

@@ -7,7 +7,8 @@ from dectl.model.address import Address
 from dectl.model.canonical import Spec
 from dectl.model.desired import Declared
 from dectl.model.diagnostics import Diagnostic, warning
-from dectl.model.observed import Live
+from dectl.model.kinds.function import Image
+from dectl.model.observed import Live, Observed, Pin
 from dectl.model.pipeline import (
     deployments,
     function_of,
@@ -18,21 +19,34 @@ from dectl.model.shapes import value_at
 from dectl.plan.diff import differing_paths
 
 
-def without_followed_pins(
+def with_pins_as_files_say(
     pipeline: Spec,
     functions: Mapping[Address, Live],
+    observed: Observed,
     in_git: Spec | None,
     own_pins: Mapping[str, int],
 ) -> Spec:
-    """Drop each pin that dectl added or would add again, unless the file spells one out."""
+    """Drop each pin that dectl would add again, and turn one that holds another tag into that."""
     written = deployments(in_git) if in_git else {}
     kept = dict(deployments(pipeline))
     for name, deployment in kept.items():
-        function = functions.get(function_of(deployment))
-        if function and "revision" not in written.get(name, {}):
-            followed = function.spec.get("default_revision_number") or function.revision
-            if deployment.get("revision") in (followed, own_pins.get(name)):
-                kept[name] = without_pin(deployment)
+        function, in_file = functions.get(function_of(deployment)), written.get(name, {})
+        if not function or "revision" in in_file or "revision" not in deployment:
+            continue
+        tag = in_file.get("image_tag")
+        if deployment["revision"] != own_pins.get(name):
+            default = function.spec.get("default_revision_number") or function.revision
+            held, followed = (
+                Image.of(observed.image(Pin(function.address, number)) or {})
+                for number in (deployment["revision"], default)
+            )
+            if held == followed and held.image_tag != tag:
+                tag = None
+            elif held == Image.of(function.spec)._replace(image_tag=held.image_tag):
+                tag = held.image_tag
+            else:
+                continue
+        kept[name] = without_pin(deployment) | ({"image_tag": tag} if tag else {})
     return with_deployments(pipeline, kept)
 
 

@@ -47,12 +47,12 @@ def plan_loaded(workspace: Workspace, loaded: Loaded, options: PlanOptions) -> P
     if any(map(deletes_registry, plan.changes)):
         tenant = workspace.backend.observe(lambda *_: True)
         plan = check_registries(
-            plan, _with_images(workspace.backend, tenant, pins_after(plan, tenant))
+            plan, with_images(workspace.backend, tenant, pins_after(plan, tenant))
         )
     return plan
 
 
-def _with_images(backend: Backend, observed: Observed, pins: Collection[Pin]) -> Observed:
+def with_images(backend: Backend, observed: Observed, pins: Collection[Pin]) -> Observed:
     behind = {pin.function for pin in pins if observed.image(pin) is None}
     functions = [observed.objects[address] for address in behind if address in observed.objects]
     return replace(observed, images=backend.images(functions))
@@ -81,7 +81,7 @@ def survey(workspace: Workspace, desired: Desired, options: PlanOptions) -> Plan
         return False
 
     observed = backend.observe(matters)
-    observed = _with_images(backend, observed, planner.pins(observed))
+    observed = with_images(backend, observed, planner.pins(observed, options))
     observed = replace(observed, has_every_pipeline=Kind.PIPELINE not in passed_over)
     plan = planner.plan(observed, options)
     past = past_of(workspace)

@@ -1,12 +1,14 @@
 """The final objects, as files that `vastde` would take."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from dectl.model.address import Address, in_write_order
-from dectl.model.desired import Document
-from dectl.model.diagnostics import Diagnostic
+from dectl.model.desired import Declared, Document
+from dectl.model.diagnostics import Diagnostic, warning
 from dectl.model.masking import map_leaves, masked
 from dectl.model.naming import require
+from dectl.model.pipeline import without_tag
+from dectl.model.shapes import value_at
 from dectl.project import dump
 from dectl.project.templates.rendering import escaped
 from dectl.report.lines import Line, PlainView, View
@@ -23,8 +25,28 @@ def render(
     objects, prefix = loaded.desired.objects, loaded.desired.owner.prefix
     chosen = [require(text, objects, prefix, f"no file declares {text}") for text in addresses]
     ordered = sorted(set().union(*chosen) or objects, key=in_write_order)
-    documents = {address: map_leaves(objects[address].document, masked) for address in ordered}
-    return documents, loaded.diagnostics
+    documents = {a: map_leaves(_without_tags(objects[a].document), masked) for a in ordered}
+    warnings = [found for address in ordered for found in _tags_left_out(objects[address])]
+    return documents, (*loaded.diagnostics, *warnings)
+
+
+def _without_tags(document: Document) -> Document:
+    if "manifest" not in document:
+        return document
+    sent = [without_tag(each) for each in document["manifest"]["function_deployments"]]
+    return document | {"manifest": document["manifest"] | {"function_deployments": sent}}
+
+
+def _tags_left_out(declared: Declared) -> Iterator[Diagnostic]:
+    at = ("manifest", "function_deployments")
+    for index, deployment in enumerate(value_at(declared.document, at) or ()):
+        if tag := deployment.get("image_tag"):
+            yield warning(
+                "canary-left-out",
+                f"image_tag {tag} is left out of {declared.address}: vastde has no such key",
+                declared.locate((*at, index, "image_tag")),
+                "To run it without dectl, set `revision` to one that holds the tag.",
+            )
 
 
 def render_view(documents: Documents) -> View:

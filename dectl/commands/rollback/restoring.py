@@ -3,15 +3,23 @@
 import os
 import re
 import shlex
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 
 from dectl.git import CommitTree, Source
+from dectl.model.address import Address, Kind
+from dectl.model.desired import Declared, Document
 from dectl.model.diagnostics import DectlError
+from dectl.model.kinds.function import Image
 from dectl.model.masking import looks_like_credential
+from dectl.model.pipeline import function_of
+from dectl.model.shapes import value_at
 from dectl.plan.change import Plan
 from dectl.project import Project
 from dectl.project.templates.values import as_text
 from dectl.workspace.workspace import Workspace
+
+Objects = Mapping[Address, Declared]
 
 
 def restoring_command(workspace: Workspace, plan: Plan) -> str | None:
@@ -21,11 +29,17 @@ def restoring_command(workspace: Workspace, plan: Plan) -> str | None:
     tree = CommitTree(workspace.root, sha)
     then = Project.open(tree).environment(today.name, workspace.variables)
     old, new = plan.desired.objects, workspace.project.load(today).desired.objects
-    differing = [
-        c.address for c in plan.changes if c.address in old and old[c.address] != new.get(c.address)
-    ]
+    moved = [change.address for change in plan.changes if change.address in old]
+    left_behind = _functions_left_behind(moved, old, new)
+    others = [each for a, each in new.items() if a.kind is Kind.PIPELINE and a not in moved]
+    shared = {function_of(each) for other in others for each in _deployments(other)}
+    # Restoring a shared function's file would move its other pipelines, so these get a tag.
+    pinned = [address for address in left_behind if left_behind[address] & shared]
+    differing = {a for a in moved if old[a] != new.get(a)}.union(*left_behind.values())
+    differing -= shared.difference(moved)
     involved = {each[a].location.file for a in differing for each in (old, new) if a in each}
     files = {file for file in involved if _content(tree, file) != _content(workspace.tree, file)}
+    files -= {new[address].location.file for address in pinned if address in new}
     words = {word for file in involved for word in re.findall(rb"\w+", _content(tree, file))}
     assignments = []
     for name, value in then.variables.items():
@@ -51,14 +65,41 @@ def restoring_command(workspace: Workspace, plan: Plan) -> str | None:
         commands.append(
             shlex.join(["git", "restore", f"--source={sha[:12]}", "--", *paths.values()])
         )
+    is_inside = here.is_relative_to(workspace.root)
+    where = [
+        *([] if is_inside else ["-C", os.path.relpath(workspace.root, here)]),
+        "-e",
+        today.name,
+    ]
     if assignments:
-        folder = (
-            []
-            if here.is_relative_to(workspace.root)
-            else ["-C", os.path.relpath(workspace.root, here)]
-        )
-        commands.append(shlex.join(["dectl", "set", *folder, "-e", today.name, *assignments]))
+        commands.append(shlex.join(["dectl", "set", *where, *assignments]))
+    if pinned:
+        commands.append(shlex.join(["dectl", "import", *where, *map(str, pinned)]))
     return " && ".join(commands) or None
+
+
+def _functions_left_behind(
+    moved: Collection[Address], old: Objects, new: Objects
+) -> dict[Address, set[Address]]:
+    """For each pipeline, the functions that stay, and whose files would give it another image."""
+
+    def image(objects: Objects, deployment: Document) -> object:
+        declared = objects.get(function_of(deployment))
+        function = declared.document if declared else {}
+        return Image.of(function | deployment), function.get("default_revision_number")
+
+    return {
+        address: {
+            function_of(each)
+            for each in _deployments(old[address])
+            if "revision" not in each and image(old, each) != image(new, each)
+        }.intersection(old).difference(moved)
+        for address in moved
+    }
+
+
+def _deployments(declared: Declared) -> list[Document]:
+    return value_at(declared.document, ("manifest", "function_deployments")) or []
 
 
 def _content(source: Source, path: str) -> bytes:

@@ -1,5 +1,7 @@
 """A function: a container image, with a revision for each one that it has had."""
 
+from typing import NamedTuple, Self
+
 from dectl.model.address import Address, Kind
 from dectl.model.kinds.rules import COMMON, Rules, left_open, unless_given
 from dectl.model.shapes import NUMBER, TEXT, Record, Spec, Value
@@ -7,6 +9,20 @@ from dectl.model.shapes import NUMBER, TEXT, Record, Spec, Value
 IMAGE_FIELDS = ("container_registry", "artifact_source", "image_tag")
 REVISION_FIELDS = (*IMAGE_FIELDS, "artifact_type", "architecture", "runtime")
 """A change to one of these adds a function revision."""
+
+
+class Image(NamedTuple):
+    """What a revision runs. Revisions with equal images are as good as each other."""
+
+    container_registry: str | None
+    artifact_source: str | None
+    image_tag: str | None
+    architecture: str | None
+    runtime: str | None
+
+    @classmethod
+    def of(cls, revision: Spec) -> Self:
+        return cls._make(revision.get(name) or None for name in cls._fields)
 
 
 def _already_published(live: Spec, asked: Spec) -> Spec:

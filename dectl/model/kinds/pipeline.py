@@ -82,6 +82,7 @@ _DEPLOYMENT = Record(
         "name": TEXT,
         "function_vrn": TEXT,
         "revision": NUMBER,
+        "image_tag": TEXT,  # only in files: the planner turns it into a revision
         "config": Record(
             {
                 "log_level": TEXT,

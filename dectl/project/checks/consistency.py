@@ -72,6 +72,10 @@ def _check_manifest(manifest: Document, at: DocumentPath) -> Iterator[Finding]:
     yield from _check_unique(triggers + deployments)
     yield from _check_config(_section(manifest, "config"), (*at, "config"))
     for path, deployment in deployments:
+        if "image_tag" in deployment and "revision" in deployment:
+            message = "image_tag and revision both say which image to run"
+            hint = "Remove revision: dectl finds or makes one that holds the tag."
+            yield Finding((*path, "image_tag"), "conflicting-keys", message, hint)
         yield from _check_config(_section(deployment, "config"), (*path, "config"))
         yield from _check_resources(_section(deployment, "resources"), (*path, "resources"))
     if triggers and deployments:

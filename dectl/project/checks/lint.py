@@ -6,7 +6,7 @@ from dectl.model.address import Address, Kind
 from dectl.model.desired import Declared
 from dectl.model.diagnostics import Diagnostic, Severity
 from dectl.model.pipeline import function_of, trigger_of
-from dectl.project.checks.lint_rules import RULES, Surroundings
+from dectl.project.checks.lint_rules import RULES, UNDECLARED_CANARY, Surroundings
 
 
 def lint(
@@ -15,7 +15,7 @@ def lint(
     """Check `objects`; `project` is all that is declared, or empty if that is not known."""
     surroundings = _survey(project)
     valid = [declared for declared in objects if declared.is_valid]
-    for rule in RULES:
+    for rule in (UNDECLARED_CANARY, *RULES):
         if (level := levels.get(rule.name, rule.level)) == "off":
             continue
         # The items of a for_each share their locations, and so their findings.

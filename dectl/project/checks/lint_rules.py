@@ -91,8 +91,15 @@ def _unlinked_triggers(pipeline: Document, _: Surroundings) -> Paths:
 
 def _unpinned_deployments(pipeline: Document, project: Surroundings) -> Paths:
     for path, deployment in _entries(pipeline, "function_deployments"):
-        if "revision" not in deployment and function_of(deployment) in project.undeclared_functions:
+        is_open = deployment.keys().isdisjoint(("revision", "image_tag"))
+        if is_open and function_of(deployment) in project.undeclared_functions:
             yield (*path, "function_vrn")
+
+
+def _tags_of_undeclared(pipeline: Document, project: Surroundings) -> Paths:
+    for path, deployment in _entries(pipeline, "function_deployments"):
+        if "image_tag" in deployment and function_of(deployment) in project.undeclared_functions:
+            yield (*path, "image_tag")
 
 
 def _long_timeouts(pipeline: Document, _: Surroundings) -> Paths:
@@ -116,10 +123,14 @@ def _plain_credentials(pipeline: Document, _: Surroundings) -> Paths:
                 yield (*path, "config", "environment_variables", index, "name")
 
 
-def _mutable_tag(function: Document, _: Surroundings) -> Paths:
-    tag = function["image_tag"].lower()
-    if tag in _MOVING_TAGS or tag.endswith("-latest"):
-        yield ("image_tag",)
+def _mutable_tags(document: Document, _: Surroundings) -> Paths:
+    is_pipeline = "manifest" in document
+    for path, holder in (
+        _entries(document, "function_deployments") if is_pipeline else [((), document)]
+    ):
+        tag = holder.get("image_tag", "").lower()
+        if tag in _MOVING_TAGS or tag.endswith("-latest"):
+            yield (*path, "image_tag")
 
 
 def _unused_trigger(trigger: Document, project: Surroundings) -> Paths:
@@ -154,6 +165,16 @@ def _entries(pipeline: Document, section: str) -> list[tuple[DocumentPath, Docum
 def _ends(link: Document) -> Iterable[tuple[str, str]]:
     return product(link["source"], link["destination"])
 
+
+UNDECLARED_CANARY = Rule(
+    "undeclared-function",
+    Kind.PIPELINE,
+    _tags_of_undeclared,
+    "image_tag needs a declared function, since dectl adds a revision to it",
+    "Declare the function in a file, or set `revision` instead.",
+    level="error",
+)
+"""Checked with the rules, as it needs the whole project, but `lint` cannot change its level."""
 
 # One more rule, pin-behind-image, needs the cluster: the planner checks it.
 RULES = (
@@ -221,12 +242,15 @@ RULES = (
         "this variable looks like a credential, and anyone who can read the pipeline sees it",
         "Move it to a secret: declare one under `secrets` in dectl.yaml.",
     ),
-    Rule(
-        "mutable-image-tag",
-        Kind.FUNCTION,
-        _mutable_tag,
-        "this image tag moves, so a new image shows in no plan and cannot be rolled back",
-        "Use a version, or add the digest: TAG@sha256:DIGEST.",
+    *(
+        Rule(
+            "mutable-image-tag",
+            kind,
+            _mutable_tags,
+            "this image tag moves, so a new image shows in no plan and cannot be rolled back",
+            "Use a version, or add the digest: TAG@sha256:DIGEST.",
+        )
+        for kind in (Kind.FUNCTION, Kind.PIPELINE)
     ),
     Rule(
         "unused-trigger",

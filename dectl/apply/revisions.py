@@ -1,0 +1,66 @@
+"""The function revisions that a run's pipelines are pinned to, made where they are missing."""
+
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from dectl.apply.writer import Writer
+from dectl.model.address import Address
+from dectl.model.canonical import Spec, canonical
+from dectl.model.observed import Live
+from dectl.model.pipeline import deployments, with_deployments
+from dectl.plan.change import PendingImage, PendingPin, Plan, Write
+from dectl.plan.edits import live_form
+
+_UNCHECKED = "skip_image_validation"
+
+
+@dataclass(frozen=True)
+class Revisions:
+    plan: Plan
+    writer: Writer
+    written: Mapping[Address, Live]
+    """The functions that the plan itself has saved so far."""
+    _numbers: dict[PendingImage, int] = field(default_factory=dict, init=False)
+    _functions: dict[Address, Live] = field(default_factory=dict, init=False)
+    _locks: dict[Address, threading.Lock] = field(default_factory=dict, init=False)
+
+    def pinned(self, pipeline: Spec) -> Spec:
+        resolved = {
+            name: deployment | {"revision": self._number(pin)}
+            if isinstance(pin := deployment.get("revision"), PendingPin)
+            else deployment
+            for name, deployment in deployments(pipeline).items()
+        }
+        return with_deployments(pipeline, resolved)
+
+    def _number(self, pin: PendingPin) -> int:
+        if not isinstance(pin, PendingImage):
+            return self.written[pin.function].revision
+        with self._locks.setdefault(pin.function, threading.Lock()):
+            if pin not in self._numbers:
+                self._numbers[pin] = self._add(pin)
+        return self._numbers[pin]
+
+    def _add(self, pin: PendingImage) -> int:
+        """Save the image, then the function's own again: unpinned deployments take the latest.
+
+        The first save is stamped like any other, so if the run dies there, the next plan finds no
+        edit, only a function that differs from Git.
+        """
+        address, desired = pin.function, self.plan.desired
+        known = {**self.plan.observed.objects, **self.written, **self._functions}
+        live = self.writer.reread(address, known[address])
+        assert live
+        assert live.stamp
+        declared, ignored = desired.objects[address].document, desired.ignored_fields(address)
+        asked = live_form(live, canonical(address.kind, declared), ignored).before
+        moved = {k: v for k, v in pin.image._asdict().items() if live.spec.get(k) != v}
+        spec = {key: value for key, value in (asked | moved).items() if value is not None}
+        flags = {_UNCHECKED: True} if declared.get(_UNCHECKED) else {}
+        added = self.writer.save(address, Write(spec, live.stamp, ignored, flags), live)
+        # The cluster accepted the function's own image before, perhaps unchecked.
+        self._functions[address] = self.writer.replace(
+            address, live.spec, live.stamp, added, {_UNCHECKED: True}
+        )
+        return added.revision
