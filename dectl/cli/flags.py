@@ -10,6 +10,10 @@ from dectl.cli.groups import Group
 from dectl.model.quantity import parse_seconds
 from dectl.plan.change import PlanOptions
 
+Timeout = Annotated[
+    float, typer.Option(min=0, metavar="SECONDS", help="How long each rollout may take.")
+]
+
 
 def parse_duration(text: str) -> float:
     if (seconds := parse_seconds(text)) is None:
@@ -75,9 +79,7 @@ def _planning(
 
 
 def _applying(
-    timeout: Annotated[
-        float, typer.Option(min=0, metavar="SECONDS", help="How long each rollout may take.")
-    ] = ApplyOptions.timeout,
+    timeout: Timeout = ApplyOptions.timeout,
     parallelism: Annotated[
         int, typer.Option(min=1, max=200, metavar="N", help="How many objects are in flight.")
     ] = ApplyOptions.parallelism,

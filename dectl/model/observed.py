@@ -49,6 +49,8 @@ class Live:
     deployed_revision: int | None = None
     unverified_since: float | None = field(default=None, repr=False)
     """When a release began that has not passed `rollout.verify`, by the cluster's clock."""
+    saved_at: float | None = field(default=None, repr=False, compare=False)
+    """When a pipeline was last saved, by the same clock."""
 
     def is_owned_by(self, owner: Owner) -> bool:
         return self.stamp is not None and self.stamp.is_of(owner)

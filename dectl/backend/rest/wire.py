@@ -1,6 +1,7 @@
 """Between canonical forms and the API's bodies. Bodies hold known fields only."""
 
 import json
+from datetime import datetime
 from typing import Any
 
 from dectl.backend.rest.session import Row
@@ -107,7 +108,15 @@ def to_pipeline(row: Row, latest: Row | None, deployed: Row | None) -> Live:
         status_of(row),
         deployed and (saved if deployed is latest else spec(deployed)),
         deployed["revision_number"] if deployed else None,
+        saved_at=_updated_at(latest or row),
     )
+
+
+def _updated_at(row: Row) -> float | None:
+    try:
+        return datetime.fromisoformat(row["updated_at"]).timestamp()
+    except (KeyError, TypeError, ValueError):  # only a health check needs it
+        return None
 
 
 def to_image(revision: Row) -> Spec:

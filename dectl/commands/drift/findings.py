@@ -24,7 +24,12 @@ class Problem(StrEnum):
     UNSTAMPED = "unstamped"
     OTHER_OWNER = "other-owner"
     UNHEALTHY = "unhealthy"
+    STUCK = "stuck"
     CANNOT_TELL = "cannot-tell"
+
+    @property
+    def is_of_health(self) -> bool:
+        return self in (Problem.UNHEALTHY, Problem.STUCK)
 
 
 @dataclass(frozen=True)
@@ -55,8 +60,8 @@ def used_by_owned(plan: Plan) -> set[Address]:
 
 
 class DriftSurvey:
-    def __init__(self, plan: Plan, past: Past) -> None:
-        self.plan, self.past = plan, past
+    def __init__(self, plan: Plan, past: Past, stuck: Mapping[Address, str]) -> None:
+        self.plan, self.past, self.stuck = plan, past, stuck
         self.declared, self.live = plan.desired.objects, plan.observed.objects
         self.changes = {change.address: change for change in plan.changes}
         self.owned = {
@@ -96,6 +101,8 @@ class DriftSurvey:
             return
         if live.status.state == State.ERROR:
             yield DriftFinding(address, Problem.UNHEALTHY, str(live.status))
+        if address in self.stuck:
+            yield DriftFinding(address, Problem.STUCK, self.stuck[address])
 
     def _why_it_existed(self, address: Address) -> str | None:
         live = self.live.get(address)

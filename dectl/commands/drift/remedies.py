@@ -13,6 +13,8 @@ from dectl.plan.written import Reach
 
 Command = tuple[str, ...]
 
+_IF_STUCK = "An image may be missing, or never become ready. Mend that, or roll the pipeline back."
+
 
 @dataclass(frozen=True)
 class Remedy:
@@ -33,7 +35,7 @@ class Remedies:
         for found in drift.findings:
             self._findings[found.address].append(found)
         self._uses = Planner(drift.plan.desired).uses
-        undecided = {f.address for f in drift.findings if f.problem is not Problem.UNHEALTHY}
+        undecided = {f.address for f in drift.findings if not f.problem.is_of_health}
         self._free_users: dict[Address, list[Address]] = defaultdict(list)
         for user in sorted(self._uses.keys() - undecided - drift.held.keys()):
             for used in self._uses[user]:
@@ -63,12 +65,13 @@ class Remedies:
         if problem is Problem.DELETED:
             removal = f"To keep it deleted, remove it from {declared.location.file}."
             return Remedy(discard=apply, also_discards=others, advice=removal)
-        if problem is Problem.UNHEALTHY and (
+        if problem.is_of_health and (
             address.kind is not Kind.PIPELINE or any(map(_has_edit, self._findings[address]))
         ):
             return Remedy(advice="Fix the cause that the cluster reports.")
         if not _has_edit(finding):
-            return Remedy(repair=apply, also_discards=others)
+            advice = _IF_STUCK if problem is Problem.STUCK else None
+            return Remedy(repair=apply, also_discards=others, advice=advice)
         advice = "After an import, apply with --adopt." if problem is Problem.UNSTAMPED else None
         return Remedy(keep, apply, also_discards=others, advice=advice)
 

@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from dectl.apply.options import ApplyOptions
 from dectl.commands.reconcile.plan import survey
+from dectl.commands.status.health import Health, check_health
 from dectl.model.address import Address, Kind
 from dectl.model.observed import Live, Observed, Pin
 from dectl.model.pipeline import deployments, function_of
@@ -19,14 +21,23 @@ class ObjectStatus:
     pending: Change | None
     images: Mapping[str, str]
     """What each deployment of a pipeline runs, or a function's latest image."""
+    health: Health | None = None
+    """Of an owned pipeline, if a check was asked for."""
 
 
-def get_status(workspace: Workspace) -> tuple[ObjectStatus, ...]:
-    """Describe every declared or owned object, pipelines first."""
+def get_status(
+    workspace: Workspace, *, check: bool = False, timeout: float = ApplyOptions.timeout
+) -> tuple[ObjectStatus, ...]:
+    """Describe every declared or owned object, pipelines first.
+
+    With `check`, owned pipelines have a `health`, in which a rollout may take `timeout` seconds.
+    """
     workspace.refresh()
     plan = survey(workspace, workspace.load().desired, PlanOptions())
     desired, live = plan.desired, plan.observed.objects
-    owned = (address for address, each in live.items() if each.is_owned_by(desired.owner))
+    owned = [address for address, each in live.items() if each.is_owned_by(desired.owner)]
+    pipelines = [live[address] for address in owned if address.kind is Kind.PIPELINE]
+    health = check_health(workspace.backend, desired, pipelines, timeout) if check else {}
     changes = {change.address: change for change in plan.changes}
     return tuple(
         ObjectStatus(
@@ -35,6 +46,7 @@ def get_status(workspace: Workspace) -> tuple[ObjectStatus, ...]:
             live.get(address),
             changes.get(address),
             _images(live[address], plan.observed) if address in live else {},
+            health.get(address),
         )
         for address in sorted(
             {*desired.objects, *owned}, key=lambda a: (a.kind != Kind.PIPELINE, a)

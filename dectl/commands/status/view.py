@@ -1,11 +1,27 @@
-"""What runs, as a table."""
+"""What runs, as a table, and what a health check found."""
 
+import glob
+import shlex
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from typing import Any
 
+from dectl.commands.status.health import Condition
 from dectl.commands.status.status import ObjectStatus
+from dectl.model.address import Kind
 from dectl.model.observed import State
-from dectl.report.lines import Line, PlainView, Style, View, table
+from dectl.report.lines import Line, PlainView, Style, View, counted, table
+
+_HEADLINES = {
+    Condition.READY: "Ready",
+    Condition.ROLLING: "rolling out",
+    Condition.NOT_RUNNING: "not running",
+    Condition.ERROR: "in error",
+    Condition.STUCK: "stuck",
+    Condition.FAILING: "failing",
+    Condition.UNKNOWN: "of unknown health",
+}
 
 
 def status_view(objects: Sequence[ObjectStatus]) -> View:
@@ -13,6 +29,54 @@ def status_view(objects: Sequence[ObjectStatus]) -> View:
     lines = table(("OBJECT", "STATUS", "REVISION", "COMMIT", "IMAGE", "NOTES"), rows)
     empty = Line("Nothing is declared or owned.")
     return PlainView(lines if objects else [empty], {"objects": list(map(_json, objects))})
+
+
+def health_view(objects: Sequence[ObjectStatus], options: Sequence[str]) -> View:
+    """`options` are added to every command shown."""
+    status = status_view(objects)
+    lines, problems = [*status.text(), Line()], []
+    for each in objects:
+        if not (health := each.health) or health.ok:
+            continue
+        steps = {
+            label: shlex.join(("dectl", *words, *options))
+            for label, words in _next_steps(each, health.condition).items()
+        }
+        lines += [
+            Line(f"! {each.address}: {_HEADLINES[health.condition]}", Style.RED),
+            Line(f"    {health.detail}"),
+            *(Line(f"    {label + ':':<14}{command}") for label, command in steps.items()),
+            Line(),
+        ]
+        problems.append({"address": str(each.address), **asdict(health), "next": [*steps.values()]})
+    summary = f"{'Unhealthy' if problems else 'Healthy'}: {_count_pipelines(objects)}."
+    data = {"healthy": not problems, "problems": problems, "summary": summary}
+    return PlainView([*lines, Line(summary, Style.BOLD)], status.json() | data)
+
+
+def _next_steps(status: ObjectStatus, condition: Condition) -> dict[str, tuple[str, ...]]:
+    name, address = status.address.name, glob.escape(str(status.address))
+    if condition is Condition.UNKNOWN:
+        return {"Look": ("doctor",)}
+    steps: dict[str, tuple[str, ...]] = {"Look": ("logs", name, "--severity", "ERROR")}
+    if status.declared:
+        is_held = status.live and status.live.stamp and status.live.stamp.held
+        if condition is not Condition.FAILING and not is_held:
+            steps["Deploy again"] = ("apply", "--target", address)
+        steps["Roll back"] = ("rollback", address)
+    return steps
+
+
+def _count_pipelines(objects: Sequence[ObjectStatus]) -> str:
+    counts = Counter(
+        _HEADLINES[each.health.condition]
+        if each.health
+        else ("not owned" if each.live else "absent")
+        for each in objects
+        if each.address.kind is Kind.PIPELINE
+    )
+    parts = ", ".join(f"{count} {headline}" for headline, count in counts.most_common())
+    return counted(counts.total(), "pipeline") + (f" ({parts})" if parts else "")
 
 
 def _rows(status: ObjectStatus) -> Iterator[tuple[Sequence[str], Style]]:
@@ -26,16 +90,26 @@ def _rows(status: ObjectStatus) -> Iterator[tuple[Sequence[str], Style]]:
             ("no longer declared", not status.declared),
             (data["pending"], live and status.pending and not data["held"]),
             (data["reason"], data["status"] != State.READY and not status.pending),
+            (_health_note(status), True),
         )
         if applies and note
     ]
     is_pipeline = live is not None and live.deployed is not None
     image = "" if is_pipeline else "".join(status.images.values())
     state = data["status"] or ("present" if live else "absent")
-    style = Style.RED if state == State.ERROR else Style.YELLOW if status.pending else Style.PLAIN
+    is_sick = state == State.ERROR or (status.health and not status.health.ok)
+    style = Style.RED if is_sick else Style.YELLOW if status.pending else Style.PLAIN
     yield (data["address"], state, revision, data["commit"] or "", image, "; ".join(notes)), style
     for name, running in status.images.items() if is_pipeline else ():
         yield (f"  {name}", "", "", "", running, ""), Style.DIM
+
+
+def _health_note(status: ObjectStatus) -> str | None:
+    """What the status alone does not say."""
+    health = status.health
+    if health and health.condition in (Condition.STUCK, Condition.FAILING, Condition.UNKNOWN):
+        return _HEADLINES[health.condition]
+    return health.detail if health and health.condition is Condition.READY else None
 
 
 def _json(status: ObjectStatus) -> dict[str, Any]:
@@ -55,4 +129,4 @@ def _json(status: ObjectStatus) -> dict[str, Any]:
         "protected": bool(stamp and stamp.protected),
         "images": dict(status.images),
         "pending": status.pending and status.pending.reason,
-    }
+    } | ({"health": asdict(status.health)} if status.health else {})

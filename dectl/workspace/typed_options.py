@@ -1,0 +1,15 @@
+"""What a suggested command needs, to reach the same place as this run."""
+
+from dectl.model.masking import MASK
+from dectl.workspace.workspace import Workspace
+
+
+def shared_options(workspace: Workspace) -> tuple[str, ...]:
+    """Return the options that aim another command at the same project and environment."""
+    options = ["-e", workspace.environment.name]
+    if workspace.directory != workspace.host.cwd.resolve():
+        options += ["-C", str(workspace.directory)]
+    hidden = workspace.credential_variables(workspace.load().desired) if workspace.variables else ()
+    for name, value in workspace.variables.items():
+        options += ["--var", f"{name}={MASK if name in hidden else value}"]
+    return tuple(options)
