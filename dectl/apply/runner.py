@@ -11,12 +11,13 @@ from dectl.apply.watcher import Stopped, Watcher
 from dectl.apply.writer import Writer
 from dectl.backend.clock import Clock
 from dectl.backend.protocol import Backend, BackendError
-from dectl.model.address import Address, Kind
+from dectl.model.address import Address, Kind, in_write_order, listed
 from dectl.model.diagnostics import DectlError
 from dectl.model.kinds import KINDS
 from dectl.model.progress import Outcome, Progress, Result
 from dectl.plan.change import Action, Block, Change, Plan
 from dectl.plan.sharing import in_use
+from dectl.plan.waves import Group
 
 _BUSY_WAIT = 0.05
 _RESULTS = {TimedOut: Result.TIMED_OUT, Stopped: Result.INTERRUPTED}
@@ -51,6 +52,9 @@ class Runner:
         self._cancel, self._stopping = cancel, threading.Event()
         self._running: dict[Address, Future[Outcome]] = {}
         self._outcomes: dict[Address, Outcome] = {}
+        self._open: dict[Group, list[Address]] = {}
+        self._failures: dict[Group, Address | None] = {}
+        self._announced: set[int] = set()
         self.interrupted = False
 
     def run(self) -> tuple[Outcome, ...]:
@@ -103,13 +107,34 @@ class Runner:
         """Start or skip a change if its turn has come, and return whether it has."""
         if self._stopping.is_set() or len(self._running) >= self._options.parallelism:
             return False
-        if not all(each in self._outcomes for each in self._plan.waits_for[change.address]):
+        if not all(map(self._has_ended, self._plan.waits_for[change.address])):
             return False
         if self._skip(change):
             return True
+        self._announce(self._plan.waves.number.get(change.address))
         future = self._running[change.address] = pool.submit(self._carry_out, change)
         future.add_done_callback(lambda _: self._watcher.activity.set())
         return True
+
+    def _has_ended(self, group: Group) -> bool:
+        """Each member is struck off once, however many changes wait for the group."""
+        if group not in self._open:
+            self._open[group] = list(group)
+        members = self._open[group]
+        while members and members[-1] in self._outcomes:
+            members.pop()
+        return not members
+
+    def _announce(self, wave: int | None) -> None:
+        waves = self._plan.waves.members
+        if wave is None or wave in self._announced or len(waves) == 1:
+            return
+        self._announced.add(wave)
+        message = f"wave {wave} of {len(waves)}: {listed(waves[wave - 1])}"
+        if later := sum(map(len, waves[wave:])):
+            goal = "Ready and verified" if self._plan.desired.rollout.verify else "Ready"
+            message += f"; {later} more will follow once that is {goal}"
+        self._say(None, message)
 
     def _carry_out(self, change: Change) -> Outcome:
         try:
@@ -153,7 +178,23 @@ class Runner:
 
     def _skip(self, change: Change) -> bool:
         words = "kept because of" if change.action is Action.DELETE else "needs"
-        return self._skip_after(change.address, self._plan.waits_for[change.address], words)
+        needed, *earlier = map(self._failure_in, self._plan.waits_for[change.address])
+        wave = f"wave {self._plan.waves.number.get(change.address)} waits for"
+        return self._skip_after(change.address, filter(None, [needed]), words) or self._skip_after(
+            change.address, filter(None, earlier), wave
+        )
+
+    def _failure_in(self, group: Group) -> Address | None:
+        """The first to have ended badly; if a wave was skipped, what it was skipped for."""
+        if group not in self._failures:
+            ended = (self._outcomes[each] for each in group if each in self._outcomes)
+            causes = (
+                (each.address in self._plan.waves.number and each.skipped_for) or each.address
+                for each in ended
+                if each.result is not Result.DONE
+            )
+            self._failures[group] = min(causes, key=in_write_order, default=None)
+        return self._failures[group]
 
     def _skip_after(self, address: Address, others: Iterable[Address], words: str) -> bool:
         """Skip a change if one of `others` has ended badly, and return whether one has."""
@@ -174,7 +215,7 @@ class Runner:
         if self._outcomes.setdefault(outcome.address, outcome) is outcome:
             self._say(outcome.address, outcome.message, outcome.result)
 
-    def _say(self, address: Address, message: str, result: Result | None = None) -> None:
+    def _say(self, address: Address | None, message: str, result: Result | None = None) -> None:
         self._on_progress(
             Progress(address, message, len(self._outcomes), len(self._changes), result)
         )

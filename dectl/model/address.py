@@ -1,5 +1,6 @@
 """How objects are named: `kind/name` for people, VRNs for the platform."""
 
+from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple, Self
 
@@ -49,3 +50,9 @@ def vrn(collection: str, name: str) -> str:
 def vrn_name(text: str) -> str:
     """Return the name that a VRN ends with; a plain name is returned as it is."""
     return text.split(":", 3)[-1] if text.startswith(VRN_PREFIX) else text
+
+
+def listed(addresses: Sequence[Address], most: int = 3) -> str:
+    """On one line, however many they are."""
+    names = ", ".join(map(str, addresses[:most]))
+    return f"{names} and {len(addresses) - most} more" if len(addresses) > most else names

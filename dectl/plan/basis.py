@@ -10,7 +10,7 @@ from dectl.model.stamp import short_hash
 from dectl.plan.change import Change, Plan
 
 Basis = Mapping[str, Mapping[str, str]]
-"""By address: a hash of the live object, and one of the change planned for it."""
+"""By address: a hash of the live object, one of the change planned for it, and its wave."""
 
 
 def basis_of(plan: Plan) -> Basis:
@@ -20,6 +20,7 @@ def basis_of(plan: Plan) -> Basis:
         str(address): {
             "live": _hash_live(plan.observed.objects.get(address)),
             "change": _hash_change(changes.get(address)),
+            "wave": str(plan.waves.number.get(address, "")),
         }
         for address in sorted(set(changes).union(*used))
     }
@@ -41,6 +42,8 @@ def moved_since(basis: Basis, plan: Plan) -> list[str]:
                 if was_planned
                 else f"{address} now needs a change too, made in Git or on the cluster"
             )
+        elif old and address in now and old.get("wave") not in (None, now[address]["wave"]):
+            moved.append(f"{address} is now in another wave")
     return moved
 
 

@@ -1,9 +1,9 @@
 """The values that a plan is made of."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from dectl.model.address import Address, Kind
@@ -16,6 +16,7 @@ from dectl.model.observed import Live, Observed
 from dectl.model.pipeline import deployments
 from dectl.model.stamp import Stamp
 from dectl.plan.reasons import Reason, Why
+from dectl.plan.waves import Group, Waves, arrange
 
 
 class Action(StrEnum):
@@ -139,33 +140,64 @@ class Plan:
     """The identity of the workspace that made it, and that alone may apply it."""
 
     @cached_property
-    def waits_for(self) -> Mapping[Address, tuple[Address, ...]]:
-        """For each change, the earlier ones that must be done first. If one is not, it is skipped.
+    def waves(self) -> Waves:
+        return arrange(self, stuck=_causes(self.changes, self._dependencies))
 
-        A pipeline sends its secrets itself, so only a blocked one holds it up. A delete waits for
-        every write: a failed rename must not remove the pipeline that still works.
+    @cached_property
+    def waits_for(self) -> Mapping[Address, tuple[Group, ...]]:
+        """For each change, those that must be done first. If one is not, it is skipped."""
+        return {
+            address: groups + self.waves.after.get(address, ())
+            for address, groups in self._dependencies.items()
+        }
+
+    @cached_property
+    def _dependencies(self) -> Mapping[Address, tuple[Group, ...]]:
+        """A pipeline sends its secrets itself, so only a blocked one holds it up.
+
+        A delete waits for every write: a failed rename must not remove the pipeline that works.
         """
-        writes = tuple(
+        writes = frozenset(
             change.address
             for change in self.changes
             if change.action is not Action.DELETE
             and (change.block or change.address.kind is not Kind.SECRET)
         )
-        awaited = set(writes)
         return {
-            c.address: writes if c.action is Action.DELETE else tuple(sorted(c.needs & awaited))
+            c.address: (writes if c.action is Action.DELETE else c.needs & writes,)
             for c in self.changes
         }
 
     def stopped_by(self) -> dict[Address, Address]:
         """Map each change that a blocked one will hold up to that blocked one."""
-        causes = {change.address: change.address for change in self.changes if change.block}
-        for address, earlier in self.waits_for.items() if causes else ():
-            if found := [causes[each] for each in earlier if each in causes]:
-                causes.setdefault(address, min(found))
+        number = self.waves.number
+        in_turn = sorted(
+            self.changes, key=lambda c: (c.action is Action.DELETE, number.get(c.address, 0))
+        )
+        causes = _causes(in_turn, self.waits_for)
         return {address: cause for address, cause in causes.items() if cause != address}
+
+    def has_stamped(self, live: Live) -> bool:
+        """Whether the object was last written from the commit that this plan applies."""
+        return live.stamp is not None and str(live.stamp.commit) == str(self.desired.commit)
 
     @property
     def has_work(self) -> bool:
         stopped = self.stopped_by()
         return any(not c.block and c.address not in stopped for c in self.changes)
+
+
+def _causes(
+    changes: Sequence[Change], waits_for: Mapping[Address, tuple[Group, ...]]
+) -> dict[Address, Address]:
+    """The block behind each change that cannot go, given each after those that it waits for."""
+    causes = {change.address: change.address for change in changes if change.block}
+
+    @cache
+    def cause_in(group: Group) -> Address | None:
+        return min((causes[each] for each in group if each in causes), default=None)
+
+    for change in changes if causes else ():
+        if found := list(filter(None, map(cause_in, waits_for[change.address]))):
+            causes.setdefault(change.address, min(found))
+    return causes

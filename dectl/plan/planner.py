@@ -12,7 +12,7 @@ from dectl.model.kinds import KINDS
 from dectl.model.naming import resolve
 from dectl.model.observed import Observed, Pin
 from dectl.model.pipeline import deployments, function_of, references
-from dectl.plan import secrets
+from dectl.plan import secrets, waves
 from dectl.plan.change import Action, Change, Plan, PlanOptions
 from dectl.plan.inputs import Inputs
 from dectl.plan.objects import ObjectPlanner
@@ -111,7 +111,8 @@ class Planner:
         diagnostics += _partial_plan(left_out)
         diagnostics += _pins_that_may_move(writes, inputs)
         ordered = (*writes, *deletes)
-        return Plan(ordered, tuple(diagnostics), options, desired, observed, frozenset(selected))
+        plan = Plan(ordered, (), options, desired, observed, frozenset(selected))
+        return replace(plan, diagnostics=(*diagnostics, *waves.remarks(plan)))
 
     def _plan_inputs(
         self, observed: Observed, options: PlanOptions, absorbed: Collection[Address]

@@ -3,10 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from dectl.model.address import Address, Kind
+from dectl.model.address import Address, Kind, listed
 from dectl.plan.change import Action, Change, Plan
 from dectl.plan.reasons import Reason
 from dectl.report.fields import field_json, field_lines
@@ -30,21 +30,39 @@ class PlanView:
     def text(self) -> Iterator[Line]:
         stopped = self.plan.stopped_by()
         for change in self.plan.changes:
-            yield from change_lines(change, stopped.get(change.address))
+            yield from change_lines(change, stopped.get(change.address), self._wave(change))
             yield Line()
+        if waves := wave_lines(self.plan):
+            yield from map(Line, (*waves, ""))
         yield Line(summary(self.plan), Style.BOLD)
 
     def json(self) -> dict[str, Any]:
         stopped = self.plan.stopped_by()
-        commit = self.plan.desired.commit
+        commit, wave_of = self.plan.desired.commit, self.plan.waves.number.get
         return {
             "commit": commit and str(commit),
-            "changes": [change_json(c, stopped.get(c.address)) for c in self.plan.changes],
+            "changes": [
+                change_json(c, stopped.get(c.address)) | {"wave": wave_of(c.address)}
+                for c in self.plan.changes
+            ],
             "summary": summary(self.plan),
         }
 
     def page(self) -> Page:
-        return changes_page(summary(self.plan), self.plan.changes, self.plan.stopped_by())
+        page = changes_page(summary(self.plan), self.plan.changes, self.plan.stopped_by())
+        return replace(page, sections=(*page.sections, Section("Waves", wave_lines(self.plan))))
+
+    def _wave(self, change: Change) -> int | None:
+        waves = self.plan.waves
+        return waves.number.get(change.address) if len(waves.members) > 1 else None
+
+
+def wave_lines(plan: Plan) -> list[str]:
+    waves = plan.waves.members
+    return [
+        f"Wave {number} of {len(waves)}: {listed(members)}"
+        for number, members in enumerate(waves if len(waves) > 1 else (), 1)
+    ]
 
 
 def changes_page(
@@ -105,10 +123,13 @@ def headline(change: Change) -> str:
     return change.action
 
 
-def change_lines(change: Change, stopped_by: Address | None = None) -> Iterator[Line]:
+def change_lines(
+    change: Change, stopped_by: Address | None = None, wave: int | None = None
+) -> Iterator[Line]:
     mark, style = ("!", Style.RED) if change.block else _MARKS[change.action]
     blocked = " (blocked)" if change.block else ""
-    yield Line(f"{mark} {change.address}: {headline(change)}{blocked}", style)
+    turn = f", in wave {wave}" if wave else ""
+    yield Line(f"{mark} {change.address}: {headline(change)}{turn}{blocked}", style)
     yield Line(f"    {change.reason}", Style.DIM)
     for field in change.fields:
         if not (field.path[0] == "inputs" and change.reason_code is Reason.FOLLOWS):

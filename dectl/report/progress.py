@@ -56,10 +56,13 @@ def live_progress(
         redirect_stderr=False,
     )
     tasks: dict[Address | None, progress.TaskID] = {}
+    awaits_lease = False
 
     def show(event: Progress) -> None:
-        if event.address and None in tasks:  # the wait for the lease is over
+        nonlocal awaits_lease
+        if event.address and awaits_lease:
             display.update(tasks[None], visible=False)
+        awaits_lease = not (event.address or event.total)  # a wave's row stays
         if event.address not in tasks:
             display.start()
             tasks[event.address] = display.add_task("", total=None)
