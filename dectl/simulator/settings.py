@@ -39,6 +39,7 @@ class Switch(StrEnum):
     # Rollouts
     DEPLOYED_NEVER_CLEARED = "deployed-never-cleared"
     DEPLOYED_ONCE_READY = "deployed-once-ready"
+    DEPLOY_DATES_REVISION = "deploy-dates-revision"
     FAILED_DEPLOY_STOPS_OLD = "failed-deploy-stops-old"
     UNPINNED_SKIPS_UNPUBLISHED = "unpinned-skips-unpublished"
     STALE_STATUS = "stale-status"

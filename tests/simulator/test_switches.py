@@ -117,6 +117,13 @@ def deployed_once_ready(api, guids):
     return during, api.column("pipeline-revisions", "deployed")
 
 
+@probe(False, True)
+def deploy_dates_revision(api, guids):
+    roll(api, guids)
+    created, updated = (api.column("pipeline-revisions", f"{x}_at") for x in ("created", "updated"))
+    return updated[-1] > created[-1]
+
+
 @probe(V1, None)
 def failed_deploy_stops_old(api, guids):
     roll(api, guids, "bad")

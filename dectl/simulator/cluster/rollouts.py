@@ -46,6 +46,8 @@ def start(call: Call, pipeline: Record) -> Record:
         outcome = _outcome(call, deploy, end)
     if not call.on(Switch.DEPLOYED_ONCE_READY):
         _mark_deployed(call, pipeline, deploy)
+    if call.on(Switch.DEPLOY_DATES_REVISION):
+        call.update(latest_revision(call, pipeline))
     return _advance(call, pipeline.noting(deploy=deploy, steps=[*steps, outcome]))
 
 

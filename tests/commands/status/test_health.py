@@ -84,7 +84,9 @@ def test_a_rollout_is_stuck_once_the_timeout_has_passed(fleet):
     assert problems(fleet) == ["stuck"]
 
 
-def test_the_clusters_clock_decides(fleet):
+@pytest.mark.parametrize("switches", [(), ("deploy-dates-revision",)])
+def test_the_clusters_clock_decides(fleet, switches):
+    fleet.configure(*switches)
     ship(fleet, "hang", code=3)
     fleet.simulator.now = lambda: fleet.clock.wall() + 3000
     assert problems(fleet) == ["stuck"] * 2
