@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from dectl.model.diagnostics import DectlError
 from dectl.model.observed import State, Status
 
 SETTLE_SECONDS = 10
@@ -20,6 +21,10 @@ _TRANSIENT_REASONS = (
     "status: notready",
 )
 _STILL_ROLLING = "deployed"
+
+
+class RolloutFailed(DectlError):
+    """The cluster took the deploy, and then reported an error, or failing events."""
 
 
 class Verdict(Enum):

@@ -3,14 +3,17 @@
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 
 from dectl.apply.lease import LeaseKeeper, LeaseLost
+from dectl.apply.marks import Marks
 from dectl.apply.options import ApplyOptions
 from dectl.apply.steps import Steps, TimedOut
+from dectl.apply.verifier import Verifier
 from dectl.apply.watcher import Stopped, Watcher
 from dectl.apply.writer import Writer
 from dectl.backend.clock import Clock
-from dectl.backend.protocol import Backend, BackendError
+from dectl.backend.protocol import Backend, BackendError, Verifies
 from dectl.model.address import Address, Kind, in_write_order, listed
 from dectl.model.diagnostics import DectlError
 from dectl.model.kinds import KINDS
@@ -39,18 +42,29 @@ class Runner:
         self._plan, self._backend, self._clock = plan, backend, clock
         self._options, self._lease, self._on_progress = options, lease, on_progress
         self._watcher = Watcher(backend, clock)
+        writer = Writer(backend, clock, self._permit)
+        self._marks = Marks(writer, plan.desired.owner, plan.observed.objects.values())
+        self._verifier = None
+        if plan.verify and isinstance(backend, Verifies):
+            self._verifier = Verifier(
+                plan.verify, backend, clock, self._watcher, options, self._say
+            )
+        self._verified = self._verifier.verified if self._verifier else {}
         self._steps = Steps(
             plan,
-            Writer(backend, clock, self._permit),
+            writer,
             self._watcher,
             self._say,
             options.timeout,
             options.rollback_on_failure,
+            self._marks,
+            self._verifier,
             written={},
         )
         self._changes = {change.address: change for change in plan.changes}
         self._cancel, self._stopping = cancel, threading.Event()
         self._running: dict[Address, Future[Outcome]] = {}
+        self._verifying: set[Address] = set()
         self._outcomes: dict[Address, Outcome] = {}
         self._open: dict[Group, list[Address]] = {}
         self._failures: dict[Group, Address | None] = {}
@@ -62,7 +76,7 @@ class Runner:
         for change in self._plan.changes:
             if change.block:  # the plan has said so, and the summary will again
                 self._outcomes[change.address] = _blocked(change, change.block)
-        with ThreadPoolExecutor(self._options.parallelism) as pool:
+        with ThreadPoolExecutor(max(len(changes), 1)) as pool:
             try:
                 self._run_all(pool, [c for c in changes if not _users_kind(c)])
                 self._settle_secrets()
@@ -70,6 +84,7 @@ class Runner:
                     self._run_all(
                         pool, self._unused([c for c in changes if _users_kind(c) is kind], kind)
                     )
+                self._tidy()
             except KeyboardInterrupt:
                 self.interrupted = True
             finally:
@@ -83,6 +98,13 @@ class Runner:
             for address in self._changes
         )
 
+    def _tidy(self) -> None:
+        plan = self._plan
+        if plan.has_work:
+            # A rollback's settings may be those of an old commit.
+            in_use = plan.desired.rollout.verify is not None
+            self._marks.tidy(in_use=in_use, abandon=not (in_use or plan.options.rollback))
+
     def _run_all(self, pool: ThreadPoolExecutor, changes: list[Change]) -> None:
         waiting = [change for change in changes if change.address not in self._outcomes]
         last_poll = self._clock.now()
@@ -91,6 +113,7 @@ class Runner:
             self._collect()
             if self._cancel.is_set():
                 raise KeyboardInterrupt
+            self._verifying = {each for each in self._running if each in self._verified}
             waiting = [change for change in waiting if not self._start(pool, change)]
             if self._lease:
                 self._lease.keep_alive()
@@ -105,7 +128,7 @@ class Runner:
 
     def _start(self, pool: ThreadPoolExecutor, change: Change) -> bool:
         """Start or skip a change if its turn has come, and return whether it has."""
-        if self._stopping.is_set() or len(self._running) >= self._options.parallelism:
+        if self._stopping.is_set() or not self._has_room():
             return False
         if not all(map(self._has_ended, self._plan.waits_for[change.address])):
             return False
@@ -115,6 +138,10 @@ class Runner:
         future = self._running[change.address] = pool.submit(self._carry_out, change)
         future.add_done_callback(lambda _: self._watcher.activity.set())
         return True
+
+    def _has_room(self) -> bool:
+        """One that is being verified only waits, so a whole wave shares the same minutes."""
+        return len(self._running) - len(self._verifying) < self._options.parallelism
 
     def _has_ended(self, group: Group) -> bool:
         """Each member is struck off once, however many changes wait for the group."""
@@ -138,11 +165,15 @@ class Runner:
 
     def _carry_out(self, change: Change) -> Outcome:
         try:
-            return Outcome(change.address, Result.DONE, self._steps.carry_out(change))
+            message = self._steps.carry_out(change)
         except DectlError as failure:
             if isinstance(failure, LeaseLost):
                 self._stopping.set()
-            return _failed(change, failure)
+            verified = False if change.address in self._verified else None
+            return replace(_failed(change, failure), verified=verified)
+        return Outcome(
+            change.address, Result.DONE, message, verified=self._verified.get(change.address)
+        )
 
     def _collect(self) -> None:
         for address, future in list(self._running.items()):

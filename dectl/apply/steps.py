@@ -4,8 +4,10 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
+from dectl.apply.marks import Marks
 from dectl.apply.revisions import Revisions
-from dectl.apply.rollout import Rollout, Verdict
+from dectl.apply.rollout import Rollout, RolloutFailed, Verdict
+from dectl.apply.verifier import Verifier
 from dectl.apply.watcher import Stopped, Watcher
 from dectl.apply.writer import Writer
 from dectl.model.address import Address, Kind
@@ -21,10 +23,6 @@ class TimedOut(DectlError):
     """The cluster did not finish in the time allowed."""
 
 
-class RolloutFailed(DectlError):
-    """The cluster took the deploy, and then reported an error."""
-
-
 @dataclass(frozen=True)
 class Steps:
     plan: Plan
@@ -33,6 +31,8 @@ class Steps:
     say: Callable[[Address, str], None]
     timeout: float
     rollback_on_failure: bool
+    marks: Marks
+    verifier: Verifier | None
     written: dict[Address, Live]
     """What pipelines use and was saved so far, as read back."""
     revisions: Revisions = field(init=False)
@@ -70,19 +70,44 @@ class Steps:
         return secret.values.entries
 
     def _release(self, change: Change, write: Write, live: Live | None) -> str:
+        if live and change.action is Action.VERIFY:
+            assert change.live
+            return self._verify(live, None, change.live.unverified_since)
         saved = live
         if saved is None or change.action is not Action.DEPLOY:
             saved = self.writer.save(change.address, write, live)
             self.say(change.address, f"saved revision {saved.revision}")
         try:
             self._send_secrets(change, saved)
-            self._roll_out(saved)
+            return self._deploy(change, saved)
         except (TimedOut, RolloutFailed) as failure:
             if not self.rollback_on_failure:
                 raise
             restored = self._restore(live, saved, write)
-            raise type(failure).of("rollout", f"{failure}; {restored}") from None
-        return f"Ready, revision {saved.revision}"
+            code = "verify" if failure.diagnostics[0].code == "verify" else "rollout"
+            raise type(failure).of(code, f"{failure}; {restored}") from None
+
+    def _deploy(self, change: Change, saved: Live) -> str:
+        if self.verifier is None:
+            self._roll_out(saved)
+            self.marks.clear(saved)
+            return f"Ready, revision {saved.revision}"
+        deployed = released = self.verifier.moment(saved)
+        if change.live and change.live.deployed == saved.spec:
+            released = change.live.unverified_since or deployed
+        # Before the deploy, so that no death leaves a release that looks done and is not verified.
+        self.marks.add(saved, released)
+        self._roll_out(saved)
+        return self._verify(saved, deployed, released)
+
+    def _verify(self, saved: Live, deployed: float | None, released: float | None) -> str:
+        assert self.verifier
+        assert released
+        seen = self.verifier.verify(saved, deployed, released)
+        if not self._runs(saved):
+            raise RolloutFailed.of("verify", "verification failed: it did not stay Ready")
+        self.marks.clear(saved)
+        return f"Ready, {seen} (revision {saved.revision})"
 
     def _send_secrets(self, change: Change, saved: Live) -> None:
         """After the save, so that a run killed here leaves a trace in the fingerprints."""
@@ -158,6 +183,7 @@ class Steps:
             self._roll_out(
                 self.writer.save(failed.address, Write(spec, stamp, write.ignored), live)
             )
+            self.marks.restore(failed)
         except DectlError as failure:
             return f"rolling back failed too: {failure}"
         return f"rolled back to the manifest of revision {before.deployed_revision}, which is Ready"
@@ -171,6 +197,7 @@ class Steps:
             self.writer.delete(self.writer.reread(change.address, change.live) or live)
         if change.address.kind is Kind.PIPELINE:
             self._await_removal(live)
+            self.marks.clear(live)
         return "deleted"
 
     def _await_removal(self, pipeline: Live) -> None:

@@ -6,7 +6,15 @@ from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from dectl.backend.clock import Clock
-from dectl.backend.protocol import Backend, BackendError, Conflict, Lease, LostAnswer
+from dectl.backend.protocol import (
+    Backend,
+    BackendError,
+    Conflict,
+    Lease,
+    LostAnswer,
+    Mark,
+    Verifies,
+)
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec, digest
 from dectl.model.diagnostics import DectlError
@@ -73,7 +81,7 @@ class Writer:
                 return None
             raise _changed_meanwhile(address)
 
-        saved = self._attempt(send, stored)
+        saved = self.attempt(send, stored)
         if saved is None:
             raise DectlError.of("mismatch", f"the cluster accepted {address}, but does not show it")
         if fields := _mismatches(saved, spec, stamp):
@@ -89,7 +97,7 @@ class Writer:
             started = found.status.state == State.IN_PROGRESS != pipeline.status.state
             return started or found.deployed_revision != pipeline.deployed_revision
 
-        self._attempt(lambda: self.backend.deploy(pipeline), accepted)
+        self.attempt(lambda: self.backend.deploy(pipeline), accepted)
 
     def delete(self, live: Live) -> None:
         def going() -> bool:
@@ -105,6 +113,13 @@ class Writer:
 
         self._remove("the lease", lambda: self.backend.delete_lease(lease), going)
 
+    def delete_mark(self, backend: Verifies, mark: Mark) -> None:
+        def going() -> bool:
+            found = backend.read_mark(mark.owner)
+            return found is None or found.deleting or found.guid != mark.guid
+
+        self._remove("the mark", lambda: backend.delete_mark(mark), going)
+
     def write_secret(self, place: Place, name: str, entries: Mapping[str, str]) -> None:
         """Once for all its pipelines. It cannot be read back, but a repeat does no harm."""
 
@@ -116,7 +131,7 @@ class Writer:
 
         with self._secret_locks.setdefault((place, name), threading.Lock()):
             if (place, name) not in self._secrets_sent:
-                self._attempt(send, lambda: None)
+                self.attempt(send, lambda: None)
                 self._secrets_sent.add((place, name))
 
     def _remove(self, what: str, delete: Callable[[], None], going: Callable[[], bool]) -> None:
@@ -129,9 +144,9 @@ class Writer:
                 raise LostAnswer.of("mismatch", message)
             return True
 
-        self._attempt(send, going)
+        self.attempt(send, going)
 
-    def _attempt(self, send: Callable[[], Answer], read_back: Callable[[], Answer]) -> Answer:
+    def attempt(self, send: Callable[[], Answer], read_back: Callable[[], Answer]) -> Answer:
         attempt = 0
         while True:
             self.permit()

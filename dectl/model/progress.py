@@ -24,6 +24,8 @@ class Outcome:
     code: str | None = None
     """The guard that blocked it, or the code of the error that ended it."""
     skipped_for: Address | None = None
+    verified: bool | None = None
+    """Whether its events proved it healthy; None if `rollout.verify` never began on it."""
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from dectl.model.field_change import FieldChange
 from dectl.model.kinds.function import Image
 from dectl.model.observed import Live, Observed
 from dectl.model.pipeline import deployments
+from dectl.model.rollout import Verify
 from dectl.model.stamp import Stamp
 from dectl.plan.reasons import Reason, Why
 from dectl.plan.waves import Group, Waves, arrange
@@ -23,6 +24,7 @@ class Action(StrEnum):
     CREATE = "create"
     UPDATE = "update"
     DEPLOY = "deploy"
+    VERIFY = "verify"
     DELETE = "delete"
 
 
@@ -97,6 +99,7 @@ class Change:
 
     @property
     def rolls(self) -> bool:
+        """Whether it takes a pipeline through a rollout, or through the end of one: verifying."""
         return self.address.kind is Kind.PIPELINE and self.action is not Action.DELETE
 
     @property
@@ -167,6 +170,12 @@ class Plan:
             c.address: (writes if c.action is Action.DELETE else c.needs & writes,)
             for c in self.changes
         }
+
+    @property
+    def verify(self) -> Verify | None:
+        """How its pipelines are verified, if there are any and they are."""
+        is_due = not self.options.rollback and any(change.rolls for change in self.changes)
+        return self.desired.rollout.verify if is_due else None
 
     def stopped_by(self) -> dict[Address, Address]:
         """Map each change that a blocked one will hold up to that blocked one."""

@@ -64,7 +64,15 @@ class ObjectPlanner:
             fields = field_changes(address.kind, deployed, wanted, self.tag_of) if deployed else ()
             write = self._write(address, wanted, stamp)
             return Change(address, Action.DEPLOY, why, fields, live=live, write=write)
+        if self._is_unverified(live):
+            why = Why(Reason.NOT_VERIFIED, "deployed, but not verified")
+            write = self._write(address, wanted, stamp)
+            return Change(address, Action.VERIFY, why, live=live, write=write)
         return None
+
+    def _is_unverified(self, live: Live) -> bool:
+        is_asked = self.desired.rollout.verify is not None and not self.options.rollback
+        return is_asked and live.unverified_since is not None
 
     def _update(
         self, live: Live, declared: Spec, wanted: Spec, form: LiveForm, stamp: Stamp
@@ -170,7 +178,8 @@ class ObjectPlanner:
             return replace(stamp, held=held, undone=undone, protected=protected)
         if live is None or old is None or address.kind is not Kind.PIPELINE:
             return stamp
-        leaves_ready_commit = moved and live.runs_latest and str(old.commit) != str(stamp.commit)
+        was_good = live.runs_latest and not self._is_unverified(live)
+        leaves_ready_commit = moved and was_good and str(old.commit) != str(stamp.commit)
         return replace(stamp, previous=old.commit if leaves_ready_commit else old.previous)
 
     def _write(self, address: Address, wanted: Spec, stamp: Stamp) -> Write:

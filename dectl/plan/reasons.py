@@ -18,6 +18,7 @@ class Reason(StrEnum):
     STAMP = "stamp"
     NOT_DEPLOYED = "not-deployed"
     NOT_READY = "not-ready"
+    NOT_VERIFIED = "not-verified"
 
 
 class Why(NamedTuple):

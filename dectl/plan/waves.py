@@ -162,7 +162,9 @@ class _Release:
         """Whether it holds the new content, saved or deployed, without being healthy."""
         live = self._live[change.address]
         is_saved = change.reason_code in (Reason.NOT_DEPLOYED, Reason.NOT_READY, Reason.STAMP)
-        is_deployed = bool(change.write and live.deployed == change.write.spec)
+        is_deployed = change.reason_code is Reason.NOT_VERIFIED or bool(
+            change.write and live.deployed == change.write.spec
+        )
         return not self._is_healthy(live) and (is_saved or is_deployed or self._holds_image(live))
 
     def _is_healthy(self, live: Live) -> bool:

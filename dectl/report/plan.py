@@ -18,6 +18,7 @@ _MARKS = {
     Action.CREATE: ("+", Style.GREEN),
     Action.UPDATE: ("~", Style.YELLOW),
     Action.DEPLOY: (">", Style.CYAN),
+    Action.VERIFY: ("?", Style.CYAN),
     Action.DELETE: ("-", Style.RED),
 }
 _LONGEST_OPEN_LIST = 20
@@ -116,7 +117,7 @@ def changes_page(
 
 
 def headline(change: Change) -> str:
-    if change.rolls and change.action is not Action.DEPLOY:
+    if change.rolls and change.action not in (Action.DEPLOY, Action.VERIFY):
         return f"{change.action}, then deploy"
     if change.adds_revision and change.action is Action.UPDATE:
         return "update, with a new revision"
@@ -182,7 +183,10 @@ def summary(plan: Plan) -> str:
     parts = [f"{actions[action]} to {action}" for action in Action if actions[action]]
     held_up = {"blocked": len(plan.changes) - len(going) - len(stopped), "skipped": len(stopped)}
     parts += [f"{number} {word}" for word, number in held_up.items() if number]
+    sentences = [f"Plan: {', '.join(parts)}."]
     rolling = sum(change.rolls for change in going)
-    return f"Plan: {', '.join(parts)}." + (
-        f" {counted(rolling, 'pipeline')} will roll." if rolling else ""
-    )
+    if deployed := rolling - actions[Action.VERIFY]:
+        sentences.append(f"{counted(deployed, 'pipeline')} will roll.")
+    if rolling and plan.verify:
+        sentences.append(f"Each pipeline will be verified for {plan.verify.seconds:g}s.")
+    return " ".join(sentences)

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from dectl.backend.protocol import Backend, KnowsUsers
+from dectl.backend.protocol import Backend, KnowsUsers, Verifies
 from dectl.backend.rest.parallel import in_parallel
 from dectl.model.address import Address, Kind
 from dectl.model.desired import Desired
@@ -36,6 +36,9 @@ def plan_loaded(workspace: Workspace, loaded: Loaded, options: PlanOptions) -> P
     plan = replace(plan, diagnostics=loaded.diagnostics + plan.diagnostics)
     if has_errors(plan.diagnostics):
         raise DectlError(plan.diagnostics)
+    if plan.verify and not isinstance(workspace.backend, Verifies):
+        message = "`rollout.verify` is set, but this backend cannot verify"
+        raise DectlError.of("verify", message, hint="Upgrade its plug-in, or remove the setting.")
     if touches_shared(plan):
         tenant = plan.observed
         if not tenant.has_every_pipeline:

@@ -45,6 +45,7 @@ class AppliedView:
                 "message": each.message,
                 "code": each.code,
                 "skipped_for": each.skipped_for and str(each.skipped_for),
+                "verified": each.verified,
                 "error_logs": [
                     asdict(log) for log in self.applied.error_logs.get(each.address, ())
                 ],

@@ -1,7 +1,9 @@
 """Giving up an object while it stays on the cluster."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
+from dectl.apply.marks import Marks
 from dectl.apply.options import ApplyOptions
 from dectl.apply.writer import Writer
 from dectl.commands.reconcile.leasing import lease_place, leased
@@ -70,6 +72,11 @@ def forget(
             if begun:
                 raise PartlyForgotten(failure.diagnostics) from None
             raise
+        marks = Marks(writer, environment.owner, chosen.values())
+        with suppress(DectlError):  # an entry for what is not ours means nothing
+            for live in chosen.values():
+                marks.clear(live)
+        marks.tidy()
     return addresses, warnings
 
 
