@@ -11,12 +11,25 @@ from dectl.plan.change import Plan
 
 
 @dataclass(frozen=True)
+class Running:
+    """Pipelines that are in one state, with the same images deployed."""
+
+    state: str
+    images: tuple[str, ...]
+    pipelines: tuple[Address, ...]
+
+
+@dataclass(frozen=True)
 class Applied:
     plan: Plan
     outcomes: tuple[Outcome, ...]
+    """One for each change, and then one for each pipeline of an earlier run that was restored."""
     interrupted: bool = False
     diagnostics: tuple[Diagnostic, ...] = ()
     error_logs: Mapping[Address, Sequence[LogRecord]] = field(default_factory=dict)
+    running: tuple[Running, ...] = ()
+    """After a release to several pipelines has failed; the unhealthy come first."""
+    next_command: str | None = None
 
     @property
     def succeeded(self) -> bool:

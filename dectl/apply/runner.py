@@ -4,6 +4,8 @@ import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
+from typing import TypeVar
 
 from dectl.apply.lease import LeaseKeeper, LeaseLost
 from dectl.apply.marks import Marks
@@ -24,6 +26,8 @@ from dectl.plan.waves import Group
 
 _BUSY_WAIT = 0.05
 _RESULTS = {TimedOut: Result.TIMED_OUT, Stopped: Result.INTERRUPTED}
+
+Job = TypeVar("Job")
 
 
 class Runner:
@@ -69,6 +73,8 @@ class Runner:
         self._open: dict[Group, list[Address]] = {}
         self._failures: dict[Group, Address | None] = {}
         self._announced: set[int] = set()
+        self._must_undo: Address | None = None
+        """The first pipeline to fail, if that ends the whole release."""
         self.interrupted = False
 
     def run(self) -> tuple[Outcome, ...]:
@@ -76,9 +82,11 @@ class Runner:
         for change in self._plan.changes:
             if change.block:  # the plan has said so, and the summary will again
                 self._outcomes[change.address] = _blocked(change, change.block)
-        with ThreadPoolExecutor(max(len(changes), 1)) as pool:
+        with ThreadPoolExecutor(len(changes) + self._options.parallelism) as pool:
             try:
                 self._run_all(pool, [c for c in changes if not _users_kind(c)])
+                if self._must_undo:
+                    self._undo(pool)
                 self._settle_secrets()
                 for kind in reversed(Kind):
                     self._run_all(
@@ -95,7 +103,7 @@ class Runner:
         return tuple(
             self._outcomes.get(address)
             or Outcome(address, Result.NOT_STARTED, "the run stopped first")
-            for address in self._changes
+            for address in (*self._changes, *sorted(self._outcomes.keys() - self._changes.keys()))
         )
 
     def _tidy(self) -> None:
@@ -107,6 +115,29 @@ class Runner:
 
     def _run_all(self, pool: ThreadPoolExecutor, changes: list[Change]) -> None:
         waiting = [change for change in changes if change.address not in self._outcomes]
+        self._drive(waiting, partial(self._start, pool))
+
+    def _undo(self, pool: ThreadPoolExecutor) -> None:
+        """Restore what the release has moved, with no waves. A failed rollout is back already."""
+
+        def start(address: Address) -> bool:
+            if self._stopping.is_set() or len(self._running) >= self._options.parallelism:
+                return False
+            self._submit(
+                pool, address, partial(self._restore, address, self._outcomes.pop(address, None))
+            )
+            return True
+
+        self._drive(self._steps.restorer.moved(), start)
+
+    def _restore(self, address: Address, was: Outcome | None) -> Outcome:
+        is_back, message = self._steps.restorer.restore(address)
+        if was and was.result is not Result.DONE:
+            return replace(was, message=f"{was.message}; {message}")
+        result, code = (Result.ROLLED_BACK, None) if is_back else (Result.FAILED, "rollout")
+        return Outcome(address, result, message, code, verified=was.verified if was else None)
+
+    def _drive(self, waiting: list[Job], start: Callable[[Job], bool]) -> None:
         last_poll = self._clock.now()
         while self._running or (waiting and not self._stopping.is_set()):
             self._watcher.activity.clear()
@@ -114,7 +145,7 @@ class Runner:
             if self._cancel.is_set():
                 raise KeyboardInterrupt
             self._verifying = {each for each in self._running if each in self._verified}
-            waiting = [change for change in waiting if not self._start(pool, change)]
+            waiting = [job for job in waiting if not start(job)]
             if self._lease:
                 self._lease.keep_alive()
             pause = last_poll + self._watcher.interval() - self._clock.now()
@@ -134,10 +165,17 @@ class Runner:
             return False
         if self._skip(change):
             return True
+        if self._must_undo and change.rolls:
+            return self._skip_after(change.address, [self._must_undo], "the release stopped at")
         self._announce(self._plan.waves.number.get(change.address))
-        future = self._running[change.address] = pool.submit(self._carry_out, change)
-        future.add_done_callback(lambda _: self._watcher.activity.set())
+        self._submit(pool, change.address, partial(self._carry_out, change))
         return True
+
+    def _submit(
+        self, pool: ThreadPoolExecutor, address: Address, job: Callable[[], Outcome]
+    ) -> None:
+        future = self._running[address] = pool.submit(job)
+        future.add_done_callback(lambda _: self._watcher.activity.set())
 
     def _has_room(self) -> bool:
         """One that is being verified only waits, so a whole wave shares the same minutes."""
@@ -178,7 +216,11 @@ class Runner:
     def _collect(self) -> None:
         for address, future in list(self._running.items()):
             if future.done():
-                self._finish(future.result())
+                outcome = future.result()
+                self._finish(outcome)
+                change, undoes = self._changes.get(address), self._steps.restorer.undoes_all
+                if undoes and change and change.rolls and outcome.is_failure:
+                    self._must_undo = self._must_undo or address
                 del self._running[address]
 
     def _settle_secrets(self) -> None:
@@ -243,12 +285,16 @@ class Runner:
             raise Stopped.of("stopped", "the run stopped before its next write")
 
     def _finish(self, outcome: Outcome) -> None:
-        if self._outcomes.setdefault(outcome.address, outcome) is outcome:
+        if self._outcomes.setdefault(outcome.address, outcome) is outcome and not (
+            # A fleet's worth of these would bury the failure; the summary has them.
+            outcome.skipped_for and outcome.address in self._plan.waves.number
+        ):
             self._say(outcome.address, outcome.message, outcome.result)
 
     def _say(self, address: Address | None, message: str, result: Result | None = None) -> None:
+        total = len(self._changes)
         self._on_progress(
-            Progress(address, message, len(self._outcomes), len(self._changes), result)
+            Progress(address, message, min(len(self._outcomes), total), total, result)
         )
 
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from dectl.apply.marks import Marks
+from dectl.apply.restoring import Restorer
 from dectl.apply.revisions import Revisions
 from dectl.apply.rollout import Rollout, RolloutFailed, Verdict
 from dectl.apply.verifier import Verifier
@@ -15,8 +16,6 @@ from dectl.model.diagnostics import DectlError
 from dectl.model.observed import Live, State, Status
 from dectl.model.pipeline import place
 from dectl.plan.change import Action, Change, Plan, Write
-from dectl.plan.edits import was_written
-from dectl.plan.inputs import with_blank_secrets
 
 
 class TimedOut(DectlError):
@@ -36,9 +35,12 @@ class Steps:
     written: dict[Address, Live]
     """What pipelines use and was saved so far, as read back."""
     revisions: Revisions = field(init=False)
+    restorer: Restorer = field(init=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "revisions", Revisions(self.plan, self.writer, self.written))
+        restorer = Restorer(self.plan, self.writer, self.marks, self._roll_out, self.say)
+        object.__setattr__(self, "restorer", restorer)
 
     def carry_out(self, change: Change) -> str:
         """Return what was done, or raise `DectlError`."""
@@ -70,20 +72,22 @@ class Steps:
         return secret.values.entries
 
     def _release(self, change: Change, write: Write, live: Live | None) -> str:
-        if live and change.action is Action.VERIFY:
-            assert change.live
-            return self._verify(live, None, change.live.unverified_since)
-        saved = live
-        if saved is None or change.action is not Action.DEPLOY:
+        before = live and change.live and replace(change.live, status=live.status)
+        saved, only_verifies = live, change.action is Action.VERIFY
+        if saved is None or change.action not in (Action.DEPLOY, Action.VERIFY):
+            write = self.restorer.with_way_back(write, before)
             saved = self.writer.save(change.address, write, live)
             self.say(change.address, f"saved revision {saved.revision}")
+        self.restorer.note(before, saved)
         try:
+            if before and only_verifies:
+                return self._verify(saved, None, before.unverified_since)
             self._send_secrets(change, saved)
             return self._deploy(change, saved)
         except (TimedOut, RolloutFailed) as failure:
-            if not self.rollback_on_failure:
+            if not (self.restorer.undoes_all or (self.rollback_on_failure and not only_verifies)):
                 raise
-            restored = self._restore(live, saved, write)
+            _, restored = self.restorer.restore(change.address, "failed; ")
             code = "verify" if failure.diagnostics[0].code == "verify" else "rollout"
             raise type(failure).of(code, f"{failure}; {restored}") from None
 
@@ -165,28 +169,6 @@ class Steps:
         """`Ready` counts only for our revision and our content."""
         live = self.writer.reread(saved.address, saved)
         return live is not None and live.runs_latest and live.deployed == saved.spec
-
-    def _restore(self, before: Live | None, failed: Live, write: Write) -> str:
-        if not (before and before.deployed and before.status.state == State.READY):
-            return "not rolled back, as no revision was Ready before"
-        self.say(before.address, f"failed; restoring revision {before.deployed_revision}")
-        spec = with_blank_secrets(before.deployed)
-        # The old commit describes the restored manifest only if that is what dectl wrote then.
-        old = before.stamp
-        stamp = replace(
-            write.stamp,
-            commit=old.commit if old and was_written(before.deployed, old, write.ignored) else None,
-            previous=old.previous if old else None,
-        )
-        try:
-            live = self.writer.reread(failed.address, failed)
-            self._roll_out(
-                self.writer.save(failed.address, Write(spec, stamp, write.ignored), live)
-            )
-            self.marks.restore(failed)
-        except DectlError as failure:
-            return f"rolling back failed too: {failure}"
-        return f"rolled back to the manifest of revision {before.deployed_revision}, which is Ready"
 
     def _delete(self, change: Change) -> str:
         assert change.live

@@ -149,3 +149,11 @@ class Verifies(Protocol):
         """Replace the mark if it has a guid; otherwise create it, or raise `Conflict`."""
 
     def delete_mark(self, mark: Mark) -> None: ...
+
+
+@runtime_checkable
+class KeepsRevisions(Protocol):
+    """Optional in a backend. Without it, a run restores only what it has moved itself."""
+
+    def revision(self, pipeline: Live, number: int) -> Spec:
+        """Read the pipeline with the manifest of an earlier revision."""

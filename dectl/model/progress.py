@@ -10,6 +10,7 @@ class Result(StrEnum):
     DONE = "done"
     FAILED = "failed"
     TIMED_OUT = "timed out"
+    ROLLED_BACK = "rolled back"
     BLOCKED = "blocked"
     SKIPPED = "skipped"
     INTERRUPTED = "interrupted"
@@ -26,6 +27,10 @@ class Outcome:
     skipped_for: Address | None = None
     verified: bool | None = None
     """Whether its events proved it healthy; None if `rollout.verify` never began on it."""
+
+    @property
+    def is_failure(self) -> bool:
+        return self.result in (Result.FAILED, Result.TIMED_OUT)
 
 
 @dataclass(frozen=True)

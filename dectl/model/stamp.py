@@ -70,6 +70,8 @@ class Stamp:
     """A hash of each field that the holding rollback changed; empty if they are not known."""
     credentials: str = field(default="", repr=False)
     """A fingerprint of what was sent with the object, and cannot be read back."""
+    fallback: int | None = field(default=None, repr=False)
+    """The pipeline's revision that `on_failure: rollback` returns to."""
 
     def is_of(self, owner: Owner) -> bool:
         return self.owner in (owner, owner.shortened())
@@ -84,6 +86,7 @@ class Stamp:
             "hold": self.held and "true",
             "undone": ".".join(self.undone),
             "credentials": self.credentials,
+            "fallback": self.fallback,
         }
         return [f"{_VERSION_1}{key}:{value}" for key, value in values.items() if value]
 
@@ -97,6 +100,7 @@ class Stamp:
         owner, _, seal = values.get("owner", "").rpartition("@")
         if "/" not in owner or seal != _seal(name):
             return None
+        fallback = values.get("fallback", "")
         return cls(
             Owner.parse(owner),
             values.get("digest", ""),
@@ -106,6 +110,7 @@ class Stamp:
             held="hold" in values,
             undone=tuple(filter(None, values.get("undone", "").split("."))),
             credentials=values.get("credentials", ""),
+            fallback=int(fallback) if fallback.isdecimal() and len(fallback) < 10 else None,
         )
 
 

@@ -88,7 +88,9 @@ def test_twelve_pipelines_over_http_and_an_image_that_fails_its_events():
             assert world.clock.now() - began < 60
 
 
-@pytest.mark.parametrize(("options", "rollout"), [("--rollback-on-failure", {})])
+@pytest.mark.parametrize(
+    ("options", "rollout"), [("--rollback-on-failure", {}), ("", {"on_failure": "rollback"})]
+)
 def test_a_failed_verification_is_rolled_back(world, options, rollout):
     fleet(world, 3, "bad", **rollout)
 

@@ -71,6 +71,15 @@ class RestBackend:
             for pin, image in found.items()
         }
 
+    def revision(self, pipeline: Live, number: int) -> Spec:
+        doing = f"read revision {number} of {pipeline.address}"
+        with _understanding(doing):
+            row = self._row(pipeline.address, pipeline.guid, doing)
+            found = revisions.pipeline_revision(self.session, pipeline.guid, number, doing)
+            if not (row and found):
+                raise BackendError.of("not-found", f"cannot {doing}: the cluster does not list it")
+            return wire.to_pipeline(row, found, None).spec
+
     def find(self, address: Address, guid: str | None = None) -> Live | None:
         with _understanding(f"read {address}"):
             row = self._find_row(address, guid, f"read {address}")

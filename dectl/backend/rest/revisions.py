@@ -49,6 +49,14 @@ def function_revisions(session: Session, name: str, guid: str) -> list[Row]:
     return session.rows(f"functions/{guid}/revisions", f"read function/{name}")
 
 
+def pipeline_revision(session: Session, guid: str, number: int, doing: str) -> Row | None:
+    rows = session.rows("pipeline-revisions", doing, pipeline_guid=guid)
+    return next(
+        (row for row in rows if (row["pipeline_guid"], row["revision_number"]) == (guid, number)),
+        None,
+    )
+
+
 def _read_pipeline(session: Session, row: Row, revisions: list[Row] | None) -> Live | None:
     guid, doing = row["guid"], f"read pipeline/{row['name']}"
 

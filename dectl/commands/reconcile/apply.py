@@ -9,6 +9,7 @@ from dectl.apply.lease import LeaseKeeper
 from dectl.apply.options import ApplyOptions
 from dectl.apply.rollout import SETTLE_SECONDS
 from dectl.apply.runner import Runner
+from dectl.commands.reconcile.aftermath import with_aftermath
 from dectl.commands.reconcile.error_logs import with_error_logs
 from dectl.commands.reconcile.leasing import lease_place, leased
 from dectl.commands.reconcile.plan import plan_loaded
@@ -73,9 +74,13 @@ def apply_plan(
     where = lease_place(plan.observed.platform, ours)
     patience = options.lock_timeout
     with leased(workspace, where, patience, on_progress, leftovers.append, cancel) as lease:
+        if any(plan.has_stamped(plan.observed.objects[each]) for each in plan.waves.reached):
+            # A run that was killed a moment ago may have left an old Ready, which opens no wave.
+            clock.sleep(max(0, started + SETTLE_SECONDS - clock.now()), cancel)
         applied = run(confirmed(), lease)
     if not (applied.succeeded or applied.interrupted):
         applied = with_error_logs(workspace, applied, clock.now() - started)
+        applied = with_aftermath(workspace, applied)
     return replace(applied, diagnostics=tuple(leftovers))
 
 

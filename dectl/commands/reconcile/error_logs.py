@@ -7,7 +7,6 @@ from dectl.apply.applied import Applied
 from dectl.model.address import Kind
 from dectl.model.diagnostics import DectlError
 from dectl.model.masking import sensitive_values
-from dectl.model.progress import Result
 from dectl.model.redaction import redact
 from dectl.model.telemetry import Query
 from dectl.workspace.workspace import Workspace
@@ -21,11 +20,8 @@ def with_error_logs(workspace: Workspace, applied: Applied, seconds: float) -> A
     """Add what each failed pipeline logged in the last `seconds`, if the cluster will say."""
     desired, options, found = applied.plan.desired, applied.plan.options, {}
     sent_secrets = not (options.skip_secrets or options.rollback)
-    for change, outcome in zip(applied.plan.changes, applied.outcomes, strict=True):
-        if not (change.rolls and change.write) or outcome.result not in (
-            Result.FAILED,
-            Result.TIMED_OUT,
-        ):
+    for change, outcome in zip(applied.plan.changes, applied.outcomes, strict=False):
+        if not (change.rolls and change.write) or not outcome.is_failure:
             continue
         hidden = sensitive_values(desired.objects[change.address].document)
         for need in change.needs if sent_secrets else ():

@@ -1,17 +1,20 @@
 """The end of an apply: what was done, and what was not."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from dectl.apply.applied import Applied
-from dectl.model.address import Address
-from dectl.model.progress import Result
+from dectl.model.address import Address, Kind, listed
+from dectl.model.progress import Outcome, Result
 from dectl.report.lines import Line, Style
 from dectl.report.logs import log_lines
 from dectl.report.markdown import Page, Section
 from dectl.report.plan import PlanView
+
+_MOST_ROWS = 10
+_FOLDED = (Result.SKIPPED, Result.ROLLED_BACK)
 
 
 @dataclass(frozen=True)
@@ -25,17 +28,23 @@ class AppliedView:
         if not outcomes:
             return
         yield Line()
-        for each in outcomes:
-            if each.result is not Result.DONE or self.applied.interrupted:
-                style = Style.PLAIN if each.result is Result.DONE else Style.RED
-                yield Line(f"{each.address}: {each.result}: {each.message}", style)
-                if logged := list(self._logged(each.address)):
-                    yield from (Line("  Its last error logs, from any revision:"), *logged)
+        shown = [e for e in outcomes if e.result is not Result.DONE or self.applied.interrupted]
+        for addresses, each in _folded(shown):
+            style = Style.PLAIN if each.result is Result.DONE else Style.RED
+            yield Line(f"{listed(addresses)}: {each.result}: {each.message}", style)
+            if logged := list(self._logged(each.address)):
+                yield from (Line("  Its last error logs, from any revision:"), *logged)
+        if running := self._running():
+            yield from map(Line, ("", "What runs where:", *(f"  {row}" for row in running), ""))
         yield Line(self.summary(), Style.GREEN if self.applied.succeeded else Style.RED)
         if self.next_step:
             yield Line()
             yield Line("What was moved is held until Git agrees. Run this, review it and commit:")
             yield Line(f"  {self.next_step}", Style.BOLD)
+        elif command := self.applied.next_command:
+            is_rollback = command.startswith("dectl rollback")
+            yield Line("To go back, run:" if is_rollback else "Once the cause is mended, run:")
+            yield Line(f"  {command}", Style.BOLD)
 
     def json(self) -> dict[str, Any]:
         results = [
@@ -52,23 +61,41 @@ class AppliedView:
             }
             for each in self.applied.outcomes
         ]
-        ending = {"results": results, "summary": self.summary(), "next_step": self.next_step}
+        running = [
+            {"state": e.state, "images": e.images, "pipelines": list(map(str, e.pipelines))}
+            for e in self.applied.running
+        ]
+        next_step = self.next_step or self.applied.next_command
+        ending = {
+            "results": results,
+            "running": running,
+            "summary": self.summary(),
+            "next_step": next_step,
+        }
         return PlanView(self.applied.plan).json() | ending
 
     def page(self) -> Page:
         planned = PlanView(self.applied.plan).page()
         undone = [each for each in self.applied.outcomes if each.result is not Result.DONE]
-        undone.sort(key=lambda each: each.result not in (Result.FAILED, Result.TIMED_OUT))
+        undone.sort(key=lambda each: not each.is_failure)
         names = [f"{each.address}: {each.result}" for each in undone]
         reasons = [f"{each.address}: {each.result}: {each.message}" for each in undone]
         logged = [line.text for each in undone for line in self._logged(each.address)]
         sections = (
             Section(f"Not done ({len(undone)})", reasons, brief=names),
             Section("Last error logs", logged),
+            Section("What runs where", self._running()),
+            Section("Next", (self.applied.next_command or "").splitlines()),
             Section("Held until Git agrees: run and commit", (self.next_step or "").splitlines()),
             *planned.sections,
         )
         return replace(planned, totals=self.summary(), sections=sections)
+
+    def _running(self) -> list[str]:
+        shown, rest = self.applied.running[:_MOST_ROWS], self.applied.running[_MOST_ROWS:]
+        rows = [f"{e.state}  {', '.join(e.images) or '-'}  {listed(e.pipelines)}" for e in shown]
+        more = sum(len(each.pipelines) for each in rest)
+        return [*rows, f"and {more} more, which `dectl status` lists"] if more else rows
 
     def _logged(self, address: Address) -> Iterator[Line]:
         for record in self.applied.error_logs.get(address, ()):
@@ -86,3 +113,13 @@ class AppliedView:
         if not self.applied.succeeded:
             return f"{job} incomplete: {counts}."
         return f"{job} complete: {counts or 'nothing to do'}."
+
+
+def _folded(outcomes: Iterable[Outcome]) -> Iterable[tuple[list[Address], Outcome]]:
+    """Pipelines that one failure has stopped or sent back share a line."""
+    rows: dict[object, tuple[list[Address], Outcome]] = {}
+    for each in outcomes:
+        folds = each.address.kind is Kind.PIPELINE and each.result in _FOLDED
+        key = (each.result, each.message) if folds else each.address
+        rows.setdefault(key, ([], each))[0].append(each.address)
+    return rows.values()
