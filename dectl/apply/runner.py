@@ -20,9 +20,8 @@ from dectl.model.address import Address, Kind, in_write_order, listed
 from dectl.model.diagnostics import DectlError
 from dectl.model.kinds import KINDS
 from dectl.model.progress import Outcome, Progress, Result
-from dectl.plan.change import Action, Block, Change, Plan
+from dectl.plan.change import Action, Block, Change, Group, Plan
 from dectl.plan.sharing import in_use
-from dectl.plan.waves import Group
 
 _BUSY_WAIT = 0.05
 _RESULTS = {TimedOut: Result.TIMED_OUT, Stopped: Result.INTERRUPTED}

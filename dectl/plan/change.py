@@ -1,5 +1,6 @@
 """The values that a plan is made of."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -17,7 +18,9 @@ from dectl.model.pipeline import deployments
 from dectl.model.rollout import Verify
 from dectl.model.stamp import Stamp
 from dectl.plan.reasons import Reason, Why
-from dectl.plan.waves import Group, Waves, arrange
+
+Group = frozenset[Address]
+"""Changes that are awaited together. All who wait share the one set, which keeps a plan linear."""
 
 
 class Action(StrEnum):
@@ -129,6 +132,24 @@ class PlanOptions:
 
 
 @dataclass(frozen=True)
+class Waves:
+    number: Mapping[Address, int] = field(default_factory=dict)
+    """From 1, for each pipeline that is in a wave."""
+    after: Mapping[Address, tuple[Group, ...]] = field(default_factory=dict)
+    reached: Group = frozenset()
+    """The pipelines that run this release already, and are healthy."""
+    passed_over: Group = frozenset()
+    """Those that hold it and are not healthy, but that the plan leaves out."""
+
+    @cached_property
+    def members(self) -> Sequence[Sequence[Address]]:
+        waves: dict[int, list[Address]] = defaultdict(list)
+        for address, number in sorted(self.number.items()):
+            waves[number].append(address)
+        return [waves[number] for number in sorted(waves)]
+
+
+@dataclass(frozen=True)
 class Plan:
     """The changes that make a cluster match Git, in the order they are applied."""
 
@@ -141,24 +162,14 @@ class Plan:
     """What the plan covers, whether it changes or not."""
     made_for: str = ""
     """The identity of the workspace that made it, and that alone may apply it."""
-
-    @cached_property
-    def waves(self) -> Waves:
-        return arrange(self, stuck=_causes(self.changes, self._dependencies))
+    waves: Waves = field(default_factory=Waves, repr=False)
 
     @cached_property
     def waits_for(self) -> Mapping[Address, tuple[Group, ...]]:
-        """For each change, those that must be done first. If one is not, it is skipped."""
-        return {
-            address: groups + self.waves.after.get(address, ())
-            for address, groups in self._dependencies.items()
-        }
+        """For each change, what it needs and then earlier waves. If one fails, it is skipped.
 
-    @cached_property
-    def _dependencies(self) -> Mapping[Address, tuple[Group, ...]]:
-        """A pipeline sends its secrets itself, so only a blocked one holds it up.
-
-        A delete waits for every write: a failed rename must not remove the pipeline that works.
+        A pipeline sends its secrets itself, so only a blocked one holds it up. A delete waits for
+        every write: a failed rename must not remove the pipeline that still works.
         """
         writes = frozenset(
             change.address
@@ -167,7 +178,10 @@ class Plan:
             and (change.block or change.address.kind is not Kind.SECRET)
         )
         return {
-            c.address: (writes if c.action is Action.DELETE else c.needs & writes,)
+            c.address: (
+                writes if c.action is Action.DELETE else c.needs & writes,
+                *self.waves.after.get(c.address, ()),
+            )
             for c in self.changes
         }
 

@@ -111,7 +111,7 @@ class Planner:
         diagnostics += _partial_plan(left_out)
         diagnostics += _pins_that_may_move(writes, inputs)
         ordered = (*writes, *deletes)
-        plan = Plan(ordered, (), options, desired, observed, frozenset(selected))
+        plan = waves.with_waves(Plan(ordered, (), options, desired, observed, frozenset(selected)))
         return replace(plan, diagnostics=(*diagnostics, *waves.remarks(plan)))
 
     def _plan_inputs(

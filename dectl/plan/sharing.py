@@ -12,6 +12,7 @@ from dectl.model.stamp import Owner
 from dectl.plan.change import Action, Block, Change, Guard, Plan
 from dectl.plan.reasons import Reason, Why
 from dectl.plan.secrets import detached, detachments, owned_pipelines
+from dectl.plan.waves import with_waves
 
 
 def touches_shared(plan: Plan) -> bool:
@@ -38,7 +39,7 @@ def check_sharing(plan: Plan, pipelines: Iterable[Live]) -> Plan:
         for change in _with_first_sends(plan)
     )
     notes = tuple(note for change in plan.changes for note in detachments(change))
-    return replace(plan, changes=tuple(changes), diagnostics=plan.diagnostics + notes)
+    return with_waves(replace(plan, changes=tuple(changes), diagnostics=plan.diagnostics + notes))
 
 
 def in_use(users: Collection[Address]) -> Block | None:

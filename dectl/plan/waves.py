@@ -2,10 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec
@@ -13,49 +12,24 @@ from dectl.model.diagnostics import Diagnostic, Severity, warning
 from dectl.model.naming import resolve
 from dectl.model.observed import Live, State
 from dectl.model.rollout import Amount, Wave
+from dectl.plan.change import Change, Group, Plan, Waves
 from dectl.plan.reasons import Reason
-
-if TYPE_CHECKING:
-    from dectl.plan.change import Change, Plan
-
-Group = frozenset[Address]
-"""Changes that are awaited together. All who wait share the one set, which keeps a plan linear."""
 
 _Image = tuple[str, str]
 """A function's address, and the fingerprint of what a pipeline runs of it."""
 
 
-@dataclass(frozen=True)
-class Waves:
-    number: Mapping[Address, int] = field(default_factory=dict)
-    """From 1, for each pipeline that is in a wave."""
-    after: Mapping[Address, tuple[Group, ...]] = field(default_factory=dict)
-    reached: Group = frozenset()
-    """The pipelines that run this release already, and are healthy."""
-    passed_over: Group = frozenset()
-    """Those that hold it and are not healthy, but that the plan leaves out."""
-
-    @cached_property
-    def members(self) -> Sequence[Sequence[Address]]:
-        waves: dict[int, list[Address]] = defaultdict(list)
-        for address, number in sorted(self.number.items()):
-            waves[number].append(address)
-        return [waves[number] for number in sorted(waves)]
-
-
-def arrange(plan: "Plan", stuck: Collection[Address]) -> Waves:
-    """`stuck` holds the changes that are blocked, or that need one which is."""
-    stages = plan.desired.rollout.waves
+def with_waves(plan: Plan) -> Plan:
+    """Worked out anew whenever changes are blocked, since a blocked pipeline is no canary."""
+    plan, stages = replace(plan, waves=Waves()), plan.desired.rollout.waves
     if plan.options.rollback or stages == ():
-        return Waves()
-    release = _Release(plan, stuck)
-    if not release.changes:
-        return Waves()
+        return plan
+    release = _Release(plan)
     number, after = release.one_first() if stages is None else release.in_stages(stages)
-    return Waves(number, after, release.reached, release.passed_over)
+    return replace(plan, waves=Waves(number, after, release.reached, release.passed_over))
 
 
-def remarks(plan: "Plan") -> Iterator[Diagnostic]:
+def remarks(plan: Plan) -> Iterator[Diagnostic]:
     """What the waves cannot hold back."""
     waves = plan.waves
     for address in sorted(waves.passed_over):
@@ -75,15 +49,16 @@ _Order = tuple[dict[Address, int], dict[Address, tuple[Group, ...]]]
 class _Release:
     """How far a release has come. No run remembers that, so it is read from the cluster."""
 
-    def __init__(self, plan: "Plan", stuck: Collection[Address]) -> None:
-        self._plan, self._stuck = plan, stuck
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._stuck = {*plan.stopped_by(), *(c.address for c in plan.changes if c.block)}
         self.changes = {
             change.address: change
             for change in plan.changes
             if change.rolls and change.live and not change.live.is_deleting
         }
         self._live = plan.observed.objects
-        self._wanted = {a: _images(c.write and c.write.spec) for a, c in self.changes.items()}
+        self._wanted = {a: _images(c.write.spec) for a, c in self.changes.items() if c.write}
         self._arriving = {
             image
             for address, images in self._wanted.items()
@@ -158,7 +133,7 @@ class _Release:
         is_down = self._live[address].status.state not in (State.READY, State.IN_PROGRESS)
         return address not in self.reached, address not in self._retried, is_down, address
 
-    def _is_retried(self, change: "Change") -> bool:
+    def _is_retried(self, change: Change) -> bool:
         """Whether it holds the new content, saved or deployed, without being healthy."""
         live = self._live[change.address]
         is_saved = change.reason_code in (Reason.NOT_DEPLOYED, Reason.NOT_READY, Reason.STAMP)

@@ -7,6 +7,7 @@ true. DECTL_TEST_DEPTH=20 tries twenty times as many sequences.
 import os
 import sys
 from dataclasses import asdict
+from itertools import count
 
 import pytest
 from hypothesis import HealthCheck, reject, seed, settings
@@ -14,13 +15,16 @@ from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
     initialize,
+    invariant,
     precondition,
     rule,
     run_state_machine_as_test,
 )
 from support.audit import FORCE, Audit
 from support.faults import KILLED, ODD_ANSWERS, Fault, FaultyWrite, OddWrite, unreadable
+from support.fleet import declare_fleet, release, running
 from support.oracle import BAD_TAGS, FUNCTIONS, NAMES, SCHEDULE, TOKEN_PREFIX
+from support.world import World
 
 from dectl.apply.lease import LEASE_SECONDS
 from dectl.simulator import Switch
@@ -49,6 +53,7 @@ CHANGES = st.sampled_from(
 )
 FLAGS = st.sampled_from(["", "--prune", "--adopt", FORCE])
 WRITE = st.sampled_from([3, 2, 4, 5, 1, 6, 7])
+LATE_WRITE = st.sampled_from([4, 5, 3, 6, 7, 8, 9, 10, 12, 2, 99])
 FUNCTION = st.sampled_from(FUNCTIONS)
 
 
@@ -235,6 +240,93 @@ class Promises(RuleBasedStateMachine):
         return self.audit.intent.pipeline if address == "pipeline" else address, path
 
 
+class Releases(RuleBasedStateMachine):
+    """Four pipelines share a function. Runs die, and still a bad image stays in its wave."""
+
+    def __init__(self):
+        super().__init__()
+        self.world = World(example=None)
+        self.tags = (f"2.{number}" for number in count())
+        self.tag, self.is_bad, self.flaws = "1.0", False, {}
+
+    @initialize(
+        waves=st.sampled_from([[1, 1], None, ["50%"], ["pipeline/scans-04", "25%"]]),
+        on_failure=st.sampled_from(["rollback", "stop"]),
+        switches=st.sampled_from([("stale-status",), ()]),
+        flaw=st.sampled_from(["crashes", "fails"]),
+    )
+    def start(self, waves, on_failure, switches, flaw):
+        self.waves, self.on_failure, self.flaw = waves, on_failure, flaw
+        verify = {"for": "2s"} if flaw == "fails" else None
+        declare_fleet(self.world, 4, rollout={"waves": []})
+        self.world.apply()
+        self.world.settle()
+        self.world.configure(*switches)
+        rollout = {"waves": waves, "on_failure": on_failure, "verify": verify}
+        declare_fleet(self.world, 4, rollout=rollout)
+
+    @rule(
+        is_bad=st.sampled_from([True, True, False]), fault=st.sampled_from(Fault), write=LATE_WRITE
+    )
+    def release(self, is_bad, fault, write):
+        self.tag, self.is_bad = next(self.tags), is_bad
+        if is_bad:
+            self.flaws[f"acme/ocr:{self.tag}"] = self.flaw
+            self.world.holds(images=self.flaws, traffic={"*": 2})
+        release(self.world, self.tag)
+        self.world.commit()
+        self.apply_with_fault(fault, write)
+
+    @rule(fault=st.sampled_from(Fault), write=LATE_WRITE)
+    def apply_with_fault(self, fault, write):
+        with self.world.wrapped(FaultyWrite(fault, write)):
+            code = self.world.dectl("apply --yes").code
+        assert code in (KILLED, 3 if self.is_bad else 0)
+        self.world.clock.sleep(LEASE_SECONDS)
+
+    @invariant()
+    def a_bad_image_stays_in_the_first_wave(self):
+        if self.is_bad:
+            pin = self.world.ui.read("function/ocr")["last_revision_number"]
+            is_out = self.world.ui.revisions("function/ocr")[-1]["image_tag"] == self.tag
+            saves = (
+                each for each in self.world.requests if each.method == "PUT" and not each.is_lease
+            )
+            reached = {
+                save.path
+                for save in saves
+                for each in save.body.get("manifest", {}).get("function_deployments", ())
+                if is_out and each["revision"] == pin
+            }
+            assert len(reached) <= (2 if self.waves == ["50%"] else 1), reached
+
+    def teardown(self):
+        with self.world:
+            if sys.exception() is None and self.tag != "1.0":
+                self.world.apply(code=3 if self.is_bad else 0)
+                self.a_bad_image_stays_in_the_first_wave()
+                tags = set(running(self.world).values())
+                if not self.is_bad:
+                    assert tags == {self.tag}
+                elif self.on_failure == "rollback":
+                    assert self.tag not in tags
+
+
+def test_a_bad_image_never_passes_the_failing_wave():
+    run_state_machine_as_test(seed("waves")(lambda: Releases()), settings=_settings(8, 3))
+
+
+def _settings(examples, steps):
+    return settings(
+        max_examples=DEPTH * examples,
+        stateful_step_count=steps,
+        database=None,
+        deadline=None,
+        report_multiple_bugs=False,
+        suppress_health_check=list(HealthCheck),
+    )
+
+
 def test_one_sequence_with_a_secret_a_neighbour_and_two_rollbacks():
     """The few sequences that are drawn by default may miss these rules."""
     machine = Promises([])
@@ -267,14 +359,4 @@ def test_the_promises_hold(switch):
     def machine():
         return Promises([switch] if switch else [])
 
-    run_state_machine_as_test(
-        machine,
-        settings=settings(
-            max_examples=DEPTH * (1 if switch else 4),
-            stateful_step_count=4 if switch else 6,
-            database=None,
-            deadline=None,
-            report_multiple_bugs=False,
-            suppress_health_check=list(HealthCheck),
-        ),
-    )
+    run_state_machine_as_test(machine, settings=_settings(1, 4) if switch else _settings(4, 6))
