@@ -134,6 +134,7 @@ class Runner:
         if was and was.result is not Result.DONE:
             return replace(was, message=f"{was.message}; {message}")
         result, code = (Result.ROLLED_BACK, None) if is_back else (Result.FAILED, "rollout")
+        message = message.removeprefix(f"{result} ")
         return Outcome(address, result, message, code, verified=was.verified if was else None)
 
     def _drive(self, waiting: list[Job], start: Callable[[Job], bool]) -> None:
@@ -197,7 +198,7 @@ class Runner:
         message = f"wave {wave} of {len(waves)}: {listed(waves[wave - 1])}"
         if later := sum(map(len, waves[wave:])):
             goal = "Ready and verified" if self._plan.desired.rollout.verify else "Ready"
-            message += f"; {later} more will follow once that is {goal}"
+            message += f"; {later} more will follow once this wave is {goal}"
         self._say(None, message)
 
     def _carry_out(self, change: Change) -> Outcome:
