@@ -2,13 +2,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test contract lint smoke workflows bench
+.PHONY: demo fleet test contract lint smoke workflows bench
 
 demo: $(VENV)/.installed
 	$(BIN)/dectl plan -C examples/thumbnails
 	$(BIN)/dectl apply --yes -C examples/thumbnails
 	$(BIN)/dectl test -C examples/thumbnails
 	$(BIN)/dectl test -C examples/media-platform
+
+fleet: $(VENV)/.installed
+	@examples/fleet/play $(BIN)/dectl
 
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest -n auto --dist worksteal

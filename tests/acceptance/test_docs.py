@@ -5,10 +5,12 @@ import re
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import typer
 import yaml
+from support.fleet import declare_fleet, declare_pipeline, running
 from support.folder import REPOSITORY
 from support.world import World
 
@@ -118,6 +120,30 @@ def test_testing(world):
     world.backends.clear()  # `dectl sim` opens the environment's own file
     run(world, "dectl test\n" + "".join(blocks("testing", "sh")))
     assert "photos.seen" in world.dectl("sim metrics").stdout
+
+
+def test_the_fleet_example_plays():
+    command = [REPOSITORY / "examples/fleet/play", Path(sys.executable).with_name("dectl")]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    _, _, canary, failure, promotion, end = done.stdout.split("\n=== ")
+    assert re.findall(r"pipeline/(\w+) +Ready, .*verified: ", canary) == ["receipts"]
+    assert set(re.findall(r"pipeline/(\w+) +saved", failure)) == {"claims"}
+    assert "max_failed is 1%" in failure
+    assert "rolled back" in failure
+    assert "Wave 2 of 2" in promotion
+    assert "pipeline/receipts" not in promotion
+    assert set(re.findall(r"scans/ocr:(\S+)", end)) == {"1.1.0"}
+
+
+def test_the_settings_for_releases_are_valid():
+    canary, settings = map(yaml.safe_load, blocks("releasing", "yaml"))
+    with World(None) as world:
+        declare_fleet(world, 1, **settings)
+        declare_pipeline(world, "scans-canary", **canary["function_deployments"][0])
+        world.holds(traffic={"*": 1})
+        world.apply()
+        assert running(world) == {"scans-01": "1.0", "scans-canary": "1.3.0-rc1"}
 
 
 @pytest.mark.parametrize("block", blocks("simulator", "sh"))
