@@ -49,7 +49,8 @@ def health_view(objects: Sequence[ObjectStatus], options: Sequence[str]) -> View
             Line(),
         ]
         problems.append({"address": str(each.address), **asdict(health), "next": [*steps.values()]})
-    summary = f"{'Unhealthy' if problems else 'Healthy'}: {_count_pipelines(objects)}."
+    verdict = f"Unhealthy: {len(problems)} of" if problems else "Healthy:"
+    summary = f"{verdict} {_count_pipelines(objects)}."
     data = {"healthy": not problems, "problems": problems, "summary": summary}
     return PlainView([*lines, Line(summary, Style.BOLD)], status.json() | data)
 

@@ -67,6 +67,7 @@ def test_an_error_fails_only_the_check_and_the_commands_shown_mend_it(fleet):
     assert "exited before it became ready" in fleet.dectl(look).stdout
     assert fleet.dectl([*back, "--yes"]).code == 0
     assert [each["address"] for each in check(fleet)["problems"]] == ["pipeline/scans-02"]
+    assert "Unhealthy: 1 of 2 pipelines" in fleet.dectl("status --check").stdout
 
 
 def test_a_rollout_is_stuck_once_the_timeout_has_passed(fleet):
