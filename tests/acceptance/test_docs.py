@@ -137,10 +137,11 @@ def test_the_fleet_example_plays():
 
 
 def test_the_settings_for_releases_are_valid():
-    canary, settings = map(yaml.safe_load, blocks("releasing", "yaml"))
+    settings = yaml.safe_load(*blocks("releasing", "yaml"))
+    canary = yaml.safe_load(blocks("releasing", "diff")[0].partition("+")[2])
     with World(None) as world:
         declare_fleet(world, 1, **settings)
-        declare_pipeline(world, "scans-canary", **canary["function_deployments"][0])
+        declare_pipeline(world, "scans-canary", **canary)
         world.holds(traffic={"*": 1})
         world.apply()
         assert running(world) == {"scans-01": "1.0", "scans-canary": "1.3.0-rc1"}
