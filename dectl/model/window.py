@@ -46,7 +46,7 @@ class Tally:
         if not (allowed.is_share and allowed.number):
             return self.exceeds(allowed)
         expected = allowed.of(self.events + self.failed_inits)
-        spread = math.sqrt(expected * max(1 - allowed.of(1), 0))
+        spread = math.sqrt(expected * max(1 - float(allowed.of(1)), 0))
         is_beyond_chance = self.failed > expected + _DEVIATIONS * spread
         return is_beyond_chance and self.failed >= _FEWEST_TELLING_FAILURES
 
