@@ -23,5 +23,4 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: ${{ matrix.python }}
-          cache: pip
-      - run: .ci/run
+      - run: PYTHON=python .ci/run
