@@ -29,11 +29,11 @@ class Restorer:
         self.undoes_all = (
             plan.desired.rollout.on_failure is OnFailure.ROLLBACK and not plan.options.rollback
         )
-        earlier = (plan.observed.objects[address] for address in plan.waves.reached)
+        earlier = (plan.observed.objects[address] for address in plan.waves.rolled)
         self._moved: dict[Address, tuple[Live | None, Live]] = {
             live.address: (None, live)
             for live in earlier
-            if plan.has_stamped(live) and live.address in plan.selected and _fallback(live)
+            if live.address in plan.selected and _fallback(live)
         }
         """Each as this run found it, unless an earlier run moved it, and as it is saved."""
 
@@ -62,7 +62,7 @@ class Restorer:
         before, saved = self._moved.pop(address)
         try:
             if not (way_back := self._way_back(before, saved)):
-                return False, "not rolled back, as no revision was Ready before"
+                return False, "not rolled back, as no revision was Ready when this run began"
             revision, write = way_back
             self._say(address, f"{why}restoring revision {revision}")
             self._roll_out(self._writer.save(address, write, self._writer.reread(address, saved)))

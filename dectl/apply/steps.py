@@ -109,7 +109,7 @@ class Steps:
         assert released
         seen = self.verifier.verify(saved, deployed, released)
         if not self._runs(saved):
-            raise RolloutFailed.of("verify", "verification failed: it did not stay Ready")
+            raise RolloutFailed.of("verify", "in verification, it did not stay Ready")
         self.marks.clear(saved)
         return f"Ready, {seen} (revision {saved.revision})"
 

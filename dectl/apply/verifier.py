@@ -172,7 +172,7 @@ def _given_up(tally: Tally) -> Tally:
 
 
 def _failed(why: str) -> RolloutFailed:
-    return RolloutFailed.of("verify", f"verification failed: {why}")
+    return RolloutFailed.of("verify", f"in verification, {why}")
 
 
 def _unreadable(failure: BackendError) -> RolloutFailed:

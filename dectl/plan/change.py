@@ -138,6 +138,8 @@ class Waves:
     after: Mapping[Address, tuple[Group, ...]] = field(default_factory=dict)
     reached: Group = frozenset()
     """The pipelines that run this release already, and are healthy."""
+    rolled: Group = frozenset()
+    """Those of them that an earlier run of it moved, unlike a canary that is being promoted."""
     passed_over: Group = frozenset()
     """Those that hold it and are not healthy, but that the plan leaves out."""
 

@@ -11,6 +11,7 @@ from dectl.model.canonical import Spec
 from dectl.model.diagnostics import Diagnostic, Severity, warning
 from dectl.model.naming import resolve
 from dectl.model.observed import Live, State
+from dectl.model.pipeline import deployments, function_of
 from dectl.model.rollout import Amount, Wave
 from dectl.plan.change import Change, Group, Plan, Waves
 from dectl.plan.reasons import Reason
@@ -26,7 +27,8 @@ def with_waves(plan: Plan) -> Plan:
         return plan
     release = _Release(plan)
     number, after = release.one_first() if stages is None else release.in_stages(stages)
-    return replace(plan, waves=Waves(number, after, release.reached, release.passed_over))
+    waves = Waves(number, after, release.reached, release.rolled, release.passed_over)
+    return replace(plan, waves=waves)
 
 
 def remarks(plan: Plan) -> Iterator[Diagnostic]:
@@ -70,6 +72,7 @@ class _Release:
         # Beside a failure, the successes prove nothing.
         proven = [] if self.passed_over else holders
         self.reached = frozenset(live.address for live in proven if not _is_new(live))
+        self.rolled = frozenset(a for a in self.reached if self._has_rolled(self._live[a]))
 
     def one_first(self) -> _Order:
         """Each new image goes to one of its pipelines, and the others wait for that one alone."""
@@ -97,9 +100,9 @@ class _Release:
         return {a: n for a, n in number.items() if n > 1 or a in awaited}, dict(after)
 
     def in_stages(self, stages: Sequence[Wave]) -> _Order:
-        """Those that are done keep their places, so a rerun draws the lines where they were."""
+        """Those that have rolled keep their places, so a rerun draws the lines where they were."""
         newcomers = {address for address in self._retried if _is_new(self._live[address])}
-        everyone = {*self.changes, *self.reached} - newcomers
+        everyone = {*self.changes, *self.rolled} - newcomers
         prefix = self._plan.desired.owner.prefix
         named = {s: resolve([s], everyone, prefix) for s in stages if isinstance(s, str)}
         spoken_for = set[Address]().union(*named.values())
@@ -114,8 +117,8 @@ class _Release:
             else:
                 wave = frozenset(named[stage].intersection(left))
             left = [address for address in left if address not in wave]
-            waves.append(wave - self._retried - self.reached)
-        waves.append(frozenset(left) - self._retried - self.reached)
+            waves.append(wave - self._retried - self.rolled)
+        waves.append(frozenset(left) - self._retried - self.rolled)
         number: dict[Address, int] = {}
         after: dict[Address, tuple[Group, ...]] = {}
         before: tuple[Group, ...] = ()
@@ -131,7 +134,7 @@ class _Release:
     def _turn(self, address: Address) -> tuple[bool, bool, bool, Address]:
         """One that was down before the release goes last: its failure would tell nothing."""
         is_down = self._live[address].status.state not in (State.READY, State.IN_PROGRESS)
-        return address not in self.reached, address not in self._retried, is_down, address
+        return address not in self.rolled, address not in self._retried, is_down, address
 
     def _is_retried(self, change: Change) -> bool:
         """Whether it holds the new content, saved or deployed, without being healthy."""
@@ -157,6 +160,20 @@ class _Release:
     def _has_release(self, live: Live) -> bool:
         return (self._is_one_edit and self._plan.has_stamped(live)) or self._holds_image(live)
 
+    def _has_rolled(self, live: Live) -> bool:
+        """A promoted canary has not. Its commit tells, or with uncommitted files, its pin."""
+        if not self._plan.has_stamped(live):
+            return False
+        if (commit := self._plan.desired.commit) and not commit.dirty:
+            return True
+        functions = {function for function, _ in self._arriving & _images(live.deployed)}
+        pins = {pin for pin in _pins(live.spec) if str(pin[0]) in functions}
+        return pins <= self._wanted_pins
+
+    @cached_property
+    def _wanted_pins(self) -> set[tuple[Address, object]]:
+        return {pin for c in self.changes.values() if c.write for pin in _pins(c.write.spec)}
+
     def _holds_image(self, live: Live) -> bool:
         return any(self._arriving & _images(version) for version in live.versions)
 
@@ -174,6 +191,10 @@ class _Release:
 def _is_new(live: Live) -> bool:
     """A pipeline that began with this release waited for nobody, and takes nobody's place."""
     return live.revision <= 1
+
+
+def _pins(pipeline: Spec) -> set[tuple[Address, object]]:
+    return {(function_of(each), each.get("revision")) for each in deployments(pipeline).values()}
 
 
 def _images(pipeline: Spec | None) -> set[_Image]:

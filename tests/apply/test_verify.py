@@ -83,6 +83,7 @@ def test_twelve_pipelines_over_http_and_an_image_that_fails_its_events():
             assert list(running(world).values()) == ["bad", *["1.0"] * 11]
             first = done.pop("scans-01")
             assert (first["verified"], first["code"]) == (False, "verify")
+            assert first["message"].startswith("in verification, ")
             assert first["error_logs"]
             assert {each["result"] for each in done.values()} == {"skipped"}
             assert world.clock.now() - began < 60

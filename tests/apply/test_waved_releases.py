@@ -77,6 +77,31 @@ def test_on_failure_rollback_leaves_all_twelve_on_the_old_image():
         assert tags(world) == {"1.0": 12}
 
 
+def test_a_promoted_canary_takes_no_place_and_is_not_rolled_back(fleet):
+    """Nothing is committed, so only its pin tells it from those that the release has moved."""
+    start(fleet, 4, waves=[1, 1], on_failure="rollback")
+    declare_pipeline(fleet, "scans-01", image_tag="2.0")
+    fleet.apply()
+    declare_pipeline(fleet, "scans-01")
+    release(fleet, "2.0")
+    assert [c["wave"] for c in fleet.plan().json["changes"]] == [None, 1, 2, 3]
+    failing_alone(fleet, "scans-03")
+    for _ in range(2):
+        assert saved(fleet.apply(code=3)) == {"scans-02", "scans-03"}
+        assert list(running(fleet).values()) == ["2.0", "1.0", "1.0", "1.0"]
+
+
+def test_the_way_back_is_still_given_after_an_unrelated_commit(fleet):
+    start(fleet, 2)
+    commit_release(fleet, "bad")
+    assert "Then mend Git" in fleet.apply(code=3).stdout
+    fleet.write("README.md", "Scans.")
+    fleet.commit()
+    command = fleet.apply("-o json", code=3).json["next_step"].removeprefix("dectl ")
+    assert fleet.dectl(f"{command} --yes").code == 0
+    assert tags(fleet) == {"1.0": 2}
+
+
 def test_no_waves_sends_everything_at_once(fleet):
     start(fleet, 3, waves=[])
     commit_release(fleet, "bad")

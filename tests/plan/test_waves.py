@@ -83,6 +83,20 @@ def test_a_rerun_starts_with_the_unhealthy_and_keeps_the_lines(
     assert drawn(plan(fleet("2", waves), cluster)) == expected
 
 
+@pytest.mark.parametrize(
+    ("waves", "expected"),
+    [
+        ([1, "25%"], "a | bc | defg"),
+        (["14%"], "a | bcdefg"),
+        (["pipeline/h", 2], "ab | cdefg"),
+        (None, ""),
+    ],
+)
+def test_one_that_had_the_image_before_the_release_takes_no_place(waves, expected):
+    cluster = reached("h", fleet("2", commit="c" * 12))
+    assert drawn(plan(fleet("2", waves), cluster)) == expected
+
+
 def test_another_edit_does_not_hide_the_failed_image():
     cluster = altered(reached("g"), "pipeline/g", status=ERROR)
     assert drawn(plan(fleet("2", description="more"), cluster)) == "g | abcdefh"

@@ -12,7 +12,7 @@ from dectl.model.address import Address, Kind
 from dectl.model.diagnostics import DectlError
 from dectl.model.observed import Live, Observed, Pin, State
 from dectl.model.pipeline import deployments, function_of
-from dectl.plan.change import Plan
+from dectl.plan.change import Action
 from dectl.workspace.workspace import Workspace
 
 _MOST_TYPED = 8
@@ -37,7 +37,7 @@ def with_aftermath(workspace: Workspace, applied: Applied) -> Applied:
         )
         found = [now.objects[address] for address in sorted(pipelines & now.objects.keys())]
         now = with_images(workspace.backend, now, {pin for live in found for pin in _pins(live)})
-        command = _next_command(plan, found, workspace.environment.name)
+        command = _next_command(applied, found, workspace.environment.name)
         return replace(applied, running=_grouped(found, now), next_command=command)
     return applied
 
@@ -55,18 +55,28 @@ def _grouped(pipelines: Iterable[Live], now: Observed) -> tuple[Running, ...]:
     return tuple(sorted(running, key=lambda each: each.state == State.READY))
 
 
+def _is_unwell(live: Live) -> bool:
+    return not live.runs_latest or live.unverified_since is not None
+
+
 def _pins(live: Live) -> Iterator[Pin]:
     for deployment in deployments(live.deployed).values() if live.deployed else ():
         if "revision" in deployment:
             yield Pin(function_of(deployment), deployment["revision"])
 
 
-def _next_command(plan: Plan, pipelines: Iterable[Live], environment: str) -> str:
+def _next_command(applied: Applied, pipelines: Iterable[Live], environment: str) -> str:
     """The rollback of what holds this release, if there is one; else the apply after a fix."""
+    plan = applied.plan
+    # These hold it too, though from an earlier commit.
+    failed_again = {each.address for each in applied.outcomes if each.is_failure}.intersection(
+        change.address for change in plan.changes if change.action in (Action.DEPLOY, Action.VERIFY)
+    )
     moved = {
         str(live.address): live.stamp.previous
         for live in pipelines
-        if live.stamp and live.stamp.previous and plan.has_stamped(live)
+        if live.stamp and live.stamp.previous
+        if plan.has_stamped(live) or (live.address in failed_again and _is_unwell(live))
     }
     if not moved:
         return shlex.join(["dectl", "apply", "-e", environment])

@@ -14,7 +14,7 @@ from dectl.report.markdown import Page, Section
 from dectl.report.plan import PlanView
 
 _MOST_ROWS = 10
-_FOLDED = (Result.SKIPPED, Result.ROLLED_BACK)
+_FOLDED = (Result.SKIPPED, Result.ROLLED_BACK, Result.NOT_STARTED)
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,8 @@ class AppliedView:
             is_rollback = command.startswith("dectl rollback")
             yield Line("To go back, run:" if is_rollback else "Once the cause is mended, run:")
             yield Line(f"  {command}", Style.BOLD)
+            if is_rollback:
+                yield Line("Then mend Git, or the next apply tries this release on the others.")
 
     def json(self) -> dict[str, Any]:
         results = [
@@ -93,7 +95,11 @@ class AppliedView:
 
     def _running(self) -> list[str]:
         shown, rest = self.applied.running[:_MOST_ROWS], self.applied.running[_MOST_ROWS:]
-        rows = [f"{e.state}  {', '.join(e.images) or '-'}  {listed(e.pipelines)}" for e in shown]
+        width = max((len(each.state) for each in shown), default=0)
+        rows = [
+            f"{each.state:{width}}  {', '.join(each.images) or '-'}  {listed(each.pipelines)}"
+            for each in shown
+        ]
         more = sum(len(each.pipelines) for each in rest)
         return [*rows, f"and {more} more, which `dectl status` lists"] if more else rows
 
@@ -116,7 +122,7 @@ class AppliedView:
 
 
 def _folded(outcomes: Iterable[Outcome]) -> Iterable[tuple[list[Address], Outcome]]:
-    """Pipelines that one failure has stopped or sent back share a line."""
+    """Pipelines that were stopped or sent back for one reason share a line."""
     rows: dict[object, tuple[list[Address], Outcome]] = {}
     for each in outcomes:
         folds = each.address.kind is Kind.PIPELINE and each.result in _FOLDED
