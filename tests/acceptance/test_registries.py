@@ -26,7 +26,7 @@ def declared(world):
 
 @pytest.fixture
 def applied(declared):
-    declared.apply()
+    declared.establish()
     return declared
 
 

@@ -16,7 +16,7 @@ def create(world):
 
 def update(world):
     """Lease, function, trigger, save, deploy, release."""
-    world.apply()
+    world.establish()
     world.edit("functions/thumbnailer.yaml", "1.0.0", "2.0.0")
     world.edit("triggers/nightly-reindex.yaml", "0 3 *", "0 4 *")
     return "", ["1.0.0", "2.0.0"]
@@ -24,7 +24,7 @@ def update(world):
 
 def redeploy(world):
     """Lease, deploy, two renewals during the slow rollout, release."""
-    world.apply()
+    world.establish()
     world.configure(rollout_seconds=70)
     return f"--redeploy {PIPELINE}", ["1.0.0"]
 

@@ -119,7 +119,7 @@ def test_lock_false_neither_takes_a_lease_nor_waits_for_one(world):
 @pytest.fixture(params=["function/thumbnailer", "trigger/new-photo", PIPELINE])
 def contested(world, request):
     """An object that the next apply updates, after it has updated function/indexer."""
-    world.apply()
+    world.establish()
     world.edit("functions/indexer.yaml", "1.0.0", "2.0.0")
     with world.document(request.param.replace("/", "s/") + ".yaml") as document:
         document["description"] = "From Git"

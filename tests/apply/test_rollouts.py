@@ -13,7 +13,7 @@ DEPLOY = "POST pipeline/thumbnails/deploy"
 @pytest.fixture
 def deployed(world):
     world.holds(images={"media/indexer:bad": "crashes", "media/indexer:slow": "hangs"})
-    world.apply()
+    world.establish()
     return world
 
 

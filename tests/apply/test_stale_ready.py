@@ -8,7 +8,7 @@ DEPLOY = 4  # after the lease, the function and the pipeline
 
 @pytest.fixture
 def bad_release(world):
-    world.apply()
+    world.establish()
     world.settle()
     world.holds(images={"media/thumbnailer:bad": "crashes"})
     world.configure("stale-status")

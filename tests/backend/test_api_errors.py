@@ -61,7 +61,7 @@ def test_lost_answers_make_no_duplicate(world):
 )
 def test_pages_of_one_row_converge(world, switch):
     world.configure(switch, max_page=1)
-    world.apply()
+    world.establish()
     world.edit("functions/indexer.yaml", "1.0.0", "1.1.0")
     world.apply()
     world.assert_converged()
@@ -81,7 +81,7 @@ def test_pages_of_one_row_converge(world, switch):
     ids=["500", "404", "400", "no-data", "html", "cut-short"],
 )
 def test_a_failed_page_is_never_absent(world, page):
-    world.apply()
+    world.establish()
     world.configure(max_page=1)
     world.wrap(answering(lambda r: r.path.endswith("/functions") and "cursor" in r.args, page))
     run = world.apply(code=1)

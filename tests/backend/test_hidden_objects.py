@@ -60,7 +60,7 @@ def test_a_name_that_is_taken_but_not_listed(world):
 
 
 def test_what_a_hidden_pipeline_uses_is_not_deleted(world):
-    world.apply()
+    world.establish()
     create_foreign_pipeline(world)
     world.ui.edit("pipeline/search", THEIRS)
     world.configure(HIDING)
@@ -75,7 +75,7 @@ def test_what_a_hidden_pipeline_uses_is_not_deleted(world):
 
 
 def test_without_linked_the_manifests_decide(world):
-    world.apply()
+    world.establish()
     create_foreign_pipeline(world)
     world.configure("no-linked")
     assert world.dectl("destroy --yes").code == 3

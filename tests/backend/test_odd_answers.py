@@ -51,7 +51,7 @@ def test_no_odd_answer_to_a_write_makes_exit_0_untrue(world, write, answer, last
     world.write("triggers/spare.yaml", {"name": "spare", "cron_schedule": "0 1 * * *"})
     with world.document("functions/indexer.yaml") as function:
         function["publish"] = False
-    world.apply()
+    world.establish()
     intent = Intent(tags={"thumbnailer": "2.0", "indexer": "1.0.0"}, cron="0 4 * * *")
     intent.write_to(world)
     world.edit("functions/indexer.yaml", "publish: false", "publish: true")
@@ -86,7 +86,7 @@ def test_a_rotation_that_a_gateway_swallows_fails_and_is_planned_again(world, an
 
 @pytest.mark.parametrize("answer", ["not-allowed", "html-404", "json-404", "empty-200"])
 def test_a_delete_that_did_not_happen_fails(world, answer):
-    world.apply()
+    world.establish()
     odd(world, answer, "DELETE functions")
     run = world.dectl("destroy --yes")
     assert run.code == 3
@@ -96,7 +96,7 @@ def test_a_delete_that_did_not_happen_fails(world, answer):
 @pytest.mark.parametrize("answer", ["html-404", "json-404"])
 @pytest.mark.parametrize("route", ["GET functions/", "GET pipelines/"])
 def test_an_object_that_cannot_be_read_is_not_gone(world, answer, route):
-    world.apply()
+    world.establish()
     odd(world, answer, route, rollout_seconds=20)
     run = world.dectl("destroy --yes")
     assert (run.code == 0) == (stamped(live_objects(world), "owner") == set()), run.output
@@ -104,14 +104,14 @@ def test_an_object_that_cannot_be_read_is_not_gone(world, answer, route):
 
 @pytest.mark.parametrize("answer", ["html-200", "json-200"])
 def test_a_redeploy_that_a_gateway_swallows_fails(world, answer):
-    world.apply()
+    world.establish()
     odd(world, answer, "POST pipeline/")
     assert "cannot deploy" in world.apply("--redeploy pipeline/thumbnails", code=3).output
 
 
 def test_a_publish_that_a_gateway_swallows_fails_and_is_no_drift(world):
     world.edit("functions/indexer.yaml", "name: indexer", "name: indexer\npublish: false")
-    world.apply()
+    world.establish()
     world.edit("functions/indexer.yaml", "publish: false", "publish: true")
     world.configure(
         "function-put-does-not-publish",
@@ -125,7 +125,7 @@ def test_a_publish_that_a_gateway_swallows_fails_and_is_no_drift(world):
 
 
 def test_forget_fails_if_the_stamps_stay(world):
-    world.apply()
+    world.establish()
     odd(world, "empty-200", "PUT functions")
     run = world.dectl("forget pipeline/thumbnails function/indexer --yes")
     assert run.code == 3
@@ -148,7 +148,7 @@ def test_a_lease_that_stays_is_not_called_released(world):
 
 
 def test_an_empty_first_page_is_not_the_whole_list(world):
-    world.apply()
+    world.establish()
     odd(world, "empty-first-page", "GET ")
     world.assert_converged()
 

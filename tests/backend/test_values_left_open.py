@@ -22,7 +22,7 @@ def source_types(world, address=TRIGGER):
 
 
 def test_an_update_keeps_the_topic_that_the_file_leaves_open(world):
-    world.apply()
+    world.establish()
     world.ui.edit(TRIGGER, ELSEWHERE)
     topic = world.ui.read(TRIGGER)["topic"]
     declare(world, FILE, description="Reworded")
@@ -34,7 +34,7 @@ def test_an_update_keeps_the_topic_that_the_file_leaves_open(world):
 
 def test_a_topic_that_git_drops_is_reset(world):
     declare(world, FILE, topic="photos", broker_name="kafka", broker_type="External")
-    world.apply()
+    world.establish()
     declare(world, FILE, topic=None, broker_name=None, broker_type=None)
     world.apply()
     assert world.ui.read(TRIGGER)["topic"] == world.ui.read("trigger/nightly-reindex")["topic"]
@@ -44,7 +44,7 @@ def test_a_topic_that_git_drops_is_reset(world):
 def test_an_update_does_not_shift_an_interval(world):
     address, file = "trigger/nightly-reindex", "triggers/nightly-reindex.yaml"
     declare(world, file, cron_schedule="2h")
-    world.apply()
+    world.establish()
     anchored = world.ui.read(address)["config"]
     world.settle()
     declare(world, file, description="Reworded")
@@ -57,7 +57,7 @@ def test_an_update_does_not_shift_an_interval(world):
 
 @pytest.mark.parametrize(("change", "revision"), [("description", 2), ("image_tag", 3)])
 def test_an_update_keeps_architecture_and_runtime(world, change, revision):
-    world.apply()
+    world.establish()
     chosen = {"architecture": "arm", "runtime": "python-3.11"}
     world.ui.edit("function/indexer", chosen)
     declare(world, "functions/indexer.yaml", **{change: "next"})
@@ -81,7 +81,7 @@ def test_source_types_follow_git(world, switches):
 @pytest.mark.parametrize("switches", [(), (HIDDEN,)])
 def test_forget_changes_only_the_stamps(world, switches):
     declare(world, FILE, source_types=["NFS4"])
-    world.apply()
+    world.establish()
     world.ui.edit(TRIGGER, ELSEWHERE)
     world.remove(FILE)
     world.configure(*switches)
@@ -91,7 +91,7 @@ def test_forget_changes_only_the_stamps(world, switches):
 
 
 def test_forget_does_not_guess_source_types(world):
-    world.apply()
+    world.establish()
     world.ui.edit(TRIGGER, {"source_types": ["NFS4"], "description": "Edited"})
     world.configure(HIDDEN)
     run = world.dectl(f"forget {TRIGGER} --yes")
@@ -120,7 +120,7 @@ def test_unknown_source_types_are_not_adopted_as_s3(world):
 
 def test_a_lost_file_gets_its_source_types_from_the_stamp(world):
     declare(world, FILE, source_types=["NFS4"])
-    world.apply()
+    world.establish()
     world.remove(FILE)
     world.configure(HIDDEN)
     assert world.dectl(f"import {TRIGGER}").code == 0

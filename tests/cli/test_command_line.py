@@ -43,7 +43,7 @@ def test_two_values_for_a_variable_get_a_warning(world, line):
 
 
 def test_destroy_asks_for_the_environments_name(world):
-    world.apply()
+    world.establish()
     for answer in ("y\n", "yes\n", ""):
         run = world.dectl("destroy", stdin=answer, tty=True)
         assert (run.code, run.writes) == (1, [])

@@ -95,7 +95,7 @@ def test_a_second_label_on_the_cluster_is_an_edit_that_no_file_can_hold(world):
     with world.document(FILE) as pipeline:
         pipeline["manifest"]["links"][1]["conditional_trigger_labels"] = labels("tiff")
     world.commit()
-    world.apply()
+    world.establish()
     where = "manifest.links.1.conditional_trigger_labels"
     world.ui.edit(PIPELINE, {where: labels("pdf", "tiff")})
     [change] = world.plan().json["changes"]
@@ -109,7 +109,7 @@ def test_a_second_label_on_the_cluster_is_an_edit_that_no_file_can_hold(world):
 
 
 def test_a_repeated_variable_is_still_masked(world):
-    world.apply()
+    world.establish()
     twice = [{"name": "API_TOKEN", "value": value} for value in ("hunter2", "hunter3")]
     world.ui.edit(PIPELINE, {"manifest.config.environment_variables": twice})
     for command in ("plan", "drift", f"import {PIPELINE}"):

@@ -13,7 +13,7 @@ FUNCTION = f"function/{PREFIX}indexer"
 def world(world):
     world.edit("dectl.yaml", "project: thumbnails", f"project: {PROJECT}")
     set_environment(world, name_prefix=PREFIX)
-    world.apply()
+    world.establish()
     return world
 
 

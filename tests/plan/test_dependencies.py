@@ -2,7 +2,7 @@
 
 
 def test_a_block_skips_in_the_apply_what_the_plan_said_it_would(world):
-    world.apply()
+    world.establish()
     world.ui.edit("function/indexer", {"description": "by hand"})
     world.edit("pipelines/thumbnails.yaml", "name: thumbnails", "name: previews")
     planned = world.plan("--prune").json["changes"]
@@ -19,7 +19,7 @@ def test_a_block_skips_in_the_apply_what_the_plan_said_it_would(world):
 
 
 def test_a_failure_has_a_code_and_keeps_what_was_to_go(world):
-    world.apply()
+    world.establish()
     world.holds(images={"media/indexer:1.1.0": "crashes"})
     world.edit("functions/indexer.yaml", "1.0.0", "1.1.0")
     world.edit("pipelines/thumbnails.yaml", "name: thumbnails", "name: previews")

@@ -10,7 +10,7 @@ HOTFIX = {"description": "hotfix"}
 
 @pytest.fixture
 def world(world):
-    world.apply()
+    world.establish()
     return world
 
 
@@ -161,7 +161,7 @@ def test_a_hold_needs_release_hold(world, address):
 def test_a_revert_clears_a_hold(world, address):
     release_and_roll_back(world, address)
     world.git("revert", "--no-edit", "HEAD")
-    world.apply()
+    world.establish()
     world.edit(FILES[address], *RELEASES[address])
     assert blocks(world) == {}
 

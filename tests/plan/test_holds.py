@@ -25,14 +25,14 @@ def roll_back(world, commit):
 def release(world, *edit):
     world.edit(*edit)
     commit = world.commit()
-    world.apply()
+    world.establish()
     return commit
 
 
 @pytest.fixture
 def first(world):
     commit = world.commit()
-    world.apply()
+    world.establish()
     return commit
 
 

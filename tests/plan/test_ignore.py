@@ -51,7 +51,7 @@ def test_drift_names_only_the_other_edits(tuned):
 
 
 def test_new_rules_cannot_tell_an_edit_from_a_commit(world):
-    world.apply()
+    world.establish()
     ignore(world)
     assert findings(world) == []
     world.ui.edit(PIPELINE, {TIMEOUT: 90})
@@ -69,7 +69,7 @@ def other_rules(world, _):
     with world.document("dectl.yaml") as config:
         config["ignore"] = [{"object": "*", "field": "tags"}]
     world.commit()
-    world.apply()
+    world.establish()
     with world.document("dectl.yaml") as config:
         config["ignore"] = [{"object": "*", "field": "description"}]
 
@@ -118,7 +118,7 @@ def test_under_a_new_form_a_moved_pin_is_an_edit(reformed):
 
 def test_a_new_rule_may_cover_an_edit_that_is_already_there(world):
     world.commit()
-    world.apply()
+    world.establish()
     world.ui.edit(PIPELINE, {CONCURRENCY: 9})
     ignore(world)
     world.edit(FILE, "timeout: 60", "timeout: 90")
@@ -127,10 +127,10 @@ def test_a_new_rule_may_cover_an_edit_that_is_already_there(world):
 
 
 def test_without_a_commit_a_first_rule_is_proven_harmless_and_its_removal_is_not(world):
-    world.apply()
+    world.establish()
     ignore(world)
     world.edit(FILE, "timeout: 60", "timeout: 90")
-    world.apply()
+    world.establish()
     ignore(world, "description")
     world.edit(FILE, "timeout: 90", "timeout: 30")
     assert "other `ignore` rules" in assert_blocked(world, PIPELINE, "drift").output

@@ -9,7 +9,7 @@ def world(world):
     for folder in ("pipelines", "functions", "triggers"):
         world.remove(folder)
     declare_spares(world, 3)
-    world.apply()
+    world.establish()
     return world
 
 

@@ -20,7 +20,7 @@ SHARED = ["function/indexer", "trigger/nightly-reindex"]
 
 @pytest.fixture
 def world(world):
-    world.apply()
+    world.establish()
     return world
 
 
@@ -92,7 +92,7 @@ def test_objects_with_every_field_set_are_not_taken_for_edited():
     with World(None) as world:
         world.copy(REPOSITORY / "tests/acceptance/every-field")
         world.holds(secrets=["shared-keys"])
-        world.apply()
+        world.establish()
         for name in ("function", "pipeline", "triggers"):
             world.remove(f"{name}.yaml")
         assert blocks(world, "--prune --allow-mass-delete") == {}
@@ -101,7 +101,7 @@ def test_objects_with_every_field_set_are_not_taken_for_edited():
 @pytest.mark.parametrize("address", FILES)
 def test_protection_outlasts_the_file_and_the_setting(world, address):
     set_environment(world, protect=[address])
-    world.apply()
+    world.establish()
     set_environment(world, protect=[])
     undeclare(world, *FILES)
     assert_blocked(world, address, "protected", every_flag_but())

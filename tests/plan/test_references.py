@@ -59,7 +59,7 @@ def test_an_undeclared_function_is_used_but_never_written(world):
 
 
 def test_a_revision_that_the_same_plan_adds_may_be_pinned(world):
-    world.apply()
+    world.establish()
     world.edit(FUNCTION, "1.0.0", "2.0.0")
     world.edit(PIPELINE, INDEXER, f"{INDEXER}\n      revision: 2")
     world.apply()

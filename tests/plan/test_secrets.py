@@ -119,7 +119,7 @@ def test_a_rotation_killed_at_any_write_and_reverted_leaves_the_old_value(users)
         set_up(world)
         if users == 2:
             pipeline(world, "second", on_deployment=["keys"])
-        world.apply()
+        world.establish()
         for number in count(1):
             fault = FaultyWrite(Fault.KILL, number)
             with world.wrapped(fault):

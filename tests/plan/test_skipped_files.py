@@ -10,7 +10,7 @@ LOOKALIKE = "name: spare\nregistry: sim\nimage: media/spare\ntag: v1\n"
 @pytest.fixture
 def orphaned(world):
     world.write(FILE, SPARE)
-    world.apply()
+    world.establish()
     world.remove(FILE)
     return world
 
@@ -51,7 +51,7 @@ def test_the_name_is_looked_for_without_its_prefix_and_destroy_does_not_look(wor
     with world.document("dectl.yaml") as config:
         config["environments"]["local"]["name_prefix"] = "pr-1-"
     world.write(FILE, SPARE)
-    world.apply()
+    world.establish()
     world.write(FILE, LOOKALIKE)
     assert world.apply("--prune", code=3).wrote == []
     assert "DELETE functions/pr-1-spare" in world.dectl("destroy --yes").wrote

@@ -51,7 +51,7 @@ def test_another_spelling_changes_nothing(world, usual, other):
         world.write("f.yaml", HOSTED)
     file = world.root / "my file é.yaml"
     file.write_bytes(usual.encode())
-    world.apply()
+    world.establish()
     file.write_bytes(other if isinstance(other, bytes) else other.encode())
     assert world.plan("--prune").json["changes"] == []
 
@@ -95,7 +95,7 @@ def test_only_an_impossible_schedule_is_warned_about(world, schedule, is_possibl
 def test_import_edits_the_spelling_that_the_file_uses(world, text, edit, old, new):
     world.write("t.yaml", text)
     world.commit()
-    world.apply()
+    world.establish()
     world.ui.edit("trigger/t", edit)
     run = world.dectl("import trigger/t")
     assert run.code == 0, run.output

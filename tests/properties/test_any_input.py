@@ -120,7 +120,7 @@ def test_what_render_writes_reads_back_equal(text):
 def test_what_import_writes_reads_back_equal(texts, into_new_file):
     variables = [{"name": f"V{index}", "value": text} for index, text in enumerate(texts)]
     with World() as world:
-        world.apply()
+        world.establish()
         field = "manifest.function_deployments.thumbnailer.config.environment_variables"
         world.ui.edit("pipeline/thumbnails", {field: variables})
         if into_new_file:

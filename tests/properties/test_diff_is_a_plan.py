@@ -42,7 +42,7 @@ def test_diff_and_plan_agree(world, seed):
         with world.document(PIPELINE) as pipeline:
             pipeline["manifest"]["function_deployments"][1]["revision"] = 1
     world.commit()
-    world.apply()
+    world.establish()
     for _ in range(3):
         vary(world, draw, 2)
         assert verdicts(world.dectl("diff --base main -o json")) == verdicts(world.plan("--prune"))

@@ -83,7 +83,7 @@ def test_the_marker_holds_the_prefix_and_cannot_be_closed(world):
 
 
 def test_600_new_pipelines_fit_with_deletions_and_blocked_objects_first(world):
-    world.apply()
+    world.establish()
     many_pipelines(world, 600)
     world.remove(PIPELINE)
     world.holds(triggers=["theirs"])

@@ -40,7 +40,7 @@ class Recorder:
     def __init__(self, app):
         self.app = app
         self.requests = []
-        self._names = {}
+        self.names = {}
 
     def __call__(self, environ, start_response):
         request = wrappers.Request(environ)
@@ -50,8 +50,8 @@ class Recorder:
         answer = _json_object(response.get_data()) or {}
         for row in answer.get("data", [answer]):
             if "guid" in row and "name" in row:
-                self._names[row["guid"]] = row["name"]
-        parts = [self._names.get(part, part) for part in request.path.strip("/").split("/")]
+                self.names[row["guid"]] = row["name"]
+        parts = [self.names.get(part, part) for part in request.path.strip("/").split("/")]
         while parts and parts[0] in ("api", "latest", "serverless", "dataengine"):
             del parts[0]
         self.requests.append(

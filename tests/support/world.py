@@ -14,6 +14,7 @@ from dectl.backend.rest import RestBackend
 from dectl.cli import Terminal, main
 from dectl.simulator import Settings, Simulator, Switch, serve
 from dectl.workspace.host import Host
+from support import snapshots
 from support.clock import VirtualClock
 from support.faults import KILLED, Killed
 from support.folder import Folder
@@ -22,6 +23,7 @@ from support.run import Run, Stream
 from support.ui import Ui
 
 _LOGIN = Login("sim", "sim", "sim")
+_APPLIED = {}
 
 
 class World(Folder):
@@ -40,6 +42,8 @@ class World(Folder):
         self.environ = {}
         self.clock = VirtualClock()
         self._fixture = {}
+        self._database = self.scratch / "cluster.db"
+        self._database.write_bytes(snapshots.empty_database())
         self.simulator = self._open(Settings(rollout_seconds=1))
         self._recorder = self._app = Recorder(self._cluster)
         self.ui = Ui(self._cluster, self.settle)
@@ -84,6 +88,33 @@ class World(Folder):
         run = self.dectl(f"apply --yes {options}", **keywords)
         assert run.code == code, f"exit {run.code}\n{run.output}"
         return run
+
+    def establish(self, options="", *, env=None):
+        """An apply that only sets the scene, and is copied if this process has made it before.
+
+        It must depend on nothing but its arguments, the project's files, the cluster and the time.
+        """
+        is_plain = self._app is self._recorder and self.backends == {"sim": self._connect}
+        if self.url or not is_plain:
+            self.apply(options, env=env)
+            return
+        start = self.clock.now()
+        given = (
+            repr((options, self.environ, env, start, self.simulator.settings)),
+            snapshots.digest_of_files(self),
+            snapshots.digest_of_database(self._database),
+        )
+        if known := _APPLIED.get(given):
+            snapshots.restore(known.database, self._database)
+            self._recorder.requests += known.requests
+            self._recorder.names |= known.names
+            self.clock.sleep(known.seconds)
+        else:
+            requests = self.apply(options, env=env).requests
+            database, names = snapshots.copy_of(self._database), dict(self._recorder.names)
+            _APPLIED[given] = snapshots.Snapshot(
+                database, requests, names, self.clock.now() - start
+            )
 
     def plan(self, options="", *, code=0, **keywords):
         """Plan as JSON, and check the exit code and that nothing was written."""
@@ -133,7 +164,7 @@ class World(Folder):
         fixture = self.scratch / "fixture.yaml"
         fixture.write_text(yaml.safe_dump(self._fixture))
         simulator = Simulator(
-            self.scratch / "cluster.db", fixture=fixture, settings=settings, now=self.clock.wall
+            self._database, fixture=fixture, settings=settings, now=self.clock.wall
         )
         self._cleanup.callback(simulator.close)
         return simulator

@@ -92,7 +92,7 @@ def test_an_ignored_filter_is_a_note(world):
 
 
 def test_nothing_that_dectl_copes_with_is_a_failure(world):
-    world.apply()
+    world.establish()
     for switch in Switch:
         world.configure(switch)
         assert doctor(world)["read every object"][0] == "ok", switch
@@ -165,7 +165,7 @@ def test_without_openapi_the_writes_are_unknown(world, answer, status):
 
 @pytest.mark.parametrize("output", ["text", "json"])
 def test_what_the_cluster_says_is_not_in_the_report(world, output):
-    world.apply()
+    world.establish()
     world.wrap(answering("/topics", lambda _: {"detail": "ask alice at vms.internal"}, 400))
     run = world.dectl(f"doctor -o {output}")
     assert run.code == 1

@@ -14,7 +14,7 @@ TIMEOUT, CONCURRENCY = (f"{DEPLOYMENT}.resources.{key}" for key in ("timeout", "
 @pytest.fixture
 def world(world):
     world.commit()
-    world.apply()
+    world.establish()
     world.settle()
     return world
 
@@ -92,7 +92,7 @@ def test_without_the_stamped_commit_no_field_is_blamed(world):
 
 def test_a_commit_that_does_not_reproduce_the_digest_is_not_believed(world):
     world.edit(FILE, "timeout: 60", "timeout: 61")
-    world.apply()
+    world.establish()
     world.ui.edit(PIPELINE, {TIMEOUT: 90})
     change_concurrency_in_git(world)
     assert only_finding(world)["fields"] == []
@@ -118,7 +118,7 @@ def test_a_function_hotfix_is_one_finding_and_its_discard_rolls_the_pipeline(wor
 
 def test_a_pin_moved_on_the_cluster(world):
     world.edit("functions/thumbnailer.yaml", "1.0.0", "1.1.0")
-    world.apply()
+    world.establish()
     world.ui.edit(PIPELINE, {f"{DEPLOYMENT}.revision": 1})
     assert values(only_finding(world)) == {f"{DEPLOYMENT}.revision": (2, 2, 1, 1, "deployed")}
 
@@ -170,7 +170,7 @@ def test_an_undeclared_object_can_drift(world):
 def test_what_only_an_undeclared_pipeline_uses_is_looked_for(world):
     world.holds(functions={"legacy": 1})
     world.edit(FILE, "functions:indexer", "functions:legacy")
-    world.apply()
+    world.establish()
     world.remove(FILE)
     assert kinds(world) == []
 
@@ -225,7 +225,7 @@ def test_a_hold_is_not_drift_but_an_edit_to_a_held_object_is(world):
 def test_a_deleted_trigger_that_no_file_declares(world):
     world.holds(triggers=["shared"])
     world.edit(FILE, "triggers:new-photo", "triggers:shared")
-    world.apply()
+    world.establish()
     world.ui.delete("trigger/shared")
     assert kinds(world) == [(PIPELINE, "unhealthy"), ("trigger/shared", "deleted")]
 

@@ -18,7 +18,7 @@ FOLDERS = ("pipelines", "functions", "triggers")
 @pytest.fixture
 def applied(world):
     world.commit()
-    world.apply()
+    world.establish()
     return world
 
 
@@ -136,7 +136,7 @@ def test_credentials_become_variables_and_braces_stay_text(applied, fresh):
 def test_what_cannot_be_edited_safely_is_reported(world, old, new):
     world.edit(FILE, old, new)
     world.commit()
-    world.apply()
+    world.establish()
     world.ui.edit(PIPELINE, {TIMEOUT: 90})
     [found] = run_import(world, f"{PIPELINE} -o json", code=3).json["diagnostics"]
     assert found["file"] == FILE
@@ -172,7 +172,7 @@ def test_the_objects_of_another_owner_are_skipped(applied):
 
 def test_the_name_prefix_is_taken_off(world):
     world.edit("dectl.yaml", "  local:\n", "  local:\n    name_prefix: pr-1-\n")
-    world.apply()
+    world.establish()
     disown(world)
     run_import(world)
     assert "pr-1-" not in world.read(FILE)
@@ -198,7 +198,7 @@ def test_every_field_is_imported():
     with World(example=None) as world:
         world.copy(Path(__file__).parents[2] / "acceptance/every-field")
         world.holds(secrets=["shared-keys"])
-        world.apply()
+        world.establish()
         for file in ("function.yaml", "triggers.yaml", "pipeline.yaml"):
             world.remove(file)
         run = run_import(world, "--all")
@@ -220,7 +220,7 @@ def test_a_hotfix_is_folded_into_any_form_of_file(world, name, spell):
     (world.root / name).write_bytes(spell(yaml.safe_load(world.read(FILE))))
     world.remove(FILE)
     world.commit()
-    world.apply()
+    world.establish()
     manifest = world.ui.saved(PIPELINE)
     hotfix = {
         TIMEOUT: None,
@@ -258,7 +258,7 @@ def test_autoscaling_can_come_and_change_its_metric(applied):
 
 def test_a_pin_that_dectl_wrote_is_no_hotfix_once_its_function_has_moved(world):
     world.commit()
-    world.apply()
+    world.establish()
     world.ui.edit(
         "pipeline/thumbnails", {"manifest.function_deployments.thumbnailer.resources.timeout": 90}
     )
@@ -299,7 +299,7 @@ def test_a_lost_file_gets_back_what_the_cluster_never_shows(world):
     world.holds(images={"far/away:1": "missing", "far/away:2": "missing"})
     world.write("functions/far.yaml", {"name": "far", "container_registry": "sim"} | UNREACHABLE)
     world.commit()
-    world.apply()
+    world.establish()
     world.remove("functions/far.yaml")
     world.commit()
     run_import(world, "function/far")

@@ -118,7 +118,7 @@ def test_a_new_image_rolls_exactly_the_pipelines_that_follow_it(each_world):
     add_pipeline(world, "unrelated", "indexer")
     add_pipeline(world, "pinned", "thumbnailer")
     world.edit("pinned.yaml", "- name: work\n", "- name: work\n    revision: 1\n")
-    world.apply()
+    world.establish()
     world.edit("functions/thumbnailer.yaml", "1.0.0", "1.1.0")
     changed = ["function/thumbnailer", "pipeline/follows", PIPELINE]
     assert world.plan().actions == dict.fromkeys(changed, "update")
@@ -183,7 +183,7 @@ def test_what_is_removed_from_git_leaves_the_cluster(each_world, path, marker):
 
 def test_a_pipeline_saved_but_not_deployed_is_deployed(each_world):
     world = each_world
-    world.apply()
+    world.establish()
     world.ui.edit(PIPELINE, deploy=False)
     assert world.plan().actions == {PIPELINE: "deploy"}
     assert world.apply().wrote[-1] == ROLL[1]
@@ -193,7 +193,7 @@ def test_a_pipeline_saved_but_not_deployed_is_deployed(each_world):
 
 def test_a_change_saved_on_the_cluster_too_is_shown_against_what_runs(world):
     timeout = "manifest.function_deployments.thumbnailer.resources.timeout"
-    world.apply()
+    world.establish()
     world.edit(PIPELINE_FILE, "timeout: 60", "timeout: 90")
     world.ui.edit(PIPELINE, {timeout: 90}, deploy=False)
     [change] = world.plan().json["changes"]
@@ -250,7 +250,7 @@ def test_independent_objects_are_written_side_by_side(each_world):
 
 def test_an_unowned_object_is_blocked_until_adopted(each_world):
     world = each_world
-    world.apply()
+    world.establish()
     world.ui.edit(PIPELINE, keep_tags=False)
     world.edit("functions/indexer.yaml", "Records", "Keeps")
     blocks = {change["address"]: change["blocked_by"] for change in world.plan().json["changes"]}
@@ -288,7 +288,7 @@ def test_a_misspelt_address_stops_the_run(world, flag):
 
 
 def test_a_plan_as_json(world):
-    world.apply()
+    world.establish()
     world.edit(PIPELINE_FILE, "timeout: 60", "timeout: 90")
     document = world.plan("--detailed-exitcode", code=2).json
     assert (document["format_version"], document["diagnostics"]) == (1, [])

@@ -9,7 +9,7 @@ TIMEOUT = "manifest.function_deployments.thumbnailer.resources.timeout"
 @pytest.fixture
 def saved(world):
     """A running project, and a saved plan that releases a new thumbnailer."""
-    world.apply()
+    world.establish()
     world.edit("functions/thumbnailer.yaml", "1.0.0", "1.1.0")
     world.plan("--out review.plan")
     return world

@@ -14,7 +14,7 @@ def names(world):
 
 def test_destroy_removes_what_is_owned_and_only_that_even_with_broken_files(world):
     world.holds(functions={"legacy": 1})
-    world.apply()
+    world.establish()
     world.write("pipelines/thumbnails.yaml", "manifest: [")
     assert world.dectl("destroy").code == 1
     run = world.dectl("destroy --yes")
@@ -24,13 +24,13 @@ def test_destroy_removes_what_is_owned_and_only_that_even_with_broken_files(worl
 
 def test_destroy_spares_a_protected_pipeline_and_what_it_uses(world):
     world.edit("dectl.yaml", "    url:", f"    protect: [{PIPELINE}]\n    url:")
-    world.apply()
+    world.establish()
     run = world.dectl("destroy --yes")
     assert (run.code, run.writes) == (3, [])
 
 
 def test_forget_leaves_a_pipeline_running_and_out_of_reach_of_prune(world):
-    world.apply()
+    world.establish()
     running, deployed = world.simulator.running("thumbnails"), world.ui.deployed(PIPELINE)
     world.remove("pipelines")
     run = world.dectl(f"forget {PIPELINE} --yes")
@@ -41,7 +41,7 @@ def test_forget_leaves_a_pipeline_running_and_out_of_reach_of_prune(world):
 
 
 def test_forget_adds_no_function_revision_and_warns_while_it_is_declared(world):
-    world.apply()
+    world.establish()
     run = world.dectl("forget function/indexer trigger/new-photo --yes")
     assert run.stderr.count("is still declared") == 2
     assert len(world.ui.revisions("function/indexer")) == 1

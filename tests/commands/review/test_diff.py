@@ -61,7 +61,7 @@ def change_the_suffix(world):
 def test_diff_rolls_what_plan_rolls(world, base, branch, actions):
     base(world)
     world.commit()
-    world.apply()
+    world.establish()
     branch(world)
     assert world.dectl("diff --base main -o json").actions == world.plan().actions == actions
 

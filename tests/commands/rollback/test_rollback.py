@@ -33,7 +33,7 @@ def first(world):
     world.holds(images={"media/thumbnailer:bad": "crashes", "media/thumbnailer:slow": "hangs"})
     world.write(".gitignore", ".dectl/\n")
     sha = world.commit("Start")
-    world.apply()
+    world.establish()
     return sha
 
 
@@ -112,7 +112,7 @@ def test_a_shallow_clone_applies_but_must_fetch_to_roll_back(world, first):
 
 @pytest.mark.parametrize("arguments", [PIPELINE, "--to HEAD~1"])
 def test_outside_git_it_says_so(world, arguments):
-    world.apply()
+    world.establish()
     run = roll_back(world, arguments, code=1)
     assert "Git repository" in run.stderr
     assert run.writes == []

@@ -20,7 +20,7 @@ def fleet():
         faults = {"acme/ocr:crash": "crashes", "acme/ocr:hang": "hangs", "acme/ocr:bad": "fails"}
         world.holds(traffic={"*": 1}, images=faults)
         world.commit()
-        world.apply()
+        world.establish()
         yield world
 
 

@@ -238,7 +238,7 @@ def test_junit_keeps_users_text_as_text(project):
 
 
 def test_source_stays_in_the_files(world):
-    world.apply()
+    world.establish()
     with world.document("functions/indexer.yaml") as function:
         function["source"] = "../private-place"
     world.assert_converged()
