@@ -127,6 +127,7 @@ def test_patterns_take_the_names_of_the_files_and_a_saved_plan_keeps_its_waves(f
         ("{waves: [120%]}", "a share such as 25%"),
         ("{waves: [function/ocr]}", "pipeline/*-canary"),
         ("{verify: {min_events: 1}}", "Add `for: 2m`"),
+        ("{verify: 2m}", "Write it as {for: 2m}"),
         ("{verify: {for: 2 min}}", "such as 90s"),
         ("{verify: {for: 2m, max_failed: -1}}", "a count such as 3"),
         ("{on_failure: undo}", "stop, rollback"),
