@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from dectl.model.address import Address, Kind, listed
+from dectl.model.field_change import FieldChange
 from dectl.plan.change import Action, Change, Plan
 from dectl.plan.reasons import Reason
 from dectl.report.fields import field_json, field_lines
@@ -124,6 +125,15 @@ def headline(change: Change) -> str:
     return change.action
 
 
+def _repeats(field: FieldChange, change: Change) -> bool:
+    """A fingerprint adds nothing to a reason that names its input, or to a pin that moves."""
+    if field.path[0] != "inputs":
+        return False
+    moves_pin = any(each.after_note for each in change.fields)
+    is_function = field.path[1].startswith(f"{Kind.FUNCTION}/")
+    return change.reason_code is Reason.FOLLOWS or (is_function and moves_pin)
+
+
 def change_lines(
     change: Change, stopped_by: Address | None = None, wave: int | None = None
 ) -> Iterator[Line]:
@@ -133,7 +143,7 @@ def change_lines(
     yield Line(f"{mark} {change.address}: {headline(change)}{turn}{blocked}", style)
     yield Line(f"    {change.reason}", Style.DIM)
     for field in change.fields:
-        if not (field.path[0] == "inputs" and change.reason_code is Reason.FOLLOWS):
+        if not _repeats(field, change):
             yield from field_lines(field)
     if change.unchanged:
         yield Line(f"    ({counted(change.unchanged, 'field')} unchanged)", Style.DIM)

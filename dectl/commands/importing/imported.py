@@ -34,6 +34,8 @@ class ImportedObject:
 class Imported:
     objects: tuple[ImportedObject, ...]
     diagnostics: tuple[Diagnostic, ...]
+    needs_adopting: bool = False
+    """A file was written for an object that this environment does not own yet."""
 
     @property
     def complete(self) -> bool:

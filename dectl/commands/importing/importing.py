@@ -119,7 +119,8 @@ class _Importer:
         self._check_project(written)
         self._draft.save()
         self._diagnostics += self._variables_to_supply(written)
-        return Imported(objects, tuple(self._diagnostics))
+        are_ours = all(self.tenant[e.address].is_owned_by(self.desired.owner) for e in written)
+        return Imported(objects, tuple(self._diagnostics), needs_adopting=not are_ours)
 
     def _import(self, live: Live) -> ImportedObject:
         address = live.address

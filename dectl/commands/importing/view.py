@@ -39,10 +39,11 @@ class ImportView:
         counts = Counter(each.outcome for each in objects)
         summary = ", ".join(f"{counts[outcome]} {outcome}" for outcome in Effect if counts[outcome])
         yield Line(f"Import: {summary or 'the cluster holds nothing'}.", Style.BOLD)
+        apply = "dectl apply --adopt" if self.imported.needs_adopting else "dectl apply"
         if counts[Effect.CREATED]:
-            yield Line("Review and commit the files, then run `dectl apply --adopt`.")
+            yield Line(f"Review and commit the files, then run `{apply}`.")
         elif counts[Effect.UPDATED]:
-            yield Line("Review the change with `git diff`, commit it, then run `dectl apply`.")
+            yield Line(f"Review the change with `git diff`, commit it, then run `{apply}`.")
 
     def json(self) -> dict[str, Any]:
         objects = [

@@ -62,8 +62,9 @@ class Playground:
             return [asdict(metric) for metric in plane.metrics()]
 
     def reset(self) -> None:
-        with self._plane():  # refuses a file that is not a simulator's
-            pass
+        if self.state.exists():
+            with self._plane():  # refuses a file that is not a simulator's
+                pass
         for suffix in ("", "-wal", "-shm"):
             self.state.with_name(self.state.name + suffix).unlink(missing_ok=True)
 

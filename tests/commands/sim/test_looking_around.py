@@ -106,7 +106,7 @@ def test_reset_empties_a_simulator_and_nothing_else(world):
     world.backends.clear()
     world.apply()
     assert world.dectl("sim reset --state dectl.yaml").code == 1
-    assert world.dectl("sim reset").code == 0
+    assert [world.dectl("sim reset").code for _ in range(2)] == [0, 0]
     assert set(world.plan().actions.values()) == {"create"}
 
 
