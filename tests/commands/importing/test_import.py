@@ -59,7 +59,7 @@ def test_an_older_pin_and_an_unpublished_function_are_kept(applied):
     applied.ui.edit("function/indexer", {"image_tag": "1.10", "is_published": False})
     running = applied.simulator.running("thumbnails")
     run_import(applied)
-    assert applied.read(FILE).count("revision: 1") == 1
+    assert [applied.read(FILE).count(text) for text in ("image_tag: 1.0.0", "revision:")] == [1, 0]
     assert "image_tag: '1.10'\npublish: false" in applied.read("functions/indexer.yaml")
     applied.apply("--adopt")
     assert applied.simulator.running("thumbnails") == running
@@ -190,7 +190,7 @@ def test_an_object_that_dectl_cannot_express_is_skipped(applied):
     applied.ui.edit("function/indexer", {"artifact_source": "media/$NAME"})
     assert "function/indexer cannot be written" in run_import(applied, "--all").stderr
     assert not (applied.root / "functions/indexer.yaml").exists()
-    assert applied.read(FILE).count("revision: 1") == 1
+    assert [applied.read(FILE).count(text) for text in ("image_tag: 1.0.0", "revision:")] == [1, 0]
     run_import(applied, "function/indexer", code=3)
 
 
