@@ -2,11 +2,12 @@
 
 import threading
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import Future, wait
 from contextlib import closing
 from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
+from urllib.parse import urlencode
 
 import httpx
 
@@ -29,6 +30,7 @@ class Exchange:
     def __init__(self, connection: Connection, client: httpx.Client, login_hint: str) -> None:
         self._connection = connection
         self._client = client
+        self._base_url = str(client.base_url).rstrip("/") + "/"
         self._login_hint = login_hint
         self._closed = threading.Event()
         self._last_date = ""
@@ -40,10 +42,19 @@ class Exchange:
         return parse_date(self._last_date) or time.time()
 
     def send(
-        self, method: str, url: str, doing: str, auth: httpx.Auth = _ANONYMOUS, **parts: Any
+        self,
+        method: str,
+        path: str,
+        doing: str,
+        auth: httpx.Auth = _ANONYMOUS,
+        *,
+        query: Mapping[str, str | int] | None = None,
+        json: Any = None,
     ) -> httpx.Response:
+        # Given in parts, httpx would parse the URL three times: a tenth of a request's work.
+        url = self._base_url + path.lstrip("/") + (f"?{urlencode(query)}" if query else "")
         # The flow is driven here so that each of its requests is traced and limited by itself.
-        flow = auth.sync_auth_flow(self._client.build_request(method, url, **parts))
+        flow = auth.sync_auth_flow(self._client.build_request(method, url, json=json))
         request = next(flow)
         while True:
             response = self._follow(request, doing)

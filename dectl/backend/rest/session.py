@@ -113,6 +113,6 @@ class Session:
         sensitive: Collection[str] = (),
     ) -> httpx.Response:
         url = path if path.startswith("/") else API + path
-        response = self._exchange.send(method, url, doing, self._auth, params=query, json=body)
+        response = self._exchange.send(method, url, doing, self._auth, query=query, json=body)
         self._exchange.check(response, doing, sensitive)
         return response
