@@ -26,7 +26,7 @@ def world():
 def fleet(world, count, tag, *, rate=2, verify=None, **rollout):
     """Run 1.0 everywhere, then set `verify` and put `tag` in Git."""
     declare_fleet(world, count)
-    world.apply()
+    world.establish()
     world.settle()
     world.holds(traffic={"*": rate}, images=IMAGES)
     declare_fleet(

@@ -15,7 +15,7 @@ def start(world, size, **rollout):
     world.holds(images={"acme/ocr:bad": "crashes"})
     declare_fleet(world, size, **({"rollout": rollout} if rollout else {}))
     world.commit()
-    world.apply()
+    world.establish()
     world.settle()
 
 

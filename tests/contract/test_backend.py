@@ -87,6 +87,7 @@ def test_a_refused_secret_is_an_error_without_its_value(tenant):
 
 def test_a_lease_is_exclusive_renewable_and_hidden(tenant):
     backend, lease = tenant.backend, Lease(tenant.owner, "run-1", "a test", tenant.place, 60)
+    assert backend.read_lease(tenant.owner) is None  # which also tells it the cluster's time
     backend.write_lease(lease)
     with pytest.raises(Conflict):
         backend.write_lease(replace(lease, run="run-2"))

@@ -69,7 +69,7 @@ class Promises(RuleBasedStateMachine):
         if applied is None:
             reject()
         if applied:
-            self.world.apply()
+            self.world.establish()
             self.audit.applied = self.audit.intent
             self.audit.releases.append((self.audit.commit, self.audit.intent))
 
@@ -259,7 +259,7 @@ class Releases(RuleBasedStateMachine):
         self.waves, self.on_failure, self.flaw = waves, on_failure, flaw
         verify = {"for": "2s"} if flaw == "fails" else None
         declare_fleet(self.world, 4, rollout={"waves": []})
-        self.world.apply()
+        self.world.establish()
         self.world.settle()
         self.world.configure(*switches)
         rollout = {"waves": waves, "on_failure": on_failure, "verify": verify}

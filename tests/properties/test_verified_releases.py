@@ -23,7 +23,7 @@ class VerifiedReleases(RuleBasedStateMachine):
         super().__init__()
         self.world, self.tag = World(example=None), "1.0"
         declare_fleet(self.world, 3)
-        self.world.apply()
+        self.world.establish()
         declare_fleet(self.world, 3, rollout={"verify": {"for": "3s"}})
         images = {f"acme/ocr:{tag}": fault for tag, fault in BAD.items()}
         self.world.holds(traffic={"*": 4}, images=images)

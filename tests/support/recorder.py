@@ -46,8 +46,9 @@ class Recorder:
         request = wrappers.Request(environ)
         data = request.get_data()
         environ = environ | {"wsgi.input": io.BytesIO(data), "CONTENT_LENGTH": str(len(data))}
-        response = wrappers.Response.from_app(self.app, environ, buffered=True)
-        answer = _json_object(response.get_data()) or {}
+        started = []
+        content = b"".join(self.app(environ, lambda *head: started.extend(head)))
+        answer = _json_object(content) or {}
         for row in answer.get("data", [answer]):
             if "guid" in row and "name" in row:
                 self.names[row["guid"]] = row["name"]
@@ -59,11 +60,12 @@ class Recorder:
                 request.method,
                 "/".join(parts),
                 request.args.to_dict(),
-                _json_object(data),
-                response.status_code,
+                _json_object(data) if data else None,
+                int(started[0][:3]),
             )
         )
-        return response(environ, start_response)
+        start_response(*started)
+        return [content]
 
 
 def _json_object(data):
