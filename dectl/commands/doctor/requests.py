@@ -9,6 +9,7 @@ from dectl.model.address import Address, Kind
 from dectl.model.canonical import canonical
 from dectl.model.kinds import KINDS
 from dectl.model.kinds.function import IMAGE_FIELDS
+from dectl.model.pipeline import deployments
 from dectl.model.shapes import Keyed, Record, Shape, Texts, Value
 
 _ANY = "x"
@@ -89,6 +90,8 @@ def _bodies(kind: Kind, document: Row, foreign: tuple[str, ...] = ()) -> tuple[R
     every = _filled(rules.fields) | {name: name in _FLAGS or _ANY for name in rules.write_only}
     left_out = (*foreign, *rules.fields.absent(document))
     full = {name: value for name, value in every.items() if name not in left_out}
+    for deployment in deployments(full).values() if kind is Kind.PIPELINE else ():
+        del deployment["image_tag"]  # the planner sends a revision in its place
     address = Address(kind, _ANY)
     return wire.to_body(address, plain, None, None), wire.to_body(address, full, None, None)
 
