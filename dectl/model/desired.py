@@ -8,6 +8,7 @@ from typing import Any
 
 from dectl.model.address import Address, Kind
 from dectl.model.diagnostics import Diagnostic, Location
+from dectl.model.lifecycle import Lifecycle
 from dectl.model.rollout import RolloutPolicy
 from dectl.model.stamp import Commit, Owner
 
@@ -89,6 +90,7 @@ class Desired:
     credentials: Mapping[Address, DeclaredSecret] = field(default_factory=dict)
     """For each object that is sent with values that cannot be read back."""
     rollout: RolloutPolicy = field(default_factory=RolloutPolicy)
+    lifecycle: Lifecycle = field(default_factory=Lifecycle)
 
     @property
     def addresses(self) -> set[Address]:

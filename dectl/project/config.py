@@ -12,6 +12,7 @@ from dectl.git import Source
 from dectl.git.source import CONFIG_FILE as CONFIG_FILE
 from dectl.model.desired import Document, DocumentPath, IgnoreRule
 from dectl.model.diagnostics import DectlError, Diagnostic, Location, did_you_mean
+from dectl.model.lifecycle import Lifecycle
 from dectl.model.rollout import RolloutPolicy
 from dectl.model.stamp import Owner
 from dectl.project.checks.schema_check import check_schema
@@ -19,6 +20,7 @@ from dectl.project.checks.sizes import check_setting_sizes
 from dectl.project.checks.spelling import normalise
 from dectl.project.documents.files import Written, decode, parse_documents, read_documents, refuse
 from dectl.project.findings import Finding
+from dectl.project.lifecycle import read_lifecycle
 from dectl.project.limits import MAX_ENVIRONMENTS, TooLargeError
 from dectl.project.secrets.sources import SecretSource, check_sources
 from dectl.project.templates.rendering import is_template, render, too_large
@@ -63,6 +65,7 @@ class Environment:
     remarks: tuple[Diagnostic, ...] = field(default=(), repr=False)
     """What is doubtful about the variables."""
     rollout: RolloutPolicy = field(default_factory=RolloutPolicy)
+    lifecycle: Lifecycle = field(default_factory=Lifecycle)
 
 
 @dataclass(frozen=True)
@@ -150,6 +153,11 @@ class Config:
         def joined(key: str) -> tuple[Any, ...]:
             return (*project.get(key, ()), *own.get(key, ()))
 
+        def located(key: str) -> Iterator[tuple[Any, Location]]:
+            for section, at in ((project, ()), (own, ("environments", name))):
+                for index, entry in enumerate(section.get(key, ())):
+                    yield entry, self.written.locate((*at, key, index))
+
         def file(key: str) -> Path | None:
             return self.source.root / own[key] if key in own else None
 
@@ -176,6 +184,7 @@ class Config:
             variable_files=variables.files,
             remarks=variables.remarks,
             rollout=RolloutPolicy.parse(project.get("rollout", {}) | own.get("rollout", {})),
+            lifecycle=read_lifecycle(located, own.get("name_prefix", "")),
         )
 
     def neighbours(self, environment: Environment) -> Iterator[Environment]:

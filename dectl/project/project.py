@@ -25,6 +25,7 @@ from dectl.model.naming import resolve, suggestion
 from dectl.model.stamp import Owner
 from dectl.project.cases.names import unknown_names
 from dectl.project.cases.reading import misnamed_case_files, read_cases
+from dectl.project.checks.contradictions import contradictions
 from dectl.project.checks.lint import lint
 from dectl.project.config import CONFIG_FILE, Config, Environment
 from dectl.project.limits import TOO_LARGE
@@ -106,6 +107,7 @@ class Project:
         if not paths and not has_errors(diagnostics):
             diagnostics += check_declared(environment, objects.values(), self._source)
             diagnostics += self._idle_waves(environment, objects)
+            diagnostics += contradictions(environment.lifecycle, environment.owner, objects)
         prefix = environment.owner.prefix
         skipped = cache(partial(self._reader.skipped_names, environment))
         desired = Desired(
@@ -120,6 +122,7 @@ class Project:
             credentials=declare_credentials(objects.values(), self._source.root, environ or {}),
             skipped_file_with=lambda name: skipped().get(name.removeprefix(prefix)),
             rollout=environment.rollout,
+            lifecycle=environment.lifecycle,
         )
         return Loaded(desired, _in_order(diagnostics))
 

@@ -1,0 +1,54 @@
+"""What dectl.yaml says about objects that change their name, their owner, or go."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from dectl.model.address import Address
+from dectl.model.diagnostics import Location
+
+
+@dataclass(frozen=True)
+class Move:
+    old: Address
+    new: Address
+    location: Location
+
+
+@dataclass(frozen=True)
+class Adoption:
+    pattern: str
+    """Shell-style, over addresses."""
+    former_owner: str | None
+    """As PROJECT/ENV. Without one, only objects that nobody owns are taken."""
+    location: Location
+
+
+@dataclass(frozen=True)
+class Removal:
+    address: Address
+    keep: bool
+    """Whether the object stays on the cluster, owned by nobody."""
+    location: Location
+
+
+@dataclass(frozen=True)
+class Lifecycle:
+    """The project's entries and then the environment's, with names as the cluster has them."""
+
+    moved: tuple[Move, ...] = ()
+    adopt: tuple[Adoption, ...] = ()
+    removed: tuple[Removal, ...] = ()
+
+    @cached_property
+    def successors(self) -> Mapping[Address, Address]:
+        """For each old name the last of its chain, as an environment may be renames behind."""
+        steps = {move.old: move.new for move in self.moved}
+        last = {}
+        for old, new in steps.items():
+            passed = {old}
+            while new in steps and new not in passed:
+                passed.add(new)
+                new = steps[new]
+            last[old] = new
+        return last
