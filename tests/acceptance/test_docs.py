@@ -131,7 +131,7 @@ def test_the_fleet_example_plays():
     assert set(re.findall(r"pipeline/(\w+) +saved", failure)) == {"claims"}
     assert "max_failed is 1%" in failure
     assert "rolled back" in failure
-    assert "Wave 2 of 2" in promotion
+    assert "Wave 3 of 3" in promotion
     assert "pipeline/receipts" not in promotion
     assert set(re.findall(r"scans/ocr:(\S+)", end)) == {"1.1.0"}
 

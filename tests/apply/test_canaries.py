@@ -23,7 +23,7 @@ def project():
 @pytest.fixture
 def fleet(project):
     project.commit()
-    project.apply()
+    project.establish()
     return project
 
 

@@ -144,7 +144,7 @@ def release_and_roll_back(world, address):
     good = world.commit()
     world.edit(FILES[address], *RELEASES[address])
     world.commit()
-    world.apply()
+    world.establish()
     run = world.dectl(f"rollback --to {good} --yes")
     assert run.code == 0, run.output
 

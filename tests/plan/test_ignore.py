@@ -25,7 +25,7 @@ def deployed(world):
 @pytest.fixture
 def tuned(world):
     ignore(world)
-    world.apply()
+    world.establish()
     assert deployed(world)["max_concurrency"] == 5
     world.ui.edit(PIPELINE, {CONCURRENCY: 9})
     return world
@@ -82,7 +82,7 @@ def newer_form(_, monkeypatch):
 def reformed(request, world, monkeypatch):
     """The stamps' digests are of another form than the next apply makes."""
     world.commit()
-    world.apply()
+    world.establish()
     request.param(world, monkeypatch)
     return world
 

@@ -94,8 +94,7 @@ class World(Folder):
 
         It must depend on nothing but its arguments, the project's files, the cluster and the time.
         """
-        is_plain = self._app is self._recorder and self.backends == {"sim": self._connect}
-        if self.url or not is_plain:
+        if self._app is not self._recorder or self.backends != {"sim": self._connect}:
             self.apply(options, env=env)
             return
         start = self.clock.now()

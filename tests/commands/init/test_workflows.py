@@ -234,6 +234,7 @@ def test_applies_share_a_queue_that_cannot_displace_a_rollback(github):
 
 
 def test_a_plan_keeps_one_comment_of_its_own_even_when_it_fails(world, github):
+    world.remove(f"{FOLDER}/tests")  # or the job would go on to run them
     marker = "<!-- dectl:plan:thumbnails/prod -->\n"
     others = [
         {"id": 0, "user": STRANGER, "body": marker},

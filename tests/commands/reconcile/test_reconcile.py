@@ -169,7 +169,7 @@ def test_what_is_removed_from_git_leaves_the_cluster(each_world, path, marker):
     world = each_world
     world.holds(secrets=["shared-keys"])
     world.edit(PIPELINE_FILE, "manifest:\n", "manifest:\n  config: {secrets: [shared-keys]}\n")
-    world.apply()
+    world.establish()
     assert marker in live()
     with world.document(PIPELINE_FILE) as node:
         for key in path[:-1]:
