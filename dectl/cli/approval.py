@@ -25,9 +25,9 @@ def review_and_apply(
     word: str | None = None,
 ) -> Exit:
     """What a person approved is applied exactly or not at all; `--yes` follows a moved cluster."""
-    from dectl.commands.reconcile.apply import apply_plan, require_secret_values
+    from dectl.commands.reconcile.apply import apply_plan, require_applicable
 
-    require_secret_values(planned)
+    require_applicable(workspace, planned)
     console = run.console
 
     def show_new_plan(fresh: Plan) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 from dectl.model.address import Address, Kind
 from dectl.model.diagnostics import Diagnostic, Location
 from dectl.model.lifecycle import Lifecycle
+from dectl.model.requirements import Requirements
 from dectl.model.rollout import RolloutPolicy
 from dectl.model.stamp import Commit, Owner
 
@@ -90,6 +91,8 @@ class Desired:
     credentials: Mapping[Address, DeclaredSecret] = field(default_factory=dict)
     """For each object that is sent with values that cannot be read back."""
     rollout: RolloutPolicy = field(default_factory=RolloutPolicy)
+    require: Requirements | None = None
+    """None for a rollback or a destroy too, which are exempt."""
     lifecycle: Lifecycle = field(default_factory=Lifecycle)
 
     @property

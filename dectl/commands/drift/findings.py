@@ -51,6 +51,8 @@ class Drift:
     not_applied: Mapping[Address, Why]
     """Why each of these waits for an apply."""
     plan: Plan = field(repr=False)
+    uncommitted: Mapping[Address, Stamp] = field(default_factory=dict)
+    """Last applied from uncommitted files or with --var, and not known to be in Git since."""
 
 
 def used_by_owned(plan: Plan) -> set[Address]:
@@ -84,7 +86,17 @@ class DriftSurvey:
             for address in self.owned
             if address not in self.declared
         }
-        return Drift(findings, held, waiting, self.plan)
+        return Drift(findings, held, waiting, self.plan, self._uncommitted())
+
+    def _uncommitted(self) -> dict[Address, Stamp]:
+        """Committing the same files restamps nothing, so what matches a commit is left out."""
+        commit = self.plan.desired.commit
+        in_git = self.declared.keys() - self.changes.keys() if commit and not commit.dirty else ()
+        return {
+            address: stamp
+            for address, stamp in self.owned.items()
+            if stamp.commit and stamp.commit.dirty and address not in in_git
+        }
 
     def _findings(self, address: Address) -> Iterator[DriftFinding]:
         live = self.live.get(address)

@@ -9,6 +9,7 @@ from typing import Any
 from dectl.commands.drift.findings import Drift, DriftFinding, Problem
 from dectl.commands.drift.remedies import Command, Remedies
 from dectl.model.address import Address
+from dectl.model.stamp import Stamp
 from dectl.plan.written import EditedField, Reach
 from dectl.report.fields import short_path, shown
 from dectl.report.lines import Line, Style, counted
@@ -49,10 +50,8 @@ class DriftView:
     def json(self) -> dict[str, Any]:
         return {
             "findings": [self._finding_json(finding) for finding in self.drift.findings],
-            "held": [
-                {"address": str(address), "commit": stamp.commit and str(stamp.commit)}
-                for address, stamp in self.drift.held.items()
-            ],
+            "held": _commits_json(self.drift.held),
+            "uncommitted": _commits_json(self.drift.uncommitted),
             "not_applied": [
                 {"address": str(address), "reason": why.sentence, "reason_code": why.code}
                 for address, why in self.drift.not_applied.items()
@@ -79,9 +78,12 @@ class DriftView:
         return Remedies(self.drift)
 
     def _not_drift(self) -> dict[str, Mapping[Address, str]]:
-        held = {address: f"at {stamp.commit}" for address, stamp in self.drift.held.items()}
         waiting = {address: why.sentence for address, why in self.drift.not_applied.items()}
-        return {"Held by a rollback (not drift)": held, "Not applied yet (not drift)": waiting}
+        return {
+            "Held by a rollback (not drift)": _commits(self.drift.held),
+            "Applied from uncommitted files or --var (not drift)": _commits(self.drift.uncommitted),
+            "Not applied yet (not drift)": waiting,
+        }
 
     def _summary(self) -> str:
         count = len(self.drift.findings)
@@ -140,6 +142,17 @@ class DriftView:
 
     def _typed(self, command: Command) -> str | None:
         return shlex.join(("dectl", *command, *self.options)) if command else None
+
+
+def _commits(stamps: Mapping[Address, Stamp]) -> dict[Address, str]:
+    return {address: f"at {stamp.commit}" for address, stamp in stamps.items()}
+
+
+def _commits_json(stamps: Mapping[Address, Stamp]) -> list[dict[str, str | None]]:
+    return [
+        {"address": str(address), "commit": stamp.commit and str(stamp.commit)}
+        for address, stamp in stamps.items()
+    ]
 
 
 def _field_lines(field: EditedField, finding: DriftFinding) -> Iterator[Line]:

@@ -13,6 +13,7 @@ from dectl.commands.reconcile.aftermath import with_aftermath
 from dectl.commands.reconcile.error_logs import with_error_logs
 from dectl.commands.reconcile.leasing import lease_place, leased
 from dectl.commands.reconcile.plan import plan_loaded
+from dectl.commands.reconcile.requirements import unmet_requirements
 from dectl.model.diagnostics import DectlError, Diagnostic, error
 from dectl.model.pipeline import place
 from dectl.model.progress import Progress
@@ -42,7 +43,7 @@ def apply_plan(
     if plan.made_for != workspace.identity:
         message = f"the plan was made for {plan.made_for}, not for {workspace.identity}"
         raise DectlError.of("other-workspace", message, hint="Plan again in this workspace.")
-    require_secret_values(plan)
+    require_applicable(workspace, plan)
 
     def run(plan: Plan, lease: LeaseKeeper | None) -> Applied:
         runner = Runner(plan, workspace.backend, clock, options, lease, on_progress, cancel)
@@ -84,9 +85,10 @@ def apply_plan(
     return replace(applied, diagnostics=tuple(leftovers))
 
 
-def require_secret_values(plan: Plan) -> None:
-    if missing := missing_values(plan):
-        raise DectlError(missing)
+def require_applicable(workspace: Workspace, plan: Plan) -> None:
+    """Raise for what a plan can do without, but an apply cannot."""
+    if unmet := [*unmet_requirements(workspace, plan)] or missing_values(plan):
+        raise DectlError(unmet)
 
 
 def stale_plan(moved: list[str]) -> DectlError:
