@@ -176,11 +176,19 @@ class Steps:
         if live is None:
             return "already gone"
         if not live.is_deleting:
+            self._require_ready(change.moved_to)
             self.writer.delete(self.writer.reread(change.address, change.live) or live)
         if change.address.kind is Kind.PIPELINE:
             self._await_removal(live)
             self.marks.clear(live)
         return "deleted"
+
+    def _require_ready(self, successor: Address | None) -> None:
+        """It may have failed, or been deleted, in the minutes since it was seen to be Ready."""
+        if successor and successor.kind is Kind.PIPELINE:
+            live = self.writer.backend.find(successor)
+            if not (live and live.runs_latest):
+                raise DectlError.of("rollout", f"kept, because {successor} is no longer Ready")
 
     def _await_removal(self, pipeline: Live) -> None:
         deadline = self.writer.clock.now() + self.timeout

@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 
 from dectl.model.address import Address
 from dectl.model.diagnostics import DectlError, did_you_mean
+from dectl.model.kinds import KINDS
 
 
 def resolve(typed: Iterable[str], known: Collection[Address], prefix: str) -> set[Address]:
@@ -29,7 +30,7 @@ def require(
 
 
 def suggestion(text: str, known: Collection[Address], prefix: str) -> str | None:
-    return did_you_mean(text, {*map(str, known), *(_in_files(each, prefix) for each in known)})
+    return did_you_mean(text, {*map(str, known), *(in_files(each, prefix) for each in known)})
 
 
 def check_address(text: str) -> None:
@@ -41,6 +42,13 @@ def is_pattern(text: str) -> bool:
     return any(sign in text for sign in "*?[")
 
 
+def prefixed_pattern(pattern: str, prefix: str) -> str:
+    """A pattern over the files' addresses, as one over the cluster's."""
+    kind, slash, name = pattern.partition("/")
+    keeps_name = kind in {each for each, rules in KINDS.items() if rules.is_tenant_wide}
+    return pattern if keeps_name or not slash else f"{kind}/{prefix}{name}"
+
+
 def _meant(text: str, known: Collection[Address], prefix: str) -> list[Address]:
     """Names with the prefix come first: a preview's `pipeline/ocr` is not production's."""
 
@@ -50,10 +58,10 @@ def _meant(text: str, known: Collection[Address], prefix: str) -> list[Address]:
     prefixed = [address for address in known if address.name.startswith(prefix)]
     return (
         [address for address in prefixed if fits(str(address))]
-        or [address for address in prefixed if fits(_in_files(address, prefix))]
+        or [address for address in prefixed if fits(in_files(address, prefix))]
         or [address for address in known if fits(str(address))]
     )
 
 
-def _in_files(address: Address, prefix: str) -> str:
+def in_files(address: Address, prefix: str) -> str:
     return f"{address.kind}/{address.name.removeprefix(prefix)}"

@@ -17,6 +17,7 @@ from dectl.plan.planner import Planner
 from dectl.plan.reasons import Reason, Why
 
 _OPTIONS = PlanOptions(prune=True, overwrite_drift=True, skip_secrets=True)
+_NEWLY_DECLARED = Why(Reason.NEW, "newly declared")
 _PLATFORM = Platform({}, {}, None)
 _LATEST = 10**9
 """Git does not know an object's latest revision, so it gets a number that no file pins."""
@@ -29,8 +30,10 @@ def changes_between(old: Desired, new: Desired) -> tuple[Change, ...]:
     after = Planner(_only(affected, new))
     plan = after.plan(_once_applied(before), _OPTIONS, check_references=False)
     changing = {change.address for change in plan.changes}
+    moved_to = {change.moved_to for change in plan.changes if change.moved_to}
     return tuple(
-        _as_files_say(each, before.declared, after.declared, changing) for each in plan.changes
+        _as_files_say(each, before.declared, after.declared, changing, moved_to)
+        for each in plan.changes
     )
 
 
@@ -92,8 +95,11 @@ def _as_files_say(
     old: Mapping[Address, Spec],
     new: Mapping[Address, Spec],
     changing: Collection[Address],
+    moved_to: Collection[Address],
 ) -> Change:
     """Word a change for a reviewer, without the pins and fingerprints, which are made up here."""
+    if change.moved_to:
+        return change
     if change.write is None:
         return replace(change, why=Why(Reason.UNDECLARED, "no longer declared"))
     address, before, after = change.address, old.get(change.address), new[change.address]
@@ -107,7 +113,7 @@ def _as_files_say(
             needs=frozenset(_moved_inputs(change).intersection(changing)),
         )
     if change.action is Action.CREATE:
-        return replace(change, why=Why(Reason.NEW, "newly declared"))
+        return change if address in moved_to else replace(change, why=_NEWLY_DECLARED)
     if change.needs and not change.fields:
         followed = ", ".join(map(str, sorted(change.needs)))
         return replace(change, why=Why(Reason.FOLLOWS, f"follows {followed}"))

@@ -15,7 +15,7 @@ from dectl.model.field_change import FieldChange
 from dectl.model.kinds.function import Image
 from dectl.model.observed import Live, Observed
 from dectl.model.pipeline import deployments
-from dectl.model.rollout import Verify
+from dectl.model.rollout import OnFailure, Verify
 from dectl.model.stamp import Stamp
 from dectl.plan.reasons import Reason, Why
 
@@ -89,6 +89,8 @@ class Change:
     shared_with: tuple[str, ...] = ()
     """Other owners' pipelines that use this object."""
     adds_revision: bool = False
+    moved_to: Address | None = None
+    """For a delete, the object that takes this one's place."""
     live: Live | None = field(default=None, repr=False)
     write: Write | None = field(default=None, repr=False)
 
@@ -171,7 +173,9 @@ class Plan:
         """For each change, what it needs and then earlier waves. If one fails, it is skipped.
 
         A pipeline sends its secrets itself, so only a blocked one holds it up. A delete waits for
-        every write: a failed rename must not remove the pipeline that still works.
+        every write: a failed rename must not remove the pipeline that still works. A pipeline and
+        the one it moves to both handle each event, so the old one waits for the new one alone,
+        unless the release may yet be undone; and the new one is not made if the old one cannot go.
         """
         writes = frozenset(
             change.address
@@ -179,13 +183,22 @@ class Plan:
             if change.action is not Action.DELETE
             and (change.block or change.address.kind is not Kind.SECRET)
         )
-        return {
-            c.address: (
-                writes if c.action is Action.DELETE else c.needs & writes,
-                *self.waves.after.get(c.address, ()),
-            )
-            for c in self.changes
-        }
+        stuck: dict[Address, set[Address]] = defaultdict(set)
+        for change in self.changes:
+            if change.moved_to and change.block and change.address.kind is Kind.PIPELINE:
+                stuck[change.moved_to].add(change.address)
+        may_undo = self.desired.rollout.on_failure is OnFailure.ROLLBACK
+
+        def needed(change: Change) -> Group:
+            if change.action is Action.CREATE:
+                return change.needs & writes | stuck[change.address]
+            if change.action is not Action.DELETE:
+                return change.needs & writes
+            if change.moved_to and change.address.kind is Kind.PIPELINE and not may_undo:
+                return writes & {change.moved_to}
+            return writes
+
+        return {c.address: (needed(c), *self.waves.after.get(c.address, ())) for c in self.changes}
 
     @property
     def verify(self) -> Verify | None:

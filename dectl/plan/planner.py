@@ -15,8 +15,9 @@ from dectl.model.pipeline import deployments, function_of, references
 from dectl.plan import secrets, waves
 from dectl.plan.change import Action, Change, Plan, PlanOptions
 from dectl.plan.inputs import Inputs
+from dectl.plan.moves import Moves, bare_renames
 from dectl.plan.objects import ObjectPlanner
-from dectl.plan.prune import plan_prune
+from dectl.plan.prune import plan_deletes
 from dectl.plan.references import ReferenceCheck
 from dectl.plan.selection import select, unmatched
 
@@ -35,7 +36,9 @@ class Planner:
             for address, spec in self.declared.items()
             if address.kind is Kind.PIPELINE
         }
-        self.mentioned = frozenset(self.declared).union(*self.uses.values())
+        self.mentioned = frozenset(self.declared).union(
+            *self.uses.values(), desired.lifecycle.successors
+        )
 
     def pins(self, observed: Observed, options: PlanOptions) -> set[Pin]:
         """Return the function revisions that the files, or their live pipelines, name.
@@ -88,7 +91,8 @@ class Planner:
 
         owned = [live for live in observed.objects.values() if live.is_owned_by(desired.owner)]
         known = {*wanted, *(live.address for live in owned)}.union(*needs.values())
-        selected = select(options, known, needs, changes, desired.owner.prefix)
+        moves = Moves(desired, observed, options)
+        selected = select(options, known, moves.tied(needs), changes, desired.owner.prefix)
         selected -= {
             address
             for address, change in changes.items()
@@ -98,9 +102,10 @@ class Planner:
             live for live in owned if live.address in selected and live.address not in wanted
         ]
         left_out = [change for address, change in changes.items() if address not in selected]
-        deletes, diagnostics = plan_prune(
-            undeclared, len(owned), left_out, desired, options, absorbed
+        deletes, diagnostics = plan_deletes(
+            undeclared, len(owned), left_out, moves, desired, options, absorbed
         )
+        diagnostics += moves.not_ours(selected)
         diagnostics += unmatched(options, known, self.uses.keys(), desired.owner.prefix)
         diagnostics += _unmatched_protection(desired, known)
         diagnostics += secrets.not_compared(desired, selected, options)
@@ -110,9 +115,9 @@ class Planner:
         diagnostics += secrets.in_doubt(inputs, selected, writes)
         diagnostics += _partial_plan(left_out)
         diagnostics += _pins_that_may_move(writes, inputs)
-        ordered = (*writes, *deletes)
+        ordered = (*moves.explained(writes), *deletes)
         plan = waves.with_waves(Plan(ordered, (), options, desired, observed, frozenset(selected)))
-        return replace(plan, diagnostics=(*diagnostics, *waves.remarks(plan)))
+        return replace(plan, diagnostics=(*diagnostics, *bare_renames(plan), *waves.remarks(plan)))
 
     def _plan_inputs(
         self, observed: Observed, options: PlanOptions, absorbed: Collection[Address]

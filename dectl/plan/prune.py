@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 
 from dectl.model.address import Address, Kind
 from dectl.model.desired import Desired
@@ -11,13 +12,45 @@ from dectl.model.observed import Live, State
 from dectl.plan.change import Action, Block, Change, Guard, PlanOptions
 from dectl.plan.edits import likely_request, live_form
 from dectl.plan.guards import guard_delete
+from dectl.plan.moves import Moves
 from dectl.plan.reasons import Reason, Why
 
 MASS_DELETE_COUNT = 3
 MASS_DELETE_SHARE = 0.3
 
 
-def plan_prune(
+def plan_deletes(
+    undeclared: Sequence[Live],
+    owned: int,
+    left_out: Sequence[Change],
+    moves: Moves,
+    desired: Desired,
+    options: PlanOptions,
+    absorbed: Collection[Address],
+) -> tuple[list[Change], list[Diagnostic]]:
+    """`left_out` holds the changes that --target or --exclude keeps out of the plan."""
+    unnamed = [live for live in undeclared if live.address not in moves.pending]
+    deletes, diagnostics = _prune(unnamed, owned, left_out, desired, options, absorbed)
+    due = moves.due(left_out)
+    for live in undeclared:
+        if new := due.get(live.address):
+            delete = _delete(live, desired, options, absorbed)
+            deletes.append(replace(delete, why=_why_moved(new), moved_to=new))
+        elif new := moves.pending.get(live.address):
+            diagnostics.append(_kept(live, f"It is moved to {new}: apply that too."))
+    return sorted(deletes, key=_users_first), diagnostics
+
+
+def _why_moved(new: Address) -> Why:
+    state = "Ready" if new.kind is Kind.PIPELINE else "used in its place"
+    return Why(Reason.MOVED, f"goes once {new} is {state}")
+
+
+def _users_first(change: Change) -> tuple[int, Address]:
+    return [None, *reversed(Kind)].index(KINDS[change.address.kind].used_by), change.address
+
+
+def _prune(
     undeclared: Sequence[Live],
     owned: int,
     left_out: Iterable[Change],
@@ -25,7 +58,6 @@ def plan_prune(
     options: PlanOptions,
     absorbed: Collection[Address],
 ) -> tuple[list[Change], list[Diagnostic]]:
-    """`left_out` holds the changes that --target or --exclude keeps out of the plan."""
     if options.rollback:
         return [], [_kept(live, "A rollback never deletes.") for live in undeclared]
     if not options.prune:
@@ -37,11 +69,9 @@ def plan_prune(
         # Half a rename must not remove the pipeline that still works.
         hint = f"Apply {successor.address} first, or name what to delete with --target."
         return [], [_kept(live, hint) for live in undeclared]
-    tiers = [None, *reversed(Kind)]
-    users_first = sorted(
-        undeclared, key=lambda live: (tiers.index(KINDS[live.address.kind].used_by), live.address)
+    deletes = sorted(
+        (_delete(live, desired, options, absorbed) for live in undeclared), key=_users_first
     )
-    deletes = [_delete(live, desired, options, absorbed) for live in users_first]
     return deletes, _mass_delete(deletes, owned, desired, options)
 
 

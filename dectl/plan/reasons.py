@@ -9,6 +9,7 @@ class Reason(StrEnum):
     CHANGED = "changed"
     FOLLOWS = "follows"
     UNDECLARED = "undeclared"
+    MOVED = "moved"
     DESTROY = "destroy"
     ROLLBACK = "rollback"
     REDEPLOY = "redeploy"

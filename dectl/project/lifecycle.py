@@ -6,7 +6,7 @@ from typing import Any
 from dectl.model.address import Address
 from dectl.model.diagnostics import Location
 from dectl.model.lifecycle import Adoption, Lifecycle, Move, Removal
-from dectl.project.objects.prefixes import prefixed_pattern
+from dectl.model.naming import prefixed_pattern
 
 
 def read_lifecycle(

@@ -122,6 +122,8 @@ def headline(change: Change) -> str:
         return f"{change.action}, then deploy"
     if change.adds_revision and change.action is Action.UPDATE:
         return "update, with a new revision"
+    if change.moved_to:
+        return f"{change.action}, moved to {change.moved_to}"
     return change.action
 
 
@@ -168,6 +170,7 @@ def change_json(change: Change, stopped_by: Address | None = None) -> dict[str, 
         "blocked_by": change.block.guard if change.block else None,
         "way_out": change.block.way_out if change.block else None,
         "skipped_for": stopped_by and str(stopped_by),
+        "moved_to": change.moved_to and str(change.moved_to),
         "also_used_by": change.shared_with,
         "new_revisions": [
             {"function": str(pin.function), "image_tag": pin.image.image_tag}

@@ -17,13 +17,6 @@ def with_prefix(declared: Declared, prefix: str, addresses: Collection[Address])
     return replace(declared, address=address, document=document)
 
 
-def prefixed_pattern(pattern: str, prefix: str) -> str:
-    """A pattern over the files' addresses, as one over the cluster's."""
-    kind, slash, name = pattern.partition("/")
-    keeps_name = kind in {each for each, rules in KINDS.items() if rules.is_tenant_wide}
-    return pattern if keeps_name or not slash else f"{kind}/{prefix}{name}"
-
-
 def without_prefix(document: Document, prefix: str, addresses: Collection[Address]) -> Document:
     """Undo `with_prefix`; `addresses` are the declared objects as the cluster names them."""
     if not prefix:
