@@ -72,9 +72,7 @@ def _of_adoptions(lifecycle: Lifecycle, owner: Owner, objects: Objects) -> Itera
     for adoption in lifecycle.adopt:
         pattern, at = adoption.pattern, adoption.location
         if adoption.former_owner == str(owner):
-            message = (
-                f"{pattern} is adopted from {adoption.former_owner}, which is this environment"
-            )
+            message = f"{pattern} is adopted from {owner}, which is this environment"
             hint = "Name the former owner, or put this entry under the environment that takes it."
             yield error("bad-adoption", message, at, hint)
         elif not any(fnmatchcase(str(address), pattern) for address in names):
