@@ -41,6 +41,7 @@ class Guard(StrEnum):
     IN_USE = "in-use"
     HOLD = "hold"
     SKIPPED_FILE = "skipped-file"
+    OLDER_COMMIT = "older-commit"
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,102 @@
+"""The guard against a commit that lacks what was applied before it, as in a stale clone."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from dectl.model.address import Address, Kind
+from dectl.model.diagnostics import Diagnostic, Severity
+from dectl.model.requirements import Lacked
+from dectl.plan.change import Action, Block, Change, Guard, Plan
+from dectl.plan.reasons import Reason
+from dectl.plan.waves import with_waves
+
+_KEEP_CONTENT = (Action.DEPLOY, Action.VERIFY)
+_WHY = {
+    Lacked.NEWER: "which is newer than {}",
+    Lacked.DIVERGED: "which is not in the history of {}",
+    Lacked.NOT_IN_CLONE: "which this clone lacks",
+    Lacked.SHALLOW: "and this shallow clone cannot tell whether {} is older",
+}
+
+
+def stamped_commits(plan: Plan) -> dict[Address, str]:
+    """The other commits whose work the plan could undo, by the object that each one wrote."""
+    commit, owner = plan.desired.commit, plan.desired.owner
+    if commit is None or plan.options.rollback:
+        return {}
+    written = {c.address for c in plan.changes if c.action not in _KEEP_CONTENT}
+    creates = any(change.action is Action.CREATE for change in plan.changes)
+    return {
+        address: live.stamp.commit.sha
+        for address, live in sorted(plan.observed.objects.items())
+        if live.stamp and live.stamp.commit and live.is_owned_by(owner) and not live.is_deleting
+        if (creates or address in written) and not commit.sha.startswith(live.stamp.commit.sha)
+    }
+
+
+def check_older(plan: Plan, lacked: Mapping[str, Lacked]) -> Plan:
+    """Warn of each change that may undo one of the `lacked` commits; under `require`, block it."""
+    stamped = {a: sha for a, sha in stamped_commits(plan).items() if sha in lacked}
+    causes = {
+        change.address: change.address
+        for change in plan.changes
+        if change.address in stamped and _undoes(change, lacked[stamped[change.address]], plan)
+    }
+    # What a later commit removed has no stamp, so a create is judged by its neighbours. One that
+    # matches the files proves little: a squashed branch leaves a lost commit on it for good.
+    witnesses = (
+        address
+        for address, sha in stamped.items()
+        if address in causes or address not in plan.desired.objects or lacked[sha] is Lacked.NEWER
+    )
+    if witness := next(witnesses, None):
+        causes = {c.address: witness for c in plan.changes if c.action is Action.CREATE} | causes
+    blocks = {
+        address: _block(plan, cause, stamped[cause], lacked[stamped[cause]], own=cause == address)
+        for address, cause in causes.items()
+    }
+    if not blocks:
+        return plan
+    if plan.desired.require:
+        return _blocked(plan, blocks)
+    # Many CI jobs are shallow, and would be warned at every release.
+    sure = [a for a, cause in causes.items() if lacked[stamped[cause]] is not Lacked.SHALLOW]
+    first, *others = sure or causes
+    more = f" and {len(others)} more" if others else ""
+    message = f"this plan may undo later work on {first}{more}: {blocks[first].why}"
+    severity = Severity.WARNING if sure else Severity.NOTE
+    found = Diagnostic(severity, Guard.OLDER_COMMIT.value, message, hint=blocks[first].way_out)
+    return replace(plan, diagnostics=(*plan.diagnostics, found))
+
+
+def _undoes(change: Change, lacked: Lacked, plan: Plan) -> bool:
+    """A rollback may go to any commit, so its hold still ends in the usual ways."""
+    is_held = change.live and change.live.stamp and change.live.stamp.held
+    ends_hold = is_held and (plan.options.release_hold or change.reason_code is Reason.STAMP)
+    return change.action not in _KEEP_CONTENT and (lacked is Lacked.NEWER or not ends_hold)
+
+
+def _block(plan: Plan, cause: Address, sha: str, lacked: Lacked, *, own: bool) -> Block:
+    assert plan.desired.commit
+    ours, environment = plan.desired.commit.sha[:12], plan.desired.owner.environment
+    why = f"{'it' if own else cause} was applied from {sha}, {_WHY[lacked].format(ours)}"
+    if lacked is Lacked.SHALLOW:
+        way_out = "Fetch the whole history: `git fetch --unshallow`, or `fetch-depth: 0` in CI."
+    elif own and cause not in plan.desired.objects:
+        way_out = (
+            "Pull or merge that commit. "
+            f"If it is meant to go, use `dectl destroy -e {environment} --target {cause}`."
+        )
+    else:
+        way_out = (
+            "Pull or merge that commit. To go back on purpose, or after a force push, "
+            f"use `dectl rollback -e {environment} --to {ours}`."
+        )
+    return Block(Guard.OLDER_COMMIT, why, way_out)
+
+
+def _blocked(plan: Plan, blocks: Mapping[Address, Block]) -> Plan:
+    changes = [replace(c, block=c.block or blocks.get(c.address)) for c in plan.changes]
+    needed = {need for change in changes if not change.block for need in change.needs}
+    kept = (c for c in changes if c.address.kind is not Kind.SECRET or c.address in needed)
+    return with_waves(replace(plan, changes=tuple(kept)))
