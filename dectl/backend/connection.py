@@ -129,12 +129,13 @@ def without_userinfo(url: str) -> str:
     return scheme + separator + rest.rpartition("@")[2]
 
 
-def _same_url(one: str, other: str) -> bool:
-    def normal(url: str) -> str:
-        url = url.strip().rstrip("/").lower().removeprefix("https://")
-        return url.removesuffix(":443")
+def normal_url(url: str) -> str:
+    """The same text for every way to write one cluster's address."""
+    return url.strip().rstrip("/").lower().removeprefix("https://").removesuffix(":443")
 
-    return normal(one) == normal(other)
+
+def _same_url(one: str, other: str) -> bool:
+    return normal_url(one) == normal_url(other)
 
 
 def _vastde_login(connection: Connection) -> Login | None:

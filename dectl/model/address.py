@@ -52,7 +52,7 @@ def vrn_name(text: str) -> str:
     return text.split(":", 3)[-1] if text.startswith(VRN_PREFIX) else text
 
 
-def listed(addresses: Sequence[Address], most: int = 3) -> str:
+def listed(addresses: Sequence[Address | str], most: int = 3) -> str:
     """On one line, however many they are."""
     names = ", ".join(map(str, addresses[:most]))
     return f"{names} and {len(addresses) - most} more" if len(addresses) > most else names

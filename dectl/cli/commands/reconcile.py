@@ -8,9 +8,10 @@ import typer
 
 from dectl.apply.options import ApplyOptions
 from dectl.cli.approval import review_and_apply
+from dectl.cli.every_project import All, plan_every_project, refuse_with_all
 from dectl.cli.flags import Applying, DetailedExitcode, Planning, Yes
 from dectl.cli.invocation import Exit, Invocation, Run
-from dectl.plan.change import PlanOptions
+from dectl.plan.change import Plan, PlanOptions
 from dectl.report.lines import Line, PlainView
 from dectl.report.plan import PlanView
 
@@ -26,6 +27,7 @@ def plan(
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Save the plan, for `dectl apply FILE`.")
     ] = None,
+    every_project: All = False,
 ) -> Exit:
     """Show what apply would change. Never writes to the cluster.
 
@@ -33,6 +35,12 @@ def plan(
     """
     from dectl.commands.reconcile.plan import make_plan
 
+    def exit_for(planned: Plan) -> Exit:
+        return Exit.DIFFERENCES if detailed_exitcode and planned.changes else Exit.DONE
+
+    if every_project:
+        refuse_with_all({"--out": out, "--ref": ref})
+        return plan_every_project(run, planning, exit_for)
     workspace = run.announced_workspace()
     planned = make_plan(workspace, planning, ref=ref)
     run.console.diagnose(planned.diagnostics)
@@ -41,7 +49,7 @@ def plan(
 
         write_plan_file(run.host.cwd / out, workspace, planned, from_commit=bool(ref))
     run.console.result(PlanView(planned))
-    return Exit.DIFFERENCES if detailed_exitcode and planned.changes else Exit.DONE
+    return exit_for(planned)
 
 
 def apply(

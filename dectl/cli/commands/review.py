@@ -5,12 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from dectl.cli.every_project import All, refuse_with_all, validate_every_project
 from dectl.cli.flags import DetailedExitcode
 from dectl.cli.invocation import Exit, Invocation, Run
 from dectl.commands.review.diff_view import ComparisonView
-from dectl.model.diagnostics import Severity
-from dectl.report.diagnostics import gathered
-from dectl.report.lines import Line, PlainView, counted
 from dectl.report.mermaid import GraphView
 
 if TYPE_CHECKING:
@@ -21,29 +19,23 @@ def validate(
     run: Run,
     paths: Annotated[list[Path] | None, typer.Argument(help="Only these files or folders.")] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
+    every_project: All = False,
 ) -> Exit:
     """Check the files, offline, and report every finding.
 
     Example: dectl validate --strict pipelines/
     """
     from dectl.commands.review.validate import validate
+    from dectl.commands.review.validate_view import ValidationView
 
+    if every_project:
+        refuse_with_all({"a PATH": paths})
+        return validate_every_project(run, strict=strict)
     checked = validate(run.workspace(), paths or ())
     run.console.diagnose(checked.diagnostics)
-    errors, warnings = (
-        sum(found.severity is severity for found in gathered(checked.diagnostics))
-        for severity in (Severity.ERROR, Severity.WARNING)
-    )
-    valid = not (errors or (strict and warnings))
-    counts = [counted(errors, "error") if errors else counted(checked.objects, "object")]
-    counts += [counted(warnings, "warning")] if warnings else []
-    where = f" in {', '.join(checked.environments)}" if checked.environments else ""
-    data = {"valid": valid, "objects": checked.objects, "environments": checked.environments}
-    summary = f"{'Valid' if valid else 'Invalid'}{where}: {', '.join(counts)}."
-    if checked.left_out:
-        summary += f" Not checked: {', '.join(checked.left_out)} (use -e, with any --var it needs)."
-    run.console.result(PlainView([Line(summary)], data | {"left_out": checked.left_out}))
-    return Exit.DONE if valid else Exit.COULD_NOT
+    view = ValidationView(checked, strict)
+    run.console.result(view)
+    return Exit.DONE if view.is_valid else Exit.COULD_NOT
 
 
 def render(

@@ -1,9 +1,15 @@
 """Checking a project's files without a cluster."""
 
-from collections.abc import Sequence
+import posixpath
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from dectl.model.address import listed
+from dectl.model.diagnostics import Diagnostic, error, has_errors
 from dectl.project import Validation
+from dectl.project.config import CONFIG_FILE
+from dectl.project.objects.discovery import is_within
 from dectl.workspace.workspace import Workspace
 
 
@@ -11,4 +17,20 @@ def validate(workspace: Workspace, paths: Sequence[Path | str] = ()) -> Validati
     """Return every finding; `paths` are relative to the workspace's directory."""
     workspace.refresh()
     relative = workspace.from_root(paths)
-    return workspace.project.validate(workspace.environment_name, workspace.variables, relative)
+    checked = workspace.project.validate(workspace.environment_name, workspace.variables, relative)
+    if checked.objects or has_errors(checked.diagnostics):
+        return checked
+    return replace(checked, diagnostics=(*checked.diagnostics, *_passed_over(workspace, relative)))
+
+
+def _passed_over(workspace: Workspace, named: Sequence[str]) -> Iterator[Diagnostic]:
+    """At the top of a monorepo, "valid" would be said of files that nobody read."""
+    nested = [
+        posixpath.dirname(path)
+        for path in workspace.tree.paths()
+        if path.endswith(f"/{CONFIG_FILE}") and is_within(path, named)
+    ]
+    if nested:
+        message = f"found no object here, only nested projects: {listed(nested)}"
+        hint = "Check them all with `dectl validate --all`, or one with -C DIR."
+        yield error("nested-projects", message, hint=hint)

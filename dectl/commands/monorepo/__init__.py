@@ -1,0 +1,1 @@
+"""`validate --all` and `plan --all`: every project at or below a folder."""

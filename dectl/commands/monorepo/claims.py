@@ -1,0 +1,100 @@
+"""What two projects both claim in one tenant, which neither can see alone."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from dectl.backend.connection import normal_url
+from dectl.commands.monorepo.members import Member
+from dectl.model.address import Address
+from dectl.model.diagnostics import DectlError, Location, error, warning
+from dectl.model.kinds import KINDS
+from dectl.project import Environment
+from dectl.project.config import Config
+from dectl.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class _Claimant:
+    """One environment of one project."""
+
+    member: Member
+    workspace: Workspace
+    environment: Environment
+
+    def tenant(self) -> Hashable:
+        url, tenant = self.environment.url, self.environment.tenant
+        scheme, _, state = url.partition(":")
+        if scheme == "sim":  # its file is relative to the project
+            with suppress(OSError, ValueError, RuntimeError):
+                return (self.workspace.root / state).resolve()
+        return normal_url(url), tenant
+
+    def name_location(self) -> Location:
+        return Config.read(self.workspace.tree).written.locate(("project",))
+
+
+def report_clashes(
+    members: Sequence[Member], is_checked: Callable[[Member, Environment], bool]
+) -> None:
+    """Tell each checked environment of its rivals, which may be in any environment."""
+    tenants: dict[Hashable, list[_Claimant]] = defaultdict(list)
+    for member in members:
+        for environment in member.environments():
+            assert member.workspace
+            claimant = _Claimant(member, member.workspace, environment)
+            tenants[claimant.tenant()].append(claimant)
+    for claimants in tenants.values():
+        checked = [each for each in claimants if is_checked(each.member, each.environment)]
+        if checked and len({each.member.folder for each in claimants}) > 1:
+            _report_names(checked, claimants)
+            _report_objects(checked, claimants)
+
+
+def _report_names(checked: Sequence[_Claimant], claimants: Sequence[_Claimant]) -> None:
+    for one in checked:
+        owner = one.environment.owner
+        namesakes = [
+            each
+            for each in _rivals(one, claimants)
+            if each.environment.owner.project == owner.project
+        ]
+        twins = [each for each in namesakes if each.environment.owner == owner]
+        if other := next(iter(twins or namesakes), None):
+            here, there = one.name_location(), other.name_location()
+            message = (
+                f'two projects in one tenant are named "{owner.project}": '
+                f"{one.member.placed(here)} and {other.member.placed(there)}"
+            )
+            hint = "Rename one." + " Each would prune the other's objects." * bool(twins)
+            one.member.report([(error if twins else warning)("project-name", message, here, hint)])
+
+
+def _report_objects(checked: Sequence[_Claimant], claimants: Sequence[_Claimant]) -> None:
+    claims: dict[Address, list[tuple[_Claimant, Location]]] = defaultdict(list)
+    for claimant in claimants:
+        with suppress(DectlError, OSError):  # its own run reports that
+            loaded = claimant.workspace.project.load(claimant.environment)
+            for address, declared in loaded.desired.objects.items():
+                claims[address].append((claimant, declared.location))
+    for address, places in claims.items():
+        hint = "Rename or remove one, or give a project a name_prefix or a tenant of its own."
+        if KINDS[address.kind].is_tenant_wide:
+            hint = "name_prefix does not rename it: declare it in one project only."
+        for one, here in places:
+            rivals = (place for place in places if place[0].member is not one.member)
+            if (rival := next(rivals, None)) and any(one is each for each in checked):
+                message = (
+                    f"two projects declare {address} in one tenant: "
+                    f"{_claim(one, here)} and {_claim(*rival)}"
+                )
+                one.member.report([error("project-clash", message, here, hint)])
+
+
+def _rivals(one: _Claimant, claimants: Iterable[_Claimant]) -> Iterator[_Claimant]:
+    return (each for each in claimants if each.member is not one.member)
+
+
+def _claim(claimant: _Claimant, location: Location) -> str:
+    return f"{claimant.member.placed(location)} (in {claimant.environment.name})"

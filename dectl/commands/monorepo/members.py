@@ -1,0 +1,95 @@
+"""The projects at or below a folder, and what came of each."""
+
+import posixpath
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from dectl.git import WorkingTree
+from dectl.git.source import unreadable
+from dectl.model.diagnostics import DectlError, Diagnostic, Location, did_you_mean, error
+from dectl.project import Environment
+from dectl.project.config import CONFIG_FILE
+from dectl.workspace.host import Host
+from dectl.workspace.workspace import Workspace
+
+
+@dataclass
+class Member:
+    """One project. Its findings have paths from the folder that was searched."""
+
+    folder: str
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+    workspace: Workspace | None = None
+    """None if its dectl.yaml cannot be used."""
+    skipped: str | None = None
+    """Why it is not run."""
+
+    def placed(self, location: Location) -> Location:
+        file = posixpath.normpath(posixpath.join(self.folder, location.file))
+        return replace(location, file=file)
+
+    def report(self, diagnostics: Iterable[Diagnostic]) -> None:
+        """A finding about no file goes to dectl.yaml, so that it says whose it is."""
+        self.diagnostics += (
+            replace(found, location=self.placed(found.location or Location(CONFIG_FILE)))
+            for found in diagnostics
+        )
+
+    @contextmanager
+    def keeping_failures(self) -> Iterator[None]:
+        try:
+            yield
+        except DectlError as failure:
+            self.report(failure.diagnostics)
+        except OSError as failure:
+            self.report([error("system", f"{failure.filename or self.folder}: {failure.strerror}")])
+
+    def environments(self) -> Iterator[Environment]:
+        """Those whose settings can be filled in."""
+        if workspace := self.workspace:
+            for name in workspace.project.environment_names:
+                with suppress(DectlError):
+                    yield workspace.project.environment(name, workspace.variables)
+
+
+def find_members(
+    directory: Path, environment: str | None, variables: Mapping[str, str], host: Host
+) -> list[Member]:
+    if not (top := (host.cwd / directory).resolve()).is_dir():
+        raise DectlError.of("no-project", f"{directory} is not a folder")
+    members = []
+    for path in _config_files(WorkingTree(top)):
+        member = Member(posixpath.dirname(path) or ".")
+        with member.keeping_failures():
+            if not (top / path).is_file():  # the project above it would stand in
+                raise unreadable(CONFIG_FILE, "it is not checked out, or is a link to nothing")
+            own_host = replace(host, warn=member.report)
+            workspace = Workspace(top / member.folder, environment, variables, host=own_host)
+            wanted, names = workspace.environment_name, workspace.project.environment_names
+            member.workspace = workspace
+            if wanted and wanted not in names:
+                member.skipped = f"it has no environment {wanted}, only {', '.join(names)}"
+        members.append(member)
+    if not members:
+        hint = "Dot folders and what Git ignores are not searched. Pass -C DIR to look elsewhere."
+        raise DectlError.of("no-project", f"there is no {CONFIG_FILE} in or below {top}", hint=hint)
+    if all(member.skipped for member in members):
+        raise _nobody_has_the_environment([m.workspace for m in members if m.workspace])
+    return members
+
+
+def _config_files(tree: WorkingTree) -> list[str]:
+    """A folder behind a link is either found under its own name, or is not below this one."""
+    found = (Path(path) for path in tree.paths() if posixpath.basename(path) == CONFIG_FILE)
+    real = (p for p in found if (tree.root / p.parent).resolve() == tree.root / p.parent)
+    return [path.as_posix() for path in sorted(real, key=lambda path: path.parent.parts)]
+
+
+def _nobody_has_the_environment(workspaces: list[Workspace]) -> DectlError:
+    wanted = workspaces[0].environment_name or ""
+    names = sorted({name for each in workspaces for name in each.project.environment_names})
+    hint = did_you_mean(wanted, names) or f"Choose one of {', '.join(names)}."
+    message = f'no project has an environment "{wanted}"'
+    return DectlError.of("unknown-environment", message, hint=hint)

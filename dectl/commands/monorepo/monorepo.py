@@ -1,0 +1,73 @@
+"""Validating or planning each project in turn. One that fails does not stop the next."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from dectl.commands.monorepo.claims import report_clashes
+from dectl.commands.monorepo.logins import Logins
+from dectl.commands.monorepo.members import Member
+from dectl.commands.reconcile.plan import make_plan
+from dectl.plan.change import Plan, PlanOptions
+from dectl.project import Environment, Validation
+from dectl.workspace.host import Host
+from dectl.workspace.workspace import Workspace
+
+
+def validate_all(members: Sequence[Member]) -> dict[str, Validation]:
+    """By folder, for each project that could be read."""
+    checked: dict[str, Validation] = {}
+    for member, workspace in _runnable(members):
+        with member.keeping_failures():
+            validation = workspace.project.validate(workspace.environment_name, workspace.variables)
+            member.report(validation.diagnostics)
+            checked[member.folder] = validation
+
+    def is_checked(member: Member, environment: Environment) -> bool:
+        return member.folder in checked and environment.name in checked[member.folder].environments
+
+    report_clashes(members, is_checked)
+    _excuse_unused_variables([member for member in members if member.folder in checked])
+    return {
+        member.folder: replace(checked[member.folder], diagnostics=tuple(member.diagnostics))
+        for member in members
+        if member.folder in checked
+    }
+
+
+def plan_all(
+    members: Sequence[Member], options: PlanOptions, host: Host
+) -> tuple[dict[str, Plan], dict[str, Environment]]:
+    """By folder: the plans that could be made, and the environments that were chosen."""
+    chosen: dict[str, Environment] = {}
+    for member, workspace in _runnable(members):
+        with member.keeping_failures():
+            chosen[member.folder] = workspace.environment
+    logins = Logins(chosen.values(), host.environ)
+    plans: dict[str, Plan] = {}
+    for member, workspace in _runnable([each for each in members if each.folder in chosen]):
+        with member.keeping_failures(), workspace:
+            if objection := logins.objection(chosen[member.folder]):
+                workspace.load()  # faults in the files come first, as in any plan
+                raise objection
+            with logins.noting_refusal(chosen[member.folder], member.folder):
+                plans[member.folder] = make_plan(workspace, options)
+            member.report(plans[member.folder].diagnostics)
+
+    def is_chosen(member: Member, environment: Environment) -> bool:
+        return member.folder in chosen and environment.name == chosen[member.folder].name
+
+    report_clashes(members, is_chosen)
+    _excuse_unused_variables([member for member in members if member.folder in plans])
+    return plans, chosen
+
+
+def _runnable(members: Sequence[Member]) -> Iterator[tuple[Member, Workspace]]:
+    return ((each, each.workspace) for each in members if each.workspace and not each.skipped)
+
+
+def _excuse_unused_variables(members: Sequence[Member]) -> None:
+    """A --var is no slip if any project uses it."""
+    unused = [{d.message for d in m.diagnostics if d.code == "unused-variable"} for m in members]
+    used = {message for some in unused for message in some if not all(message in u for u in unused)}
+    for member in members:
+        member.diagnostics = [found for found in member.diagnostics if found.message not in used]
