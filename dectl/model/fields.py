@@ -1,0 +1,56 @@
+"""An object, or a part of one, as the cluster will hold it: with the platform's defaults."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from dectl.model.desired import Document
+from dectl.model.shapes import SET, Keyed, Record, Texts, Value
+
+
+class UnknownFieldError(Exception):
+    """Its arguments are the name, and the names that there are. No KeyError, which `get` hides."""
+
+
+class NoItems(list[Any]):
+    """A list that is not set."""
+
+
+class Fields(Mapping[str, Any]):
+    """Filled in as it is read. It tells a field that is not set from one that does not exist."""
+
+    def __init__(self, shape: Record, given: Document) -> None:
+        self._shape = shape
+        self._given = given
+
+    def __getitem__(self, name: str) -> Any:
+        if (shape := self._shape.fields.get(name)) is None:
+            raise UnknownFieldError(str(name), list(self._shape.fields))
+        given, is_ruled_out = self._given.get(name), name in self._shape.absent(self._given)
+        match shape:
+            case Record() if not is_ruled_out:
+                return Fields(shape, given or {})
+            case Keyed():
+                return [Fields(shape.item, item) for item in given or ()] or NoItems()
+            case Texts():
+                return shape.document(shape.canonical(given)) or (NoItems() if shape.pair else {})
+            case Value():
+                value = None if is_ruled_out else shape.document(shape.canonical(given))
+                if value is not None:
+                    return value
+                if shape.spell is SET.spell:
+                    return NoItems()
+                if shape.implied is not None:
+                    return shape.implied
+        raise KeyError(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return (name for name in self._shape.fields if name in self)
+
+    def __contains__(self, name: object) -> bool:
+        return not isinstance(self.get(str(name), NoItems()), NoItems)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))

@@ -1,0 +1,126 @@
+"""The `rules` of dectl.yaml: a team's own lint, over objects with their defaults filled in."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+from dectl.model.address import Kind
+from dectl.model.desired import Declared, Document, DocumentPath
+from dectl.model.diagnostics import Diagnostic, Location, Severity, did_you_mean
+from dectl.model.fields import Fields
+from dectl.model.kinds import KINDS
+from dectl.model.shapes import Record, Value
+from dectl.project.checks.lint_rules import UNDECLARED_CANARY
+from dectl.project.checks.schemas import inlined_schema
+from dectl.project.documents.files import Written
+from dectl.project.findings import Finding
+from dectl.project.limits import TOO_LARGE, Budget, TooLargeError
+from dectl.project.templates.rendering import UNDEFINED_VARIABLE, too_large
+from dectl.project.templates.values import BadTemplateError, Variables
+
+_BAD_RULE = "bad-rule"
+_SECTIONS = {"deployment": "function_deployments", "link": "links"}
+_ACTED_ON = (_BAD_RULE, TOO_LARGE, UNDEFINED_VARIABLE, UNDECLARED_CANARY.name, "environment-clash")
+
+
+@dataclass(frozen=True)
+class _Part:
+    label: str
+    declared: Declared
+    path: DocumentPath
+    names: dict[str, Any]
+    """All that a condition sees."""
+
+
+def check_names(settings: Document) -> Iterator[Finding]:
+    """`lint` may name only rules that exist, and a rule's name may mean nothing else."""
+    built_in = inlined_schema("dectl")["properties"]["lint"]["properties"]
+    rules = settings.get("rules", {})
+    for name in rules:
+        if name in built_in or name in _ACTED_ON:
+            message, hint = f"{name} is a code of dectl's own", "Give the rule another name."
+            yield Finding(("rules", name), _BAD_RULE, message, hint)
+    known = [*built_in, *rules]
+    sections = {("environments", name): own for name, own in settings["environments"].items()}
+    for at, section in (((), settings), *sections.items()):
+        for name in section.get("lint", {}):
+            if name not in known:
+                hint = did_you_mean(name, known) or f"The keys here: {', '.join(known)}."
+                yield Finding((*at, "lint", name), "unknown-key", f'unknown key "{name}"', hint)
+
+
+@dataclass(frozen=True)
+class TeamRules:
+    rules: Mapping[str, Document]
+    written: Written
+
+    def check(
+        self,
+        objects: Iterable[Declared],
+        levels: Mapping[str, str],
+        variables: Variables,
+        prefix: str,
+    ) -> Iterator[Diagnostic]:
+        """A rule that cannot be evaluated is reported once, as an error at any level."""
+        if not self.rules:
+            return
+        from dectl.project.templates.conditions import compile_condition  # jinja2 is slow to import
+
+        valid, budget = [declared for declared in objects if declared.is_valid], Budget()
+        parts = cache(lambda each: list(_parts(each, valid, variables, prefix)))
+        for name, rule in self.rules.items():
+            at, part, broken = ("rules", name, "require"), None, []
+            try:
+                holds = compile_condition(rule["require"])
+                for part in parts(rule["each"]):
+                    if not holds(part.names, budget):
+                        broken.append(part)
+            except TooLargeError as limit:
+                yield self.written.diagnose(too_large(at, limit))
+                return
+            except BadTemplateError as problem:
+                cause, hint = problem.args
+                where = f" for {part.label} ({part.declared.locate(part.path)})" if part else ""
+                message = f"the rule {name} cannot be evaluated{where}: {cause}"
+                yield self.written.diagnose(Finding(at, _BAD_RULE, message, hint))
+            if (level := levels.get(name, "error")) != "off":
+                yield from self._findings(name, Severity(level), broken)
+
+    def _findings(self, name: str, level: Severity, broken: list[_Part]) -> Iterator[Diagnostic]:
+        rule = self.rules[name]
+        message = " ".join(rule.get("message", f"breaks the rule {name}").split())
+        place = self.written.locate(("rules", name))
+        hint = f"The rule at {place} requires: {' '.join(rule['require'].split())}"
+        # The items of a for_each share their locations, and so their findings.
+        labels: dict[Location, list[str]] = {}
+        for part in broken:
+            labels.setdefault(part.declared.locate(part.path), []).append(part.label)
+        for location, (first, *others) in labels.items():
+            subject = f"{first} and {len(others)} more" if others else first
+            yield Diagnostic(level, name, f"{subject}: {message}", location, hint)
+
+
+def _parts(
+    each: str, objects: list[Declared], variables: Variables, prefix: str
+) -> Iterator[_Part]:
+    kind = Kind.PIPELINE if each in _SECTIONS else Kind(each)
+    shape = _shape(kind)
+    for declared in (declared for declared in objects if declared.address.kind is kind):
+        whole = Fields(shape, declared.document)
+        names = {**variables, str(kind): whole}
+        label = f"{kind}/{declared.address.name.removeprefix(prefix)}"
+        if each not in _SECTIONS:
+            yield _Part(label, declared, ("name",), names)
+            continue
+        for index, part in enumerate(whole["manifest"][_SECTIONS[each]]):
+            own = part["name"] if each == "deployment" else f"to {', '.join(part['destination'])}"
+            path = ("manifest", _SECTIONS[each], index)
+            yield _Part(f"{each} {own} of {label}", declared, path, names | {each: part})
+
+
+def _shape(kind: Kind) -> Record:
+    """A rule may also ask about what is sent but never compared."""
+    fields, as_written = KINDS[kind].fields, Value(lambda value: value)
+    unseen = dict.fromkeys(KINDS[kind].write_only, as_written)
+    return replace(fields, fields={**fields.fields, **unseen})

@@ -1,0 +1,170 @@
+"""Evaluates the condition of a rule. It is stricter than a template, so that no slip is a pass."""
+
+import operator
+from collections.abc import Callable, Mapping
+from functools import lru_cache, wraps
+from typing import Any
+
+import jinja2
+from jinja2 import nodes
+from jinja2.parser import Parser
+from jinja2.runtime import Context
+from jinja2.visitor import NodeTransformer
+
+from dectl.model.diagnostics import did_you_mean
+from dectl.model.fields import Fields, NoItems, UnknownFieldError
+from dectl.model.quantity import parse_quantity
+from dectl.project.limits import MAX_TEMPLATE, Budget, TooLargeError
+from dectl.project.templates.capped import BUDGET, CappedEnvironment, checked
+from dectl.project.templates.values import BadTemplateError
+
+Condition = Callable[[dict[str, Any], Budget], bool]
+
+_COMPARE = "<compare>"  # no expression can spell this name
+_ORDERINGS = {"lt": operator.lt, "lteq": operator.le, "gt": operator.gt, "gteq": operator.ge}
+_COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
+    **_ORDERINGS,
+    "eq": operator.eq,
+    "ne": operator.ne,
+    "in": lambda item, items: item in items,
+    "notin": lambda item, items: item not in items,
+}
+_DECIMALS = 9  # as fine as a quantity gets
+
+
+@lru_cache(maxsize=1024)
+def compile_condition(expression: str) -> Condition:
+    """Both this and the condition raise `BadTemplateError` or `TooLargeError`, and nothing else."""
+    if len(expression) > MAX_TEMPLATE:
+        raise TooLargeError(f"a rule is over {MAX_TEMPLATE:,} characters long")
+    if "{{" in expression or "{%" in expression:
+        raise BadTemplateError("it holds a template", "Write the expression without {{ }}.")
+    try:
+        template = _JINJA.capped(_parse(expression))
+    except (jinja2.TemplateSyntaxError, SyntaxError, RecursionError, ValueError) as problem:
+        raise BadTemplateError(f'"{problem.args[0]}"', "Write one Jinja expression.") from None
+
+    def holds(names: dict[str, Any], budget: Budget) -> bool:
+        BUDGET.set(budget)
+        budget.start_template()
+        context = Context(_JINJA, names, None, {})
+        try:
+            list(template.root_render_func(context))
+            result = _defined(context.vars["result"])
+        except (BadTemplateError, TooLargeError):
+            raise
+        except Exception as problem:  # an expression can raise whatever Python can
+            raise _explain(problem, names) from None
+        if not isinstance(result, bool):
+            hint = "End it in a comparison or a test, such as `| length > 0` or `is defined`."
+            raise BadTemplateError("it gives neither true nor false", hint)
+        return result
+
+    return holds
+
+
+def _parse(expression: str) -> nodes.Template:
+    parser = Parser(_JINJA, expression, state="variable")
+    condition = _Comparisons().visit(parser.parse_expression())
+    if not parser.stream.eos:
+        parser.fail(f"unexpected {parser.stream.current}")
+    return nodes.Template([nodes.Assign(nodes.Name("result", "store"), condition)])
+
+
+def _explain(problem: Exception, names: Mapping[str, Any]) -> BadTemplateError:
+    if isinstance(problem, UnknownFieldError):
+        name, known = problem.args
+        hint = did_you_mean(name, known) or f"The fields there: {', '.join(known)}."
+        return BadTemplateError(f'there is no field "{name}"', hint)
+    if isinstance(problem, jinja2.UndefinedError):
+        typo = did_you_mean(str(problem).removesuffix(" is undefined").strip("'"), names)
+        hint = typo or "If it may be missing, test it with `is defined`, or add `| default(...)`."
+        return BadTemplateError(str(problem), hint)
+    return BadTemplateError(f'"{problem}"', None)
+
+
+def _defined(value: Any) -> Any:
+    if isinstance(value, jinja2.Undefined):
+        value._fail_with_undefined_error()
+    return value
+
+
+def _compare(left: Any, *chain: Any) -> bool:
+    """Python would put "16Gi" below "4Gi", and find any number unequal to any text."""
+    for name, right in zip(chain[::2], chain[1::2], strict=True):
+        _defined(left), _defined(checked(right))
+        if name not in ("in", "notin"):
+            texts = [side for side in (left, right) if isinstance(side, str)]
+            if len(texts) == 1 and None not in (left, right):
+                hint = "For an amount, put `| quantity` on both sides."
+                raise BadTemplateError("it compares text with what is not text", hint)
+            if texts and name in _ORDERINGS and None not in map(parse_quantity, texts):
+                raise BadTemplateError("it orders amounts as text", "Add `| quantity` to both.")
+        if not _COMPARISONS[name](left, right):
+            return False
+        left = right
+    return True
+
+
+class _Comparisons(NodeTransformer):
+    def visit_Compare(self, node: nodes.Compare) -> nodes.Node:  # noqa: N802 (Jinja's name)
+        self.generic_visit(node)
+        chain = [part for each in node.ops for part in (nodes.Const(each.op), each.expr)]
+        return nodes.Filter(node.expr, _COMPARE, chain, [], None, None)
+
+
+def _strict(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Jinja would answer `typo is not none` with true."""
+
+    @wraps(function)
+    def run(*arguments: Any, **named: Any) -> Any:
+        for argument in (*arguments, *named.values()):
+            _defined(argument)
+        return function(*arguments, **named)
+
+    return run
+
+
+def _lenient(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A list that is not set is empty to all else, and undefined to these."""
+    return lambda value, *arguments, **named: function(
+        jinja2.Undefined() if isinstance(value, NoItems) else value, *arguments, **named
+    )
+
+
+class _ConditionEnvironment(CappedEnvironment):
+    intercepted_binops = CappedEnvironment.intercepted_binops | {"/"}
+
+    def __init__(self) -> None:
+        super().__init__(undefined=jinja2.StrictUndefined)
+        tables: tuple[dict[str, Any], ...] = (self.filters, self.tests)
+        for table in tables:
+            for name, function in table.items():
+                takes_undefined = name in ("default", "d", "defined", "undefined")
+                table[name] = (_lenient if takes_undefined else _strict)(function)
+        self.filters[_COMPARE] = _compare
+
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        if type(obj) is Fields and attribute not in ("get", "items", "keys", "values"):
+            return self._field(obj, attribute)
+        value = super().getattr(obj, attribute)
+        return value if isinstance(obj, dict) else _defined(value)
+
+    def getitem(self, obj: Any, argument: Any) -> Any:
+        if type(obj) is Fields:
+            return self._field(obj, checked(argument))
+        return super().getitem(obj, _defined(argument))
+
+    def _field(self, fields: Fields, name: str) -> Any:
+        try:
+            return fields[name]
+        except KeyError:
+            return self.undefined(f"{name} is not set")
+
+    def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        """Rounds, so that three times 100m is 300m."""
+        result = super().call_binop(context, operator, left, right)
+        return round(result, _DECIMALS) if isinstance(result, float) else result
+
+
+_JINJA = _ConditionEnvironment()
