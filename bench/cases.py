@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench.measuring import Command, Cost, measure, side_by_side
+from bench.objects import RULES
 from bench.peer import tofu
 from bench.tenant import LATENCY_MS, Project, Server, add_revisions, serve
 
@@ -142,7 +143,21 @@ def validate(work: Path) -> Iterator[Row]:
     )
 
 
-CASES = {case.__name__: case for case in (peer, scale, history, crowd, apply, validate)}
+def rules(work: Path) -> Iterator[Row]:
+    ruled, free = Project(work / "ruled", 300, rules=RULES), Project(work / "free", 300)
+    ours, base = side_by_side(ruled.dectl(None, "validate"), free.dectl(None, "validate"))
+    ratio = ours.cpu_seconds / base.cpu_seconds
+    yield Row(
+        "Validate, 900 files, ten rules",
+        f"{ours.cpu_seconds:.2f} s of CPU",
+        f"No rules: {base.cpu_seconds:.2f} s",
+        f"{ratio:.2f}x the time",
+        "at most 1.2x",
+        ratio <= 1.2,
+    )
+
+
+CASES = {case.__name__: case for case in (peer, scale, history, crowd, apply, validate, rules)}
 
 
 def _plan_against(case: str, project: Project, label: str, base: Project, most: float) -> Row:

@@ -40,6 +40,7 @@ class Command:
 class Cost:
     seconds: float
     megabytes: float
+    cpu_seconds: float
     requests: list[str]
 
     def __str__(self) -> str:
@@ -51,8 +52,8 @@ def measure(command: Command) -> Cost:
     earlier = len(command.served())
     with tempfile.NamedTemporaryFile("r") as report:
         command.run(sys.executable, "-S", _STOPWATCH, report.name)
-        seconds, megabytes = map(float, report.read().split())
-    return Cost(seconds, megabytes, command.served()[earlier:])
+        seconds, megabytes, cpu_seconds = map(float, report.read().split())
+    return Cost(seconds, megabytes, cpu_seconds, command.served()[earlier:])
 
 
 def side_by_side(*commands: Command) -> list[Cost]:
@@ -62,6 +63,7 @@ def side_by_side(*commands: Command) -> list[Cost]:
         Cost(
             median(cost.seconds for cost in costs),
             median(cost.megabytes for cost in costs),
+            median(cost.cpu_seconds for cost in costs),
             costs[-1].requests,
         )
         for costs in zip(*rounds, strict=True)

@@ -52,8 +52,9 @@ def serve(state: Path, *, latency_ms: int, rollout_seconds: int = 0) -> Iterator
 class Project:
     """A Git repository with one file for each object."""
 
-    def __init__(self, folder: Path, pipelines: int) -> None:
+    def __init__(self, folder: Path, pipelines: int, **settings: object) -> None:
         self.folder = folder
+        self._settings = {"project": folder.name, **settings}
         self.names = [f"{folder.name}-{number}" for number in range(pipelines)]
         folder.mkdir(parents=True)
         self._git("init", "--quiet")
@@ -68,7 +69,7 @@ class Project:
     def dectl(self, server: Server | None, *words: str) -> Command:
         """Point the project at a server, commit, and return the command."""
         environment = {"url": server.url if server else "sim:unused.db", "tenant": "sim"}
-        self._write("dectl.yaml", {"project": self.folder.name, "environments": {"b": environment}})
+        self._write("dectl.yaml", self._settings | {"environments": {"b": environment}})
         self._git("add", "--all")
         self._git("commit", "--quiet", "--allow-empty", "--message=Benchmark")
         return Command(["dectl", *words], self.folder, LOGIN, server.requests if server else list)

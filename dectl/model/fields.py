@@ -20,12 +20,12 @@ class Fields(Mapping[str, Any]):
 
     def __init__(self, shape: Record, given: Document) -> None:
         self._shape = shape
-        self._given = given
+        self.given = given
 
     def __getitem__(self, name: str) -> Any:
         if (shape := self._shape.fields.get(name)) is None:
             raise UnknownFieldError(str(name), list(self._shape.fields))
-        given, is_ruled_out = self._given.get(name), name in self._shape.absent(self._given)
+        given, is_ruled_out = self.given.get(name), name in self._shape.absent(self.given)
         match shape:
             case Record() if not is_ruled_out:
                 return Fields(shape, given or {})

@@ -18,6 +18,7 @@ from dectl.model.stamp import Owner
 from dectl.project.checks.schema_check import check_schema
 from dectl.project.checks.sizes import check_setting_sizes
 from dectl.project.checks.spelling import normalise
+from dectl.project.checks.team_rules import TeamRules, check_names
 from dectl.project.documents.files import Written, decode, parse_documents, read_documents, refuse
 from dectl.project.findings import Finding
 from dectl.project.lifecycle import read_lifecycle
@@ -28,7 +29,7 @@ from dectl.project.templates.values import Variables
 from dectl.project.templates.variables import Setting, combine
 
 _NEVER_TEMPLATED = frozenset(
-    {"project", "default_environment", "environments", "var_files", "secrets", "lint"}
+    {"project", "default_environment", "environments", "var_files", "secrets", "lint", "rules"}
 )
 
 
@@ -65,6 +66,7 @@ class Environment:
     remarks: tuple[Diagnostic, ...] = field(default=(), repr=False)
     """What is doubtful about the variables."""
     rollout: RolloutPolicy = field(default_factory=RolloutPolicy)
+    lint_levels: Mapping[str, str] = field(default_factory=dict)
     lifecycle: Lifecycle = field(default_factory=Lifecycle)
 
 
@@ -93,6 +95,7 @@ class Config:
             refuse(
                 written, [Finding(("default_environment",), "unknown-environment", message, hint)]
             )
+        refuse(written, list(check_names(settings)))
         return cls(source, written, settings)
 
     @cached_property
@@ -127,8 +130,8 @@ class Config:
         return self.written.locate((*section, "rollout", "waves", index))
 
     @property
-    def lint_levels(self) -> Mapping[str, str]:
-        return dict(self.settings.get("lint", {}))
+    def rules(self) -> TeamRules:
+        return TeamRules(self.settings.get("rules", {}), self.written)
 
     def texts(self) -> Iterator[str]:
         """Of dectl.yaml and the files that it names."""
@@ -183,6 +186,7 @@ class Config:
             overrides=overrides,
             variable_files=variables.files,
             remarks=variables.remarks,
+            lint_levels=project.get("lint", {}) | own.get("lint", {}),
             rollout=RolloutPolicy.parse(project.get("rollout", {}) | own.get("rollout", {})),
             lifecycle=read_lifecycle(located, own.get("name_prefix", "")),
         )
@@ -246,6 +250,7 @@ class Config:
         """The settings with one environment only, filled in and checked."""
         own = {**self.settings["environments"][name], "vars": None}
         settings = {**self.settings, "vars": None, "environments": {name: own}}
+        settings.pop("rules", None)  # they hold expressions, not templates
         if isinstance(shared := settings.get("secrets"), dict):
             # A secret that the environment replaces may use variables that it does not have.
             replaced = own.get("secrets") or ()
@@ -279,7 +284,8 @@ def _awaits_rendering(settings: Any, finding: Finding) -> bool:
     value = settings
     for step in finding.path:
         value = value[step]
-    is_entry = finding.path[:-1] in {("environments",), ("lint",)}
+    is_entry = finding.path[:-1] == ("environments",) or finding.path[-2:-1] == ("lint",)
+    is_entry |= finding.path[0] == "rules"
     is_fixed = is_entry or finding.path[-1] in {"vars", *_NEVER_TEMPLATED}
     return is_template(value) and not is_fixed
 

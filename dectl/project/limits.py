@@ -4,6 +4,8 @@ import time
 from collections.abc import MappingView
 from typing import Any
 
+from dectl.model.fields import Fields
+
 MAX_NODES = 500_000
 MAX_ALIASED = 1_000_000
 MAX_DEPTH = 64
@@ -77,6 +79,8 @@ def size_of(value: Any, depth: int = 0) -> int:
         raise TooLargeError(f"a number has over {MAX_DIGITS} digits")
     if depth > MAX_DEPTH:
         raise TooLargeError(f"a value has over {MAX_DEPTH} levels")
+    if type(value) is Fields:
+        value = value.given
     size = VALUE_COST
     if isinstance(value, dict | list | tuple | set | MappingView):
         parts: Any = (*value, *value.values()) if isinstance(value, dict) else value

@@ -126,12 +126,18 @@ class Project:
         )
         return Loaded(desired, _in_order(diagnostics))
 
-    def linted(self, loaded: Loaded, whole: Loaded | None = None) -> Loaded:
+    def linted(
+        self, loaded: Loaded, environment: Environment | None, whole: Loaded | None = None
+    ) -> Loaded:
         """Add the lint findings; `whole` is the entire project, if `loaded` is only a part."""
         whole = whole or loaded
-        levels = self._config.lint_levels if self._config else {}
+        levels = environment.lint_levels if environment else {}
         known = {} if has_errors(whole.diagnostics) else whole.desired.objects
-        found = lint(loaded.desired.objects.values(), known, levels)
+        objects = loaded.desired.objects.values()
+        found = list(lint(objects, known, levels))
+        if self._config and environment and not _passes_a_limit(loaded.diagnostics):
+            variables, prefix = environment.variables, environment.owner.prefix
+            found += self._config.rules.check(objects, levels, variables, prefix)
         desired = replace(loaded.desired, lint_levels=levels)
         return Loaded(desired, _in_order([*loaded.diagnostics, *found]))
 
@@ -141,7 +147,7 @@ class Project:
         """Check one environment, or each whose settings need no variable that is missing."""
         if name is None and not self.has_config:
             load = partial(self._load_without_config, combine((), variables, None).values)
-            loaded = self._load_and_lint(load, paths)
+            loaded = self._load_and_lint(load, None, paths)
             return Validation((), len(loaded.desired.objects), loaded.diagnostics)
         if name is None:
             environments, diagnostics = self._known_environments(variables)
@@ -149,7 +155,8 @@ class Project:
             environments, diagnostics = [self.environment(name, variables)], []
         loads: dict[str, Loaded] = {}
         for environment in environments:
-            loads[environment.name] = self._load_and_lint(partial(self.load, environment), paths)
+            load = partial(self.load, environment)
+            loads[environment.name] = self._load_and_lint(load, environment, paths)
             if _passes_a_limit(loads[environment.name].diagnostics):
                 break
         addresses = {
@@ -211,9 +218,12 @@ class Project:
             yield case.location, list(unknown_names(case, desired)) if is_whole else []
 
     def _load_and_lint(
-        self, load: Callable[[Sequence[str]], Loaded], paths: Sequence[str]
+        self,
+        load: Callable[[Sequence[str]], Loaded],
+        environment: Environment | None,
+        paths: Sequence[str],
     ) -> Loaded:
-        return self.linted(load(paths), load(()) if paths else None)
+        return self.linted(load(paths), environment, load(()) if paths else None)
 
     def _load_without_config(self, variables: Variables, paths: Sequence[str]) -> Loaded:
         objects, diagnostics = self._reader.declare(None, variables, paths)

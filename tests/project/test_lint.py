@@ -92,7 +92,7 @@ def test_every_rule_is_documented_and_known_to_the_schema():
     levels = {rule.name: rule.level for rule in RULES} | {"pin-behind-image": "warning"}
     manual = (REPOSITORY / "docs" / "lint.md").read_text("utf-8")
     assert dict(re.findall(r"(?m)^\| `([a-z-]+)` \| (\w+)", manual)) == levels
-    assert schema("dectl")["properties"]["lint"]["properties"].keys() == levels.keys()
+    assert schema("dectl")["$defs"]["lint"]["properties"].keys() == levels.keys()
 
 
 def test_a_misspelt_rule_gets_a_suggestion(project):

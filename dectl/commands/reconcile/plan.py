@@ -27,7 +27,8 @@ def make_plan(
     workspace.refresh()
     options = options or PlanOptions()
     options = replace(options, prune=options.prune or workspace.environment.prune)
-    loaded = workspace.project.linted(workspace.load() if ref is None else workspace.load_at(ref))
+    loaded = workspace.load() if ref is None else workspace.load_at(ref)
+    loaded = workspace.project.linted(loaded, workspace.environment)
     return plan_loaded(workspace, loaded.or_raise(), options)
 
 

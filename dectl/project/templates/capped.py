@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
-from functools import wraps
+from functools import lru_cache, wraps
 from typing import Any
 
 import jinja2
@@ -12,6 +12,7 @@ from jinja2.runtime import Context, LoopContext
 from jinja2.sandbox import ImmutableSandboxedEnvironment, SandboxedFormatter
 from jinja2.visitor import NodeTransformer
 
+from dectl.model.quantity import parse_quantity
 from dectl.project.limits import MAX_DIGITS, MAX_RANGE, VALUE_COST, Budget, TooLargeError, size_of
 from dectl.project.templates import growth
 from dectl.project.templates.values import BadTemplateError
@@ -71,6 +72,21 @@ def _range(*bounds: int) -> list[int]:
     return list(range(*bounds))
 
 
+def _quantity(value: Any) -> int | float:
+    if (amount := _amount(str(value))) is None:
+        hint = "Write CPU like 500m or 2, and memory like 512Mi or 4G."
+        raise BadTemplateError("quantity was given what is not an amount", hint)
+    return amount
+
+
+@lru_cache(maxsize=256)
+def _amount(text: str) -> int | float | None:
+    """In cores or bytes. An exact fraction would make 100m less than the 0.1 that one types."""
+    if (exact := parse_quantity(text)) is None:
+        return None
+    return int(exact) if exact.denominator == 1 else float(exact)
+
+
 class _Namespace(utils.Namespace):
     def __repr__(self) -> str:
         return "namespace"  # what it holds is not measured
@@ -94,6 +110,7 @@ class CappedEnvironment(ImmutableSandboxedEnvironment):
         self.globals.clear()
         tests: dict[str, Any] = self.tests
         self.tests = {name: _capped(test, growth.TESTS.get(name)) for name, test in tests.items()}
+        self.filters["quantity"] = _quantity
         self.filters = {
             name: _capped(function, growth.FILTERS.get(name))
             for name, function in self.filters.items()

@@ -6,7 +6,7 @@ from functools import lru_cache, wraps
 from typing import Any
 
 import jinja2
-from jinja2 import nodes
+from jinja2 import nodes, tests
 from jinja2.parser import Parser
 from jinja2.runtime import Context
 from jinja2.visitor import NodeTransformer
@@ -107,7 +107,7 @@ def _compare(left: Any, *chain: Any) -> bool:
 
 
 class _Comparisons(NodeTransformer):
-    def visit_Compare(self, node: nodes.Compare) -> nodes.Node:  # noqa: N802 (Jinja's name)
+    def visit_Compare(self, node: nodes.Compare) -> nodes.Node:
         self.generic_visit(node)
         chain = [part for each in node.ops for part in (nodes.Const(each.op), each.expr)]
         return nodes.Filter(node.expr, _COMPARE, chain, [], None, None)
@@ -137,6 +137,11 @@ class _ConditionEnvironment(CappedEnvironment):
 
     def __init__(self) -> None:
         super().__init__(undefined=jinja2.StrictUndefined)
+        for test, function in tests.TESTS.items():
+            for name in (name for name in _COMPARISONS if _COMPARISONS[name] is function):
+                self.tests[test] = lambda left, right, name=name: _compare(
+                    checked(left), name, right
+                )
         tables: tuple[dict[str, Any], ...] = (self.filters, self.tests)
         for table in tables:
             for name, function in table.items():

@@ -1,0 +1,4 @@
+name: new-scan
+type: Element
+source_bucket: scans
+events: ["ObjectCreated:*"]
