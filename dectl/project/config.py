@@ -13,6 +13,7 @@ from dectl.git.source import CONFIG_FILE as CONFIG_FILE
 from dectl.model.desired import Document, DocumentPath, IgnoreRule
 from dectl.model.diagnostics import DectlError, Diagnostic, Location, did_you_mean
 from dectl.model.lifecycle import Lifecycle
+from dectl.model.requirements import Requirements
 from dectl.model.rollout import RolloutPolicy
 from dectl.model.stamp import Owner
 from dectl.project.checks.schema_check import check_schema
@@ -66,6 +67,7 @@ class Environment:
     remarks: tuple[Diagnostic, ...] = field(default=(), repr=False)
     """What is doubtful about the variables."""
     rollout: RolloutPolicy = field(default_factory=RolloutPolicy)
+    require: Requirements | None = None
     lint_levels: Mapping[str, str] = field(default_factory=dict)
     lifecycle: Lifecycle = field(default_factory=Lifecycle)
 
@@ -176,6 +178,7 @@ class Config:
             fixture=file("fixture"),
             prune=own.get("prune", False),
             lock=own.get("lock", True),
+            require=Requirements(**own["require"]) if "require" in own else None,
             owner=Owner(project["project"], name, own.get("name_prefix", "")),
             include=joined("include"),
             exclude=joined("exclude"),

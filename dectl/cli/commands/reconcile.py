@@ -20,6 +20,9 @@ def plan(
     run: Run,
     planning: Planning,
     detailed_exitcode: DetailedExitcode = False,
+    fail_on_blocked: Annotated[
+        bool, typer.Option("--fail-on-blocked", help="Exit with 3 if any change is blocked.")
+    ] = False,
     ref: Annotated[
         str | None,
         typer.Option("--ref", metavar="REF", help="Plan this commit, not the working tree."),
@@ -36,6 +39,8 @@ def plan(
     from dectl.commands.reconcile.plan import make_plan
 
     def exit_for(planned: Plan) -> Exit:
+        if fail_on_blocked and any(change.block for change in planned.changes):
+            return Exit.INCOMPLETE
         return Exit.DIFFERENCES if detailed_exitcode and planned.changes else Exit.DONE
 
     if every_project:
@@ -46,7 +51,9 @@ def plan(
     run.console.diagnose(planned.diagnostics)
     if out:
         from dectl.commands.reconcile.plan_file import write_plan_file
+        from dectl.commands.reconcile.requirements import foreseen_refusals
 
+        run.console.diagnose(foreseen_refusals(workspace, planned))
         write_plan_file(run.host.cwd / out, workspace, planned, from_commit=bool(ref))
     run.console.result(PlanView(planned))
     return exit_for(planned)

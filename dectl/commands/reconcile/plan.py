@@ -5,12 +5,14 @@ from dataclasses import replace
 
 from dectl.backend.protocol import Backend, KnowsUsers, Verifies
 from dectl.backend.rest.parallel import in_parallel
+from dectl.git.ancestry import lacked_by
 from dectl.model.address import Address, Kind
 from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError, has_errors
 from dectl.model.observed import Observed, Pin
 from dectl.model.stamp import Stamp
 from dectl.plan.change import Action, Change, Plan, PlanOptions
+from dectl.plan.older_commit import check_older, stamped_commits
 from dectl.plan.planner import Planner
 from dectl.plan.registries import check_registries, deletes_registry, pins_after
 from dectl.plan.sharing import check_sharing, touches_shared, with_unseen_users
@@ -29,7 +31,8 @@ def make_plan(
     options = replace(options, prune=options.prune or workspace.environment.prune)
     loaded = workspace.load() if ref is None else workspace.load_at(ref)
     loaded = workspace.project.linted(loaded, workspace.environment)
-    return plan_loaded(workspace, loaded.or_raise(), options)
+    desired = replace(loaded.or_raise().desired, require=workspace.environment.require)
+    return plan_loaded(workspace, replace(loaded, desired=desired), options)
 
 
 def plan_loaded(workspace: Workspace, loaded: Loaded, options: PlanOptions) -> Plan:
@@ -40,6 +43,8 @@ def plan_loaded(workspace: Workspace, loaded: Loaded, options: PlanOptions) -> P
     if plan.verify and not isinstance(workspace.backend, Verifies):
         message = "`rollout.verify` is set, but this backend cannot verify"
         raise DectlError.of("verify", message, hint="Upgrade its plug-in, or remove the setting.")
+    if (commit := plan.desired.commit) and (others := set(stamped_commits(plan).values())):
+        plan = check_older(plan, lacked_by(workspace.root, commit.sha, others))
     if touches_shared(plan):
         tenant = plan.observed
         if not tenant.has_every_pipeline:

@@ -45,6 +45,6 @@ def _off_branch(workspace: Workspace, commit: Commit, branch: str) -> Iterator[D
         hint = f"Merge into {branch}, and apply from there. To go back, use `dectl rollback`."
     else:
         why = "this clone has no such branch"
-        hint = "Fetch it (in CI, `fetch-depth: 0`), or correct `require.branch` in dectl.yaml."
+        hint = "Fetch it (in CI, `fetch-depth: 0`), or give `require.branch` its plain name."
     message = f"{workspace.environment.name} takes only the tip of {branch}, and {why}"
     yield error("require-branch", message, hint=hint)

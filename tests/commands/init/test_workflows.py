@@ -284,6 +284,8 @@ def test_a_manual_rollback_holds_against_a_push_until_it_is_released(world, gith
     assert (job.code, image(world)) == (0, before), job.log
     job = github.run("apply")
     assert (job.code, image(world)) == (3, before), job.log
+    assert github.run("plan", pull_request()).code == 3
+    assert "held by a rollback" in github.read("comments")[0]["body"]
     job = github.run("apply", {"inputs.command": "apply", "inputs.release-hold": True})
     assert (job.code, image(world).endswith(":9.9.9")) == (0, True), job.log
     assert "planted-value" not in job.log + job.summary
