@@ -8,7 +8,7 @@ import typer
 
 from dectl.apply.options import ApplyOptions
 from dectl.cli.approval import review_and_apply
-from dectl.cli.every_project import All, plan_every_project, refuse_with_all
+from dectl.cli.commands.monorepo import All, plan_every_project, refuse_with_all
 from dectl.cli.flags import Applying, DetailedExitcode, Planning, Yes
 from dectl.cli.invocation import Exit, Invocation, Run
 from dectl.plan.change import Plan, PlanOptions

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dectl.cli.every_project import All, refuse_with_all, validate_every_project
+from dectl.cli.commands.monorepo import All, refuse_with_all, validate_every_project
 from dectl.cli.flags import DetailedExitcode
 from dectl.cli.invocation import Exit, Invocation, Run
 from dectl.commands.review.diff_view import ComparisonView

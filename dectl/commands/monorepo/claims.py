@@ -7,9 +7,12 @@ from dataclasses import dataclass
 
 from dectl.backend.connection import normal_url
 from dectl.commands.monorepo.members import Member
-from dectl.model.address import Address
+from dectl.model.address import Address, Kind
+from dectl.model.canonical import canonical
+from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError, Location, error, warning
 from dectl.model.kinds import KINDS
+from dectl.model.pipeline import Place, place, references
 from dectl.project import Environment
 from dectl.project.config import Config
 from dectl.workspace.workspace import Workspace
@@ -72,24 +75,38 @@ def _report_names(checked: Sequence[_Claimant], claimants: Sequence[_Claimant]) 
 
 
 def _report_objects(checked: Sequence[_Claimant], claimants: Sequence[_Claimant]) -> None:
-    claims: dict[Address, list[tuple[_Claimant, Location]]] = defaultdict(list)
+    claims: dict[tuple[Address, Place | None], list[tuple[_Claimant, Location]]] = defaultdict(list)
     for claimant in claimants:
         with suppress(DectlError, OSError):  # its own run reports that
             loaded = claimant.workspace.project.load(claimant.environment)
-            for address, declared in loaded.desired.objects.items():
-                claims[address].append((claimant, declared.location))
-    for address, places in claims.items():
+            for claim, location in _claims_of(loaded.desired).items():
+                claims[claim].append((claimant, location))
+    for (address, within), places in claims.items():
+        scope = f"namespace {within.namespace}" if within else "one tenant"
         hint = "Rename or remove one, or give a project a name_prefix or a tenant of its own."
-        if KINDS[address.kind].is_tenant_wide:
+        if address.kind in KINDS and KINDS[address.kind].is_tenant_wide:
             hint = "name_prefix does not rename it: declare it in one project only."
         for one, here in places:
-            rivals = (place for place in places if place[0].member is not one.member)
+            rivals = (each for each in places if each[0].member is not one.member)
             if (rival := next(rivals, None)) and any(one is each for each in checked):
                 message = (
-                    f"two projects declare {address} in one tenant: "
+                    f"two projects declare {address} in {scope}: "
                     f"{_claim(one, here)} and {_claim(*rival)}"
                 )
                 one.member.report([error("project-clash", message, here, hint)])
+
+
+def _claims_of(desired: Desired) -> dict[tuple[Address, Place | None], Location]:
+    """A secret's name is taken only in the namespaces that it is sent to."""
+    claims: dict[tuple[Address, Place | None], Location] = {}
+    for address, declared in desired.objects.items():
+        claims[address, None] = declared.location
+        if desired.secrets and address.kind is Kind.PIPELINE and declared.is_valid:
+            spec = canonical(address.kind, declared.document)
+            for used in sorted(references(spec)):
+                if used.kind is Kind.SECRET and used.name in desired.secrets:
+                    claims[used, place(spec)] = desired.secrets[used.name].location
+    return claims
 
 
 def _rivals(one: _Claimant, claimants: Iterable[_Claimant]) -> Iterator[_Claimant]:

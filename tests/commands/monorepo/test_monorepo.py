@@ -1,6 +1,10 @@
 """`validate --all` and `plan --all`."""
 
+import shutil
+
 import pytest
+from support.folder import REPOSITORY
+from support.github import GitHub
 from support.world import World
 
 from dectl.backend.rest import RestBackend
@@ -82,7 +86,13 @@ def test_the_exit_code_is_the_worst(repo):
     assert results(repo.plan("--all")) == {"a": "unchanged", "b": "changed"}
     repo.plan("--all --detailed-exitcode", code=2)
     repo.apply("-C b")
-    repo.plan("--all --detailed-exitcode")
+    repo.plan("--all --detailed-exitcode --fail-on-blocked")
+    add(repo, "c", function="a")  # another tenant on paper, and the same simulator
+    declare(repo, "b/more.yaml", "more")
+    run = repo.plan("--all --detailed-exitcode --fail-on-blocked", code=3)
+    assert results(run) == {"a": "unchanged", "b": "changed", "c": "blocked"}
+    repo.write("d/dectl.yaml", "")
+    repo.plan("--all --detailed-exitcode --fail-on-blocked", code=1)
 
 
 @pytest.mark.parametrize("command", ["validate", "plan"])
@@ -129,6 +139,29 @@ def test_two_claims_on_one_object(repo, other, clashes):
     run = repo.dectl("validate --all -e prod")
     assert run.code == clashes
     assert ("a/function.yaml:1 (in prod) and b/function.yaml:1" in run.stderr) == clashes
+
+
+@pytest.mark.parametrize(("namespace", "clashes"), [("one", True), ("two", False)])
+def test_a_secret_is_claimed_in_its_namespace(repo, namespace, clashes):
+    secrets = {"keys": {"entries": {"KEY": {"env": "KEY"}}}}
+    for name, where in (("a", "one"), ("b", namespace)):
+        add(repo, name, url="https://one.example", secrets=secrets)
+        deployment = {"name": name, "function_vrn": f"vast:dataengine:functions:{name}"}
+        pipeline = {
+            "name": name,
+            "kubernetes_cluster_vrn": "vast:dataengine:kubernetes-clusters:sim",
+            "namespace": where,
+            "manifest": {
+                "config": {"secrets": ["keys"]},
+                "triggers": [{"name": "tick", "vrn": "vast:dataengine:triggers:tick"}],
+                "function_deployments": [deployment],
+                "links": [{"source": ["tick"], "destination": [name]}],
+            },
+        }
+        repo.write(f"{name}/pipeline.yaml", pipeline)
+    run = repo.dectl("validate --all")
+    assert run.code == clashes
+    assert ("declare secret/keys in namespace one: a/dectl.yaml:" in run.stderr) == clashes
 
 
 def test_a_clash_fails_both_plans_and_still_shows_them(repo):
@@ -199,3 +232,30 @@ def test_validate_fails_if_all_it_finds_is_nested_projects(repo, has_own_setting
     assert run.code == 1
     assert "only nested projects: a [nested-projects]" in run.stderr
     assert repo.dectl("validate --all").code == 0
+
+
+def test_the_action_keeps_one_comment_for_all_projects():
+    with World(example=None, http=True) as repo:
+        for folder in "ab":
+            add(repo, folder, url=repo.url, tenant="sim")
+        repo.write("b/function.yaml", "name: b\nimage_tag: [\n")
+        given = {
+            "source": "https://git.example.com/dectl.git",
+            "command": "plan",
+            "environment": "prod",
+            "flags": "--all",
+            "publish": "comment",
+            "key": "plan:all/prod",
+        }
+        shutil.copytree(REPOSITORY / ".github/actions/dectl", repo.root / ".github/actions/dectl")
+        environ = LOGIN | {"DECTL_URL": repo.url}
+        steps = [{"uses": "./.github/actions/dectl", "with": given, "env": environ}]
+        event = {"repository": "acme/media", "token": "token", "event.pull_request.number": "7"}
+        github = GitHub(repo.root, repo.scratch)
+        context = {f"github.{key}": value for key, value in event.items()}
+        job = github.run_job({"jobs": {"plan": {"steps": steps}}}, "plan", context)
+        [comment] = github.read("comments")
+    assert job.code == 1
+    assert comment["body"].count("<!--") == 1
+    assert "2 projects: 1 failed, 1 changed." in comment["body"]
+    assert "file=b/function.yaml,line=" in job.log
