@@ -20,7 +20,9 @@ from dectl.project.checks.schema_check import check_schema
 from dectl.project.checks.sizes import check_setting_sizes
 from dectl.project.checks.spelling import normalise
 from dectl.project.checks.team_rules import TeamRules, check_names
+from dectl.project.defaults import Defaults
 from dectl.project.documents.files import Written, decode, parse_documents, read_documents, refuse
+from dectl.project.extending import Extended
 from dectl.project.findings import Finding
 from dectl.project.lifecycle import read_lifecycle
 from dectl.project.limits import MAX_ENVIRONMENTS, TooLargeError
@@ -70,12 +72,13 @@ class Environment:
     require: Requirements | None = None
     lint_levels: Mapping[str, str] = field(default_factory=dict)
     lifecycle: Lifecycle = field(default_factory=Lifecycle)
+    defaults: Defaults = field(default_factory=Defaults, repr=False)
 
 
 @dataclass(frozen=True)
 class Config:
     source: Source
-    written: Written
+    written: Extended
     settings: Document
     """Checked, but with its templates not yet filled in."""
 
@@ -85,6 +88,7 @@ class Config:
         if written is None:
             hint = "It needs project and environments."
             raise DectlError.of("empty-value", "the file is empty", Location(CONFIG_FILE), hint)
+        written = Extended.of(written)
         settings = normalise("dectl", written.value)
         findings = check_schema("dectl", settings)
         refuse(written, [found for found in findings if not _awaits_rendering(settings, found)])
@@ -188,7 +192,8 @@ class Config:
             variables=variables.values,
             overrides=overrides,
             variable_files=variables.files,
-            remarks=variables.remarks,
+            remarks=(*variables.remarks, *self.written.overruled(name, variables.files)),
+            defaults=Defaults.of(self.written, name),
             lint_levels=project.get("lint", {}) | own.get("lint", {}),
             rollout=RolloutPolicy.parse(project.get("rollout", {}) | own.get("rollout", {})),
             lifecycle=read_lifecycle(located, own.get("name_prefix", "")),
@@ -251,8 +256,8 @@ class Config:
 
     def _render(self, name: str, variables: Variables) -> Document:
         """The settings with one environment only, filled in and checked."""
-        own = {**self.settings["environments"][name], "vars": None}
-        settings = {**self.settings, "vars": None, "environments": {name: own}}
+        own = {**self.settings["environments"][name], "vars": None, "defaults": None}
+        settings = {**self.settings, "vars": None, "defaults": None, "environments": {name: own}}
         settings.pop("rules", None)  # they hold expressions, not templates
         if isinstance(shared := settings.get("secrets"), dict):
             # A secret that the environment replaces may use variables that it does not have.
@@ -289,7 +294,7 @@ def _awaits_rendering(settings: Any, finding: Finding) -> bool:
         value = value[step]
     is_entry = finding.path[:-1] == ("environments",) or finding.path[-2:-1] == ("lint",)
     is_entry |= finding.path[0] == "rules"
-    is_fixed = is_entry or finding.path[-1] in {"vars", *_NEVER_TEMPLATED}
+    is_fixed = is_entry or finding.path[-1] in {"vars", "defaults", *_NEVER_TEMPLATED}
     return is_template(value) and not is_fixed
 
 

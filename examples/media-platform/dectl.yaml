@@ -14,6 +14,13 @@ vars:
   cataloguer_tag: 1.0.0
   notifier_tag: 1.0.0
 
+defaults:
+  function: {container_registry: "{{ registry }}"}
+  pipeline:
+    kubernetes_cluster_vrn: "vast:dataengine:kubernetes-clusters:{{ cluster }}"
+    namespace: "{{ namespace }}"
+  link: {config: {retries: 2}}
+
 secrets:
   catalogue-api:
     entries:
@@ -46,13 +53,10 @@ environments:
 
   # One for each pull request: dectl apply -e preview --var pr=42
   preview:
-    url: https://vms.example.com
-    tenant: media
-    name_prefix: "{{ prefix }}"
+    extends: staging
     var_files: [envs/cluster.yaml]
     vars:
       prefix: "pr-{{ pr }}-"
       namespace: media-preview
       libraries: [news]
     exclude: [pipelines/digest.yaml, triggers/morning.yaml]
-    prune: true

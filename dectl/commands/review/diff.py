@@ -13,7 +13,7 @@ from dectl.project.config import CONFIG_FILE, Config
 from dectl.workspace.past import desired_at
 from dectl.workspace.workspace import Workspace
 
-_SHOWN_BY_OBJECTS = {"environments", "vars", "var_files", "include", "exclude"}
+_SHOWN_BY_OBJECTS = {"environments", "vars", "var_files", "include", "exclude", "defaults"}
 
 
 @dataclass(frozen=True)

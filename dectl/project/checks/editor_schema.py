@@ -1,6 +1,6 @@
 """The schemas as an editor needs them: for files as typed, before templates and respelling."""
 
-from dectl.project.checks.schemas import Schema, inlined_schema, preferred_type, schema
+from dectl.project.checks.schemas import DEFAULTS, Schema, inlined_schema, preferred_type, schema
 from dectl.project.documents.aliases import ALIASES
 
 _TEMPLATE = r"\{[{%]"
@@ -16,6 +16,12 @@ def editor_schema(kind: str) -> Schema:
     dialect = schema(kind)["$schema"]
     relaxed = {"$schema": dialect, **_relax(inlined_schema(kind))}
     properties = relaxed["properties"]
+    if kind == "dectl":
+        for section in (relaxed, properties["environments"]["additionalProperties"]):
+            section["properties"][DEFAULTS] = _relax(inlined_schema(DEFAULTS))
+    if default := inlined_schema(DEFAULTS)["properties"].get(kind):
+        own = relaxed.get("required", ())
+        relaxed["required"] = [k for k in own if k == "manifest" or k not in default["properties"]]
     if "tags" in properties:
         properties["tags"]["type"].append("object")
     if aliases := ALIASES.get(kind):  # allowed, but not offered

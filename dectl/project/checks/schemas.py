@@ -12,6 +12,17 @@ Schema = dict[str, Any]
 
 KINDS = (*map(str, kinds.KINDS), "dectl", "test")
 
+DEFAULTS = "defaults"
+SECTIONS = {"function_deployments": "deployment", "links": "link"}
+"""The lists in a pipeline's manifest whose items have defaults of their own."""
+_NO_DEFAULT = {
+    "pipeline": {"name", "for_each", "triggers", *SECTIONS},
+    "function": {"name", "for_each", "source"},
+    "trigger": {"name", "for_each"},
+    "deployment": {"name", "function_vrn", "revision", "image_tag"},
+    "link": {"source", "destination"},
+}
+
 
 def schema(kind: str) -> Schema:
     if kind not in KINDS:
@@ -24,6 +35,8 @@ def schema(kind: str) -> Schema:
 @cache
 def inlined_schema(kind: str) -> Schema:
     """The schema with each `$ref` replaced by its target, so that no check has to resolve one."""
+    if kind == DEFAULTS:
+        return _defaults_schema()
     published = schema(kind)
     definitions = published.pop("$defs", {})
     del published["$schema"]
@@ -39,6 +52,29 @@ def inlined_schema(kind: str) -> Schema:
         return {key: inline(value) for key, value in part.items()}
 
     return {key: inline(value) for key, value in published.items()}
+
+
+def _defaults_schema() -> Schema:
+    """Each part takes the keys of its own schema, except those that say which part it is."""
+    lists = inlined_schema("pipeline")["properties"]["manifest"]["properties"]
+    items = {part: lists[section]["items"] for section, part in SECTIONS.items()}
+    outline: Schema = inlined_schema("dectl")["properties"][DEFAULTS]
+    parts = {
+        name: _optional(items.get(name) or inlined_schema(name), _NO_DEFAULT[name]) | part
+        for name, part in outline["properties"].items()
+    }
+    return outline | {"properties": parts}
+
+
+def _optional(part: Schema, left_out: set[str]) -> Schema:
+    if "properties" not in part:
+        return part
+    properties = {
+        key: _optional(each, left_out)
+        for key, each in part["properties"].items()
+        if key not in left_out
+    }
+    return part | {"properties": properties, "required": []}
 
 
 def preferred_type(part: Schema) -> str | None:

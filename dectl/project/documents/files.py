@@ -108,7 +108,7 @@ class Written:
 
 def refuse(written: Written, findings: Iterable[Finding]) -> None:
     if causes := first_causes(findings):
-        raise DectlError(map(written.diagnose, causes))
+        raise DectlError(dict.fromkeys(map(written.diagnose, causes)))
 
 
 def _children(node: yaml.Node) -> Iterator[tuple[str | int, tuple[yaml.Node, yaml.Node]]]:

@@ -65,6 +65,11 @@ class VariableEditor:
                     self._files = files
                     warnings = tuple(_warnings(key, own, changed if inherited else {}, file))
                     return Assignment(steps, *shown, file=file, warnings=warnings)
+        lineages = Config.read(Overlay(self._root, self._files)).written.lineages
+        if heirs := [name for name, lineage in lineages.items() if self._name in lineage[1:]]:
+            message = f"{key} cannot be set for {self._name} alone: {', '.join(heirs)} would follow"
+            hint = "Give each its own value and `var_files`, or edit the file to change them all."
+            raise DectlError.of("shared-variable", message, hint=hint)
         raise DectlError.of(
             "shared-variable",
             f"{key} cannot be set for {self._name} alone: a shared file or an anchor decides it",

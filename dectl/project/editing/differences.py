@@ -17,13 +17,15 @@ class Edit(NamedTuple):
     """The same place by names, which stay true as items come and go."""
     value: Any = None
     """None removes what is there."""
+    writes_null: bool = False
+    """Or else None is written, which declines a default."""
 
     def at(self, step: str | int, name: str | None = None, value: Any = None) -> "Edit":
         return Edit((*self.path, step), (*self.field, str(name or step)), value)
 
 
 def shortest_document(kind: Kind, spec: Spec) -> Document:
-    document: Document = _shortest(KINDS[kind].fields, spec)
+    document: Document = shortest(KINDS[kind].fields, spec)
     return document
 
 
@@ -38,7 +40,7 @@ def _edits(shape: Shape, given: Any, wanted: Any, place: Edit) -> list[Edit]:
     if wanted is None:
         return [place]
     if not given and isinstance(wanted, dict):
-        added = _shortest(shape, wanted)
+        added = shortest(shape, wanted)
         return [place._replace(value=added)] if added else []
     if isinstance(shape, Record):
         found = list(_record(shape, given, wanted, place))
@@ -56,7 +58,7 @@ def _edits(shape: Shape, given: Any, wanted: Any, place: Edit) -> list[Edit]:
     return [place] if empties and isinstance(place.path[-1], str) else found
 
 
-def _shortest(shape: Shape, value: Any) -> Any:
+def shortest(shape: Shape, value: Any) -> Any:
     return shape.document(_trimmed(shape, value))
 
 
@@ -103,7 +105,7 @@ def _keyed(shape: Keyed, given: Sequence[Any], wanted: Spec, place: Edit) -> Ite
         else:
             removals.append(place.at(index, key))
     for index, item in enumerate(unmatched, len(given)):
-        yield place.at(index, shape.key(item), _shortest(shape.item, item))
+        yield place.at(index, shape.key(item), shortest(shape.item, item))
     yield from reversed(removals)
 
 

@@ -21,7 +21,8 @@ from dectl.project.config import Environment
 from dectl.project.documents.aliases import as_written
 from dectl.project.documents.files import Written, read_documents
 from dectl.project.editing.credentials import Placeholders, marked, shown
-from dectl.project.editing.differences import Edit, edits, shortest_document
+from dectl.project.editing.differences import Edit, edits
+from dectl.project.editing.inheriting import own_document, own_edit
 from dectl.project.editing.overlay import Overlay
 from dectl.project.editing.splicing import Editable, SharedValueError
 from dectl.project.editing.writing import dump
@@ -50,6 +51,7 @@ class Draft:
         self._environment = environment
         self._files: dict[str, bytes] = {}
         self._placeholders = Placeholders(environment.variables)
+        self._defaults = environment.defaults.filled(environment.variables, Budget())[0]
         self.source = Overlay(tree.root, self._files)
 
     @property
@@ -64,7 +66,9 @@ class Draft:
     def create(self, kind: Kind, spec: Spec, write_only: Document) -> str:
         _refuse_repeats(kind, spec)
         path = self._free_path(Address(kind, spec["name"]))
-        document = shortest_document(kind, marked(spec)) | write_only
+        document = own_document(kind, marked(spec), self._defaults.parts)
+        inherited = self._defaults.parts.get(kind, {})
+        document |= {key: value for key, value in write_only.items() if value != inherited.get(key)}
         data = dump([self._placeholders.written(document, spec["name"])]).encode()
         _check(kind, self._reload(kind, path, data, 0), spec, ())
         self._files[path] = data
@@ -77,17 +81,19 @@ class Draft:
         written = _document(self.source, path, index)
         file = original = Editable.decode(path, self.source.read(path))
         before, folded = marked(canonical(kind, document)), []
-        found = [
-            edit._replace(path=as_written(written.value, edit.path))
-            for edit in edits(kind, document, marked(spec))
-        ]
-        for edit in _respecting_scalars(found, written.value, spec):
-            obstacle = _obstacle(written.value, edit.path)
+        wanted, made = marked(spec), set()
+        for edit in _respecting_scalars(edits(kind, document, wanted), written.value, spec):
+            own = own_edit(kind, edit, written.value, wanted, self._defaults.parts)
+            place = as_written(written.value, (own or edit).path)
+            obstacle = _obstacle(written.value, place)
             try:
-                file = file if obstacle else self._edited(file, edit, index, spec["name"])
+                # Several fields may come to one edit, of a section that the file left out.
+                if own and not obstacle and (own is edit or place not in made):
+                    file = self._edited(file, own._replace(path=place), index, spec["name"])
+                    made.add(place)
             except SharedValueError:
                 obstacle = "an anchor shares it with other places"
-            location = declared.locate(edit.path)
+            location = written.locate(place)
             values = shown(value_at(before, edit.field)), shown(edit.value)
             folded.append(Folded(edit.field, *values, location=location, obstacle=obstacle))
         if file != original:
@@ -108,15 +114,14 @@ class Draft:
         self.source.save()
 
     def _edited(self, file: Editable, edit: Edit, index: int, owner: str) -> Editable:
-        if edit.value is None:
+        if edit.value is None and not edit.writes_null:
             return file.remove(edit.path, index)
         return file.put(edit.path, self._placeholders.written(edit.value, owner), index)
 
     def _reload(self, kind: Kind, path: str, data: bytes, index: int) -> Document:
         written = _document(Overlay(self._tree.root, {path: data}), path, index)
-        results = list(
-            declare(written, kind, self.variables, self._environment.owner.prefix, Budget())
-        )
+        prefix = self._environment.owner.prefix
+        results = list(declare(written, kind, self.variables, prefix, Budget(), self._defaults))
         findings = [found for found in results if not isinstance(found, Declared)]
         if has_errors(findings):
             raise DectlError(found for found in findings if found.severity is Severity.ERROR)
@@ -180,7 +185,7 @@ def _respecting_scalars(found: list[Edit], written: Document, spec: Spec) -> Ite
         members = _written_at(spec, edit.field)
         parent = edit.path[:-1]
         is_member = isinstance(edit.path[-1], int) and isinstance(members, tuple)
-        if not is_member or isinstance(_written_at(written, parent), list):
+        if not is_member or isinstance(_written_at(written, as_written(written, parent)), list):
             yield edit
         elif parent not in done:
             done.add(parent)

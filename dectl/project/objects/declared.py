@@ -2,16 +2,19 @@
 
 import posixpath
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from itertools import chain
 
 from dectl.model.address import Address, Kind
-from dectl.model.desired import Declared, Document
-from dectl.model.diagnostics import Diagnostic, Severity
+from dectl.model.desired import Declared, Document, DocumentPath
+from dectl.model.diagnostics import Diagnostic, Location, Severity
+from dectl.model.shapes import value_at
 from dectl.project.checks.consistency import check_rules
 from dectl.project.checks.plausibility import check_plausibility
 from dectl.project.checks.schema_check import check_schema
 from dectl.project.checks.sizes import check_sizes
 from dectl.project.checks.spelling import respell
+from dectl.project.defaults import Defaults, Inherited, origin
 from dectl.project.documents.files import Written
 from dectl.project.documents.placeholders import check_placeholders
 from dectl.project.findings import Finding, first_causes
@@ -23,10 +26,43 @@ _FOR_EACH = "for_each"
 _SOURCE = "source"
 
 
+@dataclass(frozen=True)
+class _Places:
+    """Where each value of an object was written: in its file, or in the defaults."""
+
+    written: Written
+    defaults: Defaults
+    inherited: Inherited
+    address: str
+
+    def locate(self, path: DocumentPath) -> Location:
+        place = origin(self.inherited, path)
+        return self.defaults.locate(place) if place else self.written.locate(path)
+
+    def diagnose(self, finding: Finding) -> Diagnostic:
+        if not (place := origin(self.inherited, finding.path)):
+            return self.written.diagnose(finding)
+        message = f"{finding.message} (for {self.address})"
+        return self.defaults.diagnose(replace(finding, path=place, message=message))
+
+    def spend(self, budget: Budget) -> Iterator[Finding]:
+        """Each copy of a default counts, as each copy that `for_each` makes does."""
+        try:
+            for place in self.inherited.values():
+                budget.spend(size_of(value_at(self.defaults.parts, map(str, place))))
+        except TooLargeError as limit:
+            yield too_large((), limit)
+
+
 def declare(
-    written: Written, kind: Kind, variables: Variables, prefix: str, budget: Budget
+    written: Written,
+    kind: Kind,
+    variables: Variables,
+    prefix: str,
+    budget: Budget,
+    defaults: Defaults,
 ) -> Iterator[Declared | Diagnostic]:
-    """Render, respell and check a document, once for each of its `for_each` items."""
+    """Render, respell, complete and check a document, once for each of its `for_each` items."""
     if isinstance(written.value, str):
         message, hint = f"YAML reads this {kind} as one text", "Put a space after each colon."
         yield written.diagnose(Finding((), "missing-space", message, hint))
@@ -50,8 +86,10 @@ def declare(
             yield from map(written.diagnose, failures)
             return
         document, doubts = respell(kind, rendered)
-        if excesses := first_causes(check_sizes(document)):
-            yield from map(written.diagnose, excesses)
+        document, inherited = defaults.under(kind, rendered, document)
+        places = _Places(written, defaults, inherited, f"{kind}/{document.get('name')}")
+        if excesses := first_causes(chain(check_sizes(document), places.spend(budget))):
+            yield from map(places.diagnose, excesses)
             return
         source = _source(written, document)
         findings = first_causes(
@@ -66,12 +104,12 @@ def declare(
                 check_rules(kind, document, prefix),
             )
         )
-        yield from map(written.diagnose, findings)
+        yield from map(places.diagnose, findings)
         faulty = {found.path for found in findings if found.severity is Severity.ERROR}
         if isinstance(name := document.get("name"), str) and ("name",) not in faulty:
             # A faulty object still claims its name, so that a second use is reported at once.
             kept = {"name": name} if faulty else {k: v for k, v in document.items() if k != _SOURCE}
-            yield Declared(Address(kind, name), kept, written.locate, written.index, source)
+            yield Declared(Address(kind, name), kept, places.locate, written.index, source)
 
 
 def _source(written: Written, document: Document) -> str | None:

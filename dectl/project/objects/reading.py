@@ -3,10 +3,10 @@
 import os
 import posixpath
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from dectl.git import Source
 from dectl.model.address import Address, Kind
@@ -18,9 +18,11 @@ from dectl.model.diagnostics import (
     Severity,
     did_you_mean,
     error,
+    has_errors,
     warning,
 )
 from dectl.project.config import Config, Environment
+from dectl.project.defaults import Defaults
 from dectl.project.documents.files import (
     EXCLUDE_HINT,
     Written,
@@ -123,10 +125,18 @@ class Reader:
         objects: Objects = {}
         shown: list[Declared] = []
         budget = Budget()
+        defaults = environment.defaults if environment else Defaults()
+        defaults, remarks = defaults.filled(variables, budget)
+        diagnostics += remarks
+        if has_errors(remarks):  # every object would repeat them
+            return {}, diagnostics
+        read = partial(
+            declare, variables=variables, prefix=prefix, budget=budget, defaults=defaults
+        )
         # Named files come last, so that a name they share with another is reported in them.
         for path in sorted(files, key=lambda path: is_within(path, named)):
             is_shown = is_within(path, named)
-            for result in self._read(path, files[path], path in named, variables, prefix, budget):
+            for result in self._read(path, files[path], path in named, read):
                 if isinstance(result, Declared):
                     first = objects.setdefault(result.address, result)
                     result = result if first is result else _declared_twice(first, result)
@@ -145,9 +155,7 @@ class Reader:
         path: str,
         skipped: str | None,
         is_named: bool,
-        variables: Variables,
-        prefix: str,
-        budget: Budget,
+        read: Callable[[Written, Kind], Iterator[Declared | Diagnostic]],
     ) -> Iterator[Declared | Diagnostic]:
         if skipped:
             yield Diagnostic(Severity.NOTE, "skipped", f"skipped: {skipped}", Location(path))
@@ -168,7 +176,7 @@ class Reader:
             return
         for written, kind in documents:
             if kind:
-                yield from declare(written, kind, variables, prefix, budget)
+                yield from read(written, kind)
             elif is_secret_file(written.value, is_named=is_named):
                 yield from check_found(written, self._source)
         declares = [

@@ -13,6 +13,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment, SandboxedFormatter
 from jinja2.visitor import NodeTransformer
 
 from dectl.model.quantity import parse_quantity
+from dectl.project.documents.merging import merged
 from dectl.project.limits import MAX_DIGITS, MAX_RANGE, VALUE_COST, Budget, TooLargeError, size_of
 from dectl.project.templates import growth
 from dectl.project.templates.values import BadTemplateError
@@ -87,6 +88,19 @@ def _amount(text: str) -> int | float | None:
     return int(exact) if exact.denominator == 1 else float(exact)
 
 
+def _combine(*maps: Any) -> Any:
+    for each in maps:
+        if isinstance(each, jinja2.Undefined):
+            str(each)  # raises, and names the variable
+        if not isinstance(each, dict):
+            hint = "For one that may have no value, write `| default({}, true)`."
+            raise BadTemplateError("combine merges mappings only", hint)
+    combined: Any = {}
+    for each in maps:
+        combined = checked(merged(combined, each))
+    return combined
+
+
 class _Namespace(utils.Namespace):
     def __repr__(self) -> str:
         return "namespace"  # what it holds is not measured
@@ -108,6 +122,7 @@ class CappedEnvironment(ImmutableSandboxedEnvironment):
         self.functions = {**self.globals, "range": _range, "namespace": _Namespace}
         del self.functions["lipsum"]
         self.globals.clear()
+        self.filters["combine"] = _combine
         tests: dict[str, Any] = self.tests
         self.tests = {name: _capped(test, growth.TESTS.get(name)) for name, test in tests.items()}
         self.filters["quantity"] = _quantity

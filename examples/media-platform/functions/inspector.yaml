@@ -1,5 +1,4 @@
 name: inspector
 description: Tells video, audio and images from other uploads
-container_registry: "{{ registry }}"
 artifact_source: media/inspector
 image_tag: "{{ inspector_tag }}"

@@ -1,7 +1,5 @@
 name: digest
 description: Reminds the editors to review yesterday's uploads
-kubernetes_cluster_vrn: "vast:dataengine:kubernetes-clusters:{{ cluster }}"
-namespace: "{{ namespace }}"
 manifest:
   triggers:
     - name: morning

@@ -1,8 +1,6 @@
 for_each: "{{ libraries }}"
 name: "ingest-{{ item }}"
 description: "Catalogues what is uploaded to the {{ item }} library"
-kubernetes_cluster_vrn: "vast:dataengine:kubernetes-clusters:{{ cluster }}"
-namespace: "{{ namespace }}"
 manifest:
   config:
     environment_variables:
@@ -34,9 +32,7 @@ manifest:
   links:
     - source: [upload]
       destination: [inspector]
-      config: {retries: 2}
     - source: [inspector]
       destination: [cataloguer]
       conditional_trigger_labels:
         - {triggerLabelName: media, triggerLabelValue: "yes"}
-      config: {retries: 2}

@@ -1,8 +1,6 @@
 # Shares its trigger with ingest-news, and its function with digest.
 name: news-desk
 description: Tells the news desk of each upload
-kubernetes_cluster_vrn: "vast:dataengine:kubernetes-clusters:{{ cluster }}"
-namespace: "{{ namespace }}"
 manifest:
   triggers:
     - name: upload
