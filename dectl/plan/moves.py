@@ -6,6 +6,7 @@ from dataclasses import replace
 from difflib import get_close_matches
 
 from dectl.model.address import Address, Kind
+from dectl.model.canonical import Spec
 from dectl.model.desired import Desired
 from dectl.model.diagnostics import Diagnostic, warning
 from dectl.model.naming import in_files
@@ -13,6 +14,7 @@ from dectl.model.observed import Live, Observed
 from dectl.model.pipeline import references
 from dectl.plan.change import Action, Change, Plan, PlanOptions
 from dectl.plan.reasons import Reason, Why
+from dectl.plan.secrets import owned_pipelines
 
 Needs = Mapping[Address, frozenset[Address]]
 
@@ -68,40 +70,64 @@ class Moves:
                 )
 
 
-def bare_renames(plan: Plan) -> Iterator[Diagnostic]:
-    """New pipelines that repeat an undeclared one which the plan keeps."""
+def twins(plan: Plan) -> Iterator[Diagnostic]:
+    """Pipelines that the plan leaves running under two names."""
+    settled = {*plan.desired.objects, *(change.address for change in plan.changes)}
+    kept = [
+        live
+        for address, live in owned_pipelines(plan.desired, plan.observed).items()
+        if address not in settled and not live.is_deleting
+    ]
+    return _undone_moves(plan, kept) if plan.options.rollback else _bare_renames(plan, kept)
+
+
+def renamed_since(plan: Plan) -> dict[Address, Address]:
+    """Map each object that a rollback's commit knows by an earlier name to that name."""
+    last_of, declared = plan.desired.lifecycle.successors, plan.desired.objects
+    earlier = {new: old for old, new in last_of.items() if old in declared and old in plan.selected}
+    return {
+        address: old
+        for address in sorted({*last_of, *earlier})
+        if address not in declared and (old := earlier.get(last_of.get(address, address)))
+    }
+
+
+def _undone_moves(plan: Plan, kept: Iterable[Live]) -> Iterator[Diagnostic]:
+    earlier = renamed_since(plan)
+    for new in (live.address for live in kept if live.address in earlier):
+        yield warning(
+            "move-undone",
+            f"{earlier[new]} has since been moved to {new}, so both will handle every event",
+            hint=f"A rollback never deletes. Stop the newer with `dectl destroy --target {new}`.\n"
+            "When you revert the rename in Git, swap `from` and `to` in its `moved` entries.",
+        )
+
+
+def _bare_renames(plan: Plan, kept: Iterable[Live]) -> Iterator[Diagnostic]:
     desired, successors = plan.desired, plan.desired.lifecycle.successors
-    settled = {*desired.objects, *(change.address for change in plan.changes)}
-    settled.update(() if plan.options.rollback else successors)
 
-    def work(uses: Iterable[Address]) -> frozenset[Address]:
-        return frozenset(successors.get(a, a) for a in uses if a.kind is not Kind.SECRET)
+    def work(pipeline: Spec) -> frozenset[Address]:
+        used = references(pipeline)
+        return frozenset(successors.get(a, a) for a in used if a.kind is not Kind.SECRET)
 
-    def is_kept(live: Live) -> bool:
-        is_ours = live.address.kind is Kind.PIPELINE and live.is_owned_by(desired.owner)
-        return is_ours and live.address not in settled and not live.is_deleting
-
-    kept: dict[frozenset[Address], list[str]] = defaultdict(list)
-    for live in filter(is_kept, plan.observed.objects.values()):
-        kept[work(references(live.deployed or live.spec))].append(live.address.name)
-    for change in plan.changes if kept else ():
-        if not (change.rolls and change.action is Action.CREATE and change.write):
-            continue
-        if twins := kept[work(references(change.write.spec))]:
-            [name] = get_close_matches(change.address.name, twins, n=1, cutoff=0)
-            twins.remove(name)
-            yield _bare_rename(Address(Kind.PIPELINE, name), change.address, plan)
+    doing: dict[frozenset[Address], list[str]] = defaultdict(list)
+    for live in kept:
+        if successors.get(live.address) not in desired.objects:
+            doing[work(live.deployed or live.spec)].append(live.address.name)
+    for change in plan.changes if doing else ():
+        is_new = change.rolls and change.action is Action.CREATE
+        if is_new and change.write and (names := doing[work(change.write.spec)]):
+            [name] = get_close_matches(change.address.name, names, n=1, cutoff=0)
+            names.remove(name)
+            yield _bare_rename(Address(Kind.PIPELINE, name), change.address, desired)
 
 
-def _bare_rename(old: Address, new: Address, plan: Plan) -> Diagnostic:
-    source, target = (in_files(each, plan.desired.owner.prefix) for each in (old, new))
-    advice = "If this is a rename, add to dectl.yaml:"
-    if plan.options.rollback:
-        advice = "To end that, revert the rename in Git, with this entry in place of its own:"
+def _bare_rename(old: Address, new: Address, desired: Desired) -> Diagnostic:
+    source, target = (in_files(each, desired.owner.prefix) for each in (old, new))
     return warning(
         "bare-rename",
         f"{new} and undeclared {old} have the same triggers and functions, "
         "so both will handle every event",
-        plan.desired.objects[new].location,
-        f"{advice}\nmoved:\n  - {{from: {source}, to: {target}}}",
+        desired.objects[new].location,
+        f"If this is a rename, add to dectl.yaml:\nmoved:\n  - {{from: {source}, to: {target}}}",
     )

@@ -84,7 +84,7 @@ class DriftSurvey:
         } | {
             address: Why(Reason.UNDECLARED, "no longer declared; --prune deletes it")
             for address in self.owned
-            if address not in self.declared
+            if address not in self.declared and address not in self.changes
         }
         return Drift(findings, held, waiting, self.plan, self._uncommitted())
 

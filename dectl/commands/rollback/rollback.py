@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from dectl.commands.reconcile.plan import plan_loaded
 from dectl.model.address import Address, Kind
+from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError, Diagnostic, Severity, warning
-from dectl.model.naming import is_pattern, require
+from dectl.model.naming import is_pattern, require, resolve
 from dectl.model.observed import Live
 from dectl.model.stamp import Commit
 from dectl.plan.change import Plan, PlanOptions
@@ -31,6 +32,9 @@ def plan_rollback(
     else:
         commit = Commit(to)
     loaded = workspace.load_at(commit.sha)
+    # An old commit cannot know what its objects have been renamed to since.
+    lifecycle = replace(loaded.desired.lifecycle, moved=workspace.environment.lifecycle.moved)
+    loaded = replace(loaded, desired=replace(loaded.desired, lifecycle=lifecycle))
     # Advice on old files is noise: nobody can edit them.
     diagnostics = tuple(found for found in loaded.diagnostics if found.severity is Severity.NOTE)
     diagnostics += tuple(passed_over)
@@ -39,9 +43,17 @@ def plan_rollback(
         diagnostics += (warning("dirty-commit", message, hint="Only the commit is restored."),)
     for text in (text for text in addresses if not is_pattern(text)):
         missing = f"{text} is not declared at {commit.sha}, and a rollback never deletes"
-        require(text, loaded.desired.objects, loaded.desired.owner.prefix, missing)
+        hint = _under_old_name(text, loaded.desired, commit)
+        require(text, loaded.desired.objects, loaded.desired.owner.prefix, missing, hint=hint)
     options = replace(options or PlanOptions(), targets=tuple(addresses), rollback=True)
     return plan_loaded(workspace, replace(loaded, diagnostics=diagnostics), options)
+
+
+def _under_old_name(text: str, desired: Desired, commit: Commit) -> str | None:
+    for old, new in desired.lifecycle.successors.items():
+        if old in desired.objects and resolve([text], [new], desired.owner.prefix):
+            return f"It had another name then: `dectl rollback {old} --to {commit.sha}`."
+    return None
 
 
 def _previous_commits(

@@ -38,7 +38,7 @@ def _of_moves(lifecycle: Lifecycle, owner: Owner, objects: Objects) -> Iterator[
             hint = "To undo a rename, replace its entry with the reverse one."
         elif old in objects:
             message = f"{old} is moved to {new}, but {objects[old].location} still declares it"
-            hint = "Rename it there, or remove this entry."
+            hint = "Rename it there, or remove this entry. To undo a rename, swap `from` and `to`."
         elif new not in ends:
             message = f"{old} is moved to {new}, which no file declares"
             hint = suggestion(str(new), objects, owner.prefix) or (

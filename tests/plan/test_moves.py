@@ -1,0 +1,203 @@
+"""`moved`: the old object goes once the new one is Ready, and never sooner."""
+
+import pytest
+import yaml
+from support.faults import KILLED, Fault, FaultyWrite, once
+from support.fleet import declare_fleet, declare_pipeline, release
+from support.tenant import blocks, set_environment
+from support.world import World
+
+from dectl.apply.lease import LEASE_SECONDS
+
+OLD, NEW = "pipeline/scans-01", "pipeline/invoices"
+
+
+@pytest.fixture
+def world():
+    with World(example=None) as world:
+        declare_fleet(world, 1)
+        world.establish()
+        yield world
+
+
+def say(world, **settings):
+    with world.document("dectl.yaml") as project:
+        project |= settings
+
+
+def entries(*moves):
+    return [{"from": old, "to": new} for old, new in moves]
+
+
+def rename_pipeline(world, *, with_entry=True):
+    world.remove("pipelines/scans-01.yaml")
+    declare_pipeline(world, "invoices")
+    if with_entry:
+        say(world, moved=entries((OLD, NEW)))
+
+
+def rename_everything(world):
+    rename_pipeline(world)
+    world.edit("functions/ocr.yaml", "name: ocr", "name: reader")
+    world.edit("triggers/new-scan.yaml", "name: new-scan", "name: upload")
+    world.edit("pipelines/invoices.yaml", "functions:ocr", "functions:reader")
+    world.edit("pipelines/invoices.yaml", "triggers:new-scan", "triggers:upload")
+    inputs = ("function/ocr", "function/reader"), ("trigger/new-scan", "trigger/upload")
+    say(world, moved=entries((OLD, NEW), *inputs))
+
+
+def names(world, collection="pipelines"):
+    return sorted(row["name"] for row in world.ui.rows(collection))
+
+
+def findings(run):
+    return {each["code"]: each for each in run.json["diagnostics"]}
+
+
+def test_each_old_object_goes_after_the_new_pipeline_is_ready(world):
+    rename_everything(world)
+    plan = world.plan("--out ../saved.plan")
+    deletes = [each for each in plan.json["changes"] if each["action"] == "delete"]
+    assert [(each["address"], each["moved_to"], each["reason_code"]) for each in deletes] == [
+        (OLD, NEW, "moved"),
+        ("function/ocr", "function/reader", "moved"),
+        ("trigger/new-scan", "trigger/upload", "moved"),
+    ]
+    assert f"- {OLD}: delete, moved to {NEW}" in world.dectl("plan -o markdown").stdout
+    assert f"{OLD}: goes once {NEW} is Ready" in world.dectl("drift").stdout
+
+    seen = []
+    deleting = once(lambda r: r.method == "DELETE", lambda: seen.append(world.ui.read(NEW)))
+    with world.wrapped(deleting):
+        world.apply("../saved.plan")
+    assert seen[0]["status"] == "Ready"
+    left = [names(world, each) for each in ("pipelines", "functions", "triggers")]
+    assert left == [["invoices"], ["reader"], ["upload"]]
+    assert world.plan().json["changes"] == []
+    assert findings(world.plan()).keys() == {"link-without-retries"}
+
+
+def test_the_entry_of_the_warning_makes_a_bare_rename_a_move():
+    with World(example=None) as world:
+        declare_fleet(world, 1)
+        set_environment(world, name_prefix="dev-")
+        world.apply()
+        rename_pipeline(world, with_entry=False)
+        assert "bare-rename" not in findings(world.plan("--prune"))
+        _, entry = findings(world.plan())["bare-rename"]["hint"].split("\n", 1)
+        say(world, **yaml.safe_load(entry))
+        run = world.plan()
+        assert run.actions == {"pipeline/dev-invoices": "create", "pipeline/dev-scans-01": "delete"}
+        assert "bare-rename" not in findings(run)
+
+
+@pytest.mark.parametrize(
+    ("fate", "rollout"), [("crashes", {}), ("fails", {"verify": {"for": "5s"}})]
+)
+def test_the_old_pipeline_stays_while_the_new_one_is_not_sound(world, fate, rollout):
+    world.holds(images={"acme/ocr:bad": fate}, traffic={"*": 2})
+    rename_pipeline(world)
+    say(world, rollout=rollout)
+    release(world, "bad")
+    for _ in range(2):
+        world.apply(code=3)
+        assert world.simulator.running("scans-01") == {"ocr": "acme/ocr:1.0"}
+
+
+def test_the_old_pipeline_stays_if_the_new_one_is_lost_at_the_last_moment(world):
+    rename_pipeline(world, with_entry=False)
+    world.apply()
+    say(world, moved=entries((OLD, NEW)))
+    old = world.ui.read(OLD)["guid"]
+    with world.wrapped(once(lambda r: r.path.endswith(old), lambda: world.ui.delete(NEW))):
+        run = world.apply(code=3)
+    assert f"kept, because {NEW} is no longer Ready" in run.output
+    assert world.simulator.running("scans-01")
+
+
+@pytest.mark.parametrize("guard", ["protected", "drift"])
+def test_a_move_that_cannot_end_does_not_begin(world, guard):
+    if guard == "drift":
+        world.ui.edit(OLD, {"description": "hotfix"})
+    else:
+        say(world, protect=[OLD])
+    rename_pipeline(world)
+    assert blocks(world) == {OLD: guard}
+    assert world.apply(code=3).wrote == []
+
+
+def test_a_block_elsewhere_does_not_leave_both_running(world):
+    declare_pipeline(world, "theirs")
+    world.ui.create("pipeline/theirs", yaml.safe_load(world.read("pipelines/theirs.yaml")))
+    rename_everything(world)
+    world.edit("pipelines/theirs.yaml", "functions:ocr", "functions:reader")
+    world.edit("pipelines/theirs.yaml", "triggers:new-scan", "triggers:upload")
+    in_use = dict.fromkeys(["function/ocr", "trigger/new-scan"], "in-use")
+    assert blocks(world) == {"pipeline/theirs": "unowned", **in_use}
+    world.apply(code=3)
+    assert names(world) == ["invoices", "theirs"]
+
+
+def test_an_old_name_that_is_not_ours_is_left(world):
+    world.ui.edit(OLD, keep_tags=False)
+    rename_pipeline(world)
+    run = world.plan()
+    assert run.actions == {NEW: "create"}
+    assert findings(run)["move-not-owned"]["file"] == "dectl.yaml"
+
+
+def test_selection_keeps_the_halves_together_and_a_chain_is_one_move(world):
+    rename_pipeline(world)
+    say(world, moved=entries(("pipeline/between", NEW), (OLD, "pipeline/between")))
+    both = {NEW: "create", OLD: "delete"}
+    for options, actions in {
+        f"--target {NEW}": both,
+        f"--target {OLD}": both,
+        f"--exclude {NEW} --prune": {},
+        f"--exclude {OLD}": {NEW: "create"},
+    }.items():
+        assert world.plan(options).actions == actions, options
+
+
+def test_a_chain_that_ends_in_a_removal_removes_what_is_behind(world):
+    world.remove("pipelines/scans-01.yaml")
+    say(world, moved=entries((OLD, NEW)), removed=[NEW])
+    assert world.plan().actions == {OLD: "delete"}
+
+
+def test_a_rollback_across_a_move_says_how_to_end_with_one_pipeline(world):
+    before = world.commit()
+    rename_everything(world)
+    world.commit()
+    world.apply()
+    assert f"dectl rollback {OLD} --to" in world.dectl(f"rollback {NEW} --to {before} --yes").output
+    run = world.dectl(f"rollback {OLD} --to {before} --yes")
+    assert f"dectl destroy --target {NEW}" in run.output
+    assert names(world) == ["invoices", "scans-01"]
+    assert blocks(world)[OLD] == "hold"
+
+    world.git(*run.stdout.splitlines()[-1].split()[1:])
+    with world.document("dectl.yaml") as project:
+        project["moved"] = entries(*((each["to"], each["from"]) for each in project["moved"]))
+    world.commit()
+    world.apply()
+    assert (names(world), names(world, "functions")) == (["scans-01"], ["ocr"])
+
+
+WRITES = 9
+"""Lease, function, trigger, save, deploy, three deletes, release."""
+
+
+@pytest.mark.parametrize("number", range(1, WRITES + 1))
+def test_a_kill_at_any_write_never_leaves_neither_running(world, number):
+    rename_everything(world)
+    with world.wrapped(FaultyWrite(Fault.KILL, number)):
+        killed = world.apply("--parallelism 1", code=KILLED)
+    assert world.simulator.running("scans-01") or world.simulator.running("invoices")
+    world.clock.sleep(LEASE_SECONDS)
+    assert world.simulator.running("scans-01") or world.simulator.running("invoices")
+    rerun = world.apply()
+    assert len(killed.writes + rerun.writes) == WRITES - 2
+    assert world.simulator.running("invoices") == {"ocr": "acme/ocr:1.0"}
+    assert world.ui.read(OLD) is None
+    assert (names(world, "functions"), names(world, "triggers")) == (["reader"], ["upload"])
