@@ -21,7 +21,7 @@ from dectl.model.diagnostics import (
     warning,
 )
 from dectl.model.kinds import KINDS
-from dectl.model.naming import resolve, suggestion
+from dectl.model.naming import prefixed_pattern, resolve, suggestion
 from dectl.model.stamp import Owner
 from dectl.project.cases.names import unknown_names
 from dectl.project.cases.reading import misnamed_case_files, read_cases
@@ -30,7 +30,6 @@ from dectl.project.checks.lint import lint
 from dectl.project.config import CONFIG_FILE, Config, Environment
 from dectl.project.limits import TOO_LARGE
 from dectl.project.objects.discovery import find_case_files, is_within
-from dectl.project.objects.prefixes import prefixed_pattern
 from dectl.project.objects.reading import Objects, Reader
 from dectl.project.objects.secret_usage import check_declared, declare_credentials, declare_secrets
 from dectl.project.templates.rendering import UNDEFINED_VARIABLE

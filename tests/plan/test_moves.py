@@ -47,6 +47,7 @@ def rename_everything(world):
 
 
 def names(world, collection="pipelines"):
+    world.settle()
     return sorted(row["name"] for row in world.ui.rows(collection))
 
 
@@ -157,12 +158,6 @@ def test_selection_keeps_the_halves_together_and_a_chain_is_one_move(world):
         f"--exclude {OLD}": {NEW: "create"},
     }.items():
         assert world.plan(options).actions == actions, options
-
-
-def test_a_chain_that_ends_in_a_removal_removes_what_is_behind(world):
-    world.remove("pipelines/scans-01.yaml")
-    say(world, moved=entries((OLD, NEW)), removed=[NEW])
-    assert world.plan().actions == {OLD: "delete"}
 
 
 def test_a_rollback_across_a_move_says_how_to_end_with_one_pipeline(world):

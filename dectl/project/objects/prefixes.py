@@ -6,7 +6,6 @@ from dataclasses import replace
 from dectl.model.address import Address, Kind, vrn, vrn_name
 from dectl.model.desired import Declared, Document
 from dectl.model.kinds import KINDS
-from dectl.model.naming import prefixed_pattern as prefixed_pattern
 
 
 def with_prefix(declared: Declared, prefix: str, addresses: Collection[Address]) -> Declared:
