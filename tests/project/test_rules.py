@@ -164,3 +164,14 @@ def test_a_rule_stops_plan_and_apply_but_nothing_that_looks_back(policy, conditi
     assert policy.apply(code=1).wrote == []
     for command in ("drift", "status", "rollback --to HEAD --yes"):
         assert policy.dectl(command).code == 0, command
+
+
+def test_rules_see_the_projects_defaults_and_levels_are_inherited(policy):
+    defaults = "defaults: {deployment: {resources: {max_memory: 8Gi}}}"
+    policy.edit("dectl.yaml", "\nrules:", f"\n{defaults}\nrules:")
+    assert findings(policy) == []
+    policy.edit(PIPELINE, "      resources: {max_memory: 512Mi}\n", "")
+    assert findings(policy) == [("error", "memory-cap", PIPELINE, 10)]
+    policy.edit("dectl.yaml", "owner-tag: warning", "memory-cap: warning")
+    policy.edit("dectl.yaml", "  prod:\n", "  prod:\n    extends: local\n")
+    assert findings(policy) == [("warning", "memory-cap", PIPELINE, 10)]
