@@ -165,7 +165,8 @@ class Runner:
             return False
         if self._skip(change):
             return True
-        if self._must_undo and change.rolls:
+        # One that is being replaced may have been taken down already.
+        if self._must_undo and change.rolls and not change.deletes:
             return self._skip_after(change.address, [self._must_undo], "the release stopped at")
         self._announce(self._plan.waves.number.get(change.address))
         self._submit(pool, change.address, partial(self._carry_out, change))
@@ -245,7 +246,9 @@ class Runner:
             return []
         uses = {address: live.uses for address, live in users.items()}
         for change in deletes:
-            if block := in_use([user for user, used in uses.items() if change.address in used]):
+            if block := in_use(
+                change, [user for user, used in uses.items() if change.address in used]
+            ):
                 self._finish(_blocked(change, block))
         return deletes
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
+from dectl.apply.forgetting import unstamp
 from dectl.apply.marks import Marks
 from dectl.apply.restoring import Restorer
 from dectl.apply.revisions import Revisions
@@ -16,6 +17,9 @@ from dectl.model.diagnostics import DectlError
 from dectl.model.observed import Live, State, Status
 from dectl.model.pipeline import place
 from dectl.plan.change import Action, Change, Plan, Write
+from dectl.plan.source_types import known_spec
+
+_DELETED = "deleted"
 
 
 class TimedOut(DectlError):
@@ -44,8 +48,15 @@ class Steps:
 
     def carry_out(self, change: Change) -> str:
         """Return what was done, or raise `DectlError`."""
+        if change.action is Action.FORGET:
+            return self._forget(change)
         if change.write is None:
             return self._delete(change)
+        if change.action is Action.REPLACE:
+            for going in (*self.plan.taken_down_for(change), change):
+                if self._delete(going) == _DELETED:
+                    self.say(going.address, "deleted, to be created again")
+            change = replace(change, live=None)
         if change.live and change.live.is_deleting:
             self._await_removal(change.live)
             change = replace(change, live=None)
@@ -170,6 +181,14 @@ class Steps:
         live = self.writer.reread(saved.address, saved)
         return live is not None and live.runs_latest and live.deployed == saved.spec
 
+    def _forget(self, change: Change) -> str:
+        live = self.writer.reread(change.address, change.live)
+        assert live
+        spec = known_spec(live, self.plan.desired.ignored_fields(change.address))
+        assert spec, "the plan blocks what it cannot save unchanged"
+        unstamp(self.writer, self.marks, live, spec)
+        return "no longer owned, and left on the cluster"
+
     def _delete(self, change: Change) -> str:
         assert change.live
         live = self.writer.backend.find(change.address, change.live.guid)
@@ -181,7 +200,7 @@ class Steps:
         if change.address.kind is Kind.PIPELINE:
             self._await_removal(live)
             self.marks.clear(live)
-        return "deleted"
+        return _DELETED
 
     def _require_ready(self, successor: Address | None) -> None:
         """It may have failed, or been deleted, in the minutes since it was seen to be Ready."""

@@ -57,6 +57,12 @@ def _planning(
     target: Annotated[list[str] | None, _addresses("Only this and what it needs.")] = None,
     exclude: Annotated[list[str] | None, _addresses("Not this, nor what needs its change.")] = None,
     redeploy: Annotated[list[str] | None, _addresses("Deploy it even if nothing changed.")] = None,
+    replaced: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--replace", metavar="ADDRESS", help="Delete and create it, and pipelines that use it."
+        ),
+    ] = None,
     prune: Annotated[
         bool, typer.Option("--prune", help="Delete owned objects that are no longer declared.")
     ] = False,
@@ -72,6 +78,7 @@ def _planning(
         targets=tuple(target or ()),
         excludes=tuple(exclude or ()),
         redeploy=tuple(redeploy or ()),
+        replace=tuple(replaced or ()),
         prune=prune,
         allow_mass_delete=allow_mass_delete,
         skip_secrets=skip_secrets,

@@ -100,6 +100,8 @@ def _as_files_say(
     """Word a change for a reviewer, without the pins and fingerprints, which are made up here."""
     if change.moved_to:
         return change
+    if change.reason_code is Reason.REMOVED:
+        return change
     if change.write is None:
         return replace(change, why=Why(Reason.UNDECLARED, "no longer declared"))
     address, before, after = change.address, old.get(change.address), new[change.address]

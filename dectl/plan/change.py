@@ -28,6 +28,8 @@ class Action(StrEnum):
     UPDATE = "update"
     DEPLOY = "deploy"
     VERIFY = "verify"
+    REPLACE = "replace"
+    FORGET = "forget"
     DELETE = "delete"
 
 
@@ -106,7 +108,16 @@ class Change:
     @property
     def rolls(self) -> bool:
         """Whether it takes a pipeline through a rollout, or through the end of one: verifying."""
-        return self.address.kind is Kind.PIPELINE and self.action is not Action.DELETE
+        return self.address.kind is Kind.PIPELINE and not self.disowns
+
+    @property
+    def disowns(self) -> bool:
+        return self.action in (Action.DELETE, Action.FORGET)
+
+    @property
+    def deletes(self) -> bool:
+        """Whether the live object goes, for good or to be created again."""
+        return self.action in (Action.DELETE, Action.REPLACE)
 
     @property
     def new_images(self) -> tuple[PendingImage, ...]:
@@ -129,6 +140,7 @@ class PlanOptions:
     allow_mass_delete: bool = False
     release_hold: bool = False
     redeploy: tuple[str, ...] = ()
+    replace: tuple[str, ...] = ()
     skip_secrets: bool = False
     rollback: bool = False
     """Hold what is moved; delete nothing and leave secrets alone."""
@@ -194,12 +206,37 @@ class Plan:
             if change.action is Action.CREATE:
                 return change.needs & writes | stuck[change.address]
             if change.action is not Action.DELETE:
-                return change.needs & writes
+                return self._needs(change) & writes
             if change.moved_to and change.address.kind is Kind.PIPELINE and not may_undo:
                 return writes & {change.moved_to}
             return writes
 
         return {c.address: (needed(c), *self.waves.after.get(c.address, ())) for c in self.changes}
+
+    def _needs(self, change: Change) -> Group:
+        """Pipelines are taken down only once all else that they need to come back is there.
+
+        The replacements among that take turns, in the order of writing.
+        """
+        if not (users := self.taken_down_for(change)):
+            return change.needs
+        later = {
+            other.address
+            for other in self.changes[self.changes.index(change) :]
+            if other.action is Action.REPLACE and not other.block
+        }
+        return change.needs.union(*(user.needs for user in users)) - later
+
+    def taken_down_for(self, change: Change) -> list[Change]:
+        """The pipelines that are deleted before the object that a change replaces."""
+        if change.action is not Action.REPLACE or change.rolls:
+            return []
+        return [
+            user
+            for user in self.changes
+            if user.rolls and change.address in user.needs and not user.block
+            if user.live and (user.deletes or user.live.is_deleting)
+        ]
 
     @property
     def verify(self) -> Verify | None:

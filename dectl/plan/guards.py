@@ -7,6 +7,7 @@ from dectl.model.server_chosen import as_asked
 from dectl.model.stamp import NEWER_DECTL, Owner
 from dectl.plan.change import Block, Guard, PlanOptions
 from dectl.plan.edits import Edited
+from dectl.plan.entries import adopt_entry, how_to_keep
 from dectl.plan.holds import touches_undone
 
 
@@ -37,25 +38,46 @@ def guard_delete(
             Guard.PROTECTED,
             "it is protected",
             "Declare it again and apply once without it in `protect`, "
-            f"or keep it with `dectl forget {live.address}`.",
+            f"or keep it with {how_to_keep(live.address, live.stamp.owner)}.",
         )
     if listed:
         return Block(Guard.PROTECTED, "it is protected", "Take it out of `protect` in dectl.yaml.")
     return _hold(live, options, differs=True) or _drift(live, options, edited=edited)
 
 
+def guard_replace(
+    live: Live,
+    owner: Owner,
+    options: PlanOptions,
+    *,
+    listed: bool,
+    differs: bool,
+    edited: Edited | None,
+) -> Block | None:
+    """The guards of a delete, on an object that need not be ours."""
+    if block := _ownership(live, owner, options, differs=differs):
+        return block
+    if listed or (live.stamp and live.stamp.protected):
+        way_out = "Apply once without it in `protect`, then replace it."
+        return Block(Guard.PROTECTED, "it is protected", way_out)
+    return guard_delete(live, options, listed=False, edited=edited)
+
+
 def _ownership(live: Live, owner: Owner, options: PlanOptions, *, differs: bool) -> Block | None:
     if live.stamp is None:
         if options.adopt and (options.overwrite_drift or not differs):
             return None
+        entry = adopt_entry(live.address, owner)
         if not differs:
-            return Block(Guard.UNOWNED, "it has no owner stamp", "Adopt it with --adopt.")
+            way_out = f"Adopt it with --adopt, or with {entry}."
+            return Block(Guard.UNOWNED, "it has no owner stamp", way_out)
         both = "" if options.adopt else " and --adopt"
         return Block(
             Guard.DRIFT if options.adopt else Guard.UNOWNED,
             "it has no owner stamp, and differs from Git",
             f"Keep the cluster's version with `dectl import {live.address}`{both}, "
-            f"or replace it with --overwrite-drift{both}.",
+            f"or replace it with --overwrite-drift{both}."
+            + ("" if options.adopt else f" For --adopt, you can put {entry}."),
         )
     other = live.stamp.owner
     if other == NEWER_DECTL:
@@ -65,7 +87,8 @@ def _ownership(live: Live, owner: Owner, options: PlanOptions, *, differs: bool)
     return Block(
         Guard.OTHER_OWNER,
         f"it is owned by {other}",
-        f"Give yours another name, or adopt it with --adopt-from {other}.",
+        f"Give yours another name, or adopt it with --adopt-from {other}, "
+        f"or with {adopt_entry(live.address, owner, other)}.",
     )
 
 
@@ -77,7 +100,8 @@ def _immutable(live: Live, wanted: Spec) -> Block | None:
     return Block(
         Guard.IMMUTABLE,
         f"its {' and '.join(moved)} cannot change in place",
-        "Give it a new name: that is created first, and --prune removes the old one afterwards.",
+        f"Delete and create it with --replace {live.address}. To avoid the gap, "
+        "give it a new name, and list both names under `moved` in dectl.yaml.",
     )
 
 

@@ -24,7 +24,8 @@ from dectl.plan.diff import (
     field_changes,
 )
 from dectl.plan.edits import Edited, LiveForm, live_form, loses_content
-from dectl.plan.guards import guard_write
+from dectl.plan.entries import with_adoptions
+from dectl.plan.guards import guard_replace, guard_write
 from dectl.plan.holds import undone_fields
 from dectl.plan.reasons import Reason, Why
 from dectl.plan.source_types import guard_source_types
@@ -39,6 +40,7 @@ class ObjectPlanner:
     tag_of: TagLookup = lambda *_: None
     fingerprints: Mapping[Address, str] | None = None
     """Of the credentials that are at hand."""
+    replaced: Mapping[Address, Why] | None = None
 
     def plan(
         self, address: Address, declared: Spec, wanted: Spec, live: Live | None
@@ -55,6 +57,8 @@ class ObjectPlanner:
                 write=self._write(address, wanted, self._stamp(address, None, None, wanted)),
             )
         form = live_form(live, wanted, self.desired.ignored_fields(address))
+        if self.replaced and address in self.replaced:
+            return self._replace(live, declared, wanted, form, self.replaced[address])
         stamp = self._stamp(address, live, form.before, wanted)
         stamp_fields = _stamp_changes(live.stamp, stamp)
         if form.before != wanted or not form.untouched or stamp_fields:
@@ -73,6 +77,31 @@ class ObjectPlanner:
     def _is_unverified(self, live: Live) -> bool:
         is_asked = self.desired.rollout.verify is not None and not self.options.rollback
         return is_asked and live.unverified_since is not None
+
+    def _replace(
+        self, live: Live, declared: Spec, wanted: Spec, form: LiveForm, why: Why
+    ) -> Change:
+        address, desired = live.address, self.desired
+        differs = loses_content(live, wanted, declared)
+        edited = form.edited if differs and address not in self.absorbed else None
+        write = self._write(address, wanted, self._stamp(address, None, None, wanted))
+        options, listed = with_adoptions(self.options, desired, address), desired.protects(address)
+        return Change(
+            address,
+            Action.REPLACE,
+            why,
+            field_changes(address.kind, form.before, wanted, self.tag_of)
+            + _stamp_changes(live.stamp, write.stamp),
+            count_unchanged(form.before, wanted),
+            guard_replace(
+                live, desired.owner, options, listed=listed, differs=differs, edited=edited
+            )
+            or guard_source_types(live, write, desired.objects[address].document, options),
+            edited is not None,
+            adds_revision=address.kind is Kind.FUNCTION,
+            live=live,
+            write=write,
+        )
 
     def _update(
         self, live: Live, declared: Spec, wanted: Spec, form: LiveForm, stamp: Stamp
@@ -96,13 +125,14 @@ class ObjectPlanner:
         if adds_revision and all(before.get(name) == wanted.get(name) for name in IMAGE_FIELDS):
             # The cluster accepted this image, perhaps unchecked, and never says which.
             write = replace(write, write_only={**write.write_only, "skip_image_validation": True})
+        options = with_adoptions(self.options, self.desired, address)
         return Change(
             address,
             Action.UPDATE,
             why,
             fields + stamp_fields,
             count_unchanged(before, wanted),
-            guard_write(live, wanted, stamp.owner, self.options, differs=differs, edited=edited)
+            guard_write(live, wanted, stamp.owner, options, differs=differs, edited=edited)
             or guard_source_types(
                 live, write, self.desired.objects[address].document, self.options
             ),

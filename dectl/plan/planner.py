@@ -18,7 +18,9 @@ from dectl.plan.inputs import Inputs
 from dectl.plan.moves import Moves, bare_renames
 from dectl.plan.objects import ObjectPlanner
 from dectl.plan.prune import plan_deletes
+from dectl.plan.reasons import Why
 from dectl.plan.references import ReferenceCheck
+from dectl.plan.replacing import replacements, without
 from dectl.plan.selection import select, unmatched
 
 
@@ -69,17 +71,18 @@ class Planner:
     ) -> Plan:
         """A plan whose diagnostics hold an error describes the cluster, but cannot be applied."""
         desired = self.desired
-        inputs = self._plan_inputs(observed, options, absorbed)
+        replaced = replacements(desired, self.uses, observed, options)
+        inputs = self._plan_inputs(observed, options, absorbed, replaced)
         needs: dict[Address, frozenset[Address]] = {}
         for address in sorted(self.declared, key=in_write_order):
             uses = self.uses.get(address) or KINDS[address.kind].references(self.declared[address])
             direct = frozenset(filter(inputs.declares, uses))
             needs[address] = direct.union(*(needs.get(each, ()) for each in direct))
         wanted, changes = dict(inputs.wanted), dict(inputs.changes)
-        planner = ObjectPlanner(desired, options, absorbed, inputs.image_tag)
+        planner = ObjectPlanner(desired, options, absorbed, inputs.image_tag, replaced=replaced)
         for address in self.uses:
             live = observed.objects.get(address)
-            kept = None if live is None or live.is_deleting else live
+            kept = None if live is None or live.is_deleting or address in replaced else live
             pinned = self._with_ignored(
                 address, inputs.pinned(self.declared[address], kept), observed
             )
@@ -106,7 +109,7 @@ class Planner:
             undeclared, len(owned), left_out, moves, desired, options, absorbed
         )
         diagnostics += moves.not_ours(selected)
-        diagnostics += unmatched(options, known, self.uses.keys(), desired.owner.prefix)
+        diagnostics += unmatched(options, known, desired)
         diagnostics += _unmatched_protection(desired, known)
         diagnostics += secrets.not_compared(desired, selected, options)
         for address in sorted(selected.intersection(wanted)) if check_references else ():
@@ -120,7 +123,11 @@ class Planner:
         return replace(plan, diagnostics=(*diagnostics, *bare_renames(plan), *waves.remarks(plan)))
 
     def _plan_inputs(
-        self, observed: Observed, options: PlanOptions, absorbed: Collection[Address]
+        self,
+        observed: Observed,
+        options: PlanOptions,
+        absorbed: Collection[Address],
+        replaced: Mapping[Address, Why],
     ) -> Inputs:
         wanted = {
             address: self._with_ignored(address, spec, observed)
@@ -128,7 +135,9 @@ class Planner:
             if address.kind is not Kind.PIPELINE
         }
         fingerprints = secrets.fingerprints(self.desired, self.mentioned, options)
-        planner = ObjectPlanner(self.desired, options, absorbed, fingerprints=fingerprints)
+        planner = ObjectPlanner(
+            self.desired, options, absorbed, fingerprints=fingerprints, replaced=replaced
+        )
         found = [
             planner.plan(address, self.declared[address], spec, observed.objects.get(address))
             for address, spec in wanted.items()
@@ -141,7 +150,8 @@ class Planner:
         ]
         changes = {change.address: change for change in found if change}
         spared = {address: changes.pop(address) for address in self._spared(changes, options)}
-        return Inputs(self.desired, observed, wanted, changes, fingerprints, spared)
+        left = without(observed, [a for a in replaced if a.kind is Kind.FUNCTION])
+        return Inputs(self.desired, left, wanted, changes, fingerprints, spared)
 
     def _spared(self, changes: Mapping[Address, Change], options: PlanOptions) -> list[Address]:
         """A rollback of pipelines moves no function or registry that is still on the cluster."""

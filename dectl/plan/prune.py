@@ -11,12 +11,17 @@ from dectl.model.kinds import KINDS
 from dectl.model.observed import Live, State
 from dectl.plan.change import Action, Block, Change, Guard, PlanOptions
 from dectl.plan.edits import likely_request, live_form
+from dectl.plan.entries import how_to_keep, removed_entry
 from dectl.plan.guards import guard_delete
 from dectl.plan.moves import Moves
 from dectl.plan.reasons import Reason, Why
+from dectl.plan.source_types import UNKNOWN, known_spec
 
 MASS_DELETE_COUNT = 3
 MASS_DELETE_SHARE = 0.3
+
+_REMOVED = Why(Reason.REMOVED, "listed under `removed`")
+_KEPT = Why(Reason.REMOVED, "listed under `removed` with `keep`: it loses its stamps, and stays")
 
 
 def plan_deletes(
@@ -30,7 +35,7 @@ def plan_deletes(
 ) -> tuple[list[Change], list[Diagnostic]]:
     """`left_out` holds the changes that --target or --exclude keeps out of the plan."""
     unnamed = [live for live in undeclared if live.address not in moves.pending]
-    deletes, diagnostics = _prune(unnamed, owned, left_out, desired, options, absorbed)
+    deletes, diagnostics = _retire(unnamed, owned, left_out, desired, options, absorbed)
     due = moves.due(left_out)
     for live in undeclared:
         if new := due.get(live.address):
@@ -50,7 +55,7 @@ def _users_first(change: Change) -> tuple[int, Address]:
     return [None, *reversed(Kind)].index(KINDS[change.address.kind].used_by), change.address
 
 
-def _prune(
+def _retire(
     undeclared: Sequence[Live],
     owned: int,
     left_out: Iterable[Change],
@@ -58,21 +63,45 @@ def _prune(
     options: PlanOptions,
     absorbed: Collection[Address],
 ) -> tuple[list[Change], list[Diagnostic]]:
+    """Prune, and carry out `removed`. What that names is meant, so it is no mass delete."""
     if options.rollback:
         return [], [_kept(live, "A rollback never deletes.") for live in undeclared]
-    if not options.prune:
-        hint = "Delete it with --prune, or stop owning it with `dectl forget {}`."
-        return [], [
-            _kept(live, hint.format(live.address)) for live in undeclared if not live.is_deleting
-        ]
+    keeps = {entry.address: entry.keep for entry in desired.lifecycle.removed}
+    changes: list[Change] = []
+    going, diagnostics = [], []
+    for live in undeclared:
+        if keeps.get(live.address):
+            changes += [] if live.is_deleting else [_forget(live, desired)]
+        elif options.prune or live.address in keeps:
+            going.append(live)
+        elif not live.is_deleting:
+            diagnostics.append(_kept(live, _ways_to_retire(live.address, desired)))
     if not options.targets and (successor := next(filter(_not_running, left_out), None)):
         # Half a rename must not remove the pipeline that still works.
         hint = f"Apply {successor.address} first, or name what to delete with --target."
-        return [], [_kept(live, hint) for live in undeclared]
+        return changes, diagnostics + [_kept(live, hint) for live in going]
     deletes = sorted(
-        (_delete(live, desired, options, absorbed) for live in undeclared), key=_users_first
+        (_delete(live, desired, options, absorbed) for live in going), key=_users_first
     )
-    return deletes, _mass_delete(deletes, owned, desired, options)
+    pruned = [delete for delete in deletes if delete.address not in keeps]
+    changes += [replace(delete, why=_REMOVED) for delete in deletes if delete.address in keeps]
+    return changes + pruned, diagnostics + _mass_delete(pruned, owned, desired, options)
+
+
+def _ways_to_retire(address: Address, desired: Desired) -> str:
+    return (
+        f"Delete it with --prune or {removed_entry(address, desired.owner)}.\n"
+        f"Or stop owning it, with {how_to_keep(address, desired.owner)}."
+    )
+
+
+def _forget(live: Live, desired: Desired) -> Change:
+    """Nothing is lost, so only a save that could alter the object is blocked."""
+    block = None
+    if not known_spec(live, desired.ignored_fields(live.address)):
+        way_out = "Declare it again with its `source_types`, and apply that first."
+        block = Block(Guard.DRIFT, f"it cannot be saved unchanged: {UNKNOWN}", way_out)
+    return Change(live.address, Action.FORGET, _KEPT, block=block, live=live)
 
 
 def _not_running(change: Change) -> bool:

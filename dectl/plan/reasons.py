@@ -10,6 +10,8 @@ class Reason(StrEnum):
     FOLLOWS = "follows"
     UNDECLARED = "undeclared"
     MOVED = "moved"
+    REMOVED = "removed"
+    REPLACE = "replace"
     DESTROY = "destroy"
     ROLLBACK = "rollback"
     REDEPLOY = "redeploy"

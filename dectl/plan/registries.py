@@ -13,7 +13,7 @@ from dectl.plan.sharing import in_use
 
 
 def deletes_registry(change: Change) -> bool:
-    return change.address.kind is Kind.REGISTRY and change.action is Action.DELETE
+    return change.address.kind is Kind.REGISTRY and change.deletes
 
 
 def pins_after(plan: Plan, tenant: Observed) -> set[Pin]:
@@ -29,7 +29,7 @@ def check_registries(plan: Plan, tenant: Observed) -> Plan:
             for registry in KINDS[Kind.FUNCTION].references(image):
                 users[registry].add(address)
     changes = (
-        replace(c, block=in_use(users[c.address]) or c.block) if deletes_registry(c) else c
+        replace(c, block=in_use(c, users[c.address]) or c.block) if deletes_registry(c) else c
         for c in plan.changes
     )
     return replace(plan, changes=tuple(changes))
@@ -37,7 +37,9 @@ def check_registries(plan: Plan, tenant: Observed) -> Plan:
 
 def _after(plan: Plan, tenant: Observed) -> list[tuple[Address, Spec]]:
     """Each form that the tenant will hold once the plan has run."""
-    moving = {change.address: change.write for change in plan.changes if not change.block}
+    moving = {
+        c.address: c.write for c in plan.changes if not c.block and c.action is not Action.FORGET
+    }
     staying = (live for address, live in tenant.objects.items() if address not in moving)
     written = [(address, write.spec) for address, write in moving.items() if write]
     return written + [(live.address, spec) for live in staying for spec in live.versions]

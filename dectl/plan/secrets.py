@@ -88,7 +88,8 @@ def _nothing_to_keep(plan: Plan) -> Iterator[Diagnostic]:
     """A run that sends no credentials cannot give an object its first ones."""
     for change in plan.changes:
         secret = plan.desired.credentials.get(change.address)
-        has_some = change.live and KINDS[change.address.kind].sources(change.live.spec)
+        live = None if change.deletes else change.live
+        has_some = live and KINDS[change.address.kind].sources(live.spec)
         if secret and not (has_some or change.block):
             message = f"{change.address} needs its credentials, and this run sends none"
             hint = "Nothing was changed. Apply it with its values, and without --skip-secrets."

@@ -2,21 +2,25 @@
 
 from collections.abc import Collection, Mapping
 
-from dectl.model.address import Address
+from dectl.model.address import Address, Kind
+from dectl.model.desired import Desired
 from dectl.model.diagnostics import Diagnostic, error
 from dectl.model.naming import resolve, suggestion
 from dectl.plan.change import PlanOptions
 
 
 def unmatched(
-    options: PlanOptions, known: Collection[Address], deployable: Collection[Address], prefix: str
+    options: PlanOptions, known: Collection[Address], desired: Desired
 ) -> list[Diagnostic]:
     """A misspelt --exclude would apply the very thing it was meant to spare."""
-    nothing = "nothing that this environment declares or owns"
-    flags = [
+    declared, prefix = desired.objects, desired.owner.prefix
+    deployable = [address for address in declared if address.kind is Kind.PIPELINE]
+    nothing = f"nothing that this environment {'declares or owns' if declared else 'owns'}"
+    flags: list[tuple[str, tuple[str, ...], Collection[Address], str]] = [
         ("--target", options.targets, known, nothing),
         ("--exclude", options.excludes, known, nothing),
         ("--redeploy", options.redeploy, deployable, "no pipeline that this environment declares"),
+        ("--replace", options.replace, declared, "no object that a file declares"),
     ]
     return [
         error(

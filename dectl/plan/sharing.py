@@ -10,9 +10,12 @@ from dectl.model.observed import Live
 from dectl.model.pipeline import Place, place, references
 from dectl.model.stamp import Owner
 from dectl.plan.change import Action, Block, Change, Guard, Plan
+from dectl.plan.entries import adopt_entry, how_to_keep, with_adoptions
 from dectl.plan.reasons import Reason, Why
 from dectl.plan.secrets import detached, detachments, owned_pipelines
 from dectl.plan.waves import with_waves
+
+_HARMLESS = (Action.CREATE, Action.FORGET)
 
 
 def touches_shared(plan: Plan) -> bool:
@@ -21,7 +24,7 @@ def touches_shared(plan: Plan) -> bool:
         change.address.kind is Kind.SECRET
         or _newly_sent(change, plan)
         or detached(change)
-        or (change.address.kind is not Kind.PIPELINE and change.action is not Action.CREATE)
+        or (change.address.kind is not Kind.PIPELINE and change.action not in _HARMLESS)
         for change in plan.changes
     )
 
@@ -31,10 +34,14 @@ def check_sharing(plan: Plan, pipelines: Iterable[Live]) -> Plan:
     for pipeline in pipelines:
         for address in pipeline.uses:
             users[address].append(pipeline)
-    moving = {c.address: c for c in plan.changes if c.address.kind is Kind.PIPELINE and not c.block}
+    moving = {
+        c.address: c
+        for c in plan.changes
+        if c.address.kind is Kind.PIPELINE and c.action is not Action.FORGET and not c.block
+    }
     changes = (
         change
-        if change.address.kind is Kind.PIPELINE
+        if change.address.kind is Kind.PIPELINE or change.action is Action.FORGET
         else _check(change, users[change.address], moving, plan)
         for change in _with_first_sends(plan)
     )
@@ -42,27 +49,32 @@ def check_sharing(plan: Plan, pipelines: Iterable[Live]) -> Plan:
     return with_waves(replace(plan, changes=tuple(changes), diagnostics=plan.diagnostics + notes))
 
 
-def in_use(users: Collection[Address]) -> Block | None:
+def in_use(change: Change, users: Collection[Address]) -> Block | None:
     if not users:
         return None
     names = ", ".join(map(str, sorted(users)))
-    return Block(
-        Guard.IN_USE,
-        f"it is used by {names}",
-        "Remove it from there first, or keep it with `dectl forget`.",
-    )
+    way_out = f"Remove it from there first, or {_instead(change)}."
+    return Block(Guard.IN_USE, f"it is used by {names}", way_out)
+
+
+def _instead(change: Change) -> str:
+    if change.action is Action.REPLACE:
+        return "give the new one another name"
+    assert change.live
+    assert change.live.stamp
+    return f"keep it with {how_to_keep(change.address, change.live.stamp.owner)}"
 
 
 def with_unseen_users(
     change: Change, seen: Collection[Address], named: Collection[Address], *, hidden: bool
 ) -> Change:
     """Block a delete on the cluster's word, which may know more than the pipelines `seen`."""
-    block = in_use([address for address in named if address not in seen])
+    block = in_use(change, [address for address in named if address not in seen])
     if hidden and not block:
         block = Block(
             Guard.IN_USE,
             "it is used by a pipeline that this user may not see",
-            "Ask a tenant admin which one, or keep it with `dectl forget`.",
+            f"Ask a tenant admin which one, or {_instead(change)}.",
         )
     return replace(change, block=block or change.block)
 
@@ -93,12 +105,13 @@ def _newly_sent(change: Change, plan: Plan) -> set[Address]:
     """The secrets that a pipeline will send for the first time."""
     if change.block or plan.options.skip_secrets or plan.options.rollback:
         return set()
+    sender = None if change.deletes else change.live  # its successor may run in another namespace
     return {
         need
         for need in change.needs
         if need.kind is Kind.SECRET
         and plan.desired.secrets[need.name].values.entries is not None
-        and not (change.live and _has_fingerprinted(change.live, need, plan.desired.owner))
+        and not (sender and _has_fingerprinted(sender, need, plan.desired.owner))
     }
 
 
@@ -113,7 +126,11 @@ def _check(
             for address, other in moving.items()
             if other.write and change.address in references(other.write.spec)
         }
-        return replace(change, block=in_use(staying | arriving) or change.block)
+        return replace(change, block=in_use(change, staying | arriving) or change.block)
+    if change.action is Action.REPLACE:
+        going = {user.address for user in plan.taken_down_for(change)}
+        staying = {live.address for live in users} - going
+        return replace(change, block=change.block or in_use(change, staying))
     others = [live for live in users if not live.is_owned_by(owner) and live.address not in moving]
     if plan.options.rollback and plan.options.targets:  # our own are not rolled back with it
         others = [live for live in users if live.address not in moving]
@@ -123,16 +140,20 @@ def _check(
         claimed = {
             place(live.spec) for live in users if _has_fingerprinted(live, change.address, owner)
         }
-        if not plan.options.adopt and any(place(live.spec) not in claimed for live in others):
-            change = replace(change, block=_SHARED_SECRET)
+        adopts = with_adoptions(plan.options, plan.desired, change.address).adopt
+        if not adopts and any(place(live.spec) not in claimed for live in others):
+            change = replace(change, block=_shared_secret(change.address, owner))
     return replace(change, shared_with=tuple(sorted(map(_with_owner, others))))
 
 
-_SHARED_SECRET = Block(
-    Guard.SHARED_SECRET,
-    "a pipeline that this environment does not own names it too, and its value would be replaced",
-    "Give your secret another name, or adopt it with --adopt.",
-)
+def _shared_secret(secret: Address, owner: Owner) -> Block:
+    return Block(
+        Guard.SHARED_SECRET,
+        "a pipeline that this environment does not own names it too, "
+        "and its value would be replaced",
+        "Give your secret another name, or adopt it with --adopt, "
+        f"or with {adopt_entry(secret, owner)}.",
+    )
 
 
 def _places(secret: Address, pipelines: Iterable[Change]) -> set[Place]:

@@ -57,7 +57,7 @@ class _Release:
         self.changes = {
             change.address: change
             for change in plan.changes
-            if change.rolls and change.live and not change.live.is_deleting
+            if change.rolls and change.live and not (change.live.is_deleting or change.deletes)
         }
         self._live = plan.observed.objects
         self._wanted = {a: _images(c.write.spec) for a, c in self.changes.items() if c.write}
@@ -151,7 +151,8 @@ class _Release:
 
     def _unchanged(self) -> Iterator[Live]:
         desired = self._plan.desired
-        for address in desired.objects if self.changes else ():
+        replaced = {change.address for change in self._plan.changes if change.deletes}
+        for address in desired.objects.keys() - replaced if self.changes else ():
             live = self._live.get(address)
             stays = address.kind is Kind.PIPELINE and address not in self.changes
             if stays and live and live.is_owned_by(desired.owner) and not live.is_deleting:

@@ -20,6 +20,8 @@ _MARKS = {
     Action.UPDATE: ("~", Style.YELLOW),
     Action.DEPLOY: (">", Style.CYAN),
     Action.VERIFY: ("?", Style.CYAN),
+    Action.REPLACE: ("-/+", Style.RED),
+    Action.FORGET: (".", Style.CYAN),
     Action.DELETE: ("-", Style.RED),
 }
 _LONGEST_OPEN_LIST = 20
@@ -84,20 +86,20 @@ def changes_page(
         edited = {field.path[1:3] for field in change.fields if field.path[0] == "manifest"}
         before = change.live.spec if change.live else None
         after = change.write.spec if change.write else None
-        is_pipeline = change.address.kind is Kind.PIPELINE
+        is_drawn = change.address.kind is Kind.PIPELINE and change.action is not Action.FORGET
         return Section(
             headline(change) + " (blocked)" * bool(change.block),
             # A diff is coloured by its first column.
             [re.sub(r"^ {4}(?:([-+~]) )?", lambda m: f"{m[1] or ' '} ", line) for line in lines],
             subject=str(change.address),
-            graph=flowchart(Flow(before, after, edited, moved)) if is_pipeline else (),
+            graph=flowchart(Flow(before, after, edited, moved)) if is_drawn else (),
             language="diff",
             folded=True,
         )
 
-    deleted = [each for each in changes if each.action is Action.DELETE and not each.block]
+    deleted = [each for each in changes if each.deletes and not each.block]
     blocked = [each for each in changes if each.block]
-    others = [each for each in changes if each.action is not Action.DELETE and not each.block]
+    others = [each for each in changes if not (each.deletes or each.block)]
     reasons = [
         line
         for each, name in zip(blocked, names(blocked), strict=True)
@@ -152,6 +154,8 @@ def change_lines(
     for pin in change.new_images:
         added = f"Adds a revision of {pin.function} for {pin.image.image_tag}"
         yield Line(f"    {added}, then one that keeps the function's own image the latest.")
+    if change.rolls and change.deletes:
+        yield Line("    It is deleted first, and handles no events until Ready again.", Style.RED)
     if change.shared_with:
         yield Line(f"    Also used by {', '.join(change.shared_with)}.", Style.YELLOW)
     if change.block:

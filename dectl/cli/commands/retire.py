@@ -1,5 +1,6 @@
 """`destroy` and `forget`."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -11,15 +12,24 @@ from dectl.model.address import Address
 from dectl.report.lines import Line, PlainView
 
 
-def destroy(run: Run, guards: Guards, applying: Applying, yes: Yes = False) -> Exit:
-    """Delete every object that this environment owns.
+def destroy(
+    run: Run,
+    guards: Guards,
+    applying: Applying,
+    target: Annotated[
+        list[str] | None, typer.Option(metavar="ADDRESS", help="Delete only this.")
+    ] = None,
+    yes: Yes = False,
+) -> Exit:
+    """Delete every object that this environment owns, or only some.
 
     Example: dectl destroy -e preview --var pr=42 --yes
     """
     from dectl.commands.retire.destroy import plan_destroy
 
     workspace = run.announced_workspace()
-    planned, name = plan_destroy(workspace, guards), workspace.environment.name
+    planned = plan_destroy(workspace, replace(guards, targets=tuple(target or ())))
+    name = workspace.environment.name
     return review_and_apply(run, workspace, planned, applying, yes=yes, word=name)
 
 

@@ -36,6 +36,8 @@ class Imported:
     diagnostics: tuple[Diagnostic, ...]
     needs_adopting: bool = False
     """A file was written for an object that this environment does not own yet."""
+    adopt_entry: str = ""
+    """What dectl.yaml can say of those objects, in place of the flag."""
 
     @property
     def complete(self) -> bool:

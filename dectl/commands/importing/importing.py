@@ -25,6 +25,7 @@ from dectl.model.observed import Live, Observed, Pin, State
 from dectl.model.pipeline import deployments, function_of, pins_of, references
 from dectl.model.server_chosen import as_asked
 from dectl.plan.edits import live_form
+from dectl.plan.entries import adopt_entries
 from dectl.plan.holds import agreeing
 from dectl.plan.source_types import STATE_THEM, UNKNOWN
 from dectl.plan.written import Edits
@@ -119,8 +120,14 @@ class _Importer:
         self._check_project(written)
         self._draft.save()
         self._diagnostics += self._variables_to_supply(written)
-        are_ours = all(self.tenant[e.address].is_owned_by(self.desired.owner) for e in written)
-        return Imported(objects, tuple(self._diagnostics), needs_adopting=not are_ours)
+        owner, found = self.desired.owner, (self.tenant[each.address] for each in written)
+        others = {
+            live.address: live.stamp.owner if live.stamp else None
+            for live in found
+            if not live.is_owned_by(owner)
+        }
+        entry = adopt_entries(others, owner) if others else ""
+        return Imported(objects, tuple(self._diagnostics), bool(others), entry)
 
     def _import(self, live: Live) -> ImportedObject:
         address = live.address

@@ -44,6 +44,8 @@ class ImportView:
             yield Line(f"Review and commit the files, then run `{apply}`.")
         elif counts[Effect.UPDATED]:
             yield Line(f"Review the change with `git diff`, commit it, then run `{apply}`.")
+        if self.imported.adopt_entry:
+            yield Line(f"Instead of the flag, you can put {self.imported.adopt_entry}.")
 
     def json(self) -> dict[str, Any]:
         objects = [

@@ -1,8 +1,9 @@
-"""Planning the removal of all that an environment owns."""
+"""Planning the removal of what an environment owns."""
 
 from dataclasses import replace
 
 from dectl.commands.reconcile.plan import plan_loaded
+from dectl.model.diagnostics import warning
 from dectl.plan.change import Plan, PlanOptions
 from dectl.plan.reasons import Reason, Why
 from dectl.project import Loaded
@@ -16,4 +17,14 @@ def plan_destroy(workspace: Workspace, options: PlanOptions | None = None) -> Pl
     options = replace(options or PlanOptions(), prune=True, allow_mass_delete=True)
     plan = plan_loaded(workspace, Loaded(nothing, ()), options)
     why = Why(Reason.DESTROY, "owned by this environment")
-    return replace(plan, changes=tuple(replace(change, why=why) for change in plan.changes))
+    changes = tuple(replace(c, why=why) if c.deletes else c for c in plan.changes)
+    returning = (
+        warning(
+            "still-declared",
+            f"{change.address} is still declared, so the next apply creates it again",
+            desired.objects[change.address].location,
+        )
+        for change in changes
+        if options.targets and change.address in desired.objects and not change.block
+    )
+    return replace(plan, changes=changes, diagnostics=(*plan.diagnostics, *returning))

@@ -1,8 +1,8 @@
 """Giving up an object while it stays on the cluster."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 
+from dectl.apply.forgetting import unstamp
 from dectl.apply.marks import Marks
 from dectl.apply.options import ApplyOptions
 from dectl.apply.writer import Writer
@@ -30,11 +30,7 @@ def forget(
     confirm: Callable[[list[Address]], None],
     on_progress: Callable[[Progress], None],
 ) -> tuple[list[Address], list[Diagnostic]]:
-    """Remove the objects' stamps, and return their addresses and any warnings.
-
-    This is the one save that no deploy follows: a deploy could move an unpinned deployment or
-    ship someone's draft, and the point is to leave what runs alone.
-    """
+    """Remove the objects' stamps, and return their addresses and any warnings."""
     backend, environment = workspace.backend, workspace.environment
     observed, prefix = observe_owned(workspace, typed), environment.owner.prefix
     chosen: dict[Address, Live] = {}
@@ -62,20 +58,17 @@ def forget(
     where = lease_place(observed.platform, places)
     with leased(workspace, where, ApplyOptions.lock_timeout, on_progress, warnings.append) as lease:
         writer = Writer(backend, workspace.host.clock, lease.confirm if lease else lambda: None)
+        marks = Marks(writer, environment.owner, chosen.values())
         begun = False
         try:
             for address, live in chosen.items():
                 current = writer.reread(address, live)
                 begun = True
-                writer.replace(address, specs[address], None, current)
+                unstamp(writer, marks, current or live, specs[address])
         except DectlError as failure:
             if begun:
                 raise PartlyForgotten(failure.diagnostics) from None
             raise
-        marks = Marks(writer, environment.owner, chosen.values())
-        with suppress(DectlError):  # an entry for what is not ours means nothing
-            for live in chosen.values():
-                marks.clear(live)
         marks.tidy()
     return addresses, warnings
 

@@ -11,7 +11,12 @@ from dectl.report.lines import Line, Style
 from dectl.report.markdown import Page
 from dectl.report.plan import change_json, change_lines, changes_page
 
-_WORDS = {Action.CREATE: "new", Action.UPDATE: "changed", Action.DELETE: "no longer declared"}
+_WORDS = {
+    Action.CREATE: "new",
+    Action.UPDATE: "changed",
+    Action.FORGET: "given up",
+    Action.DELETE: "no longer declared",
+}
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,46 @@
+"""What `adopt` and `removed` say of an object, and the entries that would say it."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from fnmatch import fnmatchcase
+
+from dectl.model.address import Address
+from dectl.model.desired import Desired
+from dectl.model.naming import in_files
+from dectl.model.stamp import Owner
+from dectl.plan.change import PlanOptions
+
+
+def with_adoptions(options: PlanOptions, desired: Desired, address: Address) -> PlanOptions:
+    """The flags for one object. `from` takes an unowned one too: its owner may have let go first.
+
+    A rollback adopts nothing, since an old commit may claim what has been handed on since.
+    """
+    entries = [e for e in desired.lifecycle.adopt if fnmatchcase(str(address), e.pattern)]
+    if options.rollback or not entries:
+        return options
+    owners = (entry.former_owner for entry in entries if entry.former_owner)
+    return replace(options, adopt=True, adopt_from=(*options.adopt_from, *owners))
+
+
+def adopt_entry(address: Address, owner: Owner, former: Owner | None = None) -> str:
+    return adopt_entries({address: former}, owner)
+
+
+def adopt_entries(former_owners: Mapping[Address, Owner | None], owner: Owner) -> str:
+    named = ((in_files(address, owner.prefix), former) for address, former in former_owners.items())
+    entries = (f"{{object: {name}, from: {former}}}" if former else name for name, former in named)
+    return _quoted("adopt", ", ".join(entries))
+
+
+def removed_entry(address: Address, owner: Owner, *, keep: bool = False) -> str:
+    name = in_files(address, owner.prefix)
+    return _quoted("removed", f"{{object: {name}, keep: true}}" if keep else name)
+
+
+def how_to_keep(address: Address, owner: Owner) -> str:
+    return f"`dectl forget {address}` or {removed_entry(address, owner, keep=True)}"
+
+
+def _quoted(key: str, entry: str) -> str:
+    return f"`{key}: [{entry}]` in dectl.yaml"
