@@ -216,16 +216,17 @@ class Plan:
     def _needs(self, change: Change) -> Group:
         """Pipelines are taken down only once all else that they need to come back is there.
 
-        The replacements among that take turns, in the order of writing.
+        The replacements among that take turns, in the order of writing. A blocked user stays up.
         """
         if not (users := self.taken_down_for(change)):
             return change.needs
+        blocked = {user.address for user in users if user.block}
         later = {
             other.address
             for other in self.changes[self.changes.index(change) :]
             if other.action is Action.REPLACE and not other.block
         }
-        return change.needs.union(*(user.needs for user in users)) - later
+        return change.needs.union(blocked, *(user.needs for user in users)) - later
 
     def taken_down_for(self, change: Change) -> list[Change]:
         """The pipelines that are deleted before the object that a change replaces."""
@@ -234,7 +235,7 @@ class Plan:
         return [
             user
             for user in self.changes
-            if user.rolls and change.address in user.needs and not user.block
+            if user.rolls and change.address in user.needs
             if user.live and (user.deletes or user.live.is_deleting)
         ]
 

@@ -128,7 +128,7 @@ def _check(
         }
         return replace(change, block=in_use(change, staying | arriving) or change.block)
     if change.action is Action.REPLACE:
-        going = {user.address for user in plan.taken_down_for(change)}
+        going = {user.address for user in plan.taken_down_for(change) if not user.block}
         staying = {live.address for live in users} - going
         return replace(change, block=change.block or in_use(change, staying))
     others = [live for live in users if not live.is_owned_by(owner) and live.address not in moving]

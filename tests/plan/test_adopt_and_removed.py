@@ -47,7 +47,7 @@ def removing(*gone, kept=(), **settings):
         (removing(G), LIVE, {"rollback": True}, {}),
         (removing(G), edited(LIVE, G), {}, {G: "drift"}),
         (removing(G, protect=(G,)), LIVE, {}, {G: "protected"}),
-        (removing(F), LIVE, {}, {F: "in-use"}),
+        (removing(F), LIVE, {}, {P: "update", F: "in-use"}),
         (removing(F, kept=[P]), LIVE, {}, {P: "forget", F: "in-use"}),
         (removing(kept=[G], protect=(G,)), edited(LIVE, G), {"prune": True}, {G: "forget"}),
         (removing(G), applied(git(*SPARES), LIVE), {}, {G: "delete"}),

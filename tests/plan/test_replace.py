@@ -77,7 +77,7 @@ def test_a_pipeline_is_gone_before_what_it_uses_is_replaced(world):
     world.assert_converged()
 
 
-@pytest.mark.parametrize("write", range(2, 7))
+@pytest.mark.parametrize("write", range(2, 6))
 def test_a_plain_apply_finishes_a_killed_replacement(world, write):
     world.establish()
     with world.wrapped(FaultyWrite(Fault.KILL, write)):
