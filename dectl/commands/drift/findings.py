@@ -11,8 +11,9 @@ from dectl.model.observed import Live, State
 from dectl.model.pipeline import references
 from dectl.model.shapes import value_at
 from dectl.model.stamp import Stamp
-from dectl.plan.change import Change, Plan
+from dectl.plan.change import Action, Change, Plan
 from dectl.plan.edits import live_form, loses_content
+from dectl.plan.entries import removed_entry
 from dectl.plan.reasons import Reason, Why
 from dectl.plan.secrets import owned_pipelines
 from dectl.plan.written import EditedField, Edits, Past, Reach
@@ -82,7 +83,7 @@ class DriftSurvey:
             for address, change in self.changes.items()
             if address not in drifted and address not in held and not _only_follows(change, drifted)
         } | {
-            address: Why(Reason.UNDECLARED, "no longer declared; --prune deletes it")
+            address: self._why_undeclared(address)
             for address in self.owned
             if address not in self.declared and address not in self.changes
         }
@@ -103,6 +104,8 @@ class DriftSurvey:
         if live is None or live.is_deleting:
             if evidence := self._why_it_existed(address):
                 yield DriftFinding(address, Problem.DELETED, evidence)
+            return
+        if _changes_hands(self.changes.get(address)):
             return
         if address in self.owned:
             if edit := self._edit(live, self.owned[address]):
@@ -198,7 +201,13 @@ class DriftSurvey:
                 return explicit is None and (difference.before is None or is_pending)
         return False
 
+    def _why_undeclared(self, address: Address) -> Why:
+        entry = removed_entry(address, self.plan.desired.owner)
+        return Why(Reason.UNDECLARED, f"no longer declared; --prune deletes it, as does {entry}")
+
     def _why_waiting(self, change: Change) -> Why:
+        if change.disowns:
+            return change.why
         live = change.live
         if live is None:
             return Why(Reason.NEW, "not on the cluster")
@@ -214,6 +223,13 @@ class DriftSurvey:
 
     def _file_form(self, address: Address) -> Spec:
         return canonical(address.kind, self.declared[address].document)
+
+
+def _changes_hands(change: Change | None) -> bool:
+    """Git asks for it, with `adopt` or `removed`, so it only waits for an apply."""
+    if change is None or change.block:
+        return False
+    return change.action is Action.FORGET or change.reason_code is Reason.NOT_OWNED
 
 
 def _only_follows(change: Change, drifted: set[Address]) -> bool:

@@ -39,13 +39,13 @@ class ImportView:
         counts = Counter(each.outcome for each in objects)
         summary = ", ".join(f"{counts[outcome]} {outcome}" for outcome in Effect if counts[outcome])
         yield Line(f"Import: {summary or 'the cluster holds nothing'}.", Style.BOLD)
+        if self.imported.adopt_entry:
+            yield Line(f"To adopt without a flag, as in CI, put {self.imported.adopt_entry}.")
         apply = "dectl apply --adopt" if self.imported.needs_adopting else "dectl apply"
         if counts[Effect.CREATED]:
             yield Line(f"Review and commit the files, then run `{apply}`.")
         elif counts[Effect.UPDATED]:
             yield Line(f"Review the change with `git diff`, commit it, then run `{apply}`.")
-        if self.imported.adopt_entry:
-            yield Line(f"Instead of the flag, you can put {self.imported.adopt_entry}.")
 
     def json(self) -> dict[str, Any]:
         objects = [

@@ -11,7 +11,7 @@ from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError, has_errors
 from dectl.model.observed import Observed, Pin
 from dectl.model.stamp import Stamp
-from dectl.plan.change import Action, Change, Plan, PlanOptions
+from dectl.plan.change import Change, Plan, PlanOptions
 from dectl.plan.older_commit import check_older, stamped_commits
 from dectl.plan.planner import Planner
 from dectl.plan.registries import check_registries, deletes_registry, pins_after
@@ -73,7 +73,7 @@ def _check_users(plan: Plan, backend: KnowsUsers, seen: Collection[Address]) -> 
         users = backend.users(change.live)
         return with_unseen_users(change, seen, users.pipelines, hidden=users.hidden)
 
-    deletes = [c for c in plan.changes if c.action is Action.DELETE and c.address not in seen]
+    deletes = [c for c in plan.changes if c.deletes and c.address not in seen]
     found = {change.address: change for change in in_parallel(checked, deletes)}
     return replace(plan, changes=tuple(found.get(c.address, c) for c in plan.changes))
 
