@@ -42,7 +42,12 @@ def plan_every_project(
     from dectl.commands.monorepo.view import plan_row
 
     refuse_with_all(
-        {"--target": options.targets, "--exclude": options.excludes, "--redeploy": options.redeploy}
+        {
+            "--target": options.targets,
+            "--exclude": options.excludes,
+            "--redeploy": options.redeploy,
+            "--replace": options.replace,
+        }
     )
     members = _members(run)
     plans, chosen = plan_all(members, options, run.host)

@@ -25,10 +25,12 @@ def validate(workspace: Workspace, paths: Sequence[Path | str] = ()) -> Validati
 
 def _passed_over(workspace: Workspace, named: Sequence[str]) -> Iterator[Diagnostic]:
     """At the top of a monorepo, "valid" would be said of files that nobody read."""
+    paths = workspace.tree.paths()
+    folders = [posixpath.dirname(path) for path in paths if path.endswith(f"/{CONFIG_FILE}")]
     nested = [
-        posixpath.dirname(path)
-        for path in workspace.tree.paths()
-        if path.endswith(f"/{CONFIG_FILE}") and is_within(path, named)
+        folder
+        for folder in folders
+        if is_within(folder, named) or any(is_within(name, [folder]) for name in named)
     ]
     if nested:
         message = f"found no object here, only nested projects: {listed(nested)}"

@@ -113,7 +113,14 @@ def test_no_project_is_an_error(repo):
 
 
 @pytest.mark.parametrize(
-    "command", ["plan --out p", "plan --ref HEAD", "plan --target function/a", "validate a"]
+    "command",
+    [
+        "plan --out p",
+        "plan --ref HEAD",
+        "plan --target function/a",
+        "plan --replace function/a",
+        "validate a",
+    ],
 )
 def test_what_is_about_one_project_is_refused(repo, command):
     add(repo, "a")
@@ -228,9 +235,10 @@ def test_validate_fails_if_all_it_finds_is_nested_projects(repo, has_own_setting
     add(repo, "a")
     if has_own_settings:
         repo.write("dectl.yaml", {"project": "top", "environments": {"dev": {"url": "sim:x"}}})
-    run = repo.dectl("validate")
-    assert run.code == 1
-    assert "only nested projects: a [nested-projects]" in run.stderr
+    for paths in ("", "a", "a/function.yaml"):
+        run = repo.dectl(f"validate {paths}")
+        assert run.code == 1
+        assert "only nested projects: a [nested-projects]" in run.stderr
     assert repo.dectl("validate --all").code == 0
 
 
