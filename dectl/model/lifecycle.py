@@ -52,3 +52,10 @@ class Lifecycle:
                 new = steps[new]
             last[old] = new
         return last
+
+    @cached_property
+    def keeps(self) -> Mapping[Address, bool]:
+        """Whether each removed object stays. One that is deleted goes under its old names too."""
+        named = {removal.address: removal.keep for removal in self.removed}
+        former = [old for old, new in self.successors.items() if named.get(new) is False]
+        return dict.fromkeys(former, False) | named

@@ -66,7 +66,7 @@ def _retire(
     """Prune, and carry out `removed`. What that names is meant, so it is no mass delete."""
     if options.rollback:
         return [], [_kept(live, "A rollback never deletes.") for live in undeclared]
-    keeps = {entry.address: entry.keep for entry in desired.lifecycle.removed}
+    keeps = desired.lifecycle.keeps
     changes: list[Change] = []
     going, diagnostics = [], []
     for live in undeclared:

@@ -160,6 +160,33 @@ def test_selection_keeps_the_halves_together_and_a_chain_is_one_move(world):
         assert world.plan(options).actions == actions, options
 
 
+def test_a_chain_that_ends_in_a_removal_removes_what_is_behind(world):
+    world.remove("pipelines/scans-01.yaml")
+    say(world, moved=entries((OLD, NEW)), removed=[NEW])
+    assert world.plan().actions == {OLD: "delete"}
+
+
+def test_a_function_and_its_registry_move_under_a_running_pipeline(world):
+    place = {
+        "kubernetes_cluster_vrn": "vast:dataengine:kubernetes-clusters:sim",
+        "namespace": "dev",
+    }
+    registry = {"url": "hub.example.com", "primary_kubernetes_cluster": place}
+    world.write("registries/hub.yaml", {"name": "hub", **registry})
+    world.edit("functions/ocr.yaml", "registry: sim", "registry: hub")
+    world.apply()
+    world.write("registries/hub.yaml", {"name": "harbour", **registry})
+    world.edit("functions/ocr.yaml", "registry: hub", "registry: harbour")
+    world.edit("functions/ocr.yaml", "name: ocr", "name: reader")
+    world.edit("pipelines/scans-01.yaml", "functions:ocr", "functions:reader")
+    moves = ("registry/hub", "registry/harbour"), ("function/ocr", "function/reader")
+    say(world, moved=entries(*moves))
+    world.apply()
+    assert names(world, "functions") == ["reader"]
+    assert {"hub", "harbour"} & set(names(world, "container-registries")) == {"harbour"}
+    assert world.simulator.running("scans-01") == {"ocr": "acme/ocr:1.0"}
+
+
 def test_a_rollback_across_a_move_says_how_to_end_with_one_pipeline(world):
     before = world.commit()
     rename_everything(world)
