@@ -70,7 +70,7 @@ class Moves:
                 )
 
 
-def bare_renames(plan: Plan) -> Iterator[Diagnostic]:
+def twins(plan: Plan) -> Iterator[Diagnostic]:
     """Pipelines that the plan leaves running under two names."""
     settled = {*plan.desired.objects, *(change.address for change in plan.changes)}
     kept = [
@@ -78,7 +78,7 @@ def bare_renames(plan: Plan) -> Iterator[Diagnostic]:
         for address, live in owned_pipelines(plan.desired, plan.observed).items()
         if address not in settled and not live.is_deleting
     ]
-    return _undone_moves(plan, kept) if plan.options.rollback else _repeated(plan, kept)
+    return _undone_moves(plan, kept) if plan.options.rollback else _bare_renames(plan, kept)
 
 
 def renamed_since(plan: Plan) -> dict[Address, Address]:
@@ -103,7 +103,7 @@ def _undone_moves(plan: Plan, kept: Iterable[Live]) -> Iterator[Diagnostic]:
         )
 
 
-def _repeated(plan: Plan, kept: Iterable[Live]) -> Iterator[Diagnostic]:
+def _bare_renames(plan: Plan, kept: Iterable[Live]) -> Iterator[Diagnostic]:
     desired, successors = plan.desired, plan.desired.lifecycle.successors
 
     def work(pipeline: Spec) -> frozenset[Address]:

@@ -74,6 +74,11 @@ class ObjectPlanner:
             return Change(address, Action.VERIFY, why, live=live, write=write)
         return None
 
+    def save_again(self, live: Live, wanted: Spec, why: Why) -> Change:
+        """Roll a pipeline that has no change. Unlike a bare deploy, a save records when."""
+        write = self._write(live.address, wanted, self._stamp(live.address, live, wanted, wanted))
+        return Change(live.address, Action.UPDATE, why, live=live, write=write)
+
     def _is_unverified(self, live: Live) -> bool:
         is_asked = self.desired.rollout.verify is not None and not self.options.rollback
         return is_asked and live.unverified_since is not None

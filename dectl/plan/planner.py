@@ -15,7 +15,7 @@ from dectl.model.pipeline import deployments, function_of, references
 from dectl.plan import secrets, waves
 from dectl.plan.change import Action, Change, Plan, PlanOptions
 from dectl.plan.inputs import Inputs
-from dectl.plan.moves import Moves, bare_renames
+from dectl.plan.moves import Moves, twins
 from dectl.plan.objects import ObjectPlanner
 from dectl.plan.prune import plan_deletes
 from dectl.plan.reasons import Why
@@ -89,6 +89,8 @@ class Planner:
             wanted[address] = inputs.fingerprinted(pinned, kept)
             if change := planner.plan(address, self.declared[address], wanted[address], live):
                 changes[address] = change
+        for address, why in secrets.to_resend(inputs, changes):
+            changes[address] = planner.save_again(observed.objects[address], wanted[address], why)
         changes |= _blocked_and_needed(inputs.spared, changes.values())
         changes = {a: replace(each, needs=needs.get(a, frozenset())) for a, each in changes.items()}
 
@@ -120,7 +122,7 @@ class Planner:
         diagnostics += _pins_that_may_move(writes, inputs)
         ordered = (*moves.explained(writes), *deletes)
         plan = waves.with_waves(Plan(ordered, (), options, desired, observed, frozenset(selected)))
-        return replace(plan, diagnostics=(*diagnostics, *bare_renames(plan), *waves.remarks(plan)))
+        return replace(plan, diagnostics=(*diagnostics, *twins(plan), *waves.remarks(plan)))
 
     def _plan_inputs(
         self,

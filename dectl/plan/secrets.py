@@ -1,6 +1,7 @@
 """Secrets in a plan. They cannot be read back, so pipelines' fingerprints speak for them."""
 
 from collections.abc import Collection, Iterator, Mapping
+from math import inf
 
 from dectl.model.address import Address, Kind
 from dectl.model.desired import DeclaredSecret, Desired
@@ -37,24 +38,45 @@ def plan_secret(secret: Address, fingerprint: str, owned: Collection[Live]) -> C
     return None
 
 
+def to_resend(inputs: Inputs, changes: Mapping[Address, Change]) -> list[tuple[Address, Why]]:
+    """A pipeline to roll for each secret that an undeclared one was the last to send."""
+    found = []
+    for secret, old, senders in _contested(inputs):
+        is_last = all((live.saved_at or inf) < (old.saved_at or 0) for live in senders)
+        idle = [live.address for live in senders if live.address not in changes]
+        is_sent = any(
+            not changes[each.address].block for each in senders if each.address in changes
+        )
+        if is_last and idle and not is_sent:
+            why = f"sends {secret} again, as undeclared {old.address} sent another value since"
+            found.append((min(idle), Why(Reason.FOLLOWS, why)))
+    return found
+
+
 def in_doubt(
     inputs: Inputs, selected: Collection[Address], writes: Collection[Change]
 ) -> Iterator[Diagnostic]:
-    """An undeclared pipeline never rolls, and nothing tells whether it sent its value last."""
-    owned = owned_pipelines(inputs.desired, inputs.observed).values()
+    """A later save proves nothing, since it may not have sent the secret."""
     rolling = {change.address for change in writes if change.rolls}
+    for secret, old, beside in _contested(inputs):
+        senders = {live.address for live in beside}.intersection(selected)
+        if senders and senders.isdisjoint(rolling):
+            yield warning(
+                "secret-in-doubt",
+                f"{secret} may still hold the value that undeclared {old.address} sent",
+                hint=f"If that was applied last, apply once with --redeploy {min(senders)}.",
+            )
+
+
+def _contested(inputs: Inputs) -> Iterator[tuple[Address, Live, list[Live]]]:
+    """Each secret, an undeclared pipeline with another value of it, and its declared neighbours."""
+    owned, declared = owned_pipelines(inputs.desired, inputs.observed), inputs.desired.objects
     for secret, fingerprint in inputs.secret_fingerprints.items():
-        users = [live for live in owned if str(secret) in live.spec["inputs"]]
-        for old in (live for live in users if live.address not in inputs.desired.objects):
-            beside = {live.address for live in users if place(live.spec) == place(old.spec)}
-            senders = beside.intersection(selected, inputs.desired.objects)
-            differs = old.spec["inputs"][str(secret)] != fingerprint
-            if differs and senders and senders.isdisjoint(rolling):
-                yield warning(
-                    "secret-in-doubt",
-                    f"{secret} may still hold the value that undeclared {old.address} sent",
-                    hint=f"If that was applied last, apply once with --redeploy {min(senders)}.",
-                )
+        users = [live for live in owned.values() if str(secret) in live.spec["inputs"]]
+        for old in (live for live in users if live.address not in declared):
+            if old.spec["inputs"][str(secret)] != fingerprint:
+                beside = (live for live in users if place(live.spec) == place(old.spec))
+                yield secret, old, [live for live in beside if live.address in declared]
 
 
 def not_compared(

@@ -342,15 +342,18 @@ def test_one_sequence_with_a_secret_a_neighbour_and_two_rollbacks():
         machine.teardown()
 
 
-def test_a_rename_and_a_rotation_that_are_reverted_together_put_the_secret_in_doubt():
+@pytest.mark.parametrize("flags", ["", "--prune"])
+def test_a_rename_and_a_rotation_that_are_reverted_together_send_the_secret_again(flags):
     audit = Audit([])
     with audit.world:
         for name, secret in zip(NAMES, SECRETS, strict=True):
             audit.declare(name=name, secret=secret)
             assert "may still hold" not in audit.apply().output
         audit.declare(name=NAMES[0], secret=SECRETS[0])
-        assert "secret/keys may still hold" in audit.apply("--prune").output
-        assert "may still hold" not in audit.look("plan").output
+        output = audit.apply(flags).output
+        assert "sends secret/keys again" in output
+        assert "may still hold" not in output
+        assert ("may still hold" in audit.look("plan").output) == (not flags)
 
 
 @pytest.mark.parametrize("switch", [None, *Switch])
