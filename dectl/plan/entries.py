@@ -4,9 +4,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from dectl.model.address import Address
+from dectl.model.address import Address, Kind
+from dectl.model.canonical import Spec
 from dectl.model.desired import Desired
+from dectl.model.lifecycle import Adoption
 from dectl.model.naming import in_files
+from dectl.model.observed import Live
+from dectl.model.pipeline import deployments, function_of, with_deployments, without_pin
 from dectl.model.stamp import Owner
 from dectl.plan.change import PlanOptions
 
@@ -16,11 +20,34 @@ def with_adoptions(options: PlanOptions, desired: Desired, address: Address) -> 
 
     A rollback adopts nothing, since an old commit may claim what has been handed on since.
     """
-    entries = [e for e in desired.lifecycle.adopt if fnmatchcase(str(address), e.pattern)]
+    entries = _adoptions(desired, address)
     if options.rollback or not entries:
         return options
     owners = (entry.former_owner for entry in entries if entry.former_owner)
     return replace(options, adopt=True, adopt_from=(*options.adopt_from, *owners))
+
+
+def as_handed_over(live: Live, wanted: Spec, desired: Desired) -> Live:
+    """Less the pins that its former owner's dectl added, for functions that we do not declare.
+
+    They are no edit. With the stamp gone, only the fingerprints beside them still tell that.
+    """
+    if live.stamp or live.address.kind is not Kind.PIPELINE:
+        return live
+    if not any(entry.former_owner for entry in _adoptions(desired, live.address)):
+        return live
+    unpinned = {name for name, each in deployments(wanted).items() if "revision" not in each}
+    as_declared = {
+        name: without_pin(each)
+        if name in unpinned and str(function_of(each)) in live.spec["inputs"]
+        else each
+        for name, each in deployments(live.spec).items()
+    }
+    return replace(live, spec=with_deployments(live.spec, as_declared))
+
+
+def _adoptions(desired: Desired, address: Address) -> list[Adoption]:
+    return [each for each in desired.lifecycle.adopt if fnmatchcase(str(address), each.pattern)]
 
 
 def adopt_entry(address: Address, owner: Owner, former: Owner | None = None) -> str:

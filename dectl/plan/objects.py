@@ -24,7 +24,7 @@ from dectl.plan.diff import (
     field_changes,
 )
 from dectl.plan.edits import Edited, LiveForm, live_form, loses_content
-from dectl.plan.entries import with_adoptions
+from dectl.plan.entries import as_handed_over, with_adoptions
 from dectl.plan.guards import guard_replace, guard_write
 from dectl.plan.holds import undone_fields
 from dectl.plan.reasons import Reason, Why
@@ -112,7 +112,7 @@ class ObjectPlanner:
         self, live: Live, declared: Spec, wanted: Spec, form: LiveForm, stamp: Stamp
     ) -> Change:
         address, before = live.address, form.before
-        differs = loses_content(live, wanted, declared)
+        differs = loses_content(as_handed_over(live, wanted, self.desired), wanted, declared)
         edited = form.edited if differs and address not in self.absorbed else None
         fields = field_changes(address.kind, before, wanted, self.tag_of)
         stamp_fields = _stamp_changes(live.stamp, stamp)

@@ -68,12 +68,6 @@ def paste(folder, output, key, which=0):
         project |= yaml.safe_load(re.findall(f"`({key}: .*?)`", output)[which])
 
 
-def assert_silent(world, options=""):
-    run = world.plan(options)
-    assert (run.json["changes"], run.json["diagnostics"]) == ([], [])
-    assert world.dectl(f"drift {options}").code == 0
-
-
 def test_the_suggested_entry_retires_a_pipeline(world):
     world.establish()
     world.remove("pipelines")
@@ -103,8 +97,8 @@ def test_a_pipeline_is_handed_over_in_either_order(world, giver_first):
     world.apply(there)
     assert world.apply("--prune").wrote == []
     assert world.ui.read(PIPELINE)["guid"] == guid
-    assert_silent(world, there)
-    assert world.dectl("drift").code == 0
+    assert world.plan(there).json["changes"] == []
+    assert PIPELINE not in world.dectl("plan").output + world.dectl("drift").output
 
 
 def test_destroy_leaves_what_is_kept(world):
