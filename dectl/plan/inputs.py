@@ -44,6 +44,8 @@ class Inputs:
     """Of the declared secrets whose values are at hand."""
     spared: Mapping[Address, Change] = field(default_factory=dict)
     """The changes that a rollback leaves out, since it can pin a pipeline to its old images."""
+    before: Observed | None = None
+    """The cluster with the functions that are replaced, which `observed` leaves out."""
 
     @cached_property
     def registries(self) -> Mapping[str, frozenset[Place]]:
@@ -70,7 +72,10 @@ class Inputs:
         return self.observed.image(Pin(function, revision))
 
     def image_tag(self, function: Address, revision: int | PendingPin) -> str | None:
-        return (self.image(function, revision) or {}).get("image_tag")
+        old = (
+            self.before and isinstance(revision, int) and self.before.image(Pin(function, revision))
+        )
+        return (old or self.image(function, revision) or {}).get("image_tag")
 
     def pinned(self, pipeline: Spec, live: Live | None) -> Spec:
         """Pin each deployment that has no revision and whose function is declared."""

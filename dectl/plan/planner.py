@@ -153,7 +153,7 @@ class Planner:
         changes = {change.address: change for change in found if change}
         spared = {address: changes.pop(address) for address in self._spared(changes, options)}
         left = without(observed, [a for a in replaced if a.kind is Kind.FUNCTION])
-        return Inputs(self.desired, left, wanted, changes, fingerprints, spared)
+        return Inputs(self.desired, left, wanted, changes, fingerprints, spared, observed)
 
     def _spared(self, changes: Mapping[Address, Change], options: PlanOptions) -> list[Address]:
         """A rollback of pipelines moves no function or registry that is still on the cluster."""

@@ -51,6 +51,13 @@ def test_what_a_replacement_takes_along_and_what_stops_it(
     }
 
 
+def test_a_pin_shows_the_image_that_it_had_before_its_function_was_replaced():
+    desired = git(function("f", image_tag="2"), schedule("t"), pipeline("p", F, T))
+    *_, user = planning.plan(desired, LIVE, replace=(F,)).changes
+    (pin,) = (field for field in user.fields if field.after_note)
+    assert (pin.before_note, pin.after_note) == ("1", "2")
+
+
 def test_it_is_the_way_through_immutable_also_from_a_saved_plan(world):
     world.holds(clusters={"sim": ["dev", "other"]})
     world.establish()
