@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
@@ -96,6 +97,8 @@ class Draft:
             location = written.locate(place)
             values = shown(value_at(before, edit.field)), shown(edit.value)
             folded.append(Folded(edit.field, *values, location=location, obstacle=obstacle))
+        if file != original and self._defaults.parts and not any(e.obstacle for e in folded):
+            file = self._with_exposed_defaults_overruled(kind, path, file, index, wanted)
         if file != original:
             left = {each.path for each in folded if each.obstacle}
             _check(kind, self._reload(kind, path, file.encode(), index), spec, left)
@@ -112,6 +115,20 @@ class Draft:
         ]:
             raise DectlError(refusals)
         self.source.save()
+
+    def _with_exposed_defaults_overruled(
+        self, kind: Kind, path: str, file: Editable, index: int, wanted: Spec
+    ) -> Editable:
+        """An edit can change which defaults suit a part, as that of a broker's name does."""
+        data = file.encode()
+        written = _document(Overlay(self._tree.root, {path: data}), path, index).value
+        found = edits(kind, self._reload(kind, path, data, index), wanted)
+        needed = (own_edit(kind, edit, written, wanted, self._defaults.parts) for edit in found)
+        for place, edit in {as_written(written, e.path): e for e in needed if e}.items():
+            if not _obstacle(written, place):
+                with suppress(SharedValueError):
+                    file = self._edited(file, edit._replace(path=place), index, wanted["name"])
+        return file
 
     def _edited(self, file: Editable, edit: Edit, index: int, owner: str) -> Editable:
         if edit.value is None and not edit.writes_null:

@@ -16,6 +16,7 @@ from dectl.project.editing.differences import Edit, shortest, shortest_document
 
 # These stay in a new file, as its kind is told from them.
 _TELLTALE = ("artifact_source", "source_bucket", "cron_schedule", "type")
+_SCALING = {"autoscaling", *DEPRECATED_FACTORS}
 _ABSENT: Any = object()
 
 Parts = Mapping[str, Document]
@@ -98,7 +99,8 @@ def _own(
             own[key] = {n: value.get(n) for n in names if value.get(n) != default[key].get(n)}
         else:
             own[key] = part.document(value)
-    if "autoscaling" in wanted and own.keys() & DEPRECATED_FACTORS:
-        # Beside a deprecated factor, the section counts only if the file has it.
-        own["autoscaling"] = own.get("autoscaling") or {"metric": wanted["autoscaling"]["metric"]}
+    if wanted.keys() & DEPRECATED_FACTORS and default.keys() & _SCALING:
+        # Beside a deprecated factor, it matters whether there is such a section at all.
+        metric = value_at(wanted, ("autoscaling", "metric"))
+        own["autoscaling"] = own.get("autoscaling") or (metric and {"metric": metric})
     return {key: value for key, value in own.items() if value != {}}

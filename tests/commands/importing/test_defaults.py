@@ -3,6 +3,12 @@
 import pytest
 import yaml
 
+from dectl.git import WorkingTree
+from dectl.model.address import Kind
+from dectl.model.canonical import canonical
+from dectl.project import Project
+from dectl.project.editing.draft import Draft
+
 DEFAULTS = """
 defaults:
   pipeline: {namespace: dev, tags: [team]}
@@ -115,3 +121,17 @@ def test_set_edits_the_heir_and_never_moves_one_unasked(world):
     sections = read(world, "dectl.yaml")["environments"]
     assert sections["heir"]["vars"] == {"namespace": "own"}
     assert sections["local"]["vars"]["namespace"] == "other"
+
+
+def test_folding_overrules_a_default_that_the_edit_makes_suitable(tmp_path):
+    defaults = "{trigger: {topic: t, broker_name: usual, broker_type: Internal}}"
+    settings = f"project: p\nenvironments: {{a: {{url: 'sim:a'}}}}\ndefaults: {defaults}\n"
+    (tmp_path / "dectl.yaml").write_text(settings)
+    (tmp_path / "t.yaml").write_text("name: tick\ncron_schedule: 1h\nbroker_name: other\n")
+    project = Project.open(tree := WorkingTree(tmp_path))
+    environment = project.environment(None, {})
+    [declared] = project.load(environment).desired.objects.values()
+    draft = Draft(tree, environment)
+    live = canonical(Kind.TRIGGER, declared.document | {"broker_name": "usual"})
+    draft.fold(declared, declared.document, live)
+    assert draft.source.read("t.yaml") == b"name: tick\ncron_schedule: 1h\nbroker_type: null\n"
