@@ -190,7 +190,7 @@ def test_an_object_that_dectl_cannot_express_is_skipped(applied):
     applied.ui.edit("function/indexer", {"artifact_source": "media/$NAME"})
     assert "function/indexer cannot be written" in run_import(applied, "--all").stderr
     assert not (applied.root / "functions/indexer.yaml").exists()
-    assert [applied.read(FILE).count(text) for text in ("image_tag: 1.0.0", "revision:")] == [1, 0]
+    assert applied.read(FILE).count("revision: 1") == 1
     run_import(applied, "function/indexer", code=3)
 
 
