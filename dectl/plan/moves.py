@@ -26,7 +26,9 @@ class Moves:
         self._desired, self._live = desired, observed.objects
         entries = {} if options.rollback else desired.lifecycle.successors
         self._lingering = {
-            old: new for old, new in entries.items() if old in self._live and new in desired.objects
+            old: new
+            for old, new in entries.items()
+            if old in self._live and new in desired.objects and not desired.lifecycle.keeps.get(old)
         }
         self.pending = {
             old: new
@@ -124,10 +126,11 @@ def _bare_renames(plan: Plan, kept: Iterable[Live]) -> Iterator[Diagnostic]:
 
 def _bare_rename(old: Address, new: Address, desired: Desired) -> Diagnostic:
     source, target = (in_files(each, desired.owner.prefix) for each in (old, new))
+    place = "`moved` in dectl.yaml:" if desired.lifecycle.moved else "dectl.yaml:\nmoved:"
     return warning(
         "bare-rename",
         f"{new} and undeclared {old} have the same triggers and functions, "
         "so both will handle every event",
         desired.objects[new].location,
-        f"If this is a rename, add to dectl.yaml:\nmoved:\n  - {{from: {source}, to: {target}}}",
+        f"If this is a rename, add to {place}\n  - {{from: {source}, to: {target}}}",
     )

@@ -17,7 +17,7 @@ from dectl.plan.change import Action, Change, Plan, PlanOptions
 from dectl.plan.inputs import Inputs
 from dectl.plan.moves import Moves, twins
 from dectl.plan.objects import ObjectPlanner
-from dectl.plan.prune import plan_deletes
+from dectl.plan.prune import plan_deletes, unowned_removals
 from dectl.plan.reasons import Why
 from dectl.plan.references import ReferenceCheck
 from dectl.plan.replacing import replacements, without
@@ -39,7 +39,7 @@ class Planner:
             if address.kind is Kind.PIPELINE
         }
         self.mentioned = frozenset(self.declared).union(
-            *self.uses.values(), desired.lifecycle.successors
+            *self.uses.values(), desired.lifecycle.successors, desired.lifecycle.keeps
         )
 
     def pins(self, observed: Observed, options: PlanOptions) -> set[Pin]:
@@ -111,6 +111,7 @@ class Planner:
             undeclared, len(owned), left_out, moves, desired, options, absorbed
         )
         diagnostics += moves.not_ours(selected)
+        diagnostics += () if options.rollback else unowned_removals(desired, observed)
         diagnostics += unmatched(options, known, desired)
         diagnostics += _unmatched_protection(desired, known)
         diagnostics += secrets.not_compared(desired, selected, options)

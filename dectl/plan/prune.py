@@ -1,14 +1,14 @@
 """Objects that are owned but no longer declared."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from dectl.model.address import Address, Kind
 from dectl.model.desired import Desired
 from dectl.model.diagnostics import Diagnostic, error, warning
 from dectl.model.kinds import KINDS
-from dectl.model.observed import Live, State
+from dectl.model.observed import Live, Observed, State
 from dectl.plan.change import Action, Block, Change, Guard, PlanOptions
 from dectl.plan.edits import likely_request, live_form
 from dectl.plan.entries import how_to_keep, removed_entry
@@ -46,6 +46,19 @@ def plan_deletes(
     return sorted(deletes, key=_users_first), diagnostics
 
 
+def unowned_removals(desired: Desired, observed: Observed) -> Iterator[Diagnostic]:
+    """A name that another owner has taken since is no concern of the entry."""
+    for removal in desired.lifecycle.removed:
+        live = observed.objects.get(removal.address)
+        if live and not (removal.keep or live.stamp or live.is_deleting):
+            yield warning(
+                "removal-not-owned",
+                f"{removal.address} is removed, but stays: it has no owner stamp",
+                removal.location,
+                "If it is yours, declare and adopt it before you remove it.",
+            )
+
+
 def _why_moved(new: Address) -> Why:
     state = "Ready" if new.kind is Kind.PIPELINE else "used in its place"
     return Why(Reason.MOVED, f"goes once {new} is {state}")
@@ -66,12 +79,20 @@ def _retire(
     """Prune, and carry out `removed`. What that names is meant, so it is no mass delete."""
     if options.rollback:
         return [], [_kept(live, "A rollback never deletes.") for live in undeclared]
-    keeps = desired.lifecycle.keeps
+    keeps, successors = desired.lifecycle.keeps, desired.lifecycle.successors
     changes: list[Change] = []
     going, diagnostics = [], []
     for live in undeclared:
         if keeps.get(live.address):
             changes += [] if live.is_deleting else [_forget(live, desired)]
+        elif (new := successors.get(live.address)) and keeps.get(new):
+            # Not forgotten either: whoever takes the new name would run its twin, unwarned.
+            hint = (
+                f"It missed its move to {new}, which is listed with `keep`, so it is not deleted.\n"
+                f"Stop owning it with {how_to_keep(live.address, desired.owner)}.\n"
+                "To delete it, take its entry out of `moved`, and list it under `removed`."
+            )
+            diagnostics += [] if live.is_deleting else [_kept(live, hint)]
         elif options.prune or live.address in keeps:
             going.append(live)
         elif not live.is_deleting:

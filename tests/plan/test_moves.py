@@ -166,6 +166,34 @@ def test_a_chain_that_ends_in_a_removal_removes_what_is_behind(world):
     assert world.plan().actions == {OLD: "delete"}
 
 
+def test_prune_spares_what_missed_its_move_to_a_kept_name(world):
+    world.remove("pipelines/scans-01.yaml")
+    say(world, moved=entries((OLD, NEW)), removed=[{"object": NEW, "keep": True}])
+    run = world.plan("--prune")
+    assert run.actions == {}
+    assert f"missed its move to {NEW}" in findings(run)["undeclared"]["hint"]
+
+
+def test_the_old_half_of_a_move_can_be_kept(world):
+    rename_everything(world)
+    say(world, removed=[{"object": "function/ocr", "keep": True}])
+    assert world.plan().actions["function/ocr"] == "forget"
+
+
+def test_a_removal_of_what_nobody_owns_says_that_it_stays(world):
+    world.ui.edit(OLD, keep_tags=False)
+    world.remove("pipelines/scans-01.yaml")
+    say(world, removed=[OLD])
+    assert findings(world.plan())["removal-not-owned"]["file"] == "dectl.yaml"
+
+
+def test_the_warning_does_not_print_a_second_moved_key(world):
+    rename_pipeline(world, with_entry=False)
+    say(world, moved=entries(("function/first", "function/ocr")))
+    _, entry = findings(world.plan())["bare-rename"]["hint"].split("\n", 1)
+    assert yaml.safe_load(entry) == entries((OLD, NEW))
+
+
 def test_a_function_and_its_registry_move_under_a_running_pipeline(world):
     place = {
         "kubernetes_cluster_vrn": "vast:dataengine:kubernetes-clusters:sim",

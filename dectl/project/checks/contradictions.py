@@ -56,7 +56,7 @@ def _of_removals(lifecycle: Lifecycle, objects: Objects) -> Iterator[Diagnostic]
         if address in objects:
             message = f"{address} is removed, but {objects[address].location} still declares it"
             hint = "Delete it there, or remove this entry."
-        elif address in lifecycle.successors:
+        elif address in lifecycle.successors and not removal.keep:
             message = f"{address} is both removed and moved"
             hint = "A move deletes the old object itself. Keep one of the two entries."
         elif earlier.keep != removal.keep:
