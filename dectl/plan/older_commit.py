@@ -52,8 +52,9 @@ def check_older(plan: Plan, lacked: Mapping[str, Lacked]) -> Plan:
     if witness := next(witnesses, None):
         causes = {c.address: witness for c in plan.changes if c.action is Action.CREATE} | causes
     blocks = {
-        address: _block(plan, cause, stamped[cause], lacked[stamped[cause]], own=cause == address)
-        for address, cause in causes.items()
+        change.address: _block(plan, change, cause, stamped[cause], lacked[stamped[cause]])
+        for change in plan.changes
+        if (cause := causes.get(change.address))
     }
     if not blocks:
         return plan
@@ -76,13 +77,21 @@ def _undoes(change: Change, lacked: Lacked, plan: Plan) -> bool:
     return change.action not in _KEEP_CONTENT and (lacked is Lacked.NEWER or not ends_hold)
 
 
-def _block(plan: Plan, cause: Address, sha: str, lacked: Lacked, *, own: bool) -> Block:
+def _block(plan: Plan, change: Change, cause: Address, sha: str, lacked: Lacked) -> Block:
     assert plan.desired.commit
     ours, environment = plan.desired.commit.sha[:12], plan.desired.owner.environment
-    why = f"{'it' if own else cause} was applied from {sha}, {_WHY[lacked].format(ours)}"
+    subject = "it" if cause == change.address else cause
+    why = f"{subject} was applied from {sha}, {_WHY[lacked].format(ours)}"
     if lacked is Lacked.SHALLOW:
         way_out = "Fetch the whole history: `git fetch --unshallow`, or `fetch-depth: 0` in CI."
-    elif own and cause not in plan.desired.objects:
+    elif change.action is Action.FORGET:
+        way_out = (
+            "Pull or merge that commit. "
+            f"To stop owning it anyway, use `dectl forget -e {environment} {cause}`."
+        )
+    elif change.moved_to:  # destroying it now could leave neither object running
+        way_out = f"Pull or merge that commit. It must stay until {change.moved_to} is Ready."
+    elif change.disowns:
         way_out = (
             "Pull or merge that commit. "
             f"If it is meant to go, use `dectl destroy -e {environment} --target {cause}`."

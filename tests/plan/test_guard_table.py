@@ -6,6 +6,7 @@ from itertools import combinations
 import pytest
 from support.planning import (
     EMPTY,
+    LACKED,
     THEM,
     altered,
     applied,
@@ -24,6 +25,7 @@ from support.planning import (
 from dectl.model.address import Address
 from dectl.model.desired import Desired, IgnoreRule
 from dectl.model.observed import Observed, State, Status
+from dectl.model.requirements import Requirements
 from dectl.model.stamp import NEWER_DECTL
 from dectl.plan.change import Action, Guard
 from dectl.plan.sharing import with_unseen_users
@@ -80,8 +82,14 @@ class Row:
 
 
 ADOPT, OVERWRITE, RELEASE = {"adopt"}, {"overwrite_drift"}, {"release_hold"}
+LATER = applied(ours(commit=LACKED))
+STRICT = Requirements(branch="main")
 # fmt: off
 BLOCKED = [
+    Row(Guard.OLDER_COMMIT, "it would undo an update", F,
+        replace(NEW_IMAGE, require=STRICT), LATER),
+    Row(Guard.OLDER_COMMIT, "it would undo a create", SPARE,
+        replace(NO_SPARE, require=STRICT), LATER),
     *(Row(Guard.UNOWNED, f"{at} has no stamp", at, ours(), unstamped(LIVE, at), ADOPT)
       for at in (F, T, P)),
     Row(Guard.UNOWNED, "it also differs", F, NEW_IMAGE, unstamped(LIVE, F), ADOPT | OVERWRITE),
@@ -134,6 +142,9 @@ BLOCKED = [
         ours(without=[SPARE], skipped_file_with={"spare": "spare.yml.j2"}.get), LIVE),
 ]
 PASSED = [
+    Row(Guard.OLDER_COMMIT, "nothing is required", F, NEW_IMAGE, LATER),
+    Row(Guard.OLDER_COMMIT, "the stamped commit is an ancestor", F,
+        replace(NEW_IMAGE, require=STRICT), applied(ours(commit="c" * 12))),
     Row(Guard.UNOWNED, "the name is free", F, ours(), EMPTY),
     Row(Guard.UNOWNED, "its namesake is being deleted", P, ours(),
         altered(unstamped(LIVE, P), P, status=Status(State.DELETING))),
@@ -216,7 +227,14 @@ def test_the_cluster_may_know_of_users_that_we_have_not_seen(named, hidden, guar
     assert (block and block.guard) == guard
 
 
-@each_of(BLOCKED)
+def test_an_older_commit_also_blocks_creates_as_the_later_one_may_have_removed_them():
+    made = plan(ours(function("gone"), without=[SPARE], require=STRICT), LATER)
+    assert [(str(c.address), c.block.guard) for c in made.changes] == [
+        ("function/gone", Guard.OLDER_COMMIT)
+    ]
+
+
+@each_of([row for row in BLOCKED if row.guard is not Guard.OLDER_COMMIT])
 def test_a_blocked_write_holds_up_its_users_and_every_delete_but_nothing_else(row):
     uses = [] if row.change().action is Action.DELETE or row.change().rolls else [row.address]
     added = git(function("free"), pipeline("user", "function/free", *uses))

@@ -12,8 +12,10 @@ from dectl.model.desired import Declared, DeclaredSecret, Desired, SecretValues
 from dectl.model.diagnostics import Location
 from dectl.model.observed import Live, Observed, Pin, Platform, State, Status
 from dectl.model.pipeline import Place
+from dectl.model.requirements import Lacked
 from dectl.model.stamp import Commit, Owner
 from dectl.plan.change import PlanOptions
+from dectl.plan.older_commit import check_older
 from dectl.plan.planner import Planner
 from dectl.plan.sharing import check_sharing, touches_shared
 
@@ -21,6 +23,8 @@ US, THEM = Owner("us", "prod"), Owner("them", "prod")
 _NAMESPACES = frozenset({"dev", "other"})
 _PLACES = frozenset(Place("sim", namespace) for namespace in _NAMESPACES)
 EMPTY = Observed(Platform({"sim": _NAMESPACES}, {"sim": _PLACES}, None), {})
+LACKED = "b" * 12
+"""A commit that no project has in its history."""
 _FILE = Location("objects.yaml")
 
 
@@ -70,6 +74,7 @@ def git(*declared, owner=US, commit="a" * 12, **settings):
 
 def plan(desired, cluster=EMPTY, **options):
     made = Planner(desired).plan(cluster, PlanOptions(**options))
+    made = check_older(made, {LACKED: Lacked.NOT_IN_CLONE})
     pipelines = [live for live in cluster.objects.values() if live.address.kind is Kind.PIPELINE]
     return check_sharing(made, pipelines) if touches_shared(made) else made
 

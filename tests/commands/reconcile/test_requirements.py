@@ -113,6 +113,25 @@ def test_a_stale_clone_neither_prunes_a_renamed_pipeline_nor_brings_back_its_twi
     assert (run.writes, "which this clone lacks" in run.output) == ([], True)
 
 
+@pytest.mark.parametrize(
+    ("entry", "way_out"),
+    [
+        ({"removed": [{"object": PIPELINE, "keep": True}]}, f"dectl forget -e local {PIPELINE}"),
+        ({"moved": [{"from": PIPELINE, "to": "pipeline/previews"}]}, "must stay until"),
+    ],
+)
+def test_a_stale_clone_is_never_told_to_destroy_what_should_run(world, entry, way_out):
+    first = start(world, branch="main")
+    release(world, "second")
+    world.git("reset", "--hard", first)
+    with world.document(FILE) as pipeline, world.document("dectl.yaml") as config:
+        pipeline["name"] = "previews"
+        config.update(entry)
+    world.commit()
+    run = world.apply(code=3)
+    assert (run.writes, way_out in run.output, "destroy" in run.output) == ([], True, False)
+
+
 def test_a_squash_merge_passes_and_a_force_push_goes_through_rollback(world):
     first = start(world, clean=True)
     release(world, "second")
