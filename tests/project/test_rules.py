@@ -172,6 +172,7 @@ def test_rules_see_the_projects_defaults_and_levels_are_inherited(policy):
     assert findings(policy) == []
     policy.edit(PIPELINE, "      resources: {max_memory: 512Mi}\n", "")
     assert findings(policy) == [("error", "memory-cap", PIPELINE, 10)]
+    assert "max_memory comes from the defaults at dectl.yaml:9." in policy.dectl("validate").output
     policy.edit("dectl.yaml", "owner-tag: warning", "memory-cap: warning")
     policy.edit("dectl.yaml", "  prod:\n", "  prod:\n    extends: local\n")
     assert findings(policy) == [("warning", "memory-cap", PIPELINE, 10)]

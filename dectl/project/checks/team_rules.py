@@ -1,5 +1,6 @@
 """The `rules` of dectl.yaml: a team's own lint, over objects with their defaults filled in."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
@@ -10,7 +11,7 @@ from dectl.model.desired import Declared, Document, DocumentPath
 from dectl.model.diagnostics import Diagnostic, Location, Severity, did_you_mean
 from dectl.model.fields import Fields
 from dectl.model.kinds import KINDS
-from dectl.model.shapes import Record, Value
+from dectl.model.shapes import Record, Value, value_at
 from dectl.project.checks.lint_rules import UNDECLARED_CANARY
 from dectl.project.checks.schemas import inlined_schema
 from dectl.project.documents.files import Written
@@ -93,12 +94,27 @@ class TeamRules:
         place = self.written.locate(("rules", name))
         hint = f"The rule at {place} requires: {' '.join(rule['require'].split())}"
         # The items of a for_each share their locations, and so their findings.
-        labels: dict[Location, list[str]] = {}
+        located: dict[Location, list[_Part]] = {}
         for part in broken:
-            labels.setdefault(part.declared.locate(part.path), []).append(part.label)
-        for location, (first, *others) in labels.items():
-            subject = f"{first} and {len(others)} more" if others else first
-            yield Diagnostic(level, name, f"{subject}: {message}", location, hint)
+            located.setdefault(part.declared.locate(part.path), []).append(part)
+        for location, (first, *others) in located.items():
+            subject = f"{first.label} and {len(others)} more" if others else first.label
+            hints = "\n".join([hint, *_inherited(rule, first, location)])
+            yield Diagnostic(level, name, f"{subject}: {message}", location, hints)
+
+
+def _inherited(rule: Document, part: _Part, location: Location) -> Iterator[str]:
+    """The values that the rule names, and that the part's own file does not show."""
+    each = rule["each"]
+    root = part.path if each in _SECTIONS else ()
+    written: Any = part.declared.document
+    for key in root:
+        written = written[key]
+    for field in dict.fromkeys(re.findall(rf"\b{each}\.([\w.]+)", rule["require"])):
+        path = field.split(".")
+        origin = part.declared.locate((*root, *path))
+        if origin.file != location.file and value_at(written, path) is not None:
+            yield f"{field} comes from the defaults at {origin}."
 
 
 def _parts(
