@@ -21,6 +21,8 @@ class BackendError(DectlError):
 
     http_status: int | None = None
     at_login = False
+    unreachable = False
+    """No connection could be made, so any other request would fail as well."""
 
 
 class Conflict(BackendError):

@@ -97,7 +97,9 @@ def unreachable(failure: Exception, doing: str, url: str) -> BackendError:
             hint="Check `client_cert` and `client_key` for this environment.",
         )
     why = "no answer in time" if isinstance(failure, httpx.TimeoutException) else str(failure)
-    return LostAnswer.of("cluster-unavailable", f"cannot {doing} at {url}: {why}")
+    lost = LostAnswer.of("cluster-unavailable", f"cannot {doing} at {url}: {why}")
+    lost.unreachable = isinstance(failure, httpx.ConnectError | httpx.ConnectTimeout)
+    return lost
 
 
 def unexpected(doing: str) -> BackendError:

@@ -100,7 +100,7 @@ class Exchange:
             return retrying(call)
         except LostAnswer as failure:
             final = BackendError(failure.diagnostics)
-            final.http_status = failure.http_status
+            final.http_status, final.unreachable = failure.http_status, failure.unreachable
             raise final from None
 
     def close(self) -> None:

@@ -1,9 +1,10 @@
-"""One login serves a whole run: it goes to one cluster, and is not repeated once refused."""
+"""One login serves a whole run: it goes to one cluster, and is not repeated in vain."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
 from dectl.backend.connection import normal_url
+from dectl.backend.protocol import BackendError
 from dectl.model.diagnostics import DectlError
 from dectl.project import Environment
 
@@ -15,6 +16,7 @@ class Logins:
         has_login = environ.get("DECTL_PASSWORD") or environ.get("DECTL_TOKEN")
         self._is_ambiguous = has_login and not environ.get("DECTL_URL") and len(self._clusters) > 1
         self._refused: dict[tuple[str, str | None], str] = {}
+        self._unreachable: dict[str, str] = {}
 
     def objection(self, environment: Environment) -> DectlError | None:
         """Why nothing may be sent to this environment's cluster."""
@@ -31,13 +33,20 @@ class Logins:
             message = f"{environment.url} has refused this login already, for {folder}"
             hint = "It was not sent again, as that can lock the account."
             return DectlError.of("unauthorized", message, hint=hint)
+        if folder := self._unreachable.get(normal_url(environment.url)):
+            message = (
+                f"{environment.url} could not be reached for {folder}, and was not tried again"
+            )
+            return DectlError.of("cluster-unavailable", message)
         return None
 
     @contextmanager
-    def noting_refusal(self, environment: Environment, folder: str) -> Iterator[None]:
+    def noting_failure(self, environment: Environment, folder: str) -> Iterator[None]:
         try:
             yield
-        except DectlError as failure:
+        except BackendError as failure:
+            if failure.unreachable:
+                self._unreachable[normal_url(environment.url)] = folder
             if any(found.code == "unauthorized" for found in failure.diagnostics):
                 self._refused[_account(environment)] = folder
             raise

@@ -49,7 +49,7 @@ def plan_all(
             if objection := logins.objection(chosen[member.folder]):
                 workspace.load()  # faults in the files come first, as in any plan
                 raise objection
-            with logins.noting_refusal(chosen[member.folder], member.folder):
+            with logins.noting_failure(chosen[member.folder], member.folder):
                 plans[member.folder] = make_plan(workspace, options)
             member.report(plans[member.folder].diagnostics)
 

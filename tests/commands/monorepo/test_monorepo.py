@@ -2,6 +2,7 @@
 
 import shutil
 
+import httpx
 import pytest
 from support.folder import REPOSITORY
 from support.github import GitHub
@@ -205,6 +206,26 @@ def test_a_refused_password_is_sent_once(repo):
     run = repo.plan("--all", env=LOGIN | {"DECTL_PASSWORD": "wrong"}, code=1)
     assert findings(run) == [("unauthorized", f"{folder}/dectl.yaml") for folder in "abc"]
     assert len(repo.logins) == 1
+
+
+@pytest.mark.parametrize(("failure", "tried"), [(httpx.ConnectError, 1), (httpx.ReadTimeout, 2)])
+def test_a_cluster_that_takes_no_connection_is_waited_for_once(repo, failure, tried):
+    asked = set()
+
+    def connect(connection):
+        def cluster(environ, start_response):
+            asked.add(connection.tenant)
+            raise failure("down")
+
+        return RestBackend(connection, app=cluster)
+
+    repo.backends["https"] = connect
+    for folder in "ab":
+        add(repo, folder, url="https://one.example", tenant=folder)
+    add(repo, "c")
+    run = repo.plan("--all", env=LOGIN, code=1)
+    assert findings(run) == [("cluster-unavailable", f"{folder}/dectl.yaml") for folder in "ab"]
+    assert (results(run)["c"], len(asked)) == ("changed", tried)
 
 
 def test_a_variable_is_unused_only_if_no_project_uses_it(repo):
