@@ -7,8 +7,8 @@ from tempfile import TemporaryDirectory
 
 from dectl.commands.sim.function_code import sources_of
 from dectl.commands.sim.journal import told
+from dectl.commands.sim.scratch import ScratchCluster
 from dectl.commands.testing.checks import unmet, unrecorded_metrics
-from dectl.commands.testing.cluster import ScratchCluster
 from dectl.commands.testing.code import CaseCode
 from dectl.commands.testing.selection import asked_for, in_this_environment
 from dectl.model.cases import Action, Case, Failure, Verdict

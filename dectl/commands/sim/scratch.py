@@ -2,7 +2,7 @@
 
 import shutil
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -80,10 +80,12 @@ class ScratchCluster:
             )
 
     @contextmanager
-    def copy(self, folder: Path) -> Iterator[Simulator]:
+    def copy(
+        self, folder: Path, now: Callable[[], float] = lambda: CASES_BEGIN
+    ) -> Iterator[Simulator]:
         """The cluster as it was just after the apply."""
         shutil.copytree(self._applied, folder)
-        with closing(Simulator(folder / "state.db", now=lambda: CASES_BEGIN)) as simulator:
+        with closing(Simulator(folder / "state.db", now=now)) as simulator:
             yield simulator
 
 
