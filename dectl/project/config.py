@@ -15,6 +15,7 @@ from dectl.model.diagnostics import DectlError, Diagnostic, Location, did_you_me
 from dectl.model.lifecycle import Lifecycle
 from dectl.model.requirements import Requirements
 from dectl.model.rollout import RolloutPolicy
+from dectl.model.simulation import Simulation
 from dectl.model.stamp import Owner
 from dectl.project.checks.schema_check import check_schema
 from dectl.project.checks.sizes import check_setting_sizes
@@ -73,6 +74,7 @@ class Environment:
     lint_levels: Mapping[str, str] = field(default_factory=dict)
     lifecycle: Lifecycle = field(default_factory=Lifecycle)
     defaults: Defaults = field(default_factory=Defaults, repr=False)
+    simulate: Simulation = field(default_factory=Simulation)
 
 
 @dataclass(frozen=True)
@@ -197,6 +199,7 @@ class Config:
             lint_levels=project.get("lint", {}) | own.get("lint", {}),
             rollout=RolloutPolicy.parse(project.get("rollout", {}) | own.get("rollout", {})),
             lifecycle=read_lifecycle(located, own.get("name_prefix", "")),
+            simulate=Simulation(**own.get("simulate", {})),
         )
 
     def neighbours(self, environment: Environment) -> Iterator[Environment]:

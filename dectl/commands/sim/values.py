@@ -1,0 +1,64 @@
+"""Variables and secrets for function code that no cluster holds: a case's, or `simulate`'s."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from dectl.project import Environment
+from dectl.simulator.cluster.telemetry import RUNTIME
+from dectl.simulator.events.code import Attempt, Code, Event, Instance, Log
+from dectl.simulator.events.masking import Mask
+
+Secrets = Mapping[str, Mapping[str, str]]
+
+
+class CodeWithValues:
+    """Given values win over applied ones, and a declared key that has neither holds a dummy.
+
+    Secrets are given by their names in the files, and code sees them as a cluster names them.
+    """
+
+    def __init__(
+        self, code: Code, environment: Environment, env: Mapping[str, str], secrets: Secrets
+    ) -> None:
+        self._code, self._env = code, env
+        self._renamed = {name: environment.owner.prefix + name for name in environment.secrets}
+        self._given = self._as_on_cluster(secrets)
+        self._dummies = {
+            self._renamed[name]: {key: f"dummy-{key}" for key in each.settings.get("entries", ())}
+            for name, each in environment.secrets.items()
+        }
+        self.secret_values = [value for keys in secrets.values() for value in keys.values()]
+        self._mask = Mask.of(self.secret_values)
+
+    def start(self, instance: Instance) -> Attempt | None:
+        attempt = self._code.start(self._with_values(instance))
+        return attempt and self._reported(attempt)
+
+    def call(self, instance: Instance, events: Sequence[Event], trace_id: str) -> Attempt:
+        return self._reported(self._code.call(self._with_values(instance), events, trace_id))
+
+    def _with_values(self, instance: Instance) -> Instance:
+        """A deployment gets only the secrets that it lists."""
+        secrets = {
+            name: {**self._dummies.get(name, {}), **applied, **self._given.get(name, {})}
+            for name, applied in self._as_on_cluster(instance.secrets).items()
+        }
+        return replace(instance, environment={**instance.environment, **self._env}, secrets=secrets)
+
+    def _as_on_cluster(self, secrets: Secrets) -> Secrets:
+        return {self._renamed.get(name, name): keys for name, keys in secrets.items()}
+
+    def _reported(self, attempt: Attempt) -> Attempt:
+        causes = (
+            f'name_prefix renames the secret "{name}" to "{real}", as it will on a cluster. '
+            "Pass the code its name in a variable."
+            for name, real in self._renamed.items()
+            if name != real and f"KeyError: {name!r}" in attempt.traceback
+        )
+        logs = (*attempt.logs, *(Log("WARN", cause, RUNTIME) for cause in causes))
+        return self._mask.attempt(replace(attempt, logs=logs))
+
+
+def simulated(code: Code, environment: Environment) -> CodeWithValues:
+    """The code with the values of the environment's `simulate`."""
+    return CodeWithValues(code, environment, environment.simulate.env, environment.simulate.secrets)
