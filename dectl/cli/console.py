@@ -21,6 +21,8 @@ from dectl.report.progress import OnProgress, ProgressLog, live_progress
 FORMAT_VERSION = 1
 
 _CHANGING = ("init", "set", "import", "apply", "rollback", "destroy", "forget", "unlock")
+_STREAMING = ("dev",)
+"""Their JSON is one object a line, even when they fail."""
 
 
 class Format(StrEnum):
@@ -82,6 +84,14 @@ class Console:
         """Show a step on the way to the result, without spoiling a document on stdout."""
         self._write(self._stdout if self.output is Format.TEXT else self._stderr, view.text())
 
+    def stream(self, view: View) -> bool:
+        """Write one of the many results of a run that goes on; return whether it was taken."""
+        if self.output is Format.JSON:
+            self._send_json({"format_version": FORMAT_VERSION, **view.json()}, indent=None)
+        else:
+            self._write(self._stdout, view.text())
+        return self._stdout.failure is None
+
     def result(self, view: View | None) -> None:
         """Write the run's one result; None if it failed before it had one."""
         self.has_result = True
@@ -94,8 +104,7 @@ class Console:
                 "diagnostics": diagnostics_json(self._diagnostics),
                 **(view.json() if view else {}),
             }
-            text = json.dumps(document, indent=2) + "\n"
-            self._stdout.write(actions.inert_json(text) if self._in_actions else text)
+            self._send_json(document, indent=None if self._command in _STREAMING else 2)
         elif self.output is Format.MARKDOWN:
             self._send(self._stdout, self._markdown(view))
         elif view:
@@ -148,6 +157,10 @@ class Console:
     def _write(self, stream: Outlet, lines: Iterable[Line]) -> None:
         colour = self._is_screen(stream) and self._colour
         self._send(stream, "".join(f"{line.render(colour=colour)}\n" for line in lines))
+
+    def _send_json(self, document: Mapping[str, Any], indent: int | None) -> None:
+        text = json.dumps(document, indent=indent) + "\n"
+        self._stdout.write(actions.inert_json(text) if self._in_actions else text)
 
     def _send(self, stream: Outlet, text: str) -> None:
         stream.write(actions.inert(text) if self._in_actions else text)

@@ -1,0 +1,145 @@
+"""Noticing that someone saved a file, and telling that from what running code writes."""
+
+import math
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+from typing import Self
+
+import watchfiles
+
+from dectl.git import WorkingTree
+from dectl.git.source import in_dot_folder, is_document
+from dectl.model.diagnostics import DectlError
+from dectl.project.documents.files import is_case_file
+
+REQUIREMENTS = "requirements.txt"
+_QUIET_MS = 80
+"""Changes that follow each other more closely are one save."""
+_PATIENCE_SECONDS = 0.5
+"""How long a call may hold up a save."""
+_MOST_ECHOES = 3
+_FILE_CLOCK_LAG = 0.02
+
+
+class Saves:
+    """Paths are relative to `root`. `interrupt` must end the call that is running."""
+
+    def __init__(self, root: Path, interrupt: Callable[[], None]) -> None:
+        self._root, self._interrupt = root, interrupt
+        self._known = set(WorkingTree(root).paths())
+        self._saved: set[str] = set()
+        self._echoes: Counter[str] = Counter()
+        self._calls: deque[list[float]] = deque([[0.0, 0.0]], maxlen=1000)
+        self._failure: Exception | None = None
+        self._is_cut_short = False
+        self._lock = threading.Lock()
+        self._watching, self._stop = threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=self._watch, daemon=True)
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        self._watching.wait()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stop.set()
+        self._thread.join()
+
+    def take(self) -> list[str]:
+        """What was saved since the last time."""
+        if self._failure:
+            hint = "Set WATCHFILES_FORCE_POLLING=1 to look for changes without the system's help."
+            raise DectlError.of("system", f"cannot watch {self._root}: {self._failure}", hint=hint)
+        with self._lock:
+            saved, self._saved = self._saved, set()
+        return sorted(saved)
+
+    @contextmanager
+    def while_code_runs(self) -> Iterator[None]:
+        """Raises `SupersededError` if a save has cut the code short."""
+        with self._lock:
+            self._is_cut_short = False
+            self._calls.append([time.time(), math.inf])
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._calls[-1][1] = time.time()
+        if self._is_cut_short:
+            raise SupersededError
+
+    def _watch(self) -> None:
+        try:
+            for changes in watchfiles.watch(
+                self._root,
+                step=_QUIET_MS,
+                rust_timeout=2 * _QUIET_MS,
+                yield_on_timeout=True,
+                stop_event=self._stop,
+                ignore_permission_denied=True,
+                watch_filter=None,
+            ):
+                self._watching.set()
+                paths = {Path(path).relative_to(self._root).as_posix() for _, path in changes}
+                with self._lock:
+                    self._saved |= set(filter(self._is_save, filter(_matters, self._within(paths))))
+                    self._end_a_long_call()
+        except (OSError, RuntimeError) as failure:
+            self._failure = failure
+        finally:
+            self._watching.set()
+
+    def _within(self, paths: set[str]) -> set[str]:
+        """A folder that was moved is reported without its files."""
+        folders = tuple(f"{path}/" for path in paths if not in_dot_folder(f"{path}/"))
+        gone = (path for path in self._known if folders and path.startswith(folders))
+        come = (file for folder in folders for file in (self._root / folder).rglob("*"))
+        return {
+            *paths,
+            *(path for path in gone if not (self._root / path).exists()),
+            *({file.relative_to(self._root).as_posix() for file in come} - self._known),
+        }
+
+    def _is_save(self, path: str) -> bool:
+        try:
+            written = (self._root / path).stat().st_ctime
+        except OSError:
+            was_there = path in self._known
+            self._known.discard(path)
+            return was_there
+        if not any(start - _FILE_CLOCK_LAG <= written <= end for start, end in self._calls):
+            self._known.add(path)
+            del self._echoes[path]
+            return True
+        # Code made the file, or rewrites it whenever it runs: playing again would never end.
+        self._echoes[path] += 1
+        is_for_people = PurePosixPath(path).name in ("main.py", REQUIREMENTS)
+        return is_for_people or (path in self._known and self._echoes[path] <= _MOST_ECHOES)
+
+    def _end_a_long_call(self) -> None:
+        start, end = self._calls[-1]
+        is_long = end == math.inf and time.time() - start > _PATIENCE_SECONDS
+        if is_long and not all(map(may_be_data, self._saved)):
+            self._is_cut_short = True
+            self._echoes.clear()
+            self._interrupt()
+
+
+class SupersededError(Exception):
+    """The code was ended because there is a newer version of it, or of its settings."""
+
+
+def may_be_data(path: str) -> bool:
+    """JSON is as often some program's output as it is a part of the project."""
+    return path.lower().endswith(".json")
+
+
+def _matters(path: str) -> bool:
+    name = PurePosixPath(path).name
+    if in_dot_folder(path) or name.startswith(".") or is_case_file(path):
+        return False
+    return name == REQUIREMENTS or name.endswith(".py") or is_document(path)
