@@ -11,5 +11,9 @@ class Simulation:
     element_events: str = "records"
 
     @property
+    def secret_values(self) -> list[str]:
+        return [value for keys in self.secrets.values() for value in keys.values()]
+
+    @property
     def flat_events(self) -> bool:
         return self.element_events == "flat"

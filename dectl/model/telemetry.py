@@ -1,6 +1,7 @@
 """Logs and traces of running pipelines. Times are seconds since the epoch."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 SEVERITIES = ("TRACE", "DEBUG", "INFO", "WARN", "ERROR", "CRITICAL")
 
@@ -39,3 +40,4 @@ class Span:
     status: str
     start: float
     end: float
+    attributes: Mapping[str, object] = field(default_factory=dict, hash=False)

@@ -142,7 +142,9 @@ def _span(row: Row, identifier: str, name: str, status: str | None) -> Span:
     end = _seconds(row["end_time"]) if row.get("end_time") else start
     status = "ERROR" if _has_error(row) else status or "UNSET"
     parent = row.get("parent_span_id") or None
-    return Span(identifier, parent, name, _function(row), status, start, end)
+    # The API does not declare a span's attributes, so only a plain mapping is taken for them.
+    attributes = row["attributes"] if isinstance(row.get("attributes"), dict) else {}
+    return Span(identifier, parent, name, _function(row), status, start, end, attributes)
 
 
 def _has_error(span: Row) -> bool:

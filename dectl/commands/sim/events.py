@@ -9,6 +9,7 @@ from typing import Any
 
 from dectl.commands.sim.function_code import sources_of
 from dectl.commands.sim.journal import told
+from dectl.commands.sim.values import simulated
 from dectl.git import WorkingTree
 from dectl.model.diagnostics import DectlError, Location
 from dectl.model.naming import resolve
@@ -44,7 +45,8 @@ class Playground:
             warnings = act(plane)
             plane.advance(seconds)
             notes = warnings if isinstance(warnings, list) else []
-            return [*notes, *told(plane.journal, plane.mask())], plane.pending
+            mask = plane.mask(*self._workspace.environment.simulate.secret_values)
+            return [*notes, *told(plane.journal, mask)], plane.pending
 
     def trigger(self, name: str) -> str:
         """The cluster's name for a trigger; the simulator says so if it has none of that name."""
@@ -82,7 +84,9 @@ class Playground:
             open_simulator(self.state, None, workspace.host.clock) as simulator,
             Subprocesses(source, self._python) as code,
         ):
-            yield EventPlane(simulator, code)
+            environment = workspace.environment
+            flat = environment.simulate.flat_events
+            yield EventPlane(simulator, simulated(code, environment), flat_events=flat)
 
 
 def read_event(path: Path) -> Row:

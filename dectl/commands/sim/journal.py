@@ -1,26 +1,27 @@
 """The path that events took, as lines to read."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import assert_never
 
 from dectl.simulator.cluster.telemetry import RUNTIME
-from dectl.simulator.events.code import Attempt, Log
+from dectl.simulator.events.code import Attempt, Log, with_attributes
 from dectl.simulator.events.journal import Called, DeadLetter, Fired, Routed, Started, Step
 from dectl.simulator.events.masking import Mask
 
 _LONGEST_LINE = 1000
 
 
-def told(journal: Iterable[Step], mask: Mask) -> list[str]:
+def told(journal: Sequence[Step], mask: Mask) -> list[str]:
     """One line a step, with what the code logged; each traceback is shown only once."""
     lines: list[str] = []
     shown: set[str] = set()
-    for step in journal:
-        lines.append(f"{round(step.at, 3):>7.10g}s  {clipped(mask(_headline(step, mask)))}")
+    for step in _told_apart(journal):
+        lines.append(f"{round(step.at, 3):>7.10g}s  {clipped(mask(headline(step, mask)))}")
         if isinstance(step, Started | Called):
             attempt = mask.attempt(step.attempt)
-            lines += (f"{'':12}{clipped(line)}" for line in _details(attempt, shown))
+            lines += (f"{'':12}{clipped(line)}" for line in details(attempt, shown))
             shown.add(attempt.traceback)
     return lines
 
@@ -34,7 +35,19 @@ def clipped(line: str) -> str:
     return line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]}..."
 
 
-def _headline(step: Step, mask: Mask) -> str:
+def _told_apart(journal: Sequence[Step]) -> Sequence[Step]:
+    """Where several pipelines ran, a deployment is named with its pipeline."""
+    if len({step.pipeline for step in journal if isinstance(step, Called)}) < 2:
+        return journal
+    return [
+        replace(step, deployment=f"{step.pipeline}/{step.deployment}")
+        if isinstance(step, Started | Called | DeadLetter)
+        else step
+        for step in journal
+    ]
+
+
+def headline(step: Step, mask: Mask) -> str:
     match step:
         case Fired(why_not=None):
             return f"trigger {step.trigger} fired"
@@ -67,9 +80,12 @@ def _outcome(attempt: Attempt, mask: Mask) -> str:
     return f"returned {', '.join(returned)}"
 
 
-def _details(attempt: Attempt, shown: set[str]) -> Iterator[str]:
+def details(attempt: Attempt, shown: set[str]) -> Iterator[str]:
     for log in attempt.logs:
         if not is_routine(log):
-            yield from f"{log.severity} {log.message}".splitlines()
+            yield from f"{log.severity} {log.text}".splitlines()
+    for span in attempt.spans:
+        if span.attributes:
+            yield with_attributes(f"SPAN {span.name}", span.attributes)
     if attempt.traceback not in shown:
         yield from attempt.traceback.splitlines()

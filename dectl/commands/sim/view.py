@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from dectl.report.lines import Line, PlainView, Style, View, counted, table
+from dectl.report.tracebacks import folded
 
 
 def story_view(story: Sequence[str], pending: int) -> View:
-    lines = [Line(text) for text in story or ["Nothing happened."]]
+    lines = [Line(text) for text in folded(story or ["Nothing happened."])]
     if pending:
         waiting = f"Still queued: {counted(pending, 'event')}."
         lines.append(Line(f"{waiting} `dectl sim advance 1m` lets time pass.", Style.BOLD))

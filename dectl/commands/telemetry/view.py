@@ -1,5 +1,6 @@
 """Logs as lines, traces as a table, and one trace as a waterfall."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
@@ -38,9 +39,9 @@ def waterfall_view(spans: Sequence[Span]) -> View:
         left, right = (round((time - start) * scale) for time in (span.start, span.end))
         bar = " " * left + "#" * (right - left + 1)
         name, offset = "  " * depth + span.name, f"+{span.start - start:.3f}s"
-        cells = (name, span.function, span.status, offset, _duration(span), bar)
+        cells = (name, span.function, span.status, offset, _duration(span), bar, _attributes(span))
         rows.append((cells, level_style(span.status)))
-    lines = table(("SPAN", "FUNCTION", "STATUS", "AT", "TOOK", ""), rows)
+    lines = table(("SPAN", "FUNCTION", "STATUS", "AT", "TOOK", "", "ATTRIBUTES"), rows)
     return PlainView(lines, {"spans": list(map(asdict, spans))})
 
 
@@ -54,6 +55,11 @@ def _nested(spans: Sequence[Span]) -> Iterator[tuple[Span, int]]:
         span, depth = waiting.pop()
         yield span, depth
         waiting += [(child, depth + 1) for child in reversed(children.pop(span.id, []))]
+
+
+def _attributes(span: Span) -> str:
+    pairs = span.attributes.items()
+    return " ".join(f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in pairs)
 
 
 def _duration(span: Span) -> str:

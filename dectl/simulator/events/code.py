@@ -1,5 +1,6 @@
 """What the event plane asks of function code, and what it gets back."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -45,6 +46,14 @@ class Log:
     scope: str = "user"
     span: int | None = None
     """The index of the span that was open."""
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+    """What the code passed as `extra`."""
+
+    @property
+    def text(self) -> str:
+        """The attributes end the first line, since a traceback may follow it."""
+        first, newline, rest = self.message.partition("\n")
+        return with_attributes(first, self.attributes) + newline + rest
 
 
 @dataclass(frozen=True)
@@ -84,6 +93,11 @@ class Attempt:
     logs: tuple[Log, ...] = ()
     spans: tuple[Span, ...] = ()
     measurements: tuple[Measurement, ...] = ()
+
+
+def with_attributes(text: str, attributes: Mapping[str, Any]) -> str:
+    pairs = (f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in attributes.items())
+    return " ".join([text, *pairs])
 
 
 class Code(Protocol):

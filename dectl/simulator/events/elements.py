@@ -6,7 +6,7 @@ from enum import Enum
 from urllib.parse import quote
 
 from dectl.simulator.events.code import Event
-from dectl.simulator.events.envelopes import Occasion, digest
+from dectl.simulator.events.envelopes import VENDOR, Occasion, digest
 from dectl.simulator.state.store import Json, Record
 
 
@@ -63,6 +63,15 @@ class Change:
             elementparenthandle=str(int(digest(16, path.rpartition("/")[0]), 16)),
         )
         return Event(attributes, {"Records": [self._record(occasion, attributes["time"])]})
+
+    def flat_event(self, occasion: Occasion) -> Event:
+        """As VAST's page on implementing a pipeline has it, which captured events contradict."""
+        attributes = dict(self.event(occasion).attributes)
+        attributes["source"] = f"{VENDOR}Element.{occasion.trigger['guid']}"
+        attributes["partitionkey"] = attributes["elementpath"]
+        if self.action is Action.PUT:
+            attributes["type"] = f"{VENDOR}Element.ObjectCreated"
+        return Event(attributes, {"bucket": self.bucket, "key": self.key})
 
     @property
     def _source(self) -> str:

@@ -32,6 +32,8 @@ class Mask:
             return {self(key): self(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return [self(item) for item in value]
+        if isinstance(value, int | float) and str(value) in self.spellings:
+            return MASK
         if isinstance(value, str):
             for spelling in self.spellings:
                 value = value.replace(spelling, MASK)
@@ -43,7 +45,10 @@ class Mask:
             attempt,
             error=self(attempt.error),
             traceback=self(attempt.traceback),
-            logs=tuple(replace(log, message=self(log.message)) for log in attempt.logs),
+            logs=tuple(
+                replace(log, message=self(log.message), attributes=self(log.attributes))
+                for log in attempt.logs
+            ),
             spans=tuple(
                 replace(span, name=self(span.name), attributes=self(span.attributes))
                 for span in attempt.spans

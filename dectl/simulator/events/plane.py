@@ -27,10 +27,15 @@ class EventPlane:
     """Events are queued at the current virtual time; `advance` and `drain` run them."""
 
     def __init__(
-        self, simulator: Simulator, code: Code, *, only_pipeline: str | None = None
+        self,
+        simulator: Simulator,
+        code: Code,
+        *,
+        only_pipeline: str | None = None,
+        flat_events: bool = False,
     ) -> None:
         self._simulator, self._database = simulator, simulator.database
-        self._only_pipeline = only_pipeline
+        self._only_pipeline, self._flat_events = only_pipeline, flat_events
         self._dispatcher = Dispatcher(self._database, code, only_pipeline, simulator.now())
 
     @property
@@ -118,7 +123,9 @@ class EventPlane:
             if why_not := change.why_not(trigger):
                 self.journal.append(Fired(self._dispatcher.at, trigger["name"], None, why_not))
             else:
-                self._fire(topology, trigger, change.event)
+                self._fire(
+                    topology, trigger, change.flat_event if self._flat_events else change.event
+                )
 
     def _fire(self, topology: Topology, trigger: Record, make: Callable[[Occasion], Event]) -> None:
         dispatcher = self._dispatcher

@@ -82,7 +82,7 @@ class Recorder:
         for index, span in enumerate(self.attempt.spans):
             self._put_span(trace_id, id_of(index), id_of(span.parent), span, "user")
         for log in self._logs(stage):
-            said = log.severity, log.message, log.scope
+            said = log.severity, log.text, log.scope
             telemetry.add_log(
                 self.store, self.deployment.resource, self.start, *said, trace_id, id_of(log.span)
             )

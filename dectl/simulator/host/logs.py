@@ -14,6 +14,7 @@ from .channel import Channel
 from .events import runtime_log
 
 LEVELS = {"CRITICAL": 50, "ERROR": 40, "WARN": 30, "INFO": 20, "DEBUG": 10, "TRACE": 1}
+STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 
 
 class FunctionLogger(logging.Logger):
@@ -42,7 +43,22 @@ class Forwarder(logging.Handler):
             message=message,
             scope="vast-runtime" if record.name == runtime_log.name else "user",
             span=trace.get_current_span().get_span_context().span_id,
+            attributes={
+                str(name): _attribute(value)
+                for name, value in vars(record).items()
+                if name not in STANDARD_FIELDS
+            },
         )
+
+
+def _attribute(value: object) -> object:
+    """Anything but a scalar becomes text, since JSON cannot hold every object."""
+    if value is None or isinstance(value, (str, int, float)):
+        return value
+    try:
+        return str(value)
+    except Exception:
+        return f"<{type(value).__name__}>"
 
 
 class PrintedLines(io.RawIOBase):
