@@ -5,13 +5,14 @@ import re
 import shlex
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 import typer
 import yaml
+from support.clock import VirtualClock
 from support.fleet import declare_fleet, declare_pipeline, running
 from support.folder import REPOSITORY
+from support.program import dectl_program
 from support.world import World
 
 import dectl
@@ -123,8 +124,9 @@ def test_testing(world):
 
 
 def test_the_fleet_example_plays():
-    command = [REPOSITORY / "examples/fleet/play", Path(sys.executable).with_name("dectl")]
-    done = subprocess.run(command, capture_output=True, text=True)
+    with dectl_program(VirtualClock()) as program:
+        command = [REPOSITORY / "examples/fleet/play", program]
+        done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     _, _, canary, failure, promotion, end = done.stdout.split("\n=== ")
     assert re.findall(r"pipeline/(\w+) +Ready, .*verified: ", canary) == ["receipts"]

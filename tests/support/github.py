@@ -37,11 +37,11 @@ file.write_text(json.dumps(hub))
 print(json.dumps(answer))
 """
 
-# `python -m venv DIR`, with a pip that records what it was asked for and installs this checkout.
+# `python -m venv DIR`, with a pip that records what it was asked for and installs $PROGRAM.
 _PYTHON = f"""#!/bin/sh
 mkdir -p "$3/bin" && cd "$3/bin"
 printf '#!/bin/sh\\nexec "%s" "$@"\\n' '{sys.executable}' >python
-printf '#!/bin/sh\\nexec "%s" -m dectl "$@"\\n' '{sys.executable}' >dectl
+printf '#!/bin/sh\\nexec "%s" "$@"\\n' "$PROGRAM" >dectl
 printf '#!/bin/sh\\necho "pip $*"\\n' >pip
 chmod +x python dectl pip
 """
@@ -59,10 +59,10 @@ class Job:
 
 
 class GitHub:
-    """The repository acme/media, checked out at `top`."""
+    """The repository acme/media, checked out at `top`, whose jobs get `program` as dectl."""
 
-    def __init__(self, top, scratch):
-        self.top, self._scratch = top, scratch
+    def __init__(self, top, scratch, program):
+        self.top, self._scratch, self._program = top, scratch, program
         self.settings = {}
         self.server = "https://github.com"
         self._hub, self._bin = scratch / "hub.json", scratch / "bin"
@@ -116,6 +116,7 @@ class GitHub:
             "PATH": f"{self._bin}{os.pathsep}{os.environ['PATH']}",
             "HOME": temp,
             "HUB": self._hub,
+            "PROGRAM": self._program,
             "RUNNER_TEMP": temp,
             "GITHUB_ACTIONS": "true",
             "GITHUB_ACTION_PATH": folder,

@@ -6,6 +6,7 @@ import pytest
 import yaml
 from support.folder import REPOSITORY
 from support.github import BOT, GitHub, fill, recipes
+from support.program import dectl_program
 from support.world import World
 
 FOLDER = "teams/photo lab"
@@ -39,11 +40,17 @@ def world():
 
 
 @pytest.fixture
-def github(world):
+def program(world):
+    with dectl_program(world.clock) as program:
+        yield program
+
+
+@pytest.fixture
+def github(world, program):
     run = world.dectl(INIT)
     assert run.code == 0, run.output
     world.commit()
-    github = GitHub(world.root, world.scratch)
+    github = GitHub(world.root, world.scratch, program)
     github.settings = {
         "vars.DECTL_URL": world.url,
         "vars.DECTL_SOURCE": "https://git.example.com/dectl.git",
@@ -64,19 +71,6 @@ def release(world):
 
 def image(world):
     return world.simulator.running("thumbnails")["thumbnailer"]
-
-
-def ticking(clock):
-    """Another process cannot move the virtual clock, so each of its requests does."""
-
-    def middleware(app):
-        def tick(environ, start_response):
-            clock.sleep(0.6)
-            return app(environ, start_response)
-
-        return tick
-
-    return middleware
 
 
 def pull_request(head="acme/media", base=""):
@@ -212,7 +206,6 @@ def test_the_sweep_destroys_the_preview_of_a_closed_pull_request(world, github):
     apply(world)
     preview = f"-C '{FOLDER}' -e preview --var pr=7"
     world.apply(preview, env=LOGIN | {"S3_KEY": "planted-value"})
-    world.wrap(ticking(world.clock))
     recipe = yaml.safe_load(recipes("yaml")[0])
     recipe["jobs"]["preview"]["steps"][1]["with"]["directory"] = FOLDER
     for number in (7, 8):  # 8 never had one
@@ -279,7 +272,6 @@ def test_a_manual_rollback_holds_against_a_push_until_it_is_released(world, gith
     before = image(world)
     release(world)
     apply(world)
-    world.wrap(ticking(world.clock))
     job = github.run("apply", {"inputs.command": "rollback", "inputs.addresses": PIPELINE})
     assert (job.code, image(world)) == (0, before), job.log
     job = github.run("apply")

@@ -6,6 +6,7 @@ import httpx
 import pytest
 from support.folder import REPOSITORY
 from support.github import GitHub
+from support.program import dectl_program
 from support.world import World
 
 from dectl.backend.rest import RestBackend
@@ -264,7 +265,7 @@ def test_validate_fails_if_all_it_finds_is_nested_projects(repo, has_own_setting
 
 
 def test_the_action_keeps_one_comment_for_all_projects():
-    with World(example=None, http=True) as repo:
+    with World(example=None, http=True) as repo, dectl_program(repo.clock) as program:
         for folder in "ab":
             add(repo, folder, url=repo.url, tenant="sim")
         repo.write("b/function.yaml", "name: b\nimage_tag: [\n")
@@ -280,7 +281,7 @@ def test_the_action_keeps_one_comment_for_all_projects():
         environ = LOGIN | {"DECTL_URL": repo.url}
         steps = [{"uses": "./.github/actions/dectl", "with": given, "env": environ}]
         event = {"repository": "acme/media", "token": "token", "event.pull_request.number": "7"}
-        github = GitHub(repo.root, repo.scratch)
+        github = GitHub(repo.root, repo.scratch, program)
         context = {f"github.{key}": value for key, value in event.items()}
         job = github.run_job({"jobs": {"plan": {"steps": steps}}}, "plan", context)
         [comment] = github.read("comments")
