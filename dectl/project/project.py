@@ -27,11 +27,17 @@ from dectl.project.cases.names import unknown_names
 from dectl.project.cases.reading import misnamed_case_files, read_cases
 from dectl.project.checks.contradictions import contradictions
 from dectl.project.checks.lint import lint
+from dectl.project.checks.secret_names import prefixed_secrets
 from dectl.project.config import CONFIG_FILE, Config, Environment
 from dectl.project.limits import TOO_LARGE
 from dectl.project.objects.discovery import find_case_files, is_within
 from dectl.project.objects.reading import Objects, Reader
-from dectl.project.objects.secret_usage import check_declared, declare_credentials, declare_secrets
+from dectl.project.objects.secret_usage import (
+    check_declared,
+    declare_credentials,
+    declare_secrets,
+    secrets_named,
+)
 from dectl.project.templates.rendering import UNDEFINED_VARIABLE
 from dectl.project.templates.values import Variables
 from dectl.project.templates.variables import combine
@@ -106,6 +112,7 @@ class Project:
         if not paths and not has_errors(diagnostics):
             diagnostics += check_declared(environment, objects.values(), self._source)
             diagnostics += self._idle_waves(environment, objects)
+            diagnostics += self._idle_simulated(environment, objects)
             diagnostics += contradictions(environment.lifecycle, environment.owner, objects)
         prefix = environment.owner.prefix
         skipped = cache(partial(self._reader.skipped_names, environment))
@@ -137,6 +144,7 @@ class Project:
         if self._config and environment and not _passes_a_limit(loaded.diagnostics):
             variables, prefix = environment.variables, environment.owner.prefix
             found += self._config.rules.check(objects, levels, variables, prefix)
+            found += prefixed_secrets(loaded.desired, self._source, levels)
         desired = replace(loaded.desired, lint_levels=levels)
         return Loaded(desired, _in_order([*loaded.diagnostics, *found]))
 
@@ -264,6 +272,18 @@ class Project:
                 hint = suggestion(wave, pipelines, prefix) or "Correct it, or remove it."
                 message = f"{wave} in `waves` matches no pipeline"
                 yield warning("matches-nothing", message, location, hint)
+
+    def _idle_simulated(self, environment: Environment, objects: Objects) -> Iterator[Diagnostic]:
+        """Under a misspelt name, the code would get dummies without a word."""
+        if not (self._config and environment.simulate.secrets):
+            return
+        listed = {name for each in objects.values() for name in secrets_named(each.document)}
+        known = listed | environment.secrets.keys()
+        for name in environment.simulate.secrets.keys() - known:
+            at = ("environments", environment.name, "simulate", "secrets", name)
+            message = f"no pipeline uses secret/{name}, so its values reach no code"
+            hint = did_you_mean(name, known) or "List it under config.secrets, or remove it."
+            yield warning("unused-secret", message, self._config.written.locate(at), hint)
 
     def _clashes(self, environment: Environment, objects: Objects) -> Iterator[Diagnostic]:
         """Names are unique in a tenant, so two environments there cannot both have one."""

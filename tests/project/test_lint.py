@@ -89,7 +89,8 @@ def test_a_rule_speaks_once_at_its_level(project, rule):
 
 
 def test_every_rule_is_documented_and_known_to_the_schema():
-    levels = {rule.name: rule.level for rule in RULES} | {"pin-behind-image": "warning"}
+    levels = {rule.name: rule.level for rule in RULES}
+    levels |= {"pin-behind-image": "warning", "prefixed-secret": "warning"}
     manual = (REPOSITORY / "docs" / "lint.md").read_text("utf-8")
     assert dict(re.findall(r"(?m)^\| `([a-z-]+)` \| (\w+)", manual)) == levels
     assert schema("dectl")["$defs"]["lint"]["properties"].keys() == levels.keys()

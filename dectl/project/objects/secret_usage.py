@@ -55,7 +55,7 @@ def check_declared(
         yield from (tracked(path) for path in each.files if _is_exposed(path, source))
     if not environment.secrets:
         return
-    used = {name for declared in objects for name in _secrets_named(declared.document)}
+    used = {name for declared in objects for name in secrets_named(declared.document)}
     for name, secret in environment.secrets.items():
         if environment.owner.prefix + name not in used:
             message = f"no pipeline uses secret/{name}, so it is never sent"
@@ -78,7 +78,7 @@ def _is_exposed(path: str, source: Source) -> bool:
     return not is_example(path) and isinstance(source, WorkingTree) and source.is_tracked(path)
 
 
-def _secrets_named(document: Document) -> set[str]:
+def secrets_named(document: Document) -> set[str]:
     manifest = document.get("manifest", {})
     holders = [manifest, *manifest.get("function_deployments", ())]
     return {name for holder in holders for name in holder.get("config", {}).get("secrets", ())}
