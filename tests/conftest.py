@@ -30,6 +30,14 @@ def _each_scrypt_once():
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _no_installs():
+    """Function code uses the tests' own packages, so no registry or user's cache is touched."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DECTL_NO_INSTALL", "1")
+        yield
+
+
 @pytest.fixture
 def world():
     """A copy of examples/thumbnails, and an empty cluster in this process."""

@@ -66,9 +66,12 @@ class Console:
     def note(self, *lines: Line) -> None:
         self._write(self._stderr, lines)
 
+    def tell(self, text: str) -> None:
+        self.note(Line(text, Style.DIM))
+
     def trace(self, text: str) -> None:
         if self.verbose:
-            self.note(Line(text, Style.DIM))
+            self.tell(text)
 
     def diagnose(self, diagnostics: Iterable[Diagnostic]) -> None:
         shown = (each for each in diagnostics if self.verbose or each.severity is not Severity.NOTE)

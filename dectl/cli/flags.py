@@ -13,6 +13,12 @@ from dectl.plan.change import PlanOptions
 Timeout = Annotated[
     float, typer.Option(min=0, metavar="SECONDS", help="How long each rollout may take.")
 ]
+Python = Annotated[
+    str | None, typer.Option(metavar="EXE", help="The interpreter for function code.")
+]
+NoInstall = Annotated[
+    bool, typer.Option("--no-install", help="Do not install each function's requirements.txt.")
+]
 
 
 def parse_duration(text: str) -> float:

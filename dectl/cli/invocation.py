@@ -38,7 +38,8 @@ class Invocation:
     def workspace(self) -> "Workspace":
         from dectl.workspace.workspace import Workspace
 
-        host = replace(self.host, trace=self.console.trace, warn=self.console.diagnose)
+        console = self.console
+        host = replace(self.host, trace=console.trace, tell=console.tell, warn=console.diagnose)
         workspace = Workspace(self.directory, self.environment, self.variables, host=host)
         self.console.root, self.console.find_owner = workspace.root, self.owner
         return self.cleanup.enter_context(workspace)

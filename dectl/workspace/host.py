@@ -19,5 +19,7 @@ class Host:
     backends: Mapping[str, Callable[[Connection], Backend]] = field(default_factory=dict)
     """By URL scheme; these come before the built-in and the installed ones."""
     trace: Callable[[str], None] = lambda _: None
+    tell: Callable[[str], None] = lambda _: None
+    """Receives a line about something slow, such as an install."""
     warn: Callable[[Iterable[Diagnostic]], None] = lambda _: None
     """Receives findings as they arise: about a connection, or while cases run."""

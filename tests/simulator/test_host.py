@@ -11,7 +11,7 @@ import pytest
 
 from dectl.simulator.errors import SimulatorError
 from dectl.simulator.events.code import Event, Instance, Output
-from dectl.simulator.events.processes import Subprocesses
+from dectl.simulator.events.processes import Interpreter, Subprocesses
 
 TRACE = "0123456789abcdef" * 2
 ELEMENT = {
@@ -260,10 +260,10 @@ def test_a_hang_times_out_and_takes_its_children_along(code, tmp_path):
 
 def test_an_unfit_interpreter_is_an_error(folder, tmp_path):
     with pytest.raises(SimulatorError, match="Cannot run"):
-        Subprocesses(folder.joinpath, str(tmp_path / "nothing"))
+        Interpreter.named(str(tmp_path / "nothing"))
     venv.create(tmp_path, symlinks=True)
     with (
-        Subprocesses(folder.joinpath, str(tmp_path / "bin/python")) as code,
+        Subprocesses(folder.joinpath, lambda *_: Interpreter(tmp_path / "bin/python")) as code,
         pytest.raises(SimulatorError, match=r"No module named.*pip install"),
     ):
         code.start(SCRIPT)

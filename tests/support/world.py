@@ -64,7 +64,7 @@ class World(Folder):
         """Run a command line, given as text or as a list, in the project's folder."""
         screen = io.StringIO()
         stdout, stderr = Stream(screen=screen, tty=tty), Stream(screen=screen, tty=tty)
-        environ = self.environ | (env or {})
+        environ = {"DECTL_NO_INSTALL": "1"} | self.environ | (env or {})
         earlier = len(self._recorder.requests)
         typed = Stream(stdin, tty=tty) if isinstance(stdin, str) else stdin
         try:

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dectl.cli.flags import Yes, parse_duration
+from dectl.cli.flags import NoInstall, Python, Yes, parse_duration
 from dectl.cli.groups import Group
 from dectl.cli.invocation import Exit, Invocation, Run
+from dectl.commands.sim.code_options import CodeOptions
 from dectl.commands.sim.view import dead_letters_view, metrics_view, story_view
 from dectl.report.lines import Line, PlainView
 
@@ -109,13 +110,12 @@ def _open(
     state: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The database of `dectl sim serve`.")
     ] = None,
-    python: Annotated[
-        str | None, typer.Option(metavar="EXE", help="The interpreter for function code.")
-    ] = None,
+    python: Python = None,
+    no_install: NoInstall = False,
 ) -> "tuple[Invocation, Playground]":
     from dectl.commands.sim.events import Playground
 
-    return run, Playground(run.announced_workspace(), state, python)
+    return run, Playground(run.announced_workspace(), state, CodeOptions(python, not no_install))
 
 
 Opened = Annotated["tuple[Invocation, Playground]", Group(_open)]

@@ -5,7 +5,9 @@ from typing import Annotated
 
 import typer
 
+from dectl.cli.flags import NoInstall, Python
 from dectl.cli.invocation import Exit, Run
+from dectl.commands.sim.code_options import CodeOptions
 from dectl.commands.testing.view import verdicts_view
 from dectl.model.diagnostics import DectlError
 from dectl.saving import save_files
@@ -22,9 +24,11 @@ def run_tests(
     junit: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write the results as JUnit XML.")
     ] = None,
-    python: Annotated[
-        str | None, typer.Option(metavar="EXE", help="The interpreter for function code.")
-    ] = None,
+    python: Python = None,
+    no_install: NoInstall = False,
+    pdb: Annotated[
+        bool, typer.Option("--pdb", help="Stop at breakpoint() in function code; no timeouts.")
+    ] = False,
 ) -> Exit:
     """Run the cases in tests/, code included, on a fresh simulator.
 
@@ -38,7 +42,8 @@ def run_tests(
         save_files({report: junit_xml([])})  # an earlier run's results must not pass for these
     workspace, began = run.workspace(), run.host.clock.wall()
     run.console.announce(workspace.environment.name, "a fresh simulator")
-    verdicts = run_cases(workspace, paths or (), keyword=keyword, python=python)
+    options = CodeOptions(python, not no_install, pdb)
+    verdicts = run_cases(workspace, paths or (), keyword=keyword, options=options)
     code = Exit.INCOMPLETE if any(each.failures for each in verdicts) else Exit.DONE
     if report:
         try:

@@ -7,7 +7,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from dectl.commands.sim.function_code import sources_of
+from dectl.commands.sim.code_options import CodeOptions
+from dectl.commands.sim.function_code import open_code
 from dectl.commands.sim.journal import told
 from dectl.commands.sim.values import simulated
 from dectl.git import WorkingTree
@@ -16,7 +17,6 @@ from dectl.model.naming import resolve
 from dectl.plan.planner import Planner
 from dectl.project.documents.files import read_documents
 from dectl.simulator.events.plane import EventPlane
-from dectl.simulator.events.processes import Subprocesses
 from dectl.workspace.embedded import open_simulator
 from dectl.workspace.workspace import Workspace
 
@@ -26,8 +26,8 @@ Row = dict[str, Any]
 class Playground:
     """`state` names the database of `dectl sim serve`; otherwise the `sim:` URL does."""
 
-    def __init__(self, workspace: Workspace, state: Path | None, python: str | None = None) -> None:
-        self._workspace, self._python = workspace, python
+    def __init__(self, workspace: Workspace, state: Path | None, options: CodeOptions) -> None:
+        self._workspace, self._options = workspace, options
         scheme, _, path = workspace.environment.url.partition(":")
         if state is None and scheme != "sim":
             message = f"{workspace.environment.name} is not an embedded simulator"
@@ -77,12 +77,9 @@ class Playground:
             hint = "Run `dectl apply` first."
             raise DectlError.of("not-a-simulator", f"{self.state} does not exist yet", hint=hint)
 
-        def source(function: str) -> Path | None:
-            return sources_of(workspace, workspace.load().desired)(function)
-
         with (
             open_simulator(self.state, None, workspace.host.clock) as simulator,
-            Subprocesses(source, self._python) as code,
+            open_code(workspace, lambda: workspace.load().desired, self._options) as code,
         ):
             environment = workspace.environment
             flat = environment.simulate.flat_events

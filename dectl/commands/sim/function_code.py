@@ -1,13 +1,54 @@
-"""Where a project keeps each function's code."""
+"""Where a project keeps each function's code, and which Python runs it."""
 
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 
+from dectl.commands.sim.code_options import CodeOptions
+from dectl.commands.sim.virtualenvs import Virtualenv
 from dectl.model.address import Address, Kind
 from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError
+from dectl.simulator import SimulatorError
+from dectl.simulator.events.processes import Interpreter, Subprocesses
 from dectl.workspace.workspace import Workspace
+
+PLATFORM_PYTHON = "3.12"
+
+
+def open_code(
+    workspace: Workspace, desired: Callable[[], Desired], options: CodeOptions
+) -> Subprocesses:
+    """Nothing is read or installed until a function starts, and each start looks afresh."""
+    try:
+        given = Interpreter.named(options.python)
+    except SimulatorError as failure:
+        raise DectlError.of("simulator", str(failure)) from None
+    opted_out = workspace.host.environ.get("DECTL_NO_INSTALL", "") not in ("", "0")
+    install = options.install and not options.python and not opted_out
+
+    def interpreter(function: str, folder: Path) -> Interpreter:
+        file = folder / "requirements.txt"
+        shown = file.relative_to(workspace.root).as_posix()
+        advice = f"add its package to {shown}"
+        if not install:
+            return Interpreter(given.python, f"{advice}, and install that into {given.python}")
+        if not file.exists():
+            return Interpreter(given.python, advice)
+        version = _python_version(desired(), function)
+        return Interpreter(Virtualenv(file, shown, version, workspace.host).python(), advice)
+
+    return Subprocesses(
+        lambda function: sources_of(workspace, desired())(function), interpreter, pdb=options.pdb
+    )
+
+
+def _python_version(desired: Desired, function: str) -> str:
+    declared = desired.objects.get(Address(Kind.FUNCTION, function))
+    runtime = declared.document.get("runtime") if declared else None
+    found = re.search(r"3\.\d+", runtime or "")
+    return found[0] if found else PLATFORM_PYTHON
 
 
 def sources_of(workspace: Workspace, desired: Desired) -> Callable[[str], Path | None]:

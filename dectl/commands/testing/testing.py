@@ -5,7 +5,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from dectl.commands.sim.function_code import sources_of
+from dectl.commands.sim.code_options import CodeOptions
+from dectl.commands.sim.function_code import open_code
 from dectl.commands.sim.journal import told
 from dectl.commands.sim.scratch import ScratchCluster
 from dectl.commands.testing.checks import unmet, unrecorded_metrics
@@ -20,7 +21,6 @@ from dectl.simulator.events.code import Code
 from dectl.simulator.events.masking import Mask
 from dectl.simulator.events.metrics import BUILT_IN
 from dectl.simulator.events.plane import EventPlane
-from dectl.simulator.events.processes import Subprocesses
 from dectl.workspace.host import Host
 from dectl.workspace.workspace import Workspace
 
@@ -30,7 +30,7 @@ def run_cases(
     paths: Sequence[Path | str] = (),
     *,
     keyword: str = "",
-    python: str | None = None,
+    options: CodeOptions,
 ) -> list[Verdict]:
     """Run each case on a simulator of its own; `paths` are relative to the workspace's folder."""
     with TemporaryDirectory(prefix="dectl-test-") as folder:
@@ -45,25 +45,23 @@ def run_cases(
         for found in (each for case in cases for each in unwatched_buckets(case, cluster.desired)):
             workspace.host.warn([found])
         cluster.apply()
-        return [_run(case, workspace, cluster, python) for case in cases]
+        return [_run(case, workspace, cluster, options) for case in cases]
 
 
-def _run(case: Case, workspace: Workspace, cluster: ScratchCluster, python: str | None) -> Verdict:
+def _run(
+    case: Case, workspace: Workspace, cluster: ScratchCluster, options: CodeOptions
+) -> Verdict:
     began = workspace.host.clock.now()
     with ExitStack() as cleanup:
 
-        def open_code() -> Code:
-            sources = sources_of(workspace, cluster.desired)
-            try:
-                return cleanup.enter_context(Subprocesses(sources, python))
-            except SimulatorError as failure:  # the interpreter's fault, not the case's
-                raise DectlError.of("simulator", str(failure)) from None
+        def real_code() -> Code:
+            return cleanup.enter_context(open_code(workspace, lambda: cluster.desired, options))
 
         folder = Path(cleanup.enter_context(TemporaryDirectory(prefix="dectl-case-")))
         folders = {"tmp": folder / "tmp", "here": (workspace.root / case.location.file).parent}
         folders["tmp"].mkdir()
         simulator = cleanup.enter_context(cluster.copy(folder / "cluster"))
-        code = CaseCode(case, folders, workspace.environment, open_code)
+        code = CaseCode(case, folders, workspace.environment, real_code)
         plane = EventPlane(simulator, code, only_pipeline=case.pipeline)
         mask = plane.mask(*(value for keys in case.secrets.values() for value in keys.values()))
         failures = tuple(_play(case, plane, mask, workspace.host))

@@ -1,7 +1,9 @@
 """Function code for real: one subprocess for each deployment."""
 
+import fcntl
 import json
 import os
+import re
 import shutil
 import signal
 import site
@@ -12,8 +14,9 @@ import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from dectl.simulator.errors import SimulatorError
 from dectl.simulator.events.code import Attempt, Event, Instance
@@ -25,22 +28,36 @@ BOOT_SECONDS = 60
 MOST_RAW_BYTES = 1_000_000
 
 
-class Subprocesses:
-    """Runs each deployment's code under `python`, waiting `longest_wait` real seconds at most."""
+class Interpreter(NamedTuple):
+    python: Path
+    if_missing: str = ""
+    """What to do about a module that it lacks."""
 
-    def __init__(
-        self,
-        sources: Callable[[str], Path | None],
-        python: str | None = None,
-        longest_wait: float = 30,
-    ) -> None:
+    @classmethod
+    def named(cls, python: str | None) -> Self:
         found = shutil.which(python or sys.executable)
         if found is None:
             raise SimulatorError(f"Cannot run {python}: give the name or path of a Python.")
         # Not resolved: a virtual environment is known by the path of its link.
-        self._python = Path(found).absolute()
+        return cls(Path(found).absolute())
+
+
+class Subprocesses:
+    """`interpreters` is asked at each start, with the function's name and its handler's folder.
+
+    With `pdb`, `breakpoint()` takes over this process's terminal, and nothing times out.
+    """
+
+    def __init__(
+        self,
+        sources: Callable[[str], Path | None],
+        interpreters: Callable[[str, Path], Interpreter] = lambda *_: Interpreter.named(None),
+        *,
+        pdb: bool = False,
+    ) -> None:
         self._sources = sources
-        self._longest_wait = longest_wait
+        self._interpreters = interpreters
+        self._pdb = pdb
         self._running: dict[tuple[str, str], _Process] = {}
 
     def __enter__(self) -> Self:
@@ -50,8 +67,19 @@ class Subprocesses:
         self.close()
 
     def close(self) -> None:
-        while self._running:
-            self._running.popitem()[1].close()
+        self.reload()
+
+    def reload(self, function: str | None = None) -> None:
+        """Stop one function's processes, or all; the next call starts from the files anew."""
+        for key, process in list(self._running.items()):
+            if function in (None, process.instance.function):
+                self._running.pop(key).close()
+
+    def interrupt(self) -> None:
+        """Fail the call that is under way, if any; safe from another thread."""
+        for process in list(self._running.values()):
+            if process.busy:
+                process.kill()
 
     def start(self, instance: Instance) -> Attempt | None:
         key = instance.pipeline, instance.deployment
@@ -68,10 +96,11 @@ class Subprocesses:
         file = (source / "main.py" if source.is_dir() else source).absolute()
         if not file.is_file():
             return Attempt(error=f"function {instance.function} has no code: {file} is missing")
+        interpreter = self._interpreters(instance.function, file.parent)
         try:
-            process = self._running[key] = _Process(instance, self._python, file.parent)
+            process = self._running[key] = _Process(instance, interpreter, file.parent, self._pdb)
         except (OSError, ValueError) as error:
-            return Attempt(error=f"cannot start {self._python} with these variables: {error}")
+            return Attempt(error=f"cannot start {interpreter.python} with these variables: {error}")
         self._await_boot(process)
         settings = {
             "file": str(file),
@@ -81,7 +110,7 @@ class Subprocesses:
             "batching": instance.batching,
             "outgoing": instance.outgoing,
         }
-        attempt = process.ask(settings, self._longest_wait)
+        attempt = process.ask(settings, max(instance.timeout, BOOT_SECONDS))
         if attempt.error is not None:
             process.close()
         return attempt
@@ -95,25 +124,29 @@ class Subprocesses:
             "trace_id": trace_id,
         }
         process = self._running[instance.pipeline, instance.deployment]
-        return process.ask(request, min(instance.timeout, self._longest_wait))
+        return process.ask(request, instance.timeout)
 
     def _await_boot(self, process: "_Process") -> None:
         boot = process.ask(None, BOOT_SECONDS)
         if boot.error is not None:
             process.close()
+            python = process.interpreter.python
             cause = "; ".join([boot.error, *(log.message for log in boot.logs[-2:-1])])
             raise SimulatorError(
-                f"{self._python} cannot run function code ({cause}). It must be Python 3.9 or "
+                f"{python} cannot run function code ({cause}). It must be Python 3.9 or "
                 "later with the packages of dectl's `runtime` extra: "
-                f"{self._python} -m pip install 'cloudevents<2' opentelemetry-sdk"
+                f"{python} -m pip install 'cloudevents<2' opentelemetry-sdk"
             )
 
 
 class _Process:
     """A host, the socket to it, and the file that takes what bypasses `sys.stdout`."""
 
-    def __init__(self, instance: Instance, python: Path, folder: Path) -> None:
-        self.instance = instance
+    def __init__(
+        self, instance: Instance, interpreter: Interpreter, folder: Path, pdb: bool
+    ) -> None:
+        self.instance, self.interpreter, self._pdb = instance, interpreter, pdb
+        self.busy = False
         with ExitStack() as stack:
             home = stack.enter_context(
                 tempfile.TemporaryDirectory(prefix="dectl-function-", ignore_cleanup_errors=True)
@@ -122,18 +155,24 @@ class _Process:
             self._socket, theirs = socket.socketpair()
             stack.enter_context(self._socket)
             self._replies = stack.enter_context(self._socket.makefile("rb"))
-            with theirs:
+            lifeline, our_end = os.pipe()
+            stack.callback(os.close, our_end)
+            with theirs, ExitStack() as lent:
+                terminal = [os.dup(0), os.dup(2)] if pdb else []
+                for descriptor in (lifeline, *terminal):
+                    lent.callback(os.close, descriptor)
                 self._child = subprocess.Popen(
-                    [python, "-B", "-u", HOST, str(theirs.fileno())],
+                    [interpreter.python, "-B", "-u", HOST, str(theirs.fileno())],
                     cwd=folder,
-                    env=_environment(instance, home),
+                    env=_debugging(terminal) | _environment(instance, home),
                     stdin=subprocess.DEVNULL,
                     stdout=self._raw,
                     stderr=self._raw,
-                    pass_fds=[theirs.fileno()],
+                    pass_fds=[theirs.fileno(), lifeline, *terminal],
                     start_new_session=True,
                 )
-            stack.callback(self._kill)
+                stack.callback(self.kill)
+                _kill_when_cut(lifeline, self._child.pid)
             self.close = stack.pop_all().close
 
     @property
@@ -144,6 +183,7 @@ class _Process:
         """Send the request, if any, and gather the answer. A hang or an exit ends the process."""
         report = Report(self.instance.log_level)
         deadline = time.monotonic() + seconds
+        self.busy = request is not None
         try:
             if request is not None:
                 self._wait_until(deadline)
@@ -161,13 +201,24 @@ class _Process:
         except ConnectionError:
             with suppress(subprocess.TimeoutExpired):
                 self._child.wait(1)
+            if self._pdb and self._child.returncode == -signal.SIGINT:
+                raise KeyboardInterrupt from None  # the user quit the debugger
             report.add_raw(self._take_raw())
             report.cut_short(_ending(self._child.returncode))
+        self.busy = False
         if report.ended:
             self.close()
-        return report.attempt()
+        return report.attempt() if request is None else self._advised(report.attempt())
+
+    def _advised(self, attempt: Attempt) -> Attempt:
+        advice = self.interpreter.if_missing
+        if advice and re.fullmatch(r"No module named '[\w.]+'", attempt.error or ""):
+            return replace(attempt, error=f"{attempt.error}: {advice}")
+        return attempt
 
     def _wait_until(self, deadline: float) -> None:
+        if self._pdb:
+            return
         left = deadline - time.monotonic()
         if left <= 0:
             raise TimeoutError
@@ -180,11 +231,31 @@ class _Process:
         self._raw.truncate()
         return written.decode(errors="replace")
 
-    def _kill(self) -> None:
+    def kill(self) -> None:
         # macOS answers PermissionError for a group that holds only the dead.
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self._child.pid, signal.SIGKILL)
         self._child.wait()
+
+
+def _kill_when_cut(pipe: int, group: int) -> None:
+    """Have Linux kill the group once the pipe's other end closes, as it does if we are killed.
+
+    The host watches its socket too, but cannot act while C code holds the interpreter's lock.
+    """
+    if sys.platform == "linux":
+        fcntl.fcntl(pipe, fcntl.F_SETOWN, -group)
+        fcntl.fcntl(pipe, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(pipe, fcntl.F_SETFL, os.O_ASYNC)
+
+
+def _debugging(terminal: Sequence[int]) -> dict[str, str]:
+    if not terminal:
+        return {"PYTHONBREAKPOINT": "_dectl_host.debugging.refuse"}
+    return {
+        "PYTHONBREAKPOINT": "_dectl_host.debugging.stop",
+        "DECTL_TERMINAL": " ".join(map(str, terminal)),
+    }
 
 
 def _ending(status: int | None) -> str:

@@ -1,0 +1,157 @@
+"""A cached virtual environment for each set of requirements."""
+
+import fcntl
+import hashlib
+import os
+import platform
+import shutil
+import subprocess
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import IO
+
+from dectl.commands.sim.requirements_file import Requirements
+from dectl.model.diagnostics import DectlError, Location
+from dectl.workspace.host import Host
+
+HOST_NEEDS = ("cloudevents>=1.10.1,<2", "opentelemetry-sdk>=1.27")
+_OWN_VERSION = "{}.{}".format(*sys.version_info)
+_OPT_OUT = "--no-install uses dectl's own packages instead."
+_PIP_TO_UV = {
+    "PIP_INDEX_URL": "UV_INDEX_URL",
+    "PIP_EXTRA_INDEX_URL": "UV_EXTRA_INDEX_URL",
+    "PIP_CERT": "SSL_CERT_FILE",
+}
+
+
+class Virtualenv:
+    """It counts only once it is marked complete, so an install may be cut off at any point."""
+
+    def __init__(self, file: Path, shown: str, version: str, host: Host) -> None:
+        self._shown, self._version, self._host = shown, version, host
+        try:
+            self._requirements = Requirements(file)
+        except OSError as error:
+            raise self._failure(str(error), "Make it a file that you can read.") from None
+        # A Python that arrives later, or an upgrade of dectl's, leads to a new environment.
+        on_path = shutil.which(f"python{version}", path=host.environ.get("PATH", ""))
+        pythons = [version, on_path and os.path.realpath(on_path), sys.base_prefix, sys.version]
+        key = repr([self._requirements.inputs, HOST_NEEDS, pythons, platform.machine()])
+        self._folder = _cache(host) / "venvs" / hashlib.sha256(key.encode()).hexdigest()[:20]
+        self._python = self._folder / "bin" / "python"
+        self._mark = self._folder / "complete"
+
+    def python(self) -> Path:
+        """Install first, unless that has been done."""
+        try:
+            if not self._complete:
+                self._folder.parent.mkdir(parents=True, exist_ok=True)
+                with self._folder.with_suffix(".lock").open("w") as lock:
+                    self._acquire(lock)
+                    if not self._complete:
+                        self._build(lock)
+        except OSError as error:
+            hint = "Set DECTL_CACHE_DIR to a folder that you can write to."
+            raise self._failure(str(error), hint) from None
+        return self._python
+
+    @property
+    def _complete(self) -> bool:
+        return self._mark.exists() and self._python.exists()
+
+    def _acquire(self, lock: IO[str]) -> None:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self._host.tell(f"Waiting for another dectl to install {self._shown}")
+            fcntl.flock(lock, fcntl.LOCK_EX)
+
+    def _build(self, lock: IO[str]) -> None:
+        base = self._base_python(lock)
+        self._host.tell(f"Installing {self._shown} (kept for later runs)")
+        install: list[str | Path] = ["pip", "install", "--python", self._python]
+        install += ["--compile-bytecode", "-r", self._requirements.file.name, *HOST_NEEDS]
+        install += _pip_options(self._host.environ)
+        if self._requirements.has_local_packages:
+            install.append("--refresh")  # uv would reuse its build of an edited folder
+        self._mark.unlink(missing_ok=True)
+        shutil.rmtree(self._folder, ignore_errors=True)
+        try:
+            self._uv(lock, "venv", "--no-project", "--python", base, self._folder)
+            self._uv(lock, *install)
+        except BaseException:
+            shutil.rmtree(self._folder, ignore_errors=True)
+            raise
+        self._mark.touch()
+
+    def _base_python(self, lock: IO[str]) -> str:
+        if self._version == _OWN_VERSION:
+            return sys.executable
+        binary = self._uv_binary()
+        search = [binary, "python", "find", "--system", "--no-project", self._version]
+        if found := self._run(lock, *search).stdout.strip():
+            return found
+        self._host.tell(
+            f"The platform's Python {self._version} is not on this machine, "
+            f"so {self._shown} goes on dectl's own, {_OWN_VERSION}"
+        )
+        return sys.executable
+
+    def _uv(self, lock: IO[str], *arguments: str | Path) -> None:
+        done = self._run(lock, self._uv_binary(), "--quiet", *arguments)
+        if done.returncode:
+            reason = done.stderr.strip() or f"uv ended with status {done.returncode}"
+            hint = f"Mend the file, or check the package index. {_OPT_OUT}"
+            raise self._failure(" ".join(reason.split()).removeprefix("error: "), hint)
+
+    def _run(self, lock: IO[str], *command: str | Path) -> subprocess.CompletedProcess[str]:
+        return subprocess.run(
+            command,
+            cwd=self._requirements.file.parent,
+            env=_uv_variables(self._host.environ),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            # If dectl is killed, uv keeps the lock for as long as it goes on writing.
+            pass_fds=[lock.fileno()],
+        )
+
+    def _uv_binary(self) -> str:
+        try:
+            from uv import find_uv_bin
+
+            return find_uv_bin()
+        except (ImportError, FileNotFoundError):
+            hint = (
+                "Install dectl again with that extra: pip install 'dectl[runtime] @ URL', "
+                f"with the Git or file: URL that you installed it from. {_OPT_OUT}"
+            )
+            raise self._failure("uv, of dectl's `runtime` extra, is missing", hint) from None
+
+    def _failure(self, reason: str, hint: str) -> DectlError:
+        message = f"cannot install these requirements: {reason}"
+        return DectlError.of("install-failed", message, Location(self._shown), hint)
+
+
+def _cache(host: Host) -> Path:
+    caches = Path(host.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return (host.cwd / (host.environ.get("DECTL_CACHE_DIR") or caches / "dectl")).absolute()
+
+
+def _uv_variables(environ: Mapping[str, str]) -> dict[str, str]:
+    return {
+        **{ours: environ[pips] for pips, ours in _PIP_TO_UV.items() if environ.get(pips)},
+        # Building a package runs its code, which has no use for the cluster's login.
+        **{name: value for name, value in environ.items() if not name.startswith("DECTL_")},
+        "UV_PYTHON_DOWNLOADS": "never",
+        "NO_COLOR": "1",
+    }
+
+
+def _pip_options(environ: Mapping[str, str]) -> list[str]:
+    options = [f"--find-links={place}" for place in environ.get("PIP_FIND_LINKS", "").split()]
+    if environ.get("PIP_NO_INDEX", "").lower() in ("1", "true", "yes", "on"):
+        options.append("--no-index")
+    return options
