@@ -1,6 +1,6 @@
 """Variables and secrets for function code that no cluster holds: a case's, or `simulate`'s."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from dectl.project import Environment
@@ -31,11 +31,13 @@ class CodeWithValues:
         self._mask = Mask.of(self.secret_values)
 
     def start(self, instance: Instance) -> Attempt | None:
-        attempt = self._code.start(self._with_values(instance))
-        return attempt and self._reported(attempt)
+        instance = self._with_values(instance)
+        attempt = self._code.start(instance)
+        return attempt and self._reported(attempt, instance)
 
     def call(self, instance: Instance, events: Sequence[Event], trace_id: str) -> Attempt:
-        return self._reported(self._code.call(self._with_values(instance), events, trace_id))
+        instance = self._with_values(instance)
+        return self._reported(self._code.call(instance, events, trace_id), instance)
 
     def _with_values(self, instance: Instance) -> Instance:
         """A deployment gets only the secrets that it lists."""
@@ -48,15 +50,26 @@ class CodeWithValues:
     def _as_on_cluster(self, secrets: Secrets) -> Secrets:
         return {self._renamed.get(name, name): keys for name, keys in secrets.items()}
 
-    def _reported(self, attempt: Attempt) -> Attempt:
-        causes = (
-            f'name_prefix renames the secret "{name}" to "{real}", as it will on a cluster. '
-            "Pass the code its name in a variable."
-            for name, real in self._renamed.items()
-            if name != real and f"KeyError: {name!r}" in attempt.traceback
-        )
+    def _reported(self, attempt: Attempt, instance: Instance) -> Attempt:
+        causes = self._causes(attempt.traceback, instance.secrets)
         logs = (*attempt.logs, *(Log("WARN", cause, RUNTIME) for cause in causes))
         return self._mask.attempt(replace(attempt, logs=logs))
+
+    def _causes(self, traceback: str, secrets: Secrets) -> Iterator[str]:
+        """Why a lookup in `ctx.secrets` failed, which a KeyError does not say."""
+        for name, real in self._renamed.items():
+            if real not in secrets or "KeyError: " not in traceback:
+                continue
+            if name != real and f"KeyError: {name!r}" in traceback:
+                yield (
+                    f'name_prefix renames the secret "{name}" to "{real}", as it will on a '
+                    "cluster. Pass the code its name in a variable."
+                )
+            elif not secrets[real]:
+                yield (
+                    f'The secret "{name}" is empty here, since its file is not read. Give its '
+                    "keys under `secrets`: in the case, or for sim and dev in `simulate`."
+                )
 
 
 def simulated(code: Code, environment: Environment) -> CodeWithValues:
