@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from pathlib import Path
 
-from bench.measuring import Command, Cost, measure, side_by_side
+from bench.developing import develop
+from bench.measuring import Command, Cost, Row, measure, side_by_side
 from bench.objects import RULES
 from bench.peer import tofu
 from bench.tenant import LATENCY_MS, Project, Server, add_revisions, serve
@@ -13,16 +13,6 @@ from bench.tenant import LATENCY_MS, Project, Server, add_revisions, serve
 PLAN = ("plan", "--detailed-exitcode")
 SCHEMAS = Path(__file__).absolute().parents[1] / "schemas"
 APPLY = ("apply", "--yes")
-
-
-@dataclass(frozen=True)
-class Row:
-    case: str
-    measured: str
-    against: str
-    result: str
-    target: str
-    met: bool
 
 
 def peer(work: Path) -> Iterator[Row]:
@@ -157,7 +147,9 @@ def rules(work: Path) -> Iterator[Row]:
     )
 
 
-CASES = {case.__name__: case for case in (peer, scale, history, crowd, apply, validate, rules)}
+CASES = {
+    case.__name__: case for case in (peer, scale, history, crowd, apply, validate, rules, develop)
+}
 
 
 def _plan_against(case: str, project: Project, label: str, base: Project, most: float) -> Row:

@@ -48,6 +48,16 @@ class Cost:
         return f"{self.seconds:.2f} s, {self.megabytes:.0f} MB{requests}"
 
 
+@dataclass(frozen=True)
+class Row:
+    case: str
+    measured: str
+    against: str
+    result: str
+    target: str
+    met: bool
+
+
 def measure(command: Command) -> Cost:
     earlier = len(command.served())
     with tempfile.NamedTemporaryFile("r") as report:
