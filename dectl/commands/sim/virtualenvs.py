@@ -4,6 +4,7 @@ import fcntl
 import hashlib
 import os
 import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from dectl.model.diagnostics import DectlError, Location
 from dectl.workspace.host import Host
 
 HOST_NEEDS = ("cloudevents>=1.10.1,<2", "opentelemetry-sdk>=1.27")
+_HOST_OLDEST_MINOR = 9
 _OWN_VERSION = "{}.{}".format(*sys.version_info)
 _OPT_OUT = "--no-install uses dectl's own packages instead."
 _PIP_TO_UV = {
@@ -88,12 +90,15 @@ class Virtualenv:
     def _base_python(self, lock: IO[str]) -> str:
         if self._version == _OWN_VERSION:
             return sys.executable
-        binary = self._uv_binary()
-        search = [binary, "python", "find", "--system", "--no-project", self._version]
-        if found := self._run(lock, *search).stdout.strip():
+        search = [self._uv_binary(), "python", "find", "--system", "--no-project", self._version]
+        if int(self._version.removeprefix("3.")) < _HOST_OLDEST_MINOR:
+            why = "is too old for the simulator"
+        elif found := self._run(lock, *search).stdout.strip():
             return found
+        else:
+            why = "was not found on this machine"
         self._host.tell(
-            f"The platform's Python {self._version} is not on this machine, "
+            f"The platform's Python {self._version} {why}, "
             f"so {self._shown} goes on dectl's own, {_OWN_VERSION}"
         )
         return sys.executable
@@ -102,8 +107,9 @@ class Virtualenv:
         done = self._run(lock, self._uv_binary(), "--quiet", *arguments)
         if done.returncode:
             reason = done.stderr.strip() or f"uv ended with status {done.returncode}"
-            hint = f"Mend the file, or check the package index. {_OPT_OUT}"
-            raise self._failure(" ".join(reason.split()).removeprefix("error: "), hint)
+            reason = " ".join(re.sub(r"\n\s*cause:", ":", reason).split()).removeprefix("error: ")
+            hint = f"The runtime adds {' and '.join(HOST_NEEDS)} to them. {_OPT_OUT}"
+            raise self._failure(reason, hint)
 
     def _run(self, lock: IO[str], *command: str | Path) -> subprocess.CompletedProcess[str]:
         return subprocess.run(

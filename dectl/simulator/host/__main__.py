@@ -16,6 +16,8 @@ def main() -> None:
     assert spec is not None
     sys.modules[PACKAGE] = importlib.util.module_from_spec(spec)
 
+    # Our own imports may be cached. Function code may not: a quick save could look unchanged.
+    sys.dont_write_bytecode = False
     connection = socket.socket(fileno=int(sys.argv.pop()))
     channel = importlib.import_module(f"{PACKAGE}.channel").Channel(connection)
     try:
@@ -23,6 +25,7 @@ def main() -> None:
     except ImportError as error:
         channel.send("done", error=str(error))
     else:
+        sys.dont_write_bytecode = True
         channel.send("done")
         runtime.serve(channel)
 

@@ -1,0 +1,177 @@
+"""Each function's own packages, from wheels built here; and the life of its process."""
+
+import fcntl
+import os
+import pty
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import cloudevents
+import pytest
+from support.world import World
+
+from dectl.commands.sim.requirements_file import Requirements
+
+DECTL = [sys.executable, "-m", "dectl"]
+FILE = "functions/old/requirements.txt"
+FLOW = """
+name: flow
+kubernetes_cluster_vrn: vast:dataengine:kubernetes-clusters:k8s
+namespace: media
+manifest:
+  triggers: [{name: hourly, vrn: "vast:dataengine:triggers:hourly"}]
+  function_deployments:
+    - {name: old, function_vrn: "vast:dataengine:functions:old"}
+    - {name: new, function_vrn: "vast:dataengine:functions:new"}
+  links:
+    - {source: [hourly], destination: [old, new], config: {retries: 1}}
+"""
+
+
+def wheel(folder, name, version, files):
+    info = f"{name}-{version}.dist-info"
+    with zipfile.ZipFile(folder / f"{name}-{version}-py3-none-any.whl", "w") as archive:
+        for path, text in {
+            **files,
+            f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n",
+            f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+            f"{info}/RECORD": "",
+        }.items():
+            archive.writestr(path, text)
+
+
+def handler(project, name, body):
+    text = f"def init(ctx): pass\ndef handler(ctx, event):\n    {body}\n"
+    project.write(f"functions/{name}/main.py", text)
+
+
+def expect(project, **returned):
+    stubs = {name: {} for name in ("old", "new") if name not in returned}
+    case = {"name": "it", "tick": "hourly", "stubs": stubs, "expect": {"returned": returned}}
+    project.write(
+        "tests/flow.test.yaml", {"pipeline": "flow", "cases": [case, case | {"name": "2"}]}
+    )
+
+
+@pytest.fixture
+def project(tmp_path):
+    for version in ("1", "2"):
+        wheel(tmp_path, "tiny", version, {"tiny.py": f"VERSION = {version}"})
+    # These two stand for the host's packages, and lead to the copies that the tests have.
+    wheel(
+        tmp_path, "cloudevents", "1.10.1", {"ours.pth": str(Path(cloudevents.__path__[0]).parent)}
+    )
+    wheel(tmp_path, "opentelemetry_sdk", "1.39", {})
+    with World(None) as world:
+        world.write("dectl.yaml", {"project": "demo", "environments": {"dev": {"url": "sim:x.db"}}})
+        world.write("flow.yaml", FLOW)
+        world.write("hourly.yaml", {"name": "hourly", "cron_schedule": "0 * * * *"})
+        for name, runtime in [
+            ("old", "python-3.6"),
+            ("new", "python-3.11"),
+        ]:
+            image = {"container_registry": "hub", "artifact_source": name, "image_tag": "1"}
+            world.write(f"functions/{name}.yaml", {"name": name, "runtime": runtime, **image})
+            handler(world, name, "import tiny; return tiny.VERSION")
+        world.environ |= {
+            "DECTL_NO_INSTALL": "",
+            "DECTL_CACHE_DIR": str(tmp_path / "cache"),
+            "UV_CACHE_DIR": str(tmp_path / "uv"),
+            "UV_NO_CONFIG": "1",
+            "PIP_NO_INDEX": "1",
+            "PIP_FIND_LINKS": str(tmp_path),
+        }
+        yield world
+
+
+def test_conflicting_pins_are_installed_once_and_only_by_a_run(project, tmp_path, monkeypatch):
+    (project.root / FILE).write_bytes(
+        "# pins\r\ntiny==1\r\ncloudevents==1.10.1\r\n".encode("utf-16")
+    )
+    project.write("functions/new/requirements.txt", "\ufeff-r ../shared.txt\n")
+    project.write("functions/shared.txt", "tiny==2\n")
+    expect(project, old=[1], new=[2])
+    assert project.dectl("validate").code == 0
+    project.dectl("plan")
+    assert not (tmp_path / "cache").exists()
+
+    cold = project.dectl("test")
+    assert cold.code == 0, cold.output
+    assert cold.stderr.count("Installing functions/") == 2
+    assert cold.stderr.count("Python 3.6 is too old") == 1
+    assert len(list(tmp_path.glob("cache/venvs/*/lib/*/site-packages/__pycache__/tiny.*"))) == 2
+
+    monkeypatch.setitem(sys.modules, "uv", None)
+    warm = project.dectl("test -k it")
+    assert (warm.code, "Installing" in warm.stderr) == (0, False)
+    project.write("functions/shared.txt", "tiny==1\n")
+    changed = project.dectl("test -k it")
+    assert (changed.code, "dectl[runtime] @" in changed.stderr) == (1, True)
+
+
+def test_a_failed_install_says_why_once_and_leaves_nothing(project, tmp_path):
+    project.write(FILE, "tiny==3\n")
+    expect(project, old=[1])
+    run = project.dectl("test")
+    assert run.code == 1
+    assert run.stderr.count("cannot install") == 1
+    assert FILE in run.stderr
+    assert "tiny==3" in run.stderr
+    assert [path for path in tmp_path.glob("cache/venvs/*") if path.is_dir()] == []
+
+    for option in ("--no-install", f"--python {sys.executable}"):
+        run = project.dectl(f"test -k it {option}")
+        assert (run.code, "Installing" in run.stderr) == (3, False)
+        assert f"No module named 'tiny': add its package to {FILE}" in run.stdout
+
+
+def test_an_environment_follows_includes_and_local_packages_but_not_comments(tmp_path):
+    file = tmp_path / "requirements.txt"
+    (tmp_path / "lib/build").mkdir(parents=True)
+    file.write_text("-c pins.txt\n./lib[fast]\n-r requirements.txt\n")
+    for path, text, matters in [
+        ("pins.txt", "tiny<2", True),
+        ("pins.txt", "# why\r\ntiny<2  # really\r\n", False),
+        ("lib/code.py", "x = 1", True),
+        ("lib/build/code.py", "x = 1", False),
+    ]:
+        before = Requirements(file).inputs
+        (tmp_path / path).write_text(text)
+        assert (Requirements(file).inputs != before) == matters, path
+
+
+def test_breakpoint_needs_pdb_and_then_has_the_terminal(project):
+    handler(project, "old", "answer = 6 * 7; breakpoint()\n    return answer")
+    expect(project, old=[43])
+    assert "run `dectl test --pdb`" in project.dectl("test -k it").stdout
+
+    ours, theirs = pty.openpty()
+    os.write(ours, b"!answer += 1\nc\nq\n")
+    done = subprocess.run(
+        [*DECTL, "test", "--pdb"], cwd=project.root, stdin=theirs, capture_output=True
+    )
+    os.close(ours)
+    os.close(theirs)
+    assert done.returncode == 130
+    assert done.stderr.count(b"-> return answer") == 2
+    assert done.stderr.count(b"(Pdb) ") == 3
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the host itself must notice")
+@pytest.mark.timeout(60)
+def test_a_handler_stuck_in_c_code_dies_when_dectl_is_killed(project, tmp_path):
+    os.mkfifo(tmp_path / "began")
+    lock = f"import fcntl; held = open('{tmp_path}/lock', 'w'); fcntl.flock(held, fcntl.LOCK_EX)"
+    # PyDLL keeps the interpreter's lock, and the shell reports only once that is so.
+    stuck = f"import ctypes; ctypes.PyDLL(None).system(b'echo > {tmp_path}/began; sleep 90')"
+    handler(project, "old", f"{lock}; {stuck}")
+    expect(project, old=[1])
+    with subprocess.Popen(
+        [*DECTL, "test"], cwd=project.root, env=os.environ | {"TMPDIR": str(tmp_path)}
+    ) as dectl:
+        (tmp_path / "began").read_text()
+        dectl.kill()
+    with (tmp_path / "lock").open() as held:
+        fcntl.flock(held, fcntl.LOCK_EX)  # granted only once the handler is gone
