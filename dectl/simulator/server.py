@@ -5,8 +5,8 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from wsgiref.types import WSGIApplication
 
-from dectl.simulator.app import Simulator
 from dectl.simulator.errors import SimulatorError
 
 HOST = "127.0.0.1"
@@ -16,9 +16,10 @@ CONNECTIONS = 512
 
 @contextmanager
 def serve(
-    simulator: Simulator,
+    simulator: WSGIApplication,
     *,
     port: int,
+    threads: int = THREADS,
     tls_cert: Path | None = None,
     tls_key: Path | None = None,
     tls_client_ca: Path | None = None,
@@ -36,7 +37,7 @@ def serve(
     server = Server(
         (HOST, port),
         simulator,
-        numthreads=THREADS,
+        numthreads=threads,
         request_queue_size=CONNECTIONS,
         shutdown_timeout=1,
     )

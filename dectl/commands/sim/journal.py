@@ -5,9 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import assert_never
 
+from dectl.report.lines import counted
 from dectl.simulator.cluster.telemetry import RUNTIME
 from dectl.simulator.events.code import Attempt, Log, with_attributes
-from dectl.simulator.events.journal import Called, DeadLetter, Fired, Routed, Started, Step
+from dectl.simulator.events.elements import Action, Change
+from dectl.simulator.events.journal import Called, Changed, DeadLetter, Fired, Routed, Started, Step
 from dectl.simulator.events.masking import Mask
 
 _LONGEST_LINE = 1000
@@ -41,7 +43,7 @@ def _told_apart(journal: Sequence[Step]) -> Sequence[Step]:
         return journal
     return [
         replace(step, deployment=f"{step.pipeline}/{step.deployment}")
-        if isinstance(step, Started | Called | DeadLetter)
+        if isinstance(step, Started | Called | Changed | DeadLetter)
         else step
         for step in journal
     ]
@@ -65,10 +67,20 @@ def headline(step: Step, mask: Mask) -> str:
             batch = f" on {len(step.events)} events" if len(step.events) > 1 else ""
             outcome = _outcome(step.attempt, mask)
             return f"{step.deployment}, attempt {step.number}{batch}: {outcome}"
+        case Changed():
+            return f"{step.deployment} {described(step.change)}"
         case DeadLetter():
             return f"dead letter from {step.deployment}: {step.error}"
         case _:
             assert_never(step)
+
+
+def described(change: Change) -> str:
+    what = f"{change.action.verb} {change.bucket}/{change.key}"
+    if change.action is Action.PUT:
+        return f"{what} ({counted(change.size, 'byte')})"
+    tags = ", ".join(f"{name}={value}" for name, value in change.tags.items())
+    return f"{what} ({tags})" if tags else what
 
 
 def _outcome(attempt: Attempt, mask: Mask) -> str:

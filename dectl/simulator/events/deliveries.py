@@ -2,24 +2,24 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import asdict, dataclass, field, replace
 from typing import Self
 
 from dectl.simulator.cluster.telemetry import SECOND
 from dectl.simulator.events import envelopes
+from dectl.simulator.events.chains import Chain
 from dectl.simulator.events.code import Event
 from dectl.simulator.events.topology import Link, Topology
-from dectl.simulator.state.store import Json, Store
+from dectl.simulator.state.store import LINE, PLACE_IN_LINE, Json, Store
 
 PARTITIONS = 8
 LONGEST_WAIT_SECONDS = 86_400
 
-# In an ordered lane, no event is ready before those ahead of it.
-_WAITING = """
-    SELECT iif(lane IS NULL, due, max(due) OVER (PARTITION BY lane ORDER BY position)) AS ready,
-        position, pipeline, deployment, spent
-    FROM deliveries WHERE pipeline = coalesce(?, pipeline) ORDER BY ready, position"""
+_NEXT_LINE = f"SELECT min({LINE}) FROM deliveries WHERE {LINE} > ?"
+_IN_LINE = f"""
+    SELECT due, position, pipeline, deployment, spent
+    FROM deliveries WHERE {LINE} = ? ORDER BY {PLACE_IN_LINE} LIMIT ?"""
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class Lineage:
     cause: int
     trace_id: str
     parent_span_id: str | None = None
+    chain: Chain = field(default_factory=Chain)
 
 
 @dataclass(frozen=True)
@@ -73,18 +74,21 @@ def publish(
         target = link.pipeline, link.destination
         resource = topology.deployments[target].resource
         lane = json.dumps([*target, link.source, link.topic, partition]) if link.ordered else None
-        save(
-            store, Delivery(*target, resource, written[link.topic], lineage, lane, at, link.retries)
-        )
+        delivery = Delivery(*target, resource, written[link.topic], lineage, lane, at, link.retries)
+        if lineage.chain.circling and not link.ordered:
+            # Newest first, so that a chain which branches shows its depth before its width.
+            delivery = replace(delivery, position=-store.count("circling"))
+        save(store, delivery)
 
 
 def next_turn(
-    store: Store, topology: Topology, only_pipeline: str | None, now: int
+    store: Store, topology: Topology, only_pipelines: Collection[str], now: int
 ) -> tuple[int, list[Delivery]]:
     """The deliveries that are handled next, together, and when; none if the queue is empty."""
     queues: dict[tuple[str, str, bool], list[tuple[int, int]]] = defaultdict(list)
-    for ready, position, *queue in store.connection.execute(_WAITING, [only_pipeline]):
-        queues[tuple(queue)].append((ready, position))
+    for ready, position, queue in sorted(_fronts(store, topology)):
+        if not only_pipelines or queue[0] in only_pipelines:
+            queues[queue].append((ready, position))
     turns = []
     for (pipeline, name, spent), waiting in queues.items():
         deployment = None if spent else topology.deployments.get((pipeline, name))
@@ -122,13 +126,32 @@ def remove_caused_by(store: Store, cause: int) -> None:
     store.connection.execute("DELETE FROM deliveries WHERE cause = ?", [cause])
 
 
-def count(store: Store, only_pipeline: str | None) -> int:
-    query = "SELECT count(*) FROM deliveries WHERE pipeline = coalesce(?, pipeline)"
-    return int(store.connection.execute(query, [only_pipeline]).fetchone()[0])
+def remove_chain(store: Store, origin: int) -> None:
+    query = "DELETE FROM deliveries WHERE json_extract(fields, '$.lineage.chain.origin') = ?"
+    store.connection.execute(query, [origin])
+
+
+def count(store: Store, only_pipelines: Collection[str]) -> int:
+    rows = store.connection.execute("SELECT pipeline, count(*) FROM deliveries GROUP BY pipeline")
+    return sum(number for name, number in rows if not only_pipelines or name in only_pipelines)
+
+
+def _fronts(store: Store, topology: Topology) -> Iterator[tuple[int, int, tuple[str, str, bool]]]:
+    """When those at the front of each line are ready; a long queue costs no more."""
+    largest = max((each.batch_size for each in topology.deployments.values()), default=1)
+    line = ""
+    while line := store.connection.execute(_NEXT_LINE, [line]).fetchone()[0]:
+        ready = 0
+        # Twice a batch, since a spent one may stand before the next.
+        for due, position, *queue in store.connection.execute(_IN_LINE, [line, 2 * largest]):
+            ready = max(ready, due)  # In an ordered lane, none is ready before those ahead of it.
+            yield ready, position, tuple(queue)
 
 
 def _load(store: Store, position: int) -> Delivery:
     query = "SELECT fields FROM deliveries WHERE position = ?"
     fields = json.loads(store.connection.execute(query, [position]).fetchone()[0])
-    parts = {"event": Event(**fields["event"]), "lineage": Lineage(**fields["lineage"])}
+    lineage = fields["lineage"]
+    chain = Chain.load(**lineage.pop("chain", {"origin": lineage["cause"], "hops": []}))
+    parts = {"event": Event(**fields["event"]), "lineage": Lineage(**lineage, chain=chain)}
     return Delivery(**fields | parts | {"position": position})

@@ -1,17 +1,22 @@
 """Moves queued events through function code as virtual time passes."""
 
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from dectl.simulator.cluster.telemetry import SECOND
 from dectl.simulator.errors import SimulatorError
-from dectl.simulator.events import dead_letters, deliveries, envelopes, metrics
-from dectl.simulator.events.code import Attempt, Code, Event, Output
+from dectl.simulator.events import chains, dead_letters, deliveries, envelopes, metrics
+from dectl.simulator.events.buckets import Buckets
+from dectl.simulator.events.chains import Chain
+from dectl.simulator.events.code import Attempt, Code, Event, Instance, Output
 from dectl.simulator.events.deliveries import Delivery, Lineage
-from dectl.simulator.events.journal import Called, Routed, Started, Step
+from dectl.simulator.events.elements import Change
+from dectl.simulator.events.envelopes import Occasion
+from dectl.simulator.events.journal import Called, Changed, Fired, Routed, Started, Step
 from dectl.simulator.events.recorder import Recorder, extend_trace, own_trace_id
 from dectl.simulator.events.topology import Deployment, Link, Topology
 from dectl.simulator.state.database import Database
-from dectl.simulator.state.store import Store
+from dectl.simulator.state.store import Record, Store
 
 MOST_ATTEMPTS_PER_EVENT = 1000
 _LAG_WHILE_QUEUED = 600 * SECOND
@@ -22,14 +27,22 @@ class Dispatcher:
     """`now` is the virtual clock, in microseconds; it stands still between processes."""
 
     def __init__(
-        self, database: Database, code: Code, only_pipeline: str | None, wall: float
+        self,
+        database: Database,
+        code: Code,
+        buckets: Buckets,
+        wall: float,
+        *,
+        only_pipelines: Collection[str],
+        flat_events: bool,
     ) -> None:
         self.journal: list[Step] = []
-        self._database, self._code, self._only_pipeline = database, code, only_pipeline
+        self._database, self._code, self._buckets = database, code, buckets
+        self._only_pipelines, self._flat_events = only_pipelines, flat_events
         with database.transaction() as store:
             self.now: int = store.fact("clock") or 0
             self._epoch: int = store.fact("epoch") or 0
-            tolerated = _LAG_WHILE_QUEUED if deliveries.count(store, None) else 0
+            tolerated = _LAG_WHILE_QUEUED if deliveries.count(store, ()) else 0
         # Timestamps catch up with the wall, so that recent logs are found by their age.
         if (lag := round(wall * SECOND) - self.time) > tolerated:
             self._epoch += lag
@@ -49,7 +62,7 @@ class Dispatcher:
         """Handle everything that is due by `until`, or everything."""
         while True:
             with self._database.transaction() as store:
-                at, batch = deliveries.next_turn(store, topology, self._only_pipeline, self.now)
+                at, batch = deliveries.next_turn(store, topology, self._only_pipelines, self.now)
             if not batch or (until is not None and at > until):
                 break
             self._set_clock(at)
@@ -63,7 +76,28 @@ class Dispatcher:
                 self._give_up(topology, replace(first, error=error))
         self._set_clock(self.now if until is None else until)
 
-    def route(
+    def announce(
+        self, topology: Topology, trigger: Record, change: Change, chain: Chain, writes: str = ""
+    ) -> None:
+        """Fire an element trigger, or note why it stays silent."""
+        if why_not := change.why_not(trigger):
+            self.journal.append(Fired(self.at, trigger["name"], None, why_not))
+        else:
+            make = change.flat_event if self._flat_events else change.event
+            self.fire(topology, trigger, make, chain.fired(trigger["name"], change, writes))
+
+    def fire(
+        self, topology: Topology, trigger: Record, make: Callable[[Occasion], Event], chain: Chain
+    ) -> None:
+        with self._database.transaction(write=True) as store:
+            serial = store.count("events")
+            event = make(Occasion(trigger, serial, self.time))
+            self.journal.append(Fired(self.at, trigger["name"], event))
+            chain = replace(chain, origin=chain.origin or serial)
+            lineage = Lineage(serial, envelopes.trace_id(event), chain=chain)
+            self._route(store, topology, topology.from_trigger(trigger), event, lineage, {})
+
+    def _route(
         self,
         store: Store,
         topology: Topology,
@@ -93,11 +127,29 @@ class Dispatcher:
         if instance.batching:
             with self._database.transaction(write=True) as store:
                 trace_id = own_trace_id(store)
-        attempt = self._start(deployment) or deployment.mask.attempt(
+        failed_start = self._start(deployment)
+        written = self._written(instance)
+        attempt = failed_start or deployment.mask.attempt(
             self._code.call(instance, events, trace_id)
         )
         where = self.at, instance.pipeline, instance.deployment
         self.journal.append(Called(*where, events, batch[0].failures + 1, trace_id, attempt))
+        written += self._written(instance)
+        self._settle(topology, deployment, batch, attempt, trace_id)
+        if written:
+            longest = max(batch, key=lambda each: each.lineage.chain.laps)
+            self._follow(topology, longest, written)
+
+    def _settle(
+        self,
+        topology: Topology,
+        deployment: Deployment,
+        batch: list[Delivery],
+        attempt: Attempt,
+        trace_id: str,
+    ) -> None:
+        """Record the call, and queue its events again or send its results on."""
+        instance = deployment.instance
         with self._database.transaction(write=True) as store:
             recorder = Recorder(store, deployment, attempt, self.time)
             spans = recorder.call(batch, trace_id)
@@ -112,6 +164,33 @@ class Dispatcher:
                 deliveries.remove(store, each)
                 if output.data is not None:
                     self._forward(store, topology, deployment, each, span_id, output)
+
+    def _written(self, instance: Instance) -> list[Change]:
+        changes = self._buckets.take_written()
+        where = self.at, instance.pipeline, instance.deployment
+        self.journal += [Changed(*where, change) for change in changes]
+        return changes
+
+    def _follow(self, topology: Topology, handled: Delivery, written: Sequence[Change]) -> None:
+        """What the code wrote fires the triggers of its buckets, unless that would never end."""
+        chain, writes = (
+            handled.lineage.chain.through(handled.deployment),
+            chains.fingerprint(written),
+        )
+        for trigger in topology.element_triggers():
+            heard = [change for change in written if not change.why_not(trigger)]
+            if heard and (cycle := chain.cycle(trigger["name"])):
+                with self._database.transaction(write=True) as store:
+                    calls = store.count("circling", str(chain.origin)) if chain.circling else 0
+                    if why := chains.why_endless(cycle[0], calls):
+                        deliveries.remove_chain(store, chain.origin)
+                        self._fail_trace(store, handled)
+                if why:
+                    raise SimulatorError(topology.mask(chains.explained(why, cycle, heard)))
+        for change in written:
+            for trigger in topology.element_triggers():
+                if trigger["config"]["source_bucket_name"] == change.bucket:
+                    self.announce(topology, trigger, change, chain, writes)
 
     def _start(self, deployment: Deployment) -> Attempt | None:
         """The failed attempt that a failed start amounts to, or None."""
@@ -134,13 +213,15 @@ class Dispatcher:
         span_id: str,
         output: Output,
     ) -> None:
-        instance, lineage = deployment.instance, replace(handled.lineage, parent_span_id=span_id)
+        instance = deployment.instance
+        chain = handled.lineage.chain.through(instance.deployment)
+        lineage = replace(handled.lineage, parent_span_id=span_id, chain=chain)
         traceparent = f"00-{lineage.trace_id}-{span_id}-01"
         event = envelopes.function_event(
             instance.function, handled.event, output.data, self.time, traceparent
         )
         links = topology.from_function(instance)
-        self.route(store, topology, links, event, lineage, dict(output.labels))
+        self._route(store, topology, links, event, lineage, dict(output.labels))
 
     def _give_up(self, topology: Topology, delivery: Delivery) -> None:
         with self._database.transaction(write=True) as store:

@@ -11,15 +11,15 @@ from dectl.simulator.state.store import Json, Record
 
 
 class Action(Enum):
-    """The trigger setting that hears it, its subtype, and its S3 name."""
+    """The trigger setting that hears it, its subtype, its S3 name, and the word for it."""
 
-    PUT = "ObjectCreated:*", "ElementCreated", "ObjectCreated:Put"
-    DELETE = "ObjectRemoved:*", "ElementDeleted", "ObjectRemoved:Delete"
-    TAG = "ObjectTagging:Put", "ElementTagCreated", "ObjectTagging:Put"
-    UNTAG = "ObjectTagging:Delete", "ElementTagDeleted", "ObjectTagging:Delete"
+    PUT = "ObjectCreated:*", "ElementCreated", "ObjectCreated:Put", "wrote"
+    DELETE = "ObjectRemoved:*", "ElementDeleted", "ObjectRemoved:Delete", "deleted"
+    TAG = "ObjectTagging:Put", "ElementTagCreated", "ObjectTagging:Put", "tagged"
+    UNTAG = "ObjectTagging:Delete", "ElementTagDeleted", "ObjectTagging:Delete", "untagged"
 
-    def __init__(self, setting: str, subtype: str, event_name: str) -> None:
-        self.setting, self.subtype, self.event_name = setting, subtype, event_name
+    def __init__(self, setting: str, subtype: str, event_name: str, verb: str) -> None:
+        self.setting, self.subtype, self.event_name, self.verb = setting, subtype, event_name, verb
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,9 @@ class Change:
     size: int = 0
     nfs: bool = False
     tags: Mapping[str, str] = field(default_factory=dict)
+    etag: str | None = None
+    event_name: str | None = None
+    """Where it is not the action's usual one, as for a copy."""
 
     @property
     def is_tagging(self) -> bool:
@@ -82,7 +85,7 @@ class Change:
         element = {
             "key": quote(self.key, errors="surrogatepass"),
             "size": self.size,
-            "eTag": digest(32, self.bucket, self.key, self.size),
+            "eTag": self.etag or made_up_etag(self.bucket, self.key, self.size),
         }
         sequencer = {} if self.is_tagging else {"sequencer": f"{occasion.serial:020x}"}
         return {
@@ -90,7 +93,7 @@ class Change:
             "eventSource": self._source,
             "awsRegion": "sim",
             "eventTime": time,
-            "eventName": self.action.event_name,
+            "eventName": self.event_name or self.action.event_name,
             "userIdentity": user,
             "requestParameters": {"sourceIPAddress": "192.0.2.1"},
             "responseElements": {"x-amz-request-id": request, "x-amz-id-2": request},
@@ -105,6 +108,11 @@ class Change:
                 "object": element | sequencer,
             },
         }
+
+
+def made_up_etag(bucket: str, key: str, size: int) -> str:
+    """For an object that was given no content, and so is unlike any other."""
+    return digest(32, bucket, key, size)
 
 
 def _miss(text: str, filters: Json) -> str | None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from dectl.simulator.events.code import Attempt, Event
+from dectl.simulator.events.elements import Change
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,16 @@ class Called:
 
 
 @dataclass(frozen=True)
+class Changed:
+    """Function code wrote, deleted or tagged an object."""
+
+    at: float
+    pipeline: str
+    deployment: str
+    change: Change
+
+
+@dataclass(frozen=True)
 class DeadLetter:
     """The record as Kafka would hold it, and the same decoded."""
 
@@ -72,4 +83,4 @@ class Metric:
     unit: str
 
 
-Step = Fired | Routed | Started | Called | DeadLetter
+Step = Fired | Routed | Started | Called | Changed | DeadLetter

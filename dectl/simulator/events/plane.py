@@ -1,7 +1,8 @@
 """The event plane: makes things happen, and lets virtual time pass."""
 
 import heapq
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from itertools import islice, repeat
 from typing import Any
 
@@ -9,15 +10,16 @@ from dectl.simulator.app import Simulator
 from dectl.simulator.cluster.telemetry import SECOND
 from dectl.simulator.errors import SimulatorError
 from dectl.simulator.events import dead_letters, deliveries, envelopes, metrics, schedules
+from dectl.simulator.events.buckets import Buckets
+from dectl.simulator.events.chains import Chain
 from dectl.simulator.events.code import Code, Event
-from dectl.simulator.events.deliveries import Lineage
 from dectl.simulator.events.dispatch import Dispatcher
-from dectl.simulator.events.elements import Action, Change
+from dectl.simulator.events.elements import Change
 from dectl.simulator.events.envelopes import Occasion
-from dectl.simulator.events.journal import DeadLetter, Fired, Metric, Step
+from dectl.simulator.events.journal import DeadLetter, Metric, Step
 from dectl.simulator.events.masking import Mask
 from dectl.simulator.events.topology import Topology, read_topology
-from dectl.simulator.state.store import Record
+from dectl.simulator.state.store import Kind, Record
 
 MOST_FIRINGS = 10_000
 LONGEST_ADVANCE_DAYS = 3660
@@ -31,12 +33,26 @@ class EventPlane:
         simulator: Simulator,
         code: Code,
         *,
-        only_pipeline: str | None = None,
+        only_pipeline: str | Collection[str] | None = None,
+        buckets: Buckets | None = None,
         flat_events: bool = False,
     ) -> None:
         self._simulator, self._database = simulator, simulator.database
-        self._only_pipeline, self._flat_events = only_pipeline, flat_events
-        self._dispatcher = Dispatcher(self._database, code, only_pipeline, simulator.now())
+        self._only = {only_pipeline} if isinstance(only_pipeline, str) else set(only_pipeline or ())
+        self.buckets = buckets or Buckets()
+        self._dispatcher = Dispatcher(
+            self._database,
+            code,
+            self.buckets,
+            simulator.now(),
+            only_pipelines=self._only,
+            flat_events=flat_events,
+        )
+        with self._database.transaction() as store:
+            triggers = store.select(Kind.TRIGGER, {})
+        self.buckets.create(
+            *(each["source_bucket_name"] for each in triggers if each["type"] == "Element")
+        )
 
     @property
     def journal(self) -> list[Step]:
@@ -45,7 +61,7 @@ class EventPlane:
     @property
     def pending(self) -> int:
         with self._database.transaction() as store:
-            return deliveries.count(store, self._only_pipeline)
+            return deliveries.count(store, self._only)
 
     def mask(self, *more_secrets: str) -> Mask:
         """Hides the running pipelines' secrets, which the journal's events and results may hold."""
@@ -60,14 +76,22 @@ class EventPlane:
         with self._database.transaction() as store:
             return metrics.read(store)
 
-    def put(self, bucket: str, key: str, *, size: int = 0, nfs: bool = False) -> None:
-        self._change(Change(Action.PUT, bucket, key, size, nfs))
+    def put(
+        self, bucket: str, key: str, *, body: bytes | None = None, size: int = 0, nfs: bool = False
+    ) -> None:
+        self.change(replace(self.buckets.put(bucket, key, body, size=size), nfs=nfs))
 
     def delete(self, bucket: str, key: str, *, nfs: bool = False) -> None:
-        self._change(Change(Action.DELETE, bucket, key, nfs=nfs))
+        self.change(replace(self.buckets.delete(bucket, key), nfs=nfs))
 
     def tag(self, bucket: str, key: str, tags: Mapping[str, str], *, removed: bool = False) -> None:
-        self._change(Change(Action.UNTAG if removed else Action.TAG, bucket, key, tags=tags))
+        self.change(self.buckets.tag(bucket, key, tags, removed=removed))
+
+    def change(self, change: Change) -> None:
+        """Fire the triggers for a change that has been made."""
+        topology = self._topology()
+        for trigger in topology.element_triggers():
+            self._dispatcher.announce(topology, trigger, change, Chain())
 
     def tick(self, trigger: str) -> None:
         """Fire a schedule trigger now."""
@@ -113,28 +137,10 @@ class EventPlane:
     def _topology(self) -> Topology:
         self._simulator.catch_up()
         with self._database.transaction() as store:
-            return read_topology(store, self._only_pipeline)
-
-    def _change(self, change: Change) -> None:
-        topology = self._topology()
-        for trigger in topology.triggers.values():
-            if trigger["type"] != "Element":
-                continue
-            if why_not := change.why_not(trigger):
-                self.journal.append(Fired(self._dispatcher.at, trigger["name"], None, why_not))
-            else:
-                self._fire(
-                    topology, trigger, change.flat_event if self._flat_events else change.event
-                )
+            return read_topology(store, self._only)
 
     def _fire(self, topology: Topology, trigger: Record, make: Callable[[Occasion], Event]) -> None:
-        dispatcher = self._dispatcher
-        with self._database.transaction(write=True) as store:
-            serial = store.count("events")
-            event = make(Occasion(trigger, serial, dispatcher.time))
-            self.journal.append(Fired(dispatcher.at, trigger["name"], event))
-            lineage = Lineage(serial, envelopes.trace_id(event))
-            dispatcher.route(store, topology, topology.from_trigger(trigger), event, lineage, {})
+        self._dispatcher.fire(topology, trigger, make, Chain())
 
 
 def _firings(topology: Topology, after: int, until: int) -> list[tuple[int, str]]:

@@ -1,6 +1,6 @@
 """What truly runs: deployments with their settings resolved, and the links between them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -64,6 +64,9 @@ class Topology:
             raise SimulatorError(f"There is no trigger {name!r} to fire. {fix}")
         return self.triggers[name]
 
+    def element_triggers(self) -> list[Record]:
+        return [trigger for trigger in self.triggers.values() if trigger["type"] == "Element"]
+
     def triggers_in_use(self) -> list[Record]:
         return [trigger for trigger in self.triggers.values() if self.from_trigger(trigger)]
 
@@ -75,13 +78,13 @@ class Topology:
         return [link for link in self.links if (link.pipeline, link.source) == source]
 
 
-def read_topology(store: Store, only_pipeline: str | None) -> Topology:
+def read_topology(store: Store, only_pipelines: Collection[str]) -> Topology:
     triggers = {trigger["vrn"]: trigger for trigger in store.select(Kind.TRIGGER, {})}
     deployments: dict[tuple[str, str], Deployment] = {}
     links: list[Link] = []
-    for pipeline in store.select(
-        Kind.PIPELINE, {"name = ?": only_pipeline} if only_pipeline else {}
-    ):
+    for pipeline in store.select(Kind.PIPELINE, {}):
+        if only_pipelines and pipeline["name"] not in only_pipelines:
+            continue
         running = pipeline.notes.get("running")
         revision = running and store.find(
             Kind.PIPELINE_REVISION, parent=pipeline["guid"], number=running["revision_number"]
@@ -92,7 +95,7 @@ def read_topology(store: Store, only_pipeline: str | None) -> Topology:
             for each in _deployments(store, pipeline, revision["manifest"], own):
                 deployments[pipeline["name"], each.instance.deployment] = each
     used = {link.trigger for link in links}
-    wanted = [each for vrn, each in triggers.items() if vrn in used or not only_pipeline]
+    wanted = [each for vrn, each in triggers.items() if vrn in used or not only_pipelines]
     return Topology(deployments, links, {each["name"]: each for each in wanted})
 
 

@@ -46,7 +46,14 @@ TABLES = (
         pipeline TEXT, deployment TEXT, name TEXT, kind TEXT, value REAL, count INTEGER, unit TEXT,
         PRIMARY KEY (pipeline, deployment, name, kind)) WITHOUT ROWID""",
 )
+LINE = "coalesce(lane, pipeline || ' ' || deployment || ' ' || spent)"
+"""The deliveries of one line become ready in the order of `PLACE_IN_LINE`."""
+PLACE_IN_LINE = "CASE WHEN lane IS NULL THEN due END, position"
 ADDED_TABLES = (
+    f"CREATE INDEX IF NOT EXISTS deliveries_in_line ON deliveries ({LINE}, {PLACE_IN_LINE})",
+    "CREATE TABLE IF NOT EXISTS buckets (name TEXT PRIMARY KEY)",
+    """CREATE TABLE IF NOT EXISTS bucket_objects (
+        bucket TEXT, key TEXT, fields TEXT, content BLOB, PRIMARY KEY (bucket, key))""",
     """CREATE TABLE IF NOT EXISTS samples (
         time INTEGER, pipeline TEXT, function TEXT, deployment TEXT, name TEXT, kind TEXT,
         value REAL, unit TEXT)""",

@@ -1,0 +1,57 @@
+"""Stored objects, and the shelf that holds them until an S3 client asks."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Protocol
+
+
+@dataclass(frozen=True)
+class Object:
+    """With no `content`, it is `size` zero bytes, which take no memory until they are read."""
+
+    size: int
+    etag: str
+    content: bytes = field(default=b"", repr=False)
+    tags: Mapping[str, str] = field(default_factory=dict)
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+    def read(self) -> bytes:
+        return self.content or bytes(self.size)
+
+
+class Shelf(Protocol):
+    """`put` needs its bucket to exist, and `tag` and `delete` their object."""
+
+    def create(self, bucket: str) -> None: ...
+    def names(self) -> list[str]: ...
+    def keys(self, bucket: str) -> list[str]: ...
+    def get(self, bucket: str, key: str) -> Object | None: ...
+    def put(self, bucket: str, key: str, stored: Object) -> None: ...
+    def tag(self, bucket: str, key: str, tags: Mapping[str, str]) -> None: ...
+    def delete(self, bucket: str, key: str) -> None: ...
+
+
+class PlainShelf:
+    def __init__(self) -> None:
+        self._buckets: dict[str, dict[str, Object]] = {}
+
+    def create(self, bucket: str) -> None:
+        self._buckets.setdefault(bucket, {})
+
+    def names(self) -> list[str]:
+        return list(self._buckets)
+
+    def keys(self, bucket: str) -> list[str]:
+        return list(self._buckets.get(bucket, ()))
+
+    def get(self, bucket: str, key: str) -> Object | None:
+        return self._buckets.get(bucket, {}).get(key)
+
+    def put(self, bucket: str, key: str, stored: Object) -> None:
+        self._buckets[bucket][key] = stored
+
+    def tag(self, bucket: str, key: str, tags: Mapping[str, str]) -> None:
+        self.put(bucket, key, replace(self._buckets[bucket][key], tags=tags))
+
+    def delete(self, bucket: str, key: str) -> None:
+        del self._buckets[bucket][key]
