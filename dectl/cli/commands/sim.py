@@ -126,19 +126,32 @@ Nfs = Annotated[bool, typer.Option("--nfs", help="Over NFS instead of S3.")]
 def put(
     opened: Opened,
     path: Object,
-    size: Annotated[int, typer.Option(min=0, help="Its size in bytes.")] = 0,
+    file: Annotated[
+        Path | None, typer.Option("--file", metavar="FILE", help="Upload this file.")
+    ] = None,
+    text: Annotated[str | None, typer.Option(help="Upload this text.")] = None,
+    size: Annotated[int, typer.Option(min=0, help="Or make it so many zero bytes.")] = 0,
     nfs: Nfs = False,
 ) -> Exit:
-    """Act as if an object had been created, and run what follows.
+    """Create an object, and run what follows.
 
-    Example: dectl sim put photos/in/cat.jpg
+    Example: dectl sim put photos/in/cat.jpg --file cat.jpg
     """
+    from dectl.commands.sim.events import read_content
+
     run, playground = opened
-    return _tell(run, playground.play(lambda plane: plane.put(*_split(path), size=size, nfs=nfs)))
+    if (file is not None) + (text is not None) + (size > 0) > 1:
+        raise typer.BadParameter("give only one of --file, --text and --size")
+    body = None if text is None else text.encode(errors="surrogateescape")
+    if file is not None:
+        body = read_content(run.host.cwd / file)
+    return _tell(
+        run, playground.play(lambda plane: plane.put(*_split(path), body=body, size=size, nfs=nfs))
+    )
 
 
 def delete(opened: Opened, path: Object, nfs: Nfs = False) -> Exit:
-    """Act as if an object had been removed.
+    """Remove an object, and run what follows.
 
     Example: dectl sim delete photos/in/cat.jpg
     """
@@ -152,7 +165,7 @@ def tag(
     tags: Annotated[list[str], typer.Argument(metavar="NAME=VALUE...", help="The tags.")],
     removed: Annotated[bool, typer.Option("--removed", help="They were deleted, not put.")] = False,
 ) -> Exit:
-    """Act as if an object had been tagged.
+    """Tag an object, and run what follows.
 
     Example: dectl sim tag photos/in/cat.jpg reviewed=yes
     """

@@ -16,7 +16,9 @@ from dectl.model.diagnostics import DectlError, Location
 from dectl.model.naming import resolve
 from dectl.plan.planner import Planner
 from dectl.project.documents.files import read_documents
+from dectl.simulator.events.kept_buckets import kept_buckets
 from dectl.simulator.events.plane import EventPlane
+from dectl.simulator.events.s3_access import WithS3
 from dectl.workspace.embedded import open_simulator
 from dectl.workspace.workspace import Workspace
 
@@ -79,11 +81,21 @@ class Playground:
 
         with (
             open_simulator(self.state, None, workspace.host.clock) as simulator,
+            kept_buckets(simulator.database) as buckets,
             open_code(workspace, lambda: workspace.load().desired, self._options) as code,
         ):
             environment = workspace.environment
             flat = environment.simulate.flat_events
-            yield EventPlane(simulator, simulated(code, environment), flat_events=flat)
+            connected = simulated(WithS3(code, buckets), environment)
+            yield EventPlane(simulator, connected, buckets=buckets, flat_events=flat)
+
+
+def read_content(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        message, hint = f"cannot read {path}: {error.strerror}", "Give --file a file to upload."
+        raise DectlError.of("missing-file", message, hint=hint) from None
 
 
 def read_event(path: Path) -> Row:
