@@ -32,7 +32,7 @@ def dectl_program(clock):
     class Command(socketserver.StreamRequestHandler):
         def handle(self):
             arguments, environ, cwd = json.loads(self.rfile.readline())
-            host = Host(environ=environ, cwd=Path(cwd), clock=clock)
+            host = Host(environ={"DECTL_NO_INSTALL": "1"} | environ, cwd=Path(cwd), clock=clock)
             stdout, stderr = io.StringIO(), io.StringIO()
             try:
                 code = main(arguments, host=host, terminal=Terminal(io.StringIO(), stdout, stderr))
