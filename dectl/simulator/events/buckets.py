@@ -46,6 +46,9 @@ class Buckets:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._servers.close()
 
     def reset(self) -> None:

@@ -96,8 +96,11 @@ class MotoShelf:
                 s3_backends[_ACCOUNT][partition] = backend
             s3_backends.bucket_accounts = dict.fromkeys(backend.buckets, ("aws", _ACCOUNT))
             backend.changes = {}
-            # With the account named, any access key will do.
-            named = environ | {"HTTP_X_MOTO_ACCOUNT_ID": _ACCOUNT}
+            # Naming the account lets any access key in; without RAW_URI, keys are decoded twice.
+            named = environ | {
+                "HTTP_X_MOTO_ACCOUNT_ID": _ACCOUNT,
+                "RAW_URI": environ["REQUEST_URI"],
+            }
             body, status, headers = run_wsgi_app(_APP, named, buffered=True)
         response = Response(body, status, headers)
         return response, [
