@@ -2,10 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import PurePosixPath
 from typing import Any
 
 from dectl.model.desired import DocumentPath
 from dectl.model.diagnostics import Location
+
+Content = bytes | PurePosixPath
+"""An object's bytes, or the project's file that holds them."""
 
 
 @dataclass(frozen=True)
@@ -16,6 +20,16 @@ class Action:
     arguments: Mapping[str, Any]
     path: DocumentPath
     """Where in its case it was written."""
+
+
+@dataclass(frozen=True)
+class GivenObject:
+    """It is in its bucket before anything happens."""
+
+    bucket: str
+    key: str
+    content: Content
+    tags: Mapping[str, str]
 
 
 @dataclass(frozen=True)
@@ -30,12 +44,13 @@ class Expectation:
     path: tuple[str, ...]
     """Its keys under `expect`, such as `("calls", "indexer")`."""
     value: Any
+    """For an object: its checks by name, or None if it must be absent."""
 
 
 @dataclass(frozen=True)
 class Case:
     name: str
-    pipeline: str
+    pipelines: tuple[str, ...]
     actions: tuple[Action, ...]
     stubs: Mapping[str, Stub]
     expectations: tuple[Expectation, ...]
@@ -43,16 +58,39 @@ class Case:
     env: Mapping[str, str] = field(repr=False)
     locate: Callable[[DocumentPath], Location] = field(compare=False, repr=False)
     """Where a path of the case was written, even if it is inherited from its file."""
+    objects: tuple[GivenObject, ...] = ()
+
+    @property
+    def pipeline(self) -> str:
+        """What reports file the case under."""
+        return "+".join(self.pipelines)
+
+    @property
+    def buckets(self) -> set[str]:
+        """Every bucket that the case names."""
+        expected = (each.path[1] for each in self.expectations if each.path[0] == "objects")
+        return {
+            *(each.bucket for each in self.objects),
+            *(each.arguments["bucket"] for each in self.actions if "bucket" in each.arguments),
+            *(path.partition("/")[0] for path in expected),
+        }
 
     @property
     def location(self) -> Location:
         return self.locate(("name",))
 
 
+def spellings(pipeline: str, deployment: str) -> tuple[str, str]:
+    """The names by which a case may call a deployment."""
+    return f"{pipeline}/{deployment}", deployment
+
+
 @dataclass(frozen=True)
 class Failure:
     message: str
     location: Location
+    details: tuple[str, ...] = ()
+    """Lines that show what is there instead."""
 
     def __str__(self) -> str:
         return f"{self.location}: {self.message}"

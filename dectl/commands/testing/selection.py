@@ -23,11 +23,10 @@ def asked_for(workspace: Workspace, paths: Sequence[Path | str], keyword: str) -
 
 def in_this_environment(cases: list[Case], workspace: Workspace, desired: Desired) -> list[Case]:
     """Leave out the cases of pipelines that only other environments have, unless that is all."""
-    absent = {
-        c.pipeline for c in cases if Address(Kind.PIPELINE, c.pipeline) not in desired.objects
-    }
+    named = {name for case in cases for name in case.pipelines}
+    absent = {name for name in named if Address(Kind.PIPELINE, name) not in desired.objects}
     elsewhere = absent and absent & _pipelines_anywhere(workspace)
-    kept = [case for case in cases if case.pipeline not in elsewhere]
+    kept = [case for case in cases if elsewhere.isdisjoint(case.pipelines)]
     for name in sorted(elsewhere) if kept else ():
         message = f"skipped the cases of {name}: this environment does not have it"
         workspace.host.warn([warning("cases-not-run", message)])

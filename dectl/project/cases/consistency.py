@@ -8,6 +8,9 @@ from dectl.project.findings import Finding, label
 from dectl.project.templates.rendering import is_template
 
 VERBS = ("put", "delete", "tag", "tick", "event")
+ABSENT = "absent"
+
+_ONE_CONTENT = "Keep one: each says what the whole object holds."
 
 
 def idle_entries(value: Any, path: DocumentPath = ()) -> Iterator[Finding]:
@@ -15,6 +18,11 @@ def idle_entries(value: Any, path: DocumentPath = ()) -> Iterator[Finding]:
     match path:
         case ("cases", _, "stubs", _, "returns") | ("cases", _, "expect", "returned", _, _):
             return  # any data
+        case ("cases", _, "expect", "objects", _, "json") if value is not None:
+            return
+        case ("cases", _, "expect", "objects", _, "absent"):
+            message = "absent stands alone, in place of an object's checks"
+            yield Finding(path, "conflicting-keys", message, "Write `BUCKET/KEY: absent`.")
     if isinstance(value, dict | list):
         for step, part in value.items() if isinstance(value, dict) else enumerate(value):
             if is_template(step):
@@ -22,10 +30,20 @@ def idle_entries(value: Any, path: DocumentPath = ()) -> Iterator[Finding]:
             yield from idle_entries(part, (*path, step))
     elif value is None:
         hint = "Give it one, or remove it. A stub that returns nothing is {}."
+        if path[-2:-1] == ("objects",):
+            hint = "Write {} for an object of which nothing more is said."
         yield Finding(path, "empty-value", f"{label(path)} has no value", hint)
 
 
-def check_cases(cases: list[Document]) -> Iterator[Finding]:
+def check_file(file: Document) -> Iterator[Finding]:
+    if "pipeline" not in file and "pipelines" not in file:
+        hint = "Add `pipeline: NAME`, or `pipelines: [A, B]` for several that run together."
+        yield Finding(("pipeline",), "missing-key", "pipeline is missing", hint)
+    yield from _at_most_one(file, (), ("pipeline", "pipelines"), "List them all under pipelines.")
+    yield from _check_cases(file["cases"])
+
+
+def _check_cases(cases: list[Document]) -> Iterator[Finding]:
     names = [case["name"] for case in cases]
     for index, case in enumerate(cases):
         at = ("cases", index)
@@ -39,6 +57,20 @@ def check_cases(cases: list[Document]) -> Iterator[Finding]:
             if "raises" in stub and len(stub) > 1:
                 message, hint = "a stub that raises returns nothing", "Keep raises, or the rest."
                 yield Finding((*at, "stubs", name), "conflicting-keys", message, hint)
+        for name, given in case.get("objects", {}).items():
+            yield from _at_most_one(given, (*at, "objects", name), ("file", "text"), _ONE_CONTENT)
+        for name, checks in case["expect"].get("objects", {}).items():
+            if checks != ABSENT:
+                path = (*at, "expect", "objects", name)
+                yield from _at_most_one(checks, path, ("text", "same_as"), _ONE_CONTENT)
+
+
+def _at_most_one(
+    holder: Document, at: DocumentPath, keys: Sequence[str], hint: str
+) -> Iterator[Finding]:
+    if len(given := [key for key in holder if key in keys]) > 1:
+        message = f"{' and '.join(given)} cannot go together"
+        yield Finding((*at, given[1]), "conflicting-keys", message, hint)
 
 
 def _check_action(holder: Document, at: DocumentPath, verbs: Sequence[str]) -> Iterator[Finding]:
@@ -46,8 +78,8 @@ def _check_action(holder: Document, at: DocumentPath, verbs: Sequence[str]) -> I
     if not given:
         yield Finding(at, "missing-key", "nothing happens here", f"Add one of {', '.join(verbs)}.")
     elif len(given) > 1:
-        message = f"{' and '.join(given)} cannot go together"
-        hint = "Write each as an entry of its own under steps."
-        yield Finding((*at, given[1]), "conflicting-keys", message, hint)
+        yield from _at_most_one(holder, at, verbs, "Write each as an entry of its own under steps.")
     elif "trigger" in holder and given != ["event"]:
         yield Finding((*at, "trigger"), "conflicting-keys", "trigger goes with event", "Remove it.")
+    put = holder.get("put", {})
+    yield from _at_most_one(put, (*at, "put"), ("file", "text", "size"), _ONE_CONTENT)

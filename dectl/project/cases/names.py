@@ -1,11 +1,11 @@
-"""Holding the names in a case against its pipeline, before it runs."""
+"""Holding the names in a case against its pipelines, before it runs."""
 
 from collections.abc import Collection, Iterator
 
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import canonical
-from dectl.model.cases import Case
-from dectl.model.desired import Desired, DocumentPath
+from dectl.model.cases import Case, spellings
+from dectl.model.desired import Desired, Document, DocumentPath
 from dectl.model.diagnostics import Diagnostic, did_you_mean, error, warning
 from dectl.model.pipeline import deployments, references
 
@@ -24,19 +24,29 @@ def unknown_names(
             message = f'{holder} has no {noun} "{name}"'
             yield error(f"unknown-{noun}", message, case.locate(path), hint)
 
-    declared = desired.objects.get(Address(Kind.PIPELINE, case.pipeline))
-    if declared is None:
-        pipelines = _names(desired.objects, Kind.PIPELINE)
-        yield from check(Kind.PIPELINE, case.pipeline, pipelines, ("pipeline",))
+    def check_deployment(name: str, path: DocumentPath) -> Iterator[Diagnostic]:
+        meant = [both[0] for both in deployed if name in both]
+        if len(meant) > 1:
+            message = f'several of these pipelines have a deployment "{name}"'
+            hint = f"Write {' or '.join(meant)}."
+            yield error("ambiguous-deployment", message, case.locate(path), hint)
+        known = {full if "/" in name else short for full, short in deployed}
+        yield from check("deployment", name, known, path)
+
+    pipelines = _pipelines(case, desired)
+    if len(pipelines) < len(case.pipelines):
+        declared = _names(desired.objects, Kind.PIPELINE)
+        for index, name in enumerate(case.pipelines):
+            yield from check(Kind.PIPELINE, name, declared, ("pipelines", index))
         return
-    pipeline = canonical(Kind.PIPELINE, declared.document)
-    used = references(pipeline)
+    deployed = [spellings(name, each) for name in pipelines for each in deployments(pipelines[name])]
+    used = {address for pipeline in pipelines.values() for address in references(pipeline)}
     for name in case.stubs:
-        yield from check("deployment", name, deployments(pipeline), ("stubs", name))
+        yield from check_deployment(name, ("stubs", name))
     for path in (expectation.path for expectation in case.expectations):
-        if path[0] not in ("dead_letters", "metrics"):
-            yield from check("deployment", path[1], deployments(pipeline), ("expect", *path))
-        elif built_in_metrics and path[-1].startswith("dataengine."):
+        if path[0] not in ("dead_letters", "metrics", "objects"):
+            yield from check_deployment(path[1], ("expect", *path))
+        elif path[0] == "metrics" and built_in_metrics and path[1].startswith("dataengine."):
             yield from check("metric", path[1], built_in_metrics, ("expect", *path))
     for name in case.secrets:
         yield from check(Kind.SECRET, name, _names(used, Kind.SECRET), ("secrets", name))
@@ -48,9 +58,9 @@ def unknown_names(
 def unwatched_buckets(case: Case, desired: Desired) -> Iterator[Diagnostic]:
     """Only a warning: a case may show on purpose that another bucket is ignored."""
     files = desired.objects
-    pipeline = canonical(Kind.PIPELINE, files[Address(Kind.PIPELINE, case.pipeline)].document)
     watched = {
         files[used].document.get("source_bucket", "") if used in files else used.name
+        for pipeline in _pipelines(case, desired).values()
         for used in references(pipeline)
         if used.kind is Kind.TRIGGER
     }
@@ -59,6 +69,15 @@ def unwatched_buckets(case: Case, desired: Desired) -> Iterator[Diagnostic]:
             message = f'no trigger of pipeline/{case.pipeline} watches the bucket "{bucket}"'
             hint = did_you_mean(bucket, watched)
             yield warning("unwatched-bucket", message, case.locate(action.path), hint)
+
+
+def _pipelines(case: Case, desired: Desired) -> dict[str, Document]:
+    """Those of the case's pipelines that are declared."""
+    return {
+        name: canonical(Kind.PIPELINE, declared.document)
+        for name in case.pipelines
+        if (declared := desired.objects.get(Address(Kind.PIPELINE, name)))
+    }
 
 
 def _names(addresses: Collection[Address], kind: Kind) -> list[str]:

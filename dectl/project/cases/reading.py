@@ -1,7 +1,6 @@
 """From case files to the cases that they hold."""
 
 import json
-import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -9,12 +8,12 @@ from typing import Any
 
 from dectl.git import Source
 from dectl.git.source import is_document
-from dectl.model.cases import Action, Case, Expectation, Stub
+from dectl.model.cases import Action, Case, Content, Expectation, GivenObject, Stub
 from dectl.model.desired import Document, DocumentPath
 from dectl.model.diagnostics import DectlError, Diagnostic, Location, did_you_mean, error, warning
 from dectl.model.quantity import parse_seconds
-from dectl.model.shapes import value_at
-from dectl.project.cases.consistency import VERBS, check_cases, idle_entries
+from dectl.project.cases.consistency import ABSENT, VERBS, check_file, idle_entries
+from dectl.project.cases.named_files import content_file, event_file
 from dectl.project.checks.schema_check import check_schema
 from dectl.project.checks.spelling import normalise
 from dectl.project.documents.files import Written, is_case_file, read_documents
@@ -54,9 +53,14 @@ def misnamed_case_files(source: Source) -> Iterator[Diagnostic]:
     for path in filter(is_document, source.paths()):
         if path.startswith("tests/") and not is_case_file(path):
             with suppress(DectlError):
-                documents = (written.value for written in read_documents(source, path))
-                if any(value_at(each, ["pipeline"]) and "cases" in each for each in documents):
+                if any(_holds_cases(written.value) for written in read_documents(source, path)):
                     yield warning("cases-not-run", message, Location(path), WHERE_CASES_ARE)
+
+
+def _holds_cases(document: Any) -> bool:
+    if not isinstance(document, dict):
+        return False
+    return "cases" in document and bool(document.get("pipeline") or document.get("pipelines"))
 
 
 def _chosen(files: list[str], named: Sequence[str]) -> list[str]:
@@ -80,7 +84,7 @@ def _cases(source: Source, written: Written, variables: Variables, budget: Budge
         *idle_entries(rendered),
         *check_schema("test", document),
     ]
-    if findings := first_causes(findings or check_cases(document["cases"])):
+    if findings := first_causes(findings or check_file(document)):
         raise DectlError(map(written.diagnose, findings))
     return [_case(source, written, document, index) for index in range(len(document["cases"]))]
 
@@ -95,7 +99,9 @@ def _case(source: Source, written: Written, file: Document, index: int) -> Case:
     at, case = ("cases", index), file["cases"][index]
 
     def locate(path: DocumentPath) -> Location:
-        is_inherited = path[:1] == ("pipeline",) or (
+        if path[:1] == ("pipelines",):
+            return written.locate(path if "pipelines" in file else ("pipeline",))
+        is_inherited = (
             path[:1] == ("secrets",) and path[-1] not in case.get("secrets", ())
         )
         return written.locate(path if is_inherited else (*at, *path))
@@ -103,12 +109,38 @@ def _case(source: Source, written: Written, file: Document, index: int) -> Case:
     def data(value: Any, *path: str) -> Any:
         return _as_data(written, (*at, *path), value)
 
+    def content(given: Document, *path: str | int) -> Content:
+        if "file" in given:
+            return content_file(source, given["file"], locate((*path, "file")))
+        return str(given.get("text", "")).encode()
+
+    def given_object(name: str, given: Document) -> GivenObject:
+        bucket, _, key = name.partition("/")
+        return GivenObject(bucket, key, content(given, "objects", name), given.get("tags", {}))
+
+    def expectation(path: tuple[str, ...], value: Any) -> Expectation:
+        if path[0] == "returned":
+            value = data(value, "expect", *path)
+        elif path[0] == "objects":
+            value = None if value == ABSENT else object_checks(dict(value), "expect", *path)
+        return Expectation(path, value)
+
+    def object_checks(checks: Document, *path: str) -> Document:
+        if "json" in checks:
+            checks["json"] = data(checks["json"], *path, "json")
+        if "same_as" in checks:
+            checks["same_as"] = content_file(source, checks["same_as"], locate((*path, "same_as")))
+        return checks
+
     def action(step: Document, *path: str | int) -> Action:
         verb = next(key for key in ("advance", *VERBS) if key in step)
         arguments = step[verb]
         if verb == "advance":
             is_text = isinstance(arguments, str)
             arguments = {"seconds": parse_seconds(arguments) if is_text else arguments}
+        elif verb == "put" and arguments.keys() & {"file", "text"}:
+            rest = {key: each for key, each in arguments.items() if key not in ("file", "text")}
+            arguments = rest | {"content": content(arguments, *path, verb)}
         elif verb == "tick":
             arguments = {"trigger": step[verb]}
         elif verb == "event":
@@ -120,19 +152,17 @@ def _case(source: Source, written: Written, file: Document, index: int) -> Case:
     shared, own = file.get("secrets", {}), case.get("secrets", {})
     return Case(
         name=case["name"],
-        pipeline=file["pipeline"],
+        pipelines=tuple(dict.fromkeys(file.get("pipelines") or [file["pipeline"]])),
         actions=tuple(steps or [action(case)]),
         stubs={
             name: Stub(**stub | {"returns": data(stub.get("returns"), "stubs", name, "returns")})
             for name, stub in case.get("stubs", {}).items()
         },
-        expectations=tuple(
-            Expectation(path, data(value, "expect", *path) if path[0] == "returned" else value)
-            for path, value in _expected(case["expect"])
-        ),
+        expectations=tuple(expectation(*each) for each in _expected(case["expect"])),
         secrets={name: shared.get(name, {}) | own.get(name, {}) for name in shared | own},
         env=file.get("env", {}) | case.get("env", {}),
         locate=locate,
+        objects=tuple(given_object(*each) for each in case.get("objects", {}).items()),
     )
 
 
@@ -145,17 +175,7 @@ def _expected(expect: Document) -> Iterator[tuple[tuple[str, ...], Any]]:
 
 
 def _event(source: Source, name: str, named_at: Location) -> Document:
-    path = posixpath.normpath(posixpath.join(posixpath.dirname(named_at.file), name))
-    try:
-        documents = read_documents(source, path)
-    except DectlError as problem:
-        if problem.diagnostics[0].code not in ("missing-file", "outside-project"):
-            raise
-        hint = "Write a path relative to this file, to an event inside the project."
-        raise DectlError.of("missing-file", f"the project has no {path}", named_at, hint) from None
-    if len(documents) != 1:
-        raise DectlError.of("wrong-type", f"{path} must hold exactly one event", named_at)
-    (written,) = documents
+    written = event_file(source, name, named_at)
     if written.findings:
         raise DectlError(map(written.diagnose, written.findings))
     return {
