@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from dectl.model.cases import Verdict
+from dectl.model.cases import Failure, Verdict
 from dectl.report.lines import Line, PlainView, Style, View, counted
 
 _LINES_AT_EACH_END = 60
@@ -27,7 +27,12 @@ def explained(verdict: Verdict, in_full: bool = False) -> list[str]:
     journal = list(verdict.journal) or ["  No trigger of this pipeline saw anything."]
     if not in_full and (left_out := len(journal) - 2 * _LINES_AT_EACH_END) > 1:
         journal[_LINES_AT_EACH_END:-_LINES_AT_EACH_END] = [f"  ... {left_out} lines; -v shows them"]
-    return [*map(str, verdict.failures), "What happened:", *journal]
+    unmet = [
+        line
+        for failure in verdict.failures
+        for line in (str(failure), *(f"  {detail}" for detail in failure.details))
+    ]
+    return [*unmet, "What happened:", *journal]
 
 
 def _case_json(verdict: Verdict) -> dict[str, Any]:
@@ -35,12 +40,15 @@ def _case_json(verdict: Verdict) -> dict[str, Any]:
     return {
         "name": case.name,
         "pipeline": case.pipeline,
+        "pipelines": case.pipelines,
         "file": case.location.file,
         "line": case.location.line,
         "passed": not verdict.failures,
-        "failures": [
-            {"message": each.message, "file": each.location.file, "line": each.location.line}
-            for each in verdict.failures
-        ],
+        "failures": list(map(_failure_json, verdict.failures)),
         "journal": verdict.journal,
     }
+
+
+def _failure_json(failure: Failure) -> dict[str, Any]:
+    place = {"file": failure.location.file, "line": failure.location.line}
+    return {"message": failure.message, **place, "details": failure.details}

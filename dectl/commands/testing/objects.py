@@ -1,0 +1,94 @@
+"""Holding what the buckets hold against what a case expects of them."""
+
+import json
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from dectl.commands.sim.journal import clipped
+from dectl.commands.testing.differences import (
+    beginning,
+    content_difference,
+    data_differences,
+    shown,
+)
+from dectl.git.source import unreadable
+from dectl.model.cases import Content
+from dectl.model.diagnostics import did_you_mean
+from dectl.simulator.events.masking import Mask
+
+_MOST_LISTED = 10
+
+
+def bytes_of(content: Content, root: Path) -> bytes:
+    try:
+        return content if isinstance(content, bytes) else (root / content).read_bytes()
+    except OSError as problem:
+        raise unreadable(str(content), problem.strerror) from None
+
+
+def object_problems(
+    path: str, checks: Mapping[str, Any] | None, buckets: Buckets, root: Path, mask: Mask
+) -> Iterator[tuple[tuple[str, ...], list[str]]]:
+    """Yield the check that fails, if it is one, with a message and then its details."""
+    bucket, _, key = path.partition("/")
+    found = buckets.get(bucket, key)
+    if checks is None:
+        if found is not None:
+            yield (), ["expected it to be absent, but it exists", beginning(found.body, mask)]
+    elif found is None:
+        yield (), _instead(path, buckets, mask)
+    else:
+        for check, expected in checks.items():
+            if lines := _problem(check, expected, found, root, mask):
+                yield (check,), lines
+
+
+def _instead(path: str, buckets: Buckets, mask: Mask) -> list[str]:
+    bucket = path.partition("/")[0]
+    everything = mask(buckets.paths())
+    hint = did_you_mean(mask(path), everything) or ""
+    beside = [each for each in everything if each.startswith(f"{bucket}/")]
+    if beside:
+        heading = f"{bucket} holds:"
+    elif everything:
+        heading = f"{bucket} is empty; the other buckets hold:"
+    else:
+        heading = "every bucket is empty"
+    listed = _some(f"  {clipped(each)}" for each in beside or everything)
+    return [f"there is no such object. {hint}".rstrip(), heading, *listed]
+
+
+def _problem(check: str, expected: Any, found: StoredObject, root: Path, mask: Mask) -> list[str]:
+    match check:
+        case "size" if found.size != expected:
+            return [f"expected a size of {expected}, got {found.size}"]
+        case "text" | "same_as":
+            wanted = expected.encode() if check == "text" else bytes_of(expected, root)
+            if wanted != found.body:
+                where, *excerpts = content_difference(wanted, found.body, mask)
+                return [f"{'the text' if check == 'text' else expected} {where}", *excerpts]
+        case "contains":
+            if missing := [shown(each, mask) for each in expected if each.encode() not in found.body]:
+                return [f"it does not contain {' or '.join(missing)}", beginning(found.body, mask)]
+        case "json":
+            return _wrong_json(expected, found.body, mask)
+        case "tags" if not expected.items() <= found.tags.items() or (found.tags and not expected):
+            return [f"expected the tags {shown(expected, mask)}, got {shown(found.tags, mask)}"]
+    return []
+
+
+def _wrong_json(expected: Any, body: bytes, mask: Mask) -> list[str]:
+    try:
+        actual = json.loads(body)
+    except (ValueError, RecursionError):
+        return ["it is not JSON", beginning(body, mask)]
+    differences = _some(data_differences(expected, actual, mask))
+    return ["the JSON differs", *differences] if differences else []
+
+
+def _some(lines: Iterator[str]) -> list[str]:
+    first = list(islice(lines, _MOST_LISTED))
+    more = sum(1 for _ in lines)
+    return [*first, f"... and {more} more"] if more else first
