@@ -1,12 +1,13 @@
 """Holding what happened in a case against what it expects."""
 
-import json
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
+from pathlib import Path
 
-from dectl.commands.sim.journal import clipped, is_routine
-from dectl.model.cases import Case, Expectation, Failure
+from dectl.commands.sim.journal import is_routine
+from dectl.commands.testing.differences import data_differences, shown
+from dectl.commands.testing.objects import object_problems
+from dectl.model.cases import Case, Expectation, Failure, spellings
 from dectl.model.diagnostics import Diagnostic, did_you_mean, warning
 from dectl.simulator.events.journal import Called, DeadLetter, Started, Step
 from dectl.simulator.events.masking import Mask
@@ -14,19 +15,24 @@ from dectl.simulator.events.metrics import BUILT_IN
 from dectl.simulator.events.plane import EventPlane
 
 
-def unmet(case: Case, plane: EventPlane, mask: Mask) -> Iterator[Failure]:
+def unmet(case: Case, plane: EventPlane, root: Path, mask: Mask) -> Iterator[Failure]:
     """Code that cannot start fails any case: nothing was learnt about its handler."""
     broken = {
-        step.deployment: step.attempt.error
+        f"{step.pipeline}/" * (len(case.pipelines) > 1) + step.deployment: step.attempt.error
         for step in plane.journal
         if isinstance(step, Started) and step.attempt.error is not None
     }
     for deployment, reason in broken.items():
         yield Failure(f"{deployment} could not start: {mask(reason)}", case.location)
     for expectation in case.expectations:
-        if problem := _problem(expectation, plane, mask):
-            location = case.locate(("expect", *expectation.path))
-            yield Failure(f"{'.'.join(expectation.path)}: {problem}", location)
+        path, name = expectation.path, mask(".".join(expectation.path))
+        if path[0] == "objects":
+            problems = object_problems(path[1], expectation.value, plane.buckets, root, mask)
+            for check, (message, *details) in problems:
+                location = case.locate(("expect", *path, *check))
+                yield Failure(f"{name}: {message}", location, tuple(details))
+        elif problem := _problem(expectation, plane, mask):
+            yield Failure(f"{name}: {problem}", case.locate(("expect", *path)))
 
 
 def unrecorded_metrics(case: Case, plane: EventPlane) -> Iterator[Diagnostic]:
@@ -49,7 +55,7 @@ def _problem(expectation: Expectation, plane: EventPlane, mask: Mask) -> str | N
         return _missing_logs(expected, name, plane.journal, mask)
     if kind == "metrics":
         return _wrong_metric(float(expected), name, plane)
-    calls = [step for step in plane.journal if isinstance(step, Called) and step.deployment == name]
+    calls = [step for step in plane.journal if isinstance(step, Called) and _is_of(step, name)]
     outputs = [
         each for call in calls if call.attempt.error is None for each in call.attempt.outputs
     ]
@@ -59,9 +65,13 @@ def _problem(expectation: Expectation, plane: EventPlane, mask: Mask) -> str | N
         "returned": [output.data for output in outputs if output.data is not None],
         "dead_letters": sum(isinstance(step, DeadLetter) for step in plane.journal),
     }[kind]
-    if _matches(expected, actual):
+    if not any(data_differences(expected, actual, mask)):
         return None
-    return f"expected {_shown(mask(expected))}, got {_shown(mask(actual))}"
+    return f"expected {shown(expected, mask)}, got {shown(actual, mask)}"
+
+
+def _is_of(step: Started | Called, deployment: str) -> bool:
+    return deployment in spellings(step.pipeline, step.deployment)
 
 
 def _missing_logs(
@@ -70,12 +80,12 @@ def _missing_logs(
     messages = [
         log.message
         for step in journal
-        if isinstance(step, Started | Called) and step.deployment == deployment
+        if isinstance(step, Started | Called) and _is_of(step, deployment)
         for log in step.attempt.logs
         if not is_routine(log)
     ]
-    missing = [mask(text) for text in texts if not any(text in message for message in messages)]
-    return f"no log line contains {' or '.join(map(_shown, missing))}" if missing else None
+    missing = [shown(text, mask) for text in texts if not any(text in each for each in messages)]
+    return f"no log line contains {' or '.join(missing)}" if missing else None
 
 
 def _wrong_metric(expected: float, name: str, plane: EventPlane) -> str | None:
@@ -88,17 +98,3 @@ def _wrong_metric(expected: float, name: str, plane: EventPlane) -> str | None:
         return f"expected {expected:.12g}, got {actual:.12g}"
     hint = did_you_mean(name, {metric.name for metric in metrics}) or ""
     return f"expected {expected:.12g}, but it was never recorded. {hint}".rstrip()
-
-
-def _matches(expected: Any, actual: Any) -> bool:
-    match expected, actual:
-        case dict(), dict():
-            return all(key in actual and _matches(expected[key], actual[key]) for key in expected)
-        case list(), list():
-            return len(expected) == len(actual) and all(map(_matches, expected, actual))
-        case _:  # to Python, True is 1
-            return expected == actual and isinstance(expected, bool) == isinstance(actual, bool)
-
-
-def _shown(value: Any) -> str:
-    return clipped(json.dumps(value, ensure_ascii=False))

@@ -14,9 +14,12 @@ from dectl.commands.testing.differences import (
     shown,
 )
 from dectl.git.source import unreadable
-from dectl.model.cases import Content
+from dectl.model.cases import Case, Content
 from dectl.model.diagnostics import did_you_mean
+from dectl.report.lines import counted
+from dectl.simulator.events.buckets import Buckets
 from dectl.simulator.events.masking import Mask
+from dectl.simulator.events.objects import Object
 
 _MOST_LISTED = 10
 
@@ -28,6 +31,15 @@ def bytes_of(content: Content, root: Path) -> bytes:
         raise unreadable(str(content), problem.strerror) from None
 
 
+def fill(buckets: Buckets, case: Case, root: Path) -> None:
+    """Make what is there before the case begins, which fires nothing."""
+    buckets.create(*case.buckets)
+    for each in case.objects:
+        buckets.put(each.bucket, each.key, bytes_of(each.content, root))
+        if each.tags:
+            buckets.tag(each.bucket, each.key, each.tags)
+
+
 def object_problems(
     path: str, checks: Mapping[str, Any] | None, buckets: Buckets, root: Path, mask: Mask
 ) -> Iterator[tuple[tuple[str, ...], list[str]]]:
@@ -36,7 +48,7 @@ def object_problems(
     found = buckets.get(bucket, key)
     if checks is None:
         if found is not None:
-            yield (), ["expected it to be absent, but it exists", beginning(found.body, mask)]
+            yield (), [f"expected it to be absent, but it is there, with {counted(found.size, 'byte')}"]
     elif found is None:
         yield (), _instead(path, buckets, mask)
     else:
@@ -47,7 +59,7 @@ def object_problems(
 
 def _instead(path: str, buckets: Buckets, mask: Mask) -> list[str]:
     bucket = path.partition("/")[0]
-    everything = mask(buckets.paths())
+    everything = [mask(f"{name}/{key}") for name in buckets.names() for key in buckets.keys(name)]
     hint = did_you_mean(mask(path), everything) or ""
     beside = [each for each in everything if each.startswith(f"{bucket}/")]
     if beside:
@@ -60,20 +72,22 @@ def _instead(path: str, buckets: Buckets, mask: Mask) -> list[str]:
     return [f"there is no such object. {hint}".rstrip(), heading, *listed]
 
 
-def _problem(check: str, expected: Any, found: StoredObject, root: Path, mask: Mask) -> list[str]:
+def _problem(check: str, expected: Any, found: Object, root: Path, mask: Mask) -> list[str]:
     match check:
         case "size" if found.size != expected:
             return [f"expected a size of {expected}, got {found.size}"]
+        case "text" | "same_as" | "contains" | "json" if found.size and not found.content:
+            return ["it has only a size to check: put it with file or text"]
         case "text" | "same_as":
             wanted = expected.encode() if check == "text" else bytes_of(expected, root)
-            if wanted != found.body:
-                where, *excerpts = content_difference(wanted, found.body, mask)
+            if wanted != found.content:
+                where, *excerpts = content_difference(wanted, found.content, mask)
                 return [f"{'the text' if check == 'text' else expected} {where}", *excerpts]
         case "contains":
-            if missing := [shown(each, mask) for each in expected if each.encode() not in found.body]:
-                return [f"it does not contain {' or '.join(missing)}", beginning(found.body, mask)]
+            if missing := [shown(each, mask) for each in expected if each.encode() not in found.content]:
+                return [f"it does not contain {' or '.join(missing)}", beginning(found.content, mask)]
         case "json":
-            return _wrong_json(expected, found.body, mask)
+            return _wrong_json(expected, found.content, mask)
         case "tags" if not expected.items() <= found.tags.items() or (found.tags and not expected):
             return [f"expected the tags {shown(expected, mask)}, got {shown(found.tags, mask)}"]
     return []

@@ -5,6 +5,7 @@ from typing import Any
 
 from dectl.model.cases import Failure, Verdict
 from dectl.report.lines import Line, PlainView, Style, View, counted
+from dectl.report.tracebacks import folded
 
 _LINES_AT_EACH_END = 60
 
@@ -24,7 +25,8 @@ def verdicts_view(verdicts: Sequence[Verdict], verbose: bool) -> View:
 
 
 def explained(verdict: Verdict, in_full: bool = False) -> list[str]:
-    journal = list(verdict.journal) or ["  No trigger of this pipeline saw anything."]
+    journal = list(verdict.journal if in_full else folded(verdict.journal))
+    journal = journal or ["  No trigger of this pipeline saw anything."]
     if not in_full and (left_out := len(journal) - 2 * _LINES_AT_EACH_END) > 1:
         journal[_LINES_AT_EACH_END:-_LINES_AT_EACH_END] = [f"  ... {left_out} lines; -v shows them"]
     unmet = [
