@@ -25,7 +25,7 @@ def idle_entries(value: Any, path: DocumentPath = ()) -> Iterator[Finding]:
             yield Finding(path, "conflicting-keys", message, "Write `BUCKET/KEY: absent`.")
     if isinstance(value, dict | list):
         for step, part in value.items() if isinstance(value, dict) else enumerate(value):
-            if is_template(step):
+            if is_template(step) and path[-1:] != ("objects",):
                 yield Finding((*path, step), "bad-key", "a key cannot be a template")
             yield from idle_entries(part, (*path, step))
     elif value is None:

@@ -14,6 +14,7 @@ from dectl.model.diagnostics import DectlError, Diagnostic, Location, did_you_me
 from dectl.model.quantity import parse_seconds
 from dectl.project.cases.consistency import ABSENT, VERBS, check_file, idle_entries
 from dectl.project.cases.named_files import content_file, event_file
+from dectl.project.cases.object_keys import fill_object_keys
 from dectl.project.checks.schema_check import check_schema
 from dectl.project.checks.spelling import normalise
 from dectl.project.documents.files import Written, is_case_file, read_documents
@@ -77,6 +78,7 @@ def _chosen(files: list[str], named: Sequence[str]) -> list[str]:
 
 def _cases(source: Source, written: Written, variables: Variables, budget: Budget) -> list[Case]:
     rendered, failures = render(_mapping(written), variables, (), budget)
+    written = fill_object_keys(rendered, written, variables, budget)
     document = normalise("test", rendered)
     findings = [
         *written.findings,

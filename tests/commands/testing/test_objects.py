@@ -86,6 +86,7 @@ def test_a_large_binary_file_flows_through_two_pipelines_and_no_further_case(pro
               objects:
                 clean/big: {same_as: ../big.bin, size: 5120000, tags: {}}
                 clean/old: absent
+                "{{ 'RAW' | lower }}/old": {size: 0}
                 models/labels: {tags: {c: 1}, text: "[0.5, null]"}
                 index/record.json:
                   json: {md5: "MD5", labels: [0.50, null], key: dummy-KEY}
@@ -193,6 +194,9 @@ def test_a_failure_shows_what_is_there_at_the_line_of_its_check(project):
         ({"expect": "{objects: {a/b: {json: }}}"}, 5, "json has no value"),
         ({"expect": "{objects: {a/b: {same_as: dog.png}}}"}, 5, "has no tests/dog.png"),
         ({"top": "pipeline: copy\npipelines: [index]"}, 2, "pipeline and pipelines cannot go"),
+        ({"expect": "\n      objects:\n        '{{ 1 }}/a':\n          siz: 1"}, 8, '"size"?'),
+        ({"objects": "{'{{ nope }}/a': {}}"}, 6, "nope"),
+        ({"objects": "{'{{ 1 }}/a': {}, 1/a: {}}"}, 6, '"1/a" is named twice'),
         ({"top": "env: {}"}, 1, "pipeline is missing"),
         ({"top": "pipelines:\n- copy\n- indx"}, 3, 'Did you mean "index"?'),
         ({"top": "pipelines: [copy, index]", "stubs": "{work: {}}"}, 6, "copy/work or index/work"),
