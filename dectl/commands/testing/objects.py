@@ -48,7 +48,10 @@ def object_problems(
     found = buckets.get(bucket, key)
     if checks is None:
         if found is not None:
-            yield (), [f"expected it to be absent, but it is there, with {counted(found.size, 'byte')}"]
+            yield (
+                (),
+                [f"expected it to be absent, but it is there, with {counted(found.size, 'byte')}"],
+            )
     elif found is None:
         yield (), _instead(path, buckets, mask)
     else:
@@ -84,8 +87,13 @@ def _problem(check: str, expected: Any, found: Object, root: Path, mask: Mask) -
                 where, *excerpts = content_difference(wanted, found.content, mask)
                 return [f"{'the text' if check == 'text' else expected} {where}", *excerpts]
         case "contains":
-            if missing := [shown(each, mask) for each in expected if each.encode() not in found.content]:
-                return [f"it does not contain {' or '.join(missing)}", beginning(found.content, mask)]
+            if missing := [
+                shown(each, mask) for each in expected if each.encode() not in found.content
+            ]:
+                return [
+                    f"it does not contain {' or '.join(missing)}",
+                    beginning(found.content, mask),
+                ]
         case "json":
             return _wrong_json(expected, found.content, mask)
         case "tags" if not expected.items() <= found.tags.items() or (found.tags and not expected):

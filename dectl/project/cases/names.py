@@ -39,7 +39,9 @@ def unknown_names(
         for index, name in enumerate(case.pipelines):
             yield from check(Kind.PIPELINE, name, declared, ("pipelines", index))
         return
-    deployed = [spellings(name, each) for name in pipelines for each in deployments(pipelines[name])]
+    deployed = [
+        spellings(name, each) for name in pipelines for each in deployments(pipelines[name])
+    ]
     used = {address for pipeline in pipelines.values() for address in references(pipeline)}
     for name in case.stubs:
         yield from check_deployment(name, ("stubs", name))

@@ -103,9 +103,7 @@ def _case(source: Source, written: Written, file: Document, index: int) -> Case:
     def locate(path: DocumentPath) -> Location:
         if path[:1] == ("pipelines",):
             return written.locate(path if "pipelines" in file else ("pipeline",))
-        is_inherited = (
-            path[:1] == ("secrets",) and path[-1] not in case.get("secrets", ())
-        )
+        is_inherited = path[:1] == ("secrets",) and path[-1] not in case.get("secrets", ())
         return written.locate(path if is_inherited else (*at, *path))
 
     def data(value: Any, *path: str) -> Any:
