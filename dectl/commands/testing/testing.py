@@ -9,19 +9,22 @@ from dectl.commands.sim.code_options import CodeOptions
 from dectl.commands.sim.function_code import open_code
 from dectl.commands.sim.journal import told
 from dectl.commands.sim.scratch import ScratchCluster
+from dectl.commands.sim.values import CodeWithValues
 from dectl.commands.testing.checks import unmet, unrecorded_metrics
-from dectl.commands.testing.code import CaseCode
+from dectl.commands.testing.code import CaseCode, with_folders
+from dectl.commands.testing.objects import bytes_of, fill
 from dectl.commands.testing.selection import asked_for, in_this_environment
 from dectl.model.cases import Action, Case, Failure, Verdict
 from dectl.model.diagnostics import DectlError, warning
 from dectl.project.cases.names import unknown_names, unwatched_buckets
 from dectl.project.cases.reading import misnamed_case_files
 from dectl.simulator import SimulatorError
+from dectl.simulator.events.buckets import Buckets
 from dectl.simulator.events.code import Code
 from dectl.simulator.events.masking import Mask
 from dectl.simulator.events.metrics import BUILT_IN
 from dectl.simulator.events.plane import EventPlane
-from dectl.workspace.host import Host
+from dectl.simulator.events.s3_access import WithS3
 from dectl.workspace.workspace import Workspace
 
 
@@ -55,39 +58,52 @@ def _run(
     with ExitStack() as cleanup:
 
         def real_code() -> Code:
-            return cleanup.enter_context(open_code(workspace, lambda: cluster.desired, options))
+            code = cleanup.enter_context(open_code(workspace, lambda: cluster.desired, options))
+            env = with_folders(case.env, folders)
+            return CodeWithValues(WithS3(code, buckets), workspace.environment, env, case.secrets)
 
         folder = Path(cleanup.enter_context(TemporaryDirectory(prefix="dectl-case-")))
         folders = {"tmp": folder / "tmp", "here": (workspace.root / case.location.file).parent}
         folders["tmp"].mkdir()
         simulator = cleanup.enter_context(cluster.copy(folder / "cluster"))
-        code = CaseCode(case, folders, workspace.environment, real_code)
-        plane = EventPlane(simulator, code, only_pipeline=case.pipeline)
+        buckets = cleanup.enter_context(Buckets())
+        fill(buckets, case, workspace.root)
+        plane = EventPlane(
+            simulator,
+            CaseCode(case, real_code),
+            only_pipeline=case.pipelines,
+            buckets=buckets,
+            flat_events=workspace.environment.simulate.flat_events,
+        )
         mask = plane.mask(*(value for keys in case.secrets.values() for value in keys.values()))
-        failures = tuple(_play(case, plane, mask, workspace.host))
+        failures = tuple(_play(case, plane, mask, workspace))
     seconds = workspace.host.clock.now() - began
     return Verdict(case, failures, tuple(told(plane.journal, mask)), seconds)
 
 
-def _play(case: Case, plane: EventPlane, mask: Mask, host: Host) -> Iterator[Failure]:
-    location = case.location
+def _play(case: Case, plane: EventPlane, mask: Mask, workspace: Workspace) -> Iterator[Failure]:
+    host, location = workspace.host, case.location
     try:
         for action in case.actions:
             location = case.locate(action.path)
-            for doubt in _perform(action, plane):
+            for doubt in _perform(action, plane, workspace.root):
                 host.warn([warning("doubtful-event", doubt, location)])
         plane.drain()
     except SimulatorError as failure:
-        yield Failure(str(failure), location)
+        message, *details = mask(str(failure)).split("\n")
+        yield Failure(message, location, tuple(details))
     else:
         for found in unrecorded_metrics(case, plane):
             host.warn([found])
-        yield from unmet(case, plane, mask)
+        yield from unmet(case, plane, workspace.root, mask)
 
 
-def _perform(action: Action, plane: EventPlane) -> list[str]:
+def _perform(action: Action, plane: EventPlane, root: Path) -> list[str]:
     """Return the plane's warnings."""
     if action.verb == "event":
         return plane.send(**action.arguments)
-    getattr(plane, action.verb)(**action.arguments)
+    arguments = dict(action.arguments)
+    if "body" in arguments:
+        arguments["body"] = bytes_of(arguments["body"], root)
+    getattr(plane, action.verb)(**arguments)
     return []

@@ -140,7 +140,7 @@ def _case(source: Source, written: Written, file: Document, index: int) -> Case:
             arguments = {"seconds": parse_seconds(arguments) if is_text else arguments}
         elif verb == "put" and arguments.keys() & {"file", "text"}:
             rest = {key: each for key, each in arguments.items() if key not in ("file", "text")}
-            arguments = rest | {"content": content(arguments, *path, verb)}
+            arguments = rest | {"body": content(arguments, *path, verb)}
         elif verb == "tick":
             arguments = {"trigger": step[verb]}
         elif verb == "event":
