@@ -15,10 +15,17 @@ class CodeWithValues:
     """Given values win over applied ones, and a declared key that has neither holds a dummy.
 
     Secrets are given by their names in the files, and code sees them as a cluster names them.
+    A case compares what was truly logged, so it asks for that not to be `masked` yet.
     """
 
     def __init__(
-        self, code: Code, environment: Environment, env: Mapping[str, str], secrets: Secrets
+        self,
+        code: Code,
+        environment: Environment,
+        env: Mapping[str, str],
+        secrets: Secrets,
+        *,
+        masked: bool = True,
     ) -> None:
         self._code, self._env = code, env
         self._renamed = {name: environment.owner.prefix + name for name in environment.secrets}
@@ -28,7 +35,7 @@ class CodeWithValues:
             for name, each in environment.secrets.items()
         }
         self.secret_values = [value for keys in secrets.values() for value in keys.values()]
-        self._mask = Mask.of(self.secret_values)
+        self._mask = Mask.of(self.secret_values if masked else ())
 
     def start(self, instance: Instance) -> Attempt | None:
         instance = self._with_values(instance)

@@ -60,7 +60,9 @@ def _run(
         def real_code() -> Code:
             code = cleanup.enter_context(open_code(workspace, lambda: cluster.desired, options))
             env = with_folders(case.env, folders)
-            return CodeWithValues(WithS3(code, buckets), workspace.environment, env, case.secrets)
+            return CodeWithValues(
+                WithS3(code, buckets), workspace.environment, env, case.secrets, masked=False
+            )
 
         folder = Path(cleanup.enter_context(TemporaryDirectory(prefix="dectl-case-")))
         folders = {"tmp": folder / "tmp", "here": (workspace.root / case.location.file).parent}

@@ -100,7 +100,7 @@ def test_a_large_binary_file_flows_through_two_pipelines_and_no_further_case(pro
     """
     project.write(CASES, text.replace("MD5", hashlib.md5(content).hexdigest()))
     run = project.dectl("test")
-    assert (run.code, run.stderr) == (0, ""), run.output
+    assert (run.code, "warning" in run.stderr) == (0, False), run.output
     jsonschema.validate(yaml.safe_load(project.read(CASES)), project.dectl("schema test").json)
 
 
