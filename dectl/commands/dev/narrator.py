@@ -1,0 +1,62 @@
+"""Tells the journal as it is written, and forgets it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from dectl.commands.dev.stage import Occurrence, Stage
+from dectl.commands.dev.view import entry, outside_entry, step_entries
+from dectl.report.lines import Style, View
+from dectl.simulator.events.elements import Change
+from dectl.simulator.events.journal import Fired, Step, Changed
+
+
+class UnreadError(Exception):
+    """The output is closed, as by `head`."""
+
+
+class Narrator:
+    def __init__(self, show: Callable[[View], bool], fold_tracebacks: bool) -> None:
+        self._show, self._fold = show, fold_tracebacks
+        self._stage: Stage | None = None
+        self._tracebacks: set[str] = set()
+        self._bucket = ""
+
+    def say(self, view: View) -> None:
+        if not self._show(view):
+            raise UnreadError
+
+    @contextmanager
+    def following(self, stage: Stage) -> Iterator[None]:
+        self._stage, self._tracebacks = stage, set()
+        stage.open_plane()
+        try:
+            yield
+        finally:
+            self.catch_up()
+
+    def begin(self, occurrence: Occurrence, *, again: bool) -> None:
+        self.catch_up()
+        self.say(outside_entry(occurrence, again=again))
+        if self._stage and isinstance(occurrence, Change):
+            self._bucket = bucket = occurrence.bucket
+            if bucket not in self._stage.watched.values():
+                text = f"no trigger watches the bucket {bucket!r}"
+                self.say(entry("unwatched", text, Style.DIM, bucket=bucket))
+
+    def catch_up(self) -> None:
+        if not (stage := self._stage):
+            return
+        steps = list(stage.plane.journal)
+        stage.plane.journal.clear()
+        for step in steps:
+            if isinstance(step, Changed):
+                self._bucket = step.change.bucket
+            if not self._is_beside_the_point(step, stage):
+                for view in step_entries(step, stage.mask, self._tracebacks, fold=self._fold):
+                    self.say(view)
+
+    def _is_beside_the_point(self, step: Step, stage: Stage) -> bool:
+        """Nobody wonders why another bucket's trigger is silent."""
+        if isinstance(step, Fired) and step.why_not:
+            return stage.watched[step.trigger] != self._bucket
+        return False

@@ -1,0 +1,202 @@
+"""The loop: follow saves, and play what comes from outside. All of it runs on one thread."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from dectl.commands.dev.narrator import Narrator, UnreadError
+from dectl.commands.dev.saves import Saves, SupersededError, may_be_data
+from dectl.commands.dev.stage import Occurrence, Stage
+from dectl.commands.dev.suggestions import upload_command
+from dectl.commands.dev.view import applied_entry, entry, error_entry, ready_entry
+from dectl.commands.sim.code_options import CodeOptions
+from dectl.commands.sim.function_code import open_code
+from dectl.git.source import is_document
+from dectl.model.desired import Desired
+from dectl.model.diagnostics import DectlError, Diagnostic, error
+from dectl.report.lines import Style, View
+from dectl.simulator import SimulatorError
+from dectl.simulator.events.buckets import Buckets
+from dectl.simulator.events.code import Attempt, Event, Instance
+from dectl.simulator.events.elements import Action, Change
+from dectl.simulator.events.objects import Object
+from dectl.simulator.events.s3_access import WithS3
+from dectl.workspace.workspace import Workspace
+
+_POLL_SECONDS = 0.05
+_MOST_STARTED_AHEAD = 10
+_NO_SAVE_CAN_MEND = ("no-project", "no-environment", "unknown-environment")
+
+
+@dataclass(frozen=True)
+class DevOptions:
+    code: CodeOptions
+    s3_port: int = 0
+    tick: str | None = None
+    fold_tracebacks: bool = True
+
+
+def develop(workspace: Workspace, options: DevOptions, show: Callable[[View], bool]) -> None:
+    """Runs until it is interrupted, or until `show` says that nobody reads any more."""
+    with ExitStack() as stack:
+        try:
+            _Session(workspace, options, Narrator(show, options.fold_tracebacks), stack).run()
+        except UnreadError:
+            return
+        except SimulatorError as failure:
+            raise DectlError.of("simulator", str(failure)) from None
+
+
+class _Session:
+    """It is also the simulator's `Code`, so as to speak and to watch around each call."""
+
+    def __init__(
+        self, workspace: Workspace, options: DevOptions, narrator: Narrator, stack: ExitStack
+    ) -> None:
+        self._workspace, self._tick, self._narrator = workspace, options.tick, narrator
+        self._buckets = stack.enter_context(Buckets(options.s3_port))
+        self._url = self._buckets.url
+        self._stage: Stage | None = None
+        stack.callback(lambda: self._stage and self._stage.close())
+        self._processes = stack.enter_context(open_code(workspace, self._desired, options.code))
+        self._code = WithS3(self._processes, self._buckets)
+        self._saves = stack.enter_context(Saves(workspace.root, self._processes.interrupt))
+        self._waiting: deque[Occurrence] = deque()
+        self._last: Occurrence | None = None
+        self._last_object: Object | None = None
+        self._unstarted: set[str] = set()
+        self._faults: Sequence[Diagnostic] = ()
+
+    def run(self) -> None:
+        self._begin()
+        while True:
+            if saved := self._saves.take():
+                self._follow(saved)
+            is_busy = self._stage and (self._waiting or self._unstarted)
+            self._waiting += self._buckets.take(0 if is_busy else _POLL_SECONDS)
+            if (stage := self._stage) and self._waiting:
+                count = min(stage.largest_batch, len(self._waiting))
+                self._play(stage, [self._waiting.popleft() for _ in range(count)])
+            elif stage and self._unstarted:
+                with self._running(stage):
+                    stage.plane.start(self._unstarted.pop())
+
+    def start(self, instance: Instance) -> Attempt | None:
+        self._unstarted.discard(instance.function)
+        self._narrator.catch_up()
+        with self._saves.while_code_runs():
+            return self._code.start(instance)
+
+    def call(self, instance: Instance, events: Sequence[Event], trace_id: str) -> Attempt:
+        self._narrator.catch_up()
+        with self._saves.while_code_runs():
+            return self._code.call(instance, events, trace_id)
+
+    def _desired(self) -> Desired:
+        assert self._stage, "code runs only on a stage"
+        return self._stage.desired
+
+    def _begin(self) -> None:
+        stage = self._load()
+        if any(found.code in _NO_SAVE_CAN_MEND for found in self._faults):
+            raise DectlError(self._faults)
+        if stage:
+            self._switch_to(stage)
+        self._announce()
+        if self._faults:
+            self._narrator.say(error_entry(self._faults))
+
+    def _announce(self) -> None:
+        stage, tries = self._stage, []
+        if stage:
+            triggers = stage.topology.triggers_in_use()
+            tries += filter(None, [upload_command(triggers, self._url, self._workspace)])
+            schedules = (each["name"] for each in triggers if each["type"] == "Schedule")
+            tries += [f"dectl dev --tick {name}" for name in schedules if not self._tick][:1]
+        name = stage.environment.name if stage else None
+        self._narrator.say(ready_entry(name, self._url, self._buckets.names(), tries))
+
+    def _load(self) -> Stage | None:
+        self._workspace.refresh()
+        self._faults = ()
+        try:
+            return Stage(self._workspace, self, self._buckets)
+        except DectlError as failure:
+            self._faults = failure.diagnostics
+            return None
+
+    def _switch_to(self, stage: Stage) -> None:
+        old, self._stage = self._stage, stage
+        if old:
+            old.close()
+        elif self._tick:
+            self._waiting.append(stage.schedule(self._tick))
+        for function in old.functions if old else ():
+            if old and old.setup_of(function) != stage.setup_of(function):
+                self._processes.reload(function)
+        self._start_ahead(stage.functions)
+
+    def _start_ahead(self, functions: Sequence[str]) -> None:
+        """So that installs and faults show before an event reaches them."""
+        if len(functions) <= _MOST_STARTED_AHEAD:
+            self._unstarted.update(functions)
+
+    def _follow(self, saved: list[str]) -> None:
+        stage, faults = self._stage, self._faults
+        files = [self._workspace.root / path for path in saved]
+        new = self._load() if not stage or any(map(is_document, saved)) else stage
+        is_same = self._faults == faults and (not new or (stage and new.is_like(stage)))
+        if is_same and all(map(may_be_data, saved)):
+            if new:
+                new.close()
+            return
+        self._narrator.say(entry("saved", f"saved {', '.join(saved)}", Style.BOLD, files=saved))
+        if new and new is not stage:
+            self._switch_to(new)
+            self._narrator.say(applied_entry(len(new.desired.objects), self._buckets.names()))
+            if not stage:
+                self._announce()
+        reloaded = self._stage.functions_with(files) if self._stage else []
+        for function in reloaded:
+            self._processes.reload(function)
+            self._narrator.say(entry("reloaded", f"reloaded {function}", function=function))
+        self._start_ahead(reloaded)
+        if not new:
+            self._narrator.say(error_entry(self._faults))
+        elif self._last and not self._waiting and (reloaded or new is not stage):
+            if isinstance(self._last, Change) and self._last_object:
+                # The handler may have moved or overwritten it.
+                self._buckets.store(self._last.bucket, self._last.key, self._last_object)
+            self._play(new, [self._last], again=True)
+
+    def _play(self, stage: Stage, occurrences: list[Occurrence], *, again: bool = False) -> None:
+        with self._running(stage, occurrences):
+            for each in occurrences:
+                self._narrator.begin(each, again=again)
+                self._last, self._last_object = each, self._uploaded_by(each)
+                stage.queue(each)
+            stage.plane.drain()
+
+    def _uploaded_by(self, occurrence: Occurrence) -> Object | None:
+        if isinstance(occurrence, Change) and occurrence.action is Action.PUT:
+            return self._buckets.get(occurrence.bucket, occurrence.key)
+        return None
+
+    @contextmanager
+    def _running(self, stage: Stage, occurrences: Sequence[Occurrence] = ()) -> Iterator[None]:
+        """Whatever goes wrong is told, and leaves nothing queued."""
+        try:
+            with self._narrator.following(stage):
+                yield
+            return
+        except SupersededError:
+            self._narrator.say(entry("stopped", "stopped the running call for a save", Style.DIM))
+            self._waiting.extendleft(reversed(occurrences))
+        except SimulatorError as failure:
+            self._narrator.say(error_entry([error("simulator", stage.mask(str(failure)))]))
+        except DectlError as failure:
+            self._narrator.say(error_entry(failure.diagnostics))
+        stage.reset()

@@ -1,0 +1,107 @@
+"""One version of a project's files, applied to a simulator and ready for events."""
+
+import time
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from dectl.commands.sim.function_code import sources_of
+from dectl.commands.sim.scratch import ScratchCluster
+from dectl.commands.sim.values import simulated
+from dectl.model.address import Address, Kind
+from dectl.model.diagnostics import DectlError
+from dectl.simulator.events.buckets import Buckets
+from dectl.simulator.events.code import Code
+from dectl.simulator.events.elements import Change
+from dectl.simulator.events.plane import EventPlane
+from dectl.simulator.events.topology import read_topology
+from dectl.workspace.workspace import Workspace
+
+Occurrence = Change | str
+"""Something from outside: a change to an object, or the name of a schedule trigger that ticks."""
+
+_MOST_AT_ONCE = 1000
+
+
+class Stage:
+    """The simulator's state is thrown away at will; the buckets and the code outlive it."""
+
+    def __init__(self, workspace: Workspace, code: Code, buckets: Buckets) -> None:
+        self._buckets, self._run = buckets, ExitStack()
+        self.environment = workspace.environment
+        self._code = simulated(code, self.environment)
+        with ExitStack() as stack:
+            self._folder = Path(stack.enter_context(TemporaryDirectory(prefix="dectl-dev-")))
+            self._cluster = ScratchCluster(workspace, self._folder)
+            self._cluster.apply()
+            self.desired = self._cluster.desired
+            self._source = sources_of(workspace, self.desired)
+            stack.enter_context(self._run)
+            self.reset()
+            self.mask = self.plane.mask(*self.environment.simulate.secret_values)
+            with self._simulator.database.transaction() as store:
+                self.topology = read_topology(store, ())
+            self.close: Callable[[], None] = stack.pop_all().close
+
+    def reset(self) -> None:
+        """Forget every event, queued or past."""
+        self._run.close()
+        folder = Path(self._run.enter_context(TemporaryDirectory(dir=self._folder)))
+        self._simulator = self._run.enter_context(self._cluster.copy(folder / "cluster", time.time))
+        self._buckets.take_written()
+        self.open_plane()
+
+    def open_plane(self) -> None:
+        """A new plane's clock starts at the time of day."""
+        flat = self.environment.simulate.flat_events
+        self.plane = EventPlane(self._simulator, self._code, buckets=self._buckets, flat_events=flat)
+
+    @cached_property
+    def watched(self) -> dict[str, str]:
+        """The bucket of each element trigger."""
+        return {each["name"]: each["source_bucket_name"] for each in self.topology.element_triggers()}
+
+    def schedule(self, name: str) -> str:
+        """The cluster's name for a trigger, given that or the file's."""
+        name = name.removeprefix("trigger/")
+        return name if name in self.topology.triggers else self.environment.owner.prefixed(name)
+
+    def is_like(self, other: "Stage") -> bool:
+        return (self.desired, self.environment) == (other.desired, other.environment)
+
+    def setup_of(self, function: str) -> object:
+        """While this stays equal, the function's processes can stay too."""
+        declared = self.desired.objects.get(Address(Kind.FUNCTION, function))
+        instances = (each.instance for each in self.topology.deployments.values())
+        return declared, declared and declared.source, [i for i in instances if i.function == function]
+
+    @property
+    def largest_batch(self) -> int:
+        sizes = (each.batch_size for each in self.topology.deployments.values())
+        return min(max(sizes, default=1), _MOST_AT_ONCE)
+
+    @property
+    def functions(self) -> list[str]:
+        return sorted({each.instance.function for each in self.topology.deployments.values()})
+
+    def functions_with(self, files: Collection[Path]) -> list[str]:
+        """Those whose folder holds one of the files."""
+        return [
+            function
+            for function, folder in self._folders()
+            if any(file.is_relative_to(folder) for file in files)
+        ]
+
+    def queue(self, occurrence: Occurrence) -> None:
+        if isinstance(occurrence, Change):
+            self.plane.change(occurrence)
+        else:
+            self.plane.tick(occurrence)
+
+    def _folders(self) -> Iterator[tuple[str, Path]]:
+        for function in self.functions:
+            with suppress(DectlError):  # its next start reports it
+                if source := self._source(function):
+                    yield function, source if source.is_dir() else source.parent
