@@ -24,6 +24,7 @@ JOBS = {
         "diff": "review.diff",
         "graph": "review.graph",
         "test": "testing.run_tests",
+        "dev": "dev.dev",
     },
     "Release": {"set": "variables.set_", "plan": "reconcile.plan", "apply": "reconcile.apply"},
     "See what runs": {

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from dectl.commands.dev.stage import Occurrence, Stage
-from dectl.commands.dev.view import entry, outside_entry, step_entries
+from dectl.commands.dev.view import entry, log_entries, outside_entry, step_entries
 from dectl.report.lines import Style, View
+from dectl.simulator.events.code import Attempt, Instance, Log
 from dectl.simulator.events.elements import Change
-from dectl.simulator.events.journal import Fired, Step, Changed
+from dectl.simulator.events.journal import Changed, Fired, Step
 
 
 class UnreadError(Exception):
@@ -20,6 +22,7 @@ class Narrator:
         self._stage: Stage | None = None
         self._tracebacks: set[str] = set()
         self._bucket = ""
+        self._logs_told = 0
 
     def say(self, view: View) -> None:
         if not self._show(view):
@@ -43,7 +46,19 @@ class Narrator:
                 text = f"no trigger watches the bucket {bucket!r}"
                 self.say(entry("unwatched", text, Style.DIM, bucket=bucket))
 
+    def log(self, instance: Instance, log: Log) -> None:
+        """Tell a line of a call that is still running."""
+        assert self._stage
+        self._logs_told += 1
+        masked = self._stage.mask.attempt(Attempt(logs=(log,)))
+        for view in log_entries(masked, instance.pipeline, instance.deployment):
+            self.say(view)
+
+    def untold(self, attempt: Attempt) -> Attempt:
+        return replace(attempt, logs=attempt.logs[self._logs_told :])
+
     def catch_up(self) -> None:
+        self._logs_told = 0
         if not (stage := self._stage):
             return
         steps = list(stage.plane.journal)

@@ -3,9 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
-from importlib.util import find_spec
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
 
 from dectl.commands.dev.narrator import Narrator, UnreadError
 from dectl.commands.dev.saves import Saves, SupersededError, may_be_data
@@ -62,6 +60,7 @@ class _Session:
         self._stage: Stage | None = None
         stack.callback(lambda: self._stage and self._stage.close())
         self._processes = stack.enter_context(open_code(workspace, self._desired, options.code))
+        self._processes.on_log = narrator.log
         self._code = WithS3(self._processes, self._buckets)
         self._saves = stack.enter_context(Saves(workspace.root, self._processes.interrupt))
         self._waiting: deque[Occurrence] = deque()
@@ -82,18 +81,20 @@ class _Session:
                 self._play(stage, [self._waiting.popleft() for _ in range(count)])
             elif stage and self._unstarted:
                 with self._running(stage):
-                    stage.plane.start(self._unstarted.pop())
+                    stage.start(self._unstarted.pop())
 
     def start(self, instance: Instance) -> Attempt | None:
         self._unstarted.discard(instance.function)
         self._narrator.catch_up()
         with self._saves.while_code_runs():
-            return self._code.start(instance)
+            init = self._code.start(instance)
+        return init and self._narrator.untold(init)
 
     def call(self, instance: Instance, events: Sequence[Event], trace_id: str) -> Attempt:
         self._narrator.catch_up()
         with self._saves.while_code_runs():
-            return self._code.call(instance, events, trace_id)
+            attempt = self._code.call(instance, events, trace_id)
+        return self._narrator.untold(attempt)
 
     def _desired(self) -> Desired:
         assert self._stage, "code runs only on a stage"

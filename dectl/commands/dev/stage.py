@@ -1,8 +1,8 @@
 """One version of a project's files, applied to a simulator and ready for events."""
 
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,6 +15,7 @@ from dectl.model.diagnostics import DectlError
 from dectl.simulator.events.buckets import Buckets
 from dectl.simulator.events.code import Code
 from dectl.simulator.events.elements import Change
+from dectl.simulator.events.journal import Started
 from dectl.simulator.events.plane import EventPlane
 from dectl.simulator.events.topology import read_topology
 from dectl.workspace.workspace import Workspace
@@ -56,12 +57,16 @@ class Stage:
     def open_plane(self) -> None:
         """A new plane's clock starts at the time of day."""
         flat = self.environment.simulate.flat_events
-        self.plane = EventPlane(self._simulator, self._code, buckets=self._buckets, flat_events=flat)
+        self.plane = EventPlane(
+            self._simulator, self._code, buckets=self._buckets, flat_events=flat
+        )
 
     @cached_property
     def watched(self) -> dict[str, str]:
         """The bucket of each element trigger."""
-        return {each["name"]: each["source_bucket_name"] for each in self.topology.element_triggers()}
+        return {
+            each["name"]: each["source_bucket_name"] for each in self.topology.element_triggers()
+        }
 
     def schedule(self, name: str) -> str:
         """The cluster's name for a trigger, given that or the file's."""
@@ -75,7 +80,11 @@ class Stage:
         """While this stays equal, the function's processes can stay too."""
         declared = self.desired.objects.get(Address(Kind.FUNCTION, function))
         instances = (each.instance for each in self.topology.deployments.values())
-        return declared, declared and declared.source, [i for i in instances if i.function == function]
+        return (
+            declared,
+            declared and declared.source,
+            [i for i in instances if i.function == function],
+        )
 
     @property
     def largest_batch(self) -> int:
@@ -93,6 +102,11 @@ class Stage:
             for function, folder in self._folders()
             if any(file.is_relative_to(folder) for file in files)
         ]
+
+    def start(self, function: str) -> None:
+        for (pipeline, name), each in self.topology.deployments.items():
+            if each.instance.function == function and (init := self._code.start(each.instance)):
+                self.plane.journal.append(Started(0, pipeline, name, init))
 
     def queue(self, occurrence: Occurrence) -> None:
         if isinstance(occurrence, Change):

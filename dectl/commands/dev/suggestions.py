@@ -17,7 +17,9 @@ _CURL = "curl -fsS -H 'Authorization: any'"
 def upload_command(triggers: Iterable[Record], url: str, workspace: Workspace) -> str | None:
     """Uploads one of the project's files if a trigger asks for its kind, and else some text."""
     heard = [
-        each["config"] for each in triggers if Action.PUT.setting in each["config"].get("events", ())
+        each["config"]
+        for each in triggers
+        if Action.PUT.setting in each["config"].get("events", ())
     ]
     if not heard:
         return None

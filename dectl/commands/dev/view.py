@@ -5,14 +5,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from dectl.commands.sim.journal import clipped, headline, is_routine
+from dectl.commands.sim.journal import clipped, headline
 from dectl.model.diagnostics import Diagnostic
 from dectl.report.diagnostics import diagnostic_lines, diagnostics_json, gathered
 from dectl.report.lines import Line, PlainView, Style, View, counted
 from dectl.report.tracebacks import folded
+from dectl.simulator.cluster.telemetry import RUNTIME
 from dectl.simulator.events.code import Attempt
 from dectl.simulator.events.elements import Change
-from dectl.simulator.events.journal import Called, DeadLetter, Fired, Routed, Started, Step, Changed
+from dectl.simulator.events.journal import Called, Changed, DeadLetter, Fired, Routed, Started, Step
 from dectl.simulator.events.masking import Mask
 
 _MARGIN = " " * len("00:00:00  ")
@@ -28,7 +29,9 @@ def entry(
     return PlainView(lines, {"event": event, "time": now, "text": text, **data})
 
 
-def ready_entry(environment: str | None, url: str, buckets: Sequence[str], tries: list[str]) -> View:
+def ready_entry(
+    environment: str | None, url: str, buckets: Sequence[str], tries: list[str]
+) -> View:
     subject = f"Environment {environment}" if environment else "The project"
     lines = [
         Line(f"{subject}, on a simulator of its own. Ctrl-C stops it.", Style.DIM),
@@ -88,7 +91,7 @@ def _attempt_entries(
 ) -> Iterator[View]:
     attempt = mask.attempt(step.attempt)
     where = {"pipeline": step.pipeline, "deployment": step.deployment}
-    yield from _log_entries(attempt, where)
+    yield from log_entries(attempt, step.pipeline, step.deployment)
     lines = [] if attempt.traceback in shown else attempt.traceback.splitlines()
     shown.add(attempt.traceback)
     more = map(Line, folded(lines) if fold else lines)
@@ -100,13 +103,22 @@ def _attempt_entries(
         yield entry("call", text, Style.RED if attempt.error else Style.GREEN, more, **data)
 
 
-def _log_entries(attempt: Attempt, where: dict[str, str]) -> Iterator[View]:
+def log_entries(attempt: Attempt, pipeline: str, deployment: str) -> Iterator[View]:
     for log in attempt.logs:
-        if not is_routine(log):
-            first, *rest = f"{where['deployment']} {log.severity} {log.text}".splitlines()
-            data = {**where, "severity": log.severity, "message": log.message}
+        # The line for the call itself has the runtime's remarks on how it went.
+        if log.scope != RUNTIME or log.severity == "WARN":
+            first, *rest = f"{deployment} {log.severity} {log.text}".splitlines()
+            data = {"severity": log.severity, "message": log.message, "attributes": log.attributes}
             style = _SEVERITIES.get(log.severity, Style.PLAIN)
-            yield entry("log", first, style, map(Line, rest), **data)
+            yield entry(
+                "log",
+                first,
+                style,
+                map(Line, rest),
+                pipeline=pipeline,
+                deployment=deployment,
+                **data,
+            )
 
 
 def _about(change: Change) -> dict[str, Any]:

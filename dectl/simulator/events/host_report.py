@@ -1,6 +1,7 @@
 """Gathers what a host says during one call into an Attempt."""
 
 import time
+from collections.abc import Callable
 from typing import Any
 
 from dectl.simulator.events.code import Attempt, Log, Measurement, Output, Span
@@ -10,11 +11,11 @@ SHOWS_INFO = ("TRACE", "DEBUG", "INFO")
 
 
 class Report:
-    def __init__(self, log_level: str) -> None:
+    def __init__(self, log_level: str, on_log: Callable[[Log], None] = lambda _: None) -> None:
         self.outcome: dict[str, Any] | None = None
         self.ended = False
         """Whether the process is of no further use."""
-        self._log_level = log_level
+        self._log_level, self._on_log = log_level, on_log
         self._began = time.monotonic()
         self._logs: list[dict[str, Any]] = []
         self._spans: dict[int, dict[str, Any]] = {}
@@ -30,6 +31,7 @@ class Report:
             self._spans[fields["id"]] = fields
         elif kind == "log" and (len(self._logs) < MOST_RECORDS or fields["scope"] != "user"):
             self._logs.append(fields)
+            self._on_log(Log(**{**fields, "span": None}))
         elif kind == "log":
             self._dropped += 1
 

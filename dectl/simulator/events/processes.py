@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from dectl.simulator.errors import SimulatorError
-from dectl.simulator.events.code import Attempt, Event, Instance
+from dectl.simulator.events.code import Attempt, Event, Instance, Log
 from dectl.simulator.events.host_report import Report
 
 HOST = Path(__file__).parent.parent / "host" / "__main__.py"
@@ -58,6 +58,8 @@ class Subprocesses:
         self._sources = sources
         self._interpreters = interpreters
         self._pdb = pdb
+        self.on_log: Callable[[Instance, Log], None] = lambda *_: None
+        """Hears each log line at once; the attempt begins with the same lines."""
         self._running: dict[tuple[str, str], _Process] = {}
 
     def __enter__(self) -> Self:
@@ -110,7 +112,7 @@ class Subprocesses:
             "batching": instance.batching,
             "outgoing": instance.outgoing,
         }
-        attempt = process.ask(settings, max(instance.timeout, BOOT_SECONDS))
+        attempt = process.ask(settings, max(instance.timeout, BOOT_SECONDS), self.on_log)
         if attempt.error is not None:
             process.close()
         return attempt
@@ -124,7 +126,7 @@ class Subprocesses:
             "trace_id": trace_id,
         }
         process = self._running[instance.pipeline, instance.deployment]
-        return process.ask(request, instance.timeout)
+        return process.ask(request, instance.timeout, self.on_log)
 
     def _await_boot(self, process: "_Process") -> None:
         boot = process.ask(None, BOOT_SECONDS)
@@ -179,9 +181,14 @@ class _Process:
     def alive(self) -> bool:
         return self._child.poll() is None
 
-    def ask(self, request: Mapping[str, Any] | None, seconds: float) -> Attempt:
+    def ask(
+        self,
+        request: Mapping[str, Any] | None,
+        seconds: float,
+        on_log: Callable[[Instance, Log], None] = lambda *_: None,
+    ) -> Attempt:
         """Send the request, if any, and gather the answer. A hang or an exit ends the process."""
-        report = Report(self.instance.log_level)
+        report = Report(self.instance.log_level, lambda log: on_log(self.instance, log))
         deadline = time.monotonic() + seconds
         self.busy = request is not None
         try:
