@@ -111,8 +111,8 @@ class _Session:
             self._narrator.say(error_entry(self._faults))
 
     def _announce(self) -> None:
-        stage, tries = self._stage, []
-        if stage:
+        tries: list[str] = []
+        if stage := self._stage:
             triggers = stage.topology.triggers_in_use()
             tries += filter(None, [upload_command(triggers, self._url, self._workspace)])
             schedules = (each["name"] for each in triggers if each["type"] == "Schedule")

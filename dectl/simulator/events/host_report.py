@@ -31,7 +31,7 @@ class Report:
             self._spans[fields["id"]] = fields
         elif kind == "log" and (len(self._logs) < MOST_RECORDS or fields["scope"] != "user"):
             self._logs.append(fields)
-            self._on_log(Log(**{**fields, "span": None}))
+            self._on_log(Log(**fields | {"span": None}))
         elif kind == "log":
             self._dropped += 1
 
