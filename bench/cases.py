@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from bench.developing import develop
+from bench.developing import dev, develop
 from bench.measuring import Command, Cost, Row, measure, side_by_side
 from bench.objects import RULES
 from bench.peer import tofu
@@ -148,7 +148,8 @@ def rules(work: Path) -> Iterator[Row]:
 
 
 CASES = {
-    case.__name__: case for case in (peer, scale, history, crowd, apply, validate, rules, develop)
+    case.__name__: case
+    for case in (peer, scale, history, crowd, apply, validate, rules, develop, dev)
 }
 
 
