@@ -9,7 +9,7 @@ from dectl.commands.dev.view import entry, log_entries, outside_entry, step_entr
 from dectl.report.lines import Style, View
 from dectl.simulator.events.code import Attempt, Instance, Log
 from dectl.simulator.events.elements import Change
-from dectl.simulator.events.journal import Changed, Fired, Step
+from dectl.simulator.events.journal import Changed, Fired, Started, Step
 
 
 class UnreadError(Exception):
@@ -71,7 +71,9 @@ class Narrator:
                     self.say(view)
 
     def _is_beside_the_point(self, step: Step, stage: Stage) -> bool:
-        """Nobody wonders why another bucket's trigger is silent."""
+        """A failed start that was told before, or the silence of another bucket's trigger."""
+        if isinstance(step, Started) and step.attempt.traceback:
+            return step.attempt.traceback in self._tracebacks
         if isinstance(step, Fired) and step.why_not:
             return stage.watched[step.trigger] != self._bucket
         return False

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dectl.commands.dev.narrator import Narrator, UnreadError
 from dectl.commands.dev.saves import Saves, SupersededError, may_be_data
@@ -67,6 +67,7 @@ class _Session:
         self._last: Occurrence | None = None
         self._last_object: Object | None = None
         self._unstarted: set[str] = set()
+        self._failed_starts: dict[tuple[str, str], Attempt] = {}
         self._faults: Sequence[Diagnostic] = ()
 
     def run(self) -> None:
@@ -86,8 +87,13 @@ class _Session:
     def start(self, instance: Instance) -> Attempt | None:
         self._unstarted.discard(instance.function)
         self._narrator.catch_up()
+        key = instance.pipeline, instance.deployment
+        if key in self._failed_starts:  # Ten retries of a typo would hold up its mending.
+            return self._failed_starts[key]
         with self._saves.while_code_runs():
             init = self._code.start(instance)
+        if init and init.error is not None:
+            self._failed_starts[key] = replace(init, logs=())
         return init and self._narrator.untold(init)
 
     def call(self, instance: Instance, events: Sequence[Event], trace_id: str) -> Attempt:
@@ -189,6 +195,7 @@ class _Session:
     @contextmanager
     def _running(self, stage: Stage, occurrences: Sequence[Occurrence] = ()) -> Iterator[None]:
         """Whatever goes wrong is told, and leaves nothing queued."""
+        self._failed_starts.clear()
         try:
             with self._narrator.following(stage):
                 yield

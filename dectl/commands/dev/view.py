@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from dectl.commands.sim.journal import clipped, headline
-from dectl.model.diagnostics import Diagnostic
+from dectl.model.diagnostics import Diagnostic, Severity
 from dectl.report.diagnostics import diagnostic_lines, diagnostics_json, gathered
 from dectl.report.lines import Line, PlainView, Style, View, counted
 from dectl.report.tracebacks import folded
@@ -44,6 +44,7 @@ def ready_entry(
 
 
 def error_entry(diagnostics: Sequence[Diagnostic]) -> View:
+    diagnostics = [each for each in diagnostics if each.severity is not Severity.NOTE]
     found = gathered(diagnostics).items()
     first, *rest = (line for each, others in found for line in diagnostic_lines(each, others))
     return entry("error", first.text, first.style, rest, diagnostics=diagnostics_json(diagnostics))
