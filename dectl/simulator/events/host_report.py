@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from dectl.simulator.events.code import Attempt, Log, Measurement, Output, Span
@@ -31,7 +32,7 @@ class Report:
             self._spans[fields["id"]] = fields
         elif kind == "log" and (len(self._logs) < MOST_RECORDS or fields["scope"] != "user"):
             self._logs.append(fields)
-            self._on_log(Log(**fields | {"span": None}))
+            self._on_log(replace(Log(**fields), span=None))
         elif kind == "log":
             self._dropped += 1
 
