@@ -204,7 +204,8 @@ class _Session:
             self._narrator.say(entry("stopped", "stopped the running call for a save", Style.DIM))
             self._waiting.extendleft(reversed(occurrences))
         except SimulatorError as failure:
-            self._narrator.say(error_entry([error("simulator", stage.mask(str(failure)))]))
+            message, _, hint = stage.mask(str(failure)).partition("\n")
+            self._narrator.say(error_entry([error("simulator", message, hint=hint or None)]))
         except DectlError as failure:
             self._narrator.say(error_entry(failure.diagnostics))
         stage.reset()

@@ -120,7 +120,7 @@ def test_a_session_follows_uploads_and_saves_and_outlives_every_fault(project):
         upload("in/bad")
         assert "no good" in dev.until("dead_letter")["error"]
         upload("in/loop")
-        assert "inbox/in/loop" in dev.until("error")["text"]
+        assert "inbox/in/loop" in str(dev.until("error")["diagnostics"])
         upload("in/copy")
         assert dev.until("write")["key"] == "out/copy"
         assert "does not start with 'in/'" in dev.until("trigger")["text"]
