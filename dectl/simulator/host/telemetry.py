@@ -67,6 +67,7 @@ class Telemetry(SpanProcessor):
             if event.name == "exception":
                 attributes.update(event.attributes or {})
                 attributes.pop("exception.stacktrace", None)
+                attributes.pop("exception.escaped", None)
         self._channel.send(
             "span",
             id=span.context and span.context.span_id,

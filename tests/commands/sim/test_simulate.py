@@ -132,3 +132,15 @@ def test_frames_fold_inside_an_exception_group():
         "    |   ... 1 frame in botocore",
         "    | KeyError: 1",
     ]
+
+
+def test_cases_follow_the_event_form_but_have_values_of_their_own(shop):
+    shop.edit("dectl.yaml", "name_prefix: pr-, ", "tenant: other, ")
+    case = {"name": "c", "put": {"bucket": "photos", "key": "k"}, "expect": {"dead_letters": 0}}
+    given = {"env": {"COLOUR": "blue", "SIZE": "1"}, "secrets": {"s3": {"KEY": "k", "PIN": "1"}}}
+    shop.write("tests/flow.test.yaml", {"pipeline": "flow", **given, "cases": [case]})
+    story = shop.dectl("test -e flat").output
+    assert "INFO blue 1 ObjectCreated bucket key" in story
+    assert 'other="dummy"' in story
+    assert "... 3 frames in json" in story
+    assert "decoder.py" in shop.dectl("test -e flat -v").output
