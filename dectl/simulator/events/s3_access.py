@@ -1,5 +1,6 @@
 """Points function code at the simulator's buckets, and away from AWS."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -15,7 +16,13 @@ _DEFAULTS = {
     "AWS_DEFAULT_REGION": "us-east-1",
     "AWS_REGION": "us-east-1",
 }
+_ON_THIS_MACHINE = re.compile(r"https?://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?(/|$)")
 _FORCED = {"AWS_EC2_METADATA_DISABLED": "true", "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS": "false"}
+
+
+def leads_away(name: str, value: str) -> bool:
+    """Whether a manifest's variable would send a default client to the cluster's real storage."""
+    return name.startswith("AWS_ENDPOINT_URL") and not _ON_THIS_MACHINE.match(value)
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from dectl.simulator.cluster import platform, telemetry
 from dectl.simulator.errors import SimulatorError
 from dectl.simulator.events.code import Instance
 from dectl.simulator.events.masking import Mask
+from dectl.simulator.events.s3_access import leads_away
 from dectl.simulator.state.store import Json, Kind, Record, Store
 
 DEFAULT_RETRIES = 10
@@ -144,6 +145,7 @@ def _deployments(
                 variable["name"]: variable.get("value", "")
                 for each in (shared, config)
                 for variable in each.get("environment_variables", [])
+                if not leads_away(variable["name"], variable.get("value", ""))
             },
             secrets=secrets[name],
             log_level=config.get("log_level", Instance.log_level),

@@ -24,6 +24,10 @@ def test_objects_last_from_one_command_to_the_next(monkeypatch):
     with World(http=True) as world:
         (world.root / "functions/thumbnailer/main.py").write_text(HANDLER)
         (world.root / "three").write_bytes(b"\xff\0\1")
+        with world.document("pipelines/thumbnails.yaml") as pipeline:
+            config = pipeline["manifest"]["function_deployments"][0]["config"]
+            real = {"name": "AWS_ENDPOINT_URL_S3", "value": "https://storage.invalid"}
+            config["environment_variables"].append(real)
         world.apply()
 
         def put(arguments):
