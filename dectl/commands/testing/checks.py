@@ -49,6 +49,15 @@ def unrecorded_metrics(case: Case, plane: EventPlane) -> Iterator[Diagnostic]:
             )
 
 
+def missing_buckets(case: Case, plane: EventPlane) -> Iterator[Diagnostic]:
+    """A bucket that code only writes to is easily forgotten, and S3's error does not say how."""
+    attempts = (step.attempt for step in plane.journal if isinstance(step, Started | Called))
+    if any("NoSuchBucket" in (attempt.error or "") for attempt in attempts):
+        message = "the code used a bucket that this case does not have"
+        hint = "A bucket exists once a trigger watches it, or objects or expect.objects names it."
+        yield warning("missing-bucket", message, case.location, hint)
+
+
 def _problem(expectation: Expectation, plane: EventPlane, mask: Mask) -> str | None:
     kind, name, expected = expectation.path[0], expectation.path[-1], expectation.value
     if kind == "logs":

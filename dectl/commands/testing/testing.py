@@ -10,7 +10,7 @@ from dectl.commands.sim.function_code import open_code
 from dectl.commands.sim.journal import told
 from dectl.commands.sim.scratch import ScratchCluster
 from dectl.commands.sim.values import CodeWithValues
-from dectl.commands.testing.checks import unmet, unrecorded_metrics
+from dectl.commands.testing.checks import missing_buckets, unmet, unrecorded_metrics
 from dectl.commands.testing.code import CaseCode, with_folders
 from dectl.commands.testing.objects import bytes_of, fill
 from dectl.commands.testing.selection import asked_for, in_this_environment
@@ -24,7 +24,7 @@ from dectl.simulator.events.code import Code
 from dectl.simulator.events.masking import Mask
 from dectl.simulator.events.metrics import BUILT_IN
 from dectl.simulator.events.plane import EventPlane
-from dectl.simulator.events.s3_access import WithS3
+from dectl.simulator.events.s3_access import PLACEHOLDER, WithS3
 from dectl.workspace.workspace import Workspace
 
 
@@ -77,10 +77,18 @@ def _run(
             buckets=buckets,
             flat_events=workspace.environment.simulate.flat_events,
         )
-        mask = plane.mask(*(value for keys in case.secrets.values() for value in keys.values()))
+        mask = plane.mask(*_secret_values(case, buckets))
         failures = tuple(_play(case, plane, mask, workspace))
     seconds = workspace.host.clock.now() - began
     return Verdict(case, failures, tuple(told(plane.journal, mask)), seconds)
+
+
+def _secret_values(case: Case, buckets: Buckets) -> Iterator[str]:
+    """As written, and as code sees them. The server's URL alone is no secret."""
+    for value in (value for keys in case.secrets.values() for value in keys.values()):
+        yield value
+        if PLACEHOLDER in value and value != PLACEHOLDER:
+            yield value.replace(PLACEHOLDER, buckets.function_url)
 
 
 def _play(case: Case, plane: EventPlane, mask: Mask, workspace: Workspace) -> Iterator[Failure]:
@@ -95,7 +103,7 @@ def _play(case: Case, plane: EventPlane, mask: Mask, workspace: Workspace) -> It
         message, *details = mask(str(failure)).split("\n")
         yield Failure(message, location, tuple(details))
     else:
-        for found in unrecorded_metrics(case, plane):
+        for found in (*unrecorded_metrics(case, plane), *missing_buckets(case, plane)):
             host.warn([found])
         yield from unmet(case, plane, workspace.root, mask)
 

@@ -221,3 +221,13 @@ def test_objects_need_no_s3_server_where_no_code_runs(project):
     command = [sys.executable, "-c", script]
     done = subprocess.run(command, cwd=project.root, env={}, capture_output=True, text=True)
     assert done.stdout.splitlines()[-1] == "0 False", done.stderr
+
+
+def test_a_missing_bucket_is_explained_and_a_secret_with_the_url_in_it_is_masked(project):
+    code = "    raise ValueError(f'NoSuchBucket at {ctx.secrets}')\n"
+    project.write("functions/copy/main.py", HANDLER + code)
+    one_case(project, secrets="{store: {URL: '{s3}/?token=marker'}}")
+    run = project.dectl("test")
+    assert "a bucket that this case does not have" in run.stderr
+    assert "'URL': '***'" in run.stdout
+    assert "marker" not in run.output
