@@ -1,5 +1,6 @@
 """The loop: follow saves, and play what comes from outside. All of it runs on one thread."""
 
+import gc
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -24,6 +25,7 @@ from dectl.simulator.events.objects import Object
 from dectl.simulator.events.s3_access import WithS3
 from dectl.workspace.workspace import Workspace
 
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 2000
 _POLL_SECONDS = 0.05
 _MOST_STARTED_AHEAD = 10
 _NO_SAVE_CAN_MEND = ("no-project", "no-environment", "unknown-environment")
@@ -72,6 +74,8 @@ class _Session:
 
     def run(self) -> None:
         self._begin()
+        # The program starts with a setting for short runs, which lets garbage pile up.
+        gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
         while True:
             if saved := self._saves.take():
                 self._follow(saved)

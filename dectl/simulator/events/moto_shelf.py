@@ -8,6 +8,7 @@ from typing import Any
 from weakref import WeakSet
 from wsgiref.types import WSGIEnvironment
 
+from moto.core.model_instances import reset_model_data
 from moto.core.models import DEFAULT_ACCOUNT_ID
 from moto.moto_server.werkzeug_app import create_backend_app
 from moto.s3.exceptions import MissingKey
@@ -44,7 +45,7 @@ class _Watched(S3Backend):
         key = super().put_object(*args, **options)
         self._note(Action.PUT, key, {})
         # moto would keep every version that was ever overwritten.
-        FakeKey.instances_tracked.clear()  # type: ignore[attr-defined]
+        reset_model_data()
         return key
 
     def put_object_tagging(self, key: Any, tags: Any, *args: Any, **options: Any) -> FakeKey:
