@@ -35,8 +35,7 @@ bench:
 	PYTHON=$(PYTHON) bench/run $(CASES)
 
 $(VENV)/.installed: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[runtime]' \
-		--requirement examples/thumbnails/functions/thumbnailer/requirements.txt
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[runtime]'
 	@touch $@
 
 $(VENV)/.installed-dev: pyproject.toml | $(BIN)/pip

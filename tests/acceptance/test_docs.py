@@ -62,6 +62,7 @@ def hotfix(world):
 def test_getting_started():
     in_an_empty_folder, on_a_tenant = blocks("getting-started", "sh")
     with World(None) as world:
+        world.holds(secrets=["s3"])  # as the starter's fixture does
         run(world, in_an_empty_folder)
         assert world.simulator.running("hello")
         run(world, "dectl destroy --yes")
@@ -117,9 +118,10 @@ def test_runbook(world):
 
 def test_testing(world):
     world.write("tests/thumbnails.test.yaml", *blocks("testing", "yaml"))
+    run(world, "dectl test")
     world.write("functions/thumbnailer/main.py", *blocks("functions", "python"))
     world.backends.clear()  # `dectl sim` opens the environment's own file
-    run(world, "dectl test\n" + "".join(blocks("testing", "sh")))
+    run(world, "".join(blocks("testing", "sh")))
     assert "photos.seen" in world.dectl("sim metrics").stdout
 
 

@@ -95,13 +95,17 @@ def _new_project(root: Path, found: Survey, url: str | None, tenant: str | None)
     examples = starter.objects() if is_empty else {}
     names = chain(["sim.yaml"], (f"sim-{number}.yaml" for number in count(2)))
     fixture = next(name for name in names if not os.path.lexists(root / name))
+    local: dict[str, object] = {"url": "sim:.dectl/local.db", "fixture": fixture}
+    prod: dict[str, object] = {"url": url, "tenant": tenant} if tenant else {"url": url}
+    if is_empty:
+        local |= starter.LOCAL
+        prod |= starter.PROD
     settings = {
         "project": re.sub(r"[^\w.-]+", "-", root.name).strip("-") or "project",
         "default_environment": "local",
         "exclude": list(found.excluded),
         "vars": starter.VARIABLES if is_empty else None,
-        "environments": {"local": {"url": "sim:.dectl/local.db", "fixture": fixture}}
-        | ({"prod": {"url": url} | ({"tenant": tenant} if tenant else {})} if url else {}),
+        "environments": {"local": local} | ({"prod": prod} if url else {}),
     }
     config = dump([{key: value for key, value in settings.items() if value}])
     files = {CONFIG_FILE: starter.modeline("dectl", CONFIG_FILE) + config}

@@ -11,6 +11,8 @@ _WHEN_READY = {
     "dectl plan": "see what would be created",
     "dectl apply --yes": "apply it",
     "dectl status": "see what runs",
+    "dectl test": "run the function code on the cases in tests/",
+    "dectl dev": "run it on what you upload, and again on each save",
 }
 _WHEN_AT_FAULT = {
     "dectl validate": "until the errors above are fixed, or their files are under exclude",

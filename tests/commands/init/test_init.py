@@ -49,6 +49,15 @@ def test_the_starter_is_clean_and_applies_and_a_second_run_changes_nothing(world
     assert "pipeline/hello" in world.apply().output
 
 
+def test_the_starter_keeps_code_that_is_there_and_gives_prod_its_own_keys(world):
+    world.write("functions/hello/main.py", "mine\n")
+    assert "dectl dev" in world.dectl("init --url https://vms.example.com").stdout
+    assert world.read("functions/hello/main.py") == "mine\n"
+    prod = yaml.safe_load(world.read("dectl.yaml"))["environments"]["prod"]
+    assert prod["secrets"]["s3"]["entries"]["SECRET_KEY"] == {"env": "S3_SECRET_KEY"}
+    assert world.dectl("validate --strict").code == 0
+
+
 def test_existing_files_apply_and_stay_as_they_are(world):
     world.write("my flows/scans.yaml", PIPELINE)
     world.write("my flows/scans-template.yaml", PIPELINE)

@@ -16,7 +16,7 @@ def test_case_files_are_checked(world, paths, code):
     ("right", "wrong", "code"),
     [
         ("pipeline: thumbnails", "pipeline: thumbnail", "unknown-pipeline"),
-        ("{thumbnailer: 0}", "{thumbnailr: 0}", "unknown-deployment"),
+        ("{thumbnailer: 1, indexer: 0}", "{thumbnailr: 1, indexer: 0}", "unknown-deployment"),
         ("tick: nightly-reindex", "tick: nightly", "unknown-trigger"),
     ],
 )

@@ -1,4 +1,4 @@
-"""The objects of a new project, and what points an editor at their schemas."""
+"""The objects, code and case of a new project, and what points an editor at their schemas."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -9,17 +9,29 @@ from dectl.model.kinds import KINDS
 SETTINGS_FILE = ".vscode/settings.json"
 VARIABLES = {"cluster": "sim", "namespace": "dev", "registry": "sim", "bucket": "uploads"}
 
-_STARTERS = ("pipeline", "function", "trigger")
+# The secret `s3`, as the simulator and a real cluster get it.
+_S3 = {"ENDPOINT_URL": "{s3}", "ACCESS_KEY": "made-up-key", "SECRET_KEY": "made-up-secret"}
+LOCAL = {"simulate": {"secrets": {"s3": _S3}}}
+PROD = {"secrets": {"s3": {"entries": {key: {"env": f"S3_{key}"} for key in _S3}}}}
+
+_DOCUMENTS = {
+    "pipeline": "pipelines/hello.yaml",
+    "function": "functions/hello.yaml",
+    "trigger": "triggers/hello.yaml",
+    "test": "tests/hello.test.yaml",
+}
+_CODE = ("main.py", "requirements.txt")
 
 
 def objects() -> dict[str, str]:
     """The text of each file, by its path in the project."""
-    paths = {kind: f"{kind}s/hello.yaml" for kind in _STARTERS}
     folder = files(__package__) / "objects"
-    return {
+    documents = {
         path: modeline(kind, path) + (folder / f"{kind}.yaml").read_text("utf-8")
-        for kind, path in paths.items()
+        for kind, path in _DOCUMENTS.items()
     }
+    code = {f"functions/hello/{name}": (folder / name).read_text("utf-8") for name in _CODE}
+    return documents | code
 
 
 def schema_path(kind: str) -> str:

@@ -1,16 +1,26 @@
-"""Keeps an index of thumbnails by orientation. A real one would write to a database."""
+"""Writes a JSON record of each thumbnail under index/, and reports each night how many it wrote."""
+
+import json
+import os
+
+import boto3
 
 
 def init(ctx):
-    ctx.index = {}
+    keys = ctx.secrets.get("s3", {})
+    ctx.s3 = boto3.client("s3", endpoint_url=os.environ["S3_ENDPOINT_URL"], **keys)
+    ctx.indexed = set()
 
 
-async def handler(ctx, event):
+def handler(ctx, event):
     if event.type == "Schedule":
-        ctx.logger.info("the index holds %d thumbnails", len(ctx.index))
-        return {"indexed": len(ctx.index)}
+        ctx.logger.info("%d thumbnails indexed since the start", len(ctx.indexed))
+        return {"indexed": len(ctx.indexed)}
     thumbnail = event.get_data()
     orientation = "landscape" if thumbnail["width"] >= thumbnail["height"] else "portrait"
-    ctx.index[thumbnail["key"]] = orientation
+    record = thumbnail | {"orientation": orientation}
+    name = thumbnail["key"].removeprefix("thumbnails/").removesuffix(".jpg")
+    ctx.s3.put_object(Bucket=record["bucket"], Key=f"index/{name}.json", Body=json.dumps(record))
+    ctx.indexed.add(name)
     ctx.logger.info("indexed %s", thumbnail["key"])
-    return {"key": thumbnail["key"], "orientation": orientation}
+    return record

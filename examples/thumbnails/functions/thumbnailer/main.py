@@ -1,37 +1,39 @@
-"""Resizes each new photo. Buckets are folders under PHOTO_ROOT, as with an NFS mount."""
+"""Reads each new photo from its bucket, and writes a thumbnail back under thumbnails/."""
 
+import io
 import os
-from pathlib import Path
 
+import boto3
 from PIL import Image, UnidentifiedImageError
 
 
 def init(ctx):
+    # A secret's keys are boto3's own: aws_access_key_id and aws_secret_access_key.
+    keys = ctx.secrets.get("s3", {})
+    ctx.s3 = boto3.client("s3", endpoint_url=os.environ["S3_ENDPOINT_URL"], **keys)
     ctx.size = int(os.environ["THUMBNAIL_SIZE"])
-    ctx.photos = Path(os.environ.get("PHOTO_ROOT", "/mnt/vast"))
-    ctx.thumbnails = Path(os.environ.get("THUMBNAIL_ROOT", ctx.photos))
     ctx.made = ctx.counter("thumbnails.made", description="Thumbnails written")
 
 
 def handler(ctx, event):
-    key = f"thumbnails/{event.object_key.removeprefix('in/')}"
-    target = ctx.thumbnails / event.bucket / key
+    photo = ctx.s3.get_object(Bucket=event.bucket, Key=event.object_key)["Body"].read()
     try:
         with ctx.tracer.start_as_current_span("resize"):
-            resize(ctx.photos / event.bucket / event.object_key, target, ctx.size)
+            thumbnail, (width, height) = resize(photo, ctx.size)
     except UnidentifiedImageError:
         # A retry cannot help, so end the event here, with a label that no link lists.
         ctx.logger.warning("%s is not an image", event.object_key)
         event.set_trigger_labels({"status": "unreadable"})
         return {"skipped": event.object_key}
+    key = f"thumbnails/{event.object_key.removeprefix('in/')}"
+    ctx.s3.put_object(Bucket=event.bucket, Key=key, Body=thumbnail, ContentType="image/jpeg")
     ctx.made.add(1)
     event.set_trigger_labels({"status": "resized"})
-    with Image.open(target) as written:
-        return {"key": key, "width": written.width, "height": written.height}
+    return {"bucket": event.bucket, "key": key, "width": width, "height": height}
 
 
-def resize(source, target, size):
-    with Image.open(source) as photo:
-        photo.thumbnail((size, size))
-        target.parent.mkdir(parents=True, exist_ok=True)
-        photo.convert("RGB").save(target)
+def resize(photo, size):
+    with Image.open(io.BytesIO(photo)) as image:
+        image.thumbnail((size, size))
+        image.convert("RGB").save(thumbnail := io.BytesIO(), "JPEG")
+        return thumbnail.getvalue(), image.size
