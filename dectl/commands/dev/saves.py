@@ -1,10 +1,12 @@
 """Noticing that someone saved a file, and telling that from what running code writes."""
 
 import math
+import re
+import stat
 import threading
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import Self
@@ -23,6 +25,8 @@ _PATIENCE_SECONDS = 0.5
 """How long a call may hold up a save."""
 _MOST_ECHOES = 3
 _FILE_CLOCK_LAG = 0.02
+_BY_PRODUCT = re.compile(r"(^|/)(\.|#|__pycache__/)|(~|\.log|\.out)$")
+"""What editors, Python and a redirected terminal leave beside the files that people save."""
 
 
 class Saves:
@@ -30,8 +34,10 @@ class Saves:
 
     def __init__(self, root: Path, interrupt: Callable[[], None]) -> None:
         self._root, self._interrupt = root, interrupt
+        self.code_folders: Collection[Path] = ()
+        """In these, a file of any kind may be one that a function reads."""
         self._known = set(WorkingTree(root).paths())
-        self._saved: set[str] = set()
+        self._saved: dict[str, bool] = {}
         self._echoes: Counter[str] = Counter()
         self._calls: deque[list[float]] = deque([[0.0, 0.0]], maxlen=1000)
         self._failure: Exception | None = None
@@ -49,14 +55,14 @@ class Saves:
         self._stop.set()
         self._thread.join()
 
-    def take(self) -> list[str]:
-        """What was saved since the last time."""
+    def take(self) -> dict[str, bool]:
+        """What was saved since the last time; false if it counts only by changing the project."""
         if self._failure:
             hint = "Set WATCHFILES_FORCE_POLLING=1 to look for changes without the system's help."
             raise DectlError.of("system", f"cannot watch {self._root}: {self._failure}", hint=hint)
         with self._lock:
-            saved, self._saved = self._saved, set()
-        return sorted(saved)
+            saved, self._saved = self._saved, {}
+        return dict(sorted(saved.items()))
 
     @contextmanager
     def while_code_runs(self) -> Iterator[None]:
@@ -86,7 +92,8 @@ class Saves:
                 self._watching.set()
                 paths = {Path(path).relative_to(self._root).as_posix() for _, path in changes}
                 with self._lock:
-                    self._saved |= set(filter(self._is_save, filter(_matters, self._within(paths))))
+                    for path in filter(self._matters, self._within(paths)):
+                        self._note(path)
                     self._end_a_long_call()
         except (OSError, RuntimeError) as failure:
             self._failure = failure
@@ -104,26 +111,46 @@ class Saves:
             *({file.relative_to(self._root).as_posix() for file in come} - self._known),
         }
 
-    def _is_save(self, path: str) -> bool:
+    def _matters(self, path: str) -> bool:
+        if _BY_PRODUCT.search(path) or is_case_file(path):
+            return False
+        return _is_code(path) or is_document(path) or self._is_beside_code(path)
+
+    def _is_beside_code(self, path: str) -> bool:
+        return any(map((self._root / path).is_relative_to, self.code_folders))
+
+    def _note(self, path: str) -> None:
+        is_data = self._is_beside_code(path) and not _is_code(path)
+        # Elsewhere, JSON is as often some program's output as it is a part of the project.
+        is_sure = is_data or not path.lower().endswith(".json")
         try:
-            written = (self._root / path).stat().st_ctime
+            status = (self._root / path).stat()
         except OSError:
-            was_there = path in self._known
-            self._known.discard(path)
-            return was_there
+            if path in self._known:
+                self._known.discard(path)
+                self._saved[path] = is_sure and not (is_data and path in self._echoes)
+            return
+        if stat.S_ISDIR(status.st_mode):
+            return
+        written = status.st_ctime
         if not any(start - _FILE_CLOCK_LAG <= written <= end for start, end in self._calls):
             self._known.add(path)
             del self._echoes[path]
-            return True
+            self._saved[path] = is_sure
+            return
         # Code made the file, or rewrites it whenever it runs: playing again would never end.
         self._echoes[path] += 1
         is_for_people = PurePosixPath(path).name in ("main.py", REQUIREMENTS)
-        return is_for_people or (path in self._known and self._echoes[path] <= _MOST_ECHOES)
+        if is_data:
+            if is_document(path) and path in self._known:
+                self._saved.setdefault(path, False)
+        elif is_for_people or (path in self._known and self._echoes[path] <= _MOST_ECHOES):
+            self._saved[path] = is_sure
 
     def _end_a_long_call(self) -> None:
         start, end = self._calls[-1]
         is_long = end == math.inf and time.time() - start > _PATIENCE_SECONDS
-        if is_long and not all(map(may_be_data, self._saved)):
+        if is_long and any(self._saved.values()):
             self._is_cut_short = True
             self._echoes.clear()
             self._interrupt()
@@ -133,13 +160,5 @@ class SupersededError(Exception):
     """The code was ended because there is a newer version of it, or of its settings."""
 
 
-def may_be_data(path: str) -> bool:
-    """JSON is as often some program's output as it is a part of the project."""
-    return path.lower().endswith(".json")
-
-
-def _matters(path: str) -> bool:
-    name = PurePosixPath(path).name
-    if in_dot_folder(path) or name.startswith(".") or is_case_file(path):
-        return False
-    return name == REQUIREMENTS or name.endswith(".py") or is_document(path)
+def _is_code(path: str) -> bool:
+    return path.endswith(".py") or PurePosixPath(path).name == REQUIREMENTS

@@ -7,10 +7,10 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
 from dectl.commands.dev.narrator import Narrator, UnreadError
-from dectl.commands.dev.saves import Saves, SupersededError, may_be_data
+from dectl.commands.dev.saves import Saves, SupersededError
 from dectl.commands.dev.stage import Occurrence, Stage
 from dectl.commands.dev.suggestions import upload_command
-from dectl.commands.dev.view import applied_entry, entry, error_entry, ready_entry
+from dectl.commands.dev.view import applied_entry, entry, error_entry, ready_entry, saved_entry
 from dectl.commands.sim.code_options import CodeOptions
 from dectl.commands.sim.function_code import open_code
 from dectl.git.source import is_document
@@ -141,6 +141,7 @@ class _Session:
 
     def _switch_to(self, stage: Stage) -> None:
         old, self._stage = self._stage, stage
+        self._saves.code_folders = [folder for _, folder in stage.folders()]
         if old:
             old.close()
         elif self._tick:
@@ -155,16 +156,16 @@ class _Session:
         if len(functions) <= _MOST_STARTED_AHEAD:
             self._unstarted.update(functions)
 
-    def _follow(self, saved: list[str]) -> None:
+    def _follow(self, saved: dict[str, bool]) -> None:
         stage, faults = self._stage, self._faults
         files = [self._workspace.root / path for path in saved]
         new = self._load() if not stage or any(map(is_document, saved)) else stage
         is_same = self._faults == faults and (not new or (stage and new.is_like(stage)))
-        if is_same and all(map(may_be_data, saved)):
-            if new:
+        if is_same and not any(saved.values()):
+            if new and new is not stage:
                 new.close()
             return
-        self._narrator.say(entry("saved", f"saved {', '.join(saved)}", Style.BOLD, files=saved))
+        self._narrator.say(saved_entry([path for path in saved if saved[path]] or [*saved]))
         if new and new is not stage:
             self._switch_to(new)
             self._narrator.say(applied_entry(len(new.desired.objects), self._buckets.names()))

@@ -99,7 +99,7 @@ class Stage:
         """Those whose folder holds one of the files."""
         return [
             function
-            for function, folder in self._folders()
+            for function, folder in self.folders()
             if any(file.is_relative_to(folder) for file in files)
         ]
 
@@ -114,7 +114,7 @@ class Stage:
         else:
             self.plane.tick(occurrence)
 
-    def _folders(self) -> Iterator[tuple[str, Path]]:
+    def folders(self) -> Iterator[tuple[str, Path]]:
         for function in self.functions:
             with suppress(DectlError):  # its next start reports it
                 if source := self._source(function):

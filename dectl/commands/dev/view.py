@@ -17,6 +17,7 @@ from dectl.simulator.events.journal import Called, Changed, DeadLetter, Fired, R
 from dectl.simulator.events.masking import Mask
 
 _MARGIN = " " * len("00:00:00  ")
+_MOST_NAMED = 3
 _SEVERITIES = {"WARN": Style.YELLOW, "ERROR": Style.RED, "CRITICAL": Style.RED}
 
 
@@ -48,6 +49,11 @@ def error_entry(diagnostics: Sequence[Diagnostic]) -> View:
     found = gathered(diagnostics).items()
     first, *rest = (line for each, others in found for line in diagnostic_lines(each, others))
     return entry("error", first.text, first.style, rest, diagnostics=diagnostics_json(diagnostics))
+
+
+def saved_entry(files: list[str]) -> View:
+    more = f" and {len(files) - _MOST_NAMED} more" if len(files) > _MOST_NAMED else ""
+    return entry("saved", f"saved {', '.join(files[:_MOST_NAMED])}{more}", Style.BOLD, files=files)
 
 
 def applied_entry(objects: int, buckets: Sequence[str]) -> View:

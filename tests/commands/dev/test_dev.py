@@ -32,6 +32,8 @@ def handler(ctx, event):
         url = f"{os.environ['AWS_ENDPOINT_URL']}/inbox/{target}"
         headers = {"Authorization": "any", "Content-Type": "text/plain"}
         urllib.request.urlopen(urllib.request.Request(url, b"x", headers, method="PUT"))
+    if key == "in/read":
+        return pathlib.Path("labels.txt").read_text()
     return [key, words.WORD, os.environ["SIZE"]]
 """
 PIPELINE = """
@@ -52,6 +54,8 @@ FILES = {
     " name_prefix: in/}",
     "flow.yaml": PIPELINE,
     "functions/work/main.py": HANDLER,
+    "functions/work/labels.txt": "cat",
+    "functions/work/scratch.yaml": "# The handler rewrites this.",
     "functions/work/words.py": "WORD, NAP = 'one', 600",
 }
 
@@ -138,12 +142,20 @@ def test_a_session_follows_uploads_and_saves_and_outlives_every_fault(project):
         assert dev.until("call")["returned"] == [["in/copy", "two", "large"]]
         assert client.get(f"{url}/inbox/in/7", headers={"Authorization": "any"}).text == "x"
 
+        upload("in/read")
+        dev.until("change")
+        assert dev.until("call")["returned"] == ["cat"]
+        words.with_name("dev.log").write_text("")
+        words.with_name("labels.txt").write_text("dog")
+        assert dev.until("saved")["files"] == ["functions/work/labels.txt"]
+        assert dev.until("call")["returned"] == ["dog"]
+
         upload("in/hang")
         first = int(dev.until("log")["message"])
         words.write_text("WORD, NAP = 'three', 601")
         dev.until("stopped")
         second = int(dev.until("log")["message"])
-        assert (dev.count("saved"), dev.count("replay")) == (4, 2)
+        assert (dev.count("saved"), dev.count("replay")) == (5, 3)
 
         dev.process.send_signal(signal.SIGTERM)
         assert dev.process.wait() == 0
