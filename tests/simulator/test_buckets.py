@@ -129,3 +129,10 @@ def test_without_the_extra_only_s3_clients_are_refused(buckets, monkeypatch):
         buckets.prepare()
     with pytest.raises(ClientError, match=r"pip install .*\[runtime\]"):
         client(buckets.function_url).list_buckets()
+
+
+def test_an_object_given_by_size_has_the_etag_of_its_bytes(buckets):
+    assert buckets.put("scans", "small", size=1000).etag == md5(bytes(1000))
+    parts = [bytes(16 * 2**20), bytes(5)]
+    digests = b"".join(bytes.fromhex(md5(part)) for part in parts)
+    assert buckets.put("scans", "large", size=sum(map(len, parts))).etag == f"{md5(digests)}-2"

@@ -20,17 +20,18 @@ def writing(api):
     """Opens a plane whose handlers map the path that woke them to the paths that they write."""
     code = Handlers()
 
-    def handler(writes, error):
+    def handler(writes, error, headers):
         def handle(events):
             for path in writes(events[0].attributes["elementpath"]):
-                http.put(f"{plane.buckets.function_url}/{path}", content=TAGS).raise_for_status()
+                url = f"{plane.buckets.function_url}/{path}"
+                http.put(url, content=TAGS, headers=headers()).raise_for_status()
             return Attempt((Output(None),), error=error)
 
         return handle
 
-    def open_plane(events=("ObjectCreated:*",), config=None, error=None, **handlers):
+    def open_plane(events=("ObjectCreated:*",), config=None, error=None, headers=dict, **handlers):
         nonlocal plane
-        code.handlers = {name: handler(writes, error) for name, writes in handlers.items()}
+        code.handlers = {name: handler(writes, error, headers) for name, writes in handlers.items()}
         trigger = {"config": {"source_bucket_name": "scans", "events": events}}
         plane = flow(api, link("scans", "a", **config or {}), code=code, trigger=trigger)
         return plane
@@ -59,7 +60,11 @@ def failure(plane):
         ("in/c.jpg", lambda path: [f"{path}.0", f"{path}.1"], "name_suffix: .jpg on"),
     ],
 )
-def test_an_endless_chain_fails_early_with_its_cycle_and_a_remedy(writing, key, writes, remedy):
+def test_an_endless_chain_fails_early_with_its_cycle_and_a_remedy(
+    writing, monkeypatch, key, writes, remedy
+):
+    monkeypatch.setattr(chains, "LONGEST_KEY", 40)
+    monkeypatch.setattr(chains, "MOST_LAPS_ALIKE", 20)
     plane = writing(a=writes)
     plane.put("scans", key)
     _, cycle, advice = failure(plane).splitlines()
@@ -112,6 +117,24 @@ def test_a_long_chain_that_branches_and_ends_passes(writing):
     plane.drain()
     paths = [call.events[0].attributes["elementpath"] for call in calls(plane)]
     assert len(paths) == len(set(paths)) == 141
+
+
+def test_a_chain_that_lengthens_its_key_and_ends_passes(writing):
+    plane = writing(a=lambda path: [f"{path}x"] if path.count("x") < 60 else [])
+    plane.put("scans", "x")
+    plane.drain()
+    assert len(calls(plane)) == 60
+
+
+def test_a_counter_in_the_metadata_of_one_key_is_progress(writing):
+    left = iter(range(60))
+    plane = writing(
+        a=lambda path: [path for _ in itertools.islice(left, 1)],
+        headers=lambda: {"x-amz-meta-lap": str(next(NUMBERS))},
+    )
+    plane.put("scans", "x")
+    plane.drain()
+    assert len(calls(plane)) == 61
 
 
 def test_what_a_failed_attempt_wrote_fires_too(writing):

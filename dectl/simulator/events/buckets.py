@@ -1,6 +1,5 @@
 """Buckets that hold bytes, and the S3 server on loopback through which clients reach them."""
 
-import hashlib
 import io
 import mimetypes
 import threading
@@ -16,8 +15,8 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 from werkzeug import Request, Response
 
 from dectl.simulator.errors import SimulatorError
-from dectl.simulator.events.elements import Action, Change, made_up_etag
-from dectl.simulator.events.objects import Object, PlainShelf, Shelf
+from dectl.simulator.events.elements import Action, Change
+from dectl.simulator.events.objects import Object, PlainShelf, Shelf, etag_of, etag_of_zeros
 from dectl.simulator.server import serve
 
 if TYPE_CHECKING:
@@ -109,9 +108,9 @@ class Buckets:
         if size > LARGEST_OBJECT:
             raise SimulatorError(f"An object cannot have {size} bytes. The limit is 5 TiB.")
         if content is None:
-            etag = made_up_etag(bucket, key, size)
+            etag = etag_of_zeros(size)
         else:
-            size, etag = len(content), hashlib.md5(content, usedforsecurity=False).hexdigest()
+            size, etag = len(content), etag_of(content)
         kind = mimetypes.guess_type(f"/{key}")[0] or "binary/octet-stream"
         self.store(bucket, key, Object(size, etag, content or b"", headers={"Content-Type": kind}))
         return Change(Action.PUT, bucket, key, size, etag=etag)

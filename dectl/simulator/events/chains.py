@@ -9,9 +9,11 @@ from dectl.simulator.events.elements import Action, Change
 from dectl.simulator.events.envelopes import digest
 
 MOST_LAPS = 500
-MOST_LAPS_ALIKE = 20
-"""In a row, with the very same writes, or with an ever longer key."""
-MOST_CIRCLING_CALLS = 2000
+MOST_LAPS_ALIKE = 50
+"""In a row, with the very same writes."""
+LONGEST_KEY = 1024
+"""In bytes, as in S3."""
+MOST_CIRCLING_CALLS = 1000
 """For one first event, over all branches."""
 _CIRCLING_FROM_LAP = 3
 """One lap back is common: a function that ignores its own output."""
@@ -47,7 +49,6 @@ class Hop:
     through: Sequence[str] = ()
     laps: int = 0
     repeated: int = 0
-    grown: int = 0
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,6 @@ class Chain:
                 seen=[*last.seen[:2], seen],
                 laps=last.laps + 1,
                 repeated=last.repeated + 1 if writes == last.writes else 0,
-                grown=last.grown + 1 if len(seen.key) > len(last.seen[-1].key) else 0,
             )
         return replace(self, hops=[*self.hops[:index], hop])
 
@@ -100,15 +100,19 @@ class Chain:
 
 
 def fingerprint(changes: Sequence[Change]) -> str:
-    each = sorted(f"{Seen.of(one)} {one.etag} {sorted(one.tags.items())}" for one in changes)
+    """Differs whenever a call made progress that a bucket shows."""
+    each = sorted(
+        f"{Seen.of(one)} {one.etag} {sorted(one.tags.items())} {sorted(one.metadata.items())}"
+        for one in changes
+    )
     return digest(16, *each)
 
 
 def why_endless(hop: Hop, circling_calls: int) -> str | None:
     if hop.repeated >= MOST_LAPS_ALIKE:
         return f"the same was written {MOST_LAPS_ALIKE} times in a row"
-    if hop.grown >= MOST_LAPS_ALIKE:
-        return f"the key grew longer {MOST_LAPS_ALIKE} times in a row"
+    if hop.laps and len(hop.seen[-1].key.encode(errors="replace")) > LONGEST_KEY:
+        return f"the key grew past {LONGEST_KEY} bytes"
     if hop.laps >= MOST_LAPS:
         return f"it came round more than {MOST_LAPS} times"
     if circling_calls > MOST_CIRCLING_CALLS:

@@ -33,6 +33,8 @@ class Change:
     etag: str | None = None
     event_name: str | None = None
     """Where it is not the action's usual one, as for a copy."""
+    metadata: Mapping[str, str] = field(default_factory=dict)
+    """The `x-amz-meta-` and `x-amz-tagging` headers of the request."""
 
     @property
     def is_tagging(self) -> bool:
@@ -111,7 +113,7 @@ class Change:
 
 
 def made_up_etag(bucket: str, key: str, size: int) -> str:
-    """For an object that was given no content, and so is unlike any other."""
+    """For an event about an object that is not there."""
     return digest(32, bucket, key, size)
 
 

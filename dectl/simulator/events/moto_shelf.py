@@ -76,12 +76,14 @@ class _Watched(S3Backend):
         self.changes.setdefault((bucket, key.name), change)
 
 
-def _creation(environ: WSGIEnvironment) -> str:
+def _as_requested(put: Change, environ: WSGIEnvironment) -> Change:
     if environ["REQUEST_METHOD"] == "POST":
         way = "CompleteMultipartUpload" if "uploadId=" in environ["QUERY_STRING"] else "Post"
     else:
         way = "Copy" if "HTTP_X_AMZ_COPY_SOURCE" in environ else "Put"
-    return f"ObjectCreated:{way}"
+    own = "HTTP_X_AMZ_META_", "HTTP_X_AMZ_TAGGING"
+    metadata = {name: value for name, value in environ.items() if name.startswith(own)}
+    return replace(put, event_name=f"ObjectCreated:{way}", metadata=metadata)
 
 
 class MotoShelf:
@@ -105,7 +107,7 @@ class MotoShelf:
             body, status, headers = run_wsgi_app(_APP, named, buffered=True)
         response = Response(body, status, headers)
         return response, [
-            replace(each, event_name=_creation(environ)) if each.action is Action.PUT else each
+            _as_requested(each, environ) if each.action is Action.PUT else each
             for each in backend.changes.values()
             if response.status_code < 400
         ]

@@ -1,8 +1,11 @@
 """Stored objects, and the shelf that holds them until an S3 client asks."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Protocol
+
+_PART_BYTES = 16 * 2**20
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,19 @@ class Object:
 
     def read(self) -> bytes:
         return self.content or bytes(self.size)
+
+
+def etag_of(content: bytes) -> str:
+    return hashlib.md5(content, usedforsecurity=False).hexdigest()
+
+
+def etag_of_zeros(size: int) -> str:
+    """A large object counts as uploaded in parts, which are alike and so are hashed once."""
+    if size <= _PART_BYTES:
+        return etag_of(bytes(size))
+    whole, rest = divmod(size, _PART_BYTES)
+    parts = [etag_of_zeros(_PART_BYTES)] * whole + ([etag_of_zeros(rest)] if rest else [])
+    return f"{etag_of(bytes.fromhex(''.join(parts)))}-{len(parts)}"
 
 
 class Shelf(Protocol):

@@ -11,6 +11,7 @@ from typing import Any
 
 from . import events
 from .context import Context
+from .old_boto import honour_endpoint_variable
 
 SDK: tuple[Any, ...] = (
     Context,
@@ -23,6 +24,7 @@ SDK: tuple[Any, ...] = (
 
 def load(file: Path) -> ModuleType:
     sys.path.insert(0, str(file.parent))
+    honour_endpoint_variable()
     for name in ("vast.dataengine.sdk", "vast_runtime.vast_event"):
         vars(_provide(name)).update({member.__name__: member for member in SDK})
     loader = SourceFileLoader(file.stem, str(file))

@@ -104,6 +104,9 @@ class Logs:
             logger.setLevel(level)
             logger.addHandler(forwarder)
             logger.propagate = False
+        # These announce the simulator's own keys and endpoint for every client.
+        for name in ("botocore.credentials", "botocore.configprovider"):
+            logging.getLogger(name).setLevel(logging.WARNING)
         self._streams = (
             PrintedLines(1, printer, logging.INFO),
             PrintedLines(2, printer, logging.WARNING),
