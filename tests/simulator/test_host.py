@@ -267,3 +267,28 @@ def test_an_unfit_interpreter_is_an_error(folder, tmp_path):
         pytest.raises(SimulatorError, match=r"No module named.*pip install"),
     ):
         code.start(SCRIPT)
+
+
+def test_an_old_botocore_gets_the_simulators_endpoint_and_keeps_quiet_about_it(tmp_path):
+    files = {
+        "botocore/__init__.py": "__version__ = '1.29.165'",
+        "botocore/session.py": """
+            import logging
+            class Session:
+                def create_client(self, service_name, region_name=None, endpoint_url=None):
+                    logging.getLogger("botocore.credentials").info("Found credentials")
+                    return endpoint_url
+        """,
+        "main.py": """
+            from botocore.session import Session
+            def init(ctx):
+                print(Session().create_client("s3"), Session().create_client("s3", None, "own"))
+            def handler(ctx, event): pass
+        """,
+    }
+    (tmp_path / "botocore").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(textwrap.dedent(text))
+    with Subprocesses(lambda _: tmp_path) as code:
+        attempt = code.start(Instance("p", "old", "old", {"AWS_ENDPOINT_URL": "simulated"}))
+    assert [log.message for log in attempt.logs if log.scope == "user"] == ["simulated own"]
