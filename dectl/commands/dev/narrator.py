@@ -21,6 +21,7 @@ class Narrator:
         self._show, self._fold = show, fold_tracebacks
         self._stage: Stage | None = None
         self._tracebacks: set[str] = set()
+        self._failed_starts: set[tuple[str, str, str]] = set()
         self._bucket = ""
         self._logs_told = 0
 
@@ -30,7 +31,7 @@ class Narrator:
 
     @contextmanager
     def following(self, stage: Stage) -> Iterator[None]:
-        self._stage, self._tracebacks = stage, set()
+        self._stage, self._tracebacks, self._failed_starts = stage, set(), set()
         stage.open_plane()
         try:
             yield
@@ -72,8 +73,11 @@ class Narrator:
 
     def _is_beside_the_point(self, step: Step, stage: Stage) -> bool:
         """A failed start that was told before, or the silence of another bucket's trigger."""
-        if isinstance(step, Started) and step.attempt.traceback:
-            return step.attempt.traceback in self._tracebacks
+        if isinstance(step, Started) and step.attempt.error:
+            failure = step.pipeline, step.deployment, step.attempt.error
+            was_told = failure in self._failed_starts
+            self._failed_starts.add(failure)
+            return was_told
         if isinstance(step, Fired) and step.why_not:
             return stage.watched[step.trigger] != self._bucket
         return False

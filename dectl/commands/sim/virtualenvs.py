@@ -12,6 +12,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import IO
 
+from dectl.commands.sim.pip_settings import PipSettings
 from dectl.commands.sim.requirements_file import Requirements
 from dectl.model.diagnostics import DectlError, Location
 from dectl.workspace.host import Host
@@ -20,11 +21,6 @@ HOST_NEEDS = ("cloudevents>=1.10.1,<2", "opentelemetry-sdk>=1.27")
 _HOST_OLDEST_MINOR = 9
 _OWN_VERSION = "{}.{}".format(*sys.version_info)
 _OPT_OUT = "--no-install uses dectl's own packages instead."
-_PIP_TO_UV = {
-    "PIP_INDEX_URL": "UV_INDEX_URL",
-    "PIP_EXTRA_INDEX_URL": "UV_EXTRA_INDEX_URL",
-    "PIP_CERT": "SSL_CERT_FILE",
-}
 
 
 class Virtualenv:
@@ -60,7 +56,14 @@ class Virtualenv:
 
     @property
     def _complete(self) -> bool:
-        return self._mark.exists() and self._python.exists()
+        """A cleaner of caches may have taken packages, and an upgrade the Python."""
+        if not (self._mark.exists() and self._python.exists()):
+            return False
+        installed = set(self._mark.read_text("utf-8", "replace").splitlines())
+        return bool(installed) and installed <= self._contents()
+
+    def _contents(self) -> set[str]:
+        return {path.name for path in self._folder.glob("lib/*/site-packages/[!_]*")}
 
     def _acquire(self, lock: IO[str]) -> None:
         try:
@@ -74,7 +77,7 @@ class Virtualenv:
         self._host.tell(f"Installing {self._shown} (kept for later runs)")
         install: list[str | Path] = ["pip", "install", "--python", self._python]
         install += ["--compile-bytecode", "-r", self._requirements.file.name, *HOST_NEEDS]
-        install += _pip_options(self._host.environ)
+        install += PipSettings(self._host.environ).uv_options()
         if self._requirements.has_local_packages:
             install.append("--refresh")  # uv would reuse its build of an edited folder
         self._mark.unlink(missing_ok=True)
@@ -85,7 +88,7 @@ class Virtualenv:
         except BaseException:
             shutil.rmtree(self._folder, ignore_errors=True)
             raise
-        self._mark.touch()
+        self._mark.write_text("\n".join(self._contents()), "utf-8")
 
     def _base_python(self, lock: IO[str]) -> str:
         if self._version == _OWN_VERSION:
@@ -148,16 +151,9 @@ def _cache(host: Host) -> Path:
 
 def _uv_variables(environ: Mapping[str, str]) -> dict[str, str]:
     return {
-        **{ours: environ[pips] for pips, ours in _PIP_TO_UV.items() if environ.get(pips)},
+        **PipSettings(environ).uv_variables(),
         # Building a package runs its code, which has no use for the cluster's login.
         **{name: value for name, value in environ.items() if not name.startswith("DECTL_")},
         "UV_PYTHON_DOWNLOADS": "never",
         "NO_COLOR": "1",
     }
-
-
-def _pip_options(environ: Mapping[str, str]) -> list[str]:
-    options = [f"--find-links={place}" for place in environ.get("PIP_FIND_LINKS", "").split()]
-    if environ.get("PIP_NO_INDEX", "").lower() in ("1", "true", "yes", "on"):
-        options.append("--no-index")
-    return options

@@ -12,6 +12,7 @@ import cloudevents
 import pytest
 from support.world import World
 
+from dectl.commands.sim.pip_settings import PipSettings
 from dectl.commands.sim.requirements_file import Requirements
 
 DECTL = [sys.executable, "-m", "dectl"]
@@ -80,6 +81,7 @@ def project(tmp_path):
             "DECTL_CACHE_DIR": str(tmp_path / "cache"),
             "UV_CACHE_DIR": str(tmp_path / "uv"),
             "UV_NO_CONFIG": "1",
+            "PIP_CONFIG_FILE": os.devnull,
             "PIP_NO_INDEX": "1",
             "PIP_FIND_LINKS": str(tmp_path),
         }
@@ -103,6 +105,10 @@ def test_conflicting_pins_are_installed_once_and_only_by_a_run(project, tmp_path
     assert cold.stderr.count("Python 3.6 is too old") == 1
     assert len(list(tmp_path.glob("cache/venvs/*/lib/*/site-packages/__pycache__/tiny.*"))) == 2
 
+    next(tmp_path.glob("cache/venvs/*/lib/*/site-packages/tiny.py")).unlink()
+    mended = project.dectl("test -k it")
+    assert (mended.code, mended.stderr.count("Installing")) == (0, 1)
+
     monkeypatch.setitem(sys.modules, "uv", None)
     warm = project.dectl("test -k it")
     assert (warm.code, "Installing" in warm.stderr) == (0, False)
@@ -125,6 +131,28 @@ def test_a_failed_install_says_why_once_and_leaves_nothing(project, tmp_path):
         run = project.dectl(f"test -k it {option}")
         assert (run.code, "Installing" in run.stderr) == (3, False)
         assert f"No module named 'tiny': add its package to {FILE}" in run.stdout
+
+
+def test_pips_files_name_the_index_unless_its_variables_do(tmp_path):
+    (tmp_path / ".pip").mkdir()
+    (tmp_path / ".pip/pip.conf").write_text(
+        "[install]\nindex_url = file:///a%40b\ncert = old.pem\n"
+        "extra-index-url =\n  file:///c\n  file:///d\n[global]\nindex-url = file:///general\n"
+    )
+    assert PipSettings({"HOME": str(tmp_path), "PIP_CERT": "new.pem"}).uv_variables() == {
+        "UV_INDEX_URL": "file:///a%40b",
+        "UV_EXTRA_INDEX_URL": "file:///c file:///d",
+        "SSL_CERT_FILE": "new.pem",
+    }
+
+
+def test_a_broken_pip_file_is_named_and_not_quoted(project, tmp_path):
+    (tmp_path / "pip.conf").write_text("index-url = file://me:hunter2@/a")
+    project.environ["PIP_CONFIG_FILE"] = str(tmp_path / "pip.conf")
+    project.write(FILE, "tiny==1\n")
+    expect(project, old=[1])
+    run = project.dectl("test")
+    assert (run.code, "pip.conf" in run.stderr, "hunter2" in run.output) == (1, True, False)
 
 
 def test_an_environment_follows_includes_and_local_packages_but_not_comments(tmp_path):
