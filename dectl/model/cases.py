@@ -91,6 +91,8 @@ class Failure:
     location: Location
     details: tuple[str, ...] = ()
     """Lines that show what is there instead."""
+    endless: bool = False
+    """Whether it is a chain of events that goes round and round."""
 
     def __str__(self) -> str:
         return f"{self.location}: {self.message}"

@@ -7,6 +7,14 @@ class SimulatorError(Exception):
     """The simulator cannot start or go on; the message says where, why and what to do."""
 
 
+class MissingRuntimeError(SimulatorError):
+    """What function code needs is not installed, which is no fault of the code or its case."""
+
+
+class EndlessChainError(SimulatorError):
+    """Writes kept firing the same trigger."""
+
+
 class Refusal(Exception):
     """An error answer, which also undoes whatever the request had written."""
 

@@ -12,6 +12,7 @@ def test_without_its_prefix_the_trigger_fires_on_thumbnails_for_ever(world):
     run = world.dectl("test -k resized")
     assert run.code == 3, run.output
     assert "A chain of events does not end" in run.stdout
+    assert len(run.stdout.splitlines()) < 30
     cycle, cure = run.stdout.splitlines()[2:4]
     assert ("new-photo" in cycle, "thumbnailer" in cycle) == (True, True), cycle
     assert ("name_prefix" in cure, "in/" in cure) == (True, True), cure

@@ -34,6 +34,11 @@ class CodeWithValues:
             self._renamed[name]: {key: f"dummy-{key}" for key in each.settings.get("entries", ())}
             for name, each in environment.secrets.items()
         }
+        self._from_files = tuple(
+            self._renamed[name]
+            for name, each in environment.secrets.items()
+            if "file" in each.settings
+        )
         self.secret_values = [value for keys in secrets.values() for value in keys.values()]
         self._mask = Mask.of(self.secret_values if masked else ())
 
@@ -52,7 +57,10 @@ class CodeWithValues:
             name: {**self._dummies.get(name, {}), **applied, **self._given.get(name, {})}
             for name, applied in self._as_on_cluster(instance.secrets).items()
         }
-        return replace(instance, environment={**instance.environment, **self._env}, secrets=secrets)
+        environment = {**instance.environment, **self._env}
+        return replace(
+            instance, environment=environment, secrets=secrets, open_secrets=self._from_files
+        )
 
     def _as_on_cluster(self, secrets: Secrets) -> Secrets:
         return {self._renamed.get(name, name): keys for name, keys in secrets.items()}
@@ -65,17 +73,10 @@ class CodeWithValues:
     def _causes(self, traceback: str, secrets: Secrets) -> Iterator[str]:
         """Why a lookup in `ctx.secrets` failed, which a KeyError does not say."""
         for name, real in self._renamed.items():
-            if real not in secrets or "KeyError: " not in traceback:
-                continue
-            if name != real and f"KeyError: {name!r}" in traceback:
+            if real in secrets and name != real and f"KeyError: {name!r}" in traceback:
                 yield (
                     f'name_prefix renames the secret "{name}" to "{real}", as it will on a '
                     "cluster. Pass the code its name in a variable."
-                )
-            elif not secrets[real]:
-                yield (
-                    f'The secret "{name}" is empty here, since its file is not read. Give its '
-                    "keys under `secrets`: in the case, or for sim and dev in `simulate`."
                 )
 
 

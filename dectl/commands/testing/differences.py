@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from dectl.commands.sim.journal import clipped
+from dectl.report.lines import counted
 from dectl.simulator.events.masking import Mask
 
 _EXCERPT = 160
@@ -40,7 +41,7 @@ def content_difference(expected: bytes, actual: bytes, mask: Mask) -> list[str]:
         wanted, found = mask(expected.decode()), mask(actual.decode())
     except UnicodeDecodeError:
         place = f"differs from byte {_same_until(expected, actual) + 1} on"
-        return [f"{place}; expected {len(expected)} bytes, got {len(actual)}"]
+        return [f"{place}; expected {counted(len(expected), 'byte')}, got {len(actual)}"]
     if wanted == found:
         return ["differs in the value of a secret"]
     same = _same_until(wanted, found)

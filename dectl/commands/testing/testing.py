@@ -16,9 +16,10 @@ from dectl.commands.testing.objects import bytes_of, fill
 from dectl.commands.testing.selection import asked_for, in_this_environment
 from dectl.model.cases import Action, Case, Failure, Verdict
 from dectl.model.diagnostics import DectlError, warning
-from dectl.project.cases.names import unknown_names, unwatched_buckets
+from dectl.project.cases.names import keys_like_patterns, unknown_names, unwatched_buckets
 from dectl.project.cases.reading import misnamed_case_files
 from dectl.simulator import SimulatorError
+from dectl.simulator.errors import EndlessChainError, MissingRuntimeError
 from dectl.simulator.events.buckets import Buckets
 from dectl.simulator.events.code import Code
 from dectl.simulator.events.masking import Mask
@@ -45,8 +46,9 @@ def run_cases(
         unknown = [each for c in cases for each in unknown_names(c, cluster.desired, BUILT_IN)]
         if unknown:
             raise DectlError(dict.fromkeys(unknown))
-        for found in (each for case in cases for each in unwatched_buckets(case, cluster.desired)):
-            workspace.host.warn([found])
+        for case in cases:
+            for found in (*unwatched_buckets(case, cluster.desired), *keys_like_patterns(case)):
+                workspace.host.warn([found])
         cluster.apply()
         return [_run(case, workspace, cluster, options) for case in cases]
 
@@ -99,9 +101,11 @@ def _play(case: Case, plane: EventPlane, mask: Mask, workspace: Workspace) -> It
             for doubt in _perform(action, plane, workspace.root):
                 host.warn([warning("doubtful-event", doubt, location)])
         plane.drain()
+    except MissingRuntimeError as failure:
+        raise DectlError.of("missing-extra", mask(str(failure))) from None
     except SimulatorError as failure:
         message, *details = mask(str(failure)).split("\n")
-        yield Failure(message, location, tuple(details))
+        yield Failure(message, location, tuple(details), isinstance(failure, EndlessChainError))
     else:
         for found in (*unrecorded_metrics(case, plane), *missing_buckets(case, plane)):
             host.warn([found])

@@ -8,6 +8,7 @@ from dectl.report.lines import Line, PlainView, Style, View, counted
 from dectl.report.tracebacks import folded
 
 _LINES_AT_EACH_END = 60
+_LINES_OF_A_CYCLE = 15
 
 
 def verdicts_view(verdicts: Sequence[Verdict], verbose: bool) -> View:
@@ -27,8 +28,10 @@ def verdicts_view(verdicts: Sequence[Verdict], verbose: bool) -> View:
 def explained(verdict: Verdict, in_full: bool = False) -> list[str]:
     journal = list(verdict.journal if in_full else folded(verdict.journal))
     journal = journal or ["  No trigger of this pipeline saw anything."]
-    if not in_full and (left_out := len(journal) - 2 * _LINES_AT_EACH_END) > 1:
-        journal[_LINES_AT_EACH_END:-_LINES_AT_EACH_END] = [f"  ... {left_out} lines; -v shows them"]
+    endless = any(failure.endless for failure in verdict.failures)
+    head, tail = (_LINES_OF_A_CYCLE, 0) if endless else (_LINES_AT_EACH_END, _LINES_AT_EACH_END)
+    if not in_full and (left_out := len(journal) - head - tail) > 1:
+        journal[head : head + left_out] = [f"  ... {left_out} lines; -v shows them"]
     unmet = [
         line
         for failure in verdict.failures

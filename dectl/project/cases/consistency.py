@@ -32,6 +32,8 @@ def idle_entries(value: Any, path: DocumentPath = ()) -> Iterator[Finding]:
         hint = "Give it one, or remove it. A stub that returns nothing is {}."
         if path[-2:-1] == ("objects",):
             hint = "Write {} for an object of which nothing more is said."
+        elif path[-1] in ("s3", "tmp", "here") and {"env", "secrets"} & set(path[:-2]):
+            hint = f'If you mean the placeholder, quote it: "{{{path[-1]}}}".'
         yield Finding(path, "empty-value", f"{label(path)} has no value", hint)
 
 

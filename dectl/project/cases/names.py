@@ -73,6 +73,16 @@ def unwatched_buckets(case: Case, desired: Desired) -> Iterator[Diagnostic]:
             yield warning("unwatched-bucket", message, case.locate(action.path), hint)
 
 
+def keys_like_patterns(case: Case) -> Iterator[Diagnostic]:
+    """A pattern is taken for a key, which is absent whatever the code wrote."""
+    for expectation in case.expectations:
+        match expectation.path:
+            case ("objects", str(name)) if "*" in name:
+                message = f'"{name}" is one key, not a pattern'
+                location = case.locate(("expect", *expectation.path))
+                yield warning("key-like-pattern", message, location, "Name each object.")
+
+
 def _pipelines(case: Case, desired: Desired) -> dict[str, Document]:
     """Those of the case's pipelines that are declared."""
     return {

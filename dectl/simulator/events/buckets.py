@@ -14,7 +14,7 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 
 from werkzeug import Request, Response
 
-from dectl.simulator.errors import SimulatorError
+from dectl.simulator.errors import MissingRuntimeError, SimulatorError
 from dectl.simulator.events.elements import Action, Change
 from dectl.simulator.events.objects import Object, PlainShelf, Shelf, etag_of, etag_of_zeros
 from dectl.simulator.server import serve
@@ -72,7 +72,7 @@ class Buckets:
     def prepare(self) -> None:
         """Requests are sure to come: load moto in the background."""
         if not _has_extra():
-            raise SimulatorError(_NEEDS_EXTRA)
+            raise MissingRuntimeError(_NEEDS_EXTRA)
         if not self._loading.ident:
             self._loading.start()
             self._servers.callback(self._loading.join)

@@ -20,6 +20,8 @@ class Instance:
     batching: bool = False
     outgoing: tuple[str, ...] = ()
     """The deployments that its links lead to."""
+    open_secrets: tuple[str, ...] = ()
+    """Those whose keys are unknown, so that any key has a dummy value."""
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from dectl.simulator.cluster.telemetry import SECOND
-from dectl.simulator.errors import SimulatorError
+from dectl.simulator.errors import EndlessChainError, SimulatorError
 from dectl.simulator.events import chains, dead_letters, deliveries, envelopes, metrics
 from dectl.simulator.events.buckets import Buckets
 from dectl.simulator.events.chains import Chain
@@ -186,7 +186,7 @@ class Dispatcher:
                         deliveries.remove_chain(store, chain.origin)
                         self._fail_trace(store, handled)
                 if why:
-                    raise SimulatorError(topology.mask(chains.explained(why, cycle, heard)))
+                    raise EndlessChainError(topology.mask(chains.explained(why, cycle, heard)))
         for change in written:
             for trigger in topology.element_triggers():
                 if trigger["config"]["source_bucket_name"] == change.bucket:

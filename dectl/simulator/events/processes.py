@@ -18,7 +18,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from dectl.simulator.errors import SimulatorError
+from dectl.simulator.errors import MissingRuntimeError, SimulatorError
 from dectl.simulator.events.code import Attempt, Event, Instance, Log
 from dectl.simulator.events.host_report import Report
 
@@ -108,6 +108,7 @@ class Subprocesses:
             "file": str(file),
             "name": instance.deployment,
             "secrets": {name: dict(keys) for name, keys in instance.secrets.items()},
+            "open_secrets": instance.open_secrets,
             "log_level": instance.log_level,
             "batching": instance.batching,
             "outgoing": instance.outgoing,
@@ -134,7 +135,7 @@ class Subprocesses:
             process.close()
             python = process.interpreter.python
             cause = "; ".join([boot.error, *(log.message for log in boot.logs[-2:-1])])
-            raise SimulatorError(
+            raise MissingRuntimeError(
                 f"{python} cannot run function code ({cause}). It must be Python 3.9 or "
                 "later with the packages of dectl's `runtime` extra: "
                 f"{python} -m pip install 'cloudevents<2' opentelemetry-sdk"

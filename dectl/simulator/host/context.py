@@ -10,6 +10,11 @@ from opentelemetry import metrics, trace
 from .logs import FunctionLogger
 
 
+class OpenSecret(dict[str, str]):
+    def __missing__(self, key: str) -> str:
+        return f"dummy-{key}"
+
+
 class Context:
     _global: Context | None = None
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from .channel import Channel
-from .context import Context
+from .context import Context, OpenSecret
 from .events import VastEvent, VastEventList, labels_of, received, runtime_log, takes_batches
 from .loading import load
 from .logs import Logs
@@ -37,9 +37,11 @@ class Runtime:
         asyncio.set_event_loop(self._loop)
         self._telemetry = Telemetry(channel)
         self._logs = Logs(channel, settings["log_level"])
-        self._ctx = Context(
-            settings["name"], settings["secrets"], settings["outgoing"], self._logs.logger
-        )
+        secrets = {
+            name: OpenSecret(keys) if name in settings["open_secrets"] else keys
+            for name, keys in settings["secrets"].items()
+        }
+        self._ctx = Context(settings["name"], secrets, settings["outgoing"], self._logs.logger)
         Context.set_global_ctx(self._ctx)
 
     def attempt(self, stage: str, work: Callable[..., list[Any]], request: dict[str, Any]) -> None:

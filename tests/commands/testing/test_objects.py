@@ -197,6 +197,7 @@ def test_a_failure_shows_what_is_there_at_the_line_of_its_check(project):
         ({"expect": "\n      objects:\n        '{{ 1 }}/a':\n          siz: 1"}, 8, '"size"?'),
         ({"objects": "{'{{ nope }}/a': {}}"}, 6, "nope"),
         ({"objects": "{'{{ 1 }}/a': {}, 1/a: {}}"}, 6, '"1/a" is named twice'),
+        ({"env": "{STORE: {s3}}"}, 6, 'quote it: "{s3}"'),
         ({"top": "env: {}"}, 1, "pipeline is missing"),
         ({"top": "pipelines:\n- copy\n- indx"}, 3, 'Did you mean "index"?'),
         ({"top": "pipelines: [copy, index]", "stubs": "{work: {}}"}, 6, "copy/work or index/work"),
@@ -212,6 +213,25 @@ def test_validate_finds_a_faulty_case_at_its_line(project, keys, line, said):
     assert run.code == 1
     assert said in run.output
     assert f"{CASES}:{line}" in run.output
+
+
+def test_without_the_extra_there_is_one_error(project, monkeypatch):
+    monkeypatch.setitem(sys.modules, "flask_cors", None)
+    one_case(project, env="{STORE: '{s3}'}")
+    run = project.dectl("test")
+    assert (run.code, run.stdout, run.stderr.count("dectl[runtime]")) == (1, "", 1)
+
+
+def test_a_secret_from_a_file_has_any_key_and_a_pattern_is_pointed_out(project):
+    with project.document("dectl.yaml") as settings:
+        settings["environments"]["prod"]["secrets"]["store"] = {"file": "not-here.yaml"}
+    code = "    return [ctx.secrets['store'][name] for name in 'AB']"
+    project.write("functions/copy/main.py", HANDLER + code)
+    expect = "{returned: {work: [[given, dummy-B]]}, objects: {raw/*: absent}}"
+    one_case(project, secrets="{store: {A: given}}", expect=expect)
+    run = project.dectl("test")
+    assert run.code == 0, run.output
+    assert '"raw/*" is one key, not a pattern' in run.stderr
 
 
 def test_objects_need_no_s3_server_where_no_code_runs(project):
