@@ -23,7 +23,8 @@ def open_simulator(
             _keep_out_of_git(state.parent)
             yield simulator
     except SimulatorError as failure:
-        raise DectlError.of("simulator", str(failure)) from None
+        message, _, hint = str(failure).partition("\n")
+        raise DectlError.of("simulator", message, hint=hint or None) from None
 
 
 def clear_placeholders(simulator: Simulator, desired: Callable[[], Desired]) -> None:

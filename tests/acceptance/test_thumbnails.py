@@ -16,3 +16,7 @@ def test_without_its_prefix_the_trigger_fires_on_thumbnails_for_ever(world):
     cycle, cure = run.stdout.splitlines()[2:4]
     assert ("new-photo" in cycle, "thumbnailer" in cycle) == (True, True), cycle
     assert ("name_prefix" in cure, "in/" in cure) == (True, True), cure
+
+    world.apply()
+    played = world.dectl("sim put photos/in/cat.jpg --file tests/cat.jpg --state ../cluster.db")
+    assert (played.code, played.stderr.splitlines()[-1].strip()) == (1, cure.strip())

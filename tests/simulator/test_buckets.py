@@ -136,3 +136,9 @@ def test_an_object_given_by_size_has_the_etag_of_its_bytes(buckets):
     parts = [bytes(16 * 2**20), bytes(5)]
     digests = b"".join(bytes.fromhex(md5(part)) for part in parts)
     assert buckets.put("scans", "large", size=sum(map(len, parts))).etag == f"{md5(digests)}-2"
+
+
+def test_an_upload_without_keys_can_be_repeated(buckets):
+    for content in (b"1", b"22"):
+        httpx.put(f"{buckets.url}/scans/a", content=content, trust_env=False).raise_for_status()
+    assert [change.size for change in buckets.take()] == [1, 2]

@@ -73,10 +73,10 @@ def test_an_endless_chain_fails_early_with_its_cycle_and_a_remedy(
     assert len(calls(plane)) < 2 * chains.MOST_LAPS_ALIKE
 
 
-@pytest.mark.parametrize(("order", "why"), [("unordered", "10 times"), ("ordered", "30 calls")])
+@pytest.mark.parametrize(("order", "why"), [("unordered", "10 times"), ("ordered", "30 writes")])
 def test_a_chain_of_fresh_keys_ends_at_a_limit(writing, monkeypatch, order, why):
     monkeypatch.setattr(chains, "MOST_LAPS", 10)
-    monkeypatch.setattr(chains, "MOST_CIRCLING_CALLS", 30)
+    monkeypatch.setattr(chains, "MOST_CIRCLING_WRITES", 30)
     plane = writing(
         a=lambda _: [f"scans/out/{next(NUMBERS)}" for _ in "12"], config={"events_order": order}
     )

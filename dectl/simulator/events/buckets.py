@@ -62,12 +62,14 @@ class Buckets:
     def url(self) -> str:
         """For the user's own clients."""
         self.prepare()
-        return self._listen(self._port, lambda change: self._from_outside.put(change))
+        return self._listen(
+            self._port, lambda change: self._from_outside.put(change), anonymous=True
+        )
 
     @cached_property
     def function_url(self) -> str:
         """For function code. A port of its own tells its writes from uploads made meanwhile."""
-        return self._listen(0, lambda change: self._from_functions.put(change))
+        return self._listen(0, lambda change: self._from_functions.put(change), anonymous=False)
 
     def prepare(self) -> None:
         """Requests are sure to come: load moto in the background."""
@@ -140,12 +142,16 @@ class Buckets:
     def _loading(self) -> threading.Thread:
         return threading.Thread(target=import_module, args=[f"{__package__}.moto_shelf"])
 
-    def _listen(self, port: int, note: Callable[[Change], None]) -> str:
-        app = partial(self._answer, note)
+    def _listen(self, port: int, note: Callable[[Change], None], *, anonymous: bool) -> str:
+        app = partial(self._answer, note, anonymous)
         return self._servers.enter_context(serve(app, port=port, threads=_THREADS))
 
     def _answer(
-        self, note: Callable[[Change], None], environ: WSGIEnvironment, start: StartResponse
+        self,
+        note: Callable[[Change], None],
+        anonymous: bool,
+        environ: WSGIEnvironment,
+        start: StartResponse,
     ) -> Iterable[bytes]:
         # Read before locking, so that a slow upload holds up nobody.
         body = Request(environ).get_data()
@@ -153,6 +159,9 @@ class Buckets:
             return _refusal(400, "IncompleteBody", "The upload was cut short.")(environ, start)
         if not (self._moto or _has_extra()):
             return _refusal(501, "NotImplemented", _NEEDS_EXTRA)(environ, start)
+        if anonymous:
+            # Or moto would refuse the second upload of a plain curl.
+            environ.setdefault("HTTP_AUTHORIZATION", "any")
         environ.pop("HTTP_TRANSFER_ENCODING", None)
         environ |= {"wsgi.input": io.BytesIO(body), "CONTENT_LENGTH": str(len(body))}
         with self._lock:

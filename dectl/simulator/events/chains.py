@@ -13,7 +13,7 @@ MOST_LAPS_ALIKE = 50
 """In a row, with the very same writes."""
 LONGEST_KEY = 1024
 """In bytes, as in S3."""
-MOST_CIRCLING_CALLS = 1000
+MOST_CIRCLING_WRITES = 2000
 """For one first event, over all branches."""
 _CIRCLING_FROM_LAP = 3
 """One lap back is common: a function that ignores its own output."""
@@ -108,15 +108,15 @@ def fingerprint(changes: Sequence[Change]) -> str:
     return digest(16, *each)
 
 
-def why_endless(hop: Hop, circling_calls: int) -> str | None:
+def why_endless(hop: Hop, circling_writes: int) -> str | None:
     if hop.repeated >= MOST_LAPS_ALIKE:
         return f"the same was written {MOST_LAPS_ALIKE} times in a row"
     if hop.laps and len(hop.seen[-1].key.encode(errors="replace")) > LONGEST_KEY:
         return f"the key grew past {LONGEST_KEY} bytes"
     if hop.laps >= MOST_LAPS:
         return f"it came round more than {MOST_LAPS} times"
-    if circling_calls > MOST_CIRCLING_CALLS:
-        return f"more than {MOST_CIRCLING_CALLS} calls kept it going"
+    if circling_writes > MOST_CIRCLING_WRITES:
+        return f"more than {MOST_CIRCLING_WRITES} writes kept it going"
     return None
 
 

@@ -181,8 +181,9 @@ class Dispatcher:
             heard = [change for change in written if not change.why_not(trigger)]
             if heard and (cycle := chain.cycle(trigger["name"])):
                 with self._database.transaction(write=True) as store:
-                    calls = store.count("circling", str(chain.origin)) if chain.circling else 0
-                    if why := chains.why_endless(cycle[0], calls):
+                    more = len(heard) if chain.circling else 0
+                    so_far = store.count("circling", str(chain.origin), by=more) if more else 0
+                    if why := chains.why_endless(cycle[0], so_far):
                         deliveries.remove_chain(store, chain.origin)
                         self._fail_trace(store, handled)
                 if why:

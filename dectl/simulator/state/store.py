@@ -188,9 +188,9 @@ class Store:
             "REPLACE INTO facts VALUES (?, ?)", [json.dumps(key), json.dumps(value)]
         )
 
-    def count(self, *key: str) -> int:
-        """Add one to a counter, whose first answer is 1."""
-        number: int = (self.fact(*key) or 0) + 1
+    def count(self, *key: str, by: int = 1) -> int:
+        """Add to a counter, which starts at 0."""
+        number: int = (self.fact(*key) or 0) + by
         self.set_fact(*key, value=number)
         return number
 
