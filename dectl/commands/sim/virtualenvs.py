@@ -110,7 +110,7 @@ class Virtualenv:
         done = self._run(lock, self._uv_binary(), "--quiet", *arguments)
         if done.returncode:
             reason = done.stderr.strip() or f"uv ended with status {done.returncode}"
-            reason = " ".join(re.sub(r"\n\s*cause:", ":", reason).split()).removeprefix("error: ")
+            reason = " ".join(re.sub(r"\n *cause:", ":", reason).split()).removeprefix("error: ")
             hint = f"The runtime adds {' and '.join(HOST_NEEDS)} to them. {_OPT_OUT}"
             raise self._failure(reason, hint)
 
