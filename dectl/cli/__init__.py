@@ -19,6 +19,8 @@ from dectl.workspace.host import Host
 
 __all__ = ["Terminal", "main", "run"]
 
+_LOCAL_RUNS = ("test", "dev", "sim")
+
 
 def main(argv: Sequence[str], *, host: Host | None = None, terminal: Terminal | None = None) -> int:
     host = host or Host()
@@ -42,7 +44,7 @@ def main(argv: Sequence[str], *, host: Host | None = None, terminal: Terminal | 
             [error("system", f"{failure.filename or 'the system'}: {failure.strerror}")]
         )
     if code == Exit.INTERRUPTED and not console.has_result:
-        hint = "`dectl plan` shows what is left to do."
+        hint = None if command in _LOCAL_RUNS else "`dectl plan` shows what is left to do."
         console.diagnose([error("interrupted", "interrupted", hint=hint)])
     if code and not console.has_result:
         console.result(None)

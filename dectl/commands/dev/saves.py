@@ -7,7 +7,7 @@ import threading
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import Self
 
@@ -38,6 +38,7 @@ class Saves:
         """In these, a file of any kind may be one that a function reads."""
         self._known = set(WorkingTree(root).paths())
         self._saved: dict[str, bool] = {}
+        self._digests = {path: self._digest(path) for path in self._known if _is_code(path)}
         self._echoes: Counter[str] = Counter()
         self._calls: deque[list[float]] = deque([[0.0, 0.0]], maxlen=1000)
         self._failure: Exception | None = None
@@ -128,17 +129,22 @@ class Saves:
         except OSError:
             if path in self._known:
                 self._known.discard(path)
+                self._digests.pop(path, None)
                 self._saved[path] = is_sure and not (is_data and path in self._echoes)
             return
         if stat.S_ISDIR(status.st_mode):
             return
         written = status.st_ctime
+        # An empty file is most likely halfway through being written.
+        is_changed = not _is_code(path) or (status.st_size and self._is_changed(path))
         if not any(start - _FILE_CLOCK_LAG <= written <= end for start, end in self._calls):
             self._known.add(path)
             del self._echoes[path]
             self._saved[path] = is_sure
             return
         # Code made the file, or rewrites it whenever it runs: playing again would never end.
+        if not is_changed:
+            return
         self._echoes[path] += 1
         is_for_people = PurePosixPath(path).name in ("main.py", REQUIREMENTS)
         if is_data:
@@ -146,6 +152,15 @@ class Saves:
                 self._saved.setdefault(path, False)
         elif is_for_people or (path in self._known and self._echoes[path] <= _MOST_ECHOES):
             self._saved[path] = is_sure
+
+    def _is_changed(self, path: str) -> bool:
+        before, self._digests[path] = self._digests.get(path), self._digest(path)
+        return before != self._digests[path]
+
+    def _digest(self, path: str) -> int | None:
+        with suppress(OSError):
+            return hash((self._root / path).read_bytes())
+        return None
 
     def _end_a_long_call(self) -> None:
         start, end = self._calls[-1]

@@ -141,7 +141,7 @@ class _Session:
 
     def _switch_to(self, stage: Stage) -> None:
         old, self._stage = self._stage, stage
-        self._saves.code_folders = [folder for _, folder in stage.folders()]
+        self._saves.code_folders = [*stage.folders().values()]
         if old:
             old.close()
         elif self._tick:
@@ -171,7 +171,12 @@ class _Session:
             self._narrator.say(applied_entry(len(new.desired.objects), self._buckets.names()))
             if not stage:
                 self._announce()
-        reloaded = self._stage.functions_with(files) if self._stage else []
+        reloaded = []
+        if self._stage:
+            # Only the stage before knows a folder that has just gone.
+            touched = {name for each in (stage, new) if each for name in each.functions_with(files)}
+            reloaded = [name for name in self._stage.functions if name in touched]
+            self._saves.code_folders = [*self._stage.folders().values()]
         for function in reloaded:
             self._processes.reload(function)
             self._narrator.say(entry("reloaded", f"reloaded {function}", function=function))

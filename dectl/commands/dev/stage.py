@@ -1,7 +1,7 @@
 """One version of a project's files, applied to a simulator and ready for events."""
 
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
@@ -31,6 +31,7 @@ class Stage:
 
     def __init__(self, workspace: Workspace, code: Code, buckets: Buckets) -> None:
         self._buckets, self._run = buckets, ExitStack()
+        self._folders: dict[str, Path] = {}
         self.environment = workspace.environment
         self._code = simulated(code, self.environment)
         with ExitStack() as stack:
@@ -99,7 +100,7 @@ class Stage:
         """Those whose folder holds one of the files."""
         return [
             function
-            for function, folder in self.folders()
+            for function, folder in self.folders().items()
             if any(file.is_relative_to(folder) for file in files)
         ]
 
@@ -114,8 +115,10 @@ class Stage:
         else:
             self.plane.tick(occurrence)
 
-    def folders(self) -> Iterator[tuple[str, Path]]:
+    def folders(self) -> dict[str, Path]:
+        """Where each function's code is, or was last seen."""
         for function in self.functions:
             with suppress(DectlError):  # its next start reports it
                 if source := self._source(function):
-                    yield function, source if source.is_dir() else source.parent
+                    self._folders[function] = source if source.is_dir() else source.parent
+        return self._folders

@@ -10,6 +10,7 @@ from typing import Any
 import yaml
 
 from dectl.git import Source
+from dectl.git.source import CONFIG_FILE
 from dectl.model.desired import DocumentPath
 from dectl.model.diagnostics import DectlError, Diagnostic, Location
 from dectl.model.masking import MASK
@@ -178,7 +179,7 @@ def may_define(text: str) -> bool:
 
 
 def _syntax_error(file: File, problem: yaml.YAMLError, *, is_secret: bool) -> DectlError:
-    otherwise = None if is_secret else EXCLUDE_HINT
+    otherwise = None if is_secret or file.path == CONFIG_FILE else EXCLUDE_HINT
     if not isinstance(problem, yaml.MarkedYAMLError) or problem.problem_mark is None:
         message = "the file holds a control character, which YAML does not allow"
         return DectlError.of("yaml-syntax", message, Location(file.path), otherwise)

@@ -22,6 +22,7 @@ def init(ctx):
 def handler(ctx, event):
     key = event.object_key
     pathlib.Path("scratch.yaml").write_text(f"# {time.time()}")
+    pathlib.Path("generated.py").write_text("SAME = 1")
     if key == "in/hang":
         ctx.logger.info(f"{os.getpid()}")
         time.sleep(words.NAP)
@@ -54,6 +55,7 @@ FILES = {
     " name_prefix: in/}",
     "flow.yaml": PIPELINE,
     "functions/work/main.py": HANDLER,
+    "functions/work/generated.py": "SAME = 1",
     "functions/work/labels.txt": "cat",
     "functions/work/scratch.yaml": "# The handler rewrites this.",
     "functions/work/words.py": "WORD, NAP = 'one', 600",
@@ -150,12 +152,17 @@ def test_a_session_follows_uploads_and_saves_and_outlives_every_fault(project):
         assert dev.until("saved")["files"] == ["functions/work/labels.txt"]
         assert dev.until("call")["returned"] == ["dog"]
 
+        words.parent.rename(project / "functions/moved")
+        assert "has no code" in dev.until("dead_letter")["error"]
+        (project / "functions/moved").rename(words.parent)
+        assert dev.until("call")["returned"] == ["dog"]
+
         upload("in/hang")
         first = int(dev.until("log")["message"])
         words.write_text("WORD, NAP = 'three', 601")
         dev.until("stopped")
         second = int(dev.until("log")["message"])
-        assert (dev.count("saved"), dev.count("replay")) == (5, 3)
+        assert (dev.count("saved"), dev.count("replay")) == (7, 5)
 
         dev.process.send_signal(signal.SIGTERM)
         assert dev.process.wait() == 0
@@ -163,6 +170,12 @@ def test_a_session_follows_uploads_and_saves_and_outlives_every_fault(project):
         with pytest.raises(ProcessLookupError):
             os.kill(pid, 0)
     assert not list((project.parent / "temp").iterdir())
+
+
+def test_a_broken_project_file_is_not_taken_for_a_stranger(world):
+    world.write("dectl.yaml", "project: [")
+    done = world.dectl("validate")
+    assert ("yaml-syntax" in done.output, "exclude it" in done.output) == (True, False)
 
 
 def test_a_busy_port_is_named(project):

@@ -182,7 +182,7 @@ def test_breakpoint_needs_pdb_and_then_has_the_terminal(project):
     )
     os.close(ours)
     os.close(theirs)
-    assert done.returncode == 130
+    assert (done.returncode, b"dectl plan" in done.stderr) == (130, False)
     assert done.stderr.count(b"-> return answer") == 2
     assert done.stderr.count(b"(Pdb) ") == 3
 
