@@ -10,8 +10,8 @@ from dectl.simulator.events.elements import Action
 from dectl.simulator.state.store import Record
 from dectl.workspace.workspace import Workspace
 
-# curl is everywhere, and needs no profile. The server takes any signature, but wants to see one.
-_CURL = "curl -fsS -H 'Authorization: any'"
+# curl is everywhere, and needs no profile.
+_CURL = "curl -fsS"
 
 
 def upload_command(triggers: Iterable[Record], url: str, workspace: Workspace) -> str | None:
