@@ -1,0 +1,1 @@
+"""`dectl watch`: following a branch, written against the public API alone."""
