@@ -2,10 +2,13 @@
 
 import gc
 import hashlib
+import os
 from functools import cache
 
 import pytest
 from support.world import World
+
+_CORES = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
 
 
 def pytest_addoption(parser):
@@ -20,6 +23,26 @@ def pytest_collection_finish():
     """Modules and collected tests stay to the end, so the collector need not keep visiting them."""
     gc.freeze()
     gc.set_threshold(20_000)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _one_core_for_each_worker():
+    """Threads and child processes take turns, which costs a fifth less within one core."""
+    if len(_CORES) == int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "-1")):
+        number = int(os.environ["PYTEST_XDIST_WORKER"].removeprefix("gw"))
+        os.sched_setaffinity(0, [_CORES[number % len(_CORES)]])
+
+
+@pytest.fixture
+def every_core():
+    """For a race: the threads and processes that the test starts truly run side by side."""
+    if not _CORES:
+        yield
+        return
+    own = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, _CORES)
+    yield
+    os.sched_setaffinity(0, own)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -27,6 +27,7 @@ def writes_to(collection):
     return lambda request: is_write(request) and collection in request.path.split("/")
 
 
+@pytest.mark.usefixtures("every_core")
 def test_three_applies_started_together_deploy_once(world, monkeypatch):
     sleep, all_three = world.clock.sleep, threading.Barrier(3, timeout=30)
     arrived = set()

@@ -90,6 +90,7 @@ print(Client(Simulator(pathlib.Path(sys.argv[1]))).post(
 """
 
 
+@pytest.mark.usefixtures("every_core")
 def test_one_of_several_processes_gets_a_name_in_a_new_file(tmp_path):
     command = [sys.executable, "-c", CREATE_ONE_NAME, tmp_path / "sim.db"]
     with ThreadPoolExecutor(3) as pool:
@@ -97,6 +98,7 @@ def test_one_of_several_processes_gets_a_name_in_a_new_file(tmp_path):
     assert sorted(map(int, codes)) == [201, 409, 409]
 
 
+@pytest.mark.usefixtures("every_core")
 def test_one_of_many_threads_gets_a_name(open_api):
     with ThreadPoolExecutor(12) as pool:
         codes = pool.map(lambda api: api.pipeline().status_code, [open_api(""), open_api("")] * 6)

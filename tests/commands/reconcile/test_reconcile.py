@@ -232,6 +232,7 @@ def test_a_failure_skips_only_its_dependants(each_world):
     assert world.plan().actions == {"function/indexer": "create", PIPELINE: "create"}
 
 
+@pytest.mark.usefixtures("every_core")
 def test_independent_objects_are_written_side_by_side(each_world):
     both_arrived = threading.Barrier(2, timeout=20)
 
