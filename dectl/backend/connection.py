@@ -1,6 +1,7 @@
 """Where a cluster is, and the credentials for it."""
 
 import ipaddress
+import re
 import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -27,6 +28,8 @@ class Connection:
     """Whether the user is a cluster admin, rather than one of the tenant's."""
     client_cert: Path | None = None
     client_key: Path | None = None
+    environment: str = ""
+    """Its name, which may end the names of variables that are for it alone."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,23 @@ class Login:
     hint: str = "Check DECTL_USERNAME, DECTL_PASSWORD and the environment's `tenant`."
     """What to do if the cluster refuses these credentials."""
     is_cluster_admin: bool = False
+
+
+def login_variables(environ: Mapping[str, str], environment: str) -> tuple[str, str, str]:
+    """Where the username, password and token are. An environment's own never mix with the rest."""
+    user, password, token = shared = ("DECTL_USERNAME", "DECTL_PASSWORD", "DECTL_TOKEN")
+    suffix = own_suffix(environment)
+    own = (user + suffix, password + suffix, token + suffix)
+    return own if any(map(environ.get, own)) else shared
+
+
+def url_variable(environ: Mapping[str, str], environment: str) -> str:
+    own = f"DECTL_URL{own_suffix(environment)}"
+    return own if environ.get(own) else "DECTL_URL"
+
+
+def own_suffix(environment: str) -> str:
+    return "_" + re.sub("[^A-Z0-9]", "_", environment.upper()) if environment else ""
 
 
 def find_login(connection: Connection) -> Login:
@@ -58,21 +78,23 @@ def find_login(connection: Connection) -> Login:
 
 def _credentials(connection: Connection) -> Login:
     environ = connection.environ
-    username, password = environ.get("DECTL_USERNAME", ""), environ.get("DECTL_PASSWORD", "")
-    token = environ.get("DECTL_TOKEN", "").strip()
+    user_in, password_in, token_in = login_variables(environ, connection.environment)
+    username, password = environ.get(user_in, ""), environ.get(password_in, "")
+    token = environ.get(token_in, "").strip()
     if username and password:
-        return Login(connection.tenant, username, password)
+        hint = f"Check {user_in}, {password_in} and the environment's `tenant`."
+        return Login(connection.tenant, username, password, hint=hint)
     if token and not (token.isascii() and token.isprintable()):
-        raise DectlError.of("credentials", "DECTL_TOKEN holds characters that no API token has")
+        raise DectlError.of("credentials", f"{token_in} holds characters that no API token has")
     if token:
         hint = (
-            "Check DECTL_TOKEN and the environment's `tenant`. "
-            "Some clusters refuse API tokens: set DECTL_USERNAME and DECTL_PASSWORD instead."
+            f"Check {token_in} and the environment's `tenant`. "
+            f"Some clusters refuse API tokens: set {user_in} and {password_in} instead."
         )
         return Login(connection.tenant, token=token, hint=hint)
     if username or password:
-        given, missing = ("USERNAME", "PASSWORD") if username else ("PASSWORD", "USERNAME")
-        raise DectlError.of("credentials", f"DECTL_{given} is set, but DECTL_{missing} is not")
+        given, missing = (user_in, password_in) if username else (password_in, user_in)
+        raise DectlError.of("credentials", f"{given} is set, but {missing} is not")
     if login := _vastde_login(connection):
         return login
     raise DectlError.of(
@@ -84,11 +106,12 @@ def _credentials(connection: Connection) -> Login:
 
 def check_expected_url(connection: Connection) -> None:
     """Credentials issued for one cluster must not go wherever a branch's dectl.yaml points."""
-    expected = connection.environ.get("DECTL_URL")
+    variable = url_variable(connection.environ, connection.environment)
+    expected = connection.environ.get(variable)
     if expected and not _same_url(expected, connection.url):
         raise DectlError.of(
             "url-mismatch",
-            f"DECTL_URL is {without_userinfo(expected)}, but the environment has {connection.url}",
+            f"{variable} is {without_userinfo(expected)}, but the environment has {connection.url}",
             hint="Nothing was sent. Choose another environment with -e, or correct one of the two.",
         )
 

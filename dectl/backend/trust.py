@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from dectl.backend.connection import Connection
+from dectl.backend.connection import Connection, url_variable
 from dectl.model.diagnostics import DectlError, Diagnostic, Location, warning
 
 
@@ -38,7 +38,7 @@ def trust_warnings(written: Connection, location: Location) -> Iterator[Diagnost
         message = f"{key} is ignored, because DECTL_VERIFY is true"
         hint = "If the system does not trust the cluster's certificate, set DECTL_CA_FILE."
         yield warning("trust-ignored", message, location, hint)
-    elif environ.get("DECTL_URL"):
+    elif environ.get(url_variable(environ, written.environment)):
         message = f"{key} lets this file decide which server gets the credentials for DECTL_URL"
         hint = "Set DECTL_CA_FILE, or DECTL_VERIFY=true, beside DECTL_URL."
         yield warning("trust-loosened", message, location, hint)

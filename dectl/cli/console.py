@@ -63,6 +63,10 @@ class Console:
         self._target = {"environment": environment, "url": url}
         self.note(Line(f"Environment {environment}: {url}", Style.DIM))
 
+    def qualify(self, words: str) -> None:
+        """Add to the command's name in Markdown, so that its comment replaces no other."""
+        self._command += f" {words}"
+
     def note(self, *lines: Line) -> None:
         self._write(self._stderr, lines)
 

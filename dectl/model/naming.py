@@ -63,5 +63,12 @@ def _meant(text: str, known: Collection[Address], prefix: str) -> list[Address]:
     )
 
 
+def file_address(address: Address, prefix: str) -> Address:
+    """How the files name an object of the cluster."""
+    if address.kind in KINDS and KINDS[address.kind].is_tenant_wide:
+        return address
+    return address._replace(name=address.name.removeprefix(prefix))
+
+
 def in_files(address: Address, prefix: str) -> str:
     return f"{address.kind}/{address.name.removeprefix(prefix)}"

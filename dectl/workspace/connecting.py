@@ -31,6 +31,7 @@ def open_backend(
         cluster_login=environment.login == "cluster",
         client_cert=environment.client_cert,
         client_key=environment.client_key,
+        environment=environment.name,
     )
     check_expected_url(connection)
     host.warn(trust_warnings(connection, Location(CONFIG_FILE)))

@@ -57,19 +57,31 @@ def render(
 def diff(
     run: Run,
     base: Annotated[
-        str, typer.Option("--base", metavar="REF", help="The branch that this one started from.")
-    ],
+        str | None,
+        typer.Option("--base", metavar="REF", help="The branch that this one started from."),
+    ] = None,
+    against: Annotated[
+        str | None,
+        typer.Option(metavar="ENV", help="Another environment; with --base, as it was then."),
+    ] = None,
     detailed_exitcode: DetailedExitcode = False,
 ) -> Exit:
-    """Show what this branch changes in the final objects.
+    """Show what this branch changes, or how two environments differ.
 
     Needs no cluster or credentials.
 
     Example: dectl diff -e prod --base origin/main
     """
+    from dectl.commands.review.against import diff_against
     from dectl.commands.review.diff import diff
 
-    comparison = diff(run.announced_workspace(), base)
+    if against:
+        run.console.qualify(f"--against {against}")
+        comparison = diff_against(run.announced_workspace(), against, base)
+    elif base is not None:
+        comparison = diff(run.announced_workspace(), base)
+    else:
+        raise typer.BadParameter("give --base REF, or --against ENV")
     run.console.diagnose(comparison.diagnostics)
     run.console.result(ComparisonView(comparison))
     return Exit.DIFFERENCES if detailed_exitcode and comparison.changes else Exit.DONE

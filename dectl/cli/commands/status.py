@@ -6,11 +6,16 @@ import typer
 
 from dectl.apply.options import ApplyOptions
 from dectl.cli.flags import Timeout
-from dectl.cli.invocation import Exit, Run
+from dectl.cli.invocation import Exit, Invocation, Run
+from dectl.model.stamp import Owner
 
 
 def status(
     run: Run,
+    addresses: Annotated[list[str] | None, typer.Argument(help="Only these objects.")] = None,
+    all_envs: Annotated[
+        bool, typer.Option("--all-envs", help="Every environment, side by side.")
+    ] = False,
     check: Annotated[
         bool, typer.Option("--check", help="Exit 2 if a pipeline is in error, stuck or failing.")
     ] = False,
@@ -24,9 +29,28 @@ def status(
     from dectl.commands.status.view import health_view, status_view
     from dectl.workspace.typed_options import shared_options
 
+    if all_envs:
+        return _every_environment(run, addresses or [], check, timeout)
     workspace = run.announced_workspace()
-    objects = get_status(workspace, check=check, timeout=timeout)
+    objects = get_status(workspace, addresses or (), check=check, timeout=timeout)
     view = health_view(objects, shared_options(workspace)) if check else status_view(objects)
     run.console.result(view)
-    is_sick = any(each.health and not each.health.ok for each in objects)
+    return Exit.DIFFERENCES if any(each.is_unhealthy for each in objects) else Exit.DONE
+
+
+def _every_environment(run: Invocation, addresses: list[str], check: bool, timeout: float) -> Exit:
+    from dectl.commands.status.environments import narrowed, read_environments
+    from dectl.commands.status.environments_view import environments_view
+
+    if run.environment:
+        raise typer.BadParameter("it cannot go with -e", param_hint="--all-envs")
+    workspace = run.workspace()
+    run.console.find_owner = lambda: Owner(run.owner().project, "*")
+    columns = read_environments(workspace, check=check, timeout=timeout)
+    run.console.diagnose(found for column in columns for found in column.diagnostics)
+    columns = narrowed(columns, addresses)
+    run.console.result(environments_view(columns, check=check))
+    if any(column.failure for column in columns):
+        return Exit.COULD_NOT
+    is_sick = any(each.is_unhealthy for column in columns for each in column.objects.values())
     return Exit.DIFFERENCES if is_sick else Exit.DONE

@@ -19,6 +19,10 @@ def set_(
     source: Annotated[
         str | None, typer.Option("--from", metavar="ENV", help="Copy that environment's values.")
     ] = None,
+    require_ready: Annotated[
+        bool,
+        typer.Option("--require-ready", help="With --from, only what runs there and is healthy."),
+    ] = False,
 ) -> Exit:
     """Change a variable in its file: a release, or a promotion.
 
@@ -28,11 +32,18 @@ def set_(
 
     if source and any("=" in word for word in words):
         raise typer.BadParameter("with --from, give keys without values")
+    if require_ready and not source:
+        raise typer.BadParameter("it needs --from ENV", param_hint="--require-ready")
     workspace = run.announced_workspace()
+    proofs = None
+    if source and require_ready:
+        from dectl.commands.variables.readiness import prove_ready
+
+        proofs = prove_ready(workspace, source, words)
     if source:
         done = promote(workspace, source, words)
     else:
         done = set_variables(workspace, run.assignments(words, "KEY=VALUE"))
     run.console.diagnose(warning for each in done for warning in each.warnings)
-    run.console.result(assignments_view(done))
+    run.console.result(assignments_view(done, proofs))
     return Exit.DONE

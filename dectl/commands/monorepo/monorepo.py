@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from dectl.commands.monorepo.claims import report_clashes
-from dectl.commands.monorepo.logins import Logins
 from dectl.commands.monorepo.members import Member
 from dectl.commands.reconcile.plan import make_plan
 from dectl.plan.change import Plan, PlanOptions
 from dectl.project import Environment, Validation
 from dectl.workspace.host import Host
+from dectl.workspace.logins import Logins
 from dectl.workspace.workspace import Workspace
 
 

@@ -18,11 +18,15 @@ _SHOWN_BY_OBJECTS = {"environments", "vars", "var_files", "include", "exclude", 
 
 @dataclass(frozen=True)
 class Comparison:
-    """What a branch changes, since the commit `base` at which it began."""
+    """What differs from the commit `base` at which a branch began, or from another environment."""
 
-    base: Commit
+    base: Commit | None
     changes: tuple[Change, ...]
     diagnostics: tuple[Diagnostic, ...]
+    against: str | None = None
+    """The environment that the changes start from, if it is another."""
+    settings: tuple[str, ...] = ()
+    """The keys of dectl.yaml in which that one differs."""
 
 
 def diff(workspace: Workspace, base: str) -> Comparison:

@@ -17,6 +17,11 @@ _WORDS = {
     Action.FORGET: "given up",
     Action.DELETE: "no longer declared",
 }
+_WORDS_AGAINST = {
+    Action.CREATE: "only here",
+    Action.UPDATE: "different",
+    Action.DELETE: "only there",
+}
 
 
 @dataclass(frozen=True)
@@ -30,8 +35,10 @@ class ComparisonView:
         yield Line(self._summary(), Style.BOLD)
 
     def json(self) -> dict[str, Any]:
+        base, against = self.comparison.base, self.comparison.against
         return {
-            "base": self.comparison.base.sha,
+            "base": base and base.sha,
+            **({"against": against, "settings": self.comparison.settings} if against else {}),
             "changes": [change_json(change) for change in self.comparison.changes],
             "summary": self._summary(),
         }
@@ -41,5 +48,14 @@ class ComparisonView:
 
     def _summary(self) -> str:
         actions = Counter(change.action for change in self.comparison.changes)
-        parts = ", ".join(f"{actions[each]} {_WORDS[each]}" for each in _WORDS if actions[each])
-        return f"Since {self.comparison.base}: {parts or 'no changes'}. The cluster was not read."
+        base, against = self.comparison.base, self.comparison.against
+        words = _WORDS_AGAINST if against else _WORDS
+        parts = ", ".join(f"{actions[each]} {words[each]}" for each in words if actions[each])
+        if not against:
+            return f"Since {base}: {parts or 'no changes'}. The cluster was not read."
+        sentences = [
+            f"Against {against}{f' at {base}' if base else ''}: {parts or 'same objects'}."
+        ]
+        if settings := self.comparison.settings:
+            sentences.append(f"Settings that differ: {', '.join(settings)}.")
+        return " ".join((*sentences, "No cluster was read."))

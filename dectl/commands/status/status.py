@@ -1,15 +1,16 @@
 """What runs, and from which commit, as a view of a plan. Never writes."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from dectl.apply.options import ApplyOptions
 from dectl.commands.reconcile.plan import survey
 from dectl.commands.status.health import Health, check_health
 from dectl.model.address import Address, Kind
+from dectl.model.naming import require
 from dectl.model.observed import Live, Observed, Pin
 from dectl.model.pipeline import deployments, function_of
-from dectl.plan.change import Change, PlanOptions
+from dectl.plan.change import Change, Plan, PlanOptions
 from dectl.workspace.workspace import Workspace
 
 
@@ -24,19 +25,46 @@ class ObjectStatus:
     health: Health | None = None
     """Of an owned pipeline, if a check was asked for."""
 
+    @property
+    def is_unhealthy(self) -> bool:
+        return self.health is not None and not self.health.ok
+
 
 def get_status(
-    workspace: Workspace, *, check: bool = False, timeout: float = ApplyOptions.timeout
+    workspace: Workspace,
+    addresses: Sequence[str] = (),
+    *,
+    check: bool = False,
+    timeout: float = ApplyOptions.timeout,
 ) -> tuple[ObjectStatus, ...]:
-    """Describe every declared or owned object, pipelines first.
+    """Describe every declared or owned object, or those of `addresses`, pipelines first.
 
     With `check`, owned pipelines have a `health`, in which a rollout may take `timeout` seconds.
     """
     workspace.refresh()
     plan = survey(workspace, workspace.load().desired, PlanOptions())
-    desired, live = plan.desired, plan.observed.objects
-    owned = [address for address, each in live.items() if each.is_owned_by(desired.owner)]
-    pipelines = [live[address] for address in owned if address.kind is Kind.PIPELINE]
+    known, prefix = {*plan.desired.objects, *_owned(plan)}, plan.desired.owner.prefix
+    named = {
+        address
+        for text in addresses
+        for address in require(text, known, prefix, f"{text} is neither declared nor owned")
+    }
+    return status_of(workspace, plan, only=named or None, check=check, timeout=timeout)
+
+
+def status_of(
+    workspace: Workspace,
+    plan: Plan,
+    *,
+    only: Collection[Address] | None = None,
+    check: bool = False,
+    timeout: float = ApplyOptions.timeout,
+) -> tuple[ObjectStatus, ...]:
+    """The same, from a plan that has been made already."""
+    desired, live, owned = plan.desired, plan.observed.objects, _owned(plan)
+    known = {*desired.objects, *owned}
+    chosen = sorted(known if only is None else known.intersection(only), key=pipelines_first)
+    pipelines = [live[each] for each in chosen if each in owned and each.kind is Kind.PIPELINE]
     health = check_health(workspace.backend, desired, pipelines, timeout) if check else {}
     changes = {change.address: change for change in plan.changes}
     return tuple(
@@ -48,10 +76,16 @@ def get_status(
             _images(live[address], plan.observed) if address in live else {},
             health.get(address),
         )
-        for address in sorted(
-            {*desired.objects, *owned}, key=lambda a: (a.kind != Kind.PIPELINE, a)
-        )
+        for address in chosen
     )
+
+
+def pipelines_first(address: Address) -> tuple[bool, Address]:
+    return address.kind is not Kind.PIPELINE, address
+
+
+def _owned(plan: Plan) -> set[Address]:
+    return {a for a, live in plan.observed.objects.items() if live.is_owned_by(plan.desired.owner)}
 
 
 def _images(live: Live, observed: Observed) -> dict[str, str]:

@@ -13,7 +13,7 @@ from dectl.model.address import Kind
 from dectl.model.observed import State
 from dectl.report.lines import Line, PlainView, Style, View, counted, table
 
-_HEADLINES = {
+HEADLINES = {
     Condition.READY: "Ready",
     Condition.ROLLING: "rolling out",
     Condition.NOT_RUNNING: "not running",
@@ -28,13 +28,18 @@ def status_view(objects: Sequence[ObjectStatus]) -> View:
     rows = (row for each in objects for row in _rows(each))
     lines = table(("OBJECT", "STATUS", "REVISION", "COMMIT", "IMAGE", "NOTES"), rows)
     empty = Line("Nothing is declared or owned.")
-    return PlainView(lines if objects else [empty], {"objects": list(map(_json, objects))})
+    return PlainView(lines if objects else [empty], {"objects": list(map(object_json, objects))})
 
 
 def health_view(objects: Sequence[ObjectStatus], options: Sequence[str]) -> View:
     """`options` are added to every command shown."""
-    status = status_view(objects)
-    lines, problems = [*status.text(), Line()], []
+    status, verdict = status_view(objects), verdict_view(objects, options)
+    return PlainView([*status.text(), Line(), *verdict.text()], status.json() | verdict.json())
+
+
+def verdict_view(objects: Sequence[ObjectStatus], options: Sequence[str]) -> View:
+    """Each unhealthy pipeline with what to do about it, and then the totals."""
+    lines, problems = [], []
     for each in objects:
         if not (health := each.health) or health.ok:
             continue
@@ -43,7 +48,7 @@ def health_view(objects: Sequence[ObjectStatus], options: Sequence[str]) -> View
             for label, words in _next_steps(each, health.condition).items()
         }
         lines += [
-            Line(f"! {each.address}: {_HEADLINES[health.condition]}", Style.RED),
+            Line(f"! {each.address}: {HEADLINES[health.condition]}", Style.RED),
             Line(f"    {health.detail}"),
             *(Line(f"    {label + ':':<14}{command}") for label, command in steps.items()),
             Line(),
@@ -52,7 +57,7 @@ def health_view(objects: Sequence[ObjectStatus], options: Sequence[str]) -> View
     verdict = f"Unhealthy: {len(problems)} of" if problems else "Healthy:"
     summary = f"{verdict} {_count_pipelines(objects)}."
     data = {"healthy": not problems, "problems": problems, "summary": summary}
-    return PlainView([*lines, Line(summary, Style.BOLD)], status.json() | data)
+    return PlainView([*lines, Line(summary, Style.BOLD)], data)
 
 
 def _next_steps(status: ObjectStatus, condition: Condition) -> dict[str, tuple[str, ...]]:
@@ -70,7 +75,7 @@ def _next_steps(status: ObjectStatus, condition: Condition) -> dict[str, tuple[s
 
 def _count_pipelines(objects: Sequence[ObjectStatus]) -> str:
     counts = Counter(
-        _HEADLINES[each.health.condition]
+        HEADLINES[each.health.condition]
         if each.health
         else ("not owned" if each.live else "absent")
         for each in objects
@@ -81,7 +86,7 @@ def _count_pipelines(objects: Sequence[ObjectStatus]) -> str:
 
 
 def _rows(status: ObjectStatus) -> Iterator[tuple[Sequence[str], Style]]:
-    data, live = _json(status), status.live
+    data, live = object_json(status), status.live
     revision = str(data["deployed_revision"] or data["revision"] or "")
     notes = [
         note
@@ -98,7 +103,7 @@ def _rows(status: ObjectStatus) -> Iterator[tuple[Sequence[str], Style]]:
     is_pipeline = live is not None and live.deployed is not None
     image = "" if is_pipeline else "".join(status.images.values())
     state = data["status"] or ("present" if live else "absent")
-    is_sick = state == State.ERROR or (status.health and not status.health.ok)
+    is_sick = state == State.ERROR or status.is_unhealthy
     style = Style.RED if is_sick else Style.YELLOW if status.pending else Style.PLAIN
     yield (data["address"], state, revision, data["commit"] or "", image, "; ".join(notes)), style
     for name, running in status.images.items() if is_pipeline else ():
@@ -109,11 +114,11 @@ def _health_note(status: ObjectStatus) -> str | None:
     """What the status alone does not say."""
     health = status.health
     if health and health.condition in (Condition.STUCK, Condition.FAILING, Condition.UNKNOWN):
-        return _HEADLINES[health.condition]
+        return HEADLINES[health.condition]
     return health.detail if health and health.condition is Condition.READY else None
 
 
-def _json(status: ObjectStatus) -> dict[str, Any]:
+def object_json(status: ObjectStatus) -> dict[str, Any]:
     live = status.live
     stamp = live.stamp if live else None
     return {

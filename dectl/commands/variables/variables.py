@@ -15,13 +15,17 @@ def set_variables(workspace: Workspace, values: Mapping[str, str]) -> list[Assig
 
 
 def promote(workspace: Workspace, source: str, keys: Sequence[str]) -> list[Assignment]:
+    return _assign(workspace, values_in(workspace, source, keys))
+
+
+def values_in(workspace: Workspace, source: str, keys: Sequence[str]) -> dict[str, Any]:
     theirs = workspace.project.environment(source, workspace.variables).variables
     values = {key: value_at(theirs, key.split(".")) for key in keys}
     for key, value in values.items():
         if value is None:
             message = f"{source} has no variable {key}"
             raise DectlError.of("undefined-variable", message, hint=did_you_mean(key, theirs))
-    return _assign(workspace, values)
+    return values
 
 
 def _assign(workspace: Workspace, values: Mapping[str, Any]) -> list[Assignment]:

@@ -1,19 +1,25 @@
 """What `dectl set` changed."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from dectl.model.address import Address, listed
 from dectl.project.editing.assigning import Assignment
 from dectl.report.fields import shown
 from dectl.report.lines import Line, PlainView, View
 
 
-def assignments_view(assignments: Sequence[Assignment]) -> View:
+def assignments_view(
+    assignments: Sequence[Assignment], ready: Mapping[str, Sequence[Address]] | None = None
+) -> View:
+    """`ready` has the pipelines that were found to run each key's value."""
     lines, variables = [], []
     for each in assignments:
         key, before, after = ".".join(each.path), shown(each.before), shown(each.after)
         changed = f"{each.file}: {key}: {before} -> {after}"
         lines.append(Line(changed if each.file else f"{key} is {after} already."))
-        variables.append(
-            {"key": key, "before": each.before, "after": each.after, "file": each.file}
-        )
+        entry = {"key": key, "before": each.before, "after": each.after, "file": each.file}
+        if ready:
+            lines.append(Line(f"    Ready and healthy in {listed(ready[key])}."))
+            entry["ready"] = list(map(str, ready[key]))
+        variables.append(entry)
     return PlainView(lines, {"variables": variables})

@@ -1,0 +1,114 @@
+"""What runs in each environment. One that cannot be read hides no other."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+
+from dectl.backend.connection import normal_url
+from dectl.backend.rest.parallel import in_parallel
+from dectl.commands.reconcile.plan import survey
+from dectl.commands.status.status import ObjectStatus, status_of
+from dectl.model.address import Address
+from dectl.model.desired import Desired
+from dectl.model.diagnostics import DectlError, Diagnostic, Severity, error
+from dectl.model.naming import file_address, require, resolve
+from dectl.plan.change import PlanOptions
+from dectl.workspace.logins import Logins, is_remote
+from dectl.workspace.typed_options import shared_options
+from dectl.workspace.workspace import Workspace
+
+
+@dataclass
+class Column:
+    name: str
+    url: str | None = None
+    prefix: str = ""
+    options: Sequence[str] = ()
+    """What aims another command at this environment."""
+    objects: Mapping[Address, ObjectStatus] = field(default_factory=dict)
+    """By their addresses in the files."""
+    is_applied: bool = False
+    """Whether any of its objects exists, chosen or not."""
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+
+    @property
+    def failure(self) -> Diagnostic | None:
+        return next((each for each in self.diagnostics if each.severity is Severity.ERROR), None)
+
+    @contextmanager
+    def keeping_failures(self) -> Iterator[None]:
+        try:
+            yield
+        except DectlError as failure:
+            self.diagnostics += (
+                replace(each, message=f"{self.name}: {each.message}")
+                for each in failure.diagnostics
+            )
+        except OSError as failure:
+            self.diagnostics.append(error("system", f"{self.name}: {failure}"))
+
+
+_Reading = tuple[Column, Workspace, Desired]
+
+
+def read_environments(project: Workspace, *, check: bool, timeout: float) -> list[Column]:
+    """Clusters are read side by side; the environments of one in turn, to learn from a failure."""
+    if not project.project.has_config:
+        project.load()  # says that there is no project
+    columns = [Column(name) for name in project.project.environment_names]
+    clusters: dict[str, list[_Reading]] = defaultdict(list)
+    for column in columns:
+        with column.keeping_failures():
+            workspace = _open(project, column)
+            environment = workspace.environment
+            column.url, column.prefix = environment.url, environment.owner.prefix
+            desired = workspace.load().desired
+            column.options = shared_options(workspace)
+            clusters[normal_url(environment.url)].append((column, workspace, desired))
+    environments = (each.environment for cluster in clusters.values() for _, each, _ in cluster)
+    logins = Logins(environments, project.host.environ)
+
+    def read(cluster: list[_Reading]) -> None:
+        for column, workspace, desired in cluster:
+            with column.keeping_failures(), workspace:
+                if objection := logins.objection(workspace.environment):
+                    raise objection
+                with logins.noting_failure(workspace.environment, column.name):
+                    plan = survey(workspace, desired, PlanOptions())
+                    found = status_of(workspace, plan, check=check, timeout=timeout)
+                column.objects = {file_address(each.address, column.prefix): each for each in found}
+                column.is_applied = any(each.live for each in found)
+
+    in_parallel(read, clusters.values())
+    return columns
+
+
+def narrowed(columns: Sequence[Column], typed: Sequence[str]) -> list[Column]:
+    """Keep the rows that a text names in any environment."""
+    rows = {address for column in columns for address in column.objects}
+    kept = set() if typed else rows
+    for text in typed:
+        named = {
+            file_address(address, column.prefix)
+            for column in columns
+            for address in resolve(
+                [text], [each.address for each in column.objects.values()], column.prefix
+            )
+        }
+        if not named and not all(column.failure for column in columns):
+            require(text, rows, "", f"{text} is in no environment that was read")
+        kept |= named
+    return [
+        replace(column, objects={a: each for a, each in column.objects.items() if a in kept})
+        for column in columns
+    ]
+
+
+def _open(project: Workspace, column: Column) -> Workspace:
+    workspace = Workspace(project.directory, column.name, project.variables, host=project.host)
+    environ = dict(project.host.environ)
+    if not is_remote(workspace.environment):  # it is sent no login, so there is none to guard
+        environ.pop("DECTL_URL", None)
+    workspace.host = replace(project.host, environ=environ, warn=column.diagnostics.extend)
+    return workspace

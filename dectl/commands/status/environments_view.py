@@ -1,0 +1,110 @@
+"""One row an object, one column an environment."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from dectl.commands.status.environments import Column
+from dectl.commands.status.status import ObjectStatus, pipelines_first
+from dectl.commands.status.view import HEADLINES, object_json, verdict_view
+from dectl.model.address import Address, Kind
+from dectl.model.observed import State
+from dectl.report.lines import Line, PlainView, Style, View, counted, table
+
+_Row = tuple[Sequence[str], Style]
+
+
+def environments_view(columns: Sequence[Column], *, check: bool) -> View:
+    addresses = sorted({a for column in columns for a in column.objects}, key=pipelines_first)
+    # One that was never applied, as a simulator often is, would make every row differ.
+    compared = [column for column in columns if column.is_applied]
+    differing = {a for a in addresses if len({_running(c.objects.get(a)) for c in compared}) > 1}
+    rows = [row for a in addresses for row in _rows(a, columns, compared, a in differing)]
+    if unread := [column.name for column in columns if column.failure]:
+        codes = (f"not read: {c.failure.code}" if c.failure else "" for c in columns)
+        rows.insert(0, (("", *codes), Style.RED))
+    lines = [Line(f"{each.name}: {each.url}", Style.DIM) for each in columns if each.url]
+    lines += [Line(), *table(("  OBJECT", *(column.name for column in columns)), rows), Line()]
+    entries = [_column_json(column) for column in columns]
+    for column, entry in zip(columns, entries, strict=True):
+        if check and not column.failure:
+            verdict = verdict_view(list(column.objects.values()), column.options)
+            *problems, total = verdict.text()
+            lines += [*problems, Line(f"{column.name}: {total.text}")]
+            entry |= verdict.json()
+    summary = f"{counted(len(addresses), 'object')}, {len(differing)} different (*)."
+    summary += f" Not read: {', '.join(unread)}." if unread else ""
+    objects = [
+        {
+            "address": str(address),
+            "differs": address in differing,
+            "environments": {
+                column.name: object_json(each) if (each := column.objects.get(address)) else None
+                for column in columns
+                if not column.failure
+            },
+        }
+        for address in addresses
+    ]
+    data: dict[str, Any] = {"environments": entries, "objects": objects, "summary": summary}
+    if check:
+        data["healthy"] = all(entry.get("healthy") for entry in entries)
+    return PlainView([*lines, Line(summary, Style.BOLD)], data)
+
+
+def _column_json(column: Column) -> dict[str, Any]:
+    failure = column.failure
+    error = {"code": failure.code, "message": failure.message} if failure else None
+    return {"name": column.name, "url": column.url, "error": error}
+
+
+def _running(status: ObjectStatus | None) -> object:
+    """What is compared. The commit is not: an object keeps the one that last changed it."""
+    if not (status and status.live):
+        return None
+    return status.live.status.state, frozenset(_images(status).items())
+
+
+def _images(status: ObjectStatus | None) -> dict[str, str]:
+    """By deployment. A function's has no name, as that would hold the prefix."""
+    if status and status.address.kind is Kind.FUNCTION:
+        return {"image": status.images[status.address.name]} if status.live else {}
+    return dict(status.images) if status else {}
+
+
+def _rows(
+    address: Address, columns: Sequence[Column], compared: Sequence[Column], differs: bool
+) -> Iterator[_Row]:
+    found = [column.objects.get(address) for column in columns]
+    cells = ("?" if c.failure else _cell(each) for c, each in zip(columns, found, strict=True))
+    is_sick = any(each and _is_sick(each) for each in found)
+    style = Style.RED if is_sick else Style.YELLOW if differs else Style.PLAIN
+    yield (f"{'*' if differs else ' '} {address}", *cells), style
+    images = [_images(each) for each in found]
+    for name in dict.fromkeys(name for each in images for name in each):
+        is_same = len({_images(c.objects.get(address)).get(name) for c in compared}) <= 1
+        label = f"{' ' if is_same else '*'}   {name}"
+        yield (
+            (label, *(each.get(name, "") for each in images)),
+            (Style.DIM if is_same else Style.YELLOW),
+        )
+
+
+def _is_sick(status: ObjectStatus) -> bool:
+    return status.is_unhealthy or bool(status.live and status.live.status.state == State.ERROR)
+
+
+def _cell(status: ObjectStatus | None) -> str:
+    if not (status and status.live):
+        return "absent" if status else "-"
+    data, pending = object_json(status), status.pending
+    state = data["status"] or "present"
+    if status.health and status.is_unhealthy and state != State.ERROR:
+        state = HEADLINES[status.health.condition]
+    note = ""
+    if data["held"]:
+        note = "(held)"
+    elif not status.declared:
+        note = "(undeclared)"
+    elif pending:
+        note = f"({pending.block.guard if pending.block else 'pending'})"
+    return " ".join(filter(None, (state, data["commit"], note)))

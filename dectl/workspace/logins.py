@@ -1,0 +1,66 @@
+"""In a run over many environments, a login goes to one cluster, and is not repeated in vain."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+
+from dectl.backend.connection import login_variables, normal_url, own_suffix, url_variable
+from dectl.backend.protocol import BackendError
+from dectl.model.diagnostics import DectlError
+from dectl.project import Environment
+
+
+class Logins:
+    def __init__(self, environments: Iterable[Environment], environ: Mapping[str, str]) -> None:
+        self._environ = environ
+        self._clusters: dict[tuple[str, ...], set[str]] = defaultdict(set)
+        for each in filter(is_remote, environments):
+            self._clusters[login_variables(environ, each.name)].add(normal_url(each.url))
+        self._refused: dict[tuple[object, ...], str] = {}
+        self._unreachable: dict[str, str] = {}
+
+    def objection(self, environment: Environment) -> DectlError | None:
+        """Why nothing may be sent to this environment's cluster."""
+        if not is_remote(environment):
+            return None
+        _, password, token = login = login_variables(self._environ, environment.name)
+        # vastde's login names its own cluster; these name none, unless DECTL_URL does.
+        has_login = self._environ.get(password) or self._environ.get(token)
+        is_aimed = self._environ.get(url_variable(self._environ, environment.name))
+        if has_login and not is_aimed and (count := len(self._clusters[login])) > 1:
+            own = own_suffix(environment.name)
+            return DectlError.of(
+                "several-clusters",
+                f"one login would go to {count} clusters, "
+                f"and nothing says that it is for {environment.url}",
+                hint="Nothing was sent. Set DECTL_URL to the cluster that the login is for, or "
+                f"give each environment its own: DECTL_USERNAME{own} and DECTL_PASSWORD{own}.",
+            )
+        if whom := self._refused.get(self._account(environment)):
+            message = f"{environment.url} has refused this login already, for {whom}"
+            hint = "It was not sent again, as that can lock the account."
+            return DectlError.of("unauthorized", message, hint=hint)
+        if whom := self._unreachable.get(normal_url(environment.url)):
+            message = f"{environment.url} could not be reached for {whom}, and was not tried again"
+            return DectlError.of("cluster-unavailable", message)
+        return None
+
+    @contextmanager
+    def noting_failure(self, environment: Environment, whom: str) -> Iterator[None]:
+        try:
+            yield
+        except BackendError as failure:
+            if failure.unreachable:
+                self._unreachable[normal_url(environment.url)] = whom
+            if any(found.code == "unauthorized" for found in failure.diagnostics):
+                self._refused[self._account(environment)] = whom
+            raise
+
+    def _account(self, environment: Environment) -> tuple[object, ...]:
+        """A cluster admin is the same user in every tenant."""
+        tenant = None if environment.login == "cluster" else environment.tenant
+        return normal_url(environment.url), tenant, login_variables(self._environ, environment.name)
+
+
+def is_remote(environment: Environment) -> bool:
+    return not environment.url.startswith("sim:")
