@@ -1,14 +1,16 @@
 """What dectl needs from a cluster."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from dectl.model.address import Address
 from dectl.model.canonical import Spec
 from dectl.model.diagnostics import DectlError
+from dectl.model.metrics import Metric, MetricQuery, Series
 from dectl.model.observed import Live, Observed, Pin, Status
 from dectl.model.pipeline import Place
+from dectl.model.revision import Revision
 from dectl.model.stamp import Owner, Stamp
 from dectl.model.telemetry import LogRecord, Query, Span
 from dectl.model.window import Window
@@ -159,3 +161,34 @@ class KeepsRevisions(Protocol):
 
     def revision(self, pipeline: Live, number: int) -> Spec:
         """Read the pipeline with the manifest of an earlier revision."""
+
+
+@runtime_checkable
+class ListsRevisions(Protocol):
+    """Optional in a backend. Only `history --cluster` needs it."""
+
+    def revisions(self, live: Live, limit: int) -> Sequence[Revision]:
+        """The newest, newest first; of a kind that has none, the object itself."""
+
+
+@runtime_checkable
+class FollowsLogs(Protocol):
+    """Optional in a backend. Only `logs --follow` needs it."""
+
+    def cluster_time(self) -> float: ...
+
+    def logs_between(self, query: Query, start: int, end: int) -> Iterable[tuple[str, LogRecord]]:
+        """Every line from `start` and before `end`, oldest first, each with an id that lasts.
+
+        The query's `since` and `limit` do not apply.
+        """
+
+
+@runtime_checkable
+class Measures(Protocol):
+    """Optional in a backend. Only `metrics` needs it."""
+
+    def metrics(self, pipeline: str) -> Sequence[Metric]: ...
+
+    def series(self, query: MetricQuery, metrics: Sequence[Metric]) -> Sequence[Series]:
+        """One for each metric, in that order, even if it has no data."""

@@ -39,6 +39,17 @@ def lacked_by(root: Path, head: str, hashes: Collection[str]) -> dict[str, Lacke
     return lacked | {short: Lacked.NEWER for short in full if full[short] in descendants - {head}}
 
 
+def subjects(root: Path, hashes: Collection[str]) -> dict[str, str]:
+    """The subject of each of the abbreviated `hashes` that this clone has."""
+    repository = Repository.find(root)
+    if not (repository and hashes and (full := _resolved(repository, hashes))):
+        return {}
+    listing = ("rev-list", "--no-walk", "--encoding=UTF-8", "--format=%s", "--stdin")
+    text = repository.run(*listing, lines=full.values()).decode(errors="replace")
+    found = dict(re.findall(r"^commit (\w+)\n(.*)$", text, re.MULTILINE))
+    return {short: found[sha] for short, sha in full.items() if sha in found}
+
+
 def _resolved(repository: Repository, hashes: Iterable[str]) -> dict[str, str]:
     asked = list(filter(_HASH.fullmatch, hashes))  # anyone can edit a stamp
     names = (f"{short}^{{commit}}" for short in asked)

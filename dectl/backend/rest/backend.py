@@ -1,6 +1,6 @@
 """The `Backend` for DataEngine's REST API."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
@@ -9,15 +9,18 @@ from wsgiref.types import WSGIApplication
 from dectl.backend.connection import Connection, Login, check_http_url, find_login
 from dectl.backend.protocol import BackendError, Conflict, Filter, Lease, Mark, Users
 from dectl.backend.rest import lease as leases
-from dectl.backend.rest import marks, revisions, telemetry, wire
+from dectl.backend.rest import history, marks, revisions, telemetry, wire
+from dectl.backend.rest import metrics as measurements
 from dectl.backend.rest.errors import Invalid, NotFound, unconfirmed
 from dectl.backend.rest.session import Row, Session, unexpected
 from dectl.model.address import Address, Kind, vrn
 from dectl.model.canonical import Spec
 from dectl.model.kinds import KINDS
 from dectl.model.masking import sensitive_values
+from dectl.model.metrics import Metric, MetricQuery, Series
 from dectl.model.observed import Live, Observed, Pin, Status
 from dectl.model.pipeline import Place
+from dectl.model.revision import Revision
 from dectl.model.stamp import LEASE_PREFIX, Owner, Stamp
 from dectl.model.telemetry import LogRecord, Query, Span
 from dectl.model.window import Window
@@ -79,6 +82,15 @@ class RestBackend:
             if not (row and found):
                 raise BackendError.of("not-found", f"cannot {doing}: the cluster does not list it")
             return wire.to_pipeline(row, found, None).spec
+
+    def revisions(self, live: Live, limit: int) -> list[Revision]:
+        kind, doing = live.address.kind, f"read the history of {live.address}"
+        with _understanding(doing):
+            if not (row := self._find_row(live.address, live.guid, doing)):
+                raise BackendError.of("not-found", f"cannot {doing}: it has just been deleted")
+            if kind in (Kind.PIPELINE, Kind.FUNCTION):
+                return history.read_history(self.session, kind, row, limit, doing)
+            return [history.to_revision(row, live.spec)]
 
     def find(self, address: Address, guid: str | None = None) -> Live | None:
         with _understanding(f"read {address}"):
@@ -208,6 +220,17 @@ class RestBackend:
     def logs(self, query: Query) -> list[LogRecord]:
         with _understanding("read logs"):
             return telemetry.read_logs(self.session, query)
+
+    def logs_between(self, query: Query, start: int, end: int) -> Iterator[tuple[str, LogRecord]]:
+        with _understanding("read logs"):
+            yield from telemetry.read_logs_between(self.session, query, start, end)
+
+    def metrics(self, pipeline: str) -> list[Metric]:
+        with _understanding("list metrics"):
+            return measurements.read_names(self.session, pipeline)
+
+    def series(self, query: MetricQuery, metrics: Sequence[Metric]) -> list[Series]:
+        return measurements.read_series(self.session, query, metrics)
 
     def traces(self, query: Query) -> list[Span]:
         with _understanding("read traces"):

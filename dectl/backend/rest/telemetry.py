@@ -1,9 +1,10 @@
 """Reading logs and traces. As everywhere, filters may be ignored, so rows are checked again."""
 
 import re
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from datetime import datetime
+from functools import partial
 from itertools import chain, islice
 from typing import Any
 
@@ -20,33 +21,56 @@ _MICROSECONDS = 1_000_000
 
 
 def read_logs(session: Session, query: Query) -> list[LogRecord]:
-    def matches(row: Row) -> bool:
-        asked = {"scope": query.scope, "trace_id": query.trace_id}
-        return (
-            all(value in (None, row.get(key)) for key, value in asked.items())
-            and query.function in (None, _function(row), _resource(row).get("function_name"))
-            and _rank(row.get("severity")) >= _rank(query.min_severity or SEVERITIES[0])
-        )
+    filters = {"time_after": _start(session, query)} | _log_filters(query)
+    rows = _newest(session, "logs", query, filters, partial(_is_asked_for, query))
+    return sorted(map(_log, reversed(rows)), key=lambda record: record.time)
 
-    filters = {
-        "time_after": _start(session, query),
-        "min_severity": query.min_severity,
-        "scope": query.scope,
-        "trace_id": query.trace_id,
-    }
-    rows = _newest(session, "logs", query, filters, matches)
-    records = [
-        LogRecord(
-            _seconds(row["timestamp"]),
-            _function(row),
-            row.get("severity") or "",
-            row.get("scope") or "",
-            str(row.get("message") or ""),
-            row.get("trace_id") or None,
-        )
-        for row in reversed(rows)
-    ]
-    return sorted(records, key=lambda record: record.time)
+
+def read_logs_between(
+    session: Session, query: Query, start: int, end: int
+) -> Iterator[tuple[str, LogRecord]]:
+    pages = session.pages(
+        "telemetries/logs",
+        f"read the logs of pipeline/{query.pipeline}",
+        pipeline_name=_exactly(query.pipeline),
+        time_after=start * _MICROSECONDS,
+        time_before=end * _MICROSECONDS,
+        order_by="asc",
+        **_log_filters(query),
+    )
+    twins: Counter[LogRecord] = Counter()
+    for row in chain.from_iterable(pages):
+        record = _log(row)
+        if start <= record.time < end and _is_of(row, query.pipeline) and _is_asked_for(query, row):
+            if not (key := row.get("guid")):  # then equal lines can only be counted
+                twins[record] += 1
+                key = f"{hash(record)}#{twins[record]}"
+            yield key, record
+
+
+def _log_filters(query: Query) -> dict[str, str]:
+    asked = {"min_severity": query.min_severity, "scope": query.scope, "trace_id": query.trace_id}
+    return {key: value for key, value in asked.items() if value}
+
+
+def _is_asked_for(query: Query, row: Row) -> bool:
+    asked = {"scope": query.scope, "trace_id": query.trace_id}
+    return (
+        all(value in (None, row.get(key)) for key, value in asked.items())
+        and query.function in (None, _function(row), _resource(row).get("function_name"))
+        and _rank(row.get("severity")) >= _rank(query.min_severity or SEVERITIES[0])
+    )
+
+
+def _log(row: Row) -> LogRecord:
+    return LogRecord(
+        _seconds(row["timestamp"]),
+        _function(row),
+        row.get("severity") or "",
+        row.get("scope") or "",
+        str(row.get("message") or ""),
+        row.get("trace_id") or None,
+    )
 
 
 def read_traces(session: Session, query: Query) -> list[Span]:

@@ -1,25 +1,27 @@
-"""`logs` and `traces`."""
+"""`logs`, `traces` and `metrics`."""
 
+from contextlib import suppress
 from typing import Annotated
 
 import typer
 
+from dectl.cli.console import Format
 from dectl.cli.flags import parse_duration
 from dectl.cli.invocation import Exit, Run
-from dectl.commands.telemetry.view import logs_view, traces_view, waterfall_view
+from dectl.commands.telemetry.view import log_view, logs_view, traces_view, waterfall_view
+from dectl.model.metrics import AGGREGATIONS, MetricQuery
 from dectl.model.telemetry import SEVERITIES, Query
 
 Pipeline = Annotated[str, typer.Argument(help="The pipeline's name.")]
 Since = Annotated[str, typer.Option(metavar="TIME", help="How far back, such as 90s, 5m or 2d.")]
+Function = Annotated[str | None, typer.Option(metavar="NAME", help="One function or deployment.")]
 Limit = Annotated[int, typer.Option(min=1, metavar="N", help="Show only the newest N.")]
 
 
 def logs(
     run: Run,
     pipeline: Pipeline,
-    function: Annotated[
-        str | None, typer.Option(metavar="NAME", help="One function or deployment.")
-    ] = None,
+    function: Function = None,
     severity: Annotated[
         str | None, typer.Option(metavar="LEVEL", help="This level and above.")
     ] = None,
@@ -27,6 +29,9 @@ def logs(
     trace_id: Annotated[str | None, typer.Option(metavar="ID", help="One trace.")] = None,
     since: Since = "1h",
     limit: Limit = 100,
+    follow: Annotated[
+        bool, typer.Option("--follow", "-f", help="Then show each new line, until Ctrl-C.")
+    ] = False,
 ) -> Exit:
     """Show what a pipeline's functions logged, oldest first, in UTC.
 
@@ -34,6 +39,7 @@ def logs(
     """
     from dectl.commands.telemetry.telemetry import logs
 
+    run.console.is_stream = follow
     level = severity and severity.upper().replace("WARNING", "WARN")
     if level and level not in SEVERITIES:
         raise typer.BadParameter(f"use one of {', '.join(SEVERITIES)}", param_hint="--severity")
@@ -46,8 +52,22 @@ def logs(
         scope=scope,
         trace_id=trace_id,
     )
-    run.console.result(logs_view(logs(run.announced_workspace(), query)))
+    if follow:
+        _follow(run, query)
+    else:
+        run.console.result(logs_view(logs(run.announced_workspace(), query)))
     return Exit.DONE
+
+
+def _follow(run: Run, query: Query) -> None:
+    from dectl.commands.telemetry.follow import follow
+
+    if run.console.output is Format.MARKDOWN:
+        raise typer.BadParameter("a stream is written as text or json", param_hint="-o")
+    with suppress(KeyboardInterrupt):
+        for record in follow(run.announced_workspace(), query):
+            if not run.console.stream(log_view(record)):
+                return
 
 
 def traces(
@@ -69,4 +89,39 @@ def traces(
         run.console.result(waterfall_view(trace(workspace, trace_id)))
     else:
         run.console.result(traces_view(traces(workspace, query)))
+    return Exit.DONE
+
+
+def metrics(
+    run: Run,
+    pipeline: Pipeline,
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="[NAME]...", help="Only these metrics.")
+    ] = None,
+    function: Function = None,
+    since: Since = "1h",
+    aggregation: Annotated[
+        str | None,
+        typer.Option(
+            metavar="HOW",
+            help=f"{', '.join(AGGREGATIONS)}; else sum for counters and avg for the rest.",
+        ),
+    ] = None,
+) -> Exit:
+    """Show what a pipeline's functions and their runtime measured.
+
+    Example: dectl metrics -e prod thumbnails --since 15m
+    """
+    from dectl.commands.telemetry.metrics import metrics
+    from dectl.commands.telemetry.metrics_view import metrics_view
+
+    how = aggregation and aggregation.lower()
+    if how and how not in AGGREGATIONS:
+        choices = ", ".join(AGGREGATIONS)
+        raise typer.BadParameter(f"use one of {choices}", param_hint="--aggregation")
+    if (seconds := parse_duration(since)) < 1:
+        raise typer.BadParameter("it must be at least 1s", param_hint="--since")
+    query = MetricQuery(pipeline=pipeline, since=seconds, function=function, aggregation=how)
+    found = metrics(run.announced_workspace(), query, names or ())
+    run.console.result(metrics_view(found, draw=run.console.is_on_screen))
     return Exit.DONE

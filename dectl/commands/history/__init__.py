@@ -1,1 +1,1 @@
-"""`history`: the commits that changed an object."""
+"""`history`: the commits that changed an object, or its revisions on the cluster."""

@@ -1,1 +1,1 @@
-"""`logs` and `traces`."""
+"""`logs`, `traces` and `metrics`."""

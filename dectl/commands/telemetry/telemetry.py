@@ -6,17 +6,18 @@ from dataclasses import replace
 from dectl.model.address import Address, Kind
 from dectl.model.diagnostics import DectlError
 from dectl.model.naming import require, resolve
+from dectl.model.observed import Live
 from dectl.model.pipeline import deployments
 from dectl.model.telemetry import LogRecord, Query, Span
 from dectl.workspace.workspace import Workspace
 
 
 def logs(workspace: Workspace, query: Query) -> Sequence[LogRecord]:
-    return workspace.backend.logs(_resolved(workspace, query))
+    return workspace.backend.logs(resolved(workspace, query))
 
 
 def traces(workspace: Workspace, query: Query) -> Sequence[Span]:
-    return workspace.backend.traces(_resolved(workspace, query))
+    return workspace.backend.traces(resolved(workspace, query))
 
 
 def trace(workspace: Workspace, trace_id: str) -> Sequence[Span]:
@@ -27,9 +28,15 @@ def trace(workspace: Workspace, trace_id: str) -> Sequence[Span]:
     return spans
 
 
-def _resolved(workspace: Workspace, query: Query) -> Query:
+def resolved(workspace: Workspace, query: Query) -> Query:
+    live = find_pipeline(workspace, query.pipeline)
+    function = query.function and function_name(workspace, live, query.function)
+    return replace(query, pipeline=live.address.name, function=function)
+
+
+def find_pipeline(workspace: Workspace, typed: str) -> Live:
     prefix = workspace.environment.owner.prefix
-    name = query.pipeline.removeprefix(f"{Kind.PIPELINE}/")
+    name = typed.removeprefix(f"{Kind.PIPELINE}/")
     spellings = (Address(Kind.PIPELINE, each) for each in dict.fromkeys((prefix + name, name)))
     pipelines = {
         live.address: live
@@ -39,9 +46,13 @@ def _resolved(workspace: Workspace, query: Query) -> Query:
     }
     missing = f"there is no pipeline/{workspace.environment.owner.prefixed(name)} on the cluster"
     hint = "`dectl status` lists this environment's pipelines."
-    live = pipelines[require(f"pipeline/{name}", pipelines, prefix, missing, hint=hint)[0]]
-    function = query.function
-    if function and function not in deployments(live.spec):
-        used = resolve([f"function/{function.removeprefix('function/')}"], live.uses, prefix)
-        function = used.pop().name if len(used) == 1 else function
-    return replace(query, pipeline=live.address.name, function=function)
+    return pipelines[require(f"pipeline/{name}", pipelines, prefix, missing, hint=hint)[0]]
+
+
+def function_name(workspace: Workspace, pipeline: Live, typed: str) -> str:
+    """A deployment's name stays; a function's is spelt as the cluster has it."""
+    if typed in deployments(pipeline.spec):
+        return typed
+    address = f"function/{typed.removeprefix('function/')}"
+    used = resolve([address], pipeline.uses, workspace.environment.owner.prefix)
+    return used.pop().name if len(used) == 1 else typed

@@ -18,6 +18,10 @@ def logs_view(records: Sequence[LogRecord]) -> View:
     return PlainView(lines if records else [empty], {"logs": list(map(asdict, records))})
 
 
+def log_view(record: LogRecord) -> View:
+    return PlainView(log_lines(record), asdict(record))
+
+
 def traces_view(traces: Sequence[Span]) -> View:
     rows = (
         (

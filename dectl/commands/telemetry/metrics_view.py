@@ -1,0 +1,59 @@
+"""Metrics as a table, each with its course over time."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from dectl.model.metrics import Series
+from dectl.report.lines import Line, PlainView, Style, View, table
+from dectl.report.logs import timestamp
+
+_BARS = "▁▂▃▄▅▆▇█"
+
+
+def metrics_view(found: Sequence[Series], *, draw: bool) -> View:
+    return PlainView(_lines(found, draw), {"metrics": list(map(_json, found))})
+
+
+def _lines(found: Sequence[Series], draw: bool) -> Iterator[Line]:
+    header = ("METRIC", "PER STEP", "LAST", "MIN", "MAX", "TOTAL", "STEPS")
+    yield from table(header, (_row(series, draw) for series in found))
+    if measured := next((series for series in found if series.points), None):
+        steps = f"Steps of {_number(measured.step)}s from {timestamp(measured.start)[:-4]} UTC"
+        yield Line(f"{steps}; {'·' if draw else '-'} is no data.", Style.DIM)
+    else:
+        yield Line("Metrics can lag by two minutes. Look further back with --since.", Style.DIM)
+
+
+def _row(series: Series, draw: bool) -> tuple[Sequence[str], Style]:
+    metric, values = series.metric, [value for _, value in series.points]
+    what = (metric.name, f"{series.aggregation} {metric.unit}".strip())
+    if not values:
+        return (*what, "-", "-", "-", "-", "no data"), Style.DIM
+    total = sum(values) if series.aggregation == "sum" else None
+    numbers = map(_number, (values[-1], min(values), max(values), total))
+    course = _sparkline(series) if draw else " ".join(map(_number, series.values))
+    return (*what, *numbers, course), Style.PLAIN
+
+
+def _sparkline(series: Series) -> str:
+    """Bars rise from zero, so that a small wobble looks small."""
+    levels = [0, *(value for _, value in series.points)]
+    low, height = min(levels), max(levels) - min(levels) or 1
+    return "".join(
+        "·" if value is None else _BARS[round((value - low) / height * (len(_BARS) - 1))]
+        for value in series.values
+    )
+
+
+def _number(value: float | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+
+
+def _json(series: Series) -> dict[str, Any]:
+    return series.metric._asdict() | {
+        "aggregation": series.aggregation,
+        "step_seconds": series.step,
+        "points": [{"time": time, "value": value} for time, value in series.points],
+    }
