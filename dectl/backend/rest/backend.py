@@ -8,8 +8,8 @@ from wsgiref.types import WSGIApplication
 
 from dectl.backend.connection import Connection, Login, check_http_url, find_login
 from dectl.backend.protocol import BackendError, Conflict, Filter, Lease, Mark, Users
-from dectl.backend.rest import lease as leases
 from dectl.backend.rest import history, marks, revisions, telemetry, wire
+from dectl.backend.rest import lease as leases
 from dectl.backend.rest import metrics as measurements
 from dectl.backend.rest.errors import Invalid, NotFound, unconfirmed
 from dectl.backend.rest.session import Row, Session, unexpected

@@ -53,17 +53,21 @@ class Origins:
         stamp, stamped = self.live.stamp, self._stamped
         if self._is_edit(index):
             return Origin(Made.OUTSIDE)
-        if stamp and stamped[:1] == [index]:
+        if stamped[:1] == [index] and not self._was_stamped_later(self.revisions[index]):
             # Saved twice, the same content does not tell which of the saves was dectl's.
-            return Origin(Made.BY_DECTL if len(stamped) == 1 else Made.LIKE_COMMIT, stamp.commit)
+            return Origin(Made.BY_DECTL if len(stamped) == 1 else Made.LIKE_COMMIT, self._commit)
         if sha := self._introducing_commit(self.revisions[index]):
             return Origin(Made.LIKE_COMMIT, Commit(sha))
         return Origin(Made.OUTSIDE if index == 0 and not stamp else Made.UNKNOWN)
 
+    @property
+    def _commit(self) -> Commit | None:
+        return self.live.stamp.commit if self.live.stamp else None
+
     @cached_property
     def _rules(self) -> Sequence[str] | None:
         """None if there is no digest that can be checked."""
-        return self.live.stamp and stamped_rules(self.live.stamp, self.ignored)
+        return stamped_rules(self.live.stamp, self.ignored) if self.live.stamp else None
 
     @cached_property
     def _stamped(self) -> list[int]:
@@ -84,8 +88,7 @@ class Origins:
         ]
 
     def _asked(self, revision: Revision) -> Spec:
-        commit = self.live.stamp and self.live.stamp.commit
-        desired = self.past(commit.sha) if commit else None
+        desired = self.past(self._commit.sha) if self._commit else None
         declared = desired.objects.get(self.live.address) if desired else None
         return canonical(self.live.address.kind, declared.document) if declared else revision.spec
 
@@ -100,9 +103,15 @@ class Origins:
             return True
         # An edit to a function's description adds no revision, so only the image can tell.
         newest = self.revisions[0]
-        commit = self.live.stamp and self.live.stamp.commit
-        is_exact = commit is not None and not commit.dirty
+        is_exact = self._commit is not None and not self._commit.dirty
         return is_exact and not _same_image(self._asked(newest), newest.spec)
+
+    def _was_stamped_later(self, revision: Revision) -> bool:
+        """A function that keeps its image gets a new stamp, but no new revision."""
+        if self.live.address.kind is not Kind.FUNCTION or not (self._commit and revision.created):
+            return False
+        dates = (each.date for each in self.commits if each.sha.startswith(self._commit.sha))
+        return any(date > revision.created for date in dates)
 
     def _changes_only_ignored(self, index: int) -> bool:
         """Which dectl never does."""

@@ -26,7 +26,7 @@ def metrics(workspace: Workspace, query: MetricQuery, names: Sequence[str]) -> S
         if name not in known:
             ending = [each for each in known if each.endswith(f".{name}")]
             listing = f"`dectl metrics {query.pipeline}` shows those that it has."
-            hint = f'Did you mean "{ending[0]}"?' if ending else did_you_mean(name, known)
+            hint = did_you_mean(ending[0] if ending else name, known)
             message = f'{live.address} has no metric "{name}"'
             raise DectlError.of("unknown-metric", message, hint=hint or listing)
     return backend.series(query, [known[name] for name in dict.fromkeys(names or known)])

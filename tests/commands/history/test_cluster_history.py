@@ -43,13 +43,18 @@ def test_releases_and_edits(world):
     assert "1 (image 1.0.0) -> 2 (image 1.1.0)" in text
 
     world.edit("pipelines/thumbnails.yaml", "timeout: 60", "timeout: 99")
+    world.edit("functions/thumbnailer.yaml", "1.1.0", "hotfix")
     world.git("commit", "-qam", "Import the hotfix", "--date=2026-01-02T12:00:00Z")
     world.apply("--overwrite-drift")
     assert origins(world, PIPELINE)[1] == (3, "unknown", None, False)
+    assert origins(world, FUNCTION)[0] == (3, "unknown", None, True)
 
 
 def test_an_edit_to_an_ignored_field_is_not_dectls(world):
-    world.write("dectl.yaml", world.read("dectl.yaml") + f"ignore:\n  {PIPELINE}: [{TIMEOUT}]\n")
+    world.write(
+        "dectl.yaml",
+        world.read("dectl.yaml") + f"ignore: [{{address: {PIPELINE}, fields: [{TIMEOUT}]}}]\n",
+    )
     world.commit("First")
     world.establish()
     world.ui.edit(PIPELINE, {TIMEOUT: 99})

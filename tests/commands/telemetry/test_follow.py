@@ -2,11 +2,13 @@
 
 import io
 import json
+import os
 import random
 from collections import Counter
 from itertools import islice
 
 import pytest
+from support.faults import unreadable
 from werkzeug.wrappers import Request, Response
 
 from dectl import Workspace
@@ -15,7 +17,8 @@ from dectl.commands.telemetry.follow import LATENESS, Tail
 from dectl.model.telemetry import Query
 from dectl.simulator.cluster.telemetry import SECOND, add_log
 from dectl.workspace.host import Host
-from support.faults import unreadable
+
+DEPTH = int(os.environ.get("DECTL_TEST_DEPTH", "1"))
 
 
 def log(world, time, message, severity="INFO", pipeline="thumbnails", function="indexer"):
@@ -50,7 +53,7 @@ def without_ids(app):
     return stripped
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(6 * DEPTH))
 def test_no_line_is_repeated_or_skipped(world, seed):
     world.establish()
     chance, skew = random.Random(seed), (0, 86_400, 1_800)[seed % 3] * (-1) ** seed
@@ -76,7 +79,7 @@ def test_no_line_is_repeated_or_skipped(world, seed):
         yield from [0] * 11
 
     def lossy(app):
-        app = without_ids(app) if seed > 3 else app
+        app = without_ids(app) if seed % 5 == 4 else app
 
         @Request.application
         def losing(request):
