@@ -32,6 +32,7 @@ JOBS = {
         "drift": "drift.drift",
         "logs": "telemetry.logs",
         "traces": "telemetry.traces",
+        "metrics": "telemetry.metrics",
     },
     "Recover and retire": {
         "history": "history.history",

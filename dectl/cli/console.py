@@ -47,6 +47,7 @@ class Console:
         self.has_result = False
         self.is_only_output = command not in _CHANGING
         """Whether the run has done nothing but print, so that it fails if the printing does."""
+        self.is_stream = command in _STREAMING
         self.root = Path()
         """The folder that the files in findings are relative to."""
         self.find_owner: Callable[[], Owner] = lambda: Owner("", "")
@@ -58,6 +59,11 @@ class Console:
         self._environ = environ
         self._diagnostics: dict[Diagnostic, None] = {}
         self._target: dict[str, Any] = {}
+
+    @property
+    def is_on_screen(self) -> bool:
+        """Whether the result goes to a terminal as text."""
+        return self.output is Format.TEXT and self._is_screen(self._stdout)
 
     def announce(self, environment: str, url: str) -> None:
         self._target = {"environment": environment, "url": url}
@@ -111,7 +117,7 @@ class Console:
                 "diagnostics": diagnostics_json(self._diagnostics),
                 **(view.json() if view else {}),
             }
-            self._send_json(document, indent=None if self._command in _STREAMING else 2)
+            self._send_json(document, indent=None if self.is_stream else 2)
         elif self.output is Format.MARKDOWN:
             self._send(self._stdout, self._markdown(view))
         elif view:

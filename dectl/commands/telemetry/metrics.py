@@ -22,12 +22,12 @@ def metrics(workspace: Workspace, query: MetricQuery, names: Sequence[str]) -> S
     live = find_pipeline(workspace, query.pipeline)
     query = _narrowed(replace(query, pipeline=live.address.name), live, workspace)
     known = {each.name: each for each in (*RUNTIME_METRICS, *backend.metrics(query.pipeline))}
-    for name in names:
-        if name not in known:
-            ending = [each for each in known if each.endswith(f".{name}")]
+    for typed in names:
+        if typed not in known:
+            ending = [each for each in known if each.endswith(f".{typed}")]
             listing = f"`dectl metrics {query.pipeline}` shows those that it has."
-            hint = did_you_mean(ending[0] if ending else name, known)
-            message = f'{live.address} has no metric "{name}"'
+            hint = did_you_mean(ending[0] if ending else typed, known)
+            message = f'{live.address} has no metric "{typed}"'
             raise DectlError.of("unknown-metric", message, hint=hint or listing)
     return backend.series(query, [known[name] for name in dict.fromkeys(names or known)])
 

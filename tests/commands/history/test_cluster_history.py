@@ -53,7 +53,7 @@ def test_releases_and_edits(world):
 def test_an_edit_to_an_ignored_field_is_not_dectls(world):
     world.write(
         "dectl.yaml",
-        world.read("dectl.yaml") + f"ignore: [{{address: {PIPELINE}, fields: [{TIMEOUT}]}}]\n",
+        world.read("dectl.yaml") + f"ignore: [{{object: {PIPELINE}, field: {TIMEOUT}}}]\n",
     )
     world.commit("First")
     world.establish()
