@@ -15,7 +15,7 @@ def history(
         bool, typer.Option("--cluster", help="List the object's revisions on the cluster instead.")
     ] = False,
 ) -> Exit:
-    """List the commits that changed the objects, or one object's revisions.
+    """List the commits that changed objects, or cluster revisions.
 
     Example: dectl history -e prod pipeline/thumbnails
     """

@@ -26,9 +26,9 @@ def metrics(workspace: Workspace, query: MetricQuery, names: Sequence[str]) -> S
         if typed not in known:
             ending = [each for each in known if each.endswith(f".{typed}")]
             listing = f"`dectl metrics {query.pipeline}` shows those that it has."
-            hint = did_you_mean(ending[0] if ending else typed, known)
+            close = did_you_mean(ending[0] if ending else typed, known)
             message = f'{live.address} has no metric "{typed}"'
-            raise DectlError.of("unknown-metric", message, hint=hint or listing)
+            raise DectlError.of("unknown-metric", message, hint=close or listing)
     return backend.series(query, [known[name] for name in dict.fromkeys(names or known)])
 
 
