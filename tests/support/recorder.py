@@ -48,7 +48,7 @@ class Recorder:
         environ = environ | {"wsgi.input": io.BytesIO(data), "CONTENT_LENGTH": str(len(data))}
         started = []
         content = b"".join(self.app(environ, lambda *head: started.extend(head)))
-        answer = _json_object(content) or {}
+        answer = (b'"guid"' in content and _json_object(content)) or {}
         for row in answer.get("data", [answer]):
             if "guid" in row and "name" in row:
                 self.names[row["guid"]] = row["name"]
