@@ -48,7 +48,8 @@ def login_variables(environ: Mapping[str, str], environment: str) -> tuple[str, 
     user, password, token = shared = ("DECTL_USERNAME", "DECTL_PASSWORD", "DECTL_TOKEN")
     suffix = own_suffix(environment)
     own = (user + suffix, password + suffix, token + suffix)
-    return own if any(map(environ.get, own)) else shared
+    # Its own URL alone, as when a CI secret is unset, must not draw another cluster's login.
+    return own if any(map(environ.get, (*own, f"DECTL_URL{suffix}"))) else shared
 
 
 def url_variable(environ: Mapping[str, str], environment: str) -> str:
@@ -100,7 +101,7 @@ def _credentials(connection: Connection) -> Login:
     raise DectlError.of(
         "credentials",
         f"no credentials for {connection.url}",
-        hint="Set DECTL_USERNAME and DECTL_PASSWORD, or DECTL_TOKEN, or point vastde at it.",
+        hint=f"Set {user_in} and {password_in}, or {token_in}, or point vastde at it.",
     )
 
 

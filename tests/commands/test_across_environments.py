@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 
 import pytest
+from support.faults import unreadable
 from support.fleet import declare_fleet, declare_pipeline
 from support.remote import LOGIN, PASSWORD, Remote
 from support.world import World
@@ -118,10 +119,18 @@ def test_each_cluster_gets_only_the_login_that_is_for_it(world):
         assert errors(status(aimed | own))["staging"] == "url-mismatch"
         half = status(LOGIN | {"DECTL_USERNAME_STAGING": "ada"})
         assert "DECTL_PASSWORD_STAGING is not" in half.stderr
+        aimed["DECTL_URL_STAGING"] = remotes["staging"].url
+        assert errors(status(aimed))["staging"] == "credentials"
         assert remotes["staging"].answered == []
-        assert status(aimed | own | {"DECTL_URL_STAGING": remotes["staging"].url}).code == 0
+        assert status(aimed | own).code == 0
         wrong = status(own | LOGIN | {"DECTL_PASSWORD": "wrong"})
         assert errors(wrong) == {"staging": None, "prod": "unauthorized"}
+
+
+def test_an_unreadable_cluster_is_a_column(applied):
+    with applied.wrapped(unreadable("pipelines")):
+        run = applied.dectl("status --all-envs pipeline/scans-01")
+    assert (run.code, run.stdout.count("not read: ")) == (1, 2)
 
 
 def test_diff_against_shows_neither_prefix_nor_owner_nor_secret(world):
@@ -168,6 +177,14 @@ def test_drift_failing_events_and_pinned_pipelines_prove_nothing(applied):
     assert "function/st-ocr is blocked (drift)" in refusal(applied)
     declare_pipeline(applied, "scans-01", image_tag="1.0")
     assert "tag affects no pipeline" in refusal(applied)
+
+
+def test_a_release_that_was_not_verified_is_not_promoted(applied):
+    configure(applied, "staging", rollout={"verify": {"for": "1m", "max_failed": "10%"}})
+    stage(applied, "bad", code=3)
+    applied.holds(traffic={})
+    applied.clock.sleep(3600)
+    assert "verif" in refusal(applied)
 
 
 def test_a_prefixed_secret_is_no_difference_between_environments():
