@@ -4,13 +4,16 @@ from dectl.apply.applied import Applied
 from dectl.apply.options import ApplyOptions
 from dectl.backend.protocol import Backend
 from dectl.commands.drift.drift import check_drift
+from dectl.commands.drift.overview import Overview, get_overview
 from dectl.commands.reconcile.apply import apply_plan
 from dectl.commands.reconcile.plan import make_plan
 from dectl.commands.review.validate import validate
 from dectl.commands.rollback.rollback import plan_rollback
 from dectl.commands.status.status import get_status
 from dectl.model.diagnostics import DectlError, Diagnostic
+from dectl.model.progress import Progress
 from dectl.plan.change import Change, Plan, PlanOptions
+from dectl.workspace.follower import Follower
 from dectl.workspace.workspace import Workspace
 
 __all__ = [
@@ -20,11 +23,15 @@ __all__ = [
     "Change",
     "DectlError",
     "Diagnostic",
+    "Follower",
+    "Overview",
     "Plan",
     "PlanOptions",
+    "Progress",
     "Workspace",
     "apply_plan",
     "check_drift",
+    "get_overview",
     "get_status",
     "make_plan",
     "plan_rollback",

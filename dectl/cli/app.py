@@ -30,6 +30,7 @@ JOBS = {
     "See what runs": {
         "status": "status.status",
         "drift": "drift.drift",
+        "watch": "watch.watch",
         "logs": "telemetry.logs",
         "traces": "telemetry.traces",
         "metrics": "telemetry.metrics",

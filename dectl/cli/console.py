@@ -21,7 +21,7 @@ from dectl.report.progress import OnProgress, ProgressLog, live_progress
 FORMAT_VERSION = 1
 
 _CHANGING = ("init", "set", "import", "apply", "rollback", "destroy", "forget", "unlock")
-_STREAMING = ("dev",)
+_STREAMING = ("dev", "watch")
 """Their JSON is one object a line, even when they fail."""
 
 

@@ -4,16 +4,23 @@ import signal
 import time
 
 _ECHO_SECONDS = 2.0
+_received: list[float] = []
+
+
+def was_signalled() -> bool:
+    """Python drops an interrupt that lands in a finaliser, so a run that goes on also asks."""
+    return bool(_received)
 
 
 def stop_on_signals() -> None:
-    first: list[float] = []
+    _received.clear()
 
     def interrupt(number: int, _: object) -> None:
         # Process groups deliver a signal twice, and CI follows SIGINT with SIGTERM.
-        if first and (number != signal.SIGINT or time.monotonic() - first[0] < _ECHO_SECONDS):
+        now = time.monotonic()
+        if _received and (number != signal.SIGINT or now - _received[0] < _ECHO_SECONDS):
             return
-        first.append(time.monotonic())
+        _received.append(now)
         raise KeyboardInterrupt
 
     signal.signal(signal.SIGINT, interrupt)

@@ -45,6 +45,13 @@ def log(root: Path, limit: int) -> list[LogEntry]:
     return entries
 
 
+def lineage(root: Path, ref: str, limit: int) -> list[LogEntry]:
+    """A commit and its first parents, newest first."""
+    repository = Repository.require(root)
+    options = (_FORMAT, f"--max-count={limit}", repository.resolve(ref), "--")
+    return [_parse_entry(record) for record in repository.records(*_LOG, *options)]
+
+
 def is_shallow(root: Path) -> bool:
     return Repository.require(root).is_shallow()
 

@@ -4,10 +4,10 @@ from dectl.model.masking import MASK
 from dectl.workspace.workspace import Workspace
 
 
-def shared_options(workspace: Workspace) -> tuple[str, ...]:
+def shared_options(workspace: Workspace, *, folder: bool = True) -> tuple[str, ...]:
     """Return the options that aim another command at the same project and environment."""
     options = ["-e", workspace.environment.name]
-    if workspace.directory != workspace.host.cwd.resolve():
+    if folder and workspace.directory != workspace.host.cwd.resolve():
         options += ["-C", str(workspace.directory)]
     hidden = workspace.credential_variables(workspace.load().desired) if workspace.variables else ()
     for name, value in workspace.variables.items():

@@ -50,7 +50,7 @@ class Workspace:
         with suppress(DectlError):  # whoever needs the settings reports it
             if self.environment == self._connected_for:
                 return
-        self._disconnect()
+        self.disconnect()
 
     @cached_property
     def tree(self) -> WorkingTree:
@@ -94,6 +94,12 @@ class Workspace:
         loaded = replace(loaded, diagnostics=(*lost_without_git(self.root), *loaded.diagnostics))
         return self._at_commit(loaded, self.tree.commit(self.project.bystanders))
 
+    def load_to_apply(self, ref: str | None = None) -> Loaded:
+        """The same, or a commit, under today's lint, rules and `require`."""
+        loaded = self.load() if ref is None else self.load_at(ref)
+        loaded = self.project.linted(loaded, self.environment).or_raise()
+        return replace(loaded, desired=replace(loaded.desired, require=self.environment.require))
+
     def load_offline(self) -> Loaded:
         """The same without secrets or a commit, so that it works without a dectl.yaml too."""
         return self.project.load(self.environment if self.project.has_config else None).or_raise()
@@ -135,7 +141,8 @@ class Workspace:
             commit = commit._replace(dirty=True)
         return replace(loaded, desired=replace(loaded.desired, commit=commit))
 
-    def _disconnect(self) -> None:
+    def disconnect(self) -> None:
+        """The next use connects, and reads the credentials, afresh."""
         vars(self).pop("backend", None)
         self._connected_for = None
         self._cleanup.close()
@@ -144,7 +151,7 @@ class Workspace:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._disconnect()
+        self.disconnect()
 
 
 def _in_commit(diagnostics: Iterable[Diagnostic], ref: str) -> DectlError:

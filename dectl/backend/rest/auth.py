@@ -51,7 +51,7 @@ class LoginAuth(httpx.Auth):
             is_final = isinstance(self._failure, Unauthorized)
             is_recent = self._clock.now() - self._failed_at < _OUTAGE_SHARED_SECONDS
             if self._failure and (is_final or is_recent):
-                raise self._failure
+                raise self._failure.with_traceback(None)  # or it grows with each raise
             if self._authorization == stale:
                 try:
                     tokens = self._exchange.with_retries(self._fetch_tokens)

@@ -6,7 +6,7 @@ from dectl.apply.options import ApplyOptions
 from dectl.commands.drift.findings import Drift, DriftSurvey, used_by_owned
 from dectl.commands.reconcile.plan import survey
 from dectl.commands.status.health import Condition, check_rollouts
-from dectl.plan.change import PlanOptions
+from dectl.plan.change import Plan, PlanOptions
 from dectl.plan.planner import Planner
 from dectl.plan.secrets import owned_pipelines
 from dectl.workspace.past import past_of
@@ -16,7 +16,10 @@ from dectl.workspace.workspace import Workspace
 def check_drift(workspace: Workspace, *, timeout: float = ApplyOptions.timeout) -> Drift:
     """Find what was edited, deleted or broke on the cluster; a rollout may take `timeout`."""
     workspace.refresh()
-    plan = survey(workspace, workspace.load().desired, PlanOptions())
+    return drift_of(workspace, survey(workspace, workspace.load().desired, PlanOptions()), timeout)
+
+
+def drift_of(workspace: Workspace, plan: Plan, timeout: float) -> Drift:
     # What only a live pipeline names has not been looked for, so it is not known to be absent.
     unseen = used_by_owned(plan) - plan.observed.objects.keys()
     if unseen and (unread := unseen - Planner(plan.desired).mentioned):

@@ -27,16 +27,21 @@ def make_plan(
 ) -> Plan:
     """Plan the working tree, or a commit; raise `DectlError` if the plan could not be applied."""
     workspace.refresh()
+    options = with_settings(workspace, options)
+    return plan_loaded(workspace, workspace.load_to_apply(ref), options)
+
+
+def with_settings(workspace: Workspace, options: PlanOptions | None) -> PlanOptions:
     options = options or PlanOptions()
-    options = replace(options, prune=options.prune or workspace.environment.prune)
-    loaded = workspace.load() if ref is None else workspace.load_at(ref)
-    loaded = workspace.project.linted(loaded, workspace.environment)
-    desired = replace(loaded.or_raise().desired, require=workspace.environment.require)
-    return plan_loaded(workspace, replace(loaded, desired=desired), options)
+    return replace(options, prune=options.prune or workspace.environment.prune)
 
 
 def plan_loaded(workspace: Workspace, loaded: Loaded, options: PlanOptions) -> Plan:
-    plan = survey(workspace, loaded.desired, options)
+    return applicable(workspace, loaded, survey(workspace, loaded.desired, options))
+
+
+def applicable(workspace: Workspace, loaded: Loaded, plan: Plan) -> Plan:
+    """Add the guards that a survey leaves out; raise if the plan could not be applied."""
     plan = replace(plan, diagnostics=loaded.diagnostics + plan.diagnostics)
     if has_errors(plan.diagnostics):
         raise DectlError(plan.diagnostics)
@@ -92,6 +97,12 @@ def survey(workspace: Workspace, desired: Desired, options: PlanOptions) -> Plan
     observed = backend.observe(matters)
     observed = with_images(backend, observed, planner.pins(observed, options))
     observed = replace(observed, has_every_pipeline=Kind.PIPELINE not in passed_over)
+    return compare(workspace, planner, observed, options)
+
+
+def compare(
+    workspace: Workspace, planner: Planner, observed: Observed, options: PlanOptions
+) -> Plan:
     plan = planner.plan(observed, options)
     past = past_of(workspace)
     absorbed: set[Address] = set()

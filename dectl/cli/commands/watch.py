@@ -1,0 +1,103 @@
+"""`watch`."""
+
+import threading
+from contextlib import suppress
+from dataclasses import replace
+from typing import Annotated
+
+import typer
+
+from dectl.cli.console import Console, Format
+from dectl.cli.flags import Applying, parse_duration
+from dectl.cli.invocation import Exit, Run
+from dectl.cli.signals import was_signalled
+from dectl.commands.watch.state import Event, Kind, Observer, Result, State, timestamp
+from dectl.report.lines import Line, PlainView, Style
+
+_STYLES = {
+    **dict.fromkeys((Kind.FAILED, Kind.ERROR, Kind.UNHEALTHY), Style.RED),
+    **dict.fromkeys((Kind.DRIFT_FOUND, Kind.BLOCKED, Kind.WARNING), Style.YELLOW),
+    **dict.fromkeys((Kind.APPLIED, Kind.IN_SYNC), Style.GREEN),
+}
+
+
+def watch(
+    run: Run,
+    applying: Applying,
+    ref: Annotated[
+        str | None,
+        typer.Option("--ref", metavar="REF", help="What to follow; else the branch's upstream."),
+    ] = None,
+    interval: Annotated[
+        str, typer.Option(metavar="TIME", help="From one round to the next.")
+    ] = "60s",
+    apply: Annotated[bool, typer.Option("--apply", help="Apply, and not only report.")] = False,
+    overwrite_drift: Annotated[
+        bool, typer.Option("--overwrite-drift", help="Discard edits made on the cluster.")
+    ] = False,
+    once: Annotated[
+        bool, typer.Option("--once", help="Do one round, and exit as apply or drift would.")
+    ] = False,
+    fetch_timeout: Annotated[
+        float, typer.Option(min=0, metavar="SECONDS", help="How long a fetch may take.")
+    ] = 120,
+) -> Exit:
+    """Follow a branch: report drift and health, or apply each commit.
+
+    Example: dectl watch -e prod --ref origin/main --apply
+    """
+    from dectl.commands.watch.loop import Watcher, WatchOptions
+    from dectl.workspace.follower import Follower
+
+    console, seconds = run.console, parse_duration(interval)
+    if console.output is Format.MARKDOWN:
+        raise typer.BadParameter("a stream is written as text or json", param_hint="-o")
+    if seconds <= 0:
+        raise typer.BadParameter("it must be longer than 0s", param_hint="--interval")
+    if overwrite_drift and not apply:
+        raise typer.BadParameter("it needs --apply", param_hint="--overwrite-drift")
+    host = replace(run.host, trace=console.trace, tell=console.tell, warn=console.diagnose)
+    workspace = run.cleanup.enter_context(
+        Follower(run.directory, run.environment, run.variables, ref=ref, host=host)
+    )
+    console.root = workspace.root
+    console.announce(workspace.environment.name, workspace.environment.url)
+    stop = threading.Event()
+    observers = [
+        Observer(lambda _: stop.set() if was_signalled() else None, lambda e: _log(console, e))
+    ]
+    options = WatchOptions(
+        interval=seconds,
+        apply=apply,
+        overwrite_drift=overwrite_drift,
+        fetch_timeout=fetch_timeout,
+        applying=applying,
+    )
+    watcher = Watcher(workspace, options, observers)
+    console.is_only_output = not apply
+    if once:
+        watcher.run_round()
+        return _end_of_round(console, watcher.state)
+    with suppress(KeyboardInterrupt):
+        watcher.run(stop)
+    return Exit.DONE
+
+
+def _log(console: Console, event: Event) -> None:
+    text = f"{timestamp(event.at)} {event.kind:<11} {event.message}"
+    console.stream(PlainView([Line(text, _STYLES.get(event.kind, Style.PLAIN))], event.json()))
+
+
+def _end_of_round(console: Console, state: State) -> Exit:
+    """In JSON, the last line is the whole state."""
+    console.result(PlainView([], {"event": "round", **state.json()}))
+    assert state.last
+    result, reading = state.last.result, state.reading
+    if result is Result.INTERRUPTED:
+        return Exit.INTERRUPTED
+    if result is Result.ERROR or reading is None:
+        return Exit.COULD_NOT
+    if state.applies:
+        is_left = result is Result.FAILED or (reading.plan and reading.plan["changes"])
+        return Exit.INCOMPLETE if is_left else Exit.DONE
+    return Exit.DIFFERENCES if reading.findings else Exit.DONE

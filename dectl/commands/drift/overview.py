@@ -1,0 +1,75 @@
+"""The plan, the drift and the health that one reading of the cluster gives. Never writes."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from dectl.apply.options import ApplyOptions
+from dectl.commands.drift.drift import drift_of
+from dectl.commands.drift.findings import Drift
+from dectl.commands.drift.view import DriftView
+from dectl.commands.reconcile.plan import applicable, compare, survey, with_settings
+from dectl.commands.status.status import ObjectStatus, status_of
+from dectl.commands.status.view import health_view
+from dectl.model.address import Kind
+from dectl.model.canonical import canonical
+from dectl.model.diagnostics import DectlError, Diagnostic
+from dectl.plan.change import Plan, PlanOptions
+from dectl.plan.planner import Planner
+from dectl.report.flow import flow_json
+from dectl.report.plan import PlanView
+from dectl.workspace.typed_options import shared_options
+from dectl.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Overview:
+    plan: Plan | None
+    """None where `make_plan` would raise; `diagnostics` then say why."""
+    diagnostics: tuple[Diagnostic, ...]
+    drift: Drift
+    objects: tuple[ObjectStatus, ...]
+    _options: tuple[str, ...] = field(repr=False)
+
+    def json(self) -> dict[str, Any]:
+        """`plan`, `findings`, `objects` and `problems`, masked as the commands print them."""
+        health = health_view(self.objects, self._options).json()
+        rows = zip(health["objects"], self.objects, strict=True)
+        return {
+            "plan": self.plan and PlanView(self.plan).json(),
+            "findings": DriftView(self.drift, self._options).json()["findings"],
+            "objects": [row | self._picture(status) for row, status in rows],
+            "problems": health["problems"],
+        }
+
+    def _picture(self, status: ObjectStatus) -> dict[str, Any]:
+        """A pipeline as it runs; failing that, as it is saved or declared."""
+        if status.address.kind is not Kind.PIPELINE:
+            return {}
+        if status.live:
+            spec = status.live.deployed or status.live.spec
+        else:
+            declared = self.drift.plan.desired.objects[status.address]
+            spec = canonical(Kind.PIPELINE, declared.document)
+        return {"description": spec.get("description"), "flow": flow_json(spec, status.images)}
+
+
+def get_overview(
+    workspace: Workspace,
+    options: PlanOptions | None = None,
+    *,
+    timeout: float = ApplyOptions.timeout,
+) -> Overview:
+    """`make_plan`, `check_drift` and `get_status(check=True)`, for the requests of one."""
+    workspace.refresh()
+    loaded, options = workspace.load_to_apply(), with_settings(workspace, options)
+    plain = surveyed = survey(workspace, loaded.desired, PlanOptions())
+    if options != plain.options:
+        surveyed = compare(workspace, Planner(loaded.desired), plain.observed, options)
+    drift = drift_of(workspace, plain, timeout)
+    objects = status_of(workspace, plain, check=True, timeout=timeout)
+    typed = shared_options(workspace, folder=False)
+    try:
+        plan = applicable(workspace, loaded, surveyed)
+    except DectlError as refusal:
+        return Overview(None, refusal.diagnostics, drift, objects, typed)
+    return Overview(plan, plan.diagnostics, drift, objects, typed)

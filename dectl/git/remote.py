@@ -1,0 +1,105 @@
+"""Fetching one branch unattended: no prompt, a time limit, and no credential in any message."""
+
+import os
+import re
+import signal
+import subprocess
+import tempfile
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from dectl.git.repository import Repository
+from dectl.model.diagnostics import DectlError
+from dectl.model.masking import MASK
+from dectl.model.redaction import redact
+
+_NO_PROMPTS = {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never"}
+# Housekeeping that detached itself would be left for a container's first process to reap.
+_ATTACHED = ("-c", "gc.autoDetach=false", "-c", "maintenance.autoDetach=false")
+_LOGIN_OR_QUERY = re.compile(r"(?<=://)\S{1,4096}(?=@)|(?<=\S\?)[^\s'\"]+")
+_LONGEST_COMPLAINT = 2000
+_SECONDS_TO_TIDY = 2
+
+
+@dataclass(frozen=True)
+class Followed:
+    """A ref, and the branch of a remote that feeds it, if it is a remote-tracking one."""
+
+    repository: Repository
+    name: str
+    remote: str | None = None
+    branch: str | None = None
+
+    @classmethod
+    def find(cls, root: Path, ref: str | None) -> Self:
+        """Without `ref`, the upstream of the branch that is checked out."""
+        repository = Repository.require(root)
+        ask = ("rev-parse", "--verify", "--symbolic-full-name", "--end-of-options")
+        full = repository.ask(*ask, ref or "@{upstream}") or ref
+        if not full:
+            message = "the checkout has no upstream branch to follow"
+            raise DectlError.of("unknown-ref", message, hint="Name one, as in --ref origin/main.")
+        short = full.removeprefix("refs/remotes/")
+        for remote in sorted((repository.ask("remote") or "").split(), key=len, reverse=True):
+            if short.startswith(f"{remote}/"):
+                return cls(repository, short, remote, short.removeprefix(f"{remote}/"))
+        repository.resolve(ref or full)
+        return cls(repository, ref or full)
+
+    @property
+    def ref(self) -> str:
+        """In full, so that no tag can stand in for the branch."""
+        return f"refs/remotes/{self.name}" if self.remote else self.name
+
+    def fetch(self, timeout: float) -> None:
+        from git import Git
+
+        if not self.remote:
+            return
+        refspec = f"+refs/heads/{self.branch}:{self.ref}"
+        command = [Git.GIT_PYTHON_GIT_EXECUTABLE or "git", *_ATTACHED, "fetch", "--quiet"]
+        with tempfile.TemporaryFile() as stderr:
+            # With a session of its own, ssh has no terminal to ask on, and ends along with Git.
+            process = subprocess.Popen(
+                [*command, "--no-tags", "--", self.remote, refspec],
+                cwd=self.repository.top,
+                env=os.environ | _NO_PROMPTS,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=stderr,
+                start_new_session=True,
+            )
+            try:
+                if process.wait(timeout) == 0:
+                    return
+                stderr.seek(0)
+                why = self._without_credentials(os.fsdecode(stderr.read()))
+            except subprocess.TimeoutExpired:
+                why = f"no answer in {timeout:g}s"
+            finally:
+                _end(process)
+        hint = f"Try `git fetch {self.remote}` in the checkout, as the same user."
+        raise DectlError.of("fetch-failed", f"cannot fetch {self.name}: {why}", hint=hint)
+
+    def _without_credentials(self, complaint: str) -> str:
+        url = self.repository.ask("remote", "get-url", "--", str(self.remote)) or ""
+        password = url.partition("://")[2].rpartition("@")[0].partition(":")[2]
+        masked = _LOGIN_OR_QUERY.sub(MASK, redact(complaint, [password]))
+        return " ".join(masked.split())[:_LONGEST_COMPLAINT]
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    """Asked first, Git removes its lock files."""
+    if process.poll() is not None:
+        return
+    if not hasattr(os, "killpg"):  # Windows
+        process.kill()
+    else:
+        os.killpg(process.pid, signal.SIGTERM)
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(_SECONDS_TO_TIDY)
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
