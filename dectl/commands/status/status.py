@@ -47,7 +47,7 @@ def get_status(
     named = {
         address
         for text in addresses
-        for address in require(text, known, prefix, f"{text} is neither declared nor owned")
+        for address in require(text, known, prefix, f"status lists no {text}")
     }
     return status_of(workspace, plan, only=named or None, check=check, timeout=timeout)
 
