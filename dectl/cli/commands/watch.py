@@ -1,7 +1,8 @@
 """`watch`."""
 
 import threading
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import Annotated
 
@@ -41,6 +42,10 @@ def watch(
     fetch_timeout: Annotated[
         float, typer.Option(min=0, metavar="SECONDS", help="How long a fetch may take.")
     ] = 120,
+    listen: Annotated[
+        str | None,
+        typer.Option(metavar="HOST:PORT", help="Serve the status page, /metrics and /healthz."),
+    ] = None,
 ) -> Exit:
     """Follow a branch: report drift and health, or apply each commit.
 
@@ -73,14 +78,40 @@ def watch(
         fetch_timeout=fetch_timeout,
         applying=applying,
     )
-    watcher = Watcher(workspace, options, observers)
     console.is_only_output = not apply
-    if once:
-        watcher.run_round()
-        return _end_of_round(console, watcher.state)
-    with suppress(KeyboardInterrupt):
-        watcher.run(stop)
-    return Exit.DONE
+    with ExitStack() as outlets:
+        observers += _webhook(run, outlets)
+        watcher = Watcher(workspace, options, observers)
+        if listen is not None:
+            _serve(run, outlets, listen, lambda: watcher.state)
+        if once:
+            watcher.run_round()
+        else:
+            with suppress(KeyboardInterrupt):
+                watcher.run(stop)
+    return _end_of_round(console, watcher.state) if once else Exit.DONE
+
+
+def _webhook(run: Run, outlets: ExitStack) -> list[Observer]:
+    if not (url := run.host.environ.get("DECTL_WEBHOOK_URL", "").strip()):
+        return []
+    from dectl.commands.watch.webhook import webhook
+
+    return [outlets.enter_context(webhook(url, lambda text: _say(run, Kind.WARNING, text)))]
+
+
+def _serve(run: Run, outlets: ExitStack, address: str, latest: Callable[[], State]) -> None:
+    from dectl.commands.watch.server import is_private, serving
+
+    url = outlets.enter_context(serving(address, latest, run.host.clock.wall))
+    _say(run, Kind.STARTED, f"serving {url}")
+    if not is_private(url):
+        exposed = "whoever reaches it can read names, images, plans and errors, with no login"
+        _say(run, Kind.WARNING, f"{url} is not loopback: {exposed}")
+
+
+def _say(run: Run, kind: Kind, message: str) -> None:
+    _log(run.console, Event(kind, run.host.clock.wall(), message))
 
 
 def _log(console: Console, event: Event) -> None:

@@ -1,0 +1,54 @@
+"""A watcher's state as Prometheus metrics. What is not known now is left out, never zero."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from prometheus_client import Metric, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoMetricFamily
+from prometheus_client.registry import Collector
+
+from dectl.commands.watch.news import edits
+from dectl.commands.watch.state import Reading, Result, Stage, State
+
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+
+
+def exposition(state: State, now: float) -> bytes:
+    return generate_latest(_Metrics(state, is_stuck=now > state.alive_until))
+
+
+@dataclass(frozen=True)
+class _Metrics(Collector):
+    state: State
+    is_stuck: bool
+
+    def collect(self) -> Iterator[Metric]:
+        state, gauge = self.state, GaugeMetricFamily
+        followed = {"project": state.project, "environment": state.environment, "ref": state.ref}
+        yield InfoMetricFamily("dectl_watch", "What this watcher follows.", followed)
+        rounds = CounterMetricFamily("dectl_rounds", "Rounds since the start.", labels=["result"])
+        for result in Result:
+            rounds.add_metric([result], state.counts.get(result, 0))
+        yield rounds
+        yield gauge(
+            "dectl_last_success_timestamp_seconds",
+            "When the last round without a failure ended; 0 if none has.",
+            state.last_success_at or 0,
+        )
+        is_applying = state.applying is not None and not self.is_stuck
+        yield gauge("dectl_applying", "1 while an apply is under way.", is_applying)
+        if last := state.last:
+            in_sync = last.in_sync and not state.applying and not self.is_stuck
+            yield gauge("dectl_in_sync", "1 if the cluster is known to match the ref.", in_sync)
+            yield gauge("dectl_round_duration_seconds", "Of the last round.", last.duration)
+        if reading := self._current_reading():
+            drift = len(edits(reading))
+            yield gauge("dectl_drift_findings", "Changes made outside Git.", drift)
+            unhealthy = len({problem["address"] for problem in reading.problems})
+            yield gauge("dectl_unhealthy_pipelines", "As `status --check` counts.", unhealthy)
+
+    def _current_reading(self) -> Reading | None:
+        last, reading = self.state.last, self.state.reading
+        if self.is_stuck or not last or not reading or reading.read_at < last.started_at:
+            return None
+        return None if any(each.stage is Stage.CLUSTER for each in last.failures) else reading

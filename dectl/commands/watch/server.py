@@ -1,0 +1,123 @@
+"""`--listen`: a watcher's latest state over HTTP. No request reaches the loop or the cluster."""
+
+import ipaddress
+import json
+import re
+import socket
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from urllib.parse import urlsplit
+from wsgiref.types import WSGIApplication
+
+from cheroot.wsgi import Server
+from werkzeug import Request, Response
+
+from dectl.api import DectlError
+from dectl.commands.watch import metrics
+from dectl.commands.watch.state import State, timestamp
+
+THREADS = 64
+"""A slow client holds one, until it has been silent for `SILENCE` seconds."""
+SILENCE = 5
+
+_ADDRESS = re.compile(r"(?:\[(?P<ipv6>[^\]]+)\]|(?P<host>[\w.-]+)):(?P<port>[0-9]{1,5})")
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": "default-src 'none'; frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+@contextmanager
+def serving(address: str, latest: Callable[[], State], now: Callable[[], float]) -> Iterator[str]:
+    """Serve from background threads, and yield the URL; port 0 picks a free port."""
+    server = Server(
+        _resolved(address),
+        _application(latest, now),
+        numthreads=THREADS,
+        server_name="dectl",
+        request_queue_size=THREADS,
+        accepted_queue_size=THREADS,
+        accepted_queue_timeout=0,
+        timeout=SILENCE,
+        shutdown_timeout=1,
+    )
+    server.max_request_header_size = server.max_request_body_size = 64 * 1024
+    server.expiration_interval = 0.1  # also how soon the accepting thread sees a stop
+    try:
+        server.prepare()
+    except OSError as failure:
+        reason = "the port is in use or not allowed, or the address is not this machine's"
+        raise _refusal(address, reason, "Choose another address, or port 0 for any.") from failure
+    thread = threading.Thread(target=server.serve, name="watch-server", daemon=True)
+    thread.start()
+    try:
+        host, port = server.bind_addr
+        yield f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    finally:
+        server.stop()
+        thread.join()
+
+
+def is_private(url: str) -> bool:
+    """Whether only this machine can reach a URL that `serving` gave."""
+    return ipaddress.ip_address(urlsplit(url).hostname or "").is_loopback
+
+
+def _resolved(address: str) -> tuple[str, int]:
+    hint = "Write HOST:PORT, such as 127.0.0.1:9470 or [::1]:9470."
+    match = _ADDRESS.fullmatch(address)
+    if not match or int(match["port"]) > 65535:
+        raise _refusal(address, "it is not a host and a port", hint)
+    try:
+        found = socket.getaddrinfo(match["ipv6"] or match["host"], None, type=socket.SOCK_STREAM)
+    except (OSError, UnicodeError):
+        raise _refusal(address, "the host is not known", hint) from None
+    # One address, so that a busy `localhost` is an error and not a quiet move to its other family.
+    _, host = min((family, str(where[0])) for family, *_, where in found)
+    return host, int(match["port"])
+
+
+def _refusal(address: str, reason: str, hint: str) -> DectlError:
+    return DectlError.of("listen", f'cannot listen on "{address}": {reason}', hint=hint)
+
+
+def _application(latest: Callable[[], State], now: Callable[[], float]) -> WSGIApplication:
+    @Request.application
+    def answer(request: Request) -> Response:
+        if request.method not in ("GET", "HEAD"):
+            response = Response("dectl watch only serves reads\n", 405, {"Allow": "GET, HEAD"})
+        elif route := ROUTES.get(request.path):
+            response = route(latest(), now())
+        else:
+            response = Response(f"not found; there are {', '.join(ROUTES)}\n", 404)
+        for name, value in _HEADERS.items():
+            response.headers.setdefault(name, value)
+        return response
+
+    return answer
+
+
+def _health(state: State, now: float) -> Response:
+    """A failed round is still a round: restarting the watcher mends no commit or cluster."""
+    if now <= state.alive_until:
+        return Response("ok\n")
+    return Response(f"stuck: a round was due by {timestamp(state.alive_until)}\n", 503)
+
+
+def _metrics(state: State, now: float) -> Response:
+    return Response(metrics.exposition(state, now), content_type=metrics.CONTENT_TYPE)
+
+
+def _status(state: State, _: float) -> Response:
+    return Response(json.dumps(state.json()) + "\n", mimetype="application/json")
+
+
+ROUTES: dict[str, Callable[[State, float], Response]] = {
+    "/healthz": _health,
+    "/metrics": _metrics,
+    "/status.json": _status,
+}

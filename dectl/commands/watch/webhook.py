@@ -1,0 +1,124 @@
+"""Posting changes of state from a thread of their own, so that no round waits for a webhook."""
+
+import json
+import queue
+import ssl
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import httpx
+import tenacity
+
+from dectl.api import DectlError
+from dectl.commands.watch.alert import alert
+from dectl.commands.watch.state import Event, Json, Observer, State
+
+MOST_WAITING = 100
+TIMEOUT = 10.0
+PAUSES = (1, 5, 30, 60)
+LAST_CHANCE = 10.0
+"""How long an exit waits for what is not yet posted."""
+
+_NOT_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
+
+
+@contextmanager
+def webhook(url: str, warn: Callable[[str], None]) -> Iterator[Observer]:
+    """`warn` hears of each lost message. The URL is a credential, so no text here repeats it."""
+    poster = _Poster(_checked(url), warn)
+    try:
+        yield Observer(on_state=poster.remember, on_event=poster.offer)
+    finally:
+        poster.close()
+
+
+def _checked(url: str) -> httpx.URL:
+    try:
+        parsed = httpx.URL(url.strip())
+        has_host = parsed.host and "%" not in parsed.host and (parsed.port or 0) <= 65535
+        if parsed.scheme in ("http", "https") and has_host:
+            return parsed
+    except (httpx.InvalidURL, ValueError):
+        pass
+    hint = "Give the whole URL, starting with https://, or unset it."
+    raise DectlError.of("webhook", "DECTL_WEBHOOK_URL is not an HTTP URL", hint=hint)
+
+
+class _Undelivered(Exception):
+    def __init__(self, reason: str, *, may_repeat: bool) -> None:
+        super().__init__(reason)
+        self.may_repeat = may_repeat
+
+
+class _Poster:
+    _state: State
+
+    def __init__(self, url: httpx.URL, warn: Callable[[str], None]) -> None:
+        self._url, self._warn = url, warn
+        self._waiting: queue.Queue[Json | None] = queue.Queue()
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._work, name="watch-webhook", daemon=True)
+        self._thread.start()
+
+    def remember(self, state: State) -> None:
+        self._state = state
+
+    def offer(self, event: Event) -> None:
+        if not event.is_alert:
+            return
+        self._waiting.put(alert(event, self._state))
+        if self._waiting.qsize() > MOST_WAITING and (oldest := self._waiting.get()):
+            self._lose(oldest, f"{MOST_WAITING} newer messages are waiting")
+
+    def close(self) -> None:
+        self._closing.set()
+        self._waiting.put(None)
+        self._thread.join(LAST_CHANCE)
+        if self._thread.is_alive():
+            self._warn("the webhook did not take the last messages before the exit")
+
+    def _work(self) -> None:
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(
+                lambda failure: isinstance(failure, _Undelivered) and failure.may_repeat
+            ),
+            wait=tenacity.wait_chain(*map(tenacity.wait_fixed, PAUSES)),
+            stop=tenacity.stop_after_attempt(len(PAUSES) + 1),
+            sleep=self._pause,
+            reraise=True,
+        )
+        while message := self._waiting.get():
+            try:
+                retrying(self._post, message)
+            except _Undelivered as failure:
+                self._lose(message, str(failure))
+
+    def _pause(self, seconds: float) -> None:
+        if self._closing.wait(seconds):  # an exit cannot afford the long pauses
+            threading.Event().wait(min(PAUSES))
+
+    def _post(self, message: Json) -> None:
+        """A request that may have arrived is not sent again: people would read it twice."""
+        try:
+            with httpx.stream(  # the answer's body is never read, however long it is
+                "POST",
+                self._url,
+                content=json.dumps(message),
+                headers={"Content-Type": "application/json"},
+                timeout=TIMEOUT,
+                verify=self._url.scheme == "https" and ssl.create_default_context(),
+                trust_env=self._url.host not in ("localhost", "127.0.0.1", "::1"),
+            ) as response:
+                status = response.status_code
+        except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError, ImportError) as failure:
+            not_sent = isinstance(failure, _NOT_SENT)
+            reason = "cannot connect, or verify its certificate" if not_sent else "no answer"
+            raise _Undelivered(
+                f"{reason} ({type(failure).__name__})", may_repeat=not_sent
+            ) from None
+        if not response.is_success:
+            raise _Undelivered(f"HTTP {status}", may_repeat=status in (429, 500, 502, 503))
+
+    def _lose(self, message: Json, reason: str) -> None:
+        self._warn(f'the webhook did not take "{message["event"]}": {reason}')

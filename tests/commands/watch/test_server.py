@@ -1,0 +1,109 @@
+"""`--listen`: what each path says in each state of a watcher."""
+
+import socket
+from contextlib import ExitStack
+from dataclasses import replace
+from types import SimpleNamespace
+
+import httpx
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from dectl import DectlError
+from dectl.commands.watch import server
+from dectl.commands.watch.state import CommitInfo, Failure, Reading, Result, Round, Stage, State
+
+STARTING = State(
+    project="media",
+    environment="prod",
+    url="https://vms.example.com",
+    ref='origin/a"b',
+    applies=False,
+    interval=60,
+    started_at=100,
+    alive_until=400,
+)
+COMMIT = CommitInfo("c0ffee", "Release", "dectl", 0)
+GOOD = replace(
+    STARTING,
+    rounds=(Round(1, 100, 2, Result.IN_SYNC, COMMIT, in_sync=True),),
+    counts={Result.IN_SYNC: 1},
+    last_success_at=102,
+    reading=Reading(101, COMMIT),
+)
+GAUGES = ("dectl_in_sync", "dectl_drift_findings", "dectl_unhealthy_pipelines")
+
+
+@pytest.fixture
+def served():
+    it = SimpleNamespace(state=STARTING, now=110)
+    with (
+        server.serving("127.0.0.1:0", lambda: it.state, lambda: it.now) as url,
+        httpx.Client(base_url=url, trust_env=False, verify=False) as it.client,
+    ):
+        yield it
+
+
+def test_no_gauge_is_green_or_stale_unless_the_last_round_saw_it(served):
+    def seen(state, now=110):
+        served.state, served.now = state, now
+        families = text_string_to_metric_families(served.client.get("/metrics").text)
+        values = {sample.name: sample.value for each in families for sample in each.samples}
+        return served.client.get("/healthz").status_code, *map(values.get, GAUGES)
+
+    findings = [{"kind": "edited"}, {"kind": "deleted"}, {"kind": "unhealthy"}]
+    drifted = replace(
+        GOOD,
+        rounds=(Round(1, 100, 2, Result.OUT_OF_SYNC),),
+        reading=Reading(101, COMMIT, findings=findings, problems=[{"address": "pipeline.a"}]),
+    )
+    down = Round(2, 160, 1, Result.ERROR, failures=(Failure(Stage.CLUSTER, "down", "down"),))
+    assert seen(STARTING) == (200, None, None, None)
+    assert seen(GOOD) == (200, 1, 0, 0)
+    assert seen(drifted) == (200, 0, 2, 1)
+    assert seen(replace(GOOD, rounds=(down,))) == (200, 0, None, None)
+    assert seen(GOOD, now=401) == (503, 0, None, None)
+
+
+def test_it_serves_reads_only_and_half_sent_requests_hold_up_no_other(served):
+    client = served.client
+    with ExitStack() as slow:
+        for _ in range(server.THREADS // 2):
+            line = slow.enter_context(socket.create_connection(("127.0.0.1", client.base_url.port)))
+            line.sendall(b"GET /metrics HTTP/1.1\r\n")
+        first = client.get("/status.json", timeout=None)
+        line.sendall(b"Host: localhost\r\n\r\n")  # it had not been timed out to make room
+        assert line.recv(12) == b"HTTP/1.1 200"
+    assert (first.json()["in_sync"], first.json()["objects"]) == (None, [])
+    head, post, lost = client.head("/metrics"), client.post("/healthz"), client.get("/<b>")
+    assert (head.status_code, head.content) == (200, b"")
+    assert (post.status_code, post.headers["allow"]) == (405, "GET, HEAD")
+    assert (lost.status_code, "<b>" in lost.text) == (404, False)
+    for response in (first, head, post, lost):
+        assert response.headers["x-content-type-options"] == "nosniff"
+        assert response.headers["cache-control"] == "no-store"
+        assert "default-src 'none'" in response.headers["content-security-policy"]
+
+
+def test_a_bad_or_busy_address_is_refused(served):
+    port = served.client.base_url.port
+    bad = ("", "9470", ":9470", "::1:9470", "127.0.0.1:70000", "http://127.0.0.1:1", "127.0.0.1:x")
+    reasons = dict.fromkeys(bad, "not a host and a port") | {f"localhost:{port}": "in use"}
+    for address, reason in reasons.items():
+        with pytest.raises(DectlError, match=reason), server.serving(address, None, None):
+            pass
+
+
+def test_ipv6_is_served():
+    try:
+        socket.create_server(("::1", 0), family=socket.AF_INET6).close()
+    except OSError:
+        pytest.skip("this machine has no IPv6")
+    with server.serving("[::1]:0", lambda: GOOD, lambda: 110) as url:
+        assert server.is_private(url)
+        assert httpx.get(f"{url}/healthz", trust_env=False, verify=False).text == "ok\n"
+
+
+def test_only_loopback_is_private():
+    hosts = ("127.0.0.1", "[::1]", "0.0.0.0", "[::]", "192.0.2.1")
+    assert [host for host in hosts if server.is_private(f"http://{host}:1")] == list(hosts[:2])
