@@ -10,6 +10,7 @@ from support.hook import PATH, hook
 from support.remote import LOGIN, PASSWORD, TOKEN
 from werkzeug import Request, Response
 
+from dectl import ApplyOptions
 from dectl.commands.watch.server import ROUTES
 
 TIMEOUT = "manifest.function_deployments.thumbnailer.resources.timeout"
@@ -78,3 +79,18 @@ def test_a_bad_address_stops_it_before_the_first_round(world):
     run = Followed(world).once("--apply --listen 9470")
     assert (run.code, run.requests) == (1, [])
     assert "Write HOST:PORT" in run.stderr
+
+
+def test_a_rollout_of_half_an_hour_never_looks_stuck(world, monkeypatch):
+    followed, sleep, margins = Followed(world), world.clock.sleep, []
+    world.configure(rollout_seconds=1800)
+    watcher = followed.start(apply=True, applying=ApplyOptions(timeout=2000))
+
+    def sleep_and_probe(seconds, wake=None):
+        sleep(max(seconds, 60), wake)
+        margins.append(watcher.state.alive_until - world.clock.wall())
+
+    monkeypatch.setattr(world.clock, "sleep", sleep_and_probe)
+    assert watcher.run_round().duration >= 1800
+    assert watcher.state.last.result == "applied"
+    assert min(margins) > 0
