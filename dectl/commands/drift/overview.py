@@ -1,11 +1,11 @@
 """The plan, the drift and the health that one reading of the cluster gives. Never writes."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from dectl.apply.options import ApplyOptions
 from dectl.commands.drift.drift import drift_of
-from dectl.commands.drift.findings import Drift
+from dectl.commands.drift.findings import Drift, Problem
 from dectl.commands.drift.view import DriftView
 from dectl.commands.reconcile.plan import applicable, compare, survey, with_settings
 from dectl.commands.status.status import ObjectStatus, status_of
@@ -65,7 +65,7 @@ def get_overview(
     plain = surveyed = survey(workspace, loaded.desired, PlanOptions())
     if options != plain.options:
         surveyed = compare(workspace, Planner(loaded.desired), plain.observed, options)
-    drift = drift_of(workspace, plain, timeout)
+    drift = _without_what_is_on_its_way(workspace, drift_of(workspace, plain, timeout))
     objects = status_of(workspace, plain, check=True, timeout=timeout)
     typed = shared_options(workspace, folder=False)
     try:
@@ -73,3 +73,13 @@ def get_overview(
     except DectlError as refusal:
         return Overview(None, refusal.diagnostics, drift, objects, typed)
     return Overview(plan, plan.diagnostics, drift, objects, typed)
+
+
+def _without_what_is_on_its_way(workspace: Workspace, drift: Drift) -> Drift:
+    """Halfway through another run's apply, what it has yet to create looks deleted."""
+    others = tuple(found for found in drift.findings if found.problem is not Problem.DELETED)
+    if len(others) == len(drift.findings):
+        return drift
+    lease = workspace.backend.read_lease(workspace.environment.owner)
+    is_applying = lease is not None and lease.seconds_left > 0 and not lease.releasing
+    return replace(drift, findings=others) if is_applying else drift

@@ -4,74 +4,30 @@ import gc
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
-from dectl.api import (
-    Applied,
-    ApplyOptions,
-    DectlError,
-    Follower,
-    Overview,
-    Plan,
-    PlanOptions,
-    apply_plan,
-    get_overview,
-)
+from dectl.api import DectlError, Follower, Overview, PlanOptions, get_overview
+from dectl.commands.watch.applier import Applier
 from dectl.commands.watch.bulletin import Bulletin
-from dectl.commands.watch.failures import Pause, failure_from, failure_of, some
-from dectl.commands.watch.news import edits, news
+from dectl.commands.watch.draft import Draft
+from dectl.commands.watch.failures import Pause, failure_of
+from dectl.commands.watch.news import news
+from dectl.commands.watch.options import WatchOptions as WatchOptions
 from dectl.commands.watch.state import (
     ROUNDS_KEPT,
-    Applying,
     CommitInfo,
-    Failure,
     Kind,
     Observer,
     Reading,
-    Result,
     Round,
     Stage,
     State,
-    timestamp,
 )
 
 _HOUR = 3600.0
 _FIRST_LOGIN_PAUSE = _HOUR / 4
 _SECONDS_TO_READ = 300
 _PASSES = 3
-_NO_FAULT_OF_THE_RUN = ("done", "blocked", "skipped")
-
-
-@dataclass(frozen=True, kw_only=True)
-class WatchOptions:
-    interval: float = 60
-    apply: bool = False
-    overwrite_drift: bool = False
-    fetch_timeout: float = 120
-    applying: ApplyOptions = field(default_factory=ApplyOptions)
-
-
-@dataclass
-class _Draft:
-    """What the round in progress has found."""
-
-    tip: CommitInfo | None = None
-    reading: Reading | None = None
-    failures: list[Failure] = field(default_factory=list)
-    has_applied: bool = False
-    is_overtaken: bool = False
-    """The ref or the cluster moved between the plan and the apply."""
-
-    @property
-    def summary(self) -> str:
-        return str(self.reading.plan["summary"]) if self.reading and self.reading.plan else ""
-
-    @contextmanager
-    def stage(self, stage: Stage, lead: str = "") -> Iterator[None]:
-        try:
-            yield
-        except Exception as problem:  # whatever it is, the next round must come
-            self.failures.append(failure_from(stage, problem, lead))
 
 
 class Watcher:
@@ -80,7 +36,7 @@ class Watcher:
     ) -> None:
         self._workspace, self._options, self._clock = workspace, options, workspace.host.clock
         self._stop = threading.Event()
-        self._retry = self._login = Pause()
+        self._login = Pause()
         self._warned: set[str] = set()
         environment, now = workspace.environment, self._clock.wall()
         state = State(
@@ -95,6 +51,7 @@ class Watcher:
         )
         patience = options.interval + options.fetch_timeout + _SECONDS_TO_READ
         self._bulletin = Bulletin(state, observers, self._clock.wall, patience)
+        self._applier = Applier(workspace, options, self._bulletin, self._read)
         self._bulletin.publish()
 
     @property
@@ -120,7 +77,7 @@ class Watcher:
     def run_round(self) -> Round:
         before, started_at, started = self.state, self._clock.wall(), self._clock.now()
         for _ in range(_PASSES):
-            draft = _Draft()
+            draft = Draft()
             with draft.stage(Stage.INTERNAL):
                 self._pass(draft)
             if not draft.is_overtaken:
@@ -131,16 +88,18 @@ class Watcher:
         gc.collect()  # a round's plans hold cycles, and the program starts with rare collections
         return finished
 
-    def _pass(self, draft: _Draft) -> None:
+    def _pass(self, draft: Draft) -> None:
         self._follow(draft)
         overview = self._read(draft)
         if overview:
             self._warn(overview)
         # Only the very tip is applied, and only if it is known to be the tip.
         if overview and overview.plan and draft.tip and self._options.apply and not draft.failures:
-            self._apply(draft, draft.tip, overview.plan)
+            self._applier.apply(draft, draft.tip, overview.plan, self._stop)
+        if draft.is_interrupted:
+            self._stop.set()
 
-    def _follow(self, draft: _Draft) -> None:
+    def _follow(self, draft: Draft) -> None:
         workspace = self._workspace
         with draft.stage(Stage.FETCH):
             workspace.fetch(self._options.fetch_timeout)
@@ -157,7 +116,7 @@ class Watcher:
                 instead = f"checking against {workspace.commit.sha[:12]}, the last good commit"
                 draft.failures.append(replace(refusal, message=f"{refusal.message}; {instead}"))
 
-    def _read(self, draft: _Draft) -> Overview | None:
+    def _read(self, draft: Draft) -> Overview | None:
         if (commit := self._workspace.commit) is None:
             return None
         options = PlanOptions(overwrite_drift=self._options.overwrite_drift)
@@ -196,119 +155,18 @@ class Watcher:
             self._bulletin.tell(Kind.WARNING, text)
         self._warned = texts
 
-    def _apply(self, draft: _Draft, tip: CommitInfo, plan: Plan) -> None:
-        if not plan.has_work:
-            self._retry = Pause()
-        elif self._retry.holds(tip.sha, self._clock.now()):
-            draft.failures.append(self._failure)
-            return
-        elif not self._is_still_the_tip(draft, tip):
-            return
-        options, run = self._options.applying, Applying(tip, self._clock.wall())
-        longest_silence = options.timeout + (plan.verify.seconds if plan.verify else 0)
-        if plan.has_work:
-            self._bulletin.publish(reading=draft.reading)
-        with draft.stage(Stage.APPLY, f"commit {tip.sha[:12]} is not applied: "):
-            # Even with nothing to do, it says whether `apply` would refuse.
-            applied = apply_plan(
-                self._workspace,
-                plan,
-                options,
-                on_progress=lambda step: self._bulletin.progress(
-                    run, draft.summary, step, longest_silence
-                ),
-                cancel=self._stop,
-            )
-            if applied.interrupted:
-                self._stop.set()
-            elif plan.has_work:
-                self._conclude(draft, tip, applied)
-        draft.is_overtaken = any(each.code == "stale-plan" for each in draft.failures)
-
-    def _is_still_the_tip(self, draft: _Draft, tip: CommitInfo) -> bool:
-        """Someone else may have applied a newer commit since the fetch, and this would undo it."""
-        with draft.stage(Stage.FETCH):
-            self._workspace.fetch(self._options.fetch_timeout)
-            draft.is_overtaken = self._workspace.tip().sha != tip.sha
-        return not (draft.failures or draft.is_overtaken)
-
-    def _conclude(self, draft: _Draft, tip: CommitInfo, applied: Applied) -> None:
-        for found in applied.diagnostics:
-            self._bulletin.tell(Kind.WARNING, f"{found.message} [{found.code}]")
-        done = [str(each.address) for each in applied.outcomes if each.result == "done"]
-        failed = [each for each in applied.outcomes if each.result not in _NO_FAULT_OF_THE_RUN]
-        failed.sort(key=lambda each: not each.is_failure)
-        after = self._read(draft)
-        if failed:
-            why = some((f"{each.address}: {each.result}: {each.message}" for each in failed), "; ")
-            self._fail(draft, tip, why, [str(each.address) for each in failed], applied)
-        elif again := _planned_again(after, done):
-            self._fail(draft, tip, f"written, and still to do: {some(again)}", again, applied)
-        elif done:
-            self._retry, draft.has_applied = Pause(), True
-            self._bulletin.tell(Kind.APPLIED, f"{tip.sha[:12]} ({tip.subject}): {some(done)}", done)
-        if done or failed:
-            self._record(draft, tip, applied, done)
-
-    def _fail(
-        self, draft: _Draft, tip: CommitInfo, why: str, addresses: list[str], applied: Applied
-    ) -> None:
-        is_news, first = self._retry.subject != tip.sha, 2 * self._options.interval
-        self._retry = self._retry.after_failure(tip.sha, self._clock.now(), first, _HOUR)
-        message = f"the apply of {tip.sha[:12]} failed: {why}"
-        self._failure = Failure(Stage.APPLY, Kind.FAILED, message, applied.next_command)
-        draft.failures.append(self._failure)
-        told = f"{message}; next try in {self._retry.seconds:g}s, or at the next commit"
-        self._bulletin.tell(Kind.FAILED if is_news else Kind.WARNING, told, addresses)
-
-    def _record(self, draft: _Draft, tip: CommitInfo, applied: Applied, done: list[str]) -> None:
-        results = [
-            {"address": str(e.address), "result": e.result, "message": e.message, "code": e.code}
-            for e in applied.outcomes
-        ]
-        last_apply = {
-            "commit": tip.sha,
-            "finished_at": timestamp(self._clock.wall()),
-            "succeeded": draft.has_applied,
-            "results": results,
-            "summary": f"{len(done)} of {len(results)} done.",
-            "next_step": applied.next_command,
-        }
-        self._bulletin.publish(last_apply=last_apply)
-
-    def _finish(self, draft: _Draft, started_at: float, duration: float) -> Round:
-        state, reading = self.state, draft.reading
-        plan = reading.plan if reading else None
-        in_sync = bool(plan and not (plan["changes"] or edits(reading) or draft.failures))
-        result = self._result(draft, in_sync)
+    def _finish(self, draft: Draft, started_at: float, duration: float) -> Round:
+        state, result, failures = self.state, draft.result, tuple(draft.failures)
         number = sum(state.counts.values()) + 1
-        summary, failures = draft.summary, tuple(draft.failures)
-        last = Round(number, started_at, duration, result, draft.tip, in_sync, failures, summary)
-        is_due = draft.tip and self._retry.subject == draft.tip.sha
-        wait = max(self._retry.until - self._clock.now(), 0)
+        last = Round(
+            number, started_at, duration, result, draft.tip, draft.in_sync, failures, draft.summary
+        )
         self._bulletin.publish(
             rounds=(last, *state.rounds)[:ROUNDS_KEPT],
             counts={**state.counts, result: state.counts.get(result, 0) + 1},
             last_success_at=state.last_success_at if failures else last.finished_at,
-            reading=reading or state.reading,
+            reading=draft.reading or state.reading,
             applying=None,
-            retry_at=self._clock.wall() + wait if is_due else None,
+            retry_at=self._applier.retry_at(draft.tip),
         )
         return last
-
-    def _result(self, draft: _Draft, in_sync: bool) -> Result:
-        if any(each.code == Kind.FAILED for each in draft.failures):
-            return Result.FAILED
-        if draft.failures:
-            return Result.ERROR
-        if draft.has_applied:
-            return Result.APPLIED
-        if in_sync:
-            return Result.IN_SYNC
-        return Result.INTERRUPTED if self._stop.is_set() else Result.OUT_OF_SYNC
-
-
-def _planned_again(after: Overview | None, done: list[str]) -> list[str]:
-    """A cluster that does not keep what it is sent must not be sent it every round."""
-    changes = after.plan.changes if after and after.plan and after.plan.has_work else ()
-    return sorted({str(each.address) for each in changes if not each.block}.intersection(done))

@@ -101,6 +101,8 @@ def test_what_a_killed_or_stopped_watcher_left_is_finished_by_the_next(world):
     followed.start(apply=True)
     with world.wrapped(FaultyWrite(Fault.KILL, 3)), pytest.raises(Killed):
         followed.round()
+    followed.start()
+    assert followed.round() == ("out-of-sync", [])  # what is yet to be created is not drift
     with world.wrapped(once(lambda r: is_write(r) and "deploy" in r.path, stop.set)):
         followed.start(apply=True).run(stop)
     assert followed.watcher.state.last.result == "interrupted"
