@@ -58,7 +58,7 @@ def test_logs_are_filtered(played, switches):
         assert not any(request.is_write for request in run.requests)
         return [record["message"] for record in run.json["logs"]]
 
-    _from_boto3, own = messages("--function indexer --scope user")
+    (own,) = messages("--function indexer --scope user")
     assert own == "indexed thumbnails/cat.jpg"
     errors = messages("--severity error")
     assert len(errors) == 4
