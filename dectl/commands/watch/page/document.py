@@ -1,0 +1,77 @@
+"""A watcher's state as HTML. Every value passes through the template's escaping."""
+
+import base64
+import hashlib
+import json
+from functools import cache
+from importlib.resources import files
+
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+
+from dectl.commands.watch.page.attention import concerns, verdict
+from dectl.commands.watch.page.rows import Tone, rows
+from dectl.commands.watch.state import Result, State, timestamp
+
+_PACKAGE = "dectl.commands.watch.page"
+_ROUND_TONES = {
+    Result.IN_SYNC: Tone.GOOD,
+    Result.APPLIED: Tone.GOOD,
+    Result.OUT_OF_SYNC: Tone.WARN,
+    Result.INTERRUPTED: Tone.WARN,
+    Result.FAILED: Tone.BAD,
+    Result.ERROR: Tone.BAD,
+}
+
+
+def render(state: State, now: float) -> str:
+    found = concerns(state)
+    objects = rows(state.reading) if state.reading else []
+    return _template().render(
+        state=state,
+        now=now,
+        verdict=verdict(state, found, now),
+        concerns=found,
+        pipelines=[each for each in objects if each.kind == "pipeline"],
+        others=[each for each in objects if each.kind != "pipeline"],
+    )
+
+
+@cache
+def policy() -> str:
+    """The Content-Security-Policy: only the page's own style and script run."""
+    return (
+        f"default-src 'none'; style-src {_hash('page.css')}; script-src {_hash('page.js')}; "
+        "connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; "
+        "frame-ancestors 'none'"
+    )
+
+
+@cache
+def _template() -> Template:
+    environment = Environment(
+        loader=PackageLoader(_PACKAGE, "assets"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"timestamp": timestamp, "shown": _shown}
+    environment.globals |= {
+        "style": _asset("page.css"),
+        "script": _asset("page.js"),
+        "round_tones": _ROUND_TONES,
+    }
+    return environment.get_template("page.html")
+
+
+def _shown(value: object) -> str:
+    return "(absent)" if value is None else json.dumps(value, ensure_ascii=False)
+
+
+def _asset(name: str) -> str:
+    return (files(_PACKAGE) / "assets" / name).read_text(encoding="utf-8")
+
+
+def _hash(name: str) -> str:
+    digest = hashlib.sha256(_asset(name).encode()).digest()
+    return f"'sha256-{base64.b64encode(digest).decode()}'"

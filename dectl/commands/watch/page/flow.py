@@ -1,0 +1,194 @@
+"""A pipeline laid out from left to right, in pixels.
+
+Nodes take the even columns, and the labels of links the odd ones. A link has a slot of its own in
+each column that it crosses, so it never runs through a node. A loop returns below everything.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from graphlib import TopologicalSorter
+from itertools import pairwise
+from statistics import fmean
+
+from dectl.commands.watch.state import Json
+
+_LETTER = 7  # at least the width of one in the style sheet's monospace
+_LONGEST = 34
+_NODE_HEIGHT = 40
+_LINE = 16
+_GAP = 24
+_SPACE = 8
+_ARROW = 6
+
+
+@dataclass(eq=False)
+class Box:
+    """A node, a label, or with no lines a place where a link passes."""
+
+    lines: Sequence[str] = ()
+    kind: str = "label"
+    title: str = ""
+    is_canary: bool = False
+    x: int = 0
+    y: int = 0
+    """Of its middle."""
+    before: list["Box"] = field(default_factory=list)
+    width: int = field(init=False)
+    height: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        is_label = self.kind == "label"
+        letters = max(map(len, self.lines), default=0)
+        self.width = letters and letters * _LETTER + (8 if is_label else 28)
+        self.height = _LINE * len(self.lines) + 2 if is_label else _NODE_HEIGHT
+
+    @property
+    def right(self) -> int:
+        return self.x + self.width
+
+
+@dataclass(frozen=True)
+class Drawing:
+    width: int
+    height: int
+    nodes: Sequence[Box]
+    labels: Sequence[Box]
+    paths: Sequence[str]
+    description: str
+
+
+def draw(flow: Json) -> Drawing | None:
+    nodes = {each["name"]: _node(each) for each in flow["nodes"]}
+    if not nodes:
+        return None
+    # A pipeline saved in the UI may have loose ends.
+    links = [each for each in flow["links"] if each["from"] in nodes and each["to"] in nodes]
+    triggers_first = sorted(nodes, key=lambda name: nodes[name].kind != "trigger")
+    loops = _loops(triggers_first, links)
+    forward = [each for each in links if (each["from"], each["to"]) not in loops]
+    column = _columns(triggers_first, forward)
+
+    columns: list[list[Box]] = [[] for _ in range(max(column.values()) + 1)]
+    for name, node in nodes.items():
+        columns[column[name]].append(node)
+    routes = []
+    for link in forward:
+        crossed = range(column[link["from"]] + 1, column[link["to"]])
+        slots = [_label(link) if index == crossed[0] else Box() for index in crossed]
+        for index, slot in zip(crossed, slots, strict=True):
+            columns[index].append(slot)
+        routes.append([nodes[link["from"]], *slots, nodes[link["to"]]])
+        for start, end in pairwise(routes[-1]):
+            end.before.append(start)
+    width, height = _place(columns, margin=_GAP if loops else 1)
+
+    paths = list(map(_path, routes))
+    labels = [route[1] for route in routes]
+    for link in links:
+        if (link["from"], link["to"]) in loops:
+            start, end, label = nodes[link["from"]], nodes[link["to"]], _label(link)
+            label.x = max((end.x + start.right - label.width) // 2, 0)
+            label.y = height + _SPACE + label.height // 2
+            width, height = max(width, label.right), height + _SPACE + label.height + 1
+            paths.append(_loop_path(start, end, label.y))
+            labels.append(label)
+    sentences = [*(node.title for node in nodes.values()), *map(_sentence, links)]
+    shown = [label for label in labels if label.lines]
+    return Drawing(width, height, [*nodes.values()], shown, paths, ". ".join(sentences))
+
+
+def _node(node: Json) -> Box:
+    is_canary = bool(node.get("canary"))
+    source = node["image"] or node["address"]
+    lines = [_cut(node["name"]), _cut(source + " · canary" * is_canary)]
+    title = f"{node['name']}: {source}" + ", a canary" * is_canary
+    return Box(lines, node["kind"], title, is_canary)
+
+
+def _label(link: Json) -> Box:
+    return Box(list(map(_cut, _conditions(link))), title=_sentence(link))
+
+
+def _conditions(link: Json) -> list[str]:
+    return [f"{key} = {value}" for key, value in link["when"].items()]
+
+
+def _sentence(link: Json) -> str:
+    when = " and ".join(_conditions(link))
+    return f"{link['from']} to {link['to']}" + (when and f" when {when}")
+
+
+def _cut(text: str) -> str:
+    """In the middle, since an image ends with its tag."""
+    return text if len(text) <= _LONGEST else f"{text[:12]}…{text[13 - _LONGEST :]}"
+
+
+def _loops(names: Sequence[str], links: Sequence[Json]) -> set[tuple[str, str]]:
+    """The links that lead back to a node on the way from a trigger."""
+    targets = defaultdict(list)
+    for link in links:
+        targets[link["from"]].append(link["to"])
+    seen: set[str] = set()
+    loops: set[tuple[str, str]] = set()
+    way: dict[str, Iterator[str]] = {"": iter(names)}
+    while way:
+        here = next(reversed(way))
+        target = next(way[here], None)
+        if target is None:
+            del way[here]
+        elif target in way:
+            loops.add((here, target))
+        elif target not in seen:
+            seen.add(target)
+            way[target] = iter(targets[target])
+    return loops
+
+
+def _columns(names: Sequence[str], links: Sequence[Json]) -> dict[str, int]:
+    sources: dict[str, list[str]] = {name: [] for name in names}
+    for link in links:
+        sources[link["to"]].append(link["from"])
+    column: dict[str, int] = {}
+    for name in TopologicalSorter(sources).static_order():
+        column[name] = max((column[source] + 2 for source in sources[name]), default=0)
+    return column
+
+
+def _place(columns: Sequence[list[Box]], margin: int) -> tuple[int, int]:
+    """Put each box as level with those that lead to it as its neighbours allow."""
+    x = margin
+    for boxes in columns:
+        wanted = {box: fmean([each.y for each in box.before] or [0]) for box in boxes}
+        width = max(box.width for box in boxes)
+        floor = float("-inf")
+        for box in sorted(boxes, key=wanted.__getitem__):
+            box.x, box.width = x, width
+            box.y = round(max(wanted[box], floor + box.height / 2))
+            floor = box.y + box.height / 2 + _SPACE
+        pushed = round(fmean(box.y - wanted[box] for box in boxes))
+        for box in boxes:
+            box.y -= pushed
+        x += width + _GAP
+    everything = [box for boxes in columns for box in boxes]
+    top = min(box.y - box.height // 2 for box in everything) - 1
+    for box in everything:
+        box.y -= top
+    return x - _GAP + margin, max(box.y + box.height // 2 for box in everything) + 1
+
+
+def _path(route: Sequence[Box]) -> str:
+    steps = [f"M{route[0].right} {route[0].y}"]
+    for start, end in pairwise(route):
+        x = end.x - _ARROW * (end is route[-1])
+        bend = (start.right + x) // 2
+        steps.append(f"H{start.right}C{bend} {start.y} {bend} {end.y} {x} {end.y}")
+    return "".join(steps) + "h1"
+
+
+def _loop_path(start: Box, end: Box, lane: int) -> str:
+    """Down and up in the gaps between columns, where no box is."""
+    return (
+        f"M{start.right} {start.y + 10}h6q6 0 6 6V{lane - 6}q0 6 -6 6"
+        f"H{end.x - 12}q-6 0 -6 -6V{end.y + 16}q0 -6 6 -6h{13 - _ARROW}"
+    )
