@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo fleet test contract lint smoke workflows bench
+.PHONY: demo fleet watch test browser contract lint smoke workflows bench
 
 demo: $(VENV)/.installed
 	$(BIN)/dectl plan -C examples/thumbnails
@@ -13,8 +13,14 @@ demo: $(VENV)/.installed
 fleet: $(VENV)/.installed
 	@examples/fleet/play $(BIN)/dectl
 
+watch: $(VENV)/.installed
+	@examples/fleet/watch $(BIN)/dectl
+
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest -n auto --dist worksteal
+
+browser: $(VENV)/.installed-dev
+	$(BIN)/pytest tests/commands/watch/page/in_browser.py
 
 contract: $(VENV)/.installed-dev
 	$(BIN)/pytest tests/contract/test_backend.py --scratch-tenant

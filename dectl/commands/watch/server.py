@@ -14,7 +14,7 @@ from cheroot.wsgi import Server
 from werkzeug import Request, Response
 
 from dectl.api import DectlError
-from dectl.commands.watch import metrics
+from dectl.commands.watch import metrics, page
 from dectl.commands.watch.state import State, timestamp
 
 THREADS = 64
@@ -116,7 +116,13 @@ def _status(state: State, _: float) -> Response:
     return Response(json.dumps(state.json()) + "\n", mimetype="application/json")
 
 
+def _page(state: State, now: float) -> Response:
+    headers = {"Content-Security-Policy": page.policy()}
+    return Response(page.render(state, now), mimetype="text/html", headers=headers)
+
+
 ROUTES: dict[str, Callable[[State, float], Response]] = {
+    "/": _page,
     "/healthz": _health,
     "/metrics": _metrics,
     "/status.json": _status,
