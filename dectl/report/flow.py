@@ -8,13 +8,25 @@ from dectl.model.canonical import Spec
 from dectl.model.pipeline import deployments, function_of, trigger_of
 
 
-def flow_json(pipeline: Spec, images: Mapping[str, str]) -> dict[str, Any]:
+def flow_json(pipeline: Spec, images: Mapping[str, str], declared: Spec) -> dict[str, Any]:
+    """A canary is a deployment that runs the `image_tag` that it declares."""
+    canaries = {
+        name
+        for name, each in (deployments(declared) if declared else {}).items()
+        if "image_tag" in each and images.get(name, "").endswith(f":{each['image_tag']}")
+    }
     manifest = pipeline["manifest"]
     sources = {name: trigger_of(entry) for name, entry in manifest["triggers"].items()}
     sources |= {name: function_of(entry) for name, entry in deployments(pipeline).items()}
     return {
         "nodes": [
-            {"name": name, "kind": each.kind, "address": str(each), "image": images.get(name)}
+            {
+                "name": name,
+                "kind": each.kind,
+                "address": str(each),
+                "image": images.get(name),
+                "canary": name in canaries,
+            }
             for name, each in sources.items()
         ],
         "links": [

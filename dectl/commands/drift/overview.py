@@ -45,12 +45,11 @@ class Overview:
         """A pipeline as it runs; failing that, as it is saved or declared."""
         if status.address.kind is not Kind.PIPELINE:
             return {}
-        if status.live:
-            spec = status.live.deployed or status.live.spec
-        else:
-            declared = self.drift.plan.desired.objects[status.address]
-            spec = canonical(Kind.PIPELINE, declared.document)
-        return {"description": spec.get("description"), "flow": flow_json(spec, status.images)}
+        declared = self.drift.plan.desired.objects.get(status.address)
+        wanted = canonical(Kind.PIPELINE, declared.document) if declared else {}
+        spec = (status.live.deployed or status.live.spec) if status.live else wanted
+        flow = flow_json(spec, status.images, wanted)
+        return {"description": spec.get("description"), "flow": flow}
 
 
 def get_overview(

@@ -91,8 +91,12 @@ def _failure(failure: Failure, state: State) -> Concern:
         Stage.CLUSTER: _dectl(state, "doctor"),
         Stage.APPLY: _dectl(state, "plan"),
     }.get(failure.stage)
-    lines = (failure.location, failure.message, failure.hint)
+    lines = [failure.location, failure.message]
     commands = [("Look", command)] if command else []
+    if failure.hint and failure.hint.startswith("dectl ") and not failure.hint.endswith("."):
+        commands.append(("Next", failure.hint))
+    else:
+        lines.append(failure.hint)
     return Concern(Tone.BAD, _STAGES[failure.stage], "", lines=lines, commands=commands)
 
 

@@ -17,7 +17,7 @@ _LETTER = 7  # at least the width of one in the style sheet's monospace
 _LONGEST = 34
 _NODE_HEIGHT = 40
 _LINE = 16
-_GAP = 24
+_GAP = 28
 _SPACE = 8
 _ARROW = 6
 
@@ -81,7 +81,7 @@ def draw(flow: Json) -> Drawing | None:
         routes.append([nodes[link["from"]], *slots, nodes[link["to"]]])
         for start, end in pairwise(routes[-1]):
             end.before.append(start)
-    width, height = _place(columns, margin=_GAP if loops else 1)
+    width, height = _place(columns, margin=_GAP // 2 + 1 if loops else 1)
 
     paths = list(map(_path, routes))
     labels = [route[1] for route in routes]
@@ -189,6 +189,6 @@ def _path(route: Sequence[Box]) -> str:
 def _loop_path(start: Box, end: Box, lane: int) -> str:
     """Down and up in the gaps between columns, where no box is."""
     return (
-        f"M{start.right} {start.y + 10}h6q6 0 6 6V{lane - 6}q0 6 -6 6"
-        f"H{end.x - 12}q-6 0 -6 -6V{end.y + 16}q0 -6 6 -6h{13 - _ARROW}"
+        f"M{start.right} {start.y + 10}h2q6 0 6 6V{lane - 6}q0 6 -6 6"
+        f"H{end.x - 8}q-6 0 -6 -6V{end.y + 16}q0 -6 6 -6h{9 - _ARROW}"
     )

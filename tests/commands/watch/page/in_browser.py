@@ -90,7 +90,9 @@ def test_the_verdict_follows_the_watcher_and_text_stays_text(site, states):
     expect(page.locator(".pipeline:has(.canary) h3")).to_have_text(["scans-03"])
     site.refresh(states.drifted)
     expect(page.locator("h1")).to_have_text("1 drifted")
-    expect(page.locator(".commands code").first).to_contain_text("dectl import pipeline/scans-02")
+    expect(page.locator(".commands code").first).to_contain_text(
+        "dectl import pipeline/scans-02 -e local"
+    )
     site.refresh(states.failing)
     expect(page.locator("h1")).to_contain_text("The apply failed")
     expect(page.locator(".facts")).to_contain_text(MARKUP)
