@@ -9,6 +9,7 @@ from bench.measuring import Command, Cost, Row, measure, side_by_side
 from bench.objects import RULES
 from bench.peer import tofu
 from bench.tenant import LATENCY_MS, Project, Server, add_revisions, serve
+from bench.watching import watch
 
 PLAN = ("plan", "--detailed-exitcode")
 SCHEMAS = Path(__file__).absolute().parents[1] / "schemas"
@@ -149,7 +150,7 @@ def rules(work: Path) -> Iterator[Row]:
 
 CASES = {
     case.__name__: case
-    for case in (peer, scale, history, crowd, apply, validate, rules, develop, dev)
+    for case in (peer, scale, history, crowd, apply, validate, rules, develop, dev, watch)
 }
 
 

@@ -57,29 +57,29 @@ class Project:
         self._settings = {"project": folder.name, **settings}
         self.names = [f"{folder.name}-{number}" for number in range(pipelines)]
         folder.mkdir(parents=True)
-        self._git("init", "--quiet")
+        self.git("init", "--quiet")
         self.release("1.0.0")
 
     def release(self, tag: str) -> None:
         for name in self.names:
-            self._write(f"functions/{name}.yaml", objects.function(name, tag))
-            self._write(f"triggers/{name}.yaml", objects.trigger(name))
-            self._write(f"pipelines/{name}.yaml", objects.pipeline(name))
+            self.write(f"functions/{name}.yaml", objects.function(name, tag))
+            self.write(f"triggers/{name}.yaml", objects.trigger(name))
+            self.write(f"pipelines/{name}.yaml", objects.pipeline(name))
 
     def dectl(self, server: Server | None, *words: str) -> Command:
         """Point the project at a server, commit, and return the command."""
         environment = {"url": server.url if server else "sim:unused.db", "tenant": "sim"}
-        self._write("dectl.yaml", self._settings | {"environments": {"b": environment}})
-        self._git("add", "--all")
-        self._git("commit", "--quiet", "--allow-empty", "--message=Benchmark")
+        self.write("dectl.yaml", self._settings | {"environments": {"b": environment}})
+        self.git("add", "--all")
+        self.git("commit", "--quiet", "--allow-empty", "--message=Benchmark")
         return Command(["dectl", *words], self.folder, LOGIN, server.requests if server else list)
 
-    def _write(self, path: str, document: objects.Document) -> None:
+    def write(self, path: str, document: objects.Document) -> None:
         file = self.folder / path
         file.parent.mkdir(exist_ok=True)
         file.write_text(yaml.dump(document, Dumper=yaml.CSafeDumper, sort_keys=False))
 
-    def _git(self, *words: str) -> None:
+    def git(self, *words: str | Path) -> None:
         settings = ["user.name=Benchmark", "user.email=bench@example.com", "gc.auto=0"]
         flags = [word for setting in settings for word in ("-c", setting)]
         Command(["git", *flags, *words], self.folder).run()
