@@ -97,6 +97,8 @@ def _failure(failure: Failure, state: State) -> Concern:
         commands.append(("Next", failure.hint))
     else:
         lines.append(failure.hint)
+    if failure.stage in (Stage.COMMIT, Stage.APPLY):
+        lines.append(f"If the commit is at fault, mend or revert it on {state.ref}.")
     return Concern(Tone.BAD, _STAGES[failure.stage], "", lines=lines, commands=commands)
 
 
