@@ -15,6 +15,7 @@ from typing import IO
 from dectl.commands.sim.pip_settings import PipSettings
 from dectl.commands.sim.requirements_file import Requirements
 from dectl.model.diagnostics import DectlError, Location
+from dectl.simulator.events.buckets import INSTALL_RUNTIME
 from dectl.workspace.host import Host
 
 HOST_NEEDS = ("cloudevents>=1.10.1,<2", "opentelemetry-sdk>=1.27")
@@ -133,10 +134,7 @@ class Virtualenv:
 
             return find_uv_bin()
         except (ImportError, FileNotFoundError):
-            hint = (
-                "Install dectl again with that extra: pip install 'dectl[runtime] @ URL', "
-                f"with the Git or file: URL that you installed it from. {_OPT_OUT}"
-            )
+            hint = f"{INSTALL_RUNTIME}. {_OPT_OUT}"
             raise self._failure("uv, of dectl's `runtime` extra, is missing", hint) from None
 
     def _failure(self, reason: str, hint: str) -> DectlError:

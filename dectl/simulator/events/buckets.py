@@ -24,10 +24,8 @@ if TYPE_CHECKING:
 
 LARGEST_OBJECT = 5 * 2**40
 _THREADS = 8
-_NEEDS_EXTRA = (
-    "The simulator's S3 server needs dectl's `runtime` extra. "
-    "Install dectl again with it, as in: pip install './dectl[runtime]'"
-)
+INSTALL_RUNTIME = "Install dectl again with it, as in: pip install './dectl[runtime]'"
+_NEEDS_EXTRA = f"The simulator's S3 server needs dectl's `runtime` extra. {INSTALL_RUNTIME}"
 
 
 class Buckets:

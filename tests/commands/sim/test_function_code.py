@@ -114,7 +114,7 @@ def test_conflicting_pins_are_installed_once_and_only_by_a_run(project, tmp_path
     assert (warm.code, "Installing" in warm.stderr) == (0, False)
     project.write("functions/shared.txt", "tiny==1\n")
     changed = project.dectl("test -k it")
-    assert (changed.code, "dectl[runtime] @" in changed.stderr) == (1, True)
+    assert (changed.code, "./dectl[runtime]" in changed.stderr) == (1, True)
 
 
 def test_a_failed_install_says_why_once_and_leaves_nothing(project, tmp_path):
