@@ -16,7 +16,12 @@ from dectl.commands.testing.objects import bytes_of, fill
 from dectl.commands.testing.selection import asked_for, in_this_environment
 from dectl.model.cases import Action, Case, Failure, Verdict
 from dectl.model.diagnostics import DectlError, warning
-from dectl.project.cases.names import keys_like_patterns, unknown_names, unwatched_buckets
+from dectl.project.cases.names import (
+    doubtful_buckets,
+    keys_like_patterns,
+    unknown_names,
+    unwatched_buckets,
+)
 from dectl.project.cases.reading import misnamed_case_files
 from dectl.simulator import SimulatorError
 from dectl.simulator.errors import EndlessChainError, MissingRuntimeError
@@ -49,6 +54,7 @@ def run_cases(
         for case in cases:
             for found in (*unwatched_buckets(case, cluster.desired), *keys_like_patterns(case)):
                 workspace.host.warn([found])
+        workspace.host.warn(list(doubtful_buckets(cases, cluster.desired)))
         cluster.apply()
         return [_run(case, workspace, cluster, options) for case in cases]
 

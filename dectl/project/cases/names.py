@@ -1,6 +1,7 @@
 """Holding the names in a case against its pipelines, before it runs."""
 
-from collections.abc import Collection, Iterator
+import re
+from collections.abc import Collection, Iterator, Sequence
 
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import canonical
@@ -71,6 +72,29 @@ def unwatched_buckets(case: Case, desired: Desired) -> Iterator[Diagnostic]:
             message = f'no trigger of pipeline/{case.pipeline} watches the bucket "{bucket}"'
             hint = did_you_mean(bucket, watched)
             yield warning("unwatched-bucket", message, case.locate(action.path), hint)
+
+
+def doubtful_buckets(cases: Sequence[Case], desired: Desired) -> Iterator[Diagnostic]:
+    """Every key is absent from a misspelt bucket. Only a warning: code may hold the name."""
+    absences = [
+        (case, each)
+        for case in cases
+        for each in case.expectations
+        if each.path[0] == "objects" and each.value is None
+    ]
+    if not absences:
+        return
+    texts: list[object] = [each.document for each in desired.objects.values()]
+    for case in cases:
+        texts += (case.env, case.secrets, [each.bucket for each in case.objects])
+        texts += (each.arguments.get("bucket") for each in case.actions)
+        texts += (each.path for each in case.expectations if each.value is not None)
+    known = set(re.findall(r"[\w.-]+", str(texts)))
+    for case, each in absences:
+        if (bucket := each.path[1].partition("/")[0]) not in known:
+            message = f'only `absent` names the bucket "{bucket}", so it passes if misspelt too'
+            hint = did_you_mean(bucket, known) or "If it is right, name it under `objects`."
+            yield warning("unknown-bucket", message, case.locate(("expect", *each.path)), hint)
 
 
 def keys_like_patterns(case: Case) -> Iterator[Diagnostic]:

@@ -227,11 +227,12 @@ def test_a_secret_from_a_file_has_any_key_and_a_pattern_is_pointed_out(project):
         settings["environments"]["prod"]["secrets"]["store"] = {"file": "not-here.yaml"}
     code = "    return [ctx.secrets['store'][name] for name in 'AB']"
     project.write("functions/copy/main.py", HANDLER + code)
-    expect = "{returned: {work: [[given, dummy-B]]}, objects: {raw/*: absent}}"
+    expect = "{returned: {work: [[given, dummy-B]]}, objects: {raw/*: absent, rwa/a: absent}}"
     one_case(project, secrets="{store: {A: given}}", expect=expect)
     run = project.dectl("test")
     assert run.code == 0, run.output
     assert '"raw/*" is one key, not a pattern' in run.stderr
+    assert run.stderr.count("[unknown-bucket]") == run.stderr.count('the bucket "rwa"') == 1
 
 
 def test_objects_need_no_s3_server_where_no_code_runs(project):
