@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from dectl.backend.protocol import Measures
-from dectl.commands.telemetry.telemetry import find_pipeline, function_name
-from dectl.model.address import Kind
-from dectl.model.diagnostics import DectlError, did_you_mean
+from dectl.commands.telemetry.telemetry import find_pipeline, function_name, unknown_function
+from dectl.model.diagnostics import DectlError, Severity, did_you_mean
 from dectl.model.metrics import RUNTIME_METRICS, MetricQuery, Series
 from dectl.model.observed import Live
 from dectl.model.pipeline import deployments
@@ -37,12 +36,8 @@ def _narrowed(query: MetricQuery, live: Live, workspace: Workspace) -> MetricQue
     if not query.function:
         return query
     name = function_name(workspace, live, query.function)
-    deployed = {each for version in live.versions for each in deployments(version)}
-    functions = {each.name for each in live.uses if each.kind is Kind.FUNCTION}
-    if name in deployed:
+    if unknown := unknown_function(live, name):
+        raise DectlError([replace(unknown, severity=Severity.ERROR)])
+    if any(name in deployments(version) for version in live.versions):
         return replace(query, function=None, deployment=name)
-    if name in functions:
-        return replace(query, function=name)
-    message = f'{live.address} has no function or deployment "{name}"'
-    hint = did_you_mean(name, deployed | functions) or f"It has {', '.join(sorted(deployed))}."
-    raise DectlError.of("unknown-function", message, hint=hint)
+    return replace(query, function=name)

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from dectl.model.address import Address, Kind
-from dectl.model.diagnostics import DectlError
+from dectl.model.diagnostics import DectlError, Diagnostic, did_you_mean, warning
 from dectl.model.naming import require, resolve
 from dectl.model.observed import Live
 from dectl.model.pipeline import deployments
 from dectl.model.telemetry import LogRecord, Query, Span
 from dectl.workspace.workspace import Workspace
+
+_SCOPES = ("user", "vast-runtime")
 
 
 def logs(workspace: Workspace, query: Query) -> Sequence[LogRecord]:
@@ -31,7 +33,24 @@ def trace(workspace: Workspace, trace_id: str) -> Sequence[Span]:
 def resolved(workspace: Workspace, query: Query) -> Query:
     live = find_pipeline(workspace, query.pipeline)
     function = query.function and function_name(workspace, live, query.function)
+    # Only warnings: an earlier revision may have had the name, and a cluster more scopes.
+    if function and (unknown := unknown_function(live, function)):
+        workspace.host.warn([unknown])
+    if query.scope and query.scope not in _SCOPES:
+        message, hint = f'"{query.scope}" is no known scope', f"Use {' or '.join(_SCOPES)}."
+        workspace.host.warn([warning("unknown-scope", message, hint=hint)])
     return replace(query, pipeline=live.address.name, function=function)
+
+
+def unknown_function(pipeline: Live, name: str) -> Diagnostic | None:
+    """A misspelt filter matches nothing, which looks like a quiet pipeline."""
+    deployed = {each for version in pipeline.versions for each in deployments(version)}
+    known = deployed | {each.name for each in pipeline.uses if each.kind is Kind.FUNCTION}
+    if name in known:
+        return None
+    message = f'{pipeline.address} has no function or deployment "{name}"'
+    hint = did_you_mean(name, known) or f"It has {', '.join(sorted(deployed))}."
+    return warning("unknown-function", message, hint=hint)
 
 
 def find_pipeline(workspace: Workspace, typed: str) -> Live:

@@ -64,6 +64,9 @@ def test_logs_are_filtered(played, switches):
     assert len(errors) == 4
     assert all("gone.jpg" in message for message in errors)
     assert messages("--limit 2") == messages("")[-2:]
+    typos = played.dectl("logs thumbnails --function indexr --scope usr")
+    assert (typos.code, 'Did you mean "indexer"?' in typos.stderr) == (0, True)
+    assert "[unknown-scope]" in typos.stderr
 
 
 @pytest.mark.parametrize("switches", [(), ("trace-tree-nested", "unknown-trace-empty")])
