@@ -129,6 +129,10 @@ def headline(change: Change) -> str:
     return change.action
 
 
+def telling_fields(change: Change) -> list[FieldChange]:
+    return [field for field in change.fields if not _repeats(field, change)]
+
+
 def _repeats(field: FieldChange, change: Change) -> bool:
     """A fingerprint adds nothing to a reason that names its input, or to a pin that moves."""
     if field.path[0] != "inputs":
@@ -146,9 +150,8 @@ def change_lines(
     turn = f", in wave {wave}" if wave else ""
     yield Line(f"{mark} {change.address}: {headline(change)}{turn}{blocked}", style)
     yield Line(f"    {change.reason}", Style.DIM)
-    for field in change.fields:
-        if not _repeats(field, change):
-            yield from field_lines(field)
+    for field in telling_fields(change):
+        yield from field_lines(field)
     if change.unchanged:
         yield Line(f"    ({counted(change.unchanged, 'field')} unchanged)", Style.DIM)
     for pin in change.new_images:

@@ -94,10 +94,19 @@ def test_not_knowing_outranks_ill_health(applied):
     run = applied.dectl("status --all-envs --check")
     assert (run.code, "dectl rollback pipeline/st-scans-01 -e staging" in run.stdout) == (2, True)
     assert applied.dectl("status --all-envs --check 'trigger/*'").code == 0
-    configure(applied, "preview", url="sim:other.db", name_prefix="pr-{{ pr }}-")
+    configure(applied, "preview", url="sim:other.db", tenant="{{ typo }}")
     run = applied.dectl("status --all-envs --check -o json 'trigger/*'")
     assert (run.code, run.json["healthy"], addresses(run)) == (1, False, ["trigger/new-scan"])
     assert errors(run) == {"staging": None, "prod": None, "preview": "undefined-variable"}
+
+
+def test_a_preview_without_its_variable_is_skipped_and_named(world):
+    configure(world, "staging", name_prefix="{{ prefix }}", vars={"prefix": "st-", "tag": "2"})
+    configure(world, "preview", extends="staging", vars={"prefix": "pr-{{ pr }}-"})
+    run = world.dectl("status --all-envs --var peer=ocr -o json")
+    assert (run.code, run.json["skipped"]) == (0, ["preview"]), run.output
+    assert "Skipped preview: the variable pr is not defined" in run.json["summary"]
+    assert "preview" in errors(world.dectl("status --all-envs --var peer=ocr --var pr=7 -o json"))
 
 
 def test_each_cluster_gets_only_the_login_that_is_for_it(world):
@@ -112,6 +121,8 @@ def test_each_cluster_gets_only_the_login_that_is_for_it(world):
             return run
 
         assert set(errors(status(LOGIN)).values()) == {"several-clusters"}
+        promoted = world.dectl(f"{PROMOTE} tag", env=LOGIN)
+        assert (promoted.code, "[several-clusters]" in promoted.stderr) == (1, True)
         assert [remote.answered for remote in remotes.values()] == [[], []]
         aimed = LOGIN | {"DECTL_URL": remotes["prod"].url}
         assert errors(status(aimed)) == {"staging": "url-mismatch", "prod": None}
@@ -142,6 +153,9 @@ def test_diff_against_shows_neither_prefix_nor_owner_nor_secret(world):
     } == {"function/ocr": [("2.0", "1.0")], "pipeline/scans-01": []}
     markdown = world.dectl("diff --against staging -o markdown").stdout
     assert "dectl:plan:" not in markdown
+    for shown in (markdown, world.dectl("diff --against staging").stdout):
+        assert "~ function/ocr: differs, staging -> prod" in shown
+        assert ("update" in shown, "then deploy" in shown) == (False, False)
     world.dectl("set -e staging tag=1.0")
     assert world.dectl("diff --against staging --detailed-exitcode").code == 0
     assert world.dectl("diff --against staging --base HEAD --detailed-exitcode").code == 2
@@ -185,6 +199,11 @@ def test_a_release_that_was_not_verified_is_not_promoted(applied):
     applied.holds(traffic={})
     applied.clock.sleep(3600)
     assert "verif" in refusal(applied)
+
+
+def test_a_promotion_says_when_events_were_not_looked_at(applied):
+    run = applied.dectl(f"{PROMOTE} tag")
+    assert (run.code, "[events-unchecked]" in run.stderr) == (0, True)
 
 
 def test_a_prefixed_secret_is_no_difference_between_environments():

@@ -39,17 +39,18 @@ def status(
 
 
 def _every_environment(run: Invocation, addresses: list[str], check: bool, timeout: float) -> Exit:
-    from dectl.commands.status.environments import narrowed, read_environments
+    from dectl.commands.status.environments import narrowed, read_environments, unnamed_previews
     from dectl.commands.status.environments_view import environments_view
 
     if run.environment:
         raise typer.BadParameter("it cannot go with -e", param_hint="--all-envs")
     workspace = run.workspace()
     run.console.find_owner = lambda: Owner(run.owner().project, "*")
-    columns = read_environments(workspace, check=check, timeout=timeout)
+    skipped = unnamed_previews(workspace)
+    columns = read_environments(workspace, skipped, check=check, timeout=timeout)
     run.console.diagnose(found for column in columns for found in column.diagnostics)
     columns = narrowed(columns, addresses)
-    run.console.result(environments_view(columns, check=check))
+    run.console.result(environments_view(columns, skipped, check=check))
     if any(column.failure for column in columns):
         return Exit.COULD_NOT
     is_sick = any(each.is_unhealthy for column in columns for each in column.objects.values())

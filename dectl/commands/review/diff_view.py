@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from dectl.commands.review.diff import Comparison
-from dectl.plan.change import Action
+from dectl.plan.change import Action, Change
+from dectl.plan.reasons import Reason
+from dectl.report.fields import field_lines
 from dectl.report.lines import Line, Style
-from dectl.report.markdown import Page
-from dectl.report.plan import change_json, change_lines, changes_page
+from dectl.report.markdown import Page, Section, texts
+from dectl.report.plan import change_json, change_lines, changes_page, telling_fields
 
 _WORDS = {
     Action.CREATE: "new",
@@ -30,7 +32,7 @@ class ComparisonView:
 
     def text(self) -> Iterator[Line]:
         for change in self.comparison.changes:
-            yield from change_lines(change)
+            yield from (_difference if self.comparison.against else change_lines)(change)
             yield Line()
         yield Line(self._summary(), Style.BOLD)
 
@@ -44,11 +46,19 @@ class ComparisonView:
         }
 
     def page(self) -> Page:
-        return changes_page(self._summary(), self.comparison.changes, {})
+        changes = self.comparison.changes
+        if not self.comparison.against:
+            return changes_page(self._summary(), changes, {})
+        lines = [text for change in changes for text in texts(_difference(change))]
+        return Page(self._summary(), [Section("Differences", lines, language="diff")], [])
 
     def _summary(self) -> str:
         actions = Counter(change.action for change in self.comparison.changes)
         base, against = self.comparison.base, self.comparison.against
+        if against:  # a field that cannot be changed in place is a difference like any other
+            actions[Action.UPDATE] = (
+                actions.total() - actions[Action.CREATE] - actions[Action.DELETE]
+            )
         words = _WORDS_AGAINST if against else _WORDS
         parts = ", ".join(f"{actions[each]} {words[each]}" for each in words if actions[each])
         if not against:
@@ -59,3 +69,16 @@ class ComparisonView:
         if settings := self.comparison.settings:
             sentences.append(f"Settings that differ: {', '.join(settings)}.")
         return " ".join((*sentences, "No cluster was read."))
+
+
+def _difference(change: Change) -> Iterator[Line]:
+    """Between environments nothing is applied, so a plan's verbs would mislead."""
+    if change.action is Action.CREATE:
+        yield Line(f"+ {change.address}: {change.reason}", Style.GREEN)
+    elif change.action is Action.DELETE:
+        yield Line(f"- {change.address}: {change.reason}", Style.RED)
+    else:
+        how = "differs as it" if change.reason_code is Reason.FOLLOWS else "differs,"
+        yield Line(f"~ {change.address}: {how} {change.reason}", Style.YELLOW)
+        for field in telling_fields(change):
+            yield from field_lines(field)

@@ -1,7 +1,7 @@
 """What runs in each environment. One that cannot be read hides no other."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
@@ -14,6 +14,8 @@ from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError, Diagnostic, Severity, error
 from dectl.model.naming import file_address, require, resolve
 from dectl.plan.change import PlanOptions
+from dectl.project.config import Config
+from dectl.project.templates.rendering import UNDEFINED_VARIABLE, is_template
 from dectl.workspace.logins import Logins, is_remote
 from dectl.workspace.typed_options import shared_options
 from dectl.workspace.workspace import Workspace
@@ -52,11 +54,27 @@ class Column:
 _Reading = tuple[Column, Workspace, Desired]
 
 
-def read_environments(project: Workspace, *, check: bool, timeout: float) -> list[Column]:
+def unnamed_previews(project: Workspace) -> dict[str, str]:
+    """Why each is skipped: without its `--var`, a preview's prefix names nothing to look at."""
+    names, previews = project.project.environment_names, {}
+    for name in names:
+        try:
+            project.project.environment(name, project.variables)
+        except DectlError as failure:
+            settings = Config.read(project.tree).settings["environments"][name]
+            lacks_variable = all(each.code == UNDEFINED_VARIABLE for each in failure.diagnostics)
+            if lacks_variable and is_template(settings.get("name_prefix")):
+                previews[name] = str(failure)
+    return previews if len(previews) < len(names) else {}
+
+
+def read_environments(
+    project: Workspace, skipped: Collection[str], *, check: bool, timeout: float
+) -> list[Column]:
     """Clusters are read side by side; the environments of one in turn, to learn from a failure."""
     if not project.project.has_config:
         project.load()  # says that there is no project
-    columns = [Column(name) for name in project.project.environment_names]
+    columns = [Column(name) for name in project.project.environment_names if name not in skipped]
     clusters: dict[str, list[_Reading]] = defaultdict(list)
     for column in columns:
         with column.keeping_failures():

@@ -1,6 +1,6 @@
 """One row an object, one column an environment."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from dectl.commands.status.environments import Column
@@ -13,7 +13,9 @@ from dectl.report.lines import Line, PlainView, Style, View, counted, table
 _Row = tuple[Sequence[str], Style]
 
 
-def environments_view(columns: Sequence[Column], *, check: bool) -> View:
+def environments_view(
+    columns: Sequence[Column], skipped: Mapping[str, str], *, check: bool
+) -> View:
     addresses = sorted({a for column in columns for a in column.objects}, key=pipelines_first)
     # One that was never applied, as a simulator often is, would make every row differ.
     compared = [column for column in columns if column.is_applied]
@@ -33,6 +35,7 @@ def environments_view(columns: Sequence[Column], *, check: bool) -> View:
             entry |= verdict.json()
     summary = f"{counted(len(addresses), 'object')}, {len(differing)} different (*)."
     summary += f" Not read: {', '.join(unread)}." if unread else ""
+    summary += "".join(f" Skipped {name}: {why}." for name, why in skipped.items())
     objects = [
         {
             "address": str(address),
@@ -46,6 +49,7 @@ def environments_view(columns: Sequence[Column], *, check: bool) -> View:
         for address in addresses
     ]
     data: dict[str, Any] = {"environments": entries, "objects": objects, "summary": summary}
+    data["skipped"] = list(skipped)
     if check:
         data["healthy"] = all(entry.get("healthy") for entry in entries)
     return PlainView([*lines, Line(summary, Style.BOLD)], data)

@@ -10,10 +10,11 @@ from dectl.commands.status.status import ObjectStatus, status_of
 from dectl.commands.variables.variables import values_in
 from dectl.model.address import Address, Kind
 from dectl.model.desired import Desired
-from dectl.model.diagnostics import DectlError, Diagnostic, error
+from dectl.model.diagnostics import DectlError, Diagnostic, error, warning
 from dectl.model.shapes import value_at
 from dectl.plan.between import changes_between
 from dectl.plan.change import PlanOptions
+from dectl.workspace.logins import Logins
 from dectl.workspace.workspace import Workspace
 
 
@@ -32,6 +33,9 @@ def prove_ready(target: Workspace, source: str, keys: Sequence[str]) -> dict[str
         }
         _refuse(source, [_unproven(key, source) for key in values if not pipelines[key]])
         wanted = set[Address]().union(*affected.values())
+        logins = Logins((target.environment, there.environment), there.host.environ)
+        if objection := logins.objection(there.environment):
+            raise objection
         there.host.tell(f"Checking {source}: {there.environment.url}")
         statuses = status_of(there, survey(there, desired, PlanOptions()), only=wanted, check=True)
     faults = []
@@ -40,6 +44,10 @@ def prove_ready(target: Workspace, source: str, keys: Sequence[str]) -> dict[str
             decided_by = ", ".join(key for key in affected if status.address in affected[key])
             faults.append(error("not-ready", f"{decided_by}: {status.address} {fault}"))
     _refuse(source, faults)
+    if not desired.rollout.verify:
+        message = f"{source} is Ready, but whether its events fail was not checked"
+        hint = f"Set `rollout.verify`, or see `dectl logs -e {source} NAME --severity error`."
+        target.host.warn([warning("events-unchecked", message, hint=hint)])
     return pipelines
 
 

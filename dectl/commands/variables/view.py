@@ -19,7 +19,7 @@ def assignments_view(
         lines.append(Line(changed if each.file else f"{key} is {after} already."))
         entry = {"key": key, "before": each.before, "after": each.after, "file": each.file}
         if ready:
-            lines.append(Line(f"    Ready and healthy in {listed(ready[key])}."))
+            lines.append(Line(f"    Ready in {listed(ready[key])}."))
             entry["ready"] = list(map(str, ready[key]))
         variables.append(entry)
     return PlainView(lines, {"variables": variables})
