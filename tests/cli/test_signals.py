@@ -88,3 +88,21 @@ def test_the_simulator_stops_on_a_signal_that_does_not_wake_its_main_thread(tmp_
         finally:
             server.kill()
     assert server.returncode == 0
+
+
+def test_a_signal_that_lands_in_a_finaliser_still_stops_the_run():
+    program = """
+import signal, threading
+from dectl.cli.signals import stop_on_signals
+class Finalised:
+    def __del__(self):
+        signal.raise_signal(signal.SIGTERM)
+stop_on_signals()
+try:
+    Finalised()
+    threading.Event().wait(20)
+except KeyboardInterrupt:
+    print("stopped")
+"""
+    run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (run.stdout, run.stderr) == ("stopped\n", "")
