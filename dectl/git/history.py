@@ -10,6 +10,7 @@ from dectl.git.source import CONFIG_FILE
 from dectl.model.diagnostics import DectlError
 
 _LOG = ("log", "--first-parent", "--no-show-signature", "--no-follow", "--encoding=UTF-8", "-z")
+_LAST_SECOND = 253_370_764_800  # Git takes any date, and Python none after the year 9999
 _FORMAT = "--format=%H%n%P%n%an%n%at%n%s"
 
 
@@ -76,5 +77,5 @@ def merge_base(root: Path, ref: str) -> str:
 
 def _parse_entry(record: str) -> LogEntry:
     sha, parents, author, seconds, subject = record.split("\n", 4)
-    date = datetime.fromtimestamp(int(seconds), UTC)
+    date = datetime.fromtimestamp(min(int(seconds or 0), _LAST_SECOND), UTC)
     return LogEntry(sha, parents.partition(" ")[0] or None, author, date, subject)

@@ -69,8 +69,13 @@ def _uses(environment: Environment, desired: Desired) -> Iterator[tuple[_Use, Lo
 
 
 def _uses_of(source: SecretSource, recipient: str) -> Iterator[tuple[_Use, Location]]:
-    """Paths count as written: through a link, `a/../b` is not `b`."""
-    for place in (source.settings, *source.settings.get("entries", {}).values()):
+    """Paths count as written: through a link, `a/../b` is not `b`.
+
+    A value's file may not become a whole secret's, whose keys would be parsed and shown.
+    """
+    if "file" in source.settings:
+        yield _Use(f"the entries of {source.settings['file']}", recipient), source.location
+    for place in source.settings.get("entries", {}).values():
         for key, noun in (("env", "the variable"), ("file", "the file")):
             if key in place:
                 yield _Use(f"{noun} {place[key]}", recipient), source.location

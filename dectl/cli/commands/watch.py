@@ -57,8 +57,8 @@ def watch(
     console, seconds = run.console, parse_duration(interval)
     if console.output is Format.MARKDOWN:
         raise typer.BadParameter("a stream is written as text or json", param_hint="-o")
-    if seconds <= 0:
-        raise typer.BadParameter("it must be longer than 0s", param_hint="--interval")
+    if not 0 < seconds <= parse_duration("30d"):
+        raise typer.BadParameter("it must be longer than 0s, up to 30d", param_hint="--interval")
     if overwrite_drift and not apply:
         raise typer.BadParameter("it needs --apply", param_hint="--overwrite-drift")
     host = replace(run.host, trace=console.trace, tell=console.tell, warn=console.diagnose)
@@ -67,6 +67,9 @@ def watch(
     )
     console.root = workspace.root
     console.announce(workspace.environment.name, workspace.environment.url)
+    if not workspace.remote:
+        unseen = "so nothing is fetched and no push is seen; to follow one, use --ref REMOTE/BRANCH"
+        _say(run, Kind.WARNING, f"{workspace.ref} is not a remote's branch, {unseen}")
     stop = threading.Event()
     observers = [
         Observer(lambda _: stop.set() if was_signalled() else None, lambda e: _log(console, e))

@@ -13,6 +13,8 @@ from dectl.commands.watch.state import Applying, CommitInfo, Failure, Kind, Stag
 
 _LONGEST_PAUSE = 3600.0
 _NO_FAULT_OF_THE_RUN = ("done", "blocked", "skipped")
+_OWN_HINTS = {"secret-missing": "Write the file, or set the variable and restart the watcher."}
+"""Where that of `apply` names a flag that `watch` lacks."""
 
 
 class Applier:
@@ -46,7 +48,8 @@ class Applier:
             applied = self._run(draft, tip, plan, stop)
         except DectlError as refusal:
             lead = f"commit {tip.sha[:12]} is not applied: "
-            draft.failures.append(failure_from(Stage.APPLY, refusal, lead))
+            failure = failure_from(Stage.APPLY, refusal, lead)
+            draft.failures.append(replace(failure, hint=_OWN_HINTS.get(failure.code, failure.hint)))
             draft.is_overtaken = refusal.diagnostics[0].code == "stale-plan"
         except Exception as problem:  # it may have written, so it is not repeated at once
             self._fail(draft, tip, failure_from(Stage.APPLY, problem))

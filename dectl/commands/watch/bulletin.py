@@ -9,6 +9,9 @@ from typing import Any
 from dectl.api import Progress
 from dectl.commands.watch.state import Applying, Event, Kind, Observer, State
 
+_LONGEST_WAIT = 365 * 24 * 3600
+"""A timeout may be infinite, and a date may not."""
+
 
 class Bulletin:
     """An observer that raises stops neither the others nor an apply."""
@@ -26,7 +29,7 @@ class Bulletin:
 
     def publish(self, *, expect_within: float = 0, **changes: Any) -> None:
         with self._lock:
-            alive_until = self._now() + self._patience + expect_within
+            alive_until = self._now() + min(self._patience + expect_within, _LONGEST_WAIT)
             self.state = replace(self.state, alive_until=alive_until, **changes)
             for observer in self._observers:
                 with suppress(Exception):

@@ -40,7 +40,7 @@ def failure_from(stage: Stage, problem: Exception, lead: str = "") -> Failure:
 
 def failure_of(stage: Stage, diagnostics: Iterable[Diagnostic], lead: str = "") -> Failure:
     errors = [found for found in diagnostics if found.severity == "error"]
-    message = lead + some((found.message for found in errors), "; ")
+    message = lead + some((found.message.removesuffix(".") for found in errors), "; ")
     first = errors[0]
     hint = next((found.hint for found in errors if found.hint), None)
     return Failure(stage, first.code, message, hint, str(first.location or "") or None)

@@ -62,9 +62,8 @@ class Watcher:
         """Go on until `stop` is set or Ctrl-C comes, either of which also ends an apply."""
         self._stop = stop or self._stop
         how = "applying" if self._options.apply else "reporting only"
-        local = "" if self._workspace.remote else " (a local ref: nothing is fetched)"
         every = f"every {self._options.interval:g}s"
-        self._bulletin.tell(Kind.STARTED, f"following {self.state.ref}{local} {every}, {how}")
+        self._bulletin.tell(Kind.STARTED, f"following {self.state.ref} {every}, {how}")
         try:
             while not self._stop.is_set():
                 spent = self.run_round().duration

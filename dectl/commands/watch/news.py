@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from dectl.commands.watch.failures import some
-from dectl.commands.watch.state import Failure, Json, Kind, Reading, Stage, State
+from dectl.commands.watch.state import Failure, Json, Kind, Reading, Result, Stage, State
 
 
 class News(NamedTuple):
@@ -30,7 +30,9 @@ def news(before: State, after: State) -> Iterator[News]:
     yield from _gone(Kind.DRIFT_GONE, "no more drift", _drift(old), _drift(new))
     yield from _appeared(Kind.UNHEALTHY, "unhealthy", _unhealthy(old), _unhealthy(new))
     yield from _gone(Kind.HEALTHY, "healthy again", _unhealthy(old), _unhealthy(new))
-    yield from _appeared(Kind.BLOCKED, "blocked", _blocked(old), _blocked(new))
+    for blocked in _appeared(Kind.BLOCKED, "blocked", _blocked(old), _blocked(new)):
+        first = next(each for each in _changes(new) if each["address"] == blocked.addresses[0])
+        yield blocked._replace(message=f"{blocked.message} | {first['way_out']}")
     if not after.applies:
         yield from _appeared(Kind.PENDING, "waits for an apply", _pending(old), _pending(new))
     if after.last and after.last.in_sync and not (before.last and before.last.in_sync):
@@ -52,6 +54,12 @@ def _failures(before: State, after: State) -> Iterator[News]:
             yield News(Kind.ERROR, f"{failure.message}{at} [{failure.code}]{hint}")
     if old and not new:
         yield News(Kind.RECOVERED, f"no more errors of: {', '.join(s for s, _, _ in old)}")
+    elif _ended(before, Result.FAILED) and _ended(after, Result.IN_SYNC):
+        yield News(Kind.RECOVERED, "nothing is left of the apply that failed")
+
+
+def _ended(state: State, result: Result) -> bool:
+    return state.last is not None and state.last.result is result
 
 
 def _errors(state: State) -> dict[tuple[Stage, str, str], Failure]:

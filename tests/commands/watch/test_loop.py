@@ -96,6 +96,29 @@ def test_a_failed_apply_waits_longer_each_time_and_a_new_commit_does_not(world, 
     assert followed.status["retry_at"] is None
 
 
+def test_the_end_of_a_failure_and_the_way_out_of_a_block_are_told(world, followed):
+    world.holds(images={"media/thumbnailer:2.0": "crashes"})
+    world.edit(FUNCTION, "1.0.0", '"2.0"')
+    followed.push()
+    followed.start(apply=True)
+    assert followed.round()[0] == "failed"
+    world.edit(FUNCTION, '"2.0"', "2.0.1")
+    followed.push()
+    world.establish()
+    assert followed.round() == ("in-sync", ["recovered", "healthy"])
+    world.dectl(f"rollback pipeline/thumbnails --to {followed.first} --yes")
+    assert followed.round() == ("out-of-sync", ["blocked"])
+    way_out = followed.status["plan"]["changes"][-1]["way_out"]
+    assert followed.events[-1].message.endswith(f"(hold) | {way_out}")
+
+
+def test_a_local_ref_is_warned_of_and_no_date_or_timeout_is_too_late(world, followed):
+    world.git("commit", "--quiet", "--allow-empty", "-m", "Late", "--date=@99999999999999 +0000")
+    run = world.dectl("watch --once --ref main --fetch-timeout inf")
+    assert run.code == 0
+    assert "no push is seen" in run.stdout
+
+
 def test_what_a_killed_or_stopped_watcher_left_is_finished_by_the_next(world):
     followed, stop = Followed(world), threading.Event()
     followed.start(apply=True)
@@ -195,6 +218,10 @@ def test_a_commit_reaches_no_other_cluster_file_or_variable(world):
     assert followed.round() == ("applied", ["applied"])
     assert "-value" not in json.dumps([followed.status, [e.message for e in followed.events]])
 
+    token.unlink()
+    assert followed.round() == ("error", ["error"])
+    assert "restart the watcher" in followed.status["errors"][0]["hint"]
+
     url = "    url: sim:.dectl/local.db\n"
     refused = [
         ("dectl.yaml", "local.db", "other.db", "settings-changed"),
@@ -207,6 +234,7 @@ def test_a_commit_reaches_no_other_cluster_file_or_variable(world):
         ("dectl.yaml", "env: KEY", "env: OTHER", "source-not-allowed"),
         ("dectl.yaml", "env: KEY", "env: HUB", "source-not-allowed"),
         ("dectl.yaml", "env: KEY", "file: .git/config", "source-not-allowed"),
+        ("dectl.yaml", "secrets:\n", f"secrets:\n  t: {{file: {token}}}\n", "source-not-allowed"),
         ("hub.yaml", "hub.example.com", "other.example.com", "source-not-allowed"),
     ]
     for path, old, new, code in refused:
@@ -225,6 +253,7 @@ def test_a_commit_reaches_no_other_cluster_file_or_variable(world):
         ("--ref nowhere/main", "is not a commit"),
         ("--ref main --overwrite-drift", "needs --apply"),
         ("--ref main --interval 0s", "longer than 0s"),
+        ("--ref main --interval 99999999d", "up to 30d"),
     ],
 )
 def test_a_watcher_that_could_never_work_does_not_start(world, options, said):
