@@ -138,6 +138,12 @@ def test_each_cluster_gets_only_the_login_that_is_for_it(world):
         assert errors(wrong) == {"staging": None, "prod": "unauthorized"}
 
 
+def test_a_slow_cluster_is_named(world, monkeypatch):
+    monkeypatch.setattr("dectl.commands.status.environments.PATIENCE_SECONDS", 0)
+    run = world.dectl("status --all-envs -o json")
+    assert (run.code, "Still waiting for prod: sim:" in run.stderr) == (0, True)
+
+
 def test_an_unreadable_cluster_is_a_column(applied):
     with applied.wrapped(unreadable("pipelines")):
         run = applied.dectl("status --all-envs pipeline/scans-01")

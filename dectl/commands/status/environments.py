@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from threading import Timer
 
 from dectl.backend.connection import normal_url
 from dectl.backend.rest.parallel import in_parallel
@@ -19,6 +20,8 @@ from dectl.project.templates.rendering import UNDEFINED_VARIABLE, is_template
 from dectl.workspace.logins import Logins, is_remote
 from dectl.workspace.typed_options import shared_options
 from dectl.workspace.workspace import Workspace
+
+PATIENCE_SECONDS = 5.0
 
 
 @dataclass
@@ -89,7 +92,7 @@ def read_environments(
 
     def read(cluster: list[_Reading]) -> None:
         for column, workspace, desired in cluster:
-            with column.keeping_failures(), workspace:
+            with column.keeping_failures(), workspace, _named_if_slow(workspace):
                 if objection := logins.objection(workspace.environment):
                     raise objection
                 with logins.noting_failure(workspace.environment, column.name):
@@ -121,6 +124,21 @@ def narrowed(columns: Sequence[Column], typed: Sequence[str]) -> list[Column]:
         replace(column, objects={a: each for a, each in column.objects.items() if a in kept})
         for column in columns
     ]
+
+
+@contextmanager
+def _named_if_slow(workspace: Workspace) -> Iterator[None]:
+    """A cluster that hangs holds up the whole table, for minutes."""
+    environment = workspace.environment
+    text = f"Still waiting for {environment.name}: {environment.url}. Read another alone with -e."
+    timer = Timer(PATIENCE_SECONDS, workspace.host.tell, [text])
+    timer.daemon = True
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+        timer.join()
 
 
 def _open(project: Workspace, column: Column) -> Workspace:
