@@ -149,7 +149,10 @@ class Watcher:
 
     def _warn(self, overview: Overview) -> None:
         warnings = [each for each in overview.diagnostics if each.severity == "warning"]
-        texts = {f"{each.message} [{each.code}]" for each in warnings}
+        texts = {
+            f"{each.message}{f' ({each.location})' if each.location else ''} [{each.code}]"
+            for each in warnings
+        }
         for text in sorted(texts - self._warned):
             self._bulletin.tell(Kind.WARNING, text)
         self._warned = texts

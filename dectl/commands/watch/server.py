@@ -118,7 +118,8 @@ def _status(state: State, _: float) -> Response:
 
 def _page(state: State, now: float) -> Response:
     headers = {"Content-Security-Policy": page.policy()}
-    return Response(page.render(state, now), mimetype="text/html", headers=headers)
+    html = page.render(state, now).encode(errors="backslashreplace")  # Git's text may be any bytes
+    return Response(html, mimetype="text/html", headers=headers)
 
 
 ROUTES: dict[str, Callable[[State, float], Response]] = {

@@ -220,6 +220,7 @@ def test_a_commit_reaches_no_other_cluster_file_or_variable(world):
 
     token.unlink()
     assert followed.round() == ("error", ["error"])
+    assert "(dectl.yaml:" in next(e.message for e in followed.events if e.kind == "warning")
     assert "restart the watcher" in followed.status["errors"][0]["hint"]
 
     url = "    url: sim:.dectl/local.db\n"

@@ -85,6 +85,12 @@ def test_it_serves_reads_only_and_half_sent_requests_hold_up_no_other(served):
         assert "default-src 'none'" in response.headers["content-security-policy"]
 
 
+def test_a_commit_message_that_is_not_utf8_is_served(served):
+    commit = replace(COMMIT, subject="caf\udce9")
+    served.state = replace(GOOD, rounds=(replace(GOOD.last, commit=commit),))
+    assert all("caf\\udce9" in served.client.get(path).text for path in ("/", "/status.json"))
+
+
 def test_a_bad_or_busy_address_is_refused(served):
     port = served.client.base_url.port
     bad = ("", "9470", ":9470", "::1:9470", "127.0.0.1:70000", "http://127.0.0.1:1", "127.0.0.1:x")
