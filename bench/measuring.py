@@ -5,11 +5,13 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import median
 
 RUNS = 7
+SLOW_RUNS = 3
+FIRST_RELEASE = "e681102"
 _STOPWATCH = Path(__file__).with_name("stopwatch.py")
 
 
@@ -66,9 +68,14 @@ def measure(command: Command) -> Cost:
     return Cost(seconds, megabytes, cpu_seconds, command.served()[earlier:])
 
 
-def side_by_side(*commands: Command) -> list[Cost]:
+def first_release(command: Command) -> Command:
+    """The same `dectl` command, run by the release that bench/run installs from Git's history."""
+    return replace(command, words=[f"dectl-{FIRST_RELEASE}", *command.words[1:]])
+
+
+def side_by_side(*commands: Command, runs: int = RUNS) -> list[Cost]:
     """The median cost of each command, after one run that warms the disk cache."""
-    _, *rounds = ([measure(command) for command in commands] for _ in range(1 + RUNS))
+    _, *rounds = ([measure(command) for command in commands] for _ in range(1 + runs))
     return [
         Cost(
             median(cost.seconds for cost in costs),

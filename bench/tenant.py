@@ -1,6 +1,8 @@
 """A simulated tenant behind `dectl sim serve`, and the projects that are applied to it."""
 
+import copy
 import os
+import shutil
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -59,6 +61,11 @@ class Project:
         folder.mkdir(parents=True)
         self.git("init", "--quiet")
         self.release("1.0.0")
+
+    def copy(self, folder: Path) -> "Project":
+        twin = copy.copy(self)
+        twin.folder = shutil.copytree(self.folder, folder)
+        return twin
 
     def release(self, tag: str) -> None:
         for name in self.names:
