@@ -2,9 +2,34 @@
 
 import argparse
 import sys
+import time
+import traceback
+from collections.abc import Iterator
 from pathlib import Path
 
-from bench.cases import CASES
+from bench.applying import apply, change
+from bench.developing import dev, develop
+from bench.measuring import Row
+from bench.planning import crowd, peer, revisions, scale
+from bench.validating import rules, validate
+from bench.watching import watch
+
+CASES = {
+    case.__name__: case
+    for case in (
+        peer,
+        scale,
+        revisions,
+        crowd,
+        apply,
+        change,
+        validate,
+        rules,
+        develop,
+        dev,
+        watch,
+    )
+}
 
 
 def main() -> int:
@@ -18,12 +43,23 @@ def main() -> int:
     print("| Case | dectl | Against | Result | Target |\n|---|---|---|---|---|")
     missed = False
     for name in arguments.cases or CASES:
-        for row in CASES[name](arguments.work.absolute()):
+        for row in _rows(name, arguments.work.absolute()):
             target = row.target if row.met else f"**missed:** {row.target}"
             cells = [row.case, row.measured, row.against, row.result, target]
             print(f"| {' | '.join(cells)} |", flush=True)
             missed |= not row.met
     return int(missed)
+
+
+def _rows(name: str, work: Path) -> Iterator[Row]:
+    """A case that fails becomes a row, so that the other cases still run."""
+    began = time.monotonic()
+    try:
+        yield from CASES[name](work)
+    except (Exception, SystemExit):
+        traceback.print_exc()
+        yield Row(f"`{name}`", "", "", "failed", "runs to its end", met=False)
+    print(f"{name} took {time.monotonic() - began:.0f} s", file=sys.stderr)
 
 
 if __name__ == "__main__":

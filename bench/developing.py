@@ -17,6 +17,7 @@ from typing import Any
 import boto3
 
 from bench.measuring import RUNS, Command, Row, side_by_side
+from bench.setups import size
 
 EXAMPLE = Path(__file__).absolute().parents[1] / "examples/thumbnails"
 
@@ -46,7 +47,7 @@ def dev(work: Path) -> Iterator[Row]:
         "within 1.5 s",
         seconds <= 1.5,
     )
-    (few, few_once), (many, many_once) = (_burst(work, count) for count in (250, 1000))
+    (few, few_once), (many, many_once) = (_burst(work, size(count)) for count in (250, 1000))
     once = few_once and many_once
     yield Row(
         "`dev`: 1,000 uploads, 16 at once",

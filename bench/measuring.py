@@ -24,6 +24,8 @@ class Command:
     environ: Mapping[str, str] = field(default_factory=dict)
     served: Callable[[], list[str]] = list
     """The requests that its server has answered so far."""
+    before: Callable[[], None] = lambda: None
+    """Is done before each measurement, off the clock."""
 
     def run(self, *launcher: str | Path) -> None:
         done = subprocess.run(
@@ -61,6 +63,7 @@ class Row:
 
 
 def measure(command: Command) -> Cost:
+    command.before()
     earlier = len(command.served())
     with tempfile.NamedTemporaryFile("r") as report:
         command.run(sys.executable, "-S", _STOPWATCH, report.name)

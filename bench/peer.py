@@ -1,14 +1,24 @@
-"""OpenTofu and its generic REST provider, managing the objects of a project."""
+"""What a plan is compared with: OpenTofu with its generic REST provider, and the floor."""
 
 import json
 import shutil
+import sys
+from dataclasses import replace
 from pathlib import Path
 
 from bench import objects
-from bench.measuring import Command
+from bench.measuring import Command, measure
 from bench.tenant import API, HEADERS, Project, Server
 
 _PROVIDER = "registry.terraform.io/hashicorp/restapi"  # the name that conda-forge files it under
+
+
+def floor(plan: Command, server: Server) -> Command:
+    """A bare Python that repeats the reads that the server saw of this plan."""
+    logged = (request.split() for request in measure(plan).requests)
+    reads = [f"{API}/{path}" for method, path, *_ in logged if method == "GET"]
+    script = Path(__file__).with_name("floor.py")
+    return replace(plan, words=[sys.executable, "-I", "-S", script, server.url, *reads])
 
 
 def tofu(project: Project, server: Server, *words: str) -> Command:

@@ -17,10 +17,11 @@ import httpx
 
 from bench.faults import FAULTS, Scene, scene
 from bench.measuring import Command, Row, measure
+from bench.setups import size
 
 ROUNDS = int(os.environ.get("BENCH_ROUNDS", "1000"))
 SEED = int(os.environ.get("BENCH_SEED", "1"))
-PIPELINES = 300
+PIPELINES = size(300)
 EARLY = 50
 ROUNDS_TO_HEAL = 10
 LONGEST_ROUND = 300
