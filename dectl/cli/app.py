@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from importlib import import_module
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import typer
 from typer.core import TyperCommand, TyperGroup
@@ -64,6 +64,12 @@ class _ByJob(TyperGroup):
 
 
 class _Command(TyperCommand):
+    def __init__(self, *args: Any, **settings: Any) -> None:
+        super().__init__(*args, **settings)
+        for each in self.params:
+            if not (each.required or each.callback):
+                _convert_only_if_needed(each, self.callback.__annotations__[each.name])
+
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Refuse a second value where one is taken: `-e test -e prod` must not pick either."""
         *_, given = self.make_parser(ctx).parse_args(list(args))
@@ -72,6 +78,17 @@ class _Command(TyperCommand):
             if times > 1 and is_single and not ctx.resilient_parsing:
                 ctx.fail(f"{' / '.join(option.opts)} takes one value, and was given {times} times")
         return super().parse_args(ctx, args)
+
+
+def _convert_only_if_needed(parameter: Any, annotation: Any) -> None:
+    """typer imports pydantic for its first conversion, which is a fifth of a small plan."""
+    convert, takes_text = parameter.process_value, get_args(annotation)[:1] == (str | None,)
+
+    def process_value(ctx: Any, value: Any) -> Any:
+        is_final = takes_text if type(value) is str else value is parameter.default
+        return value if is_final else convert(ctx, value)
+
+    parameter.process_value = process_value
 
 
 def command_for(argv: Sequence[str]) -> Callable[..., Any]:

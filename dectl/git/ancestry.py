@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from dectl.git.repository import Repository
+from dectl.git.repository import Checkout, Repository
 from dectl.model.requirements import Lacked
 
 _HASH = re.compile(r"[0-9a-f]{4,64}")
@@ -21,7 +21,7 @@ def branch_tips(root: Path, branch: str) -> dict[str, str]:
 
 def lacked_by(root: Path, head: str, hashes: Collection[str]) -> dict[str, Lacked]:
     """Those of the abbreviated `hashes` whose work is not in the history of `head`."""
-    repository = Repository.require(root)
+    repository = Checkout.require(root)
     full = _resolved(repository, hashes)
     lacked = {short: Lacked.NOT_IN_CLONE for short in hashes if short not in full}
     beyond = _commits(repository, [*full.values(), f"^{head}"]) if full else {}

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import subprocess
 import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -117,21 +118,37 @@ class Repository:
     def _execute(
         self, arguments: Iterable[str], lines: Iterable[str] = ()
     ) -> tuple[int, bytes, str]:
+        # A hook's GIT_DIR would otherwise make Git take `folder` for the top of the work tree.
+        command = [_git(), f"--work-tree={self.top}", "--no-optional-locks", *arguments]
+        return self._spawn(command, "".join(f"{line}\n" for line in lines).encode())
+
+    def _spawn(self, command: list[str], given: bytes) -> tuple[int, bytes, str]:
         from git import Git
 
-        # A hook's GIT_DIR would otherwise make Git take `folder` for the top of the work tree.
-        command = [Git.GIT_PYTHON_GIT_EXECUTABLE, f"--work-tree={self.top}", "--no-optional-locks"]
         with tempfile.TemporaryFile() as stdin:
-            stdin.writelines(f"{line}\n".encode() for line in lines)
+            stdin.write(given)
             stdin.seek(0)
             return Git(self.folder).execute(
-                [*command, *arguments],
+                command,
                 istream=stdin,
                 with_extended_output=True,
                 with_exceptions=False,
                 stdout_as_string=False,
                 strip_newline_in_stdout=False,
             )
+
+
+class Checkout(Repository):
+    """For what every plan asks, which takes Git less time than GitPython takes to import."""
+
+    def _spawn(self, command: list[str], given: bytes) -> tuple[int, bytes, str]:
+        if os.name == "nt":  # where GitPython keeps a git.exe in the current folder from running
+            return super()._spawn(command, given)
+        english = os.environ | {"LANGUAGE": "C", "LC_ALL": "C"}
+        done = subprocess.run(
+            command, input=given, cwd=self.folder, env=english, capture_output=True
+        )
+        return done.returncode, done.stdout, os.fsdecode(done.stderr).removesuffix("\n")
 
 
 def has_repository(folder: Path) -> bool:
@@ -153,9 +170,9 @@ def _top_of(folder: Path) -> Path | None:
     return next((above for above in (folder, *folder.parents) if has_repository(above)), None)
 
 
+def _git() -> str:
+    return os.environ.get("GIT_PYTHON_GIT_EXECUTABLE", "git")
+
+
 def _git_is_installed() -> bool:
-    try:
-        from git import Git  # importing GitPython is what looks for the binary
-    except ImportError:
-        return False
-    return shutil.which(Git.GIT_PYTHON_GIT_EXECUTABLE or "git") is not None
+    return shutil.which(_git()) is not None
