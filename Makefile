@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
+PYTHONS ?= $(PYTHON)
 BIN := $(VENV)/bin
 
-.PHONY: demo fleet watch test browser contract lint smoke workflows bench
+.PHONY: demo fleet watch test browser contract lint smoke installs workflows bench
 
 demo: $(VENV)/.installed
 	$(BIN)/dectl plan -C examples/thumbnails
@@ -36,6 +37,9 @@ workflows: $(VENV)/.installed
 
 smoke: $(VENV)/.installed-dev
 	.ci/smoke $(BIN)/python
+
+installs: $(VENV)/.installed
+	PATH="$$PATH:$(abspath $(BIN))" .ci/installs $(PYTHONS)
 
 bench:
 	PYTHON=$(PYTHON) bench/run $(CASES)

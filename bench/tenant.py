@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -105,14 +106,15 @@ def add_revisions(server: Server, count: int) -> None:
             listed = api.get(kind, params={"limit": 1000}).json()["data"]
             return [row for row in listed if row.get("status") != "Deleting"]
 
-        functions, pipelines = rows("functions"), rows("pipelines")
-        for number in range(count):
-            for row in functions:
-                body = objects.function_body(row["name"], f"1.{number + 1}.0")
-                api.put(f"functions/{row['guid']}", json=body | {"tags": row["tags"]})
-            for row in pipelines:
-                api.patch(f"pipelines/{row['guid']}", json={})
-                api.post(f"pipeline/{row['guid']}/deploy")
+        def revise(function: objects.Document, pipeline: objects.Document) -> None:
+            for number in range(count):
+                body = objects.function_body(function["name"], f"1.{number + 1}.0")
+                api.put(f"functions/{function['guid']}", json=body | {"tags": function["tags"]})
+                api.patch(f"pipelines/{pipeline['guid']}", json={})
+                api.post(f"pipeline/{pipeline['guid']}/deploy")
+
+        with ThreadPoolExecutor(2) as pool:  # so that the server never waits for this process
+            list(pool.map(revise, rows("functions"), rows("pipelines")))
         newest = {row["last_revision_number"] for row in rows("functions") + rows("pipelines")}
         if newest != {1 + count}:
             raise RuntimeError(f"expected {1 + count} revisions of each object, not {newest}")
