@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from importlib import import_module
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand, TyperGroup
 
+from dectl.cli.converting import convert_only_if_needed
 from dectl.cli.groups import with_groups
 
 JOBS = {
@@ -54,6 +55,10 @@ SIM_COMMANDS = {name: f"sim.{name.replace('-', '_')}" for job in SIM_JOBS.values
 
 
 class _ByJob(TyperGroup):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        convert_only_if_needed(self, ctx)
+        return super().parse_args(ctx, args)
+
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         jobs = SIM_JOBS if self.name == "sim" else {**JOBS, "Simulate": ("sim",)}
         width = max(map(len, self.commands))
@@ -64,12 +69,6 @@ class _ByJob(TyperGroup):
 
 
 class _Command(TyperCommand):
-    def __init__(self, *args: Any, **settings: Any) -> None:
-        super().__init__(*args, **settings)
-        for each in self.params:
-            if not (each.required or each.callback):
-                _convert_only_if_needed(each, self.callback.__annotations__[each.name])
-
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Refuse a second value where one is taken: `-e test -e prod` must not pick either."""
         *_, given = self.make_parser(ctx).parse_args(list(args))
@@ -77,18 +76,8 @@ class _Command(TyperCommand):
             is_single = not (option.multiple or getattr(option, "is_flag", False))
             if times > 1 and is_single and not ctx.resilient_parsing:
                 ctx.fail(f"{' / '.join(option.opts)} takes one value, and was given {times} times")
+        convert_only_if_needed(self, ctx)
         return super().parse_args(ctx, args)
-
-
-def _convert_only_if_needed(parameter: Any, annotation: Any) -> None:
-    """typer imports pydantic for its first conversion, which is a fifth of a small plan."""
-    convert, takes_text = parameter.process_value, get_args(annotation)[:1] == (str | None,)
-
-    def process_value(ctx: Any, value: Any) -> Any:
-        is_final = takes_text if type(value) is str else value is parameter.default
-        return value if is_final else convert(ctx, value)
-
-    parameter.process_value = process_value
 
 
 def command_for(argv: Sequence[str]) -> Callable[..., Any]:

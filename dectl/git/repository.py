@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Self
 
@@ -175,4 +176,11 @@ def _git() -> str:
 
 
 def _git_is_installed() -> bool:
-    return shutil.which(_git()) is not None
+    path = shutil.which(_git())
+    return path is not None and _runs(path)
+
+
+@cache
+def _runs(git: str) -> bool:
+    """A Mac without the developer tools has a git that only says so."""
+    return subprocess.run([git, "version"], capture_output=True).returncode == 0
