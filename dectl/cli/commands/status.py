@@ -49,7 +49,7 @@ def _every_environment(run: Invocation, addresses: list[str], check: bool, timeo
     skipped = unnamed_previews(workspace)
     columns = read_environments(workspace, skipped, check=check, timeout=timeout)
     run.console.diagnose(found for column in columns for found in column.diagnostics)
-    columns = narrowed(columns, addresses)
+    columns = narrowed(columns, addresses, check=check)
     run.console.result(environments_view(columns, skipped, check=check))
     if any(column.failure for column in columns):
         return Exit.COULD_NOT

@@ -9,7 +9,7 @@ from threading import Timer
 from dectl.backend.connection import normal_url
 from dectl.backend.rest.parallel import in_parallel
 from dectl.commands.reconcile.plan import survey
-from dectl.commands.status.status import ObjectStatus, status_of
+from dectl.commands.status.status import ObjectStatus, require_a_pipeline, status_of
 from dectl.model.address import Address
 from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError, Diagnostic, Severity, error
@@ -105,10 +105,12 @@ def read_environments(
     return columns
 
 
-def narrowed(columns: Sequence[Column], typed: Sequence[str]) -> list[Column]:
+def narrowed(columns: Sequence[Column], typed: Sequence[str], *, check: bool) -> list[Column]:
     """Keep the rows that a text names in any environment."""
+    if not typed:
+        return list(columns)
     rows = {address for column in columns for address in column.objects}
-    kept = set() if typed else rows
+    kept: set[Address] = set()
     for text in typed:
         named = {
             file_address(address, column.prefix)
@@ -119,11 +121,15 @@ def narrowed(columns: Sequence[Column], typed: Sequence[str]) -> list[Column]:
         }
         if not named and not all(column.failure for column in columns):
             require(text, rows, "", f"{text} is in no environment that was read")
+        if check and named:
+            require_a_pipeline(text, named)
         kept |= named
-    return [
-        replace(column, objects={a: each for a, each in column.objects.items() if a in kept})
-        for column in columns
-    ]
+
+    def chosen(column: Column) -> dict[Address, ObjectStatus]:
+        objects = column.objects.items()
+        return {a: each.insisted_on() if check else each for a, each in objects if a in kept}
+
+    return [replace(column, objects=chosen(column)) for column in columns]
 
 
 @contextmanager

@@ -22,6 +22,8 @@ class Condition(StrEnum):
     STUCK = "stuck"
     FAILING = "failing"
     UNKNOWN = "unknown"
+    ABSENT = "absent"
+    NOT_OWNED = "not-owned"
 
 
 @dataclass(frozen=True)

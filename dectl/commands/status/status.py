@@ -1,12 +1,13 @@
 """What runs, and from which commit, as a view of a plan. Never writes."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dectl.apply.options import ApplyOptions
 from dectl.commands.reconcile.plan import survey
-from dectl.commands.status.health import Health, check_health
+from dectl.commands.status.health import Condition, Health, check_health
 from dectl.model.address import Address, Kind
+from dectl.model.diagnostics import DectlError
 from dectl.model.naming import require
 from dectl.model.observed import Live, Observed, Pin
 from dectl.model.pipeline import deployments, function_of
@@ -23,11 +24,24 @@ class ObjectStatus:
     images: Mapping[str, str]
     """What each deployment of a pipeline runs, or a function's latest image."""
     health: Health | None = None
-    """Of an owned pipeline, if a check was asked for."""
+    """Of an owned or a named pipeline, if a check was asked for."""
 
     @property
     def is_unhealthy(self) -> bool:
         return self.health is not None and not self.health.ok
+
+    @property
+    def unchecked(self) -> Health | None:
+        """Why a check did not judge this pipeline."""
+        if self.health or self.address.kind is not Kind.PIPELINE:
+            return None
+        if self.live:
+            return Health(Condition.NOT_OWNED, "this environment does not own it")
+        return Health(Condition.ABSENT, "it is declared, and not on the cluster")
+
+    def insisted_on(self) -> "ObjectStatus":
+        """A pipeline that was asked for by name cannot pass a check by being left out of it."""
+        return replace(self, health=self.health or self.unchecked)
 
 
 def get_status(
@@ -39,17 +53,25 @@ def get_status(
 ) -> tuple[ObjectStatus, ...]:
     """Describe every declared or owned object, or those of `addresses`, pipelines first.
 
-    With `check`, owned pipelines have a `health`, in which a rollout may take `timeout` seconds.
+    With `check`, owned and named pipelines have a `health`; a rollout may take `timeout` seconds.
     """
     workspace.refresh()
     plan = survey(workspace, workspace.load().desired, PlanOptions())
     known, prefix = {*plan.desired.objects, *_owned(plan)}, plan.desired.owner.prefix
-    named = {
-        address
-        for text in addresses
-        for address in require(text, known, prefix, f"status lists no {text}")
-    }
-    return status_of(workspace, plan, only=named or None, check=check, timeout=timeout)
+    named: set[Address] = set()
+    for text in addresses:
+        matches = require(text, known, prefix, f"status lists no {text}")
+        if check:
+            require_a_pipeline(text, matches)
+        named.update(matches)
+    found = status_of(workspace, plan, only=named or None, check=check, timeout=timeout)
+    return tuple(each.insisted_on() for each in found) if check and named else found
+
+
+def require_a_pipeline(text: str, matches: Collection[Address]) -> None:
+    if not any(each.kind is Kind.PIPELINE for each in matches):
+        message = f"only pipelines have a health to check, and {text} names none"
+        raise DectlError.of("usage", message, hint="Name a pipeline, or leave out --check.")
 
 
 def status_of(

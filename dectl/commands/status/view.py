@@ -7,9 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from dectl.commands.status.health import Condition
+from dectl.commands.status.health import Condition, Health
 from dectl.commands.status.status import ObjectStatus
-from dectl.model.address import Kind
 from dectl.model.observed import State
 from dectl.report.lines import Line, PlainView, Style, View, counted, table
 
@@ -21,6 +20,8 @@ HEADLINES = {
     Condition.STUCK: "stuck",
     Condition.FAILING: "failing",
     Condition.UNKNOWN: "of unknown health",
+    Condition.ABSENT: "absent",
+    Condition.NOT_OWNED: "not owned",
 }
 
 
@@ -54,8 +55,7 @@ def verdict_view(objects: Sequence[ObjectStatus], options: Sequence[str]) -> Vie
             Line(),
         ]
         problems.append({"address": str(each.address), **asdict(health), "next": [*steps.values()]})
-    verdict = f"Unhealthy: {len(problems)} of" if problems else "Healthy:"
-    summary = f"{verdict} {_count_pipelines(objects)}."
+    summary = _summary(objects, len(problems))
     data = {"healthy": not problems, "problems": problems, "summary": summary}
     return PlainView([*lines, Line(summary, Style.BOLD)], data)
 
@@ -64,6 +64,8 @@ def _next_steps(status: ObjectStatus, condition: Condition) -> dict[str, tuple[s
     name, address = status.address.name, glob.escape(str(status.address))
     if condition is Condition.UNKNOWN:
         return {"Look": ("doctor",)}
+    if condition in (Condition.ABSENT, Condition.NOT_OWNED):
+        return {"Look": ("plan", "--target", address)}
     steps: dict[str, tuple[str, ...]] = {"Look": ("logs", name, "--severity", "ERROR")}
     if status.declared:
         is_held = status.live and status.live.stamp and status.live.stamp.held
@@ -73,16 +75,20 @@ def _next_steps(status: ObjectStatus, condition: Condition) -> dict[str, tuple[s
     return steps
 
 
-def _count_pipelines(objects: Sequence[ObjectStatus]) -> str:
-    counts = Counter(
-        HEADLINES[each.health.condition]
-        if each.health
-        else ("not owned" if each.live else "absent")
-        for each in objects
-        if each.address.kind is Kind.PIPELINE
-    )
+def _summary(objects: Sequence[ObjectStatus], unhealthy: int) -> str:
+    checked = [each.health for each in objects if each.health]
+    unchecked = [each.unchecked for each in objects if each.unchecked]
+    verdict = f"Unhealthy: {unhealthy} of" if unhealthy else "Healthy:"
+    sentences = [f"{verdict} {_tally(checked)}."] if checked else []
+    if unchecked:
+        sentences.append(f"Not checked: {_tally(unchecked)}.")
+    return " ".join(sentences) or "There is no pipeline to check."
+
+
+def _tally(found: Sequence[Health]) -> str:
+    counts = Counter(HEADLINES[each.condition] for each in found)
     parts = ", ".join(f"{count} {headline}" for headline, count in counts.most_common())
-    return counted(counts.total(), "pipeline") + (f" ({parts})" if parts else "")
+    return f"{counted(len(found), 'pipeline')} ({parts})"
 
 
 def _rows(status: ObjectStatus) -> Iterator[tuple[Sequence[str], Style]]:

@@ -53,9 +53,23 @@ def test_ready_pipelines_are_healthy_and_no_trace_is_read_without_verify(fleet):
         assert check(fleet)["summary"] == "Healthy: 2 pipelines (2 Ready)."
 
 
-def test_a_pipeline_that_does_not_exist_is_not_counted_as_ready(fleet):
+def test_what_was_not_checked_is_not_called_healthy_and_does_not_pass_by_name(fleet):
     declare_pipeline(fleet, "later")
-    assert check(fleet)["summary"] == "Healthy: 3 pipelines (2 Ready, 1 absent)."
+    summary = "Healthy: 2 pipelines (2 Ready). Not checked: 1 pipeline (1 absent)."
+    assert check(fleet)["summary"] == summary
+    assert problems(fleet, "pipeline/scans-01") == []
+    (absent,) = check(fleet, "pipeline/later pipeline/scans-01")["problems"]
+    assert (absent["address"], absent["condition"]) == ("pipeline/later", "absent")
+    assert "pipeline/later" in fleet.dectl(shlex.split(absent["next"][0])[1:]).stdout
+    assert not check(fleet, "pipeline/later --all-envs")["healthy"]
+    for options in ("", "--all-envs"):
+        run = fleet.dectl(f"status --check pipeline/scans-01 function/ocr {options}")
+        assert (run.code, "function/ocr names none" in run.stderr) == (1, True)
+
+    with fleet.document("dectl.yaml") as project:
+        project["project"] = "another"
+    assert check(fleet)["summary"] == "Not checked: 3 pipelines (2 not owned, 1 absent)."
+    assert problems(fleet, "pipeline/scans-01") == ["not-owned"]
 
 
 def test_an_error_fails_only_the_check_and_the_commands_shown_mend_it(fleet):
