@@ -19,7 +19,10 @@ from dectl.workspace.host import Host
 
 __all__ = ["Terminal", "main", "run"]
 
-_LOCAL_RUNS = ("test", "dev", "sim")
+_AFTER_AN_INTERRUPT = {
+    "apply": "`dectl plan` shows what is left to do.",
+    **dict.fromkeys(("rollback", "destroy", "forget"), "`dectl status` shows how far it got."),
+}
 
 
 def main(argv: Sequence[str], *, host: Host | None = None, terminal: Terminal | None = None) -> int:
@@ -33,18 +36,22 @@ def main(argv: Sequence[str], *, host: Host | None = None, terminal: Terminal | 
             code = command_for(argv)(
                 list(argv) or ["--help"], "dectl", standalone_mode=False, obj=invocation
             )
+    except KeyboardInterrupt:  # outside the command, where Typer does not catch it
+        code = Exit.INTERRUPTED
     except DectlError as failure:
         console.diagnose(failure.diagnostics)
     except typer.TyperException as failure:
-        command = getattr(getattr(failure, "ctx", None), "command_path", "dectl")
+        path = getattr(getattr(failure, "ctx", None), "command_path", "dectl")
         message = getattr(failure, "format_message", failure.__str__)()
-        console.diagnose([error("usage", message, hint=f"See `{command} --help`.")])
+        console.diagnose([error("usage", message, hint=f"See `{path} --help`.")])
     except OSError as failure:
         console.diagnose(
             [error("system", f"{failure.filename or 'the system'}: {failure.strerror}")]
         )
+    if code == Exit.INTERRUPTED and command == "watch" and "--once" not in argv:
+        code = Exit.DONE  # a signal is how a watcher ends, however early it comes
     if code == Exit.INTERRUPTED and not console.has_result:
-        hint = None if command in _LOCAL_RUNS else "`dectl plan` shows what is left to do."
+        hint = _AFTER_AN_INTERRUPT.get(command)
         console.diagnose([error("interrupted", "interrupted", hint=hint)])
     if code and not console.has_result:
         console.result(None)

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from support.world import World
@@ -106,3 +107,25 @@ except KeyboardInterrupt:
 """
     run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert (run.stdout, run.stderr) == ("stopped\n", "")
+
+
+@pytest.mark.parametrize(
+    ("command", "code", "hint"),
+    [
+        ("status", 130, None),
+        ("plan", 130, None),
+        ("apply --yes", 130, "`dectl plan` shows what is left to do."),
+        ("destroy --yes", 130, "`dectl status` shows how far it got."),
+        ("watch --ref main --once", 130, None),
+        ("watch --ref main", 0, None),
+    ],
+)
+def test_an_interrupt_during_start_up(world, monkeypatch, command, code, hint):
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patched:
+        patched.setattr(Path, "resolve", interrupt)
+        run = world.dectl(command)
+    assert (run.code, "interrupted" in run.stderr) == (code, bool(code))
+    assert hint in run.stderr if hint else "dectl " not in run.stderr
