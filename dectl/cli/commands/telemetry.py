@@ -1,5 +1,6 @@
 """`logs`, `traces` and `metrics`."""
 
+import shutil
 from contextlib import suppress
 from typing import Annotated
 
@@ -123,5 +124,6 @@ def metrics(
         raise typer.BadParameter("it must be at least 1s", param_hint="--since")
     query = MetricQuery(pipeline=pipeline, since=seconds, function=function, aggregation=how)
     found = metrics(run.announced_workspace(), query, names or ())
-    run.console.result(metrics_view(found, draw=run.console.is_on_screen))
+    width = shutil.get_terminal_size().columns if run.console.is_on_screen else None
+    run.console.result(metrics_view(found, width=width))
     return Exit.DONE

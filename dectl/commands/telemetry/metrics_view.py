@@ -8,20 +8,32 @@ from dectl.report.lines import Line, PlainView, Style, View, table
 from dectl.report.logs import timestamp
 
 _BARS = "▁▂▃▄▅▆▇█"
+_HEADER = ("METRIC", "PER STEP", "LAST", "MIN", "MAX", "TOTAL", "STEPS")
 
 
-def metrics_view(found: Sequence[Series], *, draw: bool) -> View:
-    return PlainView(_lines(found, draw), {"metrics": list(map(_json, found))})
+def metrics_view(found: Sequence[Series], *, width: int | None) -> View:
+    """`width` is that of the terminal, if there is one to draw on."""
+    return PlainView(_lines(found, width), {"metrics": list(map(_json, found))})
 
 
-def _lines(found: Sequence[Series], draw: bool) -> Iterator[Line]:
-    header = ("METRIC", "PER STEP", "LAST", "MIN", "MAX", "TOTAL", "STEPS")
-    yield from table(header, (_row(series, draw) for series in found))
+def _lines(found: Sequence[Series], width: int | None) -> Iterator[Line]:
+    draw = width is not None
+    rows = [_row(series, draw) for series in found]
+    wide = list(table(_HEADER, rows))
+    fits = width is None or all(len(line.text) <= width for line in wide)
+    yield from wide if fits else _with_names_above(rows)
     if measured := next((series for series in found if series.points), None):
         steps = f"Steps of {_number(measured.step)}s from {timestamp(measured.start)[:-4]} UTC"
         yield Line(f"{steps}; {'·' if draw else '-'} is no data.", Style.DIM)
     else:
         yield Line("Metrics can lag by two minutes. Look further back with --since.", Style.DIM)
+
+
+def _with_names_above(rows: Sequence[tuple[Sequence[str], Style]]) -> Iterator[Line]:
+    header, *lines = table(("", *_HEADER[1:]), ((("", *cells[1:]), style) for cells, style in rows))
+    yield header
+    for (cells, style), line in zip(rows, lines, strict=True):
+        yield from (Line(cells[0], style), line)
 
 
 def _row(series: Series, draw: bool) -> tuple[Sequence[str], Style]:

@@ -57,6 +57,16 @@ def test_no_data_is_not_zero_on_a_terminal_or_off_it(measured):
     assert events[2:] == [*"----", "no", "data"]
 
 
+@pytest.mark.parametrize(("columns", "lines_each"), [(80, 2), (120, 1)])
+def test_no_row_wraps_on_a_terminal(measured, monkeypatch, columns, lines_each):
+    monkeypatch.setenv("COLUMNS", str(columns))
+    run = measured.dectl("metrics thumbnails", env={"NO_COLOR": "1"}, tty=True)
+    lines = run.stdout.splitlines()
+    assert max(map(len, lines)) <= columns
+    assert len(lines) == 2 + 17 * lines_each
+    assert f"queue.9 avg 4.5 4.5 4.5 - {'·' * 29}█" in " ".join(run.stdout.split())
+
+
 def test_mistakes(measured):
     for options, said in {
         "maed": 'Did you mean "made"?',
