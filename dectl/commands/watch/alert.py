@@ -9,7 +9,7 @@ from dectl.commands.watch.state import FORMAT_VERSION, Event, Json, Kind, State
 LONGEST_MESSAGE = 2000
 
 _NEXT = {
-    Kind.FAILED: "status --check",
+    Kind.FAILED: "plan --ref {commit}",
     Kind.BLOCKED: "plan --ref {commit}",
     Kind.DRIFT_FOUND: "drift",
     Kind.UNHEALTHY: "status --check",

@@ -85,7 +85,7 @@ class Applier:
         failed.sort(key=lambda each: not each.is_failure)
         after = self._read(draft)
         if failed:
-            why = some((f"{each.address}: {each.result}: {each.message}" for each in failed), "; ")
+            why = some((_told(e.address, e.result, e.message) for e in failed), "; ")
             failure = Failure(Stage.APPLY, Kind.FAILED, why, applied.next_command)
             self._fail(draft, tip, failure, [str(each.address) for each in failed])
         elif again := _planned_again(after, done):
@@ -102,10 +102,10 @@ class Applier:
     ) -> None:
         is_news, first = self._pause.subject != tip.sha, 2 * self._options.interval
         self._pause = self._pause.after_failure(tip.sha, self._clock.now(), first, _LONGEST_PAUSE)
-        message = f"the apply of {tip.sha[:12]} failed: {cause.message}"
-        self._failure = replace(cause, stage=Stage.APPLY, code=Kind.FAILED, message=message)
+        self._failure = replace(cause, stage=Stage.APPLY, code=Kind.FAILED)
         draft.failures.append(self._failure)
-        told = f"{message}; next try in {self._pause.seconds:g}s, or at the next commit"
+        retry = f"next try in {self._pause.seconds:g}s, or at the next commit"
+        told = f"the apply of {tip.sha[:12]} failed: {cause.message}; {retry}"
         self._bulletin.tell(Kind.FAILED if is_news else Kind.WARNING, told, addresses)
 
     def _record(self, draft: Draft, tip: CommitInfo, applied: Applied, done: int) -> None:
@@ -122,6 +122,11 @@ class Applier:
             "next_step": applied.next_command,
         }
         self._bulletin.publish(last_apply=last_apply)
+
+
+def _told(address: object, result: str, message: str) -> str:
+    """That it failed goes without saying, where that is the news."""
+    return f"{address}: {message}" if result == "failed" else f"{address}: {result}: {message}"
 
 
 def _planned_again(after: Overview | None, done: list[str]) -> list[str]:

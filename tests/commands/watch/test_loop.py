@@ -9,6 +9,8 @@ from support.faults import Fault, FaultyWrite, Killed, is_write, once
 from support.followed import Followed
 from werkzeug.wrappers import Request, Response
 
+from dectl.commands.watch.alert import alert
+from dectl.commands.watch.page.attention import concerns, verdict
 from dectl.commands.watch.state import Observer
 
 FUNCTION = "functions/thumbnailer.yaml"
@@ -94,6 +96,25 @@ def test_a_failed_apply_waits_longer_each_time_and_a_new_commit_does_not(world, 
     followed.push()
     assert followed.round() == ("applied", ["applied", "healthy"])
     assert followed.status["retry_at"] is None
+
+
+def test_a_release_that_was_rolled_back_is_told_plainly_and_not_as_ill_health(world):
+    with world.document("dectl.yaml") as settings:
+        settings["rollout"] = {"on_failure": "rollback"}
+    followed = Followed(world)
+    world.establish()
+    world.holds(images={"media/thumbnailer:2.0": "crashes"})
+    world.edit(FUNCTION, "1.0.0", '"2.0"')
+    sha = followed.push()
+    watcher = followed.start(apply=True)
+    assert followed.round() == ("failed", ["failed"])
+    post = alert(next(each for each in followed.events if each.is_alert), watcher.state)
+    assert post["message"].count("failed") == 1
+    assert post["next"] == f"dectl plan --ref {sha[:12]} -e local"
+    [concern] = concerns(watcher.state)
+    assert verdict(watcher.state, [concern], world.clock.wall()).headline == "The apply failed"
+    assert concern.lines[1].startswith("pipeline/thumbnails: ")
+    assert "failed" not in concern.title + concern.lines[1]
 
 
 def test_the_end_of_a_failure_and_the_way_out_of_a_block_are_told(world, followed):
@@ -208,6 +229,8 @@ def test_a_commit_reaches_no_other_cluster_file_or_variable(world):
     }
     world.write("hub.yaml", json.dumps(registry))
     with world.document("dectl.yaml") as settings:
+        other = {"s3": {"entries": {"a": {"env": "OTHER"}}}}
+        settings["environments"]["spare"] = {"url": "sim:spare.db", "secrets": other}
         settings["secrets"] = {"s3": {"entries": {"a": {"env": "KEY"}, "b": {"file": str(token)}}}}
     with world.document("pipelines/thumbnails.yaml") as pipeline:
         pipeline["manifest"]["config"] = {"secrets": ["s3"]}
@@ -235,8 +258,19 @@ def test_a_commit_reaches_no_other_cluster_file_or_variable(world):
         ("dectl.yaml", "env: KEY", "env: OTHER", "source-not-allowed"),
         ("dectl.yaml", "env: KEY", "env: HUB", "source-not-allowed"),
         ("dectl.yaml", "env: KEY", "file: .git/config", "source-not-allowed"),
-        ("dectl.yaml", "secrets:\n", f"secrets:\n  t: {{file: {token}}}\n", "source-not-allowed"),
+        ("dectl.yaml", "\nsecrets:", f"\nsecrets:\n  t: {{file: {token}}}", "source-not-allowed"),
+        ("dectl.yaml", url, f"{url}    extends: spare\n", "source-not-allowed"),
         ("hub.yaml", "hub.example.com", "other.example.com", "source-not-allowed"),
+        *(
+            ("hub.yaml", '"password": {"env": "HUB"}', password, "source-not-allowed")
+            for password in (
+                '"password": {"env": "OTHER"}',
+                '"password": {"env": "KEY"}',
+                f'"password": {{"file": "{token}"}}',
+                '"for_each": ["OTHER"], "password": {"env": "{{ item }}"}',
+                '"for_each": [{"file": ".git/config"}], "password": "{{ item }}"',
+            )
+        ),
     ]
     for path, old, new, code in refused:
         world.git("checkout", "--quiet", followed.first, "--", ".")

@@ -12,7 +12,7 @@ _STAGES = {
     Stage.FETCH: "Cannot fetch from Git",
     Stage.COMMIT: "The latest commit cannot be used",
     Stage.CLUSTER: "Cannot read the cluster",
-    Stage.APPLY: "The apply failed",
+    Stage.APPLY: "The latest commit is not fully applied",
     Stage.INTERNAL: "The round failed",
 }
 _DRIFT = {
@@ -35,6 +35,8 @@ class Concern:
     lines: Sequence[str | None] = ()
     commands: Sequence[tuple[str, str]] = ()
     fields: Sequence[Json] = ()
+    headline: str = ""
+    """What the verdict says in place of the title."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ def verdict(state: State, found: Sequence[Concern], now: float) -> Verdict:
     is_stale = bool(last and reading and reading.read_at < last.started_at)
     if found:
         counts = Counter(each.tally for each in found if each.tally)
-        parts = [each.title for each in found if not each.tally]
+        parts = [each.headline or each.title for each in found if not each.tally]
         parts += [f"{count} {tally}" for tally, count in counts.items()]
         headline = " · ".join(dict.fromkeys(parts))
         return Verdict(found[0].tone, headline, "", is_stale)
@@ -99,7 +101,9 @@ def _failure(failure: Failure, state: State) -> Concern:
         lines.append(failure.hint)
     if failure.stage in (Stage.COMMIT, Stage.APPLY):
         lines.append(f"If the commit is at fault, mend or revert it on {state.ref}.")
-    return Concern(Tone.BAD, _STAGES[failure.stage], "", lines=lines, commands=commands)
+    title = _STAGES[failure.stage]
+    headline = "The apply failed" if failure.stage is Stage.APPLY else ""
+    return Concern(Tone.BAD, title, "", lines=lines, commands=commands, headline=headline)
 
 
 def _unhealthy(reading: Reading) -> Iterator[Concern]:
