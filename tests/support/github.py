@@ -152,6 +152,10 @@ def recipes(language):
     return re.findall(rf"^```{language}\n(.*?)^```", page, re.DOTALL | re.MULTILINE)
 
 
+def previews():
+    return yaml.safe_load((REPOSITORY / "examples/github/previews.yml").read_text("utf-8"))
+
+
 def evaluate(expression, context):
     """GitHub's operators mean what Python's do, for the few that the workflows use."""
     words = {"&&": "and", "||": "or", "!cancelled()": "True", "hashFiles": "hash_files"}

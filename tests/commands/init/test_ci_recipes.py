@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 import yaml
-from support.github import recipes
+from support.github import previews, recipes
 
-PREVIEWS, GITLAB = map(yaml.safe_load, recipes("yaml"))
+GITLAB = yaml.safe_load(*recipes("yaml"))
 
 
 @pytest.fixture
@@ -62,7 +62,7 @@ def test_previews_take_one_pull_request_or_the_closed_ones(
 ):
     file = tmp_path / "output"
     file.touch()
-    script = PREVIEWS["jobs"]["choose"]["steps"][0]["run"]
+    script = previews()["jobs"]["choose"]["steps"][0]["run"]
     done, _ = shell(
         script, "-e", failing=failing, NUMBER=number, ANSWER="[3,5]", GITHUB_OUTPUT=file
     )

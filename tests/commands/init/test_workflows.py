@@ -5,7 +5,7 @@ import shutil
 import pytest
 import yaml
 from support.folder import REPOSITORY
-from support.github import BOT, GitHub, fill, recipes
+from support.github import BOT, GitHub, fill, previews
 from support.program import dectl_program
 from support.world import World
 
@@ -206,7 +206,7 @@ def test_the_sweep_destroys_the_preview_of_a_closed_pull_request(world, github):
     apply(world)
     preview = f"-C '{FOLDER}' -e preview --var pr=7"
     world.apply(preview, env=LOGIN | {"S3_KEY": "planted-value"})
-    recipe = yaml.safe_load(recipes("yaml")[0])
+    recipe = previews()
     recipe["jobs"]["preview"]["steps"][1]["with"]["directory"] = FOLDER
     for number in (7, 8):  # 8 never had one
         context = github.settings | {"github.repository": "acme/media", "matrix.pr": number}
