@@ -202,6 +202,7 @@ def test_the_files_in_the_manual_are_valid():
         world.write("dectl.yaml", config)
         world.write("envs/prod.yaml", yaml.safe_dump({"buckets": ["in", "out"]}))
         world.write("objects.yaml", "---\n".join(objects))
+        assert world.dectl("validate").code == 0
         checked = world.dectl("validate -e prod -o json").json
     assert (checked["valid"], checked["objects"]) == (True, 7), checked
 

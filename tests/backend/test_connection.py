@@ -51,7 +51,7 @@ def test_vastde_credentials_for_another_cluster_are_not_sent(world, remote):
 
 
 def test_half_a_login_names_the_missing_half(world, remote):
-    run = world.dectl("plan", env={"DECTL_USERNAME": "ada"})
+    run = world.dectl("plan", env={"DECTL_USERNAME": "robot"})
     assert (run.code, remote.authorizations) == (1, set())
     assert "DECTL_PASSWORD is not" in run.stderr
 
@@ -217,9 +217,9 @@ def test_a_cluster_admin_is_told_how_to_log_in_and_then_names_the_tenant(world):
     [
         ("NO_PROXY", "localhost,fd00::/8"),
         ("no_proxy", "[::1]"),
-        ("ALL_PROXY", "socks4://ada:hunter2@{address}"),
-        ("ALL_PROXY", "socks5://ada:hunter2@{address}"),
-        ("HTTP_PROXY", "http://ada:hunter2@127.0.0.1:port"),
+        ("ALL_PROXY", "socks4://robot:hunter2@{address}"),
+        ("ALL_PROXY", "socks5://robot:hunter2@{address}"),
+        ("HTTP_PROXY", "http://robot:hunter2@127.0.0.1:port"),
     ],
 )
 def test_an_unusable_proxy_setting_is_named(world, remote, monkeypatch, variable, value):

@@ -215,7 +215,7 @@ def test_a_trickle_of_headers_or_body_ends(world, monkeypatch, start):
         world.edit(
             "dectl.yaml", "sim:.dectl/local.db", f"http://127.0.0.1:{server.getsockname()[1]}"
         )
-        run = world.dectl("plan", env={"DECTL_USERNAME": "ada", "DECTL_PASSWORD": "pass"})
+        run = world.dectl("plan", env={"DECTL_USERNAME": "robot", "DECTL_PASSWORD": "pass"})
         over.set()
     assert run.code == 1
     assert "the answer takes more than 0.1s" in run.stderr

@@ -71,9 +71,9 @@ def test_the_operators_trust_overrides_the_files(world, remote, keys):
 @pytest.fixture
 def mutual(world, remote):
     authority = trustme.CA()
-    client = authority.issue_cert("ada.invalid")
-    client.cert_chain_pems[0].write_to_path(world.root / "ada.pem")
-    client.private_key_pem.write_to_path(world.root / "ada.key")
+    client = authority.issue_cert("robot.invalid")
+    client.cert_chain_pems[0].write_to_path(world.root / "robot.pem")
+    client.private_key_pem.write_to_path(world.root / "robot.key")
     client.private_key_and_cert_chain_pem.write_to_path(world.root / "both.pem")
     key = serialization.load_pem_private_key(client.private_key_pem.bytes(), None)
     form = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8
@@ -86,7 +86,7 @@ def mutual(world, remote):
 @pytest.mark.parametrize(
     "keys",
     [
-        {"client_cert": "ada.pem", "client_key": "ada.key"},
+        {"client_cert": "robot.pem", "client_key": "robot.key"},
         {"client_cert": "both.pem", "insecure_skip_verify": True},
     ],
 )
@@ -99,10 +99,10 @@ def test_a_client_certificate_is_presented(world, mutual, keys):
     "keys",
     [
         {},
-        {"client_key": "ada.key"},
-        {"client_cert": "ada.pem"},
+        {"client_key": "robot.key"},
+        {"client_cert": "robot.pem"},
         {"client_cert": "missing.pem"},
-        {"client_cert": "ada.pem", "client_key": "locked.key"},
+        {"client_cert": "robot.pem", "client_key": "locked.key"},
     ],
 )
 def test_a_missing_or_unusable_client_certificate_is_named(world, mutual, keys):

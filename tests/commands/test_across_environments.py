@@ -128,7 +128,7 @@ def test_each_cluster_gets_only_the_login_that_is_for_it(world):
         assert errors(status(aimed)) == {"staging": "url-mismatch", "prod": None}
         own = {f"{name}_STAGING": value for name, value in LOGIN.items()}
         assert errors(status(aimed | own))["staging"] == "url-mismatch"
-        half = status(LOGIN | {"DECTL_USERNAME_STAGING": "ada"})
+        half = status(LOGIN | {"DECTL_USERNAME_STAGING": "robot"})
         assert "DECTL_PASSWORD_STAGING is not" in half.stderr
         aimed["DECTL_URL_STAGING"] = remotes["staging"].url
         assert errors(status(aimed))["staging"] == "credentials"

@@ -119,11 +119,13 @@ def test_the_server_speaks_tls_and_takes_only_its_own_credentials(tmp_path):
     authority.configure_trust(context)
     authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem)
     with (
-        closing(Simulator(tmp_path / "sim.db", credentials=Credentials("ann", "pw", None))) as sim,
+        closing(
+            Simulator(tmp_path / "sim.db", credentials=Credentials("robot", "pw", None))
+        ) as sim,
         serve(sim, port=0, tls_cert=pem, tls_key=pem) as url,
         httpx.Client(base_url=f"{url}/api/", verify=context, trust_env=False) as client,
     ):
-        assert client.post("token/sim", json={"username": "ann", "password": "pw"}).is_success
+        assert client.post("token/sim", json={"username": "robot", "password": "pw"}).is_success
         refused = client.get("latest/serverless/topics", headers={"Authorization": "Api-Token sim"})
         assert refused.status_code == 401
 

@@ -8,7 +8,7 @@ from werkzeug.wrappers import Request
 from dectl.simulator import Credentials, Settings, Simulator, serve
 
 PASSWORD, TOKEN = "correct-horse-battery", "0f9e8d7c6b5a-api"
-LOGIN = {"DECTL_USERNAME": "ada", "DECTL_PASSWORD": PASSWORD}
+LOGIN = {"DECTL_USERNAME": "robot", "DECTL_PASSWORD": PASSWORD}
 
 
 class Remote:
@@ -19,7 +19,7 @@ class Remote:
         self.answered = []
         self.simulator = Simulator(
             world.scratch / "remote.db",
-            credentials=Credentials("ada", PASSWORD, TOKEN, cluster_admin),
+            credentials=Credentials("robot", PASSWORD, TOKEN, cluster_admin),
             settings=Settings(rollout_seconds=1),
             now=world.clock.wall,
             on_request=self.answered.append,
@@ -50,7 +50,7 @@ class Remote:
         """Write vastde's file, and return the environment that finds it."""
         path = self.world.scratch / ".vast" / "config.toml"
         path.parent.mkdir()
-        auth = f'username = "ada"\npassword = "{password}"\ntenant = "sim"'
+        auth = f'username = "robot"\npassword = "{password}"\ntenant = "sim"'
         path.write_text(f'[auth]\n{auth}\n[servers]\nvms_url = "{url}"\n')
         return {"HOME": str(self.world.scratch)}
 

@@ -166,18 +166,18 @@ def test_without_openapi_the_writes_are_unknown(world, answer, status):
 @pytest.mark.parametrize("output", ["text", "json"])
 def test_what_the_cluster_says_is_not_in_the_report(world, output):
     world.establish()
-    world.wrap(answering("/topics", lambda _: {"detail": "ask alice at vms.internal"}, 400))
+    world.wrap(answering("/topics", lambda _: {"detail": "ask robot at vms.internal"}, 400))
     run = world.dectl(f"doctor -o {output}")
     assert run.code == 1
     assert "refused (HTTP 400)" in run.stdout
-    assert "alice at vms.internal" in run.stderr
-    assert not any(name in run.stdout for name in ("alice", "vms.internal", "thumbnails", "sim:"))
+    assert "robot at vms.internal" in run.stderr
+    assert not any(name in run.stdout for name in ("robot", "vms.internal", "thumbnails", "sim:"))
 
 
 @pytest.mark.parametrize(
     ("env", "check"),
     [
-        ({"DECTL_USERNAME": "alice", "DECTL_PASSWORD": "wrong-word"}, "login"),
+        ({"DECTL_USERNAME": "robot", "DECTL_PASSWORD": "wrong-word"}, "login"),
         ({"DECTL_TOKEN": "wrong-word"}, "login"),
         ({}, "connection settings"),
     ],
@@ -191,4 +191,4 @@ def test_a_bad_login_is_reported_without_names(env, check):
         run = world.dectl("doctor -e prod -o json", env=env)
     assert run.code == 1
     assert [(each["name"], each["outcome"]) for each in run.json["checks"]] == [(check, "failed")]
-    assert not any(name in run.stdout for name in ("alice", "wrong-word", "acme", "127.0.0.1"))
+    assert not any(name in run.stdout for name in ("robot", "wrong-word", "acme", "127.0.0.1"))
