@@ -93,10 +93,11 @@ def test_not_knowing_outranks_ill_health(applied):
     stage(applied, "crash", code=3)
     run = applied.dectl("status --all-envs --check")
     assert (run.code, "dectl rollback pipeline/st-scans-01 -e staging" in run.stdout) == (2, True)
-    assert applied.dectl("status --all-envs --check 'trigger/*'").code == 0
+    run = applied.dectl("status --all-envs --check 'trigger/*'")
+    assert (run.code, "only pipelines have a health" in run.stderr) == (1, True)
     configure(applied, "preview", url="sim:other.db", tenant="{{ typo }}")
-    run = applied.dectl("status --all-envs --check -o json 'trigger/*'")
-    assert (run.code, run.json["healthy"], addresses(run)) == (1, False, ["trigger/new-scan"])
+    run = applied.dectl("status --all-envs --check -o json 'pipeline/*'")
+    assert (run.code, run.json["healthy"], addresses(run)) == (1, False, ["pipeline/scans-01"])
     assert errors(run) == {"staging": None, "prod": None, "preview": "undefined-variable"}
 
 
