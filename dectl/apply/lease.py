@@ -3,6 +3,7 @@
 import secrets
 import threading
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 
@@ -36,6 +37,9 @@ class LeaseKeeper:
         self._clock = clock
         self._lease = Lease(owner, secrets.token_hex(4), holder, place, LEASE_SECONDS)
         self._renewed = 0.0
+        self._checker = ThreadPoolExecutor(1)
+        self._check: Future[None] | None = None
+        self._joining = threading.Lock()
 
     def acquire(self, patience: float, say: Callable[[str], None], cancel: threading.Event) -> None:
         """Wait up to `patience` seconds for another holder, and clear the lease of a dead one.
@@ -96,6 +100,18 @@ class LeaseKeeper:
         if found.seconds_left < LEASE_SECONDS / 2:
             self._renew()
 
+    def confirm_together(self) -> None:
+        """Like `confirm`, but all who ask during one read share the next.
+
+        No caller goes by a read that began before it asked: the lease can be cleared at any
+        moment, and a process cannot tell how long it was paused.
+        """
+        with self._joining:
+            check = self._check
+            if check is None or check.running() or check.done():
+                check = self._check = self._checker.submit(self.confirm)
+        check.result()
+
     def keep_alive(self) -> None:
         """A renewal that fails is tried again; `confirm` decides whether it mattered."""
         if self._clock.now() - self._renewed >= _RENEW_AFTER:
@@ -104,6 +120,7 @@ class LeaseKeeper:
 
     def release(self) -> bool:
         """Return whether the lease is known to be gone; if not, it expires by itself."""
+        self._checker.shutdown(wait=False)
         try:
             found = self._backend.read_lease(self._lease.owner, self._lease.guid or None)
             if found and found.run == self._lease.run and not found.releasing:

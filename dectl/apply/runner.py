@@ -45,7 +45,7 @@ class Runner:
         self._plan, self._backend, self._clock = plan, backend, clock
         self._options, self._lease, self._on_progress = options, lease, on_progress
         self._watcher = Watcher(backend, clock)
-        writer = Writer(backend, clock, self._permit)
+        writer = Writer(backend, clock, self._permit, partial(self._permit, together=True))
         self._marks = Marks(writer, plan.desired.owner, plan.observed.objects.values())
         self._verifier = None
         if plan.verify and isinstance(backend, Verifies):
@@ -281,9 +281,9 @@ class Runner:
                 return True
         return False
 
-    def _permit(self) -> None:
+    def _permit(self, *, together: bool = False) -> None:
         if self._lease and not self._stopping.is_set():
-            self._lease.confirm()
+            (self._lease.confirm_together if together else self._lease.confirm)()
         if self._stopping.is_set() or self._cancel.is_set():
             raise Stopped.of("stopped", "the run stopped before its next write")
 

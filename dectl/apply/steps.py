@@ -63,8 +63,9 @@ class Steps:
         assert change.write
         if change.address.kind is Kind.PIPELINE:
             write = replace(change.write, spec=self.revisions.pinned(change.write.spec))
-            return self._release(change, write, self.writer.reread(change.address, change.live))
-        live = self.writer.reread(change.address, change.live)
+            live = self.writer.read_before_save(change.address, change.live)
+            return self._release(change, write, live)
+        live = self.writer.read_before_save(change.address, change.live)
         write = replace(
             change.write, write_only={**change.write.write_only, **self._credentials(change)}
         )
@@ -157,7 +158,7 @@ class Steps:
 
     def _await_ready(self, saved: Live, rollout: Rollout) -> None:
         clock, address = self.writer.clock, saved.address
-        for status in self.watcher.follow(saved):
+        for status in self.watcher.follow(saved, at_once=not saved.is_new):
             if status is None or status.state == State.DELETING:
                 raise DectlError.of("rollout", f"{address} was deleted while it rolled out")
             verdict = rollout.judge(status, clock.now())

@@ -31,11 +31,14 @@ class Watcher:
         self.activity = threading.Event()
         """Set when a worker parks, so that the main thread looks again."""
 
-    def follow(self, pipeline: Live) -> Iterator[Status | None]:
-        """Yield the pipeline's status at each poll, or None once it is gone."""
+    def follow(self, pipeline: Live, *, at_once: bool = True) -> Iterator[Status | None]:
+        """Yield the pipeline's status at each poll, or None once it is gone.
+
+        A read `at_once` sees a rollout start, which spares it the settling time. A new pipeline
+        has no old status to be misled by, so it can do without.
+        """
         started = self._clock.now()
-        # Read at once: seeing the rollout start is what spares it the settling time.
-        status = self._read([pipeline]).get(pipeline.address)
+        status = self._read([pipeline]).get(pipeline.address) if at_once else pipeline.status
         while True:
             if isinstance(status, Unauthorized):
                 raise Unauthorized(status.diagnostics)
@@ -58,7 +61,7 @@ class Watcher:
             newest = max(
                 (started for _, started in self._parked.values()), default=self._clock.now()
             )
-        return min(max((self._clock.now() - newest) / 10, _QUICKEST_POLL), _SLOWEST_POLL)
+        return min(max((self._clock.now() - newest) / 20, _QUICKEST_POLL), _SLOWEST_POLL)
 
     def poll(self) -> None:
         with self._changed:

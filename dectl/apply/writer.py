@@ -10,6 +10,7 @@ from dectl.backend.protocol import (
     Backend,
     BackendError,
     Conflict,
+    Creates,
     Lease,
     LostAnswer,
     Mark,
@@ -38,6 +39,8 @@ class Writer:
     clock: Clock
     permit: Callable[[], None] = lambda: None
     """Called before each write; raises if this run must stop writing."""
+    permit_new: Callable[[], None] | None = None
+    """Takes its place for a new object. It may be slower, as no edit can be lost meanwhile."""
     _secret_locks: dict[tuple[Place, str], threading.Lock] = field(default_factory=dict, init=False)
     _secrets_sent: set[tuple[Place, str]] = field(default_factory=set, init=False)
 
@@ -47,6 +50,12 @@ class Writer:
         if not is_same(live, planned):
             raise _changed_meanwhile(address)
         return live
+
+    def read_before_save(self, address: Address, planned: Live | None) -> Live | None:
+        """A create needs no read: the cluster refuses a taken name, and leaves no moment open."""
+        if planned is None and isinstance(self.backend, Creates):
+            return None
+        return self.reread(address, planned)
 
     def save(self, address: Address, write: Write, live: Live | None) -> Live:
         stamp = replace(write.stamp, digest=digest(write.spec, write.ignored))
@@ -65,8 +74,11 @@ class Writer:
         write_only: Mapping[str, object] | None = None,
     ) -> Live:
         def send() -> Live | None:
+            whole = spec | dict(write_only or {})
             try:
-                guid = self.backend.save(address, spec | dict(write_only or {}), stamp, live)
+                if live is None and isinstance(self.backend, Creates):
+                    return self.backend.create(address, whole, stamp)
+                guid = self.backend.save(address, whole, stamp, live)
             except Conflict:  # an earlier attempt may have arrived late
                 if saved := stored():
                     return saved
@@ -75,13 +87,13 @@ class Writer:
 
         def stored() -> Live | None:
             found = self.backend.find(address, live.guid if live else None)
-            if found and not _mismatches(found, spec, stamp):
+            if found and not found.is_deleting and not _mismatches(found, spec, stamp):
                 return found
             if is_same(found, live) or (found and _tags(found.stamp) == _tags(stamp)):
                 return None
             raise _changed_meanwhile(address)
 
-        saved = self.attempt(send, stored)
+        saved = self.attempt(send, stored, is_new=live is None)
         if saved is None:
             raise DectlError.of("mismatch", f"the cluster accepted {address}, but does not show it")
         if fields := _mismatches(saved, spec, stamp):
@@ -97,7 +109,7 @@ class Writer:
             started = found.status.state == State.IN_PROGRESS != pipeline.status.state
             return started or found.deployed_revision != pipeline.deployed_revision
 
-        self.attempt(lambda: self.backend.deploy(pipeline), accepted)
+        self.attempt(lambda: self.backend.deploy(pipeline), accepted, is_new=pipeline.is_new)
 
     def delete(self, live: Live) -> None:
         def going() -> bool:
@@ -146,10 +158,13 @@ class Writer:
 
         self.attempt(send, going)
 
-    def attempt(self, send: Callable[[], Answer], read_back: Callable[[], Answer]) -> Answer:
+    def attempt(
+        self, send: Callable[[], Answer], read_back: Callable[[], Answer], *, is_new: bool = False
+    ) -> Answer:
+        permit = self.permit_new if is_new and self.permit_new else self.permit
         attempt = 0
         while True:
-            self.permit()
+            permit()
             try:
                 return send()
             except LostAnswer as lost:

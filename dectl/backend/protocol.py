@@ -120,6 +120,14 @@ class Backend(Protocol):
     def close(self) -> None: ...
 
 
+@runtime_checkable
+class Creates(Protocol):
+    """Optional in a backend. Without it, a create is a `save` between two `find`s."""
+
+    def create(self, address: Address, spec: Spec, stamp: Stamp | None) -> Live | None:
+        """Return the object as the cluster shows it, if it does. A taken name must be refused."""
+
+
 class Users(NamedTuple):
     """The pipelines that use a function or trigger; `hidden` if there are more than it may name."""
 

@@ -60,6 +60,11 @@ class Live:
         return self.status.state == State.DELETING
 
     @property
+    def is_new(self) -> bool:
+        """Whether a pipeline was saved once, and never deployed."""
+        return self.status.state == State.DRAFT and self.revision == 1
+
+    @property
     def runs_latest(self) -> bool:
         return self.status.state == State.READY and self.deployed_revision == self.revision
 

@@ -26,6 +26,11 @@ from dectl.model.telemetry import LogRecord, Query, Span
 from dectl.model.window import Window
 
 _POLLED_ONE_BY_ONE = 2
+_OWN_FIELDS = {
+    Kind.PIPELINE: ("kubernetes_cluster_vrn", "namespace", "status"),
+    Kind.FUNCTION: ("default_revision_number",),
+}
+"""Of the kinds that have revisions: what a row holds besides the common fields."""
 
 
 class RestBackend:
@@ -95,7 +100,7 @@ class RestBackend:
     def find(self, address: Address, guid: str | None = None) -> Live | None:
         with _understanding(f"read {address}"):
             row = self._find_row(address, guid, f"read {address}")
-            return next(iter(self._complete(address.kind, [row], [row])), None) if row else None
+            return self._complete_one(address.kind, row) if row else None
 
     def statuses(self, pipelines: Collection[Live]) -> Mapping[Address, Status]:
         with _understanding("read pipeline statuses"):
@@ -114,25 +119,20 @@ class RestBackend:
                 and row["guid"] == live.guid
             }
 
+    def create(self, address: Address, spec: Spec, stamp: Stamp | None) -> Live | None:
+        row = self._store(address, spec, stamp, None)
+        with _understanding(f"read {address}"):
+            # The answer spares a read of the row; that of its revisions shows that it exists.
+            if _is_whole_row(row, address):
+                return self._complete_one(address.kind, row)
+        return self.find(address, row.get("guid"))
+
     def save(
         self, address: Address, spec: Spec, stamp: Stamp | None, live: Live | None
     ) -> str | None:
-        body = wire.to_body(address, spec, stamp, live)
-        sources = KINDS[address.kind].sources(spec)
-        path = (
-            f"triggers/{spec['type'].lower()}"
-            if address.kind is Kind.TRIGGER
-            else wire.collection(address.kind)
-        )
-        sensitive = [*sensitive_values(body), *filter(None, map(body.get, sources))]
+        answer = self._store(address, spec, stamp, live)
         if live is None:
-            with self._explaining_conflict(address):
-                created = self.session.write("POST", path, f"create {address}", body, sensitive)
-            return created.get("guid")
-        # A PUT needs the credentials. Only the newer PATCH leaves the cluster's alone.
-        method = "PUT" if body.keys() >= set(sources) else "PATCH"
-        doing = f"update {address}" + " without its credentials" * (method == "PATCH")
-        self.session.write(method, f"{path}/{live.guid}", doing, body, sensitive)
+            return answer.get("guid")
         if address.kind is Kind.FUNCTION and spec["publish"] and not live.spec["publish"]:
             self._publish(live)
         return live.guid
@@ -243,6 +243,23 @@ class RestBackend:
     def close(self) -> None:
         self.session.close()
 
+    def _store(self, address: Address, spec: Spec, stamp: Stamp | None, live: Live | None) -> Row:
+        body = wire.to_body(address, spec, stamp, live)
+        sources = KINDS[address.kind].sources(spec)
+        path = (
+            f"triggers/{spec['type'].lower()}"
+            if address.kind is Kind.TRIGGER
+            else wire.collection(address.kind)
+        )
+        sensitive = [*sensitive_values(body), *filter(None, map(body.get, sources))]
+        if live is None:
+            with self._explaining_conflict(address):
+                return self.session.write("POST", path, f"create {address}", body, sensitive)
+        # A PUT needs the credentials. Only the newer PATCH leaves the cluster's alone.
+        method = "PUT" if body.keys() >= set(sources) else "PATCH"
+        doing = f"update {address}" + " without its credentials" * (method == "PATCH")
+        return self.session.write(method, f"{path}/{live.guid}", doing, body, sensitive)
+
     @contextmanager
     def _explaining_conflict(self, address: Address) -> Iterator[None]:
         try:
@@ -281,6 +298,9 @@ class RestBackend:
             case _:
                 return [wire.to_trigger(row) for row in rows]
 
+    def _complete_one(self, kind: Kind, row: Row) -> Live | None:
+        return next(iter(self._complete(kind, [row], [row])), None)
+
     def _find_row(self, address: Address, guid: str | None, doing: str) -> Row | None:
         # Only the list gives a trigger whole.
         by_guid = guid and address.kind is not Kind.TRIGGER
@@ -310,6 +330,15 @@ class RestBackend:
         if saved and not saved.spec["publish"]:
             path = f"functions/{saved.guid}/revisions/{saved.revision}/publish"
             self.session.write("POST", path, f"publish {saved.address}")
+
+
+def _is_whole_row(answer: Row, address: Address) -> bool:
+    """Whether a create was answered with all that a read would give, by the API and no gateway."""
+    return (
+        address.kind in _OWN_FIELDS
+        and answer.keys() >= {"guid", "description", "tags", *_OWN_FIELDS[address.kind]}
+        and (answer.get("name"), answer.get("last_revision_number")) == (address.name, 1)
+    )
 
 
 @contextmanager

@@ -64,9 +64,10 @@ def _read_pipeline(session: Session, row: Row, revisions: list[Row] | None) -> L
         return [revision for revision in found if revision["pipeline_guid"] == guid]
 
     if revisions is None:
-        revisions = own(
-            session.rows("pipeline-revisions", doing, pipeline_guid=guid, is_deployed="true")
-        )
+        # A short history holds both revisions, for less than a second request costs.
+        is_short = (row.get("last_revision_number") or 1) <= _ROWS_PER_REQUEST
+        filters = {} if is_short else {"is_deployed": "true"}
+        revisions = own(session.rows("pipeline-revisions", doing, pipeline_guid=guid, **filters))
     latest = _latest(row, revisions)
     if not latest:
         page, _ = session.page("pipeline-revisions", doing, pipeline_guid=guid, is_latest="true")
