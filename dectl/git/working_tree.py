@@ -4,7 +4,8 @@ import os
 import posixpath
 import stat
 from collections.abc import Callable, Collection
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
+from io import FileIO
 from pathlib import Path
 from typing import NamedTuple
 
@@ -47,7 +48,8 @@ class WorkingTree:
     def __init__(self, root: Path) -> None:
         self.root = root
         self._real_root = root.resolve()
-        self._real_folder = cache(_real)
+        self._inside = _real_folder(self._real_root, "")
+        self._real_folder = cache(partial(_real_folder, self._real_root))
 
     def paths(self) -> list[str]:
         if self._repository is None:
@@ -60,11 +62,12 @@ class WorkingTree:
             self._refuse_if_missing(path)
         try:
             file = self._follow(path)
-            found = file.stat()
+            found = os.stat(file)  # noqa: PTH116
             if not stat.S_ISREG(found.st_mode):
                 raise unreadable(path, "it is not a regular file")
             check_size(path, found.st_size)
-            data = file.read_bytes()
+            with FileIO(file) as opened:
+                data = opened.readall()
             if b"\n" not in data:  # it may be a link's target; other files need not wait for Git
                 self._refuse_if_missing(path)
             return real_content(path, data)
@@ -102,14 +105,14 @@ class WorkingTree:
         """Whether Git tracks the file's content; for a link, that of its target."""
         return self._target(path) in self._tracked
 
-    def _follow(self, path: str) -> Path:
-        file = self._real_root / path
+    def _follow(self, path: str) -> str:
+        """In text, since making a `Path` costs more than reading a small file."""
+        folder, name = os.path.split(path)
+        file = self._real_folder(folder) + name
         # Resolving walks the whole path, so do it once a folder, and for links.
-        if file.name == ".." or file.is_symlink():
-            file = _real(file)
-        else:
-            file = self._real_folder(file.parent) / file.name
-        if file.parts[: len(self._real_root.parts)] != self._real_root.parts:
+        if name in ("", ".", "..") or os.path.islink(file):  # noqa: PTH114
+            file = os.path.realpath(file)
+        if not (file + os.sep).startswith(self._inside):
             raise outside_project(path)
         return file
 
@@ -203,3 +206,8 @@ class WorkingTree:
 
 def _real(path: Path) -> Path:
     return Path(os.path.realpath(path))
+
+
+def _real_folder(root: Path, path: str) -> str:
+    """It ends in a separator."""
+    return os.path.realpath(root / path).removesuffix(os.sep) + os.sep

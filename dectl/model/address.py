@@ -19,6 +19,9 @@ class Kind(StrEnum):
     PIPELINE = "pipeline"
 
 
+_WRITE_ORDER = {kind: index for index, kind in enumerate(Kind)}
+
+
 class Address(NamedTuple):
     kind: Kind
     name: str
@@ -40,7 +43,7 @@ class Address(NamedTuple):
 
 def in_write_order(address: Address) -> tuple[int, str]:
     """A sort key that puts each object after the kinds that it can use."""
-    return list(Kind).index(address.kind), address.name
+    return _WRITE_ORDER[address.kind], address.name
 
 
 def vrn(collection: str, name: str) -> str:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 from dectl.model.address import Kind
 from dectl.model.desired import Document
@@ -14,6 +15,7 @@ from dectl.model.stamp import short_hash
 FORM_VERSION = 1
 INPUTS_VARIABLE = "DECTL_INPUTS"
 _INPUTS_VERSION = "v1"
+_sorted_json = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 
 
 def canonical(kind: Kind, document: Document) -> Spec:
@@ -43,9 +45,9 @@ def without_defaults(kind: Kind, spec: Spec) -> Spec:
 def digest(spec: Spec, ignored: Sequence[str] = ()) -> str:
     """Return `FORM.HASH`. Two digests can be compared only if their forms are equal."""
     values = leaves(spec)
-    if ignored:
-        values = {path: value for path, value in values.items() if not _is_ignored(path, ignored)}
-    return f"{digest_form(ignored)}.{short_hash(json.dumps(values, sort_keys=True), 16)}"
+    if rules := tuple(ignored):
+        values = {path: value for path, value in values.items() if not _is_ignored(path, rules)}
+    return f"{digest_form(ignored)}.{short_hash(_sorted_json(values), 16)}"
 
 
 def digest_form(ignored: Sequence[str]) -> str:
@@ -58,7 +60,7 @@ def with_ignored_from(live: Spec, wanted: Spec, ignored: Sequence[str], prefix: 
         return wanted
     merged = {}
     for key in wanted | live:
-        source = live if _is_ignored(prefix + key, ignored) else wanted
+        source = live if _is_ignored(prefix + key, tuple(ignored)) else wanted
         if key not in source:
             continue
         if source is wanted and isinstance(wanted[key], dict) and key in live:
@@ -68,7 +70,8 @@ def with_ignored_from(live: Spec, wanted: Spec, ignored: Sequence[str], prefix: 
     return merged
 
 
-def _is_ignored(path: str, patterns: Sequence[str]) -> bool:
+@lru_cache(maxsize=1024)
+def _is_ignored(path: str, patterns: tuple[str, ...]) -> bool:
     if path == "name" or path.partition(".")[0] == "inputs":
         return False
     return any(fnmatchcase(path, rule) or fnmatchcase(path, f"{rule}.*") for rule in patterns)

@@ -101,6 +101,8 @@ class Desired:
         return {*self.objects, *(Address(Kind.SECRET, name) for name in self.secrets)}
 
     def ignored_fields(self, address: Address) -> tuple[str, ...]:
+        if not self.ignore:
+            return ()
         rules = (rule for rule in self.ignore if fnmatchcase(str(address), rule.object))
         return tuple(sorted({rule.field for rule in rules}))
 

@@ -3,6 +3,7 @@
 import math
 import re
 from fractions import Fraction
+from functools import lru_cache
 
 _QUANTITY = re.compile(r"(\+?(?:\d{1,20}\.?\d{0,20}|\.\d{1,20})(?:[eE][+-]?\d{1,2})?)([A-Za-z]*)")
 _UNITS: dict[str, Fraction | int] = {
@@ -20,19 +21,35 @@ def parse_seconds(text: str) -> float | None:
 
 
 def parse_quantity(text: object) -> Fraction | None:
-    match = _QUANTITY.fullmatch(str(text))
-    return Fraction(match[1]) * _UNITS[match[2]] if match and match[2] in _UNITS else None
+    return _parsed(str(text))
 
 
 def spell_cpu(text: object) -> str:
-    value = parse_quantity(text)
-    return str(text) if value is None else f"{math.ceil(value * 1000)}m"
+    return _in_millis(str(text))
 
 
 def spell_bytes(text: object) -> str:
-    value = parse_quantity(text)
+    return _in_largest_unit(str(text))
+
+
+# Fractions are slow, and a project has the same few quantities all over.
+@lru_cache
+def _parsed(text: str) -> Fraction | None:
+    match = _QUANTITY.fullmatch(text)
+    return Fraction(match[1]) * _UNITS[match[2]] if match and match[2] in _UNITS else None
+
+
+@lru_cache
+def _in_millis(text: str) -> str:
+    value = _parsed(text)
+    return text if value is None else f"{math.ceil(value * 1000)}m"
+
+
+@lru_cache
+def _in_largest_unit(text: str) -> str:
+    value = _parsed(text)
     if value is None:
-        return str(text)
+        return text
     size = math.ceil(value)
     unit = next(u for u in ("Gi", "G", "Mi", "M", "Ki", "k", "") if size % _UNITS[u] == 0)
     return f"{size // _UNITS[unit]}{unit}"

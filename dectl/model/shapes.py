@@ -32,7 +32,7 @@ class Value:
     implied: Any = None
 
     def canonical(self, value: Any) -> Any:
-        if value is None or value in ("", [], ()):
+        if not value and (value is None or value in ("", [], ())):
             return self.default
         spelled = self.spell(value)
         return None if spelled == self.implied else spelled
@@ -54,11 +54,13 @@ class Texts:
     pair: tuple[str, str] | None = None
 
     def canonical(self, value: Any) -> dict[str, Any]:
+        if not value:
+            return {}
         if not self.pair:
-            return {name: _text(text) for name, text in (value or {}).items()}
+            return {name: _text(text) for name, text in value.items()}
         name_key, text_key = self.pair
         texts: dict[str, list[str]] = {}
-        for item in value or ():
+        for item in value:
             texts.setdefault(item[name_key], []).append(_text(item.get(text_key)))
         return {
             name: each[0] if len(set(each)) == 1 else tuple(each) for name, each in texts.items()
@@ -87,11 +89,18 @@ class Record:
     def canonical(self, value: Any) -> dict[str, Any]:
         given = value or {}
         absent = self.absent(given)
-        return {
-            name: spelled
-            for name, shape in self.fields.items()
-            if name not in absent and (spelled := shape.canonical(given.get(name))) is not None
-        }
+        spec = {}
+        for name, shape in self.fields.items():
+            if name in absent:
+                continue
+            part = given.get(name)
+            # Most values are not set, and need no call.
+            spelled = (
+                shape.default if part is None and type(shape) is Value else shape.canonical(part)
+            )
+            if spelled is not None:
+                spec[name] = spelled
+        return spec
 
     def document(self, value: dict[str, Any]) -> dict[str, Any]:
         return _filled(
@@ -119,7 +128,9 @@ class Keyed:
     key: Callable[[dict[str, Any]], str] = lambda item: item.get("name", "")
 
     def canonical(self, value: Any) -> dict[str, Any]:
-        items = [self.item.canonical(item) for item in value or ()]
+        if not value:
+            return {}
+        items = [self.item.canonical(item) for item in value]
         keyed = {self.key(item): item for item in items}
         if len(keyed) == len(items):
             return keyed
@@ -151,13 +162,15 @@ SET = Value(unordered)
 
 def leaves(value: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """Flatten a canonical form to its values by dotted path."""
-    flat: dict[str, Any] = {}
+    return _add_leaves({}, value, prefix)
+
+
+def _add_leaves(flat: dict[str, Any], value: Mapping[str, Any], prefix: str) -> dict[str, Any]:
     for key, part in value.items():
-        if isinstance(part, dict):
-            if part:
-                flat |= leaves(part, f"{prefix}{key}.")
-        else:
+        if not isinstance(part, dict):
             flat[prefix + key] = part
+        elif part:
+            _add_leaves(flat, part, f"{prefix}{key}.")
     return flat
 
 

@@ -74,7 +74,7 @@ class Stamp:
     """The pipeline's revision that `on_failure: rollback` returns to."""
 
     def is_of(self, owner: Owner) -> bool:
-        return self.owner in (owner, owner.shortened())
+        return self.owner == owner or self.owner == owner.shortened()
 
     def to_tags(self, name: str) -> list[str]:
         values = {
@@ -93,10 +93,13 @@ class Stamp:
     @classmethod
     def from_tags(cls, name: str, tags: Iterable[str]) -> Self | None:
         """Read the stamp of the object called `name`; one copied from another object is none."""
-        stamps = [tag for tag in tags if tag.startswith(TAG_PREFIX)]
-        if not all(tag.startswith(_VERSION_1) for tag in stamps):
-            return cls(NEWER_DECTL)
-        values = dict(tag.removeprefix(_VERSION_1).partition(":")[::2] for tag in stamps)
+        values = {}
+        for tag in tags:
+            if tag.startswith(_VERSION_1):
+                key, _, value = tag.removeprefix(_VERSION_1).partition(":")
+                values[key] = value
+            elif tag.startswith(TAG_PREFIX):
+                return cls(NEWER_DECTL)
         owner, _, seal = values.get("owner", "").rpartition("@")
         if "/" not in owner or seal != _seal(name):
             return None

@@ -29,6 +29,7 @@ TOO_LARGE = "too-large"
 
 _MAX_NUMBER = 10**MAX_DIGITS
 _CLOCK_INTERVAL = 0.005
+_COLLECTIONS = (dict, list, tuple, set, MappingView)
 
 
 class TooLargeError(Exception):
@@ -82,10 +83,10 @@ def size_of(value: Any, depth: int = 0) -> int:
     if type(value) is Fields:
         value = value.given
     size = VALUE_COST
-    if isinstance(value, dict | list | tuple | set | MappingView):
+    if isinstance(value, _COLLECTIONS):
         parts: Any = (*value, *value.values()) if isinstance(value, dict) else value
         for part in parts:
-            size += size_of(part, depth + 1)
+            size += VALUE_COST + len(part) if type(part) is str else size_of(part, depth + 1)
             if size > MAX_WORK:
                 break
     return size

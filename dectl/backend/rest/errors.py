@@ -1,5 +1,6 @@
 """Turning the cluster's many shapes of failure into one sentence each."""
 
+import gc
 import json
 import re
 import ssl
@@ -130,17 +131,10 @@ def _parsed(text: str | bytes) -> Any:
         document = json.loads(text)
     except (ValueError, RecursionError):
         return None
-    level: list[Any] = [[document]]
-    for _ in range(DEEPEST_JSON + 1):
-        level = [
-            part
-            for whole in level
-            for part in (whole.values() if isinstance(whole, dict) else whole)
-            if isinstance(part, (dict, list))
-        ]
-        if not level:
-            return document
-    return None
+    level = [document]
+    for _ in range(DEEPEST_JSON):
+        level = gc.get_referents(*level)  # all that the lists and dicts hold, without a Python loop
+    return None if any(isinstance(part, dict | list) for part in level) else document
 
 
 def _detail(response: httpx.Response, detail: Any, sensitive: frozenset[str]) -> str:

@@ -11,6 +11,7 @@ from dectl.model.address import Kind
 from dectl.model.desired import Document, DocumentPath
 from dectl.model.diagnostics import did_you_mean
 from dectl.project.checks.schemas import Schema, inlined_schema, preferred_type
+from dectl.project.checks.screen import Screen
 from dectl.project.findings import Finding, label
 
 if TYPE_CHECKING:
@@ -28,6 +29,8 @@ _TYPE_NAMES = {
 
 
 def check_schema(kind: str, document: Document) -> list[Finding]:
+    if _screen(kind).passes(document):
+        return []
     errors = _validator(kind).iter_errors(document)
     findings = [finding for error in errors for finding in _explain(error)]
     if kind == Kind.PIPELINE:
@@ -60,6 +63,11 @@ def _misplaced_in_pipeline(document: Document, findings: list[Finding]) -> Itera
 
 def _example(schema: Schema, key: str) -> str:
     return str(schema["properties"][key].get("examples", ["..."])[0])
+
+
+@cache
+def _screen(kind: str) -> Screen:
+    return Screen(inlined_schema(kind))
 
 
 @cache

@@ -14,7 +14,7 @@ _PATTERN_LISTS = ("include", "exclude", "protect", "ignore")
 
 
 def check_sizes(document: Document) -> Iterator[Finding]:
-    for path, text in texts(document):
+    for path, text in texts(document) if len(repr(document)) > MAX_NAME else ():
         if len(text) > MAX_NAME and NAMES.intersection(path[-2:]) and "data" not in path:
             yield _too_long(path, label(path))
     at = ("manifest", "links")

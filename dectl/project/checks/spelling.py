@@ -10,7 +10,7 @@ from dectl.model.desired import Document
 from dectl.model.diagnostics import Severity
 from dectl.model.kinds import KINDS
 from dectl.project.checks.schemas import Schema, inlined_schema, preferred_type
-from dectl.project.documents.aliases import spellings_of, without_aliases
+from dectl.project.documents.aliases import has_aliases, spellings_of, without_aliases
 from dectl.project.findings import Finding
 from dectl.project.templates.rendering import is_template
 from dectl.project.templates.values import as_text
@@ -30,14 +30,8 @@ _SYNONYMS = {
 
 def respell(kind: Kind, written: Document) -> tuple[Document, list[Finding]]:
     """Give an object's keys and values their usual spelling, and say what was doubtful."""
-    document, findings = without_aliases(kind, written)
-    for key in KINDS[kind].aliases:
-        given = {
-            place: normalise(kind, {key: value})[key] for place, value in spellings_of(key, written)
-        }
-        if given:
-            document[key] = next(iter(given.values()))
-            findings += _disagreements(given)
+    is_aliased = has_aliases(kind, written)
+    document, findings = _under_usual_keys(kind, written) if is_aliased else (dict(written), [])
     if tags := _tags_of_mapping(document.get("tags")):
         document["tags"] = tags
         message = "tags are a list; this mapping is read as key:value strings"
@@ -63,6 +57,18 @@ def normalise(kind: str, written: Document) -> Document:
             ":kubernetes-cluster:", ":kubernetes-clusters:", 1
         )
     return document
+
+
+def _under_usual_keys(kind: Kind, written: Document) -> tuple[Document, list[Finding]]:
+    document, findings = without_aliases(kind, written)
+    for key in KINDS[kind].aliases:
+        given = {
+            place: normalise(kind, {key: value})[key] for place, value in spellings_of(key, written)
+        }
+        if given:
+            document[key] = next(iter(given.values()))
+            findings += _disagreements(given)
+    return document, findings
 
 
 def _disagreements(given: Mapping[tuple[str, ...], Any]) -> Iterator[Finding]:
@@ -96,7 +102,7 @@ def _conform(value: Any, schema: Schema) -> Any:
         return [_conform(item, schema.get("items", {})) for item in value]
     if value is None or wanted is None:
         return value
-    text = as_text(value)
+    text = value if type(value) is str else as_text(value)
     if wanted == "string":
         return _choice(text, schema["enum"]) if "enum" in schema else text
     if wanted == "integer" and _INTEGER.fullmatch(whole := text.removesuffix(".0")):

@@ -15,6 +15,15 @@ _PLACES = {
     for aliases in ALIASES.values()
     for key, others in aliases.items()
 }
+_OTHER_PLACES = {
+    kind: [place for key in aliases for place in _PLACES[key][1:]]
+    for kind, aliases in ALIASES.items()
+}
+_ROOTS = {kind: {place[0] for place in places} for kind, places in _OTHER_PLACES.items()}
+
+
+def has_aliases(kind: str, document: Document) -> bool:
+    return not _ROOTS[kind].isdisjoint(document)
 
 
 def spellings_of(key: str, document: Any) -> Iterator[tuple[tuple[str, ...], Any]]:
@@ -33,8 +42,7 @@ def as_written(document: Any, path: DocumentPath) -> DocumentPath:
 
 def without_aliases(kind: str, document: Document) -> tuple[Document, list[Finding]]:
     """Drop the aliases, and report what else the sections that held them contain."""
-    places = [place for key in ALIASES.get(kind, ()) for place in _PLACES[key][1:]]
-    roots = {place[0] for place in places}
+    places, roots = _OTHER_PLACES.get(kind, []), _ROOTS.get(kind, set())
     sections = {key: value for key, value in document.items() if key in roots}
     rest = {key: value for key, value in document.items() if key not in roots}
     return rest, list(_strays(sections, (), places))

@@ -94,18 +94,15 @@ class NodeReader:
         findings = [_spoilt(())] if _is_spoilt(node) else []
         return self._value(node, (), findings), tuple(findings)
 
-    def _spend(self, nodes: int, path: DocumentPath) -> None:
-        self._budget -= nodes
+    def _value(self, node: yaml.Node, path: DocumentPath, findings: list[Finding]) -> Any:
+        is_scalar = isinstance(node, yaml.ScalarNode)
+        self._budget -= 1 + len(node.value) // _CHARACTERS_PER_NODE if is_scalar else 1
         if self._budget < 0 or len(path) > MAX_DEPTH:
             raise TooLargeError
-
-    def _value(self, node: yaml.Node, path: DocumentPath, findings: list[Finding]) -> Any:
-        self._spend(1, path)
         if not node.tag.startswith(_STANDARD_TAG):
             message = f'YAML reads "{node.tag}" as a tag'
             findings.append(Finding(path, "yaml-tag", message, "Put the value in quotes."))
         if isinstance(node, yaml.ScalarNode):
-            self._spend(len(node.value) // _CHARACTERS_PER_NODE, path)
             return node.value if node.style else read_scalar(node.value)
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, path, findings)
@@ -115,7 +112,9 @@ class NodeReader:
         own: dict[str, Any] = {}
         for key_node, value_node in node.value:
             key = key_node.value
-            self._spend(len(key) // _CHARACTERS_PER_NODE if isinstance(key, str) else 1, path)
+            self._budget -= len(key) // _CHARACTERS_PER_NODE if isinstance(key, str) else 1
+            if self._budget < 0:
+                raise TooLargeError
             if not isinstance(key, str):
                 message = "YAML reads an unquoted {{ ... }} as a mapping"
                 hint = 'Put the template in quotes: "{{ name }}".'
@@ -130,9 +129,8 @@ class NodeReader:
                 message = f'the key "{key}" is written twice'
                 hint = _MERGE_BOTH if key == MERGE_KEY else "Keep one."
                 findings.append(Finding((*path, key), "duplicate-key", message, hint))
-            starts_a_line = value_node.start_mark.line > key_node.start_mark.line
-            is_padded = not key_node.style and key.endswith(NO_BREAK_SPACE)
-            if is_padded or _is_spoilt(key_node) or (starts_a_line and _is_spoilt(value_node)):
+            is_suspect = NO_BREAK_SPACE in key or NO_BREAK_SPACE in value_node.value
+            if is_suspect and _is_spoilt_entry(key_node, value_node):
                 findings.append(_spoilt((*path, key)))
             own[key] = self._value(value_node, (*path, key), findings)
         return _merged(own) if MERGE_KEY in own else own
@@ -142,6 +140,12 @@ def _is_spoilt(node: yaml.Node) -> bool:
     """A no-break space in place of indentation, or after a colon, can still give valid YAML."""
     is_plain = isinstance(node, yaml.ScalarNode) and not node.style
     return is_plain and NO_BREAK_SPACE in node.value and bool(_SPOILT_SYNTAX.match(node.value))
+
+
+def _is_spoilt_entry(key: yaml.ScalarNode, value: yaml.Node) -> bool:
+    starts_a_line = value.start_mark.line > key.start_mark.line
+    is_padded = not key.style and key.value.endswith(NO_BREAK_SPACE)
+    return is_padded or _is_spoilt(key) or (starts_a_line and _is_spoilt(value))
 
 
 def _spoilt(path: DocumentPath) -> Finding:
