@@ -9,7 +9,7 @@ from io import FileIO
 from pathlib import Path
 from typing import NamedTuple
 
-from dectl.git.repository import LINK_MODE, SUBMODULE_MODE, Repository, has_repository
+from dectl.git.repository import LINK_MODE, SUBMODULE_MODE, Checkout, has_repository
 from dectl.git.source import (
     check_size,
     in_dot_folder,
@@ -180,8 +180,8 @@ class WorkingTree:
         return self._status.changed.union(edited)
 
     @cached_property
-    def _repository(self) -> Repository | None:
-        return Repository.find(self.root)
+    def _repository(self) -> Checkout | None:
+        return Checkout.find(self.root)
 
     @cached_property
     def _tracked(self) -> dict[str, _Entry]:

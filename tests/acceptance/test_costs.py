@@ -82,6 +82,7 @@ def test_a_plan_without_changes_imports_nothing_that_it_does_not_need():
     summary, modules = run.stdout.splitlines()
     assert summary.startswith("No changes"), run.stderr
     libraries = {"deepdiff", "jinja2", "git", "croniter", "werkzeug", "sqlite3", "opentelemetry"}
+    libraries.add("jsonschema")
     own = {
         "dectl.simulator",
         "dectl.apply.runner",

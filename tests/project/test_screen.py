@@ -22,10 +22,16 @@ def parts(schema):
 
 def candidates(schema):
     yield from (*ODD, *schema.get("enum", ()), *schema.get("examples", ()))
-    yield from (schema[bound] + step for bound in schema.keys() & {"minimum", "maximum"} for step in (-1, 0, 1))
+    yield from (
+        schema[bound] + step
+        for bound in schema.keys() & {"minimum", "maximum"}
+        for step in (-1, 0, 1)
+    )
     least = {}
     with suppress(StopIteration):
-        least = {key: next(accepted(schema["properties"][key])) for key in schema.get("required", ())}
+        least = {
+            key: next(accepted(schema["properties"][key])) for key in schema.get("required", ())
+        }
     yield from (least, least | {"unknown": 1})
     yield from (least | {key: odd} for key in schema.get("properties", ()) for odd in ("a", [None]))
 
