@@ -1,6 +1,6 @@
 """The command line: parse, call a command, show its result, choose the exit code."""
 
-import gc
+import atexit
 import os
 import sys
 from collections.abc import Sequence
@@ -62,13 +62,20 @@ def main(argv: Sequence[str], *, host: Host | None = None, terminal: Terminal | 
 
 def run() -> None:
     """The `dectl` program."""
+    code: int | None = None
+
+    def leave() -> None:
+        drop_unwritten()
+        if code is not None:
+            os._exit(code)
+
     stop_on_signals()
+    # Registered first, it runs last, and spares Python freeing every module and object.
+    atexit.register(leave)
     prepare_streams()
     code = main(sys.argv[1:])
-    drop_unwritten()
-    gc.freeze()  # nothing is left to collect that the exit will not free
     if code == Exit.INTERRUPTED:
-        os._exit(code)  # do not wait for reads that are still in flight
+        leave()  # do not wait for reads that are still in flight
     sys.exit(code)
 
 

@@ -7,16 +7,17 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
-from typing import Any, TextIO, cast
+from typing import TYPE_CHECKING, Any, TextIO, cast
 
 from dectl.cli.streams import Outlet
 from dectl.model.diagnostics import DectlError, Diagnostic, Severity, error, warning
 from dectl.model.stamp import Owner
 from dectl.report import actions
-from dectl.report.comment import comment
 from dectl.report.diagnostics import diagnostic_lines, diagnostics_json, gathered
 from dectl.report.lines import Line, Style, View
-from dectl.report.progress import OnProgress, ProgressLog, live_progress
+
+if TYPE_CHECKING:
+    from dectl.report.progress import OnProgress
 
 FORMAT_VERSION = 1
 
@@ -147,13 +148,17 @@ class Console:
         if not (answer == word if word else answer.lower() in ("yes", "y")):
             raise DectlError.of("not-confirmed", "cancelled; nothing was changed")
 
-    def progress(self, now: Callable[[], float]) -> AbstractContextManager[OnProgress]:
+    def progress(self, now: Callable[[], float]) -> AbstractContextManager["OnProgress"]:
+        from dectl.report.progress import ProgressLog, live_progress
+
         stream = self._stderr
         if self._is_screen(stream) and not self.verbose and not self._environ.get("CI"):
             return live_progress(cast("TextIO", stream), now, colour=self._colour)
         return nullcontext(ProgressLog(self.note, now))
 
     def _markdown(self, view: View | None) -> str:
+        from dectl.report.comment import comment
+
         url = self._target.get("url")
         return comment(self._command, self.find_owner(), url, view, self._diagnostics)
 

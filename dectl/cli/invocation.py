@@ -61,6 +61,12 @@ class Invocation:
         self.console.announce(workspace.environment.name, workspace.environment.url)
         return workspace
 
+    def surveyed_workspace(self) -> "Workspace":
+        """The same for a run that compares the files with the cluster, whose reads start now."""
+        workspace = self.announced_workspace()
+        workspace.read_ahead()
+        return workspace
+
     def assignments(self, words: list[str] | None, flag: str) -> dict[str, str]:
         """Of two values for a name the last counts, and the user is told."""
         pairs = [word.partition("=") for word in words or ()]

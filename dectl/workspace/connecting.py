@@ -14,6 +14,7 @@ from dectl.project.config import CONFIG_FILE
 from dectl.workspace.host import Host
 
 ENTRY_POINT_GROUP = "dectl.backends"
+REST_SCHEMES = ("https", "http")
 
 
 @contextmanager
@@ -63,7 +64,7 @@ def _embedded(
 def _remote(scheme: str, connection: Connection, host: Host) -> Backend:
     if scheme in host.backends:
         return host.backends[scheme](connection)
-    if scheme in ("https", "http"):
+    if scheme in REST_SCHEMES:
         from dectl.backend.rest import RestBackend
 
         return RestBackend(connection)

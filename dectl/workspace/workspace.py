@@ -6,7 +6,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self, cast
 
 from dectl.backend.protocol import Backend
 from dectl.git import CommitTree, WorkingTree, lost_without_git
@@ -16,8 +16,11 @@ from dectl.model.masking import gives_away, looks_like_credential, sensitive_val
 from dectl.model.stamp import Commit
 from dectl.project import Environment, Loaded, Project, find_root
 from dectl.workspace.confinement import check_confined, check_sources_confined
-from dectl.workspace.connecting import open_backend
+from dectl.workspace.connecting import REST_SCHEMES, open_backend
 from dectl.workspace.host import Host
+
+if TYPE_CHECKING:
+    from dectl.backend.rest import RestBackend
 
 
 class Workspace:
@@ -80,6 +83,16 @@ class Workspace:
         opened = open_backend(self.environment, self.root, self.host, desired)
         self._connected_for = self.environment
         return self._cleanup.enter_context(opened)
+
+    def read_ahead(self) -> None:
+        """Begin the next `observe` now, so that the cluster answers while the files are read.
+
+        Whatever goes wrong is raised only then, after the files' own errors.
+        """
+        scheme = self.environment.url.partition(":")[0]
+        if scheme in REST_SCHEMES and scheme not in self.host.backends:
+            with suppress(DectlError, OSError):
+                cast("RestBackend", self.backend).read_ahead(self.environment.owner)
 
     @property
     def identity(self) -> str:

@@ -1,17 +1,16 @@
 """The `Backend` for DataEngine's REST API."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import partial
-from typing import Any
 from wsgiref.types import WSGIApplication
 
 from dectl.backend.connection import Connection, Login, check_http_url, find_login
 from dectl.backend.protocol import BackendError, Conflict, Filter, Lease, Mark, Users
-from dectl.backend.rest import history, marks, revisions, telemetry, wire
+from dectl.backend.rest import history, marks, observing, revisions, telemetry, wire
 from dectl.backend.rest import lease as leases
 from dectl.backend.rest import metrics as measurements
-from dectl.backend.rest.errors import Invalid, NotFound, unconfirmed
+from dectl.backend.rest.errors import NotFound, unconfirmed
+from dectl.backend.rest.parallel import in_background
 from dectl.backend.rest.session import Row, Session, unexpected
 from dectl.model.address import Address, Kind, vrn
 from dectl.model.canonical import Spec
@@ -21,7 +20,7 @@ from dectl.model.metrics import Metric, MetricQuery, Series
 from dectl.model.observed import Live, Observed, Pin, Status
 from dectl.model.pipeline import Place
 from dectl.model.revision import Revision
-from dectl.model.stamp import LEASE_PREFIX, Owner, Stamp
+from dectl.model.stamp import Owner, Stamp
 from dectl.model.telemetry import LogRecord, Query, Span
 from dectl.model.window import Window
 
@@ -41,26 +40,17 @@ class RestBackend:
         if app is None:
             check_http_url(connection.url)
         self.session = Session(connection, login or find_login(connection), app)
+        self._ahead: list[observing.Read] = []
+
+    def read_ahead(self, owner: Owner) -> None:
+        """Start the requests of the next `observe`, which will want about what `owner` has."""
+        reads = observing.reads(self.session, lambda _, stamp: bool(stamp and stamp.is_of(owner)))
+        self._ahead = [in_background(read).result for read in reads]
 
     def observe(self, wanted: Filter) -> Observed:
-        rows = self.session.rows
-        reads: list[Callable[[], Any]] = [
-            partial(self._read_all, Kind.PIPELINE, wanted),
-            partial(self._read_all, Kind.FUNCTION, wanted),
-            partial(self._read_all, Kind.TRIGGER, wanted),
-            partial(rows, "kubernetes-clusters", "list Kubernetes clusters"),
-            partial(rows, "container-registries", "list container registries"),
-            partial(rows, "topics", "list topics", deadletter="true"),
-        ]
+        reads, self._ahead = self._ahead or observing.reads(self.session), []
         with _understanding("read the cluster"):
-            pipelines, functions, triggers, *platform = self.session.each(
-                lambda read: read(), reads
-            )
-            registries = self._wanted(Kind.REGISTRY, platform[1], wanted)
-            objects = {
-                each.address: each for each in (*pipelines, *functions, *triggers, *registries)
-            }
-            return Observed(wire.to_platform(*platform), objects)
+            return observing.observe(self.session, reads, wanted)
 
     def images(self, functions: Collection[Live]) -> Mapping[Pin, Spec]:
         def read(function: Live) -> dict[Pin, Spec]:
@@ -273,50 +263,22 @@ class RestBackend:
                 hint="Choose another name, or ask an administrator for access to it.",
             ) from None
 
-    def _read_all(self, kind: Kind, wanted: Filter) -> list[Live]:
-        return self._wanted(kind, self._list(kind, f"list {kind}s"), wanted)
-
-    def _wanted(self, kind: Kind, listed: list[Row], wanted: Filter) -> list[Live]:
-        listed = list({row["guid"]: row for row in listed}.values())
-        rows = [
-            row
-            for row in listed
-            if not row["name"].startswith(LEASE_PREFIX)
-            and wanted(Address(kind, row["name"]), wire.stamp_of(row))
-        ]
-        found = self._complete(kind, rows, listed)
-        return marks.marked(found, listed) if kind is Kind.PIPELINE else found
-
-    def _complete(self, kind: Kind, rows: list[Row], listed: list[Row]) -> list[Live]:
-        match kind:
-            case Kind.PIPELINE:
-                return revisions.read_pipelines(self.session, rows, len(listed))
-            case Kind.FUNCTION:
-                return revisions.read_functions(self.session, rows, listed)
-            case Kind.REGISTRY:
-                return [wire.to_registry(row) for row in rows]
-            case _:
-                return [wire.to_trigger(row) for row in rows]
-
     def _complete_one(self, kind: Kind, row: Row) -> Live | None:
-        return next(iter(self._complete(kind, [row], [row])), None)
+        return next(iter(observing.complete(self.session, kind, [row])), None)
 
     def _find_row(self, address: Address, guid: str | None, doing: str) -> Row | None:
         # Only the list gives a trigger whole.
         by_guid = guid and address.kind is not Kind.TRIGGER
         row = self._row(address, guid, doing) if guid and by_guid else None
-        rows = [row] if row else self._list(address.kind, doing, name=address.name)
+        rows = (
+            [row]
+            if row
+            else observing.list_rows(self.session, address.kind, doing, name=address.name)
+        )
         if found := next((row for row in rows if row["name"] == address.name), None):
             return found
         row = self._row(address, guid, doing) if guid and not by_guid else None
         return row if row and row["name"] == address.name else None
-
-    def _list(self, kind: Kind, doing: str, **filters: str) -> list[Row]:
-        if kind is Kind.TRIGGER:
-            # The plain list lacks `source_types`. A cluster without this route takes it for a guid.
-            with suppress(NotFound, Invalid):
-                return self.session.rows("triggers/all", doing, **filters)
-        return self.session.rows(wire.collection(kind), doing, **filters)
 
     def _row(self, address: Address, guid: str, doing: str) -> Row | None:
         try:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import Future, wait
 from contextlib import closing
 from email.utils import parsedate_to_datetime
+from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
@@ -14,6 +15,7 @@ import httpx
 from dectl.backend.connection import Connection
 from dectl.backend.protocol import BackendError, LostAnswer
 from dectl.backend.rest import errors
+from dectl.backend.rest.parallel import in_background, settle
 
 LONGEST_WAIT = 60.0
 LONGEST_REQUEST = 90.0
@@ -127,19 +129,12 @@ class Exchange:
 
     def _receive_in_time(self, request: httpx.Request, doing: str) -> httpx.Response:
         """httpx limits each wait for bytes, so by itself it would listen to a trickle for ever."""
-        answer: Future[httpx.Response] = Future()
-
-        def receive() -> None:
-            try:
-                answer.set_result(self._receive(request, doing))
-            except BaseException as failure:
-                answer.set_exception(failure)
-
+        receive = partial(self._receive, request, doing)
         if self._connection.url.startswith("http"):
-            threading.Thread(target=receive, daemon=True).start()
+            answer = in_background(receive)
         else:
-            self._in_process.add(answer)
-            receive()
+            self._in_process.add(answer := Future())
+            settle(answer, receive)
             self._in_process.remove(answer)
         try:
             return answer.result(LONGEST_REQUEST)

@@ -1,7 +1,8 @@
 """Reading side by side."""
 
+import threading
 from collections.abc import Callable, Collection
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 READERS = 24
@@ -18,3 +19,17 @@ def in_parallel(read: Callable[[Item], Answer], items: Collection[Item]) -> list
         return list(pool.map(read, items))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def in_background(read: Callable[[], Answer]) -> Future[Answer]:
+    """Unlike a pool's thread, this one does not keep the program from ending."""
+    answer: Future[Answer] = Future()
+    threading.Thread(target=settle, args=(answer, read), daemon=True).start()
+    return answer
+
+
+def settle(answer: Future[Answer], read: Callable[[], Answer]) -> None:
+    try:
+        answer.set_result(read())
+    except BaseException as failure:
+        answer.set_exception(failure)

@@ -13,19 +13,29 @@ from dectl.backend.rest import wire
 from dectl.backend.rest.errors import Invalid, NotFound
 from dectl.backend.rest.parallel import READERS
 from dectl.backend.rest.session import PAGE_SIZE, Row, Session
+from dectl.model.address import Kind
 from dectl.model.observed import Live, State
 
+KINDS = (Kind.PIPELINE, Kind.FUNCTION)
 _ROWS_PER_REQUEST = 10
 """About as many unwanted rows as cost what one more request does."""
 
 
-def read_pipelines(session: Session, rows: list[Row], listed: int) -> list[Live]:
-    """`listed` is how many pipelines the tenant has, of which `rows` are wanted."""
-    bulk = None
-    if _worth_listing(len(rows), listed):
-        deployed = session.rows("pipeline-revisions", "list pipeline revisions", is_deployed="true")
-        bulk = _grouped(deployed, "pipeline_guid")
+Bulk = dict[str, list[Row]]
+"""Revisions, by the guid of their object."""
 
+
+def in_bulk(session: Session, kind: Kind, wanted: int, listed: list[Row]) -> Bulk | None:
+    """None where so few of the tenant's objects are wanted that they are read one by one."""
+    if kind not in KINDS or not _worth_listing(wanted, len(listed)):
+        return None
+    if kind is Kind.FUNCTION:
+        return _grouped(_function_revisions(session, wanted, listed), "function_guid")
+    deployed = session.rows("pipeline-revisions", "list pipeline revisions", is_deployed="true")
+    return _grouped(deployed, "pipeline_guid")
+
+
+def read_pipelines(session: Session, rows: list[Row], bulk: Bulk | None) -> list[Live]:
     def read(row: Row) -> Live | None:
         return _read_pipeline(session, row, None if bulk is None else bulk[row["guid"]])
 
@@ -35,9 +45,8 @@ def read_pipelines(session: Session, rows: list[Row], listed: int) -> list[Live]
     return [live for live in found if live]
 
 
-def read_functions(session: Session, rows: list[Row], listed: list[Row]) -> list[Live]:
-    bulk = _function_revisions_in_bulk(session, rows, listed)
-    latest = {row["guid"]: _latest(row, bulk[row["guid"]]) for row in rows}
+def read_functions(session: Session, rows: list[Row], bulk: Bulk | None) -> list[Live]:
+    latest = {row["guid"]: _latest(row, bulk[row["guid"]] if bulk else []) for row in rows}
     found = [wire.to_function(row, revision) for row in rows if (revision := latest[row["guid"]])]
     rest = [row for row in rows if not latest[row["guid"]]]
     return found + [
@@ -97,20 +106,15 @@ def _read_function(session: Session, row: Row) -> Live | None:
     return wire.to_function(row, latest)
 
 
-def _function_revisions_in_bulk(
-    session: Session, rows: list[Row], listed: list[Row]
-) -> dict[str, list[Row]]:
-    found: list[Row] = []
-    if _worth_listing(len(rows), len(listed)):
-        doing = "list function revisions"
-        history = sum(row.get("last_revision_number") or 1 for row in listed)
-        with suppress(NotFound, Invalid):
-            # `is_latest` cannot be paged, so a large tenant with little history reads all of it.
-            if len(listed) > PAGE_SIZE and history <= len(rows) * _ROWS_PER_REQUEST:
-                found = session.rows("function-revisions", doing)
-            else:
-                found, _ = session.page("function-revisions", doing, is_latest="true")
-    return _grouped(found, "function_guid")
+def _function_revisions(session: Session, wanted: int, listed: list[Row]) -> list[Row]:
+    doing = "list function revisions"
+    history = sum(row.get("last_revision_number") or 1 for row in listed)
+    with suppress(NotFound, Invalid):
+        # `is_latest` cannot be paged, so a large tenant with little history reads all of it.
+        if len(listed) > PAGE_SIZE and history <= wanted * _ROWS_PER_REQUEST:
+            return session.rows("function-revisions", doing)
+        return session.page("function-revisions", doing, is_latest="true")[0]
+    return []
 
 
 def _confirm_gone(session: Session, collection: str, row: Row, doing: str) -> None:
@@ -139,7 +143,7 @@ def _highest(revisions: Iterable[Row]) -> Row | None:
     return max(revisions, key=lambda revision: revision["revision_number"], default=None)
 
 
-def _grouped(revisions: list[Row], parent: str) -> dict[str, list[Row]]:
+def _grouped(revisions: list[Row], parent: str) -> Bulk:
     grouped = defaultdict(list)
     for revision in revisions:
         grouped[revision[parent]].append(revision)

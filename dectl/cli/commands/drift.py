@@ -17,7 +17,7 @@ def drift(run: Run, timeout: Timeout = ApplyOptions.timeout) -> Exit:
     from dectl.commands.drift.drift import check_drift
     from dectl.workspace.typed_options import shared_options
 
-    workspace = run.announced_workspace()
+    workspace = run.surveyed_workspace()
     found = check_drift(workspace, timeout=timeout)
     run.console.result(DriftView(found, shared_options(workspace)))
     return Exit.DIFFERENCES if found.findings else Exit.DONE

@@ -7,13 +7,11 @@ from typing import Annotated
 import typer
 
 from dectl.apply.options import ApplyOptions
-from dectl.cli.approval import review_and_apply
 from dectl.cli.commands.monorepo import All, plan_every_project, refuse_with_all
 from dectl.cli.flags import Applying, DetailedExitcode, Planning, Yes
 from dectl.cli.invocation import Exit, Invocation, Run
 from dectl.plan.change import Plan, PlanOptions
 from dectl.report.lines import Line, PlainView
-from dectl.report.plan import PlanView
 
 
 def plan(
@@ -36,7 +34,6 @@ def plan(
 
     Example: dectl plan -e prod --target pipeline/thumbnails
     """
-    from dectl.commands.reconcile.plan import make_plan
 
     def exit_for(planned: Plan) -> Exit:
         if fail_on_blocked and any(change.block for change in planned.changes):
@@ -46,7 +43,10 @@ def plan(
     if every_project:
         refuse_with_all({"--out": out, "--ref": ref})
         return plan_every_project(run, planning, exit_for)
-    workspace = run.announced_workspace()
+    workspace = run.surveyed_workspace()  # before the imports, which then cost no time
+    from dectl.commands.reconcile.plan import make_plan
+    from dectl.report.plan import PlanView
+
     planned = make_plan(workspace, planning, ref=ref)
     run.console.diagnose(planned.diagnostics)
     if out:
@@ -76,12 +76,13 @@ def apply(
 
     Example: dectl apply -e prod --yes
     """
+    from dectl.cli.approval import review_and_apply
     from dectl.commands.reconcile.plan import make_plan
 
     applying = replace(applying, rollback_on_failure=rollback_on_failure)
     if planfile:
         return _apply_saved(run, planfile, planning, applying)
-    workspace = run.announced_workspace()
+    workspace = run.surveyed_workspace()
     return review_and_apply(run, workspace, make_plan(workspace, planning), applying, yes=yes)
 
 
@@ -108,6 +109,7 @@ def unlock(run: Run, yes: Yes = False) -> Exit:
 def _apply_saved(
     run: Invocation, path: Path, planning: PlanOptions, applying: ApplyOptions
 ) -> Exit:
+    from dectl.cli.approval import review_and_apply
     from dectl.commands.reconcile.plan_file import read_plan_file, resume_plan, saved_variables
 
     saved = read_plan_file(run.host.cwd / path)

@@ -31,7 +31,7 @@ def status(
 
     if all_envs:
         return _every_environment(run, addresses or [], check, timeout)
-    workspace = run.announced_workspace()
+    workspace = run.surveyed_workspace()
     objects = get_status(workspace, addresses or (), check=check, timeout=timeout)
     view = health_view(objects, shared_options(workspace)) if check else status_view(objects)
     run.console.result(view)
