@@ -34,6 +34,13 @@ class _PythonLoader(yaml.BaseLoader):
 LOADER: Any = getattr(yaml, "CBaseLoader", _PythonLoader)
 
 
+class _Composer(LOADER):  # type: ignore[misc]
+    """Guesses no tags, which takes a third of the time: `read_scalar` does the typing."""
+
+    def resolve(self, _kind: object, _value: object, _implicit: object) -> str:
+        return _STANDARD_TAG
+
+
 class _No(str):
     """A word such as `no` or `Off`: text as typed, yet false in a template's condition."""
 
@@ -63,7 +70,7 @@ def read_scalar(text: str) -> Any:
 def compose(text: str) -> list[yaml.Node]:
     if len(text) > _TOO_SHORT_TO_OVERFLOW:
         _check_shape(text)
-    return list(yaml.compose_all(text, Loader=LOADER))
+    return list(yaml.compose_all(text, Loader=_Composer))
 
 
 def _check_shape(text: str) -> None:
