@@ -77,7 +77,7 @@ class OddAnswer(StrEnum):
 
 
 def json_response(status: int, body: Any, headers: dict[str, str] | None = None) -> Response:
-    text = None if body is None else json.dumps(body)
+    text = body if body is None or isinstance(body, bytes) else json.dumps(body)
     return Response(text, status, headers, mimetype="application/json")
 
 

@@ -1,24 +1,38 @@
 """How stored objects look on the wire."""
 
 import json
+from functools import partial
 from typing import Any
 
 from dectl.simulator.cluster import bodies
 from dectl.simulator.cluster.call import Call
 from dectl.simulator.cluster.listing import Page
 from dectl.simulator.settings import Switch
-from dectl.simulator.state.store import Json, Kind, Record
+from dectl.simulator.state.store import Json, Kind, Record, Stored
 
-Answer = Record | Page[Record] | Json | None
+Answer = Record | Page[Record] | Page[Stored] | Json | None
+
+_RESHAPING = {
+    Switch.NULLS_AND_EXTRA_FIELDS,
+    Switch.TRIGGER_SOURCE_AT_TOP_LEVEL,
+    Switch.TRIGGER_CONFIG_AS_STRING,
+}
 
 
-def on_the_wire(call: Call, answer: Answer) -> Json | None:
+def on_the_wire(call: Call, answer: Answer) -> Json | bytes | None:
     if isinstance(answer, Page):
-        return answer.shown(lambda record: _shown(call, record))
+        return answer.encoded(partial(_text, call, is_reshaped=any(map(call.on, _RESHAPING))))
     return _shown(call, answer) if isinstance(answer, Record) else answer
 
 
+def _text(call: Call, item: Record | Stored, *, is_reshaped: bool) -> str:
+    if isinstance(item, Record):
+        return json.dumps(_shown(call, item))
+    return json.dumps(_shown(call, item.record())) if is_reshaped else item.fields
+
+
 def _shown(call: Call, record: Record) -> Json:
+    """Only the switches in `_RESHAPING` change anything."""
     if record.kind is Kind.TRIGGER:
         record = record.having(config=_trigger_config(call, record))
     if call.on(Switch.NULLS_AND_EXTRA_FIELDS):

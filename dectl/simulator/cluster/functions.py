@@ -6,7 +6,7 @@ from dectl.simulator.cluster import listing, platform
 from dectl.simulator.cluster.call import Call, labels
 from dectl.simulator.errors import Refusal
 from dectl.simulator.settings import Switch
-from dectl.simulator.state.store import Json, Kind, Record
+from dectl.simulator.state.store import Json, Kind, Record, Stored
 
 _IMAGE_DEFAULTS = {
     "container_registry_vrn": None,
@@ -51,7 +51,7 @@ def put(call: Call, guid: str) -> Record:
     return after
 
 
-def list_revisions(call: Call, parent: str) -> listing.Page[Record]:
+def list_revisions(call: Call, parent: str) -> listing.Page[Stored]:
     return listing.page(call, Kind.FUNCTION_REVISION, call.get(Kind.FUNCTION, guid=parent))
 
 

@@ -1,6 +1,7 @@
 """Lists: which filters each collection honours, and keyset paging."""
 
 import base64
+import json
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from typing import Generic, Protocol, TypeVar
 from dectl.simulator.cluster.call import COLLEAGUE_TAG, Call, timestamp
 from dectl.simulator.errors import Refusal, invalid
 from dectl.simulator.settings import Switch
-from dectl.simulator.state.store import Conditions, Json, Kind, Record
+from dectl.simulator.state.store import Conditions, Json, Kind, Record, Stored
 
 DEFAULT_PAGE = 100
 T = TypeVar("T")
@@ -31,8 +32,16 @@ class Page(Generic[Item]):
     previous_cursor: str | None
 
     def shown(self, show: Callable[[Item], Json]) -> Json:
-        cursors = {"next_cursor": self.next_cursor, "previous_cursor": self.previous_cursor}
-        return {"data": [show(record) for record in self.records], "pagination": cursors}
+        return {"data": [show(record) for record in self.records], "pagination": self._cursors}
+
+    def encoded(self, encode: Callable[[Item], str]) -> bytes:
+        """The same from each item's JSON text."""
+        data = ", ".join(map(encode, self.records))
+        return f'{{"data": [{data}], "pagination": {json.dumps(self._cursors)}}}'.encode()
+
+    @property
+    def _cursors(self) -> Json:
+        return {"next_cursor": self.next_cursor, "previous_cursor": self.previous_cursor}
 
 
 @dataclass(frozen=True)
@@ -113,7 +122,7 @@ _OLDEST_FILTERS = {
 }
 
 
-def page(call: Call, kind: Kind, parent: Record | None = None) -> Page[Record]:
+def page(call: Call, kind: Kind, parent: Record | None = None) -> Page[Stored]:
     """One page of a collection, or of one object's revisions."""
     where = dict(_conditions(call, kind))
     if parent:
@@ -121,7 +130,7 @@ def page(call: Call, kind: Kind, parent: Record | None = None) -> Page[Record]:
     if call.on(Switch.COLLEAGUES_OBJECTS_HIDDEN):
         where[_NOT_TAGGED] = COLLEAGUE_TAG
     newest_first = call.on(Switch.NEWEST_FIRST)
-    return paged(call, partial(call.store.select, kind), where, newest_first=newest_first)
+    return paged(call, partial(call.store.stored, kind), where, newest_first=newest_first)
 
 
 def paged(

@@ -8,13 +8,13 @@ from dectl.simulator.cluster.call import Call, labels, without_nulls
 from dectl.simulator.cluster.validation import validate
 from dectl.simulator.errors import Refusal
 from dectl.simulator.settings import Switch
-from dectl.simulator.state.store import Json, Kind, Record
+from dectl.simulator.state.store import Json, Kind, Record, Stored
 
 _BODIES = {"Element": bodies.ELEMENT_TRIGGER, "Schedule": bodies.SCHEDULE_TRIGGER}
 _SOURCE_FIELDS = ("events", "source_bucket_name")
 
 
-def list_typed(call: Call) -> listing.Page[Record]:
+def list_typed(call: Call) -> listing.Page[Record] | listing.Page[Stored]:
     if call.on(Switch.SOURCE_TYPES_NEVER_LISTED):
         return list_plain(call)
     return listing.page(call, Kind.TRIGGER)
@@ -22,7 +22,8 @@ def list_typed(call: Call) -> listing.Page[Record]:
 
 def list_plain(call: Call) -> listing.Page[Record]:
     page = listing.page(call, Kind.TRIGGER)
-    return replace(page, records=[_plain(trigger) for trigger in page.records])
+    plain = [_plain(trigger.record()) for trigger in page.records]
+    return listing.Page(plain, page.next_cursor, page.previous_cursor)
 
 
 def get(call: Call, guid: str) -> Record:

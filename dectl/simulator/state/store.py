@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 Json = dict[str, Any]
 Conditions = Mapping[str, object]
@@ -106,6 +106,21 @@ class Record:
         return replace(self, notes=self.notes | notes)
 
 
+class Stored(NamedTuple):
+    """A record with its JSON still in text, which a long list sends on as it is."""
+
+    kind: str
+    fields: str
+    notes: str
+    parent: str | None
+    due: float | None
+    position: int
+
+    def record(self) -> Record:
+        fields, notes = json.loads(self.fields), json.loads(self.notes)
+        return Record(Kind(self.kind), fields, notes, self.parent, self.due, self.position)
+
+
 @dataclass(frozen=True)
 class Store:
     """The cluster's state as one transaction sees it."""
@@ -116,9 +131,15 @@ class Store:
         self, kind: Kind, where: Conditions, *, limit: int = -1, descending: bool = False
     ) -> list[Record]:
         """Matching objects in the order of their creation."""
+        found = self.stored(kind, where, limit=limit, descending=descending)
+        return [each.record() for each in found]
+
+    def stored(
+        self, kind: Kind, where: Conditions, *, limit: int, descending: bool
+    ) -> list[Stored]:
         # The plus keeps SQLite off the indexes on `kind` when a far narrower one applies.
         by_kind = "+kind = ?" if _NARROW_CONDITIONS & where.keys() else "kind = ?"
-        return self._records(
+        return self._stored(
             f"WHERE {' AND '.join([by_kind, *where])} "
             f"ORDER BY position {'DESC' if descending else 'ASC'} LIMIT ?",
             kind,
@@ -195,11 +216,11 @@ class Store:
         return number
 
     def _records(self, clauses: str, *values: object) -> list[Record]:
+        return [each.record() for each in self._stored(clauses, *values)]
+
+    def _stored(self, clauses: str, *values: object) -> list[Stored]:
         rows = self.connection.execute(f"SELECT {_COLUMNS} FROM objects {clauses}", values)
-        return [
-            Record(Kind(kind), json.loads(fields), json.loads(notes), *rest)
-            for kind, fields, notes, *rest in rows
-        ]
+        return list(map(Stored._make, rows.fetchall()))
 
 
 def _changeable(record: Record) -> list[object]:
