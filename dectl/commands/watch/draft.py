@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from dectl.commands.watch.failures import failure_from
-from dectl.commands.watch.news import edits
 from dectl.commands.watch.state import CommitInfo, Failure, Kind, Reading, Result, Stage
 
 
@@ -32,8 +31,9 @@ class Draft:
 
     @property
     def in_sync(self) -> bool:
-        plan = self.reading.plan if self.reading else None
-        return bool(plan and not (plan["changes"] or edits(self.reading) or self.failures))
+        if not (self.reading and self.reading.plan):
+            return False
+        return not (self.reading.plan["changes"] or self.reading.drift or self.failures)
 
     @property
     def result(self) -> Result:

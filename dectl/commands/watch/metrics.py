@@ -7,14 +7,13 @@ from prometheus_client import Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoMetricFamily
 from prometheus_client.registry import Collector
 
-from dectl.commands.watch.news import edits
 from dectl.commands.watch.state import Reading, Result, Stage, State
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 
 def exposition(state: State, now: float) -> bytes:
-    return generate_latest(_Metrics(state, is_stuck=now > state.alive_until))
+    return generate_latest(_Metrics(state, is_stuck=state.is_stuck(now)))
 
 
 @dataclass(frozen=True)
@@ -42,13 +41,13 @@ class _Metrics(Collector):
             yield gauge("dectl_in_sync", "1 if the cluster is known to match the ref.", in_sync)
             yield gauge("dectl_round_duration_seconds", "Of the last round.", last.duration)
         if reading := self._current_reading():
-            drift = len(edits(reading))
+            drift = len(reading.drift)
             yield gauge("dectl_drift_findings", "Changes made outside Git.", drift)
             unhealthy = len({problem["address"] for problem in reading.problems})
             yield gauge("dectl_unhealthy_pipelines", "As `status --check` counts.", unhealthy)
 
     def _current_reading(self) -> Reading | None:
         last, reading = self.state.last, self.state.reading
-        if self.is_stuck or not last or not reading or reading.read_at < last.started_at:
+        if self.is_stuck or not last or self.state.has_stale_reading:
             return None
         return None if any(each.stage is Stage.CLUSTER for each in last.failures) else reading

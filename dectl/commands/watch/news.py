@@ -39,12 +39,6 @@ def news(before: State, after: State) -> Iterator[News]:
         yield News(Kind.IN_SYNC, f"the cluster matches {after.ref}")
 
 
-def edits(reading: Reading | None) -> list[Json]:
-    """The findings that are not about health."""
-    findings = reading.findings if reading else ()
-    return [each for each in findings if each["kind"] not in ("unhealthy", "stuck")]
-
-
 def _failures(before: State, after: State) -> Iterator[News]:
     old, new = _errors(before), _errors(after)
     for key, failure in new.items():
@@ -78,7 +72,7 @@ def _drift(reading: Reading | None) -> list[_Item]:
             json.dumps([each["kind"], [(f["path"], f["live"]) for f in each["fields"]]]),
             each["kind"] + "".join(f" {field['path']}" for field in each["fields"][:1]),
         )
-        for each in edits(reading)
+        for each in (reading.drift if reading else ())
     ]
 
 
@@ -89,7 +83,7 @@ def _unhealthy(reading: Reading | None) -> list[_Item]:
 
 def _blocked(reading: Reading | None) -> list[_Item]:
     """What drift blocks has been told as drift."""
-    drifted = {each["address"] for each in edits(reading)}
+    drifted = {each.address for each in _drift(reading)}
     return [
         _Item(each["address"], each["blocked_by"], each["blocked_by"])
         for each in _changes(reading)

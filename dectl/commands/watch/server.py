@@ -103,7 +103,7 @@ def _application(latest: Callable[[], State], now: Callable[[], float]) -> WSGIA
 
 def _health(state: State, now: float) -> Response:
     """A failed round is still a round: restarting the watcher mends no commit or cluster."""
-    if now <= state.alive_until:
+    if not state.is_stuck(now):
         return Response("ok\n")
     return Response(f"stuck: a round was due by {timestamp(state.alive_until)}\n", 503)
 

@@ -101,6 +101,11 @@ class Reading:
     plan: Json | None = None
     """As `plan`; None if it could not be made."""
 
+    @property
+    def drift(self) -> list[Json]:
+        """The findings that are not about health."""
+        return [each for each in self.findings if each["kind"] not in ("unhealthy", "stuck")]
+
 
 @dataclass(frozen=True)
 class Applying:
@@ -149,6 +154,13 @@ class State:
     @property
     def last(self) -> Round | None:
         return self.rounds[0] if self.rounds else None
+
+    @property
+    def has_stale_reading(self) -> bool:
+        return bool(self.last and self.reading and self.reading.read_at < self.last.started_at)
+
+    def is_stuck(self, now: float) -> bool:
+        return now > self.alive_until
 
     def json(self) -> dict[str, Any]:
         """The body of /status.json."""

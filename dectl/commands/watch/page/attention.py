@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from dectl.commands.watch.page.rows import CONDITIONS, Tone, drift
+from dectl.commands.watch.page.rows import CONDITIONS, Tone
 from dectl.commands.watch.state import Failure, Json, Reading, Stage, State
 
 _STAGES = {
@@ -50,10 +50,10 @@ class Verdict:
 
 def verdict(state: State, found: Sequence[Concern], now: float) -> Verdict:
     last, reading = state.last, state.reading
-    if now > state.alive_until:
+    if state.is_stuck(now):
         detail = "No round has finished in time. Read the watcher's log, and restart it."
         return Verdict(Tone.BAD, "Stale: the watcher is stuck", detail, is_stale=True)
-    is_stale = bool(last and reading and reading.read_at < last.started_at)
+    is_stale = state.has_stale_reading
     if found:
         counts = Counter(each.tally for each in found if each.tally)
         parts = [each.headline or each.title for each in found if not each.tally]
@@ -81,7 +81,7 @@ def concerns(state: State) -> list[Concern]:
     found = [_failure(each, state) for each in state.last.failures] if state.last else []
     if reading := state.reading:
         found += _unhealthy(reading)
-        found += map(_drifted, drift(reading))
+        found += map(_drifted, reading.drift)
         found += _held_up(reading, state)
     return sorted(found, key=lambda each: each.tone is not Tone.BAD)
 
@@ -111,7 +111,7 @@ def _unhealthy(reading: Reading) -> Iterator[Concern]:
         tone, title = CONDITIONS[each["condition"]]
         commands = [(_STEPS.get(step.split()[1], "Look"), step) for step in each["next"]]
         yield Concern(tone, title, "unhealthy", each["address"], [each["detail"]], commands)
-    told = {each["address"] for each in (*reading.problems, *drift(reading))}
+    told = {each["address"] for each in (*reading.problems, *reading.drift)}
     for each in reading.findings:
         if each["address"] not in told:
             lines = (each["detail"], each["advice"])

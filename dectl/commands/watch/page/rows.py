@@ -43,12 +43,8 @@ class Row:
 
 def rows(reading: Reading) -> list[Row]:
     """In the order of `status`, whatever their state, so that a refresh moves none."""
-    drifted = {each["address"] for each in drift(reading)}
+    drifted = {each["address"] for each in reading.drift}
     return [_row(each, each["address"] in drifted) for each in reading.objects]
-
-
-def drift(reading: Reading) -> list[Json]:
-    return [each for each in reading.findings if each["kind"] not in ("unhealthy", "stuck")]
 
 
 def _row(status: Json, has_drifted: bool) -> Row:
