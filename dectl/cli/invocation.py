@@ -35,11 +35,16 @@ class Invocation:
     environment: str | None = None
     variables: dict[str, str] = field(default_factory=dict)
 
+    @property
+    def speaking_host(self) -> Host:
+        """The host, with whatever a workspace has to say going to the console."""
+        console = self.console
+        return replace(self.host, trace=console.trace, tell=console.tell, warn=console.diagnose)
+
     def workspace(self) -> "Workspace":
         from dectl.workspace.workspace import Workspace
 
-        console = self.console
-        host = replace(self.host, trace=console.trace, tell=console.tell, warn=console.diagnose)
+        host = self.speaking_host
         workspace = Workspace(self.directory, self.environment, self.variables, host=host)
         self.console.root, self.console.find_owner = workspace.root, self.owner
         return self.cleanup.enter_context(workspace)
@@ -66,6 +71,10 @@ class Invocation:
         workspace = self.announced_workspace()
         workspace.read_ahead()
         return workspace
+
+    def require_stream_format(self) -> None:
+        if self.console.output is Format.MARKDOWN:
+            raise typer.BadParameter("a stream is written as text or json", param_hint="-o")
 
     def assignments(self, words: list[str] | None, flag: str) -> dict[str, str]:
         """Of two values for a name the last counts, and the user is told."""

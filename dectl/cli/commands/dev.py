@@ -6,7 +6,6 @@ from typing import Annotated
 
 import typer
 
-from dectl.cli.console import Format
 from dectl.cli.flags import NoInstall, Python
 from dectl.cli.invocation import Exit, Run
 from dectl.commands.sim.code_options import CodeOptions
@@ -30,8 +29,7 @@ def dev(
 
     Example: dectl dev --s3-port 9000
     """
-    if run.console.output is Format.MARKDOWN:
-        raise typer.BadParameter("a stream is written as text or json", param_hint="-o")
+    run.require_stream_format()
     if not all(map(find_spec, _EXTRA)):
         hint = "Install dectl again with it, as in: pip install './dectl[runtime]'"
         raise DectlError.of("missing-extra", "dectl dev needs the `runtime` extra", hint=hint)

@@ -6,7 +6,6 @@ from typing import Annotated
 
 import typer
 
-from dectl.cli.console import Format
 from dectl.cli.flags import parse_duration
 from dectl.cli.invocation import Exit, Run
 from dectl.commands.telemetry.view import log_view, logs_view, traces_view, waterfall_view
@@ -63,8 +62,7 @@ def logs(
 def _follow(run: Run, query: Query) -> None:
     from dectl.commands.telemetry.follow import follow
 
-    if run.console.output is Format.MARKDOWN:
-        raise typer.BadParameter("a stream is written as text or json", param_hint="-o")
+    run.require_stream_format()
     with suppress(KeyboardInterrupt):
         for record in follow(run.announced_workspace(), query):
             if not run.console.stream(log_view(record)):

@@ -3,12 +3,11 @@
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 from typing import Annotated
 
 import typer
 
-from dectl.cli.console import Console, Format
+from dectl.cli.console import Console
 from dectl.cli.flags import Applying, parse_duration
 from dectl.cli.invocation import Exit, Run
 from dectl.cli.signals import was_signalled
@@ -55,15 +54,13 @@ def watch(
     from dectl.workspace.follower import Follower
 
     console, seconds = run.console, parse_duration(interval)
-    if console.output is Format.MARKDOWN:
-        raise typer.BadParameter("a stream is written as text or json", param_hint="-o")
+    run.require_stream_format()
     if not 0 < seconds <= parse_duration("30d"):
         raise typer.BadParameter("it must be longer than 0s, up to 30d", param_hint="--interval")
     if overwrite_drift and not apply:
         raise typer.BadParameter("it needs --apply", param_hint="--overwrite-drift")
-    host = replace(run.host, trace=console.trace, tell=console.tell, warn=console.diagnose)
     workspace = run.cleanup.enter_context(
-        Follower(run.directory, run.environment, run.variables, ref=ref, host=host)
+        Follower(run.directory, run.environment, run.variables, ref=ref, host=run.speaking_host)
     )
     console.root = workspace.root
     console.announce(workspace.environment.name, workspace.environment.url)
