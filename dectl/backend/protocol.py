@@ -57,6 +57,10 @@ class Lease:
     guid: str = ""
     releasing: bool = False
 
+    @property
+    def is_held(self) -> bool:
+        return self.seconds_left > 0 and not self.releasing
+
 
 @dataclass(frozen=True)
 class Mark:

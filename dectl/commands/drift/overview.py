@@ -80,5 +80,4 @@ def _without_what_is_on_its_way(workspace: Workspace, drift: Drift) -> Drift:
     if len(others) == len(drift.findings):
         return drift
     lease = workspace.backend.read_lease(workspace.environment.owner)
-    is_applying = lease is not None and lease.seconds_left > 0 and not lease.releasing
-    return replace(drift, findings=others) if is_applying else drift
+    return replace(drift, findings=others) if lease and lease.is_held else drift

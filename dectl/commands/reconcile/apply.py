@@ -103,4 +103,4 @@ def _may_be_rolling(workspace: Workspace) -> bool:
     """A run that was just killed leaves its lease, and perhaps a rollout that does not show yet."""
     environment = workspace.environment
     lease = workspace.backend.read_lease(environment.owner) if environment.lock else None
-    return lease is not None and not lease.releasing and lease.seconds_left > 0
+    return lease is not None and lease.is_held

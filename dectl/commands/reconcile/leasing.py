@@ -66,7 +66,7 @@ def unlock(workspace: Workspace, confirm: Callable[[str], None]) -> str | None:
     lease = workspace.backend.read_lease(workspace.environment.owner)
     if lease is None or lease.releasing:
         return None
-    if lease.seconds_left > 0:
+    if lease.is_held:
         confirm(lease.holder)
     Writer(workspace.backend, workspace.host.clock).delete_lease(lease)
     return lease.holder

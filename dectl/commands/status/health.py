@@ -65,7 +65,7 @@ def check_rollouts(
     """
     rolling = [live for live in pipelines if live.status.state == State.IN_PROGRESS]
     lease = backend.read_lease(desired.owner) if rolling else None
-    is_applying = lease is not None and lease.seconds_left > 0 and not lease.releasing
+    is_applying = lease is not None and lease.is_held
 
     def health(live: Live) -> Health:
         if live.saved_at is None or not isinstance(backend, Verifies):
