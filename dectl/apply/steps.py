@@ -78,7 +78,7 @@ class Steps:
     def _credentials(self, change: Change) -> Mapping[str, str]:
         """They join a write only here, so that no plan holds them."""
         secret, options = self.plan.desired.credentials.get(change.address), self.plan.options
-        if secret is None or options.skip_secrets or options.rollback:
+        if secret is None or not options.sends_secrets:
             return {}
         assert secret.values.entries is not None
         return secret.values.entries
@@ -127,7 +127,7 @@ class Steps:
 
     def _send_secrets(self, change: Change, saved: Live) -> None:
         """After the save, so that a run killed here leaves a trace in the fingerprints."""
-        if self.plan.options.skip_secrets or self.plan.options.rollback:
+        if not self.plan.options.sends_secrets:
             return
         for secret in sorted(need for need in change.needs if need.kind is Kind.SECRET):
             entries = self.plan.desired.secrets[secret.name].values.entries

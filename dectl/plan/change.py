@@ -145,6 +145,10 @@ class PlanOptions:
     rollback: bool = False
     """Hold what is moved; delete nothing and leave secrets alone."""
 
+    @property
+    def sends_secrets(self) -> bool:
+        return not (self.skip_secrets or self.rollback)
+
 
 @dataclass(frozen=True)
 class Waves:

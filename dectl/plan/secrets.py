@@ -17,7 +17,7 @@ from dectl.plan.reasons import Reason, Why
 def fingerprints(
     desired: Desired, used: Collection[Address], options: PlanOptions
 ) -> dict[Address, str]:
-    if options.skip_secrets or options.rollback:
+    if not options.sends_secrets:
         return {}
     return {
         address: secret_fingerprint(desired.owner, secret.name, entries)
@@ -95,7 +95,7 @@ def not_compared(
 
 def missing_values(plan: Plan) -> list[Diagnostic]:
     """Without them, an apply could neither send a secret nor say that it matches."""
-    if plan.options.skip_secrets or plan.options.rollback:
+    if not plan.options.sends_secrets:
         return list(_nothing_to_keep(plan))
     needed = {need for change in plan.changes for need in (change.address, *change.needs)}
     hint = "Nothing was changed. Supply the values, or keep the cluster's with --skip-secrets."

@@ -103,7 +103,7 @@ def _with_first_sends(plan: Plan) -> list[Change]:
 
 def _newly_sent(change: Change, plan: Plan) -> set[Address]:
     """The secrets that a pipeline will send for the first time."""
-    if change.block or plan.options.skip_secrets or plan.options.rollback:
+    if change.block or not plan.options.sends_secrets:
         return set()
     sender = None if change.deletes else change.live  # its successor may run in another namespace
     return {

@@ -19,12 +19,11 @@ _CLOCK_SLACK_SECONDS = 5
 def with_error_logs(workspace: Workspace, applied: Applied, seconds: float) -> Applied:
     """Add what each failed pipeline logged in the last `seconds`, if the cluster will say."""
     desired, options, found = applied.plan.desired, applied.plan.options, {}
-    sent_secrets = not (options.skip_secrets or options.rollback)
     for change, outcome in zip(applied.plan.changes, applied.outcomes, strict=False):
         if not (change.rolls and change.write) or not outcome.is_failure:
             continue
         hidden = sensitive_values(desired.objects[change.address].document)
-        for need in change.needs if sent_secrets else ():
+        for need in change.needs if options.sends_secrets else ():
             if need.kind is Kind.SECRET:
                 hidden += (desired.secrets[need.name].values.entries or {}).values()
         since = seconds + _CLOCK_SLACK_SECONDS
