@@ -56,6 +56,10 @@ class Live:
         return self.stamp is not None and self.stamp.is_of(owner)
 
     @property
+    def is_held(self) -> bool:
+        return self.stamp is not None and self.stamp.held
+
+    @property
     def is_deleting(self) -> bool:
         return self.status.state == State.DELETING
 

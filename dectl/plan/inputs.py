@@ -165,7 +165,7 @@ class Inputs:
         A held pipeline is the exception: its hold must outlast the input's.
         """
         blocked = address in self.changes and self.changes[address].block is not None
-        return blocked and user is not None and not (user.stamp and user.stamp.held)
+        return blocked and user is not None and not user.is_held
 
 
 def function_fingerprint(

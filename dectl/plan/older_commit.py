@@ -72,7 +72,7 @@ def check_older(plan: Plan, lacked: Mapping[str, Lacked]) -> Plan:
 
 def _undoes(change: Change, lacked: Lacked, plan: Plan) -> bool:
     """A rollback may go to any commit, so its hold still ends in the usual ways."""
-    is_held = change.live and change.live.stamp and change.live.stamp.held
+    is_held = change.live and change.live.is_held
     ends_hold = is_held and (plan.options.release_hold or change.reason_code is Reason.STAMP)
     return change.action not in _KEEP_CONTENT and (lacked is Lacked.NEWER or not ends_hold)
 

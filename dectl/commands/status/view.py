@@ -68,7 +68,7 @@ def _next_steps(status: ObjectStatus, condition: Condition) -> dict[str, tuple[s
         return {"Look": ("plan", "--target", address)}
     steps: dict[str, tuple[str, ...]] = {"Look": ("logs", name, "--severity", "ERROR")}
     if status.declared:
-        is_held = status.live and status.live.stamp and status.live.stamp.held
+        is_held = status.live and status.live.is_held
         if condition is not Condition.FAILING and not is_held:
             steps["Deploy again"] = ("apply", "--target", address)
         steps["Roll back"] = ("rollback", address)

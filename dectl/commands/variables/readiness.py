@@ -92,7 +92,7 @@ def _fault(status: ObjectStatus) -> str | None:
         return "has not been applied"
     if not status.declared:
         return "still runs, though it is no longer declared"
-    if live.stamp and live.stamp.held:
+    if live.is_held:
         return "is held by a rollback"
     if pending and pending.block:
         return f"is blocked ({pending.block.guard}): {pending.block.why}"
