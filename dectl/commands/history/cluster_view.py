@@ -7,6 +7,7 @@ from typing import Any
 from dectl.commands.history.cluster import ClusterHistory, Entry
 from dectl.commands.history.origins import Made
 from dectl.model.address import Kind, listed
+from dectl.model.kinds.function import image_name
 from dectl.model.observed import Live
 from dectl.report.fields import field_json, field_lines
 from dectl.report.lines import Line, PlainView, Style, View
@@ -80,8 +81,7 @@ def _origin(entry: Entry) -> Line:
 def _changes(live: Live, entry: Entry) -> Iterator[Line]:
     if entry.changes is None:
         if live.address.kind is Kind.FUNCTION:
-            spec = entry.revision.spec
-            yield Line(f"    image {spec.get('artifact_source')}:{spec.get('image_tag')}")
+            yield Line(f"    image {image_name(entry.revision.spec)}")
         return
     # A function's fingerprint moves with its pin, which says more.
     telling = [each for each in entry.changes if not ".".join(each.path).startswith("inputs.func")]

@@ -10,6 +10,7 @@ from dectl.apply.applied import Applied, Running
 from dectl.commands.reconcile.plan import with_images
 from dectl.model.address import Address, Kind
 from dectl.model.diagnostics import DectlError
+from dectl.model.kinds.function import image_name
 from dectl.model.observed import Live, Observed, Pin, State
 from dectl.model.pipeline import deployments, function_of
 from dectl.plan.change import Action
@@ -49,7 +50,7 @@ def _grouped(pipelines: Iterable[Live], now: Observed) -> tuple[Running, ...]:
         if state == State.READY and live.unverified_since is not None:
             state = "Ready, not verified"
         images = filter(None, map(now.image, _pins(live)))
-        names = {f"{image['artifact_source']}:{image['image_tag']}" for image in images}
+        names = set(map(image_name, images))
         groups[state, tuple(sorted(names))].append(live.address)
     running = (Running(state, images, tuple(some)) for (state, images), some in groups.items())
     return tuple(sorted(running, key=lambda each: each.state == State.READY))

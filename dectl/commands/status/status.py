@@ -8,6 +8,7 @@ from dectl.commands.reconcile.plan import survey
 from dectl.commands.status.health import Condition, Health, check_health
 from dectl.model.address import Address, Kind
 from dectl.model.diagnostics import DectlError
+from dectl.model.kinds.function import image_name
 from dectl.model.naming import require
 from dectl.model.observed import Live, Observed, Pin
 from dectl.model.pipeline import deployments, function_of
@@ -125,4 +126,4 @@ def _describe(pin: Pin, observed: Observed) -> str:
     image = observed.image(pin)
     if image is None:
         return f"revision {pin.revision} of {pin.function}"
-    return f"{image.get('artifact_source')}:{image.get('image_tag')}"
+    return image_name(image)

@@ -25,6 +25,10 @@ class Image(NamedTuple):
         return cls._make(revision.get(name) or None for name in cls._fields)
 
 
+def image_name(revision: Spec) -> str:
+    return f"{revision.get('artifact_source')}:{revision.get('image_tag')}"
+
+
 def _already_published(live: Spec, asked: Spec) -> Spec:
     """A revision cannot be unpublished, so `publish: false` accepts one that is."""
     return live if asked.get("publish") else live | {"publish": False}
