@@ -2,7 +2,7 @@
 
 import difflib
 from bisect import bisect
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Self
@@ -62,6 +62,11 @@ def did_you_mean(word: str, known: Iterable[str]) -> str | None:
     start = max(0, min(bisect(names, word) - _MOST_NAMES // 2, len(names) - _MOST_NAMES))
     close = difflib.get_close_matches(word, names[start : start + _MOST_NAMES], n=1)
     return f'Did you mean "{close[0]}"?' if close else None
+
+
+def close_or_all(word: str, choices: Collection[str]) -> str:
+    """A hint that names the choice that was probably meant, or else every one."""
+    return did_you_mean(word, choices) or f"Choose one of {', '.join(choices)}."
 
 
 class DectlError(Exception):

@@ -1,7 +1,7 @@
 """dectl.yaml, and the environments that it describes."""
 
 import posixpath
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
@@ -11,7 +11,7 @@ from typing import Any, Self
 from dectl.git import Source
 from dectl.git.source import CONFIG_FILE as CONFIG_FILE
 from dectl.model.desired import Document, DocumentPath, IgnoreRule
-from dectl.model.diagnostics import DectlError, Diagnostic, Location, did_you_mean
+from dectl.model.diagnostics import DectlError, Diagnostic, Location, close_or_all
 from dectl.model.lifecycle import Lifecycle
 from dectl.model.requirements import Requirements
 from dectl.model.rollout import RolloutPolicy
@@ -99,7 +99,7 @@ class Config:
             excess = TooLargeError(f"there are over {MAX_ENVIRONMENTS} environments")
             refuse(written, [too_large(("environments",), excess)])
         if default is not None and default not in names:
-            message, hint = f'there is no environment "{default}"', _choices(default, names)
+            message, hint = f'there is no environment "{default}"', close_or_all(default, names)
             refuse(
                 written, [Finding(("default_environment",), "unknown-environment", message, hint)]
             )
@@ -243,7 +243,7 @@ class Config:
             raise DectlError.of("no-environment", message, hint=hint)
         if name not in names:
             message = f'there is no environment "{name}"'
-            raise DectlError.of("unknown-environment", message, hint=_choices(name, names))
+            raise DectlError.of("unknown-environment", message, hint=close_or_all(name, names))
         return name
 
     def _layers(self, name: str) -> list[Setting]:
@@ -299,7 +299,3 @@ def _awaits_rendering(settings: Any, finding: Finding) -> bool:
     is_entry |= finding.path[0] == "rules"
     is_fixed = is_entry or finding.path[-1] in {"vars", "defaults", *_NEVER_TEMPLATED}
     return is_template(value) and not is_fixed
-
-
-def _choices(name: str, names: Iterable[str]) -> str:
-    return did_you_mean(name, names) or f"Choose one of {', '.join(names)}."

@@ -8,7 +8,13 @@ from pathlib import Path
 
 from dectl.git import WorkingTree
 from dectl.git.source import unreadable
-from dectl.model.diagnostics import DectlError, Diagnostic, Location, did_you_mean, error
+from dectl.model.diagnostics import (
+    DectlError,
+    Diagnostic,
+    Location,
+    close_or_all,
+    error,
+)
 from dectl.project import Environment
 from dectl.project.config import CONFIG_FILE
 from dectl.workspace.host import Host
@@ -90,6 +96,6 @@ def _config_files(tree: WorkingTree) -> list[str]:
 def _nobody_has_the_environment(workspaces: list[Workspace]) -> DectlError:
     wanted = workspaces[0].environment_name or ""
     names = sorted({name for each in workspaces for name in each.project.environment_names})
-    hint = did_you_mean(wanted, names) or f"Choose one of {', '.join(names)}."
+    hint = close_or_all(wanted, names)
     message = f'no project has an environment "{wanted}"'
     return DectlError.of("unknown-environment", message, hint=hint)

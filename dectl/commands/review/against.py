@@ -6,7 +6,7 @@ from typing import Any
 from dectl.commands.review.diff import Comparison
 from dectl.git import CommitTree, merge_base
 from dectl.model.desired import Desired
-from dectl.model.diagnostics import DectlError, did_you_mean
+from dectl.model.diagnostics import DectlError, close_or_all
 from dectl.model.masking import map_leaves
 from dectl.model.naming import file_address
 from dectl.model.stamp import Commit
@@ -24,7 +24,7 @@ def diff_against(workspace: Workspace, against: str, base: str | None = None) ->
     """Compare the working tree with `against`: today's, or that of where the branch left `base`."""
     here, names = workspace.environment, workspace.project.environment_names
     if against not in names:
-        hint = did_you_mean(against, names) or f"Choose one of {', '.join(names)}."
+        hint = close_or_all(against, names)
         message = f'there is no environment "{against}"'
         raise DectlError.of("unknown-environment", message, hint=f"{hint} A ref goes in --base.")
     if against == here.name and base is None:
