@@ -15,9 +15,9 @@ def undone_fields(old: Stamp | None, before: Spec, restored: Spec) -> tuple[str,
     """A further rollback adds to what the last one undid."""
     if old and old.held and not old.undone:
         return ()
-    marks = {_mark(".".join(path)) for path in differing_paths(before, restored)}
-    marks.update(old.undone if old else ())
-    return tuple(sorted(marks)) if len(marks) <= _MAX_FIELDS else ()
+    hashes = {_hash(".".join(path)) for path in differing_paths(before, restored)}
+    hashes.update(old.undone if old else ())
+    return tuple(sorted(hashes)) if len(hashes) <= _MAX_FIELDS else ()
 
 
 def touches_undone(stamp: Stamp, held: Spec, wanted: Spec) -> bool:
@@ -26,7 +26,7 @@ def touches_undone(stamp: Stamp, held: Spec, wanted: Spec) -> bool:
         return True
     changed = {path for path, _ in leaves(held).items() ^ leaves(wanted).items()}
     return any(
-        _mark(field) in stamp.undone
+        _hash(field) in stamp.undone
         for path in changed
         for field in accumulate(path.split("."), "{}.{}".format)
     )
@@ -40,7 +40,7 @@ def agreeing(stamp: Stamp, in_git: Spec, held: Spec, prefix: str = "") -> Spec:
     for key in in_git | held:
         field = prefix + ("revision" if key == "image_tag" else key)  # a canary is sent as a pin
         ours, theirs = in_git.get(key), held.get(key)
-        if _mark(field) in stamp.undone:
+        if _hash(field) in stamp.undone:
             merged[key] = theirs
         elif isinstance(ours, dict) and isinstance(theirs, dict):
             merged[key] = agreeing(stamp, ours, theirs, f"{field}.")
@@ -49,5 +49,5 @@ def agreeing(stamp: Stamp, in_git: Spec, held: Spec, prefix: str = "") -> Spec:
     return {key: value for key, value in merged.items() if value is not None}
 
 
-def _mark(field: str) -> str:
+def _hash(field: str) -> str:
     return short_hash(field, 4)

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from dectl.commands.sim.function_code import sources_of
+from dectl.commands.sim.function_code import code_finder
 from dectl.commands.sim.scratch import ScratchCluster
 from dectl.commands.sim.values import simulated
 from dectl.model.address import Address, Kind
@@ -39,7 +39,7 @@ class Stage:
             self._cluster = ScratchCluster(workspace, self._folder)
             self._cluster.apply()
             self.desired = self._cluster.desired
-            self._source = sources_of(workspace, self.desired)
+            self._source = code_finder(workspace, self.desired)
             stack.enter_context(self._run)
             self.reset()
             self.mask = self.plane.mask(*self.environment.simulate.secret_values)

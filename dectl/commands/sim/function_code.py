@@ -40,7 +40,7 @@ def open_code(
         return Interpreter(Virtualenv(file, shown, version, workspace.host).python(), advice)
 
     return Subprocesses(
-        lambda function: sources_of(workspace, desired())(function), interpreter, pdb=options.pdb
+        lambda function: code_finder(workspace, desired())(function), interpreter, pdb=options.pdb
     )
 
 
@@ -51,7 +51,7 @@ def _python_version(desired: Desired, function: str) -> str:
     return found[0] if found else PLATFORM_PYTHON
 
 
-def sources_of(workspace: Workspace, desired: Desired) -> Callable[[str], Path | None]:
+def code_finder(workspace: Workspace, desired: Desired) -> Callable[[str], Path | None]:
     """Find code by a function's name on the cluster: at its `source`, or in functions/NAME."""
 
     def source(name: str) -> Path | None:

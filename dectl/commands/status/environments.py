@@ -57,14 +57,14 @@ class Column:
 _Reading = tuple[Column, Workspace, Desired]
 
 
-def unnamed_previews(project: Workspace) -> dict[str, str]:
+def unnamed_previews(base: Workspace) -> dict[str, str]:
     """Why each is skipped: without its `--var`, a preview's prefix names nothing to look at."""
-    names, previews = project.project.environment_names, {}
+    names, previews = base.project.environment_names, {}
     for name in names:
         try:
-            project.project.environment(name, project.variables)
+            base.project.environment(name, base.variables)
         except DectlError as failure:
-            settings = Config.read(project.tree).settings["environments"][name]
+            settings = Config.read(base.tree).settings["environments"][name]
             lacks_variable = all(each.code == UNDEFINED_VARIABLE for each in failure.diagnostics)
             if lacks_variable and is_template(settings.get("name_prefix")):
                 previews[name] = str(failure)
@@ -72,23 +72,23 @@ def unnamed_previews(project: Workspace) -> dict[str, str]:
 
 
 def read_environments(
-    project: Workspace, skipped: Collection[str], *, check: bool, timeout: float
+    base: Workspace, skipped: Collection[str], *, check: bool, timeout: float
 ) -> list[Column]:
     """Clusters are read side by side; the environments of one in turn, to learn from a failure."""
-    if not project.project.has_config:
-        project.load()  # says that there is no project
-    columns = [Column(name) for name in project.project.environment_names if name not in skipped]
+    if not base.project.has_config:
+        base.load()  # says that there is no project
+    columns = [Column(name) for name in base.project.environment_names if name not in skipped]
     clusters: dict[str, list[_Reading]] = defaultdict(list)
     for column in columns:
         with column.keeping_failures():
-            workspace = _open(project, column)
+            workspace = _open(base, column)
             environment = workspace.environment
             column.url, column.prefix = environment.url, environment.owner.prefix
             desired = workspace.load().desired
             column.options = shared_options(workspace)
             clusters[normal_url(environment.url)].append((column, workspace, desired))
     environments = (each.environment for cluster in clusters.values() for _, each, _ in cluster)
-    logins = Logins(environments, project.host.environ)
+    logins = Logins(environments, base.host.environ)
 
     def read(cluster: list[_Reading]) -> None:
         for column, workspace, desired in cluster:
@@ -147,10 +147,10 @@ def _named_if_slow(workspace: Workspace) -> Iterator[None]:
         timer.join()
 
 
-def _open(project: Workspace, column: Column) -> Workspace:
-    workspace = Workspace(project.directory, column.name, project.variables, host=project.host)
-    environ = dict(project.host.environ)
+def _open(base: Workspace, column: Column) -> Workspace:
+    workspace = Workspace(base.directory, column.name, base.variables, host=base.host)
+    environ = dict(base.host.environ)
     if not is_remote(workspace.environment):  # it is sent no login, so there is none to guard
         environ.pop("DECTL_URL", None)
-    workspace.host = replace(project.host, environ=environ, warn=column.diagnostics.extend)
+    workspace.host = replace(base.host, environ=environ, warn=column.diagnostics.extend)
     return workspace
