@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from dectl.model.address import Address, Kind, in_write_order
+from dectl.model.address import Address, Kind, in_write_order, listed
 from dectl.model.canonical import Spec, canonical, with_ignored_from
 from dectl.model.desired import Desired
 from dectl.model.diagnostics import Diagnostic, did_you_mean, warning
@@ -200,10 +200,7 @@ def _unmatched_protection(desired: Desired, known: Collection[Address]) -> Itera
 
 def _partial_plan(left_out: list[Change]) -> Iterator[Diagnostic]:
     if left := sorted(str(change.address) for change in left_out):
-        more = f" and {len(left) - 5} more" if len(left) > 5 else ""
-        yield warning(
-            "partial-plan", f"this plan leaves out changes to {', '.join(left[:5])}{more}"
-        )
+        yield warning("partial-plan", f"this plan leaves out changes to {listed(left, 5)}")
 
 
 def _pins_that_may_move(changes: list[Change], inputs: Inputs) -> Iterator[Diagnostic]:

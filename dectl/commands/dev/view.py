@@ -6,9 +6,11 @@ from datetime import UTC, datetime
 from typing import Any
 
 from dectl.commands.sim.journal import clipped, headline
+from dectl.model.address import listed
 from dectl.model.diagnostics import Diagnostic, Severity
 from dectl.report.diagnostics import diagnostic_lines, diagnostics_json, gathered
 from dectl.report.lines import Line, PlainView, Style, View, counted
+from dectl.report.logs import level_style
 from dectl.report.tracebacks import folded
 from dectl.simulator.cluster.telemetry import RUNTIME
 from dectl.simulator.events.code import Attempt
@@ -17,8 +19,6 @@ from dectl.simulator.events.journal import Called, Changed, DeadLetter, Fired, R
 from dectl.simulator.events.masking import Mask
 
 _MARGIN = " " * len("00:00:00  ")
-_MOST_NAMED = 3
-_SEVERITIES = {"WARN": Style.YELLOW, "ERROR": Style.RED, "CRITICAL": Style.RED}
 
 
 def entry(
@@ -52,8 +52,7 @@ def error_entry(diagnostics: Sequence[Diagnostic]) -> View:
 
 
 def saved_entry(files: list[str]) -> View:
-    more = f" and {len(files) - _MOST_NAMED} more" if len(files) > _MOST_NAMED else ""
-    return entry("saved", f"saved {', '.join(files[:_MOST_NAMED])}{more}", Style.BOLD, files=files)
+    return entry("saved", f"saved {listed(files)}", Style.BOLD, files=files)
 
 
 def applied_entry(objects: int, buckets: Sequence[str]) -> View:
@@ -116,7 +115,7 @@ def log_entries(attempt: Attempt, pipeline: str, deployment: str) -> Iterator[Vi
         if log.scope != RUNTIME or log.severity == "WARN":
             first, *rest = f"{deployment} {log.severity} {log.text}".splitlines()
             data = {"severity": log.severity, "message": log.message, "attributes": log.attributes}
-            style = _SEVERITIES.get(log.severity, Style.PLAIN)
+            style = level_style(log.severity)
             yield entry(
                 "log",
                 first,

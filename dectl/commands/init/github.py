@@ -14,6 +14,7 @@ from dectl.project.config import Config
 from dectl.project.objects.secret_usage import sources_of
 from dectl.project.secrets.sources import SecretSource
 from dectl.project.templates.rendering import UNDEFINED_VARIABLE
+from dectl.workspace.logins import is_remote
 from dectl.workspace.workspace import Workspace
 
 _SECRET_NAME = re.compile(
@@ -95,7 +96,7 @@ def _real_environment(workspace: Workspace, config: Config) -> Environment:
             replace(found, hint=_NO_VARIABLES) if found.code == UNDEFINED_VARIABLE else found
             for found in failure.diagnostics
         ) from None
-    if environment.url.startswith("sim:"):
+    if not is_remote(environment):
         message = f"{environment.name} is an embedded simulator, which would not outlast a CI job"
         hint = "Add or choose an environment whose url is a cluster's."
         raise DectlError.of("no-environment", message, hint=hint)

@@ -13,7 +13,7 @@ from dectl.model.fields import Fields
 from dectl.model.kinds import KINDS
 from dectl.model.shapes import Record, Value, value_at
 from dectl.project.checks.lint_rules import UNDECLARED_CANARY
-from dectl.project.checks.schemas import inlined_schema
+from dectl.project.checks.schemas import SECTIONS, inlined_schema
 from dectl.project.documents.files import Written
 from dectl.project.findings import Finding
 from dectl.project.limits import TOO_LARGE, Budget, TooLargeError
@@ -21,7 +21,7 @@ from dectl.project.templates.rendering import UNDEFINED_VARIABLE, too_large
 from dectl.project.templates.values import BadTemplateError, Variables
 
 _BAD_RULE = "bad-rule"
-_SECTIONS = {"deployment": "function_deployments", "link": "links"}
+_SECTIONS = {part: section for section, part in SECTIONS.items()}
 _ACTED_ON = (_BAD_RULE, TOO_LARGE, UNDEFINED_VARIABLE, UNDECLARED_CANARY.name, "environment-clash")
 
 

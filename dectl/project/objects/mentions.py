@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from dectl.git import Source
+from dectl.model.address import VRN_PREFIX
 from dectl.model.diagnostics import DectlError
 from dectl.project.documents.files import Written, decode, read_documents
 from dectl.project.limits import Budget
@@ -58,4 +59,4 @@ def _scalars(value: object) -> Iterator[str]:
             yield from _scalars(item)
     elif value is not None:
         text = as_text(value)
-        yield text.rpartition(":")[2] if text.startswith("vast:dataengine:") else text
+        yield text.rpartition(":")[2] if text.startswith(VRN_PREFIX) else text

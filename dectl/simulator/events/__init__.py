@@ -1,1 +1,1 @@
-"""The event plane. Only `dectl test` and `dectl sim` load it."""
+"""The event plane. Only `dectl test`, `dectl dev` and `dectl sim` load it."""

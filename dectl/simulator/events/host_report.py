@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from dectl.simulator.cluster.telemetry import RUNTIME
 from dectl.simulator.events.code import Attempt, Log, Measurement, Output, Span
 
 MOST_RECORDS = 10_000
@@ -43,7 +44,7 @@ class Report:
                 self.add("log", _log("INFO", line, "user"))
 
     def cut_short(self, error: str, *, timed_out: bool = False) -> None:
-        self.add("log", _log("ERROR", f"Error in handler execution: {error}", "vast-runtime"))
+        self.add("log", _log("ERROR", f"Error in handler execution: {error}", RUNTIME))
         self.add("done", {"error": error, "timed_out": timed_out, "ended": True})
 
     def attempt(self) -> Attempt:
@@ -51,7 +52,7 @@ class Report:
         index: dict[int | None, int] = {span: number for number, span in enumerate(self._spans)}
         logs = [Log(**{**log, "span": index.get(log["span"])}) for log in self._logs]
         if self._dropped:
-            logs.append(Log("WARN", f"{self._dropped} more lines were dropped", "vast-runtime"))
+            logs.append(Log("WARN", f"{self._dropped} more lines were dropped", RUNTIME))
         return Attempt(
             outputs=tuple(Output(**output) for output in outcome.get("outputs", ())),
             error=outcome.get("error"),
