@@ -2,7 +2,6 @@
 
 import ipaddress
 import re
-import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -167,6 +166,8 @@ def _vastde_login(connection: Connection) -> Login | None:
     home = environ.get("HOME") or environ.get("USERPROFILE")
     if not home or not (path := Path(home, ".vast", "config.toml")).is_file():
         return None
+    import tomllib
+
     try:
         config = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         auth, url = dict(config.get("auth", {})), dict(config.get("servers", {})).get("vms_url", "")

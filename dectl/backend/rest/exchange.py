@@ -80,7 +80,19 @@ class Exchange:
         raise failure
 
     def with_retries(self, call: Callable[[], T]) -> T:
+        try:
+            return call()
+        except LostAnswer as failure:
+            return self._retry(call, [failure])
+
+    def _retry(self, call: Callable[[], T], uncounted: list[LostAnswer]) -> T:
+        """Only a failure is worth importing tenacity for, which is then shown the first attempt."""
         import tenacity
+
+        def attempt() -> T:
+            if uncounted:
+                raise uncounted.pop()
+            return call()
 
         backoff = tenacity.wait_exponential(multiplier=0.5) + tenacity.wait_random(0, 0.25)
 
@@ -99,7 +111,7 @@ class Exchange:
             reraise=True,
         )
         try:
-            return retrying(call)
+            return retrying(attempt)
         except LostAnswer as failure:
             final = BackendError(failure.diagnostics)
             final.http_status, final.unreachable = failure.http_status, failure.unreachable
