@@ -8,6 +8,8 @@ import pytest
 from support.world import World
 
 PLAN_REQUESTS = 9  # a login, six lists, and two lists of revisions
+PLANNING = 2 * PLAN_REQUESTS - 1  # an apply plans twice, and logs in once
+LEASING = 6  # taking and releasing it, each between two reads
 
 
 def declare(world, count):
@@ -51,6 +53,23 @@ def test_a_small_project_does_not_read_the_revisions_of_a_crowded_tenant():
         world.apply()
         paths = [request.path for request in world.plan().requests if "function" in request.path]
         assert sorted(paths) == ["functions", *(f"functions/f{n}/revisions" for n in range(3))]
+
+
+def test_what_a_first_apply_and_a_small_change_cost():
+    def counted(run):
+        leases = sum(each.is_lease or "dectl-lease-" in str(each.query) for each in run.requests)
+        return len(run.requests) - leases - PLANNING, leases - LEASING
+
+    with World(None) as world:
+        world.configure(rollout_seconds=0.1)
+        declare(world, 3)
+        # Four writes for each pipeline, a read after each save, a poll, and two reads once Ready.
+        # One at a time, no poll or lease check is shared. An empty tenant has no revisions to list.
+        assert counted(world.apply("--parallelism 1")) == (3 * 10 - 4, 3 * 4)
+        world.settle()
+        world.edit("p0.yaml", "retries: 1", "retries: 2")
+        # A save, a deploy, two polls, and two reads each before and after the save and once Ready.
+        assert counted(world.apply()) == (10, 2)
 
 
 def test_waiting_longer_costs_no_requests_for_each_pipeline():

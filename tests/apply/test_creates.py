@@ -2,7 +2,7 @@
 
 import json
 import threading
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support.faults import is_write, once
@@ -93,7 +93,7 @@ def test_an_answer_that_is_not_the_whole_row_is_read_for(world, missing):
     assert world.plan().actions == {}
 
 
-def test_no_write_goes_by_a_lease_check_that_began_before_it_asked():
+def test_writes_share_lease_checks_but_none_that_began_before_they_asked():
     served, delivered, armed = threading.Event(), threading.Event(), threading.Event()
 
     def slow_answer(app):
@@ -107,7 +107,7 @@ def test_no_write_goes_by_a_lease_check_that_began_before_it_asked():
 
         return held_back
 
-    with World(None) as world, ThreadPoolExecutor(6) as pool:
+    with World(None) as world, ThreadPoolExecutor(21) as pool:
         world.wrap(slow_answer)
         backend = world.backends["sim"](Connection("sim:x", "sim", clock=world.clock))
         lease = LeaseKeeper(backend, world.clock, Owner("p", "e"), "us", Place("sim", "dev"))
@@ -116,9 +116,10 @@ def test_no_write_goes_by_a_lease_check_that_began_before_it_asked():
         first = pool.submit(lease.confirm_together)
         assert served.wait(30)
         world.ui.delete(f"pipeline/{world.ui.rows('pipelines')[0]['name']}")
-        later = [pool.submit(lease.confirm_together) for _ in range(5)]
-        assert not wait(later, timeout=0.05).done
+        later = [pool.submit(lease.confirm_together) for _ in range(20)]
+        earlier = len(world.requests)
         delivered.set()
         first.result()
-        assert [type(each.exception()) for each in later] == [LeaseLost] * 5
+        assert [type(each.exception()) for each in later] == [LeaseLost] * 20
+        assert len(world.requests) - earlier < len(later)
         backend.close()

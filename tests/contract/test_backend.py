@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from dectl.backend.protocol import BackendError, Conflict, Lease
+from dectl.backend.protocol import BackendError, Conflict, Creates, Lease
 from dectl.model.address import Kind
 from dectl.model.observed import Pin, State
 from dectl.model.server_chosen import as_asked
@@ -29,6 +29,19 @@ def test_a_name_is_taken_once(tenant, kind):
     tenant.save(kind)
     with pytest.raises(Conflict):
         tenant.save(kind)
+
+
+@each_kind
+def test_a_create_gives_what_a_read_does_and_refuses_a_taken_name(tenant, kind):
+    if not isinstance(tenant.backend, Creates):
+        pytest.skip("the backend has no `create`")
+    if kind is Kind.PIPELINE:
+        tenant.save(Kind.FUNCTION)
+        tenant.save(Kind.TRIGGER)
+    created = tenant.backend.create(tenant.address(kind), tenant.spec(kind), tenant.stamp)
+    with pytest.raises(Conflict):
+        tenant.backend.create(created.address, tenant.spec(kind, description="2"), tenant.stamp)
+    assert tenant.find(kind) == created
 
 
 @each_kind
