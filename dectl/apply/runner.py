@@ -10,9 +10,9 @@ from typing import TypeVar
 from dectl.apply.lease import LeaseKeeper, LeaseLost
 from dectl.apply.marks import Marks
 from dectl.apply.options import ApplyOptions
+from dectl.apply.poller import Poller, Stopped
 from dectl.apply.steps import Steps, TimedOut
 from dectl.apply.verifier import Verifier
-from dectl.apply.watcher import Stopped, Watcher
 from dectl.apply.writer import Writer
 from dectl.backend.clock import Clock
 from dectl.backend.protocol import Backend, BackendError, Verifies
@@ -44,19 +44,17 @@ class Runner:
     ) -> None:
         self._plan, self._backend, self._clock = plan, backend, clock
         self._options, self._lease, self._on_progress = options, lease, on_progress
-        self._watcher = Watcher(backend, clock)
+        self._poller = Poller(backend, clock)
         writer = Writer(backend, clock, self._permit, partial(self._permit, together=True))
         self._marks = Marks(writer, plan.desired.owner, plan.observed.objects.values())
         self._verifier = None
         if plan.verify and isinstance(backend, Verifies):
-            self._verifier = Verifier(
-                plan.verify, backend, clock, self._watcher, options, self._say
-            )
+            self._verifier = Verifier(plan.verify, backend, clock, self._poller, options, self._say)
         self._verified = self._verifier.verified if self._verifier else {}
         self._steps = Steps(
             plan,
             writer,
-            self._watcher,
+            self._poller,
             self._say,
             options.timeout,
             options.rollback_on_failure,
@@ -96,7 +94,7 @@ class Runner:
                 self.interrupted = True
             finally:
                 self._stopping.set()
-                self._watcher.stop()
+                self._poller.stop()
         self._collect()
         self._settle_secrets()
         return tuple(
@@ -140,7 +138,7 @@ class Runner:
     def _drive(self, waiting: list[Job], start: Callable[[Job], bool]) -> None:
         last_poll = self._clock.now()
         while self._running or (waiting and not self._stopping.is_set()):
-            self._watcher.activity.clear()
+            self._poller.activity.clear()
             self._collect()
             if self._cancel.is_set():
                 raise KeyboardInterrupt
@@ -148,12 +146,12 @@ class Runner:
             waiting = [job for job in waiting if not start(job)]
             if self._lease:
                 self._lease.keep_alive()
-            pause = last_poll + self._watcher.interval() - self._clock.now()
-            if self._watcher.parked and pause <= 0:
+            pause = last_poll + self._poller.interval() - self._clock.now()
+            if self._poller.parked and pause <= 0:
                 last_poll = self._clock.now()
-                self._watcher.poll()
-            elif self._watcher.parked < len(self._running):
-                self._watcher.activity.wait(_BUSY_WAIT)
+                self._poller.poll()
+            elif self._poller.parked < len(self._running):
+                self._poller.activity.wait(_BUSY_WAIT)
             elif self._running:
                 self._clock.sleep(max(pause, 0.001), self._cancel)
 
@@ -176,7 +174,7 @@ class Runner:
         self, pool: ThreadPoolExecutor, address: Address, job: Callable[[], Outcome]
     ) -> None:
         future = self._running[address] = pool.submit(job)
-        future.add_done_callback(lambda _: self._watcher.activity.set())
+        future.add_done_callback(lambda _: self._poller.activity.set())
 
     def _has_room(self) -> bool:
         """One that is being verified only waits, so a whole wave shares the same minutes."""

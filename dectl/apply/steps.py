@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 
 from dectl.apply.forgetting import unstamp
 from dectl.apply.marks import Marks
+from dectl.apply.poller import Poller, Stopped
 from dectl.apply.restoring import Restorer
 from dectl.apply.revisions import Revisions
 from dectl.apply.rollout import Rollout, RolloutFailed, Verdict
 from dectl.apply.verifier import Verifier
-from dectl.apply.watcher import Stopped, Watcher
 from dectl.apply.writer import Writer
 from dectl.model.address import Address, Kind
 from dectl.model.diagnostics import DectlError
@@ -30,7 +30,7 @@ class TimedOut(DectlError):
 class Steps:
     plan: Plan
     writer: Writer
-    watcher: Watcher
+    poller: Poller
     say: Callable[[Address, str], None]
     timeout: float
     rollback_on_failure: bool
@@ -158,7 +158,7 @@ class Steps:
 
     def _await_ready(self, saved: Live, rollout: Rollout) -> None:
         clock, address = self.writer.clock, saved.address
-        for status in self.watcher.follow(saved, at_once=not saved.is_new):
+        for status in self.poller.follow(saved, at_once=not saved.is_new):
             if status is None or status.state == State.DELETING:
                 raise DectlError.of("rollout", f"{address} was deleted while it rolled out")
             verdict = rollout.judge(status, clock.now())
@@ -212,7 +212,7 @@ class Steps:
 
     def _await_removal(self, pipeline: Live) -> None:
         deadline = self.writer.clock.now() + self.timeout
-        for status in self.watcher.follow(pipeline):
+        for status in self.poller.follow(pipeline):
             if status is None:
                 return
             if self.writer.clock.now() >= deadline:

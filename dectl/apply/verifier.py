@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 from dectl.apply.options import ApplyOptions
+from dectl.apply.poller import Poller, Stopped
 from dectl.apply.rollout import Rollout, RolloutFailed, Verdict
-from dectl.apply.watcher import Stopped, Watcher
 from dectl.backend.clock import Clock
 from dectl.backend.protocol import BackendError, Verifies
 from dectl.model.address import Address
@@ -51,12 +51,12 @@ class Verifier:
         setting: Verify,
         backend: Verifies,
         clock: Clock,
-        watcher: Watcher,
+        poller: Poller,
         options: ApplyOptions,
         say: Callable[[Address, str], None],
     ) -> None:
         self._setting, self._backend, self._clock = setting, backend, clock
-        self._watcher, self._timeout, self._say = watcher, options.timeout, say
+        self._poller, self._timeout, self._say = poller, options.timeout, say
         self._readers = threading.Semaphore(options.parallelism)
         self.verified: dict[Address, bool] = {}
         """Every pipeline whose verification has begun, and whether it has passed."""
@@ -78,7 +78,7 @@ class Verifier:
         """
         setting = self._setting
         self.verified[pipeline.address] = False
-        self._watcher.activity.set()
+        self._poller.activity.set()
         ready = self.moment(pipeline)
         evidence = self._watch(pipeline, min(deployed or ready, ready), ready)
         # Failures take longest to finish, so the last sample may show what the sum of all hides.
@@ -130,7 +130,7 @@ class Verifier:
         due = clock.now() + pause
         health = Rollout(clock.now(), clock.now(), pipeline.status, moved=True)
         try:
-            for status in self._watcher.follow(pipeline):
+            for status in self._poller.follow(pipeline):
                 if status is None or status.state == State.DELETING:
                     message = f"{pipeline.address} was deleted while it was verified"
                     raise DectlError.of("rollout", message)

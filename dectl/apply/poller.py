@@ -18,7 +18,7 @@ class Stopped(DectlError):
     """The run is ending, so this object is left as it is."""
 
 
-class Watcher:
+class Poller:
     """Workers `follow`; the main thread sleeps and calls `poll` while they are parked."""
 
     def __init__(self, backend: Backend, clock: Clock) -> None:
