@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
-from dectl.model.address import Address
+from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec
 from dectl.model.kinds import KINDS
 from dectl.model.pipeline import Place
@@ -100,6 +100,13 @@ class Observed:
     images: Mapping[Pin, Spec] = field(default_factory=dict)
     """Older function revisions, as far as they were asked for."""
     has_every_pipeline: bool = False
+
+    def pipelines_of(self, owner: Owner) -> dict[Address, Live]:
+        return {
+            address: live
+            for address, live in self.objects.items()
+            if address.kind is Kind.PIPELINE and live.is_owned_by(owner)
+        }
 
     def image(self, pin: Pin) -> Spec | None:
         function = self.objects.get(pin.function)

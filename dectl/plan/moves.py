@@ -14,7 +14,6 @@ from dectl.model.observed import Live, Observed
 from dectl.model.pipeline import references
 from dectl.plan.change import Action, Change, Plan, PlanOptions
 from dectl.plan.reasons import Reason, Why
-from dectl.plan.secrets import owned_pipelines
 
 Needs = Mapping[Address, frozenset[Address]]
 
@@ -77,7 +76,7 @@ def twins(plan: Plan) -> Iterator[Diagnostic]:
     settled = {*plan.desired.objects, *(change.address for change in plan.changes)}
     kept = [
         live
-        for address, live in owned_pipelines(plan.desired, plan.observed).items()
+        for address, live in plan.observed.pipelines_of(plan.desired.owner).items()
         if address not in settled and not live.is_deleting
     ]
     return _undone_moves(plan, kept) if plan.options.rollback else _bare_renames(plan, kept)

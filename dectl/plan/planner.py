@@ -145,7 +145,7 @@ class Planner:
             planner.plan(address, self.declared[address], spec, observed.objects.get(address))
             for address, spec in wanted.items()
         ]
-        owned = secrets.owned_pipelines(self.desired, observed).values()
+        owned = observed.pipelines_of(self.desired.owner).values()
         found += [
             secrets.plan_secret(a, each, owned)
             for a, each in fingerprints.items()

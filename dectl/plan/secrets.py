@@ -7,7 +7,7 @@ from dectl.model.address import Address, Kind
 from dectl.model.desired import DeclaredSecret, Desired
 from dectl.model.diagnostics import Diagnostic, error, warning
 from dectl.model.kinds import KINDS
-from dectl.model.observed import Live, Observed
+from dectl.model.observed import Live
 from dectl.model.pipeline import place, references
 from dectl.plan.change import Action, Change, Plan, PlanOptions
 from dectl.plan.inputs import Inputs, secret_fingerprint
@@ -70,7 +70,7 @@ def in_doubt(
 
 def _contested(inputs: Inputs) -> Iterator[tuple[Address, Live, list[Live]]]:
     """Each secret, an undeclared pipeline with another value of it, and its declared neighbours."""
-    owned, declared = owned_pipelines(inputs.desired, inputs.observed), inputs.desired.objects
+    owned, declared = inputs.observed.pipelines_of(inputs.desired.owner), inputs.desired.objects
     for secret, fingerprint in inputs.secret_fingerprints.items():
         users = [live for live in owned.values() if str(secret) in live.spec["inputs"]]
         for old in (live for live in users if live.address not in declared):
@@ -158,11 +158,3 @@ def detachments(change: Change) -> Iterator[Diagnostic]:
             f"{secret} would be detached from {change.address}, whose file does not list it",
             hint=f"To keep it, add it to config.secrets, or run `dectl import {change.address}`.",
         )
-
-
-def owned_pipelines(desired: Desired, observed: Observed) -> Mapping[Address, Live]:
-    return {
-        address: live
-        for address, live in observed.objects.items()
-        if address.kind is Kind.PIPELINE and live.is_owned_by(desired.owner)
-    }

@@ -12,7 +12,7 @@ from dectl.model.stamp import Owner
 from dectl.plan.change import Action, Block, Change, Guard, Plan
 from dectl.plan.entries import adopt_entry, how_to_keep, with_adoptions
 from dectl.plan.reasons import Reason, Why
-from dectl.plan.secrets import detached, detachments, owned_pipelines
+from dectl.plan.secrets import detached, detachments
 from dectl.plan.waves import with_waves
 
 _HARMLESS = (Action.CREATE, Action.FORGET)
@@ -84,7 +84,7 @@ def _with_first_sends(plan: Plan) -> list[Change]:
     owner, changes = plan.desired.owner, {change.address: change for change in plan.changes}
     sent = {
         (secret, place(live.spec))
-        for live in owned_pipelines(plan.desired, plan.observed).values()
+        for live in plan.observed.pipelines_of(plan.desired.owner).values()
         for secret in live.uses
         if _has_fingerprinted(live, secret, owner)
     }

@@ -8,7 +8,6 @@ from dectl.commands.reconcile.plan import survey
 from dectl.commands.status.health import Condition, check_rollouts
 from dectl.plan.change import Plan, PlanOptions
 from dectl.plan.planner import Planner
-from dectl.plan.secrets import owned_pipelines
 from dectl.workspace.past import past_of
 from dectl.workspace.workspace import Workspace
 
@@ -26,7 +25,7 @@ def drift_of(workspace: Workspace, plan: Plan, timeout: float) -> Drift:
         more = workspace.backend.observe(lambda address, _: address in unread).objects
         observed = replace(plan.observed, objects={**plan.observed.objects, **more})
         plan = replace(plan, observed=observed)
-    pipelines = owned_pipelines(plan.desired, plan.observed).values()
+    pipelines = plan.observed.pipelines_of(plan.desired.owner).values()
     rollouts = check_rollouts(workspace.backend, plan.desired, pipelines, timeout)
     stuck = {a: each.detail for a, each in rollouts.items() if each.condition is Condition.STUCK}
     return DriftSurvey(plan, past_of(workspace), stuck).drift()

@@ -15,7 +15,6 @@ from dectl.plan.change import Action, Change, Plan
 from dectl.plan.edits import live_form, loses_content
 from dectl.plan.entries import removed_entry
 from dectl.plan.reasons import Reason, Why
-from dectl.plan.secrets import owned_pipelines
 from dectl.plan.written import EditedField, Edits, Past, Reach
 
 
@@ -58,7 +57,7 @@ class Drift:
 
 def used_by_owned(plan: Plan) -> set[Address]:
     """Return the functions and triggers that this environment's live pipelines name."""
-    pipelines = owned_pipelines(plan.desired, plan.observed).values()
+    pipelines = plan.observed.pipelines_of(plan.desired.owner).values()
     return {used for live in pipelines for used in live.uses if used.kind is not Kind.SECRET}
 
 
