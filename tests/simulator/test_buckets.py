@@ -124,7 +124,7 @@ def test_clients_see_what_dectl_stored_and_nothing_of_other_buckets(buckets):
 def test_without_the_extra_only_s3_clients_are_refused(buckets, monkeypatch):
     monkeypatch.setattr(module, "find_spec", lambda name: None)
     buckets.put("scans", "a", b"1")
-    assert buckets.get("scans", "a").read() == b"1"
+    assert buckets.get("scans", "a").content == b"1"
     with pytest.raises(SimulatorError, match=r"pip install .*\[runtime\]"):
         buckets.prepare()
     with pytest.raises(ClientError, match=r"pip install .*\[runtime\]"):

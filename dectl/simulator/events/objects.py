@@ -18,9 +18,6 @@ class Object:
     tags: Mapping[str, str] = field(default_factory=dict)
     headers: Mapping[str, str] = field(default_factory=dict)
 
-    def read(self) -> bytes:
-        return self.content or bytes(self.size)
-
 
 def etag_of(content: bytes) -> str:
     return hashlib.md5(content, usedforsecurity=False).hexdigest()
