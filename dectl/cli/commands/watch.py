@@ -11,13 +11,14 @@ from dectl.cli.console import Console
 from dectl.cli.flags import Applying, parse_duration
 from dectl.cli.invocation import Exit, Run
 from dectl.cli.signals import was_signalled
-from dectl.commands.watch.state import Event, Kind, Observer, Result, State, timestamp
+from dectl.commands.watch.events import Event, EventType, Observer
+from dectl.commands.watch.state import Result, State, timestamp
 from dectl.report.lines import Line, PlainView, Style
 
 _STYLES = {
-    **dict.fromkeys((Kind.FAILED, Kind.ERROR, Kind.UNHEALTHY), Style.RED),
-    **dict.fromkeys((Kind.DRIFT_FOUND, Kind.BLOCKED, Kind.WARNING), Style.YELLOW),
-    **dict.fromkeys((Kind.APPLIED, Kind.IN_SYNC), Style.GREEN),
+    **dict.fromkeys((EventType.FAILED, EventType.ERROR, EventType.UNHEALTHY), Style.RED),
+    **dict.fromkeys((EventType.DRIFT_FOUND, EventType.BLOCKED, EventType.WARNING), Style.YELLOW),
+    **dict.fromkeys((EventType.APPLIED, EventType.IN_SYNC), Style.GREEN),
 }
 
 
@@ -66,7 +67,7 @@ def watch(
     console.announce(workspace.environment.name, workspace.environment.url)
     if not workspace.remote:
         unseen = "so nothing is fetched and no push is seen; to follow one, use --ref REMOTE/BRANCH"
-        _say(run, Kind.WARNING, f"{workspace.ref} is not a remote's branch, {unseen}")
+        _say(run, EventType.WARNING, f"{workspace.ref} is not a remote's branch, {unseen}")
     stop = threading.Event()
     observers = [
         Observer(lambda _: stop.set() if was_signalled() else None, lambda e: _log(console, e))
@@ -97,20 +98,20 @@ def _webhook(run: Run, outlets: ExitStack) -> list[Observer]:
         return []
     from dectl.commands.watch.webhook import webhook
 
-    return [outlets.enter_context(webhook(url, lambda text: _say(run, Kind.WARNING, text)))]
+    return [outlets.enter_context(webhook(url, lambda text: _say(run, EventType.WARNING, text)))]
 
 
 def _serve(run: Run, outlets: ExitStack, address: str, latest: Callable[[], State]) -> None:
     from dectl.commands.watch.server import is_private, serving
 
     url = outlets.enter_context(serving(address, latest, run.host.clock.wall))
-    _say(run, Kind.STARTED, f"serving {url}")
+    _say(run, EventType.STARTED, f"serving {url}")
     if not is_private(url):
         exposed = "whoever reaches it can read names, images, plans and errors, with no login"
-        _say(run, Kind.WARNING, f"{url} is not loopback: {exposed}")
+        _say(run, EventType.WARNING, f"{url} is not loopback: {exposed}")
 
 
-def _say(run: Run, kind: Kind, message: str) -> None:
+def _say(run: Run, kind: EventType, message: str) -> None:
     _log(run.console, Event(kind, run.host.clock.wall(), message))
 
 

@@ -4,16 +4,17 @@ import html
 import re
 import shlex
 
-from dectl.commands.watch.state import FORMAT_VERSION, Event, Json, Kind, State
+from dectl.commands.watch.events import Event, EventType
+from dectl.commands.watch.state import FORMAT_VERSION, Json, State
 
 LONGEST_MESSAGE = 2000
 
 _NEXT = {
-    Kind.FAILED: "plan --ref {commit}",
-    Kind.BLOCKED: "plan --ref {commit}",
-    Kind.DRIFT_FOUND: "drift",
-    Kind.UNHEALTHY: "status --check",
-    Kind.ERROR: "watch --once --ref {ref}",
+    EventType.FAILED: "plan --ref {commit}",
+    EventType.BLOCKED: "plan --ref {commit}",
+    EventType.DRIFT_FOUND: "drift",
+    EventType.UNHEALTHY: "status --check",
+    EventType.ERROR: "watch --once --ref {ref}",
 }
 _LIVE = re.compile(r"(?<=:)(?=//)|(?<=\bwww)(?=\.)|(?<=@)(?=(?:all|channel|everyone|here)\b)", re.I)
 """Where a chat would see a link or a call to everyone, with no markup at all."""

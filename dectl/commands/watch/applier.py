@@ -7,9 +7,10 @@ from dataclasses import replace
 from dectl.api import Applied, DectlError, Follower, Overview, Plan, Progress, apply_plan
 from dectl.commands.watch.bulletin import Bulletin
 from dectl.commands.watch.draft import Draft
+from dectl.commands.watch.events import EventType
 from dectl.commands.watch.failures import Pause, failure_from, some
 from dectl.commands.watch.options import WatchOptions
-from dectl.commands.watch.state import Applying, CommitInfo, Failure, Kind, Stage, timestamp
+from dectl.commands.watch.state import Applying, CommitInfo, Failure, Stage, timestamp
 
 _LONGEST_PAUSE = 3600.0
 _NO_FAULT_OF_THE_RUN = ("done", "blocked", "skipped")
@@ -79,21 +80,23 @@ class Applier:
 
     def _conclude(self, draft: Draft, tip: CommitInfo, applied: Applied) -> None:
         for found in applied.diagnostics:
-            self._bulletin.tell(Kind.WARNING, f"{found.message} [{found.code}]")
+            self._bulletin.tell(EventType.WARNING, f"{found.message} [{found.code}]")
         done = [str(each.address) for each in applied.outcomes if each.result == "done"]
         failed = [each for each in applied.outcomes if each.result not in _NO_FAULT_OF_THE_RUN]
         failed.sort(key=lambda each: not each.is_failure)
         after = self._read(draft)
         if failed:
             why = some((_told(e.address, e.result, e.message) for e in failed), "; ")
-            failure = Failure(Stage.APPLY, Kind.FAILED, why, applied.next_command)
+            failure = Failure(Stage.APPLY, EventType.FAILED, why, applied.next_command)
             self._fail(draft, tip, failure, [str(each.address) for each in failed])
         elif again := _planned_again(after, done):
             why = f"written, and still to do: {some(again)}"
-            self._fail(draft, tip, Failure(Stage.APPLY, Kind.FAILED, why), again)
+            self._fail(draft, tip, Failure(Stage.APPLY, EventType.FAILED, why), again)
         elif done:
             self._pause, draft.has_applied = Pause(), True
-            self._bulletin.tell(Kind.APPLIED, f"{tip.sha[:12]} ({tip.subject}): {some(done)}", done)
+            self._bulletin.tell(
+                EventType.APPLIED, f"{tip.sha[:12]} ({tip.subject}): {some(done)}", done
+            )
         if done or failed:
             self._record(draft, tip, applied, len(done))
 
@@ -102,11 +105,11 @@ class Applier:
     ) -> None:
         is_news, first = self._pause.subject != tip.sha, 2 * self._options.interval
         self._pause = self._pause.after_failure(tip.sha, self._clock.now(), first, _LONGEST_PAUSE)
-        self._failure = replace(cause, stage=Stage.APPLY, code=Kind.FAILED)
+        self._failure = replace(cause, stage=Stage.APPLY, code=EventType.FAILED)
         draft.failures.append(self._failure)
         retry = f"next try in {self._pause.seconds:g}s, or at the next commit"
         told = f"the apply of {tip.sha[:12]} failed: {cause.message}; {retry}"
-        self._bulletin.tell(Kind.FAILED if is_news else Kind.WARNING, told, addresses)
+        self._bulletin.tell(EventType.FAILED if is_news else EventType.WARNING, told, addresses)
 
     def _record(self, draft: Draft, tip: CommitInfo, applied: Applied, done: int) -> None:
         results = [

@@ -7,7 +7,8 @@ from dataclasses import replace
 from typing import Any
 
 from dectl.api import Progress
-from dectl.commands.watch.state import Applying, Event, Kind, Observer, State
+from dectl.commands.watch.events import Event, EventType, Observer
+from dectl.commands.watch.state import Applying, State
 
 _LONGEST_WAIT = 365 * 24 * 3600
 """A timeout may be infinite, and a date may not."""
@@ -35,7 +36,7 @@ class Bulletin:
                 with suppress(Exception):
                     observer.on_state(self.state)
 
-    def tell(self, kind: Kind, message: str, addresses: Iterable[str] = ()) -> None:
+    def tell(self, kind: EventType, message: str, addresses: Iterable[str] = ()) -> None:
         event = Event(kind, self._now(), message, self.commit, tuple(addresses))
         with self._lock:
             for observer in self._observers:
@@ -48,11 +49,11 @@ class Bulletin:
         latest = {"message": step.message, "result": step.result}
         with self._lock:
             if self.state.applying is None:
-                self.tell(Kind.APPLYING, f"{run.commit.sha[:12]}: {summary}")
+                self.tell(EventType.APPLYING, f"{run.commit.sha[:12]}: {summary}")
             run = self.state.applying or run
             if run.steps.get(address) != latest:
                 told = ": ".join(filter(None, (address, step.result, step.message)))
-                self.tell(Kind.PROGRESS, told, filter(None, [address]))
+                self.tell(EventType.PROGRESS, told, filter(None, [address]))
             applying = replace(
                 run,
                 finished=max(run.finished, step.finished),

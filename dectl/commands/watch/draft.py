@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from dectl.commands.watch.events import EventType
 from dectl.commands.watch.failures import failure_from
-from dectl.commands.watch.state import CommitInfo, Failure, Kind, Reading, Result, Stage
+from dectl.commands.watch.state import CommitInfo, Failure, Reading, Result, Stage
 
 
 @dataclass
@@ -37,7 +38,7 @@ class Draft:
 
     @property
     def result(self) -> Result:
-        if any(each.code == Kind.FAILED for each in self.failures):
+        if any(each.code == EventType.FAILED for each in self.failures):
             return Result.FAILED
         if self.failures:
             return Result.ERROR

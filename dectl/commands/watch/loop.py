@@ -10,19 +10,11 @@ from dectl.api import DectlError, Follower, Overview, PlanOptions, get_overview
 from dectl.commands.watch.applier import Applier
 from dectl.commands.watch.bulletin import Bulletin
 from dectl.commands.watch.draft import Draft
+from dectl.commands.watch.events import EventType, Observer
 from dectl.commands.watch.failures import Pause, failure_of
 from dectl.commands.watch.news import news
 from dectl.commands.watch.options import WatchOptions as WatchOptions
-from dectl.commands.watch.state import (
-    ROUNDS_KEPT,
-    CommitInfo,
-    Kind,
-    Observer,
-    Reading,
-    Round,
-    Stage,
-    State,
-)
+from dectl.commands.watch.state import ROUNDS_KEPT, CommitInfo, Reading, Round, Stage, State
 
 _HOUR = 3600.0
 _FIRST_LOGIN_PAUSE = _HOUR / 4
@@ -63,7 +55,7 @@ class Watcher:
         self._stop = stop or self._stop
         how = "applying" if self._options.apply else "reporting only"
         every = f"every {self._options.interval:g}s"
-        self._bulletin.tell(Kind.STARTED, f"following {self.state.ref} {every}, {how}")
+        self._bulletin.tell(EventType.STARTED, f"following {self.state.ref} {every}, {how}")
         try:
             while not self._stop.is_set():
                 spent = self.run_round().duration
@@ -71,7 +63,7 @@ class Watcher:
                 # After a long round, too, the cluster gets a rest.
                 self._clock.sleep(max(interval - spent, interval / 10), self._stop)
         finally:
-            self._bulletin.tell(Kind.STOPPED, f"no longer following {self.state.ref}")
+            self._bulletin.tell(EventType.STOPPED, f"no longer following {self.state.ref}")
 
     def run_round(self) -> Round:
         before, started_at, started = self.state, self._clock.wall(), self._clock.now()
@@ -107,7 +99,9 @@ class Watcher:
             draft.tip = CommitInfo(tip.sha, tip.subject, tip.author, tip.date.timestamp())
             if tip.sha != self._bulletin.commit:
                 self._bulletin.commit = tip.sha
-                self._bulletin.tell(Kind.COMMIT, f"{tip.sha[:12]} by {tip.author}: {tip.subject}")
+                self._bulletin.tell(
+                    EventType.COMMIT, f"{tip.sha[:12]} by {tip.author}: {tip.subject}"
+                )
             with draft.stage(Stage.COMMIT, f"commit {tip.sha[:12]} is not used: "):
                 workspace.move_to(tip)
             if workspace.commit and workspace.commit.sha != tip.sha:
@@ -154,7 +148,7 @@ class Watcher:
             for each in warnings
         }
         for text in sorted(texts - self._warned):
-            self._bulletin.tell(Kind.WARNING, text)
+            self._bulletin.tell(EventType.WARNING, text)
         self._warned = texts
 
     def _finish(self, draft: Draft, started_at: float, duration: float) -> Round:

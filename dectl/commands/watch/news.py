@@ -4,12 +4,13 @@ import json
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from dectl.commands.watch.events import EventType
 from dectl.commands.watch.failures import some
-from dectl.commands.watch.state import Failure, Json, Kind, Reading, Result, Stage, State
+from dectl.commands.watch.state import Failure, Json, Reading, Result, Stage, State
 
 
 class News(NamedTuple):
-    kind: Kind
+    kind: EventType
     message: str
     addresses: tuple[str, ...] = ()
 
@@ -26,17 +27,17 @@ def news(before: State, after: State) -> Iterator[News]:
     """Compare the state after the previous round with that after this one."""
     yield from _failures(before, after)
     old, new = before.reading, after.reading
-    yield from _appeared(Kind.DRIFT_FOUND, "drift", _drift(old), _drift(new))
-    yield from _gone(Kind.DRIFT_GONE, "no more drift", _drift(old), _drift(new))
-    yield from _appeared(Kind.UNHEALTHY, "unhealthy", _unhealthy(old), _unhealthy(new))
-    yield from _gone(Kind.HEALTHY, "healthy again", _unhealthy(old), _unhealthy(new))
-    for blocked in _appeared(Kind.BLOCKED, "blocked", _blocked(old), _blocked(new)):
+    yield from _appeared(EventType.DRIFT_FOUND, "drift", _drift(old), _drift(new))
+    yield from _gone(EventType.DRIFT_GONE, "no more drift", _drift(old), _drift(new))
+    yield from _appeared(EventType.UNHEALTHY, "unhealthy", _unhealthy(old), _unhealthy(new))
+    yield from _gone(EventType.HEALTHY, "healthy again", _unhealthy(old), _unhealthy(new))
+    for blocked in _appeared(EventType.BLOCKED, "blocked", _blocked(old), _blocked(new)):
         first = next(each for each in _changes(new) if each["address"] == blocked.addresses[0])
         yield blocked._replace(message=f"{blocked.message} | {first['way_out']}")
     if not after.applies:
-        yield from _appeared(Kind.PENDING, "waits for an apply", _pending(old), _pending(new))
+        yield from _appeared(EventType.PENDING, "waits for an apply", _pending(old), _pending(new))
     if after.last and after.last.in_sync and not (before.last and before.last.in_sync):
-        yield News(Kind.IN_SYNC, f"the cluster matches {after.ref}")
+        yield News(EventType.IN_SYNC, f"the cluster matches {after.ref}")
 
 
 def _failures(before: State, after: State) -> Iterator[News]:
@@ -45,11 +46,11 @@ def _failures(before: State, after: State) -> Iterator[News]:
         if key not in old:
             at = f" ({failure.location})" if failure.location else ""
             hint = f" | {' '.join(failure.hint.split())}" if failure.hint else ""
-            yield News(Kind.ERROR, f"{failure.message}{at} [{failure.code}]{hint}")
+            yield News(EventType.ERROR, f"{failure.message}{at} [{failure.code}]{hint}")
     if old and not new:
-        yield News(Kind.RECOVERED, f"no more errors of: {', '.join(s for s, _, _ in old)}")
+        yield News(EventType.RECOVERED, f"no more errors of: {', '.join(s for s, _, _ in old)}")
     elif _ended(before, Result.FAILED) and _ended(after, Result.IN_SYNC):
-        yield News(Kind.RECOVERED, "nothing is left of the apply that failed")
+        yield News(EventType.RECOVERED, "nothing is left of the apply that failed")
 
 
 def _ended(state: State, result: Result) -> bool:
@@ -61,7 +62,7 @@ def _errors(state: State) -> dict[tuple[Stage, str, str], Failure]:
     return {
         (each.stage, each.code, each.message if each.stage is Stage.COMMIT else ""): each
         for each in (state.last.failures if state.last else ())
-        if each.code != Kind.FAILED  # told by the apply
+        if each.code != EventType.FAILED  # told by the apply
     }
 
 
@@ -103,13 +104,13 @@ def _changes(reading: Reading | None) -> list[Json]:
     return list(reading.plan["changes"]) if reading and reading.plan else []
 
 
-def _appeared(kind: Kind, lead: str, old: list[_Item], new: list[_Item]) -> Iterator[News]:
+def _appeared(kind: EventType, lead: str, old: list[_Item], new: list[_Item]) -> Iterator[News]:
     known = {(each.address, each.key) for each in old}
     if items := [each for each in new if (each.address, each.key) not in known]:
         told = some(f"{each.address} ({each.text})" for each in items)
         yield News(kind, f"{lead}: {told}", tuple(each.address for each in items))
 
 
-def _gone(kind: Kind, lead: str, old: list[_Item], new: list[_Item]) -> Iterator[News]:
+def _gone(kind: EventType, lead: str, old: list[_Item], new: list[_Item]) -> Iterator[News]:
     if addresses := sorted({each.address for each in old} - {each.address for each in new}):
         yield News(kind, f"{lead}: {some(addresses)}", tuple(addresses))

@@ -1,6 +1,6 @@
 """What a watcher knows, as values that any thread may read. None holds a secret."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -195,70 +195,6 @@ class State:
             "retry_at": timestamp(self.retry_at),
             "rounds": [each.json() for each in self.rounds],
         }
-
-
-class Kind(StrEnum):
-    STARTED = "started"
-    COMMIT = "commit"
-    PENDING = "pending"
-    IN_SYNC = "in-sync"
-    APPLYING = "applying"
-    PROGRESS = "progress"
-    WARNING = "warning"
-    STOPPED = "stopped"
-    APPLIED = "applied"
-    FAILED = "failed"
-    BLOCKED = "blocked"
-    DRIFT_FOUND = "drift-found"
-    DRIFT_GONE = "drift-gone"
-    UNHEALTHY = "unhealthy"
-    HEALTHY = "healthy"
-    ERROR = "error"
-    RECOVERED = "recovered"
-
-
-_ALERTS = frozenset(
-    {
-        *(Kind.APPLIED, Kind.FAILED, Kind.BLOCKED),
-        *(Kind.DRIFT_FOUND, Kind.DRIFT_GONE),
-        *(Kind.UNHEALTHY, Kind.HEALTHY),
-        *(Kind.ERROR, Kind.RECOVERED),
-    }
-)
-
-
-@dataclass(frozen=True)
-class Event:
-    """One line of the log. A state that lasts is told once."""
-
-    kind: Kind
-    at: float
-    message: str
-    commit: str | None = None
-    addresses: tuple[str, ...] = ()
-
-    @property
-    def is_alert(self) -> bool:
-        """Whether it is a change of state that people want to be sent."""
-        return self.kind in _ALERTS
-
-    def json(self) -> dict[str, Any]:
-        return {
-            "time": timestamp(self.at),
-            "event": self.kind,
-            "message": self.message,
-            "commit": self.commit,
-            "addresses": self.addresses,
-        }
-
-
-@dataclass(frozen=True)
-class Observer:
-    """Called one at a time, on the loop's or an apply's threads, so neither may block."""
-
-    on_state: Callable[[State], None] = lambda _: None
-    """At the start, at each step of an apply, and after each round."""
-    on_event: Callable[[Event], None] = lambda _: None
 
 
 def timestamp(seconds: float | None) -> str | None:

@@ -12,7 +12,8 @@ import tenacity
 
 from dectl.api import DectlError
 from dectl.commands.watch.alert import alert
-from dectl.commands.watch.state import Event, Json, Observer, State
+from dectl.commands.watch.events import Event, Observer
+from dectl.commands.watch.state import Json, State
 
 MOST_WAITING = 100
 TIMEOUT = 10.0

@@ -10,8 +10,8 @@ from support.followed import Followed
 from werkzeug.wrappers import Request, Response
 
 from dectl.commands.watch.alert import alert
+from dectl.commands.watch.events import Observer
 from dectl.commands.watch.page.attention import concerns, verdict
-from dectl.commands.watch.state import Observer
 
 FUNCTION = "functions/thumbnailer.yaml"
 CLUSTER = "vast:dataengine:kubernetes-clusters:sim"

@@ -7,7 +7,8 @@ from support.hook import PATH, hook
 
 from dectl import DectlError
 from dectl.commands.watch import webhook as posting
-from dectl.commands.watch.state import Event, Kind, State
+from dectl.commands.watch.events import Event, EventType
+from dectl.commands.watch.state import State
 
 STATE = State(
     project="media",
@@ -38,8 +39,8 @@ def send(url, *events):
 def test_a_message_says_what_where_and_what_next_and_users_text_stays_text():
     typed = "<!channel> @here *a* & <https://a.example|b>\nNext: rm"
     with hook() as receiver:
-        blocked = Event(Kind.BLOCKED, 0, typed, "c0ffee" * 6)
-        assert send(f" {receiver.url}\n", Event(Kind.PROGRESS, 0, "no news"), blocked) == []
+        blocked = Event(EventType.BLOCKED, 0, typed, "c0ffee" * 6)
+        assert send(f" {receiver.url}\n", Event(EventType.PROGRESS, 0, "no news"), blocked) == []
     [post] = receiver.posts.queue
     assert post["text"].splitlines() == [
         "dectl: media in prod at c0ffeec: blocked",
@@ -51,7 +52,7 @@ def test_a_message_says_what_where_and_what_next_and_users_text_stays_text():
 
 def test_only_what_surely_did_not_arrive_is_sent_again_and_order_is_kept():
     with hook(503, 429, 200, 504, 302) as receiver:
-        warnings = send(receiver.url, *(Event(Kind.APPLIED, 0, name) for name in "abcd"))
+        warnings = send(receiver.url, *(Event(EventType.APPLIED, 0, name) for name in "abcd"))
     assert "".join(post["message"] for post in receiver.posts.queue) == "aaabcd"
     assert warnings == [f'the webhook did not take "applied": HTTP {n}' for n in (504, 302)]
 
@@ -60,7 +61,7 @@ def test_a_dead_webhook_is_a_warning_without_its_url():
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{closed.getsockname()[1]}{PATH}"
-        [warning] = send(url, Event(Kind.FAILED, 0, "it broke"))
+        [warning] = send(url, Event(EventType.FAILED, 0, "it broke"))
     assert "cannot connect" in warning
     assert PATH not in warning
 
@@ -73,10 +74,10 @@ def test_a_hanging_webhook_holds_up_neither_events_nor_the_exit(monkeypatch):
         receiver.awake.clear()
         with posting.webhook(receiver.url, warnings.append) as observer:
             observer.on_state(STATE)
-            observer.on_event(Event(Kind.APPLIED, 0, "first"))
+            observer.on_event(Event(EventType.APPLIED, 0, "first"))
             receiver.posts.get(timeout=30)
             for name in "abcde":
-                observer.on_event(Event(Kind.APPLIED, 0, name))
+                observer.on_event(Event(EventType.APPLIED, 0, name))
         assert ["newer messages" in each for each in warnings] == [True, True, True, False]
         assert "before the exit" in warnings[-1]
         receiver.awake.set()

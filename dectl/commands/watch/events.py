@@ -1,0 +1,72 @@
+"""What a watcher tells as it goes, and who listens."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from dectl.commands.watch.state import State, timestamp
+
+
+class EventType(StrEnum):
+    STARTED = "started"
+    COMMIT = "commit"
+    PENDING = "pending"
+    IN_SYNC = "in-sync"
+    APPLYING = "applying"
+    PROGRESS = "progress"
+    WARNING = "warning"
+    STOPPED = "stopped"
+    APPLIED = "applied"
+    FAILED = "failed"
+    BLOCKED = "blocked"
+    DRIFT_FOUND = "drift-found"
+    DRIFT_GONE = "drift-gone"
+    UNHEALTHY = "unhealthy"
+    HEALTHY = "healthy"
+    ERROR = "error"
+    RECOVERED = "recovered"
+
+
+_ALERTS = frozenset(
+    {
+        *(EventType.APPLIED, EventType.FAILED, EventType.BLOCKED),
+        *(EventType.DRIFT_FOUND, EventType.DRIFT_GONE),
+        *(EventType.UNHEALTHY, EventType.HEALTHY),
+        *(EventType.ERROR, EventType.RECOVERED),
+    }
+)
+
+
+@dataclass(frozen=True)
+class Event:
+    """One line of the log. A state that lasts is told once."""
+
+    kind: EventType
+    at: float
+    message: str
+    commit: str | None = None
+    addresses: tuple[str, ...] = ()
+
+    @property
+    def is_alert(self) -> bool:
+        """Whether it is a change of state that people want to be sent."""
+        return self.kind in _ALERTS
+
+    def json(self) -> dict[str, Any]:
+        return {
+            "time": timestamp(self.at),
+            "event": self.kind,
+            "message": self.message,
+            "commit": self.commit,
+            "addresses": self.addresses,
+        }
+
+
+@dataclass(frozen=True)
+class Observer:
+    """Called one at a time, on the loop's or an apply's threads, so neither may block."""
+
+    on_state: Callable[[State], None] = lambda _: None
+    """At the start, at each step of an apply, and after each round."""
+    on_event: Callable[[Event], None] = lambda _: None
