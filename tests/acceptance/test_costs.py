@@ -90,7 +90,11 @@ def test_a_plan_without_changes_imports_nothing_that_it_does_not_need():
         world.settle()
         environment = {"url": world.url, "tenant": "sim"}
         world.write("dectl.yaml", {"project": "p", "environments": {"e": environment}})
-        program = "import sys, dectl.cli; dectl.cli.main(['plan']); print(*sys.modules)"
+        world.commit()
+        program = (
+            "import sys, dectl.tuning; dectl.tuning.tune(); import dectl.cli;"
+            "dectl.cli.main(['plan', '-e', 'e', '--detailed-exitcode']); print(*sys.modules)"
+        )
         run = subprocess.run(
             [sys.executable, "-c", program],
             cwd=world.root,
@@ -101,7 +105,7 @@ def test_a_plan_without_changes_imports_nothing_that_it_does_not_need():
     summary, modules = run.stdout.splitlines()
     assert summary.startswith("No changes"), run.stderr
     libraries = {"deepdiff", "jinja2", "git", "croniter", "werkzeug", "sqlite3", "opentelemetry"}
-    libraries.add("jsonschema")
+    libraries |= {"jsonschema", "pydantic", "rich", "click", "tenacity"}
     own = {
         "dectl.simulator",
         "dectl.apply.runner",
