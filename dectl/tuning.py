@@ -8,14 +8,11 @@ from functools import cache, partial
 from typing import Any
 
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 200_000
-_SECONDS_BETWEEN_THREAD_SWITCHES = 0.0005
 
 
 def tune() -> None:
     # Importing and parsing make many objects and few cycles to collect.
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
-    # A request needs the interpreter a dozen times, and would wait 5 ms for the parser each time.
-    sys.setswitchinterval(_SECONDS_BETWEEN_THREAD_SWITCHES)
     # httpx does without its own command line, which would import click, rich and pygments.
     sys.modules["httpx._main"] = None  # type: ignore[assignment]
     # Until 3.13, Python compiles six methods for each dataclass: a tenth of a small plan.
