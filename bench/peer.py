@@ -10,8 +10,6 @@ from bench import objects
 from bench.measuring import Command, measure
 from bench.tenant import API, HEADERS, Project, Server
 
-_PROVIDER = "registry.terraform.io/hashicorp/restapi"  # the name that conda-forge files it under
-
 
 def floor(plan: Command, server: Server) -> Command:
     """A bare Python that repeats the reads that the server saw of this plan."""
@@ -29,13 +27,15 @@ def tofu(project: Project, server: Server, *words: str) -> Command:
     (folder / "tofurc").write_text(
         f"provider_installation {{\n filesystem_mirror {{ path = {json.dumps(str(mirror))} }}\n}}\n"
     )
-    (folder / "main.tf.json").write_text(json.dumps(_configuration(project, server), indent=1))
+    [provider] = mirror.glob("*/*/restapi")
+    configuration = _configuration(project, server, provider.relative_to(mirror).as_posix())
+    (folder / "main.tf.json").write_text(json.dumps(configuration, indent=1))
     environ = {"TF_CLI_CONFIG_FILE": str(folder / "tofurc")}
     Command(["tofu", "init"], folder, environ).run()
     return Command(["tofu", *words, "-input=false"], folder, environ, server.requests)
 
 
-def _configuration(project: Project, server: Server) -> objects.Document:
+def _configuration(project: Project, server: Server, source: str) -> objects.Document:
     resources = {}
     for name in project.names:
         function, trigger = f"function-{name}", f"trigger-{name}"
@@ -53,7 +53,7 @@ def _configuration(project: Project, server: Server) -> objects.Document:
         "write_returns_object": True,
     }
     return {
-        "terraform": {"required_providers": {"restapi": {"source": _PROVIDER}}},
+        "terraform": {"required_providers": {"restapi": {"source": source}}},
         "provider": {"restapi": provider},
         "resource": {"restapi_object": resources},
     }
