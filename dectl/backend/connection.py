@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from dectl.backend.clock import Clock
 from dectl.model.diagnostics import DectlError, Location
+from dectl.model.urls import normal_url
 
 
 @dataclass(frozen=True)
@@ -150,11 +151,6 @@ def is_loopback(url: str) -> bool:
 def without_userinfo(url: str) -> str:
     scheme, separator, rest = url.rpartition("://")
     return scheme + separator + rest.rpartition("@")[2]
-
-
-def normal_url(url: str) -> str:
-    """The same text for every way to write one cluster's address."""
-    return url.strip().rstrip("/").lower().removeprefix("https://").removesuffix(":443")
 
 
 def _same_url(one: str, other: str) -> bool:

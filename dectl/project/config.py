@@ -17,6 +17,7 @@ from dectl.model.requirements import Requirements
 from dectl.model.rollout import RolloutPolicy
 from dectl.model.simulation import Simulation
 from dectl.model.stamp import Owner
+from dectl.model.urls import normal_url
 from dectl.project.checks.schema_check import check_schema
 from dectl.project.checks.sizes import check_setting_sizes
 from dectl.project.checks.spelling import normalise
@@ -276,7 +277,7 @@ class Config:
 
 
 def _tenant_at(url: str, tenant: str | None) -> tuple[str, str | None]:
-    return url.rstrip("/").lower(), tenant
+    return normal_url(url), tenant
 
 
 def _read_mapping(source: Source, path: str) -> Written | None:

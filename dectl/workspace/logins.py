@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
-from dectl.backend.connection import login_variables, normal_url, own_suffix, url_variable
+from dectl.backend.connection import login_variables, own_suffix, url_variable
 from dectl.backend.protocol import BackendError
 from dectl.model.diagnostics import DectlError
+from dectl.model.urls import normal_url
 from dectl.project import Environment
 
 

@@ -81,8 +81,10 @@ def test_validate_says_each_finding_once(project, function):
     ]
 
 
-def test_two_environments_cannot_share_a_name_in_a_tenant(project, function):
-    opened = project({**FILES, "f.yaml": function})
+@pytest.mark.parametrize("port", ["", ":443"])
+def test_two_environments_cannot_share_a_name_in_a_tenant(project, function, port):
+    config = CONFIG.replace("https://vms.example.com", "https://vms.example.com" + port, 1)
+    opened = project({**FILES, "dectl.yaml": config, "f.yaml": function})
 
     def errors(result):
         return [found.message for found in result.diagnostics if found.severity == "error"]

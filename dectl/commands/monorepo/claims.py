@@ -5,7 +5,6 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from dectl.backend.connection import normal_url
 from dectl.commands.monorepo.members import Member
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import canonical
@@ -13,6 +12,7 @@ from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError, Location, error, warning
 from dectl.model.kinds import KINDS
 from dectl.model.pipeline import Place, place, references
+from dectl.model.urls import normal_url
 from dectl.project import Environment
 from dectl.project.config import Config
 from dectl.workspace.workspace import Workspace

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from threading import Timer
 
-from dectl.backend.connection import normal_url
 from dectl.backend.rest.parallel import in_parallel
 from dectl.commands.reconcile.plan import survey
 from dectl.commands.status.status import ObjectStatus, require_a_pipeline, status_of
@@ -14,6 +13,7 @@ from dectl.model.address import Address
 from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError, Diagnostic, Severity, error
 from dectl.model.naming import file_address, require, resolve
+from dectl.model.urls import normal_url
 from dectl.plan.change import PlanOptions
 from dectl.project.config import Config
 from dectl.project.templates.rendering import UNDEFINED_VARIABLE, is_template
