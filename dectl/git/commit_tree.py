@@ -1,13 +1,14 @@
 """A project's files as a commit holds them, read without a checkout."""
 
+import copy
 import io
 import os
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from dectl.git.moves import folder_at
 from dectl.git.repository import LINK_MODE, SUBMODULE_MODE, Repository, has_repository
@@ -28,7 +29,7 @@ from dectl.model.stamp import Commit
 _MAX_LINKS = 40  # as in Linux
 
 
-class _Blob(NamedTuple):
+class Blob(NamedTuple):
     repository: Repository
     sha: str
     size: int
@@ -38,12 +39,14 @@ class _Blob(NamedTuple):
 class CommitTree:
     """The project at `root` as it was at `ref`, wherever its folder was then."""
 
-    def __init__(self, root: Path, ref: str) -> None:
-        self.root = root
+    def __init__(self, root: Path, ref: str, known: dict[str, bytes] | None = None) -> None:
+        """`known` holds contents by their hashes, and is added to."""
+        self.root, self.ref = root, ref
+        self._known = {} if known is None else known
         self._real_root = root.resolve()
         repository = Repository.require(root)
         self._sha = repository.resolve(ref)
-        folder = folder_at(repository, self._sha)
+        self.folder = folder = folder_at(repository, self._sha)
         self.moved_from = None if folder == repository.prefix else folder
         """The folder that it had then, from the repository's top, if that was another."""
         tree = [self._sha] if self.moved_from is None else ["--full-tree", f"{self._sha}:{folder}"]
@@ -57,11 +60,20 @@ class CommitTree:
                 hint="Choose a commit made after the project was added.",
             )
 
+    def at(self, ref: str, sha: str, changed: Mapping[str, Blob | None]) -> Self | None:
+        """Another commit, from the files that it changes or deletes; None if they may not tell."""
+        if self._missing or CONFIG_FILE not in self._blobs:
+            return None
+        tree = copy.copy(self)
+        tree.ref, tree._sha = ref, sha
+        tree._blobs = {path: blob for path, blob in {**self._blobs, **changed}.items() if blob}
+        return tree
+
     def paths(self) -> list[str]:
         return sorted(path for path in self._walk("", frozenset()) if not in_dot_folder(path))
 
     def read(self, path: str) -> bytes:
-        target = self._follow(path)
+        target = path if self._is_plain(path) else self._follow(path)
         if target is None:
             raise outside_project(path)
         for missing in self._missing:
@@ -121,6 +133,9 @@ class CommitTree:
             return None
         return "/".join(place.relative_to(self._real_root).parts)
 
+    def _is_plain(self, path: str) -> bool:
+        return path in self._blobs and not self._blobs[path].is_link
+
     def _is_link(self, path: str) -> bool:
         return path in self._blobs and self._blobs[path].is_link
 
@@ -133,25 +148,34 @@ class CommitTree:
 
     @cached_property
     def _contents(self) -> dict[str, bytes]:
-        """Every document and link, by hash, fetched with one command for each repository."""
-        wanted = defaultdict(list)
-        for path, blob in self._blobs.items():
-            if blob.is_link or (is_document(path) and blob.size <= MAX_FILE_BYTES):
-                wanted[blob.repository].append(blob)
-        contents = {}
-        for repository, blobs in wanted.items():
-            shas = [blob.sha for blob in blobs]
-            batch = io.BytesIO(repository.run("cat-file", "--batch", lines=shas))
-            for blob in blobs:
-                batch.readline()  # the header
-                contents[blob.sha] = batch.read(blob.size)
-                batch.readline()
-        return contents
+        wanted = (blob for path, blob in self._blobs.items() if is_fetched(path, blob))
+        self._known |= fetch_contents(blob for blob in wanted if blob.sha not in self._known)
+        return self._known
+
+
+def is_fetched(path: str, blob: Blob) -> bool:
+    """Documents and links are fetched together; any other file only if it is read."""
+    return blob.is_link or (is_document(path) and blob.size <= MAX_FILE_BYTES)
+
+
+def fetch_contents(blobs: Iterable[Blob]) -> dict[str, bytes]:
+    """By hash, with one command for each repository."""
+    wanted = defaultdict(list)
+    for blob in blobs:
+        wanted[blob.repository].append(blob)
+    contents = {}
+    for repository, own in wanted.items():
+        batch = io.BytesIO(repository.run("cat-file", "--batch", lines=[b.sha for b in own]))
+        for blob in own:
+            batch.readline()  # the header
+            contents[blob.sha] = batch.read(blob.size)
+            batch.readline()
+    return contents
 
 
 def _list_blobs(
     repository: Repository, tree: list[str], prefix: str = ""
-) -> Iterator[tuple[str, _Blob | None]]:
+) -> Iterator[tuple[str, Blob | None]]:
     """None stands for a file or a submodule whose content this clone lacks."""
     for record in repository.records("ls-tree", "-r", "-z", "--long", *tree):
         facts, _, name = record.partition("\t")
@@ -159,7 +183,7 @@ def _list_blobs(
         path = prefix + name
         if mode != SUBMODULE_MODE:
             is_link = mode == LINK_MODE
-            yield path, _Blob(repository, entry, int(size), is_link) if size.isdigit() else None
+            yield path, Blob(repository, entry, int(size), is_link) if size.isdigit() else None
             continue
         folder = repository.folder / name
         submodule = Repository(folder, folder)

@@ -17,17 +17,17 @@ def folder_at(repository: Repository, sha: str) -> str:
     A project is known by its name. Git's guess at renames would take one short dectl.yaml for
     another's, and lose one that was edited as it moved.
     """
-    here, name = repository.prefix, _name_on_disk(repository.folder)
+    here, name = repository.prefix, name_on_disk(repository.folder)
 
     def is_ours(folder: str) -> bool:
-        return _name_in(repository.ask("cat-file", "blob", f"{sha}:{folder}{CONFIG_FILE}")) == name
+        return name_in(repository.ask("cat-file", "blob", f"{sha}:{folder}{CONFIG_FILE}")) == name
 
     if name is None or is_ours(here):
         return here
     files = repository.records("ls-tree", "-r", "-z", "--name-only", "--full-tree", sha)
     folders = (f.removesuffix(CONFIG_FILE) for f in files if PurePosixPath(f).name == CONFIG_FILE)
     # A namesake that is still in its place was copied, not moved.
-    left = [f for f in folders if is_ours(f) and _name_on_disk(repository.top / f) != name]
+    left = [f for f in folders if is_ours(f) and name_on_disk(repository.top / f) != name]
     if len(left) > 1:
         places = ", ".join(folder or "./" for folder in left)
         raise DectlError.of(
@@ -38,13 +38,13 @@ def folder_at(repository: Repository, sha: str) -> str:
     return left[0] if left else here
 
 
-def _name_on_disk(folder: Path) -> str | None:
+def name_on_disk(folder: Path) -> str | None:
     with suppress(FileNotFoundError, DectlError):
-        return _name_in(WorkingTree(folder).read(CONFIG_FILE))
+        return name_in(WorkingTree(folder).read(CONFIG_FILE))
     return None
 
 
-def _name_in(settings: str | bytes | None) -> str | None:
+def name_in(settings: str | bytes | None) -> str | None:
     """Only composed: checking the file, within limits, is for whoever loads the project."""
     with suppress(yaml.YAMLError, RecursionError, ValueError):
         root = yaml.compose(settings or "", yaml.SafeLoader)

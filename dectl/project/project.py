@@ -31,6 +31,7 @@ from dectl.project.checks.secret_names import prefixed_secrets
 from dectl.project.config import CONFIG_FILE, Config, Environment
 from dectl.project.limits import TOO_LARGE
 from dectl.project.objects.discovery import find_case_files, is_within
+from dectl.project.objects.memo import Memo
 from dectl.project.objects.reading import Objects, Reader
 from dectl.project.objects.secret_usage import (
     check_declared,
@@ -65,10 +66,10 @@ class Validation:
 
 
 class Project:
-    def __init__(self, source: Source, config: Config | None) -> None:
+    def __init__(self, source: Source, config: Config | None, memo: Memo | None = None) -> None:
         self._source = source
         self._config = config
-        self._reader = Reader(source, config)
+        self._reader = Reader(source, config, memo)
         self._addresses: dict[tuple[object, ...], set[Address]] = {}
         self.has_config = config is not None
         self.name: str = config.settings["project"] if config else source.root.name
@@ -77,12 +78,12 @@ class Project:
         )
 
     @classmethod
-    def open(cls, source: Source) -> Self:
+    def open(cls, source: Source, memo: Memo | None = None) -> Self:
         try:
             source.read(CONFIG_FILE)
         except FileNotFoundError:
             return cls(source, None)
-        return cls(source, Config.read(source))
+        return cls(source, Config.read(source), memo)
 
     def environment(self, name: str | None, variables: Mapping[str, str]) -> Environment:
         if self._config is None:

@@ -11,6 +11,7 @@ from dectl.git.remote import Followed
 from dectl.model.desired import DeclaredSecret, SecretValues
 from dectl.model.diagnostics import DectlError
 from dectl.project import Loaded, Project
+from dectl.project.objects.memo import Memo
 from dectl.workspace.allowance import Allowance
 from dectl.workspace.host import Host
 from dectl.workspace.workspace import Workspace
@@ -79,10 +80,10 @@ class Follower(Workspace):
     def load_to_apply(self, ref: str | None = None) -> Loaded:
         return self.load() if ref is None else super().load_to_apply(ref)
 
-    def load_at(self, ref: str, *, own_rules: bool = False) -> Loaded:
+    def load_tree(self, tree: CommitTree, memo: Memo | None = None, *, own_rules: bool) -> Loaded:
         """Any other commit is read without the values of its secrets."""
         withheld = SecretValues(None, ("value for a commit that is not followed",))
-        loaded = super().load_at(ref, own_rules=own_rules)
+        loaded = super().load_tree(tree, memo, own_rules=own_rules)
         return _with_secrets(loaded, lambda secret: replace(secret, fetch=lambda: withheld))
 
     def _take(self, commit: LogEntry) -> None:

@@ -15,6 +15,7 @@ from dectl.model.diagnostics import DectlError, Diagnostic, has_errors
 from dectl.model.masking import gives_away, looks_like_credential, sensitive_values
 from dectl.model.stamp import Commit
 from dectl.project import Environment, Loaded, Project, find_root
+from dectl.project.objects.memo import Memo
 from dectl.workspace.confinement import check_confined, check_sources_confined
 from dectl.workspace.connecting import REST_SCHEMES, open_backend
 from dectl.workspace.host import Host
@@ -119,12 +120,14 @@ class Workspace:
 
     def load_at(self, ref: str, *, own_rules: bool = False) -> Loaded:
         """Read a commit under today's owner and, unless `own_rules`, `protect` and `ignore`."""
-        tree = CommitTree(self.root, ref)
+        return self.load_tree(CommitTree(self.root, ref), own_rules=own_rules)
+
+    def load_tree(self, tree: CommitTree, memo: Memo | None = None, *, own_rules: bool) -> Loaded:
         try:
-            project = Project.open(tree)
+            project = Project.open(tree, memo)
             then = project.environment(self.environment.name, self.variables)
         except DectlError as failure:
-            raise _in_commit(failure.diagnostics, ref) from None
+            raise _in_commit(failure.diagnostics, tree.ref) from None
         check_confined(then, self.root, self.host.environ)
         rules, owner = then if own_rules else self.environment, self.environment.owner
         loaded = project.load(
@@ -132,7 +135,7 @@ class Workspace:
             environ=self.host.environ,
         )
         if has_errors(loaded.diagnostics):
-            raise _in_commit(loaded.diagnostics, ref)
+            raise _in_commit(loaded.diagnostics, tree.ref)
         return self._at_commit(loaded, tree.commit())
 
     def from_root(self, paths: Iterable[Path | str]) -> list[str]:

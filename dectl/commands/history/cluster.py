@@ -66,7 +66,9 @@ def cluster_history(workspace: Workspace, typed: str, limit: int) -> ClusterHist
         return field_changes(live.address.kind, before, after, tag_of)
 
     ignored = _ignored(workspace, live.address)
-    tracer = Origins(live, revisions, _commits(workspace), past_of(workspace), images, ignored)
+    commits = _commits(workspace)
+    past = past_of(workspace, [each.sha for each in commits])
+    tracer = Origins(live, revisions, commits, past, images, ignored)
     origins = [tracer.of(index) for index in range(len(revisions[:limit]))]
     known = subjects(workspace.root, {each.commit.sha for each in origins if each.commit})
     users = _deployed(live, observed)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
+from dectl.commands.history.related import Ties
 from dectl.git import LogEntry, is_shallow, log
 from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError, Diagnostic, warning
@@ -47,20 +48,26 @@ def _releases(
     workspace: Workspace, entries: list[LogEntry], typed: str | None
 ) -> Iterator[Release]:
     nothing = Desired(workspace.environment.owner, {})
-    desired_at = past_of(workspace)
+    shas = [each.sha for each in entries] + [each.parent for each in entries[-1:] if each.parent]
+    desired_at, ties = past_of(workspace, shas), Ties()
     for index, entry in enumerate(entries):
         desired = desired_at(entry.sha)
         if desired is None:
             yield Release(entry, None)
             continue
         # Compare with the last commit that loaded, so that a repair shows what it really changes.
-        earlier = [each.sha for each in entries[index + 1 :]] + [entries[-1].parent or ""]
-        before = next(filter(None, map(desired_at, filter(None, earlier))), nothing)
-        changes = changes_between(before, desired)
-        if typed:
-            wanted = resolve([typed], before.addresses | desired.addresses, desired.owner.prefix)
-            own = tuple(change for change in changes if change.address in wanted)
-            followed = {address for change in own for address in change.needs} - wanted
-            changes = (*(change for change in changes if change.address in followed), *own)
+        before = next(filter(None, map(desired_at, shas[index + 1 :])), nothing)
+        changes = (
+            _changes_to(typed, before, desired, ties) if typed else changes_between(before, desired)
+        )
         if changes:
             yield Release(entry, changes)
+
+
+def _changes_to(typed: str, before: Desired, after: Desired, ties: Ties) -> tuple[Change, ...]:
+    """The changes to what `typed` means, after those to the inputs that it follows."""
+    wanted = resolve([typed], before.addresses | after.addresses, after.owner.prefix)
+    changes = changes_between(*ties.narrowed(wanted, before, after))
+    own = tuple(change for change in changes if change.address in wanted)
+    followed = {address for change in own for address in change.needs} - wanted
+    return (*(change for change in changes if change.address in followed), *own)

@@ -1,0 +1,50 @@
+"""The part of a project that decides what a commit does to some of its objects."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+
+from dectl.model.address import Address, Kind
+from dectl.model.desired import Declared, Desired
+from dectl.model.pipeline import function_of, trigger_of
+
+
+class Ties:
+    """Objects are tied where a pipeline uses them, or one is moved to the other, in any commit."""
+
+    def __init__(self) -> None:
+        self._seen: dict[int, Declared] = {}
+        self._tied: dict[Address, set[Address]] = defaultdict(set)
+        self._registries: set[Address] = set()
+
+    def narrowed(self, wanted: Collection[Address], *versions: Desired) -> list[Desired]:
+        """Each version, without the objects that no chain of ties joins to `wanted`."""
+        for desired in versions:
+            self._learn(desired)
+        # Every function may use one registry, and no function's change depends on another's.
+        kept, pending = set(self._registries), set(wanted)
+        while pending:
+            kept |= pending
+            pending = {other for each in pending for other in self._tied[each]} - kept
+        return [
+            replace(each, objects={a: found for a, found in each.objects.items() if a in kept})
+            for each in versions
+        ]
+
+    def _learn(self, desired: Desired) -> None:
+        pairs = [(move.old, move.new) for move in desired.lifecycle.moved]
+        for declared in desired.objects.values():
+            if id(declared) not in self._seen:
+                self._seen[id(declared)] = declared
+                pairs += ((declared.address, used) for used in _uses(declared))
+                if declared.address.kind is Kind.REGISTRY:
+                    self._registries.add(declared.address)
+        for one, other in pairs:
+            self._tied[one].add(other)
+            self._tied[other].add(one)
+
+
+def _uses(declared: Declared) -> Iterator[Address]:
+    manifest = declared.document.get("manifest", {})
+    yield from map(function_of, manifest.get("function_deployments", ()))
+    yield from map(trigger_of, manifest.get("triggers", ()))
