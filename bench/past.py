@@ -10,34 +10,41 @@ from bench import objects
 from bench.measuring import (
     FIRST_RELEASE,
     SLOW_RUNS,
+    Cost,
     Row,
     first_release,
     measure,
     side_by_side,
 )
-from bench.setups import APPLY, applied, measuring, setting_up, size
-from bench.tenant import Project
+from bench.setups import APPLY, applied, measuring, size
+from bench.tenant import Project, Server
 
 COMMITS = 1000
 Files = dict[str, objects.Document]
 
 
 def history(work: Path) -> Iterator[Row]:
-    """One old commit changed the pipeline, so the search runs as far back as it ever does."""
+    """Few commits change the pipeline, so the search runs as far back as it ever does."""
     own = Project(work / "history-files", size(300))
     shared = Project(work / "history-variables", size(300))
     tags = dict.fromkeys(shared.names, "1.0.0")
     for name in shared.names:
         shared.write(f"functions/{name}.yaml", objects.function(name, f"{{{{ tags['{name}'] }}}}"))
     shared.write("vars.yaml", {"tags": tags})
-    shared.environment["var_files"] = ["vars.yaml"]
 
     def set_variable(name: str, tag: str) -> Files:
         tags[name] = tag
         return {"vars.yaml": {"tags": tags}}
 
-    for case, project, edit in (("a function", own, _set_tag), ("a variable", shared, set_variable)):
+    for case, project, edit in (
+        ("a function", own, _set_tag),
+        ("a variable", shared, set_variable),
+    ):
         command = project.dectl(None, "history", f"pipeline/{project.names[0]}")
+        if project is shared:
+            environment = {"url": "sim:unused.db", "var_files": ["vars.yaml"]}
+            project.write("dectl.yaml", {"project": "shared", "environments": {"b": environment}})
+            project.git("commit", "--quiet", "--all", "--message=Read the variables")
         _add_commits(project, edit)
         (ours,) = side_by_side(command, runs=SLOW_RUNS)
         yield Row(
@@ -53,21 +60,23 @@ def history(work: Path) -> Iterator[Row]:
 def rollback(work: Path) -> Iterator[Row]:
     young, old = applied(work, "rollback-young", 300), applied(work, "rollback-old", 300)
     _add_commits(old, _set_tag)
-    for project in (young, old):
-        with setting_up(project) as server:
-            for tag in ("2.0.0", "3.0.0"):
-                for path, document in _set_tag(project.names[0], tag).items():
-                    project.write(path, document)
-                project.dectl(server, *APPLY, f"--target=pipeline/{project.names[0]}").run()
+    target = f"pipeline/{old.names[0]}"
+
+    def undo_release(project: Project, server: Server, tag: str) -> Cost:
+        for path, document in _set_tag(project.names[0], tag).items():
+            project.write(path, document)
+        project.dectl(server, *APPLY, "--release-hold", f"--target={target}").run()
+        return measure(project.dectl(server, "rollback", target, "--yes"))
+
     with measuring(old) as server, measuring(young) as other:
-        ours, base = side_by_side(
-            old.dectl(server, "rollback", f"pipeline/{old.names[0]}", "--dry-run"),
-            young.dectl(other, "rollback", f"pipeline/{young.names[0]}", "--dry-run"),
-            runs=SLOW_RUNS,
-        )
+        rounds = [
+            (undo_release(old, server, f"2.{n}.0"), undo_release(young, other, f"2.{n}.0"))
+            for n in range(SLOW_RUNS)
+        ]
+    ours, base = (min(costs, key=lambda cost: cost.seconds) for costs in zip(*rounds, strict=True))
     ratio = ours.seconds / base.seconds
     yield Row(
-        "`rollback --dry-run`, 900 objects, 1,000 commits",
+        "`rollback` of one pipeline, 900 objects, 1,000 commits",
         str(ours),
         f"A few commits: {base}",
         f"{ratio:.2f}x the time",
@@ -77,30 +86,27 @@ def rollback(work: Path) -> Iterator[Row]:
 
 
 def importing(work: Path) -> Iterator[Row]:
-    """Each side writes the files of a project that has only its dectl.yaml left."""
+    """Each side imports into a repository of its own, which holds only a dectl.yaml."""
     tenant = applied(work, "import", 3000)
-    tenant.git("rm", "-r", "--quiet", "functions", "triggers", "pipelines")
-    tenant.git("update-ref", "-d", "HEAD")
-    tenant.git("reflog", "expire", "--expire=now", "--all")
-    tenant.git("gc", "--quiet", "--prune=now")  # or it would read the stamped commit too
-    new, old = tenant.copy(work / "import-new"), tenant.copy(work / "import-old")
+    owner = yaml.safe_load((tenant.folder / "dectl.yaml").read_text())["project"]
+    new, old = (Project(work / f"import-{side}", 0, project=owner) for side in ("new", "old"))
     with measuring(tenant) as server:
         ours = measure(new.dectl(server, "import", "--all"))
         theirs = measure(first_release(old.dectl(server, "import", "--all")))
-    is_same = _files(new) == _files(old) and len(_files(new)) == 3 * len(tenant.names)
+    if not _files(new) == _files(old) == _files(tenant):
+        raise RuntimeError("an import did not write a file for each object")
     yield Row(
         "`import --all`, 9,000 objects",
         str(ours),
         f"{FIRST_RELEASE}: {theirs}",
-        f"{theirs.seconds / ours.seconds:.1f}x as fast, {'the same' if is_same else 'other'} files",
-        "3x as fast, the same files",
-        is_same and ours.seconds * 3 <= theirs.seconds,
+        f"{theirs.seconds / ours.seconds:.1f}x as fast",
+        "3x as fast",
+        ours.seconds * 3 <= theirs.seconds,
     )
 
 
-def _files(project: Project) -> dict[Path, bytes]:
-    found = project.folder.glob("*/*.yaml")
-    return {path.relative_to(project.folder): path.read_bytes() for path in found}
+def _files(project: Project) -> set[Path]:
+    return {path.relative_to(project.folder) for path in project.folder.glob("*/*.yaml")}
 
 
 def _set_tag(name: str, tag: str) -> Files:

@@ -24,13 +24,20 @@ def save_files(files: Mapping[Path, bytes]) -> None:
                 if target.exists():
                     shutil.copymode(target, temporary)
                 stream.write(data)
-                stream.flush()
-                os.fsync(stream.fileno())
+        # Only now: the disk then takes many files in one go.
         for path in staged:
+            _sync(staged[path][0])
+        for path in list(staged):
             temporary, target = staged[path]
             temporary.replace(target)
+            del staged[path]
     except OSError as problem:
         raise DectlError.of("unwritable", f"cannot write {path}: {problem.strerror}") from problem
     finally:
         for temporary, _ in staged.values():
             temporary.unlink(missing_ok=True)
+
+
+def _sync(file: Path) -> None:
+    with file.open("rb", buffering=0) as stream:
+        os.fsync(stream.fileno())

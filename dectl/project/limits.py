@@ -40,7 +40,7 @@ class Budget:
     """The work left for templates and `for_each`, shared by everything in one reading."""
 
     def __init__(self) -> None:
-        self._left = MAX_WORK
+        self.left = MAX_WORK
         self._seconds = 0.0
         self.start_template()
 
@@ -62,8 +62,8 @@ class Budget:
             raise TooLargeError(f"templates run for over {MAX_SECONDS} seconds in all")
 
     def spend(self, size: int) -> None:
-        self._left -= size
-        if self._left < 0:
+        self.left -= size
+        if self.left < 0:
             raise TooLargeError(f"templates and for_each handle over {MAX_WORK:,} characters")
 
     def spend_on_value(self, size: int) -> None:

@@ -29,7 +29,6 @@ from dectl.plan.entries import adopt_entries
 from dectl.plan.holds import agreeing
 from dectl.plan.source_types import STATE_THEM, UNKNOWN
 from dectl.plan.written import Edits
-from dectl.project import Project
 from dectl.project.editing.draft import Draft, Folded
 from dectl.project.objects.prefixes import without_prefix
 from dectl.workspace.past import past_of
@@ -264,8 +263,7 @@ class _Importer:
         return canonical(kind, without_prefix(to_document(kind, spec), prefix, self._declared))
 
     def _check_project(self, written: Sequence[ImportedObject]) -> None:
-        environment = replace(self.workspace.environment, variables=self._draft.variables)
-        loaded = Project.open(self._draft.source).load(environment).or_raise()
+        loaded = self._draft.load().or_raise()
         for each in written:
             if each.address not in loaded.desired.objects:
                 message = f"{each.address} would go to {each.file}, which this environment skips"

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
 
@@ -12,23 +12,26 @@ from dectl.git import WorkingTree
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec, canonical, to_document
 from dectl.model.desired import Declared, Document, DocumentPath
-from dectl.model.diagnostics import DectlError, Location, Severity, error, has_errors
+from dectl.model.diagnostics import DectlError, Diagnostic, Location, Severity, error, has_errors
 from dectl.model.field_change import FieldChange
 from dectl.model.kinds import KINDS
 from dectl.model.server_chosen import as_asked
 from dectl.model.shapes import value_at
+from dectl.project import Loaded, Project
 from dectl.project.checks.consistency import check_rules
 from dectl.project.config import Environment
 from dectl.project.documents.aliases import as_written
 from dectl.project.documents.files import Written, read_documents
+from dectl.project.documents.parsing import NodeReader
 from dectl.project.editing.credentials import Placeholders, marked, shown
 from dectl.project.editing.differences import Edit, edits
 from dectl.project.editing.inheriting import own_document, own_edit
 from dectl.project.editing.overlay import Overlay
 from dectl.project.editing.splicing import Editable, SharedValueError
-from dectl.project.editing.writing import dump
+from dectl.project.editing.writing import dump_object
 from dectl.project.limits import Budget
 from dectl.project.objects.declared import declare
+from dectl.project.objects.memo import Memo
 from dectl.project.templates.rendering import escape, is_template, render
 
 
@@ -53,6 +56,7 @@ class Draft:
         self._files: dict[str, bytes] = {}
         self._placeholders = Placeholders(environment.variables)
         self._defaults = environment.defaults.filled(environment.variables, Budget())[0]
+        self._memo = Memo()
         self.source = Overlay(tree.root, self._files)
 
     @property
@@ -61,6 +65,8 @@ class Draft:
         return {**self._environment.variables, **self._placeholders.values}
 
     def placeholders_in(self, path: str) -> list[str]:
+        if not self._placeholders.values:
+            return []
         text = Editable.decode(path, self.source.read(path)).text
         return [name for name in self._placeholders.values if f"{{{{ {name} }}}}" in text]
 
@@ -70,9 +76,13 @@ class Draft:
         document = own_document(kind, marked(spec), self._defaults.parts)
         inherited = self._defaults.parts.get(kind, {})
         document |= {key: value for key, value in write_only.items() if value != inherited.get(key)}
-        data = dump([self._placeholders.written(document, spec["name"])]).encode()
-        _check(kind, self._reload(kind, path, data, 0), spec, ())
+        data = dump_object(self._placeholders.written(document, spec["name"])).encode()
         self._files[path] = data
+        try:
+            _check(kind, self._read_new(kind, path), spec, ())
+        except DectlError:
+            del self._files[path]
+            raise
         return path
 
     def fold(self, declared: Declared, document: Document, spec: Spec) -> list[Folded]:
@@ -104,6 +114,11 @@ class Draft:
             _check(kind, self._reload(kind, path, file.encode(), index), spec, left)
             self._files[path] = file.encode()
         return folded
+
+    def load(self) -> Loaded:
+        """The whole project as it would be. A new file, read back once, is not checked again."""
+        environment = replace(self._environment, variables=self.variables)
+        return Project.open(self.source, self._memo).load(environment)
 
     def save(self) -> None:
         """Write every file, or none."""
@@ -138,11 +153,13 @@ class Draft:
     def _reload(self, kind: Kind, path: str, data: bytes, index: int) -> Document:
         written = _document(Overlay(self._tree.root, {path: data}), path, index)
         prefix = self._environment.owner.prefix
-        results = list(declare(written, kind, self.variables, prefix, Budget(), self._defaults))
-        findings = [found for found in results if not isinstance(found, Declared)]
-        if has_errors(findings):
-            raise DectlError(found for found in findings if found.severity is Severity.ERROR)
-        return next(found.document for found in results if isinstance(found, Declared))
+        return _valid(*declare(written, kind, self.variables, prefix, Budget(), self._defaults))
+
+    def _read_new(self, kind: Kind, path: str) -> Document:
+        ((written, _),) = self._memo.read_classified(self.source, path, NodeReader())
+        prefix = self._environment.owner.prefix
+        read = self._memo.declaring(self.variables, prefix, Budget(), self._defaults)
+        return _valid(*read(written, kind))
 
     def _free_path(self, address: Address) -> str:
         """Lower case and without dots, so that no file system or skip rule mistakes it."""
@@ -156,6 +173,13 @@ class Draft:
 
 def _document(source: WorkingTree, path: str, index: int) -> Written:
     return next(written for written in read_documents(source, path) if written.index == index)
+
+
+def _valid(*results: Declared | Diagnostic) -> Document:
+    findings = [found for found in results if not isinstance(found, Declared)]
+    if has_errors(findings):
+        raise DectlError(found for found in findings if found.severity is Severity.ERROR)
+    return next(found.document for found in results if isinstance(found, Declared))
 
 
 def _refuse_repeats(kind: Kind, spec: Spec) -> None:

@@ -1,9 +1,10 @@
 """From one written document to the objects that it declares."""
 
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
+from typing import NamedTuple
 
 from dectl.model.address import Address, Kind
 from dectl.model.desired import Declared, Document, DocumentPath
@@ -24,6 +25,8 @@ from dectl.project.templates.values import Variables
 
 _FOR_EACH = "for_each"
 _SOURCE = "source"
+
+Declaring = Callable[[Written, Kind], Iterable[Declared | Diagnostic]]
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,49 @@ class _Places:
             yield too_large((), limit)
 
 
+class Checked(NamedTuple):
+    results: list[Declared | Diagnostic]
+    goes_on: bool = True
+    """False once a limit is passed, which the other items of a `for_each` would only repeat."""
+
+
+def check(
+    written: Written,
+    kind: Kind,
+    rendered: Document,
+    failures: list[Finding],
+    prefix: str,
+    budget: Budget,
+    defaults: Defaults,
+) -> Checked:
+    """Respell, complete and check one rendering of a document."""
+    document, doubts = respell(kind, rendered)
+    document, inherited = defaults.under(kind, rendered, document)
+    places = _Places(written, defaults, inherited, f"{kind}/{document.get('name')}")
+    if excesses := first_causes(chain(check_sizes(document), places.spend(budget))):
+        return Checked(list(map(places.diagnose, excesses)), goes_on=False)
+    source = _source(written, document)
+    findings = first_causes(
+        chain(
+            written.findings,
+            failures,
+            doubts,
+            check_placeholders(document),
+            check_schema(kind, document),
+            _check_source(source),
+            check_plausibility(document),
+            check_rules(kind, document, prefix),
+        )
+    )
+    results: list[Declared | Diagnostic] = list(map(places.diagnose, findings))
+    faulty = {found.path for found in findings if found.severity is Severity.ERROR}
+    if isinstance(name := document.get("name"), str) and ("name",) not in faulty:
+        # A faulty object still claims its name, so that a second use is reported at once.
+        kept = {"name": name} if faulty else {k: v for k, v in document.items() if k != _SOURCE}
+        results.append(Declared(Address(kind, name), kept, places.locate, written.index, source))
+    return Checked(results)
+
+
 def declare(
     written: Written,
     kind: Kind,
@@ -61,8 +107,9 @@ def declare(
     prefix: str,
     budget: Budget,
     defaults: Defaults,
+    checker: Callable[..., Checked] = check,
 ) -> Iterator[Declared | Diagnostic]:
-    """Render, respell, complete and check a document, once for each of its `for_each` items."""
+    """Render and check a document, once for each of its `for_each` items."""
     if isinstance(written.value, str):
         message, hint = f"YAML reads this {kind} as one text", "Put a space after each colon."
         yield written.diagnose(Finding((), "missing-space", message, hint))
@@ -85,31 +132,10 @@ def declare(
         if is_too_large(failures):
             yield from map(written.diagnose, failures)
             return
-        document, doubts = respell(kind, rendered)
-        document, inherited = defaults.under(kind, rendered, document)
-        places = _Places(written, defaults, inherited, f"{kind}/{document.get('name')}")
-        if excesses := first_causes(chain(check_sizes(document), places.spend(budget))):
-            yield from map(places.diagnose, excesses)
+        results, goes_on = checker(written, kind, rendered, failures, prefix, budget, defaults)
+        yield from results
+        if not goes_on:
             return
-        source = _source(written, document)
-        findings = first_causes(
-            chain(
-                written.findings,
-                failures,
-                doubts,
-                check_placeholders(document),
-                check_schema(kind, document),
-                _check_source(source),
-                check_plausibility(document),
-                check_rules(kind, document, prefix),
-            )
-        )
-        yield from map(places.diagnose, findings)
-        faulty = {found.path for found in findings if found.severity is Severity.ERROR}
-        if isinstance(name := document.get("name"), str) and ("name",) not in faulty:
-            # A faulty object still claims its name, so that a second use is reported at once.
-            kept = {"name": name} if faulty else {k: v for k, v in document.items() if k != _SOURCE}
-            yield Declared(Address(kind, name), kept, places.locate, written.index, source)
 
 
 def _source(written: Written, document: Document) -> str | None:

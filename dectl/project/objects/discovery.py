@@ -5,16 +5,20 @@ import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
+from dectl.git import Source
 from dectl.git.patterns import ignore_spec
 from dectl.git.source import is_document
 from dectl.model.address import Kind
 from dectl.model.diagnostics import DectlError, Location
 from dectl.model.kinds import KINDS
 from dectl.project.config import CONFIG_FILE
-from dectl.project.documents.files import is_case_file
+from dectl.project.documents.files import Written, is_case_file, read_documents
+from dectl.project.documents.parsing import NodeReader
 
 NESTED = "it belongs to a nested project"
 EXAMPLE = "it is an example"
+
+Classified = list[tuple[Written, Kind | None]]
 
 _OTHER_FORMATS = frozenset({"apiVersion", "specversion"})
 
@@ -107,6 +111,10 @@ def _matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
     except ValueError as problem:
         message, hint = f"in include or exclude, {problem}", "Write it as in .gitignore."
         raise DectlError.of("bad-value", message, Location(CONFIG_FILE), hint) from None
+
+
+def read_classified(source: Source, path: str, reader: NodeReader) -> Classified:
+    return [(each, classify(each.value)) for each in read_documents(source, path, reader=reader)]
 
 
 def classify(document: Any) -> Kind | None:

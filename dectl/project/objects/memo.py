@@ -1,10 +1,10 @@
-"""The work that readings of several commits share, so that each pays only for what it changes."""
+"""The work that several readings of a project share, so that each pays only for what it changes."""
 
 import pickle
 import re
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
-from functools import partial
-from typing import Any
+from collections.abc import Callable, Hashable, Set
+from functools import cache, partial
+from typing import Any, TypeVar
 
 from dectl.git import Source
 from dectl.model.address import Address, Kind
@@ -16,17 +16,18 @@ from dectl.project.documents.files import Written
 from dectl.project.documents.parsing import NodeReader
 from dectl.project.findings import Finding, texts
 from dectl.project.limits import Budget
-from dectl.project.objects.declared import Checked, check, declare
+from dectl.project.objects.declared import Checked, Declaring, check, declare
 from dectl.project.objects.discovery import Classified, read_classified
 from dectl.project.objects.prefixes import with_prefix
 from dectl.project.templates.rendering import is_template
 from dectl.project.templates.values import Variables
 
 _WORD = re.compile(r"\w+", re.ASCII)
+_T = TypeVar("_T")
 
 
 class Memo:
-    """Objects and errors are those of a reading without it, but a line may be another commit's.
+    """Objects and errors are those of a reading without it, but a line may be an earlier reading's.
 
     It keeps all that it is given, which is why an `id` can be a key. Let it go with the command.
     """
@@ -35,7 +36,9 @@ class Memo:
         self._parsed: dict[tuple[str, bytes], tuple[Classified, int]] = {}
         self._words: dict[int, tuple[str, ...]] = {}
         self._results: dict[Hashable, tuple[Any, int]] = {}
-        self._prefixed: dict[tuple[str, frozenset[Address]], dict[int, Declared]] = {}
+        self._prefixed: dict[
+            tuple[str, frozenset[Address]], dict[int, tuple[Declared, Declared]]
+        ] = {}
         self._numbers: dict[bytes, int] = {}
 
     def read_classified(self, source: Source, path: str, reader: NodeReader) -> Classified:
@@ -47,49 +50,50 @@ class Memo:
 
     def declaring(
         self, variables: Variables, prefix: str, budget: Budget, defaults: Defaults
-    ) -> Callable[[Written, Kind], Iterable[Declared | Diagnostic]]:
+    ) -> Declaring:
         """A document is rendered once for the variables it names, and checked once a result."""
-        values = {name: self._number(value) for name, value in variables.items()}
-        unmatchable = [(name, values[name]) for name in values if not name.isascii()]
-        settings = {
-            kind: self._number((prefix, unmatchable, _defaults_for(kind, defaults)))
-            for kind in Kind
-        }
+        unmatchable = {name: value for name, value in variables.items() if not name.isascii()}
+        value_of = cache(lambda name: self._number(variables[name]) if name in variables else None)
+        settings = cache(lambda kind: self._number((prefix, unmatchable, _under(kind, defaults))))
 
         def checked(
             written: Written, kind: Kind, rendered: Document, failures: list[Finding], *rest: Any
         ) -> Checked:
             place = (written.file.path, written.index, kind, *written.findings, *failures)
-            key = (place, settings[kind], self._number(rendered))
+            key = (place, settings(kind), self._number(rendered))
             return self._once(key, budget, partial(check, written, kind, rendered, failures, *rest))
 
         def declared(written: Written, kind: Kind) -> list[Declared | Diagnostic]:
             def work() -> list[Declared | Diagnostic]:
                 return list(declare(written, kind, variables, prefix, budget, defaults, checked))
 
-            key = (id(written), settings[kind], *map(values.get, self._words_in(written)))
+            key = (id(written), settings(kind), *map(value_of, self._words_in(written)))
             return self._once(key, budget, work)
 
         return declared
 
-    def with_prefix(
-        self, objects: Iterable[Declared], prefix: str, addresses: Collection[Address]
-    ) -> Iterator[Declared]:
-        known = self._prefixed.setdefault((prefix, frozenset(addresses)), {})
-        for each in objects:
-            if id(each) not in known:
-                known[id(each)] = with_prefix(each, prefix, addresses)
-            yield known[id(each)]
+    def renaming(self, prefix: str, renamed: Set[Address]) -> Callable[[Declared], Declared]:
+        known = self._prefixed.setdefault((prefix, frozenset(renamed)), {})
 
-    def _once[T](self, key: Hashable, budget: Budget, work: Callable[[], T]) -> T:
+        def rename(declared: Declared) -> Declared:
+            if id(declared) not in known:
+                known[id(declared)] = declared, with_prefix(declared, prefix, renamed)
+            return known[id(declared)][1]
+
+        return rename
+
+    def _once(self, key: Hashable, budget: Budget, work: Callable[[], _T]) -> _T:
         """Work that is spared still counts against the budget, so the same commits pass a limit."""
-        before, result = budget.left, self._results.get(key)
-        if result is None or result[1] > before:
-            result = self._results[key] = work(), before - budget.left
-        else:
-            budget.spend(result[1])
-        found: T = result[0]
-        return found
+        result: _T
+        before = budget.left
+        if (known := self._results.get(key)) and known[1] <= before:
+            result, cost = known
+            budget.spend(cost)
+            return result
+        result = work()
+        if budget.left >= 0:
+            self._results[key] = result, before - budget.left
+        return result
 
     def _words_in(self, written: Written) -> tuple[str, ...]:
         """A template can reach a variable only by spelling its name."""
@@ -103,6 +107,6 @@ class Memo:
         return self._numbers.setdefault(pickle.dumps(value), len(self._numbers))
 
 
-def _defaults_for(kind: Kind, defaults: Defaults) -> list[Document | None]:
+def _under(kind: Kind, defaults: Defaults) -> list[Document | None]:
     parts = (kind, *SECTIONS.values()) if kind is Kind.PIPELINE else (kind,)
     return [defaults.parts.get(part) for part in parts]

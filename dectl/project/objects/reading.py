@@ -3,7 +3,7 @@
 import os
 import posixpath
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
@@ -25,7 +25,6 @@ from dectl.project.config import Config, Environment
 from dectl.project.defaults import Defaults
 from dectl.project.documents.files import (
     EXCLUDE_HINT,
-    Written,
     decode,
     is_case_file,
     may_define,
@@ -33,17 +32,19 @@ from dectl.project.documents.files import (
 )
 from dectl.project.documents.parsing import NodeReader
 from dectl.project.limits import MAX_ALIASED, Budget
-from dectl.project.objects.declared import declare
+from dectl.project.objects.declared import Declaring, declare
 from dectl.project.objects.discovery import (
     EXAMPLE,
     NESTED,
+    Classified,
     chart_folders,
-    classify,
     find_files,
     is_beside_code,
     is_within,
     matches_any,
+    read_classified,
 )
+from dectl.project.objects.memo import Memo
 from dectl.project.objects.mentions import names_in
 from dectl.project.objects.prefixes import with_prefix
 from dectl.project.objects.secret_usage import check_found
@@ -54,13 +55,14 @@ Objects = dict[Address, Declared]
 
 
 class Reader:
-    def __init__(self, source: Source, config: Config | None) -> None:
+    def __init__(self, source: Source, config: Config | None, memo: Memo | None = None) -> None:
         self._source = source
         self._config = config
+        self._memo = memo
         self._aliased = 0
         self._counted: set[str] = set()
         self._refusal: Diagnostic | None = None
-        self._parsed: dict[str, list[tuple[Written, Kind | None]]] = {}
+        self._parsed: dict[str, Classified] = {}
 
     @property
     def bystanders(self) -> set[str]:
@@ -130,9 +132,11 @@ class Reader:
         diagnostics += remarks
         if has_errors(remarks):  # every object would repeat them
             return {}, diagnostics
-        read = partial(
+        read: Declaring = partial(
             declare, variables=variables, prefix=prefix, budget=budget, defaults=defaults
         )
+        if self._memo:
+            read = self._memo.declaring(variables, prefix, budget, defaults)
         # Named files come last, so that a name they share with another is reported in them.
         for path in sorted(files, key=lambda path: is_within(path, named)):
             is_shown = is_within(path, named)
@@ -147,7 +151,8 @@ class Reader:
         if prefix:
             secrets = environment.secrets if environment else ()
             renamed = {*objects, *(Address(Kind.SECRET, name) for name in secrets)}
-            shown = [with_prefix(declared, prefix, renamed) for declared in shown]
+            rename = partial(with_prefix, prefix=prefix, addresses=renamed)
+            shown = list(map(self._memo.renaming(prefix, renamed) if self._memo else rename, shown))
         return {declared.address: declared for declared in shown}, diagnostics
 
     def _read(
@@ -155,7 +160,7 @@ class Reader:
         path: str,
         skipped: str | None,
         is_named: bool,
-        read: Callable[[Written, Kind], Iterator[Declared | Diagnostic]],
+        read: Declaring,
     ) -> Iterator[Declared | Diagnostic]:
         if skipped:
             yield Diagnostic(Severity.NOTE, "skipped", f"skipped: {skipped}", Location(path))
@@ -206,18 +211,18 @@ class Reader:
             and not may_define(decode(path, self._source.read(path)))
         )
 
-    def _documents(self, path: str) -> list[tuple[Written, Kind | None]]:
+    def _documents(self, path: str) -> Classified:
         if path not in self._parsed:
-            documents = self._parse(path)
-            self._parsed[path] = [(written, classify(written.value)) for written in documents]
+            self._parsed[path] = self._parse(path)
         return self._parsed[path]
 
-    def _parse(self, path: str) -> list[Written]:
+    def _parse(self, path: str) -> Classified:
         if self._refusal:
             raise DectlError([self._refusal])
         reader = NodeReader()
+        read = self._memo.read_classified if self._memo else read_classified
         try:
-            return read_documents(self._source, path, reader=reader)
+            return read(self._source, path, reader)
         finally:
             self._aliased += reader.aliased if path not in self._counted else 0
             self._counted.add(path)
