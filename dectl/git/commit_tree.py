@@ -13,6 +13,7 @@ from typing import NamedTuple, Self
 from dectl.git.moves import folder_at
 from dectl.git.repository import LINK_MODE, SUBMODULE_MODE, Repository, has_repository
 from dectl.git.source import (
+    CONFIG_FILE,
     MAX_FILE_BYTES,
     check_size,
     in_dot_folder,

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -12,6 +13,7 @@ from dectl.git.commit_tree import Blob, CommitTree, fetch_contents, is_fetched
 from dectl.git.moves import name_in, name_on_disk
 from dectl.git.repository import LINK_MODE, SUBMODULE_MODE, Repository
 from dectl.git.source import CONFIG_FILE
+from dectl.model.diagnostics import DectlError
 
 _READ_AHEAD = 50
 _DIFF = ("diff-tree", "--stdin", "--always", "-r", "-z", "--no-renames", "--ignore-submodules=none")
@@ -42,7 +44,9 @@ class Commits:
 
     def tree(self, ref: str) -> CommitTree:
         """The same as `CommitTree(root, ref)`."""
-        tree = self._last and self._derived(self._last, ref)
+        tree = None
+        with suppress(DectlError, FileNotFoundError):  # reading it whole tells if it is at fault
+            tree = self._last and self._derived(self._last, ref)
         self._last = tree or CommitTree(self._root, ref, self._contents)
         return self._last
 
@@ -52,15 +56,19 @@ class Commits:
         if step not in self._steps:
             start = self._expected.index(sha) if sha in self._expected else len(self._expected)
             ahead = pairwise(self._expected[start : start + _READ_AHEAD])
-            self._steps = self._read([step, *ahead], last.folder)
+            self._steps = self._read([step, *ahead], last)
         changed = self._steps[step]
         derived = None if changed is None else last.at(ref, sha, changed)
         if derived is None:
             self._steps = {}  # they were read for a folder that may no longer be the project's
         return derived
 
-    def _read(self, steps: list[Step], folder: str) -> dict[Step, dict[str, Blob | None] | None]:
-        """The files in `folder` that each step changes; None where that does not tell all."""
+    def _read(
+        self, steps: list[Step], last: CommitTree
+    ) -> dict[Step, dict[str, Blob | None] | None]:
+        """The project's files that each step changes; None where that does not tell all."""
+        folder = last.folder
+        is_home = last.moved_from is None and name_in(last.read(CONFIG_FILE)) == self._name
         found = dict(zip(steps, self._differences(steps), strict=True))
         blobs = self._blobs(
             [each for step in steps for each in found[step] if each.path.startswith(folder)]
@@ -71,7 +79,7 @@ class Commits:
         def is_plain(each: _Difference) -> bool:
             if each.path == folder + CONFIG_FILE:
                 return self._name is not None and self._name_in(each) == self._name
-            if each.path.rpartition("/")[2] == CONFIG_FILE:
+            if not is_home and each.path.rpartition("/")[2] == CONFIG_FILE:
                 return False  # the project may have moved
             is_known = SUBMODULE_MODE not in each.modes and (each.is_deleted or each in blobs)
             return is_known or not each.path.startswith(folder)

@@ -22,7 +22,6 @@ from dectl.project.checks.consistency import check_rules
 from dectl.project.config import Environment
 from dectl.project.documents.aliases import as_written
 from dectl.project.documents.files import Written, read_documents
-from dectl.project.documents.parsing import NodeReader
 from dectl.project.editing.credentials import Placeholders, marked, shown
 from dectl.project.editing.differences import Edit, edits
 from dectl.project.editing.inheriting import own_document, own_edit
@@ -156,7 +155,7 @@ class Draft:
         return _valid(*declare(written, kind, self.variables, prefix, Budget(), self._defaults))
 
     def _read_new(self, kind: Kind, path: str) -> Document:
-        ((written, _),) = self._memo.read_classified(self.source, path, NodeReader())
+        ((written, _),) = self._memo.read_classified(self.source, path)
         prefix = self._environment.owner.prefix
         read = self._memo.declaring(self.variables, prefix, Budget(), self._defaults)
         return _valid(*read(written, kind))

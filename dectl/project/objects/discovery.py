@@ -113,8 +113,14 @@ def _matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
         raise DectlError.of("bad-value", message, Location(CONFIG_FILE), hint) from None
 
 
-def read_classified(source: Source, path: str, reader: NodeReader) -> Classified:
-    return [(each, classify(each.value)) for each in read_documents(source, path, reader=reader)]
+def read_classified(source: Source, path: str, count: Callable[[int], None]) -> Classified:
+    """`count` is told how many values the file's aliases add, even if it is at fault."""
+    reader = NodeReader()
+    try:
+        documents = read_documents(source, path, reader=reader)
+    finally:
+        count(reader.aliased)
+    return [(written, classify(written.value)) for written in documents]
 
 
 def classify(document: Any) -> Kind | None:

@@ -9,11 +9,10 @@ from typing import Any, TypeVar
 from dectl.git import Source
 from dectl.model.address import Address, Kind
 from dectl.model.desired import Declared, Document
-from dectl.model.diagnostics import Diagnostic
+from dectl.model.diagnostics import DectlError, Diagnostic
 from dectl.project.checks.schemas import SECTIONS
 from dectl.project.defaults import Defaults
 from dectl.project.documents.files import Written
-from dectl.project.documents.parsing import NodeReader
 from dectl.project.findings import Finding, texts
 from dectl.project.limits import Budget
 from dectl.project.objects.declared import Checked, Declaring, check, declare
@@ -41,11 +40,22 @@ class Memo:
         ] = {}
         self._numbers: dict[bytes, int] = {}
 
-    def read_classified(self, source: Source, path: str, reader: NodeReader) -> Classified:
-        key = (path, source.read(path))
+    def read_classified(
+        self, source: Source, path: str, count: Callable[[int], None] = lambda _: None
+    ) -> Classified:
+        try:
+            key = (path, source.read(path))
+        except FileNotFoundError:
+            return read_classified(source, path, count)  # for its error
         if key not in self._parsed:
-            self._parsed[key] = read_classified(source, path, reader), reader.aliased
-        documents, reader.aliased = self._parsed[key]
+            aliased: list[int] = []
+            try:
+                self._parsed[key] = read_classified(source, path, aliased.append), sum(aliased)
+            except DectlError:
+                count(sum(aliased))
+                raise
+        documents, values = self._parsed[key]
+        count(values)
         return documents
 
     def declaring(

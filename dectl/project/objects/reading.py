@@ -30,7 +30,6 @@ from dectl.project.documents.files import (
     may_define,
     read_documents,
 )
-from dectl.project.documents.parsing import NodeReader
 from dectl.project.limits import MAX_ALIASED, Budget
 from dectl.project.objects.declared import Declaring, declare
 from dectl.project.objects.discovery import (
@@ -219,16 +218,15 @@ class Reader:
     def _parse(self, path: str) -> Classified:
         if self._refusal:
             raise DectlError([self._refusal])
-        reader = NodeReader()
         read = self._memo.read_classified if self._memo else read_classified
-        try:
-            return read(self._source, path, reader)
-        finally:
-            self._aliased += reader.aliased if path not in self._counted else 0
-            self._counted.add(path)
-            if self._aliased > MAX_ALIASED:
-                message = f"aliases add over {MAX_ALIASED:,} values to the files up to this one"
-                self._refusal = error("too-many-aliases", message, Location(path), EXCLUDE_HINT)
+        return read(self._source, path, partial(self._count_aliased, path))
+
+    def _count_aliased(self, path: str, values: int) -> None:
+        self._aliased += values if path not in self._counted else 0
+        self._counted.add(path)
+        if self._aliased > MAX_ALIASED:
+            message = f"aliases add over {MAX_ALIASED:,} values to the files up to this one"
+            self._refusal = error("too-many-aliases", message, Location(path), EXCLUDE_HINT)
 
     @cached_property
     def _paths(self) -> list[str]:
