@@ -44,6 +44,7 @@ class CommitTree:
         """`known` holds contents by their hashes, and is added to."""
         self.root, self.ref = root, ref
         self._known = {} if known is None else known
+        self._paths: list[str] | None = None
         self._real_root = root.resolve()
         repository = Repository.require(root)
         self._sha = repository.resolve(ref)
@@ -67,11 +68,17 @@ class CommitTree:
             return None
         tree = copy.copy(self)
         tree.ref, tree._sha = ref, sha
-        tree._blobs = {path: blob for path, blob in {**self._blobs, **changed}.items() if blob}
+        tree._blobs = self._blobs | {path: blob for path, blob in changed.items() if blob}
+        for path in (path for path, blob in changed.items() if not blob):
+            del tree._blobs[path]
+        if not all(self._is_plain(path) and tree._is_plain(path) for path in changed):
+            tree._paths = None
         return tree
 
     def paths(self) -> list[str]:
-        return sorted(path for path in self._walk("", frozenset()) if not in_dot_folder(path))
+        if self._paths is None:
+            self._paths = sorted(p for p in self._walk("", frozenset()) if not in_dot_folder(p))
+        return list(self._paths)
 
     def read(self, path: str) -> bytes:
         target = path if self._is_plain(path) else self._follow(path)

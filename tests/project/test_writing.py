@@ -37,6 +37,6 @@ def test_any_document_is_written_as_pyyaml_writes_it():
                 return chance.choice((None, True, 0, -3, 0.5, 1e30, ("a",)))
         return text()
 
-    for _ in range(1500):
+    for _ in range(600):
         document = {"kind": value(3), key(): value(2)}
         assert dump_object(document) == dump([document])

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 
 from dectl.commands.history.related import Ties
 from dectl.git import LogEntry, is_shallow, log
+from dectl.model.address import Address
 from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError, Diagnostic, warning
 from dectl.model.naming import check_address, resolve
@@ -66,8 +68,13 @@ def _releases(
 
 def _changes_to(typed: str, before: Desired, after: Desired, ties: Ties) -> tuple[Change, ...]:
     """The changes to what `typed` means, after those to the inputs that it follows."""
-    wanted = resolve([typed], before.addresses | after.addresses, after.owner.prefix)
+    wanted = _meant(typed, frozenset(before.addresses | after.addresses), after.owner.prefix)
     changes = changes_between(*ties.narrowed(wanted, before, after))
     own = tuple(change for change in changes if change.address in wanted)
     followed = {address for change in own for address in change.needs} - wanted
     return (*(change for change in changes if change.address in followed), *own)
+
+
+@lru_cache(maxsize=1)  # most commits add and remove nothing
+def _meant(typed: str, known: frozenset[Address], prefix: str) -> frozenset[Address]:
+    return frozenset(resolve([typed], known, prefix))

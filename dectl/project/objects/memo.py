@@ -2,8 +2,8 @@
 
 import pickle
 import re
-from collections.abc import Callable, Hashable, Set
-from functools import cache, partial
+from collections.abc import Callable, Collection, Hashable, Mapping, Set
+from functools import cache
 from typing import Any, TypeVar
 
 from dectl.git import Source
@@ -16,13 +16,15 @@ from dectl.project.documents.files import Written
 from dectl.project.findings import Finding, texts
 from dectl.project.limits import Budget
 from dectl.project.objects.declared import Checked, Declaring, check, declare
-from dectl.project.objects.discovery import Classified, read_classified
+from dectl.project.objects.discovery import Classified, find_files, read_classified
 from dectl.project.objects.prefixes import with_prefix
 from dectl.project.templates.rendering import is_template
 from dectl.project.templates.values import Variables
 
-_WORD = re.compile(r"\w+", re.ASCII)
+# A name, and the entry that is taken from it at once, as in `tags.ocr` or `tags['ocr']`.
+_MENTION = re.compile(r"""(\w+)(?=\.([a-zA-Z]\w*+)[ -~]|\[['"]([\w-]+)['"]\]|)""", re.ASCII)
 _T = TypeVar("_T")
+_Mention = tuple[str, str]
 
 
 class Memo:
@@ -33,12 +35,19 @@ class Memo:
 
     def __init__(self) -> None:
         self._parsed: dict[tuple[str, bytes], tuple[Classified, int]] = {}
-        self._words: dict[int, tuple[str, ...]] = {}
+        self._mentions: dict[int, tuple[_Mention, ...]] = {}
         self._results: dict[Hashable, tuple[Any, int]] = {}
         self._prefixed: dict[
             tuple[str, frozenset[Address]], dict[int, tuple[Declared, Declared]]
         ] = {}
+        self._found: dict[Hashable, Mapping[str, str | None]] = {}
         self._numbers: dict[bytes, int] = {}
+
+    def find_files(self, *given: Collection[str]) -> Mapping[str, str | None]:
+        key = tuple(map(tuple, given))
+        if key not in self._found:
+            self._found[key] = dict(find_files(*key))
+        return self._found[key]
 
     def read_classified(
         self, source: Source, path: str, count: Callable[[int], None] = lambda _: None
@@ -63,22 +72,32 @@ class Memo:
     ) -> Declaring:
         """A document is rendered once for the variables it names, and checked once a result."""
         unmatchable = {name: value for name, value in variables.items() if not name.isascii()}
-        value_of = cache(lambda name: self._number(variables[name]) if name in variables else None)
+        whole = cache(lambda name: self._number(variables[name]))
         settings = cache(lambda kind: self._number((prefix, unmatchable, _under(kind, defaults))))
+
+        def value_of(mention: _Mention) -> Hashable:
+            name, key = mention
+            if name not in variables:
+                return None
+            value = variables[name]
+            if not (isinstance(value, dict) and key in value) or hasattr(value, key):
+                return whole(name)
+            entry = value[key]
+            return entry if type(entry) is str else (self._number(entry),)
 
         def checked(
             written: Written, kind: Kind, rendered: Document, failures: list[Finding], *rest: Any
         ) -> Checked:
             place = (written.file.path, written.index, kind, *written.findings, *failures)
             key = (place, settings(kind), self._number(rendered))
-            return self._once(key, budget, partial(check, written, kind, rendered, failures, *rest))
+            return self._once(key, budget, check, written, kind, rendered, failures, *rest)
+
+        def work(written: Written, kind: Kind) -> list[Declared | Diagnostic]:
+            return list(declare(written, kind, variables, prefix, budget, defaults, checked))
 
         def declared(written: Written, kind: Kind) -> list[Declared | Diagnostic]:
-            def work() -> list[Declared | Diagnostic]:
-                return list(declare(written, kind, variables, prefix, budget, defaults, checked))
-
-            key = (id(written), settings(kind), *map(value_of, self._words_in(written)))
-            return self._once(key, budget, work)
+            key = (id(written), settings(kind), *map(value_of, self._mentions_in(written)))
+            return self._once(key, budget, work, written, kind)
 
         return declared
 
@@ -92,7 +111,7 @@ class Memo:
 
         return rename
 
-    def _once(self, key: Hashable, budget: Budget, work: Callable[[], _T]) -> _T:
+    def _once(self, key: Hashable, budget: Budget, work: Callable[..., _T], *given: Any) -> _T:
         """Work that is spared still counts against the budget, so the same commits pass a limit."""
         result: _T
         before = budget.left
@@ -100,17 +119,18 @@ class Memo:
             result, cost = known
             budget.spend(cost)
             return result
-        result = work()
+        result = work(*given)
         if budget.left >= 0:
             self._results[key] = result, before - budget.left
         return result
 
-    def _words_in(self, written: Written) -> tuple[str, ...]:
+    def _mentions_in(self, written: Written) -> tuple[_Mention, ...]:
         """A template can reach a variable only by spelling its name."""
-        if id(written) not in self._words:
+        if id(written) not in self._mentions:
             templates = " ".join(text for _, text in texts(written.value) if is_template(text))
-            self._words[id(written)] = tuple(set(_WORD.findall(templates)))
-        return self._words[id(written)]
+            found = {(name, dot or key) for name, dot, key in _MENTION.findall(templates)}
+            self._mentions[id(written)] = tuple(found)
+        return self._mentions[id(written)]
 
     def _number(self, value: Any) -> int:
         """Unlike `==`, a pickle tells 1 from true, and `no` from "no". None is ever loaded."""

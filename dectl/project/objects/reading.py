@@ -137,8 +137,8 @@ class Reader:
         if self._memo:
             read = self._memo.declaring(variables, prefix, budget, defaults)
         # Named files come last, so that a name they share with another is reported in them.
-        for path in sorted(files, key=lambda path: is_within(path, named)):
-            is_shown = is_within(path, named)
+        for path in sorted(files, key=lambda path: is_within(path, named)) if named else files:
+            is_shown = not named or is_within(path, named)
             for result in self._read(path, files[path], path in named, read):
                 if isinstance(result, Declared):
                     first = objects.setdefault(result.address, result)
@@ -183,6 +183,8 @@ class Reader:
                 yield from read(written, kind)
             elif is_secret_file(written.value, is_named=is_named):
                 yield from check_found(written, self._source)
+        if len(documents) == 1 and documents[0][1]:
+            return
         declares = [
             bool(kind) or (is_named and is_secret_file(written.value, is_named=True))
             for written, kind in documents
@@ -248,7 +250,8 @@ class Reader:
         include, exclude = (environment.include, environment.exclude) if environment else ((), ())
         settings = self._secret_files(environment)
         settings |= self._config.settings_files if self._config else set()
-        return dict(find_files(self._paths, include, exclude, settings, named))
+        find = self._memo.find_files if self._memo else find_files
+        return dict(find(self._paths, include, exclude, settings, named))
 
     def _check_unlisted(self, name: str, environment: Environment | None) -> Iterator[Diagnostic]:
         """Of the named files that Git ignores, only a secret file is read: it belongs there."""

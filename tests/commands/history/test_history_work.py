@@ -25,6 +25,10 @@ DEPTH = int(os.environ.get("DECTL_TEST_DEPTH", "1"))
 REGISTRY = {"container_registry": "sim", "artifact_source": "acme/code"}
 
 
+def bucket(name):
+    return {"type": "Element", "source_bucket": name, "events": ["ObjectCreated:*"]}
+
+
 def pipeline(name, function, **deployment):
     return {
         "name": name,
@@ -53,7 +57,7 @@ class Story:
         for n in range(size):
             tag = f"{{{{ tags.f{n} }}}}"
             self.write(f"f{n}.yaml", {"name": f"f{n}", **REGISTRY, "image_tag": tag})
-            self.write(f"t{n}.yaml", {"name": f"p{n}", "source_bucket": f"bucket{n}"})
+            self.write(f"t{n}.yaml", {"name": f"p{n}", **bucket(f"bucket{n}")})
             self.write(f"p{n}.yaml", pipeline(f"p{n}", f"f{n // 2}"))
         each = {"for_each": "{{ extras }}", "name": "{{ item }}", "image_tag": "v{{ n }}"}
         self.write("each.yaml", each | REGISTRY | {"description": "{{ 'A' if loud else 'a' }}"})
@@ -129,7 +133,7 @@ class Story:
         self.tags["f2"] = tag
 
     def link(self, n):
-        self.write(f".kept/{n}.yaml", {"name": "linked", "source_bucket": f"bucket{n}"})
+        self.write(f".kept/{n}.yaml", {"name": "linked", **bucket(f"bucket{n}")})
         link = self.folder.root / self.at / "link.yaml"
         link.unlink(missing_ok=True)
         link.symlink_to(f".kept/{n}.yaml")
@@ -199,7 +203,7 @@ def test_a_commit_costs_what_it_changes_and_not_what_the_project_holds(tmp_path,
         if n % 2:
             story.tags["f9"] = f"2.{n}"
         else:
-            story.write("t9.yaml", {"name": "p9", "source_bucket": f"other{n}"})
+            story.write("t9.yaml", {"name": "p9", **bucket(f"other{n}")})
         story.commit()
 
     def count(owner, name):
