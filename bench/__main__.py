@@ -10,6 +10,7 @@ from pathlib import Path
 from bench.applying import apply, change
 from bench.developing import dev, develop
 from bench.measuring import Row
+from bench.past import history, importing, rollback
 from bench.planning import crowd, peer, revisions, scale
 from bench.validating import rules, validate
 from bench.watching import watch
@@ -23,6 +24,9 @@ CASES = {
         crowd,
         apply,
         change,
+        history,
+        rollback,
+        importing,
         validate,
         rules,
         develop,
