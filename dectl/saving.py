@@ -3,9 +3,12 @@
 import os
 import shutil
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from dectl.model.diagnostics import DectlError
+
+_SYNCED_AT_ONCE = 16
 
 
 def save_files(files: Mapping[Path, bytes]) -> None:
@@ -24,9 +27,10 @@ def save_files(files: Mapping[Path, bytes]) -> None:
                 if target.exists():
                     shutil.copymode(target, temporary)
                 stream.write(data)
-        # Only now: the disk then takes many files in one go.
-        for path in staged:
-            _sync(staged[path][0])
+        with ThreadPoolExecutor(_SYNCED_AT_ONCE) as pool:  # the disk takes many in one go
+            syncing = {path: pool.submit(_sync, staged[path][0]) for path in staged}
+        for path in syncing:
+            syncing[path].result()
         for path in list(staged):
             temporary, target = staged[path]
             temporary.replace(target)

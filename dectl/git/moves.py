@@ -1,7 +1,9 @@
 """Where a project's folder was at another commit."""
 
+import os
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 import yaml
 
@@ -9,6 +11,8 @@ from dectl.git.repository import Repository
 from dectl.git.source import CONFIG_FILE
 from dectl.git.working_tree import WorkingTree
 from dectl.model.diagnostics import DectlError
+
+_SAFE_DEPTH = 2_500
 
 
 def folder_at(repository: Repository, sha: str) -> str:
@@ -47,8 +51,15 @@ def name_on_disk(folder: Path) -> str | None:
 def name_in(settings: str | bytes | None) -> str | None:
     """Only composed: checking the file, within limits, is for whoever loads the project."""
     with suppress(yaml.YAMLError, RecursionError, ValueError):
-        root = yaml.compose(settings or "", yaml.SafeLoader)
+        root = yaml.compose(settings or "", _loader_for(os.fsencode(settings or "")))
         for key, value in root.value if isinstance(root, yaml.MappingNode) else ():
             if key.value == "project" and isinstance(value, yaml.ScalarNode):
                 return str(value.value)
     return None
+
+
+def _loader_for(data: bytes) -> Any:
+    """libyaml is ten times as fast, but recurses in C, where deep nesting would crash."""
+    most_levels = data.count(b"[") + data.count(b"{") + max(map(len, data.split(b"\n")))
+    is_safe = yaml.__with_libyaml__ and most_levels < _SAFE_DEPTH
+    return yaml.CSafeLoader if is_safe else yaml.SafeLoader
