@@ -17,7 +17,7 @@ from bench.measuring import (
     side_by_side,
 )
 from bench.setups import APPLY, applied, measuring, size
-from bench.tenant import Project, Server
+from bench.tenant import Project
 
 COMMITS = 1000
 Files = dict[str, objects.Document]
@@ -62,23 +62,19 @@ def rollback(work: Path) -> Iterator[Row]:
     _add_commits(old, _set_tag)
     target = f"pipeline/{old.names[0]}"
 
-    def undo_release(project: Project, server: Server, tag: str) -> Cost:
-        for path, document in _set_tag(project.names[0], tag).items():
+    def undo_release(project: Project) -> Cost:
+        for path, document in _set_tag(project.names[0], "2.0.0").items():
             project.write(path, document)
-        project.dectl(server, *APPLY, "--release-hold", f"--target={target}").run()
-        return measure(project.dectl(server, "rollback", target, "--yes"))
+        with measuring(project, rollout_seconds=3) as server:
+            project.dectl(server, *APPLY, f"--target={target}").run()
+            return measure(project.dectl(server, "rollback", target, "--yes"))
 
-    with measuring(old) as server, measuring(young) as other:
-        rounds = [
-            (undo_release(old, server, f"2.{n}.0"), undo_release(young, other, f"2.{n}.0"))
-            for n in range(SLOW_RUNS)
-        ]
-    ours, base = (min(costs, key=lambda cost: cost.seconds) for costs in zip(*rounds, strict=True))
-    ratio = ours.seconds / base.seconds
+    ours, base = undo_release(old), undo_release(young)
+    ratio = ours.cpu_seconds / base.cpu_seconds  # the rollout would hide any growth
     yield Row(
         "`rollback` of one pipeline, 900 objects, 1,000 commits",
-        str(ours),
-        f"A few commits: {base}",
+        f"{ours.cpu_seconds:.2f} s of CPU",
+        f"A few commits: {base.cpu_seconds:.2f} s",
         f"{ratio:.2f}x the time",
         "at most 1.5x",
         ratio <= 1.5,
