@@ -14,15 +14,17 @@ def lint(
 ) -> Iterator[Diagnostic]:
     """Check `objects`; `project` is all that is declared, or empty if that is not known."""
     surroundings = _survey(project)
-    valid = [declared for declared in objects if declared.is_valid]
+    valid: dict[Kind, list[Declared]] = {kind: [] for kind in Kind}
+    for declared in objects:
+        if declared.is_valid:
+            valid[declared.address.kind].append(declared)
     for rule in (UNDECLARED_CANARY, *RULES):
         if (level := levels.get(rule.name, rule.level)) == "off":
             continue
         # The items of a for_each share their locations, and so their findings.
         locations = dict.fromkeys(
             declared.locate(path)
-            for declared in valid
-            if declared.address.kind is rule.kind
+            for declared in valid[rule.kind]
             for path in rule.find(declared.document, surroundings)
         )
         for location in locations:

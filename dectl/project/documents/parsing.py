@@ -1,6 +1,7 @@
 """YAML nodes to plain values, without losing how a scalar was typed."""
 
 import re
+import sys
 from typing import Any
 
 import yaml
@@ -139,7 +140,7 @@ class NodeReader:
             is_suspect = NO_BREAK_SPACE in key or NO_BREAK_SPACE in value_node.value
             if is_suspect and _is_spoilt_entry(key_node, value_node):
                 findings.append(_spoilt((*path, key)))
-            own[key] = self._value(value_node, (*path, key), findings)
+            own[sys.intern(key)] = self._value(value_node, (*path, key), findings)
         return _merged(own) if MERGE_KEY in own else own
 
 
