@@ -3,12 +3,12 @@
 import os
 import posixpath
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 
-from dectl.git import Source
+from dectl.git import Source, WorkingTree
 from dectl.model.address import Address, Kind
 from dectl.model.desired import Declared
 from dectl.model.diagnostics import (
@@ -23,6 +23,7 @@ from dectl.model.diagnostics import (
 )
 from dectl.project.config import Config, Environment
 from dectl.project.defaults import Defaults
+from dectl.project.documents.ahead import Ahead
 from dectl.project.documents.files import (
     EXCLUDE_HINT,
     decode,
@@ -37,6 +38,7 @@ from dectl.project.objects.discovery import (
     NESTED,
     Classified,
     chart_folders,
+    classify,
     find_files,
     is_beside_code,
     is_within,
@@ -62,6 +64,7 @@ class Reader:
         self._counted: set[str] = set()
         self._refusal: Diagnostic | None = None
         self._parsed: dict[str, Classified] = {}
+        self._ahead = Ahead(source, ())
 
     @property
     def bystanders(self) -> set[str]:
@@ -137,7 +140,8 @@ class Reader:
         if self._memo:
             read = self._memo.declaring(variables, prefix, budget, defaults)
         # Named files come last, so that a name they share with another is reported in them.
-        for path in sorted(files, key=lambda path: is_within(path, named)) if named else files:
+        order = sorted(files, key=lambda path: is_within(path, named)) if named else list(files)
+        for path in self._parsing_ahead(files, order):
             is_shown = not named or is_within(path, named)
             for result in self._read(path, files[path], path in named, read):
                 if isinstance(result, Declared):
@@ -153,6 +157,13 @@ class Reader:
             rename = partial(with_prefix, prefix=prefix, addresses=renamed)
             shown = list(map(self._memo.renaming(prefix, renamed) if self._memo else rename, shown))
         return {declared.address: declared for declared in shown}, diagnostics
+
+    def _parsing_ahead(self, files: Mapping[str, str | None], paths: list[str]) -> Iterator[str]:
+        """Not for a commit, whose files may be known from another one."""
+        is_new = isinstance(self._source, WorkingTree) and not (self._memo or self._parsed)
+        unread = [p for p in paths if is_new and not (files[p] or p.startswith(self._charts))]
+        with Ahead(self._source, unread) as self._ahead:
+            yield from paths
 
     def _read(
         self,
@@ -220,6 +231,8 @@ class Reader:
     def _parse(self, path: str) -> Classified:
         if self._refusal:
             raise DectlError([self._refusal])
+        if (documents := self._ahead.take(path)) is not None:
+            return [(written, classify(written.value)) for written in documents]
         read = self._memo.read_classified if self._memo else read_classified
         return read(self._source, path, partial(self._count_aliased, path))
 

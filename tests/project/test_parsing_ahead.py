@@ -1,0 +1,50 @@
+"""A large project is parsed in a second process, which must change no result."""
+
+import os
+import sys
+
+import pytest
+
+from dectl.git import WorkingTree
+from dectl.project import Project
+from dectl.project.documents import ahead
+
+FUNCTION = "name: {}\ncontainer_registry: sim\nartifact_source: acme/a\nimage_tag: '1'\n"
+PLAIN = {
+    **{f"f{number}.yaml": FUNCTION.format(f"f{number}") for number in range(60)},
+    "twice.yaml": FUNCTION.format("twice") + "image_tag: '2'\n",
+    "two.yaml": FUNCTION.format("one") + "---\n" + FUNCTION.format("two") + "publish: no\n",
+    "empty.yaml": "",
+}
+ODD = {
+    "broken.yaml": "artifact_source: [\n",
+    "aliased.yaml": "a: &a [1,1,1,1,1,1,1,1]\nb: &b [*a,*a,*a,*a,*a,*a]\nc: [*b,*b,*b,*b,*b]\n",
+    "pointer.yaml": "version https://git-lfs.github.com/spec/v1\n",
+}
+
+
+@pytest.fixture
+def tree(tmp_path, monkeypatch):
+    for name, text in (PLAIN | ODD | {"yaml.py": "raise SystemExit"}).items():
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(os, "cpu_count", lambda: 2)
+    monkeypatch.chdir(tmp_path)
+    return WorkingTree(tmp_path)
+
+
+def test_it_delivers_the_plain_files_and_runs_no_code_of_the_project(tree, monkeypatch):
+    monkeypatch.setattr(ahead, "FEWEST_FILES", 1)
+    monkeypatch.setattr(sys, "path", list(filter(None, sys.path)))
+    paths = sorted(PLAIN | ODD)
+    with ahead.Ahead(tree, paths) as parsed:
+        assert {path for path in paths if parsed.take(path) is not None} == PLAIN.keys()
+
+
+@pytest.mark.parametrize("python", [sys.executable, "false", "no-such-python"])
+def test_objects_and_findings_are_the_same_even_if_it_fails(tree, monkeypatch, python):
+    alone = Project.open(tree).load(None)
+    monkeypatch.setattr(ahead, "FEWEST_FILES", 1)
+    monkeypatch.setattr(sys, "executable", python)
+    assert Project.open(tree).load(None) == alone
+    assert len(alone.desired.objects) == 63
+    assert {"yaml-syntax", "duplicate-key", "unreadable"} <= {d.code for d in alone.diagnostics}
