@@ -8,6 +8,7 @@ import pytest
 from dectl.git import WorkingTree
 from dectl.project import Project
 from dectl.project.documents import ahead
+from dectl.project.editing.overlay import Overlay
 
 FUNCTION = "name: {}\ncontainer_registry: sim\nartifact_source: acme/a\nimage_tag: '1'\n"
 PLAIN = {
@@ -48,3 +49,10 @@ def test_objects_and_findings_are_the_same_even_if_it_fails(tree, monkeypatch, p
     assert Project.open(tree).load(None) == alone
     assert len(alone.desired.objects) == 63
     assert {"yaml-syntax", "duplicate-key", "unreadable"} <= {d.code for d in alone.diagnostics}
+
+
+def test_unsaved_edits_count_and_not_what_is_on_disk(tree, monkeypatch):
+    monkeypatch.setattr(ahead, "FEWEST_FILES", 1)
+    edited = Overlay(tree.root, {"f0.yaml": FUNCTION.format("renamed").encode()})
+    names = {address.name for address in Project.open(edited).load(None).desired.objects}
+    assert names & {"f0", "renamed"} == {"renamed"}

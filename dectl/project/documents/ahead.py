@@ -1,4 +1,4 @@
-"""Parsing a large project's files on another core, while this one checks them.
+"""Reading and parsing a large project's files on another core, while this one checks them.
 
 Only a shortcut: whatever the second process does not deliver is parsed here, errors included.
 """
@@ -7,13 +7,14 @@ import os
 import pickle
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Self
 
-from dectl.git import Source
+from dectl.git import Source, WorkingTree
 from dectl.model.diagnostics import DectlError
-from dectl.project.documents.files import Written, parse_documents
+from dectl.project.documents.files import Written, read_documents
 from dectl.project.documents.parsing import NodeReader
 
 FEWEST_FILES = 2_000
@@ -21,7 +22,6 @@ FEWEST_FILES = 2_000
 
 _BATCH = 50
 _PIPE_BYTES = 1024**2
-_MOST_BYTES = 16 * 1024**2
 # It imports from where this process does, and never from the project's folder.
 _PROGRAM = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
 
@@ -38,7 +38,9 @@ class Ahead:
         self._ready: _Batch = {}
 
     def __enter__(self) -> Self:
-        if len(self._paths) >= FEWEST_FILES and sys.executable and (os.cpu_count() or 1) > 1:
+        is_on_disk = type(self._source) is WorkingTree  # a subclass may hold unsaved edits
+        can_start = sys.executable and (os.cpu_count() or 1) > 1
+        if len(self._paths) >= FEWEST_FILES and is_on_disk and can_start:
             with suppress(OSError):
                 self._start()
         return self
@@ -71,36 +73,25 @@ class Ahead:
             stderr=subprocess.DEVNULL,
             pipesize=_PIPE_BYTES,
         )
-        files = dict(self._contents())
         assert self._process.stdin
         with self._process.stdin as requests:
-            pickle.dump(files, requests)
-        self._awaited = set(files)
-
-    def _contents(self) -> Iterator[tuple[str, bytes]]:
-        size = 0
-        for path in self._paths:
-            try:
-                data = self._source.read(path)
-            except (DectlError, FileNotFoundError):
-                continue
-            if (size := size + len(data)) > _MOST_BYTES:
-                return
-            yield path, data
+            pickle.dump((os.fspath(self._source.root), self._paths), requests)
+        self._awaited = set(self._paths)
 
 
 def serve() -> None:
-    files = list(pickle.load(sys.stdin.buffer).items())
-    for start in range(0, len(files), _BATCH):
-        batch = {path: _plainly_parsed(path, data) for path, data in files[start : start + _BATCH]}
+    root, paths = pickle.load(sys.stdin.buffer)
+    tree = WorkingTree(Path(root))
+    for start in range(0, len(paths), _BATCH):
+        batch = {path: _plainly_parsed(tree, path) for path in paths[start : start + _BATCH]}
         pickle.dump(batch, sys.stdout.buffer)
         sys.stdout.buffer.flush()
 
 
-def _plainly_parsed(path: str, data: bytes) -> list[Written] | None:
+def _plainly_parsed(tree: WorkingTree, path: str) -> list[Written] | None:
     """What aliases add counts towards a limit of the whole project, which only the caller sees."""
     reader = NodeReader()
     documents = None
     with suppress(DectlError):
-        documents = parse_documents(path, data, reader=reader)
+        documents = read_documents(tree, path, reader=reader)
     return None if reader.aliased else documents
