@@ -22,7 +22,7 @@ _WHY = {
 def stamped_commits(plan: Plan) -> dict[Address, str]:
     """The other commits whose work the plan could undo, by the object that each one wrote."""
     commit, owner = plan.desired.commit, plan.desired.owner
-    if commit is None or plan.options.rollback:
+    if commit is None or plan.options.rollback or not plan.changes:
         return {}
     written = {c.address for c in plan.changes if c.action not in _KEEP_CONTENT}
     creates = any(change.action is Action.CREATE for change in plan.changes)

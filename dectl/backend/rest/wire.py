@@ -2,6 +2,7 @@
 
 import json
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 from dectl.backend.rest.session import Row
@@ -15,6 +16,8 @@ from dectl.model.observed import Live, Platform, Status
 from dectl.model.stamp import TAG_PREFIX, Stamp
 
 _BROKER_KEYS = ("name", "type", "url", "is_accessible_to_data_engine")
+# One reading asks for a row's stamp to count the rows, to choose them, and to convert them.
+_stamp = lru_cache(maxsize=16_384)(Stamp.from_tags)
 _FILTERS = {
     "name_prefix": ("name_filters", "prefixes"),
     "name_suffix": ("name_filters", "suffixes"),
@@ -86,7 +89,7 @@ def _trigger_body(document: Document) -> Row:
 
 
 def stamp_of(row: Row) -> Stamp | None:
-    return Stamp.from_tags(row["name"], row.get("tags") or ())
+    return _stamp(row["name"], tuple(row.get("tags") or ()))
 
 
 def status_of(row: Row) -> Status:
