@@ -1,10 +1,12 @@
 """The `dectl` program."""
 
+import sys
+
 from dectl.tuning import tune
 
 
 def main() -> None:
-    tune()  # before the imports, which it speeds up
+    tune(*sys.argv[1:2])  # before the imports, which it speeds up
     from dectl.cli import run
 
     run()

@@ -8,11 +8,15 @@ from functools import cache, partial
 from typing import Any
 
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 200_000
+_ALLOCATIONS_IN_ONE_READING = 2_000_000
+_READING_ONCE = frozenset({"plan", "drift"})
 
 
-def tune() -> None:
+def tune(command: str = "") -> None:
     # Importing and parsing make many objects and few cycles to collect.
-    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    # A command that reads once keeps nearly all of them until it ends.
+    is_brief = command in _READING_ONCE
+    gc.set_threshold(_ALLOCATIONS_IN_ONE_READING if is_brief else _ALLOCATIONS_BETWEEN_COLLECTIONS)
     # httpx does without its own command line, which would import click, rich and pygments.
     sys.modules["httpx._main"] = None  # type: ignore[assignment]
     # Until 3.13, Python compiles six methods for each dataclass: a tenth of a small plan.
