@@ -100,6 +100,11 @@ class CommitTree:
             raise unreadable(path, "it is a link to nothing")
         raise FileNotFoundError(path)
 
+    def version(self, path: str) -> str | None:
+        """Equal for files that read the same; None if only reading can tell."""
+        blob = self._blobs.get(path)
+        return blob.sha if blob and not blob.is_link else None
+
     def commit(self) -> Commit:
         return Commit(self._sha)
 

@@ -38,6 +38,7 @@ class Commits:
     def __init__(self, root: Path, expected: Sequence[str] = ()) -> None:
         self._root = root
         self._expected = list(expected)
+        self._places = {sha: place for place, sha in enumerate(expected)}
         self._last: CommitTree | None = None
         self._steps: dict[Step, dict[str, Blob | None] | None] = {}
         self._contents: dict[str, bytes] = {}
@@ -51,10 +52,10 @@ class Commits:
         return self._last
 
     def _derived(self, last: CommitTree, ref: str) -> CommitTree | None:
-        sha = ref if ref in self._expected else self._repository.resolve(ref)
+        sha = ref if ref in self._places else self._repository.resolve(ref)
         step = (last.commit().sha, sha)
         if step not in self._steps:
-            start = self._expected.index(sha) if sha in self._expected else len(self._expected)
+            start = self._places.get(sha, len(self._expected))
             ahead = pairwise(self._expected[start : start + _READ_AHEAD])
             self._steps = self._read([step, *ahead], last)
         changed = self._steps[step]

@@ -19,14 +19,18 @@ def desired_at(workspace: Workspace, ref: str) -> Desired:
 
 
 def past_of(workspace: Workspace, expected: Sequence[str] = ()) -> Past:
-    """Read each commit at most once; one that is missing or has errors is unknown.
+    """As `passing_through`, but each commit is read at most once, and kept."""
+    return cache(passing_through(workspace, expected))
+
+
+def passing_through(workspace: Workspace, expected: Sequence[str]) -> Past:
+    """Read commits; one that is missing or has errors is unknown.
 
     What it shares with the commits read before is not read again, so rely on no line number.
     `expected` are the full hashes that will be asked for, in that order, if that is known.
     """
     commits, memo = Commits(workspace.root, expected), Memo()
 
-    @cache
     def known_at(sha: str) -> Desired | None:
         try:
             return _desired(

@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from dectl.backend.protocol import ListsRevisions
-from dectl.commands.history.history import COMMITS_SEARCHED
 from dectl.commands.history.origins import Origin, Origins
 from dectl.git import LogEntry, log
 from dectl.git.ancestry import subjects
@@ -20,6 +19,8 @@ from dectl.plan.change import PendingPin
 from dectl.plan.diff import field_changes
 from dectl.workspace.past import past_of
 from dectl.workspace.workspace import Workspace
+
+_COMMITS_COMPARED = 200
 
 
 @dataclass(frozen=True)
@@ -120,5 +121,5 @@ def _ignored(workspace: Workspace, address: Address) -> Sequence[str]:
 
 def _commits(workspace: Workspace) -> list[LogEntry]:
     with suppress(DectlError):  # without Git, the stamp still tells
-        return log(workspace.root, COMMITS_SEARCHED)
+        return log(workspace.root, _COMMITS_COMPARED)
     return []

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, tee
 
 from dectl.commands.history.related import Ties
 from dectl.git import LogEntry, is_shallow, log
@@ -13,10 +13,10 @@ from dectl.model.diagnostics import DectlError, Diagnostic, warning
 from dectl.model.naming import check_address, resolve
 from dectl.plan.between import changes_between
 from dectl.plan.change import Change
-from dectl.workspace.past import past_of
+from dectl.workspace.past import passing_through
 from dectl.workspace.workspace import Workspace
 
-COMMITS_SEARCHED = 200
+COMMITS_SEARCHED = 5_000
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,8 @@ def history(
     if len(releases) < limit and is_shallow(workspace.root):
         hint = "Fetch the rest with `git fetch --unshallow`."
         diagnostics.append(warning("shallow-clone", "this clone's history is cut short", hint=hint))
-    elif len(releases) < limit and len(entries) == COMMITS_SEARCHED:
-        message = f"only the last {COMMITS_SEARCHED} commits to this folder were searched"
+    elif len(releases) < limit and len(entries) == COMMITS_SEARCHED and entries[-1].parent:
+        message = f"only the last {COMMITS_SEARCHED:,} commits to this folder were searched"
         diagnostics.append(warning("history-cut", message))
     elif address and not releases:
         hint = "Check the name; `dectl history` alone lists every change."
@@ -51,14 +51,14 @@ def _releases(
 ) -> Iterator[Release]:
     nothing = Desired(workspace.environment.owner, {})
     shas = [each.sha for each in entries] + [each.parent for each in entries[-1:] if each.parent]
-    desired_at, ties = past_of(workspace, shas), Ties()
-    for index, entry in enumerate(entries):
-        desired = desired_at(entry.sha)
+    versions, ahead = tee(map(passing_through(workspace, shas), shas))
+    # Compare with the last commit that loaded, so that a repair shows what it really changes.
+    earlier, ties = islice(filter(None, ahead), 1, None), Ties()
+    for entry, desired in zip(entries, versions, strict=False):
         if desired is None:
             yield Release(entry, None)
             continue
-        # Compare with the last commit that loaded, so that a repair shows what it really changes.
-        before = next(filter(None, map(desired_at, shas[index + 1 :])), nothing)
+        before = next(earlier, nothing)
         changes = (
             _changes_to(typed, before, desired, ties) if typed else changes_between(before, desired)
         )

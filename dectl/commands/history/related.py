@@ -14,20 +14,24 @@ class Ties:
 
     def __init__(self) -> None:
         self._seen: dict[int, Declared] = {}
+        self._last: Desired | None = None
         self._tied: dict[Address, set[Address]] = defaultdict(set)
         self._registries: set[Address] = set()
 
     def narrowed(self, wanted: Collection[Address], *versions: Desired) -> list[Desired]:
         """Each version, without the objects that no chain of ties joins to `wanted`."""
         for desired in versions:
-            self._learn(desired)
+            if desired is not self._last:
+                self._learn(desired)
+        self._last = versions[0]  # a walk into the past gives it again
         # Every function may use one registry, and no function's change depends on another's.
         kept, pending = set(self._registries), set(wanted)
         while pending:
             kept |= pending
             pending = {other for each in pending for other in self._tied[each]} - kept
+        ordered = sorted(kept)
         return [
-            replace(each, objects={a: found for a, found in each.objects.items() if a in kept})
+            replace(each, objects={a: each.objects[a] for a in ordered if a in each.objects})
             for each in versions
         ]
 

@@ -2,9 +2,10 @@
 
 import pickle
 import re
+from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Mapping, Set
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from dectl.git import Source
 from dectl.model.address import Address, Kind
@@ -27,6 +28,40 @@ _T = TypeVar("_T")
 _Mention = tuple[str, str]
 
 
+class FileReading(NamedTuple):
+    version: str
+    documents: Classified
+    results: list[Declared | Diagnostic]
+    cost: int
+
+
+class Kept:
+    """What the last reading of an environment made of each file."""
+
+    def __init__(self, settings: int, mentions_in: Callable[[Written], tuple[_Mention, ...]]):
+        self.settings = settings
+        self.files: dict[str, FileReading] = {}
+        self._mentions_in = mentions_in
+        self._users: dict[_Mention, set[str]] = defaultdict(set)
+        self._values: dict[_Mention, Hashable] = {}
+        self._value_of: Callable[[_Mention], Hashable] = lambda _: None
+
+    def turn_to(self, value_of: Callable[[_Mention], Hashable]) -> None:
+        """Forget the files that name a variable which now has another value."""
+        self._value_of = value_of
+        for mention in [each for each, was in self._values.items() if value_of(each) != was]:
+            del self._values[mention]
+            for path in self._users.pop(mention):
+                self.files.pop(path, None)
+
+    def add(self, path: str, reading: FileReading) -> None:
+        self.files[path] = reading
+        for written, _ in reading.documents:
+            for mention in self._mentions_in(written):
+                self._values[mention] = self._value_of(mention)
+                self._users[mention].add(path)
+
+
 class Memo:
     """Objects and errors are those of a reading without it, but a line may be an earlier reading's.
 
@@ -41,6 +76,7 @@ class Memo:
             tuple[str, frozenset[Address]], dict[int, tuple[Declared, Declared]]
         ] = {}
         self._found: dict[Hashable, Mapping[str, str | None]] = {}
+        self._kept: dict[str, Kept] = {}
         self._numbers: dict[bytes, int] = {}
 
     def find_files(self, *given: Collection[str]) -> Mapping[str, str | None]:
@@ -67,23 +103,21 @@ class Memo:
         count(values)
         return documents
 
+    def kept(self, environment: str, variables: Variables, prefix: str, defaults: Defaults) -> Kept:
+        """The files whose results still hold, unless the file itself has changed."""
+        settings = self._number((prefix, _unmatchable(variables), defaults.parts))
+        kept = self._kept.get(environment)
+        if kept is None or kept.settings != settings:
+            kept = self._kept[environment] = Kept(settings, self._mentions_in)
+        kept.turn_to(self._values_in(variables))
+        return kept
+
     def declaring(
         self, variables: Variables, prefix: str, budget: Budget, defaults: Defaults
     ) -> Declaring:
         """A document is rendered once for the variables it names, and checked once a result."""
-        unmatchable = {name: value for name, value in variables.items() if not name.isascii()}
-        whole = cache(lambda name: self._number(variables[name]))
+        unmatchable, value_of = _unmatchable(variables), self._values_in(variables)
         settings = cache(lambda kind: self._number((prefix, unmatchable, _under(kind, defaults))))
-
-        def value_of(mention: _Mention) -> Hashable:
-            name, key = mention
-            if name not in variables:
-                return None
-            value = variables[name]
-            if not (isinstance(value, dict) and key in value) or hasattr(value, key):
-                return whole(name)
-            entry = value[key]
-            return entry if type(entry) is str else (self._number(entry),)
 
         def checked(
             written: Written, kind: Kind, rendered: Document, failures: list[Finding], *rest: Any
@@ -124,6 +158,21 @@ class Memo:
             self._results[key] = result, before - budget.left
         return result
 
+    def _values_in(self, variables: Variables) -> Callable[[_Mention], Hashable]:
+        whole = cache(lambda name: self._number(variables[name]))
+
+        def value_of(mention: _Mention) -> Hashable:
+            name, key = mention
+            if name not in variables:
+                return None
+            value = variables[name]
+            if not (isinstance(value, dict) and key in value) or hasattr(value, key):
+                return whole(name)
+            entry = value[key]
+            return entry if type(entry) is str else (self._number(entry),)
+
+        return value_of
+
     def _mentions_in(self, written: Written) -> tuple[_Mention, ...]:
         """A template can reach a variable only by spelling its name."""
         if id(written) not in self._mentions:
@@ -135,6 +184,10 @@ class Memo:
     def _number(self, value: Any) -> int:
         """Unlike `==`, a pickle tells 1 from true, and `no` from "no". None is ever loaded."""
         return self._numbers.setdefault(pickle.dumps(value), len(self._numbers))
+
+
+def _unmatchable(variables: Variables) -> Variables:
+    return {name: value for name, value in variables.items() if not name.isascii()}
 
 
 def _under(kind: Kind, defaults: Defaults) -> list[Document | None]:

@@ -3,12 +3,13 @@
 import os
 import posixpath
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 
 from dectl.git import Source, WorkingTree
+from dectl.git.commit_tree import CommitTree
 from dectl.model.address import Address, Kind
 from dectl.model.desired import Declared
 from dectl.model.diagnostics import (
@@ -45,7 +46,7 @@ from dectl.project.objects.discovery import (
     matches_any,
     read_classified,
 )
-from dectl.project.objects.memo import Memo
+from dectl.project.objects.memo import FileReading, Kept, Memo
 from dectl.project.objects.mentions import names_in
 from dectl.project.objects.prefixes import with_prefix
 from dectl.project.objects.secret_usage import check_found
@@ -53,6 +54,7 @@ from dectl.project.secrets.files import is_secret_file
 from dectl.project.templates.values import Variables
 
 Objects = dict[Address, Declared]
+_FileReader = Callable[[str, str | None, bool, Declaring], Iterable[Declared | Diagnostic]]
 
 
 class Reader:
@@ -137,13 +139,17 @@ class Reader:
         read: Declaring = partial(
             declare, variables=variables, prefix=prefix, budget=budget, defaults=defaults
         )
+        read_file: _FileReader = self._read
         if self._memo:
             read = self._memo.declaring(variables, prefix, budget, defaults)
+            if environment and not named and isinstance(self._source, CommitTree):
+                kept = self._memo.kept(environment.name, variables, prefix, defaults)
+                read_file = partial(self._read_if_changed, self._source, kept, budget)
         # Named files come last, so that a name they share with another is reported in them.
         order = sorted(files, key=lambda path: is_within(path, named)) if named else list(files)
         for path in self._parsing_ahead(files, order):
             is_shown = not named or is_within(path, named)
-            for result in self._read(path, files[path], path in named, read):
+            for result in read_file(path, files[path], path in named, read):
                 if isinstance(result, Declared):
                     first = objects.setdefault(result.address, result)
                     result = result if first is result else _declared_twice(first, result)
@@ -164,6 +170,29 @@ class Reader:
         unread = [p for p in paths if is_new and not (files[p] or p.startswith(self._charts))]
         with Ahead(self._source, unread) as self._ahead:
             yield from paths
+
+    def _read_if_changed(
+        self,
+        tree: CommitTree,
+        kept: Kept,
+        budget: Budget,
+        path: str,
+        skipped: str | None,
+        is_named: bool,
+        read: Declaring,
+    ) -> Iterable[Declared | Diagnostic]:
+        version, known, left = tree.version(path), kept.files.get(path), budget.left
+        if not version or skipped or self._refusal or path.startswith(self._charts):
+            return self._read(path, skipped, is_named, read)
+        if known and known.version == version and known.cost <= left:
+            budget.left -= known.cost
+            self._parsed[path] = known.documents
+            return known.results
+        results = list(self._read(path, skipped, is_named, read))
+        # What aliases add is counted only as a file is read.
+        if path in self._parsed and budget.left >= 0 and not self._aliased:
+            kept.add(path, FileReading(version, self._parsed[path], results, left - budget.left))
+        return results
 
     def _read(
         self,
