@@ -27,7 +27,7 @@ class Command:
     before: Callable[[], None] = lambda: None
     """Is done before each measurement, off the clock."""
 
-    def run(self, *launcher: str | Path) -> None:
+    def run(self, *launcher: str | Path) -> str:
         done = subprocess.run(
             [*launcher, *self.words],
             cwd=self.folder,
@@ -38,6 +38,7 @@ class Command:
         )
         if done.returncode:
             sys.exit(f"{done.stdout[-3000:]}\n{self.words} exited with {done.returncode}")
+        return done.stdout
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ Files = dict[str, objects.Document]
 
 
 def history(work: Path) -> Iterator[Row]:
-    """Few commits change the pipeline, so the search runs as far back as it ever does."""
+    """Few commits change the pipeline, so the search runs back to the one that declared it."""
     own = Project(work / "history-files", size(300))
     shared = Project(work / "history-variables", size(300))
     tags = dict.fromkeys(shared.names, "1.0.0")
@@ -46,6 +46,8 @@ def history(work: Path) -> Iterator[Row]:
             project.write("dectl.yaml", {"project": "shared", "environments": {"b": environment}})
             project.git("commit", "--quiet", "--all", "--message=Read the variables")
         _add_commits(project, edit)
+        if f"pipeline/{project.names[0]}: newly declared" not in (found := command.run()):
+            raise RuntimeError(f"history did not reach the oldest commit:\n{found}")
         (ours,) = side_by_side(command, runs=SLOW_RUNS)
         yield Row(
             f"`history ADDRESS`, 900 objects, 1,000 commits that each change {case}",

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from contextlib import suppress
 from typing import Any
 
 import yaml
@@ -17,6 +18,8 @@ _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,17})(\.[0-9]+)?")
 _SPOILT_SYNTAX = re.compile(rf"{NO_BREAK_SPACE}|-{NO_BREAK_SPACE}|[\w.-]+:{NO_BREAK_SPACE}")
 _STANDARD_TAG = "tag:yaml.org,2002:"
 _TOO_SHORT_TO_OVERFLOW = 5_000
+# Without brackets, a level takes indentation: at least a column for every two.
+_MAY_BE_DEEP = re.compile(rf"[\[{{]|[\s?:-]{{{MAX_DEPTH // 2 - 2}}}")
 _CHARACTERS_PER_NODE = 100
 _MERGE_BOTH = "Merge both under one key: `<<: [*first, *second]`. The first one wins."
 
@@ -70,6 +73,9 @@ def read_scalar(text: str) -> Any:
 
 def compose(text: str) -> list[yaml.Node]:
     if len(text) > _TOO_SHORT_TO_OVERFLOW:
+        if len(text) < MAX_NODES // 2 and not _MAY_BE_DEEP.search(text):
+            with suppress(yaml.YAMLError):  # the check finds a later, plainer fault first
+                return list(yaml.compose_all(text, Loader=_Composer))
         _check_shape(text)
     return list(yaml.compose_all(text, Loader=_Composer))
 

@@ -2,10 +2,9 @@
 
 import pickle
 import re
-from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Mapping, Set
 from functools import cache
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from dectl.git import Source
 from dectl.model.address import Address, Kind
@@ -19,47 +18,13 @@ from dectl.project.limits import Budget
 from dectl.project.objects.declared import Checked, Declaring, check, declare
 from dectl.project.objects.discovery import Classified, find_files, read_classified
 from dectl.project.objects.prefixes import with_prefix
+from dectl.project.objects.revising import LastReading, Mention
 from dectl.project.templates.rendering import is_template
 from dectl.project.templates.values import Variables
 
 # A name, and the entry that is taken from it at once, as in `tags.ocr` or `tags['ocr']`.
 _MENTION = re.compile(r"""(\w+)(?=\.([a-zA-Z]\w*+)[ -~]|\[['"]([\w-]+)['"]\]|)""", re.ASCII)
 _T = TypeVar("_T")
-_Mention = tuple[str, str]
-
-
-class FileReading(NamedTuple):
-    version: str
-    documents: Classified
-    results: list[Declared | Diagnostic]
-    cost: int
-
-
-class Kept:
-    """What the last reading of an environment made of each file."""
-
-    def __init__(self, settings: int, mentions_in: Callable[[Written], tuple[_Mention, ...]]):
-        self.settings = settings
-        self.files: dict[str, FileReading] = {}
-        self._mentions_in = mentions_in
-        self._users: dict[_Mention, set[str]] = defaultdict(set)
-        self._values: dict[_Mention, Hashable] = {}
-        self._value_of: Callable[[_Mention], Hashable] = lambda _: None
-
-    def turn_to(self, value_of: Callable[[_Mention], Hashable]) -> None:
-        """Forget the files that name a variable which now has another value."""
-        self._value_of = value_of
-        for mention in [each for each, was in self._values.items() if value_of(each) != was]:
-            del self._values[mention]
-            for path in self._users.pop(mention):
-                self.files.pop(path, None)
-
-    def add(self, path: str, reading: FileReading) -> None:
-        self.files[path] = reading
-        for written, _ in reading.documents:
-            for mention in self._mentions_in(written):
-                self._values[mention] = self._value_of(mention)
-                self._users[mention].add(path)
 
 
 class Memo:
@@ -70,13 +35,13 @@ class Memo:
 
     def __init__(self) -> None:
         self._parsed: dict[tuple[str, bytes], tuple[Classified, int]] = {}
-        self._mentions: dict[int, tuple[_Mention, ...]] = {}
+        self._mentions: dict[int, tuple[Mention, ...]] = {}
         self._results: dict[Hashable, tuple[Any, int]] = {}
         self._prefixed: dict[
             tuple[str, frozenset[Address]], dict[int, tuple[Declared, Declared]]
         ] = {}
         self._found: dict[Hashable, Mapping[str, str | None]] = {}
-        self._kept: dict[str, Kept] = {}
+        self._last: dict[str, LastReading] = {}
         self._numbers: dict[bytes, int] = {}
 
     def find_files(self, *given: Collection[str]) -> Mapping[str, str | None]:
@@ -103,14 +68,16 @@ class Memo:
         count(values)
         return documents
 
-    def kept(self, environment: str, variables: Variables, prefix: str, defaults: Defaults) -> Kept:
-        """The files whose results still hold, unless the file itself has changed."""
+    def last_reading(
+        self, environment: str, variables: Variables, prefix: str, defaults: Defaults
+    ) -> LastReading:
+        """Of this environment, with the files that name a changed variable marked as stale."""
         settings = self._number((prefix, _unmatchable(variables), defaults.parts))
-        kept = self._kept.get(environment)
-        if kept is None or kept.settings != settings:
-            kept = self._kept[environment] = Kept(settings, self._mentions_in)
-        kept.turn_to(self._values_in(variables))
-        return kept
+        last = self._last.get(environment)
+        if last is None or last.settings != settings:
+            last = self._last[environment] = LastReading(settings, self._mentions_in)
+        last.turn_to(self._values_in(variables))
+        return last
 
     def declaring(
         self, variables: Variables, prefix: str, budget: Budget, defaults: Defaults
@@ -158,10 +125,10 @@ class Memo:
             self._results[key] = result, before - budget.left
         return result
 
-    def _values_in(self, variables: Variables) -> Callable[[_Mention], Hashable]:
+    def _values_in(self, variables: Variables) -> Callable[[Mention], Hashable]:
         whole = cache(lambda name: self._number(variables[name]))
 
-        def value_of(mention: _Mention) -> Hashable:
+        def value_of(mention: Mention) -> Hashable:
             name, key = mention
             if name not in variables:
                 return None
@@ -173,7 +140,7 @@ class Memo:
 
         return value_of
 
-    def _mentions_in(self, written: Written) -> tuple[_Mention, ...]:
+    def _mentions_in(self, written: Written) -> tuple[Mention, ...]:
         """A template can reach a variable only by spelling its name."""
         if id(written) not in self._mentions:
             templates = " ".join(text for _, text in texts(written.value) if is_template(text))

@@ -3,7 +3,7 @@
 import os
 import posixpath
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
@@ -46,15 +46,15 @@ from dectl.project.objects.discovery import (
     matches_any,
     read_classified,
 )
-from dectl.project.objects.memo import FileReading, Kept, Memo
+from dectl.project.objects.memo import Memo
 from dectl.project.objects.mentions import names_in
 from dectl.project.objects.prefixes import with_prefix
+from dectl.project.objects.revising import FileReading, LastReading
 from dectl.project.objects.secret_usage import check_found
 from dectl.project.secrets.files import is_secret_file
 from dectl.project.templates.values import Variables
 
 Objects = dict[Address, Declared]
-_FileReader = Callable[[str, str | None, bool, Declaring], Iterable[Declared | Diagnostic]]
 
 
 class Reader:
@@ -139,17 +139,18 @@ class Reader:
         read: Declaring = partial(
             declare, variables=variables, prefix=prefix, budget=budget, defaults=defaults
         )
-        read_file: _FileReader = self._read
         if self._memo:
             read = self._memo.declaring(variables, prefix, budget, defaults)
-            if environment and not named and isinstance(self._source, CommitTree):
-                kept = self._memo.kept(environment.name, variables, prefix, defaults)
-                read_file = partial(self._read_if_changed, self._source, kept, budget)
+            if environment and not named:
+                last = self._memo.last_reading(environment.name, variables, prefix, defaults)
+                if revised := self._revised(last, files, read, budget):
+                    objects, remarks = revised
+                    return self._prefixed(objects, objects, environment), diagnostics + remarks
         # Named files come last, so that a name they share with another is reported in them.
         order = sorted(files, key=lambda path: is_within(path, named)) if named else list(files)
         for path in self._parsing_ahead(files, order):
             is_shown = not named or is_within(path, named)
-            for result in read_file(path, files[path], path in named, read):
+            for result in self._read(path, files[path], path in named, read):
                 if isinstance(result, Declared):
                     first = objects.setdefault(result.address, result)
                     result = result if first is result else _declared_twice(first, result)
@@ -157,12 +158,8 @@ class Reader:
                     shown.append(result)
                 elif is_shown and isinstance(result, Diagnostic):
                     diagnostics.append(result)
-        if prefix:
-            secrets = environment.secrets if environment else ()
-            renamed = {*objects, *(Address(Kind.SECRET, name) for name in secrets)}
-            rename = partial(with_prefix, prefix=prefix, addresses=renamed)
-            shown = list(map(self._memo.renaming(prefix, renamed) if self._memo else rename, shown))
-        return {declared.address: declared for declared in shown}, diagnostics
+        wanted = {declared.address: declared for declared in shown}
+        return self._prefixed(wanted, objects, environment), diagnostics
 
     def _parsing_ahead(self, files: Mapping[str, str | None], paths: list[str]) -> Iterator[str]:
         """Not for a commit, whose files may be known from another one."""
@@ -171,28 +168,34 @@ class Reader:
         with Ahead(self._source, unread) as self._ahead:
             yield from paths
 
-    def _read_if_changed(
-        self,
-        tree: CommitTree,
-        kept: Kept,
-        budget: Budget,
-        path: str,
-        skipped: str | None,
-        is_named: bool,
-        read: Declaring,
-    ) -> Iterable[Declared | Diagnostic]:
-        version, known, left = tree.version(path), kept.files.get(path), budget.left
-        if not version or skipped or self._refusal or path.startswith(self._charts):
-            return self._read(path, skipped, is_named, read)
-        if known and known.version == version and known.cost <= left:
-            budget.left -= known.cost
-            self._parsed[path] = known.documents
-            return known.results
-        results = list(self._read(path, skipped, is_named, read))
-        # What aliases add is counted only as a file is read.
-        if path in self._parsed and budget.left >= 0 and not self._aliased:
-            kept.add(path, FileReading(version, self._parsed[path], results, left - budget.left))
-        return results
+    def _prefixed(self, shown: Objects, whole: Objects, environment: Environment | None) -> Objects:
+        if not (environment and (prefix := environment.owner.prefix)):
+            return shown
+        renamed = {*whole, *(Address(Kind.SECRET, name) for name in environment.secrets)}
+        rename = partial(with_prefix, prefix=prefix, addresses=renamed)
+        found = map(self._memo.renaming(prefix, renamed) if self._memo else rename, shown.values())
+        return {declared.address: declared for declared in found}
+
+    def _revised(
+        self, last: LastReading, files: dict[str, str | None], read: Declaring, budget: Budget
+    ) -> tuple[Objects, list[Diagnostic]] | None:
+        """None if only reading every file in turn can tell."""
+        if not isinstance(self._source, CommitTree):
+            return None
+
+        def read_file(path: str) -> FileReading:
+            left = budget.left
+            results = list(self._read(path, files[path], False, read))
+            return FileReading(self._parsed.get(path), results, left - budget.left)
+
+        before = budget.left
+        revised = last.revised(self._source, files, self._charts, read_file, budget)
+        if revised is None or self._aliased:  # what aliases add is counted as a file is read
+            last.forget()
+            budget.left = before
+            return None
+        self._parsed |= last.parsed
+        return revised
 
     def _read(
         self,

@@ -51,7 +51,7 @@ def declare_credentials(
 def check_declared(
     environment: Environment, objects: Collection[Declared], source: Source
 ) -> Iterator[Diagnostic]:
-    for each in sources_of(objects).values():
+    for each in sources_of(objects).values() if isinstance(source, WorkingTree) else ():
         yield from (tracked(path) for path in each.files if _is_exposed(path, source))
     if not environment.secrets:
         return

@@ -2,6 +2,7 @@
 
 import os
 import random
+import subprocess
 from collections import Counter
 
 import pytest
@@ -15,6 +16,7 @@ from dectl.model.naming import resolve
 from dectl.plan.between import changes_between
 from dectl.project.documents import parsing
 from dectl.project.objects import declared
+from dectl.project.objects.reading import Reader
 from dectl.report.plan import change_json
 from dectl.workspace.host import Host
 from dectl.workspace.past import desired_at, past_of
@@ -138,10 +140,27 @@ class Story:
         link.unlink(missing_ok=True)
         link.symlink_to(f".kept/{n}.yaml")
 
+    def twin(self, n):
+        self.write("a.yaml", {"name": "p1", **bucket(f"twin{n}")})
+        self.commit()
+        self.folder.remove(f"{self.at}/a.yaml")
+
+    def chart(self, _):
+        self.write("sub/templates/x.yaml", {"name": "xc", **REGISTRY, "image_tag": "1"})
+        self.commit()
+        self.write("sub/Chart.yaml", {"apiVersion": "v2", "name": "sub"})
+        self.commit()
+        self.folder.remove(f"{self.at}/sub/Chart.yaml")
+
+    def link_target(self, n):
+        self.link(n)
+        self.commit()
+        self.write(f".kept/{n}.yaml", {"name": "xl", **REGISTRY, "image_tag": str(n)})
+
     EDITS = (
         *(variable_file, settings_variable, defaults, items, unquoted_word, pinned_tag, link),
         *(other_function, protection, renamed_file, renamed_pipeline, moved_project, merge),
-        *(broken_file, broken_variable),
+        *(broken_file, broken_variable, twin, chart, link_target),
     )
 
 
@@ -178,12 +197,12 @@ def about(typed, plain):
 def test_the_answers_are_those_of_reading_and_planning_each_commit_whole(tmp_path, seed):
     chance = random.Random(seed)
     story = Story(tmp_path / "story", 3, prefix="" if seed % 2 else "pr-")
-    for n, edit in enumerate(chance.sample(Story.EDITS * min(DEPTH, 2), 15 * min(DEPTH, 2))):
+    for n, edit in enumerate(chance.sample(Story.EDITS * min(DEPTH, 2), 18 * min(DEPTH, 2))):
         edit(story, n)
         story.commit()
     workspace = story.workspace()
     plain = plain_history(workspace)
-    assert [changes for *_, changes in plain].count(None) in (2, 4)
+    assert [changes for *_, changes in plain].count(None) in (3, 6)
 
     for typed in ("pipeline/p1", "pipeline/p2", "function/[xy]*"):
         releases, _ = history(workspace, typed, 1000)
@@ -213,6 +232,7 @@ def test_a_commit_costs_what_it_changes_and_not_what_the_project_holds(tmp_path,
     count(parsing, "compose")
     count(declared, "respell")
     count(Repository, "run")
+    count(Reader, "_read")
     releases, _ = history(story.workspace(), "pipeline/p0", 1000)
 
     assert len(releases) == 1
@@ -220,3 +240,24 @@ def test_a_commit_costs_what_it_changes_and_not_what_the_project_holds(tmp_path,
     assert work["respell"] == objects + commits
     assert work["compose"] <= 2 * objects + 3 * commits  # with the two files of settings
     assert work["run"] < commits
+    assert work["_read"] <= objects + 1 + 2 * commits  # vars.yaml is passed over each time
+
+
+def test_the_search_reaches_an_old_commit_or_says_where_it_stopped(tmp_path, monkeypatch):
+    story = Story(tmp_path / "story", 1)
+    first = log(story.folder.root, 1)[0].sha
+    stream = "".join(
+        "commit refs/heads/main\ncommitter A <a@example.com> now\ndata 0\n"
+        + ("" if n else f"from {first}\n")
+        + f"M 100644 inline deploy/notes.txt\ndata 3\n{n:03}\n"
+        for n in range(210)
+    )
+    words = ["git", "fast-import", "--quiet", "--date-format=now"]
+    subprocess.run(words, input=stream, text=True, cwd=story.folder.root, check=True)
+
+    releases, warnings = history(story.workspace(), "pipeline/p0")
+    assert ([each.commit.sha for each in releases], warnings) == ([first], [])
+
+    monkeypatch.setattr("dectl.commands.history.history.COMMITS_SEARCHED", 3)
+    releases, warnings = history(story.workspace(), "pipeline/p0")
+    assert (releases, [each.code for each in warnings]) == ([], ["history-cut"])
