@@ -17,7 +17,7 @@ from dectl.model.diagnostics import DectlError
 
 _READ_AHEAD = 50
 _DIFF = ("diff-tree", "--stdin", "--always", "-r", "-z", "--no-renames", "--ignore-submodules=none")
-_RECORD = re.compile(r"(\w+)\0|:(\d+) (\d+) \w+ (\w+) (\w)\0([^\0]*)\0")
+_RECORD = re.compile(r"(\w{40,64})\0|:(\d{6}) (\d{6}) \w{40,64} (\w{40,64}) (\w)\0([^\0]*)\0")
 
 Step = tuple[str, str]
 """From one commit to another."""

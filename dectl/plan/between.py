@@ -25,7 +25,8 @@ _LATEST = 10**9
 
 def changes_between(old: Desired, new: Desired) -> tuple[Change, ...]:
     """What `plan --prune` would do once `old` is applied, secrets apart."""
-    affected = _affected(old, new)
+    if not (affected := _affected(old, new)):
+        return ()
     before = Planner(_only(affected, replace(old, owner=new.owner)))
     after = Planner(_only(affected, new))
     plan = after.plan(_once_applied(before), _OPTIONS, check_references=False)

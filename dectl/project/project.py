@@ -265,9 +265,11 @@ class Project:
             yield warning("unused-variable", f"no file uses --var {key}", hint=hint)
 
     def _idle_waves(self, environment: Environment, objects: Objects) -> Iterator[Diagnostic]:
+        if not environment.rollout.waves:
+            return
         pipelines = [address for address in objects if address.kind is Kind.PIPELINE]
         prefix = environment.owner.prefix
-        for index, wave in enumerate(environment.rollout.waves or ()):
+        for index, wave in enumerate(environment.rollout.waves):
             if self._config and isinstance(wave, str) and not resolve([wave], pipelines, prefix):
                 location = self._config.locate_wave(environment.name, index)
                 hint = suggestion(wave, pipelines, prefix) or "Correct it, or remove it."

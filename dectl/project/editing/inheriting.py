@@ -27,7 +27,7 @@ def own_document(kind: Kind, spec: Spec, parts: Parts) -> Document:
     whole = shortest_document(kind, spec)
     document = _own(KINDS[kind].fields, whole, spec, parts.get(kind, {}), (kind,))
     for section in SECTIONS if kind is Kind.PIPELINE else ():
-        if items := spec["manifest"][section].values():
+        if SECTIONS[section] in parts and (items := spec["manifest"][section].values()):
             document["manifest"][section] = [_own_item(section, each, parts) for each in items]
     kept = {key: whole[key] for key in whole if key in document or key in _TELLTALE}
     return kept | document

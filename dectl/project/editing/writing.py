@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Any
 
 import yaml
@@ -88,9 +89,13 @@ def _scalar(value: Any) -> str:
 
 
 def _is_plain(text: Any) -> bool:
+    return type(text) is str and _needs_no_quotes(text)
+
+
+@lru_cache(maxsize=1024)  # keys and most values recur
+def _needs_no_quotes(text: str) -> bool:
     return bool(
-        type(text) is str
-        and _PLAIN.fullmatch(text)
+        _PLAIN.fullmatch(text)
         and not _MISREAD_ELSEWHERE.fullmatch(text)
         and _RESOLVER.resolve(yaml.ScalarNode, text, (True, False)) == _RESOLVER.DEFAULT_SCALAR_TAG
     )

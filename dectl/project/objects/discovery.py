@@ -99,7 +99,8 @@ def _may_reach(patterns: Sequence[str], folder: str) -> bool:
 
 
 def _folders_with(name: str, paths: Sequence[str]) -> tuple[str, ...]:
-    return tuple(path.removesuffix(name) for path in paths if path.endswith(f"/{name}"))
+    ending = f"/{name}"
+    return tuple(path.removesuffix(name) for path in paths if path.endswith(ending))
 
 
 def _matcher(patterns: Sequence[str]) -> Callable[[str], bool]:

@@ -243,6 +243,17 @@ def test_a_commit_costs_what_it_changes_and_not_what_the_project_holds(tmp_path,
     assert work["_read"] <= objects + 1 + 2 * commits  # vars.yaml is passed over each time
 
 
+@pytest.mark.parametrize("indent", ["- " * 3000, "[" * 6000])
+def test_a_long_and_deep_file_is_a_broken_commit(tmp_path, indent):
+    story = Story(tmp_path / "story", 1)
+    story.write("deep.yaml", indent + "x")
+    story.commit()
+
+    releases, _ = history(story.workspace(), "pipeline/p0")
+
+    assert [each.changes is None for each in releases] == [True, False]
+
+
 def test_the_search_reaches_an_old_commit_or_says_where_it_stopped(tmp_path, monkeypatch):
     story = Story(tmp_path / "story", 1)
     first = log(story.folder.root, 1)[0].sha
