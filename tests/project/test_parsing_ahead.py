@@ -28,7 +28,7 @@ ODD = {
 def tree(tmp_path, monkeypatch):
     for name, text in (PLAIN | ODD | {"yaml.py": "raise SystemExit"}).items():
         (tmp_path / name).write_text(text)
-    monkeypatch.setattr(os, "cpu_count", lambda: 2)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1}, raising=False)
     monkeypatch.chdir(tmp_path)
     return WorkingTree(tmp_path)
 
@@ -39,6 +39,22 @@ def test_it_delivers_the_plain_files_and_runs_no_code_of_the_project(tree, monke
     paths = sorted(PLAIN | ODD)
     with ahead.Ahead(tree, paths) as parsed:
         assert {path for path in paths if parsed.take(path) is not None} == PLAIN.keys()
+
+
+def test_a_process_that_may_use_one_core_of_many_starts_no_other(tree, monkeypatch):
+    monkeypatch.setattr(ahead, "FEWEST_FILES", 1)
+    monkeypatch.setattr(os, "cpu_count", lambda: 64)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0})
+    with ahead.Ahead(tree, ["f0.yaml"]) as parsed:
+        assert parsed.take("f0.yaml") is None
+
+
+def test_a_python_that_prints_as_it_starts_changes_nothing(tree, monkeypatch):
+    alone = Project.open(tree).load(None)
+    monkeypatch.setattr(ahead, "FEWEST_FILES", 1)
+    greeting = "import sys; sys.stdin.buffer.read(); print('Instrumentation is on')"
+    monkeypatch.setattr(ahead, "_PROGRAM", greeting)
+    assert Project.open(tree).load(None) == alone
 
 
 @pytest.mark.parametrize("python", [sys.executable, "false", "no-such-python"])

@@ -39,7 +39,7 @@ class Ahead:
 
     def __enter__(self) -> Self:
         is_on_disk = type(self._source) is WorkingTree  # a subclass may hold unsaved edits
-        can_start = sys.executable and (os.cpu_count() or 1) > 1
+        can_start = sys.executable and _usable_cores() > 1
         if len(self._paths) >= FEWEST_FILES and is_on_disk and can_start:
             with suppress(OSError):
                 self._start()
@@ -58,7 +58,7 @@ class Ahead:
             assert self._process.stdout
             try:
                 batch: _Batch = pickle.load(self._process.stdout)
-            except (EOFError, pickle.UnpicklingError):
+            except Exception:  # it ended, or Python printed something else as it started
                 self._awaited.clear()
             else:
                 self._ready |= batch
@@ -77,6 +77,12 @@ class Ahead:
         with self._process.stdin as requests:
             pickle.dump((os.fspath(self._source.root), self._paths), requests)
         self._awaited = set(self._paths)
+
+
+def _usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):  # a container may have one of the machine's many
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 def serve() -> None:
