@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self, cast
 
 from dectl.backend.protocol import Backend
+from dectl.backend.trust import is_on
 from dectl.git import CommitTree, WorkingTree, lost_without_git
 from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError, Diagnostic, has_errors
@@ -90,6 +91,8 @@ class Workspace:
 
         Whatever goes wrong is raised only then, after the files' own errors.
         """
+        if is_on(self.host.environ, "DECTL_CONFINE"):
+            return  # the files may yet be refused, and then nothing is to have been sent
         scheme = self.environment.url.partition(":")[0]
         if scheme in REST_SCHEMES and scheme not in self.host.backends:
             with suppress(DectlError, OSError):

@@ -2,9 +2,14 @@
 
 import threading
 
+import httpx
 import pytest
 from support.world import World
 
+from dectl.backend.connection import Connection
+from dectl.backend.protocol import BackendError
+from dectl.backend.rest import RestBackend
+from dectl.backend.rest.exchange import Exchange
 from dectl.project import Project
 
 LOGIN = {"DECTL_USERNAME": "sim", "DECTL_PASSWORD": "sim"}
@@ -69,3 +74,29 @@ def test_a_fault_in_a_file_comes_before_one_in_the_login(world, environ):
     assert (world.dectl("validate").code, seen) == (1, [])
     found = world.dectl("plan -o json").json["diagnostics"]
     assert [each["code"] for each in found] == ["unknown-key"]
+
+
+def test_a_project_that_confinement_refuses_sends_nothing(world, monkeypatch):
+    started = []
+    monkeypatch.setattr(RestBackend, "read_ahead", lambda *_: started.append(True))
+    login = {"username": {"file": "../login"}, "password": {"file": "../login"}}
+    place = {"kubernetes_cluster_vrn": "vast:dataengine:kubernetes-clusters:sim", "namespace": "a"}
+    registry = {"name": "hub", "url": "hub.example.com", "primary_kubernetes_cluster": place}
+    world.write("hub.yaml", registry | {"auth_type": "password"} | login)
+    run = world.plan(env={"DECTL_CONFINE": "true"}, code=1)
+    assert {found["code"] for found in run.json["diagnostics"]} == {"outside-project"}
+    assert (started, run.requests) == ([], [])
+
+
+def test_a_request_that_the_run_abandons_is_not_shown_as_a_failure():
+    lines = []
+
+    def abandon(request):
+        exchange.close()
+        raise httpx.ReadError("closed")
+
+    client = httpx.Client(base_url="http://localhost", transport=httpx.MockTransport(abandon))
+    exchange = Exchange(Connection("http://localhost", trace=lines.append), client, "")
+    with pytest.raises(BackendError):
+        exchange.send("GET", "topics", "list topics")
+    assert lines == []

@@ -129,7 +129,8 @@ class Exchange:
             try:
                 response = self._receive_in_time(request, doing)
             except (httpx.HTTPError, httpx.InvalidURL) as failure:
-                self._connection.trace(f"{line} -> {type(failure).__name__}")
+                if not self._closed.is_set():  # else we hung up, and the cluster is not at fault
+                    self._connection.trace(f"{line} -> {type(failure).__name__}")
                 raise errors.unreachable(failure, doing, self._connection.url) from None
             elapsed = time.monotonic() - started
             self._connection.trace(f"{line} -> {response.status_code} in {elapsed * 1000:.0f} ms")
