@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
@@ -45,7 +46,13 @@ class Runner:
         self._plan, self._backend, self._clock = plan, backend, clock
         self._options, self._lease, self._on_progress = options, lease, on_progress
         self._poller = Poller(backend, clock)
-        writer = Writer(backend, clock, self._permit, partial(self._permit, together=True))
+        self._overlaps = options.parallelism > 1 and all(
+            c.action is Action.CREATE for c in plan.changes if c.address.kind is not Kind.SECRET
+        )
+        """With nothing but creates, later pipelines get their inputs while earlier ones roll."""
+        # A rollout that has lent its place may have to deploy again.
+        turn = threading.Semaphore(options.parallelism) if self._overlaps else nullcontext()
+        writer = Writer(backend, clock, self._permit, partial(self._permit, together=True), turn)
         self._marks = Marks(writer, plan.desired.owner, plan.observed.objects.values())
         self._verifier = None
         if plan.verify and isinstance(backend, Verifies):
@@ -66,6 +73,8 @@ class Runner:
         self._cancel, self._stopping = cancel, threading.Event()
         self._running: dict[Address, Future[Outcome]] = {}
         self._verifying: set[Address] = set()
+        self._pipelines: set[Address] = set()
+        """Those among `_running`."""
         self._outcomes: dict[Address, Outcome] = {}
         self._open: dict[Group, list[Address]] = {}
         self._failures: dict[Group, Address | None] = {}
@@ -76,6 +85,8 @@ class Runner:
 
     def run(self) -> tuple[Outcome, ...]:
         changes = [c for c in self._plan.changes if c.address.kind is not Kind.SECRET]
+        if self._overlaps:
+            changes = _by_pipeline(changes)
         for change in self._plan.changes:
             if change.block:  # the plan has said so, and the summary will again
                 self._outcomes[change.address] = _blocked(change, change.block)
@@ -157,7 +168,7 @@ class Runner:
 
     def _start(self, pool: ThreadPoolExecutor, change: Change) -> bool:
         """Start or skip a change if its turn has come, and return whether it has."""
-        if self._stopping.is_set() or not self._has_room():
+        if self._stopping.is_set() or not self._has_room(change):
             return False
         if not all(map(self._has_ended, self._plan.waits_for[change.address])):
             return False
@@ -174,11 +185,17 @@ class Runner:
         self, pool: ThreadPoolExecutor, address: Address, job: Callable[[], Outcome]
     ) -> None:
         future = self._running[address] = pool.submit(job)
+        if address.kind is Kind.PIPELINE:
+            self._pipelines.add(address)
         future.add_done_callback(lambda _: self._poller.activity.set())
 
-    def _has_room(self) -> bool:
+    def _has_room(self, change: Change) -> bool:
         """One that is being verified only waits, so a whole wave shares the same minutes."""
-        return len(self._running) - len(self._verifying) < self._options.parallelism
+        idle = self._poller.parked if self._overlaps else len(self._verifying)
+        taken = len(self._running) - idle
+        if change.address.kind is Kind.PIPELINE:
+            taken = max(taken, len(self._pipelines) - len(self._verifying))
+        return taken < self._options.parallelism
 
     def _has_ended(self, group: Group) -> bool:
         """Each member is struck off once, however many changes wait for the group."""
@@ -221,6 +238,7 @@ class Runner:
                 if undoes and change and change.rolls and outcome.is_failure:
                     self._must_undo = self._must_undo or address
                 del self._running[address]
+                self._pipelines.discard(address)
 
     def _settle_secrets(self) -> None:
         """Pipelines send their own secrets, so a secret's fate is that of its users."""
@@ -297,6 +315,16 @@ class Runner:
         self._on_progress(
             Progress(address, message, min(len(self._outcomes), total), total, result)
         )
+
+
+def _by_pipeline(changes: list[Change]) -> list[Change]:
+    """Put each pipeline right behind its inputs. What no pipeline needs stays in front."""
+    first_user: dict[Address, int] = {}
+    for number, change in enumerate(changes):
+        if change.address.kind is Kind.PIPELINE:
+            for address in (*change.needs, change.address):
+                first_user.setdefault(address, number)
+    return sorted(changes, key=lambda change: first_user.get(change.address, -1))
 
 
 def _users_kind(change: Change) -> Kind | None:

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
@@ -41,6 +42,8 @@ class Writer:
     """Called before each write; raises if this run must stop writing."""
     permit_new: Callable[[], None] | None = None
     """Takes its place for a new object. It may be slower, as no edit can be lost meanwhile."""
+    turn: AbstractContextManager[object] = field(default_factory=nullcontext)
+    """Limits the writes at once. It comes before the permit, which must not grow old."""
     _secret_locks: dict[tuple[Place, str], threading.Lock] = field(default_factory=dict, init=False)
     _secrets_sent: set[tuple[Place, str]] = field(default_factory=set, init=False)
 
@@ -164,9 +167,10 @@ class Writer:
         permit = self.permit_new if is_new and self.permit_new else self.permit
         attempt = 0
         while True:
-            permit()
             try:
-                return send()
+                with self.turn:
+                    permit()
+                    return send()
             except LostAnswer as lost:
                 attempt += 1
                 self.clock.sleep(max(lost.retry_after, 0.5 * 2**attempt))
