@@ -94,7 +94,7 @@ def _planning(
 def _applying(
     timeout: Timeout = ApplyOptions.timeout,
     parallelism: Annotated[
-        int, typer.Option(min=1, max=200, metavar="N", help="How many objects are in flight.")
+        int, typer.Option(min=1, max=200, metavar="N", help="Most writes, and rollouts, at once.")
     ] = ApplyOptions.parallelism,
     lock_timeout: Annotated[
         float, typer.Option(min=0, metavar="SECONDS", help="How long to wait for another apply.")
