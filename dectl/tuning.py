@@ -8,7 +8,7 @@ from functools import cache, partial
 from typing import Any
 
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 200_000
-_ALLOCATIONS_IN_ONE_READING = 2_000_000
+_ALLOCATIONS_IN_ONE_READING = 1_000_000
 _READING_ONCE = frozenset({"plan", "drift"})
 
 
