@@ -11,9 +11,10 @@ MAX_DOUBLE_STARS = 3
 MAX_PATTERN = 1_000
 
 # In pathspec's expression: a star, then plain characters up to the next star of the same name.
+# Atomic groups, because Python before 3.11.5 gets a group's `*+` wrong.
 _STAR = r"\[\^/\]\*"
-_CHARACTER = r"\\.|\[\^?+\]?+(?:\\.|[^\]\\])*+\]?+|[^/\\()\[]"
-_PIECE = re.compile(rf"{_STAR}((?:(?!{_STAR})(?:{_CHARACTER}))*+)(?={_STAR})|{_CHARACTER}")
+_CHARACTER = r"\\.|\[\^?+\]?+(?>(?:\\.|[^\]\\])*)\]?+|[^/\\()\[]"
+_PIECE = re.compile(rf"{_STAR}((?>(?:(?!{_STAR})(?:{_CHARACTER}))*))(?={_STAR})|{_CHARACTER}")
 
 
 def ignore_spec(lines: Iterable[str]) -> "GitIgnoreSpec":

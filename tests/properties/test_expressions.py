@@ -37,6 +37,12 @@ def test_every_regular_expression_gets_through_long_near_matches(guard):
         assert guard(matching(*use, parts, LENGTH)), (where, parts)
 
 
+def test_no_expression_repeats_a_group_possessively():
+    """Python 3.11.2, which Debian 12 ships, matches those wrongly. `(?>...)` means the same."""
+    possessive = re.compile(r"(?<!\\)\)[*+?]\+")
+    assert not [where for where, found, _ in expressions() if possessive.search(str(found.pattern))]
+
+
 def test_a_quadratic_expression_would_be_caught(guard):
     use = re.compile(r"(\w+):\S"), "search"
     assert not guard(matching(*use, worst_input(*use), LENGTH), seconds=0.2)

@@ -8,7 +8,9 @@ from dectl.model.diagnostics import Severity
 from dectl.model.kinds.trigger import FILTERS
 from dectl.project.findings import Finding, label, texts
 
-_PLACEHOLDER = re.compile(r"<([A-Za-z][\w ./-]*)>|\$\{(\w++)(?:(?!\$\{)[^}])*+\}|\$([A-Za-z_]\w*)")
+_PLACEHOLDER = re.compile(
+    r"<([A-Za-z][\w ./-]*)>|\$\{(\w++)(?>(?:(?!\$\{)[^}])*)\}|\$([A-Za-z_]\w*)"
+)
 _FREE_TEXT = frozenset(
     {"description", "revision_description", "tags", "value", "custom_extensions", *FILTERS}
 )

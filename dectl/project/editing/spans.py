@@ -10,7 +10,7 @@ import yaml
 from dectl.project.documents.parsing import LOADER
 
 _SURROGATE = re.compile(r"\\ud[89a-f]", re.IGNORECASE)
-_UP_TO_DASH = re.compile(r"(?:#.*|[&!]\S*|\s)*+-")
+_UP_TO_DASH = re.compile(r"(?>(?:#.*|[&!]\S*|\s)*)-")
 
 
 class Entry(NamedTuple):

@@ -13,7 +13,7 @@ from dectl.project.editing.writing import dump, dump_inline
 
 _BLOCK_SCALARS = ("|", ">")
 _LINE_BREAK = re.compile(r"\r?\n")
-_COMMA = re.compile(r"(?:\s|#.*)*+,")
+_COMMA = re.compile(r"(?>(?:\s|#.*)*),")
 _MARKS = {
     codecs.BOM_UTF8: "utf-8",
     codecs.BOM_UTF32_LE: "utf-32-le",

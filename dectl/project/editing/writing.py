@@ -13,7 +13,7 @@ _MISREAD_ELSEWHERE = re.compile(r"[-+]?(?=[\d._])[\d_]*+\.?[\d_]*+([eE][-+]?\d+)
 _NEEDS_ESCAPING = re.compile("[\x85\u2028-\u202e\u2066-\u2069]")
 
 # Text that PyYAML leaves as it is, unless it reads as another type. A longer key it would mark.
-_PLAIN = re.compile(r"(?=.{1,100}\Z)\.?\w[\w./*-]*+([ :][\w./*-]++)*+", re.ASCII)
+_PLAIN = re.compile(r"(?=.{1,100}\Z)\.?\w[\w./*-]*+(?>([ :][\w./*-]++)*)", re.ASCII)
 _RESOLVER: Any = yaml.resolver.Resolver()
 
 

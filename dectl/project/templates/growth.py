@@ -11,7 +11,7 @@ from typing import Any
 from dectl.project.limits import MAX_DIGITS, VALUE_COST, TooLargeError, size_of
 
 _STEPS_PER_CHARACTER = 1_000
-_FIELD = re.compile(r"%(?:\([^()]*+\))?+([-+ #.*\d]*+)")
+_FIELD = re.compile(r"%(?>(?:\([^()]*+\))?)([-+ #.*\d]*+)")
 
 
 def _padded(value: Any, width: int = 0, *_: Any) -> int:
