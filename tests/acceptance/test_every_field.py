@@ -4,19 +4,18 @@ from pathlib import Path
 
 import pytest
 import yaml
+from support.depth import SWITCH_SETS
 from support.world import World
-
-from dectl.simulator import Switch
 
 EVERY_FIELD = Path(__file__).parent / "every-field"
 
 
-@pytest.mark.parametrize("switch", [None, *Switch])
-def test_every_field_survives_a_round_trip(switch):
+@pytest.mark.parametrize("switches", SWITCH_SETS, ids="+".join)
+def test_every_field_survives_a_round_trip(switches):
     with World(example=None) as world:
         world.copy(EVERY_FIELD)
         world.holds(secrets=["shared-keys"])
-        world.configure(*filter(None, [switch]), max_page=2)
+        world.configure(*switches, max_page=2)
         world.apply()
         world.assert_converged()
         world.apply("--var release=2")

@@ -1,7 +1,6 @@
 """Whatever answers in the API's place, exit 0 stays true and the run ends."""
 
 import json
-import os
 import random
 import socket
 import threading
@@ -9,6 +8,7 @@ from contextlib import suppress
 from itertools import count
 
 import pytest
+from support.depth import DEPTH
 from support.faults import ODD_ANSWERS, OddWrite, once
 from support.oracle import Intent, live_objects, stamped
 from support.secrets import held, pipeline, sends, set_up
@@ -22,7 +22,6 @@ from dectl.backend.rest.errors import redact
 from dectl.model.masking import MASK
 from dectl.simulator.odd_answers import OddAnswer
 
-DEPTH = int(os.environ.get("DECTL_TEST_DEPTH", "1"))
 SECRET = "POST kubernetes-secrets"
 WRITES = 12
 

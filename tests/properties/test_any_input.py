@@ -1,7 +1,6 @@
 """What holds for any input. Set DECTL_TEST_DEPTH=20 to try twenty times as many."""
 
 import json
-import os
 from functools import reduce
 from operator import getitem
 
@@ -9,6 +8,7 @@ import pytest
 import yaml
 from hypothesis import HealthCheck, Phase, example, given, settings
 from hypothesis import strategies as st
+from support.depth import DEPTH
 from support.world import World
 
 from dectl.model.masking import MASK
@@ -36,7 +36,7 @@ VALUES = st.recursive(
 
 def examples(count):
     return settings(
-        max_examples=count * int(os.environ.get("DECTL_TEST_DEPTH", "1")),
+        max_examples=count * DEPTH,
         derandomize=True,
         deadline=None,
         phases=[Phase.explicit, Phase.generate],  # shrinking through the CLI takes minutes

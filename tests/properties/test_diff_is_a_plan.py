@@ -3,6 +3,7 @@
 import random
 
 import pytest
+from support.depth import DEPTH
 
 PIPELINE = "pipelines/thumbnails.yaml"
 DEPLOYMENT = ("manifest", "function_deployments", 1)
@@ -34,7 +35,7 @@ def verdicts(run):
     return [(c["address"], c["action"], c["blocked_by"]) for c in run.json["changes"]]
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(5 * DEPTH))
 def test_diff_and_plan_agree(world, seed):
     draw = random.Random(seed)
     vary(world, draw, 6)

@@ -1,13 +1,13 @@
 """Importing any live object leaves nothing to change. DECTL_TEST_DEPTH=20 tries more seeds."""
 
-import os
 import random
 
 import pytest
+from support.depth import DEPTH
 
 from dectl.simulator.cluster import bodies
 
-SEEDS = range(3 * int(os.environ.get("DECTL_TEST_DEPTH", "1")))
+SEEDS = range(3 * DEPTH)
 VRN = "vast:dataengine:"
 FOLDERS = ("pipelines", "functions", "triggers")
 TEXTS = [

@@ -4,7 +4,6 @@ To extend it, add a rule that runs dectl through the `Audit`, and keeps its `int
 true. DECTL_TEST_DEPTH=20 tries twenty times as many sequences.
 """
 
-import os
 import sys
 from dataclasses import asdict
 from itertools import count
@@ -21,16 +20,15 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 from support.audit import FORCE, Audit
+from support.depth import DEPTH, SWITCH_SETS
 from support.faults import KILLED, ODD_ANSWERS, Fault, FaultyWrite, OddWrite, unreadable
 from support.fleet import declare_fleet, release, running
 from support.oracle import BAD_TAGS, FUNCTIONS, NAMES, SCHEDULE, TOKEN_PREFIX
 from support.world import World
 
 from dectl.apply.lease import LEASE_SECONDS
-from dectl.simulator import Switch
 from dectl.simulator.odd_answers import OddAnswer
 
-DEPTH = int(os.environ.get("DECTL_TEST_DEPTH", "1"))
 VARIABLES = "manifest.function_deployments.thumbnailer.config.environment_variables"
 FIELDS = st.sampled_from(
     [
@@ -356,10 +354,10 @@ def test_a_rename_and_a_rotation_that_are_reverted_together_send_the_secret_agai
         assert ("may still hold" in audit.look("plan").output) == (not flags)
 
 
-@pytest.mark.parametrize("switch", [None, *Switch])
-def test_the_promises_hold(switch):
-    @seed(str(switch))
+@pytest.mark.parametrize("switches", SWITCH_SETS, ids="+".join)
+def test_the_promises_hold(switches):
+    @seed("+".join(switches) or "no switch")
     def machine():
-        return Promises([switch] if switch else [])
+        return Promises(switches)
 
-    run_state_machine_as_test(machine, settings=_settings(1, 4) if switch else _settings(4, 6))
+    run_state_machine_as_test(machine, settings=_settings(1, 4) if switches else _settings(4, 6))

@@ -1,18 +1,17 @@
 """Random releases and faults: an image that fails its events stays in one pipeline."""
 
-import os
 import sys
 
 from hypothesis import HealthCheck, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
+from support.depth import DEPTH
 from support.faults import KILLED, Fault, FaultyWrite, unreadable
 from support.fleet import declare_fleet, release, running
 from support.world import World
 
 from dectl.apply.lease import LEASE_SECONDS
 
-DEPTH = int(os.environ.get("DECTL_TEST_DEPTH", "1"))
 BAD = {"bad": "fails", "flaky": "fails 25%"}
 TAGS = st.sampled_from(["bad", "2.0", "flaky", "1.0"])
 FLAGS = st.sampled_from(["", "--rollback-on-failure", "--parallelism 1"])

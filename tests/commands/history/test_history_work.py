@@ -1,11 +1,11 @@
 """`history` shares work between commits: the answers are the plain way's, for far less work."""
 
-import os
 import random
 import subprocess
 from collections import Counter
 
 import pytest
+from support.depth import DEPTH
 
 from dectl.commands.history.history import history
 from dectl.git import log
@@ -23,7 +23,6 @@ from dectl.workspace.past import desired_at, past_of
 from dectl.workspace.workspace import Workspace
 from tests.support.folder import Folder
 
-DEPTH = int(os.environ.get("DECTL_TEST_DEPTH", "1"))
 REGISTRY = {"container_registry": "sim", "artifact_source": "acme/code"}
 
 

@@ -2,12 +2,12 @@
 
 import io
 import json
-import os
 import random
 from collections import Counter
 from itertools import islice
 
 import pytest
+from support.depth import DEPTH
 from support.faults import unreadable
 from werkzeug.wrappers import Request, Response
 
@@ -17,8 +17,6 @@ from dectl.commands.telemetry.follow import LATENESS, Tail
 from dectl.model.telemetry import Query
 from dectl.simulator.cluster.telemetry import SECOND, add_log
 from dectl.workspace.host import Host
-
-DEPTH = int(os.environ.get("DECTL_TEST_DEPTH", "1"))
 
 
 def log(world, time, message, severity="INFO", pipeline="thumbnails", function="indexer"):
