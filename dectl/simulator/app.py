@@ -83,21 +83,20 @@ class Simulator:
         request = wrappers.Request(environ)
         login, api = _LOGIN.fullmatch(request.path), _API_BASE.fullmatch(request.path)
         path = match[1] if (match := login or api) else request.path
-        body = _body(request, form_allowed=bool(login))
+        query, body = request.args.to_dict(), _body(request, form_allowed=bool(login))
         try:
             if fails(self.settings, next(self._received), request, path):
                 response = fault_answer(self.settings)
             elif login:
                 response = json_response(200, self._log_in(request, login[2], body))
             elif api:
-                response = self._serve(request, path, body)
+                response = self._serve(request, path, query, body)
             else:
                 raise NotFound
         except Refusal as refusal:
             response = json_response(refusal.status, {"detail": refusal.detail})
         except HTTPException as error:
             response = json_response(error.code or 500, {"detail": error.name})
-        query = request.args.to_dict()
         self._on_request(Request(request.method, path, query, response.status_code))
         response.headers["Date"] = http_date(self.now())
         return response(environ, start_response)
@@ -131,7 +130,9 @@ class Simulator:
         validate(body, bodies.LOGIN)
         return self._gate().log_in(body, target or _tenant(request), bound=target is not None)
 
-    def _serve(self, request: wrappers.Request, path: str, body: Any) -> wrappers.Response:
+    def _serve(
+        self, request: wrappers.Request, path: str, query: Mapping[str, str], body: Any
+    ) -> wrappers.Response:
         self._gate().admit(request.headers.get("Authorization", ""), _tenant(request))
         route: Route
         route, variables = _ROUTER.match(f"/{path}", request.method)
@@ -144,7 +145,7 @@ class Simulator:
             validate(body, route.body)
         self.catch_up()
         with self.database.transaction(write=write) as store:
-            call = Call(store, settings, self.now(), body if route.body else {}, request.args)
+            call = Call(store, settings, self.now(), body if route.body else {}, query)
             answer = on_the_wire(call, route.handler(call, **variables))
         if write and next(self._stored) in settings.lose_answers:
             return fault_answer(settings)
@@ -167,6 +168,8 @@ def _tenant(request: wrappers.Request) -> str | None:
 
 def _body(request: wrappers.Request, *, form_allowed: bool) -> Any:
     """The parsed body, or None if there is none that could be stored."""
+    if request.method == "GET":
+        return None
     if form_allowed and request.form:
         return request.form.to_dict()
     try:
