@@ -25,6 +25,13 @@ def pytest_collection_finish():
     gc.set_threshold(20_000)
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _survivors_frozen():
+    """The same for what earlier modules imported and cached: each round of `watch` collects."""
+    gc.collect()
+    gc.freeze()
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _one_core_for_each_worker():
     """Threads and child processes take turns, which costs a fifth less within one core."""

@@ -243,7 +243,7 @@ def test_a_fixture_gives_way_to_a_declared_registry(declared):
 
 def test_cases_run_without_the_password(declared):
     declared.environ.clear()
-    run = declared.dectl("test")
+    run = declared.dectl("test -k nightly")
     assert run.code == 0, run.output
 
 

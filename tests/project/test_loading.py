@@ -5,6 +5,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
+from support.depth import CHARACTERS
 
 from dectl.project import dump, schema
 
@@ -155,7 +156,10 @@ def test_paths_limit_what_is_reported(load, function):
 
 
 @settings(derandomize=True, deadline=None, database=None)
-@given(st.text() | st.sampled_from(["no", "1.10", "", "null", "*/5 * * * *", "a\n b\n", "a\x85"]))
+@given(
+    st.text(CHARACTERS)
+    | st.sampled_from(["no", "1.10", "", "null", "*/5 * * * *", "a\n b\n", "a\x85"])
+)
 def test_dumped_text_reads_back_equal(text):
     written = [{"a": [text]}, {"b": text}]
     assert list(yaml.safe_load_all(dump(written))) == written

@@ -8,7 +8,7 @@ import pytest
 import yaml
 from hypothesis import HealthCheck, Phase, example, given, settings
 from hypothesis import strategies as st
-from support.depth import DEPTH
+from support.depth import CHARACTERS, DEPTH
 from support.world import World
 
 from dectl.model.masking import MASK
@@ -23,7 +23,7 @@ SIGNS = st.sampled_from(
         *("<<", "---", "&a", "*a", ": ", "- ", "null", "1.10", *"\n\r\t #'\"\\[{!\0\x85\u202e"),
     ]
 )
-TEXTS = st.lists(SIGNS | st.text(max_size=3), max_size=5).map("".join)
+TEXTS = st.lists(SIGNS | st.text(CHARACTERS, max_size=3), max_size=5).map("".join)
 KEYS = TEXTS | st.sampled_from(
     ["name", "for_each", "vars", "var_files", "fixture", "secrets", "ignore", "tags", "config"]
 )

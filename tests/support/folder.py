@@ -11,6 +11,7 @@ import yaml
 
 REPOSITORY = Path(__file__).parents[2]
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 _GIT_ENVIRONMENT = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"} | {
     f"GIT_{role}_{key}": value
     for role in ("AUTHOR", "COMMITTER")
@@ -41,7 +42,7 @@ class Folder:
     def write(self, path, content):
         """Write text, dedented, or anything else as YAML."""
         is_text = isinstance(content, str)
-        text = dedent(content) if is_text else yaml.safe_dump(content, sort_keys=False)
+        text = dedent(content) if is_text else yaml.dump(content, Dumper=_DUMPER, sort_keys=False)
         (self.root / path).parent.mkdir(parents=True, exist_ok=True)
         (self.root / path).write_text(text, encoding="utf-8")
 

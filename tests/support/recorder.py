@@ -44,7 +44,7 @@ class Recorder:
 
     def __call__(self, environ, start_response):
         request = wrappers.Request(environ)
-        data = request.get_data()
+        data = b"" if request.method == "GET" else request.get_data()
         environ = environ | {"wsgi.input": io.BytesIO(data), "CONTENT_LENGTH": str(len(data))}
         started = []
         content = b"".join(self.app(environ, lambda *head: started.extend(head)))

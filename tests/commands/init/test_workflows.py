@@ -250,6 +250,7 @@ def test_a_plan_keeps_one_comment_of_its_own_even_when_it_fails(world, github):
 
 
 def test_a_fork_gets_a_diff_without_credentials_or_a_comment(world, github):
+    world.remove(f"{FOLDER}/tests")  # the job would run them
     stale = world.commit()
     world.git("checkout", "-b", "fork")
     release(world)

@@ -43,7 +43,8 @@ def states():
 
 @pytest.fixture(scope="module")
 def browser():
-    program = shutil.which("chromium") or pytest.fail("Install chromium.")
+    program = shutil.which("chromium-headless-shell") or shutil.which("chromium")
+    assert program, "Install chromium."
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(
             executable_path=program, args=["--disable-gpu", "--disable-quic"]
