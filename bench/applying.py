@@ -1,5 +1,6 @@
 """The cases of `apply`."""
 
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count
@@ -48,6 +49,7 @@ def change(work: Path) -> Iterator[Row]:
     project, edits = applied(work, "change", 300), count()
 
     def edit() -> None:
+        time.sleep(ROLLOUT_SECONDS)  # the lease of the run before takes that long to be deleted
         pipeline = objects.pipeline(name := project.names[0])
         pipeline["manifest"]["config"]["environment_variables"][0]["value"] = f"b-{next(edits)}"
         project.write(f"pipelines/{name}.yaml", pipeline)
