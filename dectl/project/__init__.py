@@ -3,6 +3,6 @@
 from dectl.project.checks.schemas import schema
 from dectl.project.config import Environment, find_root
 from dectl.project.editing.writing import dump
-from dectl.project.project import Loaded, Project, Validation
+from dectl.project.project import Loaded, Project
 
-__all__ = ["Environment", "Loaded", "Project", "Validation", "dump", "find_root", "schema"]
+__all__ = ["Environment", "Loaded", "Project", "dump", "find_root", "schema"]

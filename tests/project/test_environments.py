@@ -2,6 +2,7 @@ import pytest
 
 from dectl.model.diagnostics import DectlError
 from dectl.project import find_root
+from dectl.project.validation import validate_project
 
 CONFIG = """\
 project: media
@@ -72,7 +73,7 @@ def test_a_bad_config_names_its_line(project, old, new, line, code):
 
 def test_validate_says_each_finding_once(project, function):
     text = function + 'publish: maybe\ndescription: "{{ only }}"\n'
-    result = project({**FILES, "f.yaml": text}).validate(None, {})
+    result = validate_project(project({**FILES, "f.yaml": text}), None, {})
     assert (result.environments, result.objects) == (("local", "prod"), 1)
     assert [found.message for found in result.diagnostics if found.code != "skipped"] == [
         "skipped preview: the variable prefix is not defined",
@@ -90,14 +91,14 @@ def test_two_environments_cannot_share_a_name_in_a_tenant(project, function, por
         return [found.message for found in result.diagnostics if found.severity == "error"]
 
     clash = ["preview and prod would both put function/ocr in the same tenant"]
-    assert errors(opened.validate(None, {"prefix": ""})) == clash
+    assert errors(validate_project(opened, None, {"prefix": ""})) == clash
     assert errors(opened.load(opened.environment("prod", {"prefix": ""}))) == clash
-    assert errors(opened.validate(None, {"prefix": "pr-1-"})) == []
+    assert errors(validate_project(opened, None, {"prefix": "pr-1-"})) == []
 
 
 def test_a_folder_without_config_can_be_validated(project, function):
     opened = project({"dectl.yaml": None, "f.yaml": function.replace("v1", '"{{ tag }}"')})
-    result = opened.validate(None, {"tag": "v2"})
+    result = validate_project(opened, None, {"tag": "v2"})
     assert (opened.has_config, result.objects, result.diagnostics) == (False, 1, ())
 
 

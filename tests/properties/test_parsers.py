@@ -33,6 +33,7 @@ from dectl.project.documents.quoting import quoting_hint
 from dectl.project.editing.spans import outline
 from dectl.project.objects.discovery import classify, matches_any
 from dectl.project.templates.rendering import escape, render
+from dectl.project.validation import validate_project
 from dectl.simulator.errors import SimulatorError
 from dectl.simulator.events.schedules import firings
 
@@ -167,7 +168,7 @@ def test_a_damaged_project_is_validated_or_refused(world):
         text = world.read(path)
         (world.root / path).write_text(damaged(text, chance), "utf-8")
         try:
-            found = Project.open(WorkingTree(world.root)).validate(None, {}).diagnostics
+            found = validate_project(Project.open(WorkingTree(world.root)), None, {}).diagnostics
         except DectlError as problem:
             found = problem.diagnostics
         refused += any(each.severity == "error" for each in found)

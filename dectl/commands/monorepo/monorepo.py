@@ -7,7 +7,8 @@ from dectl.commands.monorepo.claims import report_clashes
 from dectl.commands.monorepo.members import Member
 from dectl.commands.reconcile.plan import make_plan
 from dectl.plan.change import Plan, PlanOptions
-from dectl.project import Environment, Validation
+from dectl.project import Environment
+from dectl.project.validation import Validation, validate_project
 from dectl.workspace.host import Host
 from dectl.workspace.logins import Logins
 from dectl.workspace.workspace import Workspace
@@ -18,7 +19,9 @@ def validate_all(members: Sequence[Member]) -> dict[str, Validation]:
     checked: dict[str, Validation] = {}
     for member, workspace in _runnable(members):
         with member.keeping_failures():
-            validation = workspace.project.validate(workspace.environment_name, workspace.variables)
+            validation = validate_project(
+                workspace.project, workspace.environment_name, workspace.variables
+            )
             member.report(validation.diagnostics)
             checked[member.folder] = validation
 

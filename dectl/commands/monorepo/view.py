@@ -11,7 +11,8 @@ from dectl.commands.monorepo.members import Member
 from dectl.commands.review.validate_view import ValidationView
 from dectl.model.diagnostics import Severity, has_errors
 from dectl.plan.change import Plan
-from dectl.project import Environment, Validation
+from dectl.project import Environment
+from dectl.project.validation import Validation
 from dectl.report.diagnostics import diagnostics_json
 from dectl.report.lines import Line, Style, View, counted, table
 from dectl.report.markdown import Page, Section, texts

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from dectl.model.address import listed
 from dectl.model.diagnostics import Diagnostic, error, has_errors
-from dectl.project import Validation
 from dectl.project.config import CONFIG_FILE
 from dectl.project.objects.discovery import is_within
+from dectl.project.validation import Validation, validate_project
 from dectl.workspace.workspace import Workspace
 
 
@@ -17,7 +17,9 @@ def validate(workspace: Workspace, paths: Sequence[Path | str] = ()) -> Validati
     """Return every finding; `paths` are relative to the workspace's directory."""
     workspace.refresh()
     relative = workspace.from_root(paths)
-    checked = workspace.project.validate(workspace.environment_name, workspace.variables, relative)
+    checked = validate_project(
+        workspace.project, workspace.environment_name, workspace.variables, relative
+    )
     if checked.objects or has_errors(checked.diagnostics):
         return checked
     return replace(checked, diagnostics=(*checked.diagnostics, *_passed_over(workspace, relative)))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from dectl.model.diagnostics import Severity
-from dectl.project import Validation
+from dectl.project.validation import Validation
 from dectl.report.diagnostics import gathered
 from dectl.report.lines import Line, counted
 
