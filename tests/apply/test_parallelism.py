@@ -25,6 +25,7 @@ def fleet():
 
 def test_rollouts_begin_before_the_last_function_and_nothing_passes_the_limit(fleet):
     deployed, functions, writes = threading.Event(), [], []
+    first_two = threading.Barrier(2, timeout=30)  # or a quick server would never hold both at once
 
     def counting(app):
         @Request.application
@@ -36,6 +37,8 @@ def test_rollouts_begin_before_the_last_function_and_nothing_passes_the_limit(fl
                 deployed.set()
             if request.path.endswith("/functions"):
                 functions.append(len(functions) < 5 or deployed.wait(30))
+                if len(functions) <= 2:
+                    first_two.wait()
             response = Response.from_app(app, request.environ, buffered=True)
             writes.append(-1)
             return response

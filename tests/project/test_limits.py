@@ -10,6 +10,7 @@ import pytest
 from dectl.cli import main
 from dectl.git import WorkingTree
 from dectl.project import Project, limits
+from dectl.project.validation import validate_project
 
 TRIGGER = "name: t\ncron_schedule: 5m\n"
 CONFIG = "project: p\nenvironments:\n  e:\n    url: sim:state.db\n"
@@ -165,7 +166,7 @@ def test_an_endless_template_is_stopped_in_any_thread(world, monkeypatch, limit,
     world.write("t.yaml", described("{% for a in 'a' * 9999 %}" * 3 + "{% endfor %}" * 3))
     project = Project.open(WorkingTree(world.root))
     with ThreadPoolExecutor() as pool:
-        found = pool.submit(project.validate, "local", {}).result().diagnostics
+        found = pool.submit(validate_project, project, "local", {}).result().diagnostics
     assert any(each.code == "too-large" and said in each.message for each in found)
 
 
