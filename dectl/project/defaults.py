@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
+from itertools import takewhile
 from typing import Any, Self
 
 from dectl.model.address import Kind
@@ -15,7 +17,8 @@ from dectl.project.checks.schemas import DEFAULTS, SECTIONS
 from dectl.project.checks.spelling import normalise, respell
 from dectl.project.documents.aliases import as_written
 from dectl.project.documents.files import Written
-from dectl.project.documents.merging import deciding_layer
+from dectl.project.documents.merging import deciding_layer, merged
+from dectl.project.extending import Extended
 from dectl.project.findings import Finding, first_causes
 from dectl.project.limits import Budget
 from dectl.project.templates.rendering import render
@@ -30,16 +33,29 @@ Inherited = dict[DocumentPath, DocumentPath]
 
 @dataclass(frozen=True)
 class Defaults:
-    written: Written | None = None
+    written: Extended | None = None
     layers: Mapping[DocumentPath, Document] = field(default_factory=dict)
-    """By their place in dectl.yaml: the environment's, then the project's."""
+    """By their place in dectl.yaml: the environment's, those that it extends, the project's."""
     parts: Mapping[str, Document] = field(default_factory=dict)
     """What the layers come to, once they are `filled`."""
 
     @classmethod
-    def of(cls, written: Written, environment: str) -> Self:
-        places = (("environments", environment, DEFAULTS), (DEFAULTS,))
-        return cls(written, {at: found for at in places if (found := value_at(written.value, at))})
+    def of(cls, written: Extended, environment: str) -> Self:
+        sections = {name: written.sections[name] for name in written.lineages[environment]}
+        heeded = takewhile(lambda name: sections[name].get(DEFAULTS, {}) is not None, sections)
+        layers: dict[DocumentPath, Any] = {
+            ("environments", name, DEFAULTS): sections[name].get(DEFAULTS) for name in heeded
+        }
+        layers[DEFAULTS,] = written.value.get(DEFAULTS)
+        return cls(written, {at: layer for at, layer in layers.items() if layer})
+
+    @cached_property
+    def of_each_environment(self) -> list[Document]:
+        """As they are written, templates and all."""
+        if not self.written:
+            return []
+        every = (list(self.of(self.written, env).layers.values()) for env in self.written.lineages)
+        return [reduce(merged, reversed(layers), dict[str, Any]()) for layers in every]
 
     def filled(self, variables: Variables, budget: Budget) -> tuple[Self, list[Diagnostic]]:
         """Render and check them once, whether or not an object takes them."""

@@ -147,3 +147,22 @@ def test_editors_know_the_new_keys():
     assert accepts(settings(extends="b", defaults={"link": {"config": {"retries": "{{ n }}"}}}))
     assert not accepts(settings(extends="b", defaults={"link": {"config": {"retrys": 1}}}))
     assert not accepts(settings(tenant="t"))
+
+
+@pytest.mark.parametrize(
+    ("own", "published"),
+    [
+        ("{}", False),
+        ("{function: {publish: true}}", True),
+        ("{function: {publish: null}}", None),
+        ("null", None),
+    ],
+)
+def test_an_heir_overrules_a_default_in_any_spelling(project, own, published):
+    parent = "{url: 'sim:a', defaults: {function: {is_published: false}}}"
+    heir = f"{{extends: a, url: 'sim:b', defaults: {own}}}"
+    settings = f"project: p\nenvironments:\n  a: {parent}\n  b: {heir}\n"
+    function = "name: f\ncontainer_registry: r\nartifact_source: s\nimage_tag: v1\n"
+    opened = project({"dectl.yaml": settings, "f.yaml": function})
+    [declared] = opened.load(opened.environment("b", {})).or_raise().desired.objects.values()
+    assert declared.document.get("publish") is published

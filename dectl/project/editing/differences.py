@@ -20,6 +20,10 @@ class Edit(NamedTuple):
     writes_null: bool = False
     """Or else None is written, which declines a default."""
 
+    @property
+    def removes(self) -> bool:
+        return self.value is None and not self.writes_null
+
     def at(self, step: str | int, name: str | None = None, value: Any = None) -> "Edit":
         return Edit((*self.path, step), (*self.field, str(name or step)), value)
 

@@ -11,7 +11,7 @@ from typing import Any
 from dectl.git import WorkingTree
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec, canonical, to_document
-from dectl.model.desired import Declared, Document, DocumentPath
+from dectl.model.desired import Declared, Document
 from dectl.model.diagnostics import DectlError, Diagnostic, Location, Severity, error, has_errors
 from dectl.model.field_change import FieldChange
 from dectl.model.kinds import KINDS
@@ -25,13 +25,13 @@ from dectl.project.documents.files import Written, read_documents
 from dectl.project.editing.credentials import Placeholders, marked, shown
 from dectl.project.editing.differences import Edit, edits
 from dectl.project.editing.inheriting import own_document, own_edit
+from dectl.project.editing.obstacles import default_varies, obstacle_to, written_at
 from dectl.project.editing.overlay import Overlay
 from dectl.project.editing.splicing import Editable, SharedValueError
 from dectl.project.editing.writing import dump_object
 from dectl.project.limits import Budget
 from dectl.project.objects.declared import declare
 from dectl.project.objects.memo import Memo
-from dectl.project.templates.rendering import escape, is_template, render
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,8 +94,10 @@ class Draft:
         wanted, made = marked(spec), set()
         for edit in _respecting_scalars(edits(kind, document, wanted), written.value, spec):
             own = own_edit(kind, edit, written.value, wanted, self._defaults.parts)
+            if own and own.removes and default_varies(kind, own.path, self._defaults):
+                own = edit  # left to the defaults, the value would hold in this environment only
             place = as_written(written.value, (own or edit).path)
-            obstacle = _obstacle(written.value, place)
+            obstacle = obstacle_to(kind, own or edit, written.value, self._defaults)
             try:
                 # Several fields may come to one edit, of a section that the file left out.
                 if own and not obstacle and (own is edit or place not in made):
@@ -139,13 +141,13 @@ class Draft:
         found = edits(kind, self._reload(kind, path, data, index), wanted)
         needed = (own_edit(kind, edit, written, wanted, self._defaults.parts) for edit in found)
         for place, edit in {as_written(written, e.path): e for e in needed if e}.items():
-            if not _obstacle(written, place):
+            if not obstacle_to(kind, edit, written, self._defaults):
                 with suppress(SharedValueError):
                     file = self._edited(file, edit._replace(path=place), index, wanted["name"])
         return file
 
     def _edited(self, file: Editable, edit: Edit, index: int, owner: str) -> Editable:
-        if edit.value is None and not edit.writes_null:
+        if edit.removes:
             return file.remove(edit.path, index)
         return file.put(edit.path, self._placeholders.written(edit.value, owner), index)
 
@@ -194,38 +196,14 @@ def _check(kind: Kind, document: Document, spec: Spec, left: Collection[tuple[st
             raise DectlError.of("not-equal", f"{'.'.join(edit.field)} would not read back equal")
 
 
-def _written_at(value: Any, path: DocumentPath) -> Any:
-    """The value at `path`, or the scalar that stands where the path goes on."""
-    for step in path:
-        if isinstance(value, dict | list):
-            value = (value if isinstance(value, dict) else dict(enumerate(value))).get(step)
-    return value
-
-
-def _obstacle(written: Document, path: DocumentPath) -> str | None:
-    if "for_each" in written:
-        return "for_each makes several objects from this document"
-    return "it is a template" if _has_template(_written_at(written, path)) else None
-
-
-def _has_template(value: Any) -> bool:
-    if isinstance(value, dict | list):
-        return any(map(_has_template, value.values() if isinstance(value, dict) else value))
-    if not is_template(value):
-        return False
-    # Text that is only escaped, as an import leaves it, is a plain value.
-    text, failures = render(value, {})
-    return bool(failures) or not isinstance(text, str) or escape(text) != value
-
-
 def _respecting_scalars(found: list[Edit], written: Document, spec: Spec) -> Iterator[Edit]:
     """A set that is written as one scalar, such as `name_suffix: .jpg`, changes as a whole."""
     done = set()
     for edit in found:
-        members = _written_at(spec, edit.field)
+        members = written_at(spec, edit.field)
         parent = edit.path[:-1]
         is_member = isinstance(edit.path[-1], int) and isinstance(members, tuple)
-        if not is_member or isinstance(_written_at(written, as_written(written, parent)), list):
+        if not is_member or isinstance(written_at(written, as_written(written, parent)), list):
             yield edit
         elif parent not in done:
             done.add(parent)

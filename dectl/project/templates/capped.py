@@ -88,7 +88,10 @@ def _amount(text: str) -> int | float | None:
     return int(exact) if exact.denominator == 1 else float(exact)
 
 
-def _combine(*maps: Any) -> Any:
+def _combine(*maps: Any, **options: Any) -> Any:
+    if options:
+        hint = "It always merges maps deeply, and replaces lists."
+        raise BadTemplateError("combine takes no options", hint)
     for each in maps:
         if isinstance(each, jinja2.Undefined):
             str(each)  # raises, and names the variable

@@ -1,12 +1,13 @@
 """Evaluates the condition of a rule. It is stricter than a template, so that no slip is a pass."""
 
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache, wraps
 from typing import Any
 
 import jinja2
 from jinja2 import nodes, tests
+from jinja2.filters import make_attrgetter
 from jinja2.parser import Parser
 from jinja2.runtime import Context
 from jinja2.visitor import NodeTransformer
@@ -94,16 +95,50 @@ def _compare(left: Any, *chain: Any) -> bool:
     for name, right in zip(chain[::2], chain[1::2], strict=True):
         _defined(left), _defined(checked(right))
         if name not in ("in", "notin"):
-            texts = [side for side in (left, right) if isinstance(side, str)]
-            if len(texts) == 1 and None not in (left, right):
-                hint = "For an amount, put `| quantity` on both sides."
-                raise BadTemplateError("it compares text with what is not text", hint)
-            if texts and name in _ORDERINGS and None not in map(parse_quantity, texts):
-                raise BadTemplateError("it orders amounts as text", "Add `| quantity` to both.")
+            _check_alike(name, left, [right])
+        elif isinstance(right, list | tuple) and right:
+            _check_alike(name, left, right)
         if not _COMPARISONS[name](left, right):
             return False
         left = right
     return True
+
+
+def _check_alike(comparison: str, left: Any, others: Sequence[Any]) -> None:
+    is_text = isinstance(left, str)
+    if left is not None and all(o is not None and isinstance(o, str) != is_text for o in others):
+        if any(isinstance(side, list) for side in (left, *others)):
+            raise BadTemplateError("it compares text with a list", "Use `in` or `not in`.")
+        hint = "For an amount, put `| quantity` on both sides."
+        raise BadTemplateError("it compares text with what is not text", hint)
+    if not is_text or (amount := parse_quantity(left)) is None:
+        return
+    for other in (other for other in others if isinstance(other, str)):
+        if comparison in _ORDERINGS and parse_quantity(other) is not None:
+            raise BadTemplateError("it orders amounts as text", "Add `| quantity` to both.")
+        if other != left and parse_quantity(other) == amount and _are_amounts([left, other]):
+            message = f"it compares two spellings of one amount, {left} and {other}, as text"
+            raise BadTemplateError(message, "Add `| quantity` to both.")
+
+
+def _are_amounts(values: Sequence[Any]) -> bool:
+    """Without any unit, they may as well be versions."""
+    could_be = all(isinstance(each, str) and parse_quantity(each) is not None for each in values)
+    return could_be and any(each[-1].isalpha() for each in values)
+
+
+def _not_for_amounts(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    """`int` and `float` would make 0 of "16Gi", and the others would order it as text."""
+
+    @wraps(function)
+    def run(*arguments: Any, **named: Any) -> Any:
+        values = arguments[:1] if name in ("int", "float") else arguments[1]
+        if _are_amounts(list(map(make_attrgetter(_JINJA, named.get("attribute")), values))):
+            hint = "Use `| quantity`, or for a list `| map('quantity')`."
+            raise BadTemplateError(f"{name} would take an amount for text", hint)
+        return function(*arguments, **named)
+
+    return run
 
 
 class _Comparisons(NodeTransformer):
@@ -142,6 +177,8 @@ class _ConditionEnvironment(CappedEnvironment):
                 self.tests[test] = lambda left, right, name=name: _compare(
                     checked(left), name, right
                 )
+        for name in ("int", "float", "min", "max", "sort"):
+            self.filters[name] = _not_for_amounts(name, self.filters[name])
         tables: tuple[dict[str, Any], ...] = (self.filters, self.tests)
         for table in tables:
             for name, function in table.items():
@@ -152,6 +189,9 @@ class _ConditionEnvironment(CappedEnvironment):
     def getattr(self, obj: Any, attribute: str) -> Any:
         if type(obj) is Fields and attribute not in ("get", "items", "keys", "values"):
             return self._field(obj, attribute)
+        if isinstance(obj, list) and not hasattr(obj, attribute):
+            hint = f"Find an item with `| selectattr('name', 'eq', '{attribute}')`."
+            raise BadTemplateError(f'a list has no field "{attribute}"', hint)
         value = super().getattr(obj, attribute)
         return value if isinstance(obj, dict) else _defined(value)
 

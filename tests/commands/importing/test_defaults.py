@@ -135,3 +135,48 @@ def test_folding_overrules_a_default_that_the_edit_makes_suitable(tmp_path):
     live = canonical(Kind.TRIGGER, declared.document | {"broker_name": "usual"})
     draft.fold(declared, declared.document, live)
     assert draft.source.read("t.yaml") == b"name: tick\ncron_schedule: 1h\nbroker_type: null\n"
+
+
+def variables(value):
+    return {"config": {"environment_variables": [{"name": "DB", "value": value}]}}
+
+
+def with_prod(world, project=None, local=None, prod=None):
+    settings = read(world, "dectl.yaml")
+    sections = settings["environments"]
+    sections["prod"] = sections["local"] | {"url": "sim:.dectl/prod.db"}
+    for section, own in ((settings, project), (sections["local"], local), (sections["prod"], prod)):
+        section["defaults"] = {"deployment": own or {}}
+    world.write("dectl.yaml", settings)
+    world.commit()
+    world.establish()
+
+
+@pytest.mark.parametrize(
+    "layers",
+    [
+        {"project": variables("db.{{ environment }}")},
+        {"local": variables("db.local"), "prod": variables("db.prod")},
+        {"prod": variables("db.prod")},
+    ],
+)
+def test_folding_never_gives_one_environments_default_to_the_others(world, layers):
+    with_prod(world, **layers)
+    before = world.dectl("render -e prod").stdout
+    [live] = (
+        each.get("config", {}).get("environment_variables", [])
+        for each in world.ui.deployed("pipeline/thumbnails")["function_deployments"]
+        if each["name"] == "indexer"
+    )
+    edited = [*live, {"name": "N", "value": "1"}]
+    world.ui.edit("pipeline/thumbnails", {f"{INDEXER}.config.environment_variables": edited})
+    run = world.dectl("import pipeline/thumbnails")
+    assert (run.code, "differs between environments" in run.output) == (3, True)
+    assert world.dectl("render -e prod").stdout == before
+
+
+def test_folding_keeps_a_value_that_is_the_default_of_one_environment_only(world):
+    with_prod(world, local={"resources": {"max_memory": "1Gi"}})
+    world.ui.edit("pipeline/thumbnails", {f"{THUMBNAILER}.resources.max_memory": "1Gi"})
+    assert world.dectl("import pipeline/thumbnails").code == 0
+    assert deployment(world, "thumbnailer")["resources"]["max_memory"] == "1Gi"
