@@ -17,6 +17,7 @@ from dectl.apply.verifier import Verifier
 from dectl.apply.writer import Writer
 from dectl.backend.clock import Clock
 from dectl.backend.protocol import Backend, BackendError, Verifies
+from dectl.backend.serving import with_earlier_versions
 from dectl.model.address import Address, Kind, in_write_order, listed
 from dectl.model.diagnostics import DectlError
 from dectl.model.kinds import KINDS
@@ -256,6 +257,7 @@ class Runner:
             return []
         try:
             users = self._backend.observe(lambda address, _: address.kind is kind).objects
+            users = with_earlier_versions(self._backend, users)
         except BackendError as failure:
             for change in deletes:
                 self._finish(_failed(change, failure))

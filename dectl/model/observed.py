@@ -51,6 +51,8 @@ class Live:
     """When a release began that has not passed `rollout.verify`, by the cluster's clock."""
     saved_at: float | None = field(default=None, repr=False, compare=False)
     """When a pipeline was last saved, by the same clock."""
+    earlier: tuple[Spec, ...] = field(default=(), repr=False)
+    """Revisions that may still serve a pipeline that is not Ready; read only before a delete."""
 
     def is_owned_by(self, owner: Owner) -> bool:
         return self.stamp is not None and self.stamp.is_of(owner)
@@ -75,7 +77,7 @@ class Live:
     @property
     def versions(self) -> tuple[Spec, ...]:
         """A pipeline's saved and deployed forms: either may be what runs next."""
-        return (self.spec, self.deployed) if self.deployed else (self.spec,)
+        return (self.spec, self.deployed, *self.earlier) if self.deployed else (self.spec,)
 
     @property
     def uses(self) -> frozenset[Address]:

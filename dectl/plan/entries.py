@@ -27,6 +27,15 @@ def with_adoptions(options: PlanOptions, desired: Desired, address: Address) -> 
     return replace(options, adopt=True, adopt_from=(*options.adopt_from, *owners))
 
 
+def is_adopted(live: Live, desired: Desired) -> bool:
+    """Whether an entry takes an object that is not ours yet."""
+    entries = _adoptions(desired, live.address)
+    if live.stamp is None or live.is_owned_by(desired.owner):
+        return live.stamp is None and bool(entries)
+    formers = (Owner.parse(entry.former_owner) for entry in entries if entry.former_owner)
+    return any(map(live.stamp.is_of, formers))
+
+
 def as_handed_over(live: Live, wanted: Spec, desired: Desired) -> Live:
     """Less the pins that its former owner's dectl added, for functions that we do not declare.
 

@@ -9,30 +9,38 @@ from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec
 from dectl.model.desired import Desired
 from dectl.model.diagnostics import Diagnostic, warning
+from dectl.model.kinds.trigger import FILTERS
 from dectl.model.naming import in_files
 from dectl.model.observed import Live, Observed
 from dectl.model.pipeline import references
-from dectl.plan.change import Action, Change, Plan, PlanOptions
+from dectl.plan.change import Action, Block, Change, Guard, Plan, PlanOptions
+from dectl.plan.edits import loses_content
+from dectl.plan.entries import as_handed_over, is_adopted
 from dectl.plan.reasons import Reason, Why
 
 Needs = Mapping[Address, frozenset[Address]]
+
+_IDENTIFYING = ("artifact_source", "cron_schedule", "source_bucket", "events", *FILTERS)
 
 
 class Moves:
     """The entries of `moved` that still have work to do. A rollback, never deleting, has none."""
 
     def __init__(self, desired: Desired, observed: Observed, options: PlanOptions) -> None:
-        self._desired, self._live = desired, observed.objects
+        self._desired, self._live, self._options = desired, observed.objects, options
         entries = {} if options.rollback else desired.lifecycle.successors
         self._lingering = {
             old: new
             for old, new in entries.items()
             if old in self._live and new in desired.objects and not desired.lifecycle.keeps.get(old)
         }
+        # An environment may meet an adoption and the rename that followed it in one apply.
+        pipelines = (self._live[old] for old in self._lingering if old.kind is Kind.PIPELINE)
+        self.adopted = [live for live in pipelines if is_adopted(live, desired)]
         self.pending = {
             old: new
             for old, new in self._lingering.items()
-            if self._live[old].is_owned_by(desired.owner)
+            if self._live[old].is_owned_by(desired.owner) or self._live[old] in self.adopted
         }
 
     def tied(self, needs: Needs) -> Needs:
@@ -57,17 +65,36 @@ class Moves:
             else:
                 yield change
 
+    def guarded(
+        self, delete: Change, wanted: Mapping[Address, Spec], declared: Mapping[Address, Spec]
+    ) -> Change:
+        """Without a stamp, only the new file tells whether the old object holds work of its own."""
+        live, new, block = delete.live, delete.moved_to, delete.block
+        if not (live and new) or live.is_deleting or self._options.overwrite_drift:
+            return delete
+        way_out = f"Make sure that the file of {new} has all you need, and use --overwrite-drift."
+        if block and block.guard is Guard.DRIFT:
+            return replace(delete, block=replace(block, way_out=way_out))
+        if block or live.stamp:
+            return delete
+        same = wanted[new] | {"name": live.address.name}
+        if loses_content(as_handed_over(live, same, self._desired), same, declared[new]):
+            block = Block(Guard.DRIFT, f"it has no owner stamp, and differs from {new}", way_out)
+        return replace(delete, block=block)
+
     def not_ours(self, selected: Collection[Address]) -> Iterator[Diagnostic]:
         """A name that another owner has taken since is no concern of the entry."""
         for move in self._desired.lifecycle.moved:
             live = self._live.get(move.old)
-            is_selected = self._lingering.get(move.old) in selected
+            is_selected = self._lingering.get(move.old) in selected and move.old not in self.pending
             if live and is_selected and not (live.stamp or live.is_deleting):
                 yield warning(
                     "move-not-owned",
                     f"{move.old} is moved to {move.new}, but stays: it has no owner stamp",
                     move.location,
-                    "If it is yours, adopt it under its old name before you move it.",
+                    "If it is yours, list it under `adopt` too: otherwise both will handle events."
+                    if move.old.kind is Kind.PIPELINE
+                    else "If it is yours, adopt it under its old name before you move it.",
                 )
 
 
@@ -107,11 +134,19 @@ def _undone_moves(plan: Plan, kept: Iterable[Live]) -> Iterator[Diagnostic]:
 def _bare_renames(plan: Plan, kept: Iterable[Live]) -> Iterator[Diagnostic]:
     desired, successors = plan.desired, plan.desired.lifecycle.successors
 
-    def work(pipeline: Spec) -> frozenset[Address]:
-        used = references(pipeline)
-        return frozenset(successors.get(a, a) for a in used if a.kind is not Kind.SECRET)
+    written = {change.address: change.write.spec for change in plan.changes if change.write}
 
-    doing: dict[frozenset[Address], list[str]] = defaultdict(list)
+    def identity(address: Address) -> object:
+        """By what it does, since it may be renamed along with the pipeline."""
+        address = successors.get(address, address)
+        live = plan.observed.objects.get(address)
+        spec = written.get(address) or (live.spec if live else {})
+        return tuple(map(spec.get, _IDENTIFYING)) if spec else address
+
+    def work(pipeline: Spec) -> frozenset[object]:
+        return frozenset(identity(a) for a in references(pipeline) if a.kind is not Kind.SECRET)
+
+    doing: dict[frozenset[object], list[str]] = defaultdict(list)
     for live in kept:
         if successors.get(live.address) not in desired.objects:
             doing[work(live.deployed or live.spec)].append(live.address.name)

@@ -19,6 +19,7 @@ from dectl.plan.moves import Moves, twins
 from dectl.plan.objects import ObjectPlanner
 from dectl.plan.prune import plan_deletes, unowned_removals
 from dectl.plan.reasons import Why
+from dectl.plan.rebinding import rebindings
 from dectl.plan.references import ReferenceCheck
 from dectl.plan.replacing import replacements, without
 from dectl.plan.selection import select, unmatched
@@ -47,7 +48,8 @@ class Planner:
 
         Where any revision may hold the wanted image, the first one stands for them all.
         """
-        live = (observed.objects[address] for address in self.uses if address in observed.objects)
+        moved = (old for old, new in self.desired.lifecycle.successors.items() if new in self.uses)
+        live = filter(None, map(observed.objects.get, (*self.uses, *moved)))
         pipelines = [self.declared[address] for address in self.uses]
         pipelines += [version for pipeline in live for version in pipeline.versions]
         return {
@@ -95,8 +97,8 @@ class Planner:
         changes = {a: replace(each, needs=needs.get(a, frozenset())) for a, each in changes.items()}
 
         owned = [live for live in observed.objects.values() if live.is_owned_by(desired.owner)]
-        known = {*wanted, *(live.address for live in owned)}.union(*needs.values())
         moves = Moves(desired, observed, options)
+        known = {*wanted, *moves.pending, *(live.address for live in owned)}.union(*needs.values())
         selected = select(options, known, moves.tied(needs), changes, desired.owner.prefix)
         selected -= {
             address
@@ -104,12 +106,15 @@ class Planner:
             if any(pin.function not in selected for pin in change.new_images)
         }
         undeclared = [
-            live for live in owned if live.address in selected and live.address not in wanted
+            live
+            for live in (*owned, *moves.adopted)
+            if live.address in selected and live.address not in wanted
         ]
         left_out = [change for address, change in changes.items() if address not in selected]
         deletes, diagnostics = plan_deletes(
             undeclared, len(owned), left_out, moves, desired, options, absorbed
         )
+        deletes = [moves.guarded(delete, wanted, self.declared) for delete in deletes]
         diagnostics += moves.not_ours(selected)
         diagnostics += () if options.rollback else unowned_removals(desired, observed)
         diagnostics += unmatched(options, known, desired)
@@ -120,7 +125,7 @@ class Planner:
         writes = _writes(changes, selected)
         diagnostics += secrets.in_doubt(inputs, selected, writes)
         diagnostics += _partial_plan(left_out)
-        diagnostics += _pins_that_may_move(writes, inputs)
+        diagnostics += rebindings(writes, inputs, observed)
         ordered = (*moves.explained(writes), *deletes)
         plan = waves.with_waves(Plan(ordered, (), options, desired, observed, frozenset(selected)))
         return replace(plan, diagnostics=(*diagnostics, *twins(plan), *waves.remarks(plan)))
@@ -201,21 +206,3 @@ def _unmatched_protection(desired: Desired, known: Collection[Address]) -> Itera
 def _partial_plan(left_out: list[Change]) -> Iterator[Diagnostic]:
     if left := sorted(str(change.address) for change in left_out):
         yield warning("partial-plan", f"this plan leaves out changes to {listed(left, 5)}")
-
-
-def _pins_that_may_move(changes: list[Change], inputs: Inputs) -> Iterator[Diagnostic]:
-    """The cluster does not say which revision an unpinned deployment runs."""
-    for change in changes:
-        if not (change.rolls and change.live and change.live.deployed and change.write):
-            continue
-        wanted = deployments(change.write.spec)
-        for name, running in deployments(change.live.deployed).items():
-            function = function_of(running)
-            has_choice = name in wanted and inputs.latest_revision(function) > 1
-            if has_choice and "revision" not in running and change.action is not Action.CREATE:
-                yield warning(
-                    "unpinned-may-move",
-                    f'deployment "{name}" of {change.address} runs an unpinned revision of '
-                    f"{function}, so this deploy may move it to another image",
-                    hint="Set its `revision` to the one that runs now to rule that out.",
-                )

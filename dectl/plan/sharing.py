@@ -53,7 +53,7 @@ def in_use(change: Change, users: Collection[Address]) -> Block | None:
     if not users:
         return None
     names = ", ".join(map(str, sorted(users)))
-    way_out = f"Remove it from there first, or {_instead(change)}."
+    way_out = f"Remove it from there and wait for Ready, or {_instead(change)}."
     return Block(Guard.IN_USE, f"it is used by {names}", way_out)
 
 

@@ -6,8 +6,11 @@ import shutil
 import pytest
 import yaml
 from support import planning
+from support.fleet import declare_fleet, release
 from support.folder import Folder
 from support.planning import THEM, applied, edited, function, git, pipeline, unstamped
+from support.tenant import set_environment
+from support.world import World
 
 from dectl.model.address import Address
 from dectl.model.diagnostics import Location
@@ -108,3 +111,39 @@ def test_destroy_leaves_what_is_kept(world):
     world.dectl(f"destroy --yes --target {PIPELINE}")
     assert world.ui.read(PIPELINE)["status"] == "Ready"
     assert PIPELINE not in world.dectl("status").stdout
+
+
+def codes(run):
+    return [each["code"] for each in run.json["diagnostics"]]
+
+
+@pytest.mark.parametrize("handed", ["pipeline", "function"])
+def test_a_handover_never_joins_a_prefixed_pipeline_to_productions_objects(world, handed):
+    world.establish()
+    set_environment(world, name_prefix="stg-")
+    world.apply()
+    with world.document("dectl.yaml") as project:
+        if handed == "pipeline":
+            former = f"{project['project']}/local/stg-"
+            project |= {"project": "taker", "adopt": [{"object": PIPELINE, "from": former}]}
+        else:
+            project["removed"] = [{"object": "function/indexer", "keep": True}]
+    world.remove("functions/indexer.yaml")
+    world.remove("tests")
+    assert "lost-prefix" in codes(world.plan(code=1))
+    world.edit("pipelines/thumbnails.yaml", "functions:indexer", "functions:stg-indexer")
+    assert "lost-prefix" not in codes(world.plan())
+
+
+def test_a_pin_that_a_handover_drops_is_named():
+    with World(example=None) as world:
+        declare_fleet(world, 1)
+        world.apply()
+        release(world, "2.0")
+        world.apply("--exclude pipeline/*")
+        world.remove("functions")
+        world.remove("triggers")
+        with world.document("dectl.yaml") as project:
+            taken = {"object": "pipeline/*", "from": "fleet/local"}
+            project |= {"project": "taker", "adopt": [taken]}
+        assert "loses its pin to revision 1 of function/ocr" in world.dectl("plan").output

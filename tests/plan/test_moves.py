@@ -251,3 +251,81 @@ def test_a_kill_at_any_write_never_leaves_neither_running(world, number):
     assert world.simulator.running("invoices") == {"ocr": "acme/ocr:1.0"}
     assert world.ui.read(OLD) is None
     assert (names(world, "functions"), names(world, "triggers")) == (["reader"], ["upload"])
+
+
+def rename_function(world):
+    world.edit("functions/ocr.yaml", "name: ocr", "name: reader")
+    world.edit("pipelines/scans-01.yaml", "functions:ocr", "functions:reader")
+    say(world, moved=entries(("function/ocr", "function/reader")))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [f"apply --exclude {OLD}", "apply --target function/ocr", "destroy --target function/ocr"],
+)
+def test_a_function_stays_while_it_serves_a_pipeline_whose_rollout_failed(world, command):
+    world.holds(images={"acme/ocr:bad": "crashes"})
+    release(world, "bad")
+    rename_function(world)
+    world.apply(code=3)
+    run = world.dectl(f"{command} --yes")
+    assert (run.code, f"used by {OLD}" in run.output) == (3, True)
+    assert world.simulator.running("scans-01") == {"ocr": "acme/ocr:1.0"}
+    world.edit("functions/ocr.yaml", "bad", "good")
+    world.apply()
+    assert names(world, "functions") == ["reader"]
+
+
+def test_an_adoption_and_a_later_rename_are_met_in_one_apply(world):
+    world.dectl(f"forget --yes {OLD}")
+    rename_pipeline(world)
+    say(world, adopt=[OLD])
+    assert "move-not-owned" not in findings(world.plan())
+    assert OLD in world.dectl("drift").output
+    world.apply()
+    assert names(world) == ["invoices"]
+
+
+def test_an_adopted_old_name_that_differs_holds_up_its_move(world):
+    world.ui.edit(OLD, {"description": "only here"}, keep_tags=False)
+    rename_pipeline(world)
+    say(world, adopt=[OLD])
+    assert blocks(world) == {OLD: "drift"}
+    assert world.apply(code=3).wrote == []
+    world.apply("--overwrite-drift")
+    assert names(world) == ["invoices"]
+
+
+def test_an_edit_to_what_is_moved_gets_advice_that_works(world):
+    world.ui.edit(OLD, {"description": "hotfix"})
+    rename_pipeline(world)
+    assert "dectl import" not in world.dectl("plan").output + world.dectl("drift").output
+    run = world.dectl(f"import {OLD}")
+    assert (run.code, f"moved to {NEW}" in run.output) == (3, True)
+    assert world.dectl("import --all").code == 0
+    world.apply(f"--overwrite-drift --target {OLD}")
+    assert names(world) == ["invoices"]
+
+
+@pytest.mark.parametrize("how", ["move", "move both", "replace"])
+def test_a_pin_never_changes_its_image_with_a_new_function(world, how):
+    declare_pipeline(world, "scans-01", revision=1)
+    release(world, "2.0")
+    world.apply()
+    options = "--replace function/ocr" if how == "replace" else ""
+    if not options:
+        rename_function(world)
+    if how == "move both":
+        world.edit("pipelines/scans-01.yaml", "name: scans-01", "name: invoices")
+        say(world, moved=entries(("function/ocr", "function/reader"), (OLD, NEW)))
+    assert "renumbered-pin" in findings(world.plan(options, code=1))
+    world.edit("pipelines/scans-01.yaml", "revision: 1", "image_tag: '1.0'")
+    world.apply(options)
+    [name] = names(world)
+    assert world.simulator.running(name) == {"ocr": "acme/ocr:1.0"}
+
+
+def test_a_bare_rename_is_seen_when_the_inputs_are_renamed_too(world):
+    rename_everything(world)
+    say(world, moved=[])
+    assert "bare-rename" in findings(world.plan())

@@ -52,6 +52,11 @@ class Remedies:
         if live and live.stamp and live.stamp.owner == NEWER_DECTL:
             return Remedy(advice="Upgrade dectl.")
         if declared is None:
+            new = self._plan.desired.lifecycle.successors.get(address)
+            if problem is Problem.EDITED and new:
+                move = ("apply", "--overwrite-drift", *_target(address))
+                by_hand = f"It is moved to {new}. To keep the edit, first make it in that file."
+                return Remedy(discard=move, advice=by_hand)
             if problem is Problem.EDITED:
                 delete = ("apply", "--prune", "--overwrite-drift", *_target(address))
                 return Remedy(keep, delete, advice="No file declares it, so discarding deletes it.")

@@ -164,7 +164,11 @@ class _Importer:
         return is_draft and live.address not in self._declared and not self._belongs_elsewhere(live)
 
     def _belongs_elsewhere(self, live: Live) -> str | None:
-        owner = self.desired.owner
+        owner, lifecycle = self.desired.owner, self.desired.lifecycle
+        if new := lifecycle.successors.get(live.address):
+            return f"moved to {new}: edit that file by hand"
+        if live.address in lifecycle.keeps:
+            return "listed under `removed`"
         if live.stamp and not live.stamp.is_of(owner):
             return f"owned by {live.stamp.owner}"
         if not live.address.name.startswith(self._prefix(live)):

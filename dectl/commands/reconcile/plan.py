@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from dectl.backend.protocol import Backend, KnowsUsers, Verifies
 from dectl.backend.rest.parallel import in_parallel
+from dectl.backend.serving import with_earlier_versions
 from dectl.git.ancestry import lacked_by
 from dectl.model.address import Address, Kind
 from dectl.model.desired import Desired
@@ -55,11 +56,14 @@ def applicable(workspace: Workspace, loaded: Loaded, plan: Plan) -> Plan:
         if not tenant.has_every_pipeline:
             tenant = workspace.backend.observe(lambda address, _: address.kind is Kind.PIPELINE)
         pipelines = {a: live for a, live in tenant.objects.items() if a.kind is Kind.PIPELINE}
+        if any(change.deletes and change.address not in pipelines for change in plan.changes):
+            pipelines = with_earlier_versions(workspace.backend, pipelines)
         plan = check_sharing(plan, pipelines.values())
         if isinstance(workspace.backend, KnowsUsers):
             plan = _check_users(plan, workspace.backend, pipelines)
     if any(map(deletes_registry, plan.changes)):
         tenant = workspace.backend.observe(lambda *_: True)
+        tenant = replace(tenant, objects=with_earlier_versions(workspace.backend, tenant.objects))
         plan = check_registries(
             plan, with_images(workspace.backend, tenant, pins_after(plan, tenant))
         )
