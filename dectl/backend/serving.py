@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from dectl.backend.protocol import Backend, ListsRevisions
+from dectl.backend.rest.parallel import in_parallel
 from dectl.model.address import Address
 from dectl.model.observed import Live, State
 
@@ -12,13 +13,17 @@ _REVISIONS_READ = 50
 
 def with_earlier_versions(backend: Backend, objects: Mapping[Address, Live]) -> dict[Address, Live]:
     """Until a rollout ends well, an earlier revision serves on, and the API does not say which."""
+    if not isinstance(backend, ListsRevisions):
+        return dict(objects)
 
     def completed(live: Live) -> Live:
-        if (live.deployed_revision or 0) < 2 or live.status.state in (State.READY, State.DELETING):
-            return live
-        if not isinstance(backend, ListsRevisions):
-            return live
         revisions = backend.revisions(live, _REVISIONS_READ)
         return replace(live, earlier=tuple(revision.spec for revision in revisions))
 
-    return {address: completed(live) for address, live in objects.items()}
+    unsettled = list(filter(_may_serve_earlier, objects.values()))
+    return {**objects, **{live.address: live for live in in_parallel(completed, unsettled)}}
+
+
+def _may_serve_earlier(live: Live) -> bool:
+    has_earlier = (live.deployed_revision or 0) > 1
+    return has_earlier and live.status.state not in (State.READY, State.DELETING)

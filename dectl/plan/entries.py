@@ -28,12 +28,11 @@ def with_adoptions(options: PlanOptions, desired: Desired, address: Address) -> 
 
 
 def is_adopted(live: Live, desired: Desired) -> bool:
-    """Whether an entry takes an object that is not ours yet."""
-    entries = _adoptions(desired, live.address)
-    if live.stamp is None or live.is_owned_by(desired.owner):
-        return live.stamp is None and bool(entries)
-    formers = (Owner.parse(entry.former_owner) for entry in entries if entry.former_owner)
-    return any(map(live.stamp.is_of, formers))
+    """Whether an entry takes an object from its present owner, or from none."""
+    granted = with_adoptions(PlanOptions(), desired, live.address)
+    if live.stamp is None:
+        return granted.adopt
+    return any(map(live.stamp.is_of, map(Owner.parse, granted.adopt_from)))
 
 
 def as_handed_over(live: Live, wanted: Spec, desired: Desired) -> Live:

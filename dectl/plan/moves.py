@@ -35,13 +35,14 @@ class Moves:
             if old in self._live and new in desired.objects and not desired.lifecycle.keeps.get(old)
         }
         # An environment may meet an adoption and the rename that followed it in one apply.
-        pipelines = (self._live[old] for old in self._lingering if old.kind is Kind.PIPELINE)
-        self.adopted = [live for live in pipelines if is_adopted(live, desired)]
         self.pending = {
             old: new
             for old, new in self._lingering.items()
-            if self._live[old].is_owned_by(desired.owner) or self._live[old] in self.adopted
+            if self._live[old].is_owned_by(desired.owner)
+            or (old.kind is Kind.PIPELINE and is_adopted(self._live[old], desired))
         }
+        moving = (self._live[old] for old in self.pending)
+        self.adopted = [live for live in moving if not live.is_owned_by(desired.owner)]
 
     def tied(self, needs: Needs) -> Needs:
         """For --target and --exclude: half of a pipeline's move would leave two of it, or none."""
@@ -133,7 +134,6 @@ def _undone_moves(plan: Plan, kept: Iterable[Live]) -> Iterator[Diagnostic]:
 
 def _bare_renames(plan: Plan, kept: Iterable[Live]) -> Iterator[Diagnostic]:
     desired, successors = plan.desired, plan.desired.lifecycle.successors
-
     written = {change.address: change.write.spec for change in plan.changes if change.write}
 
     def identity(address: Address) -> object:

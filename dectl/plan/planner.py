@@ -125,7 +125,7 @@ class Planner:
         writes = _writes(changes, selected)
         diagnostics += secrets.in_doubt(inputs, selected, writes)
         diagnostics += _partial_plan(left_out)
-        diagnostics += rebindings(writes, inputs, observed)
+        diagnostics += rebindings(writes, inputs)
         ordered = (*moves.explained(writes), *deletes)
         plan = waves.with_waves(Plan(ordered, (), options, desired, observed, frozenset(selected)))
         return replace(plan, diagnostics=(*diagnostics, *twins(plan), *waves.remarks(plan)))

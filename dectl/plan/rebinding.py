@@ -12,8 +12,8 @@ from dectl.plan.change import Action, Change
 from dectl.plan.inputs import Inputs
 
 
-def rebindings(changes: Iterable[Change], inputs: Inputs, before: Observed) -> Iterator[Diagnostic]:
-    desired = inputs.desired
+def rebindings(changes: Iterable[Change], inputs: Inputs) -> Iterator[Diagnostic]:
+    desired, before = inputs.desired, inputs.before or inputs.observed
     moves = desired.lifecycle.successors.items()
     former = {new: before.objects[old] for old, new in moves if old in before.objects}
     for change in changes:

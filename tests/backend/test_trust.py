@@ -18,10 +18,6 @@ def remote(world):
         yield Remote(world, cleanup)
 
 
-def codes(run):
-    return [found["code"] for found in run.json["diagnostics"]]
-
-
 @pytest.mark.parametrize("trusted", ["intermediate", "server"])
 def test_part_of_a_chain_is_enough(world, remote, trusted):
     remote.start(HOST, trustme.CA().create_child_ca()).configure(ca_file="ca.pem")
@@ -48,8 +44,8 @@ def test_an_authority_that_strict_checks_would_refuse_is_trusted(world, remote):
 @pytest.mark.parametrize("keys", LOOSENINGS)
 def test_a_file_that_loosens_trust_gets_a_warning_under_dectl_url(world, remote, keys):
     remote.start(HOST).configure(**keys)
-    assert codes(world.plan(env=LOGIN)) == []
-    assert codes(world.plan(env=LOGIN | {"DECTL_URL": remote.url})) == ["trust-loosened"]
+    assert world.plan(env=LOGIN).codes == []
+    assert world.plan(env=LOGIN | {"DECTL_URL": remote.url}).codes == ["trust-loosened"]
 
 
 @pytest.mark.parametrize("keys", LOOSENINGS)
@@ -61,11 +57,11 @@ def test_the_operators_trust_overrides_the_files(world, remote, keys):
         ({"DECTL_VERIFY": "ture"}, ["usage"]),
         ({"DECTL_CA_FILE": str(other)}, ["certificate"]),
     ]:
-        assert codes(world.plan(env=LOGIN | environ, code=1)) == expected
+        assert world.plan(env=LOGIN | environ, code=1).codes == expected
     assert "DECTL_CA_FILE" in world.plan(env=LOGIN | {"DECTL_CA_FILE": "none"}, code=1).stderr
     assert remote.authorizations == set()
     trusting = {"DECTL_URL": remote.url, "DECTL_VERIFY": "true", "DECTL_CA_FILE": "ca.pem"}
-    assert codes(world.plan(env=LOGIN | trusting)) == []
+    assert world.plan(env=LOGIN | trusting).codes == []
 
 
 @pytest.fixture

@@ -113,10 +113,6 @@ def test_destroy_leaves_what_is_kept(world):
     assert PIPELINE not in world.dectl("status").stdout
 
 
-def codes(run):
-    return [each["code"] for each in run.json["diagnostics"]]
-
-
 @pytest.mark.parametrize("handed", ["pipeline", "function"])
 def test_a_handover_never_joins_a_prefixed_pipeline_to_productions_objects(world, handed):
     world.establish()
@@ -130,9 +126,9 @@ def test_a_handover_never_joins_a_prefixed_pipeline_to_productions_objects(world
             project["removed"] = [{"object": "function/indexer", "keep": True}]
     world.remove("functions/indexer.yaml")
     world.remove("tests")
-    assert "lost-prefix" in codes(world.plan(code=1))
+    assert "lost-prefix" in world.plan(code=1).codes
     world.edit("pipelines/thumbnails.yaml", "functions:indexer", "functions:stg-indexer")
-    assert "lost-prefix" not in codes(world.plan())
+    assert "lost-prefix" not in world.plan().codes
 
 
 def test_a_pin_that_a_handover_drops_is_named():

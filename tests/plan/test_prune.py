@@ -34,10 +34,6 @@ def undeclare_everything(world):
         world.remove(folder)
 
 
-def codes(run):
-    return [diagnostic["code"] for diagnostic in run.json["diagnostics"]]
-
-
 def test_an_undeclared_object_is_kept_with_a_warning(world):
     undeclare(world, PIPELINE)
     run = world.apply(every_flag_but("--prune"))
@@ -77,14 +73,14 @@ def test_the_mass_delete_threshold(world, owned, deleted, stopped):
     world.apply()
     declare_spares(world, spares - deleted)
     run = world.apply(f"-o json {every_flag_but('--allow-mass-delete')}", code=int(stopped))
-    assert ("mass-delete" in codes(run), len(run.writes)) == (stopped, 0 if stopped else deleted)
+    assert ("mass-delete" in run.codes, len(run.writes)) == (stopped, 0 if stopped else deleted)
 
 
 def test_an_empty_project_prunes_nothing_until_allowed(world):
     undeclare_everything(world)
     run = world.apply(every_flag_but("--allow-mass-delete"), code=1)
     assert not any(request.is_write for request in run.requests)
-    assert codes(world.plan(f"--prune --target {PIPELINE}", code=1)) == ["mass-delete"]
+    assert world.plan(f"--prune --target {PIPELINE}", code=1).codes == ["mass-delete"]
     assert len(world.apply("--prune --allow-mass-delete").writes) == 5
 
 

@@ -41,6 +41,11 @@ class Run:
         return {change["address"]: change["action"] for change in self.json["changes"]}
 
     @property
+    def codes(self):
+        """The code of each diagnostic, from output printed with `-o json`."""
+        return [each["code"] for each in self.json["diagnostics"]]
+
+    @property
     def writes(self):
         """The write requests, leaving out those for the lease."""
         return [request for request in self.requests if request.is_write and not request.is_lease]
