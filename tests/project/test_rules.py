@@ -9,7 +9,7 @@ from dectl.model.address import Kind
 from dectl.model.fields import Fields
 from dectl.model.kinds import KINDS
 from dectl.project.limits import Budget, TooLargeError
-from dectl.project.templates.conditions import compile_condition
+from dectl.project.templates.conditions import Condition
 from dectl.project.templates.values import BadTemplateError
 
 PIPELINE, FUNCTION = "pipelines/invoices.yaml", "functions/ocr.yaml"
@@ -17,11 +17,15 @@ TRIGGER = "triggers/new-scan.yaml"
 CAP = "deployment.resources.max_memory | quantity <= memory_cap | quantity"
 
 
+def parts_of(name, deployment):
+    manifest = {"function_deployments": [deployment]}
+    pipeline = Fields(KINDS[Kind.PIPELINE].fields, {"name": name, "manifest": manifest})
+    return {"pipeline": pipeline, "d": pipeline["manifest"]["function_deployments"][0]}
+
+
 def holds(expression):
-    manifest = {"function_deployments": [{"name": "a", "resources": {"max_cpu": "2"}}]}
-    pipeline = Fields(KINDS[Kind.PIPELINE].fields, {"name": "flow", "manifest": manifest})
-    names = {"pipeline": pipeline, "d": pipeline["manifest"]["function_deployments"][0]}
-    return compile_condition(expression)(names, Budget())
+    parts = parts_of("flow", {"name": "a", "resources": {"max_cpu": "2"}})
+    return Condition(expression, {}, Budget()).holds(parts)
 
 
 @pytest.mark.parametrize(
@@ -69,6 +73,9 @@ def test_a_true_condition_and_its_opposite(expression):
         ("d.resources.get('timout', 0) < 9", 'mean "timeout"'),
         ("'timout' not in d.resources", 'mean "timeout"'),
         ("[d] | selectattr('nam', 'defined') | length == 0", 'mean "name"'),
+        ("true or d.resources.timout < 9", 'mean "timeout"'),
+        ("false and d['resources']['timout'] < 9", 'mean "timeout"'),
+        ("true if true else pipeline.nmae.startswith('a')", 'mean "name"'),
         ("d.name.typo is not defined", "typo"),
         ("d.resources.timeout != 0", "timeout is not set"),
         ("d.resources.timeout is not none", "timeout is not set"),
@@ -104,6 +111,56 @@ def test_a_slip_is_an_error(expression, words):
     assert words in " ".join(map(str, problem.value.args))
 
 
+DEPLOYMENTS = [
+    {"name": "a"},
+    {"name": "b", "resources": {"timeout": 1}},
+    {"name": "a", "resources": {"timeout": 9, "max_memory": "8Gi"}},
+    {"name": "a", "resources": {"autoscaling": {"metric": "rps"}}},
+    {"name": "a", "resources": {"autoscaling": {"metric": "rps", "rps": {"target": 5}}}},
+    {"name": "a", "config": {"secrets": ["key"]}},
+    {"name": "a", "config": {"secrets": ["other"]}},
+    {"name": "a", "config": {"environment_variables": [{"name": "A", "value": "1"}]}},
+    {"name": "a", "config": {"environment_variables": [{"name": "B", "value": "1"}]}},
+]
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "d.name == 'a' and pipeline.name == 'one'",
+        "d.name.startswith('a')",
+        "d.resources.timeout | default(0) < limit",
+        "d['resources']['max_memory'] | quantity <= '4Gi' | quantity",
+        "d.resources[field] is defined",
+        "d.resources.get('timeout', 0) < 5",
+        "'timeout' in d.resources",
+        "(d if true else pipeline).name == 'a'",
+        "d.resources.autoscaling.rps.target is defined",
+        "'key' in d.config.secrets",
+        "d.config.secrets is defined",
+        "d.config.environment_variables | selectattr('name', 'eq', 'A') | length == 0",
+        "pipeline.manifest.function_deployments[0].name == 'a'",
+        "[d] | map(attribute='resources.max_memory') | first == '256Mi'",
+    ],
+)
+def test_a_part_gets_the_verdict_that_it_would_get_alone(expression):
+    def new():
+        return Condition(expression, {"limit": 5, "field": "timeout"}, Budget())
+
+    def verdict(condition, parts):
+        try:
+            return condition.holds(parts)
+        except BadTemplateError as problem:
+            return problem.args
+
+    fleet = [parts_of(name, each) for name in ("one", "two") for each in DEPLOYMENTS]
+    alone = [verdict(new(), parts) for parts in fleet]
+    assert {True, False} <= set(alone)
+    for order in (1, -1):
+        shared = new()
+        assert [verdict(shared, parts) for parts in fleet[::order]] == alone[::order]
+
+
 @pytest.fixture
 def policy(world):
     for folder in ("functions", "triggers", "pipelines", "tests"):
@@ -134,6 +191,12 @@ def test_the_example_passes(policy):
 def test_each_rule_of_the_example_can_fail(policy, rule, file, old, new, line):
     policy.edit(file, old, new)
     assert findings(policy) == [("error", rule, file, line)]
+
+
+def test_each_environment_is_judged_by_its_own_variables(policy):
+    policy.edit("dectl.yaml", "  prod:\n", "  prod:\n    vars: {memory_cap: 1Mi}\n")
+    assert findings(policy, "validate -e local") == []
+    assert findings(policy, "validate") == [("error", "memory-cap", PIPELINE, 10)]
 
 
 def test_an_environment_sets_its_own_levels(policy):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from dectl.model.address import Kind
 from dectl.model.desired import Declared, Document, DocumentPath
@@ -25,13 +25,25 @@ _SECTIONS = {part: section for section, part in SECTIONS.items()}
 _ACTED_ON = (_BAD_RULE, TOO_LARGE, UNDEFINED_VARIABLE, UNDECLARED_CANARY.name, "environment-clash")
 
 
-@dataclass(frozen=True)
-class _Part:
-    label: str
+class _Part(NamedTuple):
     declared: Declared
     path: DocumentPath
-    names: dict[str, Any]
-    """All that a condition sees."""
+    fields: dict[str, Fields]
+    """Its own and its pipeline's, by the names that a condition calls them."""
+
+    def label(self, prefix: str) -> str:
+        address = self.declared.address
+        whole = f"{address.kind}/{address.name.removeprefix(prefix)}"
+        match self.fields:
+            case {"deployment": deployment}:
+                return f"deployment {deployment['name']} of {whole}"
+            case {"link": link}:
+                return f"link to {', '.join(link['destination'])} of {whole}"
+        return whole
+
+    @property
+    def location(self) -> Location:
+        return self.declared.locate(self.path)
 
 
 def check_names(settings: Document) -> Iterator[Finding]:
@@ -66,29 +78,31 @@ class TeamRules:
         """A rule that cannot be evaluated is reported once, as an error at any level."""
         if not self.rules:
             return
-        from dectl.project.templates.conditions import compile_condition  # jinja2 is slow to import
+        from dectl.project.templates.conditions import Condition  # jinja2 is slow to import
 
         valid, budget = [declared for declared in objects if declared.is_valid], Budget()
-        parts = cache(lambda each: list(_parts(each, valid, variables, prefix)))
+        parts = cache(lambda each: list(_parts(each, valid)))
         for name, rule in self.rules.items():
             at, part, broken = ("rules", name, "require"), None, []
             try:
-                holds = compile_condition(rule["require"])
+                condition = Condition(rule["require"], variables, budget)
                 for part in parts(rule["each"]):
-                    if not holds(part.names, budget):
+                    if not condition.holds(part.fields):
                         broken.append(part)
             except TooLargeError as limit:
                 yield self.written.diagnose(too_large(at, limit))
                 return
             except BadTemplateError as problem:
                 cause, hint = problem.args
-                where = f" for {part.label} ({part.declared.locate(part.path)})" if part else ""
+                where = f" for {part.label(prefix)} ({part.location})" if part else ""
                 message = f"the rule {name} cannot be evaluated{where}: {cause}"
                 yield self.written.diagnose(Finding(at, _BAD_RULE, message, hint))
             if (level := levels.get(name, "error")) != "off":
-                yield from self._findings(name, Severity(level), broken)
+                yield from self._findings(name, Severity(level), broken, prefix)
 
-    def _findings(self, name: str, level: Severity, broken: list[_Part]) -> Iterator[Diagnostic]:
+    def _findings(
+        self, name: str, level: Severity, broken: list[_Part], prefix: str
+    ) -> Iterator[Diagnostic]:
         rule = self.rules[name]
         message = " ".join(rule.get("message", f"breaks the rule {name}").split())
         place = self.written.locate(("rules", name))
@@ -96,14 +110,14 @@ class TeamRules:
         # The items of a for_each share their locations, and so their findings.
         located: dict[Location, list[_Part]] = {}
         for part in broken:
-            located.setdefault(part.declared.locate(part.path), []).append(part)
+            located.setdefault(part.location, []).append(part)
         for location, (first, *others) in located.items():
-            subject = f"{first.label} and {len(others)} more" if others else first.label
-            hints = "\n".join([hint, *_inherited(rule, first, location)])
+            subject = first.label(prefix) + (f" and {len(others)} more" if others else "")
+            hints = "\n".join([hint, *_inherited(rule, first)])
             yield Diagnostic(level, name, f"{subject}: {message}", location, hints)
 
 
-def _inherited(rule: Document, part: _Part, location: Location) -> Iterator[str]:
+def _inherited(rule: Document, part: _Part) -> Iterator[str]:
     """The values that the rule names, and that the part's own file does not show."""
     each = rule["each"]
     root = part.path if each in _SECTIONS else ()
@@ -113,26 +127,21 @@ def _inherited(rule: Document, part: _Part, location: Location) -> Iterator[str]
     for field in dict.fromkeys(re.findall(rf"\b{each}\.([\w.]+)", rule["require"])):
         path = field.split(".")
         origin = part.declared.locate((*root, *path))
-        if origin.file != location.file and value_at(written, path) is not None:
+        if origin.file != part.location.file and value_at(written, path) is not None:
             yield f"{field} comes from the defaults at {origin}."
 
 
-def _parts(
-    each: str, objects: list[Declared], variables: Variables, prefix: str
-) -> Iterator[_Part]:
+def _parts(each: str, objects: list[Declared]) -> Iterator[_Part]:
     kind = Kind.PIPELINE if each in _SECTIONS else Kind(each)
     shape = _shape(kind)
     for declared in (declared for declared in objects if declared.address.kind is kind):
         whole = Fields(shape, declared.document)
-        names = {**variables, str(kind): whole}
-        label = f"{kind}/{declared.address.name.removeprefix(prefix)}"
         if each not in _SECTIONS:
-            yield _Part(label, declared, ("name",), names)
+            yield _Part(declared, ("name",), {each: whole})
             continue
         for index, part in enumerate(whole["manifest"][_SECTIONS[each]]):
-            own = part["name"] if each == "deployment" else f"to {', '.join(part['destination'])}"
             path = ("manifest", _SECTIONS[each], index)
-            yield _Part(f"{each} {own} of {label}", declared, path, names | {each: part})
+            yield _Part(declared, path, {"pipeline": whole, each: part})
 
 
 def _shape(kind: Kind) -> Record:

@@ -1,7 +1,7 @@
 """Evaluates the condition of a rule. It is stricter than a template, so that no slip is a pass."""
 
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import lru_cache, wraps
 from typing import Any
 
@@ -15,11 +15,12 @@ from jinja2.visitor import NodeTransformer
 from dectl.model.diagnostics import did_you_mean
 from dectl.model.fields import Fields, NoItems, UnknownFieldError
 from dectl.model.quantity import parse_quantity
-from dectl.project.limits import MAX_TEMPLATE, Budget, TooLargeError
+from dectl.project.limits import MAX_TEMPLATE, VALUE_COST, Budget, TooLargeError
 from dectl.project.templates.capped import BUDGET, CappedEnvironment, checked
-from dectl.project.templates.values import BadTemplateError
+from dectl.project.templates.values import BadTemplateError, Variables
 
-Condition = Callable[[dict[str, Any], Budget], bool]
+_Dotted = tuple[str, tuple[str, ...]]
+"""A name, and the fields that are written after it."""
 
 _COMPARE = "<compare>"  # no expression can spell this name
 _ORDERINGS = {"lt": operator.lt, "lteq": operator.le, "gt": operator.gt, "gteq": operator.ge}
@@ -30,38 +31,92 @@ _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "in": lambda item, items: item in items,
     "notin": lambda item, items: item not in items,
 }
+_METHODS = ("get", "items", "keys", "values")
 _DECIMALS = 9  # as fine as a quantity gets
 
 
+class Condition:
+    """Making one and asking it raise `BadTemplateError` or `TooLargeError`, and nothing else."""
+
+    def __init__(self, expression: str, variables: Variables, budget: Budget) -> None:
+        self._template, self._paths = _compile(expression)
+        self._variables, self._budget = variables, budget
+        self._verdicts: dict[Hashable, bool] = {}
+
+    def holds(self, parts: Mapping[str, Fields]) -> bool:
+        """A fleet has the same few values all over, so parts that agree on them share a verdict.
+
+        Every dotted name is read, so a misspelt field is an error even in a branch not taken.
+        """
+        self._budget.start_template()
+        try:
+            read = self._read(parts)
+            if read not in self._verdicts:
+                self._verdicts[read] = self._evaluate({**self._variables, **parts})
+        except (BadTemplateError, TooLargeError):
+            raise
+        except Exception as problem:  # an expression can raise whatever Python can
+            raise _explain(problem, {**self._variables, **parts}) from None
+        return self._verdicts[read]
+
+    def _read(self, parts: Mapping[str, Fields]) -> Hashable:
+        read = []
+        for name, path in self._paths:
+            self._budget.spend(VALUE_COST)
+            self._budget.check_time()
+            if name in parts:
+                read.append(_fingerprint(parts[name], path))
+        return tuple(read)
+
+    def _evaluate(self, names: dict[str, Any]) -> bool:
+        BUDGET.set(self._budget)
+        context = Context(_JINJA, names, None, {})
+        list(self._template.root_render_func(context))
+        if not isinstance(result := _defined(context.vars["result"]), bool):
+            hint = "End it in a comparison or a test, such as `| length > 0` or `is defined`."
+            raise BadTemplateError("it gives neither true nor false", hint)
+        return result
+
+
+def _fingerprint(value: Any, path: Sequence[str]) -> Hashable:
+    """Is equal for two parts only if no expression can tell them apart by this path."""
+    for depth, field in enumerate(path):
+        if type(value) is not Fields or field in _METHODS:
+            break
+        try:
+            value = value[field]
+        except KeyError:
+            return "unset", depth
+    if isinstance(value, str | int):
+        return value
+    if isinstance(value, list) and all(type(item) is str for item in value):
+        return type(value), *value
+    return object()
+
+
 @lru_cache(maxsize=1024)
-def compile_condition(expression: str) -> Condition:
-    """Both this and the condition raise `BadTemplateError` or `TooLargeError`, and nothing else."""
+def _compile(expression: str) -> tuple[jinja2.Template, list[_Dotted]]:
     if len(expression) > MAX_TEMPLATE:
         raise TooLargeError(f"a rule is over {MAX_TEMPLATE:,} characters long")
     if "{{" in expression or "{%" in expression:
         raise BadTemplateError("it holds a template", "Write the expression without {{ }}.")
     try:
-        template = _JINJA.capped(_parse(expression))
+        tree = _parse(expression)
+        paths = list(dict.fromkeys(_dotted_names(tree)))
+        return _JINJA.capped(tree), paths
     except (jinja2.TemplateSyntaxError, SyntaxError, RecursionError, ValueError) as problem:
         raise BadTemplateError(f'"{problem.args[0]}"', "Write one Jinja expression.") from None
 
-    def holds(names: dict[str, Any], budget: Budget) -> bool:
-        BUDGET.set(budget)
-        budget.start_template()
-        context = Context(_JINJA, names, None, {})
-        try:
-            list(template.root_render_func(context))
-            result = _defined(context.vars["result"])
-        except (BadTemplateError, TooLargeError):
-            raise
-        except Exception as problem:  # an expression can raise whatever Python can
-            raise _explain(problem, names) from None
-        if not isinstance(result, bool):
-            hint = "End it in a comparison or a test, such as `| length > 0` or `is defined`."
-            raise BadTemplateError("it gives neither true nor false", hint)
-        return result
 
-    return holds
+def _dotted_names(node: nodes.Node, path: tuple[str, ...] = ()) -> Iterator[_Dotted]:
+    match node:
+        case nodes.Name(ctx="load"):
+            yield node.name, path
+        case nodes.Getattr(attr=field) | nodes.Getitem(arg=nodes.Const(value=str(field))):
+            yield from _dotted_names(node.node, (field, *path))
+        case _:
+            for child in node.iter_child_nodes():
+                yield from _dotted_names(child)
 
 
 def _parse(expression: str) -> nodes.Template:
@@ -187,7 +242,7 @@ class _ConditionEnvironment(CappedEnvironment):
         self.filters[_COMPARE] = _compare
 
     def getattr(self, obj: Any, attribute: str) -> Any:
-        if type(obj) is Fields and attribute not in ("get", "items", "keys", "values"):
+        if type(obj) is Fields and attribute not in _METHODS:
             return self._field(obj, attribute)
         if isinstance(obj, list) and not hasattr(obj, attribute):
             hint = f"Find an item with `| selectattr('name', 'eq', '{attribute}')`."
