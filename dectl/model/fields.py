@@ -27,12 +27,6 @@ class Fields(Mapping[str, Any]):
             raise UnknownFieldError(str(name), list(self._shape.fields))
         given, is_ruled_out = self.given.get(name), name in self._shape.absent(self.given)
         match shape:
-            case Record() if not is_ruled_out:
-                return Fields(shape, given or {})
-            case Keyed():
-                return [Fields(shape.item, item) for item in given or ()] or NoItems()
-            case Texts():
-                return shape.document(shape.canonical(given)) or (NoItems() if shape.pair else {})
             case Value():
                 value = None if is_ruled_out else shape.document(shape.canonical(given))
                 if value is not None:
@@ -41,6 +35,12 @@ class Fields(Mapping[str, Any]):
                     return NoItems()
                 if shape.implied is not None:
                     return shape.implied
+            case Record() if not is_ruled_out:
+                return Fields(shape, given or {})
+            case Keyed():
+                return [Fields(shape.item, item) for item in given or ()] or NoItems()
+            case Texts():
+                return shape.document(shape.canonical(given)) or (NoItems() if shape.pair else {})
         raise KeyError(name)
 
     def __iter__(self) -> Iterator[str]:

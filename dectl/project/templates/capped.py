@@ -1,7 +1,7 @@
 """Jinja's sandbox keeps a template from reaching out; these caps keep it from running away."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextvars import ContextVar
 from functools import lru_cache, wraps
 from typing import Any
@@ -34,7 +34,7 @@ def checked(value: Any) -> Any:
     if type(value) is str:  # nearly always
         budget.spend_on_value(VALUE_COST + len(value))
         return value
-    if isinstance(value, Iterator) and not isinstance(value, LoopContext):
+    if hasattr(value, "__next__") and not isinstance(value, LoopContext):
         value = [checked(item) for item in value]
     budget.spend_on_value(size_of(value))
     # Markup would escape the text that is added to it.
