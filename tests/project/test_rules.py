@@ -199,6 +199,21 @@ def test_each_environment_is_judged_by_its_own_variables(policy):
     assert findings(policy, "validate") == [("error", "memory-cap", PIPELINE, 10)]
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "hint"),
+    [
+        ("  prod:\n", "  prod:\n    rules: {a: {each: link, require: 'true'}}\n", "at the top"),
+        ("\nrules:", "\nrequire: {clean: true}\nrules:", "to one environment"),
+        ("\nrules:", "\nprune: true\nrules:", "to one environment"),
+    ],
+)
+def test_a_setting_at_the_wrong_level_is_told_its_place(policy, old, new, hint):
+    policy.edit("dectl.yaml", old, new)
+    [found] = policy.dectl("validate -o json").json["diagnostics"]
+    assert found["code"] == "unknown-key"
+    assert found["hint"].startswith(f"It belongs {hint}")
+
+
 def test_an_environment_sets_its_own_levels(policy):
     policy.edit(PIPELINE, "owner:", "team:")
     policy.edit("dectl.yaml", "\nrules:", "\nlint: {owner-tag: off}\nrules:")

@@ -35,6 +35,8 @@ def check_schema(kind: str, document: Document) -> list[Finding]:
     findings = [finding for error in errors for finding in _explain(error)]
     if kind == Kind.PIPELINE:
         findings = [*_misplaced_in_pipeline(document, findings), *findings]
+    elif kind == "dectl":
+        findings = [_with_its_level(finding) for finding in findings]
     # A misspelt key comes before the missing key that it explains.
     return sorted(findings, key=lambda finding: finding.meant is None)
 
@@ -59,6 +61,20 @@ def _misplaced_in_pipeline(document: Document, findings: list[Finding]) -> Itera
                 text = "resources:" if key == "resources" else f"resources: {{{key}: ...}}"
                 hint = f"Write `{text}` on the deployment, beside its `config:` and not under it."
                 yield replace(found, hint=hint, meant=found.path)
+
+
+def _with_its_level(found: Finding) -> Finding:
+    """A setting at the wrong level is no misspelling of another."""
+    shared = inlined_schema("dectl")["properties"]
+    own = shared["environments"]["additionalProperties"]["properties"]
+    match found.path if found.code == "unknown-key" else None:
+        case ("environments", _, key) if key in shared:
+            hint = "It belongs at the top of the file, and holds for all environments."
+        case (key,) if key in own:
+            hint = 'It belongs to one environment: write it below a name under "environments".'
+        case _:
+            return found
+    return replace(found, hint=hint, meant=None)
 
 
 def _example(schema: Schema, key: str) -> str:
