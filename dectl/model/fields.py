@@ -15,6 +15,15 @@ class NoItems(list[Any]):
     """A list that is not set."""
 
 
+class NoEntries(dict[str, str]):
+    """A map that is not set."""
+
+
+def is_unset(value: object) -> bool:
+    """Whether it only stands in, so that a rule can look inside without asking first."""
+    return isinstance(value, NoItems | NoEntries | Fields) and not value
+
+
 class Fields(Mapping[str, Any]):
     """Filled in as it is read. It tells a field that is not set from one that does not exist."""
 
@@ -39,15 +48,19 @@ class Fields(Mapping[str, Any]):
                 return Fields(shape, given or {})
             case Keyed():
                 return [Fields(shape.item, item) for item in given or ()] or NoItems()
+            case Texts(pair=tuple(keys)):
+                pair = Record(dict.fromkeys(keys, Value(default="")))
+                items = shape.document(shape.canonical(given))
+                return [Fields(pair, item) for item in items] or NoItems()
             case Texts():
-                return shape.document(shape.canonical(given)) or (NoItems() if shape.pair else {})
+                return shape.canonical(given) or NoEntries()
         raise KeyError(name)
 
     def __iter__(self) -> Iterator[str]:
         return (name for name in self._shape.fields if name in self)
 
     def __contains__(self, name: object) -> bool:
-        return not isinstance(self.get(str(name), NoItems()), NoItems)
+        return not is_unset(self.get(str(name), NoItems()))
 
     def __len__(self) -> int:
         return sum(1 for _ in self)

@@ -45,9 +45,13 @@ class Budget:
         self.start_template()
 
     def start_template(self) -> None:
-        self._seconds_before = self._seconds
+        self.start_without_pause()
         self._next_reading = time.monotonic() + _CLOCK_INTERVAL
         self._last_reading: float | None = None
+
+    def start_without_pause(self) -> None:
+        """Keeps the clock running, so that many runs too brief to be timed still add up."""
+        self._seconds_before = self._seconds
 
     def check_time(self) -> None:
         """Count processor time, so that a busy machine refuses nothing. That clock is slow."""

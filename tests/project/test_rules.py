@@ -1,6 +1,8 @@
 """A team's own rules speak like any other finding, and a slip in one is never a pass."""
 
+import itertools
 import json
+from types import SimpleNamespace
 
 import pytest
 from support.folder import REPOSITORY
@@ -18,7 +20,8 @@ CAP = "deployment.resources.max_memory | quantity <= memory_cap | quantity"
 
 
 def parts_of(name, deployment):
-    manifest = {"function_deployments": [deployment]}
+    config = {"environment_variables": [{"name": "A", "value": ""}]}
+    manifest = {"config": config, "function_deployments": [deployment]}
     pipeline = Fields(KINDS[Kind.PIPELINE].fields, {"name": name, "manifest": manifest})
     return {"pipeline": pipeline, "d": pipeline["manifest"]["function_deployments"][0]}
 
@@ -46,6 +49,11 @@ def holds(expression):
         "pipeline.tags == [] and pipeline.tags is not defined",
         "d.config.environment_variables | selectattr('name', 'eq', 'A') | length == 0",
         "pipeline.manifest.function_deployments | map(attribute='resources.num_workers') | sum > 9",
+        "d.config.event_batching is not defined and 'event_batching' not in d.config",
+        "d.config.event_batching | length == 0 and d.resources.autoscaling is defined",
+        "d.resources | attr('max_memory') == '256Mi'",
+        "'256Mi' in d.resources | tojson",
+        "pipeline.manifest.config.environment_variables == [{'name': 'A', 'value': ''}]",
         "optional | default(1) == 1",
         "'1.10' != '1.1' and ['2', '1'] | sort | first | int == 1 and 'a' in ['a', 1]",
         "['16Gi', '512Mi'] | map('quantity') | max == '16Gi' | quantity",
@@ -76,6 +84,10 @@ def test_a_true_condition_and_its_opposite(expression):
         ("true or d.resources.timout < 9", 'mean "timeout"'),
         ("false and d['resources']['timout'] < 9", 'mean "timeout"'),
         ("true if true else pipeline.nmae.startswith('a')", 'mean "name"'),
+        ("d.resources | attr('timout') is not defined", 'mean "timeout"'),
+        ("pipeline.manifest.config.environment_variables[0].vaule is defined", 'mean "value"'),
+        ("d.config.environment_variables[0].value == 'x'", "the list is empty"),
+        ("link.config.retries | default(0) < 1", "each: link"),
         ("d.name.typo is not defined", "typo"),
         ("d.resources.timeout != 0", "timeout is not set"),
         ("d.resources.timeout is not none", "timeout is not set"),
@@ -254,6 +266,31 @@ def test_a_rule_stops_plan_and_apply_but_nothing_that_looks_back(policy, conditi
     assert policy.apply(code=1).wrote == []
     for command in ("drift", "status", "rollback --to HEAD --yes"):
         assert policy.dectl(command).code == 0, command
+
+
+@pytest.mark.parametrize(
+    ("condition", "field"),
+    [
+        ("deployment['resources']['min_memory'] == '1Mi'", "resources.min_memory"),
+        ("deployment.resources.min_memory.endswith('Gi')", "resources.min_memory"),
+        ("pipeline.description == 'other'", "description"),
+    ],
+)
+def test_an_inherited_value_is_traced_however_the_rule_names_it(policy, condition, field):
+    defaults = "{deployment: {resources: {min_memory: 64Mi}}, pipeline: {description: Ours}}"
+    policy.edit("dectl.yaml", "\nrules:", f"\ndefaults: {defaults}\nrules:")
+    policy.edit("dectl.yaml", CAP, json.dumps(condition))
+    [found] = policy.dectl("validate -e prod -o json").json["diagnostics"]
+    assert found["hint"].endswith(f"\n{field} comes from the defaults at dectl.yaml:9.")
+
+
+def test_brief_evaluations_add_up_to_the_cap_on_time(monkeypatch):
+    ticks = itertools.count(step=0.001)
+    clock = SimpleNamespace(monotonic=lambda: next(ticks), thread_time=lambda: next(ticks))
+    monkeypatch.setattr("dectl.project.limits.time", clock)
+    condition, parts = Condition("d.name == 'a'", {}, Budget()), parts_of("flow", {"name": "a"})
+    with pytest.raises(TooLargeError, match="seconds in all"):
+        all(condition.holds(parts) for _ in range(20_000))
 
 
 def test_rules_see_the_projects_defaults_and_levels_are_inherited(policy):

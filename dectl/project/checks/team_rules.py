@@ -1,6 +1,5 @@
 """The `rules` of dectl.yaml: a team's own lint, over objects with their defaults filled in."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
@@ -11,14 +10,14 @@ from dectl.model.desired import Declared, Document, DocumentPath
 from dectl.model.diagnostics import Diagnostic, Location, Severity, did_you_mean
 from dectl.model.fields import Fields
 from dectl.model.kinds import KINDS
-from dectl.model.shapes import Record, Value, value_at
+from dectl.model.shapes import Record, Value
 from dectl.project.checks.lint_rules import UNDECLARED_CANARY
 from dectl.project.checks.schemas import SECTIONS, inlined_schema
 from dectl.project.documents.files import Written
 from dectl.project.findings import Finding
 from dectl.project.limits import TOO_LARGE, Budget, TooLargeError
 from dectl.project.templates.rendering import UNDEFINED_VARIABLE, too_large
-from dectl.project.templates.values import BadTemplateError, Variables
+from dectl.project.templates.values import BadTemplateError, Dotted, Variables
 
 _BAD_RULE = "bad-rule"
 _SECTIONS = {part: section for section, part in SECTIONS.items()}
@@ -97,11 +96,11 @@ class TeamRules:
                 where = f" for {part.label(prefix)} ({part.location})" if part else ""
                 message = f"the rule {name} cannot be evaluated{where}: {cause}"
                 yield self.written.diagnose(Finding(at, _BAD_RULE, message, hint))
-            if (level := levels.get(name, "error")) != "off":
-                yield from self._findings(name, Severity(level), broken, prefix)
+            if broken and (level := levels.get(name, "error")) != "off":
+                yield from self._findings(name, Severity(level), broken, condition.paths, prefix)
 
     def _findings(
-        self, name: str, level: Severity, broken: list[_Part], prefix: str
+        self, name: str, level: Severity, broken: list[_Part], paths: list[Dotted], prefix: str
     ) -> Iterator[Diagnostic]:
         rule = self.rules[name]
         message = " ".join(rule.get("message", f"breaks the rule {name}").split())
@@ -113,22 +112,28 @@ class TeamRules:
             located.setdefault(part.location, []).append(part)
         for location, (first, *others) in located.items():
             subject = first.label(prefix) + (f" and {len(others)} more" if others else "")
-            hints = "\n".join([hint, *_inherited(rule, first)])
+            hints = "\n".join([hint, *dict.fromkeys(_inherited(paths, first))])
             yield Diagnostic(level, name, f"{subject}: {message}", location, hints)
 
 
-def _inherited(rule: Document, part: _Part) -> Iterator[str]:
+def _inherited(paths: Iterable[Dotted], part: _Part) -> Iterator[str]:
     """The values that the rule names, and that the part's own file does not show."""
-    each = rule["each"]
-    root = part.path if each in _SECTIONS else ()
-    written: Any = part.declared.document
-    for key in root:
-        written = written[key]
-    for field in dict.fromkeys(re.findall(rf"\b{each}\.([\w.]+)", rule["require"])):
-        path = field.split(".")
-        origin = part.declared.locate((*root, *path))
-        if origin.file != part.location.file and value_at(written, path) is not None:
-            yield f"{field} comes from the defaults at {origin}."
+    for name, path in paths:
+        if name not in part.fields or not (written := _written(part.fields[name].given, path)):
+            continue
+        origin = part.declared.locate((*(part.path if name in _SECTIONS else ()), *written))
+        if origin.file != part.location.file:
+            yield f"{'.'.join(written)} comes from the defaults at {origin}."
+
+
+def _written(value: Any, path: tuple[str, ...]) -> tuple[str, ...]:
+    """The path without a method at its end; nothing, if no file sets it."""
+    for depth, key in enumerate(path):
+        if not isinstance(value, dict):
+            return path[:depth]
+        if (value := value.get(key)) is None:
+            return ()
+    return path
 
 
 def _parts(each: str, objects: list[Declared]) -> Iterator[_Part]:

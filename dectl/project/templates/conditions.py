@@ -13,14 +13,11 @@ from jinja2.runtime import Context
 from jinja2.visitor import NodeTransformer
 
 from dectl.model.diagnostics import did_you_mean
-from dectl.model.fields import Fields, NoItems, UnknownFieldError
+from dectl.model.fields import Fields, NoItems, UnknownFieldError, is_unset
 from dectl.model.quantity import parse_quantity
 from dectl.project.limits import MAX_TEMPLATE, VALUE_COST, Budget, TooLargeError
 from dectl.project.templates.capped import BUDGET, CappedEnvironment, checked
-from dectl.project.templates.values import BadTemplateError, Variables
-
-_Dotted = tuple[str, tuple[str, ...]]
-"""A name, and the fields that are written after it."""
+from dectl.project.templates.values import BadTemplateError, Dotted, Variables
 
 _COMPARE = "<compare>"  # no expression can spell this name
 _ORDERINGS = {"lt": operator.lt, "lteq": operator.le, "gt": operator.gt, "gteq": operator.ge}
@@ -31,6 +28,7 @@ _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "in": lambda item, items: item in items,
     "notin": lambda item, items: item not in items,
 }
+_PARTS = ("pipeline", "deployment", "link", "function", "trigger")
 _METHODS = ("get", "items", "keys", "values")
 _DECIMALS = 9  # as fine as a quantity gets
 
@@ -39,16 +37,16 @@ class Condition:
     """Making one and asking it raise `BadTemplateError` or `TooLargeError`, and nothing else."""
 
     def __init__(self, expression: str, variables: Variables, budget: Budget) -> None:
-        self._template, self._paths = _compile(expression)
+        self._template, self.paths = _compile(expression)
         self._variables, self._budget = variables, budget
         self._verdicts: dict[Hashable, bool] = {}
 
     def holds(self, parts: Mapping[str, Fields]) -> bool:
         """A fleet has the same few values all over, so parts that agree on them share a verdict.
 
-        Every dotted name is read, so a misspelt field is an error even in a branch not taken.
+        Every dotted name is read, which also finds misspelt fields in a branch not taken.
         """
-        self._budget.start_template()
+        self._budget.start_without_pause()
         try:
             read = self._read(parts)
             if read not in self._verdicts:
@@ -61,7 +59,7 @@ class Condition:
 
     def _read(self, parts: Mapping[str, Fields]) -> Hashable:
         read = []
-        for name, path in self._paths:
+        for name, path in self.paths:
             self._budget.spend(VALUE_COST)
             self._budget.check_time()
             if name in parts:
@@ -95,7 +93,7 @@ def _fingerprint(value: Any, path: Sequence[str]) -> Hashable:
 
 
 @lru_cache(maxsize=1024)
-def _compile(expression: str) -> tuple[jinja2.Template, list[_Dotted]]:
+def _compile(expression: str) -> tuple[jinja2.Template, list[Dotted]]:
     if len(expression) > MAX_TEMPLATE:
         raise TooLargeError(f"a rule is over {MAX_TEMPLATE:,} characters long")
     if "{{" in expression or "{%" in expression:
@@ -108,7 +106,7 @@ def _compile(expression: str) -> tuple[jinja2.Template, list[_Dotted]]:
         raise BadTemplateError(f'"{problem.args[0]}"', "Write one Jinja expression.") from None
 
 
-def _dotted_names(node: nodes.Node, path: tuple[str, ...] = ()) -> Iterator[_Dotted]:
+def _dotted_names(node: nodes.Node, path: tuple[str, ...] = ()) -> Iterator[Dotted]:
     match node:
         case nodes.Name(ctx="load"):
             yield node.name, path
@@ -133,7 +131,10 @@ def _explain(problem: Exception, names: Mapping[str, Any]) -> BadTemplateError:
         hint = did_you_mean(name, known) or f"The fields there: {', '.join(known)}."
         return BadTemplateError(f'there is no field "{name}"', hint)
     if isinstance(problem, jinja2.UndefinedError):
-        typo = did_you_mean(str(problem).removesuffix(" is undefined").strip("'"), names)
+        name = str(problem).removesuffix(" is undefined").strip("'")
+        if name in _PARTS:
+            return BadTemplateError(str(problem), f"To see it, write `each: {name}`.")
+        typo = did_you_mean(name, names)
         hint = typo or "If it may be missing, test it with `is defined`, or add `| default(...)`."
         return BadTemplateError(str(problem), hint)
     return BadTemplateError(f'"{problem}"', None)
@@ -216,9 +217,9 @@ def _strict(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _lenient(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A list that is not set is empty to all else, and undefined to these."""
+    """A list or a section that is not set is empty to all else, and undefined to these."""
     return lambda value, *arguments, **named: function(
-        jinja2.Undefined() if isinstance(value, NoItems) else value, *arguments, **named
+        jinja2.Undefined() if is_unset(value) else value, *arguments, **named
     )
 
 
@@ -234,6 +235,8 @@ class _ConditionEnvironment(CappedEnvironment):
                 )
         for name in ("int", "float", "min", "max", "sort"):
             self.filters[name] = _not_for_amounts(name, self.filters[name])
+        self.filters["attr"] = self.getitem  # Jinja's own would find no field, and say nothing
+        self.policies["json.dumps_kwargs"] = {"sort_keys": True, "default": dict}
         tables: tuple[dict[str, Any], ...] = (self.filters, self.tests)
         for table in tables:
             for name, function in table.items():
@@ -253,6 +256,8 @@ class _ConditionEnvironment(CappedEnvironment):
     def getitem(self, obj: Any, argument: Any) -> Any:
         if type(obj) is Fields:
             return self._field(obj, checked(argument))
+        if type(obj) is NoItems:
+            return self.undefined("the list is empty")
         return super().getitem(obj, _defined(argument))
 
     def _field(self, fields: Fields, name: str) -> Any:

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 Variables = Mapping[str, Any]
+Dotted = tuple[str, tuple[str, ...]]
+"""A name in an expression, and the fields that are written after it."""
 
 
 class BadTemplateError(Exception):
