@@ -16,9 +16,12 @@ def bad_release(world):
     return world
 
 
-def test_the_rerun_after_a_kill_does_not_believe_it(bad_release):
+@pytest.mark.parametrize("unlocks", [False, True])
+def test_the_rerun_after_a_kill_does_not_believe_it(bad_release, unlocks):
     with bad_release.wrapped(FaultyWrite(Fault.KILL, DEPLOY)):
         assert bad_release.apply(code=KILLED).wrote[-1] == "POST pipeline/thumbnails/deploy"
+    if unlocks:
+        assert "Cleared" in bad_release.dectl("unlock --yes").stdout
     assert "RevisionMissing" in bad_release.apply(code=3).stdout
 
 

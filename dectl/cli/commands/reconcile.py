@@ -89,7 +89,8 @@ def apply(
 def unlock(run: Run, yes: Yes = False) -> Exit:
     """Clear the lease of an apply that died.
 
-    If it is alive, it stops before its next write.
+    One that has not expired is cleared after 10 seconds, so that its last deploy shows.
+    If the apply is alive, it then stops before its next write.
 
     Example: dectl unlock -e prod
     """
@@ -99,6 +100,7 @@ def unlock(run: Run, yes: Yes = False) -> Exit:
         run.console.note(Line(f"The lease is held by {holder}, and has not expired."))
         if not yes:
             run.console.confirm("Clear it?")
+        run.console.note(Line("Waiting until a deploy that it may just have sent would show."))
 
     holder = unlock(run.announced_workspace(), confirm)
     sentence = f"Cleared the lease of {holder}." if holder else "There is no lease."

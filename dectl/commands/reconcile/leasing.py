@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from threading import Event
 
 from dectl.apply.lease import LEASE_SECONDS, LeaseKeeper
+from dectl.apply.rollout import SETTLE_SECONDS
 from dectl.apply.writer import Writer
 from dectl.model.diagnostics import DectlError, Diagnostic, warning
 from dectl.model.observed import Platform
@@ -68,5 +69,7 @@ def unlock(workspace: Workspace, confirm: Callable[[str], None]) -> str | None:
         return None
     if lease.is_held:
         confirm(lease.holder)
+        # The lease is all that tells the next run to doubt a Ready, if its holder just deployed.
+        workspace.host.clock.sleep(SETTLE_SECONDS)
     Writer(workspace.backend, workspace.host.clock).delete_lease(lease)
     return lease.holder
