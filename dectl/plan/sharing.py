@@ -45,8 +45,10 @@ def check_sharing(plan: Plan, pipelines: Iterable[Live]) -> Plan:
         else _check(change, users[change.address], moving, plan)
         for change in _with_first_sends(plan)
     )
+    # Without its value a secret is not compared, but what would block the apply is known.
+    shown = tuple(change for change in changes if change.block or not _lacks_value(change, plan))
     notes = tuple(note for change in plan.changes for note in detachments(change))
-    return with_waves(replace(plan, changes=tuple(changes), diagnostics=plan.diagnostics + notes))
+    return with_waves(replace(plan, changes=shown, diagnostics=plan.diagnostics + notes))
 
 
 def in_use(change: Change, users: Collection[Address]) -> Block | None:
@@ -110,9 +112,13 @@ def _newly_sent(change: Change, plan: Plan) -> set[Address]:
         need
         for need in change.needs
         if need.kind is Kind.SECRET
-        and plan.desired.secrets[need.name].values.entries is not None
         and not (sender and _has_fingerprinted(sender, need, plan.desired.owner))
     }
+
+
+def _lacks_value(change: Change, plan: Plan) -> bool:
+    is_secret = change.address.kind is Kind.SECRET
+    return is_secret and plan.desired.secrets[change.address.name].values.entries is None
 
 
 def _check(

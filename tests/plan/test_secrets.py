@@ -54,6 +54,8 @@ def test_a_secret_that_another_pipeline_names_is_blocked_until_adopted(project, 
     project.ui.create("pipeline/theirs", form)
     pipeline(project, "second", ["keys"], namespace=namespace)
     assert project.plan().json["changes"][0]["blocked_by"] == "shared-secret"
+    in_pull_request = project.plan("--fail-on-blocked", code=3, env=NO_VALUE)
+    assert in_pull_request.json["changes"][0]["blocked_by"] == "shared-secret"
     assert project.apply(code=3).wrote == []
     assert held(project, namespace=namespace) == {"KEY": "theirs"}
     project.apply("--adopt")
