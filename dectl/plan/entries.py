@@ -35,6 +35,11 @@ def is_adopted(live: Live, desired: Desired) -> bool:
     return any(map(live.stamp.is_of, map(Owner.parse, granted.adopt_from)))
 
 
+def handover(desired: Desired, address: Address) -> Adoption | None:
+    """The entry that expects to find the object with another owner."""
+    return next((each for each in _adoptions(desired, address) if each.former_owner), None)
+
+
 def as_handed_over(live: Live, wanted: Spec, desired: Desired) -> Live:
     """Less the pins that its former owner's dectl added, for functions that we do not declare.
 
@@ -42,7 +47,7 @@ def as_handed_over(live: Live, wanted: Spec, desired: Desired) -> Live:
     """
     if live.stamp or live.address.kind is not Kind.PIPELINE:
         return live
-    if not any(entry.former_owner for entry in _adoptions(desired, live.address)):
+    if not handover(desired, live.address):
         return live
     unpinned = {name for name, each in deployments(wanted).items() if "revision" not in each}
     as_declared = {

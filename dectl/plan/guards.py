@@ -22,7 +22,7 @@ def guard_write(
 ) -> Block | None:
     """`differs`: the write changes the object's content. `edited`: it would discard an edit."""
     return (
-        _ownership(live, owner, options, differs=differs)
+        guard_ownership(live, owner, options, differs=differs)
         or _immutable(live, wanted)
         or _hold(live, options, differs=differs and _redoes(live, wanted))
         or _drift(live, options, edited=edited)
@@ -55,7 +55,7 @@ def guard_replace(
     edited: Edited | None,
 ) -> Block | None:
     """The guards of a delete, on an object that need not be ours."""
-    if block := _ownership(live, owner, options, differs=differs):
+    if block := guard_ownership(live, owner, options, differs=differs):
         return block
     if listed or (live.stamp and live.stamp.protected):
         way_out = "Apply once without it in `protect`, then replace it."
@@ -63,7 +63,9 @@ def guard_replace(
     return guard_delete(live, options, listed=False, edited=edited)
 
 
-def _ownership(live: Live, owner: Owner, options: PlanOptions, *, differs: bool) -> Block | None:
+def guard_ownership(
+    live: Live, owner: Owner, options: PlanOptions, *, differs: bool
+) -> Block | None:
     if live.stamp is None:
         if options.adopt and (options.overwrite_drift or not differs):
             return None

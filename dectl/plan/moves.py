@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from difflib import get_close_matches
+from itertools import chain
 
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec
@@ -15,7 +16,8 @@ from dectl.model.observed import Live, Observed
 from dectl.model.pipeline import references
 from dectl.plan.change import Action, Block, Change, Guard, Plan, PlanOptions
 from dectl.plan.edits import loses_content
-from dectl.plan.entries import as_handed_over, is_adopted
+from dectl.plan.entries import as_handed_over, handover, is_adopted, with_adoptions
+from dectl.plan.guards import guard_ownership
 from dectl.plan.reasons import Reason, Why
 
 Needs = Mapping[Address, frozenset[Address]]
@@ -39,10 +41,15 @@ class Moves:
             old: new
             for old, new in self._lingering.items()
             if self._live[old].is_owned_by(desired.owner)
-            or (old.kind is Kind.PIPELINE and is_adopted(self._live[old], desired))
+            or (old.kind is Kind.PIPELINE and self._is_claimed(old, new))
         }
         moving = (self._live[old] for old in self.pending)
         self.adopted = [live for live in moving if not live.is_owned_by(desired.owner)]
+
+    def _is_claimed(self, old: Address, new: Address) -> bool:
+        """A wrong `from` must block the move, not leave the old pipeline beside the new one."""
+        is_expected = new not in self._live and handover(self._desired, old) is not None
+        return is_expected or is_adopted(self._live[old], self._desired)
 
     def tied(self, needs: Needs) -> Needs:
         """For --target and --exclude: half of a pipeline's move would leave two of it, or none."""
@@ -71,7 +78,12 @@ class Moves:
     ) -> Change:
         """Without a stamp, only the new file tells whether the old object holds work of its own."""
         live, new, block = delete.live, delete.moved_to, delete.block
-        if not (live and new) or live.is_deleting or self._options.overwrite_drift:
+        if not (live and new) or live.is_deleting:
+            return delete
+        options = with_adoptions(self._options, self._desired, live.address)
+        if refusal := guard_ownership(live, self._desired.owner, options, differs=False):
+            return replace(delete, block=refusal)
+        if options.overwrite_drift:
             return delete
         way_out = f"Make sure that the file of {new} has all you need, and use --overwrite-drift."
         if block and block.guard is Guard.DRIFT:
@@ -107,7 +119,9 @@ def twins(plan: Plan) -> Iterator[Diagnostic]:
         for address, live in plan.observed.pipelines_of(plan.desired.owner).items()
         if address not in settled and not live.is_deleting
     ]
-    return _undone_moves(plan, kept) if plan.options.rollback else _bare_renames(plan, kept)
+    if plan.options.rollback:
+        return _undone_moves(plan, kept)
+    return chain(_bare_renames(plan, kept), _missed_handovers(plan))
 
 
 def renamed_since(plan: Plan) -> dict[Address, Address]:
@@ -130,6 +144,20 @@ def _undone_moves(plan: Plan, kept: Iterable[Live]) -> Iterator[Diagnostic]:
             hint=f"A rollback never deletes. Stop the newer with `dectl destroy --target {new}`.\n"
             "When you revert the rename in Git, swap `from` and `to` in its `moved` entries.",
         )
+
+
+def _missed_handovers(plan: Plan) -> Iterator[Diagnostic]:
+    moved_to = {change.moved_to for change in plan.changes}
+    for change in plan.changes:
+        is_new = change.rolls and change.live is None and change.address not in moved_to
+        if is_new and (entry := handover(plan.desired, change.address)):
+            yield warning(
+                "nothing-to-adopt",
+                f"{change.address} is adopted from {entry.former_owner}, "
+                "but is not on the cluster, so it is created",
+                entry.location,
+                "If it runs under an earlier name or another prefix, both will handle every event.",
+            )
 
 
 def _bare_renames(plan: Plan, kept: Iterable[Live]) -> Iterator[Diagnostic]:

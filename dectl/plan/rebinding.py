@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator
 
 from dectl.model.address import Address
 from dectl.model.canonical import Spec
-from dectl.model.desired import Declared, Desired
+from dectl.model.desired import Declared, Desired, DocumentPath
 from dectl.model.diagnostics import Diagnostic, error, warning
+from dectl.model.kinds.function import image_name
 from dectl.model.observed import Live, Observed, Pin
 from dectl.model.pipeline import deployments, function_of, references
 from dectl.plan.change import Action, Change
@@ -32,10 +33,11 @@ def _lost_prefixes(
 ) -> Iterator[Diagnostic]:
     """Only what a project declares gets its prefix, so a handover could join two environments."""
     prefix, uses = desired.owner.prefix, references(wanted)
+    dropped = {desired.lifecycle.successors.get(each, each) for each in live.uses} - uses
     for shared in sorted(uses - live.uses):
         own = Address(shared.kind, prefix + shared.name)
         is_handover = desired.lifecycle.keeps.get(own) or not live.is_owned_by(desired.owner)
-        if is_handover and own in live.uses - uses:
+        if is_handover and own in dropped:
             yield error(
                 "lost-prefix",
                 f"{declared.address} would use {shared} in place of {own}, "
@@ -49,22 +51,39 @@ def _renumbered_pins(
     declared: Declared, live: Live, inputs: Inputs, before: Observed
 ) -> Iterator[Diagnostic]:
     """A function that is moved or replaced counts its revisions from 1 again."""
-    successors, running = inputs.desired.lifecycle.successors, deployments(live.spec)
-    for index, entry in enumerate(declared.document["manifest"].get("function_deployments", ())):
-        earlier, number = running.get(entry["name"], {}), entry.get("revision")
-        if number is None or earlier.get("revision") != number:
-            continue
-        source, function = function_of(earlier), function_of(entry)
-        old, new = before.image(Pin(source, number)), inputs.image(function, number)
-        is_same_function = successors.get(source, source) == function
-        if is_same_function and old and new and old.get("image_tag") != new.get("image_tag"):
-            yield error(
-                "renumbered-pin",
-                f'deployment "{entry["name"]}" is pinned to {old.get("image_tag")}, '
-                f"but revision {number} of the new {function} is {new.get('image_tag')}",
-                declared.locate(("manifest", "function_deployments", index, "revision")),
-                "Replace `revision` with the `image_tag` that it is to run.",
-            )
+    entries = declared.document["manifest"].get("function_deployments", ())
+    for index, entry in enumerate(entries):
+        function, key = function_of(entry), "revision"
+        for earlier in _continued_by(entry, entries, live, inputs.desired):
+            source, was, now = function_of(earlier), earlier, entry
+            file = declared
+            path: DocumentPath = ("manifest", "function_deployments", index)
+            if _follows(entry) and function in inputs.wanted and source in before.objects:
+                was, now = before.objects[source].spec, inputs.wanted[function]
+                file, path, key = inputs.desired.objects[function], (), "default_revision_number"
+            if (number := now.get(key)) is None or was.get(key) != number:
+                continue
+            old, new = before.image(Pin(source, number)), inputs.image(function, number)
+            if old and new and image_name(old) != image_name(new):
+                yield error(
+                    "renumbered-pin",
+                    f'deployment "{entry["name"]}" is pinned to {image_name(old)}, '
+                    f"but revision {number} of the new {function} is {image_name(new)}",
+                    file.locate((*path, key)),
+                    f"Remove `{key}`, and give the deployment the `image_tag` that it is to run.",
+                )
+
+
+def _follows(entry: Spec) -> bool:
+    return "revision" not in entry and "image_tag" not in entry
+
+
+def _continued_by(entry: Spec, entries: list[Spec], live: Live, desired: Desired) -> list[Spec]:
+    """The live deployment of the same function, which may have been renamed along with it."""
+    running, successors = deployments(live.spec), desired.lifecycle.successors
+    names = running.keys() & {entry["name"]} or running.keys() - {e["name"] for e in entries}
+    sources = {name: function_of(running[name]) for name in sorted(names)}
+    return [running[n] for n, f in sources.items() if successors.get(f, f) == function_of(entry)]
 
 
 def _pins_that_may_move(live: Live, pipeline: Spec, inputs: Inputs) -> Iterator[Diagnostic]:

@@ -329,3 +329,69 @@ def test_a_bare_rename_is_seen_when_the_inputs_are_renamed_too(world):
     rename_everything(world)
     say(world, moved=[])
     assert "bare-rename" in findings(world.plan())
+
+
+@pytest.mark.parametrize("how", ["move", "replace"])
+def test_a_default_revision_never_changes_its_image_with_a_new_function(world, how):
+    release(world, "2.0")
+    world.apply()
+    world.edit("functions/ocr.yaml", "name: ocr", "name: ocr\ndefault_revision_number: 1")
+    world.apply()
+    options = "--replace function/ocr" if how == "replace" else ""
+    if not options:
+        rename_function(world)
+    assert findings(world.plan(options, code=1))["renumbered-pin"]["file"] == "functions/ocr.yaml"
+    world.edit("functions/ocr.yaml", "default_revision_number: 1", "")
+    declare_pipeline(world, "scans-01", image_tag="1.0")
+    if not options:
+        world.edit("pipelines/scans-01.yaml", "functions:ocr", "functions:reader")
+    world.apply(options)
+    assert world.simulator.running("scans-01") == {"ocr": "acme/ocr:1.0"}
+
+
+@pytest.mark.parametrize("change", ["the deployment's name", "the image's source"])
+def test_a_renumbered_pin_is_seen_whatever_else_changes(world, change):
+    declare_pipeline(world, "scans-01", revision=1)
+    rename_function(world)
+    if change == "the image's source":
+        world.edit("functions/ocr.yaml", "acme/ocr", "acme/other")
+    else:
+        world.edit("functions/ocr.yaml", "1.0", "2.0")
+        with world.document("pipelines/scans-01.yaml") as pipeline:
+            pipeline["manifest"]["function_deployments"][0]["name"] = "reader"
+            pipeline["manifest"]["links"][0]["destination"] = ["reader"]
+    assert "renumbered-pin" in findings(world.plan(code=1))
+
+
+def test_a_wrong_former_owner_holds_up_the_move(world):
+    former = f"{yaml.safe_load(world.read('dectl.yaml'))['project']}/local"
+    rename_pipeline(world)
+    world.remove("functions")
+    world.remove("triggers")
+    say(world, project="taker", adopt=[{"object": OLD, "from": f"{former}x"}])
+    assert blocks(world) == {OLD: "other-owner"}
+    assert world.apply("--overwrite-drift", code=3).wrote == []
+    say(world, adopt=[{"object": OLD, "from": former}])
+    assert "nothing-to-adopt" not in findings(world.plan())
+    world.apply()
+    assert names(world) == ["invoices"]
+
+
+def test_a_handover_that_finds_nothing_warns_once(world):
+    declare_pipeline(world, "invoices")
+    say(world, adopt=[{"object": NEW, "from": "giver/local"}])
+    assert findings(world.plan())["nothing-to-adopt"]["file"] == "dectl.yaml"
+    world.apply()
+    assert "nothing-to-adopt" not in findings(world.plan())
+
+
+def test_a_rename_and_a_handover_met_together_keep_the_prefix(world):
+    world.edit("functions/ocr.yaml", "name: ocr", "name: reader")
+    world.apply("--target function/reader")
+    world.edit("functions/ocr.yaml", "name: reader", "name: ocr")
+    set_environment(world, name_prefix="stg-")
+    world.apply()
+    rename_function(world)
+    world.remove("functions")
+    say(world, removed=[{"object": "function/reader", "keep": True}])
+    assert "lost-prefix" in findings(world.plan(code=1))
