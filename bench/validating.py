@@ -9,6 +9,7 @@ from bench.setups import size
 from bench.tenant import Project
 
 SCHEMAS = Path(__file__).absolute().parents[1] / "schemas"
+_RUNS_FOR_A_SMALL_DIFFERENCE = 61
 
 
 def validate(work: Path) -> Iterator[Row]:
@@ -34,7 +35,8 @@ def validate(work: Path) -> Iterator[Row]:
 
 def rules(work: Path) -> Iterator[Row]:
     ruled, free = Project(work / "ruled", size(300), rules=RULES), Project(work / "free", size(300))
-    ours, base = side_by_side(ruled.dectl(None, "validate"), free.dectl(None, "validate"))
+    commands = ruled.dectl(None, "validate"), free.dectl(None, "validate")
+    ours, base = side_by_side(*commands, runs=_RUNS_FOR_A_SMALL_DIFFERENCE)
     ratio = ours.cpu_seconds / base.cpu_seconds
     yield Row(
         "Validate, 900 files, ten rules",
