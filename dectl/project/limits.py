@@ -80,12 +80,12 @@ def size_of(value: Any, depth: int = 0) -> int:
     """Measure a value, giving up once it is known to be larger than all the work allowed."""
     if isinstance(value, str):
         return VALUE_COST + len(value)
+    if depth > MAX_DEPTH:
+        raise TooLargeError(f"a value has over {MAX_DEPTH} levels")
     if isinstance(value, int):
         if abs(value) >= _MAX_NUMBER:
             raise TooLargeError(f"a number has over {MAX_DIGITS} digits")
         return VALUE_COST
-    if depth > MAX_DEPTH:
-        raise TooLargeError(f"a value has over {MAX_DEPTH} levels")
     if type(value) is Fields:
         value = value.given
     size = VALUE_COST

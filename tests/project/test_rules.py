@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from functools import reduce
 from types import SimpleNamespace
 
 import pytest
@@ -10,7 +11,7 @@ from support.folder import REPOSITORY
 from dectl.model.address import Kind
 from dectl.model.fields import Fields
 from dectl.model.kinds import KINDS
-from dectl.project.limits import Budget, TooLargeError
+from dectl.project.limits import MAX_DEPTH, Budget, TooLargeError, size_of
 from dectl.project.templates.conditions import Condition
 from dectl.project.templates.values import BadTemplateError
 
@@ -282,6 +283,13 @@ def test_an_inherited_value_is_traced_however_the_rule_names_it(policy, conditio
     policy.edit("dectl.yaml", CAP, json.dumps(condition))
     [found] = policy.dectl("validate -e prod -o json").json["diagnostics"]
     assert found["hint"].endswith(f"\n{field} comes from the defaults at dectl.yaml:9.")
+
+
+def test_a_number_counts_as_a_level_of_a_value():
+    deepest = reduce(lambda inner, _: [inner], range(MAX_DEPTH), 1)
+    assert size_of(deepest) > 0
+    with pytest.raises(TooLargeError, match="levels"):
+        size_of([deepest])
 
 
 def test_brief_evaluations_add_up_to_the_cap_on_time(monkeypatch):
