@@ -51,22 +51,22 @@ def applicable(workspace: Workspace, loaded: Loaded, plan: Plan) -> Plan:
         raise DectlError.of("verify", message, hint="Upgrade its plug-in, or remove the setting.")
     if (commit := plan.desired.commit) and (others := set(stamped_commits(plan).values())):
         plan = check_older(plan, lacked_by(workspace.root, commit.sha, others))
-    if touches_shared(plan):
-        tenant = plan.observed
-        if not tenant.has_every_pipeline:
-            tenant = workspace.backend.observe(lambda address, _: address.kind is Kind.PIPELINE)
-        pipelines = {a: live for a, live in tenant.objects.items() if a.kind is Kind.PIPELINE}
-        if any(change.deletes and change.address not in pipelines for change in plan.changes):
-            pipelines = with_earlier_versions(workspace.backend, pipelines)
-        plan = check_sharing(plan, pipelines.values())
-        if isinstance(workspace.backend, KnowsUsers):
-            plan = _check_users(plan, workspace.backend, pipelines)
-    if any(map(deletes_registry, plan.changes)):
-        tenant = workspace.backend.observe(lambda *_: True)
-        tenant = replace(tenant, objects=with_earlier_versions(workspace.backend, tenant.objects))
-        plan = check_registries(
-            plan, with_images(workspace.backend, tenant, pins_after(plan, tenant))
-        )
+    return _check_tenant(plan, workspace.backend) if touches_shared(plan) else plan
+
+
+def _check_tenant(plan: Plan, backend: Backend) -> Plan:
+    """The guards that depend on other owners' objects, from one reading of them."""
+    tenant, needs_all = plan.observed, any(map(deletes_registry, plan.changes))
+    if needs_all or not tenant.has_every_pipeline:
+        tenant = backend.observe(lambda address, _: needs_all or address.kind is Kind.PIPELINE)
+    if any(change.deletes and change.address.kind is not Kind.PIPELINE for change in plan.changes):
+        tenant = replace(tenant, objects=with_earlier_versions(backend, tenant.objects))
+    pipelines = {a: live for a, live in tenant.objects.items() if a.kind is Kind.PIPELINE}
+    plan = check_sharing(plan, pipelines.values())
+    if isinstance(backend, KnowsUsers):
+        plan = _check_users(plan, backend, pipelines)
+    if needs_all:
+        plan = check_registries(plan, with_images(backend, tenant, pins_after(plan, tenant)))
     return plan
 
 
