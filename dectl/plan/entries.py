@@ -27,14 +27,6 @@ def with_adoptions(options: PlanOptions, desired: Desired, address: Address) -> 
     return replace(options, adopt=True, adopt_from=(*options.adopt_from, *owners))
 
 
-def is_adopted(live: Live, desired: Desired) -> bool:
-    """Whether an entry takes an object from its present owner, or from none."""
-    granted = with_adoptions(PlanOptions(), desired, live.address)
-    if live.stamp is None:
-        return granted.adopt
-    return any(map(live.stamp.is_of, map(Owner.parse, granted.adopt_from)))
-
-
 def handover(desired: Desired, address: Address) -> Adoption | None:
     """The entry that expects to find the object with another owner."""
     return next((each for each in _adoptions(desired, address) if each.former_owner), None)

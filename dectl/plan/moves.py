@@ -16,7 +16,7 @@ from dectl.model.observed import Live, Observed
 from dectl.model.pipeline import references
 from dectl.plan.change import Action, Block, Change, Guard, Plan, PlanOptions
 from dectl.plan.edits import loses_content
-from dectl.plan.entries import as_handed_over, handover, is_adopted, with_adoptions
+from dectl.plan.entries import as_handed_over, handover, with_adoptions
 from dectl.plan.guards import guard_ownership
 from dectl.plan.reasons import Reason, Why
 
@@ -48,8 +48,10 @@ class Moves:
 
     def _is_claimed(self, old: Address, new: Address) -> bool:
         """A wrong `from` must block the move, not leave the old pipeline beside the new one."""
-        is_expected = new not in self._live and handover(self._desired, old) is not None
-        return is_expected or is_adopted(self._live[old], self._desired)
+        if new not in self._live and handover(self._desired, old):
+            return True
+        granted = with_adoptions(PlanOptions(), self._desired, old)
+        return not guard_ownership(self._live[old], self._desired.owner, granted, differs=False)
 
     def tied(self, needs: Needs) -> Needs:
         """For --target and --exclude: half of a pipeline's move would leave two of it, or none."""

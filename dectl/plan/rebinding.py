@@ -4,13 +4,15 @@ from collections.abc import Iterable, Iterator
 
 from dectl.model.address import Address
 from dectl.model.canonical import Spec
-from dectl.model.desired import Declared, Desired, DocumentPath
+from dectl.model.desired import Declared, Desired
 from dectl.model.diagnostics import Diagnostic, error, warning
 from dectl.model.kinds.function import image_name
 from dectl.model.observed import Live, Observed, Pin
 from dectl.model.pipeline import deployments, function_of, references
 from dectl.plan.change import Action, Change
 from dectl.plan.inputs import Inputs
+
+_DEFAULT = "default_revision_number"
 
 
 def rebindings(changes: Iterable[Change], inputs: Inputs) -> Iterator[Diagnostic]:
@@ -53,15 +55,16 @@ def _renumbered_pins(
     """A function that is moved or replaced counts its revisions from 1 again."""
     entries = declared.document["manifest"].get("function_deployments", ())
     for index, entry in enumerate(entries):
-        function, key = function_of(entry), "revision"
+        function = function_of(entry)
         for earlier in _continued_by(entry, entries, live, inputs.desired):
-            source, was, now = function_of(earlier), earlier, entry
-            file = declared
-            path: DocumentPath = ("manifest", "function_deployments", index)
-            if _follows(entry) and function in inputs.wanted and source in before.objects:
-                was, now = before.objects[source].spec, inputs.wanted[function]
-                file, path, key = inputs.desired.objects[function], (), "default_revision_number"
-            if (number := now.get(key)) is None or was.get(key) != number:
+            source = function_of(earlier)
+            if number := _unchanged("revision", earlier, entry):
+                key = "revision"
+                at = declared.locate(("manifest", "function_deployments", index, key))
+            elif number := _unchanged_default(entry, before.objects.get(source), inputs):
+                key = _DEFAULT
+                at = inputs.desired.objects[function].locate((key,))
+            else:
                 continue
             old, new = before.image(Pin(source, number)), inputs.image(function, number)
             if old and new and image_name(old) != image_name(new):
@@ -69,13 +72,20 @@ def _renumbered_pins(
                     "renumbered-pin",
                     f'deployment "{entry["name"]}" is pinned to {image_name(old)}, '
                     f"but revision {number} of the new {function} is {image_name(new)}",
-                    file.locate((*path, key)),
+                    at,
                     f"Remove `{key}`, and give the deployment the `image_tag` that it is to run.",
                 )
 
 
-def _follows(entry: Spec) -> bool:
-    return "revision" not in entry and "image_tag" not in entry
+def _unchanged(key: str, was: Spec, now: Spec) -> int | None:
+    return now.get(key) if was.get(key) == now.get(key) else None
+
+
+def _unchanged_default(entry: Spec, source: Live | None, inputs: Inputs) -> int | None:
+    """A function's default revision pins the deployments that have no pin of their own."""
+    if "revision" in entry or "image_tag" in entry or source is None:
+        return None
+    return _unchanged(_DEFAULT, source.spec, inputs.wanted.get(function_of(entry), {}))
 
 
 def _continued_by(entry: Spec, entries: list[Spec], live: Live, desired: Desired) -> list[Spec]:

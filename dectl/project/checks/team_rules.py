@@ -10,6 +10,7 @@ from dectl.model.desired import Declared, Document, DocumentPath
 from dectl.model.diagnostics import Diagnostic, Location, Severity, did_you_mean
 from dectl.model.fields import Fields
 from dectl.model.kinds import KINDS
+from dectl.model.naming import in_files
 from dectl.model.shapes import Record, Value
 from dectl.project.checks.lint_rules import UNDECLARED_CANARY
 from dectl.project.checks.schemas import SECTIONS, inlined_schema
@@ -31,8 +32,7 @@ class _Part(NamedTuple):
     """Its own and its pipeline's, by the names that a condition calls them."""
 
     def label(self, prefix: str) -> str:
-        address = self.declared.address
-        whole = f"{address.kind}/{address.name.removeprefix(prefix)}"
+        whole = in_files(self.declared.address, prefix)
         match self.fields:
             case {"deployment": deployment}:
                 return f"deployment {deployment['name']} of {whole}"
