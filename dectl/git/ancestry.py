@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from dectl.git.repository import Checkout, Repository
-from dectl.model.requirements import Lacked
+from dectl.model.requirements import WhyMissing
 
 _HASH = re.compile(r"[0-9a-f]{4,64}")
 _LIST = ("rev-list", "--topo-order", "--reverse", "--format=%T %P", "--stdin")
@@ -19,11 +19,11 @@ def branch_tips(root: Path, branch: str) -> dict[str, str]:
     return {remote + branch: sha for sha, remote in found}
 
 
-def lacked_by(root: Path, head: str, hashes: Collection[str]) -> dict[str, Lacked]:
+def commits_missing_from(root: Path, head: str, hashes: Collection[str]) -> dict[str, WhyMissing]:
     """Those of the abbreviated `hashes` whose work is not in the history of `head`."""
     repository = Checkout.require(root)
     full = _resolved(repository, hashes)
-    lacked = {short: Lacked.NOT_IN_CLONE for short in hashes if short not in full}
+    lacked = {short: WhyMissing.NOT_IN_CLONE for short in hashes if short not in full}
     beyond = _commits(repository, [*full.values(), f"^{head}"]) if full else {}
     descendants = {head}
     for sha, (_, *parents) in beyond.items():
@@ -33,10 +33,12 @@ def lacked_by(root: Path, head: str, hashes: Collection[str]) -> dict[str, Lacke
     if diverged:
         # A squash merge or a reworded commit has the same files under another hash.
         trees = {tree for tree, *_ in _commits(repository, [head]).values()}
-        lacked |= {s: Lacked.DIVERGED for s in diverged if beyond[full[s]][0] not in trees}
+        lacked |= {s: WhyMissing.DIVERGED for s in diverged if beyond[full[s]][0] not in trees}
     if lacked and repository.is_shallow():
-        lacked = dict.fromkeys(lacked, Lacked.SHALLOW)
-    return lacked | {short: Lacked.NEWER for short in full if full[short] in descendants - {head}}
+        lacked = dict.fromkeys(lacked, WhyMissing.SHALLOW)
+    return lacked | {
+        short: WhyMissing.NEWER for short in full if full[short] in descendants - {head}
+    }
 
 
 def subjects(root: Path, hashes: Collection[str]) -> dict[str, str]:

@@ -50,9 +50,9 @@ class CommitTree:
         repository = Repository.require(root)
         self._sha = repository.resolve(ref)
         self.folder = folder = folder_at(repository, self._sha)
-        self.moved_from = None if folder == repository.prefix else folder
+        self.old_folder = None if folder == repository.prefix else folder
         """The folder that it had then, from the repository's top, if that was another."""
-        tree = [self._sha] if self.moved_from is None else ["--full-tree", f"{self._sha}:{folder}"]
+        tree = [self._sha] if self.old_folder is None else ["--full-tree", f"{self._sha}:{folder}"]
         listed = dict(_list_blobs(repository, tree))
         self._blobs = {path: blob for path, blob in listed.items() if blob}
         self._missing = [path for path, blob in listed.items() if not blob]

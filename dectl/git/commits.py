@@ -69,7 +69,7 @@ class Commits:
     ) -> dict[Step, dict[str, Blob | None] | None]:
         """The project's files that each step changes; None where that does not tell all."""
         folder = last.folder
-        is_home = last.moved_from is None and name_in(last.read(CONFIG_FILE)) == self._name
+        is_home = last.old_folder is None and name_in(last.read(CONFIG_FILE)) == self._name
         found = dict(zip(steps, self._differences(steps), strict=True))
         blobs = self._blobs(
             [each for step in steps for each in found[step] if each.path.startswith(folder)]

@@ -10,7 +10,7 @@ class Requirements:
     clean: bool = False
 
 
-class Lacked(Enum):
+class WhyMissing(Enum):
     """Why a commit is not in the history of the one that is being applied."""
 
     NEWER = auto()

@@ -5,17 +5,17 @@ from dataclasses import replace
 
 from dectl.model.address import Address, Kind
 from dectl.model.diagnostics import Diagnostic, Severity
-from dectl.model.requirements import Lacked
+from dectl.model.requirements import WhyMissing
 from dectl.plan.change import Action, Block, Change, Guard, Plan
 from dectl.plan.reasons import Reason
 from dectl.plan.waves import with_waves
 
 _KEEP_CONTENT = (Action.DEPLOY, Action.VERIFY)
 _WHY = {
-    Lacked.NEWER: "which is newer than {}",
-    Lacked.DIVERGED: "which is not in the history of {}",
-    Lacked.NOT_IN_CLONE: "which this clone lacks",
-    Lacked.SHALLOW: "and this shallow clone cannot tell whether {} is older",
+    WhyMissing.NEWER: "which is newer than {}",
+    WhyMissing.DIVERGED: "which is not in the history of {}",
+    WhyMissing.NOT_IN_CLONE: "which this clone lacks",
+    WhyMissing.SHALLOW: "and this shallow clone cannot tell whether {} is older",
 }
 
 
@@ -34,7 +34,7 @@ def stamped_commits(plan: Plan) -> dict[Address, str]:
     }
 
 
-def check_older(plan: Plan, lacked: Mapping[str, Lacked]) -> Plan:
+def check_older(plan: Plan, lacked: Mapping[str, WhyMissing]) -> Plan:
     """Warn of each change that may undo one of the `lacked` commits; under `require`, block it."""
     stamped = {a: sha for a, sha in stamped_commits(plan).items() if sha in lacked}
     causes = {
@@ -47,7 +47,9 @@ def check_older(plan: Plan, lacked: Mapping[str, Lacked]) -> Plan:
     witnesses = (
         address
         for address, sha in stamped.items()
-        if address in causes or address not in plan.desired.objects or lacked[sha] is Lacked.NEWER
+        if address in causes
+        or address not in plan.desired.objects
+        or lacked[sha] is WhyMissing.NEWER
     )
     if witness := next(witnesses, None):
         causes = {c.address: witness for c in plan.changes if c.action is Action.CREATE} | causes
@@ -61,7 +63,7 @@ def check_older(plan: Plan, lacked: Mapping[str, Lacked]) -> Plan:
     if plan.desired.require:
         return _blocked(plan, blocks)
     # Many CI jobs are shallow, and would be warned at every release.
-    sure = [a for a, cause in causes.items() if lacked[stamped[cause]] is not Lacked.SHALLOW]
+    sure = [a for a, cause in causes.items() if lacked[stamped[cause]] is not WhyMissing.SHALLOW]
     first, *others = sure or causes
     more = f" and {len(others)} more" if others else ""
     message = f"this plan may undo later work on {first}{more}: {blocks[first].why}"
@@ -70,19 +72,19 @@ def check_older(plan: Plan, lacked: Mapping[str, Lacked]) -> Plan:
     return replace(plan, diagnostics=(*plan.diagnostics, found))
 
 
-def _undoes(change: Change, lacked: Lacked, plan: Plan) -> bool:
+def _undoes(change: Change, lacked: WhyMissing, plan: Plan) -> bool:
     """A rollback may go to any commit, so its hold still ends in the usual ways."""
     is_held = change.live and change.live.is_held
     ends_hold = is_held and (plan.options.release_hold or change.reason_code is Reason.STAMP)
-    return change.action not in _KEEP_CONTENT and (lacked is Lacked.NEWER or not ends_hold)
+    return change.action not in _KEEP_CONTENT and (lacked is WhyMissing.NEWER or not ends_hold)
 
 
-def _block(plan: Plan, change: Change, cause: Address, sha: str, lacked: Lacked) -> Block:
+def _block(plan: Plan, change: Change, cause: Address, sha: str, lacked: WhyMissing) -> Block:
     assert plan.desired.commit
     ours, environment = plan.desired.commit.sha[:12], plan.desired.owner.environment
     subject = "it" if cause == change.address else cause
     why = f"{subject} was applied from {sha}, {_WHY[lacked].format(ours)}"
-    if lacked is Lacked.SHALLOW:
+    if lacked is WhyMissing.SHALLOW:
         way_out = "Fetch the whole history: `git fetch --unshallow`, or `fetch-depth: 0` in CI."
     elif change.action is Action.FORGET:
         way_out = (

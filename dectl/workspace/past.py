@@ -18,12 +18,12 @@ def desired_at(workspace: Workspace, ref: str) -> Desired:
     return _desired(workspace, lambda: workspace.load_at(ref, own_rules=True))
 
 
-def past_of(workspace: Workspace, expected: Sequence[str] = ()) -> Past:
-    """As `passing_through`, but each commit is read at most once, and kept."""
-    return cache(passing_through(workspace, expected))
+def cached_commit_reader(workspace: Workspace, expected: Sequence[str] = ()) -> Past:
+    """As `commit_reader`, but each commit is read at most once, and kept."""
+    return cache(commit_reader(workspace, expected))
 
 
-def passing_through(workspace: Workspace, expected: Sequence[str]) -> Past:
+def commit_reader(workspace: Workspace, expected: Sequence[str]) -> Past:
     """Read commits; one that is missing or has errors is unknown.
 
     What it shares with the commits read before is not read again, so rely on no line number.

@@ -12,7 +12,7 @@ from dectl.model.desired import Declared, DeclaredSecret, Desired, SecretValues
 from dectl.model.diagnostics import Location
 from dectl.model.observed import Live, Observed, Pin, Platform, State, Status
 from dectl.model.pipeline import Place
-from dectl.model.requirements import Lacked
+from dectl.model.requirements import WhyMissing
 from dectl.model.stamp import Commit, Owner
 from dectl.plan.change import PlanOptions
 from dectl.plan.older_commit import check_older
@@ -74,7 +74,7 @@ def git(*declared, owner=US, commit="a" * 12, **settings):
 
 def plan(desired, cluster=EMPTY, **options):
     made = Planner(desired).plan(cluster, PlanOptions(**options))
-    made = check_older(made, {LACKED: Lacked.NOT_IN_CLONE})
+    made = check_older(made, {LACKED: WhyMissing.NOT_IN_CLONE})
     pipelines = [live for live in cluster.objects.values() if live.address.kind is Kind.PIPELINE]
     return check_sharing(made, pipelines) if touches_shared(made) else made
 

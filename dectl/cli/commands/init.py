@@ -65,7 +65,7 @@ def schema(
 
     Example: dectl schema pipeline
     """
-    from dectl.commands.init.schema import editor_schema
+    from dectl.project.checks.editor_schema import editor_schema
 
     run.console.result(SchemaView(editor_schema(kind)))
     return Exit.DONE

@@ -8,7 +8,7 @@ from dectl.commands.reconcile.plan import survey
 from dectl.commands.status.health import Condition, check_rollouts
 from dectl.plan.change import Plan, PlanOptions
 from dectl.plan.planner import Planner
-from dectl.workspace.past import past_of
+from dectl.workspace.past import cached_commit_reader
 from dectl.workspace.workspace import Workspace
 
 
@@ -28,4 +28,4 @@ def drift_of(workspace: Workspace, plan: Plan, timeout: float) -> Drift:
     pipelines = plan.observed.pipelines_of(plan.desired.owner).values()
     rollouts = check_rollouts(workspace.backend, plan.desired, pipelines, timeout)
     stuck = {a: each.detail for a, each in rollouts.items() if each.condition is Condition.STUCK}
-    return DriftSurvey(plan, past_of(workspace), stuck).drift()
+    return DriftSurvey(plan, cached_commit_reader(workspace), stuck).drift()

@@ -17,7 +17,7 @@ from dectl.model.pipeline import deployments, function_of
 from dectl.model.revision import Revision
 from dectl.plan.change import PendingPin
 from dectl.plan.diff import field_changes
-from dectl.workspace.past import past_of
+from dectl.workspace.past import cached_commit_reader
 from dectl.workspace.workspace import Workspace
 
 _COMMITS_COMPARED = 200
@@ -68,7 +68,7 @@ def cluster_history(workspace: Workspace, typed: str, limit: int) -> ClusterHist
 
     ignored = _ignored(workspace, live.address)
     commits = _commits(workspace)
-    past = past_of(workspace, [each.sha for each in commits])
+    past = cached_commit_reader(workspace, [each.sha for each in commits])
     tracer = Origins(live, revisions, commits, past, images, ignored)
     origins = [tracer.of(index) for index in range(len(revisions[:limit]))]
     known = subjects(workspace.root, {each.commit.sha for each in origins if each.commit})

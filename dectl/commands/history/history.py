@@ -13,7 +13,7 @@ from dectl.model.diagnostics import DectlError, Diagnostic, warning
 from dectl.model.naming import check_address, resolve
 from dectl.plan.between import changes_between
 from dectl.plan.change import Change
-from dectl.workspace.past import passing_through
+from dectl.workspace.past import commit_reader
 from dectl.workspace.workspace import Workspace
 
 COMMITS_SEARCHED = 5_000
@@ -51,7 +51,7 @@ def _releases(
 ) -> Iterator[Release]:
     nothing = Desired(workspace.environment.owner, {})
     shas = [each.sha for each in entries] + [each.parent for each in entries[-1:] if each.parent]
-    versions, ahead = tee(map(passing_through(workspace, shas), shas))
+    versions, ahead = tee(map(commit_reader(workspace, shas), shas))
     # Compare with the last commit that loaded, so that a repair shows what it really changes.
     earlier, ties = islice(filter(None, ahead), 1, None), Ties()
     for entry, desired in zip(entries, versions, strict=False):

@@ -31,7 +31,7 @@ from dectl.plan.source_types import STATE_THEM, UNKNOWN
 from dectl.plan.written import Edits
 from dectl.project.editing.draft import Draft, Folded
 from dectl.project.objects.prefixes import without_prefix
-from dectl.workspace.past import past_of
+from dectl.workspace.past import cached_commit_reader
 from dectl.workspace.workspace import Workspace
 
 
@@ -93,7 +93,7 @@ class _Importer:
     def __post_init__(self) -> None:
         self._draft = Draft(self.workspace.tree, self.workspace.environment)
         self._declared = self.desired.addresses
-        self._past = past_of(self.workspace)
+        self._past = cached_commit_reader(self.workspace)
         self._diagnostics: list[Diagnostic] = []
 
     def run(self, chosen: Collection[Address], spelled: Collection[Address]) -> Imported:

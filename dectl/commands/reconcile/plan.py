@@ -6,7 +6,7 @@ from dataclasses import replace
 from dectl.backend.protocol import Backend, KnowsUsers, Verifies
 from dectl.backend.rest.parallel import in_parallel
 from dectl.backend.serving import with_earlier_versions
-from dectl.git.ancestry import lacked_by
+from dectl.git.ancestry import commits_missing_from
 from dectl.model.address import Address, Kind
 from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError, has_errors
@@ -19,7 +19,7 @@ from dectl.plan.registries import check_registries, deletes_registry, pins_after
 from dectl.plan.sharing import check_sharing, touches_shared, with_unseen_users
 from dectl.plan.written import absorbed_edits
 from dectl.project import Loaded
-from dectl.workspace.past import past_of
+from dectl.workspace.past import cached_commit_reader
 from dectl.workspace.workspace import Workspace
 
 
@@ -50,7 +50,7 @@ def applicable(workspace: Workspace, loaded: Loaded, plan: Plan) -> Plan:
         message = "`rollout.verify` is set, but this backend cannot verify"
         raise DectlError.of("verify", message, hint="Upgrade its plug-in, or remove the setting.")
     if (commit := plan.desired.commit) and (others := set(stamped_commits(plan).values())):
-        plan = check_older(plan, lacked_by(workspace.root, commit.sha, others))
+        plan = check_older(plan, commits_missing_from(workspace.root, commit.sha, others))
     return _check_tenant(plan, workspace.backend) if touches_shared(plan) else plan
 
 
@@ -108,7 +108,7 @@ def compare(
     workspace: Workspace, planner: Planner, observed: Observed, options: PlanOptions
 ) -> Plan:
     plan = planner.plan(observed, options)
-    past = past_of(workspace)
+    past = cached_commit_reader(workspace)
     absorbed: set[Address] = set()
     # A pipeline is judged again once the inputs that it follows are no longer blocked.
     while more := absorbed_edits(plan, past) - absorbed:

@@ -56,9 +56,9 @@ def restoring_command(workspace: Workspace, plan: Plan) -> str | None:
     here = workspace.host.cwd.resolve()
     commands = []
     paths = {file: os.path.relpath(workspace.root / file, here) for file in sorted(files)}
-    if tree.moved_from is not None:  # `git restore` cannot take a file from another path
+    if tree.old_folder is not None:  # `git restore` cannot take a file from another path
         commands += [
-            f"git show {shlex.quote(f'{sha[:12]}:{tree.moved_from}{file}')} > {shlex.quote(path)}"
+            f"git show {shlex.quote(f'{sha[:12]}:{tree.old_folder}{file}')} > {shlex.quote(path)}"
             if _content(tree, file)
             else shlex.join(["git", "rm", "--", path])
             for file, path in paths.items()

@@ -19,7 +19,7 @@ from dectl.project.objects import declared
 from dectl.project.objects.reading import Reader
 from dectl.report.plan import change_json
 from dectl.workspace.host import Host
-from dectl.workspace.past import desired_at, past_of
+from dectl.workspace.past import cached_commit_reader, desired_at
 from dectl.workspace.workspace import Workspace
 from tests.support.folder import Folder
 
@@ -209,7 +209,7 @@ def test_the_answers_are_those_of_reading_and_planning_each_commit_whole(tmp_pat
         assert found == list(about(typed, plain))
         assert len(found) > 3
 
-    past = past_of(workspace)  # as stamps ask: in any order, by short hashes
+    past = cached_commit_reader(workspace)  # as stamps ask: in any order, by short hashes
     for sha, _, after, _ in chance.sample(plain, 8):
         then = past(sha[:12])
         assert (then and then.objects) == (after and after.objects)
