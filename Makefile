@@ -21,7 +21,7 @@ test: $(VENV)/.installed-dev
 	$(BIN)/pytest -n auto --dist worksteal
 
 browser: $(VENV)/.installed-dev
-	$(BIN)/pytest tests/commands/watch/page/in_browser.py
+	$(BIN)/pytest tests/watch/page/in_browser.py
 
 contract: $(VENV)/.installed-dev
 	$(BIN)/pytest tests/contract/test_backend.py --scratch-tenant

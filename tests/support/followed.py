@@ -1,8 +1,8 @@
 """A world whose project is pushed to a remote, and a watcher in a clone of its own."""
 
 import dectl
-from dectl.commands.watch.events import Observer
-from dectl.commands.watch.loop import Watcher, WatchOptions
+from dectl.watch.events import Observer
+from dectl.watch.loop import Watcher, WatchOptions
 from dectl.workspace.host import Host
 
 

@@ -11,9 +11,9 @@ from dectl.cli.console import Console
 from dectl.cli.flags import Applying, parse_duration
 from dectl.cli.invocation import Exit, Run
 from dectl.cli.signals import was_signalled
-from dectl.commands.watch.events import Event, EventType, Observer
-from dectl.commands.watch.state import Result, State, timestamp
 from dectl.report.lines import Line, PlainView, Style
+from dectl.watch.events import Event, EventType, Observer
+from dectl.watch.state import Result, State, timestamp
 
 _STYLES = {
     **dict.fromkeys((EventType.FAILED, EventType.ERROR, EventType.UNHEALTHY), Style.RED),
@@ -51,7 +51,7 @@ def watch(
 
     Example: dectl watch -e prod --ref origin/main --apply
     """
-    from dectl.commands.watch.loop import Watcher, WatchOptions
+    from dectl.watch.loop import Watcher, WatchOptions
     from dectl.workspace.follower import Follower
 
     console, seconds = run.console, parse_duration(interval)
@@ -96,13 +96,13 @@ def watch(
 def _webhook(run: Run, outlets: ExitStack) -> list[Observer]:
     if not (url := run.host.environ.get("DECTL_WEBHOOK_URL", "").strip()):
         return []
-    from dectl.commands.watch.webhook import webhook
+    from dectl.watch.webhook import webhook
 
     return [outlets.enter_context(webhook(url, lambda text: _say(run, EventType.WARNING, text)))]
 
 
 def _serve(run: Run, outlets: ExitStack, address: str, latest: Callable[[], State]) -> None:
-    from dectl.commands.watch.server import is_private, serving
+    from dectl.watch.server import is_private, serving
 
     url = outlets.enter_context(serving(address, latest, run.host.clock.wall))
     _say(run, EventType.STARTED, f"serving {url}")

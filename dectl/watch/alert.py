@@ -4,8 +4,8 @@ import html
 import re
 import shlex
 
-from dectl.commands.watch.events import Event, EventType
-from dectl.commands.watch.state import FORMAT_VERSION, Json, State
+from dectl.watch.events import Event, EventType
+from dectl.watch.state import FORMAT_VERSION, Json, State
 
 LONGEST_MESSAGE = 2000
 

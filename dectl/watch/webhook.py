@@ -11,9 +11,9 @@ import httpx
 import tenacity
 
 from dectl.api import DectlError
-from dectl.commands.watch.alert import alert
-from dectl.commands.watch.events import Event, Observer
-from dectl.commands.watch.state import Json, State
+from dectl.watch.alert import alert
+from dectl.watch.events import Event, Observer
+from dectl.watch.state import Json, State
 
 MOST_WAITING = 100
 TIMEOUT = 10.0

@@ -7,7 +7,7 @@ from prometheus_client import Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoMetricFamily
 from prometheus_client.registry import Collector
 
-from dectl.commands.watch.state import Reading, Result, Stage, State
+from dectl.watch.state import Reading, Result, Stage, State
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from dectl.commands.watch.events import EventType
-from dectl.commands.watch.failures import failure_from
-from dectl.commands.watch.state import CommitInfo, Failure, Reading, Result, Stage
+from dectl.watch.events import EventType
+from dectl.watch.failures import failure_from
+from dectl.watch.state import CommitInfo, Failure, Reading, Result, Stage
 
 
 @dataclass

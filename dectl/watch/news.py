@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from dectl.commands.watch.events import EventType
-from dectl.commands.watch.failures import some
-from dectl.commands.watch.state import Failure, Json, Reading, Result, Stage, State
+from dectl.watch.events import EventType
+from dectl.watch.failures import some
+from dectl.watch.state import Failure, Json, Reading, Result, Stage, State
 
 
 class News(NamedTuple):

@@ -6,9 +6,9 @@ import pytest
 from support.hook import PATH, hook
 
 from dectl import DectlError
-from dectl.commands.watch import webhook as posting
-from dectl.commands.watch.events import Event, EventType
-from dectl.commands.watch.state import State
+from dectl.watch import webhook as posting
+from dectl.watch.events import Event, EventType
+from dectl.watch.state import State
 
 STATE = State(
     project="media",

@@ -11,7 +11,7 @@ from support.remote import LOGIN, PASSWORD, TOKEN
 from werkzeug import Request, Response
 
 from dectl import ApplyOptions
-from dectl.commands.watch.server import ROUTES
+from dectl.watch.server import ROUTES
 
 TIMEOUT = "manifest.function_deployments.thumbnailer.resources.timeout"
 KEY = "k3y-Zx81-vv02"

@@ -8,11 +8,11 @@ from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from dectl.commands.watch.page.attention import concerns, verdict
-from dectl.commands.watch.page.rows import Tone, rows
-from dectl.commands.watch.state import Result, State, timestamp
+from dectl.watch.page.attention import concerns, verdict
+from dectl.watch.page.rows import Tone, rows
+from dectl.watch.state import Result, State, timestamp
 
-_PACKAGE = "dectl.commands.watch.page"
+_PACKAGE = "dectl.watch.page"
 _ROUND_TONES = {
     Result.IN_SYNC: Tone.GOOD,
     Result.APPLIED: Tone.GOOD,

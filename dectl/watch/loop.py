@@ -7,14 +7,14 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from dectl.api import DectlError, Follower, Overview, PlanOptions, get_overview
-from dectl.commands.watch.applier import Applier
-from dectl.commands.watch.bulletin import Bulletin
-from dectl.commands.watch.draft import Draft
-from dectl.commands.watch.events import EventType, Observer
-from dectl.commands.watch.failures import Pause, failure_of
-from dectl.commands.watch.news import news
-from dectl.commands.watch.options import WatchOptions as WatchOptions
-from dectl.commands.watch.state import ROUNDS_KEPT, CommitInfo, Reading, Round, Stage, State
+from dectl.watch.applier import Applier
+from dectl.watch.bulletin import Bulletin
+from dectl.watch.draft import Draft
+from dectl.watch.events import EventType, Observer
+from dectl.watch.failures import Pause, failure_of
+from dectl.watch.news import news
+from dectl.watch.options import WatchOptions as WatchOptions
+from dectl.watch.state import ROUNDS_KEPT, CommitInfo, Reading, Round, Stage, State
 
 _HOUR = 3600.0
 _FIRST_LOGIN_PAUSE = _HOUR / 4

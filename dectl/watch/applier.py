@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from dectl.api import Applied, DectlError, Follower, Overview, Plan, Progress, apply_plan
-from dectl.commands.watch.bulletin import Bulletin
-from dectl.commands.watch.draft import Draft
-from dectl.commands.watch.events import EventType
-from dectl.commands.watch.failures import Pause, failure_from, some
-from dectl.commands.watch.options import WatchOptions
-from dectl.commands.watch.state import Applying, CommitInfo, Failure, Stage, timestamp
+from dectl.watch.bulletin import Bulletin
+from dectl.watch.draft import Draft
+from dectl.watch.events import EventType
+from dectl.watch.failures import Pause, failure_from, some
+from dectl.watch.options import WatchOptions
+from dectl.watch.state import Applying, CommitInfo, Failure, Stage, timestamp
 
 _LONGEST_PAUSE = 3600.0
 _NO_FAULT_OF_THE_RUN = ("done", "blocked", "skipped")

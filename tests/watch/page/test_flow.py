@@ -1,7 +1,7 @@
 import random
 from itertools import combinations
 
-from dectl.commands.watch.page.flow import draw
+from dectl.watch.page.flow import draw
 
 
 def test_any_flow_has_every_link_and_no_overlap():

@@ -11,7 +11,7 @@ from graphlib import TopologicalSorter
 from itertools import pairwise
 from statistics import fmean
 
-from dectl.commands.watch.state import Json
+from dectl.watch.state import Json
 
 _LETTER = 7  # at least the width of one in the style sheet's monospace
 _LONGEST = 34

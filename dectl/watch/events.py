@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from dectl.commands.watch.state import State, timestamp
+from dectl.watch.state import State, timestamp
 
 
 class EventType(StrEnum):

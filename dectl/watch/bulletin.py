@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import Any
 
 from dectl.api import Progress
-from dectl.commands.watch.events import Event, EventType, Observer
-from dectl.commands.watch.state import Applying, State
+from dectl.watch.events import Event, EventType, Observer
+from dectl.watch.state import Applying, State
 
 _LONGEST_WAIT = 365 * 24 * 3600
 """A timeout may be infinite, and a date may not."""

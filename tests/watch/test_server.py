@@ -10,8 +10,8 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from dectl import DectlError
-from dectl.commands.watch import server
-from dectl.commands.watch.state import CommitInfo, Failure, Reading, Result, Round, Stage, State
+from dectl.watch import server
+from dectl.watch.state import CommitInfo, Failure, Reading, Result, Round, Stage, State
 
 STARTING = State(
     project="media",

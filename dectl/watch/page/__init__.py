@@ -1,5 +1,5 @@
 """The status page: one document, with its style and script inside."""
 
-from dectl.commands.watch.page.document import policy, render
+from dectl.watch.page.document import policy, render
 
 __all__ = ["policy", "render"]

@@ -9,9 +9,9 @@ from support.faults import Fault, FaultyWrite, Killed, is_write, once
 from support.followed import Followed
 from werkzeug.wrappers import Request, Response
 
-from dectl.commands.watch.alert import alert
-from dectl.commands.watch.events import Observer
-from dectl.commands.watch.page.attention import concerns, verdict
+from dectl.watch.alert import alert
+from dectl.watch.events import Observer
+from dectl.watch.page.attention import concerns, verdict
 
 FUNCTION = "functions/thumbnailer.yaml"
 CLUSTER = "vast:dataengine:kubernetes-clusters:sim"

@@ -14,8 +14,8 @@ from cheroot.wsgi import Server
 from werkzeug import Request, Response
 
 from dectl.api import DectlError
-from dectl.commands.watch import metrics, page
-from dectl.commands.watch.state import State, timestamp
+from dectl.watch import metrics, page
+from dectl.watch.state import State, timestamp
 
 THREADS = 64
 """A slow client holds one, until it has been silent for `SILENCE` seconds."""

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from dectl.commands.watch.page.rows import CONDITIONS, Tone
-from dectl.commands.watch.state import Failure, Json, Reading, Stage, State
+from dectl.watch.page.rows import CONDITIONS, Tone
+from dectl.watch.state import Failure, Json, Reading, Stage, State
 
 _STAGES = {
     Stage.FETCH: "Cannot fetch from Git",

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from dectl.commands.watch.page.flow import Drawing, draw
-from dectl.commands.watch.state import Json, Reading
+from dectl.watch.page.flow import Drawing, draw
+from dectl.watch.state import Json, Reading
 
 
 class Tone(StrEnum):

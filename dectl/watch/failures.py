@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from traceback import extract_tb
 
 from dectl.api import DectlError, Diagnostic
-from dectl.commands.watch.state import Failure, Stage
+from dectl.watch.state import Failure, Stage
 
 _MOST_TOLD = 3
 

@@ -11,8 +11,8 @@ from support.fleet import declare_fleet, declare_pipeline, release
 from support.followed import Followed
 from support.world import World
 
-from dectl.commands.watch.events import Observer
-from dectl.commands.watch.server import serving
+from dectl.watch.events import Observer
+from dectl.watch.server import serving
 
 MARKUP = '<img src=x> </script> "quoted" & <b>bold</b>'
 

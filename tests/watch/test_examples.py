@@ -7,9 +7,9 @@ import shlex
 import yaml
 from support.folder import REPOSITORY
 
-from dectl.commands.watch import metrics
-from dectl.commands.watch.server import ROUTES
-from dectl.commands.watch.state import CommitInfo, Reading, Result, Round, State
+from dectl.watch import metrics
+from dectl.watch.server import ROUTES
+from dectl.watch.state import CommitInfo, Reading, Result, Round, State
 
 FILES = {file.name: file.read_text() for file in (REPOSITORY / "examples" / "watch").iterdir()}
 POD = yaml.safe_load(FILES["deployment.yaml"])["spec"]["template"]
