@@ -5,11 +5,11 @@ from dectl.apply.options import ApplyOptions
 from dectl.backend.protocol import Backend
 from dectl.commands.drift.drift import check_drift
 from dectl.commands.drift.overview import Overview, get_overview
-from dectl.commands.reconcile.apply import apply_plan
-from dectl.commands.reconcile.plan import make_plan
 from dectl.commands.review.validate import validate
 from dectl.commands.rollback.rollback import plan_rollback
-from dectl.commands.status.status import get_status
+from dectl.engine.applying import apply_plan
+from dectl.engine.planning import make_plan
+from dectl.engine.status import get_status
 from dectl.model.diagnostics import DectlError, Diagnostic
 from dectl.model.progress import Progress
 from dectl.plan.change import Change, Plan, PlanOptions

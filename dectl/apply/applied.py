@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from dectl.model.address import Address
+from dectl.model.command import Command
 from dectl.model.diagnostics import Diagnostic
 from dectl.model.progress import Outcome, Result
 from dectl.model.telemetry import LogRecord
@@ -29,7 +30,7 @@ class Applied:
     error_logs: Mapping[Address, Sequence[LogRecord]] = field(default_factory=dict)
     running: tuple[Running, ...] = ()
     """After a release to several pipelines has failed; the unhealthy come first."""
-    next_command: str | None = None
+    next_commands: tuple[Command, ...] = ()
 
     @property
     def succeeded(self) -> bool:

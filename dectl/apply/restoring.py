@@ -8,6 +8,7 @@ from dectl.apply.writer import Writer
 from dectl.backend.protocol import KeepsRevisions
 from dectl.model.address import Address
 from dectl.model.diagnostics import DectlError
+from dectl.model.health import health_of
 from dectl.model.observed import Live, State
 from dectl.model.rollout import OnFailure
 from dectl.plan.change import Plan, Write
@@ -99,7 +100,7 @@ class Restorer:
         if not (live.deployed and live.status.state == State.READY):
             return False
         if live.runs_latest:
-            return live.unverified_since is None
+            return health_of(live).is_well
         ignored = self._plan.desired.ignored_fields(live.address)
         return not (live.stamp and _fallback(live) and was_written(live.spec, live.stamp, ignored))
 

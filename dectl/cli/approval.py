@@ -1,10 +1,12 @@
 """Showing a plan, asking, and applying it: the end of every command that applies."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from dectl.apply.options import ApplyOptions
 from dectl.cli.invocation import Exit, Invocation
 from dectl.commands.reconcile.view import AppliedView
+from dectl.model.command import Command
 from dectl.plan.change import Plan
 from dectl.report.lines import Line, Style
 from dectl.report.plan import PlanView
@@ -21,11 +23,11 @@ def review_and_apply(
     *,
     yes: bool,
     reviewed: bool = False,
-    next_step: str | None = None,
+    git_commands: Sequence[Command] = (),
     word: str | None = None,
 ) -> Exit:
     """What a person approved is applied exactly or not at all; `--yes` follows a moved cluster."""
-    from dectl.commands.reconcile.apply import apply_plan, require_applicable
+    from dectl.engine.applying import apply_plan, require_applicable
 
     require_applicable(workspace, planned)
     console = run.console
@@ -47,7 +49,7 @@ def review_and_apply(
         )
     console.is_only_output = not (planned.has_work or applied.plan.has_work)
     console.diagnose(applied.diagnostics)
-    console.result(AppliedView(applied, next_step))
+    console.result(AppliedView(applied, git_commands))
     if applied.interrupted:
         return Exit.INTERRUPTED
     return Exit.DONE if applied.succeeded else Exit.INCOMPLETE

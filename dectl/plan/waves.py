@@ -9,6 +9,7 @@ from functools import cached_property
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec
 from dectl.model.diagnostics import Diagnostic, Severity, warning
+from dectl.model.health import health_of
 from dectl.model.naming import resolve
 from dectl.model.observed import Live, State
 from dectl.model.pipeline import deployments, function_of
@@ -146,8 +147,7 @@ class _Release:
         return not self._is_healthy(live) and (is_saved or is_deployed or self._holds_image(live))
 
     def _is_healthy(self, live: Live) -> bool:
-        is_due = self._plan.desired.rollout.verify and live.unverified_since is not None
-        return live.runs_latest and not is_due
+        return health_of(live, verifying=bool(self._plan.desired.rollout.verify)).is_well
 
     def _unchanged(self) -> Iterator[Live]:
         desired = self._plan.desired

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from dectl.api import Applied, DectlError, Follower, Overview, Plan, Progress, apply_plan
+from dectl.model.command import in_one_line
 from dectl.watch.bulletin import Bulletin
 from dectl.watch.draft import Draft
 from dectl.watch.events import EventType
@@ -87,7 +88,9 @@ class Applier:
         after = self._read(draft)
         if failed:
             why = some((_told(e.address, e.result, e.message) for e in failed), "; ")
-            failure = Failure(Stage.APPLY, EventType.FAILED, why, applied.next_command)
+            failure = Failure(
+                Stage.APPLY, EventType.FAILED, why, in_one_line(applied.next_commands) or None
+            )
             self._fail(draft, tip, failure, [str(each.address) for each in failed])
         elif again := _planned_again(after, done):
             why = f"written, and still to do: {some(again)}"
@@ -122,7 +125,7 @@ class Applier:
             "succeeded": draft.has_applied,
             "results": results,
             "summary": f"{done} of {len(results)} done.",
-            "next_step": applied.next_command,
+            "next_step": in_one_line(applied.next_commands) or None,
         }
         self._bulletin.publish(last_apply=last_apply)
 

@@ -9,7 +9,7 @@ from dectl.backend.protocol import BackendError, Conflict, Filter, Lease, Mark, 
 from dectl.backend.rest import history, marks, observing, revisions, telemetry, wire
 from dectl.backend.rest import lease as leases
 from dectl.backend.rest import metrics as measurements
-from dectl.backend.rest.errors import NotFound, unconfirmed
+from dectl.backend.rest.errors import BeingDeleted, NotFound, unconfirmed
 from dectl.backend.rest.parallel import in_background
 from dectl.backend.rest.session import Row, Session, unexpected
 from dectl.model.address import Address, Kind, vrn
@@ -254,8 +254,10 @@ class RestBackend:
     def _explaining_conflict(self, address: Address) -> Iterator[None]:
         try:
             yield
+        except BeingDeleted:
+            raise
         except Conflict as conflict:
-            if "being deleted" in str(conflict) or self._find_row(address, None, f"read {address}"):
+            if self._find_row(address, None, f"read {address}"):
                 raise
             raise Conflict.of(
                 "refused",

@@ -31,6 +31,14 @@ class Invalid(BackendError):
     """The request was refused, and would be again."""
 
 
+class LimitRefused(Invalid):
+    """The cluster objects to a `limit`, which for a list is the size of its page."""
+
+
+class BeingDeleted(Conflict):
+    """The name belongs to an object that the cluster is still removing."""
+
+
 class Declined(LostAnswer):
     """A 503 with a reason of its own. Given twice, it is a refusal and no outage."""
 
@@ -46,6 +54,7 @@ class Endless(LostAnswer):
 def refusal(
     response: httpx.Response, doing: str, sensitive: Iterable[str], login_hint: str
 ) -> BackendError:
+    """Turn a refusal into an error of its own type. The API has no codes, only sentences."""
     status, body = response.status_code, json_of(response)
     is_apis = isinstance(body, dict) and "detail" in body
     detail = _detail(response, body, frozenset(sensitive))
@@ -75,8 +84,8 @@ def refusal(
     if status == 404 and (is_apis or not response.content):
         return NotFound.of("refused", message)
     if status == 409 or "already exists" in detail:
-        return Conflict.of("refused", message)
-    return Invalid.of("refused", message)
+        return (BeingDeleted if "being deleted" in detail else Conflict).of("refused", message)
+    return (LimitRefused if "limit" in detail else Invalid).of("refused", message)
 
 
 def unreachable(failure: Exception, doing: str, url: str) -> BackendError:

@@ -72,8 +72,8 @@ class Session:
         limit = self._page_size
         try:
             body = self.get(path, doing, **({"limit": limit} if limit else {}) | query)
-        except errors.Invalid as refused:
-            if not limit or "limit" not in str(refused):
+        except errors.LimitRefused:
+            if not limit:
                 raise
             self._page_size = None  # the largest page is undocumented
             return self.page(path, doing, **query)

@@ -44,14 +44,14 @@ def plan(
         refuse_with_all({"--out": out, "--ref": ref})
         return plan_every_project(run, planning, exit_for)
     workspace = run.surveyed_workspace()  # before the imports, which then cost no time
-    from dectl.commands.reconcile.plan import make_plan
+    from dectl.engine.planning import make_plan
     from dectl.report.plan import PlanView
 
     planned = make_plan(workspace, planning, ref=ref)
     run.console.diagnose(planned.diagnostics)
     if out:
         from dectl.commands.reconcile.plan_file import write_plan_file
-        from dectl.commands.reconcile.requirements import foreseen_refusals
+        from dectl.engine.requirements import foreseen_refusals
 
         run.console.diagnose(foreseen_refusals(workspace, planned))
         write_plan_file(run.host.cwd / out, workspace, planned, from_commit=bool(ref))
@@ -77,7 +77,7 @@ def apply(
     Example: dectl apply -e prod --yes
     """
     from dectl.cli.approval import review_and_apply
-    from dectl.commands.reconcile.plan import make_plan
+    from dectl.engine.planning import make_plan
 
     applying = replace(applying, rollback_on_failure=rollback_on_failure)
     if planfile:
@@ -94,7 +94,7 @@ def unlock(run: Run, yes: Yes = False) -> Exit:
 
     Example: dectl unlock -e prod
     """
-    from dectl.commands.reconcile.leasing import unlock
+    from dectl.engine.leasing import unlock
 
     def confirm(holder: str) -> None:
         run.console.note(Line(f"The lease is held by {holder}, and has not expired."))

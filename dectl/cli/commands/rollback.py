@@ -25,10 +25,10 @@ def rollback(
 
     Example: dectl rollback -e prod pipeline/thumbnails
     """
-    from dectl.commands.rollback.restoring import restoring_command
+    from dectl.commands.rollback.restoring import restoring_commands
     from dectl.commands.rollback.rollback import plan_rollback
 
     workspace = run.announced_workspace()
     planned = plan_rollback(workspace, addresses or (), to, guards)
-    next_step = restoring_command(workspace, planned) if planned.has_work else None
-    return review_and_apply(run, workspace, planned, applying, yes=yes, next_step=next_step)
+    commands = restoring_commands(workspace, planned) if planned.has_work else []
+    return review_and_apply(run, workspace, planned, applying, yes=yes, git_commands=commands)

@@ -25,8 +25,8 @@ def status(
 
     Example: dectl status -e prod --check
     """
-    from dectl.commands.status.status import get_status
     from dectl.commands.status.view import health_view, status_view
+    from dectl.engine.status import get_status
     from dectl.workspace.typed_options import shared_options
 
     if all_envs:

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 from dectl.apply.options import ApplyOptions
 from dectl.commands.drift.findings import Drift, DriftSurvey, used_by_owned
-from dectl.commands.reconcile.plan import survey
-from dectl.commands.status.health import Condition, check_rollouts
+from dectl.engine.health import check_rollouts
+from dectl.engine.planning import survey
+from dectl.model.health import Condition
 from dectl.plan.change import Plan, PlanOptions
 from dectl.plan.planner import Planner
 from dectl.workspace.past import cached_commit_reader

@@ -7,9 +7,9 @@ from dectl.apply.options import ApplyOptions
 from dectl.commands.drift.drift import drift_of
 from dectl.commands.drift.findings import Drift, Problem
 from dectl.commands.drift.view import DriftView
-from dectl.commands.reconcile.plan import applicable, compare, survey, with_settings
-from dectl.commands.status.status import ObjectStatus, status_of
 from dectl.commands.status.view import health_view
+from dectl.engine.planning import applicable, compare, survey, with_settings
+from dectl.engine.status import ObjectStatus, status_of
 from dectl.model.address import Kind
 from dectl.model.canonical import canonical
 from dectl.model.diagnostics import DectlError, Diagnostic

@@ -1,26 +1,26 @@
-"""The commands that settle a drift finding, as arguments to `dectl`."""
+"""The commands that settle a drift finding."""
 
-import glob
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from dectl.commands.drift.findings import Drift, DriftFinding, Problem
 from dectl.model.address import Address, Kind
+from dectl.model.command import Command, dectl
 from dectl.model.stamp import NEWER_DECTL
 from dectl.plan.planner import Planner
 from dectl.plan.written import Reach
 
-Command = tuple[str, ...]
+_Arguments = tuple[str | Address, ...]
 
 _IF_STUCK = "An image may be missing, or never become ready. Mend that, or roll the pipeline back."
 
 
 @dataclass(frozen=True)
 class Remedy:
-    keep: Command = ()
-    discard: Command = ()
-    repair: Command = ()
+    keep: Command | None = None
+    discard: Command | None = None
+    repair: Command | None = None
     """For a finding with no edit to choose about."""
     also_discards: tuple[Address, ...] = ()
     advice: str | None = None
@@ -29,8 +29,9 @@ class Remedy:
 class Remedies:
     """Indexed once, since a tenant whose stamps are all gone has a finding for every object."""
 
-    def __init__(self, drift: Drift) -> None:
-        self._held, self._plan = drift.held, drift.plan
+    def __init__(self, drift: Drift, options: Sequence[str]) -> None:
+        """Every command ends in `options`."""
+        self._held, self._plan, self._options = drift.held, drift.plan, options
         self._findings: dict[Address, list[DriftFinding]] = defaultdict(list)
         for found in drift.findings:
             self._findings[found.address].append(found)
@@ -48,39 +49,44 @@ class Remedies:
         is_only_saved = (
             finding.reach is Reach.SAVED and live is not None and live.deployed is not None
         )
-        keep = ("import", str(address), *(["--saved"] if is_only_saved else []))
+        keep = self._command("Keep", "import", address, *(["--saved"] if is_only_saved else []))
         if live and live.stamp and live.stamp.owner == NEWER_DECTL:
             return Remedy(advice="Upgrade dectl.")
         if declared is None:
             new = self._plan.desired.lifecycle.successors.get(address)
             if problem is Problem.EDITED and new:
-                move = ("apply", "--overwrite-drift", *_target(address))
+                move = self._command("Discard", "apply", "--overwrite-drift", *_target(address))
                 by_hand = f"It is moved to {new}. To keep the edit, first make it in that file."
                 return Remedy(discard=move, advice=by_hand)
             if problem is Problem.EDITED:
-                delete = ("apply", "--prune", "--overwrite-drift", *_target(address))
+                prune = ("apply", "--prune", "--overwrite-drift", *_target(address))
+                delete = self._command("Discard", *prune)
                 return Remedy(keep, delete, advice="No file declares it, so discarding deletes it.")
             return Remedy(advice="No file declares it. Declare it and apply, or stop using it.")
         if hold := self._held.get(address):
             if problem is not Problem.EDITED or hold.commit is None:
                 return Remedy(advice="It is held by a rollback: roll it back further, or fix Git.")
-            back = ("rollback", str(address), "--to", hold.commit.sha, "--overwrite-drift")
-            return Remedy(keep, back)
+            back = ("rollback", address, "--to", hold.commit.sha, "--overwrite-drift")
+            return Remedy(keep, self._command("Discard", *back))
         apply, others = self._apply(address)
+        discard, repair = self._command("Discard", *apply), self._command("Repair", *apply)
         if problem is Problem.DELETED:
             removal = f"To keep it deleted, remove it from {declared.location.file}."
-            return Remedy(discard=apply, also_discards=others, advice=removal)
+            return Remedy(discard=discard, also_discards=others, advice=removal)
         if problem.is_of_health and (
             address.kind is not Kind.PIPELINE or any(map(_has_edit, self._findings[address]))
         ):
             return Remedy(advice="Fix the cause that the cluster reports.")
         if not _has_edit(finding):
             advice = _IF_STUCK if problem is Problem.STUCK else None
-            return Remedy(repair=apply, also_discards=others, advice=advice)
+            return Remedy(repair=repair, also_discards=others, advice=advice)
         advice = "After an import, apply with --adopt." if problem is Problem.UNSTAMPED else None
-        return Remedy(keep, apply, also_discards=others, advice=advice)
+        return Remedy(keep, discard, also_discards=others, advice=advice)
 
-    def _apply(self, address: Address) -> tuple[Command, tuple[Address, ...]]:
+    def _command(self, label: str, *arguments: str | Address) -> Command:
+        return dectl(label, *arguments, *self._options)
+
+    def _apply(self, address: Address) -> tuple[_Arguments, tuple[Address, ...]]:
         """Return the apply that restores an object, and the other edits that it cannot spare.
 
         Pipelines follow what they use, and a targeted pipeline brings along all that it uses.
@@ -93,7 +99,7 @@ class Remedies:
         others = (f.address for f in settled if f.address != address and _has_edit(f))
         return ("apply", *words), tuple(others)
 
-    def _flags(self, finding: DriftFinding) -> Iterator[Command]:
+    def _flags(self, finding: DriftFinding) -> Iterator[_Arguments]:
         live = self._plan.observed.objects.get(finding.address)
         if finding.problem is Problem.UNSTAMPED:
             yield ("--adopt",)
@@ -107,5 +113,5 @@ def _has_edit(finding: DriftFinding) -> bool:
     return finding.problem is Problem.EDITED or bool(finding.differences)
 
 
-def _target(address: Address) -> Command:
-    return "--target", glob.escape(str(address))
+def _target(address: Address) -> _Arguments:
+    return "--target", address

@@ -1,13 +1,12 @@
 """Drift, with the way to settle each finding."""
 
-import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from dectl.commands.drift.findings import Drift, DriftFinding, Problem
-from dectl.commands.drift.remedies import Command, Remedies
+from dectl.commands.drift.remedies import Remedies
 from dectl.model.address import Address
 from dectl.model.stamp import Stamp
 from dectl.plan.written import EditedField, Reach
@@ -75,7 +74,7 @@ class DriftView:
 
     @cached_property
     def _remedies(self) -> Remedies:
-        return Remedies(self.drift)
+        return Remedies(self.drift, self.options)
 
     def _not_drift(self) -> dict[str, Mapping[Address, str]]:
         waiting = {address: why.sentence for address, why in self.drift.not_applied.items()}
@@ -106,10 +105,8 @@ class DriftView:
         if way.also_discards:
             others = ", ".join(map(str, way.also_discards))
             yield Line(f"    The apply also discards the edits to {others}.", Style.YELLOW)
-        commands = {"Keep:": way.keep, "Discard:": way.discard, "Repair:": way.repair}
-        for label, command in commands.items():
-            if command:
-                yield Line(f"    {label:<9}{self._typed(command)}")
+        for command in filter(None, (way.keep, way.discard, way.repair)):
+            yield Line(f"    {command.label + ':':<9}{command}")
 
     def _finding_json(self, finding: DriftFinding) -> dict[str, Any]:
         way = self._remedies.of(finding)
@@ -133,15 +130,12 @@ class DriftView:
                 {"path": ".".join(each.path), "wanted": each.after, "live": each.before}
                 for each in finding.differences
             ],
-            "keep": self._typed(way.keep),
-            "discard": self._typed(way.discard),
-            "repair": self._typed(way.repair),
+            "keep": way.keep and str(way.keep),
+            "discard": way.discard and str(way.discard),
+            "repair": way.repair and str(way.repair),
             "also_discards": [str(address) for address in way.also_discards],
             "advice": way.advice,
         }
-
-    def _typed(self, command: Command) -> str | None:
-        return shlex.join(("dectl", *command, *self.options)) if command else None
 
 
 def _commits(stamps: Mapping[Address, Stamp]) -> dict[Address, str]:

@@ -8,7 +8,7 @@ from itertools import filterfalse
 
 from dectl.commands.importing.imported import Effect, Imported, ImportedObject
 from dectl.commands.importing.merge import keeping_unapplied, with_pins_as_files_say
-from dectl.commands.reconcile.plan import with_images
+from dectl.engine.planning import with_images
 from dectl.model.address import Address, Kind, in_write_order
 from dectl.model.canonical import Spec, canonical, to_document, with_ignored_from
 from dectl.model.desired import Declared, Desired, Document

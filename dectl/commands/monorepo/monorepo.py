@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from dectl.commands.monorepo.claims import report_clashes
 from dectl.commands.monorepo.members import Member
-from dectl.commands.reconcile.plan import make_plan
+from dectl.engine.planning import make_plan
 from dectl.plan.change import Plan, PlanOptions
 from dectl.project import Environment
 from dectl.project.validation import Validation, validate_project

@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from dectl.commands.reconcile.apply import stale_plan
-from dectl.commands.reconcile.plan import make_plan
+from dectl.engine.applying import stale_plan
+from dectl.engine.planning import make_plan
 from dectl.model.diagnostics import DectlError, Location
 from dectl.plan.basis import Basis, basis_of, moved_since
 from dectl.plan.change import Plan, PlanOptions

@@ -1,12 +1,13 @@
 """The end of an apply: what was done, and what was not."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from dectl.apply.applied import Applied
 from dectl.model.address import Address, Kind, listed
+from dectl.model.command import ROLL_BACK, Command, in_one_line
 from dectl.model.progress import Outcome, Result
 from dectl.report.lines import Line, Style
 from dectl.report.logs import log_lines
@@ -20,8 +21,8 @@ _FOLDED = (Result.SKIPPED, Result.ROLLED_BACK, Result.NOT_STARTED)
 @dataclass(frozen=True)
 class AppliedView:
     applied: Applied
-    next_step: str | None = None
-    """After a rollback, the Git command that makes the branch agree."""
+    git_commands: Sequence[Command] = ()
+    """After a rollback, the commands that make the branch agree."""
 
     def text(self) -> Iterator[Line]:
         outcomes = self.applied.outcomes
@@ -37,14 +38,14 @@ class AppliedView:
         if running := self._running():
             yield from map(Line, ("", "What runs where:", *(f"  {row}" for row in running), ""))
         yield Line(self.summary(), Style.GREEN if self.applied.succeeded else Style.RED)
-        if self.next_step:
+        if self.git_commands:
             yield Line()
             yield Line("What was moved is held until Git agrees. Run this, review it and commit:")
-            yield Line(f"  {self.next_step}", Style.BOLD)
-        elif command := self.applied.next_command:
-            is_rollback = command.startswith("dectl rollback")
+            yield Line(f"  {in_one_line(self.git_commands)}", Style.BOLD)
+        elif commands := self.applied.next_commands:
+            is_rollback = commands[0].label == ROLL_BACK
             yield Line("To go back, run:" if is_rollback else "Once the cause is mended, run:")
-            yield Line(f"  {command}", Style.BOLD)
+            yield Line(f"  {in_one_line(commands)}", Style.BOLD)
             if is_rollback:
                 yield Line("Then mend Git, or the next apply tries this release on the others.")
 
@@ -67,7 +68,7 @@ class AppliedView:
             {"state": e.state, "images": e.images, "pipelines": list(map(str, e.pipelines))}
             for e in self.applied.running
         ]
-        next_step = self.next_step or self.applied.next_command
+        next_step = in_one_line(self.git_commands or self.applied.next_commands) or None
         ending = {
             "results": results,
             "running": running,
@@ -87,8 +88,10 @@ class AppliedView:
             Section(f"Not done ({len(undone)})", reasons, brief=names),
             Section("Last error logs", logged),
             Section("What runs where", self._running()),
-            Section("Next", (self.applied.next_command or "").splitlines()),
-            Section("Held until Git agrees: run and commit", (self.next_step or "").splitlines()),
+            Section("Next", in_one_line(self.applied.next_commands).splitlines()),
+            Section(
+                "Held until Git agrees: run and commit", in_one_line(self.git_commands).splitlines()
+            ),
             *planned.sections,
         )
         return replace(planned, totals=self.summary(), sections=sections)

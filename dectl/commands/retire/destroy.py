@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from dectl.commands.reconcile.plan import plan_loaded
+from dectl.engine.planning import plan_loaded
 from dectl.model.diagnostics import warning
 from dectl.plan.change import Plan, PlanOptions
 from dectl.plan.reasons import Reason, Why

@@ -6,7 +6,7 @@ from dectl.apply.forgetting import unstamp
 from dectl.apply.marks import Marks
 from dectl.apply.options import ApplyOptions
 from dectl.apply.writer import Writer
-from dectl.commands.reconcile.leasing import lease_place, leased
+from dectl.engine.leasing import lease_place, leased
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec, canonical
 from dectl.model.desired import Desired

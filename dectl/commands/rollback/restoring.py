@@ -2,12 +2,12 @@
 
 import os
 import re
-import shlex
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 
 from dectl.git import CommitTree, Source
 from dectl.model.address import Address, Kind
+from dectl.model.command import Command, dectl
 from dectl.model.desired import Declared, Document
 from dectl.model.diagnostics import DectlError
 from dectl.model.kinds.function import Image
@@ -22,8 +22,10 @@ from dectl.workspace.workspace import Workspace
 
 Objects = Mapping[Address, Declared]
 
+_RESTORE = "Make Git agree"
 
-def restoring_command(workspace: Workspace, plan: Plan) -> str | None:
+
+def restoring_commands(workspace: Workspace, plan: Plan) -> list[Command]:
     """Restore objects' files with Git, but set variables one by one: their files hold much else."""
     assert plan.desired.commit
     today, sha = workspace.environment, plan.desired.commit.sha
@@ -58,14 +60,14 @@ def restoring_command(workspace: Workspace, plan: Plan) -> str | None:
     paths = {file: os.path.relpath(workspace.root / file, here) for file in sorted(files)}
     if tree.old_folder is not None:  # `git restore` cannot take a file from another path
         commands += [
-            f"git show {shlex.quote(f'{sha[:12]}:{tree.old_folder}{file}')} > {shlex.quote(path)}"
+            Command(_RESTORE, ("git", "show", f"{sha[:12]}:{tree.old_folder}{file}"), path)
             if _content(tree, file)
-            else shlex.join(["git", "rm", "--", path])
+            else Command(_RESTORE, ("git", "rm", "--", path))
             for file, path in paths.items()
         ]
     elif files:
         commands.append(
-            shlex.join(["git", "restore", f"--source={sha[:12]}", "--", *paths.values()])
+            Command(_RESTORE, ("git", "restore", f"--source={sha[:12]}", "--", *paths.values()))
         )
     is_inside = here.is_relative_to(workspace.root)
     where = [
@@ -74,10 +76,10 @@ def restoring_command(workspace: Workspace, plan: Plan) -> str | None:
         today.name,
     ]
     if assignments:
-        commands.append(shlex.join(["dectl", "set", *where, *assignments]))
+        commands.append(dectl(_RESTORE, "set", *where, *assignments))
     if pinned:
-        commands.append(shlex.join(["dectl", "import", *where, *map(str, pinned)]))
-    return " && ".join(commands) or None
+        commands.append(dectl(_RESTORE, "import", *where, *pinned))
+    return commands
 
 
 def _functions_left_behind(

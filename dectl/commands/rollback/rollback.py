@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from dectl.commands.reconcile.plan import plan_loaded
+from dectl.engine.planning import plan_loaded
 from dectl.model.address import Address, Kind
 from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError, Diagnostic, Severity, warning

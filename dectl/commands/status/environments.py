@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from threading import Timer
 
 from dectl.backend.rest.parallel import in_parallel
-from dectl.commands.reconcile.plan import survey
-from dectl.commands.status.status import ObjectStatus, require_a_pipeline, status_of
+from dectl.engine.planning import survey
+from dectl.engine.status import ObjectStatus, require_a_pipeline, status_of
 from dectl.model.address import Address
 from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError, Diagnostic, Severity, error
@@ -127,7 +127,9 @@ def narrowed(columns: Sequence[Column], typed: Sequence[str], *, check: bool) ->
 
     def chosen(column: Column) -> dict[Address, ObjectStatus]:
         objects = column.objects.items()
-        return {a: each.insisted_on() if check else each for a, each in objects if a in kept}
+        return {
+            a: each.with_required_health() if check else each for a, each in objects if a in kept
+        }
 
     return [replace(column, objects=chosen(column)) for column in columns]
 

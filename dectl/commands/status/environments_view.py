@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from dectl.commands.status.environments import Column
-from dectl.commands.status.status import ObjectStatus, pipelines_first
 from dectl.commands.status.view import HEADLINES, object_json, verdict_view
+from dectl.engine.status import ObjectStatus, pipelines_first
 from dectl.model.address import Address, Kind
 from dectl.model.observed import State
 from dectl.report.lines import Line, PlainView, Style, View, counted, table

@@ -1,14 +1,12 @@
 """What runs, as a table, and what a health check found."""
 
-import glob
-import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 from typing import Any
 
-from dectl.commands.status.health import Condition, Health
-from dectl.commands.status.status import ObjectStatus
+from dectl.engine.status import ObjectStatus
+from dectl.model.command import ROLL_BACK, Command, dectl
+from dectl.model.health import Condition, Health
 from dectl.model.observed import State
 from dectl.report.lines import Line, PlainView, Style, View, counted, table
 
@@ -44,34 +42,34 @@ def verdict_view(objects: Sequence[ObjectStatus], options: Sequence[str]) -> Vie
     for each in objects:
         if not (health := each.health) or health.ok:
             continue
-        steps = {
-            label: shlex.join(("dectl", *words, *options))
-            for label, words in _next_steps(each, health.condition).items()
-        }
+        steps = next_commands(each, options)
         lines += [
             Line(f"! {each.address}: {HEADLINES[health.condition]}", Style.RED),
             Line(f"    {health.detail}"),
-            *(Line(f"    {label + ':':<14}{command}") for label, command in steps.items()),
+            *(Line(f"    {step.label + ':':<14}{step}") for step in steps),
             Line(),
         ]
-        problems.append({"address": str(each.address), **asdict(health), "next": [*steps.values()]})
+        typed = list(map(str, steps))
+        problems.append({"address": str(each.address), **_health_json(health), "next": typed})
     summary = _summary(objects, len(problems))
     data = {"healthy": not problems, "problems": problems, "summary": summary}
     return PlainView([*lines, Line(summary, Style.BOLD)], data)
 
 
-def _next_steps(status: ObjectStatus, condition: Condition) -> dict[str, tuple[str, ...]]:
-    name, address = status.address.name, glob.escape(str(status.address))
+def next_commands(status: ObjectStatus, options: Sequence[str]) -> list[Command]:
+    """Return the commands that help with an unhealthy pipeline, each ending in `options`."""
+    assert status.health
+    address, condition = status.address, status.health.condition
     if condition is Condition.UNKNOWN:
-        return {"Look": ("doctor",)}
+        return [dectl("Look", "doctor", *options)]
     if condition in (Condition.ABSENT, Condition.NOT_OWNED):
-        return {"Look": ("plan", "--target", address)}
-    steps: dict[str, tuple[str, ...]] = {"Look": ("logs", name, "--severity", "ERROR")}
+        return [dectl("Look", "plan", "--target", address, *options)]
+    steps = [dectl("Look", "logs", address.name, "--severity", "ERROR", *options)]
     if status.declared:
         is_held = status.live and status.live.is_held
         if condition is not Condition.FAILING and not is_held:
-            steps["Deploy again"] = ("apply", "--target", address)
-        steps["Roll back"] = ("rollback", address)
+            steps.append(dectl("Deploy again", "apply", "--target", address, *options))
+        steps.append(dectl(ROLL_BACK, "rollback", address, *options))
     return steps
 
 
@@ -109,8 +107,8 @@ def _rows(status: ObjectStatus) -> Iterator[tuple[Sequence[str], Style]]:
     is_pipeline = live is not None and live.deployed is not None
     image = "" if is_pipeline else "".join(status.images.values())
     state = data["status"] or ("present" if live else "absent")
-    is_sick = state == State.ERROR or status.is_unhealthy
-    style = Style.RED if is_sick else Style.YELLOW if status.pending else Style.PLAIN
+    is_red = status.is_unhealthy or state == State.ERROR
+    style = Style.RED if is_red else Style.YELLOW if status.pending else Style.PLAIN
     yield (data["address"], state, revision, data["commit"] or "", image, "; ".join(notes)), style
     for name, running in status.images.items() if is_pipeline else ():
         yield (f"  {name}", "", "", "", running, ""), Style.DIM
@@ -141,4 +139,8 @@ def object_json(status: ObjectStatus) -> dict[str, Any]:
         "protected": bool(stamp and stamp.protected),
         "images": dict(status.images),
         "pending": status.pending and status.pending.reason,
-    } | ({"health": asdict(status.health)} if status.health else {})
+    } | ({"health": _health_json(status.health)} if status.health else {})
+
+
+def _health_json(health: Health) -> dict[str, str]:
+    return {"condition": health.condition, "detail": health.detail}

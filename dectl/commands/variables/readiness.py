@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from dectl.commands.reconcile.plan import survey
-from dectl.commands.status.health import Condition
-from dectl.commands.status.status import ObjectStatus, status_of
 from dectl.commands.variables.variables import values_in
+from dectl.engine.planning import survey
+from dectl.engine.status import ObjectStatus, status_of
 from dectl.model.address import Address, Kind
 from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError, Diagnostic, error, warning
+from dectl.model.health import Condition
 from dectl.model.shapes import value_at
 from dectl.plan.between import changes_between
 from dectl.plan.change import PlanOptions
@@ -40,7 +40,7 @@ def prove_ready(target: Workspace, source: str, keys: Sequence[str]) -> dict[str
         statuses = status_of(there, survey(there, desired, PlanOptions()), only=wanted, check=True)
     faults = []
     for status in statuses:
-        if fault := _fault(status):
+        if fault := _why_unproven(status):
             decided_by = ", ".join(key for key in affected if status.address in affected[key])
             faults.append(error("not-ready", f"{decided_by}: {status.address} {fault}"))
     _refuse(source, faults)
@@ -86,7 +86,7 @@ def _affected(
     return affected
 
 
-def _fault(status: ObjectStatus) -> str | None:
+def _why_unproven(status: ObjectStatus) -> str | None:
     live, pending, health = status.live, status.pending, status.health
     if live is None:
         return "has not been applied"
@@ -100,7 +100,7 @@ def _fault(status: ObjectStatus) -> str | None:
         return f"is not healthy ({health.condition}): {health.detail}"
     if pending:
         return f"waits for an apply: {pending.reason}"
-    if live.unverified_since is not None:
+    if health and health.is_unverified:
         return "has not passed `rollout.verify`"
     return None
 

@@ -1,21 +1,28 @@
-"""What runs where once a release has stopped halfway, and the way on from there."""
+"""After a failed apply: what its pipelines logged, what runs where, and what to run next."""
 
-import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
 from dectl.apply.applied import Applied, Running
-from dectl.commands.reconcile.plan import with_images
+from dectl.engine.planning import with_images
 from dectl.model.address import Address, Kind
+from dectl.model.command import APPLY_AGAIN, ROLL_BACK, Command, dectl
 from dectl.model.diagnostics import DectlError
+from dectl.model.health import health_of
 from dectl.model.kinds.function import image_name
+from dectl.model.masking import sensitive_values
 from dectl.model.observed import Live, Observed, Pin, State
 from dectl.model.pipeline import deployments, function_of
+from dectl.model.redaction import redact
+from dectl.model.telemetry import Query
 from dectl.plan.change import Action
 from dectl.workspace.workspace import Workspace
 
+ERROR_LOGS_SHOWN = 5
+
+_CLOCK_SLACK_SECONDS = 5
 _MOST_TYPED = 8
 
 
@@ -38,8 +45,8 @@ def with_aftermath(workspace: Workspace, applied: Applied) -> Applied:
         )
         found = [now.objects[address] for address in sorted(pipelines & now.objects.keys())]
         now = with_images(workspace.backend, now, {pin for live in found for pin in _pins(live)})
-        command = _next_command(applied, found, workspace.environment.name)
-        return replace(applied, running=_grouped(found, now), next_command=command)
+        commands = _next_commands(applied, found, workspace.environment.name)
+        return replace(applied, running=_grouped(found, now), next_commands=commands)
     return applied
 
 
@@ -47,7 +54,7 @@ def _grouped(pipelines: Iterable[Live], now: Observed) -> tuple[Running, ...]:
     groups: dict[tuple[str, tuple[str, ...]], list[Address]] = defaultdict(list)
     for live in pipelines:
         state = live.status.state
-        if state == State.READY and live.unverified_since is not None:
+        if state == State.READY and health_of(live).is_unverified:
             state = "Ready, not verified"
         images = filter(None, map(now.image, _pins(live)))
         names = set(map(image_name, images))
@@ -56,17 +63,15 @@ def _grouped(pipelines: Iterable[Live], now: Observed) -> tuple[Running, ...]:
     return tuple(sorted(running, key=lambda each: each.state == State.READY))
 
 
-def _is_unwell(live: Live) -> bool:
-    return not live.runs_latest or live.unverified_since is not None
-
-
 def _pins(live: Live) -> Iterator[Pin]:
     for deployment in deployments(live.deployed).values() if live.deployed else ():
         if "revision" in deployment:
             yield Pin(function_of(deployment), deployment["revision"])
 
 
-def _next_command(applied: Applied, pipelines: Iterable[Live], environment: str) -> str:
+def _next_commands(
+    applied: Applied, pipelines: Iterable[Live], environment: str
+) -> tuple[Command, ...]:
     """The rollback of what holds this release, if there is one; else the apply after a fix."""
     plan = applied.plan
     # These hold it too, though from an earlier commit.
@@ -77,14 +82,34 @@ def _next_command(applied: Applied, pipelines: Iterable[Live], environment: str)
         str(live.address): live.stamp.previous
         for live in pipelines
         if live.stamp and live.stamp.previous
-        if plan.has_stamped(live) or (live.address in failed_again and _is_unwell(live))
+        if plan.has_stamped(live) or (live.address in failed_again and not health_of(live).is_well)
     }
     if not moved:
-        return shlex.join(["dectl", "apply", "-e", environment])
+        return (dectl(APPLY_AGAIN, "apply", "-e", environment),)
     by_commit: dict[str, list[str]] = defaultdict(list)
     for address, commit in moved.items():
         by_commit[commit.sha].append(address)
-    rollback = ["dectl", "rollback", "-e", environment]
+    rollback = ("rollback", "-e", environment)
     if len(moved) > _MOST_TYPED and len(by_commit) == 1:
-        return shlex.join([*rollback, "--to", *by_commit])
-    return " && ".join(shlex.join([*rollback, *some]) for some in by_commit.values())
+        return (dectl(ROLL_BACK, *rollback, "--to", *by_commit),)
+    return tuple(dectl(ROLL_BACK, *rollback, *some) for some in by_commit.values())
+
+
+def with_error_logs(workspace: Workspace, applied: Applied, seconds: float) -> Applied:
+    """Add what each failed pipeline logged in the last `seconds`, if the cluster will say."""
+    desired, options, found = applied.plan.desired, applied.plan.options, {}
+    for change, outcome in zip(applied.plan.changes, applied.outcomes, strict=False):
+        if not (change.rolls and change.write) or not outcome.is_failure:
+            continue
+        hidden = sensitive_values(desired.objects[change.address].document)
+        for need in change.needs if options.sends_secrets else ():
+            if need.kind is Kind.SECRET:
+                hidden += (desired.secrets[need.name].values.entries or {}).values()
+        since = seconds + _CLOCK_SLACK_SECONDS
+        query = Query(
+            pipeline=change.address.name, since=since, limit=ERROR_LOGS_SHOWN, min_severity="ERROR"
+        )
+        with suppress(DectlError):
+            records = workspace.backend.logs(query)
+            found[change.address] = [replace(r, message=redact(r.message, hidden)) for r in records]
+    return replace(applied, error_logs=found)

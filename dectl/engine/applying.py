@@ -9,11 +9,10 @@ from dectl.apply.lease import LeaseKeeper
 from dectl.apply.options import ApplyOptions
 from dectl.apply.rollout import SETTLE_SECONDS
 from dectl.apply.runner import Runner
-from dectl.commands.reconcile.aftermath import with_aftermath
-from dectl.commands.reconcile.error_logs import with_error_logs
-from dectl.commands.reconcile.leasing import lease_place, leased
-from dectl.commands.reconcile.plan import plan_loaded
-from dectl.commands.reconcile.requirements import unmet_requirements
+from dectl.engine.aftermath import with_aftermath, with_error_logs
+from dectl.engine.leasing import lease_place, leased
+from dectl.engine.planning import plan_loaded
+from dectl.engine.requirements import unmet_requirements
 from dectl.model.diagnostics import DectlError, Diagnostic, error
 from dectl.model.pipeline import place
 from dectl.model.progress import Progress

@@ -1,39 +1,17 @@
 """Whether pipelines run and handle their events. Times are the cluster's."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import timedelta
-from enum import StrEnum
 
 from dectl.backend.protocol import Backend, BackendError, Verifies
 from dectl.backend.rest.parallel import in_parallel
 from dectl.model.address import Address
 from dectl.model.desired import Desired
+from dectl.model.health import Condition, Health, health_of
 from dectl.model.observed import Live, State
 from dectl.model.rollout import Verify
 from dectl.model.window import Window
-
-
-class Condition(StrEnum):
-    READY = "ready"
-    ROLLING = "rolling"
-    NOT_RUNNING = "not-running"
-    ERROR = "error"
-    STUCK = "stuck"
-    FAILING = "failing"
-    UNKNOWN = "unknown"
-    ABSENT = "absent"
-    NOT_OWNED = "not-owned"
-
-
-@dataclass(frozen=True)
-class Health:
-    condition: Condition
-    detail: str
-
-    @property
-    def ok(self) -> bool:
-        return self.condition in (Condition.READY, Condition.ROLLING, Condition.NOT_RUNNING)
 
 
 def check_health(
@@ -41,18 +19,15 @@ def check_health(
 ) -> dict[Address, Health]:
     rollouts = check_rollouts(backend, desired, pipelines, timeout)
 
-    def health(live: Live) -> Health:
-        if live.status.state == State.IN_PROGRESS:
-            return rollouts[live.address]
-        if live.status.state in (State.DRAFT, State.DELETING):
-            return Health(Condition.NOT_RUNNING, str(live.status))
-        if live.status.state != State.READY:
-            return Health(Condition.ERROR, str(live.status) or "the cluster gives no status")
-        if desired.rollout.verify:
-            return _from_traces(backend, live, desired.rollout.verify)
-        return Health(Condition.READY, "")
+    def refined(live: Live) -> Health:
+        health = health_of(live)
+        if health.condition is Condition.READY and desired.rollout.verify:
+            seen = _from_traces(backend, live, desired.rollout.verify)
+        else:
+            seen = rollouts.get(live.address, health)
+        return replace(health, condition=seen.condition, detail=seen.detail)
 
-    return dict(in_parallel(lambda live: (live.address, health(live)), pipelines))
+    return dict(in_parallel(lambda live: (live.address, refined(live)), pipelines))
 
 
 def check_rollouts(

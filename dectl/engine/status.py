@@ -4,10 +4,11 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from dectl.apply.options import ApplyOptions
-from dectl.commands.reconcile.plan import survey
-from dectl.commands.status.health import Condition, Health, check_health
+from dectl.engine.health import check_health
+from dectl.engine.planning import survey
 from dectl.model.address import Address, Kind
 from dectl.model.diagnostics import DectlError
+from dectl.model.health import Condition, Health
 from dectl.model.kinds.function import image_name
 from dectl.model.naming import require
 from dectl.model.observed import Live, Observed, Pin
@@ -40,8 +41,8 @@ class ObjectStatus:
             return Health(Condition.NOT_OWNED, "this environment does not own it")
         return Health(Condition.ABSENT, "it is declared, and not on the cluster")
 
-    def insisted_on(self) -> "ObjectStatus":
-        """A pipeline that was asked for by name cannot pass a check by being left out of it."""
+    def with_required_health(self) -> "ObjectStatus":
+        """Count a pipeline that is absent or not owned as unhealthy, as it was named in a check."""
         return replace(self, health=self.health or self.unchecked)
 
 
@@ -66,7 +67,7 @@ def get_status(
             require_a_pipeline(text, matches)
         named.update(matches)
     found = status_of(workspace, plan, only=named or None, check=check, timeout=timeout)
-    return tuple(each.insisted_on() for each in found) if check and named else found
+    return tuple(each.with_required_health() for each in found) if check and named else found
 
 
 def require_a_pipeline(text: str, matches: Collection[Address]) -> None:

@@ -1,0 +1,1 @@
+"""What every feature shares: reading the facts, planning, applying under the lease, and health."""
