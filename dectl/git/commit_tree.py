@@ -45,7 +45,6 @@ class CommitTree:
         self.root, self.ref = root, ref
         self._known = {} if known is None else known
         self._paths: list[str] | None = None
-        self._linked: set[str] = set()
         self._real_root = root.resolve()
         repository = Repository.require(root)
         self._sha = repository.resolve(ref)
@@ -79,7 +78,6 @@ class CommitTree:
     def paths(self) -> list[str]:
         if self._paths is None:
             self._paths = sorted(p for p in self._walk("", frozenset()) if not in_dot_folder(p))
-            self._linked = {path for path in self._paths if not self._is_plain(path)}
         return list(self._paths)
 
     def read(self, path: str) -> bytes:
@@ -101,15 +99,6 @@ class CommitTree:
         if path in self._blobs:
             raise unreadable(path, "it is a link to nothing")
         raise FileNotFoundError(path)
-
-    def may_differ_from(self, other: Self) -> set[str]:
-        """Of the files that both list, those that may not read the same, as any link may not."""
-        if self._missing or other._missing:
-            return set(self.paths())
-        self.paths()  # finds the links
-        theirs = other._blobs
-        changed = {path for path, blob in self._blobs.items() if blob != theirs.get(path)}
-        return changed | self._linked | other._linked
 
     def commit(self) -> Commit:
         return Commit(self._sha)

@@ -124,56 +124,6 @@ def test_a_slip_is_an_error(expression, words):
     assert words in " ".join(map(str, problem.value.args))
 
 
-DEPLOYMENTS = [
-    {"name": "a"},
-    {"name": "b", "resources": {"timeout": 1}},
-    {"name": "a", "resources": {"timeout": 9, "max_memory": "8Gi"}},
-    {"name": "a", "resources": {"autoscaling": {"metric": "rps"}}},
-    {"name": "a", "resources": {"autoscaling": {"metric": "rps", "rps": {"target": 5}}}},
-    {"name": "a", "config": {"secrets": ["key"]}},
-    {"name": "a", "config": {"secrets": ["other"]}},
-    {"name": "a", "config": {"environment_variables": [{"name": "A", "value": "1"}]}},
-    {"name": "a", "config": {"environment_variables": [{"name": "B", "value": "1"}]}},
-]
-
-
-@pytest.mark.parametrize(
-    "expression",
-    [
-        "d.name == 'a' and pipeline.name == 'one'",
-        "d.name.startswith('a')",
-        "d.resources.timeout | default(0) < limit",
-        "d['resources']['max_memory'] | quantity <= '4Gi' | quantity",
-        "d.resources[field] is defined",
-        "d.resources.get('timeout', 0) < 5",
-        "'timeout' in d.resources",
-        "(d if true else pipeline).name == 'a'",
-        "d.resources.autoscaling.rps.target is defined",
-        "'key' in d.config.secrets",
-        "d.config.secrets is defined",
-        "d.config.environment_variables | selectattr('name', 'eq', 'A') | length == 0",
-        "pipeline.manifest.function_deployments[0].name == 'a'",
-        "[d] | map(attribute='resources.max_memory') | first == '256Mi'",
-    ],
-)
-def test_a_part_gets_the_verdict_that_it_would_get_alone(expression):
-    def new():
-        return Condition(expression, {"limit": 5, "field": "timeout"}, Budget())
-
-    def verdict(condition, parts):
-        try:
-            return condition.holds(parts)
-        except BadTemplateError as problem:
-            return problem.args
-
-    fleet = [parts_of(name, each) for name in ("one", "two") for each in DEPLOYMENTS]
-    alone = [verdict(new(), parts) for parts in fleet]
-    assert {True, False} <= set(alone)
-    for order in (1, -1):
-        shared = new()
-        assert [verdict(shared, parts) for parts in fleet[::order]] == alone[::order]
-
-
 @pytest.fixture
 def policy(world):
     for folder in ("functions", "triggers", "pipelines", "tests"):

@@ -1,7 +1,6 @@
 """One `Workspace`, used again and again, sees the project as it is."""
 
 import gc
-import inspect
 import subprocess
 import sys
 import weakref
@@ -10,7 +9,6 @@ from pathlib import Path
 import pytest
 
 import dectl
-from dectl.project.checks import schema_check
 
 
 @pytest.fixture(autouse=True)
@@ -81,14 +79,3 @@ def test_rounds_leave_no_plan_file_or_process_behind(world, workspace):
     assert held() <= before
     gc.collect()
     assert [each() for each in earlier] == [None] * len(earlier)
-
-
-def test_values_that_were_found_valid_are_not_remembered_for_ever(world, workspace, monkeypatch):
-    monkeypatch.setattr(schema_check, "_MOST_REMEMBERED", 3)
-    marker = "in one commit only"
-    for description in (marker, "another"):
-        with world.document("functions/thumbnailer.yaml") as function:
-            function["description"] = description
-        assert dectl.make_plan(workspace).has_work
-    properties = schema_check._validator("function").VALIDATORS["properties"]
-    assert marker not in repr(inspect.getclosurevars(properties).nonlocals["valid"])

@@ -11,13 +11,11 @@ from dectl.model.address import Kind
 from dectl.model.desired import Document, DocumentPath
 from dectl.model.diagnostics import did_you_mean
 from dectl.project.checks.schemas import Schema, inlined_schema, preferred_type
-from dectl.project.checks.screen import Screen
 from dectl.project.findings import Finding, label
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError
 
-_MOST_REMEMBERED = 10_000
 _TYPE_NAMES = {
     "string": "text",
     "integer": "a whole number",
@@ -29,8 +27,6 @@ _TYPE_NAMES = {
 
 
 def check_schema(kind: str, document: Document) -> list[Finding]:
-    if _screen(kind).passes(document):
-        return []
     errors = _validator(kind).iter_errors(document)
     findings = [finding for error in errors for finding in _explain(error)]
     if kind == Kind.PIPELINE:
@@ -82,26 +78,8 @@ def _example(schema: Schema, key: str) -> str:
 
 
 @cache
-def _screen(kind: str) -> Screen:
-    return Screen(inlined_schema(kind))
-
-
-@cache
 def _validator(kind: str) -> Any:
     import jsonschema  # slow to import
-
-    valid: set[tuple[int, str]] = set()
-
-    def properties(validator: Any, parts: Schema, value: Any, _: Schema) -> Iterator[Any]:
-        """As the standard keyword, but a value already found valid is not checked again."""
-        for key, item in value.items() if isinstance(value, dict) else ():
-            if key in parts and (case := (id(parts[key]), repr(item))) not in valid:
-                errors = list(validator.descend(item, parts[key], path=key))
-                if not errors:
-                    valid.add(case)
-                if len(valid) > _MOST_REMEMBERED:  # a controller validates for weeks
-                    valid.clear()
-                yield from errors
 
     def pattern(_validator: Any, regex: str, value: Any, _: Schema) -> Iterator[Any]:
         """As the standard keyword, but without Python's `$`, which lets a final newline by."""
@@ -109,8 +87,7 @@ def _validator(kind: str) -> Any:
             yield jsonschema.ValidationError("does not match")
 
     extend: Any = jsonschema.validators.extend
-    keywords = {"properties": properties, "pattern": pattern}
-    return extend(jsonschema.Draft202012Validator, keywords)(inlined_schema(kind))
+    return extend(jsonschema.Draft202012Validator, {"pattern": pattern})(inlined_schema(kind))
 
 
 def _explain(error: "ValidationError") -> Iterator[Finding]:

@@ -28,7 +28,7 @@ from dectl.project.editing.inheriting import own_document, own_edit
 from dectl.project.editing.obstacles import default_varies, obstacle_to, written_at
 from dectl.project.editing.overlay import Overlay
 from dectl.project.editing.splicing import Editable, SharedValueError
-from dectl.project.editing.writing import dump_object
+from dectl.project.editing.writing import dump
 from dectl.project.limits import Budget
 from dectl.project.objects.declared import declare
 from dectl.project.objects.memo import Memo
@@ -75,7 +75,7 @@ class Draft:
         document = own_document(kind, marked(spec), self._defaults.parts)
         inherited = self._defaults.parts.get(kind, {})
         document |= {key: value for key, value in write_only.items() if value != inherited.get(key)}
-        data = dump_object(self._placeholders.written(document, spec["name"])).encode()
+        data = dump([self._placeholders.written(document, spec["name"])]).encode()
         self._files[path] = data
         try:
             _check(kind, self._read_new(kind, path), spec, ())

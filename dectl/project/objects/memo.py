@@ -18,13 +18,15 @@ from dectl.project.limits import Budget
 from dectl.project.objects.declared import Checked, Declaring, check, declare
 from dectl.project.objects.discovery import Classified, find_files, read_classified
 from dectl.project.objects.prefixes import with_prefix
-from dectl.project.objects.revising import LastReading, Mention
 from dectl.project.templates.rendering import is_template
 from dectl.project.templates.values import Variables
 
 # A name, and the entry that is taken from it at once, as in `tags.ocr` or `tags['ocr']`.
 _MENTION = re.compile(r"""(\w+)(?=\.([a-zA-Z]\w*+)[ -~]|\[['"]([\w-]+)['"]\]|)""", re.ASCII)
 _T = TypeVar("_T")
+
+Mention = tuple[str, str]
+"""A name in a template, and the entry that is taken from it, if any."""
 
 
 class Memo:
@@ -41,7 +43,6 @@ class Memo:
             tuple[str, frozenset[Address]], dict[int, tuple[Declared, Declared]]
         ] = {}
         self._found: dict[Hashable, Mapping[str, str | None]] = {}
-        self._last: dict[str, LastReading] = {}
         self._numbers: dict[bytes, int] = {}
 
     def find_files(self, *given: Collection[str]) -> Mapping[str, str | None]:
@@ -67,17 +68,6 @@ class Memo:
         documents, values = self._parsed[key]
         count(values)
         return documents
-
-    def last_reading(
-        self, environment: str, variables: Variables, prefix: str, defaults: Defaults
-    ) -> LastReading:
-        """Of this environment, with the files that name a changed variable marked as stale."""
-        settings = self._number((prefix, _unmatchable(variables), defaults.parts))
-        last = self._last.get(environment)
-        if last is None or last.settings != settings:
-            last = self._last[environment] = LastReading(settings, self._mentions_in)
-        last.turn_to(self._values_in(variables))
-        return last
 
     def declaring(
         self, variables: Variables, prefix: str, budget: Budget, defaults: Defaults

@@ -3,13 +3,12 @@
 import os
 import posixpath
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 
-from dectl.git import Source, WorkingTree
-from dectl.git.commit_tree import CommitTree
+from dectl.git import Source
 from dectl.model.address import Address, Kind
 from dectl.model.desired import Declared
 from dectl.model.diagnostics import (
@@ -24,7 +23,6 @@ from dectl.model.diagnostics import (
 )
 from dectl.project.config import Config, Environment
 from dectl.project.defaults import Defaults
-from dectl.project.documents.ahead import Ahead
 from dectl.project.documents.files import (
     EXCLUDE_HINT,
     decode,
@@ -39,7 +37,6 @@ from dectl.project.objects.discovery import (
     NESTED,
     Classified,
     chart_folders,
-    classify,
     find_files,
     is_beside_code,
     is_within,
@@ -49,7 +46,6 @@ from dectl.project.objects.discovery import (
 from dectl.project.objects.memo import Memo
 from dectl.project.objects.mentions import names_in
 from dectl.project.objects.prefixes import with_prefix
-from dectl.project.objects.revising import FileReading, LastReading
 from dectl.project.objects.secret_usage import check_found
 from dectl.project.secrets.files import is_secret_file
 from dectl.project.templates.values import Variables
@@ -66,7 +62,6 @@ class Reader:
         self._counted: set[str] = set()
         self._refusal: Diagnostic | None = None
         self._parsed: dict[str, Classified] = {}
-        self._ahead = Ahead(source, ())
 
     @property
     def bystanders(self) -> set[str]:
@@ -141,14 +136,9 @@ class Reader:
         )
         if self._memo:
             read = self._memo.declaring(variables, prefix, budget, defaults)
-            if environment and not named:
-                last = self._memo.last_reading(environment.name, variables, prefix, defaults)
-                if revised := self._revised(last, files, read, budget):
-                    objects, remarks = revised
-                    return self._prefixed(objects, objects, environment), diagnostics + remarks
         # Named files come last, so that a name they share with another is reported in them.
         order = sorted(files, key=lambda path: is_within(path, named)) if named else list(files)
-        for path in self._parsing_ahead(files, order):
+        for path in order:
             is_shown = not named or is_within(path, named)
             for result in self._read(path, files[path], path in named, read):
                 if isinstance(result, Declared):
@@ -161,13 +151,6 @@ class Reader:
         wanted = {declared.address: declared for declared in shown}
         return self._prefixed(wanted, objects, environment), diagnostics
 
-    def _parsing_ahead(self, files: Mapping[str, str | None], paths: list[str]) -> Iterator[str]:
-        """Not for a commit, whose files may be known from another one."""
-        is_new = isinstance(self._source, WorkingTree) and not (self._memo or self._parsed)
-        unread = [p for p in paths if is_new and not (files[p] or p.startswith(self._charts))]
-        with Ahead(self._source, unread) as self._ahead:
-            yield from paths
-
     def _prefixed(self, shown: Objects, whole: Objects, environment: Environment | None) -> Objects:
         if not (environment and (prefix := environment.owner.prefix)):
             return shown
@@ -175,27 +158,6 @@ class Reader:
         rename = partial(with_prefix, prefix=prefix, addresses=renamed)
         found = map(self._memo.renaming(prefix, renamed) if self._memo else rename, shown.values())
         return {declared.address: declared for declared in found}
-
-    def _revised(
-        self, last: LastReading, files: dict[str, str | None], read: Declaring, budget: Budget
-    ) -> tuple[Objects, list[Diagnostic]] | None:
-        """None if only reading every file in turn can tell."""
-        if not isinstance(self._source, CommitTree):
-            return None
-
-        def read_file(path: str) -> FileReading:
-            left = budget.left
-            results = list(self._read(path, files[path], False, read))
-            return FileReading(self._parsed.get(path), results, left - budget.left)
-
-        before = budget.left
-        revised = last.revised(self._source, files, self._charts, read_file, budget)
-        if revised is None or self._aliased:  # what aliases add is counted as a file is read
-            last.forget()
-            budget.left = before
-            return None
-        self._parsed |= last.parsed
-        return revised
 
     def _read(
         self,
@@ -263,8 +225,6 @@ class Reader:
     def _parse(self, path: str) -> Classified:
         if self._refusal:
             raise DectlError([self._refusal])
-        if (documents := self._ahead.take(path)) is not None:
-            return [(written, classify(written.value)) for written in documents]
         read = self._memo.read_classified if self._memo else read_classified
         return read(self._source, path, partial(self._count_aliased, path))
 

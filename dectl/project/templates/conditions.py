@@ -1,7 +1,7 @@
 """Evaluates the condition of a rule. It is stricter than a template, so that no slip is a pass."""
 
 import operator
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache, wraps
 from typing import Any
 
@@ -39,32 +39,32 @@ class Condition:
     def __init__(self, expression: str, variables: Variables, budget: Budget) -> None:
         self._template, self.paths = _compile(expression)
         self._variables, self._budget = variables, budget
-        self._verdicts: dict[Hashable, bool] = {}
 
     def holds(self, parts: Mapping[str, Fields]) -> bool:
-        """A fleet has the same few values all over, so parts that agree on them share a verdict.
-
-        Every dotted name is read, which also finds misspelt fields in a branch not taken.
-        """
+        """Whether the condition is true of these parts, such as a deployment and its pipeline."""
         self._budget.start_without_pause()
+        names = {**self._variables, **parts}
         try:
-            read = self._read(parts)
-            if read not in self._verdicts:
-                self._verdicts[read] = self._evaluate({**self._variables, **parts})
+            self._check_fields(parts)
+            return self._evaluate(names)
         except (BadTemplateError, TooLargeError):
             raise
         except Exception as problem:  # an expression can raise whatever Python can
-            raise _explain(problem, {**self._variables, **parts}) from None
-        return self._verdicts[read]
+            raise _explain(problem, names) from None
 
-    def _read(self, parts: Mapping[str, Fields]) -> Hashable:
-        read = []
+    def _check_fields(self, parts: Mapping[str, Fields]) -> None:
+        """Read every dotted name, so that a misspelt field fails even in a branch not taken."""
         for name, path in self.paths:
             self._budget.spend(VALUE_COST)
             self._budget.check_time()
-            if name in parts:
-                read.append(_fingerprint(parts[name], path))
-        return tuple(read)
+            value: Any = parts.get(name)
+            for field in path:
+                if type(value) is not Fields or field in _METHODS:
+                    break
+                try:
+                    value = value[field]
+                except KeyError:  # the field exists, but is not set
+                    break
 
     def _evaluate(self, names: dict[str, Any]) -> bool:
         BUDGET.set(self._budget)
@@ -74,22 +74,6 @@ class Condition:
             hint = "End it in a comparison or a test, such as `| length > 0` or `is defined`."
             raise BadTemplateError("it gives neither true nor false", hint)
         return result
-
-
-def _fingerprint(value: Any, path: Sequence[str]) -> Hashable:
-    """Is equal for two parts only if no expression can tell them apart by this path."""
-    for depth, field in enumerate(path):
-        if type(value) is not Fields or field in _METHODS:
-            break
-        try:
-            value = value[field]
-        except KeyError:
-            return "unset", depth
-    if isinstance(value, str | int):
-        return value
-    if isinstance(value, list) and all(type(item) is str for item in value):
-        return type(value), *value
-    return object()
 
 
 @lru_cache(maxsize=1024)

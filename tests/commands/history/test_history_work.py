@@ -16,7 +16,6 @@ from dectl.model.naming import resolve
 from dectl.plan.between import changes_between
 from dectl.project.documents import parsing
 from dectl.project.objects import declared
-from dectl.project.objects.reading import Reader
 from dectl.report.plan import change_json
 from dectl.workspace.host import Host
 from dectl.workspace.past import cached_commit_reader, desired_at
@@ -215,7 +214,7 @@ def test_the_answers_are_those_of_reading_and_planning_each_commit_whole(tmp_pat
         assert (then and then.objects) == (after and after.objects)
 
 
-def test_a_commit_costs_what_it_changes_and_not_what_the_project_holds(tmp_path, monkeypatch):
+def test_a_commit_parses_and_checks_only_the_files_that_it_changes(tmp_path, monkeypatch):
     story, commits, work = Story(tmp_path / "story", 10), 12, Counter()
     for n in range(commits):
         if n % 2:
@@ -231,7 +230,6 @@ def test_a_commit_costs_what_it_changes_and_not_what_the_project_holds(tmp_path,
     count(parsing, "compose")
     count(declared, "respell")
     count(Repository, "run")
-    count(Reader, "_read")
     releases, _ = history(story.workspace(), "pipeline/p0", 1000)
 
     assert len(releases) == 1
@@ -239,7 +237,6 @@ def test_a_commit_costs_what_it_changes_and_not_what_the_project_holds(tmp_path,
     assert work["respell"] == objects + commits
     assert work["compose"] <= 2 * objects + 3 * commits  # with the two files of settings
     assert work["run"] < commits
-    assert work["_read"] <= objects + 1 + 2 * commits  # vars.yaml is passed over each time
 
 
 @pytest.mark.parametrize("indent", ["- " * 3000, "[" * 6000])
