@@ -4,7 +4,6 @@ from dectl.apply.applied import Applied
 from dectl.apply.options import ApplyOptions
 from dectl.backend.protocol import Backend
 from dectl.commands.drift.drift import check_drift
-from dectl.commands.drift.overview import Overview, get_overview
 from dectl.commands.review.validate import validate
 from dectl.commands.rollback.rollback import plan_rollback
 from dectl.engine.applying import apply_plan
@@ -12,6 +11,7 @@ from dectl.engine.planning import make_plan
 from dectl.engine.status import get_status
 from dectl.model.diagnostics import DectlError, Diagnostic
 from dectl.model.progress import Progress
+from dectl.overview import Overview, get_overview
 from dectl.plan.change import Change, Plan, PlanOptions
 from dectl.workspace.follower import Follower
 from dectl.workspace.workspace import Workspace

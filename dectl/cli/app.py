@@ -14,34 +14,34 @@ from dectl.cli.groups import with_groups
 
 JOBS = {
     "Set up": {
-        "init": "init.init",
-        "import": "importing.import_",
-        "doctor": "doctor.doctor",
-        "schema": "init.schema",
+        "init": "setup.init",
+        "import": "setup.import_",
+        "doctor": "setup.doctor",
+        "schema": "setup.schema",
     },
     "Write and review, without a cluster": {
         "validate": "review.validate",
         "render": "review.render",
         "diff": "review.diff",
         "graph": "review.graph",
-        "test": "testing.run_tests",
-        "dev": "dev.dev",
+        "test": "local.run_tests",
+        "dev": "local.dev",
     },
     "Release": {"set": "variables.set_", "plan": "reconcile.plan", "apply": "reconcile.apply"},
     "See what runs": {
         "status": "status.status",
-        "drift": "drift.drift",
+        "drift": "status.drift",
         "watch": "watch.watch",
         "logs": "telemetry.logs",
         "traces": "telemetry.traces",
         "metrics": "telemetry.metrics",
     },
     "Recover and retire": {
-        "history": "history.history",
-        "rollback": "rollback.rollback",
+        "history": "recover.history",
+        "rollback": "recover.rollback",
         "unlock": "reconcile.unlock",
-        "forget": "retire.forget",
-        "destroy": "retire.destroy",
+        "forget": "recover.forget",
+        "destroy": "recover.destroy",
     },
 }
 """Each command's function in `dectl.cli.commands`, under its heading in --help."""

@@ -99,7 +99,7 @@ class Failure:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class CaseResult:
     case: Case
     failures: tuple[Failure, ...]
     journal: tuple[str, ...]

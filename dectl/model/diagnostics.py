@@ -36,6 +36,19 @@ class Diagnostic:
     message: str
     location: Location | None = None
     hint: str | None = None
+    variable: str | None = None
+    """The name given to `--var`, if the finding is about one."""
+
+
+@dataclass(frozen=True)
+class Validation:
+    """What checking a project's files found."""
+
+    environments: tuple[str, ...]
+    objects: int
+    diagnostics: tuple[Diagnostic, ...]
+    left_out: tuple[str, ...] = ()
+    """The environments that were not checked, as their settings could not be filled in."""
 
 
 def error(

@@ -147,7 +147,8 @@ class Project:
         unknown = set(self.reader.unmentioned({part for key in parts for part in parts[key]}))
         for key in (key for key in parts if unknown.intersection(parts[key])):
             hint = did_you_mean(key, environment.variable_files)
-            yield warning("unused-variable", f"no file uses --var {key}", hint=hint)
+            unused = warning("unused-variable", f"no file uses --var {key}", hint=hint)
+            yield replace(unused, variable=key)
 
     def _idle_waves(self, environment: Environment, objects: Objects) -> Iterator[Diagnostic]:
         if not environment.rollout.waves:

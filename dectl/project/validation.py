@@ -2,7 +2,7 @@
 
 import posixpath
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from dectl.model.cases import Case
@@ -12,6 +12,7 @@ from dectl.model.diagnostics import (
     Diagnostic,
     Location,
     Severity,
+    Validation,
     has_errors,
 )
 from dectl.project.cases.names import unknown_names
@@ -21,15 +22,6 @@ from dectl.project.objects.discovery import find_case_files, is_within
 from dectl.project.project import Loaded, Project, in_order, passes_a_limit
 from dectl.project.templates.rendering import UNDEFINED_VARIABLE
 from dectl.project.templates.variables import combine
-
-
-@dataclass(frozen=True)
-class Validation:
-    environments: tuple[str, ...]
-    objects: int
-    diagnostics: tuple[Diagnostic, ...]
-    left_out: tuple[str, ...] = ()
-    """The environments that were not checked, as their settings could not be filled in."""
 
 
 def validate_project(

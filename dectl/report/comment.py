@@ -44,7 +44,7 @@ def _findings(diagnostics: list[Diagnostic]) -> Iterator[Section]:
     for severity, title in ((Severity.ERROR, "Errors"), (Severity.WARNING, "Warnings")):
         found = gathered(each for each in diagnostics if each.severity is severity)
         lines = texts(line for each in found for line in diagnostic_lines(each, found[each]))
-        yield Section(f"{title} ({len(found)})", lines)
+        yield Section(title, lines, count=len(found))
 
 
 def _marker_part(text: str) -> str:

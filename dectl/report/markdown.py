@@ -30,6 +30,8 @@ class Section:
     graph: Sequence[str] = ()
     language: str = "text"
     folded: bool = False
+    count: int | None = None
+    """How many things it lists, shown after the title."""
 
     def within(self, room: int) -> str:
         """Render as much as `room` bytes hold, and say what was cut."""
@@ -49,10 +51,11 @@ class Section:
     def _render(self, notice: str = "") -> str:
         code = _fence(map(_clipped, self.lines), self.language) if self.lines else ""
         graph = _fence(self.graph, "mermaid") if self.graph else ""
+        title = self.title if self.count is None else f"{self.title} ({self.count})"
         if not self.folded:
-            return _blocks(self.title and f"#### {self.title}", code, graph, notice)
+            return _blocks(title and f"#### {title}", code, graph, notice)
         subject = self.subject and f"<code>{html.escape(_clipped(self.subject))}</code>: "
-        opening = f"<details><summary>{subject}{self.title}</summary>"
+        opening = f"<details><summary>{subject}{title}</summary>"
         return _blocks(opening, code, graph, notice, "</details>")
 
 

@@ -107,13 +107,14 @@ def changes_page(
         for line in (name, f"    {each.block.why}.", f"    {each.block.way_out}")
     ]
     sections = [
-        Section(f"Deletions ({len(deleted)})", names(deleted), language="diff"),
-        Section(f"Blocked ({len(blocked)})", reasons, brief=names(blocked), language="diff"),
+        Section("Deletions", names(deleted), language="diff", count=len(deleted)),
+        Section("Blocked", reasons, brief=names(blocked), language="diff", count=len(blocked)),
         Section(
-            f"Changes ({len(others)})",
+            "Changes",
             names(others),
             language="diff",
             folded=len(others) > _LONGEST_OPEN_LIST,
+            count=len(others),
         ),
     ]
     return Page(totals, sections, [detail(each) for each in (*blocked, *others, *deleted)])

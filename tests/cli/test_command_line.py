@@ -8,7 +8,6 @@ import sys
 
 import pytest
 import typer
-from support.folder import REPOSITORY
 
 from dectl.cli import Terminal, main
 from dectl.cli.app import build_app
@@ -130,8 +129,3 @@ def test_help_lists_each_command_under_a_job_whole_on_a_line_of_80_columns(words
         name, summary = row.split(maxsplit=1)
         assert len(row) <= 80
         assert group.commands[name].help.startswith(f"{summary}\n\n")
-
-
-def test_each_feature_has_one_module_of_flags():
-    features = {each.parent.name for each in REPOSITORY.glob("dectl/commands/*/__init__.py")}
-    assert {each.stem for each in REPOSITORY.glob("dectl/cli/commands/[!_]*.py")} == features

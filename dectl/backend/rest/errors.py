@@ -39,6 +39,10 @@ class BeingDeleted(Conflict):
     """The name belongs to an object that the cluster is still removing."""
 
 
+class NoTenant(Invalid):
+    """The request named no tenant, and the user's login implies none."""
+
+
 class Declined(LostAnswer):
     """A 503 with a reason of its own. Given twice, it is a refusal and no outage."""
 
@@ -85,6 +89,8 @@ def refusal(
         return NotFound.of("refused", message)
     if status == 409 or "already exists" in detail:
         return (BeingDeleted if "being deleted" in detail else Conflict).of("refused", message)
+    if "no tenant" in detail.lower():
+        return NoTenant.of("refused", message)
     return (LimitRefused if "limit" in detail else Invalid).of("refused", message)
 
 

@@ -1,1 +1,1 @@
-"""The flags of each feature: one module for each folder in `dectl.commands`."""
+"""The flags of each command, grouped by subject."""

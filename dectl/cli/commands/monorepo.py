@@ -66,10 +66,10 @@ def _members(run: Invocation) -> list["Member"]:
 
 
 def _finish(run: Invocation, rows: Sequence["Row"]) -> Exit:
-    from dectl.commands.monorepo.view import MonorepoView, Result
+    from dectl.commands.monorepo.view import MonorepoView, ProjectResult
 
     for row in rows:
         run.console.diagnose(row.member.diagnostics)
     run.console.result(MonorepoView(rows))
-    has_failed = any(row.result in (Result.FAILED, Result.INVALID) for row in rows)
+    has_failed = any(row.result in (ProjectResult.FAILED, ProjectResult.INVALID) for row in rows)
     return Exit.COULD_NOT if has_failed else Exit.DONE

@@ -26,7 +26,7 @@ def validate(
     Example: dectl validate --strict pipelines/
     """
     from dectl.commands.review.validate import validate
-    from dectl.commands.review.validate_view import ValidationView
+    from dectl.report.validation import ValidationView
 
     if every_project:
         refuse_with_all({"a PATH": paths})
@@ -97,7 +97,7 @@ def graph(
 
     Example: dectl graph pipeline/thumbnails
     """
-    from dectl.commands.review.graph import graph
+    from dectl.commands.review.render import graph
 
     pipelines, diagnostics = graph(_workspace(run), address)
     run.console.diagnose(diagnostics)

@@ -11,7 +11,6 @@ import typer
 from dectl.cli.flags import NoInstall, Python, Yes, parse_duration
 from dectl.cli.groups import Group
 from dectl.cli.invocation import Exit, Invocation, Run
-from dectl.commands.sim.code_options import CodeOptions
 from dectl.commands.sim.view import dead_letters_view, metrics_view, story_view
 from dectl.report.lines import Line, PlainView
 
@@ -114,6 +113,7 @@ def _open(
     no_install: NoInstall = False,
 ) -> "tuple[Invocation, Playground]":
     from dectl.commands.sim.events import Playground
+    from dectl.local.function_code import CodeOptions
 
     return run, Playground(run.announced_workspace(), state, CodeOptions(python, not no_install))
 

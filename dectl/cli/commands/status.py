@@ -1,4 +1,4 @@
-"""`status`."""
+"""What runs, and how it differs from Git: `status` and `drift`."""
 
 from typing import Annotated
 
@@ -55,3 +55,21 @@ def _every_environment(run: Invocation, addresses: list[str], check: bool, timeo
         return Exit.COULD_NOT
     is_sick = any(each.is_unhealthy for column in columns for each in column.objects.values())
     return Exit.DIFFERENCES if is_sick else Exit.DONE
+
+
+def drift(run: Run, timeout: Timeout = ApplyOptions.timeout) -> Exit:
+    """Report what was edited, deleted or broke on the cluster.
+
+    Exits 2 if anything was.
+    Never writes. Commits that are not applied yet are listed apart, and exit 0.
+
+    Example: dectl drift -e prod
+    """
+    from dectl.commands.drift.drift import check_drift
+    from dectl.commands.drift.view import DriftView
+    from dectl.workspace.typed_options import shared_options
+
+    workspace = run.surveyed_workspace()
+    found = check_drift(workspace, timeout=timeout)
+    run.console.result(DriftView(found, shared_options(workspace)))
+    return Exit.DIFFERENCES if found.findings else Exit.DONE

@@ -111,8 +111,8 @@ def metrics(
 
     Example: dectl metrics -e prod thumbnails --since 15m
     """
-    from dectl.commands.telemetry.metrics import metrics
     from dectl.commands.telemetry.metrics_view import metrics_view
+    from dectl.commands.telemetry.telemetry import metrics
 
     how = aggregation and aggregation.lower()
     if how and how not in AGGREGATIONS:

@@ -11,9 +11,8 @@ from dectl.commands.dev.saves import Saves, SupersededError
 from dectl.commands.dev.stage import Occurrence, Stage
 from dectl.commands.dev.suggestions import upload_command
 from dectl.commands.dev.view import applied_entry, entry, error_entry, ready_entry, saved_entry
-from dectl.commands.sim.code_options import CodeOptions
-from dectl.commands.sim.function_code import open_code
 from dectl.git.source import is_document
+from dectl.local.function_code import CodeOptions, open_code
 from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError, Diagnostic, error
 from dectl.report.lines import Style, View

@@ -7,9 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from dectl.commands.sim.function_code import code_finder
-from dectl.commands.sim.scratch import ScratchCluster
-from dectl.commands.sim.values import simulated
+from dectl.local.function_code import code_finder
+from dectl.local.scratch import ScratchCluster
+from dectl.local.values import simulated
 from dectl.model.address import Address, Kind
 from dectl.model.diagnostics import DectlError
 from dectl.simulator.events.buckets import Buckets

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from dectl.commands.sim.journal import clipped, headline
+from dectl.local.journal import clipped, headline
 from dectl.model.address import listed
 from dectl.model.diagnostics import Diagnostic, Severity
 from dectl.report.diagnostics import diagnostic_lines, diagnostics_json, gathered

@@ -8,8 +8,9 @@ from functools import partial
 
 from dectl.backend.protocol import Backend, BackendError
 from dectl.backend.rest import RestBackend
+from dectl.backend.rest.errors import NoTenant
 from dectl.backend.rest.session import Row, Session
-from dectl.commands.doctor import openapi as doctor_openapi
+from dectl.commands.doctor import openapi
 from dectl.commands.doctor.checkup import Check, Grade
 from dectl.model.diagnostics import DectlError
 from dectl.workspace.workspace import Workspace
@@ -84,7 +85,7 @@ def _access(session: Session) -> Iterator[Check]:
             yield _failed("login", failure)
             return
         yield Check("login", Grade.OK)
-        if "no tenant" in str(failure).lower():
+        if isinstance(failure, NoTenant):
             yield Check("tenant", Grade.FAILED, "set `tenant` for this environment")
         else:
             yield Check("tenant", Grade.UNKNOWN, "its settings cannot be read")
@@ -225,7 +226,7 @@ def _paging(session: Session, path: str, rows: list[Row]) -> _Finding:
 
 def _description(session: Session) -> list[Check]:
     try:
-        return [*doctor_openapi.compare(session.get(OPENAPI, "read openapi.json"))]
+        return [*openapi.compare(session.get(OPENAPI, "read openapi.json"))]
     except BackendError as failure:
         return [_failed("openapi.json", failure, Grade.UNKNOWN)]
     except (LookupError, TypeError, AttributeError, RecursionError):

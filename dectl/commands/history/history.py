@@ -1,18 +1,21 @@
-"""The commits that changed what a project renders. Needs Git, but no cluster."""
+"""The commits that changed what a project renders, and their view. Needs Git, but no cluster."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice, tee
 
-from dectl.commands.history.related import Ties
+from dectl.commands.history.related import RelatedObjects
 from dectl.git import LogEntry, is_shallow, log
 from dectl.model.address import Address
 from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError, Diagnostic, warning
 from dectl.model.naming import check_address, resolve
 from dectl.plan.between import changes_between
-from dectl.plan.change import Change
+from dectl.plan.change import Action, Change
+from dectl.report.fields import field_lines
+from dectl.report.lines import Line, PlainView, Style, View
+from dectl.report.plan import change_json
 from dectl.workspace.past import commit_reader
 from dectl.workspace.workspace import Workspace
 
@@ -53,23 +56,27 @@ def _releases(
     shas = [each.sha for each in entries] + [each.parent for each in entries[-1:] if each.parent]
     versions, ahead = tee(map(commit_reader(workspace, shas), shas))
     # Compare with the last commit that loaded, so that a repair shows what it really changes.
-    earlier, ties = islice(filter(None, ahead), 1, None), Ties()
+    earlier, related = islice(filter(None, ahead), 1, None), RelatedObjects()
     for entry, desired in zip(entries, versions, strict=False):
         if desired is None:
             yield Release(entry, None)
             continue
         before = next(earlier, nothing)
         changes = (
-            _changes_to(typed, before, desired, ties) if typed else changes_between(before, desired)
+            _changes_to(typed, before, desired, related)
+            if typed
+            else changes_between(before, desired)
         )
         if changes:
             yield Release(entry, changes)
 
 
-def _changes_to(typed: str, before: Desired, after: Desired, ties: Ties) -> tuple[Change, ...]:
+def _changes_to(
+    typed: str, before: Desired, after: Desired, related: RelatedObjects
+) -> tuple[Change, ...]:
     """The changes to what `typed` means, after those to the inputs that it follows."""
     wanted = _meant(typed, frozenset(before.addresses | after.addresses), after.owner.prefix)
-    changes = changes_between(*ties.narrowed(wanted, before, after))
+    changes = changes_between(*related.narrowed(wanted, before, after))
     own = tuple(change for change in changes if change.address in wanted)
     followed = {address for change in own for address in change.needs} - wanted
     return (*(change for change in changes if change.address in followed), *own)
@@ -78,3 +85,30 @@ def _changes_to(typed: str, before: Desired, after: Desired, ties: Ties) -> tupl
 @lru_cache(maxsize=1)  # most commits add and remove nothing
 def _meant(typed: str, known: frozenset[Address], prefix: str) -> frozenset[Address]:
     return frozenset(resolve([typed], known, prefix))
+
+
+def history_view(releases: Sequence[Release]) -> View:
+    lines = [line for release in releases for line in _lines(release)]
+    commits = [
+        {
+            "commit": each.commit.sha,
+            "date": each.commit.date.isoformat(),
+            "author": each.commit.author,
+            "subject": each.commit.subject,
+            "changes": each.changes and [change_json(change) for change in each.changes],
+        }
+        for each in releases
+    ]
+    return PlainView(lines or [Line("No commit changed it.")], {"commits": commits})
+
+
+def _lines(release: Release) -> Iterator[Line]:
+    commit = release.commit
+    about = f"{commit.date:%Y-%m-%d %H:%M} UTC  {commit.author}  {commit.subject}"
+    yield Line(f"{commit.sha[:12]}  {about}", Style.BOLD)
+    if release.changes is None:
+        yield Line("  its files have errors, so it cannot be applied", Style.RED)
+    for change in release.changes or ():
+        yield Line(f"  {change.address}: {change.reason}")
+        for field in change.fields if change.action is Action.UPDATE else ():
+            yield from field_lines(field)

@@ -9,17 +9,17 @@ from dectl.model.desired import Declared, Desired
 from dectl.model.pipeline import function_of, trigger_of
 
 
-class Ties:
-    """Objects are tied where a pipeline uses them, or one is moved to the other, in any commit."""
+class RelatedObjects:
+    """Two objects are related if, in any commit, one uses the other or is moved to it."""
 
     def __init__(self) -> None:
         self._seen: dict[int, Declared] = {}
         self._last: Desired | None = None
-        self._tied: dict[Address, set[Address]] = defaultdict(set)
+        self._related: dict[Address, set[Address]] = defaultdict(set)
         self._registries: set[Address] = set()
 
     def narrowed(self, wanted: Collection[Address], *versions: Desired) -> list[Desired]:
-        """Each version, without the objects that no chain of ties joins to `wanted`."""
+        """Each version, without the objects that are unrelated to `wanted`, even indirectly."""
         for desired in versions:
             if desired is not self._last:
                 self._learn(desired)
@@ -28,7 +28,7 @@ class Ties:
         kept, pending = set(self._registries), set(wanted)
         while pending:
             kept |= pending
-            pending = {other for each in pending for other in self._tied[each]} - kept
+            pending = {other for each in pending for other in self._related[each]} - kept
         ordered = sorted(kept)
         return [
             replace(each, objects={a: each.objects[a] for a in ordered if a in each.objects})
@@ -44,8 +44,8 @@ class Ties:
                 if declared.address.kind is Kind.REGISTRY:
                     self._registries.add(declared.address)
         for one, other in pairs:
-            self._tied[one].add(other)
-            self._tied[other].add(one)
+            self._related[one].add(other)
+            self._related[other].add(one)
 
 
 def _uses(declared: Declared) -> Iterator[Address]:

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from itertools import chain, count
 from pathlib import Path
 
-from dectl.commands.init.fixture import fixture_text
 from dectl.commands.init.github import Ci, CiOptions, plan_workflows
 from dectl.commands.init.scaffold import starter
 from dectl.commands.init.survey import Survey, survey
+from dectl.local.fixture import fixture_text
 from dectl.model.diagnostics import DectlError, Diagnostic, Location, has_errors, warning
 from dectl.project import Project, dump
 from dectl.project.checks.editor_schema import editor_schema

@@ -1,9 +1,9 @@
 """The projects at or below a folder, and what came of each."""
 
 import posixpath
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from dectl.git import WorkingTree
@@ -13,20 +13,19 @@ from dectl.model.diagnostics import (
     Diagnostic,
     Location,
     close_or_all,
-    error,
 )
 from dectl.project import Environment
 from dectl.project.config import CONFIG_FILE
+from dectl.workspace.batch import BatchItem
 from dectl.workspace.host import Host
 from dectl.workspace.workspace import Workspace
 
 
 @dataclass
-class Member:
+class Member(BatchItem):
     """One project. Its findings have paths from the folder that was searched."""
 
     folder: str
-    diagnostics: list[Diagnostic] = field(default_factory=list)
     workspace: Workspace | None = None
     """None if its dectl.yaml cannot be used."""
     skipped: str | None = None
@@ -36,21 +35,10 @@ class Member:
         file = posixpath.normpath(posixpath.join(self.folder, location.file))
         return replace(location, file=file)
 
-    def report(self, diagnostics: Iterable[Diagnostic]) -> None:
+    def labelled(self, diagnostic: Diagnostic) -> Diagnostic:
         """A finding about no file goes to dectl.yaml, so that it says whose it is."""
-        self.diagnostics += (
-            replace(found, location=self.placed(found.location or Location(CONFIG_FILE)))
-            for found in diagnostics
-        )
-
-    @contextmanager
-    def keeping_failures(self) -> Iterator[None]:
-        try:
-            yield
-        except DectlError as failure:
-            self.report(failure.diagnostics)
-        except OSError as failure:
-            self.report([error("system", f"{failure.filename or self.folder}: {failure.strerror}")])
+        location = diagnostic.location or Location(CONFIG_FILE)
+        return replace(diagnostic, location=self.placed(location))
 
     def environments(self) -> Iterator[Environment]:
         """Those whose settings can be filled in."""

@@ -6,9 +6,10 @@ from dataclasses import replace
 from dectl.commands.monorepo.claims import report_clashes
 from dectl.commands.monorepo.members import Member
 from dectl.engine.planning import make_plan
+from dectl.model.diagnostics import Validation
 from dectl.plan.change import Plan, PlanOptions
 from dectl.project import Environment
-from dectl.project.validation import Validation, validate_project
+from dectl.project.validation import validate_project
 from dectl.workspace.host import Host
 from dectl.workspace.logins import Logins
 from dectl.workspace.workspace import Workspace
@@ -69,8 +70,11 @@ def _runnable(members: Sequence[Member]) -> Iterator[tuple[Member, Workspace]]:
 
 
 def _excuse_unused_variables(members: Sequence[Member]) -> None:
-    """A --var is no slip if any project uses it."""
-    unused = [{d.message for d in m.diagnostics if d.code == "unused-variable"} for m in members]
-    used = {message for some in unused for message in some if not all(message in u for u in unused)}
+    """Drop the warning about an unused --var if another project uses it."""
+    unused = [{each.variable for each in member.diagnostics if each.variable} for member in members]
     for member in members:
-        member.diagnostics = [found for found in member.diagnostics if found.message not in used]
+        member.diagnostics = [
+            each
+            for each in member.diagnostics
+            if not each.variable or all(each.variable in names for names in unused)
+        ]

@@ -1,6 +1,5 @@
 """The results of many projects as one."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,18 +7,17 @@ from enum import StrEnum
 from typing import Any
 
 from dectl.commands.monorepo.members import Member
-from dectl.commands.review.validate_view import ValidationView
-from dectl.model.diagnostics import Severity, has_errors
+from dectl.model.diagnostics import Severity, Validation, has_errors
 from dectl.plan.change import Plan
 from dectl.project import Environment
-from dectl.project.validation import Validation
 from dectl.report.diagnostics import diagnostics_json
 from dectl.report.lines import Line, Style, View, counted, table
 from dectl.report.markdown import Page, Section, texts
 from dectl.report.plan import PlanView, summary
+from dectl.report.validation import ValidationView
 
 
-class Result(StrEnum):
+class ProjectResult(StrEnum):
     """The worst first."""
 
     FAILED = "failed"
@@ -32,19 +30,18 @@ class Result(StrEnum):
 
 
 _STYLES = {
-    Result.FAILED: Style.RED,
-    Result.INVALID: Style.RED,
-    Result.BLOCKED: Style.RED,
-    Result.CHANGED: Style.YELLOW,
-    Result.SKIPPED: Style.DIM,
+    ProjectResult.FAILED: Style.RED,
+    ProjectResult.INVALID: Style.RED,
+    ProjectResult.BLOCKED: Style.RED,
+    ProjectResult.CHANGED: Style.YELLOW,
+    ProjectResult.SKIPPED: Style.DIM,
 }
-_COUNT = re.compile(r" \((\d+)\)$")
 
 
 @dataclass(frozen=True)
 class Row:
     member: Member
-    result: Result
+    result: ProjectResult
     summary: str
     view: View | None = None
     environment: Environment | None = None
@@ -71,24 +68,26 @@ class Row:
 
 def validation_row(member: Member, checked: Validation | None, *, strict: bool) -> Row:
     if checked is None:
-        return _without_result(member, Result.INVALID)
+        return _without_result(member, ProjectResult.INVALID)
     view = ValidationView(checked, strict)
-    return Row(member, Result.VALID if view.is_valid else Result.INVALID, view.summary, view)
+    return Row(
+        member, ProjectResult.VALID if view.is_valid else ProjectResult.INVALID, view.summary, view
+    )
 
 
 def plan_row(member: Member, plan: Plan | None, environment: Environment | None) -> Row:
     if plan is None or has_errors(member.diagnostics):
-        row = _without_result(member, Result.FAILED)
+        row = _without_result(member, ProjectResult.FAILED)
         return replace(row, view=PlanView(plan) if plan else None, environment=environment)
-    result = Result.CHANGED if plan.changes else Result.UNCHANGED
+    result = ProjectResult.CHANGED if plan.changes else ProjectResult.UNCHANGED
     if any(change.block for change in plan.changes):
-        result = Result.BLOCKED
+        result = ProjectResult.BLOCKED
     return Row(member, result, summary(plan), PlanView(plan), environment)
 
 
-def _without_result(member: Member, result: Result) -> Row:
+def _without_result(member: Member, result: ProjectResult) -> Row:
     if member.skipped:
-        return Row(member, Result.SKIPPED, f"Skipped: {member.skipped}.")
+        return Row(member, ProjectResult.SKIPPED, f"Skipped: {member.skipped}.")
     codes = Counter(d.code for d in set(member.diagnostics) if d.severity is Severity.ERROR)
     errors = f"{counted(codes.total(), 'error')} [{', '.join(sorted(codes))}]"
     return Row(member, result, f"{result.capitalize()}: {errors}.")
@@ -112,13 +111,13 @@ class MonorepoView:
 
     def page(self) -> Page:
         """Sections of one kind are joined, so that no number of projects outgrows a comment."""
-        worst_first = sorted(self.rows, key=lambda row: list(Result).index(row.result))
+        worst_first = sorted(self.rows, key=lambda row: list(ProjectResult).index(row.result))
         kinds: dict[str, dict[str, Section]] = defaultdict(dict)
         details = []
         for row, view in self._plans():
             page = view.page()
             for section in page.sections:
-                kinds[_COUNT.sub("", section.title)][row.heading] = section
+                kinds[section.title][row.heading] = section
             folder = row.member.folder
             details += [replace(each, subject=f"{folder}: {each.subject}") for each in page.details]
         sections = [_joined(title, parts) for title, parts in kinds.items()]
@@ -132,7 +131,7 @@ class MonorepoView:
 
     def _totals(self) -> str:
         results = Counter(row.result for row in self.rows)
-        parts = (f"{results[result]} {result}" for result in Result if results[result])
+        parts = (f"{results[result]} {result}" for result in ProjectResult if results[result])
         return f"{counted(len(self.rows), 'project')}: {', '.join(parts)}."
 
 
@@ -143,11 +142,11 @@ def _table(rows: Sequence[Row]) -> Iterator[Line]:
 
 def _joined(title: str, by_heading: Mapping[str, Section]) -> Section:
     parts = {heading: part for heading, part in by_heading.items() if part.lines}
-    total = sum(int(count) for part in parts.values() for count in _COUNT.findall(part.title))
     return Section(
-        f"{title} ({total})" if total else title,
+        title,
         [line for heading, part in parts.items() for line in (heading, *part.lines)],
         [line for heading, part in parts.items() if part.brief for line in (heading, *part.brief)],
         language=next(iter(by_heading.values())).language,
         folded=any(part.folded for part in parts.values()),
+        count=sum(part.count or 0 for part in parts.values()) or None,
     )

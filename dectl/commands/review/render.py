@@ -1,20 +1,23 @@
-"""The final objects, as files that `vastde` would take."""
+"""The final objects: as files that `vastde` would take, or as pipelines to be drawn."""
 
 from collections.abc import Iterator, Sequence
 
-from dectl.model.address import Address, in_write_order
+from dectl.model.address import Address, Kind, in_write_order
+from dectl.model.canonical import Spec
 from dectl.model.desired import Declared, Document
 from dectl.model.diagnostics import Diagnostic, warning
 from dectl.model.masking import map_leaves, masked
 from dectl.model.naming import require
-from dectl.model.pipeline import without_tag
+from dectl.model.pipeline import references, without_tag
 from dectl.model.shapes import value_at
+from dectl.plan.planner import Planner
 from dectl.project import dump
 from dectl.project.templates.rendering import escaped
 from dectl.report.lines import Line, PlainView, View
 from dectl.workspace.workspace import Workspace
 
 Documents = dict[Address, Document]
+Specs = dict[Address, Spec]
 
 
 def render(
@@ -54,3 +57,20 @@ def render_view(documents: Documents) -> View:
     objects = [{"address": str(address), "document": each} for address, each in documents.items()]
     yaml = dump(map(escaped, documents.values()))
     return PlainView(map(Line, yaml.splitlines()), {"objects": objects})
+
+
+def graph(workspace: Workspace, address: str | None = None) -> tuple[Specs, Sequence[Diagnostic]]:
+    """Select every pipeline, or the one at `address`, or those that use what is at `address`."""
+    loaded = workspace.load_offline()
+    declared = sorted(Planner(loaded.desired).declared.items())
+    pipelines = {each: spec for each, spec in declared if each.kind is Kind.PIPELINE}
+    if address:
+        pipelines = _involving(address, loaded.desired.owner.prefix, pipelines)
+    return pipelines, loaded.diagnostics
+
+
+def _involving(typed: str, prefix: str, pipelines: Specs) -> Specs:
+    parts = {each: {each, *references(spec)} for each, spec in pipelines.items()}
+    known, missing = set().union(*parts.values()), f"no declared pipeline is or uses {typed}"
+    wanted = require(typed, known, prefix, missing, code="unknown-object")
+    return {each: spec for each, spec in pipelines.items() if parts[each].intersection(wanted)}

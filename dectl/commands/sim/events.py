@@ -7,11 +7,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from dectl.commands.sim.code_options import CodeOptions
-from dectl.commands.sim.function_code import open_code
-from dectl.commands.sim.journal import told
-from dectl.commands.sim.values import simulated
 from dectl.git import WorkingTree
+from dectl.local.function_code import CodeOptions, open_code
+from dectl.local.journal import told
+from dectl.local.values import simulated
 from dectl.model.diagnostics import DectlError, Location
 from dectl.model.naming import resolve
 from dectl.plan.planner import Planner

@@ -11,12 +11,13 @@ from dectl.engine.planning import survey
 from dectl.engine.status import ObjectStatus, require_a_pipeline, status_of
 from dectl.model.address import Address
 from dectl.model.desired import Desired
-from dectl.model.diagnostics import DectlError, Diagnostic, Severity, error
+from dectl.model.diagnostics import DectlError, Diagnostic
 from dectl.model.naming import file_address, require, resolve
 from dectl.model.urls import normal_url
 from dectl.plan.change import PlanOptions
 from dectl.project.config import Config
 from dectl.project.templates.rendering import UNDEFINED_VARIABLE, is_template
+from dectl.workspace.batch import BatchItem
 from dectl.workspace.logins import Logins, is_remote
 from dectl.workspace.typed_options import shared_options
 from dectl.workspace.workspace import Workspace
@@ -25,7 +26,9 @@ PATIENCE_SECONDS = 5.0
 
 
 @dataclass
-class Column:
+class Column(BatchItem):
+    """One environment, and what runs in it."""
+
     name: str
     url: str | None = None
     prefix: str = ""
@@ -35,23 +38,9 @@ class Column:
     """By their addresses in the files."""
     is_applied: bool = False
     """Whether any of its objects exists, chosen or not."""
-    diagnostics: list[Diagnostic] = field(default_factory=list)
 
-    @property
-    def failure(self) -> Diagnostic | None:
-        return next((each for each in self.diagnostics if each.severity is Severity.ERROR), None)
-
-    @contextmanager
-    def keeping_failures(self) -> Iterator[None]:
-        try:
-            yield
-        except DectlError as failure:
-            self.diagnostics += (
-                replace(each, message=f"{self.name}: {each.message}")
-                for each in failure.diagnostics
-            )
-        except OSError as failure:
-            self.diagnostics.append(error("system", f"{self.name}: {failure}"))
+    def labelled(self, diagnostic: Diagnostic) -> Diagnostic:
+        return replace(diagnostic, message=f"{self.name}: {diagnostic.message}")
 
 
 _Reading = tuple[Column, Workspace, Desired]

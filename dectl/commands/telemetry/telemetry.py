@@ -1,10 +1,12 @@
-"""A pipeline's logs and traces, from any backend. Never writes."""
+"""A pipeline's logs, traces and metrics, from any backend. Never writes."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
+from dectl.backend.protocol import Measures
 from dectl.model.address import Address, Kind
-from dectl.model.diagnostics import DectlError, Diagnostic, did_you_mean, warning
+from dectl.model.diagnostics import DectlError, Diagnostic, Severity, did_you_mean, warning
+from dectl.model.metrics import RUNTIME_METRICS, MetricQuery, Series
 from dectl.model.naming import require, resolve
 from dectl.model.observed import Live
 from dectl.model.pipeline import deployments
@@ -75,3 +77,34 @@ def function_name(workspace: Workspace, pipeline: Live, typed: str) -> str:
     address = f"function/{typed.removeprefix('function/')}"
     used = resolve([address], pipeline.uses, workspace.environment.owner.prefix)
     return used.pop().name if len(used) == 1 else typed
+
+
+def metrics(workspace: Workspace, query: MetricQuery, names: Sequence[str]) -> Sequence[Series]:
+    """Without names, the runtime's metrics and then all the pipeline's own."""
+    backend = workspace.backend
+    if not isinstance(backend, Measures):
+        hint = "Ask the plug-in's author for `metrics` and `series`."
+        raise DectlError.of("unsupported", "this backend cannot read metrics", hint=hint)
+    live = find_pipeline(workspace, query.pipeline)
+    query = _narrowed(replace(query, pipeline=live.address.name), live, workspace)
+    known = {each.name: each for each in (*RUNTIME_METRICS, *backend.metrics(query.pipeline))}
+    for typed in names:
+        if typed not in known:
+            ending = [each for each in known if each.endswith(f".{typed}")]
+            listing = f"`dectl metrics {query.pipeline}` shows those that it has."
+            close = did_you_mean(ending[0] if ending else typed, known)
+            message = f'{live.address} has no metric "{typed}"'
+            raise DectlError.of("unknown-metric", message, hint=close or listing)
+    return backend.series(query, [known[name] for name in dict.fromkeys(names or known)])
+
+
+def _narrowed(query: MetricQuery, live: Live, workspace: Workspace) -> MetricQuery:
+    """The API has one filter for a deployment and another for a function."""
+    if not query.function:
+        return query
+    name = function_name(workspace, live, query.function)
+    if unknown := unknown_function(live, name):
+        raise DectlError([replace(unknown, severity=Severity.ERROR)])
+    if any(name in deployments(version) for version in live.versions):
+        return replace(query, function=None, deployment=name)
+    return replace(query, function=name)

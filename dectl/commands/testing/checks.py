@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from dectl.commands.sim.journal import is_routine
 from dectl.commands.testing.differences import data_differences, shown
 from dectl.commands.testing.objects import object_problems
+from dectl.local.journal import is_routine
 from dectl.model.cases import Case, Expectation, Failure, spellings
 from dectl.model.diagnostics import Diagnostic, did_you_mean, warning
 from dectl.simulator.events.journal import Called, DeadLetter, Started, Step

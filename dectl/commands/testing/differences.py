@@ -5,7 +5,7 @@ from bisect import bisect
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from dectl.commands.sim.journal import clipped
+from dectl.local.journal import clipped
 from dectl.report.lines import counted
 from dectl.simulator.events.masking import Mask
 

@@ -6,7 +6,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from dectl.commands.sim.journal import clipped
 from dectl.commands.testing.differences import (
     beginning,
     content_difference,
@@ -14,6 +13,7 @@ from dectl.commands.testing.differences import (
     shown,
 )
 from dectl.git.source import unreadable
+from dectl.local.journal import clipped
 from dectl.model.cases import Case, Content
 from dectl.model.diagnostics import did_you_mean
 from dectl.report.lines import counted

@@ -1,20 +1,20 @@
-"""Running a project's cases through its pipelines and function code."""
+"""Choosing a project's cases, and running them through its pipelines and function code."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from dectl.commands.sim.code_options import CodeOptions
-from dectl.commands.sim.function_code import open_code
-from dectl.commands.sim.journal import told
-from dectl.commands.sim.scratch import ScratchCluster
-from dectl.commands.sim.values import CodeWithValues
 from dectl.commands.testing.checks import missing_buckets, unmet, unrecorded_metrics
 from dectl.commands.testing.code import CaseCode, with_folders
 from dectl.commands.testing.objects import bytes_of, fill
-from dectl.commands.testing.selection import asked_for, in_this_environment
-from dectl.model.cases import Action, Case, Failure, Verdict
+from dectl.local.function_code import CodeOptions, open_code
+from dectl.local.journal import told
+from dectl.local.scratch import ScratchCluster
+from dectl.local.values import CodeWithValues
+from dectl.model.address import Address, Kind
+from dectl.model.cases import Action, Case, CaseResult, Failure
+from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError, warning
 from dectl.project.cases.names import (
     doubtful_buckets,
@@ -22,7 +22,7 @@ from dectl.project.cases.names import (
     unknown_names,
     unwatched_buckets,
 )
-from dectl.project.cases.reading import misnamed_case_files
+from dectl.project.cases.reading import WHERE_CASES_ARE, misnamed_case_files, read_cases
 from dectl.simulator import SimulatorError
 from dectl.simulator.errors import EndlessChainError, MissingRuntimeError
 from dectl.simulator.events.buckets import Buckets
@@ -40,14 +40,14 @@ def run_cases(
     *,
     keyword: str = "",
     options: CodeOptions,
-) -> list[Verdict]:
+) -> list[CaseResult]:
     """Run each case on a simulator of its own; `paths` are relative to the workspace's folder."""
     with TemporaryDirectory(prefix="dectl-test-") as folder:
         cluster = ScratchCluster(workspace, Path(folder))
         for found in misnamed_case_files(workspace.tree):
             workspace.host.warn([found])
-        cases = asked_for(workspace, paths, keyword)
-        cases = in_this_environment(cases, workspace, cluster.desired)
+        cases = _selected_cases(workspace, paths, keyword)
+        cases = _in_this_environment(cases, workspace, cluster.desired)
         unknown = [each for c in cases for each in unknown_names(c, cluster.desired, BUILT_IN)]
         if unknown:
             raise DectlError(dict.fromkeys(unknown))
@@ -61,7 +61,7 @@ def run_cases(
 
 def _run(
     case: Case, workspace: Workspace, cluster: ScratchCluster, options: CodeOptions
-) -> Verdict:
+) -> CaseResult:
     began = workspace.host.clock.now()
     with ExitStack() as cleanup:
 
@@ -88,7 +88,7 @@ def _run(
         mask = plane.mask(*_secret_values(case, buckets))
         failures = tuple(_play(case, plane, mask, workspace))
     seconds = workspace.host.clock.now() - began
-    return Verdict(case, failures, tuple(told(plane.journal, mask)), seconds)
+    return CaseResult(case, failures, tuple(told(plane.journal, mask)), seconds)
 
 
 def _secret_values(case: Case, buckets: Buckets) -> Iterator[str]:
@@ -127,3 +127,34 @@ def _perform(action: Action, plane: EventPlane, root: Path) -> list[str]:
         arguments["body"] = bytes_of(arguments["body"], root)
     getattr(plane, action.verb)(**arguments)
     return []
+
+
+def _selected_cases(workspace: Workspace, paths: Sequence[Path | str], keyword: str) -> list[Case]:
+    cases = read_cases(workspace.tree, workspace.environment.variables, workspace.from_root(paths))
+    if not cases:
+        raise DectlError.of("no-cases", "the project has no test cases", hint=WHERE_CASES_ARE)
+    if chosen := [case for case in cases if keyword.casefold() in case.name.casefold()]:
+        return chosen
+    raise DectlError.of("no-cases", f'no case has "{keyword}" in its name')
+
+
+def _in_this_environment(cases: list[Case], workspace: Workspace, desired: Desired) -> list[Case]:
+    """Leave out the cases of pipelines that only other environments have, unless that is all."""
+    named = {name for case in cases for name in case.pipelines}
+    absent = {name for name in named if Address(Kind.PIPELINE, name) not in desired.objects}
+    elsewhere = absent and absent & _pipelines_anywhere(workspace)
+    kept = [case for case in cases if elsewhere.isdisjoint(case.pipelines)]
+    for name in sorted(elsewhere) if kept else ():
+        message = f"skipped the cases of {name}: this environment does not have it"
+        workspace.host.warn([warning("cases-not-run", message)])
+    return kept or cases
+
+
+def _pipelines_anywhere(workspace: Workspace) -> set[str]:
+    project, names = workspace.project, set()
+    for environment in project.environment_names:
+        with suppress(DectlError):
+            desired = project.load(project.environment(environment, workspace.variables)).desired
+            pipelines = (name for kind, name in desired.objects if kind is Kind.PIPELINE)
+            names |= {name.removeprefix(desired.owner.prefix) for name in pipelines}
+    return names

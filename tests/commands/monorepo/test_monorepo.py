@@ -236,6 +236,14 @@ def test_a_variable_is_unused_only_if_no_project_uses_it(repo):
     assert repo.dectl("validate --all --strict --var suffix=x --var slip=y").code == 1
 
 
+def test_one_project_s_unreadable_variable_is_reported_though_the_others_have_none(repo):
+    add(repo, "a", vars={"image.tag": "1"})
+    add(repo, "b")
+    run = repo.dectl("validate --all --strict")
+    assert run.code == 1
+    assert "no template can read image.tag" in run.output
+
+
 def test_one_comment_that_fits_and_annotations_from_the_top(repo):
     for folder in ("apps/a", "apps/b", "apps/c"):
         add(repo, folder)

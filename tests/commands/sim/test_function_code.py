@@ -12,8 +12,8 @@ import cloudevents
 import pytest
 from support.world import World
 
-from dectl.commands.sim.pip_settings import PipSettings
-from dectl.commands.sim.requirements_file import Requirements
+from dectl.local.pip_settings import PipSettings
+from dectl.local.requirements_file import Requirements
 
 DECTL = [sys.executable, "-m", "dectl"]
 FILE = "functions/old/requirements.txt"

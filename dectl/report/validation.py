@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from dectl.model.diagnostics import Severity
-from dectl.project.validation import Validation
+from dectl.model.diagnostics import Severity, Validation
 from dectl.report.diagnostics import gathered
 from dectl.report.lines import Line, counted
 

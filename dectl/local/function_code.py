@@ -3,10 +3,10 @@
 import os
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
-from dectl.commands.sim.code_options import CodeOptions
-from dectl.commands.sim.virtualenvs import Virtualenv
+from dectl.local.virtualenvs import Virtualenv
 from dectl.model.address import Address, Kind
 from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError
@@ -15,6 +15,14 @@ from dectl.simulator.events.processes import Interpreter, Subprocesses
 from dectl.workspace.workspace import Workspace
 
 PLATFORM_PYTHON = "3.12"
+
+
+@dataclass(frozen=True)
+class CodeOptions:
+    python: str | None = None
+    """One interpreter for every function, into which nothing is installed."""
+    install: bool = True
+    pdb: bool = False
 
 
 def open_code(

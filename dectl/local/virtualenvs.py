@@ -12,8 +12,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import IO
 
-from dectl.commands.sim.pip_settings import PipSettings
-from dectl.commands.sim.requirements_file import Requirements
+from dectl.local.pip_settings import PipSettings
+from dectl.local.requirements_file import Requirements
 from dectl.model.diagnostics import DectlError, Location
 from dectl.simulator.events.buckets import INSTALL_RUNTIME
 from dectl.workspace.host import Host

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from dectl.apply.options import ApplyOptions
 from dectl.backend.clock import Clock
-from dectl.commands.init.fixture import fixture_text
 from dectl.engine.applying import apply_plan
 from dectl.engine.planning import plan_loaded
+from dectl.local.fixture import fixture_text
 from dectl.model.desired import Declared
 from dectl.model.diagnostics import DectlError, error
 from dectl.model.pipeline import without_pin
