@@ -67,14 +67,23 @@ def has_errors(diagnostics: Iterable[Diagnostic]) -> bool:
     return any(found.severity is Severity.ERROR for found in diagnostics)
 
 
-def did_you_mean(word: str, known: Iterable[str]) -> str | None:
-    """Comparing is slow, so of many names only those that sort near the word are tried."""
+def closest_name(word: str, known: Iterable[str]) -> str | None:
+    """The known name that `word` is probably a typo of, if any.
+
+    Comparing is slow, so of many names only those that sort near the word are tried.
+    """
     if len(word) > _LONGEST_TYPO:
         return None
     names = sorted(known)
     start = max(0, min(bisect(names, word) - _MOST_NAMES // 2, len(names) - _MOST_NAMES))
     close = difflib.get_close_matches(word, names[start : start + _MOST_NAMES], n=1)
-    return f'Did you mean "{close[0]}"?' if close else None
+    return close[0] if close else None
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str | None:
+    """A hint that names the closest known name, if one is close."""
+    close = closest_name(word, known)
+    return None if close is None else f'Did you mean "{close}"?'
 
 
 def close_or_all(word: str, choices: Collection[str]) -> str:

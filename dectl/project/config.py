@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from dectl.git import Source
-from dectl.git.source import CONFIG_FILE as CONFIG_FILE
+from dectl.git.source import CONFIG_FILE
 from dectl.model.desired import Document, DocumentPath, IgnoreRule
 from dectl.model.diagnostics import DectlError, Diagnostic, Location, close_or_all
 from dectl.model.lifecycle import Lifecycle
@@ -23,8 +23,14 @@ from dectl.project.checks.sizes import check_setting_sizes
 from dectl.project.checks.spelling import normalise
 from dectl.project.checks.team_rules import TeamRules, check_names
 from dectl.project.defaults import Defaults
-from dectl.project.documents.files import Written, decode, parse_documents, read_documents, refuse
-from dectl.project.extending import Extended
+from dectl.project.documents.files import (
+    Written,
+    decode,
+    parse_documents,
+    raise_findings,
+    read_documents,
+)
+from dectl.project.extending import ExtendedConfig
 from dectl.project.findings import Finding
 from dectl.project.lifecycle import read_lifecycle
 from dectl.project.limits import MAX_ENVIRONMENTS, TooLargeError
@@ -68,7 +74,7 @@ class Environment:
     login: str = "tenant"
     client_cert: Path | None = None
     client_key: Path | None = None
-    remarks: tuple[Diagnostic, ...] = field(default=(), repr=False)
+    variable_diagnostics: tuple[Diagnostic, ...] = field(default=(), repr=False)
     """What is doubtful about the variables."""
     rollout: RolloutPolicy = field(default_factory=RolloutPolicy)
     require: Requirements | None = None
@@ -81,7 +87,7 @@ class Environment:
 @dataclass(frozen=True)
 class Config:
     source: Source
-    written: Extended
+    written: ExtendedConfig
     settings: Document
     """Checked, but with its templates not yet filled in."""
 
@@ -91,20 +97,22 @@ class Config:
         if written is None:
             hint = "It needs project and environments."
             raise DectlError.of("empty-value", "the file is empty", Location(CONFIG_FILE), hint)
-        written = Extended.of(written)
+        written = ExtendedConfig.of(written)
         settings = normalise("dectl", written.value)
         findings = check_schema("dectl", settings)
-        refuse(written, [found for found in findings if not _awaits_rendering(settings, found)])
+        raise_findings(
+            written, [found for found in findings if not _awaits_rendering(settings, found)]
+        )
         default, names = settings.get("default_environment"), settings["environments"]
         if len(names) > MAX_ENVIRONMENTS:
             excess = TooLargeError(f"there are over {MAX_ENVIRONMENTS} environments")
-            refuse(written, [too_large(("environments",), excess)])
+            raise_findings(written, [too_large(("environments",), excess)])
         if default is not None and default not in names:
             message, hint = f'there is no environment "{default}"', close_or_all(default, names)
-            refuse(
+            raise_findings(
                 written, [Finding(("default_environment",), "unknown-environment", message, hint)]
             )
-        refuse(written, list(check_names(settings)))
+        raise_findings(written, list(check_names(settings)))
         return cls(source, written, settings)
 
     @cached_property
@@ -195,7 +203,10 @@ class Config:
             variables=variables.values,
             overrides=overrides,
             variable_files=variables.files,
-            remarks=(*variables.remarks, *self.written.overruled(name, variables.files)),
+            variable_diagnostics=(
+                *variables.diagnostics,
+                *self.written.check_overridden_vars(name, variables.files),
+            ),
             defaults=Defaults.of(self.written, name),
             lint_levels=project.get("lint", {}) | own.get("lint", {}),
             rollout=RolloutPolicy.parse(project.get("rollout", {}) | own.get("rollout", {})),
@@ -227,7 +238,7 @@ class Config:
 
     def _secrets(self, section: Document, at: DocumentPath) -> dict[str, SecretSource]:
         secrets, at = section.get("secrets", {}), (*at, "secrets")
-        refuse(self.written, check_sources(secrets, at))
+        raise_findings(self.written, check_sources(secrets, at))
         return {
             name: SecretSource(settings, self.written.locate((*at, name)))
             for name, settings in secrets.items()
@@ -269,10 +280,10 @@ class Config:
             settings["secrets"] = {key: shared[key] for key in shared if key not in replaced}
         rendered, findings = render(settings, variables)
         rendered = normalise("dectl", rendered)
-        refuse(self.written, findings + check_schema("dectl", rendered))
-        refuse(self.written, check_setting_sizes(rendered, ()))
+        raise_findings(self.written, findings + check_schema("dectl", rendered))
+        raise_findings(self.written, check_setting_sizes(rendered, ()))
         at = ("environments", name)
-        refuse(self.written, check_setting_sizes(rendered["environments"][name], at))
+        raise_findings(self.written, check_setting_sizes(rendered["environments"][name], at))
         return rendered
 
 
@@ -283,7 +294,7 @@ def _tenant_at(url: str, tenant: str | None) -> tuple[str, str | None]:
 def _read_mapping(source: Source, path: str) -> Written | None:
     documents = read_documents(source, path, is_secret=path != CONFIG_FILE)
     for written in documents:
-        refuse(written, written.findings)
+        raise_findings(written, written.findings)
         if written is not documents[0] or not isinstance(written.value, dict):
             location = Location(path, written.locate(()).line)
             raise DectlError.of("wrong-type", "the file must hold one mapping", location)

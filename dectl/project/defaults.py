@@ -18,8 +18,8 @@ from dectl.project.checks.spelling import normalise, respell
 from dectl.project.documents.aliases import as_written
 from dectl.project.documents.files import Written
 from dectl.project.documents.merging import deciding_layer, merged
-from dectl.project.extending import Extended
-from dectl.project.findings import Finding, first_causes
+from dectl.project.extending import ExtendedConfig
+from dectl.project.findings import Finding, root_causes
 from dectl.project.limits import Budget
 from dectl.project.templates.rendering import render
 from dectl.project.templates.values import Variables
@@ -33,14 +33,14 @@ Inherited = dict[DocumentPath, DocumentPath]
 
 @dataclass(frozen=True)
 class Defaults:
-    written: Extended | None = None
+    written: ExtendedConfig | None = None
     layers: Mapping[DocumentPath, Document] = field(default_factory=dict)
     """By their place in dectl.yaml: the environment's, those that it extends, the project's."""
     parts: Mapping[str, Document] = field(default_factory=dict)
     """What the layers come to, once they are `filled`."""
 
     @classmethod
-    def of(cls, written: Extended, environment: str) -> Self:
+    def of(cls, written: ExtendedConfig, environment: str) -> Self:
         sections = {name: written.sections[name] for name in written.lineages[environment]}
         heeded = takewhile(lambda name: sections[name].get(DEFAULTS, {}) is not None, sections)
         layers: dict[DocumentPath, Any] = {
@@ -75,7 +75,7 @@ class Defaults:
             parts, findings = _lay(parts, layer, usual, (), []), findings + doubts
         findings += check_schema(DEFAULTS, parts) if layers else ()
         filled = replace(self, layers=layers, parts=parts)
-        return filled, list(map(filled.diagnose, first_causes(findings)))
+        return filled, list(map(filled.diagnose, root_causes(findings)))
 
     def under(self, kind: Kind, given: Document, document: Document) -> tuple[Document, Inherited]:
         """Complete `document`, which is the usual spelling of what a file has `given`."""

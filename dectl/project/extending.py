@@ -9,7 +9,7 @@ import yaml
 from dectl.model.desired import Document, DocumentPath
 from dectl.model.diagnostics import Diagnostic, did_you_mean, warning
 from dectl.model.shapes import value_at
-from dectl.project.documents.files import Written, refuse
+from dectl.project.documents.files import Written, raise_findings
 from dectl.project.documents.merging import deciding_layer, merged
 from dectl.project.findings import Finding
 from dectl.project.limits import MAX_ENVIRONMENTS, MAX_WORK, TooLargeError, size_of
@@ -20,7 +20,7 @@ _EXTENDS = "extends"
 
 
 @dataclass(frozen=True)
-class Extended(Written):
+class ExtendedConfig(Written):
     """dectl.yaml with each environment complete. An inherited value keeps its own line."""
 
     sections: Mapping[str, Document] = field(repr=False)
@@ -41,7 +41,7 @@ class Extended(Written):
                 complete[name] = _extend(complete[ancestors[0]] or {}, sections[name])
                 if (room := room - size_of(complete[name])) < 0:
                     excess = TooLargeError(f"extends copies over {MAX_WORK:,} characters")
-                    refuse(written, [too_large(("environments", name, _EXTENDS), excess)])
+                    raise_findings(written, [too_large(("environments", name, _EXTENDS), excess)])
         value = written.value | ({"environments": complete} if complete else {})
         return cls(written.file, written.index, value, written.findings, sections, lineages)
 
@@ -51,7 +51,9 @@ class Extended(Written):
                 path = ("environments", self._setter(name, tuple(rest)), *rest)
         return super().nodes_at(path)
 
-    def overruled(self, name: str, variable_files: Mapping[str, str]) -> Iterator[Diagnostic]:
+    def check_overridden_vars(
+        self, name: str, variable_files: Mapping[str, str]
+    ) -> Iterator[Diagnostic]:
         """`var_files` win over `vars`, which surprises where only the files are inherited."""
         if (ancestor := self._setter(name, ("var_files",))) == name:
             return
@@ -73,16 +75,20 @@ def _lineage(written: Written, sections: Mapping[str, Document], name: str) -> l
         at, parent = ("environments", lineage[-1], _EXTENDS), as_text(given)
         if isinstance(given, dict | list):
             message = "extends must be the name of one environment"
-            refuse(written, [Finding(at, "wrong-type", message, "That one may extend another.")])
+            raise_findings(
+                written, [Finding(at, "wrong-type", message, "That one may extend another.")]
+            )
         if parent not in sections:
             others = [each for each in sections if each != lineage[-1]]
             hint = did_you_mean(parent, others) or "Name another environment of this file."
             message = f'there is no environment "{parent}"'
-            refuse(written, [Finding(at, "unknown-environment", message, hint)])
+            raise_findings(written, [Finding(at, "unknown-environment", message, hint)])
         if parent in lineage:
             circle = " -> ".join([*lineage[lineage.index(parent) :], parent])
             message = f"extends goes in a circle: {circle}"
-            refuse(written, [Finding(at, "extends-cycle", message, "Remove one `extends`.")])
+            raise_findings(
+                written, [Finding(at, "extends-cycle", message, "Remove one `extends`.")]
+            )
         lineage.append(parent)
     return lineage
 

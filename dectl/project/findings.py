@@ -21,7 +21,7 @@ class Finding:
     """The path that a misspelt or misplaced key was meant for."""
 
 
-def first_causes(findings: Iterable[Finding]) -> list[Finding]:
+def root_causes(findings: Iterable[Finding]) -> list[Finding]:
     """Drop the findings that only follow from an earlier error at or above their path."""
     kept: list[Finding] = []
     errors = 0

@@ -6,6 +6,7 @@ from functools import cache, partial
 from typing import Self
 
 from dectl.git import Source
+from dectl.git.source import CONFIG_FILE
 from dectl.model.address import Address, Kind
 from dectl.model.desired import Desired
 from dectl.model.diagnostics import (
@@ -20,15 +21,15 @@ from dectl.model.diagnostics import (
 from dectl.model.kinds import KINDS
 from dectl.model.naming import prefixed_pattern, resolve, suggestion
 from dectl.model.stamp import Owner
-from dectl.project.checks.contradictions import contradictions
 from dectl.project.checks.lint import lint
 from dectl.project.checks.secret_names import prefixed_secrets
-from dectl.project.config import CONFIG_FILE, Config, Environment
+from dectl.project.config import Config, Environment
+from dectl.project.lifecycle import check_lifecycle
 from dectl.project.limits import TOO_LARGE
 from dectl.project.objects.memo import Memo
 from dectl.project.objects.reading import Objects, Reader
 from dectl.project.objects.secret_usage import (
-    check_declared,
+    check_declared_secrets,
     declare_credentials,
     declare_secrets,
     secrets_named,
@@ -88,16 +89,19 @@ class Project:
         if environment is None:
             return self.load_without_config({}, paths)
         objects, diagnostics = self.reader.declare(environment, environment.variables, paths)
-        if not passes_a_limit(diagnostics):
+        if not exceeds_a_limit(diagnostics):
             diagnostics += self._clashes(environment, objects)
         diagnostics += self._idle_overrides(environment)
         if not paths:
-            diagnostics += [*environment.remarks, *self.reader.idle_patterns(environment)]
+            diagnostics += [
+                *environment.variable_diagnostics,
+                *self.reader.check_patterns(environment),
+            ]
         if not paths and not has_errors(diagnostics):
-            diagnostics += check_declared(environment, objects.values(), self.source)
+            diagnostics += check_declared_secrets(environment, objects.values(), self.source)
             diagnostics += self._idle_waves(environment, objects)
             diagnostics += self._idle_simulated(environment, objects)
-            diagnostics += contradictions(environment.lifecycle, environment.owner, objects)
+            diagnostics += check_lifecycle(environment.lifecycle, environment.owner, objects)
         prefix = environment.owner.prefix
         skipped = cache(partial(self.reader.skipped_names, environment))
         desired = Desired(
@@ -114,7 +118,7 @@ class Project:
             rollout=environment.rollout,
             lifecycle=environment.lifecycle,
         )
-        return Loaded(desired, in_order(diagnostics))
+        return Loaded(desired, sorted_by_location(diagnostics))
 
     def linted(
         self, loaded: Loaded, environment: Environment | None, whole: Loaded | None = None
@@ -125,21 +129,21 @@ class Project:
         known = {} if has_errors(whole.diagnostics) else whole.desired.objects
         objects = loaded.desired.objects.values()
         found = list(lint(objects, known, levels))
-        if self._config and environment and not passes_a_limit(loaded.diagnostics):
+        if self._config and environment and not exceeds_a_limit(loaded.diagnostics):
             variables, prefix = environment.variables, environment.owner.prefix
             found += self._config.rules.check(objects, levels, variables, prefix)
             found += prefixed_secrets(loaded.desired, self.source, levels)
         desired = replace(loaded.desired, lint_levels=levels)
-        return Loaded(desired, in_order([*loaded.diagnostics, *found]))
+        return Loaded(desired, sorted_by_location([*loaded.diagnostics, *found]))
 
     @property
-    def bystanders(self) -> set[str]:
+    def files_without_objects(self) -> set[str]:
         """The files read so far that declare nothing, such as a saved plan."""
-        return self.reader.bystanders
+        return self.reader.files_without_objects
 
     def load_without_config(self, variables: Variables, paths: Sequence[str]) -> Loaded:
         objects, diagnostics = self.reader.declare(None, variables, paths)
-        return Loaded(Desired(Owner(self.name, ""), objects), in_order(diagnostics))
+        return Loaded(Desired(Owner(self.name, ""), objects), sorted_by_location(diagnostics))
 
     def _idle_overrides(self, environment: Environment) -> Iterator[Diagnostic]:
         """A misspelt --var would leave the old value in force without a word."""
@@ -191,12 +195,12 @@ class Project:
                 yield error("environment-clash", message, objects[address].location, hint)
 
 
-def passes_a_limit(diagnostics: Iterable[Diagnostic]) -> bool:
+def exceeds_a_limit(diagnostics: Iterable[Diagnostic]) -> bool:
     """Then no further environment is read: a runaway would take its full time in each."""
     return any(found.code == TOO_LARGE for found in diagnostics)
 
 
-def in_order(diagnostics: Iterable[Diagnostic]) -> tuple[Diagnostic, ...]:
+def sorted_by_location(diagnostics: Iterable[Diagnostic]) -> tuple[Diagnostic, ...]:
     def place(found: Diagnostic) -> tuple[str, int, str]:
         location = found.location or Location("")
         return location.file, location.line or 0, found.message

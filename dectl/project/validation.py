@@ -19,7 +19,7 @@ from dectl.project.cases.names import unknown_names
 from dectl.project.cases.reading import misnamed_case_files, read_cases
 from dectl.project.config import Environment
 from dectl.project.objects.discovery import find_case_files, is_within
-from dectl.project.project import Loaded, Project, in_order, passes_a_limit
+from dectl.project.project import Loaded, Project, exceeds_a_limit, sorted_by_location
 from dectl.project.templates.rendering import UNDEFINED_VARIABLE
 from dectl.project.templates.variables import combine
 
@@ -40,7 +40,7 @@ def validate_project(
     for environment in environments:
         load = partial(project.load, environment)
         loads[environment.name] = _load_and_lint(project, load, environment, paths)
-        if passes_a_limit(loads[environment.name].diagnostics):
+        if exceeds_a_limit(loads[environment.name].diagnostics):
             break
     addresses = {
         (address.kind, address.name.removeprefix(loaded.desired.owner.prefix))
@@ -52,9 +52,9 @@ def validate_project(
         diagnostics += project.reader.check_secret_files(environment, paths)
     diagnostics += _check_cases(project, environments, variables, paths)
     unchecked = [each for each in project.environment_names if each not in loads]
-    is_finished = name is None and not passes_a_limit(diagnostics)
+    is_finished = name is None and not exceeds_a_limit(diagnostics)
     left_out = tuple(unchecked) if loads and is_finished else ()
-    return Validation(tuple(loads), len(addresses), in_order(diagnostics), left_out)
+    return Validation(tuple(loads), len(addresses), sorted_by_location(diagnostics), left_out)
 
 
 def _known_environments(
@@ -67,7 +67,7 @@ def _known_environments(
             environments.append(project.environment(name, variables))
         except DectlError as problem:
             failures += [(name, found) for found in problem.diagnostics]
-            if passes_a_limit(problem.diagnostics):
+            if exceeds_a_limit(problem.diagnostics):
                 break
     return environments, [
         replace(found, severity=Severity.NOTE, message=f"skipped {name}: {found.message}")
@@ -94,7 +94,7 @@ def _check_cases(
             cases = read_cases(project.source, environment.variables, files)
         except DectlError as problem:
             failures.append(problem.diagnostics)
-            if passes_a_limit(problem.diagnostics):
+            if exceeds_a_limit(problem.diagnostics):
                 break
             continue
         for place, found in _unknown_names(project, cases, environment):

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
+from dectl.git.source import CONFIG_FILE
 from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError, Location, error
 from dectl.project import Environment
-from dectl.project.config import CONFIG_FILE
-from dectl.project.objects.secret_usage import sources_of
+from dectl.project.objects.secret_usage import credential_sources
 from dectl.project.secrets.sources import SecretSource
 
 _HINT = "Revert it. If it is meant, review it, update the checkout and restart the watcher."
@@ -64,7 +64,7 @@ def _fixed(environment: Environment) -> dict[str, object]:
 def _uses(environment: Environment, desired: Desired) -> Iterator[tuple[_Use, Location]]:
     for secret in environment.secrets.values():
         yield from _uses_of(secret, "a secret")
-    for address, login in sources_of(desired.objects.values()).items():
+    for address, login in credential_sources(desired.objects.values()).items():
         yield from _uses_of(login, f"{address} at {desired.objects[address].document.get('url')}")
 
 

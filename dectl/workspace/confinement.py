@@ -8,11 +8,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from dectl.backend.trust import is_on, operator_sets_trust
+from dectl.git.source import CONFIG_FILE
 from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError, Location, error
 from dectl.project import Environment
-from dectl.project.config import CONFIG_FILE
-from dectl.project.objects.secret_usage import sources_of
+from dectl.project.objects.secret_usage import credential_sources
 
 _DATABASE_SUFFIXES = ("", "-wal", "-shm", "-journal")
 
@@ -25,7 +25,7 @@ def check_confined(environment: Environment, root: Path, environ: Mapping[str, s
 
 def check_sources_confined(desired: Desired, root: Path, environ: Mapping[str, str]) -> None:
     if is_on(environ, "DECTL_CONFINE"):
-        sources = sources_of(desired.objects.values()).items()
+        sources = credential_sources(desired.objects.values()).items()
         _refuse_outside(
             (
                 (f"the file {path} of {address}", path, source.location)

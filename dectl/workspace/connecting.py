@@ -7,10 +7,10 @@ from pathlib import Path
 from dectl.backend.connection import Connection, Login, check_expected_url
 from dectl.backend.protocol import Backend
 from dectl.backend.trust import trust_warnings, with_operators_trust
+from dectl.git.source import CONFIG_FILE
 from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError, Location
 from dectl.project import Environment
-from dectl.project.config import CONFIG_FILE
 from dectl.workspace.host import Host
 
 ENTRY_POINT_GROUP = "dectl.backends"

@@ -109,7 +109,7 @@ class Workspace:
         """Read what the working tree asks for; raise if any file is at fault."""
         loaded = self.project.load(self.environment, environ=self.host.environ).or_raise()
         loaded = replace(loaded, diagnostics=(*lost_without_git(self.root), *loaded.diagnostics))
-        return self._at_commit(loaded, self.tree.commit(self.project.bystanders))
+        return self._at_commit(loaded, self.tree.commit(self.project.files_without_objects))
 
     def load_to_apply(self, ref: str | None = None) -> Loaded:
         """The same, or a commit, under today's lint, rules and `require`."""

@@ -68,7 +68,7 @@ def test_a_variable_that_an_inherited_file_overrules_is_reported(project):
     more = "    var_files: [v.yaml]\n  heir:\n    extends: local\n    vars: {tag: v2}\n"
     heir = project({"v.yaml": "tag: v1"}, more).environment("heir", {})
     assert heir.variables["tag"] == "v1"
-    assert said(heir.remarks) == [("unused-variable", "dectl.yaml:8")]
+    assert said(heir.variable_diagnostics) == [("unused-variable", "dectl.yaml:8")]
 
 
 def test_defaults_lie_under_each_part(documents, pipeline):

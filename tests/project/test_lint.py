@@ -6,7 +6,7 @@ import pytest
 from support.folder import REPOSITORY
 
 from dectl.project import schema
-from dectl.project.checks.lint_rules import RULES
+from dectl.project.checks.lint import RULES
 
 PIPELINE, FUNCTION, TRIGGER = "p.yaml", "f.yaml", "t.yaml"
 FILES = {

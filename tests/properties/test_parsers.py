@@ -26,10 +26,9 @@ from dectl.model.quantity import parse_quantity, parse_seconds
 from dectl.model.stamp import Commit, Owner, Stamp
 from dectl.project import Project
 from dectl.project.checks.plausibility import check_plausibility
-from dectl.project.documents.files import parse_documents
+from dectl.project.documents.files import parse_documents, quoting_hint
 from dectl.project.documents.parsing import read_scalar
 from dectl.project.documents.placeholders import as_template
-from dectl.project.documents.quoting import quoting_hint
 from dectl.project.editing.spans import outline
 from dectl.project.objects.discovery import classify, matches_any
 from dectl.project.templates.rendering import escape, render

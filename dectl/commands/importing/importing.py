@@ -29,7 +29,7 @@ from dectl.plan.entries import adopt_entries
 from dectl.plan.holds import agreeing
 from dectl.plan.source_types import STATE_THEM, UNKNOWN
 from dectl.plan.written import Edits
-from dectl.project.editing.draft import Draft, Folded
+from dectl.project.editing.draft import Draft, FieldUpdate
 from dectl.project.objects.prefixes import without_prefix
 from dectl.workspace.past import cached_commit_reader
 from dectl.workspace.workspace import Workspace
@@ -210,7 +210,7 @@ class _Importer:
             spec, warnings = keeping_unapplied(declared, edits.declared(), in_git, spec)
             self._diagnostics += warnings
         document = without_prefix(declared.document, self._prefix(live), self._declared)
-        folded = self._draft.fold(declared, document, self._for_file(live, spec))
+        folded = self._draft.update(declared, document, self._for_file(live, spec))
         self._diagnostics += [_left_alone(address, each) for each in folded if each.obstacle]
         fields = tuple(each for each in folded if not each.obstacle)
         complete = len(fields) == len(folded)
@@ -292,7 +292,7 @@ def _left_out(draft: Address) -> ImportedObject:
     return ImportedObject(draft, Effect.SKIPPED, reason=reason)
 
 
-def _left_alone(address: Address, folded: Folded) -> Diagnostic:
+def _left_alone(address: Address, folded: FieldUpdate) -> Diagnostic:
     message = f"{address}: {'.'.join(folded.path)} was left alone, because {folded.obstacle}"
     value = json.dumps(folded.after, ensure_ascii=False)
     message += "; the cluster " + ("does not have it" if folded.after is None else f"has {value}")

@@ -11,7 +11,7 @@ from dectl.git.repository import Repository
 from dectl.model.diagnostics import DectlError, Diagnostic, warning
 from dectl.project import Environment, Project
 from dectl.project.config import Config
-from dectl.project.objects.secret_usage import sources_of
+from dectl.project.objects.secret_usage import credential_sources
 from dectl.project.secrets.sources import SecretSource
 from dectl.project.templates.rendering import UNDEFINED_VARIABLE
 from dectl.workspace.logins import is_remote
@@ -56,7 +56,7 @@ def plan_workflows(workspace: Workspace, tree: Source, options: CiOptions) -> Ci
     repository = Repository.require(workspace.root)
     objects = Project.open(tree).load(environment).desired.objects.values()
     sources = {f"secret/{name}": each for name, each in environment.secrets.items()}
-    sources |= {str(address): each for address, each in sources_of(objects).items()}
+    sources |= {str(address): each for address, each in credential_sources(objects).items()}
     secrets = dict(_secret_variables(environment, sources))
     workflows = Workflows(
         project=config.settings["project"],

@@ -11,12 +11,13 @@ from pathlib import Path
 from dectl.commands.init.github import Ci, CiOptions, plan_workflows
 from dectl.commands.init.scaffold import starter
 from dectl.commands.init.survey import Survey, survey
+from dectl.git.source import CONFIG_FILE
 from dectl.local.fixture import fixture_text
 from dectl.model.diagnostics import DectlError, Diagnostic, Location, has_errors, warning
 from dectl.project import Project, dump
 from dectl.project.checks.editor_schema import editor_schema
 from dectl.project.checks.schemas import KINDS
-from dectl.project.config import CONFIG_FILE, Config
+from dectl.project.config import Config
 from dectl.project.editing.overlay import Overlay
 from dectl.saving import save_files
 from dectl.workspace.workspace import Workspace

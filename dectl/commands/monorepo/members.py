@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from dectl.git import WorkingTree
-from dectl.git.source import unreadable
+from dectl.git.source import CONFIG_FILE, unreadable
 from dectl.model.diagnostics import (
     DectlError,
     Diagnostic,
@@ -15,7 +15,6 @@ from dectl.model.diagnostics import (
     close_or_all,
 )
 from dectl.project import Environment
-from dectl.project.config import CONFIG_FILE
 from dectl.workspace.batch import BatchItem
 from dectl.workspace.host import Host
 from dectl.workspace.workspace import Workspace

@@ -5,11 +5,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from dectl.git import CommitTree, Source, merge_base
+from dectl.git.source import CONFIG_FILE
 from dectl.model.diagnostics import DectlError, Diagnostic, Location, warning
 from dectl.model.stamp import Commit
 from dectl.plan.between import changes_between
 from dectl.plan.change import Change
-from dectl.project.config import CONFIG_FILE, Config
+from dectl.project.config import Config
 from dectl.workspace.past import desired_at
 from dectl.workspace.workspace import Workspace
 

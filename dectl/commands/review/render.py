@@ -12,7 +12,7 @@ from dectl.model.pipeline import references, without_tag
 from dectl.model.shapes import value_at
 from dectl.plan.planner import Planner
 from dectl.project import dump
-from dectl.project.templates.rendering import escaped
+from dectl.project.templates.rendering import escape_all
 from dectl.report.lines import Line, PlainView, View
 from dectl.workspace.workspace import Workspace
 
@@ -55,7 +55,7 @@ def _tags_left_out(declared: Declared) -> Iterator[Diagnostic]:
 def render_view(documents: Documents) -> View:
     """Text that looks like a template is escaped, so that dectl reads it back the same."""
     objects = [{"address": str(address), "document": each} for address, each in documents.items()]
-    yaml = dump(map(escaped, documents.values()))
+    yaml = dump(map(escape_all, documents.values()))
     return PlainView(map(Line, yaml.splitlines()), {"objects": objects})
 
 

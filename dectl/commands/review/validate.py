@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from dectl.git.source import CONFIG_FILE
 from dectl.model.address import listed
 from dectl.model.diagnostics import Diagnostic, Validation, error, has_errors
-from dectl.project.config import CONFIG_FILE
 from dectl.project.objects.discovery import is_within
 from dectl.project.validation import validate_project
 from dectl.workspace.workspace import Workspace

@@ -17,8 +17,8 @@ from dectl.model.cases import Action, Case, CaseResult, Failure
 from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError, warning
 from dectl.project.cases.names import (
-    doubtful_buckets,
     keys_like_patterns,
+    unconfirmed_buckets,
     unknown_names,
     unwatched_buckets,
 )
@@ -54,7 +54,7 @@ def run_cases(
         for case in cases:
             for found in (*unwatched_buckets(case, cluster.desired), *keys_like_patterns(case)):
                 workspace.host.warn([found])
-        workspace.host.warn(list(doubtful_buckets(cases, cluster.desired)))
+        workspace.host.warn(list(unconfirmed_buckets(cases, cluster.desired)))
         cluster.apply()
         return [_run(case, workspace, cluster, options) for case in cases]
 

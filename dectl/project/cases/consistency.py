@@ -13,7 +13,7 @@ ABSENT = "absent"
 _ONE_CONTENT = "Keep one: each says what the whole object holds."
 
 
-def idle_entries(value: Any, path: DocumentPath = ()) -> Iterator[Finding]:
+def check_empty_entries(value: Any, path: DocumentPath = ()) -> Iterator[Finding]:
     """A null, which elsewhere is as good as absent, or a key never filled in, would pass unseen."""
     match path:
         case ("cases", _, "stubs", _, "returns") | ("cases", _, "expect", "returned", _, _):
@@ -27,7 +27,7 @@ def idle_entries(value: Any, path: DocumentPath = ()) -> Iterator[Finding]:
         for step, part in value.items() if isinstance(value, dict) else enumerate(value):
             if is_template(step) and path[-1:] != ("objects",):
                 yield Finding((*path, step), "bad-key", "a key cannot be a template")
-            yield from idle_entries(part, (*path, step))
+            yield from check_empty_entries(part, (*path, step))
     elif value is None:
         hint = "Give it one, or remove it. A stub that returns nothing is {}."
         if path[-2:-1] == ("objects",):

@@ -74,7 +74,7 @@ def unwatched_buckets(case: Case, desired: Desired) -> Iterator[Diagnostic]:
             yield warning("unwatched-bucket", message, case.locate(action.path), hint)
 
 
-def doubtful_buckets(cases: Sequence[Case], desired: Desired) -> Iterator[Diagnostic]:
+def unconfirmed_buckets(cases: Sequence[Case], desired: Desired) -> Iterator[Diagnostic]:
     """Every key is absent from a misspelt bucket. Only a warning: code may hold the name."""
     absences = [
         (case, each)

@@ -1,10 +1,15 @@
 """From case files to the cases that they hold."""
 
 import json
+import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
 from typing import Any
+
+import yaml
 
 from dectl.git import Source
 from dectl.git.source import is_document
@@ -12,17 +17,16 @@ from dectl.model.cases import Action, Case, Content, Expectation, GivenObject, S
 from dectl.model.desired import Document, DocumentPath
 from dectl.model.diagnostics import DectlError, Diagnostic, Location, did_you_mean, error, warning
 from dectl.model.quantity import parse_seconds
-from dectl.project.cases.consistency import ABSENT, VERBS, check_file, idle_entries
-from dectl.project.cases.named_files import content_file, event_file
-from dectl.project.cases.object_keys import fill_object_keys
+from dectl.model.shapes import value_at
+from dectl.project.cases.consistency import ABSENT, VERBS, check_empty_entries, check_file
 from dectl.project.checks.schema_check import check_schema
 from dectl.project.checks.spelling import normalise
 from dectl.project.documents.files import Written, is_case_file, read_documents
-from dectl.project.findings import first_causes
+from dectl.project.findings import Finding, root_causes
 from dectl.project.limits import Budget
 from dectl.project.objects.discovery import find_case_files, is_within
-from dectl.project.templates.rendering import render
-from dectl.project.templates.values import Variables
+from dectl.project.templates.rendering import is_too_large, render
+from dectl.project.templates.values import Variables, as_text
 
 WHERE_CASES_ARE = "Cases are in files named tests/**/*.test.yaml that Git does not ignore."
 
@@ -83,10 +87,10 @@ def _cases(source: Source, written: Written, variables: Variables, budget: Budge
     findings = [
         *written.findings,
         *failures,
-        *idle_entries(rendered),
+        *check_empty_entries(rendered),
         *check_schema("test", document),
     ]
-    if findings := first_causes(findings or check_file(document)):
+    if findings := root_causes(findings or check_file(document)):
         raise DectlError(map(written.diagnose, findings))
     return [_case(source, written, document, index) for index in range(len(document["cases"]))]
 
@@ -194,3 +198,81 @@ def _as_data(written: Written, path: DocumentPath, value: Any) -> Any:
         is_quoted = getattr(written.nodes_at(path)[1], "style", None)
         return value if is_quoted else json.loads(value.lower())
     return value
+
+
+def event_file(source: Source, name: str, named_at: Location) -> Written:
+    path = _from_root(name, named_at)
+    try:
+        documents = read_documents(source, path)
+    except DectlError as problem:
+        if problem.diagnostics[0].code not in ("missing-file", "outside-project"):
+            raise
+        raise _missing(source, path, named_at, "an event") from None
+    if len(documents) != 1:
+        raise DectlError.of("wrong-type", f"{path} must hold exactly one event", named_at)
+    return documents[0]
+
+
+def content_file(source: Source, name: str, named_at: Location) -> PurePosixPath:
+    """Make sure that it can be read. Its bytes are not kept until a case runs."""
+    path = _from_root(name, named_at)
+    try:
+        source.read(path)
+    except FileNotFoundError:
+        raise _missing(source, path, named_at, "a file") from None
+    except DectlError as problem:
+        found = problem.diagnostics[0]
+        if found.code != "file-too-large":  # that limit is for files that are parsed
+            hint = "Name a file whose content is inside the project."
+            raise DectlError([replace(found, location=named_at, hint=hint)]) from None
+    return PurePosixPath(path)
+
+
+def _from_root(name: str, named_at: Location) -> str:
+    return posixpath.normpath(posixpath.join(posixpath.dirname(named_at.file), name))
+
+
+def _missing(source: Source, path: str, named_at: Location, noun: str) -> DectlError:
+    folder = posixpath.dirname(named_at.file)
+    nearby = (posixpath.relpath(each, folder) for each in source.paths())
+    hint = did_you_mean(posixpath.relpath(path, folder), nearby)
+    hint = hint or f"Write a path relative to this file, to {noun} inside the project."
+    return DectlError.of("missing-file", f"the project has no {path}", named_at, hint)
+
+
+@dataclass(frozen=True)
+class _WithFilledKeys(Written):
+    typed: Mapping[DocumentPath, str]
+
+    def nodes_at(self, path: DocumentPath) -> tuple[yaml.Node, yaml.Node]:
+        steps = (self.typed.get(path[: depth + 1], step) for depth, step in enumerate(path))
+        return super().nodes_at(tuple(steps))
+
+
+def fill_object_keys(
+    rendered: Document, written: Written, variables: Variables, budget: Budget
+) -> Written:
+    """Change `rendered` in place. The result finds the new keys' lines, and has their faults."""
+    typed: dict[DocumentPath, str] = {}
+    findings = list(written.findings)
+    for at, objects in _object_maps(rendered):
+        entries = list(objects.items())
+        objects.clear()
+        for key, value in entries:
+            filled = key
+            if not is_too_large(findings):
+                filled, failures = render(key, variables, (*at, key), budget)
+                findings += failures
+            if (name := as_text(filled)) in objects:
+                message = f'"{name}" is named twice'
+                findings.append(Finding((*at, key), "duplicate-key", message, "Keep one."))
+            objects[name], typed[(*at, name)] = value, key
+    return _WithFilledKeys(written.file, written.index, written.value, tuple(findings), typed)
+
+
+def _object_maps(file: Document) -> Iterator[tuple[DocumentPath, Document]]:
+    cases = file.get("cases")
+    for index, case in enumerate(cases if isinstance(cases, list) else ()):
+        for path in (("objects",), ("expect", "objects")):
+            if isinstance(objects := value_at(case, path), dict):
+                yield ("cases", index, *path), objects

@@ -24,7 +24,7 @@ _ONLY_FOR_TYPE = {"Element": ELEMENT_FIELDS, "Schedule": ("cron_schedule",)}
 _REQUIRED_BY_TYPE = {"Element": ("source_bucket", "events"), "Schedule": ("cron_schedule",)}
 
 
-def check_rules(kind: Kind, document: Document, prefix: str) -> Iterator[Finding]:
+def check_consistency(kind: Kind, document: Document, prefix: str) -> Iterator[Finding]:
     for path, tag in _entries(document, (), "tags", str):
         if tag.startswith(TAG_PREFIX):
             yield _reserved(path, f"tags that begin with {TAG_PREFIX} are")

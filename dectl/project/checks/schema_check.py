@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from dectl.model.address import Kind
 from dectl.model.desired import Document, DocumentPath
-from dectl.model.diagnostics import did_you_mean
+from dectl.model.diagnostics import closest_name, did_you_mean
 from dectl.project.checks.schemas import Schema, inlined_schema, preferred_type
 from dectl.project.findings import Finding, label
 
@@ -133,7 +133,7 @@ def _unknown_key(path: DocumentPath, key: str, known: Schema) -> Finding:
         if key in part.get("properties", ()):
             hint = f'It belongs under "{parent}".'
             return Finding((*path, key), "unknown-key", message, hint, meant=(*path, parent, key))
-    if hint_of_typo := did_you_mean(key.lower(), known) or did_you_mean(key, known):
-        meant = (*path, hint_of_typo.split('"')[1])
-        return Finding((*path, key), "unknown-key", message, hint_of_typo, meant=meant)
+    if close := closest_name(key.lower(), known) or closest_name(key, known):
+        hint = f'Did you mean "{close}"?'
+        return Finding((*path, key), "unknown-key", message, hint, meant=(*path, close))
     return Finding((*path, key), "unknown-key", message, f"The keys here: {', '.join(known)}.")

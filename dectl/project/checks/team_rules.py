@@ -12,7 +12,7 @@ from dectl.model.fields import Fields
 from dectl.model.kinds import KINDS
 from dectl.model.naming import in_files
 from dectl.model.shapes import Record, Value
-from dectl.project.checks.lint_rules import UNDECLARED_CANARY
+from dectl.project.checks.lint import UNDECLARED_CANARY
 from dectl.project.checks.schemas import SECTIONS, inlined_schema
 from dectl.project.documents.files import Written
 from dectl.project.findings import Finding

@@ -17,9 +17,9 @@ from dectl.model.masking import MASK
 from dectl.project import limits
 from dectl.project.documents import parsing
 from dectl.project.documents.aliases import as_written
-from dectl.project.documents.quoting import quoting_hint
+from dectl.project.documents.placeholders import as_template
 from dectl.project.documents.sensitive import mentions_credential, sensitive_scalars
-from dectl.project.findings import Finding, first_causes
+from dectl.project.findings import Finding, root_causes
 
 EXCLUDE_HINT = (
     "If this file is not for DataEngine, exclude it in dectl.yaml; `dectl init` writes one."
@@ -35,6 +35,12 @@ _DEFINITION_KEY = re.compile(
     r"\b(function_deployments|artifact_source|source_bucket(_name)?|cron_schedule|environments)\"?:"
 )
 _NO_BREAK_SPACE_AS_SYNTAX = re.compile(r"[ -]*(\w+: *)?\N{NO-BREAK SPACE}")
+_ENTRY = re.compile(r"[ -]*+(?P<key>[\w-]+: )?(?P<value>.*?)(?: #.*)?", re.DOTALL)
+_MISTAKES = (
+    (re.compile(r"\*[/ ].*"), 'cron_schedule: "*/5 * * * *"'),
+    (re.compile(r"\{[{%].*"), 'key: "{{ name }}"'),
+    (re.compile(r"\A\[(?=.*[${]\{)[^\"']*\]"), 'key: ["{{ name }}-a"]'),
+)
 _ESCAPED_EMOJI = re.compile(r"(?<!\\)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}", re.IGNORECASE)
 
 
@@ -107,8 +113,8 @@ class Written:
         return Diagnostic(finding.severity, finding.code, message, location, hint)
 
 
-def refuse(written: Written, findings: Iterable[Finding]) -> None:
-    if causes := first_causes(findings):
+def raise_findings(written: Written, findings: Iterable[Finding]) -> None:
+    if causes := root_causes(findings):
         raise DectlError(dict.fromkeys(map(written.diagnose, causes)))
 
 
@@ -179,26 +185,28 @@ def may_define(text: str) -> bool:
 
 
 def _syntax_error(file: File, problem: yaml.YAMLError, *, is_secret: bool) -> DectlError:
-    otherwise = None if is_secret or file.path == CONFIG_FILE else EXCLUDE_HINT
+    exclude_hint = None if is_secret or file.path == CONFIG_FILE else EXCLUDE_HINT
     if not isinstance(problem, yaml.MarkedYAMLError) or problem.problem_mark is None:
         message = "the file holds a control character, which YAML does not allow"
-        return DectlError.of("yaml-syntax", message, Location(file.path), otherwise)
+        return DectlError.of("yaml-syntax", message, Location(file.path), exclude_hint)
     lines = file.text.splitlines()
     index = min(problem.problem_mark.line, len(lines) - 1)
     index, hint = _likely_cause(lines, index)
     is_definition = may_define(file.text) or is_case_file(file.path)
-    # Without a structure to go by, any line of a doubtful file could be a secret.
+    # In a file that does not parse, any line could hold a secret. So only dectl's own files are
+    # quoted, and only if they mention no credential.
     quotable = is_definition and not is_secret and not mentions_credential(file.text)
     if "\t" not in lines[index]:
-        hint = quoting_hint(lines[index], may_quote=bool(quotable)) or hint
+        hint = quoting_hint(lines[index], may_quote=quotable) or hint
     location = Location(file.path, index + 1, lines[index].strip() if quotable else None)
     cause = problem.problem if quotable else _QUOTED_TEXT.sub(r"\1", problem.problem or "")
-    if otherwise and not is_definition:
-        hint = otherwise if hint == _CHECK_THE_SYNTAX else f"{hint}\n{otherwise}"
-    return DectlError.of("yaml-syntax", f"the file is not valid YAML: {cause}", location, hint)
+    if exclude_hint and not is_definition:
+        hint = f"{hint}\n{exclude_hint}" if hint else exclude_hint
+    message = f"the file is not valid YAML: {cause}"
+    return DectlError.of("yaml-syntax", message, location, hint or _CHECK_THE_SYNTAX)
 
 
-def _likely_cause(lines: list[str], index: int) -> tuple[int, str]:
+def _likely_cause(lines: list[str], index: int) -> tuple[int, str | None]:
     """The line to blame for a syntax error noticed at `index`, and how to mend it."""
     if "\t" in lines[index]:
         return index, "Indent with spaces, not tabs."
@@ -208,4 +216,22 @@ def _likely_cause(lines: list[str], index: int) -> tuple[int, str]:
     for earlier, line in enumerate(lines[: index + 1]):
         if _NO_BREAK_SPACE_AS_SYNTAX.match(line):
             return earlier, "This line holds a no-break space (U+00A0). Type a plain space."
-    return index, _CHECK_THE_SYNTAX
+    return index, None
+
+
+def quoting_hint(line: str, *, may_quote: bool) -> str | None:
+    """The line mended, or an example like it if the line could hold a secret."""
+    entry = _ENTRY.fullmatch(" ".join(line.split()))
+    for mistake, example in _MISTAKES:
+        if entry and mistake.fullmatch(entry["value"]):
+            mended = (entry["key"] or "- ") + _quoted(entry["value"]) if may_quote else example
+            then = " Set the variable under vars." if "${" in entry["value"] else ""
+            return f"Put it in quotes: `{mended}`.{then}"
+    return None
+
+
+def _quoted(value: str) -> str:
+    if value.startswith("["):
+        items = [as_template(item.strip()) for item in value[1:-1].split(",")]
+        return json.dumps(items, ensure_ascii=False)
+    return json.dumps(value, ensure_ascii=False)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from dectl.git.source import CONFIG_FILE
 from dectl.model.desired import DocumentPath
 from dectl.model.diagnostics import (
     DectlError,
@@ -18,12 +19,12 @@ from dectl.model.diagnostics import (
 from dectl.model.field_change import FieldChange
 from dectl.model.masking import MASK, looks_like_credential, map_leaves
 from dectl.model.shapes import value_at
-from dectl.project.config import CONFIG_FILE, Config
+from dectl.project.config import Config
 from dectl.project.documents.files import read_documents
 from dectl.project.editing.overlay import Overlay
 from dectl.project.editing.splicing import Editable, SharedValueError
 from dectl.project.project import Project
-from dectl.project.templates.rendering import escaped
+from dectl.project.templates.rendering import escape_all
 from dectl.project.templates.values import Variables
 from dectl.project.templates.variables import with_value
 
@@ -58,7 +59,7 @@ class VariableEditor:
             # A later layer replaces a map whole, so an inherited one is copied with the change.
             path, new = ((*at, steps[0]), changed) if inherited else ((*at, *steps), value)
             with suppress(SharedValueError):
-                files = self._files | {file: self._edited(file, path, escaped(new))}
+                files = self._files | {file: self._edited(file, path, escape_all(new))}
                 after = self._variables(files)
                 is_set = after.get(self._name, {}).get(steps[0]) == changed
                 if is_set and after | {self._name: own} == before:

@@ -17,8 +17,7 @@ from dectl.model.field_change import FieldChange
 from dectl.model.kinds import KINDS
 from dectl.model.server_chosen import as_asked
 from dectl.model.shapes import value_at
-from dectl.project import Loaded, Project
-from dectl.project.checks.consistency import check_rules
+from dectl.project.checks.consistency import check_consistency
 from dectl.project.config import Environment
 from dectl.project.documents.aliases import as_written
 from dectl.project.documents.files import Written, read_documents
@@ -32,10 +31,11 @@ from dectl.project.editing.writing import dump
 from dectl.project.limits import Budget
 from dectl.project.objects.declared import declare
 from dectl.project.objects.memo import Memo
+from dectl.project.project import Loaded, Project
 
 
 @dataclass(frozen=True, kw_only=True)
-class Folded(FieldChange):
+class FieldUpdate(FieldChange):
     """One field of a declared object, from its file's value to the cluster's."""
 
     location: Location
@@ -84,7 +84,7 @@ class Draft:
             raise
         return path
 
-    def fold(self, declared: Declared, document: Document, spec: Spec) -> list[Folded]:
+    def update(self, declared: Declared, document: Document, spec: Spec) -> list[FieldUpdate]:
         """Make the file that renders as `document` say `spec`, as far as that is safe."""
         kind, path, index = declared.address.kind, declared.location.file, declared.index
         _refuse_repeats(kind, spec)
@@ -107,7 +107,7 @@ class Draft:
                 obstacle = "an anchor shares it with other places"
             location = written.locate(place)
             values = shown(value_at(before, edit.field)), shown(edit.value)
-            folded.append(Folded(edit.field, *values, location=location, obstacle=obstacle))
+            folded.append(FieldUpdate(edit.field, *values, location=location, obstacle=obstacle))
         if file != original and self._defaults.parts and not any(e.obstacle for e in folded):
             file = self._with_exposed_defaults_overruled(kind, path, file, index, wanted)
         if file != original:
@@ -185,7 +185,7 @@ def _valid(*results: Declared | Diagnostic) -> Document:
 
 def _refuse_repeats(kind: Kind, spec: Spec) -> None:
     """A cluster may hold two entries of one name. A file may not, and must not lose one."""
-    for found in check_rules(kind, to_document(kind, spec), ""):
+    for found in check_consistency(kind, to_document(kind, spec), ""):
         if found.code == "duplicate-name":
             raise DectlError.of(found.code, found.message)
 

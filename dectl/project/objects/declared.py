@@ -10,7 +10,7 @@ from dectl.model.address import Address, Kind
 from dectl.model.desired import Declared, Document, DocumentPath
 from dectl.model.diagnostics import Diagnostic, Location, Severity
 from dectl.model.shapes import value_at
-from dectl.project.checks.consistency import check_rules
+from dectl.project.checks.consistency import check_consistency
 from dectl.project.checks.plausibility import check_plausibility
 from dectl.project.checks.schema_check import check_schema
 from dectl.project.checks.sizes import check_sizes
@@ -18,7 +18,7 @@ from dectl.project.checks.spelling import respell
 from dectl.project.defaults import Defaults, Inherited, origin
 from dectl.project.documents.files import Written
 from dectl.project.documents.placeholders import check_placeholders
-from dectl.project.findings import Finding, first_causes
+from dectl.project.findings import Finding, root_causes
 from dectl.project.limits import MAX_FOR_EACH, Budget, TooLargeError, size_of
 from dectl.project.templates.rendering import is_template, is_too_large, render, too_large
 from dectl.project.templates.values import Variables
@@ -76,10 +76,10 @@ def check(
     document, doubts = respell(kind, rendered)
     document, inherited = defaults.under(kind, rendered, document)
     places = _Places(written, defaults, inherited, f"{kind}/{document.get('name')}")
-    if excesses := first_causes(chain(check_sizes(document), places.spend(budget))):
+    if excesses := root_causes(chain(check_sizes(document), places.spend(budget))):
         return Checked(list(map(places.diagnose, excesses)), goes_on=False)
     source = _source(written, document)
-    findings = first_causes(
+    findings = root_causes(
         chain(
             written.findings,
             failures,
@@ -88,7 +88,7 @@ def check(
             check_schema(kind, document),
             _check_source(source),
             check_plausibility(document),
-            check_rules(kind, document, prefix),
+            check_consistency(kind, document, prefix),
         )
     )
     results: list[Declared | Diagnostic] = list(map(places.diagnose, findings))
@@ -163,5 +163,5 @@ def scopes_of(
     elif len(items) > MAX_FOR_EACH:
         failures.append(Finding(at, "too-large", f"for_each has over {MAX_FOR_EACH:,} items"))
     if failures or not items:
-        return [], first_causes([*written.findings, *failures])
+        return [], root_causes([*written.findings, *failures])
     return [{**variables, "item": item} for item in items], []

@@ -3,20 +3,28 @@
 import difflib
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
+from enum import StrEnum
 from typing import Any
 
 from dectl.git import Source
 from dectl.git.patterns import ignore_spec
-from dectl.git.source import is_document
+from dectl.git.source import CONFIG_FILE, is_document
 from dectl.model.address import Kind
 from dectl.model.diagnostics import DectlError, Location
 from dectl.model.kinds import KINDS
-from dectl.project.config import CONFIG_FILE
 from dectl.project.documents.files import Written, is_case_file, read_documents
 from dectl.project.documents.parsing import NodeReader
 
-NESTED = "it belongs to a nested project"
-EXAMPLE = "it is an example"
+
+class SkipReason(StrEnum):
+    """Why a YAML or JSON file is not read for objects. The value is what the user is told."""
+
+    SETTINGS = "it is a fixture, or a file of variables or secrets"
+    CASES = "it holds test cases"
+    EXCLUDED = f"{CONFIG_FILE} leaves it out"
+    NESTED = "it belongs to a nested project"
+    EXAMPLE = "it is an example"
+
 
 Classified = list[tuple[Written, Kind | None]]
 
@@ -29,7 +37,7 @@ def find_files(
     exclude: Sequence[str],
     settings: Collection[str],
     named: Collection[str],
-) -> Iterator[tuple[str, str | None]]:
+) -> Iterator[tuple[str, SkipReason | None]]:
     """Yield each YAML or JSON file, with the reason to skip it if there is one."""
     nested = _folders_with(CONFIG_FILE, paths)
     included, excluded = _matcher(include), _matcher(exclude)
@@ -47,15 +55,15 @@ def find_files(
         if path == CONFIG_FILE or not is_document(path):
             continue
         if path in settings:
-            yield path, "it is a fixture, or a file of variables or secrets"
+            yield path, SkipReason.SETTINGS
         elif is_case_file(path) and not path.startswith(nested):
-            yield path, "it holds test cases"
+            yield path, SkipReason.CASES
         elif is_left_out(path):
-            yield path, f"{CONFIG_FILE} leaves it out"
+            yield path, SkipReason.EXCLUDED
         elif path.startswith(nested):
-            yield path, NESTED
+            yield path, SkipReason.NESTED
         elif is_example(path) and path not in named:
-            yield path, EXAMPLE
+            yield path, SkipReason.EXAMPLE
         else:
             yield path, None
 

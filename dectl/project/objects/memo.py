@@ -16,7 +16,7 @@ from dectl.project.documents.files import Written
 from dectl.project.findings import Finding, texts
 from dectl.project.limits import Budget
 from dectl.project.objects.declared import Checked, Declaring, check, declare
-from dectl.project.objects.discovery import Classified, find_files, read_classified
+from dectl.project.objects.discovery import Classified, SkipReason, find_files, read_classified
 from dectl.project.objects.prefixes import with_prefix
 from dectl.project.templates.rendering import is_template
 from dectl.project.templates.values import Variables
@@ -42,10 +42,10 @@ class Memo:
         self._prefixed: dict[
             tuple[str, frozenset[Address]], dict[int, tuple[Declared, Declared]]
         ] = {}
-        self._found: dict[Hashable, Mapping[str, str | None]] = {}
+        self._found: dict[Hashable, Mapping[str, SkipReason | None]] = {}
         self._numbers: dict[bytes, int] = {}
 
-    def find_files(self, *given: Collection[str]) -> Mapping[str, str | None]:
+    def find_files(self, *given: Collection[str]) -> Mapping[str, SkipReason | None]:
         key = tuple(map(tuple, given))
         if key not in self._found:
             self._found[key] = dict(find_files(*key))

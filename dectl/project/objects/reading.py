@@ -33,9 +33,8 @@ from dectl.project.documents.files import (
 from dectl.project.limits import MAX_ALIASED, Budget
 from dectl.project.objects.declared import Declaring, declare
 from dectl.project.objects.discovery import (
-    EXAMPLE,
-    NESTED,
     Classified,
+    SkipReason,
     chart_folders,
     find_files,
     is_beside_code,
@@ -44,9 +43,9 @@ from dectl.project.objects.discovery import (
     read_classified,
 )
 from dectl.project.objects.memo import Memo
-from dectl.project.objects.mentions import names_in
 from dectl.project.objects.prefixes import with_prefix
-from dectl.project.objects.secret_usage import check_found
+from dectl.project.objects.secret_usage import check_secret_file
+from dectl.project.objects.skipped_names import names_in
 from dectl.project.secrets.files import is_secret_file
 from dectl.project.templates.values import Variables
 
@@ -64,7 +63,7 @@ class Reader:
         self._parsed: dict[str, Classified] = {}
 
     @property
-    def bystanders(self) -> set[str]:
+    def files_without_objects(self) -> set[str]:
         """The files read so far that declare nothing, such as a saved plan."""
         idle = {path for path, found in self._parsed.items() if not any(kind for _, kind in found)}
         return idle | self._secret_files(None)
@@ -72,16 +71,16 @@ class Reader:
     def skipped_names(self, environment: Environment) -> dict[str, str]:
         """The names in the files that were skipped by dectl's choice, not by the user's."""
 
-        def is_doubtful(path: str, skipped: str | None) -> bool:
+        def is_doubtful(path: str, skipped: SkipReason | None) -> bool:
             if skipped or path not in self._parsed:
-                return skipped in (None, NESTED, EXAMPLE)
+                return skipped in (None, SkipReason.NESTED, SkipReason.EXAMPLE)
             return not all(kind for _, kind in self._parsed[path])
 
         files = self._files(environment, ())
         paths = [path for path, skipped in files.items() if is_doubtful(path, skipped)]
         return names_in(self._source, paths, environment.variables)
 
-    def idle_patterns(self, environment: Environment) -> Iterator[Diagnostic]:
+    def check_patterns(self, environment: Environment) -> Iterator[Diagnostic]:
         for key, patterns in (("include", environment.include), ("exclude", environment.exclude)):
             for index, pattern in enumerate(patterns):
                 # What Git ignores is not among the paths, but naming it is no mistake.
@@ -100,7 +99,7 @@ class Reader:
             if is_within(path, named):
                 try:
                     for written in read_documents(self._source, path, is_secret=True):
-                        yield from check_found(written, self._source)
+                        yield from check_secret_file(written, self._source)
                 except DectlError as problem:
                     yield from problem.diagnostics
 
@@ -162,7 +161,7 @@ class Reader:
     def _read(
         self,
         path: str,
-        skipped: str | None,
+        skipped: SkipReason | None,
         is_named: bool,
         read: Declaring,
     ) -> Iterator[Declared | Diagnostic]:
@@ -187,7 +186,7 @@ class Reader:
             if kind:
                 yield from read(written, kind)
             elif is_secret_file(written.value, is_named=is_named):
-                yield from check_found(written, self._source)
+                yield from check_secret_file(written, self._source)
         if len(documents) == 1 and documents[0][1]:
             return
         declares = [
@@ -251,7 +250,7 @@ class Reader:
 
     def _files(
         self, environment: Environment | None, named: Sequence[str]
-    ) -> dict[str, str | None]:
+    ) -> dict[str, SkipReason | None]:
         include, exclude = (environment.include, environment.exclude) if environment else ((), ())
         settings = self._secret_files(environment)
         settings |= self._config.settings_files if self._config else set()
@@ -272,7 +271,7 @@ class Reader:
         seems_secret = all(is_secret_file(each.value, is_named=True) for each in documents)
         if documents and (seems_secret or name in self._secret_files(environment)):
             for written in documents:
-                yield from check_found(written, self._source)
+                yield from check_secret_file(written, self._source)
         else:
             hint = did_you_mean(name, self._paths) or "Git-ignored files are not read."
             yield error("missing-file", f"{name} is not in the project", Location(name), hint)

@@ -28,7 +28,7 @@ def declare_secrets(
     }
 
 
-def sources_of(objects: Iterable[Declared]) -> dict[Address, SecretSource]:
+def credential_sources(objects: Iterable[Declared]) -> dict[Address, SecretSource]:
     """Where the credentials of these objects come from."""
     return {
         each.address: SecretSource(
@@ -44,14 +44,14 @@ def declare_credentials(
 ) -> dict[Address, DeclaredSecret]:
     return {
         address: DeclaredSecret(str(address), each.location, partial(each.fetch, root, environ))
-        for address, each in sources_of(objects).items()
+        for address, each in credential_sources(objects).items()
     }
 
 
-def check_declared(
+def check_declared_secrets(
     environment: Environment, objects: Collection[Declared], source: Source
 ) -> Iterator[Diagnostic]:
-    for each in sources_of(objects).values() if isinstance(source, WorkingTree) else ():
+    for each in credential_sources(objects).values() if isinstance(source, WorkingTree) else ():
         yield from (tracked(path) for path in each.files if _is_exposed(path, source))
     if not environment.secrets:
         return
@@ -64,7 +64,7 @@ def check_declared(
         yield from (tracked(path) for path in secret.files if _is_exposed(path, source))
 
 
-def check_found(written: Written, source: Source) -> Iterator[Diagnostic]:
+def check_secret_file(written: Written, source: Source) -> Iterator[Diagnostic]:
     """Check a secret file that lies among the project's files."""
     path = written.file.path
     entries, diagnostics = read_secret(written)

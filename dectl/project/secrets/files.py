@@ -11,7 +11,7 @@ from dectl.model.masking import looks_like_credential
 from dectl.project.documents.files import Written
 from dectl.project.documents.parsing import NO_BREAK_SPACE
 from dectl.project.documents.placeholders import check_placeholders
-from dectl.project.findings import Finding, first_causes
+from dectl.project.findings import Finding, root_causes
 from dectl.project.templates.values import as_text
 
 _HEADER = ("name", "kubernetes_cluster_vrn", "namespace")
@@ -61,7 +61,7 @@ def read_secret(written: Written) -> tuple[dict[str, str], list[Diagnostic]]:
             replace(written.locate(found.path), source=None),
             found.hint,
         )
-        for found in first_causes(findings)
+        for found in root_causes(findings)
     ]
     return entries, diagnostics
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from contextvars import ContextVar
-from functools import lru_cache, wraps
+from functools import lru_cache, partial, wraps
 from typing import Any
 
 import jinja2
@@ -25,6 +25,35 @@ _LEFT_OUT = frozenset({"random", "urlize", "encode", "to_bytes"})
 _CHECK = "<check>"  # no template can spell this name
 _NOT_NULL = "<not null>"
 _SCOPES = ("_loop_vars", "_block_vars")  # Jinja adds these to a call
+
+
+class MissingNameError(jinja2.UndefinedError):
+    """A template used a variable, or an attribute or entry of `owner`, that does not exist."""
+
+    def __init__(self, message: str, *, name: Any, owner: Any) -> None:
+        super().__init__(message)
+        self.name, self.owner = name, owner
+
+    @property
+    def is_variable(self) -> bool:
+        return self.owner is utils.missing and isinstance(self.name, str)
+
+
+class StrictUndefined(jinja2.StrictUndefined):
+    """Jinja's `StrictUndefined`, but it fails with an error that carries the missing name."""
+
+    __slots__ = ()
+
+    def __init__(
+        self,
+        hint: str | None = None,
+        obj: Any = utils.missing,
+        name: str | None = None,
+        exc: Any = jinja2.UndefinedError,
+    ) -> None:
+        if not hint and exc is jinja2.UndefinedError:
+            exc = partial(MissingNameError, name=name, owner=obj)
+        super().__init__(hint, obj, name, exc)
 
 
 def checked(value: Any) -> Any:
@@ -120,7 +149,7 @@ class CappedEnvironment(ImmutableSandboxedEnvironment):
     intercepted_binops = frozenset({"+", "-", "*", "%", "**"})
 
     def __init__(self, **options: Any) -> None:
-        super().__init__(optimized=False, **options)
+        super().__init__(optimized=False, undefined=StrictUndefined, **options)
         # Found only when called, so that `namespace` is also a variable like any other.
         self.functions = {**self.globals, "range": _range, "namespace": _Namespace}
         del self.functions["lipsum"]

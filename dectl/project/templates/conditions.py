@@ -16,7 +16,7 @@ from dectl.model.diagnostics import did_you_mean
 from dectl.model.fields import Fields, NoItems, UnknownFieldError, is_unset
 from dectl.model.quantity import parse_quantity
 from dectl.project.limits import MAX_TEMPLATE, VALUE_COST, Budget, TooLargeError
-from dectl.project.templates.capped import BUDGET, CappedEnvironment, checked
+from dectl.project.templates.capped import BUDGET, CappedEnvironment, MissingNameError, checked
 from dectl.project.templates.values import BadTemplateError, Dotted, Variables
 
 _COMPARE = "<compare>"  # no expression can spell this name
@@ -115,10 +115,11 @@ def _explain(problem: Exception, names: Mapping[str, Any]) -> BadTemplateError:
         hint = did_you_mean(name, known) or f"The fields there: {', '.join(known)}."
         return BadTemplateError(f'there is no field "{name}"', hint)
     if isinstance(problem, jinja2.UndefinedError):
-        name = str(problem).removesuffix(" is undefined").strip("'")
-        if name in _PARTS:
-            return BadTemplateError(str(problem), f"To see it, write `each: {name}`.")
-        typo = did_you_mean(name, names)
+        typo = None
+        if isinstance(problem, MissingNameError) and problem.is_variable:
+            if problem.name in _PARTS:
+                return BadTemplateError(str(problem), f"To see it, write `each: {problem.name}`.")
+            typo = did_you_mean(problem.name, names)
         hint = typo or "If it may be missing, test it with `is defined`, or add `| default(...)`."
         return BadTemplateError(str(problem), hint)
     return BadTemplateError(f'"{problem}"', None)
@@ -211,7 +212,7 @@ class _ConditionEnvironment(CappedEnvironment):
     intercepted_binops = CappedEnvironment.intercepted_binops | {"/"}
 
     def __init__(self) -> None:
-        super().__init__(undefined=jinja2.StrictUndefined)
+        super().__init__()
         for test, function in tests.TESTS.items():
             for name in (name for name in _COMPARISONS if _COMPARISONS[name] is function):
                 self.tests[test] = lambda left, right, name=name: _compare(

@@ -24,7 +24,7 @@ def escape(text: str) -> str:
     return f"{{% raw %}}{text}{{% endraw %}}"
 
 
-def escaped(value: Any) -> Any:
+def escape_all(value: Any) -> Any:
     """Spell every text under `value` so that it renders as itself."""
     return map_leaves(value, lambda _, leaf: escape(str(leaf)) if isinstance(leaf, str) else leaf)
 

@@ -1,7 +1,6 @@
 """Evaluates one template in Jinja's sandbox, which sees the variables and nothing else."""
 
 import math
-import re
 from collections.abc import Callable, ItemsView, KeysView, ValuesView
 from functools import lru_cache
 from typing import Any
@@ -11,11 +10,14 @@ from jinja2 import nodes
 
 from dectl.model.diagnostics import did_you_mean
 from dectl.project.limits import MAX_TEMPLATE, Budget, TooLargeError
-from dectl.project.templates.capped import BUDGET, CappedEnvironment, checked, not_null
+from dectl.project.templates.capped import (
+    BUDGET,
+    CappedEnvironment,
+    MissingNameError,
+    checked,
+    not_null,
+)
 from dectl.project.templates.values import BadTemplateError, Variables, as_text
-
-_UNSET = re.compile(r"'(\w+)' is undefined")
-_NO_ENTRY = re.compile(r"'dict object' has no attribute '(.*)'")
 
 
 class UnsetVariableError(Exception):
@@ -31,14 +33,16 @@ def evaluate(template: str, variables: Variables, budget: Budget) -> Any:
     budget.start_template()
     try:
         return _plain(checked(run(variables)))
-    except jinja2.UndefinedError as problem:
-        if unset := _UNSET.fullmatch(str(problem)):
-            setting = f"Set it under vars in dectl.yaml, or pass --var {unset[1]}=VALUE."
-            hint = did_you_mean(unset[1], variables) or setting
-            raise UnsetVariableError(f"the variable {unset[1]} is not defined", hint) from None
-        if absent := _NO_ENTRY.fullmatch(str(problem)):
+    except MissingNameError as problem:
+        name = problem.name
+        if problem.is_variable:
+            setting = f"Set it under vars in dectl.yaml, or pass --var {name}=VALUE."
+            hint = did_you_mean(name, variables) or setting
+            raise UnsetVariableError(f"the variable {name} is not defined", hint) from None
+        if type(problem.owner) is dict and isinstance(name, str):
             hint = "Check the spelling, add the entry, or write `| default(...)`."
-            raise BadTemplateError(f"the map has no entry {absent[1]}", hint) from None
+            escaped_name = repr(name)[1:-1]
+            raise BadTemplateError(f"the map has no entry {escaped_name}", hint) from None
         raise
 
 
@@ -78,6 +82,4 @@ def _inside_text(_: object, value: Any) -> str:
     return as_text(value)
 
 
-_JINJA = CappedEnvironment(
-    undefined=jinja2.StrictUndefined, finalize=_inside_text, keep_trailing_newline=True
-)
+_JINJA = CappedEnvironment(finalize=_inside_text, keep_trailing_newline=True)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from dectl.model.desired import DocumentPath
 from dectl.model.diagnostics import DectlError, Diagnostic, Severity, warning
-from dectl.project.documents.files import Written, refuse
+from dectl.project.documents.files import Written, raise_findings
 from dectl.project.documents.parsing import NO_BREAK_SPACE, read_scalar
 from dectl.project.limits import Budget
 from dectl.project.templates.rendering import is_template, render
@@ -26,7 +26,7 @@ class Combined(NamedTuple):
     values: Variables
     files: Mapping[str, str]
     """The file that sets each variable that the command line does not."""
-    remarks: tuple[Diagnostic, ...]
+    diagnostics: tuple[Diagnostic, ...]
 
 
 def combine(
@@ -37,14 +37,16 @@ def combine(
     fixed = {key: value for key, value in given.items() if "." not in key}
     fixed |= {_BUILT_IN: environment} if environment else {}
     declared: dict[str, Setting] = {}
-    remarks = [_built_in_is_set(None)] if given.get(_BUILT_IN, environment) != environment else []
+    diagnostics = (
+        [_built_in_is_set(None)] if given.get(_BUILT_IN, environment) != environment else []
+    )
     for layer in layers:
         for key, value in layer.value.items():
             setting = Setting(value, layer.written, (*layer.at, key))
             if key == _BUILT_IN and value != environment:
-                remarks.append(_built_in_is_set(setting))
+                diagnostics.append(_built_in_is_set(setting))
             elif key not in fixed and (value is not None or key not in declared):
-                remarks += _remarks(key, setting, declared.get(key))
+                diagnostics += _remarks(key, setting, declared.get(key))
                 declared[key] = setting
 
     templates = {key: each for key, each in declared.items() if is_template(repr(each.value))}
@@ -62,10 +64,10 @@ def combine(
     budget = Budget()
     for name, (template, written, at) in templates.items():
         values[name], findings = render(template, values, at, budget)
-        refuse(written, findings)
+        raise_findings(written, findings)
         override(name)
     files = {key: each.written.file.path for key, each in declared.items()}
-    return Combined(values, files, tuple(remarks))
+    return Combined(values, files, tuple(diagnostics))
 
 
 def typed_variables(texts: Mapping[str, str]) -> dict[str, Any]:

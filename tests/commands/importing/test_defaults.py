@@ -133,7 +133,7 @@ def test_folding_overrules_a_default_that_the_edit_makes_suitable(tmp_path):
     [declared] = project.load(environment).desired.objects.values()
     draft = Draft(tree, environment)
     live = canonical(Kind.TRIGGER, declared.document | {"broker_name": "usual"})
-    draft.fold(declared, declared.document, live)
+    draft.update(declared, declared.document, live)
     assert draft.source.read("t.yaml") == b"name: tick\ncron_schedule: 1h\nbroker_type: null\n"
 
 
