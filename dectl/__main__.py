@@ -1,12 +1,13 @@
 """The `dectl` program."""
 
-import sys
+import gc
 
-from dectl.tuning import tune
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 200_000
 
 
 def main() -> None:
-    tune(*sys.argv[1:2])  # before the imports, which it speeds up
+    # Collect garbage rarely: importing and parsing make many objects and few cycles.
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     from dectl.cli import run
 
     run()

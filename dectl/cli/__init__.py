@@ -1,6 +1,5 @@
 """The command line: parse, call a command, show its result, choose the exit code."""
 
-import atexit
 import os
 import sys
 from collections.abc import Sequence
@@ -12,8 +11,7 @@ import typer
 from dectl.cli.app import command_for
 from dectl.cli.console import Console, Format, Terminal
 from dectl.cli.invocation import Exit, Invocation
-from dectl.cli.signals import stop_on_signals
-from dectl.cli.streams import drop_unwritten, prepare_streams
+from dectl.cli.process import drop_unwritten, standard_streams, stop_on_signals
 from dectl.model.diagnostics import DectlError, error
 from dectl.workspace.host import Host
 
@@ -62,20 +60,11 @@ def main(argv: Sequence[str], *, host: Host | None = None, terminal: Terminal | 
 
 def run() -> None:
     """The `dectl` program."""
-    code: int | None = None
-
-    def leave() -> None:
-        drop_unwritten()
-        if code is not None:
-            os._exit(code)
-
     stop_on_signals()
-    # Registered first, it runs last, and spares Python freeing every module and object.
-    atexit.register(leave)
-    prepare_streams()
-    code = main(sys.argv[1:])
+    code = main(sys.argv[1:], terminal=Terminal(*standard_streams()))
+    drop_unwritten()
     if code == Exit.INTERRUPTED:
-        leave()  # do not wait for reads that are still in flight
+        os._exit(code)  # a normal exit would wait for the threads whose reads are still in flight
     sys.exit(code)
 
 

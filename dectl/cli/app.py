@@ -9,7 +9,6 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from dectl.cli.converting import convert_only_if_needed
 from dectl.cli.groups import with_groups
 
 JOBS = {
@@ -55,10 +54,6 @@ SIM_COMMANDS = {name: f"sim.{name.replace('-', '_')}" for job in SIM_JOBS.values
 
 
 class _ByJob(TyperGroup):
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        convert_only_if_needed(self, ctx)
-        return super().parse_args(ctx, args)
-
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         jobs = SIM_JOBS if self.name == "sim" else {**JOBS, "Simulate": ("sim",)}
         width = max(map(len, self.commands))
@@ -76,7 +71,6 @@ class _Command(TyperCommand):
             is_single = not (option.multiple or getattr(option, "is_flag", False))
             if times > 1 and is_single and not ctx.resilient_parsing:
                 ctx.fail(f"{' / '.join(option.opts)} takes one value, and was given {times} times")
-        convert_only_if_needed(self, ctx)
         return super().parse_args(ctx, args)
 
 

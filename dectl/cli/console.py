@@ -9,7 +9,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO, cast
 
-from dectl.cli.streams import Outlet
+from dectl.cli.process import Outlet
 from dectl.model.diagnostics import DectlError, Diagnostic, Severity, error, warning
 from dectl.model.stamp import Owner
 from dectl.report import actions

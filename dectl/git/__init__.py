@@ -1,8 +1,10 @@
 """A project's files, from the working tree or from a commit, and its history."""
 
+from dectl.git.ancestry import merge_base
 from dectl.git.commit_tree import CommitTree
-from dectl.git.history import LogEntry, is_shallow, log, merge_base
-from dectl.git.repository import lost_without_git
+from dectl.git.graph import LogEntry
+from dectl.git.history import is_shallow, log
+from dectl.git.repository import missing_git_warnings
 from dectl.git.source import MAX_FILE_BYTES, Source
 from dectl.git.working_tree import WorkingTree
 
@@ -14,6 +16,6 @@ __all__ = [
     "WorkingTree",
     "is_shallow",
     "log",
-    "lost_without_git",
     "merge_base",
+    "missing_git_warnings",
 ]

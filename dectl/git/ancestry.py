@@ -1,66 +1,90 @@
-"""Where commits stand towards one another, in a fixed number of Git commands."""
+"""Where the branches are, and how other commits relate to the one that is being applied."""
 
-import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from dectl.git.repository import Checkout, Repository
+from dectl.git.graph import open_graph
+from dectl.git.repository import FETCH_HISTORY, HASH, Repository
+from dectl.model.diagnostics import DectlError
 from dectl.model.requirements import WhyMissing
-
-_HASH = re.compile(r"[0-9a-f]{4,64}")
-_LIST = ("rev-list", "--topo-order", "--reverse", "--format=%T %P", "--stdin")
 
 
 def branch_tips(root: Path, branch: str) -> dict[str, str]:
     """The commit of the local branch and of each remote-tracking one, by their short names."""
-    listing = ("for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/remotes")
-    line = rf"^(\w+) refs/(?:heads/|remotes/([^/\n]+/)){re.escape(branch)}$"
-    found = re.findall(line, Repository.require(root).ask(*listing) or "", re.MULTILINE)
-    return {remote + branch: sha for sha, remote in found}
+    with open_graph(Repository.require(root)) as graph:
+        return {ref.split("/", 2)[2]: sha for ref, sha in graph.branches(branch).items()}
+
+
+def default_branch(repository: Repository) -> str:
+    """The branch that `origin` starts clones on; else main or master; else the current branch."""
+    with open_graph(repository) as graph:
+        if of_origin := graph.target_of("refs/remotes/origin/HEAD"):
+            return of_origin.removeprefix("refs/remotes/origin/")
+        for name in ("main", "master"):
+            if f"refs/heads/{name}" in graph.branches(name):
+                return name
+        return (graph.target_of("HEAD") or "main").removeprefix("refs/heads/")
+
+
+def merge_base(root: Path, ref: str) -> str:
+    """The commit at which the current branch left `ref`."""
+    repository = Repository.require(root)
+    other = repository.resolve(ref)
+    with open_graph(repository) as graph:
+        head = graph.head()
+        if head and (base := graph.merge_base(head, other)):
+            return base
+    if repository.is_shallow():
+        raise DectlError.of(
+            "shallow-clone",
+            f'This shallow clone does not reach back to where HEAD left "{ref}".',
+            hint=FETCH_HISTORY,
+        )
+    raise DectlError.of(
+        "no-merge-base",
+        f'HEAD and "{ref}" have no commit in common.',
+        hint="Name the branch that this one started from.",
+    )
 
 
 def commits_missing_from(root: Path, head: str, hashes: Collection[str]) -> dict[str, WhyMissing]:
-    """Those of the abbreviated `hashes` whose work is not in the history of `head`."""
-    repository = Checkout.require(root)
-    full = _resolved(repository, hashes)
-    lacked = {short: WhyMissing.NOT_IN_CLONE for short in hashes if short not in full}
-    beyond = _commits(repository, [*full.values(), f"^{head}"]) if full else {}
-    descendants = {head}
-    for sha, (_, *parents) in beyond.items():
-        if descendants.intersection(parents):
-            descendants.add(sha)
-    diverged = {short for short, sha in full.items() if sha in beyond and sha not in descendants}
-    if diverged:
-        # A squash merge or a reworded commit has the same files under another hash.
-        trees = {tree for tree, *_ in _commits(repository, [head]).values()}
-        lacked |= {s: WhyMissing.DIVERGED for s in diverged if beyond[full[s]][0] not in trees}
-    if lacked and repository.is_shallow():
-        lacked = dict.fromkeys(lacked, WhyMissing.SHALLOW)
-    return lacked | {
-        short: WhyMissing.NEWER for short in full if full[short] in descendants - {head}
-    }
+    """Those of the abbreviated `hashes` whose work is not in the history of `head`, and why."""
+    repository = Repository.require(root)
+    full = _full_hashes(repository, hashes)
+    with open_graph(repository) as graph:
+        outside = graph.outside_history(head, list(full.values()))
+        newer = {sha for sha in outside if graph.is_ancestor(head, sha)}
+    diverged = _with_new_content(repository, head, outside - newer)
+
+    missing = {short: WhyMissing.NOT_IN_CLONE for short in hashes if short not in full}
+    missing |= {short: WhyMissing.DIVERGED for short, sha in full.items() if sha in diverged}
+    if missing and repository.is_shallow():
+        missing = dict.fromkeys(missing, WhyMissing.SHALLOW)
+    return missing | {short: WhyMissing.NEWER for short, sha in full.items() if sha in newer}
 
 
 def subjects(root: Path, hashes: Collection[str]) -> dict[str, str]:
     """The subject of each of the abbreviated `hashes` that this clone has."""
     repository = Repository.find(root)
-    if not (repository and hashes and (full := _resolved(repository, hashes))):
+    if not (repository and (full := _full_hashes(repository, hashes))):
         return {}
-    listing = ("rev-list", "--no-walk", "--encoding=UTF-8", "--format=%s", "--stdin")
-    text = repository.run(*listing, lines=full.values()).decode(errors="replace")
-    found = dict(re.findall(r"^commit (\w+)\n(.*)$", text, re.MULTILINE))
-    return {short: found[sha] for short, sha in full.items() if sha in found}
+    with open_graph(repository) as graph:
+        by_sha = {entry.sha: entry.subject for entry in graph.log([*full.values()], no_walk=True)}
+    return {short: by_sha[sha] for short, sha in full.items()}
 
 
-def _resolved(repository: Repository, hashes: Iterable[str]) -> dict[str, str]:
-    asked = list(filter(_HASH.fullmatch, hashes))  # anyone can edit a stamp
-    names = (f"{short}^{{commit}}" for short in asked)
-    answers = repository.run("cat-file", "--batch-check=%(objectname)", lines=names)
-    pairs = zip(asked, answers.decode().splitlines(), strict=True)
-    return {short: sha for short, sha in pairs if _HASH.fullmatch(sha)}
+def _full_hashes(repository: Repository, hashes: Collection[str]) -> Mapping[str, str]:
+    """Expand the hashes that this clone has. They come from stamps, which may hold any text."""
+    return repository.look_up(filter(HASH.fullmatch, hashes), "commit")
 
 
-def _commits(repository: Repository, revisions: Iterable[str]) -> dict[str, list[str]]:
-    """Each commit's tree and then its parents; parents are listed before their children."""
-    records = repository.run(*_LIST, lines=revisions).decode().split("commit ")[1:]
-    return {sha: facts for sha, *facts in map(str.split, records)}
+def _with_new_content(repository: Repository, head: str, shas: Collection[str]) -> set[str]:
+    """Those of `shas` whose files are not exactly those of any commit in the history of `head`.
+
+    A squash merge or a reworded commit has the same files under another hash.
+    """
+    if not shas:
+        return set()
+    trees_of_head = set(repository.run("rev-list", "--format=%T", head, "--").decode().split())
+    trees = repository.look_up(shas, "tree")
+    return {sha for sha in shas if trees.get(sha) not in trees_of_head}

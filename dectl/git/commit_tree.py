@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from dectl.git.moves import folder_at
+from dectl.git.project_folder import folder_at
 from dectl.git.repository import LINK_MODE, SUBMODULE_MODE, Repository, has_repository
 from dectl.git.source import (
     CONFIG_FILE,
@@ -31,6 +31,8 @@ _MAX_LINKS = 40  # as in Linux
 
 
 class Blob(NamedTuple):
+    """One version of a file or a link, as Git stores it."""
+
     repository: Repository
     sha: str
     size: int
@@ -40,17 +42,17 @@ class Blob(NamedTuple):
 class CommitTree:
     """The project at `root` as it was at `ref`, wherever its folder was then."""
 
-    def __init__(self, root: Path, ref: str, known: dict[str, bytes] | None = None) -> None:
-        """`known` holds contents by their hashes, and is added to."""
+    def __init__(self, root: Path, ref: str, cache: dict[str, bytes] | None = None) -> None:
+        """Trees that are given the same `cache` of contents by hash fetch each file only once."""
         self.root, self.ref = root, ref
-        self._known = {} if known is None else known
+        self._cache = {} if cache is None else cache
         self._paths: list[str] | None = None
         self._real_root = root.resolve()
         repository = Repository.require(root)
         self._sha = repository.resolve(ref)
         self.folder = folder = folder_at(repository, self._sha)
         self.old_folder = None if folder == repository.prefix else folder
-        """The folder that it had then, from the repository's top, if that was another."""
+        """The project's folder in this commit, from the top; None if it is the same as today."""
         tree = [self._sha] if self.old_folder is None else ["--full-tree", f"{self._sha}:{folder}"]
         listed = dict(_list_blobs(repository, tree))
         self._blobs = {path: blob for path, blob in listed.items() if blob}
@@ -62,8 +64,11 @@ class CommitTree:
                 hint="Choose a commit made after the project was added.",
             )
 
-    def at(self, ref: str, sha: str, changed: Mapping[str, Blob | None]) -> Self | None:
-        """Another commit, from the files that it changes or deletes; None if they may not tell."""
+    def with_changes(self, ref: str, sha: str, changed: Mapping[str, Blob | None]) -> Self | None:
+        """Build another commit's tree from this one and the files that differ (None if deleted).
+
+        Return None if this tree lacks content or a dectl.yaml: the other must then be read whole.
+        """
         if self._missing or CONFIG_FILE not in self._blobs:
             return None
         tree = copy.copy(self)
@@ -71,7 +76,7 @@ class CommitTree:
         tree._blobs = self._blobs | {path: blob for path, blob in changed.items() if blob}
         for path in (path for path, blob in changed.items() if not blob):
             del tree._blobs[path]
-        if not all(self._is_plain(path) and tree._is_plain(path) for path in changed):
+        if not all(self._is_regular_file(path) and tree._is_regular_file(path) for path in changed):
             tree._paths = None
         return tree
 
@@ -81,7 +86,7 @@ class CommitTree:
         return list(self._paths)
 
     def read(self, path: str) -> bytes:
-        target = path if self._is_plain(path) else self._follow(path)
+        target = path if self._is_regular_file(path) else self._follow(path)
         if target is None:
             raise outside_project(path)
         for missing in self._missing:
@@ -115,7 +120,7 @@ class CommitTree:
             except DectlError:
                 target = path  # a loop of links; reading it says so
             if target is None and (self.root / path).is_dir():
-                # No commit of the project holds these. Listing them makes reading them an error.
+                # A link to a folder outside the project. List its files, so reading them fails.
                 outside = walk(
                     self._real_root, IgnoreFiles(), f"{path}/", frozenset([self._real_root])
                 )
@@ -141,7 +146,7 @@ class CommitTree:
             return None
         return "/".join(place.relative_to(self._real_root).parts)
 
-    def _is_plain(self, path: str) -> bool:
+    def _is_regular_file(self, path: str) -> bool:
         return path in self._blobs and not self._blobs[path].is_link
 
     def _is_link(self, path: str) -> bool:
@@ -156,25 +161,27 @@ class CommitTree:
 
     @cached_property
     def _contents(self) -> dict[str, bytes]:
-        wanted = (blob for path, blob in self._blobs.items() if is_fetched(path, blob))
-        self._known |= fetch_contents(blob for blob in wanted if blob.sha not in self._known)
-        return self._known
+        wanted = (blob for path, blob in self._blobs.items() if is_prefetched(path, blob))
+        self._cache |= fetch_contents(blob for blob in wanted if blob.sha not in self._cache)
+        return self._cache
 
 
-def is_fetched(path: str, blob: Blob) -> bool:
-    """Documents and links are fetched together; any other file only if it is read."""
+def is_prefetched(path: str, blob: Blob) -> bool:
+    """Whether a file is fetched in one batch with the others, as documents and links are."""
     return blob.is_link or (is_document(path) and blob.size <= MAX_FILE_BYTES)
 
 
 def fetch_contents(blobs: Iterable[Blob]) -> dict[str, bytes]:
-    """By hash, with one command for each repository."""
+    """The content of each blob by its hash, read with one command for each repository."""
     wanted = defaultdict(list)
     for blob in blobs:
         wanted[blob.repository].append(blob)
     contents = {}
-    for repository, own in wanted.items():
-        batch = io.BytesIO(repository.run("cat-file", "--batch", lines=[b.sha for b in own]))
-        for blob in own:
+    for repository, its_blobs in wanted.items():
+        batch = io.BytesIO(
+            repository.run("cat-file", "--batch", lines=[blob.sha for blob in its_blobs])
+        )
+        for blob in its_blobs:
             batch.readline()  # the header
             contents[blob.sha] = batch.read(blob.size)
             batch.readline()
@@ -184,7 +191,7 @@ def fetch_contents(blobs: Iterable[Blob]) -> dict[str, bytes]:
 def _list_blobs(
     repository: Repository, tree: list[str], prefix: str = ""
 ) -> Iterator[tuple[str, Blob | None]]:
-    """None stands for a file or a submodule whose content this clone lacks."""
+    """Each path in a tree and its submodules, with its blob; None if this clone lacks that."""
     for record in repository.records("ls-tree", "-r", "-z", "--long", *tree):
         facts, _, name = record.partition("\t")
         mode, _, entry, size = facts.split()

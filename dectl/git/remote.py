@@ -16,16 +16,16 @@ from dectl.model.masking import MASK
 from dectl.model.redaction import redact
 
 _NO_PROMPTS = {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never"}
-# Housekeeping that detached itself would be left for a container's first process to reap.
-_ATTACHED = ("-c", "gc.autoDetach=false", "-c", "maintenance.autoDetach=false")
+# Keep Git's housekeeping in the foreground. In a container, it would leave zombie processes.
+_NO_BACKGROUND_WORK = ("-c", "gc.autoDetach=false", "-c", "maintenance.autoDetach=false")
 _LOGIN_OR_QUERY = re.compile(r"(?<=://)\S{1,4096}(?=@)|(?<=\S\?)[^\s'\"]+")
-_LONGEST_COMPLAINT = 2000
-_SECONDS_TO_TIDY = 2
+_MAX_ERROR_LENGTH = 2000
+_SECONDS_TO_CLEAN_UP = 2
 
 
 @dataclass(frozen=True)
-class Followed:
-    """A ref, and the branch of a remote that feeds it, if it is a remote-tracking one."""
+class FollowedRef:
+    """The ref that `watch` follows. A remote-tracking one also has its remote and its branch."""
 
     repository: Repository
     name: str
@@ -34,10 +34,10 @@ class Followed:
 
     @classmethod
     def find(cls, root: Path, ref: str | None) -> Self:
-        """Without `ref`, the upstream of the branch that is checked out."""
+        """Look up `ref` or, without one, the upstream of the branch that is checked out."""
         repository = Repository.require(root)
-        ask = ("rev-parse", "--verify", "--symbolic-full-name", "--end-of-options")
-        full = repository.ask(*ask, ref or "@{upstream}") or ref
+        full_name = ("rev-parse", "--verify", "--symbolic-full-name", "--end-of-options")
+        full = repository.ask(*full_name, ref or "@{upstream}") or ref
         if not full:
             message = "the checkout has no upstream branch to follow"
             raise DectlError.of("unknown-ref", message, hint="Name one, as in --ref origin/main.")
@@ -50,7 +50,7 @@ class Followed:
 
     @property
     def ref(self) -> str:
-        """In full, so that no tag can stand in for the branch."""
+        """The name to give Git: in full for a remote branch, so that no tag is taken for it."""
         return f"refs/remotes/{self.name}" if self.remote else self.name
 
     def fetch(self, timeout: float) -> None:
@@ -59,7 +59,7 @@ class Followed:
         if not self.remote:
             return
         refspec = f"+refs/heads/{self.branch}:{self.ref}"
-        command = [Git.GIT_PYTHON_GIT_EXECUTABLE or "git", *_ATTACHED, "fetch", "--quiet"]
+        command = [Git.GIT_PYTHON_GIT_EXECUTABLE or "git", *_NO_BACKGROUND_WORK, "fetch", "--quiet"]
         with tempfile.TemporaryFile() as stderr:
             # With a session of its own, ssh has no terminal to ask on, and ends along with Git.
             process = subprocess.Popen(
@@ -79,19 +79,19 @@ class Followed:
             except subprocess.TimeoutExpired:
                 why = f"no answer in {timeout:g}s"
             finally:
-                _end(process)
+                _stop(process)
         hint = f"Try `git fetch {self.remote}` in the checkout, as the same user."
         raise DectlError.of("fetch-failed", f"cannot fetch {self.name}: {why}", hint=hint)
 
-    def _without_credentials(self, complaint: str) -> str:
+    def _without_credentials(self, stderr: str) -> str:
         url = self.repository.ask("remote", "get-url", "--", str(self.remote)) or ""
         password = url.partition("://")[2].rpartition("@")[0].partition(":")[2]
-        masked = _LOGIN_OR_QUERY.sub(MASK, redact(complaint, [password]))
-        return " ".join(masked.split())[:_LONGEST_COMPLAINT]
+        masked = _LOGIN_OR_QUERY.sub(MASK, redact(stderr, [password]))
+        return " ".join(masked.split())[:_MAX_ERROR_LENGTH]
 
 
-def _end(process: subprocess.Popen[bytes]) -> None:
-    """Asked first, Git removes its lock files."""
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    """Stop Git and its children. SIGTERM comes first, so that Git can remove its lock files."""
     if process.poll() is not None:
         return
     if not hasattr(os, "killpg"):  # Windows
@@ -99,7 +99,7 @@ def _end(process: subprocess.Popen[bytes]) -> None:
     else:
         os.killpg(process.pid, signal.SIGTERM)
         with suppress(subprocess.TimeoutExpired):
-            process.wait(_SECONDS_TO_TIDY)
+            process.wait(_SECONDS_TO_CLEAN_UP)
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
     process.wait()

@@ -1,4 +1,7 @@
-"""Runs Git for one project folder. Every command has ended by the time its call returns."""
+"""Finds the repository of a project's folder, and runs Git's commands for trees and files in it.
+
+Every command has ended by the time its call returns.
+"""
 
 import os
 import re
@@ -6,13 +9,14 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Self
 
 from dectl.model.diagnostics import DectlError, Diagnostic, warning
 
+HASH = re.compile(r"[0-9a-f]{4,64}")
 LINK_MODE = "120000"
 SUBMODULE_MODE = "160000"
 FETCH_HISTORY = "Run `git fetch --unshallow`, or set `fetch-depth: 0` on actions/checkout."
@@ -35,7 +39,7 @@ class Repository:
 
     @classmethod
     def find(cls, folder: Path) -> Self | None:
-        """None outside Git, in a folder that Git ignores, or without a git binary."""
+        """The folder's repository; None if it has none, is ignored there, or Git is missing."""
         folder = folder.resolve()
         top = _top_of(folder)
         if top is None or not _git_is_installed():
@@ -47,6 +51,7 @@ class Repository:
 
     @classmethod
     def require(cls, folder: Path) -> Self:
+        """The folder's repository, or an error that says why there is none."""
         if repository := cls.find(folder):
             return repository
         if not _git_is_installed():
@@ -61,37 +66,47 @@ class Repository:
 
     @property
     def prefix(self) -> str:
-        """The way from `top` to `folder`: empty, or ending in a slash."""
+        """The path from `top` to `folder`: empty, or ending in a slash."""
         return "".join(f"{part}/" for part in self.folder.relative_to(self.top).parts)
+
+    def from_top(self) -> Self:
+        """The same repository, for commands whose paths start at its top."""
+        return replace(self, folder=self.top)
 
     def records(self, *arguments: str) -> list[str]:
         """The NUL-terminated records that a command prints."""
         return os.fsdecode(self.run(*arguments)).split("\0")[:-1]
 
     def run(self, *arguments: str, lines: Iterable[str] = ()) -> bytes:
-        status, output, complaint = self._execute(arguments, lines)
+        """Return what a command prints when given `lines` as input; raise if it fails."""
+        status, output, stderr = self._execute(arguments, lines)
         if status:
             raise DectlError.of(
-                "git-failed", f"`git {arguments[0]}` failed in {self.folder}: {complaint}"
+                "git-failed", f"`git {arguments[0]}` failed in {self.folder}: {stderr}"
             )
         return output
 
     def ask(self, *arguments: str) -> str | None:
-        """The one-line answer of a command; None when it has none."""
+        """What a command prints, as trimmed text; None if it fails."""
         status, output, _ = self._execute(arguments)
         return None if status else os.fsdecode(output).strip()
 
     def is_shallow(self) -> bool:
         return self.run("rev-parse", "--is-shallow-repository").strip() == b"true"
 
+    def look_up(self, names: Iterable[str], kind: str) -> dict[str, str]:
+        """The full hash of each name that stands for a "commit" or a "tree", in one command."""
+        asked = [name for name in names if "\n" not in name]
+        lines = (f"{name}^{{{kind}}}" for name in asked)
+        answers = os.fsdecode(self.run("cat-file", "--batch-check=%(objectname)", lines=lines))
+        pairs = zip(asked, answers.split("\n")[:-1], strict=True)
+        return {name: answer for name, answer in pairs if HASH.fullmatch(answer)}
+
     def resolve(self, ref: str) -> str:
-        """The full name of the commit that `ref` stands for."""
-        verify = ("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
-        status, output, complaint = self._execute(("-c", "core.warnAmbiguousRefs=true", *verify))
-        if "is ambiguous" in complaint:
-            self._require_one_meaning(ref)
-        sha = os.fsdecode(output).strip()
-        if not status and sha.isalnum():  # "^main" verifies too, as an exclusion
+        """The full hash of the commit that `ref` stands for, in any notation that Git knows."""
+        self._require_one_meaning(ref)
+        sha = self.ask("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+        if sha and HASH.fullmatch(sha):  # "^main" verifies too, as an exclusion
             return sha
         if self.is_shallow():
             raise DectlError.of(
@@ -104,32 +119,31 @@ class Repository:
         )
 
     def _require_one_meaning(self, ref: str) -> None:
-        """Git would take the tag. Namesakes are harmless only if they agree."""
+        """Refuse a name that fits different commits, as a tag and a branch may. Git would pick."""
         name = re.split(r"[~^]|@\{", ref)[0]
-        meanings = {
-            full: sha
-            for full in (place.format(name) for place in _REF_PLACES)
-            if (sha := self.ask("rev-parse", "--verify", f"{full}^{{commit}}"))
-        }
-        if len(meanings) < 2 or len(set(meanings.values())) > 1:
-            choices = [f"{full} ({sha[:12]})" for full, sha in meanings.items()]
+        refs = [place.format(name) for place in _REF_PLACES]
+        hashes = []
+        if HASH.fullmatch(name.lower()):
+            hashes = (self.ask("rev-parse", f"--disambiguate={name}") or "").split()
+        meanings = self.look_up([name, *refs, *hashes], "commit")
+        if len(set(meanings.values())) > 1:
+            choices = [f"{full} ({meanings[full][:12]})" for full in refs if full in meanings]
             hint = f"Write {' or '.join([*choices, 'the full hash of the commit'])}."
             raise DectlError.of("ambiguous-ref", f'"{ref}" has more than one meaning.', hint=hint)
 
     def _execute(
         self, arguments: Iterable[str], lines: Iterable[str] = ()
     ) -> tuple[int, bytes, str]:
+        """Return the command's exit status, standard output and standard error."""
+        from git import Git  # the import fails where Git is not installed
+
         # A hook's GIT_DIR would otherwise make Git take `folder` for the top of the work tree.
-        command = [_git(), f"--work-tree={self.top}", "--no-optional-locks", *arguments]
-        return self._spawn(command, "".join(f"{line}\n" for line in lines).encode())
-
-    def _spawn(self, command: list[str], given: bytes) -> tuple[int, bytes, str]:
-        from git import Git
-
+        place = ("-C", str(self.folder), f"--work-tree={self.top}")
+        command = [_git(), *place, "--no-optional-locks", *arguments]
         with tempfile.TemporaryFile() as stdin:
-            stdin.write(given)
+            stdin.write(os.fsencode("".join(f"{line}\n" for line in lines)))
             stdin.seek(0)
-            return Git(self.folder).execute(
+            return Git().execute(
                 command,
                 istream=stdin,
                 with_extended_output=True,
@@ -139,25 +153,12 @@ class Repository:
             )
 
 
-class Checkout(Repository):
-    """For what every plan asks, which takes Git less time than GitPython takes to import."""
-
-    def _spawn(self, command: list[str], given: bytes) -> tuple[int, bytes, str]:
-        if os.name == "nt":  # where GitPython keeps a git.exe in the current folder from running
-            return super()._spawn(command, given)
-        english = os.environ | {"LANGUAGE": "C", "LC_ALL": "C"}
-        done = subprocess.run(
-            command, input=given, cwd=self.folder, env=english, capture_output=True
-        )
-        return done.returncode, done.stdout, os.fsdecode(done.stderr).removesuffix("\n")
-
-
 def has_repository(folder: Path) -> bool:
     return os.path.lexists(folder / ".git")
 
 
-def lost_without_git(folder: Path) -> tuple[Diagnostic, ...]:
-    """A warning, if the folder is in a repository that cannot be asked."""
+def missing_git_warnings(folder: Path) -> tuple[Diagnostic, ...]:
+    """A warning, if the folder is in a repository but Git is not installed."""
     if _top_of(folder) is None or _git_is_installed():
         return ()
     message = (
@@ -182,5 +183,5 @@ def _git_is_installed() -> bool:
 
 @cache
 def _runs(git: str) -> bool:
-    """A Mac without the developer tools has a git that only says so."""
+    """Whether this program works. A Mac without the developer tools has a git that only fails."""
     return subprocess.run([git, "version"], capture_output=True).returncode == 0

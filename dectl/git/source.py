@@ -21,8 +21,8 @@ class Source(Protocol):
     def paths(self) -> list[str]:
         """Sorted POSIX paths relative to `root`, without dot folders and ignored files.
 
-        What Git tracks is listed even if it is not really there, and reading it is an error: to
-        leave it out would be to prune it. A folder of unknown content is listed with a final slash.
+        A file that Git tracks but did not check out is listed too, and reading it is an error.
+        Otherwise its object would be pruned. A folder whose content is unknown ends in a slash.
         """
 
     def read(self, path: str) -> bytes:
@@ -33,7 +33,7 @@ class Source(Protocol):
 
 
 def is_document(path: str) -> bool:
-    """A folder of unknown content counts as one, since it may hold some."""
+    """Whether the path is a YAML or JSON file, or a folder of unknown content that may hold one."""
     return path.lower().endswith((".yaml", ".yml", ".json", "/"))
 
 
@@ -48,6 +48,7 @@ def check_size(path: str, size: int) -> None:
 
 
 def real_content(path: str, data: bytes) -> bytes:
+    """Return `data`, unless it is only the pointer that Git LFS leaves in a file's place."""
     if data.startswith(_LFS_POINTER):
         hint = f"Run `git lfs pull` (a commit holds only the pointer), {_OR_EXCLUDE}"
         raise unreadable(path, "it is a Git LFS pointer, not the file", hint)

@@ -1,6 +1,6 @@
 """Lists the files on disk, leaving out the ignored ones.
 
-Not `git ls-files`, which passes over a folder that it cannot read: its objects would be pruned.
+`git ls-files` is not used: it skips a folder that it cannot read, whose objects would be pruned.
 """
 
 import os
@@ -26,6 +26,7 @@ class IgnoredByGit:
     paths: frozenset[str]
 
     def entering(self, root: Path, folder: str) -> "Self | IgnoreFiles":
+        """The rules that apply inside `folder`."""
         # Git does not look into other repositories or through links.
         if folder and (has_repository(root / folder) or (root / folder).is_symlink()):
             return IgnoreFiles().entering(root, folder)
@@ -42,6 +43,7 @@ class IgnoreFiles:
     specs: tuple[tuple[str, "GitIgnoreSpec"], ...] = ()
 
     def entering(self, root: Path, folder: str) -> "IgnoreFiles":
+        """The rules that apply inside `folder`: these, and those of its own .gitignore."""
         file = root / folder / ".gitignore"
         if not file.is_file():
             return self
@@ -53,9 +55,9 @@ class IgnoreFiles:
 
     def ignores(self, root: Path, path: str) -> bool:
         for folder, spec in self.specs:
-            verdict = spec.check_file(path.removeprefix(folder)).include
-            if verdict is not None:
-                return verdict
+            is_ignored = spec.check_file(path.removeprefix(folder)).include
+            if is_ignored is not None:
+                return is_ignored
         return path.endswith("/") and _holds_packages(root / path)
 
 

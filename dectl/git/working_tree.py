@@ -9,7 +9,8 @@ from io import FileIO
 from pathlib import Path
 from typing import NamedTuple
 
-from dectl.git.repository import LINK_MODE, SUBMODULE_MODE, Checkout, has_repository
+from dectl.git.graph import open_graph
+from dectl.git.repository import LINK_MODE, SUBMODULE_MODE, Repository, has_repository
 from dectl.git.source import (
     check_size,
     in_dot_folder,
@@ -35,7 +36,7 @@ class _Status(NamedTuple):
     ignored: frozenset[str]
 
 
-class _Entry(NamedTuple):
+class _IndexEntry(NamedTuple):
     mode: str
     sha: str
     is_watched: bool
@@ -48,7 +49,7 @@ class WorkingTree:
     def __init__(self, root: Path) -> None:
         self.root = root
         self._real_root = root.resolve()
-        self._inside = _real_folder(self._real_root, "")
+        self._root_prefix = _real_folder(self._real_root, "")
         self._real_folder = cache(partial(_real_folder, self._real_root))
 
     def paths(self) -> list[str]:
@@ -62,13 +63,13 @@ class WorkingTree:
             self._refuse_if_missing(path)
         try:
             file = self._follow(path)
-            found = os.stat(file)  # noqa: PTH116
-            if not stat.S_ISREG(found.st_mode):
+            info = os.stat(file)  # noqa: PTH116
+            if not stat.S_ISREG(info.st_mode):
                 raise unreadable(path, "it is not a regular file")
-            check_size(path, found.st_size)
+            check_size(path, info.st_size)
             with FileIO(file) as opened:
                 data = opened.readall()
-            if b"\n" not in data:  # it may be a link's target; other files need not wait for Git
+            if b"\n" not in data:  # it may be a link that Git checked out as a plain file
                 self._refuse_if_missing(path)
             return real_content(path, data)
         except (FileNotFoundError, NotADirectoryError):
@@ -81,16 +82,22 @@ class WorkingTree:
         except ValueError as problem:
             raise unreadable(path, str(problem)) from problem
 
-    def commit(self, bystanders: Collection[str] = ()) -> Commit | None:
-        """`bystanders` are files that do not make the tree dirty by being untracked."""
-        sha = self._repository.ask("rev-parse", "--verify", "HEAD") if self._repository else None
+    def commit(self, without_objects: Collection[str] = ()) -> Commit | None:
+        """The checked-out commit, which is dirty if a document differs from it.
+
+        The files in `without_objects` declare nothing, and count only if Git tracks them.
+        """
+        if self._repository is None:
+            return None
+        with open_graph(self._repository) as graph:
+            sha = graph.head()
         if sha is None:
             return None
         # A changed folder is a submodule, a nested repository or a link: it may hold documents.
         dirty = any(
             is_document(path) or (self.root / path).is_dir()
             for path in self._changed
-            if path not in bystanders or path in self._tracked
+            if path not in without_objects or path in self._tracked
         )
         return Commit(sha, dirty)
 
@@ -106,17 +113,21 @@ class WorkingTree:
         return self._target(path) in self._tracked
 
     def _follow(self, path: str) -> str:
-        """In text, since making a `Path` costs more than reading a small file."""
+        """The file's real path, which must be inside the project.
+
+        It is a string, because making a `Path` costs more than reading a small file.
+        """
         folder, name = os.path.split(path)
         file = self._real_folder(folder) + name
-        # Resolving walks the whole path, so do it once a folder, and for links.
+        # The folder is resolved already, so only a link or a special name can lead elsewhere.
         if name in ("", ".", "..") or os.path.islink(file):  # noqa: PTH114
             file = os.path.realpath(file)
-        if not (file + os.sep).startswith(self._inside):
+        if not (file + os.sep).startswith(self._root_prefix):
             raise outside_project(path)
         return file
 
     def _target(self, path: str) -> str:
+        """Where `path` leads once its links are followed, relative to the project."""
         return posixpath.relpath(os.path.realpath(self._real_root / path), self._real_root)
 
     def _refuse_if_missing(self, path: str) -> None:
@@ -129,7 +140,7 @@ class WorkingTree:
 
     @cached_property
     def _missing(self) -> dict[str, Callable[[str], DectlError]]:
-        """What Git tracks and nobody deleted, yet is not on disk, with the error for reading it."""
+        """The paths that Git tracks but did not check out, each with the error for reading it."""
         missing: dict[str, Callable[[str], DectlError]] = {}
         for path, entry in self._tracked.items():
             if entry.mode == SUBMODULE_MODE:
@@ -150,13 +161,16 @@ class WorkingTree:
                 missing |= {f"{link}/{p.removeprefix(target)}": why for p, why in behind.items()}
         return missing
 
-    def _broken_link(self, path: str, entry: _Entry) -> dict[str, Callable[[str], DectlError]]:
-        """Either kind would pass for a file that is none of ours, and hide what it leads to."""
+    def _broken_link(self, path: str, entry: _IndexEntry) -> dict[str, Callable[[str], DectlError]]:
+        """The entry for `_missing`, if a link leads to nothing or was checked out as a plain file.
+
+        Otherwise it would be skipped as an unrelated file, and the objects behind it be pruned.
+        """
         link = self._real_root / path
         if os.path.islink(link):  # noqa: PTH114
-            is_ours = _real(link).is_relative_to(self._real_root)
-            is_lost = is_ours and not link.suffix and not os.path.exists(link)  # noqa: PTH110
-            return {f"{path}/": link_to_nothing} if is_lost else {}
+            is_inside = _real(link).is_relative_to(self._real_root)
+            is_lost_folder = is_inside and not link.suffix and not os.path.exists(link)  # noqa: PTH110
+            return {f"{path}/": link_to_nothing} if is_lost_folder else {}
         if not (self._repository and link.is_file()):
             return {}
         if path in self._status.changed:  # someone put a real file in its place
@@ -180,17 +194,17 @@ class WorkingTree:
         return self._status.changed.union(edited)
 
     @cached_property
-    def _repository(self) -> Checkout | None:
-        return Checkout.find(self.root)
+    def _repository(self) -> Repository | None:
+        return Repository.find(self.root)
 
     @cached_property
-    def _tracked(self) -> dict[str, _Entry]:
-        """The index."""
+    def _tracked(self) -> dict[str, _IndexEntry]:
+        """The entries of Git's index, by path."""
         entries = {}
         for record in self._repository.records(*_INDEX) if self._repository else ():
             facts, _, path = record.partition("\t")
             tag, mode, sha, _ = facts.split()
-            entries[path] = _Entry(mode, sha, is_watched=tag.isupper() and tag != "S")
+            entries[path] = _IndexEntry(mode, sha, is_watched=tag.isupper() and tag != "S")
         return entries
 
     @cached_property
@@ -209,5 +223,5 @@ def _real(path: Path) -> Path:
 
 
 def _real_folder(root: Path, path: str) -> str:
-    """It ends in a separator."""
+    """The folder's real path, ending in a separator."""
     return os.path.realpath(root / path).removesuffix(os.sep) + os.sep

@@ -21,9 +21,9 @@ from dectl.simulator.api.auth import Gate
 from dectl.simulator.api.faults import fails, fault_answer
 from dectl.simulator.api.routes import ROUTES, Route
 from dectl.simulator.cluster import bodies, platform, rollouts
+from dectl.simulator.cluster.bodies import validate
 from dectl.simulator.cluster.call import Call
 from dectl.simulator.cluster.seeding import seed
-from dectl.simulator.cluster.validation import validate
 from dectl.simulator.errors import Refusal, invalid
 from dectl.simulator.odd_answers import json_response
 from dectl.simulator.settings import Credentials, Settings, Switch

@@ -1,6 +1,6 @@
 """DECTL_CONFINE: a dectl.yaml that nobody has reviewed may name no file outside its project.
 
-Definitions, variables, fixtures, cases and function code never may: their readers see to that.
+Definitions, variables, fixtures, cases and function code are confined always, by their own readers.
 """
 
 import os
@@ -55,6 +55,7 @@ def _refuse_outside(named: Iterable[tuple[str, Path | str, Location]], root: Pat
 def _named_files(
     environment: Environment, environ: Mapping[str, str]
 ) -> Iterator[tuple[str, Path | str]]:
+    """Each file that the environment names, after the words that describe it in an error."""
     scheme, _, state = environment.url.partition(":")
     if scheme == "sim":
         yield from ((f"the url {environment.url}", state + end) for end in _DATABASE_SUFFIXES)
@@ -69,7 +70,7 @@ def _named_files(
 
 
 def _is_inside(path: Path, root: Path) -> bool:
-    """Git's own folder is no part of a project: it holds hooks, and may hold a CI job's token."""
+    """Whether the path leads into the project. `.git` is outside: it may hold a CI job's token."""
     if "\0" in str(path):
         return False
     real = Path(os.path.realpath(path))

@@ -11,7 +11,7 @@ from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError
 from dectl.model.stamp import Stamp
 from dectl.simulator import Simulator, SimulatorError
-from dectl.simulator.cluster.placeholders import give_way, placeholders
+from dectl.simulator.cluster.seeding import give_way, placeholders
 
 
 @contextmanager
@@ -28,16 +28,19 @@ def open_simulator(
 
 
 def clear_placeholders(simulator: Simulator, desired: Callable[[], Desired]) -> None:
-    """A placeholder must not block the real object. Without any, no file is read."""
-    if found := placeholders(simulator.database):
+    """Take a fixture's placeholders out of the way of declared objects with the same names.
+
+    The project's files are read only if there is a placeholder.
+    """
+    if by_address := placeholders(simulator.database):
         project = desired()
         for address in project.objects:
-            if placeholder := found.get(str(address)):
+            if placeholder := by_address.get(str(address)):
                 tags = Stamp(project.owner).to_tags(address.name)
                 give_way(simulator.database, placeholder, tags)
 
 
 def _keep_out_of_git(folder: Path) -> None:
-    """A database holds secrets in plain text. Only dectl's own folder can be ignored whole."""
+    """Make Git ignore a `.dectl` folder, because its databases hold secrets in plain text."""
     if folder.name == ".dectl" and not os.path.lexists(folder / ".gitignore"):
         (folder / ".gitignore").write_text("*\n", encoding="utf-8")

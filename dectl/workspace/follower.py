@@ -1,4 +1,4 @@
-"""A workspace whose files and settings are those of a commit that it takes from a ref."""
+"""A workspace that follows a ref, and reads its files and settings from that ref's commits."""
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -6,24 +6,24 @@ from dataclasses import replace
 from pathlib import Path
 
 from dectl.git import CommitTree, LogEntry
-from dectl.git.history import lineage
-from dectl.git.remote import Followed
+from dectl.git.history import first_parents
+from dectl.git.remote import FollowedRef
 from dectl.model.desired import DeclaredSecret, SecretValues
 from dectl.model.diagnostics import DectlError
 from dectl.project import Loaded, Project
 from dectl.project.objects.memo import Memo
-from dectl.workspace.allowance import Allowance
 from dectl.workspace.host import Host
+from dectl.workspace.trusted_settings import TrustedSettings
 from dectl.workspace.workspace import Workspace
 
-_MOST_TRIED = 10
+_MAX_COMMITS_TRIED = 10
 
 
 class Follower(Workspace):
-    """Never writes to the checkout, and reads from it only the files of secrets.
+    """Plans from a commit instead of the working tree, and never writes to the checkout.
 
-    The checkout, as it is now, fixes the cluster, the owner, and the variables and files that a
-    commit may send.
+    The checkout at the start decides the cluster, the owner, and which variables and files a commit
+    may send. After that, only the files of secrets are read from it.
     """
 
     def __init__(
@@ -37,8 +37,8 @@ class Follower(Workspace):
     ) -> None:
         super().__init__(directory, environment, variables, host=host)
         started = self.environment
-        self._allowance = Allowance.of(started, self.project.load(started).desired)
-        self._followed = Followed.find(self.root, ref)
+        self._trusted = TrustedSettings.of(started, self.project.load(started).desired)
+        self._followed = FollowedRef.find(self.root, ref)
         self._loaded: Loaded | None = None
         self.ref = self._followed.name
         self.remote = self._followed.remote
@@ -50,24 +50,23 @@ class Follower(Workspace):
         self._followed.fetch(timeout)
 
     def tip(self) -> LogEntry:
-        return lineage(self.root, self._followed.ref, 1)[0]
+        return first_parents(self.root, self._followed.ref, 1)[0]
 
     def move_to(self, commit: LogEntry) -> None:
-        """If it is broken or not allowed, raise, and stay at the last good commit.
+        """Plan from `commit` from now on. If it is broken or not allowed, raise.
 
-        Having none yet, go to its nearest good ancestor.
+        The follower then stays at its last good commit. If it has none yet, it goes to the nearest
+        good ancestor of `commit`.
         """
         try:
-            self._take(commit)
+            self._load_commit(commit)
         except DectlError:
-            for older in [] if self.commit else lineage(self.root, commit.sha, _MOST_TRIED)[1:]:
-                with suppress(DectlError):
-                    self._take(older)
-                    break
+            if self.commit is None:
+                self._load_nearest_good_ancestor(commit)
             raise
 
     def refresh(self) -> None:
-        """A commit does not change, but the values of its secrets may."""
+        """Forget the values of secrets, so that they are read again. The commit cannot change."""
         if self._loaded:
             self._loaded = _with_secrets(self._loaded, replace)
 
@@ -81,20 +80,26 @@ class Follower(Workspace):
         return self.load() if ref is None else super().load_to_apply(ref)
 
     def load_tree(self, tree: CommitTree, memo: Memo | None = None, *, own_rules: bool) -> Loaded:
-        """Any other commit is read without the values of its secrets."""
+        """Read another commit than the followed one, without the values of its secrets."""
         withheld = SecretValues(None, ("value for a commit that is not followed",))
         loaded = super().load_tree(tree, memo, own_rules=own_rules)
         return _with_secrets(loaded, lambda secret: replace(secret, fetch=lambda: withheld))
 
-    def _take(self, commit: LogEntry) -> None:
+    def _load_nearest_good_ancestor(self, commit: LogEntry) -> None:
+        for ancestor in first_parents(self.root, commit.sha, _MAX_COMMITS_TRIED)[1:]:
+            with suppress(DectlError):
+                self._load_commit(ancestor)
+                return
+
+    def _load_commit(self, commit: LogEntry) -> None:
         if self.commit and self.commit.sha == commit.sha:
             return
         tree = CommitTree(self.root, commit.sha)
         project = Project.open(tree)
         environment = project.environment(self.environment.name, self.variables)
-        self._allowance.check_settings(environment)
+        self._trusted.check_settings(environment)
         loaded = project.load(environment, environ=self.host.environ).or_raise()
-        self._allowance.check_sources(environment, loaded.desired)
+        self._trusted.check_sources(environment, loaded.desired)
         loaded = self._at_commit(project.linted(loaded, environment).or_raise(), tree.commit())
         self._loaded = replace(loaded, desired=replace(loaded.desired, require=environment.require))
         self.project, self.environment, self.commit = project, environment, commit
@@ -103,7 +108,7 @@ class Follower(Workspace):
 def _with_secrets(loaded: Loaded, change: Callable[[DeclaredSecret], DeclaredSecret]) -> Loaded:
     desired = replace(
         loaded.desired,
-        secrets={name: change(each) for name, each in loaded.desired.secrets.items()},
-        credentials={name: change(each) for name, each in loaded.desired.credentials.items()},
+        secrets={name: change(secret) for name, secret in loaded.desired.secrets.items()},
+        credentials={name: change(login) for name, login in loaded.desired.credentials.items()},
     )
     return replace(loaded, desired=desired)

@@ -1,4 +1,7 @@
-"""In a run over many environments, a login goes to one cluster, and is not repeated in vain."""
+"""Guards the logins of a run over many environments.
+
+One login is never sent to several clusters, and one that has failed is not tried again.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -15,20 +18,20 @@ class Logins:
     def __init__(self, environments: Iterable[Environment], environ: Mapping[str, str]) -> None:
         self._environ = environ
         self._clusters: dict[tuple[str, ...], set[str]] = defaultdict(set)
-        for each in filter(is_remote, environments):
-            self._clusters[login_variables(environ, each.name)].add(normal_url(each.url))
+        for remote in filter(is_remote, environments):
+            self._clusters[login_variables(environ, remote.name)].add(normal_url(remote.url))
         self._refused: dict[tuple[object, ...], str] = {}
         self._unreachable: dict[str, str] = {}
 
     def objection(self, environment: Environment) -> DectlError | None:
-        """Why nothing may be sent to this environment's cluster."""
+        """The reason not to contact this environment's cluster, if there is one."""
         if not is_remote(environment):
             return None
         _, password, token = login = login_variables(self._environ, environment.name)
-        # vastde's login names its own cluster; these name none, unless DECTL_URL does.
+        # A login from variables does not say which cluster it is for, unless DECTL_URL is set.
         has_login = self._environ.get(password) or self._environ.get(token)
-        is_aimed = self._environ.get(url_variable(self._environ, environment.name))
-        if has_login and not is_aimed and (count := len(self._clusters[login])) > 1:
+        has_url = self._environ.get(url_variable(self._environ, environment.name))
+        if has_login and not has_url and (count := len(self._clusters[login])) > 1:
             own = own_suffix(environment.name)
             return DectlError.of(
                 "several-clusters",
@@ -48,17 +51,18 @@ class Logins:
 
     @contextmanager
     def noting_failure(self, environment: Environment, whom: str) -> Iterator[None]:
+        """Remember a refused login or an unreachable cluster, and `whom` it happened to."""
         try:
             yield
         except BackendError as failure:
             if failure.unreachable:
                 self._unreachable[normal_url(environment.url)] = whom
-            if any(found.code == "unauthorized" for found in failure.diagnostics):
+            if any(problem.code == "unauthorized" for problem in failure.diagnostics):
                 self._refused[self._account(environment)] = whom
             raise
 
     def _account(self, environment: Environment) -> tuple[object, ...]:
-        """A cluster admin is the same user in every tenant."""
+        """A key for the user who logs in. A cluster admin is the same user in every tenant."""
         tenant = None if environment.login == "cluster" else environment.tenant
         return normal_url(environment.url), tenant, login_variables(self._environ, environment.name)
 

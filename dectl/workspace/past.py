@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import cache
 
-from dectl.git.commits import Commits
+from dectl.git.tree_reader import TreeReader
 from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError
 from dectl.plan.written import Past
@@ -19,31 +19,31 @@ def desired_at(workspace: Workspace, ref: str) -> Desired:
 
 
 def cached_commit_reader(workspace: Workspace, expected: Sequence[str] = ()) -> Past:
-    """As `commit_reader`, but each commit is read at most once, and kept."""
+    """Like `commit_reader`, but the function remembers its answer for each commit."""
     return cache(commit_reader(workspace, expected))
 
 
 def commit_reader(workspace: Workspace, expected: Sequence[str]) -> Past:
-    """Read commits; one that is missing or has errors is unknown.
+    """Return a function that tells what a commit declared, or None if it is missing or broken.
 
-    What it shares with the commits read before is not read again, so rely on no line number.
+    Parts that are unchanged since an earlier commit are reused, so line numbers may be stale.
     `expected` are the full hashes that will be asked for, in that order, if that is known.
     """
-    commits, memo = Commits(workspace.root, expected), Memo()
+    trees, memo = TreeReader(workspace.root, expected), Memo()
 
-    def known_at(sha: str) -> Desired | None:
+    def read(sha: str) -> Desired | None:
         try:
             return _desired(
-                workspace, lambda: workspace.load_tree(commits.tree(sha), memo, own_rules=True)
+                workspace, lambda: workspace.load_tree(trees.tree(sha), memo, own_rules=True)
             )
         except DectlError:
             return None
 
-    return known_at
+    return read
 
 
 def _desired(workspace: Workspace, load: Callable[[], Loaded]) -> Desired:
-    """A commit from before the project or the environment declares nothing."""
+    """What `load` finds; no objects for a commit that is older than the project or environment."""
     try:
         return load().desired
     except DectlError as failure:

@@ -1,7 +1,7 @@
 """A project folder, one of its environments, and that environment's cluster."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import cached_property
@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING, Self, cast
 
 from dectl.backend.protocol import Backend
 from dectl.backend.trust import is_on
-from dectl.git import CommitTree, WorkingTree, lost_without_git
+from dectl.git import CommitTree, WorkingTree, missing_git_warnings
 from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError, Diagnostic, has_errors
 from dectl.model.masking import gives_away, looks_like_credential, sensitive_values
+from dectl.model.naming import resolve
+from dectl.model.observed import Observed
 from dectl.model.stamp import Commit
 from dectl.project import Environment, Loaded, Project, find_root
 from dectl.project.objects.memo import Memo
@@ -52,7 +54,7 @@ class Workspace:
             vars(self).pop(name, None)
         if self._connected_for is None:
             return
-        with suppress(DectlError):  # whoever needs the settings reports it
+        with suppress(DectlError):  # the next use of the settings raises it again
             if self.environment == self._connected_for:
                 return
         self.disconnect()
@@ -92,7 +94,7 @@ class Workspace:
         Whatever goes wrong is raised only then, after the files' own errors.
         """
         if is_on(self.host.environ, "DECTL_CONFINE"):
-            return  # the files may yet be refused, and then nothing is to have been sent
+            return  # send nothing until the files have passed the check of confinement
         scheme = self.environment.url.partition(":")[0]
         if scheme in REST_SCHEMES and scheme not in self.host.backends:
             with suppress(DectlError, OSError):
@@ -100,7 +102,7 @@ class Workspace:
 
     @property
     def identity(self) -> str:
-        """Whose objects, on which cluster, from which folder."""
+        """The owner, the cluster and the project's folder, in one line of text."""
         now = self.environment
         tenant = f", tenant {now.tenant}" if now.tenant else ""
         return f"{now.owner} at {now.url}{tenant} (from {self.root})"
@@ -108,21 +110,26 @@ class Workspace:
     def load(self) -> Loaded:
         """Read what the working tree asks for; raise if any file is at fault."""
         loaded = self.project.load(self.environment, environ=self.host.environ).or_raise()
-        loaded = replace(loaded, diagnostics=(*lost_without_git(self.root), *loaded.diagnostics))
+        loaded = replace(
+            loaded, diagnostics=(*missing_git_warnings(self.root), *loaded.diagnostics)
+        )
         return self._at_commit(loaded, self.tree.commit(self.project.files_without_objects))
 
     def load_to_apply(self, ref: str | None = None) -> Loaded:
-        """The same, or a commit, under today's lint, rules and `require`."""
+        """Read the working tree or a commit, under today's lint, rules and `require`."""
         loaded = self.load() if ref is None else self.load_at(ref)
         loaded = self.project.linted(loaded, self.environment).or_raise()
         return replace(loaded, desired=replace(loaded.desired, require=self.environment.require))
 
     def load_offline(self) -> Loaded:
-        """The same without secrets or a commit, so that it works without a dectl.yaml too."""
+        """Read the working tree without secrets or a commit. This works without a dectl.yaml."""
         return self.project.load(self.environment if self.project.has_config else None).or_raise()
 
     def load_at(self, ref: str, *, own_rules: bool = False) -> Loaded:
-        """Read a commit under today's owner and, unless `own_rules`, `protect` and `ignore`."""
+        """Read a commit with today's owner.
+
+        `protect` and `ignore` are today's too, unless `own_rules` asks for the commit's.
+        """
         return self.load_tree(CommitTree(self.root, ref), own_rules=own_rules)
 
     def load_tree(self, tree: CommitTree, memo: Memo | None = None, *, own_rules: bool) -> Loaded:
@@ -142,12 +149,12 @@ class Workspace:
         return self._at_commit(loaded, tree.commit())
 
     def from_root(self, paths: Iterable[Path | str]) -> list[str]:
-        """Respell paths that are relative to `directory`."""
+        """Turn paths that are relative to `directory` into paths relative to `root`."""
         return [Path(os.path.relpath(self.directory / p, self.root)).as_posix() for p in paths]
 
     def credential_variables(self, desired: Desired) -> set[str]:
         """The --var names whose values may be credentials, and so are never stored or shown."""
-        sensitive = sensitive_values([each.document for each in desired.objects.values()])
+        sensitive = sensitive_values([declared.document for declared in desired.objects.values()])
         return {
             name
             for name, value in self.variables.items()
@@ -155,13 +162,14 @@ class Workspace:
         }
 
     def _at_commit(self, loaded: Loaded, commit: Commit | None) -> Loaded:
+        """Record the commit that the files came from. With --var, it counts as dirty."""
         check_sources_confined(loaded.desired, self.root, self.host.environ)
         if commit and self.variables:
             commit = commit._replace(dirty=True)
         return replace(loaded, desired=replace(loaded.desired, commit=commit))
 
     def disconnect(self) -> None:
-        """The next use connects, and reads the credentials, afresh."""
+        """Close the connection. The next use reads the credentials and connects again."""
         vars(self).pop("backend", None)
         self._connected_for = None
         self._cleanup.close()
@@ -174,4 +182,16 @@ class Workspace:
 
 
 def _in_commit(diagnostics: Iterable[Diagnostic], ref: str) -> DectlError:
-    return DectlError(replace(found, message=f"at {ref}: {found.message}") for found in diagnostics)
+    return DectlError(
+        replace(problem, message=f"at {ref}: {problem.message}") for problem in diagnostics
+    )
+
+
+def observe_owned(workspace: Workspace, typed: Sequence[str]) -> Observed:
+    """Read the environment's own objects that match the names or patterns that a user typed."""
+    owner = workspace.environment.owner
+    observed = workspace.backend.observe(
+        lambda address, _: bool(resolve(typed, [address], owner.prefix))
+    )
+    owned = {address: live for address, live in observed.objects.items() if live.is_owned_by(owner)}
+    return replace(observed, objects=owned)

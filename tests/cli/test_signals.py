@@ -94,7 +94,7 @@ def test_the_simulator_stops_on_a_signal_that_does_not_wake_its_main_thread(tmp_
 def test_a_signal_that_lands_in_a_finaliser_still_stops_the_run():
     program = """
 import signal, threading
-from dectl.cli.signals import stop_on_signals
+from dectl.cli.process import stop_on_signals
 class Finalised:
     def __del__(self):
         signal.raise_signal(signal.SIGTERM)

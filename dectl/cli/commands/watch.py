@@ -10,7 +10,7 @@ import typer
 from dectl.cli.console import Console
 from dectl.cli.flags import Applying, parse_duration
 from dectl.cli.invocation import Exit, Run
-from dectl.cli.signals import was_signalled
+from dectl.cli.process import was_signalled
 from dectl.report.lines import Line, PlainView, Style
 from dectl.watch.events import Event, EventType, Observer
 from dectl.watch.state import Result, State, timestamp

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from dectl.commands.init.scaffold.github import CREDENTIALS, Workflows
 from dectl.git import Source
+from dectl.git.ancestry import default_branch
 from dectl.git.repository import Repository
 from dectl.model.diagnostics import DectlError, Diagnostic, warning
 from dectl.project import Environment, Project
@@ -62,7 +63,7 @@ def plan_workflows(workspace: Workspace, tree: Source, options: CiOptions) -> Ci
         project=config.settings["project"],
         environment=environment.name,
         directory=repository.folder.relative_to(repository.top).as_posix(),
-        branch=options.branch or _default_branch(repository),
+        branch=options.branch or default_branch(repository),
         source=options.source,
         secrets=tuple(name for name in secrets if name not in CREDENTIALS),
     )
@@ -101,13 +102,6 @@ def _real_environment(workspace: Workspace, config: Config) -> Environment:
         hint = "Add or choose an environment whose url is a cluster's."
         raise DectlError.of("no-environment", message, hint=hint)
     return environment
-
-
-def _default_branch(repository: Repository) -> str:
-    if remote := repository.ask("symbolic-ref", "refs/remotes/origin/HEAD"):
-        return remote.removeprefix("refs/remotes/origin/")
-    usual = (name for name in ("main", "master") if repository.ask("show-ref", "--heads", name))
-    return next(usual, None) or repository.ask("branch", "--show-current") or "main"
 
 
 def _secret_variables(

@@ -16,8 +16,7 @@ from dectl.model.observed import Live
 from dectl.model.pipeline import place
 from dectl.model.progress import Progress
 from dectl.plan.source_types import STATE_THEM, UNKNOWN, known_spec
-from dectl.workspace.owned import observe_owned
-from dectl.workspace.workspace import Workspace
+from dectl.workspace.workspace import Workspace, observe_owned
 
 
 class PartlyForgotten(DectlError):

@@ -11,8 +11,7 @@ from dectl.model.naming import is_pattern, require, resolve
 from dectl.model.observed import Live
 from dectl.model.stamp import Commit
 from dectl.plan.change import Plan, PlanOptions
-from dectl.workspace.owned import observe_owned
-from dectl.workspace.workspace import Workspace
+from dectl.workspace.workspace import Workspace, observe_owned
 
 _NAME_A_COMMIT = "Find one with `dectl history`, and pass it with --to."
 

@@ -1,11 +1,11 @@
 """Every route under the API base, with its handler and the schema of its body."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 
 from dectl.simulator.api.answers import Answer
-from dectl.simulator.api.openapi import describe
 from dectl.simulator.cluster import (
     bodies,
     functions,
@@ -165,3 +165,29 @@ ROUTES = [
     Route("GET", "data-engine", platform.tenant_settings),
     Route("GET", "openapi.json", _openapi),
 ]
+
+
+_VARIABLE = re.compile(r"<(?:[^<>]*:)?(\w+)>")
+
+
+def describe(routes: Iterable[tuple[str, str, Json | None, int]]) -> Json:
+    """An OpenAPI document of routes, each given as method, path, body schema and status."""
+    paths: Json = {}
+    for method, path, body, status in routes:
+        operation: Json = {
+            "parameters": [
+                {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
+                for name in _VARIABLE.findall(path)
+            ],
+            "responses": {str(status): {"description": "Success"}},
+        }
+        if body:
+            content = {"application/json": {"schema": body}}
+            operation["requestBody"] = {"required": True, "content": content}
+        paths.setdefault("/" + _VARIABLE.sub(r"{\1}", path), {})[method.lower()] = operation
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "DataEngine simulator", "version": "5.5"},
+        "servers": [{"url": "/api/latest/dataengine"}],
+        "paths": paths,
+    }

@@ -1,4 +1,7 @@
-"""Puts the defaults and a fixture into the state, each object only once."""
+"""Puts the defaults and a fixture into the state, each object only once.
+
+A fixture's objects are placeholders: they stand in for real ones until a project declares those.
+"""
 
 import secrets
 import uuid
@@ -9,7 +12,7 @@ from dectl.simulator.cluster.call import ROOT, Call
 from dectl.simulator.settings import Settings
 from dectl.simulator.state.database import Database
 from dectl.simulator.state.fixture import DEFAULT_CLUSTERS, Fixture
-from dectl.simulator.state.store import Kind
+from dectl.simulator.state.store import Kind, Record
 
 DEFAULT_REGISTRY = "sim"
 
@@ -115,3 +118,27 @@ def _secret(call: Call, name: str) -> None:
         address = Kind.CLUSTER.vrn(cluster), namespace, name
         if _first_time(call, "secret", *address) and platform.secret(call.store, *address) is None:
             call.store.set_fact("secret", *address, value={})
+
+
+_SECTIONS = {"functions": Kind.FUNCTION, "triggers": Kind.TRIGGER, "registries": Kind.REGISTRY}
+
+
+def placeholders(database: Database) -> dict[str, Record]:
+    """The fixture's objects that nobody has tagged, by address, such as `function/NAME`."""
+    with database.transaction() as store:
+        return {
+            f"{kind.noun.lower()}/{name}": record
+            for section, kind in _SECTIONS.items()
+            for name in store.fact("fixture")[section]
+            if (record := store.find(kind, name=name))
+            if record["owner"] == ROOT and not record["tags"]
+        }
+
+
+def give_way(database: Database, placeholder: Record, tags: list[str]) -> None:
+    """Free the name. Pipelines may pin a function's later revisions, so it is tagged instead."""
+    with database.transaction(write=True) as store:
+        if placeholder.kind is Kind.FUNCTION and placeholder["last_revision_number"] > 1:
+            store.save(placeholder.having(tags=tags))
+        else:
+            store.remove(placeholder)

@@ -4,8 +4,8 @@ import re
 from dataclasses import replace
 
 from dectl.simulator.cluster import bodies, listing, platform
+from dectl.simulator.cluster.bodies import validate
 from dectl.simulator.cluster.call import Call, labels, without_nulls
-from dectl.simulator.cluster.validation import validate
 from dectl.simulator.errors import Refusal
 from dectl.simulator.settings import Switch
 from dectl.simulator.state.store import Json, Kind, Record, Stored

@@ -1,9 +1,9 @@
 """`require`, the older-commit guard, and what plans and drift say of them."""
 
 import pytest
+from git import Git
 
 import dectl
-from dectl.git.repository import Repository
 from dectl.workspace.host import Host
 
 PIPELINE, FILE = "pipeline/thumbnails", "pipelines/thumbnails.yaml"
@@ -172,14 +172,15 @@ def test_a_shallow_clone_cannot_tell_which_matters_only_under_require(world, req
 def test_history_is_read_only_for_a_change_and_once_for_all_objects(world, monkeypatch):
     start(world, branch="main")
     release(world, "second")
-    commands, execute = [], Repository._execute
+    commands, execute = [], Git.execute
 
-    def recorded(self, arguments, lines=()):
-        commands.append(arguments[0])
-        return execute(self, arguments, lines)
+    def recorded(self, command, **options):
+        if not options.get("as_process") or "cat-file" not in command:  # not the reading of a ref
+            commands.extend(command)
+        return execute(self, command, **options)
 
     world.commit()
-    monkeypatch.setattr(Repository, "_execute", recorded)
+    monkeypatch.setattr(Git, "execute", recorded)
     world.plan()
     assert not {"cat-file", "rev-list", "for-each-ref"}.intersection(commands)
     describe(world, "third")

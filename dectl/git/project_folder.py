@@ -18,38 +18,43 @@ _SAFE_DEPTH = 2_500
 def folder_at(repository: Repository, sha: str) -> str:
     """The project's folder in a commit, from the top: empty, or ending in a slash.
 
-    A project is known by its name. Git's guess at renames would take one short dectl.yaml for
-    another's, and lose one that was edited as it moved.
+    It is the folder whose dectl.yaml names the same project. Git's rename detection is not used:
+    it confuses short files that look alike, and misses a file that was also edited.
     """
-    here, name = repository.prefix, name_on_disk(repository.folder)
+    here, name = repository.prefix, project_name_on_disk(repository.folder)
 
-    def is_ours(folder: str) -> bool:
-        return name_in(repository.ask("cat-file", "blob", f"{sha}:{folder}{CONFIG_FILE}")) == name
+    def holds_the_project(folder: str) -> bool:
+        config = repository.ask("cat-file", "blob", f"{sha}:{folder}{CONFIG_FILE}")
+        return project_name(config) == name
 
-    if name is None or is_ours(here):
+    if name is None or holds_the_project(here):
         return here
     files = repository.records("ls-tree", "-r", "-z", "--name-only", "--full-tree", sha)
     folders = (f.removesuffix(CONFIG_FILE) for f in files if PurePosixPath(f).name == CONFIG_FILE)
-    # A namesake that is still in its place was copied, not moved.
-    left = [f for f in folders if is_ours(f) and name_on_disk(repository.top / f) != name]
-    if len(left) > 1:
-        places = ", ".join(folder or "./" for folder in left)
+    # If a folder still holds a project of this name today, ours is a copy and did not come from it.
+    candidates = [
+        f
+        for f in folders
+        if holds_the_project(f) and project_name_on_disk(repository.top / f) != name
+    ]
+    if len(candidates) > 1:
+        places = ", ".join(folder or "./" for folder in candidates)
         raise DectlError.of(
             "ambiguous-project",
             f"{sha[:12]} has project {name} in several folders: {places}",
             hint="Check that commit out, and run dectl in the folder that you mean.",
         )
-    return left[0] if left else here
+    return candidates[0] if candidates else here
 
 
-def name_on_disk(folder: Path) -> str | None:
+def project_name_on_disk(folder: Path) -> str | None:
     with suppress(FileNotFoundError, DectlError):
-        return name_in(WorkingTree(folder).read(CONFIG_FILE))
+        return project_name(WorkingTree(folder).read(CONFIG_FILE))
     return None
 
 
-def name_in(settings: str | bytes | None) -> str | None:
-    """Only composed: checking the file, within limits, is for whoever loads the project."""
+def project_name(settings: str | bytes | None) -> str | None:
+    """The value of `project` in a dectl.yaml, if it has one. Nothing else in it is checked."""
     with suppress(yaml.YAMLError, RecursionError, ValueError):
         root = yaml.compose(settings or "", _loader_for(os.fsencode(settings or "")))
         for key, value in root.value if isinstance(root, yaml.MappingNode) else ():
@@ -59,7 +64,7 @@ def name_in(settings: str | bytes | None) -> str | None:
 
 
 def _loader_for(data: bytes) -> Any:
-    """libyaml is ten times as fast, but recurses in C, where deep nesting would crash."""
+    """Choose the fast libyaml, unless the file may be nested deeply enough to crash it."""
     most_levels = data.count(b"[") + data.count(b"{") + max(map(len, data.split(b"\n")))
     is_safe = yaml.__with_libyaml__ and most_levels < _SAFE_DEPTH
     return yaml.CSafeLoader if is_safe else yaml.SafeLoader

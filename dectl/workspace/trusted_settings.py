@@ -1,4 +1,8 @@
-"""What a followed commit may take from the host: no more than the checkout named at the start."""
+"""Limits what a commit that `watch` follows can do with the machine that it runs on.
+
+The checkout at the start is trusted. A later commit must keep its cluster and owner, and may send
+only the environment variables and files that the checkout sent, to the same recipients.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,21 +16,21 @@ from dectl.project.objects.secret_usage import credential_sources
 from dectl.project.secrets.sources import SecretSource
 
 _HINT = "Revert it. If it is meant, review it, update the checkout and restart the watcher."
-_OF_THE_CONNECTION = (
+_CONNECTION_SETTINGS = (
     *("url", "tenant", "login", "fixture", "lock"),
     *("ca_file", "insecure_skip_verify", "client_cert", "client_key"),
 )
 
 
 class _Use(NamedTuple):
-    """A registry's login goes to the registry, so it is allowed for one name and url alone."""
+    """A variable or file of this machine, and where it is sent: a secret, or one registry's url."""
 
     origin: str
     recipient: str
 
 
 @dataclass(frozen=True)
-class Allowance:
+class TrustedSettings:
     environment: Environment
     uses: frozenset[_Use]
 
@@ -35,8 +39,8 @@ class Allowance:
         return cls(environment, frozenset(use for use, _ in _uses(environment, desired)))
 
     def check_settings(self, environment: Environment) -> None:
-        started = _fixed(self.environment)
-        if changed := [key for key, value in _fixed(environment).items() if value != started[key]]:
+        started, now = _fixed_settings(self.environment), _fixed_settings(environment)
+        if changed := [key for key in now if now[key] != started[key]]:
             message = f"it changes {', '.join(changed)}, which must stay as at the start"
             raise DectlError.of("settings-changed", message, Location(CONFIG_FILE), _HINT)
 
@@ -55,9 +59,9 @@ class Allowance:
             raise DectlError(faults)
 
 
-def _fixed(environment: Environment) -> dict[str, object]:
+def _fixed_settings(environment: Environment) -> dict[str, object]:
     owner = environment.owner
-    connection = {key: getattr(environment, key) for key in _OF_THE_CONNECTION}
+    connection = {key: getattr(environment, key) for key in _CONNECTION_SETTINGS}
     return connection | {"project": owner.project, "name_prefix": owner.prefix}
 
 
@@ -69,9 +73,10 @@ def _uses(environment: Environment, desired: Desired) -> Iterator[tuple[_Use, Lo
 
 
 def _uses_of(source: SecretSource, recipient: str) -> Iterator[tuple[_Use, Location]]:
-    """Paths count as written: through a link, `a/../b` is not `b`.
+    """The variables and files that one secret or login reads.
 
-    A value's file may not become a whole secret's, whose keys would be parsed and shown.
+    Paths are compared as written, because `a/../b` is not `b` if `a` is a link. Reading a file as
+    one value and reading it as entries are different uses, because the keys of entries are shown.
     """
     if "file" in source.settings:
         yield _Use(f"the entries of {source.settings['file']}", recipient), source.location
