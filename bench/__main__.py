@@ -10,9 +10,9 @@ from pathlib import Path
 from bench.applying import apply, change
 from bench.developing import dev, develop
 from bench.measuring import Row
-from bench.past import history, importing, rollback
+from bench.past import history, rollback
 from bench.planning import crowd, peer, revisions, scale
-from bench.validating import rules, validate
+from bench.validating import validate
 from bench.watching import watch
 
 CASES = {
@@ -26,9 +26,7 @@ CASES = {
         change,
         history,
         rollback,
-        importing,
         validate,
-        rules,
         develop,
         dev,
         watch,

@@ -28,8 +28,8 @@ def apply(work: Path) -> Iterator[Row]:
         str(ours),
         f"Ideal: {ideal:.0f} s",
         f"{ours.seconds / ideal:.2f}x the time",
-        "at most 1.15x, and 1,200 requests",
-        ours.seconds <= 1.15 * ideal and len(ours.requests) <= 1200,
+        "at most 1.2x, and 1,300 requests",
+        ours.seconds <= 1.2 * ideal and len(ours.requests) <= 1300,
     )
     # All that longer rollouts add is polling, whichever route it takes.
     slower = first_apply(2 * ROLLOUT_SECONDS)

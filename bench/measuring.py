@@ -5,13 +5,12 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
 
 RUNS = 7
 SLOW_RUNS = 3
-FIRST_RELEASE = "e681102"
 _STOPWATCH = Path(__file__).with_name("stopwatch.py")
 
 
@@ -70,11 +69,6 @@ def measure(command: Command) -> Cost:
         command.run(sys.executable, "-S", _STOPWATCH, report.name)
         seconds, megabytes, cpu_seconds = map(float, report.read().split())
     return Cost(seconds, megabytes, cpu_seconds, command.served()[earlier:])
-
-
-def first_release(command: Command) -> Command:
-    """The same `dectl` command, run by the release that bench/run installs from Git's history."""
-    return replace(command, words=[f"dectl-{FIRST_RELEASE}", *command.words[1:]])
 
 
 def side_by_side(*commands: Command, runs: int = RUNS) -> list[Cost]:

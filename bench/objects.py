@@ -4,23 +4,6 @@ from typing import Any
 
 Document = dict[str, Any]
 
-_CONDITIONS = (
-    ("deployment", "deployment.resources.max_memory | quantity <= '4Gi' | quantity"),
-    ("deployment", "deployment.resources.max_cpu | quantity <= 2"),
-    ("deployment", "deployment.resources.max_concurrency <= 20"),
-    ("deployment", "deployment.config.log_level | default('INFO') != 'DEBUG'"),
-    ("link", "link.config.retries is defined and link.config.retries <= 5"),
-    ("pipeline", "pipeline.namespace in ['dev', 'prod']"),
-    ("pipeline", "pipeline.description | length > 10"),
-    ("function", "function.container_registry == 'sim'"),
-    ("function", "function.artifact_source.startswith('acme/')"),
-    ("trigger", "trigger.type != 'Element' or trigger.name_suffix is defined"),
-)
-RULES = {
-    f"rule-{number}": {"each": each, "require": condition}
-    for number, (each, condition) in enumerate(_CONDITIONS)
-}
-
 
 def function(name: str, release: str) -> Document:
     return {

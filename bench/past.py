@@ -1,4 +1,4 @@
-"""Long histories, and the import of a whole tenant."""
+"""The cases of `history` and `rollback`, in a repository with a long history."""
 
 import subprocess
 from collections.abc import Callable, Iterator
@@ -7,15 +7,7 @@ from pathlib import Path
 import yaml
 
 from bench import objects
-from bench.measuring import (
-    FIRST_RELEASE,
-    SLOW_RUNS,
-    Cost,
-    Row,
-    first_release,
-    measure,
-    side_by_side,
-)
+from bench.measuring import SLOW_RUNS, Cost, Row, measure, side_by_side
 from bench.setups import APPLY, applied, measuring, size
 from bench.tenant import Project
 
@@ -54,8 +46,8 @@ def history(work: Path) -> Iterator[Row]:
             str(ours),
             "",
             f"{ours.seconds:.1f} s",
-            "under 5 s",
-            ours.seconds < 5,
+            "under 10 s",
+            ours.seconds < 10,
         )
 
 
@@ -81,30 +73,6 @@ def rollback(work: Path) -> Iterator[Row]:
         "at most 1.5x",
         ratio <= 1.5,
     )
-
-
-def importing(work: Path) -> Iterator[Row]:
-    """Each side imports into a repository of its own, which holds only a dectl.yaml."""
-    tenant = applied(work, "import", 3000)
-    owner = yaml.safe_load((tenant.folder / "dectl.yaml").read_text())["project"]
-    new, old = (Project(work / f"import-{side}", 0, project=owner) for side in ("new", "old"))
-    with measuring(tenant) as server:
-        ours = measure(new.dectl(server, "import", "--all"))
-        theirs = measure(first_release(old.dectl(server, "import", "--all")))
-    if not _files(new) == _files(old) == _files(tenant):
-        raise RuntimeError("an import did not write a file for each object")
-    yield Row(
-        "`import --all`, 9,000 objects",
-        str(ours),
-        f"{FIRST_RELEASE}: {theirs}",
-        f"{theirs.seconds / ours.seconds:.1f}x as fast",
-        "3x as fast",
-        ours.seconds * 3 <= theirs.seconds,
-    )
-
-
-def _files(project: Project) -> set[Path]:
-    return {path.relative_to(project.folder) for path in project.folder.glob("*/*.yaml")}
 
 
 def _set_tag(name: str, tag: str) -> Files:

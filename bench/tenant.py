@@ -55,9 +55,9 @@ def serve(state: Path, *, latency_ms: int, rollout_seconds: int = 0) -> Iterator
 class Project:
     """A Git repository with one file for each object."""
 
-    def __init__(self, folder: Path, pipelines: int, **settings: object) -> None:
+    def __init__(self, folder: Path, pipelines: int) -> None:
         self.folder = folder
-        self._settings = {"project": folder.name, **settings}
+        self._settings = {"project": folder.name}
         self.names = [f"{folder.name}-{number}" for number in range(pipelines)]
         folder.mkdir(parents=True)
         self.git("init", "--quiet")

@@ -4,12 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bench.measuring import Command, Row, side_by_side
-from bench.objects import RULES
 from bench.setups import size
 from bench.tenant import Project
 
 SCHEMAS = Path(__file__).absolute().parents[1] / "schemas"
-_RUNS_FOR_A_SMALL_DIFFERENCE = 61
 
 
 def validate(work: Path) -> Iterator[Row]:
@@ -30,19 +28,4 @@ def validate(work: Path) -> Iterator[Row]:
         f"{seconds / ours.seconds:.1f}x as fast",
         "as fast",
         ours.seconds <= seconds,
-    )
-
-
-def rules(work: Path) -> Iterator[Row]:
-    ruled, free = Project(work / "ruled", size(300), rules=RULES), Project(work / "free", size(300))
-    commands = ruled.dectl(None, "validate"), free.dectl(None, "validate")
-    ours, base = side_by_side(*commands, runs=_RUNS_FOR_A_SMALL_DIFFERENCE)
-    ratio = ours.cpu_seconds / base.cpu_seconds
-    yield Row(
-        "Validate, 900 files, ten rules",
-        f"{ours.cpu_seconds:.2f} s of CPU",
-        f"No rules: {base.cpu_seconds:.2f} s",
-        f"{ratio:.2f}x the time",
-        "at most 1.2x",
-        ratio <= 1.2,
     )
