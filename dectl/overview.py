@@ -15,7 +15,7 @@ from dectl.model.canonical import canonical
 from dectl.model.diagnostics import DectlError, Diagnostic
 from dectl.plan.change import Plan, PlanOptions
 from dectl.plan.planner import Planner
-from dectl.report.flow import flow_json
+from dectl.report.flow import FlowGraph, flow_graph
 from dectl.report.plan import PlanView
 from dectl.workspace.typed_options import shared_options
 from dectl.workspace.workspace import Workspace
@@ -28,28 +28,28 @@ class Overview:
     diagnostics: tuple[Diagnostic, ...]
     drift: Drift
     objects: tuple[ObjectStatus, ...]
-    _options: tuple[str, ...] = field(repr=False)
+    command_options: tuple[str, ...] = field(repr=False)
+    """What aims a suggested command at this environment."""
 
     def json(self) -> dict[str, Any]:
         """`plan`, `findings`, `objects` and `problems`, masked as the commands print them."""
-        health = health_view(self.objects, self._options).json()
-        rows = zip(health["objects"], self.objects, strict=True)
+        health = health_view(self.objects, self.command_options).json()
+        rows = zip(health["objects"], map(self.flow_of, self.objects), strict=True)
         return {
             "plan": self.plan and PlanView(self.plan).json(),
-            "findings": DriftView(self.drift, self._options).json()["findings"],
-            "objects": [row | self._picture(status) for row, status in rows],
+            "findings": DriftView(self.drift, self.command_options).json()["findings"],
+            "objects": [row | flow.json() if flow else row for row, flow in rows],
             "problems": health["problems"],
         }
 
-    def _picture(self, status: ObjectStatus) -> dict[str, Any]:
-        """A pipeline as it runs; failing that, as it is saved or declared."""
+    def flow_of(self, status: ObjectStatus) -> FlowGraph | None:
+        """Return a pipeline's flow as it runs; failing that, as it is saved or declared."""
         if status.address.kind is not Kind.PIPELINE:
-            return {}
+            return None
         declared = self.drift.plan.desired.objects.get(status.address)
         wanted = canonical(Kind.PIPELINE, declared.document) if declared else {}
         spec = (status.live.deployed or status.live.spec) if status.live else wanted
-        flow = flow_json(spec, status.images, wanted)
-        return {"description": spec.get("description"), "flow": flow}
+        return flow_graph(spec, status.images, wanted)
 
 
 def get_overview(
@@ -64,7 +64,7 @@ def get_overview(
     plain = surveyed = survey(workspace, loaded.desired, PlanOptions())
     if options != plain.options:
         surveyed = compare(workspace, Planner(loaded.desired), plain.observed, options)
-    drift = _without_what_is_on_its_way(workspace, drift_of(workspace, plain, timeout))
+    drift = _without_pending_creates(workspace, drift_of(workspace, plain, timeout))
     objects = status_of(workspace, plain, check=True, timeout=timeout)
     typed = shared_options(workspace, folder=False)
     try:
@@ -74,8 +74,8 @@ def get_overview(
     return Overview(plan, plan.diagnostics, drift, objects, typed)
 
 
-def _without_what_is_on_its_way(workspace: Workspace, drift: Drift) -> Drift:
-    """Halfway through another run's apply, what it has yet to create looks deleted."""
+def _without_pending_creates(workspace: Workspace, drift: Drift) -> Drift:
+    """Drop "deleted" findings while another run applies: it may be about to create the objects."""
     others = tuple(found for found in drift.findings if found.problem is not Problem.DELETED)
     if len(others) == len(drift.findings):
         return drift

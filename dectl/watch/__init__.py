@@ -1,1 +1,1 @@
-"""`dectl watch`: following a branch, written against the public API alone."""
+"""`dectl watch`: following a branch, and showing what its cluster does."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
+from dectl.model.address import Address
 from dectl.watch.state import State, timestamp
 
 
@@ -46,7 +47,7 @@ class Event:
     at: float
     message: str
     commit: str | None = None
-    addresses: tuple[str, ...] = ()
+    addresses: tuple[Address, ...] = ()
 
     @property
     def is_alert(self) -> bool:
@@ -59,7 +60,7 @@ class Event:
             "event": self.kind,
             "message": self.message,
             "commit": self.commit,
-            "addresses": self.addresses,
+            "addresses": [str(address) for address in self.addresses],
         }
 
 

@@ -7,7 +7,8 @@ from prometheus_client import Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoMetricFamily
 from prometheus_client.registry import Collector
 
-from dectl.watch.state import Reading, Result, Stage, State
+from dectl.watch.reading import Reading
+from dectl.watch.state import RoundResult, Stage, State
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
@@ -26,7 +27,7 @@ class _Metrics(Collector):
         followed = {"project": state.project, "environment": state.environment, "ref": state.ref}
         yield InfoMetricFamily("dectl_watch", "What this watcher follows.", followed)
         rounds = CounterMetricFamily("dectl_rounds", "Rounds since the start.", labels=["result"])
-        for result in Result:
+        for result in RoundResult:
             rounds.add_metric([result], state.counts.get(result, 0))
         yield rounds
         yield gauge(
@@ -43,7 +44,7 @@ class _Metrics(Collector):
         if reading := self._current_reading():
             drift = len(reading.drift)
             yield gauge("dectl_drift_findings", "Changes made outside Git.", drift)
-            unhealthy = len({problem["address"] for problem in reading.problems})
+            unhealthy = len(reading.unhealthy)
             yield gauge("dectl_unhealthy_pipelines", "As `status --check` counts.", unhealthy)
 
     def _current_reading(self) -> Reading | None:

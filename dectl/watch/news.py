@@ -1,41 +1,45 @@
 """What differs between two states, so that whatever lasts is told once."""
 
-import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from dectl.model.address import Address
 from dectl.watch.events import EventType
-from dectl.watch.failures import some
-from dectl.watch.state import Failure, Json, Reading, Result, Stage, State
+from dectl.watch.reading import Reading
+from dectl.watch.rounds import abridged
+from dectl.watch.state import Failure, RoundResult, Stage, State
 
 
 class News(NamedTuple):
     kind: EventType
     message: str
-    addresses: tuple[str, ...] = ()
+    addresses: tuple[Address, ...] = ()
 
 
 class _Item(NamedTuple):
-    """It is new if its key is: a detail such as an age changes with each round."""
+    """What there is to tell about one object."""
 
-    address: str
     key: str
+    """It is told again only if this changes. The text may hold an age, which always does."""
     text: str
+    way_out: str = ""
+
+
+_Items = dict[Address, _Item]
 
 
 def news(before: State, after: State) -> Iterator[News]:
     """Compare the state after the previous round with that after this one."""
     yield from _failures(before, after)
-    old, new = before.reading, after.reading
-    yield from _appeared(EventType.DRIFT_FOUND, "drift", _drift(old), _drift(new))
-    yield from _gone(EventType.DRIFT_GONE, "no more drift", _drift(old), _drift(new))
-    yield from _appeared(EventType.UNHEALTHY, "unhealthy", _unhealthy(old), _unhealthy(new))
-    yield from _gone(EventType.HEALTHY, "healthy again", _unhealthy(old), _unhealthy(new))
-    for blocked in _appeared(EventType.BLOCKED, "blocked", _blocked(old), _blocked(new)):
-        first = next(each for each in _changes(new) if each["address"] == blocked.addresses[0])
-        yield blocked._replace(message=f"{blocked.message} | {first['way_out']}")
+    drift, unhealthy = _compared(before, after, _drift), _compared(before, after, _unhealthy)
+    yield from _appeared(EventType.DRIFT_FOUND, "drift", *drift)
+    yield from _gone(EventType.DRIFT_GONE, "no more drift", *drift)
+    yield from _appeared(EventType.UNHEALTHY, "unhealthy", *unhealthy)
+    yield from _gone(EventType.HEALTHY, "healthy again", *unhealthy)
+    yield from _appeared(EventType.BLOCKED, "blocked", *_compared(before, after, _blocked))
     if not after.applies:
-        yield from _appeared(EventType.PENDING, "waits for an apply", _pending(old), _pending(new))
+        pending = _compared(before, after, _pending)
+        yield from _appeared(EventType.PENDING, "waits for an apply", *pending)
     if after.last and after.last.in_sync and not (before.last and before.last.in_sync):
         yield News(EventType.IN_SYNC, f"the cluster matches {after.ref}")
 
@@ -49,16 +53,16 @@ def _failures(before: State, after: State) -> Iterator[News]:
             yield News(EventType.ERROR, f"{failure.message}{at} [{failure.code}]{hint}")
     if old and not new:
         yield News(EventType.RECOVERED, f"no more errors of: {', '.join(s for s, _, _ in old)}")
-    elif _ended(before, Result.FAILED) and _ended(after, Result.IN_SYNC):
+    elif _ended(before, RoundResult.FAILED) and _ended(after, RoundResult.IN_SYNC):
         yield News(EventType.RECOVERED, "nothing is left of the apply that failed")
 
 
-def _ended(state: State, result: Result) -> bool:
+def _ended(state: State, result: RoundResult) -> bool:
     return state.last is not None and state.last.result is result
 
 
 def _errors(state: State) -> dict[tuple[Stage, str, str], Failure]:
-    """An outage's wording may change from round to round; a commit's faults name the commit."""
+    """Key each failure by stage and code, and a bad commit also by what is wrong with it."""
     return {
         (each.stage, each.code, each.message if each.stage is Stage.COMMIT else ""): each
         for each in (state.last.failures if state.last else ())
@@ -66,51 +70,56 @@ def _errors(state: State) -> dict[tuple[Stage, str, str], Failure]:
     }
 
 
-def _drift(reading: Reading | None) -> list[_Item]:
-    return [
-        _Item(
-            each["address"],
-            json.dumps([each["kind"], [(f["path"], f["live"]) for f in each["fields"]]]),
-            each["kind"] + "".join(f" {field['path']}" for field in each["fields"][:1]),
+def _drift(reading: Reading) -> _Items:
+    return {
+        finding.address: _Item(
+            repr((finding.problem, [(edit.path, edit.live) for edit in finding.edits])),
+            finding.problem + "".join(f" {edit.path}" for edit in finding.edits[:1]),
         )
-        for each in (reading.drift if reading else ())
-    ]
+        for finding in reading.drift
+    }
 
 
-def _unhealthy(reading: Reading | None) -> list[_Item]:
-    problems = reading.problems if reading else ()
-    return [_Item(each["address"], each["condition"], each["detail"]) for each in problems]
+def _unhealthy(reading: Reading) -> _Items:
+    return {
+        pipeline.address: _Item(health.condition, health.detail)
+        for pipeline, health in reading.unhealthy
+    }
 
 
-def _blocked(reading: Reading | None) -> list[_Item]:
-    """What drift blocks has been told as drift."""
-    drifted = {each.address for each in _drift(reading)}
-    return [
-        _Item(each["address"], each["blocked_by"], each["blocked_by"])
-        for each in _changes(reading)
-        if each["blocked_by"] and each["address"] not in drifted
-    ]
+def _blocked(reading: Reading) -> _Items:
+    """Leave out what drift blocks, which has been told as drift."""
+    drifted = {finding.address for finding in reading.drift}
+    return {
+        change.address: _Item(change.block.guard, change.block.guard, change.block.way_out)
+        for change in reading.changes
+        if change.block and change.address not in drifted
+    }
 
 
-def _pending(reading: Reading | None) -> list[_Item]:
-    return [
-        _Item(each["address"], json.dumps([each["action"], each["fields"]]), each["action"])
-        for each in _changes(reading)
-        if not (each["blocked_by"] or each["skipped_for"])
-    ]
+def _pending(reading: Reading) -> _Items:
+    return {
+        change.address: _Item(repr((change.action, change.fields)), change.action)
+        for change in reading.changes
+        if change.can_run
+    }
 
 
-def _changes(reading: Reading | None) -> list[Json]:
-    return list(reading.plan["changes"]) if reading and reading.plan else []
+def _compared(
+    before: State, after: State, items_of: Callable[[Reading], _Items]
+) -> tuple[_Items, _Items]:
+    old, new = (items_of(state.reading) if state.reading else {} for state in (before, after))
+    return old, new
 
 
-def _appeared(kind: EventType, lead: str, old: list[_Item], new: list[_Item]) -> Iterator[News]:
-    known = {(each.address, each.key) for each in old}
-    if items := [each for each in new if (each.address, each.key) not in known]:
-        told = some(f"{each.address} ({each.text})" for each in items)
-        yield News(kind, f"{lead}: {told}", tuple(each.address for each in items))
+def _appeared(kind: EventType, prefix: str, old: _Items, new: _Items) -> Iterator[News]:
+    fresh = {a: item for a, item in new.items() if a not in old or old[a].key != item.key}
+    if fresh:
+        listed = abridged(f"{address} ({item.text})" for address, item in fresh.items())
+        way_out = next(iter(fresh.values())).way_out
+        yield News(kind, f"{prefix}: {listed}" + (way_out and f" | {way_out}"), tuple(fresh))
 
 
-def _gone(kind: EventType, lead: str, old: list[_Item], new: list[_Item]) -> Iterator[News]:
-    if addresses := sorted({each.address for each in old} - {each.address for each in new}):
-        yield News(kind, f"{lead}: {some(addresses)}", tuple(addresses))
+def _gone(kind: EventType, prefix: str, old: _Items, new: _Items) -> Iterator[News]:
+    if addresses := sorted(old.keys() - new.keys(), key=str):
+        yield News(kind, f"{prefix}: {abridged(addresses)}", tuple(addresses))

@@ -14,7 +14,8 @@ from cheroot.wsgi import Server
 from werkzeug import Request, Response
 
 from dectl.api import DectlError
-from dectl.watch import metrics, page
+from dectl.watch import metrics
+from dectl.watch.page import document
 from dectl.watch.state import State, timestamp
 
 THREADS = 64
@@ -102,7 +103,7 @@ def _application(latest: Callable[[], State], now: Callable[[], float]) -> WSGIA
 
 
 def _health(state: State, now: float) -> Response:
-    """A failed round is still a round: restarting the watcher mends no commit or cluster."""
+    """A failed round is still a round: restarting the watcher fixes no commit or cluster."""
     if not state.is_stuck(now):
         return Response("ok\n")
     return Response(f"stuck: a round was due by {timestamp(state.alive_until)}\n", 503)
@@ -117,8 +118,10 @@ def _status(state: State, _: float) -> Response:
 
 
 def _page(state: State, now: float) -> Response:
-    headers = {"Content-Security-Policy": page.policy()}
-    html = page.render(state, now).encode(errors="backslashreplace")  # Git's text may be any bytes
+    headers = {"Content-Security-Policy": document.policy()}
+    html = document.render(state, now).encode(
+        errors="backslashreplace"
+    )  # Git's text may be any bytes
     return Response(html, mimetype="text/html", headers=headers)
 
 

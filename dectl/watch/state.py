@@ -1,18 +1,35 @@
-"""What a watcher knows, as values that any thread may read. None holds a secret."""
+"""A watcher's options and state, as values that any thread may read. None holds a secret."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any
 
+from dectl.apply.options import ApplyOptions
+from dectl.model.address import Address
+from dectl.model.command import Command, in_one_line
+from dectl.model.progress import Outcome, Result
+from dectl.watch.reading import CommitInfo, Reading
+
 FORMAT_VERSION = 1
 ROUNDS_KEPT = 50
 
-Json = Mapping[str, Any]
+_NOTHING_READ: Mapping[str, Any] = {"objects": [], "findings": [], "problems": [], "plan": None}
 
 
-class Result(StrEnum):
+@dataclass(frozen=True, kw_only=True)
+class WatchOptions:
+    """The flags of `watch`."""
+
+    interval: float = 60
+    apply: bool = False
+    overwrite_drift: bool = False
+    fetch_timeout: float = 120
+    applying: ApplyOptions = field(default_factory=ApplyOptions)
+
+
+class RoundResult(StrEnum):
     IN_SYNC = "in-sync"
     OUT_OF_SYNC = "out-of-sync"
     APPLIED = "applied"
@@ -37,17 +54,17 @@ class Failure:
     message: str
     hint: str | None = None
     location: str | None = None
-
-
-@dataclass(frozen=True)
-class CommitInfo:
-    sha: str
-    subject: str
-    author: str
-    authored_at: float
+    next_commands: tuple[Command, ...] = ()
+    """The way on from a failed apply."""
 
     def json(self) -> dict[str, Any]:
-        return asdict(self) | {"authored_at": timestamp(self.authored_at)}
+        return {
+            "stage": self.stage,
+            "code": self.code,
+            "message": self.message,
+            "hint": self.hint or in_one_line(self.next_commands) or None,
+            "location": self.location,
+        }
 
 
 @dataclass(frozen=True)
@@ -55,7 +72,7 @@ class Round:
     number: int
     started_at: float
     duration: float
-    result: Result
+    result: RoundResult
     commit: CommitInfo | None = None
     """The tip of the ref, usable or not."""
     in_sync: bool = False
@@ -86,25 +103,16 @@ class Round:
 
 
 @dataclass(frozen=True)
-class Reading:
-    """The cluster against one commit, in the JSON of the commands that report each part."""
+class Step:
+    """The latest that an apply has said about one object, or about the whole run."""
 
-    read_at: float
-    commit: CommitInfo
-    """The last good commit, if the tip is not one."""
-    objects: Sequence[Json] = ()
-    """As `status --check`; a pipeline also has `description` and `flow`."""
-    findings: Sequence[Json] = ()
-    """As `drift`, each with its remedy."""
-    problems: Sequence[Json] = ()
-    """As `status --check`: the unhealthy pipelines."""
-    plan: Json | None = None
-    """As `plan`; None if it could not be made."""
+    address: Address | None
+    message: str
+    result: Result | None
 
-    @property
-    def drift(self) -> list[Json]:
-        """The findings that are not about health."""
-        return [each for each in self.findings if each["kind"] not in ("unhealthy", "stuck")]
+    def json(self) -> dict[str, Any]:
+        address = self.address and str(self.address)
+        return {"address": address, "message": self.message, "result": self.result}
 
 
 @dataclass(frozen=True)
@@ -113,8 +121,7 @@ class Applying:
     started_at: float
     finished: int = 0
     total: int = 0
-    steps: Mapping[str, Json] = field(default_factory=dict)
-    """The latest `message` and `result` by address; the run's own is under the empty one."""
+    steps: Mapping[Address | None, Step] = field(default_factory=dict)
 
     def json(self) -> dict[str, Any]:
         return {
@@ -122,7 +129,31 @@ class Applying:
             "started_at": timestamp(self.started_at),
             "finished": self.finished,
             "total": self.total,
-            "steps": [{"address": name or None, **step} for name, step in self.steps.items()],
+            "steps": [step.json() for step in self.steps.values()],
+        }
+
+
+@dataclass(frozen=True)
+class FinishedApply:
+    commit: CommitInfo
+    finished_at: float
+    succeeded: bool
+    outcomes: tuple[Outcome, ...]
+    next_commands: tuple[Command, ...]
+
+    def json(self) -> dict[str, Any]:
+        results = [
+            {"address": str(e.address), "result": e.result, "message": e.message, "code": e.code}
+            for e in self.outcomes
+        ]
+        done = sum(each.result is Result.DONE for each in self.outcomes)
+        return {
+            "commit": self.commit.sha,
+            "finished_at": timestamp(self.finished_at),
+            "succeeded": self.succeeded,
+            "results": results,
+            "summary": f"{done} of {len(results)} done.",
+            "next_step": in_one_line(self.next_commands) or None,
         }
 
 
@@ -139,15 +170,14 @@ class State:
     """If this time passes before the next state is published, the loop is stuck."""
     rounds: tuple[Round, ...] = ()
     """The latest `ROUNDS_KEPT`, newest first."""
-    counts: Mapping[Result, int] = field(default_factory=dict)
+    counts: Mapping[RoundResult, int] = field(default_factory=dict)
     """Of all rounds since the start."""
     last_success_at: float | None = None
     """The end of the last round without a failure."""
     reading: Reading | None = None
     """The last that succeeded, which may be older than the last round."""
     applying: Applying | None = None
-    last_apply: Json | None = None
-    """`commit`, `finished_at`, `succeeded`, and the `results`, `summary` and `next_step`."""
+    last_apply: FinishedApply | None = None
     retry_at: float | None = None
     """When a failed apply is tried again."""
 
@@ -180,21 +210,22 @@ class State:
             "finished_at": timestamp(last.finished_at if last else None),
             "result": last and last.result,
             "commit": commit and commit.sha,
-            "commit_info": commit and commit.json(),
+            "commit_info": commit and _commit_json(commit),
             "in_sync": last and last.in_sync,
             "error": last and last.error,
-            "errors": [asdict(each) for each in last.failures] if last else [],
+            "errors": [each.json() for each in last.failures] if last else [],
             "read_at": timestamp(reading.read_at if reading else None),
             "checked_commit": reading and reading.commit.sha,
-            "objects": reading.objects if reading else [],
-            "findings": reading.findings if reading else [],
-            "problems": reading.problems if reading else [],
-            "plan": reading and reading.plan,
+            **(reading.published if reading else _NOTHING_READ),
             "applying": self.applying and self.applying.json(),
-            "last_apply": self.last_apply,
+            "last_apply": self.last_apply and self.last_apply.json(),
             "retry_at": timestamp(self.retry_at),
             "rounds": [each.json() for each in self.rounds],
         }
+
+
+def _commit_json(commit: CommitInfo) -> dict[str, Any]:
+    return asdict(commit) | {"authored_at": timestamp(commit.authored_at)}
 
 
 def timestamp(seconds: float | None) -> str | None:

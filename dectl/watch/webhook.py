@@ -1,26 +1,36 @@
 """Posting changes of state from a thread of their own, so that no round waits for a webhook."""
 
+import html
 import json
 import queue
+import re
 import ssl
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import httpx
 import tenacity
 
 from dectl.api import DectlError
-from dectl.watch.alert import alert
-from dectl.watch.events import Event, Observer
-from dectl.watch.state import Json, State
+from dectl.model.command import dectl
+from dectl.watch.events import Event, EventType, Observer
+from dectl.watch.state import FORMAT_VERSION, State
 
 MOST_WAITING = 100
 TIMEOUT = 10.0
 PAUSES = (1, 5, 30, 60)
 LAST_CHANCE = 10.0
 """How long an exit waits for what is not yet posted."""
+LONGEST_MESSAGE = 2000
 
+_Body = dict[str, Any]
+
+_AUTO_LINKED = re.compile(
+    r"(?<=:)(?=//)|(?<=\bwww)(?=\.)|(?<=@)(?=(?:all|channel|everyone|here)\b)", re.I
+)
+"""Where a chat would see a link or a call to everyone, with no markup at all."""
 _NOT_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
 
 
@@ -57,7 +67,7 @@ class _Poster:
 
     def __init__(self, url: httpx.URL, warn: Callable[[str], None]) -> None:
         self._url, self._warn = url, warn
-        self._waiting: queue.Queue[Json | None] = queue.Queue()
+        self._waiting: queue.Queue[tuple[EventType, _Body] | None] = queue.Queue()
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._work, name="watch-webhook", daemon=True)
         self._thread.start()
@@ -68,9 +78,9 @@ class _Poster:
     def offer(self, event: Event) -> None:
         if not event.is_alert:
             return
-        self._waiting.put(alert(event, self._state))
+        self._waiting.put((event.kind, alert(event, self._state)))
         if self._waiting.qsize() > MOST_WAITING and (oldest := self._waiting.get()):
-            self._lose(oldest, f"{MOST_WAITING} newer messages are waiting")
+            self._lose(oldest[0], f"{MOST_WAITING} newer messages are waiting")
 
     def close(self) -> None:
         self._closing.set()
@@ -90,22 +100,23 @@ class _Poster:
             reraise=True,
         )
         while message := self._waiting.get():
+            kind, body = message
             try:
-                retrying(self._post, message)
+                retrying(self._post, body)
             except _Undelivered as failure:
-                self._lose(message, str(failure))
+                self._lose(kind, str(failure))
 
     def _pause(self, seconds: float) -> None:
         if self._closing.wait(seconds):  # an exit cannot afford the long pauses
             threading.Event().wait(min(PAUSES))
 
-    def _post(self, message: Json) -> None:
+    def _post(self, body: _Body) -> None:
         """A request that may have arrived is not sent again: people would read it twice."""
         try:
             with httpx.stream(  # the answer's body is never read, however long it is
                 "POST",
                 self._url,
-                content=json.dumps(message),
+                content=json.dumps(body),
                 headers={"Content-Type": "application/json"},
                 timeout=TIMEOUT,
                 verify=self._url.scheme == "https" and ssl.create_default_context(),
@@ -121,5 +132,40 @@ class _Poster:
         if not response.is_success:
             raise _Undelivered(f"HTTP {status}", may_repeat=status in (429, 500, 502, 503))
 
-    def _lose(self, message: Json, reason: str) -> None:
-        self._warn(f'the webhook did not take "{message["event"]}": {reason}')
+    def _lose(self, kind: EventType, reason: str) -> None:
+        self._warn(f'the webhook did not take "{kind}": {reason}')
+
+
+def alert(event: Event, state: State) -> _Body:
+    """Return an event as a webhook's body: `text` for a chat, and the rest for programs."""
+    message = " ".join(event.message.split())
+    if len(message) > LONGEST_MESSAGE:
+        message = message[:LONGEST_MESSAGE] + "…"
+    commit = f" at {event.commit[:7]}" if event.commit else ""
+    lines = [f"dectl: {state.project} in {state.environment}{commit}: {event.kind}", message]
+    if command := _next_command(event, state):
+        lines.append(f"Next: {command}")
+    return {
+        "text": _AUTO_LINKED.sub(
+            "\N{ZERO WIDTH SPACE}", html.escape("\n".join(lines), quote=False)
+        ),
+        "mrkdwn": False,
+        "unfurl_links": False,
+        "format_version": FORMAT_VERSION,
+        "project": state.project,
+        "environment": state.environment,
+        **event.json(),
+        "next": command,
+    }
+
+
+def _next_command(event: Event, state: State) -> str | None:
+    commit = event.commit[:12] if event.commit else state.ref
+    arguments = {
+        EventType.FAILED: ("plan", "--ref", commit),
+        EventType.BLOCKED: ("plan", "--ref", commit),
+        EventType.DRIFT_FOUND: ("drift",),
+        EventType.UNHEALTHY: ("status", "--check"),
+        EventType.ERROR: ("watch", "--once", "--ref", state.ref),
+    }.get(event.kind)
+    return str(dectl("Next", *arguments, "-e", state.environment)) if arguments else None

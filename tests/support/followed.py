@@ -2,7 +2,8 @@
 
 import dectl
 from dectl.watch.events import Observer
-from dectl.watch.loop import Watcher, WatchOptions
+from dectl.watch.loop import Watcher
+from dectl.watch.state import WatchOptions
 from dectl.workspace.host import Host
 
 

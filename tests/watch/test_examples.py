@@ -8,8 +8,9 @@ import yaml
 from support.folder import REPOSITORY
 
 from dectl.watch import metrics
+from dectl.watch.reading import CommitInfo, Reading
 from dectl.watch.server import ROUTES
-from dectl.watch.state import CommitInfo, Reading, Result, Round, State
+from dectl.watch.state import Round, RoundResult, State
 
 FILES = {file.name: file.read_text() for file in (REPOSITORY / "examples" / "watch").iterdir()}
 POD = yaml.safe_load(FILES["deployment.yaml"])["spec"]["template"]
@@ -42,7 +43,7 @@ def test_the_alerts_and_the_manual_name_the_metrics_that_are_served():
         interval=60,
         started_at=0,
         alive_until=60,
-        rounds=(Round(1, 0, 1, Result.IN_SYNC),),
+        rounds=(Round(1, 0, 1, RoundResult.IN_SYNC),),
         reading=Reading(0, CommitInfo("", "", "", 0)),
     )
     served = metrics.exposition(state, 0).decode()

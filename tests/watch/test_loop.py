@@ -9,9 +9,9 @@ from support.faults import Fault, FaultyWrite, Killed, is_write, once
 from support.followed import Followed
 from werkzeug.wrappers import Request, Response
 
-from dectl.watch.alert import alert
 from dectl.watch.events import Observer
-from dectl.watch.page.attention import concerns, verdict
+from dectl.watch.page.attention import banner, concerns
+from dectl.watch.webhook import alert
 
 FUNCTION = "functions/thumbnailer.yaml"
 CLUSTER = "vast:dataengine:kubernetes-clusters:sim"
@@ -112,7 +112,7 @@ def test_a_release_that_was_rolled_back_is_told_plainly_and_not_as_ill_health(wo
     assert post["message"].count("failed") == 1
     assert post["next"] == f"dectl plan --ref {sha[:12]} -e local"
     [concern] = concerns(watcher.state)
-    assert verdict(watcher.state, [concern], world.clock.wall()).headline == "The apply failed"
+    assert banner(watcher.state, [concern], world.clock.wall()).headline == "The apply failed"
     assert concern.lines[1].startswith("pipeline/thumbnails: ")
     assert "failed" not in concern.title + concern.lines[1]
 

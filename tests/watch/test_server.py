@@ -10,8 +10,12 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from dectl import DectlError
+from dectl.commands.drift.findings import Problem
+from dectl.model.address import Address, Kind
+from dectl.model.health import Condition, Health
 from dectl.watch import server
-from dectl.watch.state import CommitInfo, Failure, Reading, Result, Round, Stage, State
+from dectl.watch.reading import CommitInfo, Finding, ObjectState, Reading
+from dectl.watch.state import Failure, Round, RoundResult, Stage, State
 
 STARTING = State(
     project="media",
@@ -26,8 +30,8 @@ STARTING = State(
 COMMIT = CommitInfo("c0ffee", "Release", "dectl", 0)
 GOOD = replace(
     STARTING,
-    rounds=(Round(1, 100, 2, Result.IN_SYNC, COMMIT, in_sync=True),),
-    counts={Result.IN_SYNC: 1},
+    rounds=(Round(1, 100, 2, RoundResult.IN_SYNC, COMMIT, in_sync=True),),
+    counts={RoundResult.IN_SYNC: 1},
     last_success_at=102,
     reading=Reading(101, COMMIT),
 )
@@ -51,13 +55,15 @@ def test_no_gauge_is_green_or_stale_unless_the_last_round_saw_it(served):
         values = {sample.name: sample.value for each in families for sample in each.samples}
         return served.client.get("/healthz").status_code, *map(values.get, GAUGES)
 
-    findings = [{"kind": "edited"}, {"kind": "deleted"}, {"kind": "unhealthy"}]
+    pipeline = ObjectState(Address(Kind.PIPELINE, "a"), health=Health(Condition.ERROR, ""))
+    problems = (Problem.EDITED, Problem.DELETED, Problem.UNHEALTHY)
+    findings = [Finding(pipeline.address, problem) for problem in problems]
     drifted = replace(
         GOOD,
-        rounds=(Round(1, 100, 2, Result.OUT_OF_SYNC),),
-        reading=Reading(101, COMMIT, findings=findings, problems=[{"address": "pipeline.a"}]),
+        rounds=(Round(1, 100, 2, RoundResult.OUT_OF_SYNC),),
+        reading=Reading(101, COMMIT, findings=findings, objects=[pipeline]),
     )
-    down = Round(2, 160, 1, Result.ERROR, failures=(Failure(Stage.CLUSTER, "down", "down"),))
+    down = Round(2, 160, 1, RoundResult.ERROR, failures=(Failure(Stage.CLUSTER, "down", "down"),))
     assert seen(STARTING) == (200, None, None, None)
     assert seen(GOOD) == (200, 1, 0, 0)
     assert seen(drifted) == (200, 0, 2, 1)

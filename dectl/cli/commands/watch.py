@@ -13,7 +13,7 @@ from dectl.cli.invocation import Exit, Run
 from dectl.cli.process import was_signalled
 from dectl.report.lines import Line, PlainView, Style
 from dectl.watch.events import Event, EventType, Observer
-from dectl.watch.state import Result, State, timestamp
+from dectl.watch.state import RoundResult, State, WatchOptions, timestamp
 
 _STYLES = {
     **dict.fromkeys((EventType.FAILED, EventType.ERROR, EventType.UNHEALTHY), Style.RED),
@@ -51,7 +51,7 @@ def watch(
 
     Example: dectl watch -e prod --ref origin/main --apply
     """
-    from dectl.watch.loop import Watcher, WatchOptions
+    from dectl.watch.loop import Watcher
     from dectl.workspace.follower import Follower
 
     console, seconds = run.console, parse_duration(interval)
@@ -125,11 +125,11 @@ def _end_of_round(console: Console, state: State) -> Exit:
     console.result(PlainView([], {"event": "round", **state.json()}))
     assert state.last
     result, reading = state.last.result, state.reading
-    if result is Result.INTERRUPTED:
+    if result is RoundResult.INTERRUPTED:
         return Exit.INTERRUPTED
-    if result is Result.ERROR or reading is None:
+    if result is RoundResult.ERROR or reading is None:
         return Exit.COULD_NOT
     if state.applies:
-        is_left = result is Result.FAILED or (reading.plan and reading.plan["changes"])
+        is_left = result is RoundResult.FAILED or reading.changes
         return Exit.INCOMPLETE if is_left else Exit.DONE
     return Exit.DIFFERENCES if reading.findings else Exit.DONE

@@ -100,15 +100,16 @@ def _is_sick(status: ObjectStatus) -> bool:
 def _cell(status: ObjectStatus | None) -> str:
     if not (status and status.live):
         return "absent" if status else "-"
-    data, pending = object_json(status), status.pending
-    state = data["status"] or "present"
+    stamp, pending = status.live.stamp, status.pending
+    state = status.live.status.state or "present"
     if status.health and status.is_unhealthy and state != State.ERROR:
         state = HEADLINES[status.health.condition]
     note = ""
-    if data["held"]:
+    if stamp and stamp.held:
         note = "(held)"
     elif not status.declared:
         note = "(undeclared)"
     elif pending:
         note = f"({pending.block.guard if pending.block else 'pending'})"
-    return " ".join(filter(None, (state, data["commit"], note)))
+    commit = str(stamp.commit) if stamp and stamp.commit else ""
+    return " ".join(filter(None, (state, commit, note)))

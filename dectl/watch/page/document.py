@@ -8,18 +8,27 @@ from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from dectl.watch.page.attention import concerns, verdict
+from dectl.model.address import Kind
+from dectl.model.progress import Result
+from dectl.watch.page.attention import banner, concerns
 from dectl.watch.page.rows import Tone, rows
-from dectl.watch.state import Result, State, timestamp
+from dectl.watch.state import RoundResult, State, timestamp
 
 _PACKAGE = "dectl.watch.page"
 _ROUND_TONES = {
-    Result.IN_SYNC: Tone.GOOD,
-    Result.APPLIED: Tone.GOOD,
-    Result.OUT_OF_SYNC: Tone.WARN,
-    Result.INTERRUPTED: Tone.WARN,
+    RoundResult.IN_SYNC: Tone.GOOD,
+    RoundResult.APPLIED: Tone.GOOD,
+    RoundResult.OUT_OF_SYNC: Tone.WARN,
+    RoundResult.INTERRUPTED: Tone.WARN,
+    RoundResult.FAILED: Tone.BAD,
+    RoundResult.ERROR: Tone.BAD,
+}
+_STEP_TONES: dict[Result | None, Tone] = {
+    **dict.fromkeys(Result, Tone.WARN),
+    None: Tone.BUSY,
+    Result.DONE: Tone.GOOD,
     Result.FAILED: Tone.BAD,
-    Result.ERROR: Tone.BAD,
+    Result.TIMED_OUT: Tone.BAD,
 }
 
 
@@ -29,10 +38,10 @@ def render(state: State, now: float) -> str:
     return _template().render(
         state=state,
         now=now,
-        verdict=verdict(state, found, now),
+        banner=banner(state, found, now),
         concerns=found,
-        pipelines=[each for each in objects if each.kind == "pipeline"],
-        others=[each for each in objects if each.kind != "pipeline"],
+        pipelines=[each for each in objects if each.status.address.kind is Kind.PIPELINE],
+        others=[each for each in objects if each.status.address.kind is not Kind.PIPELINE],
     )
 
 
@@ -60,6 +69,8 @@ def _template() -> Template:
         "style": _asset("page.css"),
         "script": _asset("page.js"),
         "round_tones": _ROUND_TONES,
+        "step_tones": _STEP_TONES,
+        "Kind": Kind,
     }
     return environment.get_template("page.html")
 

@@ -11,7 +11,8 @@ from graphlib import TopologicalSorter
 from itertools import pairwise
 from statistics import fmean
 
-from dectl.watch.state import Json
+from dectl.model.address import Kind
+from dectl.report.flow import FlowGraph, Link, Node
 
 _LETTER = 7  # at least the width of one in the style sheet's monospace
 _LONGEST = 34
@@ -58,15 +59,14 @@ class Drawing:
     description: str
 
 
-def draw(flow: Json) -> Drawing | None:
-    nodes = {each["name"]: _node(each) for each in flow["nodes"]}
+def draw(flow: FlowGraph) -> Drawing | None:
+    nodes = {each.name: _node(each) for each in flow.nodes}
     if not nodes:
         return None
-    # A pipeline saved in the UI may have loose ends.
-    links = [each for each in flow["links"] if each["from"] in nodes and each["to"] in nodes]
-    triggers_first = sorted(nodes, key=lambda name: nodes[name].kind != "trigger")
+    links = flow.links
+    triggers_first = sorted(nodes, key=lambda name: nodes[name].kind != Kind.TRIGGER)
     loops = _loops(triggers_first, links)
-    forward = [each for each in links if (each["from"], each["to"]) not in loops]
+    forward = [each for each in links if (each.source, each.destination) not in loops]
     column = _columns(triggers_first, forward)
 
     columns: list[list[Box]] = [[] for _ in range(max(column.values()) + 1)]
@@ -74,11 +74,11 @@ def draw(flow: Json) -> Drawing | None:
         columns[column[name]].append(node)
     routes = []
     for link in forward:
-        crossed = range(column[link["from"]] + 1, column[link["to"]])
+        crossed = range(column[link.source] + 1, column[link.destination])
         slots = [_label(link) if index == crossed[0] else Box() for index in crossed]
         for index, slot in zip(crossed, slots, strict=True):
             columns[index].append(slot)
-        routes.append([nodes[link["from"]], *slots, nodes[link["to"]]])
+        routes.append([nodes[link.source], *slots, nodes[link.destination]])
         for start, end in pairwise(routes[-1]):
             end.before.append(start)
     width, height = _place(columns, margin=_GAP // 2 + 1 if loops else 1)
@@ -86,8 +86,8 @@ def draw(flow: Json) -> Drawing | None:
     paths = list(map(_path, routes))
     labels = [route[1] for route in routes]
     for link in links:
-        if (link["from"], link["to"]) in loops:
-            start, end, label = nodes[link["from"]], nodes[link["to"]], _label(link)
+        if (link.source, link.destination) in loops:
+            start, end, label = nodes[link.source], nodes[link.destination], _label(link)
             label.x = max((end.x + start.right - label.width) // 2, 0)
             label.y = height + _SPACE + label.height // 2
             width, height = max(width, label.right), height + _SPACE + label.height + 1
@@ -98,25 +98,25 @@ def draw(flow: Json) -> Drawing | None:
     return Drawing(width, height, [*nodes.values()], shown, paths, ". ".join(sentences))
 
 
-def _node(node: Json) -> Box:
-    is_canary = bool(node.get("canary"))
-    source = node["image"] or node["address"]
-    lines = [_cut(node["name"]), _cut(source + " · canary" * is_canary)]
-    title = f"{node['name']}: {source}" + ", a canary" * is_canary
-    return Box(lines, node["kind"], title, is_canary)
+def _node(node: Node) -> Box:
+    is_canary = node.is_canary
+    source = node.image or str(node.address)
+    lines = [_cut(node.name), _cut(source + " · canary" * is_canary)]
+    title = f"{node.name}: {source}" + ", a canary" * is_canary
+    return Box(lines, node.address.kind, title, is_canary)
 
 
-def _label(link: Json) -> Box:
+def _label(link: Link) -> Box:
     return Box(list(map(_cut, _conditions(link))), title=_sentence(link))
 
 
-def _conditions(link: Json) -> list[str]:
-    return [f"{key} = {value}" for key, value in link["when"].items()]
+def _conditions(link: Link) -> list[str]:
+    return [f"{key} = {value}" for key, value in link.when.items()]
 
 
-def _sentence(link: Json) -> str:
+def _sentence(link: Link) -> str:
     when = " and ".join(_conditions(link))
-    return f"{link['from']} to {link['to']}" + (when and f" when {when}")
+    return f"{link.source} to {link.destination}" + (when and f" when {when}")
 
 
 def _cut(text: str) -> str:
@@ -124,11 +124,11 @@ def _cut(text: str) -> str:
     return text if len(text) <= _LONGEST else f"{text[:12]}…{text[13 - _LONGEST :]}"
 
 
-def _loops(names: Sequence[str], links: Sequence[Json]) -> set[tuple[str, str]]:
+def _loops(names: Sequence[str], links: Sequence[Link]) -> set[tuple[str, str]]:
     """The links that lead back to a node on the way from a trigger."""
     targets = defaultdict(list)
     for link in links:
-        targets[link["from"]].append(link["to"])
+        targets[link.source].append(link.destination)
     seen: set[str] = set()
     loops: set[tuple[str, str]] = set()
     way: dict[str, Iterator[str]] = {"": iter(names)}
@@ -145,10 +145,10 @@ def _loops(names: Sequence[str], links: Sequence[Json]) -> set[tuple[str, str]]:
     return loops
 
 
-def _columns(names: Sequence[str], links: Sequence[Json]) -> dict[str, int]:
+def _columns(names: Sequence[str], links: Sequence[Link]) -> dict[str, int]:
     sources: dict[str, list[str]] = {name: [] for name in names}
     for link in links:
-        sources[link["to"]].append(link["from"])
+        sources[link.destination].append(link.source)
     column: dict[str, int] = {}
     for name in TopologicalSorter(sources).static_order():
         column[name] = max((column[source] + 2 for source in sources[name]), default=0)

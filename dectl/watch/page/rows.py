@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from dectl.model.health import Condition
+from dectl.model.observed import State
 from dectl.watch.page.flow import Drawing, draw
-from dectl.watch.state import Json, Reading
+from dectl.watch.reading import ObjectState, Reading
 
 
 class Tone(StrEnum):
@@ -16,21 +18,19 @@ class Tone(StrEnum):
 
 
 CONDITIONS = {
-    "ready": (Tone.GOOD, "Ready"),
-    "rolling": (Tone.BUSY, "Rolling out"),
-    "not-running": (Tone.IDLE, "Not running"),
-    "error": (Tone.BAD, "In error"),
-    "stuck": (Tone.BAD, "Stuck"),
-    "failing": (Tone.BAD, "Failing"),
-    "unknown": (Tone.WARN, "Health unknown"),
+    Condition.READY: (Tone.GOOD, "Ready"),
+    Condition.ROLLING: (Tone.BUSY, "Rolling out"),
+    Condition.NOT_RUNNING: (Tone.IDLE, "Not running"),
+    Condition.ERROR: (Tone.BAD, "In error"),
+    Condition.STUCK: (Tone.BAD, "Stuck"),
+    Condition.FAILING: (Tone.BAD, "Failing"),
+    Condition.UNKNOWN: (Tone.WARN, "Health unknown"),
 }
 
 
 @dataclass(frozen=True)
 class Row:
-    status: Json
-    kind: str
-    name: str
+    status: ObjectState
     tone: Tone
     state: str
     notes: tuple[tuple[Tone, str], ...]
@@ -42,31 +42,31 @@ class Row:
 
 
 def rows(reading: Reading) -> list[Row]:
-    """In the order of `status`, whatever their state, so that a refresh moves none."""
-    drifted = {each["address"] for each in reading.drift}
-    return [_row(each, each["address"] in drifted) for each in reading.objects]
+    """Keep the order of `status`, whatever the states are, so that a refresh moves no row."""
+    drifted = {finding.address for finding in reading.drift}
+    return [_row(each, each.address in drifted) for each in reading.objects]
 
 
-def _row(status: Json, has_drifted: bool) -> Row:
-    kind, _, name = status["address"].partition("/")
-    drawing = draw(status["flow"]) if status.get("flow") else None
+def _row(status: ObjectState, has_drifted: bool) -> Row:
+    drawing = draw(status.flow) if status.flow else None
+    only_waits = status.has_pending_change and not (has_drifted or status.is_held)
     notes = (
         (Tone.WARN, "drifted", has_drifted),
-        (Tone.WARN, "held", status["held"]),
-        (Tone.WARN, "change waits", status["pending"] and not (has_drifted or status["held"])),
+        (Tone.WARN, "held", status.is_held),
+        (Tone.WARN, "change waits", only_waits),
         (Tone.BUSY, "canary", drawing and any(node.is_canary for node in drawing.nodes)),
-        (Tone.IDLE, "protected", status["protected"]),
-        (Tone.IDLE, "not declared", not status["declared"]),
+        (Tone.IDLE, "protected", status.is_protected),
+        (Tone.IDLE, "not declared", not status.is_declared),
     )
     shown = tuple((tone, note) for tone, note, applies in notes if applies)
-    return Row(status, kind, name, *_state(status), shown, drawing)
+    return Row(status, *_state(status), shown, drawing)
 
 
-def _state(status: Json) -> tuple[Tone, str]:
-    if health := status.get("health"):
-        return CONDITIONS[health["condition"]]
-    if not status["exists"]:
+def _state(status: ObjectState) -> tuple[Tone, str]:
+    if status.health:
+        return CONDITIONS[status.health.condition]
+    if not status.exists:
         return Tone.IDLE, "Absent"
-    if status["status"] == "Error":
-        return CONDITIONS["error"]
-    return Tone.IDLE, status["status"] or "Present"
+    if status.status == State.ERROR:
+        return CONDITIONS[Condition.ERROR]
+    return Tone.IDLE, status.status or "Present"

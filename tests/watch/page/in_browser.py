@@ -147,7 +147,8 @@ def test_nothing_is_green_when_the_watcher_is_stuck_or_gone(site, states):
 
 def many(state, count):
     first = state.reading.objects[0]
-    copies = [first | {"address": f"pipeline/desk-{number:03}"} for number in range(count)]
+    names = (f"desk-{number:03}" for number in range(count))
+    copies = [replace(first, address=first.address._replace(name=name)) for name in names]
     return replace(state, reading=replace(state.reading, objects=copies))
 
 

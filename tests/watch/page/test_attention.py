@@ -2,7 +2,7 @@ from support.fleet import declare_fleet, release
 from support.followed import Followed
 from support.world import World
 
-from dectl.watch.page import render
+from dectl.watch.page.document import render
 
 
 def test_the_title_names_what_waits_what_is_held_and_a_broken_commit():

@@ -7,36 +7,42 @@ from dataclasses import replace
 from typing import Any
 
 from dectl.api import Progress
+from dectl.model.address import Address
 from dectl.watch.events import Event, EventType, Observer
-from dectl.watch.state import Applying, State
+from dectl.watch.state import Applying, State, Step
 
 _LONGEST_WAIT = 365 * 24 * 3600
 """A timeout may be infinite, and a date may not."""
 
 
-class Bulletin:
-    """An observer that raises stops neither the others nor an apply."""
+class Publisher:
+    """Keeps the state, and passes states and events on. An observer that raises is ignored."""
 
     def __init__(
-        self, state: State, observers: Sequence[Observer], now: Callable[[], float], patience: float
+        self,
+        state: State,
+        observers: Sequence[Observer],
+        now: Callable[[], float],
+        longest_silence: float,
     ) -> None:
         self.state = state
         self.commit: str | None = None
-        """What events are about."""
+        """The commit that events are about."""
         self._observers = observers
         self._now = now
-        self._patience = patience
+        self._longest_silence = longest_silence
         self._lock = threading.RLock()
 
     def publish(self, *, expect_within: float = 0, **changes: Any) -> None:
+        """Change the state. The next one may take `expect_within` seconds longer than usual."""
         with self._lock:
-            alive_until = self._now() + min(self._patience + expect_within, _LONGEST_WAIT)
+            alive_until = self._now() + min(self._longest_silence + expect_within, _LONGEST_WAIT)
             self.state = replace(self.state, alive_until=alive_until, **changes)
             for observer in self._observers:
                 with suppress(Exception):
                     observer.on_state(self.state)
 
-    def tell(self, kind: EventType, message: str, addresses: Iterable[str] = ()) -> None:
+    def tell(self, kind: EventType, message: str, addresses: Iterable[Address] = ()) -> None:
         event = Event(kind, self._now(), message, self.commit, tuple(addresses))
         with self._lock:
             for observer in self._observers:
@@ -44,16 +50,16 @@ class Bulletin:
                     observer.on_event(event)
 
     def progress(self, run: Applying, summary: str, step: Progress, expect_within: float) -> None:
-        """A run is announced with its first step, so one that is refused never is."""
-        address = str(step.address or "")
-        latest = {"message": step.message, "result": step.result}
+        """Publish a step of an apply. Only the first step announces it, as it may be refused."""
+        address = step.address
+        latest = Step(address, step.message, step.result)
         with self._lock:
             if self.state.applying is None:
                 self.tell(EventType.APPLYING, f"{run.commit.sha[:12]}: {summary}")
             run = self.state.applying or run
             if run.steps.get(address) != latest:
-                told = ": ".join(filter(None, (address, step.result, step.message)))
-                self.tell(EventType.PROGRESS, told, filter(None, [address]))
+                words = filter(None, (address, step.result, step.message))
+                self.tell(EventType.PROGRESS, ": ".join(map(str, words)), filter(None, [address]))
             applying = replace(
                 run,
                 finished=max(run.finished, step.finished),
