@@ -1,4 +1,4 @@
-"""From a folder of YAML to the objects it asks for, and back."""
+"""Reads a project's YAML files into the objects that they declare, and edits those files."""
 
 from dectl.project.checks.schemas import schema
 from dectl.project.config import Environment, find_root

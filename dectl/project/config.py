@@ -1,4 +1,4 @@
-"""dectl.yaml, and the environments that it describes."""
+"""Reads dectl.yaml, and works out the settings of each environment in it."""
 
 import posixpath
 from collections.abc import Callable, Iterator, Mapping
@@ -37,7 +37,7 @@ from dectl.project.limits import MAX_ENVIRONMENTS, TooLargeError
 from dectl.project.secrets.sources import SecretSource, check_sources
 from dectl.project.templates.rendering import is_template, render, too_large
 from dectl.project.templates.values import Variables
-from dectl.project.templates.variables import Setting, combine
+from dectl.project.templates.variables import Located, combine
 
 _NEVER_TEMPLATED = frozenset(
     {"project", "default_environment", "environments", "var_files", "secrets", "lint", "rules"}
@@ -45,12 +45,15 @@ _NEVER_TEMPLATED = frozenset(
 
 
 def find_root(start: Path) -> Path | None:
+    """The nearest folder at or above `start` that holds a dectl.yaml."""
     start = start.resolve()
     return next((path for path in (start, *start.parents) if (path / CONFIG_FILE).is_file()), None)
 
 
 @dataclass(frozen=True)
 class Environment:
+    """One environment's settings, joined with the project's and with templates filled in."""
+
     name: str
     url: str
     """As written: the file of a `sim:` URL is relative to the project's root."""
@@ -70,12 +73,12 @@ class Environment:
     overrides: Mapping[str, str] = field(repr=False)
     """The variables that came from the command line."""
     variable_files: Mapping[str, str] = field(repr=False)
-    """The file that sets each of the others."""
+    """For each variable that did not come from the command line, the file that sets it."""
     login: str = "tenant"
     client_cert: Path | None = None
     client_key: Path | None = None
     variable_diagnostics: tuple[Diagnostic, ...] = field(default=(), repr=False)
-    """What is doubtful about the variables."""
+    """Warnings and notes about the variables, such as a value that is never used."""
     rollout: RolloutPolicy = field(default_factory=RolloutPolicy)
     require: Requirements | None = None
     lint_levels: Mapping[str, str] = field(default_factory=dict)
@@ -86,13 +89,16 @@ class Environment:
 
 @dataclass(frozen=True)
 class Config:
+    """A parsed and checked dectl.yaml, from which each `Environment` is made."""
+
     source: Source
     written: ExtendedConfig
     settings: Document
-    """Checked, but with its templates not yet filled in."""
+    """The file's content, checked against the schema but with its templates not yet filled in."""
 
     @classmethod
     def read(cls, source: Source) -> Self:
+        """Read dectl.yaml, and raise `DectlError` if it has errors."""
         written = _read_mapping(source, CONFIG_FILE)
         if written is None:
             hint = "It needs project and environments."
@@ -101,7 +107,7 @@ class Config:
         settings = normalise("dectl", written.value)
         findings = check_schema("dectl", settings)
         raise_findings(
-            written, [found for found in findings if not _awaits_rendering(settings, found)]
+            written, [finding for finding in findings if not _awaits_rendering(settings, finding)]
         )
         default, names = settings.get("default_environment"), settings["environments"]
         if len(names) > MAX_ENVIRONMENTS:
@@ -126,7 +132,7 @@ class Config:
 
     @cached_property
     def secret_files(self) -> set[str]:
-        """Those of every environment, as written."""
+        """The files that hold a whole secret, in any environment. Paths may still be templates."""
         sections = (self.settings, *self.settings["environments"].values())
         return {
             posixpath.normpath(secret["file"])
@@ -136,12 +142,16 @@ class Config:
         }
 
     def locate_pattern(self, environment: str, key: str, index: int) -> Location:
-        """Where an entry of a list stands, of those that the project and an environment join."""
-        shared = len(self.settings.get(key, ()))
-        own = ("environments", environment, key, index - shared)
-        return self.written.locate((key, index) if index < shared else own)
+        """Locate an entry of a list such as `include`.
+
+        `index` counts the project's entries first, and then the environment's.
+        """
+        shared_count = len(self.settings.get(key, ()))
+        own_path = ("environments", environment, key, index - shared_count)
+        return self.written.locate((key, index) if index < shared_count else own_path)
 
     def locate_wave(self, environment: str, index: int) -> Location:
+        """Locate a wave: in the environment if it has its own `waves`, or else in the project."""
         is_own = "waves" in self.settings["environments"][environment].get("rollout", ())
         section = ("environments", environment) if is_own else ()
         return self.written.locate((*section, "rollout", "waves", index))
@@ -151,20 +161,22 @@ class Config:
         return TeamRules(self.settings.get("rules", {}), self.written)
 
     def texts(self) -> Iterator[str]:
-        """Of dectl.yaml and the files that it names."""
+        """The text of dectl.yaml, and of each fixture and variable file that can be read."""
         yield self.written.file.text
         for path in self.settings_files:
             with suppress(DectlError, FileNotFoundError):
                 yield decode(path, self.source.read(path))
 
     def environment(self, name: str | None, overrides: Mapping[str, str]) -> Environment:
+        """Fill in one environment's settings. `overrides` are the values of `--var`."""
         name = self._choose(name)
-        variables = combine(self._layers(name), overrides, name)
+        variables = combine(self._variable_layers(name), overrides, name)
         project = self._render(name, variables.values)
         own = project["environments"][name]
 
         if fixture := own.get("fixture"):
-            # The simulator opens it by path, so the rules for project files are applied here.
+            # The simulator opens the fixture by its path. Reading it here first applies the
+            # checks that every project file gets, such as the limits on size and on links.
             with suppress(FileNotFoundError):
                 data = self.source.read(posixpath.normpath(fixture))
                 parse_documents(fixture, data, is_secret=True)
@@ -215,26 +227,33 @@ class Config:
         )
 
     def neighbours(self, environment: Environment) -> Iterator[Environment]:
-        """The other environments in the same tenant, as far as their variables are known."""
-        tenant = _tenant_at(environment.url, environment.tenant)
+        """The other environments in the same tenant, except those that lack a variable."""
+        tenant = _tenant_key(environment.url, environment.tenant)
         for name, own in self.settings["environments"].items():
-            written = _tenant_at(own["url"], own.get("tenant"))
-            if name != environment.name and (written == tenant or any(map(is_template, written))):
-                other = self._known(name, tuple(environment.overrides.items()))
-                if other and _tenant_at(other.url, other.tenant) == tenant:
+            unrendered = _tenant_key(own["url"], own.get("tenant"))
+            if name != environment.name and (
+                unrendered == tenant or any(map(is_template, unrendered))
+            ):
+                other = self._environment_or_none(name, tuple(environment.overrides.items()))
+                if other and _tenant_key(other.url, other.tenant) == tenant:
                     yield other
 
     @cached_property
-    def _known(self) -> Callable[[str, tuple[tuple[str, str], ...]], Environment | None]:
-        """Each environment asks for every other, so they are filled in once."""
+    def _environment_or_none(
+        self,
+    ) -> Callable[[str, tuple[tuple[str, str], ...]], Environment | None]:
+        """A cached `environment` that gives None on an error.
+
+        Every environment looks at every other, so without the cache the work would be quadratic.
+        """
 
         @lru_cache(MAX_ENVIRONMENTS)
-        def known(name: str, overrides: tuple[tuple[str, str], ...]) -> Environment | None:
+        def fill_in(name: str, overrides: tuple[tuple[str, str], ...]) -> Environment | None:
             with suppress(DectlError):
                 return self.environment(name, dict(overrides))
             return None
 
-        return known
+        return fill_in
 
     def _secrets(self, section: Document, at: DocumentPath) -> dict[str, SecretSource]:
         secrets, at = section.get("secrets", {}), (*at, "secrets")
@@ -245,6 +264,7 @@ class Config:
         }
 
     def _choose(self, name: str | None) -> str:
+        """The environment to use: the named one, the default one, or the only one."""
         names: list[str] = list(self.settings["environments"])
         name = name or self.settings.get("default_environment")
         if name is None and len(names) == 1:
@@ -258,24 +278,27 @@ class Config:
             raise DectlError.of("unknown-environment", message, hint=close_or_all(name, names))
         return name
 
-    def _layers(self, name: str) -> list[Setting]:
+    def _variable_layers(self, name: str) -> list[Located]:
+        """The places that set variables for an environment. A later one wins."""
         own = self.settings["environments"][name]
         layers = [
-            Setting(self.settings.get("vars", {}), self.written, ("vars",)),
-            Setting(own.get("vars", {}), self.written, ("environments", name, "vars")),
+            Located(self.settings.get("vars", {}), self.written, ("vars",)),
+            Located(own.get("vars", {}), self.written, ("environments", name, "vars")),
         ]
         for path in own.get("var_files", ()):
             if written := _read_mapping(self.source, posixpath.normpath(path)):
-                layers.append(Setting(written.value, written, ()))
+                layers.append(Located(written.value, written, ()))
         return layers
 
     def _render(self, name: str, variables: Variables) -> Document:
-        """The settings with one environment only, filled in and checked."""
+        """Fill in and check the project's settings and those of one environment."""
+        # Variables and defaults are filled in separately, and a null key counts as absent.
         own = {**self.settings["environments"][name], "vars": None, "defaults": None}
         settings = {**self.settings, "vars": None, "defaults": None, "environments": {name: own}}
         settings.pop("rules", None)  # they hold expressions, not templates
         if isinstance(shared := settings.get("secrets"), dict):
-            # A secret that the environment replaces may use variables that it does not have.
+            # Skip the project's secrets that this environment replaces: they may use variables
+            # that it does not define.
             replaced = own.get("secrets") or ()
             settings["secrets"] = {key: shared[key] for key in shared if key not in replaced}
         rendered, findings = render(settings, variables)
@@ -287,11 +310,12 @@ class Config:
         return rendered
 
 
-def _tenant_at(url: str, tenant: str | None) -> tuple[str, str | None]:
+def _tenant_key(url: str, tenant: str | None) -> tuple[str, str | None]:
     return normal_url(url), tenant
 
 
 def _read_mapping(source: Source, path: str) -> Written | None:
+    """Read a file that must hold one mapping. An empty file gives None."""
     documents = read_documents(source, path, is_secret=path != CONFIG_FILE)
     for written in documents:
         raise_findings(written, written.findings)
@@ -302,12 +326,19 @@ def _read_mapping(source: Source, path: str) -> Written | None:
 
 
 def _awaits_rendering(settings: Any, finding: Finding) -> bool:
+    """Whether a schema error is only about a template that has not been filled in yet."""
     if finding.code not in ("wrong-type", "bad-value"):
         return False
     value = settings
     for step in finding.path:
         value = value[step]
-    is_entry = finding.path[:-1] == ("environments",) or finding.path[-2:-1] == ("lint",)
-    is_entry |= finding.path[0] == "rules"
-    is_fixed = is_entry or finding.path[-1] in {"vars", "defaults", *_NEVER_TEMPLATED}
-    return is_template(value) and not is_fixed
+    is_untemplated_entry = finding.path[:-1] == ("environments",) or finding.path[-2:-1] == (
+        "lint",
+    )
+    is_untemplated_entry |= finding.path[0] == "rules"
+    cannot_be_template = is_untemplated_entry or finding.path[-1] in {
+        "vars",
+        "defaults",
+        *_NEVER_TEMPLATED,
+    }
+    return is_template(value) and not cannot_be_template

@@ -1,4 +1,4 @@
-"""`defaults`: the values that lie under every object, deployment and link."""
+"""The `defaults` of dectl.yaml: values for each object, deployment and link that lacks them."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -28,80 +28,95 @@ _OBJECTS = (Kind.PIPELINE, Kind.FUNCTION, Kind.TRIGGER)
 _BROKER_DETAILS = ("broker_type", "broker_url", "broker_is_accessible_to_data_engine")
 
 Inherited = dict[DocumentPath, DocumentPath]
-"""The places of a document that the defaults filled, each with its place in the defaults."""
+"""Maps each path of a document that a default filled to that default's path."""
 
 
 @dataclass(frozen=True)
 class Defaults:
+    """The defaults of one environment. Call `filled` before applying them."""
+
     written: ExtendedConfig | None = None
     layers: Mapping[DocumentPath, Document] = field(default_factory=dict)
-    """By their place in dectl.yaml: the environment's, those that it extends, the project's."""
+    """Each `defaults` section by its path: the environment's, its ancestors', the project's."""
     parts: Mapping[str, Document] = field(default_factory=dict)
-    """What the layers come to, once they are `filled`."""
+    """The merged layers by what they apply to, such as `link`. Empty until `filled`."""
 
     @classmethod
     def of(cls, written: ExtendedConfig, environment: str) -> Self:
+        """Collect an environment's layers. `defaults: null` drops those of its ancestors."""
         sections = {name: written.sections[name] for name in written.lineages[environment]}
-        heeded = takewhile(lambda name: sections[name].get(DEFAULTS, {}) is not None, sections)
+        names = takewhile(lambda name: sections[name].get(DEFAULTS, {}) is not None, sections)
         layers: dict[DocumentPath, Any] = {
-            ("environments", name, DEFAULTS): sections[name].get(DEFAULTS) for name in heeded
+            ("environments", name, DEFAULTS): sections[name].get(DEFAULTS) for name in names
         }
         layers[DEFAULTS,] = written.value.get(DEFAULTS)
         return cls(written, {at: layer for at, layer in layers.items() if layer})
 
     @cached_property
     def of_each_environment(self) -> list[Document]:
-        """As they are written, templates and all."""
+        """The merged defaults of every environment, with their templates not filled in."""
         if not self.written:
             return []
-        every = (list(self.of(self.written, env).layers.values()) for env in self.written.lineages)
-        return [reduce(merged, reversed(layers), dict[str, Any]()) for layers in every]
+        stacks = (list(self.of(self.written, env).layers.values()) for env in self.written.lineages)
+        return [reduce(merged, reversed(layers), dict[str, Any]()) for layers in stacks]
 
     def filled(self, variables: Variables, budget: Budget) -> tuple[Self, list[Diagnostic]]:
-        """Render and check them once, whether or not an object takes them."""
+        """Fill in the templates, merge the layers and check them, even if no object uses them."""
         layers: dict[DocumentPath, Document] = {}
         findings: list[Finding] = []
         for at, layer in self.layers.items():
             layers[at], failures = render(layer, variables, (), budget)
-            # What the environment replaces may use variables that it does not have.
+            # Ignore a failure in a value that a higher layer replaces: it may use variables
+            # that this environment does not define.
             findings += (
-                found
-                for found in failures
-                if deciding_layer(list(layers.values()), found.path) == len(layers) - 1
+                failure
+                for failure in failures
+                if deciding_layer(list(layers.values()), failure.path) == len(layers) - 1
             )
         parts: Document = {}
         for layer in reversed(layers.values()):
-            usual, doubts = _respelt(layer)
-            parts, findings = _lay(parts, layer, usual, (), []), findings + doubts
-        findings += check_schema(DEFAULTS, parts) if layers else ()
+            respelt, spelling_findings = _respelt(layer)
+            parts = _with_defaults(parts, layer, respelt, (), [])
+            findings += spelling_findings
+        if layers:
+            findings += check_schema(DEFAULTS, parts)
         filled = replace(self, layers=layers, parts=parts)
         return filled, list(map(filled.diagnose, root_causes(findings)))
 
-    def under(self, kind: Kind, given: Document, document: Document) -> tuple[Document, Inherited]:
-        """Complete `document`, which is the usual spelling of what a file has `given`."""
+    def complete(
+        self, kind: Kind, given: Document, document: Document
+    ) -> tuple[Document, Inherited]:
+        """Add the defaults to `document`, and say which of its paths they filled.
+
+        `given` is the same document before respelling. It still has the nulls with which a file
+        declines a default.
+        """
         inherited: Inherited = {}
 
-        def lay(part: str, at: DocumentPath, given: Any, own: Any) -> Any:
+        def complete_part(part: str, at: DocumentPath, given: Any, own: Any) -> Any:
             if not (part in self.parts and isinstance(own, dict)):
                 return own
-            taken: list[DocumentPath] = []
-            complete = _lay(self.parts[part], given, own, (part,), taken, is_final=True)
-            inherited.update({(*at, *path[1:]): path for path in taken})
-            return complete
+            used: list[DocumentPath] = []
+            completed = _with_defaults(self.parts[part], given, own, (part,), used, is_object=True)
+            inherited.update({(*at, *path[1:]): path for path in used})
+            return completed
 
-        says_type = document.keys() & {*ELEMENT_FIELDS, "cron_schedule"} or given.get("type")
-        if kind is Kind.TRIGGER and not says_type and "type" in self.parts.get(kind, ()):
+        has_type = document.keys() & {*ELEMENT_FIELDS, "cron_schedule"} or given.get("type")
+        if kind is Kind.TRIGGER and not has_type and "type" in self.parts.get(kind, ()):
             document = document | {"type": self.parts[kind]["type"]}
-        document = lay(kind, (), given, document)
-        for section, part in SECTIONS.items() if kind is Kind.PIPELINE else ():
+        document = complete_part(kind, (), given, document)
+        if kind is not Kind.PIPELINE:
+            return document, inherited
+        for section, part in SECTIONS.items():
             at = ("manifest", section)
             if isinstance(items := value_at(document, at), list):
                 pairs = enumerate(zip(value_at(given, at), items, strict=True))
-                items = [lay(part, (*at, index), *pair) for index, pair in pairs]
+                items = [complete_part(part, (*at, index), *pair) for index, pair in pairs]
                 document = document | {"manifest": document["manifest"] | {section: items}}
         return document, inherited
 
     def locate(self, path: DocumentPath) -> Location:
+        """Where dectl.yaml sets the default at `path`."""
         written, place = self._place(path)
         return written.locate(place)
 
@@ -110,65 +125,81 @@ class Defaults:
         return written.diagnose(replace(finding, path=place))
 
     def _place(self, path: DocumentPath) -> tuple[Written, DocumentPath]:
-        assert self.written  # only what is written has a path
+        """The path in dectl.yaml of the layer's value that decides the default at `path`."""
+        assert self.written  # without a dectl.yaml there is no default to locate
         layers = list(self.layers.values())
-        usual = [layer | _respelt(layer)[0] for layer in layers]
-        at, layer = list(self.layers.items())[deciding_layer(usual, path)]
+        respelt = [layer | _respelt(layer)[0] for layer in layers]
+        at, layer = list(self.layers.items())[deciding_layer(respelt, path)]
         rest = as_written(layer.get(str(path[0])), path[1:]) if path else ()
         return self.written, (*at, *path[:1], *rest)
 
 
-def origin(inherited: Inherited, path: DocumentPath) -> DocumentPath | None:
-    """The place in the defaults that a path of a document comes from, if it does."""
+def default_path_of(inherited: Inherited, path: DocumentPath) -> DocumentPath | None:
+    """The path of the default that filled `path` in a document, or None if the file sets it."""
     for depth in range(len(path) + 1):
         if path[:depth] in inherited:
             return (*inherited[path[:depth]], *path[depth:])
     return None
 
 
-def ruled_out(at: DocumentPath, default: Document, own: Document) -> Iterator[str]:
-    """The keys of a default, at its place among the defaults, that do not suit a part."""
+def inapplicable_keys(at: DocumentPath, default: Document, own: Document) -> Iterator[str]:
+    """The keys of the default at `at` that do not apply to an object with the values `own`.
+
+    For example, a schedule trigger does not inherit a bucket.
+    """
     match at:
         case ("trigger",):
             yield from ELEMENT_FIELDS if own.get("type") == "Schedule" else ["cron_schedule"]
-            if own.get("broker_name", default.get("broker_name")) != default.get("broker_name"):
-                yield from _BROKER_DETAILS if "broker_name" in default else ()
+            broker = default.get("broker_name")
+            if "broker_name" in default and own.get("broker_name", broker) != broker:
+                yield from _BROKER_DETAILS
         case ("deployment", "resources") if any(own.get(f) is not None for f in DEPRECATED_FACTORS):
-            yield from () if "autoscaling" in own else ["autoscaling"]
+            if "autoscaling" not in own:
+                yield "autoscaling"
         case ("deployment", "resources", "autoscaling"):
             metric = own.get("metric", default.get("metric"))
             yield from (other for other in METRICS if other != metric)
 
 
-def _lay(
+def _with_defaults(
     default: Document,
     given: Any,
     own: Document,
     at: DocumentPath,
-    taken: list[DocumentPath],
+    used: list[DocumentPath],
     *,
-    is_final: bool = False,
+    is_object: bool = False,
 ) -> Document:
-    """A key that is `given` but not in `own` was null, which declines the default."""
+    """Return `own` with the keys that it lacks taken from `default`, at any depth.
+
+    A key that is in `given` but not in `own` was null in the file, which declines the default. The
+    path of each default that is used is appended to `used`. With `is_object`, `own` is an object
+    and not another layer, so defaults that do not apply to it are skipped.
+    """
     given = given if isinstance(given, dict) else {}
-    unsuited = set(ruled_out(at, default, dict.fromkeys(given) | own)) if is_final else set()
-    complete = dict(own)
+    skipped = (
+        set(inapplicable_keys(at, default, dict.fromkeys(given) | own)) if is_object else set()
+    )
+    completed = dict(own)
     for key, value in default.items():
-        if isinstance(value, dict) and isinstance(own.get(key), dict) and key not in unsuited:
+        if isinstance(value, dict) and isinstance(own.get(key), dict) and key not in skipped:
             below = (*at, key)
-            complete[key] = _lay(value, given.get(key), own[key], below, taken, is_final=is_final)
-        elif not (key in own or key in given or key in unsuited):
-            complete[key] = value
-            taken.append((*at, key))
-    return complete
+            completed[key] = _with_defaults(
+                value, given.get(key), own[key], below, used, is_object=is_object
+            )
+        elif not (key in own or key in given or key in skipped):
+            completed[key] = value
+            used.append((*at, key))
+    return completed
 
 
 def _respelt(layer: Document) -> tuple[Document, list[Finding]]:
-    usual, findings = normalise(DEFAULTS, layer), []
+    """A layer of defaults in the usual spelling, and the findings about its spelling."""
+    respelt, findings = normalise(DEFAULTS, layer), []
     for kind in _OBJECTS:
         if isinstance(given := layer.get(kind), dict):
-            usual[kind], doubts = respell(kind, given)
-            findings += [replace(found, path=(kind, *found.path)) for found in doubts]
+            respelt[kind], own_findings = respell(kind, given)
+            findings += [replace(finding, path=(kind, *finding.path)) for finding in own_findings]
             if not given.get("type"):
-                usual[kind].pop("type", None)  # implied, but each trigger implies its own
-    return usual, findings
+                respelt[kind].pop("type", None)  # each trigger infers its own type
+    return respelt, findings

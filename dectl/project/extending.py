@@ -1,4 +1,4 @@
-"""`extends`: an environment that starts from another one's settings."""
+"""The `extends` key, with which an environment starts from another one's settings."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -21,25 +21,28 @@ _EXTENDS = "extends"
 
 @dataclass(frozen=True)
 class ExtendedConfig(Written):
-    """dectl.yaml with each environment complete. An inherited value keeps its own line."""
+    """dectl.yaml with each environment's inherited settings merged in.
+
+    An inherited value is located at the line of the environment that sets it.
+    """
 
     sections: Mapping[str, Document] = field(repr=False)
-    """The environments as they are written."""
+    """The environments as they are written, without what they inherit."""
     lineages: Mapping[str, Sequence[str]]
-    """Each environment, the one that it extends, and so on."""
+    """For each environment: its own name, the name that it extends, and so on."""
 
     @classmethod
     def of(cls, written: Written) -> Self:
         given = written.value.get("environments")
         if not isinstance(given, dict) or len(given) > MAX_ENVIRONMENTS:
-            given = {}  # refused with the other settings
-        sections = {name: each if isinstance(each, dict) else {} for name, each in given.items()}
+            given = {}  # `Config.read` reports this
+        sections = {name: own if isinstance(own, dict) else {} for name, own in given.items()}
         lineages = {name: _lineage(written, sections, name) for name in sections}
-        complete, room = dict(given), MAX_WORK
+        complete, size_left = dict(given), MAX_WORK
         for name, *ancestors in sorted(lineages.values(), key=len):
             if ancestors:
                 complete[name] = _extend(complete[ancestors[0]] or {}, sections[name])
-                if (room := room - size_of(complete[name])) < 0:
+                if (size_left := size_left - size_of(complete[name])) < 0:
                     excess = TooLargeError(f"extends copies over {MAX_WORK:,} characters")
                     raise_findings(written, [too_large(("environments", name, _EXTENDS), excess)])
         value = written.value | ({"environments": complete} if complete else {})
@@ -48,14 +51,14 @@ class ExtendedConfig(Written):
     def nodes_at(self, path: DocumentPath) -> tuple[yaml.Node, yaml.Node]:
         match path:
             case ("environments", str(name), *rest) if name in self.lineages:
-                path = ("environments", self._setter(name, tuple(rest)), *rest)
+                path = ("environments", self._environment_setting(name, tuple(rest)), *rest)
         return super().nodes_at(path)
 
     def check_overridden_vars(
         self, name: str, variable_files: Mapping[str, str]
     ) -> Iterator[Diagnostic]:
-        """`var_files` win over `vars`, which surprises where only the files are inherited."""
-        if (ancestor := self._setter(name, ("var_files",))) == name:
+        """Warn of an environment's own `vars` that lose to `var_files` that it only inherits."""
+        if (ancestor := self._environment_setting(name, ("var_files",))) == name:
             return
         for key in self.sections[name].get("vars") or ():
             if (file := variable_files.get(key, self.file.path)) != self.file.path:
@@ -64,12 +67,14 @@ class ExtendedConfig(Written):
                 location = self.locate(("environments", name, "vars", key))
                 yield warning("unused-variable", message, location, hint)
 
-    def _setter(self, name: str, path: DocumentPath) -> str:
+    def _environment_setting(self, name: str, path: DocumentPath) -> str:
+        """Which environment in the lineage of `name` sets the value at `path`."""
         lineage = self.lineages[name]
-        return lineage[deciding_layer([self.sections[each] for each in lineage], path)]
+        return lineage[deciding_layer([self.sections[ancestor] for ancestor in lineage], path)]
 
 
 def _lineage(written: Written, sections: Mapping[str, Document], name: str) -> list[str]:
+    """`name` and its ancestors, nearest first. Raises for an unknown parent or a cycle."""
     lineage = [name]
     while (given := sections[lineage[-1]].get(_EXTENDS)) is not None:
         at, parent = ("environments", lineage[-1], _EXTENDS), as_text(given)
@@ -79,7 +84,7 @@ def _lineage(written: Written, sections: Mapping[str, Document], name: str) -> l
                 written, [Finding(at, "wrong-type", message, "That one may extend another.")]
             )
         if parent not in sections:
-            others = [each for each in sections if each != lineage[-1]]
+            others = [other for other in sections if other != lineage[-1]]
             hint = did_you_mean(parent, others) or "Name another environment of this file."
             message = f'there is no environment "{parent}"'
             raise_findings(written, [Finding(at, "unknown-environment", message, hint)])
@@ -94,31 +99,39 @@ def _lineage(written: Written, sections: Mapping[str, Document], name: str) -> l
 
 
 def _extend(base: Any, own: Document) -> Document:
+    """Merge an environment's own settings over those of its parent."""
     section: Document = merged(base, own)
     del section[_EXTENDS]
     if isinstance(earlier := value_at(base, ["vars"]), dict):
-        # As in every layer of variables, null leaves the earlier value.
+        # A variable is replaced whole, not merged, and null keeps the inherited value.
         section["vars"] = section["vars"] or {}
         if isinstance(later := section["vars"], dict):
             section["vars"] = earlier | {
                 key: earlier.get(key) if value is None else value for key, value in later.items()
             }
     if "secrets" in own:
-        section["secrets"] = _one_source(section["secrets"], own["secrets"])
+        section["secrets"] = _with_own_sources(section["secrets"], own["secrets"])
     return section
 
 
-def _one_source(secrets: Any, own: Any) -> Any:
-    """A secret, like each of its entries, has one source: a new one replaces the inherited."""
+def _with_own_sources(secrets: Any, own: Any) -> Any:
+    """Drop a secret's inherited source (`file`, `env`, `entries`) where `own` gives another.
 
-    def chosen(both: Any, given: Any) -> Any:
-        if not (isinstance(given, dict) and given):
-            return both
+    `secrets` is the deep merge of the inherited secrets and `own`, so it holds both sources.
+    """
+
+    def keep_own_source(merged_secret: Any, own_secret: Any) -> Any:
+        if not (isinstance(own_secret, dict) and own_secret):
+            return merged_secret
         return {
-            key: _one_source(both[key], given[key]) if key == "entries" else both[key]
-            for key in given
+            key: _with_own_sources(merged_secret[key], own_secret[key])
+            if key == "entries"
+            else merged_secret[key]
+            for key in own_secret
         }
 
     if not isinstance(own, dict):
         return secrets
-    return secrets | {name: chosen(secrets[name], given) for name, given in own.items()}
+    return secrets | {
+        name: keep_own_source(secrets[name], own_secret) for name, own_secret in own.items()
+    }

@@ -1,4 +1,4 @@
-"""What is wrong with a document, said by path; a file and line are looked up only to report it."""
+"""Problems in a document, named by path. The file and line are looked up only to report one."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -11,10 +11,12 @@ from dectl.project.limits import MAX_ERRORS
 
 @dataclass(frozen=True)
 class Finding:
+    """One problem at a path in a document. `Written.diagnose` turns it into a `Diagnostic`."""
+
     path: DocumentPath
     code: str
     message: str
-    """The user's own text goes in double quotes, which are masked where it may be a credential."""
+    """Put the user's text in double quotes: quoted text is masked if it may be a credential."""
     hint: str | None = None
     severity: Severity = Severity.ERROR
     meant: DocumentPath | None = None
@@ -22,7 +24,7 @@ class Finding:
 
 
 def root_causes(findings: Iterable[Finding]) -> list[Finding]:
-    """Drop the findings that only follow from an earlier error at or above their path."""
+    """Drop each finding at or below the path of an earlier error, and cap the number of errors."""
     kept: list[Finding] = []
     errors = 0
     faulty: set[DocumentPath | None] = set()
@@ -40,6 +42,7 @@ def root_causes(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def texts(value: Any, path: DocumentPath = ()) -> Iterator[tuple[DocumentPath, str]]:
+    """Yield every string under `value`, with its path."""
     if isinstance(value, str):
         yield path, value
     elif isinstance(value, dict | list):

@@ -1,4 +1,4 @@
-"""Reading `moved`, `adopt` and `removed`."""
+"""Reads the `moved`, `adopt` and `removed` lists of dectl.yaml, and checks them."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
@@ -17,38 +17,53 @@ Objects = Mapping[Address, Declared]
 def read_lifecycle(
     entries: Callable[[str], Iterable[tuple[Any, Location]]], prefix: str
 ) -> Lifecycle:
-    """`entries` gives those of a key, already checked against the schema."""
+    """Build the three lists, with the name prefix on each address.
+
+    `entries(key)` gives the entries of one list with their locations, already checked against the
+    schema.
+    """
 
     def address(text: str) -> Address:
         return Address.parse(prefixed_pattern(text, prefix))
 
-    def in_full(key: str) -> list[tuple[dict[str, Any], Location]]:
-        return [({"object": e} if isinstance(e, str) else e, at) for e, at in entries(key)]
+    def as_mappings(key: str) -> list[tuple[dict[str, Any], Location]]:
+        return [
+            ({"object": entry} if isinstance(entry, str) else entry, at)
+            for entry, at in entries(key)
+        ]
 
     return Lifecycle(
-        tuple(Move(address(e["from"]), address(e["to"]), at) for e, at in entries("moved")),
         tuple(
-            Adoption(prefixed_pattern(e["object"], prefix), e.get("from"), at)
-            for e, at in in_full("adopt")
+            Move(address(entry["from"]), address(entry["to"]), at) for entry, at in entries("moved")
         ),
         tuple(
-            Removal(address(e["object"]), e.get("keep", False), at) for e, at in in_full("removed")
+            Adoption(prefixed_pattern(entry["object"], prefix), entry.get("from"), at)
+            for entry, at in as_mappings("adopt")
+        ),
+        tuple(
+            Removal(address(entry["object"]), entry.get("keep", False), at)
+            for entry, at in as_mappings("removed")
         ),
     )
 
 
 def check_lifecycle(lifecycle: Lifecycle, owner: Owner, objects: Objects) -> Iterator[Diagnostic]:
-    yield from _of_moves(lifecycle, owner, objects)
-    yield from _of_removals(lifecycle, objects)
-    yield from _of_adoptions(lifecycle, owner, objects)
+    """Report the entries that contradict each other or the declared objects."""
+    yield from _check_moves(lifecycle, owner, objects)
+    yield from _check_removals(lifecycle, objects)
+    yield from _check_adoptions(lifecycle, owner, objects)
 
 
-def _of_moves(lifecycle: Lifecycle, owner: Owner, objects: Objects) -> Iterator[Diagnostic]:
-    first: dict[Address, Move] = {}
-    # A chain may end in an object that has since been retired.
-    ends = {*objects, *lifecycle.successors, *(each.address for each in lifecycle.removed)}
+def _check_moves(lifecycle: Lifecycle, owner: Owner, objects: Objects) -> Iterator[Diagnostic]:
+    first_moves: dict[Address, Move] = {}
+    # An object may be moved to a name that was later moved again, or removed.
+    valid_targets = {
+        *objects,
+        *lifecycle.successors,
+        *(removal.address for removal in lifecycle.removed),
+    }
     for move in lifecycle.moved:
-        old, new, earlier = move.old, move.new, first.setdefault(move.old, move)
+        old, new, earlier = move.old, move.new, first_moves.setdefault(move.old, move)
         if old == new:
             message, hint = f"{old} is moved onto itself", "Correct one of the two names."
         elif old.kind is not new.kind:
@@ -63,7 +78,7 @@ def _of_moves(lifecycle: Lifecycle, owner: Owner, objects: Objects) -> Iterator[
         elif old in objects:
             message = f"{old} is moved to {new}, but {objects[old].location} still declares it"
             hint = "Rename it there, or remove this entry. To undo a rename, swap `from` and `to`."
-        elif new not in ends:
+        elif new not in valid_targets:
             message = f"{old} is moved to {new}, which no file declares"
             hint = suggestion(str(new), objects, owner.prefix) or (
                 "Declare it, or put this entry under the environments that have it."
@@ -73,10 +88,10 @@ def _of_moves(lifecycle: Lifecycle, owner: Owner, objects: Objects) -> Iterator[
         yield error("bad-move", message, move.location, hint)
 
 
-def _of_removals(lifecycle: Lifecycle, objects: Objects) -> Iterator[Diagnostic]:
-    first: dict[Address, Removal] = {}
+def _check_removals(lifecycle: Lifecycle, objects: Objects) -> Iterator[Diagnostic]:
+    first_removals: dict[Address, Removal] = {}
     for removal in lifecycle.removed:
-        address, earlier = removal.address, first.setdefault(removal.address, removal)
+        address, earlier = removal.address, first_removals.setdefault(removal.address, removal)
         if address in objects:
             message = f"{address} is removed, but {objects[address].location} still declares it"
             hint = "Delete it there, or remove this entry."
@@ -91,15 +106,15 @@ def _of_removals(lifecycle: Lifecycle, objects: Objects) -> Iterator[Diagnostic]
         yield error("bad-removal", message, removal.location, hint)
 
 
-def _of_adoptions(lifecycle: Lifecycle, owner: Owner, objects: Objects) -> Iterator[Diagnostic]:
-    names = [*objects, *lifecycle.successors, *(each.address for each in lifecycle.removed)]
+def _check_adoptions(lifecycle: Lifecycle, owner: Owner, objects: Objects) -> Iterator[Diagnostic]:
+    known = [*objects, *lifecycle.successors, *(removal.address for removal in lifecycle.removed)]
     for adoption in lifecycle.adopt:
         pattern, at = adoption.pattern, adoption.location
         if adoption.former_owner == str(owner):
             message = f"{pattern} is adopted from {owner}, which is this environment"
             hint = "Name the former owner, or put this entry under the environment that takes it."
             yield error("bad-adoption", message, at, hint)
-        elif not any(fnmatchcase(str(address), pattern) for address in names):
+        elif not any(fnmatchcase(str(address), pattern) for address in known):
             message = f"{pattern} in `adopt` matches nothing that is declared"
             hint = suggestion(pattern, objects, owner.prefix) or (
                 "Only declared objects are adopted: `dectl import` writes their files."

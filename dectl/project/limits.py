@@ -1,4 +1,4 @@
-"""How large a project may grow as it is read, so that a small file cannot exhaust a machine."""
+"""Limits on reading a project, so that a small file cannot use up a machine's memory or time."""
 
 import time
 from collections.abc import MappingView
@@ -33,11 +33,11 @@ _COLLECTIONS = (dict, list, tuple, set, MappingView)
 
 
 class TooLargeError(Exception):
-    """A limit is passed; the message names it."""
+    """A limit was exceeded. The message says which."""
 
 
 class Budget:
-    """The work left for templates and `for_each`, shared by everything in one reading."""
+    """The characters and the time that templates and `for_each` may still use in one load."""
 
     def __init__(self) -> None:
         self.left = MAX_WORK
@@ -45,39 +45,49 @@ class Budget:
         self.start_template()
 
     def start_template(self) -> None:
+        """Start timing a template. The time since the last one is not counted."""
         self.start_without_pause()
-        self._next_reading = time.monotonic() + _CLOCK_INTERVAL
-        self._last_reading: float | None = None
+        self._next_check = time.monotonic() + _CLOCK_INTERVAL
+        self._last_cpu_time: float | None = None
 
     def start_without_pause(self) -> None:
-        """Keeps the clock running, so that many runs too brief to be timed still add up."""
+        """Start timing an evaluation, and count the time since the last one too.
+
+        This way, many evaluations that are each too brief to be timed still add up.
+        """
         self._seconds_before = self._seconds
 
     def check_time(self) -> None:
-        """Count processor time, so that a busy machine refuses nothing. That clock is slow."""
-        if (now := time.monotonic()) < self._next_reading:
+        """Raise if this template, or all templates together, have run for too long.
+
+        It counts processor time, so that a busy machine does not cause a failure. That clock is
+        slow to read, so it is read only every few milliseconds.
+        """
+        if (now := time.monotonic()) < self._next_check:
             return
-        reading = time.thread_time()
-        self._seconds += reading - (self._last_reading or reading)
-        self._next_reading, self._last_reading = now + _CLOCK_INTERVAL, reading
+        cpu_time = time.thread_time()
+        self._seconds += cpu_time - (self._last_cpu_time or cpu_time)
+        self._next_check, self._last_cpu_time = now + _CLOCK_INTERVAL, cpu_time
         if self._seconds - self._seconds_before > MAX_TEMPLATE_SECONDS:
             raise TooLargeError(f"a template runs for over {MAX_TEMPLATE_SECONDS} seconds")
         if self._seconds > MAX_SECONDS:
             raise TooLargeError(f"templates run for over {MAX_SECONDS} seconds in all")
 
     def spend(self, size: int) -> None:
+        """Take `size` characters from the budget, and raise if it is used up."""
         self.left -= size
         if self.left < 0:
             raise TooLargeError(f"templates and for_each handle over {MAX_WORK:,} characters")
 
     def spend_on_value(self, size: int) -> None:
+        """Like `spend`, but also raise if this one value is too large."""
         self.spend(min(size, MAX_VALUE))
         if size > MAX_VALUE:
             raise TooLargeError(f"a template handles a value of over {MAX_VALUE:,} characters")
 
 
 def size_of(value: Any, depth: int = 0) -> int:
-    """Measure a value, giving up once it is known to be larger than all the work allowed."""
+    """A value's size in characters. Counting stops once it exceeds `MAX_WORK`."""
     if isinstance(value, str):
         return VALUE_COST + len(value)
     if depth > MAX_DEPTH:

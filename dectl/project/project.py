@@ -1,4 +1,4 @@
-"""A project: what its files ask for in an environment."""
+"""Loads the objects that a project's files declare for an environment, and checks them."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -39,6 +39,8 @@ from dectl.project.templates.values import Variables
 
 @dataclass(frozen=True)
 class Loaded:
+    """The result of loading a project: what it declares, and what is wrong with it."""
+
     desired: Desired
     """Complete only when `diagnostics` holds no error."""
     diagnostics: tuple[Diagnostic, ...]
@@ -50,11 +52,13 @@ class Loaded:
 
 
 class Project:
+    """A project's files, in the working tree or in a commit, with or without a dectl.yaml."""
+
     def __init__(self, source: Source, config: Config | None, memo: Memo | None = None) -> None:
         self.source = source
         self._config = config
         self.reader = Reader(source, config, memo)
-        self._addresses: dict[tuple[object, ...], set[Address]] = {}
+        self._neighbour_addresses: dict[tuple[object, ...], set[Address]] = {}
         self.has_config = config is not None
         self.name: str = config.settings["project"] if config else source.root.name
         self.environment_names: tuple[str, ...] = (
@@ -63,6 +67,7 @@ class Project:
 
     @classmethod
     def open(cls, source: Source, memo: Memo | None = None) -> Self:
+        """Read dectl.yaml, if there is one. `memo` shares work with other loads."""
         try:
             source.read(CONFIG_FILE)
         except FileNotFoundError:
@@ -84,14 +89,14 @@ class Project:
     ) -> Loaded:
         """Read what the files ask for; with `paths`, only what is in those files and folders.
 
-        `environ` is for secrets, which fetch their values only when asked for them.
+        Secrets read their values from `environ`, but only when the values are asked for.
         """
         if environment is None:
             return self.load_without_config({}, paths)
         objects, diagnostics = self.reader.declare(environment, environment.variables, paths)
         if not exceeds_a_limit(diagnostics):
-            diagnostics += self._clashes(environment, objects)
-        diagnostics += self._idle_overrides(environment)
+            diagnostics += self._check_clashes(environment, objects)
+        diagnostics += self._check_overrides(environment)
         if not paths:
             diagnostics += [
                 *environment.variable_diagnostics,
@@ -99,11 +104,11 @@ class Project:
             ]
         if not paths and not has_errors(diagnostics):
             diagnostics += check_declared_secrets(environment, objects.values(), self.source)
-            diagnostics += self._idle_waves(environment, objects)
-            diagnostics += self._idle_simulated(environment, objects)
+            diagnostics += self._check_waves(environment, objects)
+            diagnostics += self._check_simulated_secrets(environment, objects)
             diagnostics += check_lifecycle(environment.lifecycle, environment.owner, objects)
         prefix = environment.owner.prefix
-        skipped = cache(partial(self.reader.skipped_names, environment))
+        skipped_names = cache(partial(self.reader.skipped_names, environment))
         desired = Desired(
             environment.owner,
             objects,
@@ -114,7 +119,7 @@ class Project:
             ),
             protect=tuple(prefixed_pattern(pattern, prefix) for pattern in environment.protect),
             credentials=declare_credentials(objects.values(), self.source.root, environ or {}),
-            skipped_file_with=lambda name: skipped().get(name.removeprefix(prefix)),
+            skipped_file_with=lambda name: skipped_names().get(name.removeprefix(prefix)),
             rollout=environment.rollout,
             lifecycle=environment.lifecycle,
         )
@@ -123,18 +128,21 @@ class Project:
     def linted(
         self, loaded: Loaded, environment: Environment | None, whole: Loaded | None = None
     ) -> Loaded:
-        """Add the lint findings; `whole` is the entire project, if `loaded` is only a part."""
+        """Add what the lint rules and the team's rules find.
+
+        If `loaded` holds only some files, `whole` is the load of the entire project.
+        """
         whole = whole or loaded
         levels = environment.lint_levels if environment else {}
         known = {} if has_errors(whole.diagnostics) else whole.desired.objects
         objects = loaded.desired.objects.values()
-        found = list(lint(objects, known, levels))
+        findings = list(lint(objects, known, levels))
         if self._config and environment and not exceeds_a_limit(loaded.diagnostics):
             variables, prefix = environment.variables, environment.owner.prefix
-            found += self._config.rules.check(objects, levels, variables, prefix)
-            found += prefixed_secrets(loaded.desired, self.source, levels)
+            findings += self._config.rules.check(objects, levels, variables, prefix)
+            findings += prefixed_secrets(loaded.desired, self.source, levels)
         desired = replace(loaded.desired, lint_levels=levels)
-        return Loaded(desired, sorted_by_location([*loaded.diagnostics, *found]))
+        return Loaded(desired, sorted_by_location([*loaded.diagnostics, *findings]))
 
     @property
     def files_without_objects(self) -> set[str]:
@@ -142,19 +150,21 @@ class Project:
         return self.reader.files_without_objects
 
     def load_without_config(self, variables: Variables, paths: Sequence[str]) -> Loaded:
+        """Read the files alone, without an environment's defaults, prefix or secrets."""
         objects, diagnostics = self.reader.declare(None, variables, paths)
         return Loaded(Desired(Owner(self.name, ""), objects), sorted_by_location(diagnostics))
 
-    def _idle_overrides(self, environment: Environment) -> Iterator[Diagnostic]:
-        """A misspelt --var would leave the old value in force without a word."""
+    def _check_overrides(self, environment: Environment) -> Iterator[Diagnostic]:
+        """Warn of each `--var` that no file mentions, since a misspelt one changes nothing."""
         parts = {key: key.split(".") for key in environment.overrides if key != "environment"}
-        unknown = set(self.reader.unmentioned({part for key in parts for part in parts[key]}))
+        unknown = set(self.reader.unmentioned_words({part for key in parts for part in parts[key]}))
         for key in (key for key in parts if unknown.intersection(parts[key])):
             hint = did_you_mean(key, environment.variable_files)
             unused = warning("unused-variable", f"no file uses --var {key}", hint=hint)
             yield replace(unused, variable=key)
 
-    def _idle_waves(self, environment: Environment, objects: Objects) -> Iterator[Diagnostic]:
+    def _check_waves(self, environment: Environment, objects: Objects) -> Iterator[Diagnostic]:
+        """Warn of each pattern in `waves` that matches no pipeline."""
         if not environment.rollout.waves:
             return
         pipelines = [address for address in objects if address.kind is Kind.PIPELINE]
@@ -166,11 +176,18 @@ class Project:
                 message = f"{wave} in `waves` matches no pipeline"
                 yield warning("matches-nothing", message, location, hint)
 
-    def _idle_simulated(self, environment: Environment, objects: Objects) -> Iterator[Diagnostic]:
-        """Under a misspelt name, the code would get dummies without a word."""
+    def _check_simulated_secrets(
+        self, environment: Environment, objects: Objects
+    ) -> Iterator[Diagnostic]:
+        """Warn of each simulated secret that no pipeline uses.
+
+        If its name is misspelt, the code silently gets dummy values instead.
+        """
         if not (self._config and environment.simulate.secrets):
             return
-        listed = {name for each in objects.values() for name in secrets_named(each.document)}
+        listed = {
+            name for declared in objects.values() for name in secrets_named(declared.document)
+        }
         known = listed | environment.secrets.keys()
         for name in environment.simulate.secrets.keys() - known:
             at = ("environments", environment.name, "simulate", "secrets", name)
@@ -178,15 +195,19 @@ class Project:
             hint = did_you_mean(name, known) or "List it under config.secrets, or remove it."
             yield warning("unused-secret", message, self._config.written.locate(at), hint)
 
-    def _clashes(self, environment: Environment, objects: Objects) -> Iterator[Diagnostic]:
-        """Names are unique in a tenant, so two environments there cannot both have one."""
+    def _check_clashes(self, environment: Environment, objects: Objects) -> Iterator[Diagnostic]:
+        """Report each object that another environment in the same tenant also declares."""
+        if self._config is None:
+            return
         unreported = set(objects)
-        for other in self._config.neighbours(environment) if self._config else ():
+        for other in self._config.neighbours(environment):
             both = " and ".join(sorted((environment.name, other.name)))
             key = (other.name, *other.overrides.items())
-            if key not in self._addresses:
-                self._addresses[key] = set(self.reader.declare(other, other.variables, ())[0])
-            for address in unreported & self._addresses[key]:
+            if key not in self._neighbour_addresses:
+                self._neighbour_addresses[key] = set(
+                    self.reader.declare(other, other.variables, ())[0]
+                )
+            for address in unreported & self._neighbour_addresses[key]:
                 unreported.remove(address)
                 message = f"{both} would both put {address} in the same tenant"
                 hint = "Give one of them a name_prefix, or a tenant of its own."
@@ -196,13 +217,18 @@ class Project:
 
 
 def exceeds_a_limit(diagnostics: Iterable[Diagnostic]) -> bool:
-    """Then no further environment is read: a runaway would take its full time in each."""
-    return any(found.code == TOO_LARGE for found in diagnostics)
+    """Whether a size or time limit was exceeded.
+
+    Callers then read no more environments, because each would run up to the limit again.
+    """
+    return any(diagnostic.code == TOO_LARGE for diagnostic in diagnostics)
 
 
 def sorted_by_location(diagnostics: Iterable[Diagnostic]) -> tuple[Diagnostic, ...]:
-    def place(found: Diagnostic) -> tuple[str, int, str]:
-        location = found.location or Location("")
-        return location.file, location.line or 0, found.message
+    """The diagnostics by file and line, each only once."""
+
+    def place(diagnostic: Diagnostic) -> tuple[str, int, str]:
+        location = diagnostic.location or Location("")
+        return location.file, location.line or 0, diagnostic.message
 
     return tuple(sorted(set(diagnostics), key=place))

@@ -1,4 +1,4 @@
-"""What is wrong with a project, across its environments and its cases."""
+"""Validates a project in all of its environments, together with its test cases."""
 
 import posixpath
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -27,13 +27,13 @@ from dectl.project.templates.variables import combine
 def validate_project(
     project: Project, name: str | None, variables: Mapping[str, str], paths: Sequence[str] = ()
 ) -> Validation:
-    """Check one environment, or each whose settings need no variable that is missing."""
+    """Check the environment `name`, or with None, every environment whose variables are all set."""
     if name is None and not project.has_config:
         load = partial(project.load_without_config, combine((), variables, None).values)
         loaded = _load_and_lint(project, load, None, paths)
         return Validation((), len(loaded.desired.objects), loaded.diagnostics)
     if name is None:
-        environments, diagnostics = _known_environments(project, variables)
+        environments, diagnostics = _usable_environments(project, variables)
     else:
         environments, diagnostics = [project.environment(name, variables)], []
     loads: dict[str, Loaded] = {}
@@ -51,45 +51,52 @@ def validate_project(
     for environment in environments:
         diagnostics += project.reader.check_secret_files(environment, paths)
     diagnostics += _check_cases(project, environments, variables, paths)
-    unchecked = [each for each in project.environment_names if each not in loads]
+    unchecked = [other for other in project.environment_names if other not in loads]
     is_finished = name is None and not exceeds_a_limit(diagnostics)
     left_out = tuple(unchecked) if loads and is_finished else ()
     return Validation(tuple(loads), len(addresses), sorted_by_location(diagnostics), left_out)
 
 
-def _known_environments(
+def _usable_environments(
     project: Project, variables: Mapping[str, str]
 ) -> tuple[list[Environment], list[Diagnostic]]:
+    """The environments whose settings can be filled in, and the diagnostics of the others.
+
+    A missing variable is only a note, as long as some environment is usable.
+    """
     environments: list[Environment] = []
     failures: list[tuple[str, Diagnostic]] = []
     for name in project.environment_names:
         try:
             environments.append(project.environment(name, variables))
         except DectlError as problem:
-            failures += [(name, found) for found in problem.diagnostics]
+            failures += [(name, diagnostic) for diagnostic in problem.diagnostics]
             if exceeds_a_limit(problem.diagnostics):
                 break
     return environments, [
-        replace(found, severity=Severity.NOTE, message=f"skipped {name}: {found.message}")
-        if environments and found.code == UNDEFINED_VARIABLE
-        else found
-        for name, found in failures
+        replace(diagnostic, severity=Severity.NOTE, message=f"skipped {name}: {diagnostic.message}")
+        if environments and diagnostic.code == UNDEFINED_VARIABLE
+        else diagnostic
+        for name, diagnostic in failures
     ]
 
 
 def _check_cases(
     project: Project, checked: list[Environment], variables: Mapping[str, str], paths: Sequence[str]
 ) -> Iterator[Diagnostic]:
-    """Cases run in one environment, so it is enough that one has what they use."""
+    """Check the case files. A case is fine if one environment has everything that it names."""
     named = [posixpath.normpath(path) for path in paths]
     files = [path for path in find_case_files(project.source.paths()) if is_within(path, named)]
-    yield from () if paths else misnamed_case_files(project.source)
+    if not paths:
+        yield from misnamed_case_files(project.source)
     if not (files and checked):
         return
-    known = {each.name: each for each in (*checked, *_known_environments(project, variables)[0])}
+    usable, _ = _usable_environments(project, variables)
+    environments = {environment.name: environment for environment in (*checked, *usable)}
     failures = []
-    unfit: dict[Location, list[Diagnostic]] = {}
-    for environment in known.values():
+    # For each case, the unknown names in the environment that fits it best so far.
+    unknown_by_case: dict[Location, list[Diagnostic]] = {}
+    for environment in environments.values():
         try:
             cases = read_cases(project.source, environment.variables, files)
         except DectlError as problem:
@@ -97,25 +104,30 @@ def _check_cases(
             if exceeds_a_limit(problem.diagnostics):
                 break
             continue
-        for place, found in _unknown_names(project, cases, environment):
-            unfit[place] = min(unfit.get(place, found), found, key=_distance)
-        if not any(unfit.values()):
+        for case, unknown in _unknown_names(project, cases, environment):
+            unknown_by_case[case] = min(unknown_by_case.get(case, unknown), unknown, key=_distance)
+        if not any(unknown_by_case.values()):
             return
-    # Only warnings: an environment that was left out may have what a case names.
-    for found in unfit.values():
-        yield from (replace(each, severity=Severity.WARNING) for each in found)
-    yield from () if unfit else min(failures, key=len)
+    # These are only warnings, since a skipped environment may have what a case names.
+    for unknown in unknown_by_case.values():
+        yield from (replace(diagnostic, severity=Severity.WARNING) for diagnostic in unknown)
+    if not unknown_by_case:  # no environment could read the cases
+        yield from min(failures, key=len)
 
 
 def _unknown_names(
     project: Project, cases: list[Case], environment: Environment
 ) -> Iterator[tuple[Location, list[Diagnostic]]]:
-    """Cases use names without the prefix. A broken file may hold any name."""
-    plain = replace(environment, owner=environment.owner._replace(prefix=""))
-    objects, diagnostics = project.reader.declare(plain, plain.variables, ())
-    desired, is_whole = Desired(plain.owner, objects), not has_errors(diagnostics)
+    """Yield each case's location, and the names in it that the environment does not have.
+
+    Cases use names without the prefix. If the project has errors, no name is reported, because a
+    broken file might declare it.
+    """
+    unprefixed = replace(environment, owner=environment.owner._replace(prefix=""))
+    objects, diagnostics = project.reader.declare(unprefixed, unprefixed.variables, ())
+    desired, is_complete = Desired(unprefixed.owner, objects), not has_errors(diagnostics)
     for case in cases:
-        yield case.location, list(unknown_names(case, desired)) if is_whole else []
+        yield case.location, list(unknown_names(case, desired)) if is_complete else []
 
 
 def _load_and_lint(
@@ -128,18 +140,18 @@ def _load_and_lint(
 
 
 def _distance(unknown: list[Diagnostic]) -> tuple[bool, int]:
-    """How far a case is from running in an environment."""
-    return any(found.code == "unknown-pipeline" for found in unknown), len(unknown)
+    """A sort key for how badly an environment fits a case. A missing pipeline is the worst."""
+    return any(diagnostic.code == "unknown-pipeline" for diagnostic in unknown), len(unknown)
 
 
 def _merge(by_environment: Mapping[str, Sequence[Diagnostic]]) -> Iterator[Diagnostic]:
-    """Say each finding once, naming its environments if it does not hold for all."""
-    holders: dict[Diagnostic, list[str]] = {}
+    """Yield each diagnostic once, and name its environments unless all of them have it."""
+    environments_of: dict[Diagnostic, list[str]] = {}
     for name, diagnostics in by_environment.items():
-        for found in diagnostics:
-            holders.setdefault(found, []).append(name)
-    for found, names in holders.items():
-        if len(names) == len(by_environment) or found.code == "environment-clash":
-            yield found
+        for diagnostic in diagnostics:
+            environments_of.setdefault(diagnostic, []).append(name)
+    for diagnostic, names in environments_of.items():
+        if len(names) == len(by_environment) or diagnostic.code == "environment-clash":
+            yield diagnostic
         else:
-            yield replace(found, message=f"{found.message} (in {', '.join(names)})")
+            yield replace(diagnostic, message=f"{diagnostic.message} (in {', '.join(names)})")

@@ -1,1 +1,1 @@
-"""Case files, which say what a pipeline must do."""
+"""Reads and checks case files, which say what a pipeline must do in a test."""

@@ -1,4 +1,4 @@
-"""What the schema of case files cannot say."""
+"""The checks of a case file that its schema cannot express."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -13,11 +13,14 @@ ABSENT = "absent"
 _ONE_CONTENT = "Keep one: each says what the whole object holds."
 
 
-def check_empty_entries(value: Any, path: DocumentPath = ()) -> Iterator[Finding]:
-    """A null, which elsewhere is as good as absent, or a key never filled in, would pass unseen."""
+def check_ignored_entries(value: Any, path: DocumentPath = ()) -> Iterator[Finding]:
+    """Report nulls, templates in keys, and a misplaced `absent`.
+
+    Each would otherwise be ignored, and the case would pass without checking anything there.
+    """
     match path:
         case ("cases", _, "stubs", _, "returns") | ("cases", _, "expect", "returned", _, _):
-            return  # any data
+            return  # any data is allowed here, null included
         case ("cases", _, "expect", "objects", _, "json") if value is not None:
             return
         case ("cases", _, "expect", "objects", _, "absent"):
@@ -27,7 +30,7 @@ def check_empty_entries(value: Any, path: DocumentPath = ()) -> Iterator[Finding
         for step, part in value.items() if isinstance(value, dict) else enumerate(value):
             if is_template(step) and path[-1:] != ("objects",):
                 yield Finding((*path, step), "bad-key", "a key cannot be a template")
-            yield from check_empty_entries(part, (*path, step))
+            yield from check_ignored_entries(part, (*path, step))
     elif value is None:
         hint = "Give it one, or remove it. A stub that returns nothing is {}."
         if path[-2:-1] == ("objects",):
@@ -38,6 +41,7 @@ def check_empty_entries(value: Any, path: DocumentPath = ()) -> Iterator[Finding
 
 
 def check_file(file: Document) -> Iterator[Finding]:
+    """Check a case file that fits the schema for missing and conflicting keys."""
     if "pipeline" not in file and "pipelines" not in file:
         hint = "Add `pipeline: NAME`, or `pipelines: [A, B]` for several that run together."
         yield Finding(("pipeline",), "missing-key", "pipeline is missing", hint)
@@ -68,20 +72,24 @@ def _check_cases(cases: list[Document]) -> Iterator[Finding]:
 
 
 def _at_most_one(
-    holder: Document, at: DocumentPath, keys: Sequence[str], hint: str
+    mapping: Document, at: DocumentPath, keys: Sequence[str], hint: str
 ) -> Iterator[Finding]:
-    if len(given := [key for key in holder if key in keys]) > 1:
+    """Report a mapping that has more than one of `keys`."""
+    if len(given := [key for key in mapping if key in keys]) > 1:
         message = f"{' and '.join(given)} cannot go together"
         yield Finding((*at, given[1]), "conflicting-keys", message, hint)
 
 
-def _check_action(holder: Document, at: DocumentPath, verbs: Sequence[str]) -> Iterator[Finding]:
-    given = [key for key in holder if key in verbs]
+def _check_action(mapping: Document, at: DocumentPath, verbs: Sequence[str]) -> Iterator[Finding]:
+    """Check that a case or a step does exactly one thing."""
+    given = [key for key in mapping if key in verbs]
     if not given:
         yield Finding(at, "missing-key", "nothing happens here", f"Add one of {', '.join(verbs)}.")
     elif len(given) > 1:
-        yield from _at_most_one(holder, at, verbs, "Write each as an entry of its own under steps.")
-    elif "trigger" in holder and given != ["event"]:
+        yield from _at_most_one(
+            mapping, at, verbs, "Write each as an entry of its own under steps."
+        )
+    elif "trigger" in mapping and given != ["event"]:
         yield Finding((*at, "trigger"), "conflicting-keys", "trigger goes with event", "Remove it.")
-    put = holder.get("put", {})
+    put = mapping.get("put", {})
     yield from _at_most_one(put, (*at, "put"), ("file", "text", "size"), _ONE_CONTENT)

@@ -1,4 +1,4 @@
-"""Holding the names in a case against its pipelines, before it runs."""
+"""Checks the names in a case against its pipelines, before the case runs."""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -14,22 +14,25 @@ from dectl.model.pipeline import deployments, references
 def unknown_names(
     case: Case, desired: Desired, built_in_metrics: Collection[str] = ()
 ) -> Iterator[Diagnostic]:
-    """A misspelt name would make `calls: {name: 0}` pass for ever."""
+    """Report each pipeline, deployment, metric, secret or trigger of a case that does not exist.
+
+    With a misspelt name, an expectation such as `calls: {name: 0}` would always pass.
+    """
 
     def check(
         noun: str, name: str, known: Collection[str], path: DocumentPath
     ) -> Iterator[Diagnostic]:
         if name not in known:
-            holder = "this environment" if noun == Kind.PIPELINE else f"pipeline/{case.pipeline}"
+            owner = "this environment" if noun == Kind.PIPELINE else f"pipeline/{case.pipeline}"
             hint = did_you_mean(name, known) or f"It has: {', '.join(sorted(known)) or 'none'}."
-            message = f'{holder} has no {noun} "{name}"'
+            message = f'{owner} has no {noun} "{name}"'
             yield error(f"unknown-{noun}", message, case.locate(path), hint)
 
     def check_deployment(name: str, path: DocumentPath) -> Iterator[Diagnostic]:
-        meant = [both[0] for both in deployed if name in both]
-        if len(meant) > 1:
+        matches = [names[0] for names in deployed if name in names]
+        if len(matches) > 1:
             message = f'several of these pipelines have a deployment "{name}"'
-            hint = f"Write {' or '.join(meant)}."
+            hint = f"Write {' or '.join(matches)}."
             yield error("ambiguous-deployment", message, case.locate(path), hint)
         known = {full if "/" in name else short for full, short in deployed}
         yield from check("deployment", name, known, path)
@@ -41,7 +44,9 @@ def unknown_names(
             yield from check(Kind.PIPELINE, name, declared, ("pipelines", index))
         return
     deployed = [
-        spellings(name, each) for name in pipelines for each in deployments(pipelines[name])
+        spellings(name, deployment)
+        for name in pipelines
+        for deployment in deployments(pipelines[name])
     ]
     used = {address for pipeline in pipelines.values() for address in references(pipeline)}
     for name in case.stubs:
@@ -59,10 +64,13 @@ def unknown_names(
 
 
 def unwatched_buckets(case: Case, desired: Desired) -> Iterator[Diagnostic]:
-    """Only a warning: a case may show on purpose that another bucket is ignored."""
-    files = desired.objects
+    """Warn of an action on a bucket that no trigger of the case's pipelines watches.
+
+    It is not an error, since a case may show on purpose that the bucket is ignored.
+    """
+    objects = desired.objects
     watched = {
-        files[used].document.get("source_bucket", "") if used in files else used.name
+        objects[used].document.get("source_bucket", "") if used in objects else used.name
         for pipeline in _pipelines(case, desired).values()
         for used in references(pipeline)
         if used.kind is Kind.TRIGGER
@@ -75,30 +83,34 @@ def unwatched_buckets(case: Case, desired: Desired) -> Iterator[Diagnostic]:
 
 
 def unconfirmed_buckets(cases: Sequence[Case], desired: Desired) -> Iterator[Diagnostic]:
-    """Every key is absent from a misspelt bucket. Only a warning: code may hold the name."""
+    """Warn of a bucket that only an `absent` expectation names.
+
+    If the name is misspelt, the expectation always passes. It is not an error, since the function's
+    code may hold the name.
+    """
     absences = [
-        (case, each)
+        (case, expectation.path)
         for case in cases
-        for each in case.expectations
-        if each.path[0] == "objects" and each.value is None
+        for expectation in case.expectations
+        if expectation.path[0] == "objects" and expectation.value is None
     ]
     if not absences:
         return
-    texts: list[object] = [each.document for each in desired.objects.values()]
+    texts: list[object] = [declared.document for declared in desired.objects.values()]
     for case in cases:
-        texts += (case.env, case.secrets, [each.bucket for each in case.objects])
-        texts += (each.arguments.get("bucket") for each in case.actions)
-        texts += (each.path for each in case.expectations if each.value is not None)
+        texts += (case.env, case.secrets, [given.bucket for given in case.objects])
+        texts += (action.arguments.get("bucket") for action in case.actions)
+        texts += (expected.path for expected in case.expectations if expected.value is not None)
     known = set(re.findall(r"[\w.-]+", str(texts)))
-    for case, each in absences:
-        if (bucket := each.path[1].partition("/")[0]) not in known:
+    for case, path in absences:
+        if (bucket := path[1].partition("/")[0]) not in known:
             message = f'only `absent` names the bucket "{bucket}", so it passes if misspelt too'
             hint = did_you_mean(bucket, known) or "If it is right, name it under `objects`."
-            yield warning("unknown-bucket", message, case.locate(("expect", *each.path)), hint)
+            yield warning("unknown-bucket", message, case.locate(("expect", *path)), hint)
 
 
 def keys_like_patterns(case: Case) -> Iterator[Diagnostic]:
-    """A pattern is taken for a key, which is absent whatever the code wrote."""
+    """Warn of an expected object with `*` in its name, which is read as one literal key."""
     for expectation in case.expectations:
         match expectation.path:
             case ("objects", str(name)) if "*" in name:
@@ -108,7 +120,7 @@ def keys_like_patterns(case: Case) -> Iterator[Diagnostic]:
 
 
 def _pipelines(case: Case, desired: Desired) -> dict[str, Document]:
-    """Those of the case's pipelines that are declared."""
+    """The canonical form of each of the case's pipelines that is declared, by name."""
     return {
         name: canonical(Kind.PIPELINE, declared.document)
         for name in case.pipelines

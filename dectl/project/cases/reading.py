@@ -1,4 +1,4 @@
-"""From case files to the cases that they hold."""
+"""Reads case files, and the files that they name, into `Case` values."""
 
 import json
 import posixpath
@@ -18,7 +18,7 @@ from dectl.model.desired import Document, DocumentPath
 from dectl.model.diagnostics import DectlError, Diagnostic, Location, did_you_mean, error, warning
 from dectl.model.quantity import parse_seconds
 from dectl.model.shapes import value_at
-from dectl.project.cases.consistency import ABSENT, VERBS, check_empty_entries, check_file
+from dectl.project.cases.consistency import ABSENT, VERBS, check_file, check_ignored_entries
 from dectl.project.checks.schema_check import check_schema
 from dectl.project.checks.spelling import normalise
 from dectl.project.documents.files import Written, is_case_file, read_documents
@@ -34,11 +34,11 @@ _JSON_SCALAR = re.compile(r"true|false|-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?(e[-+]?[
 
 
 def read_cases(source: Source, variables: Variables, named: Sequence[str] = ()) -> list[Case]:
-    """The cases in the named files and folders, or all; raise with every fault in them."""
+    """The cases in the named files and folders, or in all. Raises with every error in them."""
     cases: list[Case] = []
     diagnostics: list[Diagnostic] = []
     budget = Budget()
-    for path in _chosen(find_case_files(source.paths()), named):
+    for path in _selected_files(find_case_files(source.paths()), named):
         try:
             documents = read_documents(source, path)
             if not documents:
@@ -54,6 +54,7 @@ def read_cases(source: Source, variables: Variables, named: Sequence[str] = ()) 
 
 
 def misnamed_case_files(source: Source) -> Iterator[Diagnostic]:
+    """Warn of each file under tests/ that holds cases but is not named *.test.yaml."""
     message = "this file holds cases, but its name keeps them from running"
     for path in filter(is_document, source.paths()):
         if path.startswith("tests/") and not is_case_file(path):
@@ -68,26 +69,30 @@ def _holds_cases(document: Any) -> bool:
     return "cases" in document and bool(document.get("pipeline") or document.get("pipelines"))
 
 
-def _chosen(files: list[str], named: Sequence[str]) -> list[str]:
+def _selected_files(files: list[str], named: Sequence[str]) -> list[str]:
+    """The case files within the named paths. Raises for a path that holds none."""
     chosen = {name: [path for path in files if is_within(path, [name])] for name in named}
     if empty := [name for name, paths in chosen.items() if not paths]:
         raise DectlError(
             error(
-                "no-cases", f"no case file at {n}", hint=did_you_mean(n, files) or WHERE_CASES_ARE
+                "no-cases",
+                f"no case file at {name}",
+                hint=did_you_mean(name, files) or WHERE_CASES_ARE,
             )
-            for n in empty
+            for name in empty
         )
     return sorted(set().union(*chosen.values())) if named else files
 
 
 def _cases(source: Source, written: Written, variables: Variables, budget: Budget) -> list[Case]:
+    """Render and check one document, and build its cases."""
     rendered, failures = render(_mapping(written), variables, (), budget)
-    written = fill_object_keys(rendered, written, variables, budget)
+    written = _fill_object_keys(rendered, written, variables, budget)
     document = normalise("test", rendered)
     findings = [
         *written.findings,
         *failures,
-        *check_empty_entries(rendered),
+        *check_ignored_entries(rendered),
         *check_schema("test", document),
     ]
     if findings := root_causes(findings or check_file(document)):
@@ -102,6 +107,7 @@ def _mapping(written: Written) -> Document:
 
 
 def _case(source: Source, written: Written, file: Document, index: int) -> Case:
+    """Build the case at `index` of a checked case file."""
     at, case = ("cases", index), file["cases"][index]
 
     def locate(path: DocumentPath) -> Location:
@@ -115,7 +121,7 @@ def _case(source: Source, written: Written, file: Document, index: int) -> Case:
 
     def content(given: Document, *path: str | int) -> Content:
         if "file" in given:
-            return content_file(source, given["file"], locate((*path, "file")))
+            return _content_file(source, given["file"], locate((*path, "file")))
         return str(given.get("text", "")).encode()
 
     def given_object(name: str, given: Document) -> GivenObject:
@@ -133,7 +139,7 @@ def _case(source: Source, written: Written, file: Document, index: int) -> Case:
         if "json" in checks:
             checks["json"] = data(checks["json"], *path, "json")
         if "same_as" in checks:
-            checks["same_as"] = content_file(source, checks["same_as"], locate((*path, "same_as")))
+            checks["same_as"] = _content_file(source, checks["same_as"], locate((*path, "same_as")))
         return checks
 
     def action(step: Document, *path: str | int) -> Action:
@@ -143,7 +149,7 @@ def _case(source: Source, written: Written, file: Document, index: int) -> Case:
             is_text = isinstance(arguments, str)
             arguments = {"seconds": parse_seconds(arguments) if is_text else arguments}
         elif verb == "put" and arguments.keys() & {"file", "text"}:
-            rest = {key: each for key, each in arguments.items() if key not in ("file", "text")}
+            rest = {key: value for key, value in arguments.items() if key not in ("file", "text")}
             arguments = rest | {"body": content(arguments, *path, verb)}
         elif verb == "tick":
             arguments = {"trigger": step[verb]}
@@ -162,24 +168,25 @@ def _case(source: Source, written: Written, file: Document, index: int) -> Case:
             name: Stub(**stub | {"returns": data(stub.get("returns"), "stubs", name, "returns")})
             for name, stub in case.get("stubs", {}).items()
         },
-        expectations=tuple(expectation(*each) for each in _expected(case["expect"])),
+        expectations=tuple(expectation(*entry) for entry in _flat_expectations(case["expect"])),
         secrets={name: shared.get(name, {}) | own.get(name, {}) for name in shared | own},
         env=file.get("env", {}) | case.get("env", {}),
         locate=locate,
-        objects=tuple(given_object(*each) for each in case.get("objects", {}).items()),
+        objects=tuple(given_object(*entry) for entry in case.get("objects", {}).items()),
     )
 
 
-def _expected(expect: Document) -> Iterator[tuple[tuple[str, ...], Any]]:
+def _flat_expectations(expect: Document) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """Yield each single expectation under `expect`, with its path."""
     for key, value in expect.items():
         if isinstance(value, dict):
-            yield from (((key, name), each) for name, each in value.items())
+            yield from (((key, name), expected) for name, expected in value.items())
         else:
             yield (key,), value
 
 
 def _event(source: Source, name: str, named_at: Location) -> Document:
-    written = event_file(source, name, named_at)
+    written = _event_file(source, name, named_at)
     if written.findings:
         raise DectlError(map(written.diagnose, written.findings))
     return {
@@ -189,52 +196,57 @@ def _event(source: Source, name: str, named_at: Location) -> Document:
 
 
 def _as_data(written: Written, path: DocumentPath, value: Any) -> Any:
-    """In data, an unquoted `0.50` or `True` is what it looks like, not text as typed."""
+    """Type the unquoted scalars of a payload as JSON would: `0.50` and `True` are not text."""
     if isinstance(value, dict):
-        return {key: _as_data(written, (*path, key), each) for key, each in value.items()}
+        return {key: _as_data(written, (*path, key), item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_as_data(written, (*path, at), each) for at, each in enumerate(value)]
+        return [_as_data(written, (*path, at), item) for at, item in enumerate(value)]
     if isinstance(value, str) and _JSON_SCALAR.fullmatch(value.lower()):
         is_quoted = getattr(written.nodes_at(path)[1], "style", None)
         return value if is_quoted else json.loads(value.lower())
     return value
 
 
-def event_file(source: Source, name: str, named_at: Location) -> Written:
-    path = _from_root(name, named_at)
+def _event_file(source: Source, name: str, named_at: Location) -> Written:
+    """The one document in an event file that a case names."""
+    path = _path_from_root(name, named_at)
     try:
         documents = read_documents(source, path)
     except DectlError as problem:
         if problem.diagnostics[0].code not in ("missing-file", "outside-project"):
             raise
-        raise _missing(source, path, named_at, "an event") from None
+        raise _missing_file_error(source, path, named_at, "an event") from None
     if len(documents) != 1:
         raise DectlError.of("wrong-type", f"{path} must hold exactly one event", named_at)
     return documents[0]
 
 
-def content_file(source: Source, name: str, named_at: Location) -> PurePosixPath:
-    """Make sure that it can be read. Its bytes are not kept until a case runs."""
-    path = _from_root(name, named_at)
+def _content_file(source: Source, name: str, named_at: Location) -> PurePosixPath:
+    """The path of a file that a case names, once it is known to be readable.
+
+    Its content is not kept, and is read again when the case runs.
+    """
+    path = _path_from_root(name, named_at)
     try:
         source.read(path)
     except FileNotFoundError:
-        raise _missing(source, path, named_at, "a file") from None
+        raise _missing_file_error(source, path, named_at, "a file") from None
     except DectlError as problem:
-        found = problem.diagnostics[0]
-        if found.code != "file-too-large":  # that limit is for files that are parsed
+        diagnostic = problem.diagnostics[0]
+        if diagnostic.code != "file-too-large":  # only parsed files have a size limit
             hint = "Name a file whose content is inside the project."
-            raise DectlError([replace(found, location=named_at, hint=hint)]) from None
+            raise DectlError([replace(diagnostic, location=named_at, hint=hint)]) from None
     return PurePosixPath(path)
 
 
-def _from_root(name: str, named_at: Location) -> str:
+def _path_from_root(name: str, named_at: Location) -> str:
+    """Resolve a name that is relative to the case file."""
     return posixpath.normpath(posixpath.join(posixpath.dirname(named_at.file), name))
 
 
-def _missing(source: Source, path: str, named_at: Location, noun: str) -> DectlError:
+def _missing_file_error(source: Source, path: str, named_at: Location, noun: str) -> DectlError:
     folder = posixpath.dirname(named_at.file)
-    nearby = (posixpath.relpath(each, folder) for each in source.paths())
+    nearby = (posixpath.relpath(other, folder) for other in source.paths())
     hint = did_you_mean(posixpath.relpath(path, folder), nearby)
     hint = hint or f"Write a path relative to this file, to {noun} inside the project."
     return DectlError.of("missing-file", f"the project has no {path}", named_at, hint)
@@ -242,18 +254,25 @@ def _missing(source: Source, path: str, named_at: Location, noun: str) -> DectlE
 
 @dataclass(frozen=True)
 class _WithFilledKeys(Written):
-    typed: Mapping[DocumentPath, str]
+    """A case document that can locate the BUCKET/KEY keys that templates produced."""
+
+    written_keys: Mapping[DocumentPath, str]
+    """For the path of each filled-in key, the key as the file has it."""
 
     def nodes_at(self, path: DocumentPath) -> tuple[yaml.Node, yaml.Node]:
-        steps = (self.typed.get(path[: depth + 1], step) for depth, step in enumerate(path))
+        steps = (self.written_keys.get(path[: depth + 1], step) for depth, step in enumerate(path))
         return super().nodes_at(tuple(steps))
 
 
-def fill_object_keys(
+def _fill_object_keys(
     rendered: Document, written: Written, variables: Variables, budget: Budget
 ) -> Written:
-    """Change `rendered` in place. The result finds the new keys' lines, and has their faults."""
-    typed: dict[DocumentPath, str] = {}
+    """Fill in the templates in BUCKET/KEY keys, changing `rendered` in place.
+
+    Only these keys may be templates, since a bucket's name is often a variable. The result can
+    locate the new keys, and carries the findings about them.
+    """
+    written_keys: dict[DocumentPath, str] = {}
     findings = list(written.findings)
     for at, objects in _object_maps(rendered):
         entries = list(objects.items())
@@ -266,13 +285,18 @@ def fill_object_keys(
             if (name := as_text(filled)) in objects:
                 message = f'"{name}" is named twice'
                 findings.append(Finding((*at, key), "duplicate-key", message, "Keep one."))
-            objects[name], typed[(*at, name)] = value, key
-    return _WithFilledKeys(written.file, written.index, written.value, tuple(findings), typed)
+            objects[name], written_keys[(*at, name)] = value, key
+    return _WithFilledKeys(
+        written.file, written.index, written.value, tuple(findings), written_keys
+    )
 
 
 def _object_maps(file: Document) -> Iterator[tuple[DocumentPath, Document]]:
+    """Yield each mapping whose keys are BUCKET/KEY, with its path."""
     cases = file.get("cases")
-    for index, case in enumerate(cases if isinstance(cases, list) else ()):
+    if not isinstance(cases, list):
+        return
+    for index, case in enumerate(cases):
         for path in (("objects",), ("expect", "objects")):
             if isinstance(objects := value_at(case, path), dict):
                 yield ("cases", index, *path), objects

@@ -1,1 +1,1 @@
-"""What can be said about a file without a cluster."""
+"""The checks of a file that need no cluster."""

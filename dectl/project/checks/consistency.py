@@ -1,6 +1,7 @@
-"""What a schema cannot say, but the cluster would refuse.
+"""Checks for what the cluster would refuse but a schema cannot express.
 
-The rules also run on documents that fail their schema, so that one run reports everything.
+They also run on documents that fail their schema, so that one run reports everything. So no value
+can be assumed to have the right type.
 """
 
 from collections.abc import Iterable, Iterator
@@ -25,6 +26,7 @@ _REQUIRED_BY_TYPE = {"Element": ("source_bucket", "events"), "Schedule": ("cron_
 
 
 def check_consistency(kind: Kind, document: Document, prefix: str) -> Iterator[Finding]:
+    """Check one object. `prefix` is the environment's `name_prefix`."""
     for path, tag in _entries(document, (), "tags", str):
         if tag.startswith(TAG_PREFIX):
             yield _reserved(path, f"tags that begin with {TAG_PREFIX} are")
@@ -42,14 +44,16 @@ def check_consistency(kind: Kind, document: Document, prefix: str) -> Iterator[F
 
 
 def _check_trigger(trigger: Document) -> Iterator[Finding]:
-    kind = str(trigger["type"])
-    if kind in _REQUIRED_BY_TYPE:
-        for key in _REQUIRED_BY_TYPE[kind]:
+    trigger_type = str(trigger["type"])
+    if trigger_type in _REQUIRED_BY_TYPE:
+        for key in _REQUIRED_BY_TYPE[trigger_type]:
             if key not in trigger:
-                yield Finding((key,), "missing-key", f"a trigger of type {kind} needs {key}")
-        other = "Schedule" if kind == "Element" else "Element"
-        for key in filter(trigger.get, _ONLY_FOR_TYPE[other]):
-            message = f"{key} is only for triggers of type {other}"
+                yield Finding(
+                    (key,), "missing-key", f"a trigger of type {trigger_type} needs {key}"
+                )
+        other_type = "Schedule" if trigger_type == "Element" else "Element"
+        for key in filter(trigger.get, _ONLY_FOR_TYPE[other_type]):
+            message = f"{key} is only for triggers of type {other_type}"
             yield Finding((key,), "wrong-trigger-type", message, "Remove it, or change type.")
     if "topic" in trigger or any(key.startswith("broker_") for key in trigger):
         for key in ("broker_name", "topic"):
@@ -59,14 +63,14 @@ def _check_trigger(trigger: Document) -> Iterator[Finding]:
 
 
 def _check_manifest(manifest: Document, at: DocumentPath) -> Iterator[Finding]:
-    for key, what in (
+    for key, noun in (
         ("triggers", "trigger"),
         ("function_deployments", "function"),
         ("links", "link"),
     ):
         if not manifest.get(key):
             hint = f"Add one under manifest.{key}."
-            yield Finding((*at, key), f"no-{what}", f"the pipeline has no {what}", hint)
+            yield Finding((*at, key), f"no-{noun}", f"the pipeline has no {noun}", hint)
     triggers = _entries(manifest, at, "triggers", dict)
     deployments = _entries(manifest, at, "function_deployments", dict)
     yield from _check_unique(triggers + deployments)
@@ -87,6 +91,7 @@ def _check_manifest(manifest: Document, at: DocumentPath) -> Iterator[Finding]:
 def _check_link(
     link: Document, at: DocumentPath, triggers: set[str], deployments: set[str]
 ) -> Iterator[Finding]:
+    """Check a link's ends against the pipeline's names, and its conditional labels."""
     for end, allowed in ("source", triggers | deployments), ("destination", deployments):
         for path, name in _entries(link, at, end, str):
             if name in allowed:
@@ -122,6 +127,7 @@ def _check_config(config: Document, at: DocumentPath) -> Iterator[Finding]:
 
 
 def _check_resources(resources: Document, at: DocumentPath) -> Iterator[Finding]:
+    """Check that no minimum exceeds its maximum, and that autoscaling fits its metric."""
     for measure in ("cpu", "memory", "concurrency"):
         low_key, high_key = f"min_{measure}", f"max_{measure}"
         if low_key not in resources and high_key not in resources:
@@ -170,14 +176,15 @@ def _names(entries: Iterable[tuple[DocumentPath, Document]]) -> set[str]:
 
 
 def _section(parent: Document, key: str) -> Document:
+    """The mapping under `key`, or an empty one if the value is anything else."""
     value = parent.get(key)
     return value if isinstance(value, dict) else {}
 
 
 def _entries(
-    parent: Document, at: DocumentPath, key: str, of: type[T]
+    parent: Document, at: DocumentPath, key: str, entry_type: type[T]
 ) -> list[tuple[DocumentPath, T]]:
-    """The entries of a list that have the right type, each with its path."""
+    """The entries of the list under `key` that have this type, each with its path."""
     value: Any = parent.get(key)
     entries = enumerate(value) if isinstance(value, list) else ()
-    return [((*at, key, index), entry) for index, entry in entries if isinstance(entry, of)]
+    return [((*at, key, index), entry) for index, entry in entries if isinstance(entry, entry_type)]

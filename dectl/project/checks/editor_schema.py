@@ -1,4 +1,4 @@
-"""The schemas as an editor needs them: for files as typed, before templates and respelling."""
+"""Looser schemas for editors, which see a file before templates and respelling are applied."""
 
 from dectl.project.checks.schemas import DEFAULTS, Schema, inlined_schema, preferred_type, schema
 from dectl.project.documents.aliases import ALIASES
@@ -13,6 +13,7 @@ _TEXT_FOR = {
 
 
 def editor_schema(kind: str) -> Schema:
+    """The schema of a kind, allowing templates, aliases and keys that defaults may supply."""
     dialect = schema(kind)["$schema"]
     relaxed = {"$schema": dialect, **_relax(inlined_schema(kind))}
     properties = relaxed["properties"]
@@ -20,11 +21,13 @@ def editor_schema(kind: str) -> Schema:
         for section in (relaxed, properties["environments"]["additionalProperties"]):
             section["properties"][DEFAULTS] = _relax(inlined_schema(DEFAULTS))
     if default := inlined_schema(DEFAULTS)["properties"].get(kind):
-        own = relaxed.get("required", ())
-        relaxed["required"] = [k for k in own if k == "manifest" or k not in default["properties"]]
+        required = relaxed.get("required", ())
+        relaxed["required"] = [
+            key for key in required if key == "manifest" or key not in default["properties"]
+        ]
     if "tags" in properties:
         properties["tags"]["type"].append("object")
-    if aliases := ALIASES.get(kind):  # allowed, but not offered
+    if aliases := ALIASES.get(kind):  # an editor accepts these, but does not suggest them
         keys = sorted({name.partition(".")[0] for names in aliases.values() for name in names})
         relaxed["patternProperties"] = {f"^({'|'.join(keys)})$": {}}
         relaxed["required"] = [key for key in relaxed["required"] if key not in aliases]
@@ -32,13 +35,14 @@ def editor_schema(kind: str) -> Schema:
 
 
 def _relax(part: Schema) -> Schema:
-    if part.keys() == {"description"}:  # any data
+    """Loosen a schema and everything below it."""
+    if part.keys() == {"description"}:  # it already allows any value
         return part
     relaxed = part | _accepted_values(part)
-    if "enum" in part:  # offered but not enforced, since dectl takes other spellings too
+    if "enum" in part:  # only suggest the choices, since dectl takes other spellings too
         relaxed["examples"] = relaxed.pop("enum")
     if "properties" in part:
-        relaxed["properties"] = {key: _relax(each) for key, each in part["properties"].items()}
+        relaxed["properties"] = {key: _relax(child) for key, child in part["properties"].items()}
     for key in ("items", "additionalProperties", "propertyNames"):
         if isinstance(part.get(key), dict):
             relaxed[key] = _relax(part[key])
@@ -46,6 +50,7 @@ def _relax(part: Schema) -> Schema:
 
 
 def _accepted_values(part: Schema) -> Schema:
+    """The `type` and `pattern` that allow each way of typing this value, templates included."""
     wanted = preferred_type(part)
     if wanted in ("string", None):
         pattern = _or_template(part["pattern"], part) if "pattern" in part else {}

@@ -1,4 +1,4 @@
-"""Running the lint rules over valid objects, each at the level that the project sets."""
+"""The built-in lint rules, which find what is valid but probably not what the author meant."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -22,8 +22,8 @@ _SWITCH_VALUES = frozenset({"", "true", "false", "yes", "no", "on", "off", "none
 
 
 @dataclass(frozen=True)
-class Surroundings:
-    """What the rest of the project says about an object."""
+class CrossReferences:
+    """What the rules need to know about the project beyond one object."""
 
     undeclared_functions: Collection[Address]
     unused_triggers: Collection[Address]
@@ -31,11 +31,13 @@ class Surroundings:
 
 @dataclass(frozen=True)
 class Rule:
+    """A lint rule. `find` yields the paths in a document that break it."""
+
     name: str
     kind: Kind
-    find: Callable[[Document, Surroundings], Paths]
+    find: Callable[[Document, CrossReferences], Paths]
     message: str
-    """Holds no value: so it shows no credential, and serves every item and environment."""
+    """Fixed text, so it reveals no credential and is the same for every item and environment."""
     hint: str
     level: str = "warning"
 
@@ -43,56 +45,64 @@ class Rule:
 def lint(
     objects: Iterable[Declared], project: Mapping[Address, Declared], levels: Mapping[str, str]
 ) -> Iterator[Diagnostic]:
-    """Check `objects`; `project` is all that is declared, or empty if that is not known."""
-    surroundings = _survey(project)
+    """Run each rule over the valid `objects`, at the level that `levels` gives it.
+
+    `project` holds every declared object, or nothing if the project has errors.
+    """
+    references = _cross_references(project)
     valid: dict[Kind, list[Declared]] = {kind: [] for kind in Kind}
     for declared in objects:
         if declared.is_valid:
             valid[declared.address.kind].append(declared)
-    for rule in (UNDECLARED_CANARY, *RULES):
+    for rule in (UNDECLARED_FUNCTION, *RULES):
         if (level := levels.get(rule.name, rule.level)) == "off":
             continue
-        # The items of a for_each share their locations, and so their findings.
+        # The items of a for_each have the same locations, so report each location once.
         locations = dict.fromkeys(
             declared.locate(path)
             for declared in valid[rule.kind]
-            for path in rule.find(declared.document, surroundings)
+            for path in rule.find(declared.document, references)
         )
         for location in locations:
             yield Diagnostic(Severity(level), rule.name, rule.message, location, rule.hint)
 
 
-def _survey(project: Mapping[Address, Declared]) -> Surroundings:
+def _cross_references(project: Mapping[Address, Declared]) -> CrossReferences:
     manifests = [
         declared.document["manifest"]
         for address, declared in project.items()
         if address.kind is Kind.PIPELINE
     ]
-    deployed = {function_of(each) for one in manifests for each in one["function_deployments"]}
-    used = {trigger_of(each) for one in manifests for each in one["triggers"]}
+    deployed = {
+        function_of(deployment)
+        for manifest in manifests
+        for deployment in manifest["function_deployments"]
+    }
+    used = {trigger_of(trigger) for manifest in manifests for trigger in manifest["triggers"]}
     triggers = {address for address in project if address.kind is Kind.TRIGGER}
-    return Surroundings(deployed - project.keys(), triggers - used if manifests else ())
+    return CrossReferences(deployed - project.keys(), triggers - used if manifests else ())
 
 
-def _links_without_retries(pipeline: Document, _: Surroundings) -> Paths:
+def _links_without_retries(pipeline: Document, _: CrossReferences) -> Paths:
     for path, link in _entries(pipeline, "links"):
         if "retries" not in link.get("config", {}):
             yield path
 
 
-def _duplicate_links(pipeline: Document, _: Surroundings) -> Paths:
+def _duplicate_links(pipeline: Document, _: CrossReferences) -> Paths:
     seen: set[object] = set()
     for path, link in _entries(pipeline, "links"):
         labels = link.get("conditional_trigger_labels", ())
         condition = frozenset(frozenset(label.items()) for label in labels)
-        routes = {(ends, condition) for ends in _ends(link)}
+        routes = {(ends, condition) for ends in _routes(link)}
         if routes & seen:
             yield path
         seen |= routes
 
 
-def _cycles(pipeline: Document, _: Surroundings) -> Paths:
-    links = {ends: path for path, link in _entries(pipeline, "links") for ends in _ends(link)}
+def _cycles(pipeline: Document, _: CrossReferences) -> Paths:
+    """Yield the last link of one cycle, if the links form any."""
+    links = {ends: path for path, link in _entries(pipeline, "links") for ends in _routes(link)}
     flow: TopologicalSorter[str] = TopologicalSorter()
     for source, destination in links:
         flow.add(destination, source)
@@ -103,87 +113,90 @@ def _cycles(pipeline: Document, _: Surroundings) -> Paths:
         yield max(links[ends] for ends in pairwise(names))
 
 
-def _unreachable_deployments(pipeline: Document, _: Surroundings) -> Paths:
-    onward: dict[str, set[str]] = {}
+def _unreachable_deployments(pipeline: Document, _: CrossReferences) -> Paths:
+    destinations: dict[str, set[str]] = {}
     for link in pipeline["manifest"]["links"]:
         for source in link["source"]:
-            onward.setdefault(source, set()).update(link["destination"])
+            destinations.setdefault(source, set()).update(link["destination"])
     reached = {trigger["name"] for trigger in pipeline["manifest"]["triggers"]}
-    further = reached
-    while further := {to for source in further for to in onward.get(source, ())} - reached:
-        reached |= further
+    frontier = reached
+    while (
+        frontier := {name for source in frontier for name in destinations.get(source, ())} - reached
+    ):
+        reached |= frontier
     for path, deployment in _entries(pipeline, "function_deployments"):
         if deployment["name"] not in reached:
             yield (*path, "name")
 
 
-def _unlinked_triggers(pipeline: Document, _: Surroundings) -> Paths:
+def _unlinked_triggers(pipeline: Document, _: CrossReferences) -> Paths:
     sources = {name for link in pipeline["manifest"]["links"] for name in link["source"]}
     for path, trigger in _entries(pipeline, "triggers"):
         if trigger["name"] not in sources:
             yield (*path, "name")
 
 
-def _unpinned_deployments(pipeline: Document, project: Surroundings) -> Paths:
+def _unpinned_deployments(pipeline: Document, references: CrossReferences) -> Paths:
     for path, deployment in _entries(pipeline, "function_deployments"):
-        is_open = deployment.keys().isdisjoint(("revision", "image_tag"))
-        if is_open and function_of(deployment) in project.undeclared_functions:
+        is_unpinned = deployment.keys().isdisjoint(("revision", "image_tag"))
+        if is_unpinned and function_of(deployment) in references.undeclared_functions:
             yield (*path, "function_vrn")
 
 
-def _tags_of_undeclared(pipeline: Document, project: Surroundings) -> Paths:
+def _image_tags_of_undeclared_functions(pipeline: Document, references: CrossReferences) -> Paths:
     for path, deployment in _entries(pipeline, "function_deployments"):
-        if "image_tag" in deployment and function_of(deployment) in project.undeclared_functions:
+        if "image_tag" in deployment and function_of(deployment) in references.undeclared_functions:
             yield (*path, "image_tag")
 
 
-def _long_timeouts(pipeline: Document, _: Surroundings) -> Paths:
+def _long_timeouts(pipeline: Document, _: CrossReferences) -> Paths:
     for path, deployment in _entries(pipeline, "function_deployments"):
         if deployment.get("resources", {}).get("timeout", 0) > _MAX_TIMEOUT:
             yield (*path, "resources", "timeout")
 
 
-def _deprecated_factors(pipeline: Document, _: Surroundings) -> Paths:
+def _deprecated_factors(pipeline: Document, _: CrossReferences) -> Paths:
     for path, deployment in _entries(pipeline, "function_deployments"):
         resources = deployment.get("resources", {})
         yield from ((*path, "resources", key) for key in DEPRECATED_FACTORS if key in resources)
 
 
-def _plain_credentials(pipeline: Document, _: Surroundings) -> Paths:
-    holders = [(("manifest",), pipeline["manifest"]), *_entries(pipeline, "function_deployments")]
-    for path, holder in holders:
-        for index, variable in enumerate(holder.get("config", {}).get("environment_variables", ())):
+def _plain_credentials(pipeline: Document, _: CrossReferences) -> Paths:
+    sections = [(("manifest",), pipeline["manifest"]), *_entries(pipeline, "function_deployments")]
+    for path, section in sections:
+        for index, variable in enumerate(
+            section.get("config", {}).get("environment_variables", ())
+        ):
             name, value = variable["name"], variable.get("value", "")
             if value.lower() not in _SWITCH_VALUES and looks_like_credential(name, value):
                 yield (*path, "config", "environment_variables", index, "name")
 
 
-def _mutable_tags(document: Document, _: Surroundings) -> Paths:
+def _mutable_tags(document: Document, _: CrossReferences) -> Paths:
     is_pipeline = "manifest" in document
-    for path, holder in (
-        _entries(document, "function_deployments") if is_pipeline else [((), document)]
-    ):
-        tag = holder.get("image_tag", "").lower()
+    sections = _entries(document, "function_deployments") if is_pipeline else [((), document)]
+    for path, section in sections:
+        tag = section.get("image_tag", "").lower()
         if tag in _MOVING_TAGS or tag.endswith("-latest"):
             yield (*path, "image_tag")
 
 
-def _unused_trigger(trigger: Document, project: Surroundings) -> Paths:
-    if Address(Kind.TRIGGER, trigger["name"]) in project.unused_triggers:
+def _unused_trigger(trigger: Document, references: CrossReferences) -> Paths:
+    if Address(Kind.TRIGGER, trigger["name"]) in references.unused_triggers:
         yield ("name",)
 
 
-def _several_suffixes(trigger: Document, _: Surroundings) -> Paths:
+def _several_suffixes(trigger: Document, _: CrossReferences) -> Paths:
     if len(trigger.get("name_suffix", ())) > 1:
         yield ("name_suffix",)
 
 
-def _idle_tag_filters(trigger: Document, _: Surroundings) -> Paths:
+def _tag_filters_without_tag_event(trigger: Document, _: CrossReferences) -> Paths:
     if not _has_tag_event(trigger):
         yield from ((key,) for key in ("tag_prefix", "tag_suffix") if trigger.get(key))
 
 
-def _tag_events_on_nfs(trigger: Document, _: Surroundings) -> Paths:
+def _tag_events_on_nfs(trigger: Document, _: CrossReferences) -> Paths:
     if _has_tag_event(trigger) and "NFS4" in trigger.get("source_types", ()):
         yield ("events",)
 
@@ -197,19 +210,20 @@ def _entries(pipeline: Document, section: str) -> list[tuple[DocumentPath, Docum
     return [(("manifest", section, index), entry) for index, entry in entries]
 
 
-def _ends(link: Document) -> Iterable[tuple[str, str]]:
+def _routes(link: Document) -> Iterable[tuple[str, str]]:
+    """Each pair of a source and a destination that a link joins."""
     return product(link["source"], link["destination"])
 
 
-UNDECLARED_CANARY = Rule(
+UNDECLARED_FUNCTION = Rule(
     "undeclared-function",
     Kind.PIPELINE,
-    _tags_of_undeclared,
+    _image_tags_of_undeclared_functions,
     "image_tag needs a declared function, since dectl adds a revision to it",
     "Declare the function in a file, or set `revision` instead.",
     level="error",
 )
-"""Checked with the rules, as it needs the whole project, but `lint` cannot change its level."""
+"""Always an error. It runs with the lint rules only because it needs the whole project."""
 
 # One more rule, pin-behind-image, needs the cluster: the planner checks it.
 RULES = (
@@ -304,7 +318,7 @@ RULES = (
     Rule(
         "tag-filter-without-tag-event",
         Kind.TRIGGER,
-        _idle_tag_filters,
+        _tag_filters_without_tag_event,
         "a tag filter needs a tagging event",
         "Add ObjectTagging:Put or ObjectTagging:Delete to events, or remove the filter.",
     ),

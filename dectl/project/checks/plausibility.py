@@ -1,4 +1,4 @@
-"""Values that fit the schema, but cannot be what was meant."""
+"""Finds values that fit the schema but cannot be what was meant."""
 
 import re
 from collections.abc import Iterator
@@ -11,12 +11,19 @@ from dectl.project.findings import Finding
 
 # Seven digits or more are taken for a deliberate count of bytes.
 _TINY_SIZE = re.compile(r"(?=.*[1-9])([0-9]{1,6}(?:\.[0-9]+)?)(m?)")
+# Common schedules that surely fire. They need no croniter, which is slow to import.
 _EVERYDAY_CRON = re.compile(
     r"(\*|\*/[1-5]?[1-9]|\*/[1-5]0|[1-5]?[0-9]) (\*|\*/[1-9]|1?[0-9]|2[0-3]) \* \* (\*|[0-6]|1-5)"
 )
 
 
 def check_plausibility(document: Document) -> Iterator[Finding]:
+    yield from _check_schedule(document)
+    yield from _check_filters(document)
+    yield from _check_units(document)
+
+
+def _check_schedule(document: Document) -> Iterator[Finding]:
     schedule = document.get("cron_schedule")
     if isinstance(schedule, str) and _never_fires(schedule):
         message = f'cron_schedule "{schedule}" names no possible time'
@@ -25,22 +32,34 @@ def check_plausibility(document: Document) -> Iterator[Finding]:
             ' "15 3 * * *". With six or seven, seconds come first.'
         )
         yield Finding(("cron_schedule",), "impossible-schedule", message, hint, Severity.WARNING)
+
+
+def _check_filters(document: Document) -> Iterator[Finding]:
+    """Warn of a `*` or a comma in a trigger's filter, where neither has a special meaning."""
     for key in FILTERS:
         texts = document.get(key)
-        for index, text in enumerate(texts if isinstance(texts, list) else ()):
+        if not isinstance(texts, list):
+            continue
+        for index, text in enumerate(texts):
             if sign := re.search("[*,]", str(text)):
                 message = f'{key} is matched letter for letter, "{sign[0]}" included'
                 hint = "Write one plain prefix or suffix, such as in/ or .jpg."
                 yield Finding((key, index), "literal-filter", message, hint, Severity.WARNING)
+
+
+def _check_units(document: Document) -> Iterator[Finding]:
+    """Report an amount of memory or storage so small that its unit must be missing."""
     deployments = value_at(document, ("manifest", "function_deployments"))
-    for index, deployment in enumerate(deployments if isinstance(deployments, list) else ()):
+    if not isinstance(deployments, list):
+        return
+    for index, deployment in enumerate(deployments):
         at = ("manifest", "function_deployments", index, "resources")
         for key in ("min_memory", "max_memory", "storage"):
             if size := _TINY_SIZE.fullmatch(str(value_at(deployment, ("resources", key)))):
                 unit = "thousandths of a byte" if size[2] else "bytes"
                 message = f"{key} {size[0]} means {size[1]} {unit}"
                 hint = f"Give the unit, as in `{key}: {size[1]}Mi` or `{key}: {size[1]}Gi`."
-                # A tiny maximum would also be reported as a minimum that is above it.
+                # `meant` hides the follow-up error that the minimum exceeds this tiny maximum.
                 minimum = (*at, key.replace("max_", "min_"))
                 yield Finding((*at, key), "missing-unit", message, hint, meant=minimum)
 
@@ -60,7 +79,10 @@ def _never_fires(schedule: str) -> bool:
 
 
 def _from_quartz(fields: list[str]) -> list[str]:
-    """Quartz counts weekdays from 1, and has forms of L and W that croniter lacks."""
+    """Rewrite the fields of a Quartz schedule so that croniter can read them.
+
+    Quartz counts weekdays from 1, and has forms of L and W that croniter lacks.
+    """
     second, minute, hour, day, month, weekday, *year = fields
     day = re.sub(r"^L(W|-[0-9]+)$", "L", day).removesuffix("W")
     weekday = re.sub(r"(L|#[1-5])$", "", weekday) or "*"

@@ -1,4 +1,4 @@
-"""Checks a document against its schema, and says what jsonschema finds in plain words."""
+"""Checks a document against its schema with jsonschema, and words the errors for users."""
 
 import json
 import re
@@ -32,13 +32,16 @@ def check_schema(kind: str, document: Document) -> list[Finding]:
     if kind == Kind.PIPELINE:
         findings = [*_misplaced_in_pipeline(document, findings), *findings]
     elif kind == "dectl":
-        findings = [_with_its_level(finding) for finding in findings]
+        findings = [_with_level_hint(finding) for finding in findings]
     # A misspelt key comes before the missing key that it explains.
     return sorted(findings, key=lambda finding: finding.meant is None)
 
 
 def _misplaced_in_pipeline(document: Document, findings: list[Finding]) -> Iterator[Finding]:
-    """Better words for some unknown keys; they come first, so the general ones are dropped."""
+    """Findings with better hints for keys that are at the wrong level of a pipeline.
+
+    They go before the general findings for the same keys, which `root_causes` then drops.
+    """
     schema = inlined_schema(Kind.PIPELINE)
     sections = schema["properties"]["manifest"]["properties"]
     resources = sections["function_deployments"]["items"]["properties"]["resources"]["properties"]
@@ -47,30 +50,30 @@ def _misplaced_in_pipeline(document: Document, findings: list[Finding]) -> Itera
         header = (f"`{key}: {_example(schema, key)}`" for key in schema["required"][:-1])
         hint = f"Indent it under `manifest:`, and above that add {', '.join(header)}."
         yield Finding((), "bare-manifest", message, hint, meant=("manifest",))
-    for found in findings:
-        match found.path if found.code == "unknown-key" else None:
+    for finding in findings:
+        match finding.path if finding.code == "unknown-key" else None:
             case (str(key),) if key in sections:
                 hint = f'It belongs under "manifest". Indent `{key}:` below a line `manifest:`.'
                 meant = ("manifest", key) if "manifest" in document else ("manifest",)
-                yield replace(found, hint=hint, meant=meant)
+                yield replace(finding, hint=hint, meant=meant)
             case (*_, "config", str(key)) if key == "resources" or key in resources:
                 text = "resources:" if key == "resources" else f"resources: {{{key}: ...}}"
                 hint = f"Write `{text}` on the deployment, beside its `config:` and not under it."
-                yield replace(found, hint=hint, meant=found.path)
+                yield replace(finding, hint=hint, meant=finding.path)
 
 
-def _with_its_level(found: Finding) -> Finding:
-    """A setting at the wrong level is no misspelling of another."""
-    shared = inlined_schema("dectl")["properties"]
-    own = shared["environments"]["additionalProperties"]["properties"]
-    match found.path if found.code == "unknown-key" else None:
-        case ("environments", _, key) if key in shared:
+def _with_level_hint(finding: Finding) -> Finding:
+    """If an unknown key of dectl.yaml is a setting of another level, say where it belongs."""
+    project_keys = inlined_schema("dectl")["properties"]
+    environment_keys = project_keys["environments"]["additionalProperties"]["properties"]
+    match finding.path if finding.code == "unknown-key" else None:
+        case ("environments", _, key) if key in project_keys:
             hint = "It belongs at the top of the file, and holds for all environments."
-        case (key,) if key in own:
+        case (key,) if key in environment_keys:
             hint = 'It belongs to one environment: write it below a name under "environments".'
         case _:
-            return found
-    return replace(found, hint=hint, meant=None)
+            return finding
+    return replace(finding, hint=hint, meant=None)
 
 
 def _example(schema: Schema, key: str) -> str:
@@ -79,10 +82,11 @@ def _example(schema: Schema, key: str) -> str:
 
 @cache
 def _validator(kind: str) -> Any:
+    """The validator of one kind, built once."""
     import jsonschema  # slow to import
 
     def pattern(_validator: Any, regex: str, value: Any, _: Schema) -> Iterator[Any]:
-        """As the standard keyword, but without Python's `$`, which lets a final newline by."""
+        """Match the whole value, since Python's `$` would accept a newline at its end."""
         if isinstance(value, str) and not re.fullmatch(regex, value):
             yield jsonschema.ValidationError("does not match")
 
@@ -91,10 +95,11 @@ def _validator(kind: str) -> Any:
 
 
 def _explain(error: "ValidationError") -> Iterator[Finding]:
+    """Turn one of jsonschema's errors into findings."""
     path: DocumentPath = tuple(error.absolute_path)
     schema: Any = error.schema
     value: Any = error.instance
-    name, about = label(path), schema.get("description")
+    name, description = label(path), schema.get("description")
     match str(error.validator):
         case "additionalProperties" if "patternProperties" not in schema:
             unknown = (key for key in value if key not in schema["properties"])
@@ -102,32 +107,35 @@ def _explain(error: "ValidationError") -> Iterator[Finding]:
         case "required":
             for key in schema["required"]:
                 if key not in value:
-                    about = schema["properties"][key]["description"]
-                    hint = f"Add `{key}: {_example(schema, key)}`. {about}"
+                    description = schema["properties"][key]["description"]
+                    hint = f"Add `{key}: {_example(schema, key)}`. {description}"
                     yield Finding((*path, key), "missing-key", f"{key} is missing", hint)
         case "type":
             wanted = _TYPE_NAMES[str(preferred_type(schema))]
-            yield Finding(path, "wrong-type", f"{name} must be {wanted}", about)
+            yield Finding(path, "wrong-type", f"{name} must be {wanted}", description)
         case "enum" if isinstance(value, str):
             choices = schema["enum"]
             hint = did_you_mean(value, choices) or f"Use one of {', '.join(choices)}."
             yield Finding(path, "bad-value", f'{name} cannot be "{value}"', hint)
         case "pattern" if "propertyNames" in error.schema_path:
-            yield Finding((*path, value), "bad-key", f'"{value}" cannot be a key of {name}', about)
+            yield Finding(
+                (*path, value), "bad-key", f'"{value}" cannot be a key of {name}', description
+            )
         case "pattern":
-            yield Finding(path, "bad-value", f'{name} cannot be "{value}"', about)
+            yield Finding(path, "bad-value", f'{name} cannot be "{value}"', description)
         case "minimum" | "maximum" as bound:
             limit = f"{'at least' if bound == 'minimum' else 'at most'} {schema[bound]}"
-            yield Finding(path, "out-of-range", f"{name} must be {limit}, not {value}", about)
+            yield Finding(path, "out-of-range", f"{name} must be {limit}, not {value}", description)
         case "minItems" | "minLength" | "minProperties" if not value:
-            yield Finding(path, "empty-value", f"{name} cannot be empty", about)
+            yield Finding(path, "empty-value", f"{name} cannot be empty", description)
         case keyword:
             # jsonschema's own message would quote the value, which may be a credential.
             rule = f"{keyword}: {json.dumps(error.validator_value)}"
-            yield Finding(path, "bad-value", f"{name} breaks the rule `{rule}`", about)
+            yield Finding(path, "bad-value", f"{name} breaks the rule `{rule}`", description)
 
 
 def _unknown_key(path: DocumentPath, key: str, known: Schema) -> Finding:
+    """Report an unknown key, with its right parent or spelling if there is one."""
     message = f'unknown key "{key}"'
     for parent, part in known.items():
         if key in part.get("properties", ()):

@@ -1,4 +1,4 @@
-"""The JSON Schemas, as published and as used for checking."""
+"""Loads the JSON Schemas, both as published and in the form that the checks use."""
 
 import json
 from functools import cache
@@ -15,6 +15,7 @@ KINDS = (*map(str, kinds.KINDS), "dectl", "test")
 DEFAULTS = "defaults"
 SECTIONS = {"function_deployments": "deployment", "links": "link"}
 """The lists in a pipeline's manifest whose items have defaults of their own."""
+# The keys that identify an object, a deployment or a link, and so cannot have a default.
 _NO_DEFAULT = {
     "pipeline": {"name", "for_each", "triggers", *SECTIONS},
     "function": {"name", "for_each", "source"},
@@ -25,6 +26,7 @@ _NO_DEFAULT = {
 
 
 def schema(kind: str) -> Schema:
+    """The published schema of a kind."""
     if kind not in KINDS:
         hint = f"Choose one of {', '.join(KINDS)}."
         raise DectlError.of("unknown-kind", f'there is no schema for "{kind}"', hint=hint)
@@ -55,7 +57,7 @@ def inlined_schema(kind: str) -> Schema:
 
 
 def _defaults_schema() -> Schema:
-    """Each part takes the keys of its own schema, except those that say which part it is."""
+    """The schema of `defaults`: each section takes its object's keys, and requires none."""
     lists = inlined_schema("pipeline")["properties"]["manifest"]["properties"]
     items = {part: lists[section]["items"] for section, part in SECTIONS.items()}
     outline: Schema = inlined_schema("dectl")["properties"][DEFAULTS]
@@ -67,17 +69,18 @@ def _defaults_schema() -> Schema:
 
 
 def _optional(part: Schema, left_out: set[str]) -> Schema:
+    """A schema with no required keys at any depth, and without the keys in `left_out`."""
     if "properties" not in part:
         return part
     properties = {
-        key: _optional(each, left_out)
-        for key, each in part["properties"].items()
+        key: _optional(child, left_out)
+        for key, child in part["properties"].items()
         if key not in left_out
     }
     return part | {"properties": properties, "required": []}
 
 
 def preferred_type(part: Schema) -> str | None:
-    """Of several types that a file may use, the first is the one that dectl keeps."""
+    """The type that dectl converts a value to: the first that its schema allows."""
     types = part.get("type")
     return types[0] if isinstance(types, list) else types

@@ -1,4 +1,4 @@
-"""The one step from the spellings that files use to the one that dectl works with."""
+"""Converts the many spellings that files may use into the one that dectl works with."""
 
 import json
 import re
@@ -29,7 +29,7 @@ _SYNONYMS = {
 
 
 def respell(kind: Kind, written: Document) -> tuple[Document, list[Finding]]:
-    """Give an object's keys and values their usual spelling, and say what was doubtful."""
+    """Give an object's keys and values their usual spelling, and report what is questionable."""
     is_aliased = has_aliases(kind, written)
     document, findings = _under_usual_keys(kind, written) if is_aliased else (dict(written), [])
     if tags := _tags_of_mapping(document.get("tags")):
@@ -48,7 +48,10 @@ def respell(kind: Kind, written: Document) -> tuple[Document, list[Finding]]:
 
 
 def normalise(kind: str, written: Document) -> Document:
-    """Respell values with one clear meaning, and leave the rest for the schema check to refuse."""
+    """Convert values to the types and choices of the schema, and drop null keys.
+
+    A value with no clear meaning is left as it is, for the schema check to report.
+    """
     document: Document = _conform(written, inlined_schema(kind))
     if isinstance(registry := document.get("container_registry"), str):
         document["container_registry"] = vrn_name(registry)
@@ -60,6 +63,7 @@ def normalise(kind: str, written: Document) -> Document:
 
 
 def _under_usual_keys(kind: Kind, written: Document) -> tuple[Document, list[Finding]]:
+    """Move each value that is written under an alias to its usual key."""
     document, findings = without_aliases(kind, written)
     for key in KINDS[kind].aliases:
         given = {
@@ -72,6 +76,8 @@ def _under_usual_keys(kind: Kind, written: Document) -> tuple[Document, list[Fin
 
 
 def _disagreements(given: Mapping[tuple[str, ...], Any]) -> Iterator[Finding]:
+    """Report each spelling of one setting whose value differs from the first spelling's."""
+
     def meaning(value: Any) -> Any:
         return set(map(repr, value)) if isinstance(value, list) else value
 
@@ -84,17 +90,20 @@ def _disagreements(given: Mapping[tuple[str, ...], Any]) -> Iterator[Finding]:
 
 
 def _tags_of_mapping(tags: Any) -> list[str]:
+    """Tags that are written as a mapping, as `key:value` strings. Anything else gives none."""
     if not isinstance(tags, dict) or any(isinstance(v, dict | list) for v in tags.values()):
         return []
     return [key if value is None else f"{key}:{as_text(value)}" for key, value in tags.items()]
 
 
 def _choice(text: str, choices: list[str]) -> str:
+    """The choice that `text` means, ignoring case and allowing synonyms, or else `text`."""
     word = text.lower().removeprefix("s3:").removeprefix("vastdata.com:element.")
     return next((c for c in choices if word in (c.lower(), *_SYNONYMS.get(c, ()))), text)
 
 
 def _conform(value: Any, schema: Schema) -> Any:
+    """Convert a value to the type that its schema prefers, where the meaning is clear."""
     wanted = preferred_type(schema)
     if isinstance(value, dict):
         return _conform_mapping(value, schema) if wanted == "object" else value
@@ -109,7 +118,7 @@ def _conform(value: Any, schema: Schema) -> Any:
         return int(whole)
     if wanted == "boolean":
         return _BOOLEANS.get(text.lower(), value)
-    # A template that is still to be filled in may give a whole list.
+    # One text stands for a list of one, unless it is a template that may give a whole list.
     is_one_entry = wanted == "array" and ("string" in schema["type"] or not is_template(text))
     if is_one_entry and preferred_type(items := schema.get("items", {})) == "string":
         return [_conform(text, items)] if text else []

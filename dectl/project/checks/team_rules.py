@@ -1,4 +1,4 @@
-"""The `rules` of dectl.yaml: a team's own lint, over objects with their defaults filled in."""
+"""Runs the `rules` of dectl.yaml: a team's own checks of objects, with defaults filled in."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -12,33 +12,42 @@ from dectl.model.fields import Fields
 from dectl.model.kinds import KINDS
 from dectl.model.naming import in_files
 from dectl.model.shapes import Record, Value
-from dectl.project.checks.lint import UNDECLARED_CANARY
+from dectl.project.checks.lint import UNDECLARED_FUNCTION
 from dectl.project.checks.schemas import SECTIONS, inlined_schema
 from dectl.project.documents.files import Written
 from dectl.project.findings import Finding
 from dectl.project.limits import TOO_LARGE, Budget, TooLargeError
 from dectl.project.templates.rendering import UNDEFINED_VARIABLE, too_large
-from dectl.project.templates.values import BadTemplateError, Dotted, Variables
+from dectl.project.templates.values import BadTemplateError, DottedName, Variables
 
 _BAD_RULE = "bad-rule"
 _SECTIONS = {part: section for section, part in SECTIONS.items()}
-_ACTED_ON = (_BAD_RULE, TOO_LARGE, UNDEFINED_VARIABLE, UNDECLARED_CANARY.name, "environment-clash")
+# dectl acts on these codes, and a rule's name becomes the code of its diagnostics.
+_RESERVED_CODES = (
+    _BAD_RULE,
+    TOO_LARGE,
+    UNDEFINED_VARIABLE,
+    UNDECLARED_FUNCTION.name,
+    "environment-clash",
+)
 
 
-class _Part(NamedTuple):
+class _Subject(NamedTuple):
+    """One object, deployment or link that a rule is evaluated for."""
+
     declared: Declared
     path: DocumentPath
     fields: dict[str, Fields]
-    """Its own and its pipeline's, by the names that a condition calls them."""
+    """What a condition can read, by name: for example `deployment` and its `pipeline`."""
 
     def label(self, prefix: str) -> str:
-        whole = in_files(self.declared.address, prefix)
+        address = in_files(self.declared.address, prefix)
         match self.fields:
             case {"deployment": deployment}:
-                return f"deployment {deployment['name']} of {whole}"
+                return f"deployment {deployment['name']} of {address}"
             case {"link": link}:
-                return f"link to {', '.join(link['destination'])} of {whole}"
-        return whole
+                return f"link to {', '.join(link['destination'])} of {address}"
+        return address
 
     @property
     def location(self) -> Location:
@@ -46,11 +55,11 @@ class _Part(NamedTuple):
 
 
 def check_names(settings: Document) -> Iterator[Finding]:
-    """`lint` may name only rules that exist, and a rule's name may mean nothing else."""
+    """Check that `lint` names only existing rules, and that no rule has a built-in name."""
     built_in = inlined_schema("dectl")["properties"]["lint"]["properties"]
     rules = settings.get("rules", {})
     for name in rules:
-        if name in built_in or name in _ACTED_ON:
+        if name in built_in or name in _RESERVED_CODES:
             message, hint = f"{name} is a code of dectl's own", "Give the rule another name."
             yield Finding(("rules", name), _BAD_RULE, message, hint)
     known = [*built_in, *rules]
@@ -74,60 +83,71 @@ class TeamRules:
         variables: Variables,
         prefix: str,
     ) -> Iterator[Diagnostic]:
-        """A rule that cannot be evaluated is reported once, as an error at any level."""
+        """Evaluate every rule for every valid object.
+
+        A rule that cannot be evaluated is reported once as an error, whatever its level.
+        """
         if not self.rules:
             return
         from dectl.project.templates.conditions import Condition  # jinja2 is slow to import
 
         valid, budget = [declared for declared in objects if declared.is_valid], Budget()
-        parts = cache(lambda each: list(_parts(each, valid)))
+        subjects_of = cache(lambda each: list(_subjects(each, valid)))
         for name, rule in self.rules.items():
-            at, part, broken = ("rules", name, "require"), None, []
+            at, subject, failing = ("rules", name, "require"), None, []
             try:
                 condition = Condition(rule["require"], variables, budget)
-                for part in parts(rule["each"]):
-                    if not condition.holds(part.fields):
-                        broken.append(part)
+                for subject in subjects_of(rule["each"]):
+                    if not condition.holds(subject.fields):
+                        failing.append(subject)
             except TooLargeError as limit:
                 yield self.written.diagnose(too_large(at, limit))
                 return
             except BadTemplateError as problem:
                 cause, hint = problem.args
-                where = f" for {part.label(prefix)} ({part.location})" if part else ""
+                where = f" for {subject.label(prefix)} ({subject.location})" if subject else ""
                 message = f"the rule {name} cannot be evaluated{where}: {cause}"
                 yield self.written.diagnose(Finding(at, _BAD_RULE, message, hint))
-            if broken and (level := levels.get(name, "error")) != "off":
-                yield from self._findings(name, Severity(level), broken, condition.paths, prefix)
+            if failing and (level := levels.get(name, "error")) != "off":
+                yield from self._report(name, Severity(level), failing, condition.paths, prefix)
 
-    def _findings(
-        self, name: str, level: Severity, broken: list[_Part], paths: list[Dotted], prefix: str
+    def _report(
+        self,
+        name: str,
+        level: Severity,
+        failing: list[_Subject],
+        paths: list[DottedName],
+        prefix: str,
     ) -> Iterator[Diagnostic]:
+        """One diagnostic for each location at which a rule is broken."""
         rule = self.rules[name]
         message = " ".join(rule.get("message", f"breaks the rule {name}").split())
         place = self.written.locate(("rules", name))
         hint = f"The rule at {place} requires: {' '.join(rule['require'].split())}"
-        # The items of a for_each share their locations, and so their findings.
-        located: dict[Location, list[_Part]] = {}
-        for part in broken:
-            located.setdefault(part.location, []).append(part)
+        # The items of a for_each have the same locations, so report each location once.
+        located: dict[Location, list[_Subject]] = {}
+        for subject in failing:
+            located.setdefault(subject.location, []).append(subject)
         for location, (first, *others) in located.items():
-            subject = first.label(prefix) + (f" and {len(others)} more" if others else "")
-            hints = "\n".join([hint, *dict.fromkeys(_inherited(paths, first))])
-            yield Diagnostic(level, name, f"{subject}: {message}", location, hints)
+            label = first.label(prefix) + (f" and {len(others)} more" if others else "")
+            hints = "\n".join([hint, *dict.fromkeys(_default_hints(paths, first))])
+            yield Diagnostic(level, name, f"{label}: {message}", location, hints)
 
 
-def _inherited(paths: Iterable[Dotted], part: _Part) -> Iterator[str]:
-    """The values that the rule names, and that the part's own file does not show."""
+def _default_hints(paths: Iterable[DottedName], subject: _Subject) -> Iterator[str]:
+    """Say where each value that the rule reads is set, if the subject inherits it."""
     for name, path in paths:
-        if name not in part.fields or not (written := _written(part.fields[name].given, path)):
+        if name not in subject.fields or not (
+            set_path := _set_path(subject.fields[name].given, path)
+        ):
             continue
-        origin = part.declared.locate((*(part.path if name in _SECTIONS else ()), *written))
-        if origin.file != part.location.file:
-            yield f"{'.'.join(written)} comes from the defaults at {origin}."
+        origin = subject.declared.locate((*(subject.path if name in _SECTIONS else ()), *set_path))
+        if origin.file != subject.location.file:
+            yield f"{'.'.join(set_path)} comes from the defaults at {origin}."
 
 
-def _written(value: Any, path: tuple[str, ...]) -> tuple[str, ...]:
-    """The path without a method at its end; nothing, if no file sets it."""
+def _set_path(value: Any, path: tuple[str, ...]) -> tuple[str, ...]:
+    """`path` without a method call at its end, or () if the value at `path` is not set."""
     for depth, key in enumerate(path):
         if not isinstance(value, dict):
             return path[:depth]
@@ -136,21 +156,22 @@ def _written(value: Any, path: tuple[str, ...]) -> tuple[str, ...]:
     return path
 
 
-def _parts(each: str, objects: list[Declared]) -> Iterator[_Part]:
+def _subjects(each: str, objects: list[Declared]) -> Iterator[_Subject]:
+    """The objects, deployments or links that a rule's `each` selects."""
     kind = Kind.PIPELINE if each in _SECTIONS else Kind(each)
     shape = _shape(kind)
     for declared in (declared for declared in objects if declared.address.kind is kind):
         whole = Fields(shape, declared.document)
         if each not in _SECTIONS:
-            yield _Part(declared, ("name",), {each: whole})
+            yield _Subject(declared, ("name",), {each: whole})
             continue
         for index, part in enumerate(whole["manifest"][_SECTIONS[each]]):
             path = ("manifest", _SECTIONS[each], index)
-            yield _Part(declared, path, {"pipeline": whole, each: part})
+            yield _Subject(declared, path, {"pipeline": whole, each: part})
 
 
 def _shape(kind: Kind) -> Record:
-    """A rule may also ask about what is sent but never compared."""
+    """The fields that a rule can read: those that plans compare, and the write-only ones."""
     fields, as_written = KINDS[kind].fields, Value(lambda value: value)
-    unseen = dict.fromkeys(KINDS[kind].write_only, as_written)
-    return replace(fields, fields={**fields.fields, **unseen})
+    write_only = dict.fromkeys(KINDS[kind].write_only, as_written)
+    return replace(fields, fields={**fields.fields, **write_only})

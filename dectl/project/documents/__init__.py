@@ -1,1 +1,1 @@
-"""YAML and JSON text to plain values that remember their lines."""
+"""Parses YAML and JSON files into plain values, and finds the line of any value."""

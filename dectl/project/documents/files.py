@@ -1,4 +1,4 @@
-"""A parsed file, and the way from a path in one of its documents back to a line."""
+"""Reads a file into documents, explains its syntax errors, and maps a path to its line."""
 
 import json
 import re
@@ -28,15 +28,16 @@ EXCLUDE_HINT = (
 _CHECK_THE_SYNTAX = (
     "Check the indentation, and quote values that hold YAML's own signs, such as * { or :."
 )
-# Without libyaml, the parser's messages end with the text at fault.
+# Without libyaml, the parser's messages end with a piece of the file, which may be a secret.
 _QUOTED_TEXT = re.compile(r"(alias|anchor|handle|character|found|got) ['\"].*")
 _LONGEST_QUOTE = 1_000
 _DEFINITION_KEY = re.compile(
     r"\b(function_deployments|artifact_source|source_bucket(_name)?|cron_schedule|environments)\"?:"
 )
 _NO_BREAK_SPACE_AS_SYNTAX = re.compile(r"[ -]*(\w+: *)?\N{NO-BREAK SPACE}")
-_ENTRY = re.compile(r"[ -]*+(?P<key>[\w-]+: )?(?P<value>.*?)(?: #.*)?", re.DOTALL)
-_MISTAKES = (
+_LINE_ENTRY = re.compile(r"[ -]*+(?P<key>[\w-]+: )?(?P<value>.*?)(?: #.*)?", re.DOTALL)
+# Values that YAML takes for its own syntax, each with an example of how to quote it.
+_NEEDS_QUOTES = (
     (re.compile(r"\*[/ ].*"), 'cron_schedule: "*/5 * * * *"'),
     (re.compile(r"\{[{%].*"), 'key: "{{ name }}"'),
     (re.compile(r"\A\[(?=.*[${]\{)[^\"']*\]"), 'key: ["{{ name }}-a"]'),
@@ -46,20 +47,27 @@ _ESCAPED_EMOJI = re.compile(r"(?<!\\)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}",
 
 @dataclass(frozen=True)
 class File:
+    """The text of a parsed file, and what is needed to point at its lines."""
+
     path: str
     text: str
 
     @cached_property
     def roots(self) -> list[yaml.Node]:
-        """Composed anew on demand: nodes outweigh their values, and few are ever asked for."""
+        """The YAML nodes of each document.
+
+        They are parsed again on demand, since they take much memory and few files need them.
+        """
         return parsing.compose(self.text)
 
     @cached_property
     def sensitive(self) -> set[yaml.Node]:
+        """The nodes that may hold a credential, and so must not be quoted."""
         return sensitive_scalars(self.roots)
 
     @cached_property
     def _quotable_lines(self) -> dict[int, str]:
+        """The lines that a diagnostic may quote, by their index."""
         lines = dict(enumerate(self.text.splitlines()))
         for node in self.sensitive:
             for index in range(node.start_mark.line, node.end_mark.line + 1):
@@ -72,9 +80,11 @@ class File:
 
     @cached_property
     def children(self) -> Callable[[yaml.Node], dict[str | int, tuple[yaml.Node, yaml.Node]]]:
+        """A cached function from a node to its key and value nodes, by key or index."""
         return cache(lambda node: dict(_children(node)))
 
     def locate(self, node: yaml.Node) -> Location:
+        """A node's location, with the text of its line unless that may hold a credential."""
         line = self._quotable_lines.get(node.start_mark.line)
         source = line if line and not mentions_credential(line) else None
         return Location(self.path, node.start_mark.line + 1, source)
@@ -82,15 +92,17 @@ class File:
 
 @dataclass(frozen=True)
 class Written:
-    """One document as its file holds it, templates and all."""
+    """One document as it is written in its file, with its templates not filled in."""
 
     file: File
     index: int
+    """Its position in the file, counting empty documents too."""
     value: Any
     findings: tuple[Finding, ...]
+    """The problems that the parser noticed, such as a duplicate key."""
 
     def nodes_at(self, path: DocumentPath) -> tuple[yaml.Node, yaml.Node]:
-        """The key and value at `path` or its nearest written parent; their marks span the text."""
+        """The key and value nodes at `path`, or at its nearest parent that the file has."""
         key = value = self.file.roots[self.index]
         for step in as_written(self.value, path):
             if (child := self.file.children(value).get(step)) is None:
@@ -102,6 +114,7 @@ class Written:
         return self.file.locate(self.nodes_at(path)[0])
 
     def diagnose(self, finding: Finding) -> Diagnostic:
+        """Give a finding its file and line, and mask what it quotes if that is sensitive."""
         key, value = self.nodes_at(finding.path)
         message = finding.message
         if self.file.sensitive & {key, value}:
@@ -114,12 +127,16 @@ class Written:
 
 
 def raise_findings(written: Written, findings: Iterable[Finding]) -> None:
+    """Raise `DectlError` with the findings, if there are any."""
     if causes := root_causes(findings):
         raise DectlError(dict.fromkeys(map(written.diagnose, causes)))
 
 
 def _children(node: yaml.Node) -> Iterator[tuple[str | int, tuple[yaml.Node, yaml.Node]]]:
-    """Yield each step down from a node; of two with one name, the later counts."""
+    """Yield each key or index below a node, with its key and value nodes.
+
+    Keys that `<<` merges in come first, so that in a dict the mapping's own keys win.
+    """
     if isinstance(node, yaml.SequenceNode):
         yield from enumerate(zip(node.value, node.value, strict=True))
     elif isinstance(node, yaml.MappingNode):
@@ -133,6 +150,7 @@ def _children(node: yaml.Node) -> Iterator[tuple[str | int, tuple[yaml.Node, yam
 def read_documents(
     source: Source, path: str, *, is_secret: bool = False, reader: parsing.NodeReader | None = None
 ) -> list[Written]:
+    """Read and parse a file. With `is_secret`, a syntax error quotes nothing from it."""
     try:
         return parse_documents(path, source.read(path), is_secret=is_secret, reader=reader)
     except FileNotFoundError:
@@ -179,12 +197,13 @@ def is_case_file(path: str) -> bool:
     return path.startswith("tests/") and path.lower().endswith((".test.yaml", ".test.yml"))
 
 
-def may_define(text: str) -> bool:
-    """Whether text that cannot be parsed looks like one of dectl's files."""
+def looks_like_definition(text: str) -> bool:
+    """Whether a text has a key that is typical of dectl's files. It need not be valid YAML."""
     return bool(_DEFINITION_KEY.search(text))
 
 
 def _syntax_error(file: File, problem: yaml.YAMLError, *, is_secret: bool) -> DectlError:
+    """Turn a parser's error into one with a line and a hint, without revealing a secret."""
     exclude_hint = None if is_secret or file.path == CONFIG_FILE else EXCLUDE_HINT
     if not isinstance(problem, yaml.MarkedYAMLError) or problem.problem_mark is None:
         message = "the file holds a control character, which YAML does not allow"
@@ -192,7 +211,7 @@ def _syntax_error(file: File, problem: yaml.YAMLError, *, is_secret: bool) -> De
     lines = file.text.splitlines()
     index = min(problem.problem_mark.line, len(lines) - 1)
     index, hint = _likely_cause(lines, index)
-    is_definition = may_define(file.text) or is_case_file(file.path)
+    is_definition = looks_like_definition(file.text) or is_case_file(file.path)
     # In a file that does not parse, any line could hold a secret. So only dectl's own files are
     # quoted, and only if they mention no credential.
     quotable = is_definition and not is_secret and not mentions_credential(file.text)
@@ -207,12 +226,12 @@ def _syntax_error(file: File, problem: yaml.YAMLError, *, is_secret: bool) -> De
 
 
 def _likely_cause(lines: list[str], index: int) -> tuple[int, str | None]:
-    """The line to blame for a syntax error noticed at `index`, and how to mend it."""
+    """The line that probably caused a syntax error noticed at `index`, and a fix if known."""
     if "\t" in lines[index]:
         return index, "Indent with spaces, not tabs."
     if lines[index].startswith("```"):
         return index, "Remove the Markdown fences (```) around the YAML."
-    # YAML takes a no-break space for text, and only stumbles further down.
+    # YAML reads a no-break space as text, so the parser fails only on a later line.
     for earlier, line in enumerate(lines[: index + 1]):
         if _NO_BREAK_SPACE_AS_SYNTAX.match(line):
             return earlier, "This line holds a no-break space (U+00A0). Type a plain space."
@@ -220,13 +239,17 @@ def _likely_cause(lines: list[str], index: int) -> tuple[int, str | None]:
 
 
 def quoting_hint(line: str, *, may_quote: bool) -> str | None:
-    """The line mended, or an example like it if the line could hold a secret."""
-    entry = _ENTRY.fullmatch(" ".join(line.split()))
-    for mistake, example in _MISTAKES:
-        if entry and mistake.fullmatch(entry["value"]):
-            mended = (entry["key"] or "- ") + _quoted(entry["value"]) if may_quote else example
-            then = " Set the variable under vars." if "${" in entry["value"] else ""
-            return f"Put it in quotes: `{mended}`.{then}"
+    """A hint for a line whose value needs quotes, or None if it needs none.
+
+    With `may_quote`, the hint shows the line fixed. Otherwise it shows an example, since the line
+    could hold a secret.
+    """
+    entry = _LINE_ENTRY.fullmatch(" ".join(line.split()))
+    for pattern, example in _NEEDS_QUOTES:
+        if entry and pattern.fullmatch(entry["value"]):
+            fixed = (entry["key"] or "- ") + _quoted(entry["value"]) if may_quote else example
+            advice = " Set the variable under vars." if "${" in entry["value"] else ""
+            return f"Put it in quotes: `{fixed}`.{advice}"
     return None
 
 

@@ -1,1 +1,1 @@
-"""Changing a project's files, and leaving all else in them as it was."""
+"""Changes values in a project's files, and leaves the rest of their text as it was."""

@@ -1,4 +1,4 @@
-"""Setting a variable for one environment, and for no other."""
+"""Sets a variable in the files of one environment, without changing it for any other."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -39,13 +39,17 @@ class Assignment(FieldChange):
 
 
 class VariableEditor:
-    """Edits in memory, reading each edit back, until `save`."""
+    """Sets variables in memory, and writes the files on `save`."""
 
     def __init__(self, root: Path, environment: str, overrides: Mapping[str, str]) -> None:
         self._root, self._name, self._overrides = root, environment, overrides
         self._files: dict[str, bytes] = {}
 
     def set(self, key: str, value: Any) -> Assignment:
+        """Set `key`, which may be dotted, and read the files back to verify the edit.
+
+        Raises if every possible edit would also change another environment.
+        """
         steps = tuple(key.split("."))
         _check_settable(steps, self._overrides)
         before = self._variables(self._files)
@@ -67,8 +71,10 @@ class VariableEditor:
                     warnings = tuple(_warnings(key, own, changed if inherited else {}, file))
                     return Assignment(steps, *shown, file=file, warnings=warnings)
         lineages = Config.read(Overlay(self._root, self._files)).written.lineages
-        if heirs := [name for name, lineage in lineages.items() if self._name in lineage[1:]]:
-            message = f"{key} cannot be set for {self._name} alone: {', '.join(heirs)} would follow"
+        if descendants := [name for name, lineage in lineages.items() if self._name in lineage[1:]]:
+            message = (
+                f"{key} cannot be set for {self._name} alone: {', '.join(descendants)} would follow"
+            )
             hint = "Give each its own value and `var_files`, or edit the file to change them all."
             raise DectlError.of("shared-variable", message, hint=hint)
         raise DectlError.of(
@@ -78,28 +84,44 @@ class VariableEditor:
         )
 
     def new_errors(self) -> list[Diagnostic]:
-        """What would be wrong with the edited project that is not wrong with it now."""
+        """The errors that the edited project has and the saved one does not."""
 
         def errors(files: dict[str, bytes]) -> list[Diagnostic]:
             project = Project.open(Overlay(self._root, files))
             loaded = project.load(project.environment(self._name, self._overrides))
-            return [found for found in loaded.diagnostics if found.severity is Severity.ERROR]
+            return [
+                diagnostic
+                for diagnostic in loaded.diagnostics
+                if diagnostic.severity is Severity.ERROR
+            ]
 
         after = errors(self._files)
-        known = {(found.code, found.location) for found in errors({})} if after else set()
-        return [found for found in after if (found.code, found.location) not in known]
+        known = (
+            {(diagnostic.code, diagnostic.location) for diagnostic in errors({})}
+            if after
+            else set()
+        )
+        return [
+            diagnostic
+            for diagnostic in after
+            if (diagnostic.code, diagnostic.location) not in known
+        ]
 
     def save(self) -> None:
         Overlay(self._root, self._files).save()
 
     def _places(self, name: str) -> list[tuple[str, DocumentPath, bool]]:
-        """Where the environment may set a variable: first where it does, then the last layer."""
+        """The layers in which the environment alone can set a variable, best first.
+
+        Each is a file, a path in it, and whether that layer lacks the variable so far. Layers that
+        already set it come first, and otherwise the one that wins.
+        """
         source = Overlay(self._root, self._files)
         others = dict(Config.read(source).settings["environments"])
         section = others.pop(self._name)
         shared = {file for other in others.values() for file in other.get("var_files", ())}
         layers: list[tuple[str, DocumentPath, Variables]] = [
-            (file, (), next((each.value for each in read_documents(source, file)), {}))
+            (file, (), next((written.value for written in read_documents(source, file)), {}))
             for file in reversed(section.get("var_files", ()))
             if file not in shared
         ]
@@ -112,16 +134,16 @@ class VariableEditor:
         file = Editable.decode(path, source.read(path))
         documents = read_documents(source, path)
         if not documents:
-            return file.started(str(at[0]), value).encode()
+            return file.with_first_key(str(at[0]), value).encode()
         return file.put(at, value, documents[0].index).encode()
 
     def _variables(self, files: dict[str, bytes]) -> dict[str, Variables]:
-        """Those of each environment that has all it needs to be read."""
-        config, found = Config.read(Overlay(self._root, files)), {}
+        """The variables of each environment that can be read, with `files` written."""
+        config, variables = Config.read(Overlay(self._root, files)), {}
         for name in config.settings["environments"]:
             with suppress(DectlError):
-                found[name] = config.environment(name, self._overrides).variables
-        return found
+                variables[name] = config.environment(name, self._overrides).variables
+        return variables
 
 
 def _check_settable(steps: tuple[str, ...], overrides: Mapping[str, str]) -> None:
@@ -133,11 +155,12 @@ def _check_settable(steps: tuple[str, ...], overrides: Mapping[str, str]) -> Non
         )
 
 
-def _warnings(key: str, known: Variables, copy: Any, file: str) -> Iterator[Diagnostic]:
+def _warnings(key: str, known: Variables, copied_map: Any, file: str) -> Iterator[Diagnostic]:
+    """Warn if the variable is new, or if an inherited map had to be copied to set one entry."""
     name, *entry = key.split(".")[:2]
     if name not in known:
         yield warning("new-variable", f"{name} is a new variable", hint=did_you_mean(name, known))
-    if entry and (others := [each for each in copy if each not in entry]):
+    if entry and (others := [other for other in copied_map if other not in entry]):
         message = f"{name} was inherited, so {', '.join(others)} had to be copied with {key}"
         hint = "A map replaces an earlier one whole: changes to the original stop here."
         yield warning("map-copied", message, Location(file), hint)

@@ -1,4 +1,4 @@
-"""Keeps the credentials in a live object out of files and reports."""
+"""Keeps the credentials of a live object out of the files and reports of an import."""
 
 import re
 from collections.abc import Collection
@@ -10,13 +10,13 @@ from dectl.project.templates.rendering import escape
 
 
 class _Credential(str):
-    """Equal to its text, so it is compared like any value, yet known wherever it ends up."""
+    """A string that is marked as a credential. It still compares equal to its text."""
 
     label: str
 
 
-def marked(spec: Any) -> Any:
-    """Return a canonical form whose credentials `shown` and `Placeholders` will recognise."""
+def mark_credentials(spec: Any) -> Any:
+    """Mark the credentials in a canonical form, for `mask_credentials` and `Placeholders`."""
 
     def mark(at: tuple[str, ...], value: Any) -> Any:
         if not (value and is_sensitive(at, value)):
@@ -28,19 +28,19 @@ def marked(spec: Any) -> Any:
     return map_leaves(spec, mark)
 
 
-def shown(value: Any) -> Any:
+def mask_credentials(value: Any) -> Any:
     return map_leaves(value, lambda _, leaf: MASK if isinstance(leaf, _Credential) else leaf)
 
 
 class Placeholders:
-    """Invents a variable for each credential, unlike any name in `taken`."""
+    """Replaces each credential with a new variable, whose name is not in `taken`."""
 
     def __init__(self, taken: Collection[str]) -> None:
         self._taken = taken
         self.values: dict[str, str] = {}
 
-    def written(self, value: Any, owner: str) -> Any:
-        """Return a value of the object called `owner` as its file must spell it."""
+    def for_file(self, value: Any, owner: str) -> Any:
+        """A value of the object `owner` as its file has it: credentials become variables."""
 
         def spell(_: object, text: Any) -> Any:
             if isinstance(text, _Credential):
@@ -50,6 +50,7 @@ class Placeholders:
         return map_leaves(value, spell)
 
     def _variable(self, owner: str, credential: _Credential) -> str:
+        """The variable for a credential. A number is added if the name has another value."""
         stem = re.sub(r"[^a-z0-9]+|^(?=\d)", "_", f"{owner}_{credential.label}".lower())
         names = (stem if number == 1 else f"{stem}_{number}" for number in count(1))
         free = (name for name in names if name not in self._taken)

@@ -1,4 +1,4 @@
-"""The fewest edits that make a document mean what a canonical form says."""
+"""Works out the fewest edits that make a document mean the same as a canonical form."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -12,33 +12,38 @@ from dectl.model.shapes import Keyed, Record, Shape, Texts
 
 
 class Edit(NamedTuple):
+    """One value to set or remove in a document."""
+
     path: DocumentPath = ()
     field: tuple[str, ...] = ()
-    """The same place by names, which stay true as items come and go."""
+    """The same place, with list items by name instead of by index."""
     value: Any = None
-    """None removes what is there."""
+    """The new value. None removes the key, unless `writes_null` is set."""
     writes_null: bool = False
-    """Or else None is written, which declines a default."""
+    """Whether to write None as an explicit null, which declines a default."""
 
     @property
     def removes(self) -> bool:
         return self.value is None and not self.writes_null
 
     def at(self, step: str | int, name: str | None = None, value: Any = None) -> "Edit":
+        """An edit one step further down. `name` is the item's name if `step` is an index."""
         return Edit((*self.path, step), (*self.field, str(name or step)), value)
 
 
 def shortest_document(kind: Kind, spec: Spec) -> Document:
+    """The document for a canonical form, without the values that are the platform's defaults."""
     document: Document = shortest(KINDS[kind].fields, spec)
     return document
 
 
 def edits(kind: Kind, document: Document, wanted: Spec) -> list[Edit]:
-    """Made in this order, no edit moves a place that a later one names."""
+    """The edits that turn `document` into `wanted`, in an order that keeps their indexes valid."""
     return _edits(KINDS[kind].fields, document, wanted, Edit())
 
 
 def _edits(shape: Shape, given: Any, wanted: Any, place: Edit) -> list[Edit]:
+    """The edits for one value. `place` is an edit without a value, which says where it is."""
     if shape.canonical(given) == wanted:
         return []
     if wanted is None:
@@ -47,54 +52,56 @@ def _edits(shape: Shape, given: Any, wanted: Any, place: Edit) -> list[Edit]:
         added = shortest(shape, wanted)
         return [place._replace(value=added)] if added else []
     if isinstance(shape, Record):
-        found = list(_record(shape, given, wanted, place))
+        changes = list(_record_edits(shape, given, wanted, place))
     elif isinstance(shape, Keyed):
-        found = list(_keyed(shape, given, wanted, place))
+        changes = list(_keyed_edits(shape, given, wanted, place))
     elif isinstance(shape, Texts):
-        found = list(_texts(shape, given, wanted, place))
+        changes = list(_text_edits(shape, given, wanted, place))
     elif isinstance(wanted, tuple) and given:
-        found = list(_members(given, wanted, place))
+        changes = list(_set_edits(given, wanted, place))
     else:
         return [place._replace(value=shape.document(wanted))]
-    empties = len(found) == len(given) and all(
-        edit.value is None and edit.path[:-1] == place.path for edit in found
+    removes_everything = len(changes) == len(given) and all(
+        edit.value is None and edit.path[:-1] == place.path for edit in changes
     )
-    return [place] if empties and isinstance(place.path[-1], str) else found
+    return [place] if removes_everything and isinstance(place.path[-1], str) else changes
 
 
 def shortest(shape: Shape, value: Any) -> Any:
-    return shape.document(_trimmed(shape, value))
+    """Like `shortest_document`, for a value of any shape."""
+    return shape.document(_without_defaults(shape, value))
 
 
-def _trimmed(shape: Shape, value: Any) -> Any:
-    """Without defaults, except that an `autoscaling` section must name its metric."""
+def _without_defaults(shape: Shape, value: Any) -> Any:
+    """Drop the platform's defaults, except that an `autoscaling` section keeps its metric."""
     short = shape.without_defaults(value)
     if shape is AUTOSCALING:
         return short and short | {"metric": value["metric"]}
     if shape is RESOURCES and "autoscaling" in value.keys() - RESOURCES.canonical(short).keys():
-        # Beside a deprecated factor, even the default says something: it overrides the factor.
+        # Next to a deprecated factor, even a default section matters: it overrides the factor.
         return short | {"autoscaling": {"metric": value["autoscaling"]["metric"]}}
     if isinstance(shape, Keyed):
-        return {key: _trimmed(shape.item, item) for key, item in value.items()}
+        return {key: _without_defaults(shape.item, item) for key, item in value.items()}
     if isinstance(shape, Record):
         parts = shape.fields.items()
-        return {name: _trimmed(part, value[name]) for name, part in parts if name in short}
+        return {name: _without_defaults(part, value[name]) for name, part in parts if name in short}
     return short
 
 
-def _record(shape: Record, given: Document, wanted: Spec, place: Edit) -> Iterator[Edit]:
-    meant = shape.canonical(given)
-    found = [
+def _record_edits(shape: Record, given: Document, wanted: Spec, place: Edit) -> Iterator[Edit]:
+    current = shape.canonical(given)
+    changes = [
         edit
         for name, part in shape.fields.items()
-        if meant.get(name) != wanted.get(name)
+        if current.get(name) != wanted.get(name)
         for edit in _edits(part, given.get(name), wanted.get(name), place.at(name))
     ]
-    # Keys go last: a mapping that is emptied on the way would turn into flow style.
-    yield from sorted(found, key=lambda edit: edit.value is None and edit.path[:-1] == place.path)
+    # Remove keys last, since a mapping that is empty for a moment would be rewritten as `{}`.
+    yield from sorted(changes, key=lambda edit: edit.value is None and edit.path[:-1] == place.path)
 
 
-def _keyed(shape: Keyed, given: Sequence[Any], wanted: Spec, place: Edit) -> Iterator[Edit]:
+def _keyed_edits(shape: Keyed, given: Sequence[Any], wanted: Spec, place: Edit) -> Iterator[Edit]:
+    """The edits for a list whose items are matched by a key, such as deployments."""
     unmatched, changed = list(wanted.values()), {}
     for index, item in enumerate(map(shape.item.canonical, given)):
         if item in unmatched:
@@ -113,15 +120,16 @@ def _keyed(shape: Keyed, given: Sequence[Any], wanted: Spec, place: Edit) -> Ite
     yield from reversed(removals)
 
 
-def _texts(shape: Texts, given: Any, wanted: Spec, place: Edit) -> Iterator[Edit]:
-    meant = shape.canonical(given)
-    names = list(meant | wanted)
+def _text_edits(shape: Texts, given: Any, wanted: Spec, place: Edit) -> Iterator[Edit]:
+    """The edits for named texts, written as a mapping or as a list of name and value."""
+    current = shape.canonical(given)
+    names = list(current | wanted)
     for index, name in enumerate(names):
-        if name not in wanted or meant.get(name) == wanted[name]:
+        if name not in wanted or current.get(name) == wanted[name]:
             continue
         if not shape.pair:
             yield place.at(name, value=wanted[name])
-        elif name in meant:
+        elif name in current:
             item = place.at(index, name, wanted[name])
             yield item._replace(path=(*item.path, shape.pair[1]))
         else:
@@ -131,11 +139,12 @@ def _texts(shape: Texts, given: Any, wanted: Spec, place: Edit) -> Iterator[Edit
             yield place.at(index if shape.pair else name, name)
 
 
-def _members(given: Sequence[str], wanted: Sequence[str], place: Edit) -> Iterator[Edit]:
+def _set_edits(given: Sequence[str], wanted: Sequence[str], place: Edit) -> Iterator[Edit]:
+    """The edits for a list that is a set. A new member takes the place of a removed one."""
     gone = [index for index, member in enumerate(given) if member not in wanted]
     new = [member for member in wanted if member not in given]
-    free = [*gone, *range(len(given), len(given) + len(new))]
-    for index, member in zip(free, new, strict=False):
+    free_indexes = [*gone, *range(len(given), len(given) + len(new))]
+    for index, member in zip(free_indexes, new, strict=False):
         yield Edit((*place.path, index), place.field, member)
     for index in reversed(gone[len(new) :]):
         yield Edit((*place.path, index), place.field)

@@ -1,4 +1,4 @@
-"""Edits to a project's files, which can be read back before they are saved."""
+"""A working tree with unsaved edits, so that they can be read back before they are saved."""
 
 from pathlib import Path
 
@@ -23,7 +23,7 @@ class Overlay(WorkingTree):
         return self._files[path] if path in self._files else super().read(path)
 
     def save(self) -> None:
-        """Write every file, or none; never through a link that leaves the project."""
+        """Write every file, or none. Raises if a path is a link that leaves the project."""
         for path in self._files:
             self._follow(path)
         save_files({self.root / path: data for path, data in self._files.items()})

@@ -1,4 +1,4 @@
-"""Where each value of a YAML or JSON text starts and ends."""
+"""Finds where each value of a YAML or JSON text starts and ends."""
 
 import re
 from collections.abc import Iterator
@@ -14,15 +14,21 @@ _UP_TO_DASH = re.compile(r"(?>(?:#.*|[&!]\S*|\s)*)-")
 
 
 class Entry(NamedTuple):
+    """One key of a mapping, or one item of a list."""
+
     step: str | int
     start: int
-    """At the key, or at the dash of a block list's item."""
+    """The offset of the key, or of the dash of a block list's item."""
     value: "Span"
 
 
 @dataclass(frozen=True)
 class Span:
-    """Unlike a composed node, it keeps an alias in its own place, and ends at its last sign."""
+    """The stretch of text that one value takes.
+
+    Unlike a PyYAML node, an alias has its own span, and a span ends at its last character and not
+    at the next token.
+    """
 
     event: Any
     end: int
@@ -46,7 +52,7 @@ class Span:
 
     @property
     def style(self) -> str:
-        """A scalar's quote or block sign."""
+        """A scalar's quote or block indicator (`|`, `>`), or "" for a plain one."""
         return getattr(self.event, "style", None) or ""
 
     def entry(self, step: str | int) -> Entry | None:
@@ -56,11 +62,12 @@ class Span:
 class Outline(NamedTuple):
     root: Span
     aliased: dict[str, Span]
-    """What each anchor that an alias uses stands for."""
+    """The span of each anchor that some alias refers to, by name."""
 
 
 def outline(text: str, document: int) -> Outline:
-    # libyaml refuses the halves of an emoji that JSON escaped; a stand-in keeps every offset.
+    """The spans of the document at this index in `text`."""
+    # libyaml refuses JSON's escaped surrogates, so swap in an escape of the same length.
     events = yaml.parse(_SURROGATE.sub(r"\\u00", text), Loader=LOADER)
     starts = (event for event in events if isinstance(event, yaml.DocumentStartEvent))
     root = [_span(next(events), events, text) for _ in starts][document]
@@ -72,6 +79,7 @@ def outline(text: str, document: int) -> Outline:
 
 
 def _span(event: Any, events: Iterator[Any], text: str) -> Span:
+    """The span that starts with `event`. It consumes the events of everything inside."""
     start = event.start_mark.index
     if not isinstance(event, yaml.CollectionStartEvent):
         return Span(event, start + len(text[start : event.end_mark.index].rstrip(" \t\r\n")))

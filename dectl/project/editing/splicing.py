@@ -14,7 +14,7 @@ from dectl.project.editing.writing import dump, dump_inline
 _BLOCK_SCALARS = ("|", ">")
 _LINE_BREAK = re.compile(r"\r?\n")
 _COMMA = re.compile(r"(?>(?:\s|#.*)*),")
-_MARKS = {
+_BYTE_ORDER_MARKS = {
     codecs.BOM_UTF8: "utf-8",
     codecs.BOM_UTF32_LE: "utf-32-le",
     codecs.BOM_UTF32_BE: "utf-32-be",
@@ -24,12 +24,15 @@ _MARKS = {
 
 
 class SharedValueError(Exception):
-    """An anchor, alias or merge ties the value to other places, which would change with it."""
+    """The value is shared through an anchor, alias or merge, so other places would change too."""
 
 
 @dataclass(frozen=True)
 class Editable:
-    """A file that parses. `document` counts its documents from 0, empty ones too."""
+    """The text of a valid YAML or JSON file. Each edit returns a new `Editable`.
+
+    A `document` argument is an index among the file's documents, empty ones included.
+    """
 
     text: str
     is_json: bool = False
@@ -38,8 +41,8 @@ class Editable:
 
     @classmethod
     def decode(cls, path: str, data: bytes) -> Self:
-        mark = next(filter(data.startswith, _MARKS), b"")
-        encoding = _MARKS.get(mark) or json.detect_encoding(data)
+        mark = next(filter(data.startswith, _BYTE_ORDER_MARKS), b"")
+        encoding = _BYTE_ORDER_MARKS.get(mark) or json.detect_encoding(data)
         text = data.removeprefix(mark).decode(encoding)
         return cls(text, path.lower().endswith(".json"), encoding, mark)
 
@@ -48,15 +51,15 @@ class Editable:
 
     def put(self, path: DocumentPath, value: Any, document: int = 0) -> Self:
         """Set a value, adding the keys that are missing; an index past a list's end appends."""
-        trail = _trail(outline(self.text, document), path)
-        found, missing = trail[-1].value, path[len(trail) - 1 :]
-        for step in reversed(missing[1:] if found.is_collection else missing):
+        trail = _entries_along(outline(self.text, document), path)
+        deepest, missing = trail[-1].value, path[len(trail) - 1 :]
+        for step in reversed(missing[1:] if deepest.is_collection else missing):
             value = [value] if isinstance(step, int) else {step: value}
-        if missing and found.is_collection:
-            return self._add(found, missing[0], value)
+        if missing and deepest.is_collection:
+            return self._add(deepest, missing[0], value)
         return self._set(trail[-2].value, trail[-1], value)
 
-    def started(self, key: str, value: Any) -> Self:
+    def with_first_key(self, key: str, value: Any) -> Self:
         """Write the first key of a file that holds only comments."""
         gap = "\n" if self.text.strip(" ")[-1:] not in ("", "\n") else ""
         entry = self._inline({key: value}) if self.is_json else self._block(key, value, 0)
@@ -64,13 +67,13 @@ class Editable:
 
     def remove(self, path: DocumentPath, document: int = 0) -> Self:
         """Remove a key or a list's item, if it is there."""
-        trail = _trail(outline(self.text, document), path)
+        trail = _entries_along(outline(self.text, document), path)
         if len(trail) <= len(path):
             return self
         parent, entry = trail[-2].value, trail[-1]
         if len(parent.entries) == 1:
-            holder = trail[-3].value if len(trail) > 2 else parent
-            return self._set(holder, trail[-2], {} if parent.is_mapping else [])
+            grandparent = trail[-3].value if len(trail) > 2 else parent
+            return self._set(grandparent, trail[-2], {} if parent.is_mapping else [])
         at = parent.entries.index(entry)
         is_last = entry is parent.entries[-1]
         start, end = entry.start, entry.value.end
@@ -92,6 +95,7 @@ class Editable:
         return shorter
 
     def _set(self, parent: Span, entry: Entry, value: Any) -> Self:
+        """Replace the value of an existing entry, and keep the comment after it."""
         old = entry.value
         is_block = old.style in _BLOCK_SCALARS or (old.is_collection and not old.is_flow)
         is_empty = old.start == old.end
@@ -105,6 +109,7 @@ class Editable:
         return self._splice(entry.start, line_end, head + comment + newline + body)
 
     def _add(self, parent: Span, step: str | int, value: Any) -> Self:
+        """Add an entry at the end of a mapping or a list, in that collection's style."""
         item = self._inline(value)
         if parent.is_mapping:
             item = f"{self._inline(step)}: {item}"
@@ -128,9 +133,9 @@ class Editable:
         return json.dumps(value, ensure_ascii=False) if self.is_json else dump_inline(value, quote)
 
     def _block(self, step: str | int, value: Any, column: int) -> str:
-        """An entry of a block collection, to be put at `column`."""
+        """The text of one entry of a block collection, indented to start at `column`."""
         text = dump([[value] if isinstance(step, int) else {step: value}])
-        if "|+" in text or "|2+" in text:  # it would take in the blank lines that follow it
+        if "|+" in text or "|2+" in text:  # such a scalar would absorb the blank lines after it
             lead = "-" if isinstance(step, int) else f"{self._inline(step)}:"
             return f"{lead} {self._inline(value)}"
         return re.sub(r"\n(?=.)", "\n" + " " * column, text.removesuffix("\n"))
@@ -140,6 +145,7 @@ class Editable:
         return self._splice(comma.end() - 1, comma.end(), "") if comma else self
 
     def _splice(self, start: int, end: int, new: str) -> Self:
+        """Replace a stretch of the text, using the file's own line endings."""
         new = new.replace("\n", "\r\n") if "\r\n" in self.text else new
         return replace(self, text=self.text[:start] + new + self.text[end:])
 
@@ -150,12 +156,15 @@ class Editable:
         return not self.text[offset - self._column(offset) : offset].strip()
 
     def _line_end(self, offset: int) -> int:
-        found = _LINE_BREAK.search(self.text, offset)
-        return found.start() if found else len(self.text)
+        line_break = _LINE_BREAK.search(self.text, offset)
+        return line_break.start() if line_break else len(self.text)
 
 
-def _trail(document: Outline, path: DocumentPath) -> list[Entry]:
-    """The root, and the entries along `path` as far as they are written."""
+def _entries_along(document: Outline, path: DocumentPath) -> list[Entry]:
+    """The root, and the entries along `path` as far as the file has them.
+
+    Raises `SharedValueError` if an edit there would also change another place.
+    """
     trail = [Entry("", document.root.start, document.root)]
     for step in path:
         entry = trail[-1].value.entry(step)
@@ -173,6 +182,7 @@ def _trail(document: Outline, path: DocumentPath) -> list[Entry]:
 
 
 def _inherits(mapping: Span, key: str | int, document: Outline) -> bool:
+    """Whether a mapping gets `key` from a `<<` merge."""
     merge = mapping.entry(MERGE_KEY)
     if merge is None:
         return False

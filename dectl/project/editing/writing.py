@@ -1,4 +1,4 @@
-"""Objects as tidy YAML."""
+"""Writes values as tidy YAML that every YAML reader understands in the same way."""
 
 import re
 from collections.abc import Iterable
@@ -13,6 +13,8 @@ _NEEDS_ESCAPING = re.compile("[\x85\u2028-\u202e\u2066-\u2069]")
 
 
 class _TidyDumper(yaml.SafeDumper):
+    """Writes no anchors, indents lists, and quotes text that could be misread."""
+
     def ignore_aliases(self, data: Any) -> bool:
         return True
 
@@ -35,6 +37,7 @@ _TidyDumper.add_multi_representer(str, _TidyDumper.represent_text)
 
 
 def dump(documents: Iterable[Any], **style: Any) -> str:
+    """The documents as YAML, with their keys in the given order."""
     text: str = yaml.dump_all(
         documents, Dumper=_TidyDumper, sort_keys=False, allow_unicode=True, width=1_000_000, **style
     )
@@ -42,6 +45,6 @@ def dump(documents: Iterable[Any], **style: Any) -> str:
 
 
 def dump_inline(value: Any, quote: str = "") -> str:
-    """Spell a value on one line that is safe in any context; text gets `quote` if it can."""
+    """A value as one line that is valid anywhere in a file. Text uses `quote` if possible."""
     style = quote if quote and isinstance(value, str) else None
     return dump([[value]], default_flow_style=True, default_style=style).strip()[1:-1]

@@ -1,1 +1,1 @@
-"""Finding the objects that a project's files declare."""
+"""Finds the objects that a project's files declare."""

@@ -1,4 +1,4 @@
-"""From one written document to the objects that it declares."""
+"""Turns one document into the objects that it declares, with templates and defaults filled in."""
 
 import posixpath
 from collections.abc import Callable, Iterable, Iterator
@@ -15,7 +15,7 @@ from dectl.project.checks.plausibility import check_plausibility
 from dectl.project.checks.schema_check import check_schema
 from dectl.project.checks.sizes import check_sizes
 from dectl.project.checks.spelling import respell
-from dectl.project.defaults import Defaults, Inherited, origin
+from dectl.project.defaults import Defaults, Inherited, default_path_of
 from dectl.project.documents.files import Written
 from dectl.project.documents.placeholders import check_placeholders
 from dectl.project.findings import Finding, root_causes
@@ -26,11 +26,11 @@ from dectl.project.templates.values import Variables
 _FOR_EACH = "for_each"
 _SOURCE = "source"
 
-Declaring = Callable[[Written, Kind], Iterable[Declared | Diagnostic]]
+DeclareFunction = Callable[[Written, Kind], Iterable[Declared | Diagnostic]]
 
 
 @dataclass(frozen=True)
-class _Places:
+class _Origins:
     """Where each value of an object was written: in its file, or in the defaults."""
 
     written: Written
@@ -39,31 +39,33 @@ class _Places:
     address: str
 
     def locate(self, path: DocumentPath) -> Location:
-        place = origin(self.inherited, path)
-        return self.defaults.locate(place) if place else self.written.locate(path)
+        default_path = default_path_of(self.inherited, path)
+        return self.defaults.locate(default_path) if default_path else self.written.locate(path)
 
     def diagnose(self, finding: Finding) -> Diagnostic:
-        if not (place := origin(self.inherited, finding.path)):
+        if not (default_path := default_path_of(self.inherited, finding.path)):
             return self.written.diagnose(finding)
         message = f"{finding.message} (for {self.address})"
-        return self.defaults.diagnose(replace(finding, path=place, message=message))
+        return self.defaults.diagnose(replace(finding, path=default_path, message=message))
 
     def spend(self, budget: Budget) -> Iterator[Finding]:
-        """Each copy of a default counts, as each copy that `for_each` makes does."""
+        """Charge the inherited values to the budget, since every object gets its own copy."""
         try:
-            for place in self.inherited.values():
-                budget.spend(size_of(value_at(self.defaults.parts, map(str, place))))
+            for default_path in self.inherited.values():
+                budget.spend(size_of(value_at(self.defaults.parts, map(str, default_path))))
         except TooLargeError as limit:
             yield too_large((), limit)
 
 
 class Checked(NamedTuple):
+    """What checking one rendered document gave."""
+
     results: list[Declared | Diagnostic]
-    goes_on: bool = True
-    """False once a limit is passed, which the other items of a `for_each` would only repeat."""
+    within_limits: bool = True
+    """If False, the rest of a `for_each` is skipped: each item would exceed the limit too."""
 
 
-def check(
+def check_rendered(
     written: Written,
     kind: Kind,
     rendered: Document,
@@ -72,18 +74,21 @@ def check(
     budget: Budget,
     defaults: Defaults,
 ) -> Checked:
-    """Respell, complete and check one rendering of a document."""
-    document, doubts = respell(kind, rendered)
-    document, inherited = defaults.under(kind, rendered, document)
-    places = _Places(written, defaults, inherited, f"{kind}/{document.get('name')}")
-    if excesses := root_causes(chain(check_sizes(document), places.spend(budget))):
-        return Checked(list(map(places.diagnose, excesses)), goes_on=False)
-    source = _source(written, document)
+    """Respell a rendered document, add its defaults and check it.
+
+    `failures` are the findings from rendering its templates.
+    """
+    document, spelling_findings = respell(kind, rendered)
+    document, inherited = defaults.complete(kind, rendered, document)
+    origins = _Origins(written, defaults, inherited, f"{kind}/{document.get('name')}")
+    if size_errors := root_causes(chain(check_sizes(document), origins.spend(budget))):
+        return Checked(list(map(origins.diagnose, size_errors)), within_limits=False)
+    source = _source_path(written, document)
     findings = root_causes(
         chain(
             written.findings,
             failures,
-            doubts,
+            spelling_findings,
             check_placeholders(document),
             check_schema(kind, document),
             _check_source(source),
@@ -91,12 +96,12 @@ def check(
             check_consistency(kind, document, prefix),
         )
     )
-    results: list[Declared | Diagnostic] = list(map(places.diagnose, findings))
-    faulty = {found.path for found in findings if found.severity is Severity.ERROR}
+    results: list[Declared | Diagnostic] = list(map(origins.diagnose, findings))
+    faulty = {finding.path for finding in findings if finding.severity is Severity.ERROR}
     if isinstance(name := document.get("name"), str) and ("name",) not in faulty:
-        # A faulty object still claims its name, so that a second use is reported at once.
+        # An object with errors keeps only its name, so that a duplicate is still reported.
         kept = {"name": name} if faulty else {k: v for k, v in document.items() if k != _SOURCE}
-        results.append(Declared(Address(kind, name), kept, places.locate, written.index, source))
+        results.append(Declared(Address(kind, name), kept, origins.locate, written.index, source))
     return Checked(results)
 
 
@@ -107,7 +112,7 @@ def declare(
     prefix: str,
     budget: Budget,
     defaults: Defaults,
-    checker: Callable[..., Checked] = check,
+    checker: Callable[..., Checked] = check_rendered,
 ) -> Iterator[Declared | Diagnostic]:
     """Render and check a document, once for each of its `for_each` items."""
     if isinstance(written.value, str):
@@ -119,8 +124,8 @@ def declare(
         yield written.diagnose(Finding((), "wrong-type", f"a {kind} cannot be in a list", hint))
         return
     body = {key: value for key, value in written.value.items() if key != _FOR_EACH}
-    scopes, refusals = scopes_of(written, variables, budget)
-    yield from map(written.diagnose, refusals)
+    scopes, for_each_findings = for_each_scopes(written, variables, budget)
+    yield from map(written.diagnose, for_each_findings)
     try:
         budget.spend(len(scopes) * size_of(body))
     except TooLargeError as limit:
@@ -132,13 +137,16 @@ def declare(
         if is_too_large(failures):
             yield from map(written.diagnose, failures)
             return
-        results, goes_on = checker(written, kind, rendered, failures, prefix, budget, defaults)
+        results, within_limits = checker(
+            written, kind, rendered, failures, prefix, budget, defaults
+        )
         yield from results
-        if not goes_on:
+        if not within_limits:
             return
 
 
-def _source(written: Written, document: Document) -> str | None:
+def _source_path(written: Written, document: Document) -> str | None:
+    """The document's `source`, as a path from the project's root."""
     if not isinstance(source := document.get(_SOURCE), str):
         return None
     return posixpath.normpath(posixpath.join(posixpath.dirname(written.file.path), source))
@@ -150,9 +158,13 @@ def _check_source(source: str | None) -> Iterator[Finding]:
         yield Finding((_SOURCE,), "outside-project", "source leads outside the project", hint)
 
 
-def scopes_of(
+def for_each_scopes(
     written: Written, variables: Variables, budget: Budget
 ) -> tuple[list[Variables], list[Finding]]:
+    """The variables for each item of a document's `for_each`, and the findings about it.
+
+    A document without `for_each` has one scope.
+    """
     if _FOR_EACH not in written.value:
         return [variables], []
     at = (_FOR_EACH,)

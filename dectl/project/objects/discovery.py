@@ -1,4 +1,4 @@
-"""Which files belong to a project, and what kind of object a document is."""
+"""Decides which files belong to a project, and what kind of object a document declares."""
 
 import difflib
 import re
@@ -27,7 +27,9 @@ class SkipReason(StrEnum):
 
 
 Classified = list[tuple[Written, Kind | None]]
+"""A file's documents, each with the kind of object that it declares, if any."""
 
+# Keys that mark a Kubernetes manifest or a CloudEvent.
 _OTHER_FORMATS = frozenset({"apiVersion", "specversion"})
 
 
@@ -38,18 +40,23 @@ def find_files(
     settings: Collection[str],
     named: Collection[str],
 ) -> Iterator[tuple[str, SkipReason | None]]:
-    """Yield each YAML or JSON file, with the reason to skip it if there is one."""
+    """Yield each YAML or JSON file, with the reason to skip it if there is one.
+
+    `settings` are the fixtures and the files of variables or secrets. `named` are the paths that
+    the user gave on the command line.
+    """
     nested = _folders_with(CONFIG_FILE, paths)
     included, excluded = _matcher(include), _matcher(exclude)
 
     def is_left_out(path: str) -> bool:
         if not path.endswith("/"):
             return excluded(path) or bool(include and not included(path))
-        # Nobody knows what the folder holds, so no pattern may be able to choose a file in it.
-        spared = [pattern[1:] for pattern in exclude if pattern.startswith("!")]
-        if excluded(f"{path}*") and not _may_reach(spared, path):
+        # This is a folder whose files are unknown, such as a missing submodule. It is left out
+        # only if the patterns could not select any file in it.
+        exceptions = [pattern[1:] for pattern in exclude if pattern.startswith("!")]
+        if excluded(f"{path}*") and not _may_match_inside(exceptions, path):
             return True
-        return bool(include) and not (included(path) or _may_reach(include, path))
+        return bool(include) and not (included(path) or _may_match_inside(include, path))
 
     for path in paths:
         if path == CONFIG_FILE or not is_document(path):
@@ -78,26 +85,28 @@ def is_example(path: str) -> bool:
 
 
 def is_within(path: str, named: Sequence[str]) -> bool:
-    """Whether a file is among the named files and folders; naming none names all."""
+    """Whether a file is among the named files and folders. With none named, every file is."""
     return not named or any(name in (".", path) or path.startswith(f"{name}/") for name in named)
 
 
 def is_beside_code(path: str, paths: Sequence[str]) -> bool:
+    """Whether a file is in or below a folder that holds a main.py."""
     return path.startswith(_folders_with("main.py", paths))
 
 
 def chart_folders(paths: Sequence[str]) -> tuple[str, ...]:
-    """Where Helm's files are. A chart at the top shares its folder with the project."""
+    """The path prefixes of Helm's files. For a chart at the root, only Helm's usual paths."""
     at_top = ("templates/", "charts/", "values.yaml") if "Chart.yaml" in paths else ()
     return (*_folders_with("Chart.yaml", paths), *at_top)
 
 
 def matches_any(pattern: str, paths: Sequence[str]) -> bool:
+    """Whether an `include` or `exclude` pattern matches any of the paths."""
     return any(map(_matcher([pattern.removeprefix("!")]), paths))
 
 
-def _may_reach(patterns: Sequence[str], folder: str) -> bool:
-    """Whether one could match in the folder, going by the plain text that it starts with."""
+def _may_match_inside(patterns: Sequence[str], folder: str) -> bool:
+    """Whether a pattern could match inside the folder, judging by its text before a wildcard."""
     for pattern in patterns:
         is_anchored = "/" in pattern.rstrip("/")
         start = re.split(r"[*?[\\]", pattern.removeprefix("./").removeprefix("/"))[0]
@@ -107,6 +116,7 @@ def _may_reach(patterns: Sequence[str], folder: str) -> bool:
 
 
 def _folders_with(name: str, paths: Sequence[str]) -> tuple[str, ...]:
+    """The folders below the root that hold a file of this name, each ending in a slash."""
     ending = f"/{name}"
     return tuple(path.removesuffix(name) for path in paths if path.endswith(ending))
 
@@ -122,18 +132,24 @@ def _matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
         raise DectlError.of("bad-value", message, Location(CONFIG_FILE), hint) from None
 
 
-def read_classified(source: Source, path: str, count: Callable[[int], None]) -> Classified:
-    """`count` is told how many values the file's aliases add, even if it is at fault."""
+def read_classified(source: Source, path: str, count_aliased: Callable[[int], None]) -> Classified:
+    """Parse a file, and classify each of its documents.
+
+    `count_aliased` is called with the number of values that its aliases add, even if parsing fails.
+    """
     reader = NodeReader()
     try:
         documents = read_documents(source, path, reader=reader)
     finally:
-        count(reader.aliased)
+        count_aliased(reader.aliased)
     return [(written, classify(written.value)) for written in documents]
 
 
 def classify(document: Any) -> Kind | None:
-    """Tell the kind from the keys, even misspelt ones: a pipeline that is skipped gets pruned."""
+    """The kind of object that a document declares, judging by its keys, or None.
+
+    Misspelt keys count too, because a pipeline whose file is skipped would be pruned.
+    """
     if isinstance(document, list):
         return next(filter(None, map(classify, document)), None)
     if isinstance(document, str):  # lines without a space after their colons read as one text
@@ -144,14 +160,15 @@ def classify(document: Any) -> Kind | None:
         return certain[0]
     if "entries" in document and "manifest" not in document:
         return None  # a secret file
-    # Another tool's file needs more to go on than a name and one familiar key.
+    # A name and one typical key are enough, unless the file looks like another tool's.
     needed = 3 if _OTHER_FORMATS & document.keys() else 2
     return _best_kind(document, document.keys(), needed) or _best_kind(
-        document, _respelt(document), needed
+        document, _corrected_keys(document), needed
     )
 
 
 def _best_kind(document: dict[str, Any], keys: Collection[str], needed: int) -> Kind | None:
+    """The kind that the keys point to most, if there are at least `needed` signs of it."""
     scores = {
         kind: len(rules.telltale_keys.intersection(keys)) + rules.other_signs(document)
         for kind, rules in KINDS.items()
@@ -160,7 +177,8 @@ def _best_kind(document: dict[str, Any], keys: Collection[str], needed: int) -> 
     return best if scores[best] + ("name" in keys) >= needed else None
 
 
-def _respelt(keys: Collection[str]) -> set[str]:
+def _corrected_keys(keys: Collection[str]) -> set[str]:
+    """The typical keys that these keys are, or are close misspellings of."""
     known = {"name"}.union(*(rules.telltale_keys for rules in KINDS.values()))
     return {
         close

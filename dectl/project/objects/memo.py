@@ -1,4 +1,4 @@
-"""The work that several readings of a project share, so that each pays only for what it changes."""
+"""Caches work between loads of a project, so that each commit costs only what it changed."""
 
 import pickle
 import re
@@ -15,13 +15,13 @@ from dectl.project.defaults import Defaults
 from dectl.project.documents.files import Written
 from dectl.project.findings import Finding, texts
 from dectl.project.limits import Budget
-from dectl.project.objects.declared import Checked, Declaring, check, declare
+from dectl.project.objects.declared import Checked, DeclareFunction, check_rendered, declare
 from dectl.project.objects.discovery import Classified, SkipReason, find_files, read_classified
 from dectl.project.objects.prefixes import with_prefix
 from dectl.project.templates.rendering import is_template
 from dectl.project.templates.values import Variables
 
-# A name, and the entry that is taken from it at once, as in `tags.ocr` or `tags['ocr']`.
+# A name, and the entry that directly follows it, as in `tags.ocr` or `tags['ocr']`.
 _MENTION = re.compile(r"""(\w+)(?=\.([a-zA-Z]\w*+)[ -~]|\[['"]([\w-]+)['"]\]|)""", re.ASCII)
 _T = TypeVar("_T")
 
@@ -30,9 +30,11 @@ Mention = tuple[str, str]
 
 
 class Memo:
-    """Objects and errors are those of a reading without it, but a line may be an earlier reading's.
+    """A cache of parsed files and checked objects.
 
-    It keeps all that it is given, which is why an `id` can be a key. Let it go with the command.
+    A load gives the same objects and errors with it as without, but a line number may come from an
+    earlier load. Nothing is ever evicted, which is why `id()` is a safe key, so keep a memo for one
+    command only.
     """
 
     def __init__(self) -> None:
@@ -42,57 +44,68 @@ class Memo:
         self._prefixed: dict[
             tuple[str, frozenset[Address]], dict[int, tuple[Declared, Declared]]
         ] = {}
-        self._found: dict[Hashable, Mapping[str, SkipReason | None]] = {}
-        self._numbers: dict[bytes, int] = {}
+        self._file_lists: dict[Hashable, Mapping[str, SkipReason | None]] = {}
+        self._fingerprints: dict[bytes, int] = {}
 
-    def find_files(self, *given: Collection[str]) -> Mapping[str, SkipReason | None]:
-        key = tuple(map(tuple, given))
-        if key not in self._found:
-            self._found[key] = dict(find_files(*key))
-        return self._found[key]
+    def find_files(self, *arguments: Collection[str]) -> Mapping[str, SkipReason | None]:
+        """A cached `discovery.find_files`."""
+        key = tuple(map(tuple, arguments))
+        if key not in self._file_lists:
+            self._file_lists[key] = dict(find_files(*key))
+        return self._file_lists[key]
 
     def read_classified(
-        self, source: Source, path: str, count: Callable[[int], None] = lambda _: None
+        self, source: Source, path: str, count_aliased: Callable[[int], None] = lambda _: None
     ) -> Classified:
+        """A `discovery.read_classified` that is cached by the file's path and content."""
         try:
             key = (path, source.read(path))
         except FileNotFoundError:
-            return read_classified(source, path, count)  # for its error
+            return read_classified(source, path, count_aliased)  # raises the usual error
         if key not in self._parsed:
             aliased: list[int] = []
             try:
                 self._parsed[key] = read_classified(source, path, aliased.append), sum(aliased)
             except DectlError:
-                count(sum(aliased))
+                count_aliased(sum(aliased))
                 raise
         documents, values = self._parsed[key]
-        count(values)
+        count_aliased(values)
         return documents
 
     def declaring(
         self, variables: Variables, prefix: str, budget: Budget, defaults: Defaults
-    ) -> Declaring:
-        """A document is rendered once for the variables it names, and checked once a result."""
-        unmatchable, value_of = _unmatchable(variables), self._values_in(variables)
-        settings = cache(lambda kind: self._number((prefix, unmatchable, _under(kind, defaults))))
+    ) -> DeclareFunction:
+        """A cached `declare`.
 
-        def checked(
+        A document is rendered again only if a variable that it mentions has changed, and checked
+        again only if it then renders differently.
+        """
+        non_ascii, value_of = _non_ascii_variables(variables), self._mention_values(variables)
+        settings = cache(
+            lambda kind: self._fingerprint((prefix, non_ascii, _defaults_for(kind, defaults)))
+        )
+
+        def cached_check(
             written: Written, kind: Kind, rendered: Document, failures: list[Finding], *rest: Any
         ) -> Checked:
-            place = (written.file.path, written.index, kind, *written.findings, *failures)
-            key = (place, settings(kind), self._number(rendered))
-            return self._once(key, budget, check, written, kind, rendered, failures, *rest)
+            identity = (written.file.path, written.index, kind, *written.findings, *failures)
+            key = (identity, settings(kind), self._fingerprint(rendered))
+            return self._cached(
+                key, budget, check_rendered, written, kind, rendered, failures, *rest
+            )
 
-        def work(written: Written, kind: Kind) -> list[Declared | Diagnostic]:
-            return list(declare(written, kind, variables, prefix, budget, defaults, checked))
+        def declare_now(written: Written, kind: Kind) -> list[Declared | Diagnostic]:
+            return list(declare(written, kind, variables, prefix, budget, defaults, cached_check))
 
-        def declared(written: Written, kind: Kind) -> list[Declared | Diagnostic]:
+        def cached_declare(written: Written, kind: Kind) -> list[Declared | Diagnostic]:
             key = (id(written), settings(kind), *map(value_of, self._mentions_in(written)))
-            return self._once(key, budget, work, written, kind)
+            return self._cached(key, budget, declare_now, written, kind)
 
-        return declared
+        return cached_declare
 
     def renaming(self, prefix: str, renamed: Set[Address]) -> Callable[[Declared], Declared]:
+        """A cached `with_prefix`."""
         known = self._prefixed.setdefault((prefix, frozenset(renamed)), {})
 
         def rename(declared: Declared) -> Declared:
@@ -102,21 +115,28 @@ class Memo:
 
         return rename
 
-    def _once(self, key: Hashable, budget: Budget, work: Callable[..., _T], *given: Any) -> _T:
-        """Work that is spared still counts against the budget, so the same commits pass a limit."""
+    def _cached(
+        self, key: Hashable, budget: Budget, work: Callable[..., _T], *arguments: Any
+    ) -> _T:
+        """Call `work`, or return its earlier result for this key.
+
+        An earlier result is charged to the budget again, so that the cache does not change which
+        commits exceed a limit.
+        """
         result: _T
         before = budget.left
         if (known := self._results.get(key)) and known[1] <= before:
             result, cost = known
             budget.spend(cost)
             return result
-        result = work(*given)
+        result = work(*arguments)
         if budget.left >= 0:
             self._results[key] = result, before - budget.left
         return result
 
-    def _values_in(self, variables: Variables) -> Callable[[Mention], Hashable]:
-        whole = cache(lambda name: self._number(variables[name]))
+    def _mention_values(self, variables: Variables) -> Callable[[Mention], Hashable]:
+        """A function that gives a cache key for the current value of a mention."""
+        whole_variable = cache(lambda name: self._fingerprint(variables[name]))
 
         def value_of(mention: Mention) -> Hashable:
             name, key = mention
@@ -124,29 +144,33 @@ class Memo:
                 return None
             value = variables[name]
             if not (isinstance(value, dict) and key in value) or hasattr(value, key):
-                return whole(name)
+                return whole_variable(name)
             entry = value[key]
-            return entry if type(entry) is str else (self._number(entry),)
+            return entry if type(entry) is str else (self._fingerprint(entry),)
 
         return value_of
 
     def _mentions_in(self, written: Written) -> tuple[Mention, ...]:
-        """A template can reach a variable only by spelling its name."""
+        """Every word in a document's templates, which covers each variable that they use."""
         if id(written) not in self._mentions:
             templates = " ".join(text for _, text in texts(written.value) if is_template(text))
-            found = {(name, dot or key) for name, dot, key in _MENTION.findall(templates)}
-            self._mentions[id(written)] = tuple(found)
+            mentions = {(name, dot or key) for name, dot, key in _MENTION.findall(templates)}
+            self._mentions[id(written)] = tuple(mentions)
         return self._mentions[id(written)]
 
-    def _number(self, value: Any) -> int:
-        """Unlike `==`, a pickle tells 1 from true, and `no` from "no". None is ever loaded."""
-        return self._numbers.setdefault(pickle.dumps(value), len(self._numbers))
+    def _fingerprint(self, value: Any) -> int:
+        """A number that two values share only if they are the same.
+
+        Unlike `==`, a pickle tells 1 from true, and `no` from "no". No pickle is ever loaded.
+        """
+        return self._fingerprints.setdefault(pickle.dumps(value), len(self._fingerprints))
 
 
-def _unmatchable(variables: Variables) -> Variables:
+def _non_ascii_variables(variables: Variables) -> Variables:
+    """The variables whose names `_MENTION` cannot match. Every document depends on these."""
     return {name: value for name, value in variables.items() if not name.isascii()}
 
 
-def _under(kind: Kind, defaults: Defaults) -> list[Document | None]:
+def _defaults_for(kind: Kind, defaults: Defaults) -> list[Document | None]:
     parts = (kind, *SECTIONS.values()) if kind is Kind.PIPELINE else (kind,)
     return [defaults.parts.get(part) for part in parts]

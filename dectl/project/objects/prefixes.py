@@ -1,4 +1,4 @@
-"""Putting an environment's `name_prefix` on names and the references to them, and taking it off."""
+"""Adds an environment's `name_prefix` to names and references, and removes it again."""
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
@@ -9,7 +9,7 @@ from dectl.model.kinds import KINDS
 
 
 def with_prefix(declared: Declared, prefix: str, addresses: Collection[Address]) -> Declared:
-    """Rename an object, and its references to those of `addresses`."""
+    """Prefix an object's name, and its references to any of `addresses`."""
     if KINDS[declared.address.kind].is_tenant_wide:
         return declared
     document = _renamed(declared.document, addresses, lambda name: prefix + name)
@@ -27,24 +27,30 @@ def without_prefix(document: Document, prefix: str, addresses: Collection[Addres
 def _renamed(
     document: Document, addresses: Collection[Address], rename: Callable[[str], str]
 ) -> Document:
-    def redirected(entry: Document, key: str, kind: Kind) -> Document:
+    """Apply `rename` to a document's name, and to its references to any of `addresses`."""
+
+    def with_reference(entry: Document, key: str, kind: Kind) -> Document:
         name = vrn_name(entry.get(key, ""))
         if Address(kind, name) not in addresses:
             return entry
         return entry | {key: vrn(f"{kind}s", rename(name))}
 
-    def with_secrets(holder: Document) -> Document:
-        if not (names := holder.get("config", {}).get("secrets")):
-            return holder
-        names = [rename(n) if Address(Kind.SECRET, n) in addresses else n for n in names]
-        return holder | {"config": holder["config"] | {"secrets": names}}
+    def with_secrets(section: Document) -> Document:
+        if not (names := section.get("config", {}).get("secrets")):
+            return section
+        names = [
+            rename(name) if Address(Kind.SECRET, name) in addresses else name for name in names
+        ]
+        return section | {"config": section["config"] | {"secrets": names}}
 
     document = document | {"name": rename(document["name"])}
     if manifest := document.get("manifest"):
-        triggers = [redirected(each, "vrn", Kind.TRIGGER) for each in manifest.get("triggers", ())]
+        triggers = [
+            with_reference(entry, "vrn", Kind.TRIGGER) for entry in manifest.get("triggers", ())
+        ]
         deployments = [
-            with_secrets(redirected(each, "function_vrn", Kind.FUNCTION))
-            for each in manifest.get("function_deployments", ())
+            with_secrets(with_reference(entry, "function_vrn", Kind.FUNCTION))
+            for entry in manifest.get("function_deployments", ())
         ]
         sections = {"triggers": triggers, "function_deployments": deployments}
         document["manifest"] = with_secrets(manifest) | sections

@@ -1,4 +1,4 @@
-"""Walking a project's files, each parsed once, for the objects that they declare."""
+"""Goes through a project's files and collects the objects that they declare."""
 
 import os
 import posixpath
@@ -27,11 +27,11 @@ from dectl.project.documents.files import (
     EXCLUDE_HINT,
     decode,
     is_case_file,
-    may_define,
+    looks_like_definition,
     read_documents,
 )
 from dectl.project.limits import MAX_ALIASED, Budget
-from dectl.project.objects.declared import Declaring, declare
+from dectl.project.objects.declared import DeclareFunction, declare
 from dectl.project.objects.discovery import (
     Classified,
     SkipReason,
@@ -53,39 +53,49 @@ Objects = dict[Address, Declared]
 
 
 class Reader:
+    """Reads a project's objects for any environment, and parses each file only once."""
+
     def __init__(self, source: Source, config: Config | None, memo: Memo | None = None) -> None:
         self._source = source
         self._config = config
         self._memo = memo
         self._aliased = 0
         self._counted: set[str] = set()
-        self._refusal: Diagnostic | None = None
+        self._alias_error: Diagnostic | None = None
         self._parsed: dict[str, Classified] = {}
 
     @property
     def files_without_objects(self) -> set[str]:
         """The files read so far that declare nothing, such as a saved plan."""
-        idle = {path for path, found in self._parsed.items() if not any(kind for _, kind in found)}
-        return idle | self._secret_files(None)
+        paths = {
+            path
+            for path, documents in self._parsed.items()
+            if not any(kind for _, kind in documents)
+        }
+        return paths | self._secret_files(None)
 
     def skipped_names(self, environment: Environment) -> dict[str, str]:
-        """The names in the files that were skipped by dectl's choice, not by the user's."""
+        """Map each name in a file that dectl skipped to that file.
 
-        def is_doubtful(path: str, skipped: SkipReason | None) -> bool:
+        Files that the user excluded do not count.
+        """
+
+        def may_hide_an_object(path: str, skipped: SkipReason | None) -> bool:
             if skipped or path not in self._parsed:
                 return skipped in (None, SkipReason.NESTED, SkipReason.EXAMPLE)
             return not all(kind for _, kind in self._parsed[path])
 
         files = self._files(environment, ())
-        paths = [path for path, skipped in files.items() if is_doubtful(path, skipped)]
+        paths = [path for path, skipped in files.items() if may_hide_an_object(path, skipped)]
         return names_in(self._source, paths, environment.variables)
 
     def check_patterns(self, environment: Environment) -> Iterator[Diagnostic]:
+        """Warn of each `include` or `exclude` pattern that matches nothing."""
         for key, patterns in (("include", environment.include), ("exclude", environment.exclude)):
             for index, pattern in enumerate(patterns):
-                # What Git ignores is not among the paths, but naming it is no mistake.
-                is_there = os.path.lexists(self._source.root / pattern.strip("/"))
-                if self._config and not (is_there or matches_any(pattern, self._paths)):
+                # A pattern may name a Git-ignored file, which is on disk but not in `_paths`.
+                is_on_disk = os.path.lexists(self._source.root / pattern.strip("/"))
+                if self._config and not (is_on_disk or matches_any(pattern, self._paths)):
                     location = self._config.locate_pattern(environment.name, key, index)
                     message = f"{pattern} in `{key}` matches nothing"
                     yield warning("matches-nothing", message, location, "Correct it, or remove it.")
@@ -93,7 +103,7 @@ class Reader:
     def check_secret_files(
         self, environment: Environment, paths: Sequence[str]
     ) -> Iterator[Diagnostic]:
-        """Those that dectl.yaml names are otherwise read only when their values are needed."""
+        """Check the secret files that dectl.yaml names. A load does not read them."""
         named = [posixpath.normpath(path) for path in paths]
         for path in sorted(self._secret_files(environment).intersection(self._paths)):
             if is_within(path, named):
@@ -103,11 +113,11 @@ class Reader:
                 except DectlError as problem:
                     yield from problem.diagnostics
 
-    def unmentioned(self, words: Collection[str]) -> list[str]:
-        """Those that stand nowhere in the settings, the cases or the files read so far."""
+    def unmentioned_words(self, words: Collection[str]) -> list[str]:
+        """The words that appear nowhere in the settings, the cases or the files read so far."""
         if not words:
             return []
-        texts = [found[0][0].file.text for found in self._parsed.values() if found]
+        texts = [documents[0][0].file.text for documents in self._parsed.values() if documents]
         texts += self._config.texts() if self._config else ()
         for path in filter(is_case_file, self._paths):
             with suppress(DectlError):
@@ -118,53 +128,66 @@ class Reader:
     def declare(
         self, environment: Environment | None, variables: Variables, paths: Sequence[str]
     ) -> tuple[Objects, list[Diagnostic]]:
+        """The objects that the files declare, and the diagnostics about them.
+
+        With `paths`, only those of the named files and folders are returned. All files are still
+        read, to find duplicate names and to prefix references.
+        """
         prefix = environment.owner.prefix if environment else ""
         named = [posixpath.normpath(path) for path in paths]
         files = self._files(environment, named)
-        diagnostics = [found for name in named for found in self._check_unlisted(name, environment)]
+        diagnostics = [
+            diagnostic for name in named for diagnostic in self._check_named_path(name, environment)
+        ]
         objects: Objects = {}
-        shown: list[Declared] = []
+        selected: list[Declared] = []
         budget = Budget()
         defaults = environment.defaults if environment else Defaults()
-        defaults, remarks = defaults.filled(variables, budget)
-        diagnostics += remarks
-        if has_errors(remarks):  # every object would repeat them
+        defaults, default_diagnostics = defaults.filled(variables, budget)
+        diagnostics += default_diagnostics
+        if has_errors(default_diagnostics):  # every object would repeat them
             return {}, diagnostics
-        read: Declaring = partial(
+        declare_document: DeclareFunction = partial(
             declare, variables=variables, prefix=prefix, budget=budget, defaults=defaults
         )
         if self._memo:
-            read = self._memo.declaring(variables, prefix, budget, defaults)
+            declare_document = self._memo.declaring(variables, prefix, budget, defaults)
         # Named files come last, so that a name they share with another is reported in them.
         order = sorted(files, key=lambda path: is_within(path, named)) if named else list(files)
         for path in order:
-            is_shown = not named or is_within(path, named)
-            for result in self._read(path, files[path], path in named, read):
+            is_selected = not named or is_within(path, named)
+            for result in self._read(path, files[path], path in named, declare_document):
                 if isinstance(result, Declared):
                     first = objects.setdefault(result.address, result)
                     result = result if first is result else _declared_twice(first, result)
-                if is_shown and isinstance(result, Declared):
-                    shown.append(result)
-                elif is_shown and isinstance(result, Diagnostic):
+                if is_selected and isinstance(result, Declared):
+                    selected.append(result)
+                elif is_selected and isinstance(result, Diagnostic):
                     diagnostics.append(result)
-        wanted = {declared.address: declared for declared in shown}
+        wanted = {declared.address: declared for declared in selected}
         return self._prefixed(wanted, objects, environment), diagnostics
 
-    def _prefixed(self, shown: Objects, whole: Objects, environment: Environment | None) -> Objects:
+    def _prefixed(
+        self, selected: Objects, whole: Objects, environment: Environment | None
+    ) -> Objects:
+        """Put the name prefix on the `selected` objects. `whole` holds all of the project's."""
         if not (environment and (prefix := environment.owner.prefix)):
-            return shown
+            return selected
         renamed = {*whole, *(Address(Kind.SECRET, name) for name in environment.secrets)}
         rename = partial(with_prefix, prefix=prefix, addresses=renamed)
-        found = map(self._memo.renaming(prefix, renamed) if self._memo else rename, shown.values())
-        return {declared.address: declared for declared in found}
+        prefixed = map(
+            self._memo.renaming(prefix, renamed) if self._memo else rename, selected.values()
+        )
+        return {declared.address: declared for declared in prefixed}
 
     def _read(
         self,
         path: str,
         skipped: SkipReason | None,
         is_named: bool,
-        read: Declaring,
+        declare_document: DeclareFunction,
     ) -> Iterator[Declared | Diagnostic]:
+        """The objects and diagnostics of one file, or a note that says why it is skipped."""
         if skipped:
             yield Diagnostic(Severity.NOTE, "skipped", f"skipped: {skipped}", Location(path))
             return
@@ -179,41 +202,43 @@ class Reader:
                 yield Diagnostic(Severity.NOTE, "skipped", message, Location(path))
                 return
             yield from (
-                replace(d, location=d.location or Location(path)) for d in problem.diagnostics
+                replace(diagnostic, location=diagnostic.location or Location(path))
+                for diagnostic in problem.diagnostics
             )
             return
         for written, kind in documents:
             if kind:
-                yield from read(written, kind)
+                yield from declare_document(written, kind)
             elif is_secret_file(written.value, is_named=is_named):
                 yield from check_secret_file(written, self._source)
         if len(documents) == 1 and documents[0][1]:
             return
-        declares = [
+        is_understood = [
             bool(kind) or (is_named and is_secret_file(written.value, is_named=True))
             for written, kind in documents
         ]
-        if is_named and not any(declares):
+        if is_named and not any(is_understood):
             hint = "dectl reads pipeline, function, trigger and registry files."
             yield error("not-an-object", "this is not a DataEngine object", Location(path), hint)
-        elif not (declares and all(declares)):
+        elif not (is_understood and all(is_understood)):
             message = "skipped: what is not a pipeline, function, trigger or registry"
             yield Diagnostic(Severity.NOTE, "skipped", message, Location(path))
 
     def _skip_chart_file(self, path: str) -> Diagnostic:
+        """A note that a Helm file is skipped, or a warning if it looks like one of dectl's."""
         message = "skipped: it belongs to a Helm chart"
         with suppress(DectlError):
-            if may_define(decode(path, self._source.read(path))):
+            if looks_like_definition(decode(path, self._source.read(path))):
                 hint = "If dectl should apply it, move it out of the chart; if not, exclude it."
                 return warning("skipped", message, Location(path), hint)
         return Diagnostic(Severity.NOTE, "skipped", message, Location(path))
 
     def _belongs_to_code(self, path: str, problem: DectlError) -> bool:
-        """Code keeps templates and data that need not parse. A broken definition still counts."""
+        """Whether a file that does not parse is just a template or data of a function's code."""
         return (
             problem.diagnostics[0].code in ("yaml-syntax", "too-large")
             and is_beside_code(path, self._paths)
-            and not may_define(decode(path, self._source.read(path)))
+            and not looks_like_definition(decode(path, self._source.read(path)))
         )
 
     def _documents(self, path: str) -> Classified:
@@ -222,17 +247,18 @@ class Reader:
         return self._parsed[path]
 
     def _parse(self, path: str) -> Classified:
-        if self._refusal:
-            raise DectlError([self._refusal])
+        if self._alias_error:
+            raise DectlError([self._alias_error])
         read = self._memo.read_classified if self._memo else read_classified
         return read(self._source, path, partial(self._count_aliased, path))
 
     def _count_aliased(self, path: str, values: int) -> None:
+        """Add up what aliases add to the files. Over the limit, no further file is parsed."""
         self._aliased += values if path not in self._counted else 0
         self._counted.add(path)
         if self._aliased > MAX_ALIASED:
             message = f"aliases add over {MAX_ALIASED:,} values to the files up to this one"
-            self._refusal = error("too-many-aliases", message, Location(path), EXCLUDE_HINT)
+            self._alias_error = error("too-many-aliases", message, Location(path), EXCLUDE_HINT)
 
     @cached_property
     def _paths(self) -> list[str]:
@@ -243,7 +269,7 @@ class Reader:
         return chart_folders(self._paths)
 
     def _secret_files(self, environment: Environment | None) -> set[str]:
-        """Those that hold a whole secret; an environment's may have templates in their paths."""
+        """The files that hold a whole secret, as written and as `environment` fills them in."""
         secrets = environment.secrets.values() if environment else ()
         own = {path for secret in secrets if "file" in secret.settings for path in secret.files}
         return own | (self._config.secret_files if self._config else set())
@@ -251,24 +277,30 @@ class Reader:
     def _files(
         self, environment: Environment | None, named: Sequence[str]
     ) -> dict[str, SkipReason | None]:
+        """Each YAML or JSON file, with the reason to skip it if there is one."""
         include, exclude = (environment.include, environment.exclude) if environment else ((), ())
         settings = self._secret_files(environment)
         settings |= self._config.settings_files if self._config else set()
         find = self._memo.find_files if self._memo else find_files
         return dict(find(self._paths, include, exclude, settings, named))
 
-    def _check_unlisted(self, name: str, environment: Environment | None) -> Iterator[Diagnostic]:
-        """Of the named files that Git ignores, only a secret file is read: it belongs there."""
+    def _check_named_path(self, name: str, environment: Environment | None) -> Iterator[Diagnostic]:
+        """Report a path from the command line that is not among the project's files.
+
+        A Git-ignored secret file is checked instead, since secret files should be ignored.
+        """
         if name == "." or any(is_within(path, [name]) for path in self._paths):
             return
         try:
             documents = read_documents(self._source, name, is_secret=True)
         except DectlError as problem:
-            if syntax := [found for found in problem.diagnostics if found.code == "yaml-syntax"]:
-                yield from syntax
+            if syntax_errors := [
+                diagnostic for diagnostic in problem.diagnostics if diagnostic.code == "yaml-syntax"
+            ]:
+                yield from syntax_errors
                 return
             documents = []
-        seems_secret = all(is_secret_file(each.value, is_named=True) for each in documents)
+        seems_secret = all(is_secret_file(written.value, is_named=True) for written in documents)
         if documents and (seems_secret or name in self._secret_files(environment)):
             for written in documents:
                 yield from check_secret_file(written, self._source)

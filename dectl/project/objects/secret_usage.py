@@ -1,4 +1,4 @@
-"""A project's secrets: their names in an environment, and what can be said without the values."""
+"""Declares a project's secrets and credentials, and checks how they are used and stored."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import partial
@@ -12,13 +12,14 @@ from dectl.model.kinds import KINDS
 from dectl.project.config import Environment
 from dectl.project.documents.files import Written
 from dectl.project.objects.discovery import is_example
-from dectl.project.secrets.files import empty_values, read_secret, tracked
+from dectl.project.secrets.files import check_empty_values, read_secret, tracked_file_warning
 from dectl.project.secrets.sources import SecretSource
 
 
 def declare_secrets(
     environment: Environment, root: Path, environ: Mapping[str, str]
 ) -> dict[str, DeclaredSecret]:
+    """The environment's secrets by their prefixed names. No value is read yet."""
     prefix = environment.owner.prefix
     return {
         prefix + name: DeclaredSecret(
@@ -29,30 +30,37 @@ def declare_secrets(
 
 
 def credential_sources(objects: Iterable[Declared]) -> dict[Address, SecretSource]:
-    """Where the credentials of these objects come from."""
+    """For each object with credentials, such as a registry, where their values come from."""
     return {
-        each.address: SecretSource(
-            {"entries": {key: each.document[key] for key in keys}}, each.locate(keys[-1:])
+        declared.address: SecretSource(
+            {"entries": {key: declared.document[key] for key in keys}}, declared.locate(keys[-1:])
         )
-        for each in objects
-        if (keys := KINDS[each.address.kind].sources(each.document))
+        for declared in objects
+        if (keys := KINDS[declared.address.kind].sources(declared.document))
     }
 
 
 def declare_credentials(
     objects: Iterable[Declared], root: Path, environ: Mapping[str, str]
 ) -> dict[Address, DeclaredSecret]:
+    """The credentials of these objects, by address. No value is read yet."""
     return {
-        address: DeclaredSecret(str(address), each.location, partial(each.fetch, root, environ))
-        for address, each in credential_sources(objects).items()
+        address: DeclaredSecret(str(address), source.location, partial(source.fetch, root, environ))
+        for address, source in credential_sources(objects).items()
     }
 
 
 def check_declared_secrets(
     environment: Environment, objects: Collection[Declared], source: Source
 ) -> Iterator[Diagnostic]:
-    for each in credential_sources(objects).values() if isinstance(source, WorkingTree) else ():
-        yield from (tracked(path) for path in each.files if _is_exposed(path, source))
+    """Warn of secrets that no pipeline uses, and of secret files that Git tracks."""
+    if isinstance(source, WorkingTree):
+        for credentials in credential_sources(objects).values():
+            yield from (
+                tracked_file_warning(path)
+                for path in credentials.files
+                if _is_exposed(path, source)
+            )
     if not environment.secrets:
         return
     used = {name for declared in objects for name in secrets_named(declared.document)}
@@ -61,7 +69,9 @@ def check_declared_secrets(
             message = f"no pipeline uses secret/{name}, so it is never sent"
             hint = "List it under config.secrets of a manifest or a deployment."
             yield warning("unused-secret", message, secret.location, hint)
-        yield from (tracked(path) for path in secret.files if _is_exposed(path, source))
+        yield from (
+            tracked_file_warning(path) for path in secret.files if _is_exposed(path, source)
+        )
 
 
 def check_secret_file(written: Written, source: Source) -> Iterator[Diagnostic]:
@@ -69,16 +79,18 @@ def check_secret_file(written: Written, source: Source) -> Iterator[Diagnostic]:
     path = written.file.path
     entries, diagnostics = read_secret(written)
     yield from diagnostics
-    yield from empty_values(entries, Location(path))
+    yield from check_empty_values(entries, Location(path))
     if any(entries.values()) and _is_exposed(path, source):
-        yield tracked(path)
+        yield tracked_file_warning(path)
 
 
 def _is_exposed(path: str, source: Source) -> bool:
+    """Whether Git tracks this secret file. An example file is meant to be tracked."""
     return not is_example(path) and isinstance(source, WorkingTree) and source.is_tracked(path)
 
 
 def secrets_named(document: Document) -> set[str]:
+    """The secrets that a pipeline lists, in its manifest or in any deployment."""
     manifest = document.get("manifest", {})
-    holders = [manifest, *manifest.get("function_deployments", ())]
-    return {name for holder in holders for name in holder.get("config", {}).get("secrets", ())}
+    sections = [manifest, *manifest.get("function_deployments", ())]
+    return {name for section in sections for name in section.get("config", {}).get("secrets", ())}

@@ -1,4 +1,4 @@
-"""The names that stand in skipped files, any of which may be a definition gone wrong."""
+"""Finds the names in skipped files. Such a file may be a broken definition of a live object."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -9,7 +9,7 @@ from dectl.model.address import VRN_PREFIX
 from dectl.model.diagnostics import DectlError
 from dectl.project.documents.files import Written, decode, read_documents
 from dectl.project.limits import Budget
-from dectl.project.objects.declared import scopes_of
+from dectl.project.objects.declared import for_each_scopes
 from dectl.project.objects.discovery import classify
 from dectl.project.secrets.files import is_secret_file
 from dectl.project.templates.rendering import render
@@ -20,12 +20,16 @@ _WORD = re.compile(r"[\w.-]+")
 
 
 def names_in(source: Source, paths: Iterable[str], variables: Variables) -> dict[str, str]:
-    """Map each name to a file that holds it without declaring it."""
+    """Map each name that appears in these files to the first file that has it."""
     files: dict[str, str] = {}
     budget = Budget()
     for path in paths:
         try:
-            names = [n for w in read_documents(source, path) for n in _names(w, variables, budget)]
+            names = [
+                name
+                for written in read_documents(source, path)
+                for name in _names(written, variables, budget)
+            ]
         except DectlError:
             names = []
             with suppress(DectlError, FileNotFoundError):
@@ -36,6 +40,7 @@ def names_in(source: Source, paths: Iterable[str], variables: Variables) -> dict
 
 
 def _names(written: Written, variables: Variables, budget: Budget) -> Iterator[str]:
+    """The texts in a document that could be an object's name."""
     value, scopes = written.value, [variables]
     if isinstance(value, str):  # lines such as `name:a` or `name = a` read as one text
         yield from _WORD.findall(value)
@@ -43,7 +48,7 @@ def _names(written: Written, variables: Variables, budget: Budget) -> Iterator[s
         is_report = "format_version" in value and "name" not in value
         if is_report or is_secret_file(value):
             return
-        scopes = scopes_of(written, variables, budget)[0] or scopes
+        scopes = for_each_scopes(written, variables, budget)[0] or scopes
         if classify(value):
             value = value.get("name")
     for scope in scopes:
@@ -51,6 +56,7 @@ def _names(written: Written, variables: Variables, budget: Budget) -> Iterator[s
 
 
 def _scalars(value: object) -> Iterator[str]:
+    """Every key and scalar under `value`, as text. A VRN gives only its name."""
     if isinstance(value, dict):
         yield from value
         value = list(value.values())

@@ -1,1 +1,1 @@
-"""Where a secret's values come from."""
+"""Reads a secret's values from files and environment variables."""

@@ -1,4 +1,4 @@
-"""The two forms of secret file: vastde's --secret-file, and the Web UI's upload."""
+"""Reads the two forms of secret file: vastde's --secret-file, and the Web UI's upload."""
 
 import re
 from collections.abc import Iterator
@@ -24,7 +24,12 @@ _FORMS = "Write `entries:` over a list of key and value, or the secret's name ov
 
 
 def is_secret_file(document: Any, *, is_named: bool = False) -> bool:
-    """Many tools keep a mapping under one key, so unless the user names it, that key must tell."""
+    """Whether a document looks like a secret file.
+
+    The Web UI's form is one mapping under one key, which many other tools use too. So that key must
+    end in "secret" or "secrets". If the user named the file, it is enough that any key looks like a
+    credential.
+    """
     if not isinstance(document, dict):
         return False
     if _is_cli_form(document):
@@ -40,14 +45,14 @@ def is_secret_file(document: Any, *, is_named: bool = False) -> bool:
 
 
 def read_secret(written: Written) -> tuple[dict[str, str], list[Diagnostic]]:
-    """Return the entries as typed, and findings that quote nothing from the file."""
-    findings = [_without_text(found) for found in written.findings]
+    """A secret file's entries as typed, and diagnostics that quote nothing from the file."""
+    findings = [_without_quoted_text(finding) for finding in written.findings]
     entries: dict[str, str] = {}
-    for found in _entries(written.value):
-        if isinstance(found, Finding):
-            findings.append(found)
+    for entry in _entries(written.value):
+        if isinstance(entry, Finding):
+            findings.append(entry)
             continue
-        at, key, value = found
+        at, key, value = entry
         if value is None and _lacks_colon(written, at):
             findings.append(Finding(at, "wrong-type", "a comma cuts a value in two", _QUOTE_IT))
             continue
@@ -55,36 +60,43 @@ def read_secret(written: Written) -> tuple[dict[str, str], list[Diagnostic]]:
         entries[key] = "" if value is None else as_text(value)
     diagnostics = [
         Diagnostic(
-            found.severity,
-            found.code,
-            found.message,
-            replace(written.locate(found.path), source=None),
-            found.hint,
+            finding.severity,
+            finding.code,
+            finding.message,
+            replace(written.locate(finding.path), source=None),
+            finding.hint,
         )
-        for found in root_causes(findings)
+        for finding in root_causes(findings)
     ]
     return entries, diagnostics
 
 
-def empty_values(entries: dict[str, str], location: Location) -> Iterator[Diagnostic]:
+def check_empty_values(entries: dict[str, str], location: Location) -> Iterator[Diagnostic]:
     if empty := [key for key, value in entries.items() if not value and _KEY.fullmatch(key)]:
         message = f"the secret has empty values: {', '.join(empty)}"
         yield warning("empty-secret-value", message, location, "Fill them in, or remove the keys.")
 
 
 def unfilled_keys(entries: dict[str, str], *, whole_values: bool = False) -> tuple[str, ...]:
+    """The keys whose values look like placeholders.
+
+    With `whole_values`, a value counts only if it is nothing but a placeholder.
+    """
     pattern = _ONLY_A_PLACEHOLDER if whole_values else _UNFILLED
     return tuple(key for key, value in entries.items() if pattern.fullmatch(value))
 
 
-def tracked(path: str) -> Diagnostic:
+def tracked_file_warning(path: str) -> Diagnostic:
     hint = "Remove it with `git rm --cached`, list it in .gitignore, and change the values."
     message = "this file holds secret values, and Git tracks it"
     return warning("secret-in-git", message, Location(path), hint)
 
 
 def _lacks_colon(written: Written, at: DocumentPath) -> bool:
-    """In `{key: a,b}`, YAML takes the rest of the value for a key, which must not be named."""
+    """Whether the key at `at` has no colon after it.
+
+    In `{key: a,b}`, YAML reads `b` as a key. It is part of a secret, so no message may name it.
+    """
     key, _ = written.nodes_at(at)
     line = written.file.text.splitlines()[key.end_mark.line]
     return not line[key.end_mark.column :].lstrip().startswith(":")
@@ -95,11 +107,12 @@ def _is_cli_form(document: dict[str, Any]) -> bool:
 
 
 def _entries(document: Any) -> Iterator[tuple[DocumentPath, str, Any] | Finding]:
+    """Yield the path, key and value of each entry, or a finding where one is malformed."""
     if isinstance(document, dict) and _is_cli_form(document):
         unfilled = check_placeholders({key: document.get(key) for key in _HEADER})
-        for found in unfilled:
-            message = f"{found.path[0]} holds an unfilled placeholder"
-            yield replace(found, message=message, hint=_FILL_A_COPY)
+        for finding in unfilled:
+            message = f"{finding.path[0]} holds an unfilled placeholder"
+            yield replace(finding, message=message, hint=_FILL_A_COPY)
         for index, entry in enumerate(document["entries"]):
             if isinstance(entry, dict) and entry.keys() == {"key", "value"}:
                 yield ("entries", index, "value"), as_text(entry["key"]), entry["value"]
@@ -129,12 +142,12 @@ def _check_entry(at: DocumentPath, key: str, value: Any, *, is_repeated: bool) -
         yield Finding(at, "no-break-space", message, "Delete it.", Severity.WARNING)
 
 
-def _without_text(found: Finding) -> Finding:
-    """What the parser quotes may be part of a value, as in `password: !abc`."""
-    if found.code == "no-break-space":
-        return found
-    if found.code == "duplicate-key":
-        return replace(found, message="this key is written twice")
-    if found.code == "missing-space":
-        return replace(found, message="YAML reads this entry as a key without a value")
-    return replace(found, message="YAML does not read this value as text", hint=_QUOTE_IT)
+def _without_quoted_text(finding: Finding) -> Finding:
+    """Reword a parser's finding so that it quotes nothing, such as the `!abc` of a password."""
+    if finding.code == "no-break-space":
+        return finding
+    if finding.code == "duplicate-key":
+        return replace(finding, message="this key is written twice")
+    if finding.code == "missing-space":
+        return replace(finding, message="YAML reads this entry as a key without a value")
+    return replace(finding, message="YAML does not read this value as text", hint=_QUOTE_IT)

@@ -1,4 +1,4 @@
-"""Where a declared secret's values come from, and fetching them."""
+"""Fetches a declared secret's values from the places that dectl.yaml names."""
 
 import posixpath
 from collections.abc import Iterator, Mapping
@@ -10,7 +10,7 @@ from dectl.model.desired import Document, DocumentPath, SecretValues
 from dectl.model.diagnostics import DectlError, Location, has_errors
 from dectl.project.documents.files import decode, parse_documents
 from dectl.project.findings import Finding
-from dectl.project.secrets.files import empty_values, read_secret, unfilled_keys
+from dectl.project.secrets.files import check_empty_values, read_secret, unfilled_keys
 
 
 @dataclass(frozen=True)
@@ -22,22 +22,26 @@ class SecretSource:
 
     @property
     def files(self) -> set[str]:
-        places = [self.settings, *self.settings.get("entries", {}).values()]
-        return {posixpath.normpath(place["file"]) for place in places if "file" in place}
+        """The files that the values come from."""
+        sources = [self.settings, *self.settings.get("entries", {}).values()]
+        return {posixpath.normpath(source["file"]) for source in sources if "file" in source}
 
     def fetch(self, root: Path, environ: Mapping[str, str]) -> SecretValues:
-        """Files come from the disk, even for another commit: they are not in Git."""
+        """Read the values, or say which sources are missing.
+
+        Files are read from the disk even when a commit is loaded, because they are not in Git.
+        """
         if "file" in self.settings:
             return _from_secret_file(root, posixpath.normpath(self.settings["file"]))
         entries, missing = {}, []
-        for key, place in self.settings["entries"].items():
-            if "env" in place:
-                # CI gives a fork's run the variable, but empty.
-                value, origin = environ.get(place["env"]) or None, "environment variable"
+        for key, source in self.settings["entries"].items():
+            if "env" in source:
+                # Empty counts as missing: CI sets secret variables to "" in a fork's run.
+                value, origin = environ.get(source["env"]) or None, "environment variable"
             else:
-                value, origin = _from_value_file(root, place["file"]), "file"
+                value, origin = _from_value_file(root, source["file"]), "file"
             if value is None:
-                missing.append(f"{origin} {place.get('env') or place['file']}")
+                missing.append(f"{origin} {source.get('env') or source['file']}")
             elif not _is_utf8(value):
                 message = f"the value of {key} is not UTF-8"
                 raise DectlError.of("bad-encoding", message, self.location, "Encode it as base64.")
@@ -45,17 +49,17 @@ class SecretSource:
                 entries[key] = value
         if missing:
             return SecretValues(None, tuple(missing))
-        warnings = tuple(empty_values(entries, self.location))
+        warnings = tuple(check_empty_values(entries, self.location))
         return SecretValues(entries, (), warnings, unfilled_keys(entries, whole_values=True))
 
 
 def check_sources(secrets: Document, at: DocumentPath) -> Iterator[Finding]:
-    """The choices that the schema leaves open."""
+    """Check that each secret and each entry has exactly one source, which the schema does not."""
     for name, secret in secrets.items():
         if len(secret) != 1:
             yield Finding((*at, name), "bad-secret", "a secret needs either entries or file")
-        for key, place in secret.get("entries", {}).items():
-            if len(place) != 1:
+        for key, source in secret.get("entries", {}).items():
+            if len(source) != 1:
                 path = (*at, name, "entries", key)
                 yield Finding(path, "bad-secret", "an entry needs either env or file")
 
@@ -73,11 +77,12 @@ def _from_secret_file(root: Path, path: str) -> SecretValues:
         raise DectlError(diagnostics)
     if not entries:
         return SecretValues(None, (f"entries in file {path}",))
-    warnings = (*diagnostics, *empty_values(entries, Location(path)))
+    warnings = (*diagnostics, *check_empty_values(entries, Location(path)))
     return SecretValues(entries, (), warnings, unfilled_keys(entries))
 
 
 def _from_value_file(root: Path, path: str) -> str | None:
+    """A file's text without its last line break, or None if there is no such file."""
     if (data := _read(root, path)) is None:
         return None
     text = decode(path, data)
@@ -98,5 +103,5 @@ def _read(root: Path, path: str) -> bytes | None:
 
 
 def _is_utf8(text: str) -> bool:
-    """Python keeps an environment variable's stray bytes as lone surrogates."""
+    """Whether a variable's value was valid UTF-8. Python reads invalid bytes as surrogates."""
     return not any("\ud800" <= character <= "\udfff" for character in text)

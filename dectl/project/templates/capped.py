@@ -1,4 +1,4 @@
-"""Jinja's sandbox keeps a template from reaching out; these caps keep it from running away."""
+"""A Jinja sandbox with limits on size and time, which Jinja's own sandbox does not have."""
 
 import re
 from collections.abc import Callable
@@ -18,10 +18,11 @@ from dectl.project.limits import MAX_DIGITS, MAX_RANGE, VALUE_COST, Budget, TooL
 from dectl.project.templates import growth
 from dectl.project.templates.values import BadTemplateError
 
+# The budget of the template that is running now.
 BUDGET: ContextVar[Budget] = ContextVar("budget")
 
-# A plan must be the same each time, and the others have no bound on their cost.
-_LEFT_OUT = frozenset({"random", "urlize", "encode", "to_bytes"})
+# `random` would make plans differ, and the cost of the others cannot be limited.
+_FORBIDDEN = frozenset({"random", "urlize", "encode", "to_bytes"})
 _CHECK = "<check>"  # no template can spell this name
 _NOT_NULL = "<not null>"
 _SCOPES = ("_loop_vars", "_block_vars")  # Jinja adds these to a call
@@ -57,7 +58,10 @@ class StrictUndefined(jinja2.StrictUndefined):
 
 
 def checked(value: Any) -> Any:
-    """Count a value against the caps on size and time."""
+    """Charge a value to the budget, check the time, and return the value.
+
+    An iterator is returned as a list, so that it can be measured.
+    """
     budget = BUDGET.get()
     budget.check_time()
     if type(value) is str:  # nearly always
@@ -66,31 +70,35 @@ def checked(value: Any) -> Any:
     if hasattr(value, "__next__") and not isinstance(value, LoopContext):
         value = [checked(item) for item in value]
     budget.spend_on_value(size_of(value))
-    # Markup would escape the text that is added to it.
+    # Turn Markup into plain text, or it would HTML-escape whatever is added to it.
     return str(value) if isinstance(value, str) and hasattr(value, "__html__") else value
 
 
 def not_null(value: Any) -> Any:
-    """Jinja would write the word None into a name, and it would be deployed."""
+    """Return `value`, but raise for None, which Jinja would write into a text as "None"."""
     if value is None:
         hint = 'Give the variable a value, or write "" for empty text.'
         raise BadTemplateError("a variable with no value cannot be part of a text", hint)
     return value
 
 
-def _foresee(estimate: growth.Estimate | None, /, *arguments: Any, **named: Any) -> None:
+def _spend_estimate(estimate: growth.Estimate | None, /, *arguments: Any, **named: Any) -> None:
+    """Charge an operation's estimated cost to the budget before the operation runs."""
     if estimate:
         BUDGET.get().spend_on_value(max(0, estimate(*arguments, **named)))
 
 
-def _capped(function: Callable[..., Any], estimate: growth.Estimate | None) -> Callable[..., Any]:
-    own = int(hasattr(function, "jinja_pass_arg"))  # Jinja's context comes before the arguments
+def _with_limits(
+    function: Callable[..., Any], estimate: growth.Estimate | None
+) -> Callable[..., Any]:
+    """Wrap a filter or a test so that its arguments and its result are charged to the budget."""
+    first = int(hasattr(function, "jinja_pass_arg"))  # Jinja's context comes before the arguments
 
     @wraps(function)
     def run(*arguments: Any, **named: Any) -> Any:
-        for argument in (*arguments[own:], *named.values()):
+        for argument in (*arguments[first:], *named.values()):
             checked(argument)
-        _foresee(estimate, *arguments[own:], **named)
+        _spend_estimate(estimate, *arguments[first:], **named)
         return checked(function(*arguments, **named))
 
     return run
@@ -103,6 +111,7 @@ def _range(*bounds: int) -> list[int]:
 
 
 def _quantity(value: Any) -> int | float:
+    """The `quantity` filter: an amount such as 500m or 4Gi, as a number."""
     if (amount := _amount(str(value))) is None:
         hint = "Write CPU like 500m or 2, and memory like 512Mi or 4G."
         raise BadTemplateError("quantity was given what is not an amount", hint)
@@ -111,34 +120,37 @@ def _quantity(value: Any) -> int | float:
 
 @lru_cache(maxsize=256)
 def _amount(text: str) -> int | float | None:
-    """In cores or bytes. An exact fraction would make 100m less than the 0.1 that one types."""
+    """An amount in cores or bytes. It is a float, not a fraction, so that 100m equals 0.1."""
     if (exact := parse_quantity(text)) is None:
         return None
     return int(exact) if exact.denominator == 1 else float(exact)
 
 
 def _combine(*maps: Any, **options: Any) -> Any:
+    """The `combine` filter, which merges mappings at any depth."""
     if options:
         hint = "It always merges maps deeply, and replaces lists."
         raise BadTemplateError("combine takes no options", hint)
-    for each in maps:
-        if isinstance(each, jinja2.Undefined):
-            str(each)  # raises, and names the variable
-        if not isinstance(each, dict):
+    for mapping in maps:
+        if isinstance(mapping, jinja2.Undefined):
+            str(mapping)  # raises, and names the variable
+        if not isinstance(mapping, dict):
             hint = "For one that may have no value, write `| default({}, true)`."
             raise BadTemplateError("combine merges mappings only", hint)
     combined: Any = {}
-    for each in maps:
-        combined = checked(merged(combined, each))
+    for mapping in maps:
+        combined = checked(merged(combined, mapping))
     return combined
 
 
 class _Namespace(utils.Namespace):
     def __repr__(self) -> str:
-        return "namespace"  # what it holds is not measured
+        return "namespace"  # its content is not measured, so it must not become text
 
 
 class _Formatter(SandboxedFormatter):
+    """`str.format` that charges each field's width to the budget before padding it."""
+
     def format_field(self, value: Any, format_spec: str) -> Any:
         widths = re.findall(r"[1-9]\d*", format_spec)
         BUDGET.get().spend_on_value(sum(int(width[:MAX_DIGITS]) for width in widths))
@@ -146,32 +158,37 @@ class _Formatter(SandboxedFormatter):
 
 
 class CappedEnvironment(ImmutableSandboxedEnvironment):
+    """A sandbox that charges each call, filter, operator and loop to `BUDGET`."""
+
     intercepted_binops = frozenset({"+", "-", "*", "%", "**"})
 
     def __init__(self, **options: Any) -> None:
         super().__init__(optimized=False, undefined=StrictUndefined, **options)
-        # Found only when called, so that `namespace` is also a variable like any other.
+        # Functions are kept apart from variables, so that a variable may be named `namespace`.
         self.functions = {**self.globals, "range": _range, "namespace": _Namespace}
         del self.functions["lipsum"]
         self.globals.clear()
         self.filters["combine"] = _combine
         tests: dict[str, Any] = self.tests
-        self.tests = {name: _capped(test, growth.TESTS.get(name)) for name, test in tests.items()}
+        self.tests = {
+            name: _with_limits(test, growth.TESTS.get(name)) for name, test in tests.items()
+        }
         self.filters["quantity"] = _quantity
         self.filters = {
-            name: _capped(function, growth.FILTERS.get(name))
+            name: _with_limits(function, growth.FILTERS.get(name))
             for name, function in self.filters.items()
-            if name not in _LEFT_OUT
+            if name not in _FORBIDDEN
         } | {_CHECK: checked, _NOT_NULL: not_null}
 
     def capped(self, tree: nodes.Template) -> jinja2.Template:
+        """Compile a parsed template with the checks inserted."""
         macros = {macro.name for macro in tree.find_all(nodes.Macro)}
-        tree = _Checkpoints(self.functions.keys() - macros).visit(tree)
+        tree = _CheckInserter(self.functions.keys() - macros).visit(tree)
         return self.from_string(tree.set_lineno(1).set_environment(self))
 
     def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
-        is_left_out = attr in _LEFT_OUT and callable(value)
-        return not is_left_out and super().is_safe_attribute(obj, attr, value)
+        is_forbidden = attr in _FORBIDDEN and callable(value)
+        return not is_forbidden and super().is_safe_attribute(obj, attr, value)
 
     def wrap_str_format(self, value: Any) -> Callable[..., str] | None:
         if super().wrap_str_format(value) is None:
@@ -182,24 +199,24 @@ class CappedEnvironment(ImmutableSandboxedEnvironment):
         return lambda *arguments, **named: fill(form, arguments, named)
 
     def getitem(self, obj: Any, argument: Any) -> Any:
-        return super().getitem(obj, checked(argument))  # `sort` and `map` ask once for each item
+        return super().getitem(obj, checked(argument))  # limits `sort` and `map` too
 
     def call(self, context: Context, function: Any, /, *arguments: Any, **named: Any) -> Any:
         own = {key: value for key, value in named.items() if key not in _SCOPES}
         checked((arguments, own))
         if isinstance(text := getattr(function, "__self__", None), str):
-            _foresee(growth.METHODS.get(function.__name__), text, *arguments, **own)
+            _spend_estimate(growth.METHODS.get(function.__name__), text, *arguments, **own)
         return checked(super().call(context, function, *arguments, **named))
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         if operator == "+" and (isinstance(left, str) or isinstance(right, str)):
             left, right = not_null(left), not_null(right)
-        _foresee(growth.OPERATORS.get(operator), left, right)
+        _spend_estimate(growth.OPERATORS.get(operator), left, right)
         return checked(super().call_binop(context, operator, left, right))
 
 
-class _Checkpoints(NodeTransformer):
-    """Adds a check to the syntax for which the sandbox has no hook."""
+class _CheckInserter(NodeTransformer):
+    """Inserts a call of `checked` into the syntax for which the sandbox has no hook."""
 
     def __init__(self, functions: set[str]) -> None:
         self._functions = functions

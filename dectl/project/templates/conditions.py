@@ -1,4 +1,4 @@
-"""Evaluates the condition of a rule. It is stricter than a template, so that no slip is a pass."""
+"""Evaluates a rule's condition. It is stricter than a template, so a mistake never passes."""
 
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -17,7 +17,7 @@ from dectl.model.fields import Fields, NoItems, UnknownFieldError, is_unset
 from dectl.model.quantity import parse_quantity
 from dectl.project.limits import MAX_TEMPLATE, VALUE_COST, Budget, TooLargeError
 from dectl.project.templates.capped import BUDGET, CappedEnvironment, MissingNameError, checked
-from dectl.project.templates.values import BadTemplateError, Dotted, Variables
+from dectl.project.templates.values import BadTemplateError, DottedName, Variables
 
 _COMPARE = "<compare>"  # no expression can spell this name
 _ORDERINGS = {"lt": operator.lt, "lteq": operator.le, "gt": operator.gt, "gteq": operator.ge}
@@ -34,7 +34,7 @@ _DECIMALS = 9  # as fine as a quantity gets
 
 
 class Condition:
-    """Making one and asking it raise `BadTemplateError` or `TooLargeError`, and nothing else."""
+    """A compiled condition. It raises only `BadTemplateError` or `TooLargeError`."""
 
     def __init__(self, expression: str, variables: Variables, budget: Budget) -> None:
         self._template, self.paths = _compile(expression)
@@ -77,7 +77,8 @@ class Condition:
 
 
 @lru_cache(maxsize=1024)
-def _compile(expression: str) -> tuple[jinja2.Template, list[Dotted]]:
+def _compile(expression: str) -> tuple[jinja2.Template, list[DottedName]]:
+    """The template that evaluates an expression, and the dotted names that the expression reads."""
     if len(expression) > MAX_TEMPLATE:
         raise TooLargeError(f"a rule is over {MAX_TEMPLATE:,} characters long")
     if "{{" in expression or "{%" in expression:
@@ -90,7 +91,7 @@ def _compile(expression: str) -> tuple[jinja2.Template, list[Dotted]]:
         raise BadTemplateError(f'"{problem.args[0]}"', "Write one Jinja expression.") from None
 
 
-def _dotted_names(node: nodes.Node, path: tuple[str, ...] = ()) -> Iterator[Dotted]:
+def _dotted_names(node: nodes.Node, path: tuple[str, ...] = ()) -> Iterator[DottedName]:
     match node:
         case nodes.Name(ctx="load"):
             yield node.name, path
@@ -102,6 +103,7 @@ def _dotted_names(node: nodes.Node, path: tuple[str, ...] = ()) -> Iterator[Dott
 
 
 def _parse(expression: str) -> nodes.Template:
+    """Parse an expression into a template that assigns its value to `result`."""
     parser = Parser(_JINJA, expression, state="variable")
     condition = _Comparisons().visit(parser.parse_expression())
     if not parser.stream.eos:
@@ -110,6 +112,7 @@ def _parse(expression: str) -> nodes.Template:
 
 
 def _explain(problem: Exception, names: Mapping[str, Any]) -> BadTemplateError:
+    """Turn any error from a condition into a message and a hint."""
     if isinstance(problem, UnknownFieldError):
         name, known = problem.args
         hint = did_you_mean(name, known) or f"The fields there: {', '.join(known)}."
@@ -126,28 +129,35 @@ def _explain(problem: Exception, names: Mapping[str, Any]) -> BadTemplateError:
 
 
 def _defined(value: Any) -> Any:
+    """Return `value`, but raise if it is undefined."""
     if isinstance(value, jinja2.Undefined):
         value._fail_with_undefined_error()
     return value
 
 
 def _compare(left: Any, *chain: Any) -> bool:
-    """Python would put "16Gi" below "4Gi", and find any number unequal to any text."""
+    """Evaluate a chain such as `a < b <= c`. `chain` alternates operator names and operands."""
     for name, right in zip(chain[::2], chain[1::2], strict=True):
         _defined(left), _defined(checked(right))
         if name not in ("in", "notin"):
-            _check_alike(name, left, [right])
+            _check_comparable(name, left, [right])
         elif isinstance(right, list | tuple) and right:
-            _check_alike(name, left, right)
+            _check_comparable(name, left, right)
         if not _COMPARISONS[name](left, right):
             return False
         left = right
     return True
 
 
-def _check_alike(comparison: str, left: Any, others: Sequence[Any]) -> None:
+def _check_comparable(comparison: str, left: Any, others: Sequence[Any]) -> None:
+    """Raise for a comparison whose answer would mislead.
+
+    Python would put "16Gi" below "4Gi", and find any number unequal to any text.
+    """
     is_text = isinstance(left, str)
-    if left is not None and all(o is not None and isinstance(o, str) != is_text for o in others):
+    if left is not None and all(
+        other is not None and isinstance(other, str) != is_text for other in others
+    ):
         if any(isinstance(side, list) for side in (left, *others)):
             raise BadTemplateError("it compares text with a list", "Use `in` or `not in`.")
         hint = "For an amount, put `| quantity` on both sides."
@@ -163,13 +173,18 @@ def _check_alike(comparison: str, left: Any, others: Sequence[Any]) -> None:
 
 
 def _are_amounts(values: Sequence[Any]) -> bool:
-    """Without any unit, they may as well be versions."""
-    could_be = all(isinstance(each, str) and parse_quantity(each) is not None for each in values)
-    return could_be and any(each[-1].isalpha() for each in values)
+    """Whether all values are amounts and one has a unit. Without one, they may be versions."""
+    all_parse = all(
+        isinstance(value, str) and parse_quantity(value) is not None for value in values
+    )
+    return all_parse and any(value[-1].isalpha() for value in values)
 
 
-def _not_for_amounts(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
-    """`int` and `float` would make 0 of "16Gi", and the others would order it as text."""
+def _refusing_amounts(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    """Wrap a filter so that it raises for amounts.
+
+    `int` and `float` would turn "16Gi" into 0, and `min`, `max` and `sort` would order it as text.
+    """
 
     @wraps(function)
     def run(*arguments: Any, **named: Any) -> Any:
@@ -183,14 +198,16 @@ def _not_for_amounts(name: str, function: Callable[..., Any]) -> Callable[..., A
 
 
 class _Comparisons(NodeTransformer):
+    """Rewrites each comparison into a call of `_compare`."""
+
     def visit_Compare(self, node: nodes.Compare) -> nodes.Node:
         self.generic_visit(node)
-        chain = [part for each in node.ops for part in (nodes.Const(each.op), each.expr)]
+        chain = [part for operand in node.ops for part in (nodes.Const(operand.op), operand.expr)]
         return nodes.Filter(node.expr, _COMPARE, chain, [], None, None)
 
 
-def _strict(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Jinja would answer `typo is not none` with true."""
+def _refusing_undefined(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Wrap a filter or a test to raise for an undefined value, as in `typo is not none`."""
 
     @wraps(function)
     def run(*arguments: Any, **named: Any) -> Any:
@@ -201,14 +218,16 @@ def _strict(function: Callable[..., Any]) -> Callable[..., Any]:
     return run
 
 
-def _lenient(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A list or a section that is not set is empty to all else, and undefined to these."""
+def _with_unset_as_undefined(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Wrap `default` or `defined` to see an unset list or section as undefined, not as empty."""
     return lambda value, *arguments, **named: function(
         jinja2.Undefined() if is_unset(value) else value, *arguments, **named
     )
 
 
 class _ConditionEnvironment(CappedEnvironment):
+    """The sandbox for conditions, in which an unknown field or a doubtful comparison raises."""
+
     intercepted_binops = CappedEnvironment.intercepted_binops | {"/"}
 
     def __init__(self) -> None:
@@ -219,14 +238,16 @@ class _ConditionEnvironment(CappedEnvironment):
                     checked(left), name, right
                 )
         for name in ("int", "float", "min", "max", "sort"):
-            self.filters[name] = _not_for_amounts(name, self.filters[name])
-        self.filters["attr"] = self.getitem  # Jinja's own would find no field, and say nothing
+            self.filters[name] = _refusing_amounts(name, self.filters[name])
+        self.filters["attr"] = self.getitem  # Jinja's own `attr` would silently find no field
         self.policies["json.dumps_kwargs"] = {"sort_keys": True, "default": dict}
         tables: tuple[dict[str, Any], ...] = (self.filters, self.tests)
         for table in tables:
             for name, function in table.items():
                 takes_undefined = name in ("default", "d", "defined", "undefined")
-                table[name] = (_lenient if takes_undefined else _strict)(function)
+                table[name] = (
+                    _with_unset_as_undefined if takes_undefined else _refusing_undefined
+                )(function)
         self.filters[_COMPARE] = _compare
 
     def getattr(self, obj: Any, attribute: str) -> Any:
@@ -252,7 +273,7 @@ class _ConditionEnvironment(CappedEnvironment):
             return self.undefined(f"{name} is not set")
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
-        """Rounds, so that three times 100m is 300m."""
+        """Round the result of arithmetic, so that three times 100m equals 300m."""
         result = super().call_binop(context, operator, left, right)
         return round(result, _DECIMALS) if isinstance(result, float) else result
 

@@ -1,7 +1,8 @@
-"""The few operations that can give, or do, far more than they are given.
+"""Estimates the cost of the template operations whose work can far exceed their input.
 
-Python cannot interrupt one, so its size is foreseen from its arguments. Each estimate takes the
-arguments of the filter, test, operator or text method that it is named after.
+Python cannot interrupt such an operation, so its cost in characters is estimated beforehand. Each
+estimate takes the same arguments, under the same names, as the filter, test, operator or string
+method that the tables at the end map to it.
 """
 
 import re
@@ -47,7 +48,7 @@ def _quadratic(value: Any) -> int:
 
 
 def _wrapped(s: str, *options: Any, **named: Any) -> int:
-    breaks = [len(each) for each in (*options, *named.values()) if isinstance(each, str)]
+    breaks = [len(option) for option in (*options, *named.values()) if isinstance(option, str)]
     return _quadratic(s) + len(s) * sum(breaks)
 
 
@@ -63,6 +64,7 @@ def _repeated(left: Any, right: Any) -> int:
 
 
 def _percent(form: Any, values: Any = ()) -> int:
+    """The cost of `form % values`: its field widths, and the values that it may repeat."""
     if not isinstance(form, str):
         return 0
     if re.search(r"%\([^()]*+\(", form):
@@ -75,6 +77,7 @@ def _percent(form: Any, values: Any = ()) -> int:
 
 
 def _power(base: Any, exponent: Any) -> int:
+    """Raise if the result would have too many digits. Otherwise it costs nothing."""
     if abs(base) > 1 and exponent > 4 * MAX_DIGITS:
         raise TooLargeError(f"a number has over {MAX_DIGITS} digits")
     return 0

@@ -1,4 +1,4 @@
-"""Templates work on parsed values, so no variable can change the structure of a file."""
+"""Fills in templates. They work on parsed values, so a variable cannot inject YAML."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ def is_template(value: object) -> bool:
 
 
 def escape(text: str) -> str:
-    """Spell text so that it renders as itself."""
+    """Wrap a text that looks like a template, so that it renders as itself."""
     if not is_template(text):
         return text
     if "endraw" in text or "\r" in text:  # neither survives a raw block
@@ -25,14 +25,14 @@ def escape(text: str) -> str:
 
 
 def escape_all(value: Any) -> Any:
-    """Spell every text under `value` so that it renders as itself."""
+    """`escape` every text under `value`."""
     return map_leaves(value, lambda _, leaf: escape(str(leaf)) if isinstance(leaf, str) else leaf)
 
 
 def render(
     value: Any, variables: Variables, at: DocumentPath = (), budget: Budget | None = None
 ) -> tuple[Any, list[Finding]]:
-    """Fill in every template under `value`; one that fails stays as written."""
+    """Fill in every template under `value`. One that fails stays as written, with a finding."""
     findings: list[Finding] = []
     budget = budget or Budget()
 
@@ -62,9 +62,10 @@ def render(
 
 
 def too_large(path: DocumentPath, limit: TooLargeError) -> Finding:
+    """The finding for a limit that was exceeded at `path`."""
     return Finding(path, TOO_LARGE, str(limit), "Make it smaller, or split the project.")
 
 
 def is_too_large(findings: list[Finding]) -> bool:
-    """Rendering stops at the first limit that it passes."""
+    """Whether rendering exceeded a limit. It stops there, so that is the last finding."""
     return bool(findings) and findings[-1].code == TOO_LARGE

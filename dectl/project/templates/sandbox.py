@@ -21,7 +21,7 @@ from dectl.project.templates.values import BadTemplateError, Variables, as_text
 
 
 class UnsetVariableError(Exception):
-    """Its arguments are a message and a hint."""
+    """A template used a variable that is not defined. The arguments are a message and a hint."""
 
 
 def evaluate(template: str, variables: Variables, budget: Budget) -> Any:
@@ -48,24 +48,26 @@ def evaluate(template: str, variables: Variables, budget: Budget) -> Any:
 
 @lru_cache(maxsize=4096)
 def _compile(template: str) -> Callable[[Variables], Any]:
+    """A function from variables to the template's result. A lone `{{ x }}` keeps its type."""
     tree = _JINJA.parse(template)
     match tree.body:
-        case [nodes.Output(nodes=[lone])] if template[:2] + template[-2:] == "{{}}":
-            tree.body = [nodes.Assign(nodes.Name("result", "store"), lone).set_lineno(1)]
+        case [nodes.Output(nodes=[expression])] if template[:2] + template[-2:] == "{{}}":
+            tree.body = [nodes.Assign(nodes.Name("result", "store"), expression).set_lineno(1)]
             module = _JINJA.capped(tree).make_module
             return lambda variables: vars(module(dict(variables)))["result"]
     return _JINJA.capped(tree).render
 
 
 def _plain(value: Any) -> Any:
+    """Convert a template's result to plain data, and raise if it is anything else."""
     if isinstance(value, jinja2.Undefined):
-        return str(value)  # raises, but for an `if` with no `else`, which is empty
+        return str(value)  # raises, except that an `if` without `else` gives ""
     if isinstance(value, dict):
         return {as_text(key): _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple | KeysView | ValuesView | ItemsView):
         return [_plain(item) for item in value]
     if isinstance(value, str):
-        value.encode()  # raises for half a character, such as '\ud800'
+        value.encode()  # raises for a lone surrogate, such as '\ud800'
     if value is None or isinstance(value, str | int):
         return value
     if isinstance(value, float) and math.isfinite(value):
@@ -75,6 +77,7 @@ def _plain(value: Any) -> Any:
 
 @jinja2.pass_context  # keeps Jinja from working out constants as it compiles
 def _inside_text(_: object, value: Any) -> str:
+    """Format the value of a `{{ }}` that is part of a longer text."""
     value = not_null(_plain(checked(value)))
     if isinstance(value, list | dict):
         message = "a list or mapping cannot be part of a text without join or tojson"

@@ -1,15 +1,15 @@
-"""What the sandbox and its callers both know, without loading Jinja."""
+"""The types that templates share with their callers. Importing them does not load Jinja."""
 
 from collections.abc import Mapping
 from typing import Any
 
 Variables = Mapping[str, Any]
-Dotted = tuple[str, tuple[str, ...]]
+DottedName = tuple[str, tuple[str, ...]]
 """A name in an expression, and the fields that are written after it."""
 
 
 class BadTemplateError(Exception):
-    """Its arguments are a message and a hint."""
+    """A template or a condition cannot be evaluated. The arguments are a message and a hint."""
 
 
 def as_text(value: object) -> str:

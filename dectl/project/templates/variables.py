@@ -1,4 +1,4 @@
-"""How the layers of variables, and `--var` over them, combine."""
+"""Combines the layers of variables with the values of `--var`."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -14,60 +14,60 @@ from dectl.project.templates.values import Variables
 _BUILT_IN = "environment"
 
 
-class Setting(NamedTuple):
-    """A value, and where it is written."""
+class Located(NamedTuple):
+    """A variable's value or a whole layer of variables, and where it is written."""
 
     value: Any
     written: Written
     at: DocumentPath
 
 
-class Combined(NamedTuple):
+class CombinedVariables(NamedTuple):
     values: Variables
     files: Mapping[str, str]
-    """The file that sets each variable that the command line does not."""
+    """For each variable that did not come from the command line, the file that sets it."""
     diagnostics: tuple[Diagnostic, ...]
 
 
 def combine(
-    layers: Sequence[Setting], overrides: Mapping[str, str], environment: str | None
-) -> Combined:
+    layers: Sequence[Located], overrides: Mapping[str, str], environment: str | None
+) -> CombinedVariables:
     """Merge the layers, then fill in the variables that are templates, in written order."""
     given = typed_variables(overrides)
     fixed = {key: value for key, value in given.items() if "." not in key}
     fixed |= {_BUILT_IN: environment} if environment else {}
-    declared: dict[str, Setting] = {}
+    declared: dict[str, Located] = {}
     diagnostics = (
-        [_built_in_is_set(None)] if given.get(_BUILT_IN, environment) != environment else []
+        [_built_in_warning(None)] if given.get(_BUILT_IN, environment) != environment else []
     )
     for layer in layers:
         for key, value in layer.value.items():
-            setting = Setting(value, layer.written, (*layer.at, key))
+            setting = Located(value, layer.written, (*layer.at, key))
             if key == _BUILT_IN and value != environment:
-                diagnostics.append(_built_in_is_set(setting))
+                diagnostics.append(_built_in_warning(setting))
             elif key not in fixed and (value is not None or key not in declared):
-                diagnostics += _remarks(key, setting, declared.get(key))
+                diagnostics += _check_variable(key, setting, declared.get(key))
                 declared[key] = setting
 
-    templates = {key: each for key, each in declared.items() if is_template(repr(each.value))}
-    values = {key: each.value for key, each in declared.items() if key not in templates} | fixed
-    entries = {key: value for key, value in given.items() if "." in key}
+    templates = {key: declared[key] for key in declared if is_template(repr(declared[key].value))}
+    values = {key: declared[key].value for key in declared if key not in templates} | fixed
+    dotted_overrides = {key: value for key, value in given.items() if "." in key}
 
     def override(name: str) -> None:
-        for key, value in entries.items():
+        for key, value in dotted_overrides.items():
             first, *steps = key.split(".")
             if first == name:
                 values[name] = with_value(values.get(name), steps, value, key)
 
-    for name in {key.partition(".")[0] for key in entries} - templates.keys():
+    for name in {key.partition(".")[0] for key in dotted_overrides} - templates.keys():
         override(name)
     budget = Budget()
     for name, (template, written, at) in templates.items():
         values[name], findings = render(template, values, at, budget)
         raise_findings(written, findings)
         override(name)
-    files = {key: each.written.file.path for key, each in declared.items()}
-    return Combined(values, files, tuple(diagnostics))
+    files = {key: setting.written.file.path for key, setting in declared.items()}
+    return CombinedVariables(values, files, tuple(diagnostics))
 
 
 def typed_variables(texts: Mapping[str, str]) -> dict[str, Any]:
@@ -78,7 +78,10 @@ def typed_variables(texts: Mapping[str, str]) -> dict[str, Any]:
 
 
 def with_value(current: Any, steps: Sequence[str], value: Any, key: str) -> Any:
-    """Return a variable with the entry at `steps` set; `key` is how the user spelt that."""
+    """A copy of the variable `current` with the entry at `steps` set to `value`.
+
+    `key` is the dotted name as the user typed it, for messages.
+    """
     new = {} if steps else value
     if not all(steps):
         raise DectlError.of("bad-variable", f'"{key}" is not a variable that can be set')
@@ -94,7 +97,8 @@ def with_value(current: Any, steps: Sequence[str], value: Any, key: str) -> Any:
     return entries | {steps[0]: with_value(entries.get(steps[0]), steps[1:], value, key)}
 
 
-def _remarks(name: str, setting: Setting, earlier: Setting | None) -> Iterator[Diagnostic]:
+def _check_variable(name: str, setting: Located, earlier: Located | None) -> Iterator[Diagnostic]:
+    """Report a variable that drops an earlier map's keys, or has an unusable name or value."""
     value, written, at = setting
     if earlier and not is_template(value) and (lost := list(_lost_keys(earlier.value, value))):
         was = earlier.written.locate(earlier.at)
@@ -113,15 +117,18 @@ def _remarks(name: str, setting: Setting, earlier: Setting | None) -> Iterator[D
 
 
 def _lost_keys(old: Any, new: Any) -> Iterator[str]:
+    """The dotted keys that have a value in the map `old`, but not in `new`."""
+    if not isinstance(old, dict):
+        return
     kept = new if isinstance(new, dict) else {}
-    for key, value in old.items() if isinstance(old, dict) else ():
+    for key, value in old.items():
         if kept.get(key) is not None:
             yield from (f"{key}.{part}" for part in _lost_keys(value, kept[key]))
         elif value is not None:
             yield key
 
 
-def _built_in_is_set(setting: Setting | None) -> Diagnostic:
+def _built_in_warning(setting: Located | None) -> Diagnostic:
     message = f"{_BUILT_IN} is always the environment's name, so this value is not used"
     location = setting.written.locate(setting.at) if setting else None
     return warning("unused-variable", message, location, "Give the variable another name.")
