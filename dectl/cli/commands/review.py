@@ -8,7 +8,6 @@ import typer
 from dectl.cli.commands.monorepo import All, refuse_with_all, validate_every_project
 from dectl.cli.flags import DetailedExitcode
 from dectl.cli.invocation import Exit, Invocation, Run
-from dectl.commands.review.diff_view import ComparisonView
 from dectl.report.mermaid import GraphView
 
 if TYPE_CHECKING:
@@ -73,7 +72,7 @@ def diff(
     Example: dectl diff -e prod --base origin/main
     """
     from dectl.commands.review.against import diff_against
-    from dectl.commands.review.diff import diff
+    from dectl.commands.review.diff import ComparisonView, diff
 
     if against:
         run.console.qualify(f"--against {against}")
