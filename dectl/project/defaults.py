@@ -177,9 +177,9 @@ def _with_defaults(
     and not another layer, so defaults that do not apply to it are skipped.
     """
     given = given if isinstance(given, dict) else {}
-    skipped = (
-        set(inapplicable_keys(at, default, dict.fromkeys(given) | own)) if is_object else set()
-    )
+    skipped: set[str] = set()
+    if is_object:
+        skipped.update(inapplicable_keys(at, default, dict.fromkeys(given) | own))
     completed = dict(own)
     for key, value in default.items():
         if isinstance(value, dict) and isinstance(own.get(key), dict) and key not in skipped:

@@ -117,17 +117,12 @@ class Draft:
             location = written.locate(place)
             values = mask_credentials(value_at(before, edit.field)), mask_credentials(edit.value)
             updates.append(FieldUpdate(edit.field, *values, location=location, obstacle=obstacle))
-        if (
-            file != original
-            and self._defaults.parts
-            and not any(update.obstacle for update in updates)
-        ):
+        skipped_fields = {update.path for update in updates if update.obstacle}
+        if file != original and self._defaults.parts and not skipped_fields:
             file = self._override_new_defaults(kind, path, file, index, wanted)
         if file != original:
-            skipped_fields = {update.path for update in updates if update.obstacle}
-            _check_reads_back(
-                kind, self._reload(kind, path, file.encode(), index), spec, skipped_fields
-            )
+            reloaded = self._reload(kind, path, file.encode(), index)
+            _check_reads_back(kind, reloaded, spec, skipped_fields)
             self._files[path] = file.encode()
         return updates
 
@@ -158,9 +153,8 @@ class Draft:
         written = _document(Overlay(self._tree.root, {path: data}), path, index).value
         remaining = edits(kind, self._reload(kind, path, data, index), wanted)
         needed = (own_edit(kind, edit, written, wanted, self._defaults.parts) for edit in remaining)
-        for place, edit in {
-            as_written(written, edit.path): edit for edit in needed if edit
-        }.items():
+        by_place = {as_written(written, edit.path): edit for edit in needed if edit}
+        for place, edit in by_place.items():
             if not obstacle_to(kind, edit, written, self._defaults):
                 with suppress(SharedValueError):
                     file = self._edited(file, edit._replace(path=place), index, wanted["name"])

@@ -1,4 +1,4 @@
-"""Caches work between loads of a project, so that each commit costs only what it changed."""
+"""Caches work between loads of a project, so that only what changed is parsed and checked."""
 
 import pickle
 import re
