@@ -12,7 +12,8 @@ from dectl.engine.status import get_status
 from dectl.model.diagnostics import DectlError, Diagnostic
 from dectl.model.progress import Progress
 from dectl.overview import Overview, get_overview
-from dectl.plan.change import Change, Plan, PlanOptions
+from dectl.plan.change import Change, PlanOptions
+from dectl.plan.plan import Plan
 from dectl.workspace.follower import Follower
 from dectl.workspace.workspace import Workspace
 

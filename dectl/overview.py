@@ -8,13 +8,15 @@ from dectl.commands.drift.drift import drift_of
 from dectl.commands.drift.findings import Drift, Problem
 from dectl.commands.drift.view import DriftView
 from dectl.commands.status.view import health_view
-from dectl.engine.planning import applicable, compare, survey, with_settings
+from dectl.engine.gathering import gather
+from dectl.engine.planning import applicable_plan, compare, with_settings
 from dectl.engine.status import ObjectStatus, status_of
 from dectl.model.address import Kind
 from dectl.model.canonical import canonical
 from dectl.model.diagnostics import DectlError, Diagnostic
-from dectl.plan.change import Plan, PlanOptions
-from dectl.plan.planner import Planner
+from dectl.plan.change import PlanOptions
+from dectl.plan.plan import Plan
+from dectl.plan.planner import build_plan
 from dectl.report.flow import FlowGraph, flow_graph
 from dectl.report.plan import PlanView
 from dectl.workspace.typed_options import shared_options
@@ -61,14 +63,15 @@ def get_overview(
     """`make_plan`, `check_drift` and `get_status(check=True)`, for the requests of one."""
     workspace.refresh()
     loaded, options = workspace.load_to_apply(), with_settings(workspace, options)
-    plain = surveyed = survey(workspace, loaded.desired, PlanOptions())
+    draft = compare(workspace, loaded.desired, PlanOptions())
+    plain = build_plan(draft)
     if options != plain.options:
-        surveyed = compare(workspace, Planner(loaded.desired), plain.observed, options)
+        draft = gather(workspace, plain.facts.declarations, plain.observed, options)
     drift = _without_pending_creates(workspace, drift_of(workspace, plain, timeout))
     objects = status_of(workspace, plain, check=True, timeout=timeout)
     typed = shared_options(workspace, folder=False)
     try:
-        plan = applicable(workspace, loaded, surveyed)
+        plan = applicable_plan(workspace, loaded, draft)
     except DectlError as refusal:
         return Overview(None, refusal.diagnostics, drift, objects, typed)
     return Overview(plan, plan.diagnostics, drift, objects, typed)

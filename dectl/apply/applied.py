@@ -8,7 +8,7 @@ from dectl.model.command import Command
 from dectl.model.diagnostics import Diagnostic
 from dectl.model.progress import Outcome, Result
 from dectl.model.telemetry import LogRecord
-from dectl.plan.change import Plan
+from dectl.plan.plan import Plan
 
 
 @dataclass(frozen=True)

@@ -113,7 +113,7 @@ class LeaseKeeper:
         check.result()
 
     def keep_alive(self) -> None:
-        """A renewal that fails is tried again; `confirm` decides whether it mattered."""
+        """Renew the lease if that is due. A failure is ignored, as `confirm` finds a lost lease."""
         if self._clock.now() - self._renewed >= _RENEW_AFTER:
             with suppress(BackendError):
                 self._renew()
@@ -137,7 +137,10 @@ class LeaseKeeper:
         patience: float,
         say: Callable[[str], None],
     ) -> float:
-        """The name is taken but not listed: a race that was just lost, or another user's lease."""
+        """Return how long to wait when the lease's name is taken, but no lease is listed.
+
+        Either another run has just won the race for it, or it belongs to another user.
+        """
         if conflicts < _CONFLICTS_OF_A_RACE:
             return _WAIT_FOR_RELEASE
         if waited >= patience:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 from dectl.apply.marks import Marks
 from dectl.apply.writer import Writer
@@ -11,9 +12,18 @@ from dectl.model.diagnostics import DectlError
 from dectl.model.health import health_of
 from dectl.model.observed import Live, State
 from dectl.model.rollout import OnFailure
-from dectl.plan.change import Plan, Write
-from dectl.plan.edits import was_written
-from dectl.plan.inputs import with_blank_secrets
+from dectl.plan.change import Write
+from dectl.plan.compare.edits import was_written
+from dectl.plan.compare.fingerprints import with_blank_secrets
+from dectl.plan.plan import Plan
+
+
+class Restored(NamedTuple):
+    is_back: bool
+    detail: str
+
+    def __str__(self) -> str:
+        return f"rolled back {self.detail}" if self.is_back else self.detail
 
 
 class Restorer:
@@ -27,9 +37,7 @@ class Restorer:
     ) -> None:
         self._plan, self._writer, self._roll_out, self._say = plan, writer, roll_out, say
         self._marks = marks
-        self.undoes_all = (
-            plan.desired.rollout.on_failure is OnFailure.ROLLBACK and not plan.options.rollback
-        )
+        self.undoes_all = plan.desired.rollout.on_failure is OnFailure.ROLLBACK
         earlier = (plan.observed.objects[address] for address in plan.waves.rolled)
         self._moved: dict[Address, tuple[Live | None, Live]] = {
             live.address: (None, live)
@@ -58,12 +66,14 @@ class Restorer:
 
         return sorted(address for address, states in self._moved.items() if has_moved(*states))
 
-    def restore(self, address: Address, why: str = "") -> tuple[bool, str]:
+    def restore(self, address: Address, why: str = "") -> Restored:
         """Return whether the pipeline is back and Ready, and what to say of it."""
         before, saved = self._moved.pop(address)
         try:
             if not (way_back := self._way_back(before, saved)):
-                return False, "not rolled back, as no revision was Ready when this run began"
+                return Restored(
+                    False, "not rolled back, as no revision was Ready when this run began"
+                )
             revision, write = way_back
             self._say(address, f"{why}restoring revision {revision}")
             self._roll_out(self._writer.save(address, write, self._writer.reread(address, saved)))
@@ -72,8 +82,8 @@ class Restorer:
             else:
                 self._marks.restore(saved)
         except DectlError as failure:
-            return False, f"rolling back failed too: {failure}"
-        return True, f"rolled back to the manifest of revision {revision}, which is Ready"
+            return Restored(False, f"rolling back failed too: {failure}")
+        return Restored(True, f"to the manifest of revision {revision}, which is Ready")
 
     def _way_back(self, before: Live | None, saved: Live) -> tuple[int | None, Write] | None:
         assert saved.stamp

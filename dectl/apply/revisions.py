@@ -9,8 +9,9 @@ from dectl.model.address import Address
 from dectl.model.canonical import Spec, canonical
 from dectl.model.observed import Live
 from dectl.model.pipeline import deployments, with_deployments
-from dectl.plan.change import PendingImage, PendingPin, Plan, Write
-from dectl.plan.edits import live_form
+from dectl.plan.change import PendingImage, PendingPin, Write
+from dectl.plan.compare.edits import live_form
+from dectl.plan.plan import Plan
 
 _UNCHECKED = "skip_image_validation"
 
@@ -43,8 +44,9 @@ class Revisions:
         return self._numbers[pin]
 
     def _add(self, pin: PendingImage) -> int:
-        """Save the image, then the function's own again: unpinned deployments take the latest.
+        """Add a revision with the image, and return its number.
 
+        The function's own image is then saved again, since unpinned deployments take the latest.
         The first save is stamped like any other, so if the run dies there, the next plan finds no
         edit, only a function that differs from Git.
         """

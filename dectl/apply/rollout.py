@@ -27,7 +27,7 @@ class RolloutFailed(DectlError):
     """The cluster took the deploy, and then reported an error, or failing events."""
 
 
-class Verdict(Enum):
+class Phase(Enum):
     WAIT = auto()
     SETTLING = auto()
     """`Ready`, but too soon to tell for which revision."""
@@ -48,24 +48,24 @@ class Rollout:
     def deployed_again(self, before: Status, now: float) -> None:
         self.before, self.deployed_at, self.moved = before, now, False
 
-    def judge(self, status: Status, now: float) -> Verdict:
+    def judge(self, status: Status, now: float) -> Phase:
         if not status.state:
-            return Verdict.WAIT
+            return Phase.WAIT
         # After a rollout that was still under way, a change of status may be that one's doing.
         self.moved |= status.state != self.before.state and not _is_under_way(self.before)
         waited = now - self.deployed_at
         settled = self.moved or waited >= SETTLE_SECONDS
         if status.state == State.READY:
-            return Verdict.READY if settled else Verdict.SETTLING
+            return Phase.READY if settled else Phase.SETTLING
         if status.state not in _FAILED_STATES or _is_under_way(status):
-            return Verdict.WAIT
+            return Phase.WAIT
         if _is_transient(status):
             if now - self.started >= ERROR_GRACE_SECONDS:
-                return Verdict.FAILED
+                return Phase.FAILED
             paused = settled and waited >= REDEPLOY_PAUSE_SECONDS
-            return Verdict.DEPLOY_AGAIN if paused else Verdict.WAIT
+            return Phase.DEPLOY_AGAIN if paused else Phase.WAIT
         is_old = not self.moved and status == self.before and waited < ERROR_GRACE_SECONDS
-        return Verdict.FAILED if settled and not is_old else Verdict.WAIT
+        return Phase.FAILED if settled and not is_old else Phase.WAIT
 
 
 def _is_transient(status: Status) -> bool:

@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
@@ -22,8 +21,10 @@ from dectl.model.address import Address, Kind, in_write_order, listed
 from dectl.model.diagnostics import DectlError
 from dectl.model.kinds import KINDS
 from dectl.model.progress import Outcome, Progress, Result
-from dectl.plan.change import Action, Block, Change, Group, Plan
-from dectl.plan.sharing import in_use
+from dectl.plan.change import Action, Block, Change
+from dectl.plan.guards.usage import used_by
+from dectl.plan.plan import Group, Plan
+from dectl.plan.users import Users
 
 _BUSY_WAIT = 0.05
 _RESULTS = {TimedOut: Result.TIMED_OUT, Stopped: Result.INTERRUPTED}
@@ -47,13 +48,7 @@ class Runner:
         self._plan, self._backend, self._clock = plan, backend, clock
         self._options, self._lease, self._on_progress = options, lease, on_progress
         self._poller = Poller(backend, clock)
-        self._overlaps = options.parallelism > 1 and all(
-            c.action is Action.CREATE for c in plan.changes if c.address.kind is not Kind.SECRET
-        )
-        """With nothing but creates, later pipelines get their inputs while earlier ones roll."""
-        # A rollout that has lent its place may have to deploy again.
-        turn = threading.Semaphore(options.parallelism) if self._overlaps else nullcontext()
-        writer = Writer(backend, clock, self._permit, partial(self._permit, together=True), turn)
+        writer = Writer(backend, clock, self._permit, partial(self._permit, together=True))
         self._marks = Marks(writer, plan.desired.owner, plan.observed.objects.values())
         self._verifier = None
         if plan.verify and isinstance(backend, Verifies):
@@ -74,8 +69,6 @@ class Runner:
         self._cancel, self._stopping = cancel, threading.Event()
         self._running: dict[Address, Future[Outcome]] = {}
         self._verifying: set[Address] = set()
-        self._pipelines: set[Address] = set()
-        """Those among `_running`."""
         self._outcomes: dict[Address, Outcome] = {}
         self._open: dict[Group, list[Address]] = {}
         self._failures: dict[Group, Address | None] = {}
@@ -86,8 +79,6 @@ class Runner:
 
     def run(self) -> tuple[Outcome, ...]:
         changes = [c for c in self._plan.changes if c.address.kind is not Kind.SECRET]
-        if self._overlaps:
-            changes = _by_pipeline(changes)
         for change in self._plan.changes:
             if change.block:  # the plan has said so, and the summary will again
                 self._outcomes[change.address] = _blocked(change, change.block)
@@ -99,7 +90,10 @@ class Runner:
                 self._settle_secrets()
                 for kind in reversed(Kind):
                     self._run_all(
-                        pool, self._unused([c for c in changes if _users_kind(c) is kind], kind)
+                        pool,
+                        self._check_users_again(
+                            [c for c in changes if _users_kind(c) is kind], kind
+                        ),
                     )
                 self._tidy()
             except KeyboardInterrupt:
@@ -140,12 +134,15 @@ class Runner:
         self._drive(self._steps.restorer.moved(), start)
 
     def _restore(self, address: Address, was: Outcome | None) -> Outcome:
-        is_back, message = self._steps.restorer.restore(address)
+        restored = self._steps.restorer.restore(address)
         if was and was.result is not Result.DONE:
-            return replace(was, message=f"{was.message}; {message}")
-        result, code = (Result.ROLLED_BACK, None) if is_back else (Result.FAILED, "rollout")
-        message = message.removeprefix(f"{result} ")
-        return Outcome(address, result, message, code, verified=was.verified if was else None)
+            return replace(was, message=f"{was.message}; {restored}")
+        result, code = (
+            (Result.ROLLED_BACK, None) if restored.is_back else (Result.FAILED, "rollout")
+        )
+        return Outcome(
+            address, result, restored.detail, code, verified=was.verified if was else None
+        )
 
     def _drive(self, waiting: list[Job], start: Callable[[Job], bool]) -> None:
         last_poll = self._clock.now()
@@ -169,7 +166,7 @@ class Runner:
 
     def _start(self, pool: ThreadPoolExecutor, change: Change) -> bool:
         """Start or skip a change if its turn has come, and return whether it has."""
-        if self._stopping.is_set() or not self._has_room(change):
+        if self._stopping.is_set() or not self._has_room():
             return False
         if not all(map(self._has_ended, self._plan.waits_for[change.address])):
             return False
@@ -186,20 +183,14 @@ class Runner:
         self, pool: ThreadPoolExecutor, address: Address, job: Callable[[], Outcome]
     ) -> None:
         future = self._running[address] = pool.submit(job)
-        if address.kind is Kind.PIPELINE:
-            self._pipelines.add(address)
         future.add_done_callback(lambda _: self._poller.activity.set())
 
-    def _has_room(self, change: Change) -> bool:
-        """One that is being verified only waits, so a whole wave shares the same minutes."""
-        idle = self._poller.parked if self._overlaps else len(self._verifying)
-        taken = len(self._running) - idle
-        if change.address.kind is Kind.PIPELINE:
-            taken = max(taken, len(self._pipelines) - len(self._verifying))
-        return taken < self._options.parallelism
+    def _has_room(self) -> bool:
+        """Whether another change may start. Pipelines that are being verified do not count."""
+        return len(self._running) - len(self._verifying) < self._options.parallelism
 
     def _has_ended(self, group: Group) -> bool:
-        """Each member is struck off once, however many changes wait for the group."""
+        """Whether every change of a group has an outcome. Each member is looked up only once."""
         if group not in self._open:
             self._open[group] = list(group)
         members = self._open[group]
@@ -239,10 +230,9 @@ class Runner:
                 if undoes and change and change.rolls and outcome.is_failure:
                     self._must_undo = self._must_undo or address
                 del self._running[address]
-                self._pipelines.discard(address)
 
     def _settle_secrets(self) -> None:
-        """Pipelines send their own secrets, so a secret's fate is that of its users."""
+        """Give each secret its outcome. It follows from the pipelines that send it."""
         for address in self._changes.keys() - self._outcomes.keys():
             if address.kind is Kind.SECRET:
                 users = [c.address for c in self._plan.changes if address in c.needs]
@@ -250,23 +240,20 @@ class Runner:
                 if not is_skipped and all(user in self._outcomes for user in users):
                     self._finish(Outcome(address, Result.DONE, "sent"))
 
-    def _unused(self, deletes: list[Change], kind: Kind) -> list[Change]:
-        """Look again at who uses these: rollouts take minutes, and the cluster will not refuse."""
+    def _check_users_again(self, deletes: list[Change], kind: Kind) -> list[Change]:
+        """Block the deletes whose objects have found a user since the plan was made."""
         deletes = [c for c in deletes if c.address not in self._outcomes and not self._skip(c)]
         if not deletes or self._stopping.is_set():
             return []
         try:
-            users = self._backend.observe(lambda address, _: address.kind is kind).objects
-            users = with_earlier_versions(self._backend, users)
+            now = self._backend.observe(lambda address, _: address.kind is kind)
+            users = Users(replace(now, objects=with_earlier_versions(self._backend, now.objects)))
         except BackendError as failure:
             for change in deletes:
                 self._finish(_failed(change, failure))
             return []
-        uses = {address: live.uses for address, live in users.items()}
         for change in deletes:
-            if block := in_use(
-                change, [user for user, used in uses.items() if change.address in used]
-            ):
+            if block := used_by(change, users.of(change.address)):
                 self._finish(_blocked(change, block))
         return deletes
 
@@ -279,7 +266,7 @@ class Runner:
         )
 
     def _failure_in(self, group: Group) -> Address | None:
-        """The first to have ended badly; if a wave was skipped, what it was skipped for."""
+        """Return the first change of a group that ended badly, or what its wave was skipped for."""
         if group not in self._failures:
             ended = (self._outcomes[each] for each in group if each in self._outcomes)
             causes = (
@@ -317,16 +304,6 @@ class Runner:
         self._on_progress(
             Progress(address, message, min(len(self._outcomes), total), total, result)
         )
-
-
-def _by_pipeline(changes: list[Change]) -> list[Change]:
-    """Put each pipeline right behind its inputs. What no pipeline needs stays in front."""
-    first_user: dict[Address, int] = {}
-    for number, change in enumerate(changes):
-        if change.address.kind is Kind.PIPELINE:
-            for address in (*change.needs, change.address):
-                first_user.setdefault(address, number)
-    return sorted(changes, key=lambda change: first_user.get(change.address, -1))
 
 
 def _users_kind(change: Change) -> Kind | None:

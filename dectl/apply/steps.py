@@ -4,22 +4,20 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from dectl.apply.forgetting import unstamp
 from dectl.apply.marks import Marks
 from dectl.apply.poller import Poller, Stopped
 from dectl.apply.restoring import Restorer
 from dectl.apply.revisions import Revisions
-from dectl.apply.rollout import Rollout, RolloutFailed, Verdict
+from dectl.apply.rollout import Phase, Rollout, RolloutFailed
 from dectl.apply.verifier import Verifier
 from dectl.apply.writer import Writer
 from dectl.model.address import Address, Kind
 from dectl.model.diagnostics import DectlError
 from dectl.model.observed import Live, State, Status
 from dectl.model.pipeline import place
-from dectl.plan.change import Action, Change, Plan, Write
-from dectl.plan.source_types import known_spec
-
-_DELETED = "deleted"
+from dectl.plan.change import Action, Change, Write
+from dectl.plan.compare.edits import spec_to_forget
+from dectl.plan.plan import Plan, taken_down_for
 
 
 class TimedOut(DectlError):
@@ -51,10 +49,10 @@ class Steps:
         if change.action is Action.FORGET:
             return self._forget(change)
         if change.write is None:
-            return self._delete(change)
+            return "deleted" if self._delete(change) else "already gone"
         if change.action is Action.REPLACE:
-            for going in (*self.plan.taken_down_for(change), change):
-                if self._delete(going) == _DELETED:
+            for going in (*taken_down_for(change, self.plan.changes), change):
+                if self._delete(going):
                     self.say(going.address, "deleted, to be created again")
             change = replace(change, live=None)
         if change.live and change.live.is_deleting:
@@ -76,7 +74,7 @@ class Steps:
         return done
 
     def _credentials(self, change: Change) -> Mapping[str, str]:
-        """They join a write only here, so that no plan holds them."""
+        """Return an object's own credentials. They are added here, so that no change holds them."""
         secret, options = self.plan.desired.credentials.get(change.address), self.plan.options
         if secret is None or not options.sends_secrets:
             return {}
@@ -99,7 +97,7 @@ class Steps:
         except (TimedOut, RolloutFailed) as failure:
             if not (self.restorer.undoes_all or (self.rollback_on_failure and not only_verifies)):
                 raise
-            _, restored = self.restorer.restore(change.address, "failed; ")
+            restored = self.restorer.restore(change.address, "failed; ")
             code = "verify" if failure.diagnostics[0].code == "verify" else "rollout"
             raise type(failure).of(code, f"{failure}; {restored}") from None
 
@@ -126,7 +124,7 @@ class Steps:
         return f"Ready, {seen} (revision {saved.revision})"
 
     def _send_secrets(self, change: Change, saved: Live) -> None:
-        """After the save, so that a run killed here leaves a trace in the fingerprints."""
+        """Send a pipeline's secrets. The save comes first, so that a killed run shows."""
         if not self.plan.options.sends_secrets:
             return
         for secret in sorted(need for need in change.needs if need.kind is Kind.SECRET):
@@ -147,12 +145,12 @@ class Steps:
             raise
 
     def _outlast_stale_ready(self, saved: Live, rollout: Rollout) -> None:
-        """Do not leave while the old `Ready` shows: a rerun would take the rollout for done."""
+        """Wait until the old `Ready` is gone, or a rerun would take the rollout for finished."""
         clock, backend = self.writer.clock, self.writer.backend
         with suppress(DectlError):
             while not rollout.moved:
                 status = backend.statuses([saved]).get(saved.address, Status())
-                if rollout.judge(status, clock.now()) is not Verdict.SETTLING:
+                if rollout.judge(status, clock.now()) is not Phase.SETTLING:
                     return
                 clock.sleep(0.5)
 
@@ -161,50 +159,57 @@ class Steps:
         for status in self.poller.follow(saved, at_once=not saved.is_new):
             if status is None or status.state == State.DELETING:
                 raise DectlError.of("rollout", f"{address} was deleted while it rolled out")
-            verdict = rollout.judge(status, clock.now())
-            match verdict:
-                case Verdict.READY if self._runs(saved):
+            phase = rollout.judge(status, clock.now())
+            match phase:
+                case Phase.READY if self._runs(saved):
                     return
-                case Verdict.FAILED:
+                case Phase.FAILED:
                     raise RolloutFailed.of("rollout", status.reason or "the cluster gave no reason")
-                case Verdict.DEPLOY_AGAIN:
+                case Phase.DEPLOY_AGAIN:
                     self.say(address, f"deploying again after a passing error: {status.reason}")
                     self.writer.deploy(self.writer.reread(address, saved) or saved)
                     rollout.deployed_again(status, clock.now())
                 case _:
                     self.say(address, f"deploying revision {saved.revision}")
-            if verdict is not Verdict.SETTLING and clock.now() - rollout.started >= self.timeout:
-                seen = "an older revision still runs" if verdict is Verdict.READY else status
+            if phase is not Phase.SETTLING and clock.now() - rollout.started >= self.timeout:
+                seen = "an older revision still runs" if phase is Phase.READY else status
                 raise TimedOut.of("timeout", f"not Ready after {self.timeout:g}s ({seen})")
 
     def _runs(self, saved: Live) -> bool:
-        """`Ready` counts only for our revision and our content."""
+        """Whether the pipeline is Ready with the revision and the content that we saved."""
         live = self.writer.reread(saved.address, saved)
         return live is not None and live.runs_latest and live.deployed == saved.spec
 
     def _forget(self, change: Change) -> str:
+        """Save an object without its stamps.
+
+        No deploy follows: it could move an unpinned deployment, or ship someone's draft.
+        """
         live = self.writer.reread(change.address, change.live)
         assert live
-        spec = known_spec(live, self.plan.desired.ignored_fields(change.address))
+        spec = spec_to_forget(live, self.plan.desired)
         assert spec, "the plan blocks what it cannot save unchanged"
-        unstamp(self.writer, self.marks, live, spec)
+        self.writer.replace(live.address, spec, None, live)
+        with suppress(DectlError):  # a mark on what is not ours means nothing
+            self.marks.clear(live)
         return "no longer owned, and left on the cluster"
 
-    def _delete(self, change: Change) -> str:
+    def _delete(self, change: Change) -> bool:
+        """Delete an object, and return whether it was still there."""
         assert change.live
         live = self.writer.backend.find(change.address, change.live.guid)
         if live is None:
-            return "already gone"
+            return False
         if not live.is_deleting:
             self._require_ready(change.moved_to)
             self.writer.delete(self.writer.reread(change.address, change.live) or live)
         if change.address.kind is Kind.PIPELINE:
             self._await_removal(live)
             self.marks.clear(live)
-        return _DELETED
+        return True
 
     def _require_ready(self, successor: Address | None) -> None:
-        """It may have failed, or been deleted, in the minutes since it was seen to be Ready."""
+        """Raise unless the new pipeline of a move is still Ready, before the old one is deleted."""
         if successor and successor.kind is Kind.PIPELINE:
             live = self.writer.backend.find(successor)
             if not (live and live.runs_latest):

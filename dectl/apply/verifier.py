@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from dectl.apply.options import ApplyOptions
 from dectl.apply.poller import Poller, Stopped
-from dectl.apply.rollout import Rollout, RolloutFailed, Verdict
+from dectl.apply.rollout import Phase, Rollout, RolloutFailed
 from dectl.backend.clock import Clock
 from dectl.backend.protocol import BackendError, Verifies
 from dectl.model.address import Address
@@ -135,11 +135,11 @@ class Verifier:
                     message = f"{pipeline.address} was deleted while it was verified"
                     raise DectlError.of("rollout", message)
                 now = clock.now()
-                verdict = health.judge(status, now)
-                is_overdue = verdict is not Verdict.READY and now >= end + self._timeout
-                if verdict is Verdict.FAILED or is_overdue:
+                phase = health.judge(status, now)
+                is_overdue = phase is not Phase.READY and now >= end + self._timeout
+                if phase is Phase.FAILED or is_overdue:
                     raise _failed(f"it did not stay Ready ({status})")
-                if now >= due and verdict is Verdict.READY:
+                if now >= due and phase is Phase.READY:
                     due = now + pause if now >= end else min(now + pause, end)
                     yield now
         except Stopped:

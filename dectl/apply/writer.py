@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
@@ -26,8 +25,8 @@ from dectl.model.pipeline import Place
 from dectl.model.server_chosen import as_asked
 from dectl.model.stamp import Stamp
 from dectl.plan.change import Write
-from dectl.plan.diff import differing_paths
-from dectl.plan.edits import live_form
+from dectl.plan.compare.diff import differing_paths
+from dectl.plan.compare.edits import live_form
 
 ATTEMPTS = 4
 
@@ -41,9 +40,7 @@ class Writer:
     permit: Callable[[], None] = lambda: None
     """Called before each write; raises if this run must stop writing."""
     permit_new: Callable[[], None] | None = None
-    """Takes its place for a new object. It may be slower, as no edit can be lost meanwhile."""
-    turn: AbstractContextManager[object] = field(default_factory=nullcontext)
-    """Limits the writes at once. It comes before the permit, which must not grow old."""
+    """Called instead of `permit` for a new object. It may wait, as no edit can be lost."""
     _secret_locks: dict[tuple[Place, str], threading.Lock] = field(default_factory=dict, init=False)
     _secrets_sent: set[tuple[Place, str]] = field(default_factory=set, init=False)
 
@@ -55,7 +52,7 @@ class Writer:
         return live
 
     def read_before_save(self, address: Address, planned: Live | None) -> Live | None:
-        """A create needs no read: the cluster refuses a taken name, and leaves no moment open."""
+        """Read an object again, unless it is to be created: the cluster refuses a taken name."""
         if planned is None and isinstance(self.backend, Creates):
             return None
         return self.reread(address, planned)
@@ -136,7 +133,7 @@ class Writer:
         self._remove("the mark", lambda: backend.delete_mark(mark), going)
 
     def write_secret(self, place: Place, name: str, entries: Mapping[str, str]) -> None:
-        """Once for all its pipelines. It cannot be read back, but a repeat does no harm."""
+        """Send a secret once for all its pipelines. After a lost answer it is simply sent again."""
 
         def send() -> None:
             try:
@@ -150,7 +147,7 @@ class Writer:
                 self._secrets_sent.add((place, name))
 
     def _remove(self, what: str, delete: Callable[[], None], going: Callable[[], bool]) -> None:
-        """Neither a success nor a 404 proves a delete: a gateway can send both."""
+        """Delete something, and read that it is going: a gateway can send a success or a 404."""
 
         def send() -> bool:
             delete()
@@ -164,13 +161,13 @@ class Writer:
     def attempt(
         self, send: Callable[[], Answer], read_back: Callable[[], Answer], *, is_new: bool = False
     ) -> Answer:
+        """Send a write. If its answer is lost, read back whether it arrived before trying again."""
         permit = self.permit_new if is_new and self.permit_new else self.permit
         attempt = 0
         while True:
             try:
-                with self.turn:
-                    permit()
-                    return send()
+                permit()
+                return send()
             except LostAnswer as lost:
                 attempt += 1
                 self.clock.sleep(max(lost.retry_after, 0.5 * 2**attempt))

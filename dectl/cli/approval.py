@@ -7,7 +7,7 @@ from dectl.apply.options import ApplyOptions
 from dectl.cli.invocation import Exit, Invocation
 from dectl.commands.reconcile.view import AppliedView
 from dectl.model.command import Command
-from dectl.plan.change import Plan
+from dectl.plan.plan import Plan
 from dectl.report.lines import Line, Style
 from dectl.report.plan import PlanView
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from dectl.apply.applied import Applied, Running
-from dectl.engine.planning import with_images
+from dectl.engine.gathering import with_images
 from dectl.model.address import Address, Kind
 from dectl.model.command import APPLY_AGAIN, ROLL_BACK, Command, dectl
 from dectl.model.diagnostics import DectlError
@@ -27,7 +27,7 @@ _MOST_TYPED = 8
 
 
 def with_aftermath(workspace: Workspace, applied: Applied) -> Applied:
-    """Read afresh, if the cluster will say: the outcomes do not know of earlier runs."""
+    """Add what runs where after a failed release. It is read afresh, to include earlier runs."""
     plan = applied.plan
     pipelines = {change.address for change in plan.changes if change.rolls} | plan.waves.reached
     if (

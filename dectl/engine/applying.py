@@ -12,13 +12,13 @@ from dectl.apply.runner import Runner
 from dectl.engine.aftermath import with_aftermath, with_error_logs
 from dectl.engine.leasing import lease_place, leased
 from dectl.engine.planning import plan_loaded
-from dectl.engine.requirements import unmet_requirements
+from dectl.engine.requirements import missing_values, unmet_requirements
+from dectl.model.address import Kind
 from dectl.model.diagnostics import DectlError, Diagnostic, error
 from dectl.model.pipeline import place
 from dectl.model.progress import Progress
-from dectl.plan.basis import basis_of, moved_since
-from dectl.plan.change import Plan
-from dectl.plan.secrets import missing_values
+from dectl.plan.basis import basis_of, stale_parts
+from dectl.plan.plan import Plan
 from dectl.project import Loaded
 from dectl.workspace.workspace import Workspace
 
@@ -39,8 +39,8 @@ def apply_plan(
     """
     options, cancel = options or ApplyOptions(), cancel or threading.Event()
     clock = workspace.host.clock
-    if plan.made_for != workspace.identity:
-        message = f"the plan was made for {plan.made_for}, not for {workspace.identity}"
+    if plan.facts.identity != workspace.identity:
+        message = f"the plan was made for {plan.facts.identity}, not for {workspace.identity}"
         raise DectlError.of("other-workspace", message, hint="Plan again in this workspace.")
     require_applicable(workspace, plan)
 
@@ -49,11 +49,11 @@ def apply_plan(
         outcomes = runner.run()
         return Applied(plan, outcomes, runner.interrupted or cancel.is_set())
 
-    def confirmed() -> Plan:
+    def planned_again() -> Plan:
         if cancel.is_set():
             return plan
         fresh = plan_loaded(workspace, Loaded(plan.desired, ()), plan.options)
-        if moved := moved_since(basis_of(plan), fresh):
+        if moved := stale_parts(basis_of(plan), fresh):
             if on_replan:
                 on_replan(fresh)
             elif fresh.changes:
@@ -65,19 +65,20 @@ def apply_plan(
     if not plan.has_work and _may_be_rolling(workspace):
         on_progress(Progress(None, "another run holds the lease; checking that Ready is not stale"))
         clock.sleep(SETTLE_SECONDS, cancel)
-        plan = confirmed()
+        plan = planned_again()
     if not plan.has_work:
         return run(plan, None)
     started = clock.now()
     leftovers: list[Diagnostic] = []
-    ours = [place(change.write.spec) for change in plan.changes if change.write and change.rolls]
+    forms = (c.write or c.live for c in plan.changes if c.address.kind is Kind.PIPELINE)
+    ours = [place(form.spec) for form in forms if form]
     where = lease_place(plan.observed.platform, ours)
     patience = options.lock_timeout
     with leased(workspace, where, patience, on_progress, leftovers.append, cancel) as lease:
         if any(plan.has_stamped(plan.observed.objects[each]) for each in plan.waves.reached):
             # A run that was killed a moment ago may have left an old Ready, which opens no wave.
             clock.sleep(max(0, started + SETTLE_SECONDS - clock.now()), cancel)
-        applied = run(confirmed(), lease)
+        applied = run(planned_again(), lease)
     if not (applied.succeeded or applied.interrupted):
         applied = with_error_logs(workspace, applied, clock.now() - started)
         applied = with_aftermath(workspace, applied)
@@ -99,7 +100,7 @@ def stale_plan(moved: list[str]) -> DectlError:
 
 
 def _may_be_rolling(workspace: Workspace) -> bool:
-    """A run that was just killed leaves its lease, and perhaps a rollout that does not show yet."""
+    """Whether another run holds the lease, and may have begun a rollout that is not shown."""
     environment = workspace.environment
     lease = workspace.backend.read_lease(environment.owner) if environment.lock else None
     return lease is not None and lease.is_held

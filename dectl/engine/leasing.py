@@ -56,7 +56,7 @@ def _holder(workspace: Workspace) -> str:
 
 
 def lease_place(platform: Platform, ours: Sequence[Place] = ()) -> Place | None:
-    """A Draft runs nothing, so any namespace does; one of our own is surest to be allowed."""
+    """Choose a namespace for the lease. Any will do, but one of `ours` is surest to be allowed."""
     namespaces = platform.namespaces
     every = [Place(cluster, name) for cluster in namespaces for name in sorted(namespaces[cluster])]
     return next((each for each in (*ours, *every) if each in every), None)

@@ -1,16 +1,20 @@
-"""Whether an environment's `require` lets a plan's commit be applied."""
+"""What an apply needs and a plan does not: a commit that `require` allows, and secret values."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from dectl.git.ancestry import branch_tips
+from dectl.model.address import Address
+from dectl.model.desired import Desired
 from dectl.model.diagnostics import Diagnostic, error, warning
+from dectl.model.kinds import KINDS
 from dectl.model.stamp import Commit
-from dectl.plan.change import Plan
+from dectl.plan.changes.secrets import declared_secrets
+from dectl.plan.plan import Plan
 from dectl.workspace.workspace import Workspace
 
 
 def unmet_requirements(workspace: Workspace, plan: Plan) -> Iterator[Diagnostic]:
-    """Asked when applying, so that any branch can be planned."""
+    """Yield what `require` has against the plan's commit. Any branch can still be planned."""
     require, commit, name = plan.desired.require, plan.desired.commit, workspace.environment.name
     if require is None:
         return
@@ -30,9 +34,46 @@ def unmet_requirements(workspace: Workspace, plan: Plan) -> Iterator[Diagnostic]
 
 
 def foreseen_refusals(workspace: Workspace, plan: Plan) -> Iterator[Diagnostic]:
-    """For a plan that is saved in order to be applied."""
-    for found in unmet_requirements(workspace, plan):
-        yield warning(found.code, f"apply would refuse this plan: {found.message}", hint=found.hint)
+    """Yield the same as warnings, for a plan that is saved in order to be applied."""
+    for unmet in unmet_requirements(workspace, plan):
+        yield warning(unmet.code, f"apply would refuse this plan: {unmet.message}", hint=unmet.hint)
+
+
+def missing_values(plan: Plan) -> list[Diagnostic]:
+    """Return an error for each secret that the apply could neither send nor compare."""
+    if not plan.options.sends_secrets:
+        return list(_without_credentials(plan))
+    needed = {need for change in plan.changes for need in (change.address, *change.needs)}
+    hint = "Nothing was changed. Supply the values, or keep the cluster's with --skip-secrets."
+    return [
+        error("secret-missing", f"{a} cannot be sent {secret.values.lack}", secret.location, hint)
+        for a, secret in declared_secrets(plan.desired, plan.selected | needed).items()
+        if secret.values.missing
+    ] + list(_placeholders(plan.desired, needed))
+
+
+def _without_credentials(plan: Plan) -> Iterator[Diagnostic]:
+    """Refuse to create an object that needs credentials in a run that sends none."""
+    for change in plan.changes:
+        secret = plan.desired.credentials.get(change.address)
+        live = None if change.deletes else change.live
+        has_some = live and KINDS[change.address.kind].sources(live.spec)
+        if secret and not (has_some or change.block):
+            message = f"{change.address} needs its credentials, and this run sends none"
+            hint = "Nothing was changed. Apply it with its values, and without --skip-secrets."
+            yield error("secret-missing", message, secret.location, hint)
+
+
+def _placeholders(desired: Desired, needed: Collection[Address]) -> Iterator[Diagnostic]:
+    hint = (
+        "Nothing was changed. Fill in the values, or keep the cluster's with --skip-secrets.\n"
+        "A real value that holds such signs can be given under `entries` in dectl.yaml."
+    )
+    for address, secret in declared_secrets(desired, needed).items():
+        if secret.values.unfilled:
+            keys = ", ".join(secret.values.unfilled)
+            message = f"{address} cannot be sent with an unfilled placeholder for {keys}"
+            yield error("placeholder", message, secret.location, hint)
 
 
 def _off_branch(workspace: Workspace, commit: Commit, branch: str) -> Iterator[Diagnostic]:

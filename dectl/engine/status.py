@@ -13,7 +13,8 @@ from dectl.model.kinds.function import image_name
 from dectl.model.naming import require
 from dectl.model.observed import Live, Observed, Pin
 from dectl.model.pipeline import deployments, function_of
-from dectl.plan.change import Change, Plan, PlanOptions
+from dectl.plan.change import Change
+from dectl.plan.plan import Plan
 from dectl.workspace.workspace import Workspace
 
 
@@ -58,7 +59,7 @@ def get_status(
     With `check`, owned and named pipelines have a `health`; a rollout may take `timeout` seconds.
     """
     workspace.refresh()
-    plan = survey(workspace, workspace.load().desired, PlanOptions())
+    plan = survey(workspace, workspace.load().desired)
     known, prefix = {*plan.desired.objects, *_owned(plan)}, plan.desired.owner.prefix
     named: set[Address] = set()
     for text in addresses:

@@ -1,14 +1,14 @@
 """What the files ask for, in one environment."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any
 
 from dectl.model.address import Address, Kind
 from dectl.model.diagnostics import Diagnostic, Location
-from dectl.model.lifecycle import Lifecycle
+from dectl.model.lifecycle import Lifecycle, Move
 from dectl.model.requirements import Requirements
 from dectl.model.rollout import RolloutPolicy
 from dectl.model.stamp import Commit, Owner
@@ -51,6 +51,11 @@ class SecretValues:
     warnings: tuple[Diagnostic, ...] = ()
     unfilled: tuple[str, ...] = ()
     """The keys whose values are still placeholders, such as `<access key>`."""
+
+    @property
+    def lack(self) -> str:
+        """What is missing, in brackets, for the end of a message."""
+        return f"(no {', no '.join(self.missing)})"
 
 
 @dataclass(frozen=True)
@@ -99,6 +104,14 @@ class Desired:
     def addresses(self) -> set[Address]:
         """Of all that is declared, secrets included."""
         return {*self.objects, *(Address(Kind.SECRET, name) for name in self.secrets)}
+
+    def for_rollback(self, moved: tuple[Move, ...]) -> "Desired":
+        """Return an old commit's wishes as a rollback applies them: all at once, and unverified.
+
+        It adopts and removes nothing, as objects may have changed hands since. `moved` holds
+        today's renames, which an old commit cannot know of.
+        """
+        return replace(self, rollout=RolloutPolicy(waves=()), lifecycle=Lifecycle(moved))
 
     def ignored_fields(self, address: Address) -> tuple[str, ...]:
         if not self.ignore:

@@ -1,7 +1,7 @@
 """What dectl.yaml says about objects that change their name, their owner, or go."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from dectl.model.address import Address
@@ -39,10 +39,14 @@ class Lifecycle:
     moved: tuple[Move, ...] = ()
     adopt: tuple[Adoption, ...] = ()
     removed: tuple[Removal, ...] = ()
+    destroys_all: bool = False
+    """For `destroy`: whatever is owned and not listed with `keep` is deleted."""
+    source_types: Mapping[Address, Sequence[str]] = field(default_factory=dict)
+    """For `forget`: what the files of triggers state, in case the cluster hides it."""
 
     @cached_property
     def successors(self) -> Mapping[Address, Address]:
-        """For each old name the last of its chain, as an environment may be renames behind."""
+        """Map each old name to the newest one. An environment may be several renames behind."""
         steps = {move.old: move.new for move in self.moved}
         last = {}
         for old, new in steps.items():

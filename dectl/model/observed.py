@@ -1,7 +1,7 @@
 """What a cluster holds."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec
 from dectl.model.kinds import KINDS
 from dectl.model.pipeline import Place
-from dectl.model.stamp import Owner, Stamp
+from dectl.model.stamp import Commit, Owner, Stamp
 
 
 class State(StrEnum):
@@ -56,6 +56,10 @@ class Live:
 
     def is_owned_by(self, owner: Owner) -> bool:
         return self.stamp is not None and self.stamp.is_of(owner)
+
+    def is_from(self, commit: Commit | None) -> bool:
+        """Whether dectl last wrote it from that commit."""
+        return self.stamp is not None and str(self.stamp.commit) == str(commit)
 
     @property
     def is_held(self) -> bool:
@@ -109,6 +113,19 @@ class Observed:
             for address, live in self.objects.items()
             if address.kind is Kind.PIPELINE and live.is_owned_by(owner)
         }
+
+    def existing(self, address: Address) -> Live | None:
+        """Return an object, unless it is absent or the cluster is deleting it."""
+        live = self.objects.get(address)
+        return None if live is None or live.is_deleting else live
+
+    def without(self, functions: Collection[Address]) -> "Observed":
+        """Return the cluster as it is once these functions and their revisions are deleted."""
+        if not functions:
+            return self
+        objects = {a: live for a, live in self.objects.items() if a not in functions}
+        images = {pin: image for pin, image in self.images.items() if pin.function not in functions}
+        return replace(self, objects=objects, images=images)
 
     def image(self, pin: Pin) -> Spec | None:
         function = self.objects.get(pin.function)

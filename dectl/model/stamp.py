@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 TAG_PREFIX = "dectl.v"
@@ -65,12 +65,11 @@ class Stamp:
     """The commit that was Ready before `commit` was applied."""
     protected: bool = False
     held: bool = False
-    # Saved plans hash the repr, which therefore stays as it was released.
-    undone: tuple[str, ...] = field(default=(), repr=False)
+    undone: tuple[str, ...] = ()
     """A hash of each field that the holding rollback changed; empty if they are not known."""
-    credentials: str = field(default="", repr=False)
+    credentials: str = ""
     """A fingerprint of what was sent with the object, and cannot be read back."""
-    fallback: int | None = field(default=None, repr=False)
+    fallback: int | None = None
     """The pipeline's revision that `on_failure: rollback` returns to."""
 
     def is_of(self, owner: Owner) -> bool:

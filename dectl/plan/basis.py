@@ -1,4 +1,4 @@
-"""What a plan rests on, as hashes, so that a later plan can say what has moved since."""
+"""What a plan rests on, as hashes, so that a later plan can say what has changed since."""
 
 from collections.abc import Mapping
 
@@ -6,8 +6,9 @@ from dectl.model.canonical import digest
 from dectl.model.observed import Live
 from dectl.model.pipeline import references
 from dectl.model.shapes import leaves
-from dectl.model.stamp import short_hash
-from dectl.plan.change import Change, Plan
+from dectl.model.stamp import Commit, Stamp, short_hash
+from dectl.plan.change import Change
+from dectl.plan.plan import Plan
 
 Basis = Mapping[str, Mapping[str, str]]
 """By address: a hash of the live object, one of the change planned for it, and its wave."""
@@ -26,31 +27,32 @@ def basis_of(plan: Plan) -> Basis:
     }
 
 
-def moved_since(basis: Basis, plan: Plan) -> list[str]:
+def stale_parts(basis: Basis, plan: Plan) -> list[str]:
     """Say, for each object, why `plan` is no longer the one that `basis` was taken from."""
     now = basis_of(plan)
     live = {str(address): each for address, each in plan.observed.objects.items()}
-    moved = []
+    stale = []
     for address in sorted({*basis, *now}):
         old = basis.get(address)
         if old and old["live"] != _hash_live(live.get(address)):
-            moved.append(f"{address} changed on the cluster")
+            stale.append(f"{address} changed on the cluster")
         elif (old or {}).get("change", "") != now.get(address, {}).get("change", ""):
             was_planned = old and old["change"]
-            moved.append(
+            stale.append(
                 f"{address} is now planned differently: its file or something it uses changed"
                 if was_planned
                 else f"{address} now needs a change too, made in Git or on the cluster"
             )
         elif old and address in now and old.get("wave") not in (None, now[address]["wave"]):
-            moved.append(f"{address} is now in another wave")
-    return moved
+            stale.append(f"{address} is now in another wave")
+    return stale
 
 
 def _hash_live(live: Live | None) -> str:
     if live is None or live.is_deleting:
         return ""
-    return _hash(live.guid, live.revision, live.deployed_revision, digest(live.spec), live.stamp)
+    content = (live.guid, live.revision, live.deployed_revision, digest(live.spec))
+    return _hash(*map(repr, content), _stamp_text(live.stamp))
 
 
 def _hash_change(change: Change | None) -> str:
@@ -63,8 +65,31 @@ def _hash_change(change: Change | None) -> str:
         write.write_only,
         *filter(None, [write.stamp.credentials]),
     )
-    return _hash(change.action, change.block and change.block.guard, content)
+    guard = _name_text("Guard", change.block.guard) if change.block else "None"
+    return _hash(_name_text("Action", change.action.value), guard, repr(content))
 
 
-def _hash(*parts: object) -> str:
-    return short_hash(repr(parts), 16)
+# Plan files hold these hashes, so the text that goes into them is part of format version 1.
+
+
+def _hash(*parts: str) -> str:
+    return short_hash(f"({', '.join(parts)})", 16)
+
+
+def _name_text(group: str, name: str) -> str:
+    return f"<{group}.{name.upper().replace('-', '_')}: {name!r}>"
+
+
+def _stamp_text(stamp: Stamp | None) -> str:
+    if stamp is None:
+        return "None"
+    project, environment, prefix = stamp.owner
+    return (
+        f"Stamp(owner=Owner(project={project!r}, environment={environment!r}, prefix={prefix!r}), "
+        f"digest={stamp.digest!r}, commit={_commit_text(stamp.commit)}, "
+        f"previous={_commit_text(stamp.previous)}, protected={stamp.protected}, held={stamp.held})"
+    )
+
+
+def _commit_text(commit: Commit | None) -> str:
+    return f"Commit(sha={commit.sha!r}, dirty={commit.dirty})" if commit else "None"

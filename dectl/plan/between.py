@@ -10,11 +10,11 @@ from dectl.model.desired import Declared, Desired
 from dectl.model.observed import Live, Observed, Pin, Platform, State, Status
 from dectl.model.pipeline import deployments, function_of, references, with_deployments
 from dectl.model.stamp import Stamp
-from dectl.plan.change import Action, Change, PendingImage, PlanOptions
-from dectl.plan.diff import count_unchanged, field_changes
-from dectl.plan.inputs import Inputs
-from dectl.plan.planner import Planner
-from dectl.plan.reasons import Reason, Why
+from dectl.plan.change import Action, Change, PendingImage, PlanOptions, Reason, Why
+from dectl.plan.changes.inputs import Inputs
+from dectl.plan.compare.diff import count_unchanged, field_changes
+from dectl.plan.facts import Declarations, Facts
+from dectl.plan.planner import draft_changes
 
 _OPTIONS = PlanOptions(prune=True, overwrite_drift=True, skip_secrets=True)
 _NEWLY_DECLARED = Why(Reason.NEW, "newly declared")
@@ -27,19 +27,20 @@ def changes_between(old: Desired, new: Desired) -> tuple[Change, ...]:
     """What `plan --prune` would do once `old` is applied, secrets apart."""
     if not (affected := _affected(old, new)):
         return ()
-    before = Planner(_only(affected, replace(old, owner=new.owner)))
-    after = Planner(_only(affected, new))
-    plan = after.plan(_once_applied(before), _OPTIONS, check_references=False)
-    changing = {change.address for change in plan.changes}
-    moved_to = {change.moved_to for change in plan.changes if change.moved_to}
+    before = Declarations(_only(affected, replace(old, owner=new.owner)))
+    after = Declarations(_only(affected, new))
+    changes = draft_changes(
+        Facts(after, _once_applied(before), _OPTIONS), check_references=False
+    ).changes
+    changing = {change.address for change in changes}
+    moved_to = {change.moved_to for change in changes if change.moved_to}
     return tuple(
-        _as_files_say(each, before.declared, after.declared, changing, moved_to)
-        for each in plan.changes
+        _as_files_say(each, before.specs, after.specs, changing, moved_to) for each in changes
     )
 
 
 def _affected(old: Desired, new: Desired) -> set[Address]:
-    """What differs, its users and their inputs: `history` cannot plan everything each commit."""
+    """Return what differs, its users and their inputs. Only these need planning for one commit."""
     everything = {*old.objects, *new.objects}
     if (old.ignore, old.protect) != (new.ignore, new.protect):
         return everything
@@ -53,18 +54,18 @@ def _affected(old: Desired, new: Desired) -> set[Address]:
 
 
 def _names(pipeline: Declared, inputs: Collection[Address]) -> bool:
-    """Cheaper than the canonical form; a false match only plans a pipeline that stays."""
+    """Whether a pipeline's text holds one of the names. A false match only costs some time."""
     text = json.dumps(pipeline.document, default=str)
     return any(json.dumps(each.name)[1:] in text for each in inputs)
 
 
 def _only(addresses: Collection[Address], desired: Desired) -> Desired:
     objects = {a: declared for a, declared in desired.objects.items() if a in addresses}
-    return replace(desired, objects=objects, secrets={}, skipped_file_with=lambda name: None)
+    return replace(desired, objects=objects, secrets={})
 
 
-def _once_applied(planner: Planner) -> Observed:
-    desired, declared = planner.desired, planner.declared
+def _once_applied(declarations: Declarations) -> Observed:
+    desired, declared = declarations.desired, declarations.specs
 
     def live(address: Address, spec: Spec) -> Live:
         written = digest(spec, desired.ignored_fields(address))
@@ -83,7 +84,7 @@ def _once_applied(planner: Planner) -> Observed:
         return deployment | {"revision": numbers.setdefault(pin, _LATEST - 1 - len(numbers))}
 
     pipelines = {}
-    for address in planner.uses:
+    for address in declarations.uses:
         spec = inputs.fingerprinted(inputs.pinned(declared[address], None), None)
         pinned = {name: numbered(each) for name, each in deployments(spec).items()}
         pipelines[address] = live(address, with_deployments(spec, pinned))

@@ -1,208 +1,159 @@
-"""The pure function from Git and the cluster to a plan."""
+"""From facts to a plan, without I/O: first the changes, then the guards, then the order."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from dectl.model.address import Address, Kind, in_write_order, listed
-from dectl.model.canonical import Spec, canonical, with_ignored_from
-from dectl.model.desired import Desired
+from dectl.model.canonical import Spec, with_ignored_from
 from dectl.model.diagnostics import Diagnostic, did_you_mean, warning
 from dectl.model.kinds import KINDS
 from dectl.model.naming import resolve
-from dectl.model.observed import Observed, Pin
-from dectl.model.pipeline import deployments, function_of, references
-from dectl.plan import secrets, waves
-from dectl.plan.change import Action, Change, Plan, PlanOptions
-from dectl.plan.inputs import Inputs
-from dectl.plan.moves import Moves, twins
-from dectl.plan.objects import ObjectPlanner
-from dectl.plan.prune import plan_deletes, unowned_removals
-from dectl.plan.reasons import Why
-from dectl.plan.rebinding import rebindings
-from dectl.plan.references import ReferenceCheck
-from dectl.plan.replacing import replacements, without
-from dectl.plan.selection import select, unmatched
+from dectl.plan.change import Action, Change
+from dectl.plan.changes import secrets
+from dectl.plan.changes.inputs import Inputs
+from dectl.plan.changes.objects import ObjectPlanner
+from dectl.plan.changes.selection import select, unmatched
+from dectl.plan.checks.rebinding import rebindings
+from dectl.plan.checks.references import reference_errors
+from dectl.plan.facts import Facts
+from dectl.plan.guards.older_commit import older_commit_warning
+from dectl.plan.guards.table import guard_each, guard_together
+from dectl.plan.lifecycle.fates import Fates
+from dectl.plan.lifecycle.retiring import plan_retirements, unowned_entries
+from dectl.plan.lifecycle.twins import twin_warnings
+from dectl.plan.plan import Plan
+from dectl.plan.waves import plan_waves, wave_remarks
 
 
-class Planner:
-    """Says what it needs to know about a cluster, and makes the plan once it is told."""
+@dataclass(frozen=True)
+class Draft:
+    """The selected changes, before the guards that look at the plan as a whole."""
 
-    def __init__(self, desired: Desired) -> None:
-        self.desired = desired
-        self.declared = {
-            address: canonical(address.kind, declared.document)
-            for address, declared in desired.objects.items()
-        }
-        self.uses = {
-            address: references(spec)
-            for address, spec in self.declared.items()
-            if address.kind is Kind.PIPELINE
-        }
-        self.mentioned = frozenset(self.declared).union(
-            *self.uses.values(), desired.lifecycle.successors, desired.lifecycle.keeps
-        )
-
-    def pins(self, observed: Observed, options: PlanOptions) -> set[Pin]:
-        """Return the function revisions that the files, or their live pipelines, name.
-
-        Where any revision may hold the wanted image, the first one stands for them all.
-        """
-        moved = (old for old, new in self.desired.lifecycle.successors.items() if new in self.uses)
-        live = filter(None, map(observed.objects.get, (*self.uses, *moved)))
-        pipelines = [self.declared[address] for address in self.uses]
-        pipelines += [version for pipeline in live for version in pipeline.versions]
-        return {
-            Pin(function_of(deployment), deployment.get("revision", 1))
-            for pipeline in pipelines
-            for deployment in deployments(pipeline).values()
-            if options.rollback or "revision" in deployment or "image_tag" in deployment
-        } | {
-            Pin(address, spec["default_revision_number"])
-            for address, spec in self.declared.items()
-            if "default_revision_number" in spec
-        }
-
-    def plan(
-        self,
-        observed: Observed,
-        options: PlanOptions,
-        absorbed: Collection[Address] = (),
-        *,
-        check_references: bool = True,
-    ) -> Plan:
-        """A plan whose diagnostics hold an error describes the cluster, but cannot be applied."""
-        desired = self.desired
-        replaced = replacements(desired, self.uses, observed, options)
-        inputs = self._plan_inputs(observed, options, absorbed, replaced)
-        needs: dict[Address, frozenset[Address]] = {}
-        for address in sorted(self.declared, key=in_write_order):
-            uses = self.uses.get(address) or KINDS[address.kind].references(self.declared[address])
-            direct = frozenset(filter(inputs.declares, uses))
-            needs[address] = direct.union(*(needs.get(each, ()) for each in direct))
-        wanted, changes = dict(inputs.wanted), dict(inputs.changes)
-        planner = ObjectPlanner(desired, options, absorbed, inputs.image_tag, replaced=replaced)
-        for address in self.uses:
-            live = observed.objects.get(address)
-            kept = None if live is None or live.is_deleting or address in replaced else live
-            pinned = self._with_ignored(
-                address, inputs.pinned(self.declared[address], kept), observed
-            )
-            wanted[address] = inputs.fingerprinted(pinned, kept)
-            if change := planner.plan(address, self.declared[address], wanted[address], live):
-                changes[address] = change
-        for address, why in secrets.to_resend(inputs, changes):
-            changes[address] = planner.save_again(observed.objects[address], wanted[address], why)
-        changes |= _blocked_and_needed(inputs.spared, changes.values())
-        changes = {a: replace(each, needs=needs.get(a, frozenset())) for a, each in changes.items()}
-
-        owned = [live for live in observed.objects.values() if live.is_owned_by(desired.owner)]
-        moves = Moves(desired, observed, options)
-        known = {*wanted, *moves.pending, *(live.address for live in owned)}.union(*needs.values())
-        selected = select(options, known, moves.tied(needs), changes, desired.owner.prefix)
-        selected -= {
-            address
-            for address, change in changes.items()
-            if any(pin.function not in selected for pin in change.new_images)
-        }
-        undeclared = [
-            live
-            for live in (*owned, *moves.adopted)
-            if live.address in selected and live.address not in wanted
-        ]
-        left_out = [change for address, change in changes.items() if address not in selected]
-        deletes, diagnostics = plan_deletes(
-            undeclared, len(owned), left_out, moves, desired, options, absorbed
-        )
-        deletes = [moves.guarded(delete, wanted, self.declared) for delete in deletes]
-        diagnostics += moves.not_ours(selected)
-        diagnostics += () if options.rollback else unowned_removals(desired, observed)
-        diagnostics += unmatched(options, known, desired)
-        diagnostics += _unmatched_protection(desired, known)
-        diagnostics += secrets.not_compared(desired, selected, options)
-        for address in sorted(selected.intersection(wanted)) if check_references else ():
-            diagnostics += ReferenceCheck(desired.objects[address], wanted[address], inputs).run()
-        writes = _writes(changes, selected)
-        diagnostics += secrets.in_doubt(inputs, selected, writes)
-        diagnostics += _partial_plan(left_out)
-        diagnostics += rebindings(writes, inputs)
-        ordered = (*moves.explained(writes), *deletes)
-        plan = waves.with_waves(Plan(ordered, (), options, desired, observed, frozenset(selected)))
-        return replace(plan, diagnostics=(*diagnostics, *twins(plan), *waves.remarks(plan)))
-
-    def _plan_inputs(
-        self,
-        observed: Observed,
-        options: PlanOptions,
-        absorbed: Collection[Address],
-        replaced: Mapping[Address, Why],
-    ) -> Inputs:
-        wanted = {
-            address: self._with_ignored(address, spec, observed)
-            for address, spec in self.declared.items()
-            if address.kind is not Kind.PIPELINE
-        }
-        fingerprints = secrets.fingerprints(self.desired, self.mentioned, options)
-        planner = ObjectPlanner(
-            self.desired, options, absorbed, fingerprints=fingerprints, replaced=replaced
-        )
-        found = [
-            planner.plan(address, self.declared[address], spec, observed.objects.get(address))
-            for address, spec in wanted.items()
-        ]
-        owned = observed.pipelines_of(self.desired.owner).values()
-        found += [
-            secrets.plan_secret(a, each, owned)
-            for a, each in fingerprints.items()
-            if a not in wanted
-        ]
-        changes = {change.address: change for change in found if change}
-        spared = {address: changes.pop(address) for address in self._spared(changes, options)}
-        left = without(observed, [a for a in replaced if a.kind is Kind.FUNCTION])
-        return Inputs(self.desired, left, wanted, changes, fingerprints, spared, observed)
-
-    def _spared(self, changes: Mapping[Address, Change], options: PlanOptions) -> list[Address]:
-        """A rollback of pipelines moves no function or registry that is still on the cluster."""
-        if not (options.rollback and options.targets):
-            return []
-        moved = resolve(options.targets, self.declared, self.desired.owner.prefix)
-        moved |= {address for address, change in changes.items() if change.action is Action.CREATE}
-        for function in [address for address in moved if address.kind is Kind.FUNCTION]:
-            moved |= KINDS[function.kind].references(self.declared[function])
-        return [a for a in changes if a.kind in (Kind.FUNCTION, Kind.REGISTRY) and a not in moved]
-
-    def _with_ignored(self, address: Address, spec: Spec, observed: Observed) -> Spec:
-        live = observed.objects.get(address)
-        if live is None or live.is_deleting:
-            return spec
-        return with_ignored_from(live.spec, spec, self.desired.ignored_fields(address))
+    facts: Facts
+    changes: tuple[Change, ...]
+    diagnostics: tuple[Diagnostic, ...]
+    selected: frozenset[Address]
 
 
-def _blocked_and_needed(
-    spared: Mapping[Address, Change], changes: Iterable[Change]
-) -> dict[Address, Change]:
-    """Adding a revision writes to the function, so the function's guards hold up the pipeline."""
-    needed = {pin.function for change in changes for pin in change.new_images}
-    return {address: each for address, each in spared.items() if each.block and address in needed}
+def draft_changes(facts: Facts, *, check_references: bool = True) -> Draft:
+    """Compare Git with the cluster. The engine reads from a draft which further facts it needs."""
+    desired, fates = facts.desired, Fates(facts)
+    inputs = _plan_inputs(facts, fates)
+    pipelines, pipeline_changes = _plan_pipelines(facts, fates, inputs)
+    wanted = {**inputs.wanted, **pipelines}
+    changes = {**inputs.changes, **pipeline_changes, **_blocked_functions(inputs, pipeline_changes)}
+
+    known = {*wanted, *fates.moves, *facts.owned}.union(*facts.declarations.needs.values())
+    selected = select(facts, known, fates.moves, changes)
+    left_out = [change for address, change in changes.items() if address not in selected]
+    writes = [changes[address] for address in sorted(changes.keys() & selected, key=in_write_order)]
+    retirements, kept = plan_retirements(facts, fates, selected, left_out, wanted)
+
+    diagnostics = (
+        *kept,
+        *unowned_entries(facts, fates, selected),
+        *unmatched(facts.options, known, desired),
+        *_unmatched_protection(desired.protect, known),
+        *secrets.not_compared(facts, selected),
+        *(reference_errors(selected, wanted, inputs) if check_references else ()),
+        *secrets.in_doubt(facts, selected, writes),
+        *_partial_plan(left_out),
+        *rebindings(writes, inputs),
+    )
+    return Draft(facts, (*writes, *retirements), diagnostics, frozenset(selected))
 
 
-def _writes(changes: Mapping[Address, Change], selected: set[Address]) -> list[Change]:
-    """A secret is sent by the pipelines that roll, so without one it is no change."""
-    chosen = [change for address, change in changes.items() if address in selected]
-    sent = frozenset[Address]().union(*(change.needs for change in chosen if not change.block))
-    return sorted(
-        (c for c in chosen if c.address.kind is not Kind.SECRET or c.address in sent),
-        key=lambda change: in_write_order(change.address),
+def build_plan(draft: Draft, file_findings: Sequence[Diagnostic] = ()) -> Plan:
+    """Guard and order a draft's changes. A plan whose diagnostics hold an error is not applied."""
+    facts = draft.facts
+    changes = guard_together(draft.changes, facts)
+    waves = plan_waves(facts, changes)
+    diagnostics = (
+        *file_findings,
+        *draft.diagnostics,
+        *twin_warnings(facts, changes, draft.selected),
+        *wave_remarks(waves, changes),
+        *older_commit_warning(facts, changes),
+        *secrets.detachments(changes),
+    )
+    return Plan(changes, diagnostics, facts, draft.selected, waves)
+
+
+def _plan_inputs(facts: Facts, fates: Fates) -> Inputs:
+    """Plan what pipelines use. These are guarded at once, since a blocked one moves no pin."""
+    wanted = {
+        address: _with_ignored(facts, address, spec)
+        for address, spec in facts.declarations.specs.items()
+        if address.kind is not Kind.PIPELINE
+    }
+    planner = ObjectPlanner(facts, fates)
+    changes = guard_each(filter(None, map(planner.plan, wanted, wanted.values())), facts)
+    changes |= {change.address: change for change in secrets.plan_secrets(facts)}
+    left_alone = {address: changes.pop(address) for address in _left_alone(facts, changes)}
+    replaced = [address for address in fates.replacements if address.kind is Kind.FUNCTION]
+    observed = facts.observed.without(replaced)
+    return Inputs(
+        facts.desired, observed, wanted, changes, facts.fingerprints, left_alone, facts.observed
     )
 
 
-def _unmatched_protection(desired: Desired, known: Collection[Address]) -> Iterator[Diagnostic]:
-    for pattern in desired.protect if known else ():
-        if not any(fnmatchcase(str(address), pattern) for address in known):
+def _plan_pipelines(
+    facts: Facts, fates: Fates, inputs: Inputs
+) -> tuple[dict[Address, Spec], dict[Address, Change]]:
+    """Return each pipeline as it is to be sent, and the changes that this takes."""
+    wanted = {}
+    for address in facts.declarations.uses:
+        live = None if address in fates.replacements else facts.observed.existing(address)
+        pinned = inputs.pinned(facts.declarations.specs[address], live)
+        wanted[address] = inputs.fingerprinted(_with_ignored(facts, address, pinned), live)
+    planner = ObjectPlanner(facts, fates, inputs.image_tag)
+    changes = guard_each(filter(None, map(planner.plan, wanted, wanted.values())), facts)
+    for address, why in secrets.to_resend(facts, changes):
+        changes[address] = planner.save_again(facts.observed.objects[address], wanted[address], why)
+    return wanted, changes
+
+
+def _left_alone(facts: Facts, changes: Mapping[Address, Change]) -> list[Address]:
+    """Return the functions and registries that a rollback of named objects does not change."""
+    options, specs = facts.options, facts.declarations.specs
+    if not (options.rollback and options.targets):
+        return []
+    changed = resolve(options.targets, specs, facts.desired.owner.prefix)
+    changed |= {address for address, change in changes.items() if change.action is Action.CREATE}
+    for function in [address for address in changed if address.kind is Kind.FUNCTION]:
+        changed |= KINDS[function.kind].references(specs[function])
+    return [a for a in changes if a.kind in (Kind.FUNCTION, Kind.REGISTRY) and a not in changed]
+
+
+def _blocked_functions(
+    inputs: Inputs, pipelines: Mapping[Address, Change]
+) -> dict[Address, Change]:
+    """Return the blocked changes of functions that are left alone, but that need a new revision.
+
+    Adding a revision writes to the function, so the function's guards hold up the pipeline.
+    """
+    needed = {pin.function for change in pipelines.values() for pin in change.new_images}
+    return {a: change for a, change in inputs.left_alone.items() if change.block and a in needed}
+
+
+def _with_ignored(facts: Facts, address: Address, spec: Spec) -> Spec:
+    """Return `spec` with the cluster's values for its ignored fields."""
+    live = facts.observed.existing(address)
+    return (
+        with_ignored_from(live.spec, spec, facts.desired.ignored_fields(address)) if live else spec
+    )
+
+
+def _unmatched_protection(
+    patterns: Sequence[str], known: Collection[Address]
+) -> Iterator[Diagnostic]:
+    for pattern in patterns:
+        if known and not any(fnmatchcase(str(address), pattern) for address in known):
             hint = did_you_mean(pattern, map(str, known))
             yield warning("protects-nothing", f"{pattern} in `protect` matches nothing", hint=hint)
 
 
-def _partial_plan(left_out: list[Change]) -> Iterator[Diagnostic]:
+def _partial_plan(left_out: Sequence[Change]) -> Iterator[Diagnostic]:
     if left := sorted(str(change.address) for change in left_out):
         yield warning("partial-plan", f"this plan leaves out changes to {listed(left, 5)}")

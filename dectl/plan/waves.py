@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 
 from dectl.model.address import Address, Kind
@@ -14,32 +13,30 @@ from dectl.model.naming import resolve
 from dectl.model.observed import Live, State
 from dectl.model.pipeline import deployments, function_of
 from dectl.model.rollout import Amount, Wave
-from dectl.plan.change import Change, Group, Plan, Waves
-from dectl.plan.reasons import Reason
+from dectl.plan.change import Change, Reason
+from dectl.plan.facts import Facts
+from dectl.plan.plan import Group, Waves, held_up, prerequisites
 
 _Image = tuple[str, str]
 """A function's address, and the fingerprint of what a pipeline runs of it."""
 
 
-def with_waves(plan: Plan) -> Plan:
-    """Worked out anew whenever changes are blocked, since a blocked pipeline is no canary."""
-    plan, stages = replace(plan, waves=Waves()), plan.desired.rollout.waves
-    if plan.options.rollback or stages == ():
-        return plan
-    release = _Release(plan)
+def plan_waves(facts: Facts, changes: Sequence[Change]) -> Waves:
+    stages = facts.desired.rollout.waves
+    if stages == ():
+        return Waves()
+    release = _Release(facts, changes)
     number, after = release.one_first() if stages is None else release.in_stages(stages)
-    waves = Waves(number, after, release.reached, release.rolled, release.passed_over)
-    return replace(plan, waves=waves)
+    return Waves(number, after, release.reached, release.rolled, release.passed_over)
 
 
-def remarks(plan: Plan) -> Iterator[Diagnostic]:
-    """What the waves cannot hold back."""
-    waves = plan.waves
+def wave_remarks(waves: Waves, changes: Sequence[Change]) -> Iterator[Diagnostic]:
+    """Say what the waves cannot hold back."""
     for address in sorted(waves.passed_over):
         message = f"{address} holds this release and is not healthy, but the plan leaves it out"
         yield warning("failure-left-out", message, hint=f"See why: `dectl logs {address.name}`.")
-    needed = {need for c in plan.changes if waves.number.get(c.address, 1) > 1 for need in c.needs}
-    for change in plan.changes:
+    needed = {need for c in changes if waves.number.get(c.address, 1) > 1 for need in c.needs}
+    for change in changes:
         is_shared = change.address.kind in (Kind.TRIGGER, Kind.SECRET) and change.address in needed
         if is_shared and change.reason_code not in (Reason.NEW, Reason.STAMP) and not change.block:
             message = f"{change.address} is shared, so it changes for all its pipelines at once"
@@ -52,15 +49,16 @@ _Order = tuple[dict[Address, int], dict[Address, tuple[Group, ...]]]
 class _Release:
     """How far a release has come. No run remembers that, so it is read from the cluster."""
 
-    def __init__(self, plan: Plan) -> None:
-        self._plan = plan
-        self._stuck = {*plan.stopped_by(), *(c.address for c in plan.changes if c.block)}
+    def __init__(self, facts: Facts, changes: Sequence[Change]) -> None:
+        self._desired, self._all_changes = facts.desired, changes
+        stopped = held_up(changes, prerequisites(changes, facts.desired), {})
+        self._stuck = {*stopped, *(c.address for c in changes if c.block)}
         self.changes = {
             change.address: change
-            for change in plan.changes
+            for change in changes
             if change.rolls and change.live and not (change.live.is_deleting or change.deletes)
         }
-        self._live = plan.observed.objects
+        self._live = facts.observed.objects
         self._wanted = {a: _images(c.write.spec) for a, c in self.changes.items() if c.write}
         self._arriving = {
             image
@@ -104,7 +102,7 @@ class _Release:
         """Those that have rolled keep their places, so a rerun draws the lines where they were."""
         newcomers = {address for address in self._retried if _is_new(self._live[address])}
         everyone = {*self.changes, *self.rolled} - newcomers
-        prefix = self._plan.desired.owner.prefix
+        prefix = self._desired.owner.prefix
         named = {s: resolve([s], everyone, prefix) for s in stages if isinstance(s, str)}
         spoken_for = set[Address]().union(*named.values())
         stuck = {a for a in everyone if a in self._stuck and a not in self._retried}
@@ -147,11 +145,11 @@ class _Release:
         return not self._is_healthy(live) and (is_saved or is_deployed or self._holds_image(live))
 
     def _is_healthy(self, live: Live) -> bool:
-        return health_of(live, verifying=bool(self._plan.desired.rollout.verify)).is_well
+        return health_of(live, verifying=bool(self._desired.rollout.verify)).is_well
 
     def _unchanged(self) -> Iterator[Live]:
-        desired = self._plan.desired
-        replaced = {change.address for change in self._plan.changes if change.deletes}
+        desired = self._desired
+        replaced = {change.address for change in self._all_changes if change.deletes}
         for address in desired.objects.keys() - replaced if self.changes else ():
             live = self._live.get(address)
             stays = address.kind is Kind.PIPELINE and address not in self.changes
@@ -159,13 +157,13 @@ class _Release:
                 yield live
 
     def _has_release(self, live: Live) -> bool:
-        return (self._is_one_edit and self._plan.has_stamped(live)) or self._holds_image(live)
+        return (self._is_one_edit and live.is_from(self._desired.commit)) or self._holds_image(live)
 
     def _has_rolled(self, live: Live) -> bool:
         """A promoted canary has not. Its commit tells, or with uncommitted files, its pin."""
-        if not self._plan.has_stamped(live):
+        if not live.is_from(self._desired.commit):
             return False
-        if (commit := self._plan.desired.commit) and not commit.dirty:
+        if (commit := self._desired.commit) and not commit.dirty:
             return True
         functions = {function for function, _ in self._arriving & _images(live.deployed)}
         pins = {pin for pin in _pins(live.spec) if str(pin[0]) in functions}
@@ -181,10 +179,11 @@ class _Release:
     @cached_property
     def _is_one_edit(self) -> bool:
         """Whether all that is left comes from the commit, which then marks those it reached."""
-        commit = self._plan.desired.commit
+        commit = self._desired.commit
         waiting = [c for address, c in self.changes.items() if address not in self._retried]
         return bool(commit and not commit.dirty and waiting) and all(
-            c.reason_code is Reason.CHANGED and not self._plan.has_stamped(self._live[c.address])
+            c.reason_code is Reason.CHANGED
+            and not self._live[c.address].is_from(self._desired.commit)
             for c in waiting
         )
 

@@ -7,7 +7,7 @@ from typing import Any
 from dectl.model.field_change import FieldChange
 from dectl.model.masking import MASK
 from dectl.model.shapes import leaves
-from dectl.plan.diff import NEW_FINGERPRINT, OLD_FINGERPRINT, PENDING
+from dectl.plan.compare.diff import NEW_FINGERPRINT, OLD_FINGERPRINT, PENDING
 from dectl.report.lines import Line, Style
 
 _PLACEHOLDERS = (MASK, PENDING, OLD_FINGERPRINT, NEW_FINGERPRINT)

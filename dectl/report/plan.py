@@ -8,8 +8,8 @@ from typing import Any
 
 from dectl.model.address import Address, Kind, listed
 from dectl.model.field_change import FieldChange
-from dectl.plan.change import Action, Change, Plan
-from dectl.plan.reasons import Reason
+from dectl.plan.change import Action, Change, Reason
+from dectl.plan.plan import Plan
 from dectl.report.fields import field_json, field_lines
 from dectl.report.lines import Line, Style, counted
 from dectl.report.markdown import Page, Section, texts

@@ -5,7 +5,7 @@ from dectl.commands.drift.remedies import Remedies
 from dectl.commands.status.view import next_commands
 from dectl.engine.status import ObjectStatus
 from dectl.overview import Overview
-from dectl.plan.change import Plan
+from dectl.plan.plan import Plan
 from dectl.report.plan import summary
 from dectl.watch.reading import (
     CommitInfo,

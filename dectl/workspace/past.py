@@ -6,7 +6,7 @@ from functools import cache
 from dectl.git.tree_reader import TreeReader
 from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError
-from dectl.plan.written import Past
+from dectl.plan.compare.written import Past
 from dectl.project import Loaded
 from dectl.project.objects.memo import Memo
 from dectl.workspace.workspace import Workspace

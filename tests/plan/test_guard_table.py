@@ -27,8 +27,9 @@ from dectl.model.desired import Desired, IgnoreRule
 from dectl.model.observed import Observed, State, Status
 from dectl.model.requirements import Requirements
 from dectl.model.stamp import NEWER_DECTL
-from dectl.plan.change import Action, Guard
-from dectl.plan.sharing import with_unseen_users
+from dectl.plan.change import Action
+from dectl.plan.facts import Tenant
+from dectl.plan.guards.table import GUARDS
 
 FLAGS = {
     "adopt": True,
@@ -68,7 +69,7 @@ SOURCES_UNKNOWN = restamped(SOURCES_HIDDEN, "trigger/e", digest="")
 class Row:
     """`lifted_by` names the flags that are needed together. Without any, no flag is a way out."""
 
-    guard: Guard
+    guard: str
     when: str
     address: str
     desired: Desired
@@ -86,97 +87,97 @@ LATER = applied(ours(commit=LACKED))
 STRICT = Requirements(branch="main")
 # fmt: off
 BLOCKED = [
-    Row(Guard.OLDER_COMMIT, "it would undo an update", F,
+    Row("older-commit", "it would undo an update", F,
         replace(NEW_IMAGE, require=STRICT), LATER),
-    Row(Guard.OLDER_COMMIT, "it would undo a create", SPARE,
+    Row("older-commit", "it would undo a create", SPARE,
         replace(NO_SPARE, require=STRICT), LATER),
-    *(Row(Guard.UNOWNED, f"{at} has no stamp", at, ours(), unstamped(LIVE, at), ADOPT)
+    *(Row("unowned", f"{at} has no stamp", at, ours(), unstamped(LIVE, at), ADOPT)
       for at in (F, T, P)),
-    Row(Guard.UNOWNED, "it also differs", F, NEW_IMAGE, unstamped(LIVE, F), ADOPT | OVERWRITE),
-    *(Row(Guard.OTHER_OWNER, f"{at} is theirs", at, ours(), restamped(LIVE, at, owner=THEM),
+    Row("unowned", "it also differs", F, NEW_IMAGE, unstamped(LIVE, F), ADOPT | OVERWRITE),
+    *(Row("other-owner", f"{at} is theirs", at, ours(), restamped(LIVE, at, owner=THEM),
           {"adopt_from"}) for at in (F, T, P)),
-    Row(Guard.OTHER_OWNER, "they own it, and it was edited", F, ours(),
+    Row("other-owner", "they own it, and it was edited", F, ours(),
         edited(restamped(LIVE, F, owner=THEM), F), {"adopt_from"} | OVERWRITE),
-    Row(Guard.OTHER_OWNER, "a third environment owns it", F, ours(),
+    Row("other-owner", "a third environment owns it", F, ours(),
         restamped(LIVE, F, owner=THEM._replace(environment="test"))),
-    Row(Guard.OTHER_OWNER, "a newer dectl stamped it", F, ours(),
+    Row("other-owner", "a newer dectl stamped it", F, ours(),
         restamped(LIVE, F, owner=NEWER_DECTL)),
-    *(Row(Guard.DRIFT, f"{at} was edited", at, ours(), edited(LIVE, at), OVERWRITE)
+    *(Row("drift", f"{at} was edited", at, ours(), edited(LIVE, at), OVERWRITE)
       for at in (F, T, P)),
-    Row(Guard.DRIFT, "a prune would discard an edit", SPARE, NO_SPARE, edited(LIVE, SPARE),
+    Row("drift", "a prune would discard an edit", SPARE, NO_SPARE, edited(LIVE, SPARE),
         OVERWRITE),
-    Row(Guard.DRIFT, "its digest was made with other rules", F, NEW_IMAGE,
+    Row("drift", "its digest was made with other rules", F, NEW_IMAGE,
         applied(ours(ignore=(IgnoreRule(F, "description"),))), OVERWRITE),
-    Row(Guard.DRIFT, "unknown source types would be reset", "trigger/e",
+    Row("drift", "unknown source types would be reset", "trigger/e",
         ours(element("e", description="new")), SOURCES_UNKNOWN, OVERWRITE),
-    Row(Guard.SHARED_SECRET, "their pipeline names it", S, WITH_SECRET, beside_theirs(F, S), ADOPT),
-    Row(Guard.SHARED_SECRET, "we have sent it to another namespace only", S,
+    Row("shared-secret", "their pipeline names it", S, WITH_SECRET, beside_theirs(F, S), ADOPT),
+    Row("shared-secret", "we have sent it to another namespace only", S,
         ours(secret("s"), pipeline("p", F, T, S), pipeline("q", F, S, namespace="other")),
         beside_theirs(F, S, namespace="other", cluster=applied(WITH_SECRET)), ADOPT),
-    Row(Guard.IMMUTABLE, "the namespace changes", P,
+    Row("immutable", "the namespace changes", P,
         ours(pipeline("p", F, T, namespace="other")), LIVE),
-    Row(Guard.IMMUTABLE, "the cluster changes", P, ours(),
+    Row("immutable", "the cluster changes", P, ours(),
         edited(LIVE, P, kubernetes_cluster_vrn="vast:dataengine:kubernetes-clusters:old")),
-    Row(Guard.IMMUTABLE, "a trigger's type changes", T, ours(element("t")), LIVE),
-    Row(Guard.PROTECTED, "it is listed", SPARE, ours(without=[SPARE], protect=("*/spare",)), LIVE),
-    Row(Guard.PROTECTED, "it was listed when last applied", SPARE, NO_SPARE,
+    Row("immutable", "a trigger's type changes", T, ours(element("t")), LIVE),
+    Row("protected", "it is listed", SPARE, ours(without=[SPARE], protect=("*/spare",)), LIVE),
+    Row("protected", "it was listed when last applied", SPARE, NO_SPARE,
         applied(ours(protect=(SPARE,)))),
-    Row(Guard.IN_USE, "our pipeline uses it", F, ours(without=[F]), LIVE),
-    Row(Guard.IN_USE, "our pipeline uses the trigger", T, ours(without=[T]), LIVE),
-    Row(Guard.IN_USE, "their pipeline uses it", SPARE, NO_SPARE, beside_theirs(SPARE)),
-    Row(Guard.IN_USE, "a new pipeline is about to use it", SPARE,
+    Row("in-use", "our pipeline uses it", F, ours(without=[F]), LIVE),
+    Row("in-use", "our pipeline uses the trigger", T, ours(without=[T]), LIVE),
+    Row("in-use", "their pipeline uses it", SPARE, NO_SPARE, beside_theirs(SPARE)),
+    Row("in-use", "a new pipeline is about to use it", SPARE,
         ours(pipeline("q", SPARE), without=[SPARE]), LIVE),
-    Row(Guard.IN_USE, "only a deployed revision uses it", SPARE, NO_SPARE,
+    Row("in-use", "only a deployed revision uses it", SPARE, NO_SPARE,
         altered(beside_theirs(SPARE), "pipeline/theirs",
                 spec=LIVE.objects[Address.parse(P)].spec)),
-    Row(Guard.IN_USE, "the pipeline that would let go of it is blocked", F,
+    Row("in-use", "the pipeline that would let go of it is blocked", F,
         ours(pipeline("p", SPARE, T), without=[F]), edited(LIVE, P), OVERWRITE),
-    *(Row(Guard.HOLD, f"Git would redo the release of {at}", at, NEW_IMAGE, ROLLED_BACK, RELEASE)
+    *(Row("hold", f"Git would redo the release of {at}", at, NEW_IMAGE, ROLLED_BACK, RELEASE)
       for at in (F, P)),
-    Row(Guard.HOLD, "a prune would delete it", P, ours(without=[P]), ROLLED_BACK, RELEASE),
-    Row(Guard.HOLD, "it does not say what was undone", F, ours(function("f", description="new")),
+    Row("hold", "a prune would delete it", P, ours(without=[P]), ROLLED_BACK, RELEASE),
+    Row("hold", "it does not say what was undone", F, ours(function("f", description="new")),
         restamped(ROLLED_BACK, F, undone=()), RELEASE),
-    Row(Guard.HOLD, "it was also edited", F, NEW_IMAGE, edited(ROLLED_BACK, F),
+    Row("hold", "it was also edited", F, NEW_IMAGE, edited(ROLLED_BACK, F),
         RELEASE | OVERWRITE),
-    Row(Guard.SKIPPED_FILE, "its name stands in one", SPARE,
+    Row("skipped-file", "its name stands in one", SPARE,
         ours(without=[SPARE], skipped_file_with={"spare": "spare.yml.j2"}.get), LIVE),
 ]
 PASSED = [
-    Row(Guard.OLDER_COMMIT, "nothing is required", F, NEW_IMAGE, LATER),
-    Row(Guard.OLDER_COMMIT, "the stamped commit is an ancestor", F,
+    Row("older-commit", "nothing is required", F, NEW_IMAGE, LATER),
+    Row("older-commit", "the stamped commit is an ancestor", F,
         replace(NEW_IMAGE, require=STRICT), applied(ours(commit="c" * 12))),
-    Row(Guard.UNOWNED, "the name is free", F, ours(), EMPTY),
-    Row(Guard.UNOWNED, "its namesake is being deleted", P, ours(),
+    Row("unowned", "the name is free", F, ours(), EMPTY),
+    Row("unowned", "its namesake is being deleted", P, ours(),
         altered(unstamped(LIVE, P), P, status=Status(State.DELETING))),
-    Row(Guard.OTHER_OWNER, "we only use their function", P, git(pipeline("p", F)),
+    Row("other-owner", "we only use their function", P, git(pipeline("p", F)),
         applied(git(function("f"), owner=THEM))),
-    Row(Guard.DRIFT, "only Git changed", F, NEW_IMAGE, LIVE),
-    Row(Guard.DRIFT, "Git holds the edit", F, NEW_IMAGE, edited(LIVE, F, image_tag="2")),
-    Row(Guard.DRIFT, "the edited field is ignored", F,
+    Row("drift", "only Git changed", F, NEW_IMAGE, LIVE),
+    Row("drift", "Git holds the edit", F, NEW_IMAGE, edited(LIVE, F, image_tag="2")),
+    Row("drift", "the edited field is ignored", F,
         replace(NEW_IMAGE, ignore=(IgnoreRule(F, "description"),)),
         edited(applied(ours(ignore=(IgnoreRule(F, "description"),))), F)),
-    Row(Guard.DRIFT, "the stamp tells the source types", "trigger/e",
+    Row("drift", "the stamp tells the source types", "trigger/e",
         ours(element("e", description="new")), SOURCES_HIDDEN),
-    Row(Guard.DRIFT, "the file states the source types", "trigger/e",
+    Row("drift", "the file states the source types", "trigger/e",
         ours(element("e", description="new", source_types=["S3"])), SOURCES_UNKNOWN),
-    Row(Guard.SHARED_SECRET, "nobody else names it", S, WITH_SECRET, beside_theirs(F)),
-    Row(Guard.SHARED_SECRET, "theirs is in another namespace", S, WITH_SECRET,
+    Row("shared-secret", "nobody else names it", S, WITH_SECRET, beside_theirs(F)),
+    Row("shared-secret", "theirs is in another namespace", S, WITH_SECRET,
         beside_theirs(F, S, namespace="other")),
-    Row(Guard.SHARED_SECRET, "we sent it first", S, ours(secret("s", "2"), pipeline("p", F, T, S)),
+    Row("shared-secret", "we sent it first", S, ours(secret("s", "2"), pipeline("p", F, T, S)),
         beside_theirs(F, S, cluster=applied(WITH_SECRET))),
-    Row(Guard.IMMUTABLE, "it moves under a new name", "pipeline/q",
+    Row("immutable", "it moves under a new name", "pipeline/q",
         ours(pipeline("q", F, T, namespace="other"), without=[P]), LIVE),
-    Row(Guard.PROTECTED, "it is updated", F, replace(NEW_IMAGE, protect=(F,)),
+    Row("protected", "it is updated", F, replace(NEW_IMAGE, protect=(F,)),
         applied(ours(protect=(F,)))),
-    Row(Guard.PROTECTED, "it was applied once without", SPARE, NO_SPARE,
+    Row("protected", "it was applied once without", SPARE, NO_SPARE,
         applied(ours(), applied(ours(protect=(SPARE,))))),
-    Row(Guard.IN_USE, "its user goes too", F, ours(without=[F, P]), LIVE),
-    Row(Guard.IN_USE, "its user lets go", F, ours(pipeline("p", SPARE, T), without=[F]), LIVE),
-    Row(Guard.IN_USE, "it is updated", F, NEW_IMAGE, beside_theirs(F)),
-    *(Row(Guard.HOLD, f"Git agrees about {at}", at, ours(), ROLLED_BACK) for at in (F, P)),
-    Row(Guard.HOLD, "Git agrees, and changes another field", F,
+    Row("in-use", "its user goes too", F, ours(without=[F, P]), LIVE),
+    Row("in-use", "its user lets go", F, ours(pipeline("p", SPARE, T), without=[F]), LIVE),
+    Row("in-use", "it is updated", F, NEW_IMAGE, beside_theirs(F)),
+    *(Row("hold", f"Git agrees about {at}", at, ours(), ROLLED_BACK) for at in (F, P)),
+    Row("hold", "Git agrees, and changes another field", F,
         ours(function("f", description="new")), ROLLED_BACK),
-    Row(Guard.SKIPPED_FILE, "another name stands in one", SPARE,
+    Row("skipped-file", "another name stands in one", SPARE,
         ours(without=[SPARE], skipped_file_with={"other": "other.yml.j2"}.get), LIVE),
 ]
 # fmt: on
@@ -187,7 +188,11 @@ def each_of(rows):
 
 
 def test_every_guard_has_rows():
-    assert {row.guard for row in BLOCKED} == {row.guard for row in PASSED} == set(Guard)
+    assert (
+        {row.guard for row in BLOCKED}
+        == {row.guard for row in PASSED}
+        == {guard.name for guard in GUARDS}
+    )
 
 
 @pytest.mark.parametrize("desired", [ours(), WITH_SECRET])
@@ -197,7 +202,7 @@ def test_the_rows_start_from_a_cluster_that_has_converged(desired):
 
 @each_of(BLOCKED)
 def test_it_blocks_until_its_own_way_out_is_taken(row):
-    assert row.change().block.guard is row.guard
+    assert row.change().block.guard == row.guard
     others = FLAGS.keys() - row.lifted_by
     for count in range(len(row.lifted_by) or 1):
         for some in combinations(row.lifted_by, count):
@@ -221,20 +226,22 @@ def test_it_lets_pass(row):
     ],
 )
 def test_the_cluster_may_know_of_users_that_we_have_not_seen(named, hidden, guard):
-    (delete,) = plan(NO_SPARE, LIVE, prune=True).changes
-    users = list(map(Address.parse, named))
-    block = with_unseen_users(delete, [Address.parse(P)], users, hidden=hidden).block
+    spare = Address.parse(SPARE)
+    users = {spare: frozenset(map(Address.parse, named))}
+    tenant = Tenant(LIVE, users, frozenset([spare] if hidden else []))
+    (delete,) = plan(NO_SPARE, LIVE, tenant=tenant, prune=True).changes
+    block = delete.block
     assert (block and block.guard) == guard
 
 
 def test_an_older_commit_also_blocks_creates_as_the_later_one_may_have_removed_them():
     made = plan(ours(function("gone"), without=[SPARE], require=STRICT), LATER)
     assert [(str(c.address), c.block.guard) for c in made.changes] == [
-        ("function/gone", Guard.OLDER_COMMIT)
+        ("function/gone", "older-commit")
     ]
 
 
-@each_of([row for row in BLOCKED if row.guard is not Guard.OLDER_COMMIT])
+@each_of([row for row in BLOCKED if row.guard != "older-commit"])
 def test_a_blocked_write_holds_up_its_users_and_every_delete_but_nothing_else(row):
     uses = [] if row.change().action is Action.DELETE or row.change().rolls else [row.address]
     added = git(function("free"), pipeline("user", "function/free", *uses))

@@ -15,9 +15,9 @@ from dectl.model.pipeline import Place
 from dectl.model.requirements import WhyMissing
 from dectl.model.stamp import Commit, Owner
 from dectl.plan.change import PlanOptions
-from dectl.plan.older_commit import check_older
-from dectl.plan.planner import Planner
-from dectl.plan.sharing import check_sharing, touches_shared
+from dectl.plan.changes.secrets import declared_secrets, fingerprints
+from dectl.plan.facts import Declarations, Facts, Tenant
+from dectl.plan.planner import build_plan, draft_changes
 
 US, THEM = Owner("us", "prod"), Owner("them", "prod")
 _NAMESPACES = frozenset({"dev", "other"})
@@ -72,11 +72,27 @@ def git(*declared, owner=US, commit="a" * 12, **settings):
     return Desired(owner, objects, secrets, Commit(commit), **settings)
 
 
-def plan(desired, cluster=EMPTY, **options):
-    made = Planner(desired).plan(cluster, PlanOptions(**options))
-    made = check_older(made, {LACKED: WhyMissing.NOT_IN_CLONE})
-    pipelines = [live for live in cluster.objects.values() if live.address.kind is Kind.PIPELINE]
-    return check_sharing(made, pipelines) if touches_shared(made) else made
+def plan(desired, cluster=EMPTY, *, tenant=None, **options):
+    if options.get("rollback"):
+        desired = desired.for_rollback(desired.lifecycle.moved)
+    declarations, options = Declarations(desired), PlanOptions(**options)
+    in_use = declared_secrets(desired, declarations.mentioned) if options.sends_secrets else {}
+    values = {address: each.values for address, each in in_use.items()}
+    facts = Facts(
+        declarations,
+        cluster,
+        options,
+        values,
+        fingerprints(desired, values),
+        skipped_files={
+            address: file
+            for address in cluster.objects.keys() - desired.objects.keys()
+            if (file := desired.skipped_file_with(address.name))
+        },
+        missing_commits={LACKED: WhyMissing.NOT_IN_CLONE},
+        tenant=tenant or Tenant(cluster),
+    )
+    return build_plan(draft_changes(facts))
 
 
 def applied(desired, cluster=EMPTY, **options):

@@ -8,7 +8,8 @@ import typer
 
 from dectl.cli.invocation import Exit, Invocation
 from dectl.model.stamp import Owner
-from dectl.plan.change import Plan, PlanOptions
+from dectl.plan.change import PlanOptions
+from dectl.plan.plan import Plan
 
 if TYPE_CHECKING:
     from dectl.commands.monorepo.members import Member

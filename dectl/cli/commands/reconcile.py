@@ -10,7 +10,8 @@ from dectl.apply.options import ApplyOptions
 from dectl.cli.commands.monorepo import All, plan_every_project, refuse_with_all
 from dectl.cli.flags import Applying, DetailedExitcode, Planning, Yes
 from dectl.cli.invocation import Exit, Invocation, Run
-from dectl.plan.change import Plan, PlanOptions
+from dectl.plan.change import PlanOptions
+from dectl.plan.plan import Plan
 from dectl.report.lines import Line, PlainView
 
 

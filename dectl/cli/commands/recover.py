@@ -8,7 +8,8 @@ import typer
 from dectl.cli.approval import review_and_apply
 from dectl.cli.flags import Applying, Guards, Yes
 from dectl.cli.invocation import Exit, Run
-from dectl.model.address import Address
+from dectl.model.diagnostics import error
+from dectl.model.progress import Result
 from dectl.report.lines import Line, PlainView
 
 
@@ -78,10 +79,11 @@ def destroy(
 
     Example: dectl destroy -e preview --var pr=42 --yes
     """
-    from dectl.commands.retire.destroy import plan_destroy
+    from dectl.commands.retire import plan_destroy
 
     workspace = run.announced_workspace()
-    planned = plan_destroy(workspace, replace(guards, targets=tuple(target or ())))
+    planned, warnings = plan_destroy(workspace, replace(guards, targets=tuple(target or ())))
+    run.console.diagnose(warnings)
     name = workspace.environment.name
     return review_and_apply(run, workspace, planned, applying, yes=yes, word=name)
 
@@ -95,20 +97,26 @@ def forget(
 
     Example: dectl forget -e prod pipeline/thumbnails
     """
-    from dectl.commands.retire.forget import PartlyForgotten, forget
+    from dectl.commands.retire import plan_forget
+    from dectl.engine.applying import apply_plan
 
-    def confirm(found: list[Address]) -> None:
-        if not yes:
-            run.console.confirm(f"Stop owning {', '.join(map(str, found))}?")
-
-    try:
-        with run.console.progress(run.host.clock.wall) as on_progress:
-            found, warnings = forget(run.announced_workspace(), addresses, confirm, on_progress)
-    except PartlyForgotten as failure:
-        run.console.diagnose(failure.diagnostics)
-        return Exit.INCOMPLETE
-    run.console.diagnose(warnings)
-    names = list(map(str, found))
+    workspace = run.announced_workspace()
+    planned, warnings = plan_forget(workspace, addresses)
+    names = [str(change.address) for change in planned.changes]
+    if not yes:
+        run.console.confirm(f"Stop owning {', '.join(names)}?")
+    with run.console.progress(run.host.clock.wall) as show:
+        # Only the wait for the lease is worth a line: each object takes a moment.
+        applied = apply_plan(
+            workspace, planned, on_progress=lambda step: None if step.address else show(step)
+        )
+    if not applied.succeeded:
+        undone = (outcome for outcome in applied.outcomes if outcome.result is not Result.DONE)
+        run.console.diagnose(
+            error(o.code or "stopped", f"{o.address}: {o.message}") for o in undone
+        )
+        return Exit.INTERRUPTED if applied.interrupted else Exit.INCOMPLETE
+    run.console.diagnose([*warnings, *applied.diagnostics])
     sentence = f"No longer owned, and left on the cluster: {', '.join(names)}."
     run.console.result(PlainView([Line(sentence)], {"forgotten": names}))
     return Exit.DONE

@@ -11,11 +11,11 @@ from dectl.model.observed import Live, State
 from dectl.model.pipeline import references
 from dectl.model.shapes import value_at
 from dectl.model.stamp import Stamp
-from dectl.plan.change import Action, Change, Plan
-from dectl.plan.edits import live_form, loses_content
-from dectl.plan.entries import removed_entry
-from dectl.plan.reasons import Reason, Why
-from dectl.plan.written import EditedField, Edits, Past, Reach
+from dectl.plan.change import Action, Change, Reason, Why
+from dectl.plan.compare.edits import live_form, loses_content
+from dectl.plan.compare.written import EditedField, Edits, Past, Reach
+from dectl.plan.lifecycle.entries import removed_entry
+from dectl.plan.plan import Plan
 
 
 class Problem(StrEnum):
@@ -62,9 +62,11 @@ def used_by_owned(plan: Plan) -> set[Address]:
 
 
 class DriftSurvey:
-    def __init__(self, plan: Plan, past: Past, stuck: Mapping[Address, str]) -> None:
+    def __init__(
+        self, plan: Plan, live: Mapping[Address, Live], past: Past, stuck: Mapping[Address, str]
+    ) -> None:
         self.plan, self.past, self.stuck = plan, past, stuck
-        self.declared, self.live = plan.desired.objects, plan.observed.objects
+        self.declared, self.live = plan.desired.objects, live
         self.changes = {change.address: change for change in plan.changes}
         self.owned = {
             address: live.stamp

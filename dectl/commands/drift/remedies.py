@@ -8,8 +8,7 @@ from dectl.commands.drift.findings import Drift, DriftFinding, Problem
 from dectl.model.address import Address, Kind
 from dectl.model.command import Command, dectl
 from dectl.model.stamp import NEWER_DECTL
-from dectl.plan.planner import Planner
-from dectl.plan.written import Reach
+from dectl.plan.compare.written import Reach
 
 _Arguments = tuple[str | Address, ...]
 
@@ -35,7 +34,7 @@ class Remedies:
         self._findings: dict[Address, list[DriftFinding]] = defaultdict(list)
         for found in drift.findings:
             self._findings[found.address].append(found)
-        self._uses = Planner(drift.plan.desired).uses
+        self._uses = drift.plan.facts.declarations.uses
         undecided = {f.address for f in drift.findings if not f.problem.is_of_health}
         self._free_users: dict[Address, list[Address]] = defaultdict(list)
         for user in sorted(self._uses.keys() - undecided - drift.held.keys()):

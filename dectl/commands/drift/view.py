@@ -9,7 +9,7 @@ from dectl.commands.drift.findings import Drift, DriftFinding, Problem
 from dectl.commands.drift.remedies import Remedies
 from dectl.model.address import Address
 from dectl.model.stamp import Stamp
-from dectl.plan.written import EditedField, Reach
+from dectl.plan.compare.written import EditedField, Reach
 from dectl.report.fields import short_path, shown
 from dectl.report.lines import Line, Style, counted
 from dectl.report.markdown import Page, Section, texts

@@ -16,7 +16,7 @@ from dectl.model.observed import Live, Observed, Pin
 from dectl.model.pipeline import deployments, function_of
 from dectl.model.revision import Revision
 from dectl.plan.change import PendingPin
-from dectl.plan.diff import field_changes
+from dectl.plan.compare.diff import field_changes
 from dectl.workspace.past import cached_commit_reader
 from dectl.workspace.workspace import Workspace
 

@@ -21,8 +21,8 @@ from dectl.model.pipeline import deployments, function_of, pins_of, with_pins
 from dectl.model.revision import Revision
 from dectl.model.server_chosen import as_asked, possible_requests
 from dectl.model.stamp import Commit
-from dectl.plan.edits import stamped_rules, was_written
-from dectl.plan.written import Past
+from dectl.plan.compare.edits import stamped_rules, was_written
+from dectl.plan.compare.written import Past
 
 
 class Made(StrEnum):

@@ -8,7 +8,7 @@ from itertools import filterfalse
 
 from dectl.commands.importing.imported import Effect, Imported, ImportedObject
 from dectl.commands.importing.merge import keeping_unapplied, with_pins_as_files_say
-from dectl.engine.planning import with_images
+from dectl.engine.gathering import with_images
 from dectl.model.address import Address, Kind, in_write_order
 from dectl.model.canonical import Spec, canonical, to_document, with_ignored_from
 from dectl.model.desired import Declared, Desired, Document
@@ -24,11 +24,10 @@ from dectl.model.naming import check_address, is_pattern, require, resolve
 from dectl.model.observed import Live, Observed, Pin, State
 from dectl.model.pipeline import deployments, function_of, pins_of, references
 from dectl.model.server_chosen import as_asked
-from dectl.plan.edits import live_form
-from dectl.plan.entries import adopt_entries
-from dectl.plan.holds import agreeing
-from dectl.plan.source_types import STATE_THEM, UNKNOWN
-from dectl.plan.written import Edits
+from dectl.plan.compare.edits import STATE_THEM, UNKNOWN, live_form
+from dectl.plan.compare.undone import agreeing
+from dectl.plan.compare.written import Edits
+from dectl.plan.lifecycle.entries import adopt_entries
 from dectl.project.editing.draft import Draft, FieldUpdate
 from dectl.project.objects.prefixes import without_prefix
 from dectl.workspace.past import cached_commit_reader

@@ -16,7 +16,7 @@ from dectl.model.pipeline import (
     without_pin,
 )
 from dectl.model.shapes import value_at
-from dectl.plan.diff import differing_paths
+from dectl.plan.compare.diff import differing_paths
 
 
 def with_pins_as_files_say(

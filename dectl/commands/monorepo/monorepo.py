@@ -7,7 +7,8 @@ from dectl.commands.monorepo.claims import report_clashes
 from dectl.commands.monorepo.members import Member
 from dectl.engine.planning import make_plan
 from dectl.model.diagnostics import Validation
-from dectl.plan.change import Plan, PlanOptions
+from dectl.plan.change import PlanOptions
+from dectl.plan.plan import Plan
 from dectl.project import Environment
 from dectl.project.validation import validate_project
 from dectl.workspace.host import Host

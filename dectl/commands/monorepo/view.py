@@ -8,7 +8,7 @@ from typing import Any
 
 from dectl.commands.monorepo.members import Member
 from dectl.model.diagnostics import Severity, Validation, has_errors
-from dectl.plan.change import Plan
+from dectl.plan.plan import Plan
 from dectl.project import Environment
 from dectl.report.diagnostics import diagnostics_json
 from dectl.report.lines import Line, Style, View, counted, table

@@ -8,8 +8,9 @@ from typing import Any
 from dectl.engine.applying import stale_plan
 from dectl.engine.planning import make_plan
 from dectl.model.diagnostics import DectlError, Location
-from dectl.plan.basis import Basis, basis_of, moved_since
-from dectl.plan.change import Plan, PlanOptions
+from dectl.plan.basis import Basis, basis_of, stale_parts
+from dectl.plan.change import PlanOptions
+from dectl.plan.plan import Plan
 from dectl.saving import save_files
 from dectl.workspace.workspace import Workspace
 
@@ -118,7 +119,7 @@ def resume_plan(workspace: Workspace, saved: SavedPlan) -> Plan:
     ]:
         raise stale_plan(moved)
     plan = make_plan(workspace, saved.options, ref=saved.ref)
-    if moved := moved_since(saved.basis, plan):
+    if moved := stale_parts(saved.basis, plan):
         raise stale_plan(moved)
     return plan
 

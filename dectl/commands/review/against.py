@@ -11,8 +11,7 @@ from dectl.model.masking import map_leaves
 from dectl.model.naming import file_address
 from dectl.model.stamp import Commit
 from dectl.plan.between import changes_between
-from dectl.plan.change import Action, Change
-from dectl.plan.reasons import Reason, Why
+from dectl.plan.change import Action, Change, Reason, Why
 from dectl.project import Environment, Project
 from dectl.project.objects.prefixes import without_prefix
 from dectl.workspace.workspace import Workspace

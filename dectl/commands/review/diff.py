@@ -11,8 +11,7 @@ from dectl.git.source import CONFIG_FILE
 from dectl.model.diagnostics import DectlError, Diagnostic, Location, warning
 from dectl.model.stamp import Commit
 from dectl.plan.between import changes_between
-from dectl.plan.change import Action, Change
-from dectl.plan.reasons import Reason
+from dectl.plan.change import Action, Change, Reason
 from dectl.project.config import Config
 from dectl.report.fields import field_lines
 from dectl.report.lines import Line, Style

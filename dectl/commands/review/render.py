@@ -10,7 +10,7 @@ from dectl.model.masking import map_leaves, masked
 from dectl.model.naming import require
 from dectl.model.pipeline import references, without_tag
 from dectl.model.shapes import value_at
-from dectl.plan.planner import Planner
+from dectl.plan.facts import Declarations
 from dectl.project import dump
 from dectl.project.templates.rendering import escape_all
 from dectl.report.lines import Line, PlainView, View
@@ -62,7 +62,7 @@ def render_view(documents: Documents) -> View:
 def graph(workspace: Workspace, address: str | None = None) -> tuple[Specs, Sequence[Diagnostic]]:
     """Select every pipeline, or the one at `address`, or those that use what is at `address`."""
     loaded = workspace.load_offline()
-    declared = sorted(Planner(loaded.desired).declared.items())
+    declared = sorted(Declarations(loaded.desired).specs.items())
     pipelines = {each: spec for each, spec in declared if each.kind is Kind.PIPELINE}
     if address:
         pipelines = _involving(address, loaded.desired.owner.prefix, pipelines)

@@ -14,8 +14,8 @@ from dectl.model.kinds.function import Image
 from dectl.model.masking import looks_like_credential
 from dectl.model.pipeline import function_of
 from dectl.model.shapes import value_at
-from dectl.plan.change import Plan
-from dectl.plan.moves import renamed_since
+from dectl.plan.lifecycle.twins import renamed_since
+from dectl.plan.plan import Plan
 from dectl.project import Project
 from dectl.project.templates.values import as_text
 from dectl.workspace.workspace import Workspace
@@ -40,7 +40,7 @@ def restoring_commands(workspace: Workspace, plan: Plan) -> list[Command]:
     pinned = [address for address in left_behind if left_behind[address] & shared]
     differing = {a for a in moved if old[a] != new.get(a)}.union(*left_behind.values())
     differing -= shared.difference(moved)
-    differing |= renamed_since(plan).keys()
+    differing |= renamed_since(plan.desired, plan.selected).keys()
     involved = {each[a].location.file for a in differing for each in (old, new) if a in each}
     files = {file for file in involved if _content(tree, file) != _content(workspace.tree, file)}
     files -= {new[address].location.file for address in pinned if address in new}

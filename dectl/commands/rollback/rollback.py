@@ -10,7 +10,8 @@ from dectl.model.diagnostics import DectlError, Diagnostic, Severity, warning
 from dectl.model.naming import is_pattern, require, resolve
 from dectl.model.observed import Live
 from dectl.model.stamp import Commit
-from dectl.plan.change import Plan, PlanOptions
+from dectl.plan.change import PlanOptions
+from dectl.plan.plan import Plan
 from dectl.workspace.workspace import Workspace, observe_owned
 
 _NAME_A_COMMIT = "Find one with `dectl history`, and pass it with --to."
@@ -31,9 +32,8 @@ def plan_rollback(
     else:
         commit = Commit(to)
     loaded = workspace.load_at(commit.sha)
-    # An old commit cannot know what its objects have been renamed to since.
-    lifecycle = replace(loaded.desired.lifecycle, moved=workspace.environment.lifecycle.moved)
-    loaded = replace(loaded, desired=replace(loaded.desired, lifecycle=lifecycle))
+    desired = loaded.desired.for_rollback(workspace.environment.lifecycle.moved)
+    loaded = replace(loaded, desired=desired)
     # Advice on old files is noise: nobody can edit them.
     diagnostics = tuple(found for found in loaded.diagnostics if found.severity is Severity.NOTE)
     diagnostics += tuple(passed_over)

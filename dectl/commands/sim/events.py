@@ -13,7 +13,7 @@ from dectl.local.journal import told
 from dectl.local.values import simulated
 from dectl.model.diagnostics import DectlError, Location
 from dectl.model.naming import resolve
-from dectl.plan.planner import Planner
+from dectl.plan.facts import Declarations
 from dectl.project.documents.files import read_documents
 from dectl.simulator.events.kept_buckets import kept_buckets
 from dectl.simulator.events.plane import EventPlane
@@ -52,7 +52,7 @@ class Playground:
     def trigger(self, name: str) -> str:
         """The cluster's name for a trigger; the simulator says so if it has none of that name."""
         owner, name = self._workspace.environment.owner, name.removeprefix("trigger/")
-        known = Planner(self._workspace.load().desired).mentioned if owner.prefix else ()
+        known = Declarations(self._workspace.load().desired).mentioned if owner.prefix else ()
         found = resolve([f"trigger/{glob.escape(name)}"], known, owner.prefix)
         return found.pop().name if found else owner.prefixed(name)
 

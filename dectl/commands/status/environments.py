@@ -14,7 +14,6 @@ from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError, Diagnostic
 from dectl.model.naming import file_address, require, resolve
 from dectl.model.urls import normal_url
-from dectl.plan.change import PlanOptions
 from dectl.project.config import Config
 from dectl.project.templates.rendering import UNDEFINED_VARIABLE, is_template
 from dectl.workspace.batch import BatchItem
@@ -85,7 +84,7 @@ def read_environments(
                 if objection := logins.objection(workspace.environment):
                     raise objection
                 with logins.noting_failure(workspace.environment, column.name):
-                    plan = survey(workspace, desired, PlanOptions())
+                    plan = survey(workspace, desired)
                     found = status_of(workspace, plan, check=check, timeout=timeout)
                 column.objects = {file_address(each.address, column.prefix): each for each in found}
                 column.is_applied = any(each.live for each in found)

@@ -13,7 +13,6 @@ from dectl.model.diagnostics import DectlError, Diagnostic, error, warning
 from dectl.model.health import Condition
 from dectl.model.shapes import value_at
 from dectl.plan.between import changes_between
-from dectl.plan.change import PlanOptions
 from dectl.workspace.logins import Logins
 from dectl.workspace.workspace import Workspace
 
@@ -37,7 +36,7 @@ def prove_ready(target: Workspace, source: str, keys: Sequence[str]) -> dict[str
         if objection := logins.objection(there.environment):
             raise objection
         there.host.tell(f"Checking {source}: {there.environment.url}")
-        statuses = status_of(there, survey(there, desired, PlanOptions()), only=wanted, check=True)
+        statuses = status_of(there, survey(there, desired), only=wanted, check=True)
     faults = []
     for status in statuses:
         if fault := _why_unproven(status):

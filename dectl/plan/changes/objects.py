@@ -1,151 +1,154 @@
 """Planning one declared object: Git against the saved form, the deployed form and the stamp."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec
-from dectl.model.desired import Desired
 from dectl.model.field_change import FieldChange
+from dectl.model.health import Condition, Health, health_of
 from dectl.model.kinds import KINDS
 from dectl.model.kinds.function import IMAGE_FIELDS, REVISION_FIELDS
 from dectl.model.naming import resolve
-from dectl.model.observed import Live, State
+from dectl.model.observed import Live
 from dectl.model.server_chosen import as_asked
 from dectl.model.shapes import value_at
 from dectl.model.stamp import Stamp
-from dectl.plan.change import Action, Change, PlanOptions, Write
-from dectl.plan.diff import (
+from dectl.plan.change import Action, Change, Edited, Reason, Why, Write
+from dectl.plan.compare.diff import (
     NEW_FINGERPRINT,
     OLD_FINGERPRINT,
     TagLookup,
     count_unchanged,
     field_changes,
 )
-from dectl.plan.edits import Edited, LiveForm, live_form, loses_content
-from dectl.plan.entries import as_handed_over, with_adoptions
-from dectl.plan.guards import guard_replace, guard_write
-from dectl.plan.holds import undone_fields
-from dectl.plan.reasons import Reason, Why
-from dectl.plan.source_types import guard_source_types
+from dectl.plan.compare.edits import LiveForm, live_form, loses_content
+from dectl.plan.compare.undone import undone_fields
+from dectl.plan.compare.written import is_edit_in_git
+from dectl.plan.facts import Facts
+from dectl.plan.lifecycle.entries import as_handed_over
+from dectl.plan.lifecycle.fates import Fates, Goes
 
 
-@dataclass(frozen=True)
 class ObjectPlanner:
-    desired: Desired
-    options: PlanOptions
-    absorbed: Collection[Address]
-    """Objects whose edits on the cluster Git is known to hold."""
-    tag_of: TagLookup = lambda *_: None
-    fingerprints: Mapping[Address, str] | None = None
-    """Of the credentials that are at hand."""
-    replaced: Mapping[Address, Why] | None = None
+    def __init__(self, facts: Facts, fates: Fates, tag_of: TagLookup = lambda *_: None) -> None:
+        self.facts, self.fates, self.tag_of = facts, fates, tag_of
+        self.desired, self.options = facts.desired, facts.options
 
-    def plan(
-        self, address: Address, declared: Spec, wanted: Spec, live: Live | None
-    ) -> Change | None:
-        """`declared` is the file's form; `wanted` also has pins, inputs and ignored fields."""
+    def plan(self, address: Address, wanted: Spec) -> Change | None:
+        """Return the change that an object needs, if any.
+
+        `wanted` is what its file says, with pins, fingerprints and ignored fields filled in.
+        """
+        live = self.facts.observed.objects.get(address)
         if live is None or live.is_deleting:
-            return Change(
-                address,
-                Action.CREATE,
-                Why(Reason.NEW, "being deleted on the cluster" if live else "not on the cluster"),
-                field_changes(address.kind, None, wanted, self.tag_of),
-                adds_revision=address.kind is Kind.FUNCTION,
-                live=live,
-                write=self._write(address, wanted, self._stamp(address, None, None, wanted)),
-            )
+            return self._create(address, live, wanted)
         form = live_form(live, wanted, self.desired.ignored_fields(address))
-        if self.replaced and address in self.replaced:
-            return self._replace(live, declared, wanted, form, self.replaced[address])
+        if isinstance(fate := self.fates.of(live), Goes):
+            return self._replace(live, wanted, form, fate.why)
         stamp = self._stamp(address, live, form.before, wanted)
-        stamp_fields = _stamp_changes(live.stamp, stamp)
-        if form.before != wanted or not form.untouched or stamp_fields:
-            return self._update(live, declared, wanted, form, stamp)
-        if address.kind is Kind.PIPELINE and (why := self._why_deploy(live, wanted)):
+        if form.before != wanted or not form.untouched or _stamp_changes(live.stamp, stamp):
+            return self._update(live, wanted, form, stamp)
+        if address.kind is not Kind.PIPELINE:
+            return None
+        health = self._health(live)
+        if why := self._why_deploy(live, health, wanted):
             deployed = live.deployed and as_asked(address.kind, live.deployed, wanted)
             fields = field_changes(address.kind, deployed, wanted, self.tag_of) if deployed else ()
-            write = self._write(address, wanted, stamp)
-            return Change(address, Action.DEPLOY, why, fields, live=live, write=write)
-        if self._is_unverified(live):
+            return self._change(address, Action.DEPLOY, why, wanted, stamp, fields)
+        if health.is_unverified:
             why = Why(Reason.NOT_VERIFIED, "deployed, but not verified")
-            write = self._write(address, wanted, stamp)
-            return Change(address, Action.VERIFY, why, live=live, write=write)
+            return self._change(address, Action.VERIFY, why, wanted, stamp)
         return None
 
     def save_again(self, live: Live, wanted: Spec, why: Why) -> Change:
-        """Roll a pipeline that has no change. Unlike a bare deploy, a save records when."""
-        write = self._write(live.address, wanted, self._stamp(live.address, live, wanted, wanted))
-        return Change(live.address, Action.UPDATE, why, live=live, write=write)
+        """Roll a pipeline that has no change. Unlike a bare deploy, a save records the time."""
+        stamp = self._stamp(live.address, live, wanted, wanted)
+        return self._change(live.address, Action.UPDATE, why, wanted, stamp)
 
-    def _is_unverified(self, live: Live) -> bool:
-        is_asked = self.desired.rollout.verify is not None and not self.options.rollback
-        return is_asked and live.unverified_since is not None
-
-    def _replace(
-        self, live: Live, declared: Spec, wanted: Spec, form: LiveForm, why: Why
+    def _change(
+        self,
+        address: Address,
+        action: Action,
+        why: Why,
+        wanted: Spec,
+        stamp: Stamp,
+        fields: tuple[FieldChange, ...] = (),
     ) -> Change:
-        address, desired = live.address, self.desired
-        differs = loses_content(live, wanted, declared)
-        edited = form.edited if differs and address not in self.absorbed else None
-        write = self._write(address, wanted, self._stamp(address, None, None, wanted))
-        options, listed = with_adoptions(self.options, desired, address), desired.protects(address)
+        document, rules = self.desired.objects[address].document, KINDS[address.kind]
+        plain = (name for name in rules.write_only if name not in rules.sources(document))
+        write_only = {name: document[name] for name in plain if document.get(name)}
         return Change(
             address,
-            Action.REPLACE,
+            action,
             why,
-            field_changes(address.kind, form.before, wanted, self.tag_of)
-            + _stamp_changes(live.stamp, write.stamp),
-            count_unchanged(form.before, wanted),
-            guard_replace(
-                live, desired.owner, options, listed=listed, differs=differs, edited=edited
-            )
-            or guard_source_types(live, write, desired.objects[address].document, options),
-            edited is not None,
+            fields,
+            needs=self.facts.declarations.needs[address],
             adds_revision=address.kind is Kind.FUNCTION,
-            live=live,
-            write=write,
+            live=self.facts.observed.objects.get(address),
+            write=Write(wanted, stamp, self.desired.ignored_fields(address), write_only),
         )
 
-    def _update(
-        self, live: Live, declared: Spec, wanted: Spec, form: LiveForm, stamp: Stamp
-    ) -> Change:
+    def _create(self, address: Address, deleting: Live | None, wanted: Spec) -> Change:
+        sentence = "being deleted on the cluster" if deleting else "not on the cluster"
+        if old := self.fates.former_names.get(address):
+            sentence = f"moved from {old}"
+        stamp = self._stamp(address, None, None, wanted)
+        fields = field_changes(address.kind, None, wanted, self.tag_of)
+        return self._change(
+            address, Action.CREATE, Why(Reason.NEW, sentence), wanted, stamp, fields
+        )
+
+    def _replace(self, live: Live, wanted: Spec, form: LiveForm, why: Why) -> Change:
+        address = live.address
+        overwrites = loses_content(live, wanted, self.facts.declarations.specs[address])
+        stamp = self._stamp(address, None, None, wanted)
+        fields = field_changes(address.kind, form.before, wanted, self.tag_of)
+        fields += _stamp_changes(live.stamp, stamp)
+        return replace(
+            self._change(address, Action.REPLACE, why, wanted, stamp, fields),
+            unchanged=count_unchanged(form.before, wanted),
+            overwrites=overwrites,
+            edited=self._edit_at_risk(live, wanted, form) if overwrites else None,
+        )
+
+    def _update(self, live: Live, wanted: Spec, form: LiveForm, stamp: Stamp) -> Change:
         address, before = live.address, form.before
-        differs = loses_content(as_handed_over(live, wanted, self.desired), wanted, declared)
-        edited = form.edited if differs and address not in self.absorbed else None
+        declared = self.facts.declarations.specs[address]
+        overwrites = loses_content(as_handed_over(live, wanted, self.desired), wanted, declared)
+        edited = self._edit_at_risk(live, wanted, form) if overwrites else None
         fields = field_changes(address.kind, before, wanted, self.tag_of)
         stamp_fields = _stamp_changes(live.stamp, stamp)
         why = self._why_update(live, form, fields, stamp_fields, edited=edited is Edited.SURELY)
-        if why.code is Reason.FOLLOWS and _moves_canary(declared, fields):
+        if why.code is Reason.FOLLOWS and _changes_canary(declared, fields):
             why = Why(Reason.CHANGED, "changed in Git")
         if not fields and live.deployed:
-            # Git's manifest is saved already, so what changes is what runs.
+            # Git's manifest is saved already, so show how it differs from what runs.
             before = as_asked(address.kind, live.deployed, wanted)
             fields = field_changes(address.kind, before, wanted, self.tag_of)
             if fields and live.is_owned_by(stamp.owner):
                 why = _not_deployed(live)
-        write = self._write(address, wanted, stamp)
+        change = self._change(address, Action.UPDATE, why, wanted, stamp, fields + stamp_fields)
+        write = change.write
+        assert write
         adds_revision = address.kind is Kind.FUNCTION and _adds_revision(before, write)
         if adds_revision and all(before.get(name) == wanted.get(name) for name in IMAGE_FIELDS):
-            # The cluster accepted this image, perhaps unchecked, and never says which.
+            # The cluster accepted this image before, perhaps without checking it.
             write = replace(write, write_only={**write.write_only, "skip_image_validation": True})
-        options = with_adoptions(self.options, self.desired, address)
-        return Change(
-            address,
-            Action.UPDATE,
-            why,
-            fields + stamp_fields,
-            count_unchanged(before, wanted),
-            guard_write(live, wanted, stamp.owner, options, differs=differs, edited=edited)
-            or guard_source_types(
-                live, write, self.desired.objects[address].document, self.options
-            ),
-            edited is not None,
+        return replace(
+            change,
+            unchanged=count_unchanged(before, wanted),
+            overwrites=overwrites,
+            edited=edited,
             adds_revision=adds_revision,
-            live=live,
             write=write,
         )
+
+    def _edit_at_risk(self, live: Live, wanted: Spec, form: LiveForm) -> Edited | None:
+        return form.edited if form.edited and not is_edit_in_git(live, wanted, self.facts) else None
+
+    def _health(self, pipeline: Live) -> Health:
+        return health_of(pipeline, verifying=self.desired.rollout.verify is not None)
 
     def _why_update(
         self,
@@ -178,10 +181,10 @@ class ObjectPlanner:
             return Why(Reason.FOLLOWS, f"follows {', '.join(inputs)}")
         return Why(Reason.CHANGED, "changed in Git")
 
-    def _why_deploy(self, live: Live, wanted: Spec) -> Why | None:
-        if live.deployed is None or live.deployed_revision != live.revision:
+    def _why_deploy(self, live: Live, health: Health, wanted: Spec) -> Why | None:
+        if health.is_behind or not live.deployed:
             return _not_deployed(live)
-        if live.status.state != State.READY:
+        if health.condition is not Condition.READY:
             return Why(Reason.NOT_READY, f"not Ready ({live.status})")
         if as_asked(Kind.PIPELINE, live.deployed, wanted) != wanted:
             return Why(Reason.NOT_DEPLOYED, "what runs differs from what is saved")
@@ -197,46 +200,39 @@ class ObjectPlanner:
     def _stamp(
         self, address: Address, live: Live | None, before: Spec | None, wanted: Spec
     ) -> Stamp:
-        desired, moved = self.desired, before != wanted
+        desired, differs = self.desired, before != wanted
         old = live.stamp if live and live.is_owned_by(desired.owner) else None
         owner = old.owner if old else desired.owner.shortened()
         stamp = Stamp(owner, "", desired.commit, protected=desired.protects(address))
         if address in desired.credentials:
             kept = old.credentials if old else ""
-            stamp = replace(stamp, credentials=(self.fingerprints or {}).get(address, kept))
+            stamp = replace(stamp, credentials=self.facts.fingerprints.get(address, kept))
         if self.options.rollback:
             # No previous commit: a second rollback must not return to the release just left.
             # Protection stays, even if it is younger than the commit.
             protected = stamp.protected or bool(old and old.protected)
-            held = moved or bool(old and old.held)
+            held = differs or bool(old and old.held)
             undone = undone_fields(old, before, wanted) if before else ()
             return replace(stamp, held=held, undone=undone, protected=protected)
         if live is None or old is None or address.kind is not Kind.PIPELINE:
             return stamp
-        was_good = live.runs_latest and not self._is_unverified(live)
-        leaves_ready_commit = moved and was_good and str(old.commit) != str(stamp.commit)
+        was_good = self._health(live).is_well
+        leaves_ready_commit = differs and was_good and str(old.commit) != str(stamp.commit)
         return replace(stamp, previous=old.commit if leaves_ready_commit else old.previous)
-
-    def _write(self, address: Address, wanted: Spec, stamp: Stamp) -> Write:
-        document = self.desired.objects[address].document
-        rules = KINDS[address.kind]
-        plain = (name for name in rules.write_only if name not in rules.sources(document))
-        write_only = {name: document[name] for name in plain if document.get(name)}
-        return Write(wanted, stamp, self.desired.ignored_fields(address), write_only)
 
 
 def _not_deployed(live: Live) -> Why:
     return Why(Reason.NOT_DEPLOYED, f"revision {live.revision} is saved but not deployed")
 
 
-def _moves_canary(pipeline: Spec, fields: tuple[FieldChange, ...]) -> bool:
+def _changes_canary(pipeline: Spec, fields: tuple[FieldChange, ...]) -> bool:
     return any(
         field.after_note and value_at(pipeline, (*field.path[:-1], "image_tag")) for field in fields
     )
 
 
 def _adds_revision(before: Spec, write: Write) -> bool:
-    """Publishing counts, since a cluster may do it with a new revision."""
+    """Whether a function's save adds a revision. A cluster may add one to publish it, too."""
     return (
         any(before.get(name) != write.spec.get(name) for name in REVISION_FIELDS)
         or (write.spec["publish"] and not before["publish"])

@@ -15,10 +15,10 @@ from dectl.model.pipeline import deployments, function_of, pins_of, with_pins
 from dectl.model.server_chosen import as_asked, possible_requests
 from dectl.model.shapes import value_at
 from dectl.model.stamp import Commit, Stamp
-from dectl.plan.change import Plan
-from dectl.plan.diff import differing_paths, shown_at
-from dectl.plan.edits import likely_request, stamped_rules, was_written
-from dectl.plan.inputs import function_fingerprint
+from dectl.plan.compare.diff import differing_paths, shown_at
+from dectl.plan.compare.edits import likely_request, stamped_rules, was_written
+from dectl.plan.compare.fingerprints import function_fingerprint
+from dectl.plan.facts import Facts
 
 Past = Callable[[str], Desired | None]
 """What the commit with this sha declared; None if that cannot be read."""
@@ -93,7 +93,10 @@ class Edits:
         ]
 
     def _is_foreign(self, running: Spec, path: tuple[str, ...]) -> bool:
-        """A value that runs but is not saved may be dectl's own, from before a stopped apply."""
+        """Whether a value that runs, but is not saved, surely came from someone other than dectl.
+
+        It may also be dectl's own, from the commit before an apply that was stopped.
+        """
         commit, previous = self.stamp.commit, self.stamp.previous
         if not commit or commit.dirty or self.stamp.held or self.live.status.state != State.READY:
             return False
@@ -125,7 +128,7 @@ class Edits:
         return next((form for form in forms if was_written(form, self.stamp, rules)), None)
 
     def _as_committed(self) -> Spec | None:
-        """A clean commit says all but the pins, and the fingerprints vouch for those."""
+        """Rebuild what was written from a clean commit, and pins that fit their fingerprints."""
         declared, saved = self._exactly_at(self.stamp.commit), self.live.spec
         if declared is None or self.live.address.kind is not Kind.PIPELINE:
             return declared
@@ -149,14 +152,14 @@ class Edits:
             yield from self._as_sent(form)
 
     def _file_forms(self) -> Iterator[Spec]:
-        """The stamped commit comes last, as it costs the most to read."""
+        """Yield the object as today's file has it, and then as the stamped commit had it."""
         if declared := self.desired.objects.get(self.live.address):
             yield canonical(declared.address.kind, declared.document)
         if self.stamp.commit and (old := self._declared_at(self.stamp.commit)):
             yield old
 
     def _as_sent(self, declared: Spec) -> Iterator[Spec]:
-        """A pipeline got pins and fingerprints as it was written, which no file records."""
+        """Yield the forms in which a file may have been sent, with pins and fingerprints."""
         if self.live.address.kind is not Kind.PIPELINE:
             yield declared
             return
@@ -167,7 +170,7 @@ class Edits:
                 yield with_pins(declared, pins) | {"inputs": dict(inputs)}
 
     def _likely_pins(self, declared: Spec, known: list[Spec]) -> Iterator[dict[str, int]]:
-        """Those seen in some version, then the saved ones with one of them changed."""
+        """Yield the pins of each known version, then the saved pins with one of them changed."""
         yield from map(pins_of, known)
         saved = pins_of(self.live.spec)
         for name, deployment in deployments(declared).items():
@@ -189,18 +192,24 @@ class Edits:
         return with_ignored_from(self.live.spec, spec, ignored)
 
 
-def absorbed_edits(plan: Plan, past: Past) -> set[Address]:
-    """Return the edited objects whose every edit is in Git, beside changes of Git's own."""
-    absorbed: set[Address] = set()
-    for change in plan.changes:
-        live, write = change.live, change.write
-        # A pipeline was planned against its inputs as blocked, so it must wait for them.
-        if change.edited and live and live.stamp and absorbed.isdisjoint(change.needs):
-            wanted = write.spec if write else {}
-            edits = Edits(live, live.stamp, wanted, plan.desired, plan.observed, past)
-            if edits.fields() == ():
-                absorbed.add(change.address)
-    return absorbed
+def is_edit_in_git(live: Live, wanted: Spec, facts: Facts) -> bool:
+    """Whether Git holds every edit that was made to an object on the cluster.
+
+    The answer is no until the commits that its stamp names have been read.
+    """
+    if live.stamp is None or not commits_behind(live) <= facts.past.keys():
+        return False
+    edits = Edits(live, live.stamp, wanted, facts.desired, facts.observed, facts.past.get)
+    return edits.fields() == ()
+
+
+def commits_behind(live: Live) -> set[str]:
+    """Return the commits that may show what dectl wrote: to what is saved, and to what runs."""
+    if live.stamp is None:
+        return set()
+    runs_older = live.deployed not in (None, live.spec)
+    commits = (live.stamp.commit, live.stamp.previous if runs_older else None)
+    return {commit.sha for commit in commits if commit}
 
 
 def _reach(runs: bool, running: Spec | None, saved: Spec, path: tuple[str, ...]) -> Reach:

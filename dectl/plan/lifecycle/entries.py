@@ -11,20 +11,29 @@ from dectl.model.lifecycle import Adoption
 from dectl.model.naming import in_files
 from dectl.model.observed import Live
 from dectl.model.pipeline import deployments, function_of, with_deployments, without_pin
-from dectl.model.stamp import Owner
+from dectl.model.stamp import NEWER_DECTL, Owner
 from dectl.plan.change import PlanOptions
 
 
 def with_adoptions(options: PlanOptions, desired: Desired, address: Address) -> PlanOptions:
-    """The flags for one object. `from` takes an unowned one too: its owner may have let go first.
+    """Return the flags for one object, with what its `adopt` entries add.
 
-    A rollback adopts nothing, since an old commit may claim what has been handed on since.
+    An entry with `from` adopts an unowned object too, as its owner may have let go of it first.
     """
     entries = _adoptions(desired, address)
-    if options.rollback or not entries:
+    if not entries:
         return options
     owners = (entry.former_owner for entry in entries if entry.former_owner)
     return replace(options, adopt=True, adopt_from=(*options.adopt_from, *owners))
+
+
+def may_own(live: Live, desired: Desired, options: PlanOptions) -> bool:
+    """Whether an object is ours, or a flag or an `adopt` entry lets us take it."""
+    options = with_adoptions(options, desired, live.address)
+    if live.stamp is None:
+        return options.adopt
+    owners = (desired.owner, *map(Owner.parse, options.adopt_from))
+    return live.stamp.owner != NEWER_DECTL and any(map(live.stamp.is_of, owners))
 
 
 def handover(desired: Desired, address: Address) -> Adoption | None:
@@ -33,9 +42,9 @@ def handover(desired: Desired, address: Address) -> Adoption | None:
 
 
 def as_handed_over(live: Live, wanted: Spec, desired: Desired) -> Live:
-    """Less the pins that its former owner's dectl added, for functions that we do not declare.
+    """Return a pipeline that is handed over, less the pins that its former owner's dectl added.
 
-    They are no edit. With the stamp gone, only the fingerprints beside them still tell that.
+    Such pins are no edit. Its stamp is gone, so only its fingerprints show which ones they are.
     """
     if live.stamp or live.address.kind is not Kind.PIPELINE:
         return live

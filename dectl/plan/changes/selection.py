@@ -6,13 +6,14 @@ from dectl.model.address import Address, Kind
 from dectl.model.desired import Desired
 from dectl.model.diagnostics import Diagnostic, error
 from dectl.model.naming import resolve, suggestion
-from dectl.plan.change import PlanOptions
+from dectl.plan.change import Change, PlanOptions
+from dectl.plan.facts import Facts
 
 
 def unmatched(
     options: PlanOptions, known: Collection[Address], desired: Desired
 ) -> list[Diagnostic]:
-    """A misspelt --exclude would apply the very thing it was meant to spare."""
+    """Return an error for each address that matches nothing, as a typo in --exclude would."""
     declared, prefix = desired.objects, desired.owner.prefix
     deployable = [address for address in declared if address.kind is Kind.PIPELINE]
     nothing = f"nothing that this environment {'declares or owns' if declared else 'owns'}"
@@ -35,19 +36,36 @@ def unmatched(
 
 
 def select(
-    options: PlanOptions,
+    facts: Facts,
     known: Collection[Address],
-    needs: Mapping[Address, frozenset[Address]],
-    changing: Collection[Address],
-    prefix: str,
+    moves: Mapping[Address, Address],
+    changes: Mapping[Address, Change],
 ) -> set[Address]:
-    """A target brings what it needs; an exclusion takes along what needs its change."""
+    """Return what the plan covers.
+
+    A target brings along what it needs. An exclusion takes along whatever needs its change.
+    """
+    options, prefix, needs = facts.options, facts.desired.owner.prefix, _needs(facts, moves)
     selected = set(known)
     if options.targets:
         selected = resolve(options.targets, known, prefix)
         selected = selected.union(*(needs.get(address, ()) for address in selected))
     excluded = selected & resolve(options.excludes, known, prefix)
-    withheld = excluded.intersection(changing)
-    return {
-        address for address in selected - excluded if withheld.isdisjoint(needs.get(address, ()))
+    withheld = excluded.intersection(changes)
+    selected = {a for a in selected - excluded if withheld.isdisjoint(needs.get(a, ()))}
+    # A canary adds a revision to its function, so it cannot go without the function.
+    return selected - {
+        address
+        for address, change in changes.items()
+        if any(pin.function not in selected for pin in change.new_images)
     }
+
+
+def _needs(facts: Facts, moves: Mapping[Address, Address]) -> dict[Address, frozenset[Address]]:
+    """Return what each object needs. The halves of a pipeline's move need each other."""
+    needs = dict(facts.declarations.needs)
+    for old, new in moves.items():
+        needs[old] = facts.declarations.needs[new] | {new}
+        if new.kind is Kind.PIPELINE:
+            needs[new] |= {old}
+    return needs

@@ -5,7 +5,7 @@ from itertools import accumulate
 from dectl.model.canonical import Spec
 from dectl.model.shapes import leaves
 from dectl.model.stamp import Stamp, short_hash
-from dectl.plan.diff import differing_paths
+from dectl.plan.compare.diff import differing_paths
 
 _MAX_FIELDS = 22
 """As many as fit in a tag. With more, the whole object must agree."""

@@ -2,25 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import Enum
 
 from dectl.model.address import Kind
-from dectl.model.canonical import Spec, digest, digest_form
+from dectl.model.canonical import Spec, canonical, digest, digest_form, with_ignored_from
+from dectl.model.desired import Desired
 from dectl.model.kinds.pipeline import DEPRECATED_FACTORS
+from dectl.model.kinds.trigger import hides_source_types
 from dectl.model.observed import Live
 from dectl.model.pipeline import deployments, with_deployments, without_pin
 from dectl.model.server_chosen import as_asked, possible_requests
 from dectl.model.stamp import Stamp
+from dectl.plan.change import Edited
 
-
-class Edited(Enum):
-    """Why an object may not be overwritten."""
-
-    SURELY = "it was edited on the cluster, and this would discard the edit"
-    PERHAPS = (
-        "its stamp was made with other `ignore` rules or by another dectl, "
-        "and no commit in this clone shows that this would discard no edit"
-    )
+UNKNOWN = "the cluster does not say which `source_types` it has"
+STATE_THEM = "Look them up in the Web UI, and write `source_types` in its file"
 
 
 @dataclass(frozen=True)
@@ -33,6 +28,7 @@ class LiveForm:
 
 
 def live_form(live: Live, wanted: Spec, ignored: Sequence[str]) -> LiveForm:
+    """Check a live object against the digest in its stamp."""
     kind = live.address.kind
     seen = as_asked(kind, live.spec, wanted)
     if not (live.stamp and live.stamp.digest):
@@ -54,13 +50,16 @@ def was_written(spec: Spec, stamp: Stamp, ignored: Sequence[str]) -> bool:
 
 
 def stamped_rules(stamp: Stamp, ignored: Sequence[str]) -> Sequence[str] | None:
-    """The rules that a digest was made with, if they are today's, all of them but one, or none."""
+    """Find the `ignore` rules that a digest was made with: today's, all but one, or none."""
     fewer = ([rule for rule in ignored if rule != new] for new in ignored)
     return next((rules for rules in (ignored, (), *fewer) if _is_made_with(stamp, rules)), None)
 
 
 def likely_request(live: Live) -> Spec:
-    """Stands in for the file. Autoscaling beside a deprecated factor was the cluster's choice."""
+    """Guess what was asked for, for an object that no file declares any more.
+
+    Autoscaling settings that stand beside a deprecated factor were chosen by the cluster.
+    """
     if live.address.kind is not Kind.PIPELINE:
         return live.spec
     spelled_out = {
@@ -91,3 +90,25 @@ def _is_made_with(stamp: Stamp, ignored: Sequence[str]) -> bool:
 
 def _follows(declared: Spec, deployment: str) -> bool:
     return deployments(declared).get(deployment, {}).keys().isdisjoint(("revision", "image_tag"))
+
+
+def known_spec(live: Live, ignored: Sequence[str]) -> Spec | None:
+    """Return the live object, with `source_types` from its digest if the cluster hides them.
+
+    Return None if the digest cannot tell either. Every update of a trigger sets them anew.
+    """
+    if not hides_source_types(live.spec):
+        return live.spec
+    form = live_form(live, live.spec, ignored)
+    digested = with_ignored_from(live.spec, {"source_types": ()}, ignored)
+    if not form.untouched or "source_types" not in digested:
+        return None
+    return live.spec | {"source_types": form.before["source_types"]}
+
+
+def spec_to_forget(live: Live, desired: Desired) -> Spec | None:
+    """Return what a save must repeat to leave an object unchanged; None if that is not known."""
+    if spec := known_spec(live, desired.ignored_fields(live.address)):
+        return spec
+    stated = desired.lifecycle.source_types.get(live.address)
+    return canonical(Kind.TRIGGER, live.spec | {"source_types": stated}) if stated else None

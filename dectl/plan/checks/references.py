@@ -1,6 +1,6 @@
 """What only the cluster can tell: whether the things that files refer to exist."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
@@ -9,11 +9,18 @@ from dectl.model.canonical import Spec
 from dectl.model.desired import Declared, DocumentPath
 from dectl.model.diagnostics import Diagnostic, Severity, did_you_mean, error
 from dectl.model.pipeline import deployments, function_of, place, trigger_of
-from dectl.plan.inputs import Inputs
+from dectl.plan.changes.inputs import Inputs
+
+
+def reference_errors(
+    selected: Collection[Address], wanted: Mapping[Address, Spec], inputs: Inputs
+) -> Iterator[Diagnostic]:
+    for address in sorted(wanted.keys() & selected):
+        yield from _ReferenceCheck(inputs.desired.objects[address], wanted[address], inputs).run()
 
 
 @dataclass(frozen=True)
-class ReferenceCheck:
+class _ReferenceCheck:
     declared: Declared
     wanted: Spec
     inputs: Inputs
@@ -117,7 +124,7 @@ class ReferenceCheck:
             )
 
     def _is_tag_ignored(self, function: Address) -> bool:
-        """Then a canary that a killed run left as the latest revision would stay there."""
+        """Whether `ignore` covers the tag. A killed run's canary would then stay the latest."""
         rules = self.inputs.desired.ignored_fields(function)
         return any(fnmatchcase("image_tag", rule) for rule in rules)
 

@@ -1,8 +1,6 @@
 """Binding a pipeline to its inputs: pinning its functions and fingerprinting what it uses."""
 
-import hashlib
-import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 
@@ -10,7 +8,7 @@ from dectl.model.address import Address, Kind
 from dectl.model.canonical import Spec, digest
 from dectl.model.desired import Desired
 from dectl.model.kinds import KINDS
-from dectl.model.kinds.function import IMAGE_FIELDS, Image
+from dectl.model.kinds.function import Image
 from dectl.model.kinds.registry import places
 from dectl.model.observed import Live, Observed, Pin
 from dectl.model.pipeline import (
@@ -21,12 +19,9 @@ from dectl.model.pipeline import (
     with_deployments,
     without_tag,
 )
-from dectl.model.stamp import Owner, short_hash
 from dectl.plan.change import Change, PendingImage, PendingPin
-from dectl.plan.edits import live_form
-
-BLANK = "unknown"
-"""A secret's fingerprint when dectl cannot say which value the cluster holds."""
+from dectl.plan.compare.edits import live_form
+from dectl.plan.compare.fingerprints import BLANK, function_fingerprint
 
 _NOT_SETTINGS = ("description", "tags")
 
@@ -42,14 +37,14 @@ class Inputs:
     changes: Mapping[Address, Change]
     secret_fingerprints: Mapping[Address, str]
     """Of the declared secrets whose values are at hand."""
-    spared: Mapping[Address, Change] = field(default_factory=dict)
-    """The changes that a rollback leaves out, since it can pin a pipeline to its old images."""
+    left_alone: Mapping[Address, Change] = field(default_factory=dict)
+    """The changes that a rollback leaves out, as it pins pipelines to their old images."""
     before: Observed | None = None
-    """The cluster with the functions that are replaced, which `observed` leaves out."""
+    """The cluster as it is now. `observed` leaves out the functions that are to be replaced."""
 
     @cached_property
     def registries(self) -> Mapping[str, frozenset[Place]]:
-        """The namespaces that may pull from each."""
+        """For each registry, the namespaces that may pull from it."""
         ours = {a.name: places(spec) for a, spec in self.wanted.items() if a.kind is Kind.REGISTRY}
         return {**self.observed.platform.registries, **ours}
 
@@ -96,7 +91,7 @@ class Inputs:
     def _revision(
         self, function: Address, tag: str | None, pins: Iterable[int]
     ) -> int | PendingPin:
-        """A pin means an image: of a deployment's `pins`, one that holds the wanted image stays."""
+        """Choose the revision that holds the wanted image. The current `pins` are preferred."""
         own = Image.of(self._as_saved(function))
         wanted = own._replace(image_tag=tag or own.image_tag)
         default: int | None = None if tag else self.wanted[function].get("default_revision_number")
@@ -111,7 +106,7 @@ class Inputs:
 
         if kept := next(filter(holds, pins), default):
             return kept
-        if wanted == own and function not in self.spared:
+        if wanted == own and function not in self.left_alone:
             gets_one = self._gets_revision(function)
             return PendingPin(function) if gets_one else self.latest_revision(function)
         return max(filter(holds, self._usable(function)), default=0) or PendingImage(
@@ -119,7 +114,7 @@ class Inputs:
         )
 
     def _usable(self, function: Address) -> list[int]:
-        """The revisions on the cluster. Other users cannot deploy one that is not published."""
+        """List a function's revisions, less the unpublished ones if its file says `publish`."""
         known = {p.revision: i for p, i in self.observed.images.items() if p.function == function}
         if live := self.observed.objects.get(function):
             known[live.revision] = live.spec
@@ -131,7 +126,7 @@ class Inputs:
         wanted, live = self.wanted[function], self.observed.objects.get(function)
         if live is None:
             return wanted
-        if function not in self.changes and function not in self.spared:
+        if function not in self.changes and function not in self.left_alone:
             return live.spec
         before = live_form(live, wanted, self.desired.ignored_fields(function)).before
         return KINDS[Kind.FUNCTION].kept(live.spec, before, wanted) | wanted
@@ -160,40 +155,16 @@ class Inputs:
         return function in self.changes and self.changes[function].adds_revision
 
     def _stays(self, address: Address, user: Live | None) -> bool:
-        """A blocked input will not move, so it gives a pipeline no reason to roll.
+        """Whether a pipeline keeps the input as it has it now, because the input is blocked.
 
-        A held pipeline is the exception: its hold must outlast the input's.
+        A held pipeline does not: it must stay blocked too, or the apply would clear its hold.
         """
         blocked = address in self.changes and self.changes[address].block is not None
         return blocked and user is not None and not user.is_held
 
 
-def function_fingerprint(
-    function: Address, pipeline: Spec, image_of: Callable[[int], Spec | None]
-) -> str:
-    images = {
-        json.dumps([image.get(name) for name in IMAGE_FIELDS])
-        for deployment in deployments(pipeline).values()
-        if function_of(deployment) == function and "revision" in deployment
-        if (image := image_of(deployment["revision"]))
-    }
-    return short_hash("".join(sorted(images)), 12)
-
-
-def secret_fingerprint(owner: Owner, name: str, entries: Mapping[str, str]) -> str:
-    """Anyone who reads the manifest sees this, so it is salted and slow to guess."""
-    values = json.dumps(dict(entries), sort_keys=True).encode()
-    salt = f"dectl/{owner}/{name}".encode()
-    return hashlib.scrypt(values, salt=salt, n=2**14, r=8, p=1, dklen=8).hex()
-
-
-def with_blank_secrets(pipeline: Spec) -> Spec:
-    secrets = [name for name in pipeline["inputs"] if name.startswith(f"{Kind.SECRET}/")]
-    return pipeline | {"inputs": pipeline["inputs"] | dict.fromkeys(secrets, BLANK)}
-
-
 def _kept_fingerprint(secret: Address, live: Live | None) -> str | None:
-    """Without the value, keep what is deployed, unless a rotation stopped halfway."""
+    """Return a secret's deployed fingerprint, or `BLANK` if a rotation stopped halfway."""
     found = {version["inputs"].get(str(secret)) for version in live.versions} if live else {None}
     kept: str | None = found.pop() if len(found) == 1 else BLANK
     return kept

@@ -10,7 +10,7 @@ from dectl.model.kinds.function import image_name
 from dectl.model.observed import Live, Observed, Pin
 from dectl.model.pipeline import deployments, function_of, references
 from dectl.plan.change import Action, Change
-from dectl.plan.inputs import Inputs
+from dectl.plan.changes.inputs import Inputs
 
 _DEFAULT = "default_revision_number"
 
@@ -33,7 +33,10 @@ def rebindings(changes: Iterable[Change], inputs: Inputs) -> Iterator[Diagnostic
 def _lost_prefixes(
     declared: Declared, live: Live, wanted: Spec, desired: Desired
 ) -> Iterator[Diagnostic]:
-    """Only what a project declares gets its prefix, so a handover could join two environments."""
+    """Refuse a reference that loses its prefix, and so would point into another environment.
+
+    Only declared names get the prefix, so this happens when an object is handed over.
+    """
     prefix, uses = desired.owner.prefix, references(wanted)
     dropped = {desired.lifecycle.successors.get(each, each) for each in live.uses} - uses
     for shared in sorted(uses - live.uses):
@@ -52,7 +55,7 @@ def _lost_prefixes(
 def _renumbered_pins(
     declared: Declared, live: Live, inputs: Inputs, before: Observed
 ) -> Iterator[Diagnostic]:
-    """A function that is moved or replaced counts its revisions from 1 again."""
+    """Refuse a pin whose number now means another image: a new function counts from 1 again."""
     entries = declared.document["manifest"].get("function_deployments", ())
     for index, entry in enumerate(entries):
         function = function_of(entry)
@@ -82,7 +85,7 @@ def _unchanged(key: str, was: Spec, now: Spec) -> int | None:
 
 
 def _unchanged_default(entry: Spec, source: Live | None, inputs: Inputs) -> int | None:
-    """A function's default revision pins the deployments that have no pin of their own."""
+    """Return the function's default revision, if it is unchanged and pins this deployment."""
     if "revision" in entry or "image_tag" in entry or source is None:
         return None
     return _unchanged(_DEFAULT, source.spec, inputs.wanted.get(function_of(entry), {}))
@@ -97,7 +100,7 @@ def _continued_by(entry: Spec, entries: list[Spec], live: Live, desired: Desired
 
 
 def _pins_that_may_move(live: Live, pipeline: Spec, inputs: Inputs) -> Iterator[Diagnostic]:
-    """The cluster does not say which revision an unpinned deployment runs."""
+    """Warn of each unpinned deployment that rolls. The cluster does not say which image it runs."""
     wanted = deployments(pipeline)
     for name, running in deployments(live.deployed).items() if live.deployed else ():
         function, pin = function_of(running), running.get("revision")

@@ -53,8 +53,8 @@ def differing_paths(before: Spec, after: Spec) -> list[tuple[str, ...]]:
     from deepdiff import DeepDiff  # slow to import, and most runs find no difference
 
     found = DeepDiff(
-        _unlike(before, after),
-        _unlike(after, before),
+        before,
+        after,
         view="tree",
         threshold_to_diff_deeper=0,
         ignore_private_variables=False,
@@ -66,14 +66,6 @@ def differing_paths(before: Spec, after: Spec) -> list[tuple[str, ...]]:
 
 def count_unchanged(before: Spec, after: Spec) -> int:
     return len(leaves(before).items() & leaves(after).items())
-
-
-def _unlike(one: Any, other: Any) -> Any:
-    """`one` without the branches that `other` shares, which DeepDiff is slow to walk."""
-    if not (isinstance(one, dict) and isinstance(other, dict)):
-        return one
-    differing = (key for key in one if key not in other or one[key] != other[key])
-    return {key: _unlike(one[key], other.get(key)) for key in differing}
 
 
 def _whole_value(steps: list[Any], spec: Spec) -> tuple[str, ...]:

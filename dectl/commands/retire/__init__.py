@@ -1,1 +1,0 @@
-"""`destroy` and `forget`: two ways to stop owning objects."""

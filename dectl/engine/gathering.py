@@ -1,0 +1,107 @@
+"""All the reading that a plan needs: the cluster, secret values, Git and other owners' objects."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from dectl.backend.protocol import Backend, KnowsUsers
+from dectl.backend.rest.parallel import in_parallel
+from dectl.backend.serving import with_earlier_versions
+from dectl.git.ancestry import commits_missing_from
+from dectl.model.address import Address, Kind
+from dectl.model.observed import Live, Observed, Pin
+from dectl.model.stamp import Stamp
+from dectl.plan.change import Action, Change, PlanOptions
+from dectl.plan.changes.secrets import declared_secrets, fingerprints
+from dectl.plan.compare.written import commits_behind
+from dectl.plan.facts import Declarations, Facts, Tenant
+from dectl.plan.guards.older_commit import stamped_commits
+from dectl.plan.guards.usage import depends_on_tenant
+from dectl.plan.planner import Draft, draft_changes
+from dectl.plan.users import pins_in
+from dectl.workspace.past import commit_reader
+from dectl.workspace.workspace import Workspace
+
+
+def read_cluster(backend: Backend, declarations: Declarations, options: PlanOptions) -> Observed:
+    """Read the objects that the files name or that we own, and the images that they pin."""
+    passed_over: set[Kind] = set()
+
+    def matters(address: Address, stamp: Stamp | None) -> bool:
+        if address in declarations.mentioned or (stamp and stamp.is_of(declarations.desired.owner)):
+            return True
+        passed_over.add(address.kind)
+        return False
+
+    observed = backend.observe(matters)
+    pins = declarations.pins(observed, any_revision=options.rollback)
+    observed = with_images(backend, observed, pins)
+    return replace(observed, has_every_pipeline=Kind.PIPELINE not in passed_over)
+
+
+def with_images(backend: Backend, observed: Observed, pins: Collection[Pin]) -> Observed:
+    """Add every revision of each function that is pinned to another one than its latest."""
+    behind = {pin.function for pin in pins if observed.image(pin) is None}
+    functions = [observed.objects[address] for address in behind if address in observed.objects]
+    return replace(observed, images=backend.images(functions))
+
+
+def gather(
+    workspace: Workspace, declarations: Declarations, observed: Observed, options: PlanOptions
+) -> Draft:
+    """Read what it takes to tell the changes: secret values, and the past of edited objects."""
+    desired = declarations.desired
+    in_use = declared_secrets(desired, declarations.mentioned) if options.sends_secrets else {}
+    values = {address: secret.values for address, secret in in_use.items()}
+    facts = Facts(
+        declarations, observed, options, values, fingerprints(desired, values), workspace.identity
+    )
+    draft, read_commit = draft_changes(facts), commit_reader(workspace, ())
+    # An edit that Git holds unblocks an input, which can give an edited pipeline a change too.
+    while unread := _commits_of_edited(draft.changes) - facts.past.keys():
+        facts = replace(facts, past={**facts.past, **{sha: read_commit(sha) for sha in unread}})
+        draft = draft_changes(facts)
+    return draft
+
+
+def gather_for_guards(workspace: Workspace, draft: Draft) -> Draft:
+    """Add the facts that only guards need, as far as the drafted changes depend on them."""
+    facts, changes, desired = draft.facts, draft.changes, draft.facts.desired
+    deleted = (change.address for change in changes if change.action is Action.DELETE)
+    skipped = {a: file for a in deleted if (file := desired.skipped_file_with(a.name))}
+    facts = replace(facts, skipped_files=skipped)
+    if desired.commit and (others := set(stamped_commits(facts, changes).values())):
+        missing = commits_missing_from(workspace.root, desired.commit.sha, others)
+        facts = replace(facts, missing_commits=missing)
+    if any(depends_on_tenant(change, facts) for change in changes):
+        facts = replace(facts, tenant=_read_tenant(workspace.backend, facts.observed, changes))
+    return replace(draft, facts=facts)
+
+
+def _commits_of_edited(changes: Collection[Change]) -> set[str]:
+    edited = (change.live for change in changes if change.edited and change.live)
+    return set[str]().union(*map(commits_behind, edited))
+
+
+def _read_tenant(backend: Backend, observed: Observed, changes: Collection[Change]) -> Tenant:
+    going = [
+        c.live for c in changes if c.deletes and c.live and c.address.kind is not Kind.PIPELINE
+    ]
+    needs_all = any(live.address.kind is Kind.REGISTRY for live in going)
+    if needs_all or not observed.has_every_pipeline:
+        observed = backend.observe(lambda address, _: needs_all or address.kind is Kind.PIPELINE)
+    if going:
+        observed = replace(observed, objects=with_earlier_versions(backend, observed.objects))
+    if needs_all:
+        forms = [(a, spec) for a, live in observed.objects.items() for spec in live.versions]
+        forms += [(change.address, change.write.spec) for change in changes if change.write]
+        observed = with_images(backend, observed, {pin for f in forms for pin in pins_in(*f)})
+    return _with_reported_users(backend, observed, going)
+
+
+def _with_reported_users(backend: Backend, observed: Observed, going: list[Live]) -> Tenant:
+    """Ask the cluster too, since it may know of pipelines that this user cannot list."""
+    if not isinstance(backend, KnowsUsers):
+        return Tenant(observed)
+    answers = dict(in_parallel(lambda live: (live.address, backend.users(live)), going))
+    named = {address: users.pipelines for address, users in answers.items()}
+    return Tenant(observed, named, frozenset(a for a, users in answers.items() if users.hidden))

@@ -1,0 +1,1 @@
+"""Errors and warnings that need the cluster to tell, and so are no part of `validate`."""

@@ -1,0 +1,1 @@
+"""Comparing forms of one object: what differs, and which side changed it."""

@@ -1,0 +1,1 @@
+"""The checks that block a change. `table.py` lists them all, in order of precedence."""

@@ -1,0 +1,83 @@
+"""Guards against changing or deleting an object that is not ours to touch."""
+
+from dectl.model.stamp import NEWER_DECTL
+from dectl.plan.change import Action, Block, Change
+from dectl.plan.guards.context import Context
+from dectl.plan.lifecycle.entries import adopt_entry, how_to_keep, may_own
+
+_DIFFERS = "it has no owner stamp, and differs from Git"
+
+
+def unstamped(change: Change, context: Context) -> Block | None:
+    if not change.existing or change.existing.stamp:
+        return None
+    entry = adopt_entry(change.address, context.facts.desired.owner)
+    if not change.overwrites:
+        return Block("it has no owner stamp", f"Adopt it with --adopt, or with {entry}.")
+    return Block(
+        _DIFFERS,
+        f"Keep the cluster's version with `dectl import {change.address}` and --adopt, "
+        f"or replace it with --overwrite-drift and --adopt. For --adopt, you can put {entry}.",
+    )
+
+
+def unstamped_and_different(change: Change, context: Context) -> Block | None:
+    if not (change.existing and change.overwrites) or change.existing.stamp:
+        return None
+    if new := change.moved_to:
+        return Block(f"it has no owner stamp, and differs from {new}", check_the_new_file(change))
+    return Block(
+        _DIFFERS,
+        f"Keep the cluster's version with `dectl import {change.address}`, "
+        "or replace it with --overwrite-drift.",
+    )
+
+
+def other_owner(change: Change, context: Context) -> Block | None:
+    live, desired = change.existing, context.facts.desired
+    if not (live and live.stamp) or may_own(live, desired, context.facts.options):
+        return None
+    other = live.stamp.owner
+    if other == NEWER_DECTL:
+        return Block("a newer dectl stamped it", "Upgrade dectl.")
+    return Block(
+        f"it is owned by {other}",
+        f"Give yours another name, or adopt it with --adopt-from {other}, "
+        f"or with {adopt_entry(live.address, desired.owner, other)}.",
+    )
+
+
+def protected(change: Change, context: Context) -> Block | None:
+    """Block the delete of what `protect` lists now, or listed when it was last applied."""
+    if not (change.deletes and change.existing):
+        return None
+    stamp, is_listed = change.existing.stamp, context.facts.desired.protects(change.address)
+    if not (is_listed or (stamp and stamp.protected)):
+        return None
+    if change.action is Action.REPLACE:
+        way_out = "Apply once without it in `protect`, then replace it."
+    elif stamp and stamp.protected:
+        way_out = (
+            "Declare it again and apply once without it in `protect`, "
+            f"or keep it with {how_to_keep(change.address, stamp.owner)}."
+        )
+    else:
+        way_out = "Take it out of `protect` in dectl.yaml."
+    return Block("it is protected", way_out)
+
+
+def named_in_skipped_file(change: Change, context: Context) -> Block | None:
+    if not (change.existing and (file := context.facts.skipped_files.get(change.address))):
+        return None
+    return Block(
+        f"its name stands in {file}, which was skipped",
+        "If that file is meant to declare it, mend it: `dectl validate -v` says why it was "
+        "skipped. If not, list the file under `exclude` in dectl.yaml.",
+    )
+
+
+def check_the_new_file(move: Change) -> str:
+    """The way out when the old object of a move holds something that the new one lacks."""
+    return (
+        f"Make sure that the file of {move.moved_to} has all you need, and use --overwrite-drift."
+    )

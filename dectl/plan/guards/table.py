@@ -1,0 +1,105 @@
+"""The table of guards. To add a guard, write its function and give it a row here."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from dectl.model.address import Address, Kind, in_write_order
+from dectl.plan.change import Block, Change
+from dectl.plan.changes.secrets import secrets_to_send
+from dectl.plan.facts import Facts
+from dectl.plan.guards import content, older_commit, ownership, usage
+from dectl.plan.guards.context import Context
+from dectl.plan.lifecycle.entries import with_adoptions
+
+
+def _nothing(change: Change, facts: Facts) -> bool:
+    return False
+
+
+def _adopt(change: Change, facts: Facts) -> bool:
+    return with_adoptions(facts.options, facts.desired, change.address).adopt
+
+
+def _overwrite_drift(change: Change, facts: Facts) -> bool:
+    return facts.options.overwrite_drift
+
+
+def _release_hold(change: Change, facts: Facts) -> bool:
+    return facts.options.release_hold or facts.options.rollback
+
+
+def _no_requirements(change: Change, facts: Facts) -> bool:
+    return facts.desired.require is None
+
+
+@dataclass(frozen=True)
+class Guard:
+    name: str
+    """What `blocked_by` says."""
+    check: Callable[[Change, Context], Block | None]
+    lifted_by: Callable[[Change, Facts], bool] = _nothing
+    whole_plan: bool = False
+    """Whether it looks at the other changes too, and so has to wait until all are known."""
+
+
+GUARDS = (
+    Guard("unowned", ownership.unstamped, _adopt),
+    Guard("other-owner", ownership.other_owner),
+    Guard("drift", ownership.unstamped_and_different, _overwrite_drift),
+    Guard("in-use", usage.in_use, whole_plan=True),
+    Guard("skipped-file", ownership.named_in_skipped_file),
+    Guard("protected", ownership.protected),
+    Guard("immutable", content.immutable),
+    Guard("hold", content.held, _release_hold),
+    Guard("drift", content.edited, _overwrite_drift),
+    Guard("drift", content.resets_source_types, _overwrite_drift),
+    Guard("drift", content.cannot_be_saved_unchanged),
+    Guard("shared-secret", usage.shared_secret, _adopt, whole_plan=True),
+    Guard("older-commit", older_commit.undoes_later_work, _no_requirements, whole_plan=True),
+)
+"""In order of precedence: the first guard that blocks a change is the one that is shown."""
+
+_OF_ONE_CHANGE = [guard for guard in GUARDS if not guard.whole_plan]
+
+
+def guard_each(changes: Iterable[Change], facts: Facts) -> dict[Address, Change]:
+    """Apply the guards that need nothing but the change itself."""
+    context = Context(facts)
+    return {change.address: _guarded(change, context, _OF_ONE_CHANGE) for change in changes}
+
+
+def guard_together(drafted: Sequence[Change], facts: Facts) -> tuple[Change, ...]:
+    """Apply every guard to a whole plan, and return its changes in order.
+
+    Users come before what they use, since a blocked pipeline keeps its function in use and sends
+    no secret, and a blocked function keeps its registry in use.
+    """
+    changes = {change.address: change for change in drafted}
+
+    def guard(*kinds: Kind) -> None:
+        context = Context(facts, dict(changes))
+        for change in context.changes.values():
+            if change.address.kind in kinds:
+                guarded = _guarded(change, context, GUARDS)
+                changes[change.address] = usage.with_other_users(guarded, context)
+
+    guard(Kind.PIPELINE)
+    changes = secrets_to_send(changes, facts)
+    guard(Kind.FUNCTION, Kind.TRIGGER, Kind.SECRET)
+    guard(Kind.REGISTRY)
+    shown = [change for change in changes.values() if change.block or _is_compared(change, facts)]
+    writes = [change for change in shown if not change.disowns]
+    writes.sort(key=lambda change: in_write_order(change.address))
+    return (*writes, *(change for change in shown if change.disowns))
+
+
+def _guarded(change: Change, context: Context, guards: Sequence[Guard]) -> Change:
+    for guard in guards:
+        if (block := guard.check(change, context)) and not guard.lifted_by(change, context.facts):
+            return replace(change, block=replace(block, guard=guard.name))
+    return change
+
+
+def _is_compared(change: Change, facts: Facts) -> bool:
+    """A secret without its value is no change, though a guard can tell that it would be blocked."""
+    return change.address.kind is not Kind.SECRET or change.address in facts.fingerprints

@@ -1,0 +1,1 @@
+"""What becomes of each live object: it is kept, forgotten, deleted, moved or replaced."""

@@ -1,0 +1,165 @@
+"""A finished plan, and what each of its changes has to wait for."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+
+from dectl.model.address import Address, Kind
+from dectl.model.desired import Desired
+from dectl.model.diagnostics import Diagnostic
+from dectl.model.observed import Live, Observed
+from dectl.model.rollout import OnFailure, Verify
+from dectl.plan.change import Action, Change, PlanOptions
+from dectl.plan.facts import Facts
+
+Group = frozenset[Address]
+"""Changes that are awaited together. All who wait share the one set, which keeps a plan linear."""
+Waits = Mapping[Address, tuple[Group, ...]]
+
+
+@dataclass(frozen=True)
+class Waves:
+    number: Mapping[Address, int] = field(default_factory=dict)
+    """From 1, for each pipeline that is in a wave."""
+    after: Mapping[Address, tuple[Group, ...]] = field(default_factory=dict)
+    reached: Group = frozenset()
+    """The pipelines that run this release already, and are healthy."""
+    rolled: Group = frozenset()
+    """Those of them that an earlier run of it moved, unlike a canary that is being promoted."""
+    passed_over: Group = frozenset()
+    """Those that hold it and are not healthy, but that the plan leaves out."""
+
+    @cached_property
+    def members(self) -> Sequence[Sequence[Address]]:
+        waves: dict[int, list[Address]] = defaultdict(list)
+        for address, number in sorted(self.number.items()):
+            waves[number].append(address)
+        return [waves[number] for number in sorted(waves)]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The changes that make a cluster match Git, in the order they are applied."""
+
+    changes: tuple[Change, ...]
+    diagnostics: tuple[Diagnostic, ...]
+    facts: Facts = field(repr=False)
+    selected: frozenset[Address] = field(repr=False)
+    """What the plan covers, whether it changes or not."""
+    waves: Waves = field(repr=False)
+
+    @property
+    def desired(self) -> Desired:
+        return self.facts.desired
+
+    @property
+    def observed(self) -> Observed:
+        return self.facts.observed
+
+    @property
+    def options(self) -> PlanOptions:
+        return self.facts.options
+
+    @cached_property
+    def waits_for(self) -> Waits:
+        """For each change, what it needs and then earlier waves. If one fails, it is skipped."""
+        needed = prerequisites(self.changes, self.desired)
+        return {a: (*groups, *self.waves.after.get(a, ())) for a, groups in needed.items()}
+
+    @property
+    def verify(self) -> Verify | None:
+        """How its pipelines are verified, if there are any and they are."""
+        return self.desired.rollout.verify if any(c.rolls for c in self.changes) else None
+
+    def stopped_by(self) -> dict[Address, Address]:
+        """Map each change that a blocked one will hold up to that blocked one."""
+        return held_up(self.changes, self.waits_for, self.waves.number)
+
+    def has_stamped(self, live: Live) -> bool:
+        """Whether the object was last written from the commit that this plan applies."""
+        return live.is_from(self.desired.commit)
+
+    @property
+    def has_work(self) -> bool:
+        stopped = self.stopped_by()
+        return any(not c.block and c.address not in stopped for c in self.changes)
+
+
+def prerequisites(changes: Sequence[Change], desired: Desired) -> Waits:
+    """Return, for each change, the changes that must succeed before it, waves apart.
+
+    A write waits for what it uses. A pipeline sends its secrets itself, so it waits only for a
+    blocked one. A delete waits for every write, so that a failed rename leaves the old pipeline.
+
+    During a move both pipelines handle each event. So the old one waits for the new one alone,
+    unless the release may yet be undone, and the new one is not made if the old one cannot go.
+    """
+    writes = frozenset(
+        change.address
+        for change in changes
+        if change.action is not Action.DELETE
+        and (change.block or change.address.kind is not Kind.SECRET)
+    )
+    blocked_moves: dict[Address, set[Address]] = defaultdict(set)
+    for change in changes:
+        if change.moved_to and change.block and change.address.kind is Kind.PIPELINE:
+            blocked_moves[change.moved_to].add(change.address)
+    may_undo = desired.rollout.on_failure is OnFailure.ROLLBACK
+
+    def needed(change: Change) -> Group:
+        if change.action is Action.CREATE:
+            return change.needs & writes | blocked_moves[change.address]
+        if change.action is not Action.DELETE:
+            return _needs(change, changes) & writes
+        if change.moved_to and change.address.kind is Kind.PIPELINE and not may_undo:
+            return writes & {change.moved_to}
+        return writes
+
+    return {change.address: (needed(change),) for change in changes}
+
+
+def held_up(
+    changes: Sequence[Change], waits_for: Waits, wave_of: Mapping[Address, int]
+) -> dict[Address, Address]:
+    """Map each change that waits for a blocked one, directly or not, to that blocked one."""
+    if not (causes := {change.address: change.address for change in changes if change.block}):
+        return {}
+
+    @cache
+    def cause_in(group: Group) -> Address | None:
+        return min((causes[address] for address in group if address in causes), default=None)
+
+    in_turn = sorted(changes, key=lambda c: (c.action is Action.DELETE, wave_of.get(c.address, 0)))
+    for change in in_turn:
+        if blocked := list(filter(None, map(cause_in, waits_for[change.address]))):
+            causes.setdefault(change.address, min(blocked))
+    return {address: cause for address, cause in causes.items() if cause != address}
+
+
+def taken_down_for(change: Change, changes: Iterable[Change]) -> list[Change]:
+    """Return the pipelines that are deleted before the object that a change replaces."""
+    if change.action is not Action.REPLACE or change.rolls:
+        return []
+    return [
+        user
+        for user in changes
+        if user.rolls and change.address in user.needs
+        if user.live and (user.deletes or user.live.is_deleting)
+    ]
+
+
+def _needs(change: Change, changes: Sequence[Change]) -> Group:
+    """Return what a write needs. A replacement also needs what its pipelines need to come back.
+
+    Replacements take turns in the order of writing, so one never waits for a later one.
+    """
+    if not (users := taken_down_for(change, changes)):
+        return change.needs
+    blocked = {user.address for user in users if user.block}
+    later = {
+        other.address
+        for other in changes[changes.index(change) :]
+        if other.action is Action.REPLACE and not other.block
+    }
+    return change.needs.union(blocked, *(user.needs for user in users)) - later
