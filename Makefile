@@ -1,9 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 PYTHONS ?= $(PYTHON)
+DEPTH ?= 20
 BIN := $(VENV)/bin
 
-.PHONY: demo fleet watch test browser contract lint smoke installs workflows bench
+.PHONY: demo fleet watch test deep browser contract lint smoke installs workflows bench
 
 demo: $(VENV)/.installed
 	$(BIN)/dectl plan -C examples/thumbnails
@@ -19,6 +20,9 @@ watch: $(VENV)/.installed
 
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest -n auto --dist worksteal
+
+deep: $(VENV)/.installed-dev
+	DECTL_TEST_DEPTH=$(DEPTH) $(BIN)/pytest -n auto --dist worksteal
 
 browser: $(VENV)/.installed-dev
 	$(BIN)/pytest tests/watch/page/in_browser.py

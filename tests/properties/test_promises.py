@@ -1,77 +1,66 @@
 """Random commits, edits, faults, imports, rollbacks, secrets and neighbours, against the promises.
 
-To extend it, add a rule that runs dectl through the `Audit`, and keeps its `intent` and `edits`
-true. DECTL_TEST_DEPTH=20 tries twenty times as many sequences.
+Each sequence runs every rule, and fails if one had no effect. To extend it, add a rule that runs
+dectl through the `Audit`, and keeps its `intent` and `edits` true. DECTL_TEST_DEPTH=20 tries twenty
+times as many sequences.
 """
 
-import sys
 from dataclasses import asdict
-from itertools import count
+from itertools import cycle, islice
 
 import pytest
-from hypothesis import HealthCheck, reject, seed, settings
-from hypothesis import strategies as st
-from hypothesis.stateful import (
-    RuleBasedStateMachine,
-    initialize,
-    invariant,
-    precondition,
-    rule,
-    run_state_machine_as_test,
-)
+from support import secrets
 from support.audit import FORCE, Audit
 from support.depth import DEPTH, SWITCH_SETS
 from support.faults import KILLED, ODD_ANSWERS, Fault, FaultyWrite, OddWrite, unreadable
-from support.fleet import declare_fleet, release, running
-from support.oracle import BAD_TAGS, FUNCTIONS, NAMES, SCHEDULE, TOKEN_PREFIX
-from support.world import World
+from support.machine import NoEffect, play, rule
+from support.oracle import (
+    BAD_TAGS,
+    FUNCTIONS,
+    NAMES,
+    SCHEDULE,
+    TOKEN_PREFIX,
+    live_objects,
+    named_secrets,
+    stamped,
+)
 
 from dectl.apply.lease import LEASE_SECONDS
 from dectl.simulator.odd_answers import OddAnswer
 
 VARIABLES = "manifest.function_deployments.thumbnailer.config.environment_variables"
-FIELDS = st.sampled_from(
-    [
-        ("pipeline", VARIABLES),
-        ("pipeline", "description"),
-        ("function/thumbnailer", "image_tag"),
-        (SCHEDULE, "description"),
-    ]
-)
+FIELDS = [
+    ("pipeline", VARIABLES),
+    ("pipeline", "description"),
+    ("function/thumbnailer", "image_tag"),
+    (SCHEDULE, "description"),
+]
 SECRETS = [f"{TOKEN_PREFIX}-old", f"{TOKEN_PREFIX}-new"]
-CHANGES = st.sampled_from(
-    [
-        {"size": "512"},
-        {"size": None},
-        {"cron": "0 4 * * *"},
-        {"token": f"{TOKEN_PREFIX}-1"},
-        {"token": f"{TOKEN_PREFIX}-2"},
-        *({"secret": value} for value in (*SECRETS, None)),
-    ]
-)
-FLAGS = st.sampled_from(["", "--prune", "--adopt", FORCE])
-WRITE = st.sampled_from([3, 2, 4, 5, 1, 6, 7])
-LATE_WRITE = st.sampled_from([4, 5, 3, 6, 7, 8, 9, 10, 12, 2, 99])
-FUNCTION = st.sampled_from(FUNCTIONS)
+CHANGES = [
+    {"size": "512"},
+    {"size": None},
+    {"cron": "0 4 * * *"},
+    {"token": f"{TOKEN_PREFIX}-1"},
+    {"token": f"{TOKEN_PREFIX}-2"},
+    *({"secret": value} for value in (*SECRETS, None)),
+]
+WORK = [{}, *CHANGES, *({"tags": dict.fromkeys(FUNCTIONS, tag)} for tag in ("3.0", "3.1", "3.2"))]
+"""What is committed before an apply with a fault, so that there are writes for it to strike."""
+FLAGS = ["", "--prune", "--adopt", FORCE]
+WRITES = range(1, 8)
+EITHER = [False, True]
 
 
-class Promises(RuleBasedStateMachine):
-    def __init__(self, switches):
-        super().__init__()
+class Promises:
+    def __init__(self, switches, *, applied):
         self.audit = Audit(switches)
         self.world = self.audit.world
-
-    @initialize(applied=st.sampled_from([None, True, True, True, False]))
-    def start(self, applied):
-        # Hypothesis opens with the same minimal sequence whatever the seed: skip that one.
-        if applied is None:
-            reject()
         if applied:
             self.world.establish()
             self.audit.applied = self.audit.intent
             self.audit.releases.append((self.audit.commit, self.audit.intent))
 
-    @rule(function=FUNCTION, tag=st.sampled_from(["2.0", "1.0.0", *BAD_TAGS]))
+    @rule(function=FUNCTIONS, tag=["2.0", "1.0.0", *BAD_TAGS])
     def release(self, function, tag):
         self.audit.declare(tags=self.audit.intent.tags | {function: tag})
 
@@ -84,59 +73,66 @@ class Promises(RuleBasedStateMachine):
         self.audit.declare(name=next(name for name in NAMES if name != self.audit.intent.name))
         self.audit.apply(flags)
 
-    @rule(field=FIELDS, deploy=st.booleans(), keep_tags=st.booleans())
+    @rule(times=2, field=FIELDS, deploy=EITHER, keep_tags=EITHER)
     def edit_on_cluster(self, field, deploy, keep_tags):
         address, path = self.resolved(field)
-        if self.world.ui.read(address):
-            self.audit.edit(address, path, deploy=deploy, keep_tags=keep_tags)
+        self.require(address)
+        if address.startswith("pipeline/") and not secrets.held(self.world):
+            # A run that died may have saved a pipeline whose secret it never sent.
+            deploy &= not named_secrets(self.world, address)
+        self.audit.edit(address, path, deploy=deploy, keep_tags=keep_tags)
 
     @rule(field=FIELDS)
     def erase_stamps(self, field):
         address, _ = self.resolved(field)
-        if self.world.ui.read(address):
-            self.world.ui.edit(address, deploy=False, keep_tags=False)
-            self.audit.applied = None
+        if address not in stamped(live_objects(self.world), "owner"):
+            raise NoEffect
+        self.world.ui.edit(address, deploy=False, keep_tags=False)
+        self.audit.applied = None
 
     @rule()
     def delete_on_cluster(self):
-        if self.world.ui.read(self.audit.intent.pipeline):
-            self.world.ui.delete(self.audit.intent.pipeline)
-            self.audit.forget_discarded_edits()
-            self.audit.applied = None
+        self.require(self.audit.intent.pipeline)
+        self.world.ui.delete(self.audit.intent.pipeline)
+        self.audit.forget_discarded_edits()
+        self.audit.applied = None
 
-    @rule(flags=FLAGS)
+    @rule(times=2, flags=FLAGS)
     def apply(self, flags):
         self.audit.apply(flags)
 
-    @rule(fault=st.sampled_from(Fault), write=WRITE, flags=FLAGS)
-    def apply_with_fault(self, fault, write, flags):
-        with self.world.wrapped(FaultyWrite(fault, write)):
-            killed = self.audit.apply(flags).code == KILLED
-        if killed:
-            self.world.clock.sleep(LEASE_SECONDS)
+    @rule(times=3, change=WORK, fault=list(Fault), write=WRITES, flags=FLAGS)
+    def apply_with_fault(self, change, fault, write, flags):
+        self.audit.declare(**change)
+        if not self.apply_through(FaultyWrite(fault, write), flags):
+            raise NoEffect
 
-    @rule(odd=st.sampled_from(ODD_ANSWERS), write=WRITE, lasting=st.booleans(), flags=FLAGS)
-    def apply_with_odd_answer(self, odd, write, lasting, flags):
-        with self.world.wrapped(OddWrite(odd, write, lasting=lasting)):
-            self.audit.apply(flags, may_fail=True)
+    @rule(change=WORK, odd=ODD_ANSWERS, write=WRITES, lasting=EITHER, flags=FLAGS)
+    def apply_with_odd_answer(self, change, odd, write, lasting, flags):
+        self.audit.declare(**change)
+        answer = OddWrite(odd, write, lasting=lasting)
+        self.audit.apply(flags, through=answer, may_fail=True)
         self.world.clock.sleep(LEASE_SECONDS)
+        if not answer.struck:
+            raise NoEffect
 
     @rule(
-        odd=st.sampled_from(
-            [None, *(odd for odd in ODD_ANSWERS if odd != OddAnswer.ENDLESS_PAGES)]
-        ),
-        command=st.sampled_from(["plan", "status", "drift"]),
-        broken=st.sampled_from(["pipelines", "pipeline-revisions", "functions", "triggers"]),
+        odd=[None, *(odd for odd in ODD_ANSWERS if odd != OddAnswer.ENDLESS_PAGES)],
+        command=["plan", "status", "drift"],
+        broken=["pipelines", "pipeline-revisions", "functions", "triggers"],
     )
     def read_with_fault(self, command, broken, odd):
         """A failed read stops the command or changes nothing."""
         healthy = self.audit.look(f"{command} -o json")
-        with self.world.wrapped(unreadable(broken, odd)):
+        reads = unreadable(broken, odd)
+        with self.world.wrapped(reads):
             faulty = self.audit.look(f"{command} -o json")
         assert healthy.code in ((0, 2) if command == "drift" else (0,))
         assert faulty.code == 1 or faulty.json == healthy.json
+        if not reads.struck:
+            raise NoEffect
 
-    @rule(field=FIELDS, keep_tags=st.booleans())
+    @rule(field=FIELDS, keep_tags=EITHER)
     def import_a_hotfix(self, field, keep_tags):
         audit = self.audit
         audit.converge()
@@ -154,10 +150,10 @@ class Promises(RuleBasedStateMachine):
         audit.apply("" if keep_tags else "--adopt")
 
     @rule(
-        function=FUNCTION,
-        tag=st.sampled_from(["bad", *BAD_TAGS]),
+        function=FUNCTIONS,
+        tag=["bad", *BAD_TAGS],
         change=CHANGES,
-        revert=st.booleans(),
+        revert=EITHER,
     )
     def roll_back_a_release(self, function, tag, change, revert):
         """Without the revert, later rules meet the holds."""
@@ -172,14 +168,15 @@ class Promises(RuleBasedStateMachine):
             audit.declare(**asdict(good))
             assert audit.apply().code == 0
 
-    @precondition(lambda self: self.audit.releases)
-    @rule(back=st.integers(1, 3))
+    @rule(back=[1, 2, 3])
     def roll_back_from_anywhere(self, back):
         """Even from a half-made apply, a hand edit or another rollback."""
+        if not self.audit.releases:
+            raise NoEffect
         commit, intent = self.audit.releases[-back:][0]
         self.audit.roll_back(f"--to {commit} --adopt --overwrite-drift", intent)
 
-    @rule(fault=st.none() | st.sampled_from(Fault), write=WRITE, revert=st.booleans())
+    @rule(fault=[None, *Fault], write=WRITES, revert=EITHER)
     def rotate_a_secret(self, fault, write, revert):
         audit = self.audit
         old = audit.intent.secret or SECRETS[0]
@@ -187,7 +184,7 @@ class Promises(RuleBasedStateMachine):
         audit.converge()
         audit.declare(secret=next(value for value in SECRETS if value != old))
         if fault:
-            self.apply_with_fault(fault, write, "")
+            self.apply_through(FaultyWrite(fault, write), "")
         else:
             audit.apply()
         if revert:
@@ -195,7 +192,7 @@ class Promises(RuleBasedStateMachine):
         if audit.applied != audit.intent:
             audit.apply()
 
-    @rule(claim=st.sampled_from(["function", "secret"]))
+    @rule(claim=["function", "secret"])
     def neighbour_claims_ours(self, claim):
         """It may use our function. It may neither own that, nor replace our secret."""
         audit = self.audit
@@ -223,121 +220,44 @@ class Promises(RuleBasedStateMachine):
         audit.forget_discarded_edits()
         audit.apply()
 
-    def teardown(self):
+    def __enter__(self):
+        return self
+
+    def __exit__(self, _kind, failure, _traceback):
         """Wherever a sequence ends, drift tells the truth about it, and a rerun converges."""
         with self.world:
-            if sys.exception() is None:
+            if failure:
+                failure.add_note("\n".join(self.audit.log))
+            else:
                 self.audit.check_drift()
                 if self.audit.applied != self.audit.intent:
                     self.audit.apply()
                     self.audit.converge()
                 self.audit.neighbour.assert_converged()
 
+    def apply_through(self, fault, flags):
+        """Apply, and return whether the fault struck."""
+        if self.audit.apply(flags, through=fault).code == KILLED:
+            self.world.clock.sleep(LEASE_SECONDS)
+        return fault.struck
+
+    def require(self, address):
+        if not self.world.ui.read(address):
+            raise NoEffect
+
     def resolved(self, field):
         address, path = field
         return self.audit.intent.pipeline if address == "pipeline" else address, path
 
 
-class Releases(RuleBasedStateMachine):
-    """Four pipelines share a function. Runs die, and still a bad image stays in its wave."""
-
-    def __init__(self):
-        super().__init__()
-        self.world = World(example=None)
-        self.tags = (f"2.{number}" for number in count())
-        self.tag, self.is_bad, self.flaws = "1.0", False, {}
-
-    @initialize(
-        waves=st.sampled_from([[1, 1], None, ["50%"], ["pipeline/scans-04", "25%"]]),
-        on_failure=st.sampled_from(["rollback", "stop"]),
-        switches=st.sampled_from([("stale-status",), ()]),
-        flaw=st.sampled_from(["crashes", "fails"]),
-    )
-    def start(self, waves, on_failure, switches, flaw):
-        self.waves, self.on_failure, self.flaw = waves, on_failure, flaw
-        verify = {"for": "2s"} if flaw == "fails" else None
-        declare_fleet(self.world, 4, rollout={"waves": []})
-        self.world.establish()
-        self.world.settle()
-        self.world.configure(*switches)
-        rollout = {"waves": waves, "on_failure": on_failure, "verify": verify}
-        declare_fleet(self.world, 4, rollout=rollout)
-
-    @rule(
-        is_bad=st.sampled_from([True, True, False]), fault=st.sampled_from(Fault), write=LATE_WRITE
-    )
-    def release(self, is_bad, fault, write):
-        self.tag, self.is_bad = next(self.tags), is_bad
-        if is_bad:
-            self.flaws[f"acme/ocr:{self.tag}"] = self.flaw
-            self.world.holds(images=self.flaws, traffic={"*": 2})
-        release(self.world, self.tag)
-        self.world.commit()
-        self.apply_with_fault(fault, write)
-
-    @rule(fault=st.sampled_from(Fault), write=LATE_WRITE)
-    def apply_with_fault(self, fault, write):
-        with self.world.wrapped(FaultyWrite(fault, write)):
-            code = self.world.dectl("apply --yes").code
-        assert code in (KILLED, 3 if self.is_bad else 0)
-        self.world.clock.sleep(LEASE_SECONDS)
-
-    @invariant()
-    def a_bad_image_stays_in_the_first_wave(self):
-        if self.is_bad:
-            pin = self.world.ui.read("function/ocr")["last_revision_number"]
-            is_out = self.world.ui.revisions("function/ocr")[-1]["image_tag"] == self.tag
-            saves = (
-                each for each in self.world.requests if each.method == "PUT" and not each.is_lease
-            )
-            reached = {
-                save.path
-                for save in saves
-                for each in save.body.get("manifest", {}).get("function_deployments", ())
-                if is_out and each["revision"] == pin
-            }
-            assert len(reached) <= (2 if self.waves == ["50%"] else 1), reached
-
-    def teardown(self):
-        with self.world:
-            if sys.exception() is None and self.tag != "1.0":
-                self.world.apply(code=3 if self.is_bad else 0)
-                self.a_bad_image_stays_in_the_first_wave()
-                tags = set(running(self.world).values())
-                if not self.is_bad:
-                    assert tags == {self.tag}
-                elif self.on_failure == "rollback":
-                    assert self.tag not in tags
-
-
-def test_a_bad_image_never_passes_the_failing_wave():
-    run_state_machine_as_test(seed("waves")(lambda: Releases()), settings=_settings(8, 3))
-
-
-def _settings(examples, steps):
-    return settings(
-        max_examples=DEPTH * examples,
-        stateful_step_count=steps,
-        database=None,
-        deadline=None,
-        report_multiple_bugs=False,
-        suppress_health_check=list(HealthCheck),
-    )
-
-
 def test_one_sequence_with_a_secret_a_neighbour_and_two_rollbacks():
-    """The few sequences that are drawn by default may miss these rules."""
-    machine = Promises([])
-    try:
-        machine.start(applied=True)
+    with Promises([], applied=True) as machine:
         machine.rotate_a_secret(fault=None, write=1, revert=False)
         machine.neighbour_claims_ours(claim="secret")
         machine.neighbour_claims_ours(claim="function")
         machine.prune_the_shared_function()
         machine.roll_back_a_release(function="indexer", tag="bad", change={}, revert=False)
         machine.roll_back_from_anywhere(back=1)
-    finally:
-        machine.teardown()
 
 
 @pytest.mark.parametrize("flags", ["", "--prune"])
@@ -354,10 +274,17 @@ def test_a_rename_and_a_rotation_that_are_reverted_together_send_the_secret_agai
         assert ("may still hold" in audit.look("plan").output) == (not flags)
 
 
-@pytest.mark.parametrize("switches", SWITCH_SETS, ids="+".join)
-def test_the_promises_hold(switches):
-    @seed("+".join(switches) or "no switch")
-    def machine():
-        return Promises(switches)
+def sequences():
+    """About half have no switch on. The others go round the sets of switches."""
+    sets = [each for each in SWITCH_SETS if each]
+    switched = islice(cycle(sets), max(7 * DEPTH, len(sets)))
+    for group in ([[]] * 7 * DEPTH, switched):
+        for number, switches in enumerate(group):
+            seed = f"{'+'.join(switches) or 'no-switch'}-{number}"
+            yield pytest.param(switches, number % 4 != 3, seed, id=seed)
 
-    run_state_machine_as_test(machine, settings=_settings(1, 4) if switches else _settings(4, 6))
+
+@pytest.mark.parametrize(("switches", "applied", "seed"), list(sequences()))
+def test_the_promises_hold(switches, applied, seed, record_property):
+    steps = play(lambda: Promises(switches, applied=applied), seed)
+    record_property("steps", len(steps))

@@ -3,8 +3,6 @@
 from dataclasses import replace
 from itertools import count, pairwise
 
-from hypothesis import currently_in_test_context, note
-
 from support import secrets
 from support.faults import KILLED
 from support.neighbour import Neighbour
@@ -16,6 +14,7 @@ from support.oracle import (
     Intent,
     content,
     live_objects,
+    named_secrets,
     settings,
     shows,
     stamped,
@@ -42,6 +41,8 @@ class Audit:
         """The commit and intent of each apply that succeeded."""
         self.undone = set()
         """The address and field of each setting that a rollback restored, while it is held."""
+        self.log = []
+        """A line for each run of dectl, to explain a failure."""
         self.neighbour = Neighbour(self.world)
         self._serial = count(1)
 
@@ -61,8 +62,7 @@ class Audit:
 
     def dectl(self, command):
         run = self.world.dectl(f"{command} -v")
-        if currently_in_test_context():
-            note(f"# dectl {command}: exit {run.code}, wrote {run.wrote}")
+        self.log.append(f"dectl {command}: exit {run.code}, wrote {run.wrote}")
         assert TOKEN_PREFIX not in run.output
         assert not any("bystander" in write for write in run.wrote)
         if run.writes:
@@ -74,12 +74,15 @@ class Audit:
         assert not any(request.is_write for request in run.requests)
         return run
 
-    def apply(self, flags="", *, may_fail=False):
+    def apply(self, flags="", *, through=None, may_fail=False):
+        """Apply, with the middleware `through` in the way, and check what became of it."""
         before = live_objects(self.world)
         holds = set() if "--release-hold" in flags else stamped(before, "hold")
         held = {address: content(self.world, address) for address in holds}
         restored = self._restored(before, holds)
-        run = self.dectl(f"apply {_QUICKLY} {flags}")
+        is_refused = self._is_refused(before, flags)
+        with self.world.wrapped(through):
+            run = self.dectl(f"apply {_QUICKLY} {flags}")
         if "--overwrite-drift" in flags:
             self.forget_discarded_edits()
         self._assert_edits_kept()
@@ -87,7 +90,8 @@ class Audit:
         self._assert_deletes_were_safe(run, before, flags)
         self._assert_no_extra_revision()
         if run.code != KILLED:
-            codes = {3} if self._must_fail(before, flags) else {0, 3} if holds else {0}
+            must_fail = is_refused or self._must_fail(before, flags)
+            codes = {3} if must_fail else {0, 3} if holds else {0}
             if may_fail:
                 codes |= {3} if run.writes else {1, 3}
             assert run.code in codes, run.output
@@ -149,11 +153,22 @@ class Audit:
     def _must_fail(self, before, flags):
         owned, declared = stamped(before, "owner"), self.intent.addresses
         written = declared | owned if "--prune" in flags else declared
-        return (
-            not self.intent.can_run
-            or any(address in written for address, _ in self.edits)
-            or ("--adopt" not in flags and not declared.intersection(before) <= owned)
+        return not self.intent.can_run or any(address in written for address, _ in self.edits)
+
+    def _is_refused(self, before, flags):
+        """Whether the apply meets an object without a stamp, and these flags do not take it."""
+        owned = stamped(before, "owner")
+        unowned = self.intent.addresses.intersection(before) - owned
+        if "--adopt" not in flags:
+            return bool(unowned) or self._secret_is_anothers(before, owned)
+        return "--overwrite-drift" not in flags and not all(
+            self.intent.is_saved_on(self.world, address) for address in unowned
         )
+
+    def _secret_is_anothers(self, before, owned):
+        """Whether only a pipeline that has lost its stamp names the secret that Git asks for."""
+        users = {each for each in _PIPELINES & before.keys() if named_secrets(self.world, each)}
+        return bool(self.intent.secret and users and not users & owned)
 
     def _restored(self, objects, holds):
         self.undone = {key for key in self.undone if key[0] in stamped(objects, "hold")}

@@ -88,7 +88,7 @@ class OddWrite:
 
 
 def unreadable(collection, odd=None):
-    """Every read under `collection`, such as `functions`, fails."""
+    """Every read under `collection`, such as `functions`, fails. `struck` says if one did."""
 
     def middleware(app):
         @Request.application
@@ -96,10 +96,12 @@ def unreadable(collection, odd=None):
             fails = request.method == "GET" and collection in request.path.split("/")
             if not fails or (odd and not odd.suits(request)):
                 return app
+            middleware.struck = True
             return odd.response() if odd else _BAD_GATEWAY
 
         return failing
 
+    middleware.struck = False
     return middleware
 
 

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+import yaml
+
 from support import secrets
 
 PIPELINE = "pipeline/thumbnails"
@@ -61,6 +63,20 @@ class Intent:
             secrets.declare(world)
             world.environ["KEY"] = self.secret
 
+    def is_saved_on(self, world, address):
+        """Whether the object, as last saved, is what Git says."""
+        kind, name = address.split("/")
+        form = world.ui.form(address)
+        if kind == "function":
+            return form["image_tag"] == self.tags[name]
+        file = "pipelines/thumbnails.yaml" if kind == "pipeline" else f"triggers/{name}.yaml"
+        if form["description"] != yaml.safe_load(world.read(file))["description"]:
+            return False
+        if kind == "trigger":
+            return form["config"]["cron_schedule"] == self.cron
+        saved = _variables(form["manifest"]), named_secrets(world, address), _pins(world, form)
+        return saved == (self.variables, self.secrets, self.tags)
+
     def assert_runs_on(self, world):
         images = {name: f"media/{name}:{tag}" for name, tag in self.tags.items()}
         assert world.simulator.running(self.name) == images
@@ -85,6 +101,11 @@ class Intent:
 def shows(world, address, text):
     """Whether the object, as last saved, holds `text` anywhere."""
     return world.ui.read(address) is not None and text in str(world.ui.form(address))
+
+
+def named_secrets(world, pipeline):
+    """The secrets that a pipeline, as last saved, names."""
+    return (world.ui.saved(pipeline).get("config") or {}).get("secrets") or []
 
 
 def live_objects(world):
@@ -118,6 +139,16 @@ def settings(world, objects):
             variables = _variables(world.ui.saved(address))
             found |= {(address, key): variables.get(key) for key in ("THUMBNAIL_SIZE", "API_TOKEN")}
     return found
+
+
+def _pins(world, pipeline):
+    """The image tag of the revision that each function is pinned to."""
+    return {
+        each["name"]: row["image_tag"]
+        for each in pipeline["manifest"]["function_deployments"]
+        for row in world.ui.revisions(f"function/{each['name']}")
+        if row["revision_number"] == each["revision"]
+    }
 
 
 def _thumbnailer(manifest):
