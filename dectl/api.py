@@ -1,7 +1,6 @@
 """The whole public Python API. Programs take these names from `dectl` itself."""
 
-from dectl.apply.applied import Applied
-from dectl.apply.options import ApplyOptions
+from dectl.apply.values import Applied, ApplyOptions
 from dectl.backend.protocol import Backend
 from dectl.commands.drift.drift import check_drift
 from dectl.commands.review.validate import validate
@@ -10,7 +9,7 @@ from dectl.engine.applying import apply_plan
 from dectl.engine.planning import make_plan
 from dectl.engine.status import get_status
 from dectl.model.diagnostics import DectlError, Diagnostic
-from dectl.model.progress import Progress
+from dectl.model.results import Progress
 from dectl.overview import Overview, get_overview
 from dectl.plan.change import Change, PlanOptions
 from dectl.plan.plan import Plan

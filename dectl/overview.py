@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from dectl.apply.options import ApplyOptions
+from dectl.apply.values import ApplyOptions
 from dectl.commands.drift.drift import drift_of
 from dectl.commands.drift.findings import Drift, Problem
 from dectl.commands.drift.view import DriftView

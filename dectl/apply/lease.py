@@ -11,7 +11,7 @@ from dectl.apply.writer import Writer
 from dectl.backend.clock import Clock
 from dectl.backend.protocol import Backend, BackendError, Conflict, Lease, LostAnswer
 from dectl.model.diagnostics import DectlError
-from dectl.model.pipeline import Place
+from dectl.model.forms.pipeline import Place
 from dectl.model.stamp import Owner
 
 LEASE_SECONDS = 120

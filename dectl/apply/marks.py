@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from dectl.apply.writer import Writer
 from dectl.backend.protocol import BackendError, Conflict, LostAnswer, Mark, Verifies
+from dectl.model.cluster.observed import Live
 from dectl.model.diagnostics import DectlError
-from dectl.model.observed import Live
-from dectl.model.pipeline import place
+from dectl.model.forms.pipeline import place
 from dectl.model.stamp import Owner
 
 _TEARDOWN_SECONDS = 600

@@ -7,8 +7,8 @@ from contextlib import suppress
 from dectl.backend.clock import Clock
 from dectl.backend.protocol import Backend, BackendError, Unauthorized
 from dectl.model.address import Address
+from dectl.model.cluster.observed import Live, Status
 from dectl.model.diagnostics import DectlError
-from dectl.model.observed import Live, Status
 
 _QUICKEST_POLL = 0.2
 _SLOWEST_POLL = 5.0

@@ -8,10 +8,10 @@ from dectl.apply.marks import Marks
 from dectl.apply.writer import Writer
 from dectl.backend.protocol import KeepsRevisions
 from dectl.model.address import Address
+from dectl.model.cluster.health import health_of
+from dectl.model.cluster.observed import Live, State
 from dectl.model.diagnostics import DectlError
-from dectl.model.health import health_of
-from dectl.model.observed import Live, State
-from dectl.model.rollout import OnFailure
+from dectl.model.files.rollout import OnFailure
 from dectl.plan.change import Write
 from dectl.plan.compare.edits import was_written
 from dectl.plan.compare.fingerprints import with_blank_secrets

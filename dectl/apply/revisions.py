@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 
 from dectl.apply.writer import Writer
 from dectl.model.address import Address
-from dectl.model.canonical import Spec, canonical
-from dectl.model.observed import Live
-from dectl.model.pipeline import deployments, with_deployments
+from dectl.model.canonical import canonical
+from dectl.model.cluster.observed import Live
+from dectl.model.forms.pipeline import deployments, with_deployments
+from dectl.model.forms.shapes import Spec
 from dectl.plan.change import PendingImage, PendingPin, Write
 from dectl.plan.compare.edits import live_form
 from dectl.plan.plan import Plan

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from dectl.model.cluster.observed import State, Status
 from dectl.model.diagnostics import DectlError
-from dectl.model.observed import State, Status
 
 SETTLE_SECONDS = 10
 """How long a `Ready` that never changed may still describe the previous revision."""

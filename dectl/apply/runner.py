@@ -9,9 +9,9 @@ from typing import TypeVar
 
 from dectl.apply.lease import LeaseKeeper, LeaseLost
 from dectl.apply.marks import Marks
-from dectl.apply.options import ApplyOptions
 from dectl.apply.poller import Poller, Stopped
 from dectl.apply.steps import Steps, TimedOut
+from dectl.apply.values import ApplyOptions
 from dectl.apply.verifier import Verifier
 from dectl.apply.writer import Writer
 from dectl.backend.clock import Clock
@@ -19,8 +19,8 @@ from dectl.backend.protocol import Backend, BackendError, Verifies
 from dectl.backend.serving import with_earlier_versions
 from dectl.model.address import Address, Kind, in_write_order, listed
 from dectl.model.diagnostics import DectlError
-from dectl.model.kinds import KINDS
-from dectl.model.progress import Outcome, Progress, Result
+from dectl.model.forms.kinds import KINDS
+from dectl.model.results import Outcome, Progress, Result
 from dectl.plan.change import Action, Block, Change
 from dectl.plan.guards.usage import used_by
 from dectl.plan.plan import Group, Plan

@@ -12,9 +12,9 @@ from dectl.apply.rollout import Phase, Rollout, RolloutFailed
 from dectl.apply.verifier import Verifier
 from dectl.apply.writer import Writer
 from dectl.model.address import Address, Kind
+from dectl.model.cluster.observed import Live, State, Status
 from dectl.model.diagnostics import DectlError
-from dectl.model.observed import Live, State, Status
-from dectl.model.pipeline import place
+from dectl.model.forms.pipeline import place
 from dectl.plan.change import Action, Change, Write
 from dectl.plan.compare.edits import spec_to_forget
 from dectl.plan.plan import Plan, taken_down_for

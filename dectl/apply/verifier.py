@@ -5,16 +5,16 @@ import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
-from dectl.apply.options import ApplyOptions
 from dectl.apply.poller import Poller, Stopped
 from dectl.apply.rollout import Phase, Rollout, RolloutFailed
+from dectl.apply.values import ApplyOptions
 from dectl.backend.clock import Clock
 from dectl.backend.protocol import BackendError, Verifies
 from dectl.model.address import Address
+from dectl.model.cluster.observed import Live, State
+from dectl.model.cluster.window import Tally, Trace, Window
 from dectl.model.diagnostics import DectlError
-from dectl.model.observed import Live, State
-from dectl.model.rollout import Verify
-from dectl.model.window import Tally, Trace, Window
+from dectl.model.files.rollout import Verify
 
 _CLOCK_STEP = 1.0
 """How early the cluster's clock may read."""

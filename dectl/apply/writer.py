@@ -17,12 +17,12 @@ from dectl.backend.protocol import (
     Verifies,
 )
 from dectl.model.address import Address, Kind
-from dectl.model.canonical import Spec, digest
+from dectl.model.canonical import as_asked, digest
+from dectl.model.cluster.observed import Live, State
 from dectl.model.diagnostics import DectlError
-from dectl.model.kinds import KINDS
-from dectl.model.observed import Live, State
-from dectl.model.pipeline import Place
-from dectl.model.server_chosen import as_asked
+from dectl.model.forms.kinds import KINDS
+from dectl.model.forms.pipeline import Place
+from dectl.model.forms.shapes import Spec
 from dectl.model.stamp import Stamp
 from dectl.plan.change import Write
 from dectl.plan.compare.diff import differing_paths

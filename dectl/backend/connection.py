@@ -8,8 +8,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from dectl.backend.clock import Clock
+from dectl.model.address import normal_url
 from dectl.model.diagnostics import DectlError, Location
-from dectl.model.urls import normal_url
 
 
 @dataclass(frozen=True)

@@ -5,15 +5,13 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from dectl.model.address import Address
-from dectl.model.canonical import Spec
+from dectl.model.cluster.observed import Live, Observed, Pin, Revision, Status
+from dectl.model.cluster.telemetry import LogRecord, Metric, MetricQuery, Query, Series, Span
+from dectl.model.cluster.window import Window
 from dectl.model.diagnostics import DectlError
-from dectl.model.metrics import Metric, MetricQuery, Series
-from dectl.model.observed import Live, Observed, Pin, Status
-from dectl.model.pipeline import Place
-from dectl.model.revision import Revision
+from dectl.model.forms.pipeline import Place
+from dectl.model.forms.shapes import Spec
 from dectl.model.stamp import Owner, Stamp
-from dectl.model.telemetry import LogRecord, Query, Span
-from dectl.model.window import Window
 
 Filter = Callable[[Address, Stamp | None], bool]
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from dectl.backend.protocol import Backend, ListsRevisions
 from dectl.backend.rest.parallel import in_parallel
 from dectl.model.address import Address
-from dectl.model.observed import Live, State
+from dectl.model.cluster.observed import Live, State
 
 _REVISIONS_READ = 50
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from dectl.apply.options import ApplyOptions
+from dectl.apply.values import ApplyOptions
 from dectl.cli.invocation import Exit, Invocation
 from dectl.commands.reconcile.view import AppliedView
 from dectl.model.command import Command

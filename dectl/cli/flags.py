@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from dectl.apply.options import ApplyOptions
+from dectl.apply.values import ApplyOptions
 from dectl.cli.groups import Group
 from dectl.model.quantity import parse_seconds
 from dectl.plan.change import PlanOptions
@@ -94,7 +94,7 @@ def _planning(
 def _applying(
     timeout: Timeout = ApplyOptions.timeout,
     parallelism: Annotated[
-        int, typer.Option(min=1, max=200, metavar="N", help="Most writes, and rollouts, at once.")
+        int, typer.Option(min=1, max=200, metavar="N", help="Most objects to work on at once.")
     ] = ApplyOptions.parallelism,
     lock_timeout: Annotated[
         float, typer.Option(min=0, metavar="SECONDS", help="How long to wait for another apply.")

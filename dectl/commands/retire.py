@@ -7,9 +7,9 @@ from glob import escape
 from dectl.engine.planning import plan_loaded
 from dectl.git.source import CONFIG_FILE
 from dectl.model.address import Address
-from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError, Diagnostic, Location, warning
-from dectl.model.lifecycle import Lifecycle, Removal
+from dectl.model.files.desired import Desired
+from dectl.model.files.lifecycle import Lifecycle, Removal
 from dectl.model.naming import require
 from dectl.plan.change import PlanOptions
 from dectl.plan.compare.edits import STATE_THEM, UNKNOWN

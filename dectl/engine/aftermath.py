@@ -5,18 +5,17 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from dectl.apply.applied import Applied, Running
+from dectl.apply.values import Applied, Running
 from dectl.engine.gathering import with_images
 from dectl.model.address import Address, Kind
+from dectl.model.cluster.health import health_of
+from dectl.model.cluster.observed import Live, Observed, Pin, State
+from dectl.model.cluster.telemetry import Query
 from dectl.model.command import APPLY_AGAIN, ROLL_BACK, Command, dectl
 from dectl.model.diagnostics import DectlError
-from dectl.model.health import health_of
-from dectl.model.kinds.function import image_name
-from dectl.model.masking import sensitive_values
-from dectl.model.observed import Live, Observed, Pin, State
-from dectl.model.pipeline import deployments, function_of
-from dectl.model.redaction import redact
-from dectl.model.telemetry import Query
+from dectl.model.forms.kinds.function import image_name
+from dectl.model.forms.pipeline import deployments, function_of
+from dectl.model.masking import redact, sensitive_values
 from dectl.plan.change import Action
 from dectl.workspace.workspace import Workspace
 

@@ -4,19 +4,18 @@ import threading
 from collections.abc import Callable
 from dataclasses import replace
 
-from dectl.apply.applied import Applied
 from dectl.apply.lease import LeaseKeeper
-from dectl.apply.options import ApplyOptions
 from dectl.apply.rollout import SETTLE_SECONDS
 from dectl.apply.runner import Runner
+from dectl.apply.values import Applied, ApplyOptions
 from dectl.engine.aftermath import with_aftermath, with_error_logs
 from dectl.engine.leasing import lease_place, leased
 from dectl.engine.planning import plan_loaded
 from dectl.engine.requirements import missing_values, unmet_requirements
 from dectl.model.address import Kind
 from dectl.model.diagnostics import DectlError, Diagnostic, error
-from dectl.model.pipeline import place
-from dectl.model.progress import Progress
+from dectl.model.forms.pipeline import place
+from dectl.model.results import Progress
 from dectl.plan.basis import basis_of, stale_parts
 from dectl.plan.plan import Plan
 from dectl.project import Loaded

@@ -8,7 +8,7 @@ from dectl.backend.rest.parallel import in_parallel
 from dectl.backend.serving import with_earlier_versions
 from dectl.git.ancestry import commits_missing_from
 from dectl.model.address import Address, Kind
-from dectl.model.observed import Live, Observed, Pin
+from dectl.model.cluster.observed import Live, Observed, Pin
 from dectl.model.stamp import Stamp
 from dectl.plan.change import Action, Change, PlanOptions
 from dectl.plan.changes.secrets import declared_secrets, fingerprints

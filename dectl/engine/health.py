@@ -7,11 +7,11 @@ from datetime import timedelta
 from dectl.backend.protocol import Backend, BackendError, Verifies
 from dectl.backend.rest.parallel import in_parallel
 from dectl.model.address import Address
-from dectl.model.desired import Desired
-from dectl.model.health import Condition, Health, health_of
-from dectl.model.observed import Live, State
-from dectl.model.rollout import Verify
-from dectl.model.window import Window
+from dectl.model.cluster.health import Condition, Health, health_of
+from dectl.model.cluster.observed import Live, State
+from dectl.model.cluster.window import Window
+from dectl.model.files.desired import Desired
+from dectl.model.files.rollout import Verify
 
 
 def check_health(

@@ -9,10 +9,10 @@ from threading import Event
 from dectl.apply.lease import LEASE_SECONDS, LeaseKeeper
 from dectl.apply.rollout import SETTLE_SECONDS
 from dectl.apply.writer import Writer
+from dectl.model.cluster.observed import Platform
 from dectl.model.diagnostics import DectlError, Diagnostic, warning
-from dectl.model.observed import Platform
-from dectl.model.pipeline import Place
-from dectl.model.progress import Progress
+from dectl.model.forms.pipeline import Place
+from dectl.model.results import Progress
 from dectl.workspace.workspace import Workspace
 
 

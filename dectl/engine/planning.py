@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from dectl.backend.protocol import Verifies
 from dectl.engine.gathering import gather, gather_for_guards, read_cluster
-from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError, has_errors
+from dectl.model.files.desired import Desired
 from dectl.plan.change import PlanOptions
 from dectl.plan.facts import Declarations
 from dectl.plan.plan import Plan

@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterator
 
 from dectl.git.ancestry import branch_tips
 from dectl.model.address import Address
-from dectl.model.desired import Desired
 from dectl.model.diagnostics import Diagnostic, error, warning
-from dectl.model.kinds import KINDS
+from dectl.model.files.desired import Desired
+from dectl.model.forms.kinds import KINDS
 from dectl.model.stamp import Commit
 from dectl.plan.changes.secrets import declared_secrets
 from dectl.plan.plan import Plan

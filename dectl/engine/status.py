@@ -3,16 +3,16 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from dectl.apply.options import ApplyOptions
+from dectl.apply.values import ApplyOptions
 from dectl.engine.health import check_health
 from dectl.engine.planning import survey
 from dectl.model.address import Address, Kind
+from dectl.model.cluster.health import Condition, Health
+from dectl.model.cluster.observed import Live, Observed, Pin
 from dectl.model.diagnostics import DectlError
-from dectl.model.health import Condition, Health
-from dectl.model.kinds.function import image_name
+from dectl.model.forms.kinds.function import image_name
+from dectl.model.forms.pipeline import deployments, function_of
 from dectl.model.naming import require
-from dectl.model.observed import Live, Observed, Pin
-from dectl.model.pipeline import deployments, function_of
 from dectl.plan.change import Change
 from dectl.plan.plan import Plan
 from dectl.workspace.workspace import Workspace

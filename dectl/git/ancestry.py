@@ -6,7 +6,7 @@ from pathlib import Path
 from dectl.git.graph import open_graph
 from dectl.git.repository import FETCH_HISTORY, HASH, Repository
 from dectl.model.diagnostics import DectlError
-from dectl.model.requirements import WhyMissing
+from dectl.model.files.settings import WhyMissing
 
 
 def branch_tips(root: Path, branch: str) -> dict[str, str]:

@@ -12,8 +12,7 @@ from typing import Self
 
 from dectl.git.repository import Repository
 from dectl.model.diagnostics import DectlError
-from dectl.model.masking import MASK
-from dectl.model.redaction import redact
+from dectl.model.masking import MASK, redact
 
 _NO_PROMPTS = {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never"}
 # Keep Git's housekeeping in the foreground. In a container, it would leave zombie processes.

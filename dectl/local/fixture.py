@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from dectl.model.address import Address, Kind
-from dectl.model.canonical import Spec, canonical
-from dectl.model.desired import Desired
-from dectl.model.kinds import KINDS
-from dectl.model.kinds.registry import places
-from dectl.model.pipeline import deployments, function_of, place
+from dectl.model.canonical import canonical
+from dectl.model.files.desired import Desired
+from dectl.model.forms.kinds import KINDS
+from dectl.model.forms.kinds.registry import places
+from dectl.model.forms.pipeline import deployments, function_of, place
+from dectl.model.forms.shapes import Spec
 from dectl.model.stamp import Stamp
 from dectl.project import dump
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from dectl.local.virtualenvs import Virtualenv
 from dectl.model.address import Address, Kind
-from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError
+from dectl.model.files.desired import Desired
 from dectl.simulator import SimulatorError
 from dectl.simulator.events.processes import Interpreter, Subprocesses
 from dectl.workspace.workspace import Workspace

@@ -8,15 +8,15 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from dectl.apply.options import ApplyOptions
+from dectl.apply.values import ApplyOptions
 from dectl.backend.clock import Clock
 from dectl.engine.applying import apply_plan
 from dectl.engine.planning import plan_loaded
 from dectl.local.fixture import fixture_text
-from dectl.model.desired import Declared
 from dectl.model.diagnostics import DectlError, error
-from dectl.model.pipeline import without_pin
-from dectl.model.progress import Result
+from dectl.model.files.desired import Declared
+from dectl.model.forms.pipeline import without_pin
+from dectl.model.results import Result
 from dectl.plan.change import PlanOptions
 from dectl.project import Loaded
 from dectl.simulator import Simulator

@@ -1,4 +1,4 @@
-"""How objects are named: `kind/name` for people, VRNs for the platform."""
+"""How things are named: `kind/name` for people, VRNs for the platform, and clusters by URL."""
 
 from collections.abc import Sequence
 from enum import StrEnum
@@ -59,3 +59,8 @@ def listed(addresses: Sequence[Address | str], most: int = 3) -> str:
     """On one line, however many they are."""
     names = ", ".join(map(str, addresses[:most]))
     return f"{names} and {len(addresses) - most} more" if len(addresses) > most else names
+
+
+def normal_url(url: str) -> str:
+    """The same text for every way to write one cluster's address."""
+    return url.strip().rstrip("/").lower().removeprefix("https://").removesuffix(":443")

@@ -6,15 +6,16 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 
 from dectl.model.address import Kind
-from dectl.model.desired import Document
-from dectl.model.kinds import KINDS
-from dectl.model.shapes import Spec as Spec
-from dectl.model.shapes import leaves
+from dectl.model.files.desired import Document
+from dectl.model.forms.kinds import KINDS
+from dectl.model.forms.kinds.trigger import hides_source_types
+from dectl.model.forms.shapes import Spec, leaves
 from dectl.model.stamp import short_hash
 
 FORM_VERSION = 1
 INPUTS_VARIABLE = "DECTL_INPUTS"
 _INPUTS_VERSION = "v1"
+_SOURCE_TYPES = (("S3",), ("NFS4",), ("NFS4", "S3"))
 _sorted_json = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 
 
@@ -75,3 +76,22 @@ def _is_ignored(path: str, patterns: tuple[str, ...]) -> bool:
     if path == "name" or path.partition(".")[0] == "inputs":
         return False
     return any(fnmatchcase(path, rule) or fnmatchcase(path, f"{rule}.*") for rule in patterns)
+
+
+def as_asked(kind: Kind, live: Spec, asked: Spec) -> Spec:
+    """Return `live` without the values that `asked` leaves to the cluster."""
+    if live != asked:
+        for mask in KINDS[kind].masks:
+            live = mask(live, asked)
+    return live
+
+
+def possible_requests(kind: Kind, live: Spec, asked: Spec) -> list[Spec]:
+    """Return the requests that could have produced `live`, those closest to `asked` first."""
+    requests = [live]
+    for mask in KINDS[kind].masks:
+        variants = [v for each in requests for v in (mask(each, asked), each, mask(each, {}))]
+        requests = [v for index, v in enumerate(variants) if v not in variants[:index]]
+    if hides_source_types(live):
+        return [each | {"source_types": types} for each in requests for types in _SOURCE_TYPES]
+    return requests

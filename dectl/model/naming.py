@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 
 from dectl.model.address import Address
 from dectl.model.diagnostics import DectlError, did_you_mean
-from dectl.model.kinds import KINDS
+from dectl.model.forms.kinds import KINDS
 
 
 def resolve(typed: Iterable[str], known: Collection[Address], prefix: str) -> set[Address]:

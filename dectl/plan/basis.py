@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 
 from dectl.model.canonical import digest
-from dectl.model.observed import Live
-from dectl.model.pipeline import references
-from dectl.model.shapes import leaves
+from dectl.model.cluster.observed import Live
+from dectl.model.forms.pipeline import references
+from dectl.model.forms.shapes import leaves
 from dectl.model.stamp import Commit, Stamp, short_hash
 from dectl.plan.change import Change
 from dectl.plan.plan import Plan

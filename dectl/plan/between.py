@@ -5,10 +5,11 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from dectl.model.address import Address, Kind
-from dectl.model.canonical import Spec, canonical, digest, with_ignored_from
-from dectl.model.desired import Declared, Desired
-from dectl.model.observed import Live, Observed, Pin, Platform, State, Status
-from dectl.model.pipeline import deployments, function_of, references, with_deployments
+from dectl.model.canonical import canonical, digest, with_ignored_from
+from dectl.model.cluster.observed import Live, Observed, Pin, Platform, State, Status
+from dectl.model.files.desired import Declared, Desired
+from dectl.model.forms.pipeline import deployments, function_of, references, with_deployments
+from dectl.model.forms.shapes import Spec
 from dectl.model.stamp import Stamp
 from dectl.plan.change import Action, Change, PendingImage, PlanOptions, Reason, Why
 from dectl.plan.changes.inputs import Inputs

@@ -6,11 +6,11 @@ from enum import Enum, StrEnum
 from typing import Any, NamedTuple
 
 from dectl.model.address import Address, Kind
-from dectl.model.canonical import Spec
-from dectl.model.field_change import FieldChange
-from dectl.model.kinds.function import Image
-from dectl.model.observed import Live
-from dectl.model.pipeline import deployments
+from dectl.model.cluster.observed import Live
+from dectl.model.forms.kinds.function import Image
+from dectl.model.forms.pipeline import deployments
+from dectl.model.forms.shapes import Spec
+from dectl.model.results import FieldChange
 from dectl.model.stamp import Stamp
 
 

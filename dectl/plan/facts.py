@@ -6,11 +6,11 @@ from functools import cached_property
 
 from dectl.model.address import Address, Kind, in_write_order
 from dectl.model.canonical import canonical
-from dectl.model.desired import Desired, SecretValues
-from dectl.model.kinds import KINDS
-from dectl.model.observed import Live, Observed, Pin
-from dectl.model.pipeline import deployments, function_of, references
-from dectl.model.requirements import WhyMissing
+from dectl.model.cluster.observed import Live, Observed, Pin
+from dectl.model.files.desired import Desired, SecretValues
+from dectl.model.files.settings import WhyMissing
+from dectl.model.forms.kinds import KINDS
+from dectl.model.forms.pipeline import deployments, function_of, references
 from dectl.plan.change import PlanOptions
 
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property
 
 from dectl.model.address import Address, Kind
-from dectl.model.desired import Desired
+from dectl.model.cluster.observed import Live, Observed
 from dectl.model.diagnostics import Diagnostic
-from dectl.model.observed import Live, Observed
-from dectl.model.rollout import OnFailure, Verify
+from dectl.model.files.desired import Desired
+from dectl.model.files.rollout import OnFailure, Verify
 from dectl.plan.change import Action, Change, PlanOptions
 from dectl.plan.facts import Facts
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from dectl.model.address import Address, Kind, in_write_order, listed
-from dectl.model.canonical import Spec, with_ignored_from
+from dectl.model.canonical import with_ignored_from
 from dectl.model.diagnostics import Diagnostic, did_you_mean, warning
-from dectl.model.kinds import KINDS
+from dectl.model.forms.kinds import KINDS
+from dectl.model.forms.shapes import Spec
 from dectl.model.naming import resolve
 from dectl.plan.change import Action, Change
 from dectl.plan.changes import secrets

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from dectl.model.address import Address, Kind
-from dectl.model.canonical import Spec
-from dectl.model.kinds import KINDS
-from dectl.model.observed import Observed, Pin
-from dectl.model.pipeline import deployments, function_of, pins_of
+from dectl.model.cluster.observed import Observed, Pin
+from dectl.model.forms.kinds import KINDS
+from dectl.model.forms.pipeline import deployments, function_of, pins_of
+from dectl.model.forms.shapes import Spec
 from dectl.plan.change import Action, Change
 
 

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
 from dectl.model.address import Address, Kind
-from dectl.model.canonical import Spec
+from dectl.model.cluster.health import health_of
+from dectl.model.cluster.observed import Live, State
 from dectl.model.diagnostics import Diagnostic, Severity, warning
-from dectl.model.health import health_of
+from dectl.model.files.rollout import Amount, Wave
+from dectl.model.forms.pipeline import deployments, function_of
+from dectl.model.forms.shapes import Spec
 from dectl.model.naming import resolve
-from dectl.model.observed import Live, State
-from dectl.model.pipeline import deployments, function_of
-from dectl.model.rollout import Amount, Wave
 from dectl.plan.change import Change, Reason
 from dectl.plan.facts import Facts
 from dectl.plan.plan import Group, Waves, held_up, prerequisites

@@ -10,14 +10,13 @@ from typing import Any, Self
 
 from dectl.git import Source
 from dectl.git.source import CONFIG_FILE
-from dectl.model.desired import Document, DocumentPath, IgnoreRule
+from dectl.model.address import normal_url
 from dectl.model.diagnostics import DectlError, Diagnostic, Location, close_or_all
-from dectl.model.lifecycle import Lifecycle
-from dectl.model.requirements import Requirements
-from dectl.model.rollout import RolloutPolicy
-from dectl.model.simulation import Simulation
+from dectl.model.files.desired import Document, DocumentPath, IgnoreRule
+from dectl.model.files.lifecycle import Lifecycle
+from dectl.model.files.rollout import RolloutPolicy
+from dectl.model.files.settings import Requirements, Simulation
 from dectl.model.stamp import Owner
-from dectl.model.urls import normal_url
 from dectl.project.checks.schema_check import check_schema
 from dectl.project.checks.sizes import check_setting_sizes
 from dectl.project.checks.spelling import normalise

@@ -7,11 +7,11 @@ from itertools import takewhile
 from typing import Any, Self
 
 from dectl.model.address import Kind
-from dectl.model.desired import Document, DocumentPath
 from dectl.model.diagnostics import Diagnostic, Location
-from dectl.model.kinds.pipeline import DEPRECATED_FACTORS, METRICS
-from dectl.model.kinds.trigger import ELEMENT_FIELDS
-from dectl.model.shapes import value_at
+from dectl.model.files.desired import Document, DocumentPath
+from dectl.model.forms.kinds.pipeline import DEPRECATED_FACTORS, METRICS
+from dectl.model.forms.kinds.trigger import ELEMENT_FIELDS
+from dectl.model.forms.shapes import value_at
 from dectl.project.checks.schema_check import check_schema
 from dectl.project.checks.schemas import DEFAULTS, SECTIONS
 from dectl.project.checks.spelling import normalise, respell

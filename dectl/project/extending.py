@@ -6,9 +6,9 @@ from typing import Any, Self
 
 import yaml
 
-from dectl.model.desired import Document, DocumentPath
 from dectl.model.diagnostics import Diagnostic, did_you_mean, warning
-from dectl.model.shapes import value_at
+from dectl.model.files.desired import Document, DocumentPath
+from dectl.model.forms.shapes import value_at
 from dectl.project.documents.files import Written, raise_findings
 from dectl.project.documents.merging import deciding_layer, merged
 from dectl.project.findings import Finding

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from dectl.model.desired import DocumentPath
 from dectl.model.diagnostics import Severity
+from dectl.model.files.desired import DocumentPath
 from dectl.project.limits import MAX_ERRORS
 
 

@@ -5,9 +5,9 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from dectl.model.address import Address
-from dectl.model.desired import Declared
 from dectl.model.diagnostics import Diagnostic, Location, error, warning
-from dectl.model.lifecycle import Adoption, Lifecycle, Move, Removal
+from dectl.model.files.desired import Declared
+from dectl.model.files.lifecycle import Adoption, Lifecycle, Move, Removal
 from dectl.model.naming import prefixed_pattern, suggestion
 from dectl.model.stamp import Owner
 

@@ -4,7 +4,7 @@ import time
 from collections.abc import MappingView
 from typing import Any
 
-from dectl.model.fields import Fields
+from dectl.model.forms.fields import Fields
 
 MAX_NODES = 500_000
 MAX_ALIASED = 1_000_000

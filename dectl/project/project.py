@@ -8,7 +8,6 @@ from typing import Self
 from dectl.git import Source
 from dectl.git.source import CONFIG_FILE
 from dectl.model.address import Address, Kind
-from dectl.model.desired import Desired
 from dectl.model.diagnostics import (
     DectlError,
     Diagnostic,
@@ -18,7 +17,8 @@ from dectl.model.diagnostics import (
     has_errors,
     warning,
 )
-from dectl.model.kinds import KINDS
+from dectl.model.files.desired import Desired
+from dectl.model.forms.kinds import KINDS
 from dectl.model.naming import prefixed_pattern, resolve, suggestion
 from dectl.model.stamp import Owner
 from dectl.project.checks.lint import lint

@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-from dectl.model.cases import Case
-from dectl.model.desired import Desired
 from dectl.model.diagnostics import (
     DectlError,
     Diagnostic,
@@ -15,6 +13,8 @@ from dectl.model.diagnostics import (
     Validation,
     has_errors,
 )
+from dectl.model.files.cases import Case
+from dectl.model.files.desired import Desired
 from dectl.project.cases.names import unknown_names
 from dectl.project.cases.reading import misnamed_case_files, read_cases
 from dectl.project.config import Environment

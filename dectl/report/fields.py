@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from dectl.model.field_change import FieldChange
+from dectl.model.forms.shapes import leaves
 from dectl.model.masking import MASK
-from dectl.model.shapes import leaves
+from dectl.model.results import FieldChange
 from dectl.plan.compare.diff import NEW_FINGERPRINT, OLD_FINGERPRINT, PENDING
 from dectl.report.lines import Line, Style
 

@@ -6,8 +6,8 @@ from itertools import product
 from typing import Any
 
 from dectl.model.address import Address
-from dectl.model.pipeline import deployments, function_of, trigger_of
-from dectl.model.shapes import Spec
+from dectl.model.forms.pipeline import deployments, function_of, trigger_of
+from dectl.model.forms.shapes import Spec
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,39 @@
-"""A log record as lines."""
+"""Log records as lines of text, with their tracebacks folded."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 
-from dectl.model.telemetry import LogRecord
-from dectl.report.lines import Line, Style
+from dectl.model.cluster.telemetry import LogRecord
+from dectl.report.lines import Line, Style, counted
+
+_FRAME = re.compile(r'(?P<margin>[ |]*)File "(?P<file>.+)", line \d+, in ')
+_LIBRARY = re.compile(
+    r".*/(?:site|dist)-packages/([^/.]+)|.*/lib(?:64)?/python3\.\d+/([^/.]+)|<frozen (\w+)"
+)
+
+
+def folded(lines: Iterable[str]) -> Iterator[str]:
+    """Each run of library frames becomes one line; every other line stays, however indented."""
+    libraries: list[str] = []
+    margin = ""
+    for line in lines:
+        frame = _FRAME.match(line)
+        if frame and (library := _LIBRARY.match(frame["file"])):
+            libraries.append("".join(library.groups("")))
+            margin = frame["margin"]
+        elif not (libraries and line.startswith(f"{margin}  ")):  # a frame's source is deeper
+            yield from _summary(libraries, margin)
+            libraries = []
+            yield line
+    yield from _summary(libraries, margin)
+
+
+def _summary(libraries: list[str], margin: str) -> Iterator[str]:
+    if libraries:
+        names = ", ".join(dict.fromkeys(libraries))
+        yield f"{margin}... {counted(len(libraries), 'frame')} in {names}"
+
 
 _STYLES = {"ERROR": Style.RED, "CRITICAL": Style.RED, "WARN": Style.YELLOW}
 

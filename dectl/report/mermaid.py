@@ -7,8 +7,8 @@ from itertools import count, product
 from typing import Any
 
 from dectl.model.address import Address
-from dectl.model.canonical import Spec
-from dectl.model.pipeline import function_of, trigger_of
+from dectl.model.forms.pipeline import function_of, trigger_of
+from dectl.model.forms.shapes import Spec
 from dectl.report.lines import Line, printable
 from dectl.report.markdown import Page, Section
 

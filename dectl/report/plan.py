@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from dectl.model.address import Address, Kind, listed
-from dectl.model.field_change import FieldChange
+from dectl.model.results import FieldChange
 from dectl.plan.change import Action, Change, Reason
 from dectl.plan.plan import Plan
 from dectl.report.fields import field_json, field_lines

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import TextIO
 
 from dectl.model.address import Address
-from dectl.model.progress import Progress, Result
+from dectl.model.results import Progress, Result
 from dectl.report.lines import Line, Style, printable
 
 REPEAT_SECONDS = 60

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from dectl.api import Applied, DectlError, Follower, Overview, Plan, Progress, apply_plan
 from dectl.model.address import Address
-from dectl.model.progress import Outcome, Result
+from dectl.model.results import Outcome, Result
 from dectl.watch.events import EventType
 from dectl.watch.publisher import Publisher
 from dectl.watch.reading import CommitInfo

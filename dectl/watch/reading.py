@@ -10,9 +10,9 @@ from typing import Any
 from dectl.commands.drift.findings import Problem
 from dectl.commands.drift.remedies import Remedy
 from dectl.model.address import Address
+from dectl.model.cluster.health import Health
 from dectl.model.command import Command
-from dectl.model.field_change import FieldChange
-from dectl.model.health import Health
+from dectl.model.results import FieldChange
 from dectl.plan.change import Action, Block
 from dectl.report.flow import FlowGraph
 

@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any
 
-from dectl.apply.options import ApplyOptions
+from dectl.apply.values import ApplyOptions
 from dectl.model.address import Address
 from dectl.model.command import Command, in_one_line
-from dectl.model.progress import Outcome, Result
+from dectl.model.results import Outcome, Result
 from dectl.watch.reading import CommitInfo, Reading
 
 FORMAT_VERSION = 1

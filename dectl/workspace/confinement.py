@@ -9,8 +9,8 @@ from pathlib import Path
 
 from dectl.backend.trust import is_on, operator_sets_trust
 from dectl.git.source import CONFIG_FILE
-from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError, Location, error
+from dectl.model.files.desired import Desired
 from dectl.project import Environment
 from dectl.project.objects.secret_usage import credential_sources
 

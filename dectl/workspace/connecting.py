@@ -8,8 +8,8 @@ from dectl.backend.connection import Connection, Login, check_expected_url
 from dectl.backend.protocol import Backend
 from dectl.backend.trust import trust_warnings, with_operators_trust
 from dectl.git.source import CONFIG_FILE
-from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError, Location
+from dectl.model.files.desired import Desired
 from dectl.project import Environment
 from dectl.workspace.host import Host
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from dectl.backend.clock import Clock
-from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError
+from dectl.model.files.desired import Desired
 from dectl.model.stamp import Stamp
 from dectl.simulator import Simulator, SimulatorError
 from dectl.simulator.cluster.seeding import give_way, placeholders

@@ -8,8 +8,8 @@ from pathlib import Path
 from dectl.git import CommitTree, LogEntry
 from dectl.git.history import first_parents
 from dectl.git.remote import FollowedRef
-from dectl.model.desired import DeclaredSecret, SecretValues
 from dectl.model.diagnostics import DectlError
+from dectl.model.files.desired import DeclaredSecret, SecretValues
 from dectl.project import Loaded, Project
 from dectl.project.objects.memo import Memo
 from dectl.workspace.host import Host

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 
 from dectl.backend.connection import login_variables, own_suffix, url_variable
 from dectl.backend.protocol import BackendError
+from dectl.model.address import normal_url
 from dectl.model.diagnostics import DectlError
-from dectl.model.urls import normal_url
 from dectl.project import Environment
 
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from functools import cache
 
 from dectl.git.tree_reader import TreeReader
-from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError
+from dectl.model.files.desired import Desired
 from dectl.plan.compare.written import Past
 from dectl.project import Loaded
 from dectl.project.objects.memo import Memo

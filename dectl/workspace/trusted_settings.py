@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 from dectl.git.source import CONFIG_FILE
-from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError, Location, error
+from dectl.model.files.desired import Desired
 from dectl.project import Environment
 from dectl.project.objects.secret_usage import credential_sources
 from dectl.project.secrets.sources import SecretSource

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Self, cast
 from dectl.backend.protocol import Backend
 from dectl.backend.trust import is_on
 from dectl.git import CommitTree, WorkingTree, missing_git_warnings
-from dectl.model.desired import Desired
+from dectl.model.cluster.observed import Observed
 from dectl.model.diagnostics import DectlError, Diagnostic, has_errors
+from dectl.model.files.desired import Desired
 from dectl.model.masking import gives_away, looks_like_credential, sensitive_values
 from dectl.model.naming import resolve
-from dectl.model.observed import Observed
 from dectl.model.stamp import Commit
 from dectl.project import Environment, Loaded, Project, find_root
 from dectl.project.objects.memo import Memo

@@ -11,7 +11,7 @@ from werkzeug.wrappers import Request, Response
 
 from dectl.apply.lease import LeaseKeeper, LeaseLost
 from dectl.backend.connection import Connection
-from dectl.model.pipeline import Place
+from dectl.model.forms.pipeline import Place
 from dectl.model.stamp import Owner
 
 PIPELINE = "pipeline/thumbnails"

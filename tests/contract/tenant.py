@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 from dectl.model.address import Address, Kind, vrn
 from dectl.model.canonical import canonical
-from dectl.model.pipeline import Place
+from dectl.model.forms.pipeline import Place
 from dectl.model.stamp import Owner, Stamp
 
 PATIENCE_SECONDS = 600

@@ -6,8 +6,8 @@ import pytest
 
 from dectl.backend.protocol import BackendError, Conflict, Creates, Lease
 from dectl.model.address import Kind
-from dectl.model.observed import Pin, State
-from dectl.model.server_chosen import as_asked
+from dectl.model.canonical import as_asked
+from dectl.model.cluster.observed import Pin, State
 
 each_kind = pytest.mark.parametrize("kind", [Kind.FUNCTION, Kind.TRIGGER, Kind.PIPELINE])
 

@@ -9,7 +9,7 @@ from dectl.git import CommitTree, WorkingTree, log, merge_base
 from dectl.git.ancestry import branch_tips, commits_missing_from, default_branch, subjects
 from dectl.git.repository import Repository
 from dectl.model.diagnostics import DectlError
-from dectl.model.requirements import WhyMissing
+from dectl.model.files.settings import WhyMissing
 from dectl.model.stamp import Commit
 
 IDENTITY = ("-c", "user.name=Tést", "-c", "user.email=test@example.com")

@@ -5,8 +5,8 @@ import pytest
 from dectl.backend.rest import wire
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import canonical
-from dectl.model.kinds import KINDS
-from dectl.model.shapes import Keyed, Record, Texts
+from dectl.model.forms.kinds import KINDS
+from dectl.model.forms.shapes import Keyed, Record, Texts
 from dectl.project.checks import schema_check
 from dectl.project.checks.schemas import inlined_schema, preferred_type
 

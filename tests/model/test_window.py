@@ -2,8 +2,8 @@
 
 import pytest
 
-from dectl.model.rollout import Amount
-from dectl.model.window import Tally, Trace, Window
+from dectl.model.cluster.window import Tally, Trace, Window
+from dectl.model.files.rollout import Amount
 
 
 def event(status):

@@ -14,7 +14,7 @@ from support.world import World
 
 from dectl.model.address import Address
 from dectl.model.diagnostics import Location
-from dectl.model.lifecycle import Adoption, Lifecycle, Removal
+from dectl.model.files.lifecycle import Adoption, Lifecycle, Removal
 
 P, F, G, PIPELINE = "pipeline/p", "function/f", "function/g", "pipeline/thumbnails"
 AT = Location("dectl.yaml")

@@ -23,9 +23,9 @@ from support.planning import (
 )
 
 from dectl.model.address import Address
-from dectl.model.desired import Desired, IgnoreRule
-from dectl.model.observed import Observed, State, Status
-from dectl.model.requirements import Requirements
+from dectl.model.cluster.observed import Observed, State, Status
+from dectl.model.files.desired import Desired, IgnoreRule
+from dectl.model.files.settings import Requirements
 from dectl.model.stamp import NEWER_DECTL
 from dectl.plan.change import Action
 from dectl.plan.facts import Tenant

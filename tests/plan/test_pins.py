@@ -3,7 +3,7 @@
 import pytest
 from support.planning import EMPTY, applied, function, git, pipeline, plan
 
-from dectl.model.desired import IgnoreRule
+from dectl.model.files.desired import IgnoreRule
 
 
 def project(canary=None, settings=None, **fields):

@@ -16,8 +16,8 @@ from support.planning import (
 )
 
 from dectl.model.address import Address
-from dectl.model.observed import State, Status
-from dectl.model.rollout import RolloutPolicy
+from dectl.model.cluster.observed import State, Status
+from dectl.model.files.rollout import RolloutPolicy
 
 ERROR, ROLLING = Status(State.ERROR, "crashed"), Status(State.IN_PROGRESS)
 

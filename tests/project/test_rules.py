@@ -9,8 +9,8 @@ import pytest
 from support.folder import REPOSITORY
 
 from dectl.model.address import Kind
-from dectl.model.fields import Fields
-from dectl.model.kinds import KINDS
+from dectl.model.forms.fields import Fields
+from dectl.model.forms.kinds import KINDS
 from dectl.project.limits import MAX_DEPTH, Budget, TooLargeError, size_of
 from dectl.project.templates.conditions import Condition
 from dectl.project.templates.values import BadTemplateError

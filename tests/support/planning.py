@@ -8,11 +8,11 @@ from dataclasses import replace
 
 from dectl.model.address import Address, Kind, vrn
 from dectl.model.canonical import digest
-from dectl.model.desired import Declared, DeclaredSecret, Desired, SecretValues
+from dectl.model.cluster.observed import Live, Observed, Pin, Platform, State, Status
 from dectl.model.diagnostics import Location
-from dectl.model.observed import Live, Observed, Pin, Platform, State, Status
-from dectl.model.pipeline import Place
-from dectl.model.requirements import WhyMissing
+from dectl.model.files.desired import Declared, DeclaredSecret, Desired, SecretValues
+from dectl.model.files.settings import WhyMissing
+from dectl.model.forms.pipeline import Place
 from dectl.model.stamp import Commit, Owner
 from dectl.plan.change import PlanOptions
 from dectl.plan.changes.secrets import declared_secrets, fingerprints

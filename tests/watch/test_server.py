@@ -12,7 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from dectl import DectlError
 from dectl.commands.drift.findings import Problem
 from dectl.model.address import Address, Kind
-from dectl.model.health import Condition, Health
+from dectl.model.cluster.health import Condition, Health
 from dectl.watch import server
 from dectl.watch.reading import CommitInfo, Finding, ObjectState, Reading
 from dectl.watch.state import Failure, Round, RoundResult, Stage, State

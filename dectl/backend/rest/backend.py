@@ -9,20 +9,18 @@ from dectl.backend.protocol import BackendError, Conflict, Filter, Lease, Mark, 
 from dectl.backend.rest import history, marks, observing, revisions, telemetry, wire
 from dectl.backend.rest import lease as leases
 from dectl.backend.rest import metrics as measurements
-from dectl.backend.rest.errors import BeingDeleted, NotFound, unconfirmed
+from dectl.backend.rest.errors import BeingDeleted, NotFound, unconfirmed, unexpected
 from dectl.backend.rest.parallel import in_background
-from dectl.backend.rest.session import Row, Session, unexpected
+from dectl.backend.rest.session import Row, Session
 from dectl.model.address import Address, Kind, vrn
-from dectl.model.canonical import Spec
-from dectl.model.kinds import KINDS
+from dectl.model.cluster.observed import Live, Observed, Pin, Revision, Status
+from dectl.model.cluster.telemetry import LogRecord, Metric, MetricQuery, Query, Series, Span
+from dectl.model.cluster.window import Window
+from dectl.model.forms.kinds import KINDS
+from dectl.model.forms.pipeline import Place
+from dectl.model.forms.shapes import Spec
 from dectl.model.masking import sensitive_values
-from dectl.model.metrics import Metric, MetricQuery, Series
-from dectl.model.observed import Live, Observed, Pin, Status
-from dectl.model.pipeline import Place
-from dectl.model.revision import Revision
 from dectl.model.stamp import Owner, Stamp
-from dectl.model.telemetry import LogRecord, Query, Span
-from dectl.model.window import Window
 
 _POLLED_ONE_BY_ONE = 2
 _OWN_FIELDS = {

@@ -11,8 +11,7 @@ from typing import Any
 import httpx
 
 from dectl.backend.protocol import BackendError, Conflict, LostAnswer, Unauthorized
-from dectl.model.masking import MASK
-from dectl.model.redaction import redact
+from dectl.model.masking import MASK, redact
 
 DEEPEST_JSON = 128
 

@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from dectl.backend.rest import wire
-from dectl.backend.rest.session import Row, Session, unexpected
+from dectl.backend.rest.errors import unexpected
+from dectl.backend.rest.session import Row, Session
 from dectl.model.address import Kind
-from dectl.model.canonical import Spec
-from dectl.model.revision import Revision
+from dectl.model.cluster.observed import Revision
+from dectl.model.forms.shapes import Spec
 
 
 def read_history(session: Session, kind: Kind, row: Row, limit: int, doing: str) -> list[Revision]:

@@ -3,8 +3,8 @@
 from dectl.backend.protocol import Lease
 from dectl.backend.rest.session import Row
 from dectl.model.address import vrn
-from dectl.model.observed import State
-from dectl.model.pipeline import Place, place
+from dectl.model.cluster.observed import State
+from dectl.model.forms.pipeline import Place, place
 from dectl.model.stamp import LEASE_PREFIX, TAG_PREFIX, Owner, short_hash
 
 _RUN = f"{TAG_PREFIX}1.run"

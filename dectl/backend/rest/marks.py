@@ -8,8 +8,8 @@ from dataclasses import replace
 from dectl.backend.protocol import Mark
 from dectl.backend.rest.lease import draft, lease_name
 from dectl.backend.rest.session import Row
-from dectl.model.observed import Live, State
-from dectl.model.pipeline import place
+from dectl.model.cluster.observed import Live, State
+from dectl.model.forms.pipeline import place
 from dectl.model.stamp import TAG_PREFIX, Owner
 
 WHAT = "the mark of unverified pipelines"

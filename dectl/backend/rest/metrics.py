@@ -8,7 +8,7 @@ from typing import Any
 
 from dectl.backend.protocol import BackendError
 from dectl.backend.rest.session import Row, Session
-from dectl.model.metrics import Metric, MetricQuery, Series
+from dectl.model.cluster.telemetry import Metric, MetricQuery, Series
 
 MOST_NAMES = 10
 STEPS = 30

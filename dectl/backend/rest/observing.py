@@ -10,7 +10,7 @@ from dectl.backend.rest import marks, revisions, wire
 from dectl.backend.rest.errors import Invalid, NotFound
 from dectl.backend.rest.session import Row, Session
 from dectl.model.address import Address, Kind
-from dectl.model.observed import Live, Observed
+from dectl.model.cluster.observed import Live, Observed
 from dectl.model.stamp import LEASE_PREFIX
 
 

@@ -14,7 +14,7 @@ from dectl.backend.rest.errors import Invalid, NotFound
 from dectl.backend.rest.parallel import READERS
 from dectl.backend.rest.session import PAGE_SIZE, Row, Session
 from dectl.model.address import Kind
-from dectl.model.observed import Live, State
+from dectl.model.cluster.observed import Live, State
 
 KINDS = (Kind.PIPELINE, Kind.FUNCTION)
 _ROWS_PER_REQUEST = 10

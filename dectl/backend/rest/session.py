@@ -12,7 +12,7 @@ from dectl.backend.protocol import BackendError
 from dectl.backend.rest import errors
 from dectl.backend.rest.auth import LoginAuth
 from dectl.backend.rest.client import build_client
-from dectl.backend.rest.errors import unexpected as unexpected
+from dectl.backend.rest.errors import unexpected
 from dectl.backend.rest.exchange import Exchange
 from dectl.backend.rest.parallel import Answer, Item, in_parallel
 

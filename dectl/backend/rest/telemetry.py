@@ -11,8 +11,8 @@ from typing import Any
 from dectl.backend.protocol import BackendError
 from dectl.backend.rest.errors import NotFound
 from dectl.backend.rest.session import Row, Session
-from dectl.model.telemetry import SEVERITIES, LogRecord, Query, Span
-from dectl.model.window import Trace, Window
+from dectl.model.cluster.telemetry import SEVERITIES, LogRecord, Query, Span
+from dectl.model.cluster.window import Trace, Window
 
 MOST_PAGES = 20
 MOST_WINDOW_PAGES = 5

@@ -7,12 +7,13 @@ from typing import Any
 
 from dectl.backend.rest.session import Row
 from dectl.model.address import Address, Kind, vrn, vrn_name
-from dectl.model.canonical import Spec, canonical, to_document
-from dectl.model.desired import Document
-from dectl.model.kinds import KINDS
-from dectl.model.kinds.function import REVISION_FIELDS
-from dectl.model.kinds.registry import places
-from dectl.model.observed import Live, Platform, Status
+from dectl.model.canonical import canonical, to_document
+from dectl.model.cluster.observed import Live, Platform, Status
+from dectl.model.files.desired import Document
+from dectl.model.forms.kinds import KINDS
+from dectl.model.forms.kinds.function import REVISION_FIELDS
+from dectl.model.forms.kinds.registry import places
+from dectl.model.forms.shapes import Spec
 from dectl.model.stamp import TAG_PREFIX, Stamp
 
 _BROKER_KEYS = ("name", "type", "url", "is_accessible_to_data_engine")

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from dectl.apply.options import ApplyOptions
+from dectl.apply.values import ApplyOptions
 from dectl.cli.commands.monorepo import All, plan_every_project, refuse_with_all
 from dectl.cli.flags import Applying, DetailedExitcode, Planning, Yes
 from dectl.cli.invocation import Exit, Invocation, Run

@@ -9,7 +9,7 @@ from dectl.cli.approval import review_and_apply
 from dectl.cli.flags import Applying, Guards, Yes
 from dectl.cli.invocation import Exit, Run
 from dectl.model.diagnostics import error
-from dectl.model.progress import Result
+from dectl.model.results import Result
 from dectl.report.lines import Line, PlainView
 
 

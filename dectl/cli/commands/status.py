@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from dectl.apply.options import ApplyOptions
+from dectl.apply.values import ApplyOptions
 from dectl.cli.flags import Timeout
 from dectl.cli.invocation import Exit, Invocation, Run
 from dectl.model.stamp import Owner

@@ -9,8 +9,7 @@ import typer
 from dectl.cli.flags import parse_duration
 from dectl.cli.invocation import Exit, Run
 from dectl.commands.telemetry.view import log_view, logs_view, traces_view, waterfall_view
-from dectl.model.metrics import AGGREGATIONS, MetricQuery
-from dectl.model.telemetry import SEVERITIES, Query
+from dectl.model.cluster.telemetry import AGGREGATIONS, SEVERITIES, MetricQuery, Query
 
 Pipeline = Annotated[str, typer.Argument(help="The pipeline's name.")]
 Since = Annotated[str, typer.Option(metavar="TIME", help="How far back, such as 90s, 5m or 2d.")]

@@ -13,8 +13,8 @@ from dectl.commands.dev.suggestions import upload_command
 from dectl.commands.dev.view import applied_entry, entry, error_entry, ready_entry, saved_entry
 from dectl.git.source import is_document
 from dectl.local.function_code import CodeOptions, open_code
-from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError, Diagnostic, error
+from dectl.model.files.desired import Desired
 from dectl.report.lines import Style, View
 from dectl.simulator import SimulatorError
 from dectl.simulator.events.buckets import Buckets

@@ -10,8 +10,7 @@ from dectl.model.address import listed
 from dectl.model.diagnostics import Diagnostic, Severity
 from dectl.report.diagnostics import diagnostic_lines, diagnostics_json, gathered
 from dectl.report.lines import Line, PlainView, Style, View, counted
-from dectl.report.logs import level_style
-from dectl.report.tracebacks import folded
+from dectl.report.logs import folded, level_style
 from dectl.simulator.cluster.telemetry import RUNTIME
 from dectl.simulator.events.code import Attempt
 from dectl.simulator.events.elements import Change

@@ -7,10 +7,10 @@ from dectl.backend.rest import wire
 from dectl.backend.rest.session import Row
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import canonical
-from dectl.model.kinds import KINDS
-from dectl.model.kinds.function import IMAGE_FIELDS
-from dectl.model.pipeline import deployments
-from dectl.model.shapes import Keyed, Record, Shape, Texts, Value
+from dectl.model.forms.kinds import KINDS
+from dectl.model.forms.kinds.function import IMAGE_FIELDS
+from dectl.model.forms.pipeline import deployments
+from dectl.model.forms.shapes import Keyed, Record, Shape, Texts, Value
 
 _ANY = "x"
 _FLAGS = ("skip_image_validation", "force_new_revision")

@@ -1,10 +1,10 @@
 """What changed on the cluster since dectl wrote it. Never writes."""
 
-from dectl.apply.options import ApplyOptions
+from dectl.apply.values import ApplyOptions
 from dectl.commands.drift.findings import Drift, DriftSurvey, used_by_owned
 from dectl.engine.health import check_rollouts
 from dectl.engine.planning import survey
-from dectl.model.health import Condition
+from dectl.model.cluster.health import Condition
 from dectl.plan.plan import Plan
 from dectl.workspace.past import cached_commit_reader
 from dectl.workspace.workspace import Workspace

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from dectl.model.address import Address, Kind
-from dectl.model.canonical import Spec, canonical
-from dectl.model.field_change import FieldChange
-from dectl.model.observed import Live, State
-from dectl.model.pipeline import references
-from dectl.model.shapes import value_at
+from dectl.model.canonical import canonical
+from dectl.model.cluster.observed import Live, State
+from dectl.model.forms.pipeline import references
+from dectl.model.forms.shapes import Spec, value_at
+from dectl.model.results import FieldChange
 from dectl.model.stamp import Stamp
 from dectl.plan.change import Action, Change, Reason, Why
 from dectl.plan.compare.edits import live_form, loses_content

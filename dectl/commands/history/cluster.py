@@ -9,12 +9,11 @@ from dectl.commands.history.origins import Origin, Origins
 from dectl.git import LogEntry, log
 from dectl.git.ancestry import subjects
 from dectl.model.address import Address, Kind
+from dectl.model.cluster.observed import Live, Observed, Pin, Revision
 from dectl.model.diagnostics import DectlError
-from dectl.model.field_change import FieldChange
+from dectl.model.forms.pipeline import deployments, function_of
 from dectl.model.naming import check_address, require
-from dectl.model.observed import Live, Observed, Pin
-from dectl.model.pipeline import deployments, function_of
-from dectl.model.revision import Revision
+from dectl.model.results import FieldChange
 from dectl.plan.change import PendingPin
 from dectl.plan.compare.diff import field_changes
 from dectl.workspace.past import cached_commit_reader

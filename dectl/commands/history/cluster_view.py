@@ -7,8 +7,8 @@ from typing import Any
 from dectl.commands.history.cluster import ClusterHistory, Entry
 from dectl.commands.history.origins import Made
 from dectl.model.address import Kind, listed
-from dectl.model.kinds.function import image_name
-from dectl.model.observed import Live
+from dectl.model.cluster.observed import Live
+from dectl.model.forms.kinds.function import image_name
 from dectl.report.fields import field_json, field_lines
 from dectl.report.lines import Line, PlainView, Style, View
 

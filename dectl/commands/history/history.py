@@ -8,8 +8,8 @@ from itertools import islice, tee
 from dectl.commands.history.related import RelatedObjects
 from dectl.git import LogEntry, is_shallow, log
 from dectl.model.address import Address
-from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError, Diagnostic, warning
+from dectl.model.files.desired import Desired
 from dectl.model.naming import check_address, resolve
 from dectl.plan.between import changes_between
 from dectl.plan.change import Action, Change

@@ -13,13 +13,12 @@ from typing import NamedTuple
 
 from dectl.git import LogEntry
 from dectl.model.address import Kind
-from dectl.model.canonical import Spec, canonical, digest, with_ignored_from
-from dectl.model.desired import Desired
-from dectl.model.kinds.function import IMAGE_FIELDS
-from dectl.model.observed import Live, Pin
-from dectl.model.pipeline import deployments, function_of, pins_of, with_pins
-from dectl.model.revision import Revision
-from dectl.model.server_chosen import as_asked, possible_requests
+from dectl.model.canonical import as_asked, canonical, digest, possible_requests, with_ignored_from
+from dectl.model.cluster.observed import Live, Pin, Revision
+from dectl.model.files.desired import Desired
+from dectl.model.forms.kinds.function import IMAGE_FIELDS
+from dectl.model.forms.pipeline import deployments, function_of, pins_of, with_pins
+from dectl.model.forms.shapes import Spec
 from dectl.model.stamp import Commit
 from dectl.plan.compare.edits import stamped_rules, was_written
 from dectl.plan.compare.written import Past

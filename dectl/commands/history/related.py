@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from dectl.model.address import Address, Kind
-from dectl.model.desired import Declared, Desired
-from dectl.model.pipeline import function_of, trigger_of
+from dectl.model.files.desired import Declared, Desired
+from dectl.model.forms.pipeline import function_of, trigger_of
 
 
 class RelatedObjects:

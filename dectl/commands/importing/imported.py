@@ -9,7 +9,7 @@ from typing import Any
 
 from dectl.model.address import Address
 from dectl.model.diagnostics import Diagnostic
-from dectl.model.field_change import FieldChange
+from dectl.model.results import FieldChange
 from dectl.report.fields import short_path
 from dectl.report.lines import Line, Style
 

@@ -10,20 +10,20 @@ from dectl.commands.importing.imported import Effect, Imported, ImportedObject
 from dectl.commands.importing.merge import keeping_unapplied, with_pins_as_files_say
 from dectl.engine.gathering import with_images
 from dectl.model.address import Address, Kind, in_write_order
-from dectl.model.canonical import Spec, canonical, to_document, with_ignored_from
-from dectl.model.desired import Declared, Desired, Document
+from dectl.model.canonical import as_asked, canonical, to_document, with_ignored_from
+from dectl.model.cluster.observed import Live, Observed, Pin, State
 from dectl.model.diagnostics import (
     DectlError,
     Diagnostic,
     Location,
     warning,
 )
-from dectl.model.kinds import KINDS
-from dectl.model.kinds.trigger import hides_source_types
+from dectl.model.files.desired import Declared, Desired, Document
+from dectl.model.forms.kinds import KINDS
+from dectl.model.forms.kinds.trigger import hides_source_types
+from dectl.model.forms.pipeline import deployments, function_of, pins_of, references
+from dectl.model.forms.shapes import Spec
 from dectl.model.naming import check_address, is_pattern, require, resolve
-from dectl.model.observed import Live, Observed, Pin, State
-from dectl.model.pipeline import deployments, function_of, pins_of, references
-from dectl.model.server_chosen import as_asked
 from dectl.plan.compare.edits import STATE_THEM, UNKNOWN, live_form
 from dectl.plan.compare.undone import agreeing
 from dectl.plan.compare.written import Edits

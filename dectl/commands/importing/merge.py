@@ -4,18 +4,17 @@ from collections.abc import Mapping
 from typing import Any
 
 from dectl.model.address import Address
-from dectl.model.canonical import Spec
-from dectl.model.desired import Declared
+from dectl.model.cluster.observed import Live, Observed, Pin
 from dectl.model.diagnostics import Diagnostic, warning
-from dectl.model.kinds.function import Image
-from dectl.model.observed import Live, Observed, Pin
-from dectl.model.pipeline import (
+from dectl.model.files.desired import Declared
+from dectl.model.forms.kinds.function import Image
+from dectl.model.forms.pipeline import (
     deployments,
     function_of,
     with_deployments,
     without_pin,
 )
-from dectl.model.shapes import value_at
+from dectl.model.forms.shapes import Spec, value_at
 from dectl.plan.compare.diff import differing_paths
 
 

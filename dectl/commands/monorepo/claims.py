@@ -6,13 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from dectl.commands.monorepo.members import Member
-from dectl.model.address import Address, Kind
+from dectl.model.address import Address, Kind, normal_url
 from dectl.model.canonical import canonical
-from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError, Location, error, warning
-from dectl.model.kinds import KINDS
-from dectl.model.pipeline import Place, place, references
-from dectl.model.urls import normal_url
+from dectl.model.files.desired import Desired
+from dectl.model.forms.kinds import KINDS
+from dectl.model.forms.pipeline import Place, place, references
 from dectl.project import Environment
 from dectl.project.config import Config
 from dectl.workspace.workspace import Workspace

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from dectl.apply.applied import Applied
+from dectl.apply.values import Applied
 from dectl.model.address import Address, Kind, listed
 from dectl.model.command import ROLL_BACK, Command, in_one_line
-from dectl.model.progress import Outcome, Result
+from dectl.model.results import Outcome, Result
 from dectl.report.lines import Line, Style
 from dectl.report.logs import log_lines
 from dectl.report.markdown import Page, Section

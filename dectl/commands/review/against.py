@@ -5,8 +5,8 @@ from typing import Any
 
 from dectl.commands.review.diff import Comparison
 from dectl.git import CommitTree, merge_base
-from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError, close_or_all
+from dectl.model.files.desired import Desired
 from dectl.model.masking import map_leaves
 from dectl.model.naming import file_address
 from dectl.model.stamp import Commit

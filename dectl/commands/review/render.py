@@ -3,13 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from dectl.model.address import Address, Kind, in_write_order
-from dectl.model.canonical import Spec
-from dectl.model.desired import Declared, Document
 from dectl.model.diagnostics import Diagnostic, warning
+from dectl.model.files.desired import Declared, Document
+from dectl.model.forms.pipeline import references, without_tag
+from dectl.model.forms.shapes import Spec, value_at
 from dectl.model.masking import map_leaves, masked
 from dectl.model.naming import require
-from dectl.model.pipeline import references, without_tag
-from dectl.model.shapes import value_at
 from dectl.plan.facts import Declarations
 from dectl.project import dump
 from dectl.project.templates.rendering import escape_all

@@ -8,12 +8,12 @@ from contextlib import suppress
 from dectl.git import CommitTree, Source
 from dectl.model.address import Address, Kind
 from dectl.model.command import Command, dectl
-from dectl.model.desired import Declared, Document
 from dectl.model.diagnostics import DectlError
-from dectl.model.kinds.function import Image
+from dectl.model.files.desired import Declared, Document
+from dectl.model.forms.kinds.function import Image
+from dectl.model.forms.pipeline import function_of
+from dectl.model.forms.shapes import value_at
 from dectl.model.masking import looks_like_credential
-from dectl.model.pipeline import function_of
-from dectl.model.shapes import value_at
 from dectl.plan.lifecycle.twins import renamed_since
 from dectl.plan.plan import Plan
 from dectl.project import Project

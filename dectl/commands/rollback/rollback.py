@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from dectl.engine.planning import plan_loaded
 from dectl.model.address import Address, Kind
-from dectl.model.desired import Desired
+from dectl.model.cluster.observed import Live
 from dectl.model.diagnostics import DectlError, Diagnostic, Severity, warning
+from dectl.model.files.desired import Desired
 from dectl.model.naming import is_pattern, require, resolve
-from dectl.model.observed import Live
 from dectl.model.stamp import Commit
 from dectl.plan.change import PlanOptions
 from dectl.plan.plan import Plan

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from dectl.report.lines import Line, PlainView, Style, View, counted, table
-from dectl.report.tracebacks import folded
+from dectl.report.logs import folded
 
 
 def story_view(story: Sequence[str], pending: int) -> View:

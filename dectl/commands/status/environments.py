@@ -9,11 +9,10 @@ from threading import Timer
 from dectl.backend.rest.parallel import in_parallel
 from dectl.engine.planning import survey
 from dectl.engine.status import ObjectStatus, require_a_pipeline, status_of
-from dectl.model.address import Address
-from dectl.model.desired import Desired
+from dectl.model.address import Address, normal_url
 from dectl.model.diagnostics import DectlError, Diagnostic
+from dectl.model.files.desired import Desired
 from dectl.model.naming import file_address, require, resolve
-from dectl.model.urls import normal_url
 from dectl.project.config import Config
 from dectl.project.templates.rendering import UNDEFINED_VARIABLE, is_template
 from dectl.workspace.batch import BatchItem

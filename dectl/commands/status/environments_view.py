@@ -7,7 +7,7 @@ from dectl.commands.status.environments import Column
 from dectl.commands.status.view import HEADLINES, object_json, verdict_view
 from dectl.engine.status import ObjectStatus, pipelines_first
 from dectl.model.address import Address, Kind
-from dectl.model.observed import State
+from dectl.model.cluster.observed import State
 from dectl.report.lines import Line, PlainView, Style, View, counted, table
 
 _Row = tuple[Sequence[str], Style]

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from dectl.engine.status import ObjectStatus
+from dectl.model.cluster.health import Condition, Health
+from dectl.model.cluster.observed import State
 from dectl.model.command import ROLL_BACK, Command, dectl
-from dectl.model.health import Condition, Health
-from dectl.model.observed import State
 from dectl.report.lines import Line, PlainView, Style, View, counted, table
 
 HEADLINES = {

@@ -10,8 +10,8 @@ from itertools import count
 
 from dectl.backend.protocol import BackendError, FollowsLogs, Unauthorized
 from dectl.commands.telemetry.telemetry import resolved
+from dectl.model.cluster.telemetry import LogRecord, Query
 from dectl.model.diagnostics import DectlError
-from dectl.model.telemetry import LogRecord, Query
 from dectl.workspace.workspace import Workspace
 
 LATENESS = 120

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from dectl.model.metrics import Series
+from dectl.model.cluster.telemetry import Series
 from dectl.report.lines import Line, PlainView, Style, View, table
 from dectl.report.logs import timestamp
 

@@ -5,12 +5,18 @@ from dataclasses import replace
 
 from dectl.backend.protocol import Measures
 from dectl.model.address import Address, Kind
+from dectl.model.cluster.observed import Live
+from dectl.model.cluster.telemetry import (
+    RUNTIME_METRICS,
+    LogRecord,
+    MetricQuery,
+    Query,
+    Series,
+    Span,
+)
 from dectl.model.diagnostics import DectlError, Diagnostic, Severity, did_you_mean, warning
-from dectl.model.metrics import RUNTIME_METRICS, MetricQuery, Series
+from dectl.model.forms.pipeline import deployments
 from dectl.model.naming import require, resolve
-from dectl.model.observed import Live
-from dectl.model.pipeline import deployments
-from dectl.model.telemetry import LogRecord, Query, Span
 from dectl.workspace.workspace import Workspace
 
 _SCOPES = ("user", "vast-runtime")

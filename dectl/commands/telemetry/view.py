@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
-from dectl.model.telemetry import LogRecord, Span
+from dectl.model.cluster.telemetry import LogRecord, Span
 from dectl.report.lines import Line, PlainView, View, table
 from dectl.report.logs import level_style, log_lines, timestamp
 

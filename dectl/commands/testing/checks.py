@@ -7,8 +7,8 @@ from pathlib import Path
 from dectl.commands.testing.differences import data_differences, shown
 from dectl.commands.testing.objects import object_problems
 from dectl.local.journal import is_routine
-from dectl.model.cases import Case, Expectation, Failure, spellings
 from dectl.model.diagnostics import Diagnostic, did_you_mean, warning
+from dectl.model.files.cases import Case, Expectation, Failure, spellings
 from dectl.simulator.events.journal import Called, DeadLetter, Started, Step
 from dectl.simulator.events.masking import Mask
 from dectl.simulator.events.metrics import BUILT_IN

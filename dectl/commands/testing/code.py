@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from dectl.model.cases import Case, Stub, spellings
+from dectl.model.files.cases import Case, Stub, spellings
 from dectl.simulator.events.code import Attempt, Code, Event, Instance, Output
 
 

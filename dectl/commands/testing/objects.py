@@ -14,8 +14,8 @@ from dectl.commands.testing.differences import (
 )
 from dectl.git.source import unreadable
 from dectl.local.journal import clipped
-from dectl.model.cases import Case, Content
 from dectl.model.diagnostics import did_you_mean
+from dectl.model.files.cases import Case, Content
 from dectl.report.lines import counted
 from dectl.simulator.events.buckets import Buckets
 from dectl.simulator.events.masking import Mask

@@ -13,9 +13,9 @@ from dectl.local.journal import told
 from dectl.local.scratch import ScratchCluster
 from dectl.local.values import CodeWithValues
 from dectl.model.address import Address, Kind
-from dectl.model.cases import Action, Case, CaseResult, Failure
-from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError, warning
+from dectl.model.files.cases import Action, Case, CaseResult, Failure
+from dectl.model.files.desired import Desired
 from dectl.project.cases.names import (
     keys_like_patterns,
     unconfirmed_buckets,

@@ -6,9 +6,9 @@ from itertools import groupby
 from typing import Any
 from xml.etree import ElementTree
 
-from dectl.model.cases import CaseResult, Failure
+from dectl.model.files.cases import CaseResult, Failure
 from dectl.report.lines import Line, PlainView, Style, View, counted, printable
-from dectl.report.tracebacks import folded
+from dectl.report.logs import folded
 
 _LINES_AT_EACH_END = 60
 _LINES_OF_A_CYCLE = 15

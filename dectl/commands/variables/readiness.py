@@ -8,10 +8,10 @@ from dectl.commands.variables.variables import values_in
 from dectl.engine.planning import survey
 from dectl.engine.status import ObjectStatus, status_of
 from dectl.model.address import Address, Kind
-from dectl.model.desired import Desired
+from dectl.model.cluster.health import Condition
 from dectl.model.diagnostics import DectlError, Diagnostic, error, warning
-from dectl.model.health import Condition
-from dectl.model.shapes import value_at
+from dectl.model.files.desired import Desired
+from dectl.model.forms.shapes import value_at
 from dectl.plan.between import changes_between
 from dectl.workspace.logins import Logins
 from dectl.workspace.workspace import Workspace

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from dectl.model.diagnostics import DectlError, did_you_mean, error
-from dectl.model.shapes import value_at
+from dectl.model.forms.shapes import value_at
 from dectl.project.editing.assigning import Assignment, VariableEditor
 from dectl.project.templates.variables import typed_variables
 from dectl.workspace.workspace import Workspace

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 from dectl.model.address import Address, Kind
-from dectl.model.canonical import Spec, digest
-from dectl.model.desired import Desired
-from dectl.model.kinds import KINDS
-from dectl.model.kinds.function import Image
-from dectl.model.kinds.registry import places
-from dectl.model.observed import Live, Observed, Pin
-from dectl.model.pipeline import (
+from dectl.model.canonical import digest
+from dectl.model.cluster.observed import Live, Observed, Pin
+from dectl.model.files.desired import Desired
+from dectl.model.forms.kinds import KINDS
+from dectl.model.forms.kinds.function import Image
+from dectl.model.forms.kinds.registry import places
+from dectl.model.forms.pipeline import (
     Place,
     deployments,
     function_of,
@@ -19,6 +19,7 @@ from dectl.model.pipeline import (
     with_deployments,
     without_tag,
 )
+from dectl.model.forms.shapes import Spec
 from dectl.plan.change import Change, PendingImage, PendingPin
 from dectl.plan.compare.edits import live_form
 from dectl.plan.compare.fingerprints import BLANK, function_fingerprint

@@ -4,15 +4,14 @@ from dataclasses import replace
 from functools import cached_property
 
 from dectl.model.address import Address, Kind
-from dectl.model.canonical import Spec
-from dectl.model.field_change import FieldChange
-from dectl.model.health import Condition, Health, health_of
-from dectl.model.kinds import KINDS
-from dectl.model.kinds.function import IMAGE_FIELDS, REVISION_FIELDS
+from dectl.model.canonical import as_asked
+from dectl.model.cluster.health import Condition, Health, health_of
+from dectl.model.cluster.observed import Live
+from dectl.model.forms.kinds import KINDS
+from dectl.model.forms.kinds.function import IMAGE_FIELDS, REVISION_FIELDS
+from dectl.model.forms.shapes import Spec, value_at
 from dectl.model.naming import resolve
-from dectl.model.observed import Live
-from dectl.model.server_chosen import as_asked
-from dectl.model.shapes import value_at
+from dectl.model.results import FieldChange
 from dectl.model.stamp import Stamp
 from dectl.plan.change import Action, Change, Edited, Reason, Why, Write
 from dectl.plan.compare.diff import (

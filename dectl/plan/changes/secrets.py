@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from math import inf
 
 from dectl.model.address import Address, Kind
-from dectl.model.desired import DeclaredSecret, Desired, SecretValues
+from dectl.model.cluster.observed import Live
 from dectl.model.diagnostics import Diagnostic, warning
-from dectl.model.observed import Live
-from dectl.model.pipeline import Place, place, references
+from dectl.model.files.desired import DeclaredSecret, Desired, SecretValues
+from dectl.model.forms.pipeline import Place, place, references
 from dectl.model.stamp import Owner
 from dectl.plan.change import Action, Change, Reason, Why
 from dectl.plan.compare.fingerprints import secret_fingerprint

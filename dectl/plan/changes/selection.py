@@ -3,8 +3,8 @@
 from collections.abc import Collection, Mapping
 
 from dectl.model.address import Address, Kind
-from dectl.model.desired import Desired
 from dectl.model.diagnostics import Diagnostic, error
+from dectl.model.files.desired import Desired
 from dectl.model.naming import resolve, suggestion
 from dectl.plan.change import Change, PlanOptions
 from dectl.plan.facts import Facts

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator
 
 from dectl.model.address import Address
-from dectl.model.canonical import Spec
-from dectl.model.desired import Declared, Desired
+from dectl.model.cluster.observed import Live, Observed, Pin
 from dectl.model.diagnostics import Diagnostic, error, warning
-from dectl.model.kinds.function import image_name
-from dectl.model.observed import Live, Observed, Pin
-from dectl.model.pipeline import deployments, function_of, references
+from dectl.model.files.desired import Declared, Desired
+from dectl.model.forms.kinds.function import image_name
+from dectl.model.forms.pipeline import deployments, function_of, references
+from dectl.model.forms.shapes import Spec
 from dectl.plan.change import Action, Change
 from dectl.plan.changes.inputs import Inputs
 

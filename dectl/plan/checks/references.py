@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from dectl.model.address import Address, Kind, vrn_name
-from dectl.model.canonical import Spec
-from dectl.model.desired import Declared, DocumentPath
 from dectl.model.diagnostics import Diagnostic, Severity, did_you_mean, error
-from dectl.model.pipeline import deployments, function_of, place, trigger_of
+from dectl.model.files.desired import Declared, DocumentPath
+from dectl.model.forms.pipeline import deployments, function_of, place, trigger_of
+from dectl.model.forms.shapes import Spec
 from dectl.plan.changes.inputs import Inputs
 
 

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 from dectl.model.address import Address, Kind
-from dectl.model.canonical import Spec, canonical, without_defaults
-from dectl.model.field_change import FieldChange
+from dectl.model.canonical import canonical, without_defaults
+from dectl.model.forms.pipeline import deployments, function_of
+from dectl.model.forms.shapes import Spec, leaves, value_at
 from dectl.model.masking import map_leaves, masked
-from dectl.model.pipeline import deployments, function_of
-from dectl.model.shapes import leaves, value_at
+from dectl.model.results import FieldChange
 from dectl.plan.change import PendingPin
 
 PENDING = "(known after apply)"

@@ -4,13 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dectl.model.address import Kind
-from dectl.model.canonical import Spec, canonical, digest, digest_form, with_ignored_from
-from dectl.model.desired import Desired
-from dectl.model.kinds.pipeline import DEPRECATED_FACTORS
-from dectl.model.kinds.trigger import hides_source_types
-from dectl.model.observed import Live
-from dectl.model.pipeline import deployments, with_deployments, without_pin
-from dectl.model.server_chosen import as_asked, possible_requests
+from dectl.model.canonical import (
+    as_asked,
+    canonical,
+    digest,
+    digest_form,
+    possible_requests,
+    with_ignored_from,
+)
+from dectl.model.cluster.observed import Live
+from dectl.model.files.desired import Desired
+from dectl.model.forms.kinds.pipeline import DEPRECATED_FACTORS
+from dectl.model.forms.kinds.trigger import hides_source_types
+from dectl.model.forms.pipeline import deployments, with_deployments, without_pin
+from dectl.model.forms.shapes import Spec
 from dectl.model.stamp import Stamp
 from dectl.plan.change import Edited
 

@@ -5,9 +5,9 @@ import json
 from collections.abc import Callable, Mapping
 
 from dectl.model.address import Address, Kind
-from dectl.model.kinds.function import IMAGE_FIELDS
-from dectl.model.pipeline import deployments, function_of
-from dectl.model.shapes import Spec
+from dectl.model.forms.kinds.function import IMAGE_FIELDS
+from dectl.model.forms.pipeline import deployments, function_of
+from dectl.model.forms.shapes import Spec
 from dectl.model.stamp import Owner, short_hash
 
 BLANK = "unknown"

@@ -2,8 +2,7 @@
 
 from itertools import accumulate
 
-from dectl.model.canonical import Spec
-from dectl.model.shapes import leaves
+from dectl.model.forms.shapes import Spec, leaves
 from dectl.model.stamp import Stamp, short_hash
 from dectl.plan.compare.diff import differing_paths
 

@@ -7,13 +7,12 @@ from functools import cached_property
 from typing import Any
 
 from dectl.model.address import Address, Kind
-from dectl.model.canonical import Spec, canonical, with_ignored_from
-from dectl.model.desired import Desired
-from dectl.model.field_change import FieldChange
-from dectl.model.observed import Live, Observed, Pin, State
-from dectl.model.pipeline import deployments, function_of, pins_of, with_pins
-from dectl.model.server_chosen import as_asked, possible_requests
-from dectl.model.shapes import value_at
+from dectl.model.canonical import as_asked, canonical, possible_requests, with_ignored_from
+from dectl.model.cluster.observed import Live, Observed, Pin, State
+from dectl.model.files.desired import Desired
+from dectl.model.forms.pipeline import deployments, function_of, pins_of, with_pins
+from dectl.model.forms.shapes import Spec, value_at
+from dectl.model.results import FieldChange
 from dectl.model.stamp import Commit, Stamp
 from dectl.plan.compare.diff import differing_paths, shown_at
 from dectl.plan.compare.edits import likely_request, stamped_rules, was_written

@@ -1,7 +1,7 @@
 """Guards against a write that would lose something, or that the cluster cannot make."""
 
-from dectl.model.kinds import KINDS
-from dectl.model.server_chosen import as_asked
+from dectl.model.canonical import as_asked
+from dectl.model.forms.kinds import KINDS
 from dectl.plan.change import Action, Block, Change
 from dectl.plan.compare.edits import STATE_THEM, UNKNOWN, known_spec, spec_to_forget
 from dectl.plan.compare.undone import touches_undone

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from dectl.model.address import Address
 from dectl.model.diagnostics import Diagnostic, Severity
-from dectl.model.requirements import WhyMissing
+from dectl.model.files.settings import WhyMissing
 from dectl.plan.change import Action, Block, Change, Reason
 from dectl.plan.facts import Facts
 from dectl.plan.guards.context import Context

@@ -4,8 +4,8 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from dectl.model.address import Address, Kind
-from dectl.model.observed import Live
-from dectl.model.pipeline import place
+from dectl.model.cluster.observed import Live
+from dectl.model.forms.pipeline import place
 from dectl.plan.change import Action, Block, Change
 from dectl.plan.changes.secrets import has_sent, newly_sent, places_sent_to
 from dectl.plan.facts import Facts

@@ -5,12 +5,12 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from dectl.model.address import Address, Kind
-from dectl.model.canonical import Spec
-from dectl.model.desired import Desired
-from dectl.model.lifecycle import Adoption
+from dectl.model.cluster.observed import Live
+from dectl.model.files.desired import Desired
+from dectl.model.files.lifecycle import Adoption
+from dectl.model.forms.pipeline import deployments, function_of, with_deployments, without_pin
+from dectl.model.forms.shapes import Spec
 from dectl.model.naming import in_files
-from dectl.model.observed import Live
-from dectl.model.pipeline import deployments, function_of, with_deployments, without_pin
 from dectl.model.stamp import NEWER_DECTL, Owner
 from dectl.plan.change import PlanOptions
 

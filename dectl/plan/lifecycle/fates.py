@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from dectl.model.address import Address, Kind
+from dectl.model.cluster.observed import Live
 from dectl.model.naming import resolve
-from dectl.model.observed import Live
 from dectl.plan.change import Action, PlanOptions, Reason, Why
 from dectl.plan.facts import Facts
 from dectl.plan.lifecycle.entries import handover, how_to_keep, may_own, removed_entry

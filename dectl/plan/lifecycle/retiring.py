@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from dectl.model.address import Address, Kind
-from dectl.model.canonical import Spec
-from dectl.model.desired import Desired
+from dectl.model.cluster.observed import Live, State
 from dectl.model.diagnostics import Diagnostic, error, warning
-from dectl.model.kinds import KINDS
-from dectl.model.observed import Live, State
+from dectl.model.files.desired import Desired
+from dectl.model.forms.kinds import KINDS
+from dectl.model.forms.shapes import Spec
 from dectl.plan.change import Action, Change, Reason
 from dectl.plan.compare.edits import likely_request, live_form, loses_content
 from dectl.plan.compare.written import is_edit_in_git

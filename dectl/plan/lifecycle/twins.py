@@ -6,13 +6,13 @@ from difflib import get_close_matches
 from itertools import chain
 
 from dectl.model.address import Address, Kind
-from dectl.model.canonical import Spec
-from dectl.model.desired import Desired
+from dectl.model.cluster.observed import Live
 from dectl.model.diagnostics import Diagnostic, warning
-from dectl.model.kinds.trigger import FILTERS
+from dectl.model.files.desired import Desired
+from dectl.model.forms.kinds.trigger import FILTERS
+from dectl.model.forms.pipeline import references
+from dectl.model.forms.shapes import Spec
 from dectl.model.naming import in_files
-from dectl.model.observed import Live
-from dectl.model.pipeline import references
 from dectl.plan.change import Action, Change
 from dectl.plan.facts import Facts
 from dectl.plan.lifecycle.entries import handover

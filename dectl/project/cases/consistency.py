@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from dectl.model.desired import Document, DocumentPath
+from dectl.model.files.desired import Document, DocumentPath
 from dectl.project.findings import Finding, label
 from dectl.project.templates.rendering import is_template
 

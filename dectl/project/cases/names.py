@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterator, Sequence
 
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import canonical
-from dectl.model.cases import Case, spellings
-from dectl.model.desired import Desired, Document, DocumentPath
 from dectl.model.diagnostics import Diagnostic, did_you_mean, error, warning
-from dectl.model.pipeline import deployments, references
+from dectl.model.files.cases import Case, spellings
+from dectl.model.files.desired import Desired, Document, DocumentPath
+from dectl.model.forms.pipeline import deployments, references
 
 
 def unknown_names(

@@ -13,11 +13,11 @@ import yaml
 
 from dectl.git import Source
 from dectl.git.source import is_document
-from dectl.model.cases import Action, Case, Content, Expectation, GivenObject, Stub
-from dectl.model.desired import Document, DocumentPath
 from dectl.model.diagnostics import DectlError, Diagnostic, Location, did_you_mean, error, warning
+from dectl.model.files.cases import Action, Case, Content, Expectation, GivenObject, Stub
+from dectl.model.files.desired import Document, DocumentPath
+from dectl.model.forms.shapes import value_at
 from dectl.model.quantity import parse_seconds
-from dectl.model.shapes import value_at
 from dectl.project.cases.consistency import ABSENT, VERBS, check_file, check_ignored_entries
 from dectl.project.checks.schema_check import check_schema
 from dectl.project.checks.spelling import normalise

@@ -9,11 +9,11 @@ from typing import Any, TypeVar
 
 from dectl.model.address import Kind
 from dectl.model.canonical import INPUTS_VARIABLE
-from dectl.model.desired import Document, DocumentPath
 from dectl.model.diagnostics import did_you_mean
-from dectl.model.kinds import KINDS
-from dectl.model.kinds.pipeline import METRICS, RESOURCES
-from dectl.model.kinds.trigger import ELEMENT_FIELDS
+from dectl.model.files.desired import Document, DocumentPath
+from dectl.model.forms.kinds import KINDS
+from dectl.model.forms.kinds.pipeline import METRICS, RESOURCES
+from dectl.model.forms.kinds.trigger import ELEMENT_FIELDS
 from dectl.model.quantity import parse_quantity
 from dectl.model.stamp import LEASE_PREFIX, TAG_PREFIX
 from dectl.project.findings import Finding

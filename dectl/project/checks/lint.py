@@ -6,11 +6,11 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise, product
 
 from dectl.model.address import Address, Kind
-from dectl.model.desired import Declared, Document, DocumentPath
 from dectl.model.diagnostics import Diagnostic, Severity
-from dectl.model.kinds.pipeline import DEPRECATED_FACTORS
+from dectl.model.files.desired import Declared, Document, DocumentPath
+from dectl.model.forms.kinds.pipeline import DEPRECATED_FACTORS
+from dectl.model.forms.pipeline import function_of, trigger_of
 from dectl.model.masking import looks_like_credential
-from dectl.model.pipeline import function_of, trigger_of
 
 Paths = Iterator[DocumentPath]
 

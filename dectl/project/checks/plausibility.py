@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from dectl.model.desired import Document
 from dectl.model.diagnostics import Severity
-from dectl.model.kinds.trigger import FILTERS
-from dectl.model.shapes import value_at
+from dectl.model.files.desired import Document
+from dectl.model.forms.kinds.trigger import FILTERS
+from dectl.model.forms.shapes import value_at
 from dectl.project.findings import Finding
 
 # Seven digits or more are taken for a deliberate count of bytes.

@@ -8,8 +8,8 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from dectl.model.address import Kind
-from dectl.model.desired import Document, DocumentPath
 from dectl.model.diagnostics import closest_name, did_you_mean
+from dectl.model.files.desired import Document, DocumentPath
 from dectl.project.checks.schemas import Schema, inlined_schema, preferred_type
 from dectl.project.findings import Finding, label
 

@@ -5,8 +5,8 @@ from functools import cache
 from importlib import resources
 from typing import Any
 
-from dectl.model import kinds
 from dectl.model.diagnostics import DectlError
+from dectl.model.forms import kinds
 
 Schema = dict[str, Any]
 

@@ -10,9 +10,9 @@ from contextlib import suppress
 
 from dectl.git import Source
 from dectl.model.address import Address, Kind
-from dectl.model.desired import Declared, Desired
 from dectl.model.diagnostics import DectlError, Diagnostic, Location, Severity
-from dectl.model.pipeline import function_of
+from dectl.model.files.desired import Declared, Desired
+from dectl.model.forms.pipeline import function_of
 
 RULE = "prefixed-secret"
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from dectl.model.desired import Document, DocumentPath
-from dectl.model.shapes import value_at
+from dectl.model.files.desired import Document, DocumentPath
+from dectl.model.forms.shapes import value_at
 from dectl.project.documents.placeholders import NAME_KEYS
 from dectl.project.findings import Finding, label, texts
 from dectl.project.limits import MAX_NAME, MAX_PATTERNS, MAX_ROUTES, TOO_LARGE

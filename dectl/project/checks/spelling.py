@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from dectl.model.address import Kind, vrn_name
-from dectl.model.desired import Document
 from dectl.model.diagnostics import Severity
-from dectl.model.kinds import KINDS
+from dectl.model.files.desired import Document
+from dectl.model.forms.kinds import KINDS
 from dectl.project.checks.schemas import Schema, inlined_schema, preferred_type
 from dectl.project.documents.aliases import has_aliases, spellings_of, without_aliases
 from dectl.project.findings import Finding

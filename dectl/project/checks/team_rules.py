@@ -6,12 +6,12 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from dectl.model.address import Kind
-from dectl.model.desired import Declared, Document, DocumentPath
 from dectl.model.diagnostics import Diagnostic, Location, Severity, did_you_mean
-from dectl.model.fields import Fields
-from dectl.model.kinds import KINDS
+from dectl.model.files.desired import Declared, Document, DocumentPath
+from dectl.model.forms.fields import Fields
+from dectl.model.forms.kinds import KINDS
+from dectl.model.forms.shapes import Record, Value
 from dectl.model.naming import in_files
-from dectl.model.shapes import Record, Value
 from dectl.project.checks.lint import UNDECLARED_FUNCTION
 from dectl.project.checks.schemas import SECTIONS, inlined_schema
 from dectl.project.documents.files import Written

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from dectl.model.desired import Document, DocumentPath
 from dectl.model.diagnostics import did_you_mean
-from dectl.model.kinds import KINDS
-from dectl.model.shapes import value_at
+from dectl.model.files.desired import Document, DocumentPath
+from dectl.model.forms.kinds import KINDS
+from dectl.model.forms.shapes import value_at
 from dectl.project.findings import Finding
 
 ALIASES: dict[str, Mapping[str, tuple[str, ...]]] = {k: rules.aliases for k, rules in KINDS.items()}

@@ -11,8 +11,8 @@ import yaml
 
 from dectl.git import Source
 from dectl.git.source import CONFIG_FILE
-from dectl.model.desired import DocumentPath
 from dectl.model.diagnostics import DectlError, Diagnostic, Location
+from dectl.model.files.desired import DocumentPath
 from dectl.model.masking import MASK
 from dectl.project import limits
 from dectl.project.documents import parsing

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from dectl.model.desired import DocumentPath
+from dectl.model.files.desired import DocumentPath
 
 
 def merged(base: Any, over: Any) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from dectl.model.desired import DocumentPath
+from dectl.model.files.desired import DocumentPath
 from dectl.project.findings import Finding
 from dectl.project.limits import MAX_DEPTH, MAX_NODES, TooLargeError
 

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from dectl.model.desired import Document
 from dectl.model.diagnostics import Severity
-from dectl.model.kinds.trigger import FILTERS
+from dectl.model.files.desired import Document
+from dectl.model.forms.kinds.trigger import FILTERS
 from dectl.project.findings import Finding, label, texts
 
 _PLACEHOLDER = re.compile(

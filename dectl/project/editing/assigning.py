@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from dectl.git.source import CONFIG_FILE
-from dectl.model.desired import DocumentPath
 from dectl.model.diagnostics import (
     DectlError,
     Diagnostic,
@@ -16,9 +15,10 @@ from dectl.model.diagnostics import (
     did_you_mean,
     warning,
 )
-from dectl.model.field_change import FieldChange
+from dectl.model.files.desired import DocumentPath
+from dectl.model.forms.shapes import value_at
 from dectl.model.masking import MASK, looks_like_credential, map_leaves
-from dectl.model.shapes import value_at
+from dectl.model.results import FieldChange
 from dectl.project.config import Config
 from dectl.project.documents.files import read_documents
 from dectl.project.editing.overlay import Overlay

@@ -4,11 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from dectl.model.address import Kind
-from dectl.model.canonical import Spec
-from dectl.model.desired import Document, DocumentPath
-from dectl.model.kinds import KINDS
-from dectl.model.kinds.pipeline import AUTOSCALING, RESOURCES
-from dectl.model.shapes import Keyed, Record, Shape, Texts
+from dectl.model.files.desired import Document, DocumentPath
+from dectl.model.forms.kinds import KINDS
+from dectl.model.forms.kinds.pipeline import AUTOSCALING, RESOURCES
+from dectl.model.forms.shapes import Keyed, Record, Shape, Spec, Texts
 
 
 class Edit(NamedTuple):

@@ -10,13 +10,12 @@ from typing import Any
 
 from dectl.git import WorkingTree
 from dectl.model.address import Address, Kind
-from dectl.model.canonical import Spec, canonical, to_document
-from dectl.model.desired import Declared, Document
+from dectl.model.canonical import as_asked, canonical, to_document
 from dectl.model.diagnostics import DectlError, Diagnostic, Location, Severity, error, has_errors
-from dectl.model.field_change import FieldChange
-from dectl.model.kinds import KINDS
-from dectl.model.server_chosen import as_asked
-from dectl.model.shapes import value_at
+from dectl.model.files.desired import Declared, Document
+from dectl.model.forms.kinds import KINDS
+from dectl.model.forms.shapes import Spec, value_at
+from dectl.model.results import FieldChange
 from dectl.project.checks.consistency import check_consistency
 from dectl.project.config import Environment
 from dectl.project.documents.aliases import as_written

@@ -4,11 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from dectl.model.address import Kind
-from dectl.model.canonical import Spec
-from dectl.model.desired import Document, DocumentPath
-from dectl.model.kinds import KINDS
-from dectl.model.kinds.pipeline import DEPRECATED_FACTORS
-from dectl.model.shapes import Keyed, Record, Texts, value_at
+from dectl.model.files.desired import Document, DocumentPath
+from dectl.model.forms.kinds import KINDS
+from dectl.model.forms.kinds.pipeline import DEPRECATED_FACTORS
+from dectl.model.forms.shapes import Keyed, Record, Spec, Texts, value_at
 from dectl.project.checks.schemas import SECTIONS
 from dectl.project.defaults import inapplicable_keys
 from dectl.project.documents.aliases import as_written

@@ -3,7 +3,7 @@
 from typing import Any
 
 from dectl.model.address import Kind
-from dectl.model.desired import Document, DocumentPath
+from dectl.model.files.desired import Document, DocumentPath
 from dectl.project.checks.schemas import SECTIONS
 from dectl.project.defaults import Defaults
 from dectl.project.documents.aliases import as_written

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from dectl.model.desired import DocumentPath
+from dectl.model.files.desired import DocumentPath
 from dectl.project.documents.parsing import MERGE_KEY
 from dectl.project.editing.spans import Entry, Outline, Span, outline
 from dectl.project.editing.writing import dump, dump_inline

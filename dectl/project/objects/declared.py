@@ -7,9 +7,9 @@ from itertools import chain
 from typing import NamedTuple
 
 from dectl.model.address import Address, Kind
-from dectl.model.desired import Declared, Document, DocumentPath
 from dectl.model.diagnostics import Diagnostic, Location, Severity
-from dectl.model.shapes import value_at
+from dectl.model.files.desired import Declared, Document, DocumentPath
+from dectl.model.forms.shapes import value_at
 from dectl.project.checks.consistency import check_consistency
 from dectl.project.checks.plausibility import check_plausibility
 from dectl.project.checks.schema_check import check_schema

@@ -11,7 +11,7 @@ from dectl.git.patterns import ignore_spec
 from dectl.git.source import CONFIG_FILE, is_document
 from dectl.model.address import Kind
 from dectl.model.diagnostics import DectlError, Location
-from dectl.model.kinds import KINDS
+from dectl.model.forms.kinds import KINDS
 from dectl.project.documents.files import Written, is_case_file, read_documents
 from dectl.project.documents.parsing import NodeReader
 

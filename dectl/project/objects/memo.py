@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 from dectl.git import Source
 from dectl.model.address import Address, Kind
-from dectl.model.desired import Declared, Document
 from dectl.model.diagnostics import DectlError, Diagnostic
+from dectl.model.files.desired import Declared, Document
 from dectl.project.checks.schemas import SECTIONS
 from dectl.project.defaults import Defaults
 from dectl.project.documents.files import Written

@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 
 from dectl.model.address import Address, Kind, vrn, vrn_name
-from dectl.model.desired import Declared, Document
-from dectl.model.kinds import KINDS
+from dectl.model.files.desired import Declared, Document
+from dectl.model.forms.kinds import KINDS
 
 
 def with_prefix(declared: Declared, prefix: str, addresses: Collection[Address]) -> Declared:

@@ -10,7 +10,6 @@ from functools import cached_property, partial
 
 from dectl.git import Source
 from dectl.model.address import Address, Kind
-from dectl.model.desired import Declared
 from dectl.model.diagnostics import (
     DectlError,
     Diagnostic,
@@ -21,6 +20,7 @@ from dectl.model.diagnostics import (
     has_errors,
     warning,
 )
+from dectl.model.files.desired import Declared
 from dectl.project.config import Config, Environment
 from dectl.project.defaults import Defaults
 from dectl.project.documents.files import (

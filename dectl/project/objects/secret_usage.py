@@ -6,9 +6,9 @@ from pathlib import Path
 
 from dectl.git import Source, WorkingTree
 from dectl.model.address import Address
-from dectl.model.desired import Declared, DeclaredSecret, Document
 from dectl.model.diagnostics import Diagnostic, Location, warning
-from dectl.model.kinds import KINDS
+from dectl.model.files.desired import Declared, DeclaredSecret, Document
+from dectl.model.forms.kinds import KINDS
 from dectl.project.config import Environment
 from dectl.project.documents.files import Written
 from dectl.project.objects.discovery import is_example

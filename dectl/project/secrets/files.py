@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from dectl.model.desired import DocumentPath
 from dectl.model.diagnostics import Diagnostic, Location, Severity, warning
+from dectl.model.files.desired import DocumentPath
 from dectl.model.masking import looks_like_credential
 from dectl.project.documents.files import Written
 from dectl.project.documents.parsing import NO_BREAK_SPACE

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dectl.git.source import MAX_FILE_BYTES, real_content, unreadable
-from dectl.model.desired import Document, DocumentPath, SecretValues
 from dectl.model.diagnostics import DectlError, Location, has_errors
+from dectl.model.files.desired import Document, DocumentPath, SecretValues
 from dectl.project.documents.files import decode, parse_documents
 from dectl.project.findings import Finding
 from dectl.project.secrets.files import check_empty_values, read_secret, unfilled_keys

@@ -13,7 +13,7 @@ from jinja2.runtime import Context
 from jinja2.visitor import NodeTransformer
 
 from dectl.model.diagnostics import did_you_mean
-from dectl.model.fields import Fields, NoItems, UnknownFieldError, is_unset
+from dectl.model.forms.fields import Fields, NoItems, UnknownFieldError, is_unset
 from dectl.model.quantity import parse_quantity
 from dectl.project.limits import MAX_TEMPLATE, VALUE_COST, Budget, TooLargeError
 from dectl.project.templates.capped import BUDGET, CappedEnvironment, MissingNameError, checked

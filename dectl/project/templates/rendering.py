@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from dectl.model.desired import DocumentPath
+from dectl.model.files.desired import DocumentPath
 from dectl.model.masking import map_leaves
 from dectl.project.findings import Finding
 from dectl.project.limits import TOO_LARGE, Budget, TooLargeError

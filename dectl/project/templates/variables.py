@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from dectl.model.desired import DocumentPath
 from dectl.model.diagnostics import DectlError, Diagnostic, Severity, warning
+from dectl.model.files.desired import DocumentPath
 from dectl.project.documents.files import Written, raise_findings
 from dectl.project.documents.parsing import NO_BREAK_SPACE, read_scalar
 from dectl.project.limits import Budget

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from dectl.commands.drift.findings import Problem
 from dectl.model.address import Address
+from dectl.model.cluster.health import Condition
 from dectl.model.command import Command, dectl, in_one_line
-from dectl.model.health import Condition
 from dectl.watch.page.rows import CONDITIONS, Tone
 from dectl.watch.reading import FieldValues, Finding, Reading
 from dectl.watch.state import Failure, Stage, State

@@ -9,7 +9,7 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from dectl.model.address import Kind
-from dectl.model.progress import Result
+from dectl.model.results import Result
 from dectl.watch.page.attention import banner, concerns
 from dectl.watch.page.rows import Tone, rows
 from dectl.watch.state import RoundResult, State, timestamp

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from dectl.model.health import Condition
-from dectl.model.observed import State
+from dectl.model.cluster.health import Condition
+from dectl.model.cluster.observed import State
 from dectl.watch.page.flow import Drawing, draw
 from dectl.watch.reading import ObjectState, Reading
 

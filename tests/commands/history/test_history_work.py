@@ -10,8 +10,8 @@ from support.depth import DEPTH
 from dectl.commands.history.history import history
 from dectl.git import log
 from dectl.git.repository import Repository
-from dectl.model.desired import Desired
 from dectl.model.diagnostics import DectlError
+from dectl.model.files.desired import Desired
 from dectl.model.naming import resolve
 from dectl.plan.between import changes_between
 from dectl.project.documents import parsing

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from dectl.report.tracebacks import folded
+from dectl.report.logs import folded
 
 SETTINGS = """
     project: shop

@@ -14,7 +14,7 @@ from werkzeug.wrappers import Request, Response
 from dectl import Workspace
 from dectl.cli import Terminal, main
 from dectl.commands.telemetry.follow import LATENESS, Tail
-from dectl.model.telemetry import Query
+from dectl.model.cluster.telemetry import Query
 from dectl.simulator.cluster.telemetry import SECOND, add_log
 from dectl.workspace.host import Host
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 from importlib.resources import files
 
-from dectl.model.kinds import KINDS
+from dectl.model.forms.kinds import KINDS
 
 SETTINGS_FILE = ".vscode/settings.json"
 VARIABLES = {"cluster": "sim", "namespace": "dev", "registry": "sim", "bucket": "uploads"}

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from dectl.model.observed import Live, State
+from dectl.model.cluster.observed import Live, State
 
 
 class Condition(StrEnum):

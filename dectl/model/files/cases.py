@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Any
 
-from dectl.model.desired import DocumentPath
 from dectl.model.diagnostics import Location
+from dectl.model.files.desired import DocumentPath
 
 Content = bytes | PurePosixPath
 """An object's bytes, or the project's file that holds them."""

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from dectl.model.desired import Document
-from dectl.model.shapes import SET, Keyed, Record, Texts, Value
+from dectl.model.files.desired import Document
+from dectl.model.forms.shapes import SET, Keyed, Record, Texts, Value
 
 
 class UnknownFieldError(Exception):

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from dectl.model.rollout import Amount
+from dectl.model.files.rollout import Amount
 
 _FEWEST_TELLING_FAILURES = 5
 _DEVIATIONS = 3

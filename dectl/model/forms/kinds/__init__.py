@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from dectl.model.address import Kind
-from dectl.model.kinds import function, pipeline, registry, trigger
-from dectl.model.kinds.rules import Rules
+from dectl.model.forms.kinds import function, pipeline, registry, trigger
+from dectl.model.forms.kinds.rules import Rules
 
 KINDS: Mapping[Kind, Rules] = {
     each.RULES.kind: each.RULES for each in (pipeline, function, trigger, registry)

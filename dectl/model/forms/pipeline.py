@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from dectl.model.address import Address, Kind, vrn_name
-from dectl.model.shapes import Spec
+from dectl.model.forms.shapes import Spec
 
 
 class Place(NamedTuple):

@@ -2,13 +2,14 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from enum import StrEnum
 from typing import NamedTuple
 
 from dectl.model.address import Address, Kind
-from dectl.model.canonical import Spec
-from dectl.model.kinds import KINDS
-from dectl.model.pipeline import Place
+from dectl.model.forms.kinds import KINDS
+from dectl.model.forms.pipeline import Place
+from dectl.model.forms.shapes import Spec
 from dectl.model.stamp import Commit, Owner, Stamp
 
 
@@ -132,3 +133,17 @@ class Observed:
         if function and function.revision == pin.revision:
             return function.spec
         return self.images.get(pin)
+
+
+@dataclass(frozen=True)
+class Revision:
+    """One of the versions of an object that a cluster keeps."""
+
+    number: int | None
+    """None for a kind that has no revisions: this is then the object itself."""
+    spec: Spec = field(repr=False)
+    """The object of today, with this revision's manifest or image."""
+    created: datetime | None
+    updated: datetime | None
+    owner: str | None
+    """The API names an owner, and not who made a later change."""

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from dectl.model.address import Address, Kind
-from dectl.model.desired import Document
-from dectl.model.shapes import SET, TEXT, Record, Spec
+from dectl.model.files.desired import Document
+from dectl.model.forms.shapes import SET, TEXT, Record, Spec
 
 COMMON = {"name": TEXT, "description": TEXT, "tags": SET}
 

@@ -8,9 +8,9 @@ from typing import Any
 
 from dectl.model.address import Address, Kind
 from dectl.model.diagnostics import Diagnostic, Location
-from dectl.model.lifecycle import Lifecycle, Move
-from dectl.model.requirements import Requirements
-from dectl.model.rollout import RolloutPolicy
+from dectl.model.files.lifecycle import Lifecycle, Move
+from dectl.model.files.rollout import RolloutPolicy
+from dectl.model.files.settings import Requirements
 from dectl.model.stamp import Commit, Owner
 
 Document = dict[str, Any]

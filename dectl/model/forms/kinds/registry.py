@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from dectl.model.address import Kind
-from dectl.model.desired import Document
-from dectl.model.kinds.rules import COMMON, Fault, Rules
-from dectl.model.pipeline import Place, place
-from dectl.model.shapes import TEXT, Keyed, Record, Spec, Value
+from dectl.model.files.desired import Document
+from dectl.model.forms.kinds.rules import COMMON, Fault, Rules
+from dectl.model.forms.pipeline import Place, place
+from dectl.model.forms.shapes import TEXT, Keyed, Record, Spec, Value
 
 _LINK = Record({"kubernetes_cluster_vrn": TEXT, "namespace": TEXT})
 _LOGINS = {"password": ("username", "password"), "secret": ("secret",)}

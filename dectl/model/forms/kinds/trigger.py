@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from dectl.model.address import Kind
-from dectl.model.desired import Document
-from dectl.model.kinds.rules import COMMON, Rules, left_open, unless_given
-from dectl.model.shapes import SET, TEXT, Record, Spec, Texts, Value, unordered
+from dectl.model.files.desired import Document
+from dectl.model.forms.kinds.rules import COMMON, Rules, left_open, unless_given
+from dectl.model.forms.shapes import SET, TEXT, Record, Spec, Texts, Value, unordered
 
 FILTERS = ("name_prefix", "name_suffix", "tag_prefix", "tag_suffix")
 ELEMENT_FIELDS = ("source_bucket", "events", "source_types", *FILTERS)

@@ -1,13 +1,13 @@
-"""A plan together with what became of it."""
+"""What an apply is given besides its plan, and what it returns."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from dectl.model.address import Address
+from dectl.model.cluster.telemetry import LogRecord
 from dectl.model.command import Command
 from dectl.model.diagnostics import Diagnostic
-from dectl.model.progress import Outcome, Result
-from dectl.model.telemetry import LogRecord
+from dectl.model.results import Outcome, Result
 from dectl.plan.plan import Plan
 
 
@@ -35,3 +35,15 @@ class Applied:
     @property
     def succeeded(self) -> bool:
         return not self.interrupted and all(each.result is Result.DONE for each in self.outcomes)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ApplyOptions:
+    """How an apply runs, as opposed to what it changes."""
+
+    timeout: float = 600
+    """Seconds allowed for each rollout."""
+    parallelism: int = 10
+    rollback_on_failure: bool = False
+    lock_timeout: float = 600
+    """Seconds to wait for another apply's lease."""

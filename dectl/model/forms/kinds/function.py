@@ -3,8 +3,8 @@
 from typing import NamedTuple, Self
 
 from dectl.model.address import Address, Kind
-from dectl.model.kinds.rules import COMMON, Rules, left_open, unless_given
-from dectl.model.shapes import NUMBER, TEXT, Record, Spec, Value
+from dectl.model.forms.kinds.rules import COMMON, Rules, left_open, unless_given
+from dectl.model.forms.shapes import NUMBER, TEXT, Record, Spec, Value
 
 IMAGE_FIELDS = ("container_registry", "artifact_source", "image_tag")
 REVISION_FIELDS = (*IMAGE_FIELDS, "artifact_type", "architecture", "runtime")

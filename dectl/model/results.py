@@ -1,7 +1,8 @@
-"""What an apply reports while it runs, and at its end."""
+"""What commands report: changed fields, the progress of an apply, and its outcomes."""
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Any
 
 from dectl.model.address import Address
 
@@ -42,3 +43,14 @@ class Progress:
     finished: int = 0
     total: int = 0
     result: Result | None = None
+
+
+@dataclass(frozen=True)
+class FieldChange:
+    """A difference that is safe to show. None is "absent"; the notes are image tags."""
+
+    path: tuple[str, ...]
+    before: Any
+    after: Any
+    before_note: str | None = None
+    after_note: str | None = None

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from dectl.model.address import Kind
-from dectl.model.desired import Document
-from dectl.model.kinds.rules import COMMON, Rules
-from dectl.model.pipeline import deployments, references, with_deployments
+from dectl.model.files.desired import Document
+from dectl.model.forms.kinds.rules import COMMON, Rules
+from dectl.model.forms.pipeline import deployments, references, with_deployments
+from dectl.model.forms.shapes import NUMBER, SET, TEXT, Keyed, Record, Spec, Texts, Value
 from dectl.model.quantity import spell_bytes, spell_cpu
-from dectl.model.shapes import NUMBER, SET, TEXT, Keyed, Record, Spec, Texts, Value
 
 DEPRECATED_FACTORS = ("autoscaling_concurrency_overload_factor", "autoscaling_rps_factor")
 METRICS = ("concurrency", "rps", "resource")

@@ -1,0 +1,1 @@
+"""What a project asks for: its objects, its settings and its test cases."""

@@ -1,0 +1,1 @@
+"""The shape of each kind of object, from which its canonical form is made."""
