@@ -48,28 +48,28 @@ class LeaseKeeper:
         """
         started, unanswered, unseen = self._clock.now(), 0, 0
         while not cancel.is_set():
-            found = self._backend.read_lease(self._lease.owner)
+            current = self._backend.read_lease(self._lease.owner)
             waited = self._clock.now() - started
-            if found and found.run == self._lease.run and not found.releasing:
+            if current and current.run == self._lease.run and not current.releasing:
                 self._lease, self._renewed = (
-                    replace(self._lease, guid=found.guid),
+                    replace(self._lease, guid=current.guid),
                     self._clock.now(),
                 )
                 return
-            if found:
+            if current:
                 unseen = 0
-            if found and (found.releasing or found.seconds_left > 0):
-                if waited >= (max(patience, _TEARDOWN_SECONDS) if found.releasing else patience):
-                    raise _still_held(found, waited)
-                if not found.releasing or waited >= _WAIT_FOR_HOLDER * 2:
-                    say(f"waiting for the lease, {_describe(found)}")
+            if current and (current.releasing or current.seconds_left > 0):
+                if waited >= (max(patience, _TEARDOWN_SECONDS) if current.releasing else patience):
+                    raise _still_held(current, waited)
+                if not current.releasing or waited >= _WAIT_FOR_HOLDER * 2:
+                    say(f"waiting for the lease, {_describe(current)}")
                 self._clock.sleep(
-                    _WAIT_FOR_RELEASE if found.releasing else _WAIT_FOR_HOLDER, cancel
+                    _WAIT_FOR_RELEASE if current.releasing else _WAIT_FOR_HOLDER, cancel
                 )
                 continue
-            if found:
-                say(f"clearing the expired lease of {found.holder}")
-                Writer(self._backend, self._clock).delete_lease(found)
+            if current:
+                say(f"clearing the expired lease of {current.holder}")
+                Writer(self._backend, self._clock).delete_lease(current)
                 continue
             if unanswered >= _WRITE_ATTEMPTS:
                 message = "cannot take the lease: the cluster answered, but does not show it"
@@ -89,21 +89,21 @@ class LeaseKeeper:
 
     def confirm(self) -> None:
         """Raise `LeaseLost` unless the lease is still ours, and renew it if it is running out."""
-        found = self._backend.read_lease(self._lease.owner, self._lease.guid)
-        if not found or found.releasing or found.run != self._lease.run:
+        current = self._backend.read_lease(self._lease.owner, self._lease.guid)
+        if not current or current.releasing or current.run != self._lease.run:
             now = (
-                f"it is now {_describe(found)}"
-                if found and not found.releasing
+                f"it is now {_describe(current)}"
+                if current and not current.releasing
                 else "it was cleared"
             )
             raise LeaseLost.of("lease-lost", f"this run no longer holds the lease: {now}")
-        if found.seconds_left < LEASE_SECONDS / 2:
+        if current.seconds_left < LEASE_SECONDS / 2:
             self._renew()
 
     def confirm_together(self) -> None:
-        """Like `confirm`, but all who ask during one read share the next.
+        """Confirm the lease like `confirm`, with one read shared by the threads that are waiting.
 
-        No caller goes by a read that began before it asked: the lease can be cleared at any
+        A caller never uses a read that began before its call: the lease can be cleared at any
         moment, and a process cannot tell how long it was paused.
         """
         with self._joining:
@@ -122,9 +122,9 @@ class LeaseKeeper:
         """Return whether the lease is known to be gone; if not, it expires by itself."""
         self._checker.shutdown(wait=False)
         try:
-            found = self._backend.read_lease(self._lease.owner, self._lease.guid or None)
-            if found and found.run == self._lease.run and not found.releasing:
-                Writer(self._backend, self._clock).delete_lease(found)
+            current = self._backend.read_lease(self._lease.owner, self._lease.guid or None)
+            if current and current.run == self._lease.run and not current.releasing:
+                Writer(self._backend, self._clock).delete_lease(current)
         except BackendError:
             return False
         return True
@@ -152,7 +152,7 @@ class LeaseKeeper:
                 "have its user or a tenant admin run `dectl unlock`.",
             )
         say(f"waiting for the lease, {_UNSEEN}")
-        # Each look is a refused write, so they grow rarer.
+        # Each retry costs a refused write, so the pauses grow longer.
         return min(max(waited, _WAIT_FOR_HOLDER), _LONGEST_UNSEEN_WAIT, patience - waited)
 
     def _renew(self) -> None:

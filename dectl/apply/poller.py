@@ -19,7 +19,10 @@ class Stopped(DectlError):
 
 
 class Poller:
-    """Workers `follow`; the main thread sleeps and calls `poll` while they are parked."""
+    """Reads the statuses of all awaited pipelines together.
+
+    A worker calls `follow`, and is parked (blocked) until the main thread next calls `poll`.
+    """
 
     def __init__(self, backend: Backend, clock: Clock) -> None:
         self._backend = backend
@@ -34,8 +37,9 @@ class Poller:
     def follow(self, pipeline: Live, *, at_once: bool = True) -> Iterator[Status | None]:
         """Yield the pipeline's status at each poll, or None once it is gone.
 
-        A read `at_once` sees a rollout start, which spares it the settling time. A new pipeline
-        has no old status to be misled by, so it can do without.
+        With `at_once`, the first status is read immediately. That can catch the start of a rollout,
+        so a later Ready is trusted without waiting. A new pipeline has no old Ready, and does not
+        need this.
         """
         started = self._clock.now()
         status = self._read([pipeline]).get(pipeline.address) if at_once else pipeline.status
@@ -79,7 +83,10 @@ class Poller:
             self._changed.notify_all()
 
     def _read(self, pipelines: list[Live]) -> Mapping[Address, Status | Unauthorized]:
-        """An outage is waited for, like a slow rollout; a login refused twice running is not."""
+        """Read the pipelines' statuses. An outage gives an unknown status, so the wait goes on.
+
+        A refused login is retried once, and then returned for the workers to raise.
+        """
         answer: Status | Unauthorized
         try:
             with suppress(Unauthorized):

@@ -28,6 +28,7 @@ class Revisions:
     _locks: dict[Address, threading.Lock] = field(default_factory=dict, init=False)
 
     def pinned(self, pipeline: Spec) -> Spec:
+        """Replace a pipeline's pending pins with revision numbers, adding missing revisions."""
         resolved = {
             name: deployment | {"revision": self._number(pin)}
             if isinstance(pin := deployment.get("revision"), PendingPin)
@@ -58,8 +59,8 @@ class Revisions:
         assert live.stamp
         declared, ignored = desired.objects[address].document, desired.ignored_fields(address)
         asked = live_form(live, canonical(address.kind, declared), ignored).before
-        moved = {k: v for k, v in pin.image._asdict().items() if live.spec.get(k) != v}
-        spec = {key: value for key, value in (asked | moved).items() if value is not None}
+        image_fields = {k: v for k, v in pin.image._asdict().items() if live.spec.get(k) != v}
+        spec = {key: value for key, value in (asked | image_fields).items() if value is not None}
         flags = {_UNCHECKED: True} if declared.get(_UNCHECKED) else {}
         added = self.writer.save(address, Write(spec, live.stamp, ignored, flags), live)
         # The cluster accepted the function's own image before, perhaps unchecked.

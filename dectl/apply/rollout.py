@@ -44,14 +44,16 @@ class Rollout:
     deployed_at: float
     before: Status
     moved: bool = False
+    """Whether the state has changed since the deploy, so that it describes the new revision."""
 
     def deployed_again(self, before: Status, now: float) -> None:
         self.before, self.deployed_at, self.moved = before, now, False
 
     def judge(self, status: Status, now: float) -> Phase:
+        """Return the phase of the rollout, given the latest status."""
         if not status.state:
             return Phase.WAIT
-        # After a rollout that was still under way, a change of status may be that one's doing.
+        # If an earlier rollout was still under way, it may have caused the change of state.
         self.moved |= status.state != self.before.state and not _is_under_way(self.before)
         waited = now - self.deployed_at
         settled = self.moved or waited >= SETTLE_SECONDS

@@ -29,12 +29,14 @@ class Applied:
     diagnostics: tuple[Diagnostic, ...] = ()
     error_logs: Mapping[Address, Sequence[LogRecord]] = field(default_factory=dict)
     running: tuple[Running, ...] = ()
-    """After a release to several pipelines has failed; the unhealthy come first."""
+    """What runs after a release to several pipelines has failed, unhealthy pipelines first."""
     next_commands: tuple[Command, ...] = ()
 
     @property
     def succeeded(self) -> bool:
-        return not self.interrupted and all(each.result is Result.DONE for each in self.outcomes)
+        return not self.interrupted and all(
+            outcome.result is Result.DONE for outcome in self.outcomes
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

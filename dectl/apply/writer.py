@@ -52,7 +52,10 @@ class Writer:
         return live
 
     def read_before_save(self, address: Address, planned: Live | None) -> Live | None:
-        """Read an object again, unless it is to be created: the cluster refuses a taken name."""
+        """Read an object again before saving it.
+
+        A create skips the read, because the cluster refuses a name that is taken.
+        """
         if planned is None and isinstance(self.backend, Creates):
             return None
         return self.reread(address, planned)
@@ -86,10 +89,10 @@ class Writer:
             return self.backend.find(address, guid)
 
         def stored() -> Live | None:
-            found = self.backend.find(address, live.guid if live else None)
-            if found and not found.is_deleting and not _mismatches(found, spec, stamp):
-                return found
-            if is_same(found, live) or (found and _tags(found.stamp) == _tags(stamp)):
+            current = self.backend.find(address, live.guid if live else None)
+            if current and not current.is_deleting and not _mismatches(current, spec, stamp):
+                return current
+            if is_same(current, live) or (current and _tags(current.stamp) == _tags(stamp)):
                 return None
             raise _changed_meanwhile(address)
 
@@ -103,34 +106,34 @@ class Writer:
 
     def deploy(self, pipeline: Live) -> None:
         def accepted() -> bool:
-            found = self.backend.find(pipeline.address, pipeline.guid)
-            if found is None or found.spec != pipeline.spec:
+            current = self.backend.find(pipeline.address, pipeline.guid)
+            if current is None or current.spec != pipeline.spec:
                 raise _changed_meanwhile(pipeline.address)
-            started = found.status.state == State.IN_PROGRESS != pipeline.status.state
-            return started or found.deployed_revision != pipeline.deployed_revision
+            started = current.status.state == State.IN_PROGRESS != pipeline.status.state
+            return started or current.deployed_revision != pipeline.deployed_revision
 
         self.attempt(lambda: self.backend.deploy(pipeline), accepted, is_new=pipeline.is_new)
 
     def delete(self, live: Live) -> None:
-        def going() -> bool:
-            found = self.backend.find(live.address, live.guid)
-            return found is None or found.is_deleting
+        def is_deleted() -> bool:
+            current = self.backend.find(live.address, live.guid)
+            return current is None or current.is_deleting
 
-        self._remove(str(live.address), lambda: self.backend.delete(live), going)
+        self._remove(str(live.address), lambda: self.backend.delete(live), is_deleted)
 
     def delete_lease(self, lease: Lease) -> None:
-        def going() -> bool:
-            found = self.backend.read_lease(lease.owner)
-            return found is None or found.releasing or found.run != lease.run
+        def is_deleted() -> bool:
+            current = self.backend.read_lease(lease.owner)
+            return current is None or current.releasing or current.run != lease.run
 
-        self._remove("the lease", lambda: self.backend.delete_lease(lease), going)
+        self._remove("the lease", lambda: self.backend.delete_lease(lease), is_deleted)
 
     def delete_mark(self, backend: Verifies, mark: Mark) -> None:
-        def going() -> bool:
-            found = backend.read_mark(mark.owner)
-            return found is None or found.deleting or found.guid != mark.guid
+        def is_deleted() -> bool:
+            current = backend.read_mark(mark.owner)
+            return current is None or current.deleting or current.guid != mark.guid
 
-        self._remove("the mark", lambda: backend.delete_mark(mark), going)
+        self._remove("the mark", lambda: backend.delete_mark(mark), is_deleted)
 
     def write_secret(self, place: Place, name: str, entries: Mapping[str, str]) -> None:
         """Send a secret once for all its pipelines. After a lost answer it is simply sent again."""
@@ -146,17 +149,19 @@ class Writer:
                 self.attempt(send, lambda: None)
                 self._secrets_sent.add((place, name))
 
-    def _remove(self, what: str, delete: Callable[[], None], going: Callable[[], bool]) -> None:
-        """Delete something, and read that it is going: a gateway can send a success or a 404."""
+    def _remove(
+        self, what: str, delete: Callable[[], None], is_deleted: Callable[[], bool]
+    ) -> None:
+        """Delete something, and read back to confirm, since a gateway can fake a success or 404."""
 
         def send() -> bool:
             delete()
-            if not going():
+            if not is_deleted():
                 message = f"cannot delete {what}: the cluster answered, but still shows it"
                 raise LostAnswer.of("mismatch", message)
             return True
 
-        self.attempt(send, going)
+        self.attempt(send, is_deleted)
 
     def attempt(
         self, send: Callable[[], Answer], read_back: Callable[[], Answer], *, is_new: bool = False
@@ -181,7 +186,7 @@ class Writer:
 
 
 def is_same(one: Live | None, other: Live | None) -> bool:
-    """Whether two readings show the same saved object; its status may have moved on."""
+    """Whether two readings show the same saved object; its status may differ."""
     if one is None or other is None:
         return one is other
     return (one.guid, one.spec, one.stamp, one.revision, one.is_deleting) == (

@@ -33,7 +33,7 @@ def apply_plan(
 ) -> Applied:
     """Carry out `plan`, after checking under the lease that it still holds.
 
-    If the cluster has moved, raise `DectlError`; or, given `on_replan`, tell it the new plan and
+    If the plan is stale, raise `DectlError`; or, given `on_replan`, call it with the new plan and
     carry out that one. Setting `cancel`, from any thread, stops the run as Ctrl-C does.
     """
     options, cancel = options or ApplyOptions(), cancel or threading.Event()
@@ -52,11 +52,11 @@ def apply_plan(
         if cancel.is_set():
             return plan
         fresh = plan_loaded(workspace, Loaded(plan.desired, ()), plan.options)
-        if moved := stale_parts(basis_of(plan), fresh):
+        if stale := stale_parts(basis_of(plan), fresh):
             if on_replan:
                 on_replan(fresh)
             elif fresh.changes:
-                raise stale_plan(moved)
+                raise stale_plan(stale)
             else:
                 on_progress(Progress(None, "another run has made these changes already"))
         return replace(fresh, diagnostics=plan.diagnostics)
@@ -74,8 +74,8 @@ def apply_plan(
     where = lease_place(plan.observed.platform, ours)
     patience = options.lock_timeout
     with leased(workspace, where, patience, on_progress, leftovers.append, cancel) as lease:
-        if any(plan.has_stamped(plan.observed.objects[each]) for each in plan.waves.reached):
-            # A run that was killed a moment ago may have left an old Ready, which opens no wave.
+        if any(plan.has_stamped(plan.observed.objects[address]) for address in plan.waves.reached):
+            # Wait before trusting Ready: after a killed run it may describe the old revision.
             clock.sleep(max(0, started + SETTLE_SECONDS - clock.now()), cancel)
         applied = run(planned_again(), lease)
     if not (applied.succeeded or applied.interrupted):
@@ -85,13 +85,13 @@ def apply_plan(
 
 
 def require_applicable(workspace: Workspace, plan: Plan) -> None:
-    """Raise for what a plan can do without, but an apply cannot."""
+    """Raise if `require` refuses the plan's commit, or a secret value is missing."""
     if unmet := [*unmet_requirements(workspace, plan)] or missing_values(plan):
         raise DectlError(unmet)
 
 
-def stale_plan(moved: list[str]) -> DectlError:
-    *others, last = (f"the plan is stale: {what}" for what in moved)
+def stale_plan(reasons: list[str]) -> DectlError:
+    *others, last = (f"the plan is stale: {what}" for what in reasons)
     hint = "Nothing was changed. Plan again, and review the new plan."
     return DectlError(
         [*(error("stale-plan", m) for m in others), error("stale-plan", last, hint=hint)]

@@ -39,7 +39,7 @@ def read_cluster(backend: Backend, declarations: Declarations, options: PlanOpti
 
 
 def with_images(backend: Backend, observed: Observed, pins: Collection[Pin]) -> Observed:
-    """Add every revision of each function that is pinned to another one than its latest."""
+    """Add the images of all revisions of each function that is pinned to an older revision."""
     behind = {pin.function for pin in pins if observed.image(pin) is None}
     functions = [observed.objects[address] for address in behind if address in observed.objects]
     return replace(observed, images=backend.images(functions))
@@ -56,7 +56,7 @@ def gather(
         declarations, observed, options, values, fingerprints(desired, values), workspace.identity
     )
     draft, read_commit = draft_changes(facts), commit_reader(workspace, ())
-    # An edit that Git holds unblocks an input, which can give an edited pipeline a change too.
+    # Repeat, because reading a commit can unblock an input and so change more edited pipelines.
     while unread := _commits_of_edited(draft.changes) - facts.past.keys():
         facts = replace(facts, past={**facts.past, **{sha: read_commit(sha) for sha in unread}})
         draft = draft_changes(facts)
@@ -83,25 +83,25 @@ def _commits_of_edited(changes: Collection[Change]) -> set[str]:
 
 
 def _read_tenant(backend: Backend, observed: Observed, changes: Collection[Change]) -> Tenant:
-    going = [
+    deleted = [
         c.live for c in changes if c.deletes and c.live and c.address.kind is not Kind.PIPELINE
     ]
-    needs_all = any(live.address.kind is Kind.REGISTRY for live in going)
+    needs_all = any(live.address.kind is Kind.REGISTRY for live in deleted)
     if needs_all or not observed.has_every_pipeline:
         observed = backend.observe(lambda address, _: needs_all or address.kind is Kind.PIPELINE)
-    if going:
+    if deleted:
         observed = replace(observed, objects=with_earlier_versions(backend, observed.objects))
     if needs_all:
         forms = [(a, spec) for a, live in observed.objects.items() for spec in live.versions]
         forms += [(change.address, change.write.spec) for change in changes if change.write]
         observed = with_images(backend, observed, {pin for f in forms for pin in pins_in(*f)})
-    return _with_reported_users(backend, observed, going)
+    return _with_reported_users(backend, observed, deleted)
 
 
-def _with_reported_users(backend: Backend, observed: Observed, going: list[Live]) -> Tenant:
-    """Ask the cluster too, since it may know of pipelines that this user cannot list."""
+def _with_reported_users(backend: Backend, observed: Observed, deleted: list[Live]) -> Tenant:
+    """Add the users that the cluster reports, which may include pipelines hidden from us."""
     if not isinstance(backend, KnowsUsers):
         return Tenant(observed)
-    answers = dict(in_parallel(lambda live: (live.address, backend.users(live)), going))
+    answers = dict(in_parallel(lambda live: (live.address, backend.users(live)), deleted))
     named = {address: users.pipelines for address, users in answers.items()}
     return Tenant(observed, named, frozenset(a for a, users in answers.items() if users.hidden))

@@ -25,6 +25,7 @@ def leased(
     warn: Callable[[Diagnostic], None],
     cancel: Event | None = None,
 ) -> Iterator[LeaseKeeper | None]:
+    """Hold the lease during the block, waiting up to `patience` seconds. None if `lock` is off."""
     if not workspace.environment.lock:
         yield None
         return
@@ -56,20 +57,24 @@ def _holder(workspace: Workspace) -> str:
 
 
 def lease_place(platform: Platform, ours: Sequence[Place] = ()) -> Place | None:
-    """Choose a namespace for the lease. Any will do, but one of `ours` is surest to be allowed."""
+    """Choose a namespace for the lease, preferring `ours`, where we are likely to have access."""
     namespaces = platform.namespaces
     every = [Place(cluster, name) for cluster in namespaces for name in sorted(namespaces[cluster])]
-    return next((each for each in (*ours, *every) if each in every), None)
+    return next((place for place in (*ours, *every) if place in every), None)
 
 
 def unlock(workspace: Workspace, confirm: Callable[[str], None]) -> str | None:
-    """Return who held the lease, if anyone. `confirm` is told the holder, and raises to refuse."""
+    """Delete the lease, and return who held it, if anyone.
+
+    If the lease has not expired, `confirm` is called with the holder first, and may raise to
+    refuse.
+    """
     lease = workspace.backend.read_lease(workspace.environment.owner)
     if lease is None or lease.releasing:
         return None
     if lease.is_held:
         confirm(lease.holder)
-        # The lease is all that tells the next run to doubt a Ready, if its holder just deployed.
+        # Let a last deploy show first: without the lease, the next run would trust an old Ready.
         workspace.host.clock.sleep(SETTLE_SECONDS)
     Writer(workspace.backend, workspace.host.clock).delete_lease(lease)
     return lease.holder

@@ -14,7 +14,7 @@ from dectl.workspace.workspace import Workspace
 
 
 def unmet_requirements(workspace: Workspace, plan: Plan) -> Iterator[Diagnostic]:
-    """Yield what `require` has against the plan's commit. Any branch can still be planned."""
+    """Yield an error for each `require` setting that the plan's commit does not meet."""
     require, commit, name = plan.desired.require, plan.desired.commit, workspace.environment.name
     if require is None:
         return
@@ -34,7 +34,7 @@ def unmet_requirements(workspace: Workspace, plan: Plan) -> Iterator[Diagnostic]
 
 
 def foreseen_refusals(workspace: Workspace, plan: Plan) -> Iterator[Diagnostic]:
-    """Yield the same as warnings, for a plan that is saved in order to be applied."""
+    """Yield the unmet requirements as warnings, for a plan that is saved to apply later."""
     for unmet in unmet_requirements(workspace, plan):
         yield warning(unmet.code, f"apply would refuse this plan: {unmet.message}", hint=unmet.hint)
 

@@ -27,7 +27,7 @@ class ObjectStatus:
     images: Mapping[str, str]
     """What each deployment of a pipeline runs, or a function's latest image."""
     health: Health | None = None
-    """Of an owned or a named pipeline, if a check was asked for."""
+    """The health of an owned or a named pipeline, if a check was asked for."""
 
     @property
     def is_unhealthy(self) -> bool:
@@ -43,7 +43,7 @@ class ObjectStatus:
         return Health(Condition.ABSENT, "it is declared, and not on the cluster")
 
     def with_required_health(self) -> "ObjectStatus":
-        """Count a pipeline that is absent or not owned as unhealthy, as it was named in a check."""
+        """Count an absent or unowned pipeline as unhealthy. Used when a check names it."""
         return replace(self, health=self.health or self.unchecked)
 
 
@@ -67,12 +67,14 @@ def get_status(
         if check:
             require_a_pipeline(text, matches)
         named.update(matches)
-    found = status_of(workspace, plan, only=named or None, check=check, timeout=timeout)
-    return tuple(each.with_required_health() for each in found) if check and named else found
+    statuses = status_of(workspace, plan, only=named or None, check=check, timeout=timeout)
+    return (
+        tuple(status.with_required_health() for status in statuses) if check and named else statuses
+    )
 
 
 def require_a_pipeline(text: str, matches: Collection[Address]) -> None:
-    if not any(each.kind is Kind.PIPELINE for each in matches):
+    if not any(address.kind is Kind.PIPELINE for address in matches):
         message = f"only pipelines have a health to check, and {text} names none"
         raise DectlError.of("usage", message, hint="Name a pipeline, or leave out --check.")
 
@@ -85,11 +87,13 @@ def status_of(
     check: bool = False,
     timeout: float = ApplyOptions.timeout,
 ) -> tuple[ObjectStatus, ...]:
-    """The same, from a plan that has been made already."""
+    """Describe objects as `get_status` does, from a plan that has been made already."""
     desired, live, owned = plan.desired, plan.observed.objects, _owned(plan)
     known = {*desired.objects, *owned}
     chosen = sorted(known if only is None else known.intersection(only), key=pipelines_first)
-    pipelines = [live[each] for each in chosen if each in owned and each.kind is Kind.PIPELINE]
+    pipelines = [
+        live[address] for address in chosen if address in owned and address.kind is Kind.PIPELINE
+    ]
     health = check_health(workspace.backend, desired, pipelines, timeout) if check else {}
     changes = {change.address: change for change in plan.changes}
     return tuple(
@@ -117,10 +121,10 @@ def _images(live: Live, observed: Observed) -> dict[str, str]:
     if live.address.kind is Kind.FUNCTION:
         return {live.address.name: _describe(Pin(live.address, live.revision), observed)}
     return {
-        name: _describe(Pin(function_of(each), each["revision"]), observed)
-        if "revision" in each
+        name: _describe(Pin(function_of(deployment), deployment["revision"]), observed)
+        if "revision" in deployment
         else "unpinned"
-        for name, each in (deployments(live.deployed) if live.deployed else {}).items()
+        for name, deployment in (deployments(live.deployed) if live.deployed else {}).items()
     }
 
 

@@ -15,6 +15,7 @@ Basis = Mapping[str, Mapping[str, str]]
 
 
 def basis_of(plan: Plan) -> Basis:
+    """Hash each object that the plan changes, and each one that its pipelines use."""
     changes = {change.address: change for change in plan.changes}
     used = (references(c.write.spec) for c in plan.changes if c.write and c.rolls)
     return {
@@ -30,7 +31,7 @@ def basis_of(plan: Plan) -> Basis:
 def stale_parts(basis: Basis, plan: Plan) -> list[str]:
     """Say, for each object, why `plan` is no longer the one that `basis` was taken from."""
     now = basis_of(plan)
-    live = {str(address): each for address, each in plan.observed.objects.items()}
+    live = {str(address): current for address, current in plan.observed.objects.items()}
     stale = []
     for address in sorted({*basis, *now}):
         old = basis.get(address)

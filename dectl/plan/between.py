@@ -25,7 +25,7 @@ _LATEST = 10**9
 
 
 def changes_between(old: Desired, new: Desired) -> tuple[Change, ...]:
-    """What `plan --prune` would do once `old` is applied, secrets apart."""
+    """Return what `plan --prune` would do for `new` after `old` is applied, without secrets."""
     if not (affected := _affected(old, new)):
         return ()
     before = Declarations(_only(affected, replace(old, owner=new.owner)))
@@ -36,12 +36,12 @@ def changes_between(old: Desired, new: Desired) -> tuple[Change, ...]:
     changing = {change.address for change in changes}
     moved_to = {change.moved_to for change in changes if change.moved_to}
     return tuple(
-        _as_files_say(each, before.specs, after.specs, changing, moved_to) for each in changes
+        _as_files_say(change, before.specs, after.specs, changing, moved_to) for change in changes
     )
 
 
 def _affected(old: Desired, new: Desired) -> set[Address]:
-    """Return what differs, its users and their inputs. Only these need planning for one commit."""
+    """Return the objects that differ, the pipelines that use them, and those pipelines' inputs."""
     everything = {*old.objects, *new.objects}
     if (old.ignore, old.protect) != (new.ignore, new.protect):
         return everything
@@ -49,15 +49,17 @@ def _affected(old: Desired, new: Desired) -> set[Address]:
     inputs = {address for address in differing if address.kind is not Kind.PIPELINE}
     affected = set(differing)
     for address, declared in new.objects.items():
-        if address.kind is Kind.PIPELINE and (address in differing or _names(declared, inputs)):
+        if address.kind is Kind.PIPELINE and (
+            address in differing or _may_mention(declared, inputs)
+        ):
             affected |= {address, *references(canonical(address.kind, declared.document))}
     return affected
 
 
-def _names(pipeline: Declared, inputs: Collection[Address]) -> bool:
+def _may_mention(pipeline: Declared, inputs: Collection[Address]) -> bool:
     """Whether a pipeline's text holds one of the names. A false match only costs some time."""
     text = json.dumps(pipeline.document, default=str)
-    return any(json.dumps(each.name)[1:] in text for each in inputs)
+    return any(json.dumps(address.name)[1:] in text for address in inputs)
 
 
 def _only(addresses: Collection[Address], desired: Desired) -> Desired:
@@ -66,6 +68,7 @@ def _only(addresses: Collection[Address], desired: Desired) -> Desired:
 
 
 def _once_applied(declarations: Declarations) -> Observed:
+    """Build the cluster state that applying these declarations would leave."""
     desired, declared = declarations.desired, declarations.specs
 
     def live(address: Address, spec: Spec) -> Live:
@@ -87,7 +90,7 @@ def _once_applied(declarations: Declarations) -> Observed:
     pipelines = {}
     for address in declarations.uses:
         spec = inputs.fingerprinted(inputs.pinned(declared[address], None), None)
-        pinned = {name: numbered(each) for name, each in deployments(spec).items()}
+        pinned = {name: numbered(deployment) for name, deployment in deployments(spec).items()}
         pipelines[address] = live(address, with_deployments(spec, pinned))
     images = {Pin(pin.function, number): pin.image._asdict() for pin, number in numbers.items()}
     return Observed(_PLATFORM, objects | pipelines, images)
@@ -115,7 +118,7 @@ def _as_files_say(
             change,
             fields=field_changes(address.kind, before, after) + stamps,
             unchanged=count_unchanged(before or {}, after),
-            needs=frozenset(_moved_inputs(change).intersection(changing)),
+            needs=frozenset(_changed_inputs(change).intersection(changing)),
         )
     if change.action is Action.CREATE:
         return change if address in moved_to else replace(change, why=_NEWLY_DECLARED)
@@ -127,13 +130,13 @@ def _as_files_say(
     return replace(change, why=Why(Reason.CHANGED, "changed in Git"))
 
 
-def _moved_inputs(change: Change) -> set[Address]:
-    """The inputs whose pin or fingerprint a pipeline's change moves."""
+def _changed_inputs(change: Change) -> set[Address]:
+    """Return the inputs whose pin or fingerprint differs after a pipeline's change."""
     if not (change.live and change.write):
         return set()
     before, after = change.live.spec, change.write.spec
     return {
-        function_of(each)
-        for name, each in deployments(after).items()
-        if each.get("revision") != deployments(before).get(name, {}).get("revision")
+        function_of(deployment)
+        for name, deployment in deployments(after).items()
+        if deployment.get("revision") != deployments(before).get(name, {}).get("revision")
     } | {a for a in change.needs if before["inputs"].get(str(a)) != after["inputs"].get(str(a))}

@@ -80,7 +80,10 @@ class PendingPin:
 
 @dataclass(frozen=True)
 class PendingImage(PendingPin):
-    """A revision with another image than the function's, made by the first pipeline to need it."""
+    """A revision that will hold a different image from the function's own, as for a canary.
+
+    The first pipeline that needs the revision creates it.
+    """
 
     image: Image
 
@@ -108,7 +111,7 @@ class Change:
     edited: Edited | None = None
     """Set if that content is an edit made on the cluster, and Git does not hold the edit."""
     needs: frozenset[Address] = frozenset()
-    """The declared objects that it uses, directly or not."""
+    """The declared objects that this object uses, directly or not."""
     shared_with: tuple[str, ...] = ()
     """Other owners' pipelines that use this object."""
     adds_revision: bool = False
@@ -137,18 +140,19 @@ class Change:
 
     @property
     def disowns(self) -> bool:
+        """Whether the environment stops owning the object, by deleting or forgetting it."""
         return self.action in (Action.DELETE, Action.FORGET)
 
     @property
     def deletes(self) -> bool:
-        """Whether the live object goes, for good or to be created again."""
+        """Whether the live object is deleted, for good or to be created again."""
         return self.action in (Action.DELETE, Action.REPLACE)
 
     @property
     def new_images(self) -> tuple[PendingImage, ...]:
         """The revisions that this pipeline adds to its functions before it is saved."""
         deployed = deployments(self.write.spec).values() if self.write and self.rolls else ()
-        pins = (each.get("revision") for each in deployed)
+        pins = (deployment.get("revision") for deployment in deployed)
         return tuple(dict.fromkeys(pin for pin in pins if isinstance(pin, PendingImage)))
 
 
@@ -168,7 +172,7 @@ class PlanOptions:
     replace: tuple[str, ...] = ()
     skip_secrets: bool = False
     rollback: bool = False
-    """A rollback holds what it changes, deletes nothing, and sends no secret."""
+    """Whether this is a rollback: it holds what it changes, deletes nothing, sends no secret."""
 
     @property
     def sends_secrets(self) -> bool:

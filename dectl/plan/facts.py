@@ -52,11 +52,14 @@ class Declarations:
     def pins(self, observed: Observed, *, any_revision: bool = False) -> set[Pin]:
         """Return the function revisions whose images the planner has to know.
 
-        These are the ones that the files or their live pipelines name. Where any revision may hold
-        the wanted image, as for a canary or with `any_revision`, revision 1 stands for them all.
+        These are the revisions that the files or their live pipelines name. For a canary, or with
+        `any_revision`, the wanted image may be in any revision. Revision 1 is returned then, which
+        makes the engine read all revisions of the function.
         """
-        moved = (old for old, new in self.desired.lifecycle.successors.items() if new in self.uses)
-        live = filter(None, map(observed.objects.get, (*self.uses, *moved)))
+        old_names = (
+            old for old, new in self.desired.lifecycle.successors.items() if new in self.uses
+        )
+        live = filter(None, map(observed.objects.get, (*self.uses, *old_names)))
         pipelines = [self.specs[address] for address in self.uses]
         pipelines += [version for pipeline in live for version in pipeline.versions]
         return {
@@ -88,17 +91,17 @@ class Facts:
     observed: Observed
     options: PlanOptions
     secret_values: Mapping[Address, SecretValues] = field(default_factory=dict)
-    """Of the secrets and credentials in use. Empty if the run sends none."""
+    """The values of the secrets and credentials in use. Empty if the run sends none."""
     fingerprints: Mapping[Address, str] = field(default_factory=dict)
-    """Of those whose values are at hand."""
+    """The fingerprint of each secret or credential whose values are available."""
     identity: str = ""
-    """Of the workspace that these facts come from."""
+    """The identity of the workspace that these facts come from."""
 
     # The facts below cost more, and are read only once a change turns out to depend on them.
     past: Mapping[str, Desired | None] = field(default_factory=dict)
     """What the stamped commits of edited objects declared. None if a commit cannot be read."""
     skipped_files: Mapping[Address, str] = field(default_factory=dict)
-    """For an object that is to be deleted, a skipped file in which its name stands."""
+    """For an object that is to be deleted, a skipped file that mentions its name."""
     missing_commits: Mapping[str, WhyMissing] = field(default_factory=dict)
     """The stamped commits that are not in the history of the commit that is planned."""
     tenant: Tenant | None = None

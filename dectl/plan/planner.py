@@ -38,7 +38,10 @@ class Draft:
 
 
 def draft_changes(facts: Facts, *, check_references: bool = True) -> Draft:
-    """Compare Git with the cluster. The engine reads from a draft which further facts it needs."""
+    """Compare Git with the cluster, and return the selected changes.
+
+    The engine looks at the draft to decide which further facts to read.
+    """
     desired, fates = facts.desired, Fates(facts)
     inputs = _plan_inputs(facts, fates)
     pipelines, pipeline_changes = _plan_pipelines(facts, fates, inputs)
@@ -82,7 +85,10 @@ def build_plan(draft: Draft, file_findings: Sequence[Diagnostic] = ()) -> Plan:
 
 
 def _plan_inputs(facts: Facts, fates: Fates) -> Inputs:
-    """Plan what pipelines use. These are guarded at once, since a blocked one moves no pin."""
+    """Plan the functions, triggers, registries and secrets that pipelines use.
+
+    Their guards run here, because a pipeline keeps its current pin if the function is blocked.
+    """
     wanted = {
         address: _with_ignored(facts, address, spec)
         for address, spec in facts.declarations.specs.items()

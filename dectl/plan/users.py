@@ -12,7 +12,7 @@ from dectl.plan.change import Action, Change
 
 
 class Users:
-    """Who uses each object of a tenant, once the unblocked ones of `changes` are made."""
+    """The users of each object of a tenant, as they will be after the unblocked `changes`."""
 
     def __init__(self, tenant: Observed, changes: Collection[Change] = ()) -> None:
         self._users: dict[Address, set[Address]] = defaultdict(set)

@@ -37,9 +37,9 @@ class Inputs:
     """Every declared object but the pipelines."""
     changes: Mapping[Address, Change]
     secret_fingerprints: Mapping[Address, str]
-    """Of the declared secrets whose values are at hand."""
+    """The fingerprint of each declared secret whose values are available."""
     left_alone: Mapping[Address, Change] = field(default_factory=dict)
-    """The changes that a rollback leaves out, as it pins pipelines to their old images."""
+    """The changes that a rollback leaves out, because it pins pipelines to old images instead."""
     before: Observed | None = None
     """The cluster as it is now. `observed` leaves out the functions that are to be replaced."""
 
@@ -81,9 +81,13 @@ class Inputs:
             pinned[name] = without_tag(deployment)
             if "revision" in deployment or function not in self.wanted:
                 continue
-            versions = [deployments(each).get(name, {}) for each in (live.versions if live else ())]
-            pins = [each.get("revision") for each in versions if function_of(each) == function]
-            if not tag and self._stays(function, live) and function_of(versions[0]) == function:
+            versions = [
+                deployments(version).get(name, {}) for version in (live.versions if live else ())
+            ]
+            pins = [
+                version.get("revision") for version in versions if function_of(version) == function
+            ]
+            if not tag and self._is_kept(function, live) and function_of(versions[0]) == function:
                 pinned[name] |= {"revision": pins[0]} if pins[0] else {}
             else:
                 pinned[name]["revision"] = self._revision(function, tag, filter(None, pins))
@@ -110,11 +114,11 @@ class Inputs:
         if wanted == own and function not in self.left_alone:
             gets_one = self._gets_revision(function)
             return PendingPin(function) if gets_one else self.latest_revision(function)
-        return max(filter(holds, self._usable(function)), default=0) or PendingImage(
+        return max(filter(holds, self._usable_revisions(function)), default=0) or PendingImage(
             function, wanted
         )
 
-    def _usable(self, function: Address) -> list[int]:
+    def _usable_revisions(self, function: Address) -> list[int]:
         """List a function's revisions, less the unpublished ones if its file says `publish`."""
         known = {p.revision: i for p, i in self.observed.images.items() if p.function == function}
         if live := self.observed.objects.get(function):
@@ -133,18 +137,19 @@ class Inputs:
         return KINDS[Kind.FUNCTION].kept(live.spec, before, wanted) | wanted
 
     def fingerprinted(self, pipeline: Spec, live: Live | None) -> Spec:
-        found = {
+        """Return the pipeline with a fingerprint of each declared object that it uses."""
+        fingerprints = {
             str(address): fingerprint
             for address in sorted(references(pipeline))
             if self.declares(address)
             and (fingerprint := self._fingerprint(address, pipeline, live))
         }
-        return pipeline | {"inputs": found}
+        return pipeline | {"inputs": fingerprints}
 
     def _fingerprint(self, address: Address, pipeline: Spec, live: Live | None) -> str | None:
         if address.kind is Kind.SECRET:
             return self.secret_fingerprints.get(address) or _kept_fingerprint(address, live)
-        if live and self._stays(address, live):
+        if live and self._is_kept(address, live):
             saved: str | None = live.spec["inputs"].get(str(address))
             return saved
         if address.kind is Kind.TRIGGER:
@@ -155,10 +160,11 @@ class Inputs:
     def _gets_revision(self, function: Address) -> bool:
         return function in self.changes and self.changes[function].adds_revision
 
-    def _stays(self, address: Address, user: Live | None) -> bool:
-        """Whether a pipeline keeps the input as it has it now, because the input is blocked.
+    def _is_kept(self, address: Address, user: Live | None) -> bool:
+        """Whether a pipeline keeps its current pin and fingerprint, because the input is blocked.
 
-        A held pipeline does not: it must stay blocked too, or the apply would clear its hold.
+        This is never so for a held pipeline: it must stay blocked too, or the apply would clear its
+        hold.
         """
         blocked = address in self.changes and self.changes[address].block is not None
         return blocked and user is not None and not user.is_held
@@ -166,6 +172,8 @@ class Inputs:
 
 def _kept_fingerprint(secret: Address, live: Live | None) -> str | None:
     """Return a secret's deployed fingerprint, or `BLANK` if a rotation stopped halfway."""
-    found = {version["inputs"].get(str(secret)) for version in live.versions} if live else {None}
-    kept: str | None = found.pop() if len(found) == 1 else BLANK
+    fingerprints = (
+        {version["inputs"].get(str(secret)) for version in live.versions} if live else {None}
+    )
+    kept: str | None = fingerprints.pop() if len(fingerprints) == 1 else BLANK
     return kept

@@ -61,7 +61,7 @@ class ObjectPlanner:
         return None
 
     def save_again(self, live: Live, wanted: Spec, why: Why) -> Change:
-        """Roll a pipeline that has no change. Unlike a bare deploy, a save records the time."""
+        """Plan to save and deploy an unchanged pipeline. Only a save records the time."""
         stamp = self._stamp(live.address, live, wanted, wanted)
         return self._change(live.address, Action.UPDATE, why, wanted, stamp)
 

@@ -92,9 +92,9 @@ def has_sent(pipeline: Live, secret: Address, owner: Owner) -> bool:
 
 
 def to_resend(facts: Facts, changes: Mapping[Address, Change]) -> list[tuple[Address, Why]]:
-    """Choose a pipeline to roll for each secret that an undeclared one was the last to send."""
+    """Choose pipelines to redeploy, to resend secrets that an undeclared pipeline overwrote."""
     chosen = []
-    for secret, old, senders in _contested(facts):
+    for secret, old, senders in _conflicting_sends(facts):
         is_last = all((live.saved_at or inf) < (old.saved_at or 0) for live in senders)
         idle = [live.address for live in senders if live.address not in changes]
         is_sent = any(not changes[s.address].block for s in senders if s.address in changes)
@@ -109,10 +109,11 @@ def in_doubt(
 ) -> Iterator[Diagnostic]:
     """Warn of a secret that may hold an undeclared pipeline's value, and that nothing resends.
 
-    That a declared pipeline was saved later proves nothing: its run may not have sent the secret.
+    A later save of a declared pipeline does not rule this out, because that run may have skipped
+    the secret.
     """
     rolling = {change.address for change in writes if change.rolls}
-    for secret, old, neighbours in _contested(facts):
+    for secret, old, neighbours in _conflicting_sends(facts):
         senders = {live.address for live in neighbours}.intersection(selected)
         if senders and senders.isdisjoint(rolling):
             yield warning(
@@ -122,10 +123,10 @@ def in_doubt(
             )
 
 
-def _contested(facts: Facts) -> Iterator[tuple[Address, Live, list[Live]]]:
+def _conflicting_sends(facts: Facts) -> Iterator[tuple[Address, Live, list[Live]]]:
     """Yield each secret that an undeclared pipeline has sent with another value than Git's.
 
-    With it come that pipeline, and the declared ones that use the secret in the same namespace.
+    Each item is the secret, that pipeline, and the secret's declared users in the same namespace.
     """
     owned, declared = facts.observed.pipelines_of(facts.desired.owner), facts.desired.objects
     for secret, fingerprint in facts.fingerprints.items():

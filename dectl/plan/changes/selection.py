@@ -13,7 +13,7 @@ from dectl.plan.facts import Facts
 def unmatched(
     options: PlanOptions, known: Collection[Address], desired: Desired
 ) -> list[Diagnostic]:
-    """Return an error for each address that matches nothing, as a typo in --exclude would."""
+    """Return an error for each address in a flag that matches nothing, such as a typo."""
     declared, prefix = desired.objects, desired.owner.prefix
     deployable = [address for address in declared if address.kind is Kind.PIPELINE]
     nothing = f"nothing that this environment {'declares or owns' if declared else 'owns'}"
@@ -41,9 +41,10 @@ def select(
     moves: Mapping[Address, Address],
     changes: Mapping[Address, Change],
 ) -> set[Address]:
-    """Return what the plan covers.
+    """Return the objects that the plan covers.
 
-    A target brings along what it needs. An exclusion takes along whatever needs its change.
+    --target also selects the objects that the target needs. Excluding an object that has a change
+    also excludes the objects that need it.
     """
     options, prefix, needs = facts.options, facts.desired.owner.prefix, _needs(facts, moves)
     selected = set(known)
@@ -62,7 +63,7 @@ def select(
 
 
 def _needs(facts: Facts, moves: Mapping[Address, Address]) -> dict[Address, frozenset[Address]]:
-    """Return what each object needs. The halves of a pipeline's move need each other."""
+    """Return what each object needs. A renamed pipeline's old and new names need each other."""
     needs = dict(facts.declarations.needs)
     for old, new in moves.items():
         needs[old] = facts.declarations.needs[new] | {new}

@@ -1,4 +1,4 @@
-"""A reference or a pin that stays as it is written, and would come to mean something else."""
+"""Checks for a reference or a pin whose text is unchanged, but whose meaning would change."""
 
 from collections.abc import Iterable, Iterator
 
@@ -16,6 +16,7 @@ _DEFAULT = "default_revision_number"
 
 
 def rebindings(changes: Iterable[Change], inputs: Inputs) -> Iterator[Diagnostic]:
+    """Report references and pins that would point to something else after these changes."""
     desired, before = inputs.desired, inputs.before or inputs.observed
     moves = desired.lifecycle.successors.items()
     former = {new: before.objects[old] for old, new in moves if old in before.objects}
@@ -27,7 +28,7 @@ def rebindings(changes: Iterable[Change], inputs: Inputs) -> Iterator[Diagnostic
         yield from _lost_prefixes(declared, live, wanted, desired)
         yield from _renumbered_pins(declared, live, inputs, before)
         if change.action is not Action.CREATE:
-            yield from _pins_that_may_move(live, wanted, inputs)
+            yield from _image_may_change(live, wanted, inputs)
 
 
 def _lost_prefixes(
@@ -38,7 +39,7 @@ def _lost_prefixes(
     Only declared names get the prefix, so this happens when an object is handed over.
     """
     prefix, uses = desired.owner.prefix, references(wanted)
-    dropped = {desired.lifecycle.successors.get(each, each) for each in live.uses} - uses
+    dropped = {desired.lifecycle.successors.get(used, used) for used in live.uses} - uses
     for shared in sorted(uses - live.uses):
         own = Address(shared.kind, prefix + shared.name)
         is_handover = desired.lifecycle.keeps.get(own) or not live.is_owned_by(desired.owner)
@@ -92,17 +93,22 @@ def _unchanged_default(entry: Spec, source: Live | None, inputs: Inputs) -> int 
 
 
 def _continued_by(entry: Spec, entries: list[Spec], live: Live, desired: Desired) -> list[Spec]:
-    """The live deployment of the same function, which may have been renamed along with it."""
+    """Return the live deployments that `entry` continues, allowing for renames."""
     running, successors = deployments(live.spec), desired.lifecycle.successors
     names = running.keys() & {entry["name"]} or running.keys() - {e["name"] for e in entries}
     sources = {name: function_of(running[name]) for name in sorted(names)}
     return [running[n] for n, f in sources.items() if successors.get(f, f) == function_of(entry)]
 
 
-def _pins_that_may_move(live: Live, pipeline: Spec, inputs: Inputs) -> Iterator[Diagnostic]:
-    """Warn of each unpinned deployment that rolls. The cluster does not say which image it runs."""
+def _image_may_change(live: Live, pipeline: Spec, inputs: Inputs) -> Iterator[Diagnostic]:
+    """Warn of each unpinned deployment whose image this deploy may change.
+
+    The cluster does not say which image an unpinned deployment runs.
+    """
+    if not live.deployed:
+        return
     wanted = deployments(pipeline)
-    for name, running in deployments(live.deployed).items() if live.deployed else ():
+    for name, running in deployments(live.deployed).items():
         function, pin = function_of(running), running.get("revision")
         if name not in wanted or inputs.latest_revision(function) <= 1:
             continue

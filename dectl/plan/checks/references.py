@@ -124,7 +124,10 @@ class _ReferenceCheck:
             )
 
     def _is_tag_ignored(self, function: Address) -> bool:
-        """Whether `ignore` covers the tag. A killed run's canary would then stay the latest."""
+        """Whether `ignore` covers the function's image tag.
+
+        If so, a canary image left by a killed run would stay the function's latest revision.
+        """
         rules = self.inputs.desired.ignored_fields(function)
         return any(fnmatchcase("image_tag", rule) for rule in rules)
 

@@ -52,14 +52,14 @@ def differing_paths(before: Spec, after: Spec) -> list[tuple[str, ...]]:
         return []
     from deepdiff import DeepDiff  # slow to import, and most runs find no difference
 
-    found = DeepDiff(
+    differences = DeepDiff(
         before,
         after,
         view="tree",
         threshold_to_diff_deeper=0,
         ignore_private_variables=False,
     )
-    levels = (level for of_one_kind in found.values() for level in of_one_kind)
+    levels = (level for of_one_kind in differences.values() for level in of_one_kind)
     paths = {_whole_value(level.path(output_format="list"), before) for level in levels}
     return sorted(paths, key=lambda path: _position(path, before, after))
 

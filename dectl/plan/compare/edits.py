@@ -30,7 +30,7 @@ class LiveForm:
     before: Spec
     """The live object, less what the cluster chose by itself."""
     untouched: bool | None
-    """Whether it is still what dectl wrote; None if the stamp cannot tell."""
+    """Whether the object is still what dectl wrote; None if the stamp cannot tell."""
     edited: Edited | None = None
 
 
@@ -83,10 +83,14 @@ def loses_content(live: Live, wanted: Spec, declared: Spec) -> bool:
     if kind is not Kind.PIPELINE:
         return as_asked(kind, live.spec, wanted) != wanted
     saved = as_asked(kind, live.spec, wanted)
-    unpinned = {name for name, each in deployments(saved).items() if "revision" not in each}
+    unpinned = {
+        name for name, deployment in deployments(saved).items() if "revision" not in deployment
+    }
     pins_as_live = {
-        name: without_pin(each) if name in unpinned and _follows(declared, name) else each
-        for name, each in deployments(wanted).items()
+        name: without_pin(deployment)
+        if name in unpinned and _follows(declared, name)
+        else deployment
+        for name, deployment in deployments(wanted).items()
     }
     return with_deployments(wanted, pins_as_live) | {"inputs": saved["inputs"]} != saved
 

@@ -7,11 +7,14 @@ from dectl.model.stamp import Stamp, short_hash
 from dectl.plan.compare.diff import differing_paths
 
 _MAX_FIELDS = 22
-"""As many as fit in a tag. With more, the whole object must agree."""
+"""How many field hashes fit in a tag. With more, Git must agree with the whole object."""
 
 
 def undone_fields(old: Stamp | None, before: Spec, restored: Spec) -> tuple[str, ...]:
-    """A further rollback adds to what the last one undid."""
+    """Return hashes of the fields that this rollback and earlier ones of the same hold undo.
+
+    An empty result stands for the whole object.
+    """
     if old and old.held and not old.undone:
         return ()
     hashes = {_hash(".".join(path)) for path in differing_paths(before, restored)}

@@ -24,7 +24,7 @@ Past = Callable[[str], Desired | None]
 
 
 class Reach(StrEnum):
-    """How far an edit to a pipeline has got."""
+    """Whether an edit to a pipeline is only saved, or also deployed."""
 
     SAVED = "saved"
     DEPLOYED = "deployed"
@@ -34,7 +34,7 @@ class Reach(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class EditedField(FieldChange):
-    """From what dectl wrote to what is saved now, beside what Git says and what runs."""
+    """One edited field: what dectl wrote, what is saved now, what Git says and what runs."""
 
     wanted: Any
     deployed: Any
@@ -108,9 +108,9 @@ class Edits:
         return bool(value_at(pinned, path) != value_at(running, path))
 
     def written(self) -> Spec | None:
-        """What dectl last wrote: a form that reproduces the stamp's digest, if that can be made."""
-        found = self._as_committed() if self._rules is None else self._proven(self._candidates())
-        return found and self._like_saved(found)
+        """Return what dectl last wrote to the object, or None if that cannot be rebuilt."""
+        spec = self._as_committed() if self._rules is None else self._proven(self._candidates())
+        return spec and self._like_saved(spec)
 
     def declared(self) -> Spec | None:
         """What the object's file said when dectl last wrote it, if that can be known."""
@@ -122,8 +122,9 @@ class Edits:
         return stamped_rules(self.stamp, self.desired.ignored_fields(self.live.address))
 
     def _proven(self, candidates: Iterable[Spec]) -> Spec | None:
+        """Return the first candidate whose digest matches the stamp's."""
         rules = self._rules or ()
-        forms = (with_ignored_from(self.live.spec, each, rules) for each in candidates)
+        forms = (with_ignored_from(self.live.spec, candidate, rules) for candidate in candidates)
         return next((form for form in forms if was_written(form, self.stamp, rules)), None)
 
     def _as_committed(self) -> Spec | None:

@@ -24,7 +24,7 @@ def immutable(change: Change, context: Context) -> Block | None:
 
 
 def held(change: Change, context: Context) -> Block | None:
-    """Block the delete of what a rollback holds, and a write that redoes what it undid."""
+    """Block deleting a held object, or changing a field that its rollback restored."""
     live = change.existing
     if not (live and live.stamp and live.stamp.held):
         return None

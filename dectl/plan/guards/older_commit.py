@@ -20,7 +20,7 @@ _WHY = {
 
 
 def stamped_commits(facts: Facts, changes: Collection[Change]) -> dict[Address, str]:
-    """Return the other commits whose work these changes could undo, by the object each wrote."""
+    """Map each object whose last write these changes could undo to the commit in its stamp."""
     commit = facts.desired.commit
     if commit is None or facts.options.rollback or not changes:
         return {}
@@ -41,7 +41,7 @@ def undoes_later_work(change: Change, context: Context) -> Block | None:
 
 
 def older_commit_warning(facts: Facts, changes: Collection[Change]) -> Iterator[Diagnostic]:
-    """Without `require` the guard blocks nothing, so say once what it would have blocked."""
+    """Warn once of what this guard would block. It only blocks when `require` is set."""
     context = Context(facts, {change.address: change for change in changes})
     if facts.desired.require or not (suspects := _evidence(context)):
         return
@@ -79,7 +79,7 @@ def _evidence(context: Context) -> dict[Address, _Evidence]:
         if (evidence := stamped.get(change.address)) and _undoes(change, evidence.why, facts)
     }
     # An object that a later commit removed has no stamp, so a create is judged by other objects.
-    # One that matches the files proves little: a squashed branch leaves a lost commit on it.
+    # Objects that match the files are weak evidence: a squash merge also loses their commit.
     for address, evidence in stamped.items():
         is_undeclared = address not in facts.desired.objects
         if address in undoing or is_undeclared or evidence.why is WhyMissing.NEWER:
@@ -88,7 +88,10 @@ def _evidence(context: Context) -> dict[Address, _Evidence]:
 
 
 def _undoes(change: Change, why: WhyMissing, facts: Facts) -> bool:
-    """A rollback may go to any commit, so the change that ends its hold undoes nothing."""
+    """Whether a change may undo the missing commit.
+
+    Ending a hold counts only if that commit is newer, since a rollback may go to any commit.
+    """
     is_held = change.live and change.live.is_held
     ends_hold = is_held and (facts.options.release_hold or change.reason_code is Reason.STAMP)
     return change.action not in _KEEP_CONTENT and (why is WhyMissing.NEWER or not ends_hold)

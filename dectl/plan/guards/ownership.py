@@ -77,7 +77,7 @@ def named_in_skipped_file(change: Change, context: Context) -> Block | None:
 
 
 def check_the_new_file(move: Change) -> str:
-    """The way out when the old object of a move holds something that the new one lacks."""
+    """Return the hint for a rename whose old object holds something that the new one lacks."""
     return (
         f"Make sure that the file of {move.moved_to} has all you need, and use --overwrite-drift."
     )

@@ -35,11 +35,11 @@ def _no_requirements(change: Change, facts: Facts) -> bool:
 @dataclass(frozen=True)
 class Guard:
     name: str
-    """What `blocked_by` says."""
+    """The name that a blocked change reports as `blocked_by`."""
     check: Callable[[Change, Context], Block | None]
     lifted_by: Callable[[Change, Facts], bool] = _nothing
     whole_plan: bool = False
-    """Whether it looks at the other changes too, and so has to wait until all are known."""
+    """Whether the guard looks at other changes too, and so runs only once all are known."""
 
 
 GUARDS = (
@@ -101,5 +101,5 @@ def _guarded(change: Change, context: Context, guards: Sequence[Guard]) -> Chang
 
 
 def _is_compared(change: Change, facts: Facts) -> bool:
-    """A secret without its value is no change, though a guard can tell that it would be blocked."""
+    """Whether the plan could compare the object. False only for a secret without its value."""
     return change.address.kind is not Kind.SECRET or change.address in facts.fingerprints

@@ -16,7 +16,7 @@ from dectl.plan.users import Users
 
 
 def depends_on_tenant(change: Change, facts: Facts) -> bool:
-    """Whether these guards have anything to say about a change. Reading a tenant is not free."""
+    """Whether guarding this change needs the tenant's pipelines, which cost extra requests."""
     if change.address.kind is Kind.PIPELINE:
         return bool(newly_sent(change, facts))
     is_harmless = change.action in (Action.CREATE, Action.FORGET)
@@ -29,7 +29,7 @@ def in_use(change: Change, context: Context) -> Block | None:
     if not (tenant and change.deletes) or address.kind is Kind.PIPELINE:
         return None
     if change.action is Action.REPLACE and address.kind is not Kind.REGISTRY:
-        # It goes before any pipeline is updated, so only those that are deleted first let go.
+        # A replace deletes before pipelines are updated, so only deleted users stop counting.
         going = taken_down_for(change, context.changes.values())
         users = context.once(_users_now).of(address) - {c.address for c in going if not c.block}
     else:
@@ -44,7 +44,7 @@ def in_use(change: Change, context: Context) -> Block | None:
 
 
 def used_by(change: Change, users: Collection[Address]) -> Block | None:
-    """The block for a delete with these users. An apply asks again just before it deletes."""
+    """Block a delete if the object has users. An apply checks again just before deleting."""
     if not users:
         return None
     names = ", ".join(map(str, sorted(users)))
@@ -71,7 +71,7 @@ def shared_secret(change: Change, context: Context) -> Block | None:
 
 
 def with_other_users(change: Change, context: Context) -> Change:
-    """Note on a write which pipelines it affects that are no part of the plan."""
+    """Add to a change the pipelines outside the plan that use its object."""
     if change.address.kind is Kind.PIPELINE or change.deletes or change.disowns:
         return change
     others = _other_users(change.address, context)

@@ -37,31 +37,34 @@ def may_own(live: Live, desired: Desired, options: PlanOptions) -> bool:
 
 
 def handover(desired: Desired, address: Address) -> Adoption | None:
-    """The entry that expects to find the object with another owner."""
-    return next((each for each in _adoptions(desired, address) if each.former_owner), None)
+    """Return the `adopt` entry that takes this object from another owner, if there is one."""
+    return next((entry for entry in _adoptions(desired, address) if entry.former_owner), None)
 
 
 def as_handed_over(live: Live, wanted: Spec, desired: Desired) -> Live:
-    """Return a pipeline that is handed over, less the pins that its former owner's dectl added.
+    """Return a handed-over pipeline without the pins that its former owner's dectl added.
 
-    Such pins are no edit. Its stamp is gone, so only its fingerprints show which ones they are.
+    Those pins are not edits. The pipeline has no stamp any more, so its fingerprints are used to
+    tell which pins dectl added.
     """
     if live.stamp or live.address.kind is not Kind.PIPELINE:
         return live
     if not handover(desired, live.address):
         return live
-    unpinned = {name for name, each in deployments(wanted).items() if "revision" not in each}
+    unpinned = {
+        name for name, deployment in deployments(wanted).items() if "revision" not in deployment
+    }
     as_declared = {
-        name: without_pin(each)
-        if name in unpinned and str(function_of(each)) in live.spec["inputs"]
-        else each
-        for name, each in deployments(live.spec).items()
+        name: without_pin(deployment)
+        if name in unpinned and str(function_of(deployment)) in live.spec["inputs"]
+        else deployment
+        for name, deployment in deployments(live.spec).items()
     }
     return replace(live, spec=with_deployments(live.spec, as_declared))
 
 
 def _adoptions(desired: Desired, address: Address) -> list[Adoption]:
-    return [each for each in desired.lifecycle.adopt if fnmatchcase(str(address), each.pattern)]
+    return [entry for entry in desired.lifecycle.adopt if fnmatchcase(str(address), entry.pattern)]
 
 
 def adopt_entry(address: Address, owner: Owner, former: Owner | None = None) -> str:

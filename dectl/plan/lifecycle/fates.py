@@ -22,7 +22,7 @@ class Stays:
     """The object is neither deleted nor given up."""
 
     hint: str = ""
-    """For one that is no longer declared: why it stays, or how to retire it."""
+    """For an object that is no longer declared: why it stays, or how to retire it."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Fates:
         if lifecycle.keeps.get(address):
             return Goes(Action.FORGET, _KEPT)
         if (new := lifecycle.successors.get(address)) and lifecycle.keeps.get(new):
-            # It is not forgotten either: whoever takes the new name would run a twin of it.
+            # Do not forget the old object: it would run beside the next owner's new one.
             return Stays(
                 f"It missed its move to {new}, which is listed with `keep`, so it is not deleted.\n"
                 f"Stop owning it with {how_to_keep(address, self._desired.owner)}.\n"
@@ -82,9 +82,10 @@ class Fates:
 
     @cached_property
     def moves(self) -> Mapping[Address, Address]:
-        """The unfinished moves that are ours to finish. The cluster has no rename.
+        """The unfinished renames that this environment may finish, from old name to new.
 
-        An environment may meet an adoption and the rename that followed it in one apply.
+        The cluster cannot rename, so each is a create and a delete. The old pipeline may be one
+        that the same apply adopts.
         """
         return {
             old: new

@@ -65,7 +65,7 @@ def unowned_entries(
 ) -> Iterator[Diagnostic]:
     """Warn of each entry of `moved` or `removed` that does nothing, as its object has no stamp.
 
-    An object that another owner has stamped is a namesake, and no concern of the entry.
+    An object with another owner's stamp only shares the name, so it gets no warning.
     """
 
     def is_unstamped(address: Address) -> bool:

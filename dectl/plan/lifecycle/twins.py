@@ -72,6 +72,7 @@ def _missed_handovers(facts: Facts, changes: Sequence[Change]) -> Iterator[Diagn
 def _bare_renames(
     facts: Facts, changes: Sequence[Change], kept: Iterable[Live]
 ) -> Iterator[Diagnostic]:
+    """Warn of each new pipeline that looks like a rename with no entry under `moved`."""
     desired, successors = facts.desired, facts.desired.lifecycle.successors
     written = {change.address: change.write.spec for change in changes if change.write}
 
@@ -98,7 +99,7 @@ def _bare_renames(
 
 
 def _bare_rename(old: Address, new: Address, desired: Desired) -> Diagnostic:
-    source, target = (in_files(each, desired.owner.prefix) for each in (old, new))
+    source, target = (in_files(address, desired.owner.prefix) for address in (old, new))
     place = "`moved` in dectl.yaml:" if desired.lifecycle.moved else "dectl.yaml:\nmoved:"
     return warning(
         "bare-rename",
