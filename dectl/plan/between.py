@@ -15,6 +15,7 @@ from dectl.plan.change import Action, Change, PendingImage, PlanOptions, Reason,
 from dectl.plan.changes.inputs import Inputs
 from dectl.plan.compare.diff import count_unchanged, field_changes
 from dectl.plan.facts import Declarations, Facts
+from dectl.plan.guards.table import guard_together
 from dectl.plan.planner import draft_changes
 
 _OPTIONS = PlanOptions(prune=True, overwrite_drift=True, skip_secrets=True)
@@ -30,9 +31,8 @@ def changes_between(old: Desired, new: Desired) -> tuple[Change, ...]:
         return ()
     before = Declarations(_only(affected, replace(old, owner=new.owner)))
     after = Declarations(_only(affected, new))
-    changes = draft_changes(
-        Facts(after, _once_applied(before), _OPTIONS), check_references=False
-    ).changes
+    facts = Facts(after, _once_applied(before), _OPTIONS)
+    changes = guard_together(draft_changes(facts, check_references=False).changes, facts)
     changing = {change.address for change in changes}
     moved_to = {change.moved_to for change in changes if change.moved_to}
     return tuple(
