@@ -27,7 +27,8 @@ class Outcome:
     """The guard that blocked it, or the code of the error that ended it."""
     skipped_for: Address | None = None
     verified: bool | None = None
-    """Whether its events proved it healthy; None if `rollout.verify` never began on it."""
+    """Whether its events proved it healthy; None if they were not looked at."""
+    hint: str | None = None
 
     @property
     def is_failure(self) -> bool:

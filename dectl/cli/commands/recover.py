@@ -1,15 +1,17 @@
 """Going back and letting go: `history`, `rollback`, `destroy` and `forget`."""
 
+import threading
 from dataclasses import replace
 from typing import Annotated
 
 import typer
 
+from dectl.apply.values import ApplyOptions
 from dectl.cli.approval import review_and_apply
 from dectl.cli.flags import Applying, Guards, Yes
 from dectl.cli.invocation import Exit, Run
 from dectl.model.diagnostics import error
-from dectl.model.results import Result
+from dectl.model.results import Progress, Result
 from dectl.report.lines import Line, PlainView
 
 
@@ -105,18 +107,26 @@ def forget(
     names = [str(change.address) for change in planned.changes]
     if not yes:
         run.console.confirm(f"Stop owning {', '.join(names)}?")
+    stop = threading.Event()
     with run.console.progress(run.host.clock.wall) as show:
-        # Only the wait for the lease is worth a line: each object takes a moment.
-        applied = apply_plan(
-            workspace, planned, on_progress=lambda step: None if step.address else show(step)
-        )
+
+        def on_progress(step: Progress) -> None:
+            """Show only the wait for the lease, and stop at the first failure."""
+            if step.address is None:
+                show(step)
+            elif step.result is Result.FAILED:
+                stop.set()
+
+        one_by_one = ApplyOptions(parallelism=1)
+        applied = apply_plan(workspace, planned, one_by_one, on_progress=on_progress, cancel=stop)
+    names = [str(outcome.address) for outcome in applied.outcomes if outcome.result is Result.DONE]
+    failures = [outcome for outcome in applied.outcomes if outcome.is_failure]
+    errors = [error(o.code or "failed", o.message, hint=o.hint) for o in failures]
+    run.console.diagnose([*(errors or warnings), *applied.diagnostics])
     if not applied.succeeded:
-        undone = (outcome for outcome in applied.outcomes if outcome.result is not Result.DONE)
-        run.console.diagnose(
-            error(o.code or "stopped", f"{o.address}: {o.message}") for o in undone
-        )
-        return Exit.INTERRUPTED if applied.interrupted else Exit.INCOMPLETE
-    run.console.diagnose([*warnings, *applied.diagnostics])
+        if names:
+            run.console.note(Line(f"No longer owned before that: {', '.join(names)}."))
+        return Exit.INCOMPLETE if failures else Exit.INTERRUPTED
     sentence = f"No longer owned, and left on the cluster: {', '.join(names)}."
     run.console.result(PlainView([Line(sentence)], {"forgotten": names}))
     return Exit.DONE
