@@ -1,21 +1,30 @@
-"""Returning pipelines to the manifest that was Ready before a release."""
+"""Returning a pipeline to its last good revision. Every automatic rollback does it this way."""
 
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-from dectl.apply.marks import Marks
+from dectl.apply.deployer import Deployer
+from dectl.apply.revisions import Revisions
 from dectl.apply.writer import Writer
 from dectl.backend.protocol import KeepsRevisions
-from dectl.model.address import Address
-from dectl.model.cluster.health import health_of
-from dectl.model.cluster.observed import Live, State
+from dectl.model.address import Address, Kind
+from dectl.model.canonical import as_asked, with_ignored_from
+from dectl.model.cluster.observed import Live, Pin
 from dectl.model.diagnostics import DectlError
-from dectl.model.files.rollout import OnFailure
-from dectl.plan.change import Write
-from dectl.plan.compare.edits import was_written
-from dectl.plan.compare.fingerprints import with_blank_secrets
+from dectl.model.forms.kinds.function import Image
+from dectl.model.forms.pipeline import deployments, function_of, with_deployments
+from dectl.model.forms.shapes import Spec
+from dectl.model.record import Hold
+from dectl.model.stamp import Stamp
+from dectl.plan.attempts import UNKNOWN_VALUE
+from dectl.plan.change import Action, Change, PendingImage, Write
 from dectl.plan.plan import Plan
+
+
+class LastGood(NamedTuple):
+    revision: int | None
+    spec: Spec
 
 
 class Restored(NamedTuple):
@@ -31,89 +40,107 @@ class Restorer:
         self,
         plan: Plan,
         writer: Writer,
-        marks: Marks,
-        roll_out: Callable[[Live], object],
+        revisions: Revisions,
+        deployer: Deployer,
         say: Callable[[Address, str], None],
     ) -> None:
-        self._plan, self._writer, self._roll_out, self._say = plan, writer, roll_out, say
-        self._marks = marks
-        self.undoes_all = plan.desired.rollout.on_failure is OnFailure.ROLLBACK
-        earlier = (plan.observed.objects[address] for address in plan.waves.rolled)
-        self._moved: dict[Address, tuple[Live | None, Live]] = {
-            live.address: (None, live)
-            for live in earlier
-            if live.address in plan.selected and _fallback(live)
-        }
-        """Each as this run found it, unless an earlier run moved it, and as it is saved."""
+        self._plan, self._writer, self._revisions = plan, writer, revisions
+        self._deployer, self._say = deployer, say
+        self._changes = {change.address: change for change in plan.changes}
+        self._former_names = {c.moved_to: c.address for c in plan.changes if c.moved_to}
 
-    def with_way_back(self, write: Write, before: Live | None) -> Write:
-        """A run that follows a killed one finds in the stamp what this one had in memory."""
-        if not (self.undoes_all and before):
-            return write
-        fallback = before.deployed_revision if self._was_ready(before) else _fallback(before)
-        return replace(write, stamp=replace(write.stamp, fallback=fallback))
+    def last_good(self, pipeline: Live) -> LastGood | None:
+        """Return what a pipeline, or the one whose place it took, last ran well."""
+        change, backend = self._changes.get(pipeline.address), self._writer.backend
+        attempt = change and change.attempt
+        number = pipeline.stamp.fallback if pipeline.stamp else None
+        if attempt and attempt.follows_good and (before := attempt.predecessor):
+            is_left = before.guid != pipeline.guid or before.deployed_revision != pipeline.revision
+            if is_left and before.deployed:
+                return LastGood(before.deployed_revision, before.deployed)
+        if number and isinstance(backend, KeepsRevisions):
+            return LastGood(number, backend.revision(pipeline, number))
+        return None
 
-    def note(self, before: Live | None, saved: Live) -> None:
-        self._moved[saved.address] = before, saved
+    def restore(self, pipeline: Live, hold: Hold | None, why: str = "") -> Restored | None:
+        """Undo a release on one pipeline, and stamp it with the hold on what is undone.
 
-    def moved(self) -> list[Address]:
-        """Those that hold other content than before the release, and are not restored yet."""
-
-        def has_moved(before: Live | None, saved: Live) -> bool:
-            if before and self._returns_to(before, saved):
-                return before.deployed != saved.spec
-            return bool(_fallback(saved))
-
-        return sorted(address for address, states in self._moved.items() if has_moved(*states))
-
-    def restore(self, address: Address, why: str = "") -> Restored:
-        """Return whether the pipeline is back and Ready, and what to say of it."""
-        before, saved = self._moved.pop(address)
+        Return None if its manifest is the last good one already.
+        """
         try:
-            if not (way_back := self._way_back(before, saved)):
-                return Restored(
-                    False, "not rolled back, as no revision was Ready when this run began"
-                )
-            revision, write = way_back
-            self._say(address, f"{why}restoring revision {revision}")
-            self._roll_out(self._writer.save(address, write, self._writer.reread(address, saved)))
-            if revision == _fallback(saved):
-                self._marks.clear(saved)
-            else:
-                self._marks.restore(saved)
+            if old := self._former_names.get(pipeline.address):
+                return self._undo_move(pipeline, old, why)
+            if not (good := self.last_good(pipeline)):
+                return Restored(False, "not rolled back, as it has no earlier good revision")
+            ignored = self._plan.desired.ignored_fields(pipeline.address)
+            spec = with_ignored_from(pipeline.spec, self._restorable(good.spec, pipeline), ignored)
+            if as_asked(Kind.PIPELINE, pipeline.spec, spec)["manifest"] == spec["manifest"]:
+                return None
+            assert pipeline.stamp
+            stamp = _stamp_of_restored(pipeline.stamp, good, hold)
+            self._say(pipeline.address, f"{why}restoring revision {good.revision}")
+            live = self._writer.reread(pipeline.address, pipeline)
+            saved = self._writer.save(pipeline.address, Write(spec, stamp, ignored), live)
+            self._deployer.roll_out(saved)
         except DectlError as failure:
             return Restored(False, f"rolling back failed too: {failure}")
-        return Restored(True, f"to the manifest of revision {revision}, which is Ready")
+        return Restored(True, f"to the manifest of revision {good.revision}, which is Ready")
 
-    def _way_back(self, before: Live | None, saved: Live) -> tuple[int | None, Write] | None:
-        assert saved.stamp
-        backend, ignored = self._writer.backend, self._plan.desired.ignored_fields(saved.address)
-        if before and before.deployed and self._returns_to(before, saved):
-            revision, spec, old = before.deployed_revision, before.deployed, before.stamp
-            # The old commit describes the restored manifest only if that is what dectl wrote then.
-            commit = old.commit if old and was_written(spec, old, ignored) else None
-            stamp = replace(saved.stamp, commit=commit, previous=old.previous if old else None)
-        elif (revision := _fallback(saved)) and isinstance(backend, KeepsRevisions):
-            spec = backend.revision(saved, revision)
-            stamp = replace(saved.stamp, commit=saved.stamp.previous, previous=None)
-        else:
-            return None
-        return revision, Write(with_blank_secrets(spec), stamp, ignored)
+    def put_back(self, change: Change) -> Restored:
+        """Create again, as it was, a pipeline that `--replace` took down for a stopped release."""
+        live, write = change.live, change.write
+        assert live
+        assert write
+        try:
+            self._say(live.address, "creating it again as it was")
+            spec = self._with_valid_pins(live.deployed or live.spec)
+            spec |= {"inputs": _inputs_now(spec, write.spec)}
+            old = Write(spec, replace(live.stamp or write.stamp, fallback=None), write.ignored)
+            self._deployer.roll_out(self._writer.save(live.address, old, None))
+        except DectlError as failure:
+            return Restored(False, f"creating it again as it was failed too: {failure}")
+        return Restored(True, "to the manifest that it had, which is Ready")
 
-    def _returns_to(self, before: Live, saved: Live) -> bool:
-        """Other content that was Ready but never verified will do, if nothing better is known."""
-        is_best = before.runs_latest and before.deployed != saved.spec and not _fallback(saved)
-        return is_best or self._was_ready(before)
+    def _undo_move(self, pipeline: Live, old: Address, why: str) -> Restored:
+        if not ((former := self._writer.backend.find(old)) and not former.is_deleting):
+            return Restored(False, f"not rolled back, as {old} is gone")
+        self._say(pipeline.address, f"{why}deleting it, as {old} still runs")
+        self._writer.delete(self._writer.reread(pipeline.address, pipeline) or pipeline)
+        self._deployer.await_removal(pipeline)
+        return Restored(True, f"to {old}, which still runs")
 
-    def _was_ready(self, live: Live) -> bool:
-        """Whether what is deployed is fit to return to: not so in the midst of a release."""
-        if not (live.deployed and live.status.state == State.READY):
-            return False
-        if live.runs_latest:
-            return health_of(live).is_well
-        ignored = self._plan.desired.ignored_fields(live.address)
-        return not (live.stamp and _fallback(live) and was_written(live.spec, live.stamp, ignored))
+    def _restorable(self, good: Spec, pipeline: Live) -> Spec:
+        manifest = self._with_valid_pins(good)["manifest"]
+        return pipeline.spec | {"manifest": manifest, "inputs": _inputs_now(good, pipeline.spec)}
+
+    def _with_valid_pins(self, pipeline: Spec) -> Spec:
+        """Pin anew each deployment whose function has been replaced, and lost its revisions."""
+        pinned = dict(deployments(pipeline))
+        for name, deployment in pinned.items():
+            function = function_of(deployment)
+            change = self._changes.get(function)
+            image = self._plan.observed.image(Pin(function, deployment.get("revision", 0)))
+            if change and change.action is Action.REPLACE and image:
+                pinned[name] = deployment | {"revision": PendingImage(function, Image.of(image))}
+        return self._revisions.pinned(with_deployments(pipeline, pinned))
 
 
-def _fallback(live: Live) -> int | None:
-    return live.stamp.fallback if live.stamp else None
+def _inputs_now(good: Spec, failed: Spec) -> dict[str, str]:
+    """Return the fingerprints of a restored pipeline. Triggers and secrets are not restored."""
+    inputs = dict(good["inputs"])
+    for name in inputs:
+        if name.startswith(f"{Kind.SECRET}/"):
+            inputs[name] = UNKNOWN_VALUE
+        elif name.startswith(f"{Kind.TRIGGER}/"):
+            inputs[name] = failed["inputs"].get(name, UNKNOWN_VALUE)
+    return inputs
+
+
+def _stamp_of_restored(failed: Stamp, good: LastGood, hold: Hold | None) -> Stamp:
+    return Stamp(
+        failed.owner,
+        commit=failed.previous,
+        protected=failed.protected,
+        fallback=good.revision if failed.fallback else None,
+        attempt=str(hold) if hold else "",
+    )

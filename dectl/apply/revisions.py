@@ -1,15 +1,17 @@
 """The function revisions that a run's pipelines are pinned to, made where they are missing."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from dectl.apply.writer import Writer
 from dectl.model.address import Address
 from dectl.model.canonical import canonical
-from dectl.model.cluster.observed import Live
+from dectl.model.cluster.observed import Live, Pin
+from dectl.model.forms.kinds.function import Image
 from dectl.model.forms.pipeline import deployments, with_deployments
 from dectl.model.forms.shapes import Spec
+from dectl.model.record import image_key
 from dectl.plan.change import PendingImage, PendingPin, Write
 from dectl.plan.compare.edits import live_form
 from dectl.plan.plan import Plan
@@ -25,6 +27,7 @@ class Revisions:
     """The functions that the plan itself has saved so far."""
     _numbers: dict[PendingImage, int] = field(default_factory=dict, init=False)
     _functions: dict[Address, Live] = field(default_factory=dict, init=False)
+    _read: dict[Pin, Spec] = field(default_factory=dict, init=False)
     _locks: dict[Address, threading.Lock] = field(default_factory=dict, init=False)
 
     def pinned(self, pipeline: Spec) -> Spec:
@@ -36,6 +39,35 @@ class Revisions:
             for name, deployment in deployments(pipeline).items()
         }
         return with_deployments(pipeline, resolved)
+
+    def image(self, function: Address, revision: int) -> Spec | None:
+        """Return a revision of a function, reading it if the plan had no need to."""
+        pin = Pin(function, revision)
+        if image := self.plan.observed.image(pin) or self._read.get(pin):
+            return image
+        if live := self.written.get(function) or self.plan.observed.objects.get(function):
+            self._read.update(self.writer.backend.images([live]))
+        return self._read.get(pin)
+
+    def take_back(self, function: Address, held: Collection[str]) -> None:
+        """If a function's latest revision has a held image, add one with the last good image.
+
+        Anyone's unpinned deployment takes the latest revision at its next deploy.
+        """
+        desired, backend = self.plan.desired, self.writer.backend
+        with self._locks.setdefault(function, threading.Lock()):
+            live = backend.find(function)
+            is_ours = live and live.is_owned_by(desired.owner) and function in desired.objects
+            if not (live and live.stamp and is_ours and image_key(live.spec) in held):
+                return
+            ignored = desired.ignored_fields(function)
+            form = live_form(live, self.plan.facts.declarations.specs[function], ignored)
+            images = sorted(backend.images([live]).items(), reverse=True)
+            good = next((image for _, image in images if image_key(image) not in held), None)
+            if good and not form.edited:  # a save would make an edit look like dectl's own
+                spec = _with_image(form.before, live, Image.of(good))
+                write = Write(spec, live.stamp, ignored, {_UNCHECKED: True})
+                self._functions[function] = self.writer.save(function, write, live)
 
     def _number(self, pin: PendingPin) -> int:
         if not isinstance(pin, PendingImage):
@@ -59,8 +91,7 @@ class Revisions:
         assert live.stamp
         declared, ignored = desired.objects[address].document, desired.ignored_fields(address)
         asked = live_form(live, canonical(address.kind, declared), ignored).before
-        image_fields = {k: v for k, v in pin.image._asdict().items() if live.spec.get(k) != v}
-        spec = {key: value for key, value in (asked | image_fields).items() if value is not None}
+        spec = _with_image(asked, live, pin.image)
         flags = {_UNCHECKED: True} if declared.get(_UNCHECKED) else {}
         added = self.writer.save(address, Write(spec, live.stamp, ignored, flags), live)
         # The cluster accepted the function's own image before, perhaps unchecked.
@@ -68,3 +99,11 @@ class Revisions:
             address, live.spec, live.stamp, added, {_UNCHECKED: True}
         )
         return added.revision
+
+
+def _with_image(asked: Spec, live: Live, image: Image) -> Spec:
+    """Return a function as it was asked for, but with another image."""
+    differing = {
+        key: value for key, value in image._asdict().items() if live.spec.get(key) != value
+    }
+    return {key: value for key, value in (asked | differing).items() if value is not None}

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import Self
 
 from dectl.model.cluster.observed import State, Status
 from dectl.model.diagnostics import DectlError
+from dectl.model.record import Cause
 
 SETTLE_SECONDS = 10
 """How long a `Ready` that never changed may still describe the previous revision."""
@@ -26,6 +28,19 @@ _STILL_ROLLING = "deployed"
 class RolloutFailed(DectlError):
     """The cluster took the deploy, and then reported an error, or failing events."""
 
+    cause: Cause | None = None
+    """What speaks against the release. None if nothing does, as when traces cannot be read."""
+
+    @classmethod
+    def by(cls, cause: Cause | None, code: str, message: str) -> Self:
+        failure = cls.of(code, message)
+        failure.cause = cause
+        return failure
+
+
+class TimedOut(RolloutFailed):
+    """The cluster did not finish in the time allowed."""
+
 
 class Phase(Enum):
     WAIT = auto()
@@ -43,20 +58,20 @@ class Rollout:
     started: float
     deployed_at: float
     before: Status
-    moved: bool = False
+    state_changed: bool = False
     """Whether the state has changed since the deploy, so that it describes the new revision."""
 
     def deployed_again(self, before: Status, now: float) -> None:
-        self.before, self.deployed_at, self.moved = before, now, False
+        self.before, self.deployed_at, self.state_changed = before, now, False
 
     def judge(self, status: Status, now: float) -> Phase:
         """Return the phase of the rollout, given the latest status."""
         if not status.state:
             return Phase.WAIT
         # If an earlier rollout was still under way, it may have caused the change of state.
-        self.moved |= status.state != self.before.state and not _is_under_way(self.before)
+        self.state_changed |= status.state != self.before.state and not _is_under_way(self.before)
         waited = now - self.deployed_at
-        settled = self.moved or waited >= SETTLE_SECONDS
+        settled = self.state_changed or waited >= SETTLE_SECONDS
         if status.state == State.READY:
             return Phase.READY if settled else Phase.SETTLING
         if status.state not in _FAILED_STATES or _is_under_way(status):
@@ -66,7 +81,7 @@ class Rollout:
                 return Phase.FAILED
             paused = settled and waited >= REDEPLOY_PAUSE_SECONDS
             return Phase.DEPLOY_AGAIN if paused else Phase.WAIT
-        is_old = not self.moved and status == self.before and waited < ERROR_GRACE_SECONDS
+        is_old = not self.state_changed and status == self.before and waited < ERROR_GRACE_SECONDS
         return Phase.FAILED if settled and not is_old else Phase.WAIT
 
 

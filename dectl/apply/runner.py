@@ -8,16 +8,19 @@ from functools import partial
 from typing import TypeVar
 
 from dectl.apply.lease import LeaseKeeper, LeaseLost
-from dectl.apply.marks import Marks
 from dectl.apply.poller import Poller, Stopped
-from dectl.apply.steps import Steps, TimedOut
+from dectl.apply.releasing import Releaser
+from dectl.apply.restoring import Restored
+from dectl.apply.revisions import Revisions
+from dectl.apply.rollout import TimedOut
+from dectl.apply.steps import Steps
 from dectl.apply.values import ApplyOptions
-from dectl.apply.verifier import Verifier
 from dectl.apply.writer import Writer
 from dectl.backend.clock import Clock
-from dectl.backend.protocol import Backend, BackendError, Verifies
+from dectl.backend.protocol import Backend, BackendError
 from dectl.backend.serving import with_earlier_versions
 from dectl.model.address import Address, Kind, in_write_order, listed
+from dectl.model.cluster.observed import Live
 from dectl.model.diagnostics import DectlError
 from dectl.model.forms.kinds import KINDS
 from dectl.model.results import Outcome, Progress, Result
@@ -49,22 +52,11 @@ class Runner:
         self._options, self._lease, self._on_progress = options, lease, on_progress
         self._poller = Poller(backend, clock)
         writer = Writer(backend, clock, self._permit, partial(self._permit, together=True))
-        self._marks = Marks(writer, plan.desired.owner, plan.observed.objects.values())
-        self._verifier = None
-        if plan.verify and isinstance(backend, Verifies):
-            self._verifier = Verifier(plan.verify, backend, clock, self._poller, options, self._say)
-        self._verified = self._verifier.verified if self._verifier else {}
-        self._steps = Steps(
-            plan,
-            writer,
-            self._poller,
-            self._say,
-            options.timeout,
-            options.rollback_on_failure,
-            self._marks,
-            self._verifier,
-            written={},
-        )
+        written: dict[Address, Live] = {}
+        revisions = Revisions(plan, writer, written)
+        self._releaser = Releaser(plan, writer, self._poller, revisions, options, self._say)
+        self._steps = Steps(plan, writer, self._releaser, self._say, written)
+        self.ledger, self._verified = self._releaser.ledger, self._releaser.verified
         self._changes = {change.address: change for change in plan.changes}
         self._cancel, self._stopping = cancel, threading.Event()
         self._running: dict[Address, Future[Outcome]] = {}
@@ -73,7 +65,7 @@ class Runner:
         self._open: dict[Group, list[Address]] = {}
         self._failures: dict[Group, Address | None] = {}
         self._announced: set[int] = set()
-        self._must_undo: Address | None = None
+        self._must_undo = self._releaser.resume_undoing() if plan.undoes_all else None
         """The first pipeline to fail, if that ends the whole release."""
         self.interrupted = False
 
@@ -85,8 +77,7 @@ class Runner:
         with ThreadPoolExecutor(len(changes) + self._options.parallelism) as pool:
             try:
                 self._run_all(pool, [c for c in changes if not _users_kind(c)])
-                if self._must_undo:
-                    self._undo(pool)
+                self._undo(pool)
                 self._settle_secrets()
                 for kind in reversed(Kind):
                     self._run_all(
@@ -95,7 +86,8 @@ class Runner:
                             [c for c in changes if _users_kind(c) is kind], kind
                         ),
                     )
-                self._tidy()
+                if self._plan.has_work:
+                    self._close_record()
             except KeyboardInterrupt:
                 self.interrupted = True
             finally:
@@ -109,55 +101,65 @@ class Runner:
             for address in (*self._changes, *sorted(self._outcomes.keys() - self._changes.keys()))
         )
 
-    def _tidy(self) -> None:
-        plan = self._plan
-        if plan.has_work:
-            # A rollback's settings may be those of an old commit.
-            in_use = plan.desired.rollout.verify is not None
-            self._marks.tidy(in_use=in_use, abandon=not (in_use or plan.options.rollback))
+    def _close_record(self) -> None:
+        """Write what is left unverified. If that fails, the next plan would not be empty."""
+        is_complete = all(outcome.result is Result.DONE for outcome in self._outcomes.values())
+        try:
+            self.ledger.close(is_complete=is_complete)
+        except DectlError as failure:
+            for address in filter(self.ledger.is_unverified, self._changes):
+                message = f"{self._outcomes[address].message}, but {failure}"
+                self._outcomes[address] = replace(_failed(address, failure), message=message)
 
     def _run_all(self, pool: ThreadPoolExecutor, changes: list[Change]) -> None:
         waiting = [change for change in changes if change.address not in self._outcomes]
         self._drive(waiting, partial(self._start, pool))
 
     def _undo(self, pool: ThreadPoolExecutor) -> None:
-        """Restore what the release has moved, with no waves. A failed rollout is back already."""
+        """Take back what a stopped release has left, all at once. Failed ones are back already."""
+        releaser, skipped = self._releaser, self._skipped_while_down()
+        jobs: dict[Address, Callable[[], Restored | None]] = {
+            **{c.address: partial(releaser.restorer.put_back, c) for c in skipped},
+            **{
+                live.address: partial(releaser.finish_restoring, live)
+                for live in self._plan.half_restored
+            },
+        }
+        if self._must_undo:
+            jobs |= {address: partial(releaser.undo, address) for address in releaser.to_undo()}
 
         def start(address: Address) -> bool:
             if self._stopping.is_set() or len(self._running) >= self._options.parallelism:
                 return False
-            self._submit(
-                pool, address, partial(self._restore, address, self._outcomes.pop(address, None))
-            )
+            was = self._outcomes.pop(address, None)
+            self._submit(pool, address, lambda: _restored(address, was, jobs[address]()))
             return True
 
-        self._drive(self._steps.restorer.moved(), start)
+        self._drive(sorted(jobs), start)
 
-    def _restore(self, address: Address, was: Outcome | None) -> Outcome:
-        restored = self._steps.restorer.restore(address)
-        if was and was.result is not Result.DONE:
-            return replace(was, message=f"{was.message}; {restored}")
-        result, code = (
-            (Result.ROLLED_BACK, None) if restored.is_back else (Result.FAILED, "rollout")
-        )
-        return Outcome(
-            address, result, restored.detail, code, verified=was.verified if was else None
-        )
+    def _skipped_while_down(self) -> list[Change]:
+        """Return the pipelines that `--replace` deleted, and that a failed wave left deleted."""
+        return [
+            self._changes[address]
+            for address in self._steps.taken_down
+            if address.kind is Kind.PIPELINE and (outcome := self._outcomes.get(address))
+            if outcome.skipped_for and outcome.skipped_for.kind is Kind.PIPELINE
+        ]
 
     def _drive(self, waiting: list[Job], start: Callable[[Job], bool]) -> None:
-        last_poll = self._clock.now()
+        """Start each job once `start` takes it, and poll for the workers until all have ended."""
         while self._running or (waiting and not self._stopping.is_set()):
             self._poller.activity.clear()
             self._collect()
             if self._cancel.is_set():
                 raise KeyboardInterrupt
-            self._verifying = {each for each in self._running if each in self._verified}
-            waiting = [job for job in waiting if not start(job)]
+            self._verifying = {address for address in self._running if address in self._verified}
+            if self._has_room():
+                waiting = [job for job in waiting if not start(job)]
             if self._lease:
                 self._lease.keep_alive()
-            pause = last_poll + self._poller.interval() - self._clock.now()
+            pause = self._poller.due_in()
             if self._poller.parked and pause <= 0:
-                last_poll = self._clock.now()
                 self._poller.poll()
             elif self._poller.parked < len(self._running):
                 self._poller.activity.wait(_BUSY_WAIT)
@@ -175,6 +177,10 @@ class Runner:
         # One that is being replaced may have been taken down already.
         if self._must_undo and change.rolls and not change.deletes:
             return self._skip_after(change.address, [self._must_undo], "the release stopped at")
+        if holder := self.ledger.holder_of(change):
+            message = f"its new image has failed on {holder}"
+            self._finish(Outcome(change.address, Result.SKIPPED, message, skipped_for=holder))
+            return True
         self._announce(self._plan.waves.number.get(change.address))
         self._submit(pool, change.address, partial(self._carry_out, change))
         return True
@@ -205,8 +211,8 @@ class Runner:
         self._announced.add(wave)
         message = f"wave {wave} of {len(waves)}: {listed(waves[wave - 1])}"
         if later := sum(map(len, waves[wave:])):
-            goal = "Ready and verified" if self._plan.desired.rollout.verify else "Ready"
-            message += f"; {later} more will follow once this wave is {goal}"
+            goal = "has passed" if self._plan.desired.rollout.is_checked else "is Ready"
+            message += f"; {later} more will follow once this wave {goal}"
         self._say(None, message)
 
     def _carry_out(self, change: Change) -> Outcome:
@@ -216,7 +222,7 @@ class Runner:
             if isinstance(failure, LeaseLost):
                 self._stopping.set()
             verified = False if change.address in self._verified else None
-            return replace(_failed(change, failure), verified=verified)
+            return replace(_failed(change.address, failure), verified=verified)
         return Outcome(
             change.address, Result.DONE, message, verified=self._verified.get(change.address)
         )
@@ -226,7 +232,7 @@ class Runner:
             if future.done():
                 outcome = future.result()
                 self._finish(outcome)
-                change, undoes = self._changes.get(address), self._steps.restorer.undoes_all
+                change, undoes = self._changes.get(address), self._plan.undoes_all
                 if undoes and change and change.rolls and outcome.is_failure:
                     self._must_undo = self._must_undo or address
                 del self._running[address]
@@ -250,7 +256,7 @@ class Runner:
             users = Users(replace(now, objects=with_earlier_versions(self._backend, now.objects)))
         except BackendError as failure:
             for change in deletes:
-                self._finish(_failed(change, failure))
+                self._finish(_failed(change.address, failure))
             return []
         for change in deletes:
             if block := used_by(change, users.of(change.address)):
@@ -315,7 +321,16 @@ def _blocked(change: Change, block: Block) -> Outcome:
     return Outcome(change.address, Result.BLOCKED, block.why, block.guard)
 
 
-def _failed(change: Change, failure: DectlError) -> Outcome:
-    result = _RESULTS.get(type(failure), Result.FAILED)
-    code = next((found.code for found in failure.diagnostics), None)
-    return Outcome(change.address, result, str(failure), code)
+def _failed(address: Address, failure: DectlError) -> Outcome:
+    result, first = _RESULTS.get(type(failure), Result.FAILED), failure.diagnostics[0]
+    return Outcome(address, result, str(failure), first.code, hint=first.hint)
+
+
+def _restored(address: Address, was: Outcome | None, restored: Restored | None) -> Outcome:
+    """Return a pipeline's outcome once it is restored. `was` is its outcome until then."""
+    if restored is None:
+        return was or Outcome(address, Result.DONE, "its manifest is as it was")
+    if was and was.result is not Result.DONE:
+        return replace(was, message=f"{was.message}; {restored}")
+    result, code = (Result.ROLLED_BACK, None) if restored.is_back else (Result.FAILED, "rollout")
+    return Outcome(address, result, restored.detail, code, verified=was.verified if was else None)

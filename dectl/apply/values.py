@@ -8,6 +8,7 @@ from dectl.model.cluster.telemetry import LogRecord
 from dectl.model.command import Command
 from dectl.model.diagnostics import Diagnostic
 from dectl.model.results import Outcome, Result
+from dectl.plan.holds import ActiveHold
 from dectl.plan.plan import Plan
 
 
@@ -30,6 +31,9 @@ class Applied:
     error_logs: Mapping[Address, Sequence[LogRecord]] = field(default_factory=dict)
     running: tuple[Running, ...] = ()
     """What runs after a release to several pipelines has failed, unhealthy pipelines first."""
+    holds: tuple[ActiveHold, ...] = ()
+    """What is held after this run: by its own failures or rollback, or from earlier runs."""
+    has_freed_an_image: bool = False
     next_commands: tuple[Command, ...] = ()
 
     @property

@@ -1,179 +1,250 @@
 """Watching a Ready pipeline's traces, to see that it handles its events."""
 
 import math
-import threading
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache, partial
 
 from dectl.apply.poller import Poller, Stopped
 from dectl.apply.rollout import Phase, Rollout, RolloutFailed
-from dectl.apply.values import ApplyOptions
 from dectl.backend.clock import Clock
+from dectl.backend.events import RETRY_SECONDS, Events
 from dectl.backend.protocol import BackendError, Verifies
 from dectl.model.address import Address
+from dectl.model.cluster import judgement
+from dectl.model.cluster.judgement import (
+    AWAITED_EVENTS,
+    BUSY_EVENTS,
+    BUSY_SECONDS,
+    PAST_EVENTS,
+    TELLING_EVENTS,
+    Judgement,
+    Verdict,
+)
 from dectl.model.cluster.observed import Live, State
-from dectl.model.cluster.window import Tally, Trace, Window
+from dectl.model.cluster.window import Tally, Window
 from dectl.model.diagnostics import DectlError
 from dectl.model.files.rollout import Verify
+from dectl.model.record import Cause
 
-_CLOCK_STEP = 1.0
-"""How early the cluster's clock may read."""
-_READS, _LONGEST_PAUSE = 12, 15.0
+LATE_SECONDS = 30
+"""How long after the end of `for` the rows of its events may still arrive."""
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.2, 15.0
+_READS = 12
 _REPORTS, _LONGEST_SILENCE = 4, 60.0
 _FAILED_READS_IN_A_ROW = 3
 
 
-@dataclass
-class _Evidence:
-    """What the reads of one window add up to."""
+@dataclass(frozen=True)
+class Subject:
+    """A pipeline to verify, and which of its events count."""
 
-    ready: float
-    """Until then the old pods took the events, so only an `init` counts."""
-    latest: Tally = field(default_factory=Tally)
-    total: Tally = field(default_factory=Tally)
-    _finished: dict[str, Trace] = field(default_factory=dict)
-
-    def add(self, window: Window) -> None:
-        traces = {
-            name: trace
-            for name, trace in window.traces.items()
-            if trace.kind == "init" or trace.start > self.ready
-        }
-        sampled = window.sampled or self.total.sampled
-        self.latest = Window(traces, window.sampled).tally()
-        self.total = Window(self._finished | traces, sampled).tally()
-        self._finished |= {name: trace for name, trace in traces.items() if trace.is_finished}
+    pipeline: Live
+    deployed_at: float | None
+    """When this run deployed it, if it did. Times are the cluster's."""
+    ran_before: bool
+    """Whether it had this content before this run, and the events of that time count too."""
+    predecessor: str | None
+    """The name of the pipeline that handled its events before. None for a new one."""
+    past: tuple[float, float]
+    """When its last good revision ran."""
+    chance: float = judgement.CHANCE
 
 
-class Verifier:
+class Verification:
+    """The verification of one pipeline. Both ways to verify share its waiting and its reads."""
+
     def __init__(
         self,
-        setting: Verify,
+        subject: Subject,
         backend: Verifies,
         clock: Clock,
         poller: Poller,
-        options: ApplyOptions,
+        timeout: float,
         say: Callable[[Address, str], None],
     ) -> None:
-        self._setting, self._backend, self._clock = setting, backend, clock
-        self._poller, self._timeout, self._say = poller, options.timeout, say
-        self._readers = threading.Semaphore(options.parallelism)
-        self.verified: dict[Address, bool] = {}
-        """Every pipeline whose verification has begun, and whether it has passed."""
+        self._subject, self._backend, self._events = subject, backend, Events(backend)
+        self._clock, self._poller, self._timeout, self._say = clock, poller, timeout, say
+        self._address = subject.pipeline.address
+        self._ready = backend.latest_cluster_time()
+        """Until then the old pods took the events, so only an `init` counts."""
+        self._seen = Window({})
+        self._failed_reads = 0
+        self._health = Rollout(clock.now(), clock.now(), subject.pipeline.status, True)
 
-    def moment(self, pipeline: Live) -> float:
-        """Now, by the cluster's clock. That has whole seconds, so its traces tell the rest."""
-        now = self._backend.cluster_time()
+    def against_past(self) -> Judgement:
+        """Wait for a few events if the pipeline has traffic, and compare them with its past."""
         try:
-            traces = self._read(pipeline, now).traces.values()
-        except BackendError:
-            return now + _CLOCK_STEP
-        return max((trace.start for trace in traces), default=now)
+            return self._against_past()
+        except BackendError as failure:
+            return Judgement(Verdict.NOT_VERIFIED, f"its traces cannot be read ({failure})")
 
-    def verify(self, pipeline: Live, deployed: float | None, released: float) -> str:
-        """Return what was seen, or raise `RolloutFailed`.
+    def against_limit(self, verify: Verify, *, min_events: int, is_witness: bool) -> Judgement:
+        """Watch for as long as `verify` says. A witness whose events suffice is not watched."""
+        try:
+            if is_witness:
+                tally = self._events.of_attempt(self._subject.pipeline).tally()
+                if tally.events >= max(min_events, 1) or tally.exceeds(verify.max_failed):
+                    return judgement.against_limit(tally, verify)
+            return self._against_limit(verify, min_events)
+        except BackendError as failure:
+            return Judgement(Verdict.FAILED, f"its telemetry cannot be read ({failure})")
 
-        `deployed` is the moment of this run's deploy, if it made one. `released` is when this
-        content was first deployed, which may have been in an earlier run.
-        """
-        setting = self._setting
-        self.verified[pipeline.address] = False
-        self._poller.activity.set()
-        ready = self.moment(pipeline)
-        evidence = self._watch(pipeline, min(deployed or ready, ready), ready)
-        # Failures take longest to finish, so the last sample may show what the sum of all hides.
-        for tally in (
-            (evidence.total, evidence.latest) if evidence.latest.sampled else (evidence.total,)
-        ):
-            if _given_up(tally).exceeds(setting.max_failed):
-                raise self._too_many(tally)
-        tally = evidence.total
-        if tally.events < setting.min_events:
-            raise _failed(f"{tally} in {setting.seconds:g}s; min_events is {setting.min_events}")
-        if not tally.events:
-            if released != deployed:
-                self._require_clean_past(pipeline, released)
-            return "not verified: no events"
-        self.verified[pipeline.address] = True
-        return f"verified: {tally}"
+    def _against_past(self) -> Judgement:
+        subject, events = self._subject, self._events
+        if subject.ran_before:
+            self._seen = events.of_attempt(subject.pipeline)
+        recent = events.recent(subject.predecessor or self._address.name, AWAITED_EVENTS)
+        is_busy = recent.tally().events >= BUSY_EVENTS
+        if subject.predecessor in (None, self._address.name):
+            self._add(recent)
+        else:
+            self._read(most=PAST_EVENTS)
+        past = Window({})
+        if subject.predecessor and (is_busy or self._seen.tally().events):
+            past = events.past(subject.predecessor, *subject.past)
+        past_with_retries = cache(partial(events.with_retries, past))
 
-    def _watch(self, pipeline: Live, after: float, ready: float) -> _Evidence:
-        """Read the window until it is over and its events have finished, or the time is up."""
-        seconds, clock, evidence = self._setting.seconds, self._clock, _Evidence(ready)
-        end, report_at, failed_reads = clock.now() + seconds, clock.now(), 0
-        self._say(pipeline.address, f"Ready; verifying for {seconds:g}s")
+        def judge(now: Window) -> Judgement:
+            before = past_with_retries() if now.failures() else past
+            return judgement.against_past(now, before, subject.chance)
+
+        has_enough = subject.deployed_at is None and self._seen.tally().events >= AWAITED_EVENTS
+        if is_busy and not (has_enough and not judge(self._seen).has_failed):
+            self._await_events(recent.rate(self._ready), past.tally(), judge)
+        return self._confirmed(judge)
+
+    def _await_events(
+        self, rate: float, before: Tally, judge: Callable[[Window], Judgement]
+    ) -> None:
+        """Wait until enough new events have come, the time is up, or they clearly fail."""
+
+        def fresh(window: Window) -> Window:
+            return window.since(self._ready, self._subject.deployed_at)
+
+        started = self._clock.now()
+        while True:
+            tally, waited = fresh(self._seen).tally(), self._clock.now() - started
+            missing, left = AWAITED_EVENTS - tally.events, BUSY_SECONDS - waited
+            if missing <= 0 or left <= 0 or self._confirmed(lambda w: judge(fresh(w))).has_failed:
+                return
+            shown = judgement.beside(tally, before)
+            self._say(self._address, f"Ready; waiting for {AWAITED_EVENTS} events: {shown}")
+            pause = max(missing / rate, waited / 4, _SHORTEST_PAUSE)
+            self._pause(min(pause, _LONGEST_PAUSE, left))
+            self._read(most=PAST_EVENTS)
+
+    def _against_limit(self, verify: Verify, min_events: int) -> Judgement:
+        if failure := self._watch(verify):
+            return failure
+
+        def judge(now: Window) -> Judgement:
+            # In the end, an event that has not finished has failed.
+            tally = now.tally()
+            ended = judgement.against_limit(tally.with_unfinished_failed(), verify)
+            if ended.has_failed:
+                return replace(ended, detail=f"{tally}; max_failed is {verify.max_failed}")
+            return ended
+
+        result, tally = self._confirmed(judge), self._seen.tally()
+        if result.has_failed:
+            return result
+        if self._subject.ran_before and tally.events < TELLING_EVENTS:
+            # A quiet window must not undo what an earlier run saw, or would have seen.
+            earlier = self._events.look(self._subject.pipeline, verify)
+            if earlier.has_failed:
+                quiet = f"{tally.events or 'no'} events in {verify.seconds:g}s"
+                return replace(earlier, detail=f"{quiet}, and since its deploy {earlier.detail}")
+        if tally.events < min_events:
+            few = f"{tally} in {verify.seconds:g}s; min_events is {min_events}"
+            return Judgement(Verdict.FAILED, few)
+        return result
+
+    def _watch(self, verify: Verify) -> Judgement | None:
+        """Read until `for` is over and its rows are complete. Return a failure that ends it."""
+        clock, seconds = self._clock, verify.seconds
+        end, until = clock.now() + seconds, self._ready + seconds
         silence = min(seconds / _REPORTS, _LONGEST_SILENCE)
-        report_at += silence
-        for now in self._turns(pipeline, end):
-            try:
-                evidence.add(self._read(pipeline, after, ready + seconds))
-            except BackendError as failure:
-                # Each read covers the whole window, so one that fails loses nothing.
-                if (failed_reads := failed_reads + 1) == _FAILED_READS_IN_A_ROW:
-                    raise _unreadable(failure) from None
+        report_at = clock.now() + silence
+        self._say(self._address, f"Ready; verifying for {seconds:g}s")
+
+        def judge(now: Window) -> Judgement:
+            if now.tally().surely_exceeds(verify.max_failed):
+                return judgement.against_limit(now.tally(), verify)
+            return Judgement(Verdict.NOT_VERIFIED, "")
+
+        while True:
+            left = end - clock.now()
+            step = min(seconds / _READS, _LONGEST_PAUSE)
+            self._pause(min(step, left) if left > 0 else max(step, -left / 4, _SHORTEST_PAUSE))
+            if not self._read(until):
                 continue
-            failed_reads = 0
-            if evidence.total.surely_exceeds(self._setting.max_failed):
-                raise self._too_many(evidence.total)
-            if now >= end + (self._timeout if evidence.total.unfinished else 0):
-                break
+            if (result := self._confirmed(judge)).has_failed:
+                return result
+            now, tally = clock.now(), self._seen.tally()
+            if now >= end + (self._timeout if tally.unfinished else 0) and (
+                now >= end + LATE_SECONDS or self._has_caught_up(until)
+            ):
+                return None
             if now >= report_at:
                 report_at = now + (silence if now < end else _LONGEST_SILENCE)
-                left = f"{math.ceil(end - now)}s left" if now < end else "waiting for those"
-                self._say(pipeline.address, f"verifying: {evidence.total}; {left}")
-        return evidence
+                rest = f"{math.ceil(end - now)}s left" if now < end else "waiting for late rows"
+                self._say(self._address, f"verifying: {tally}; {rest}")
 
-    def _turns(self, pipeline: Live, end: float) -> Iterator[float]:
-        """Yield the time whenever a read is due, for as long as the pipeline stays up."""
-        clock = self._clock
-        pause = min(self._setting.seconds / _READS, _LONGEST_PAUSE)
-        due = clock.now() + pause
-        health = Rollout(clock.now(), clock.now(), pipeline.status, moved=True)
+    def _has_caught_up(self, until: float) -> bool:
+        """Whether a row from after the window is there, and so all of the window's are too."""
+        if not self._events.read(self._address.name, until, most=1).traces:
+            return False
+        return self._read(until)
+
+    def _confirmed(self, judge: Callable[[Window], Judgement]) -> Judgement:
+        """Judge the events seen so far. Before that is a failure, give their retries time."""
+        if not (result := judge(self._seen)).has_failed:
+            return result
+        self._seen = self._events.with_retries(self._seen)
+        if (result := judge(self._seen)).cause is not Cause.EVENTS or not self._seen.failures():
+            return result
+        starts = [self._seen.traces[name].start for name in self._seen.failures()]
+        if (wait := max(starts) + RETRY_SECONDS - self._backend.latest_cluster_time()) <= 0:
+            return result
+        self._say(self._address, f"{self._seen.tally()}; waiting {math.ceil(wait)}s for retries")
+        self._pause(wait)
+        again = self._events.read(self._address.name, min(starts) - 1, max(starts))
+        self._seen = self._events.with_retries(self._seen.updated_from(again))
+        return judge(self._seen)
+
+    def _read(self, until: float | None = None, most: int | None = None) -> bool:
+        """Add the newest traces. Each read covers the whole time, so a few may fail."""
+        after = min(self._subject.deployed_at or self._ready, self._ready)
         try:
-            for status in self._poller.follow(pipeline):
+            self._add(self._events.read(self._address.name, after, until, most))
+        except BackendError:
+            self._failed_reads += 1
+            if self._failed_reads == _FAILED_READS_IN_A_ROW:
+                raise
+            return False
+        self._failed_reads = 0
+        return True
+
+    def _add(self, window: Window) -> None:
+        inits_after = self._subject.deployed_at or self._ready
+        self._seen = self._seen.merged(window.since(self._ready, inits_after))
+
+    def _pause(self, seconds: float) -> None:
+        """Wait, and raise unless the pipeline is Ready afterwards."""
+        deadline = self._clock.now() + seconds + self._timeout
+        try:
+            while True:
+                self._poller.pause(self._address, seconds)
+                status = self._poller.status(self._subject.pipeline)
                 if status is None or status.state == State.DELETING:
-                    message = f"{pipeline.address} was deleted while it was verified"
+                    message = f"{self._address} was deleted while it was verified"
                     raise DectlError.of("rollout", message)
-                now = clock.now()
-                phase = health.judge(status, now)
-                is_overdue = phase is not Phase.READY and now >= end + self._timeout
-                if phase is Phase.FAILED or is_overdue:
-                    raise _failed(f"it did not stay Ready ({status})")
-                if now >= due and phase is Phase.READY:
-                    due = now + pause if now >= end else min(now + pause, end)
-                    yield now
+                now, seconds = self._clock.now(), _LONGEST_PAUSE / 3
+                if (phase := self._health.judge(status, now)) is Phase.READY:
+                    return
+                if phase is Phase.FAILED or now >= deadline:
+                    message = f"in verification, it did not stay Ready ({status})"
+                    raise RolloutFailed.by(Cause.CRASH if status.state else None, "verify", message)
         except Stopped:
             raise Stopped.of("stopped", "Ready, but not verified yet") from None
-
-    def _require_clean_past(self, pipeline: Live, released: float) -> None:
-        """A quiet window must not undo what an earlier run saw, or would have seen."""
-        try:
-            tally = self._read(pipeline, released).tally()
-        except BackendError as failure:
-            raise _unreadable(failure) from None
-        if _given_up(tally).exceeds(self._setting.max_failed):
-            raise _failed(
-                f"no events in {self._setting.seconds:g}s, and since its deploy {tally}; "
-                "it passes once it handles events, or with a new release"
-            )
-
-    def _read(self, pipeline: Live, after: float, until: float | None = None) -> Window:
-        with self._readers:
-            return self._backend.window(pipeline.address.name, after, until)
-
-    def _too_many(self, tally: Tally) -> RolloutFailed:
-        return _failed(f"{tally}; max_failed is {self._setting.max_failed}")
-
-
-def _given_up(tally: Tally) -> Tally:
-    """In the end, an event that has not finished has failed."""
-    events, failed = tally.events + tally.unfinished, tally.failed_events + tally.unfinished
-    return replace(tally, events=events, failed_events=failed, unfinished=0)
-
-
-def _failed(why: str) -> RolloutFailed:
-    return RolloutFailed.of("verify", f"in verification, {why}")
-
-
-def _unreadable(failure: BackendError) -> RolloutFailed:
-    return _failed(f"its telemetry cannot be read ({failure})")

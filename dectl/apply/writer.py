@@ -13,7 +13,6 @@ from dectl.backend.protocol import (
     Creates,
     Lease,
     LostAnswer,
-    Mark,
     Verifies,
 )
 from dectl.model.address import Address, Kind
@@ -23,12 +22,15 @@ from dectl.model.diagnostics import DectlError
 from dectl.model.forms.kinds import KINDS
 from dectl.model.forms.pipeline import Place
 from dectl.model.forms.shapes import Spec
-from dectl.model.stamp import Stamp
+from dectl.model.record import Record
+from dectl.model.stamp import Owner, Stamp
 from dectl.plan.change import Write
 from dectl.plan.compare.diff import differing_paths
 from dectl.plan.compare.edits import live_form
 
 ATTEMPTS = 4
+_TEARDOWN_SECONDS = 600
+_TEARDOWN_POLL = 0.25
 
 Answer = TypeVar("Answer")
 
@@ -128,12 +130,45 @@ class Writer:
 
         self._remove("the lease", lambda: self.backend.delete_lease(lease), is_deleted)
 
-    def delete_mark(self, backend: Verifies, mark: Mark) -> None:
-        def is_deleted() -> bool:
-            current = backend.read_mark(mark.owner)
-            return current is None or current.deleting or current.guid != mark.guid
+    def save_record(self, backend: Verifies, record: Record) -> Record:
+        """Write an owner's record, or delete it if it is empty. Return it as it is stored."""
 
-        self._remove("the mark", lambda: backend.delete_mark(mark), is_deleted)
+        def stored() -> Record | None:
+            current = backend.read_record(record.owner)
+            if record.is_empty:
+                return Record(record.owner) if current is None or current.deleting else None
+            is_equal = current and not current.deleting and current.says_the_same_as(record)
+            return replace(record, guid=current.guid) if current and is_equal else None
+
+        def send() -> Record | None:
+            current = self._await_record(backend, record.owner, is_needed=not record.is_empty)
+            try:
+                if not record.is_empty:
+                    where = current.place if current else record.place
+                    guid = current.guid if current else ""
+                    backend.write_record(replace(record, place=where, guid=guid))
+                elif current and not current.deleting:
+                    backend.delete_record(current)
+            except Conflict as raced:  # with an earlier attempt that arrived late
+                raise LostAnswer(raced.diagnostics) from None
+            if not (saved := stored()):
+                message = "cannot write the record of releases: the cluster does not show the write"
+                raise LostAnswer.of("mismatch", message)
+            return saved
+
+        saved = self.attempt(send, stored)
+        assert saved
+        return saved
+
+    def _await_record(self, backend: Verifies, owner: Owner, *, is_needed: bool) -> Record | None:
+        """Read the record. A deleted one keeps its name for a while, so wait if that is needed."""
+        deadline = self.clock.now() + _TEARDOWN_SECONDS
+        while (record := backend.read_record(owner)) and record.deleting and is_needed:
+            if self.clock.now() >= deadline:
+                raise BackendError.of("timeout", "the last run's record is still being deleted")
+            self.clock.sleep(_TEARDOWN_POLL)
+            self.permit()
+        return record
 
     def write_secret(self, place: Place, name: str, entries: Mapping[str, str]) -> None:
         """Send a secret once for all its pipelines. After a lost answer it is simply sent again."""

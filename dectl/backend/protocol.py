@@ -11,6 +11,7 @@ from dectl.model.cluster.window import Window
 from dectl.model.diagnostics import DectlError
 from dectl.model.forms.pipeline import Place
 from dectl.model.forms.shapes import Spec
+from dectl.model.record import Record
 from dectl.model.stamp import Owner, Stamp
 
 Filter = Callable[[Address, Stamp | None], bool]
@@ -58,18 +59,6 @@ class Lease:
     @property
     def is_held(self) -> bool:
         return self.seconds_left > 0 and not self.releasing
-
-
-@dataclass(frozen=True)
-class Mark:
-    """An owner's pipelines that were deployed, or were about to be, and are not verified yet."""
-
-    owner: Owner
-    place: Place
-    since: Mapping[str, float]
-    """By the pipeline's guid: when its release began, by the cluster's clock."""
-    guid: str = ""
-    deleting: bool = False
 
 
 class Backend(Protocol):
@@ -146,23 +135,29 @@ class KnowsUsers(Protocol):
 
 @runtime_checkable
 class Verifies(Protocol):
-    """Optional in a backend, unless `rollout.verify` is set.
+    """Optional in a backend, unless `rollout.verify` is set. Without it, no events are judged.
 
-    With it, `observe` gives `unverified_since` to each pipeline that its owner's mark names.
+    With it, `observe` returns every owner's record, and gives `unverified_since` to each pipeline
+    that its owner's record calls unverified.
     """
 
     def cluster_time(self) -> float:
         """Seconds since the epoch at the cluster's last answer; up to a second early."""
 
-    def window(self, pipeline: str, after: float, until: float | None = None) -> Window:
-        """Read the traces that began in that time, in a bounded number of requests."""
+    def latest_cluster_time(self) -> float:
+        """The latest that the cluster's clock can read now."""
 
-    def read_mark(self, owner: Owner) -> Mark | None: ...
+    def window(self, pipeline: str, after: float, until: float, most: int | None) -> Window:
+        """Read the newest traces of that time: `most` events, or a bounded number of pages."""
 
-    def write_mark(self, mark: Mark) -> None:
-        """Replace the mark if it has a guid; otherwise create it, or raise `Conflict`."""
+    def spans(self, trace_id: str) -> Sequence[Span]: ...
 
-    def delete_mark(self, mark: Mark) -> None: ...
+    def read_record(self, owner: Owner) -> Record | None: ...
+
+    def write_record(self, record: Record) -> None:
+        """Replace the record if it has a guid; otherwise create it, or raise `Conflict`."""
+
+    def delete_record(self, record: Record) -> None: ...
 
 
 @runtime_checkable

@@ -15,8 +15,10 @@ from dectl.engine.requirements import missing_values, unmet_requirements
 from dectl.model.address import Kind
 from dectl.model.diagnostics import DectlError, Diagnostic, error
 from dectl.model.forms.pipeline import place
-from dectl.model.results import Progress
+from dectl.model.results import Progress, Result
 from dectl.plan.basis import basis_of, stale_parts
+from dectl.plan.change import Action
+from dectl.plan.facts import Traffic
 from dectl.plan.plan import Plan
 from dectl.project import Loaded
 from dectl.workspace.workspace import Workspace
@@ -46,20 +48,31 @@ def apply_plan(
     def run(plan: Plan, lease: LeaseKeeper | None) -> Applied:
         runner = Runner(plan, workspace.backend, clock, options, lease, on_progress, cancel)
         outcomes = runner.run()
-        return Applied(plan, outcomes, runner.interrupted or cancel.is_set())
+        is_interrupted, ledger = runner.interrupted or cancel.is_set(), runner.ledger
+        return Applied(
+            plan,
+            outcomes,
+            is_interrupted,
+            holds=ledger.holds,
+            has_freed_an_image=ledger.has_freed_an_image,
+        )
+
+    def plan_now(traffic: Traffic | None = None) -> Plan:
+        fresh = plan_loaded(workspace, Loaded(plan.desired, ()), plan.options, traffic)
+        return replace(fresh, diagnostics=plan.diagnostics)
 
     def planned_again() -> Plan:
         if cancel.is_set():
             return plan
-        fresh = plan_loaded(workspace, Loaded(plan.desired, ()), plan.options)
+        fresh = plan_now(plan.facts.traffic)
         if stale := stale_parts(basis_of(plan), fresh):
             if on_replan:
-                on_replan(fresh)
+                on_replan(fresh := plan_now())
             elif fresh.changes:
                 raise stale_plan(stale)
             else:
                 on_progress(Progress(None, "another run has made these changes already"))
-        return replace(fresh, diagnostics=plan.diagnostics)
+        return fresh
 
     if not plan.has_work and _may_be_rolling(workspace):
         on_progress(Progress(None, "another run holds the lease; checking that Ready is not stale"))
@@ -74,10 +87,14 @@ def apply_plan(
     where = lease_place(plan.observed.platform, ours)
     patience = options.lock_timeout
     with leased(workspace, where, patience, on_progress, leftovers.append, cancel) as lease:
-        if any(plan.has_stamped(plan.observed.objects[address]) for address in plan.waves.reached):
+        if _may_trust_a_stale_ready(plan):
             # Wait before trusting Ready: after a killed run it may describe the old revision.
             clock.sleep(max(0, started + SETTLE_SECONDS - clock.now()), cancel)
         applied = run(planned_again(), lease)
+        while on_replan and _can_go_on(applied):
+            on_progress(Progress(None, "the held image has passed, so the others can follow"))
+            on_replan(rest := plan_now())
+            applied = _followed_by(applied, run(rest, lease))
     if not (applied.succeeded or applied.interrupted):
         applied = with_error_logs(workspace, applied, clock.now() - started)
         applied = with_aftermath(workspace, applied)
@@ -95,6 +112,29 @@ def stale_plan(reasons: list[str]) -> DectlError:
     hint = "Nothing was changed. Plan again, and review the new plan."
     return DectlError(
         [*(error("stale-plan", m) for m in others), error("stale-plan", last, hint=hint)]
+    )
+
+
+def _can_go_on(applied: Applied) -> bool:
+    """Whether a run has freed an image that other changes were blocked for, and nothing failed."""
+    results = {outcome.result for outcome in applied.outcomes}
+    is_sound = results <= {Result.DONE, Result.BLOCKED, Result.SKIPPED} and not applied.interrupted
+    return applied.has_freed_an_image and is_sound and Result.BLOCKED in results
+
+
+def _followed_by(first: Applied, rest: Applied) -> Applied:
+    """Return the second run, with the outcomes of what only the first one did."""
+    again = {outcome.address for outcome in rest.outcomes}
+    done = [o for o in first.outcomes if o.result is Result.DONE and o.address not in again]
+    return replace(rest, outcomes=(*rest.outcomes, *done))
+
+
+def _may_trust_a_stale_ready(plan: Plan) -> bool:
+    """Whether a pipeline is only verified, although a run may just have died while deploying it."""
+    return any(
+        live.unverified_since is not None and not plan.facts.failure_of(live)
+        for change in plan.changes
+        if change.action is Action.VERIFY and (live := change.live)
     )
 
 

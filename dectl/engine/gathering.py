@@ -3,9 +3,10 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from dectl.backend.protocol import Backend, KnowsUsers
+from dectl.backend.protocol import Backend, KnowsUsers, Verifies
 from dectl.backend.rest.parallel import in_parallel
 from dectl.backend.serving import with_earlier_versions
+from dectl.engine.traffic import read_traffic
 from dectl.git.ancestry import commits_missing_from
 from dectl.model.address import Address, Kind
 from dectl.model.cluster.observed import Live, Observed, Pin
@@ -13,9 +14,10 @@ from dectl.model.stamp import Stamp
 from dectl.plan.change import Action, Change, PlanOptions
 from dectl.plan.changes.secrets import declared_secrets, fingerprints
 from dectl.plan.compare.written import commits_behind
-from dectl.plan.facts import Declarations, Facts, Tenant
+from dectl.plan.facts import Declarations, Facts, Tenant, Traffic
 from dectl.plan.guards.older_commit import stamped_commits
 from dectl.plan.guards.usage import depends_on_tenant
+from dectl.plan.order.waves import releases_of
 from dectl.plan.planner import Draft, draft_changes
 from dectl.plan.users import pins_in
 from dectl.workspace.past import commit_reader
@@ -33,7 +35,8 @@ def read_cluster(backend: Backend, declarations: Declarations, options: PlanOpti
         return False
 
     observed = backend.observe(matters)
-    pins = declarations.pins(observed, any_revision=options.rollback)
+    has_holds = any(hold.image for hold in observed.record_of(declarations.desired.owner).holds)
+    pins = declarations.pins(observed, any_revision=options.rollback or has_holds)
     observed = with_images(backend, observed, pins)
     return replace(observed, has_every_pipeline=Kind.PIPELINE not in passed_over)
 
@@ -75,6 +78,15 @@ def gather_for_guards(workspace: Workspace, draft: Draft) -> Draft:
     if any(depends_on_tenant(change, facts) for change in changes):
         facts = replace(facts, tenant=_read_tenant(workspace.backend, facts.observed, changes))
     return replace(draft, facts=facts)
+
+
+def gather_for_waves(backend: Backend, draft: Draft, chosen: Traffic | None) -> Draft:
+    """Add which pipelines have traffic. A plan that is made again keeps what it had `chosen`."""
+    facts = draft.facts
+    has_waves = facts.desired.rollout.waves != () and facts.desired.rollout.is_checked
+    if chosen is None and has_waves and draft.changes and isinstance(backend, Verifies):
+        chosen = read_traffic(backend, releases_of(facts, draft.changes))
+    return replace(draft, facts=replace(facts, traffic=chosen)) if chosen else draft
 
 
 def _commits_of_edited(changes: Collection[Change]) -> set[str]:

@@ -4,28 +4,37 @@ from collections.abc import Collection
 from dataclasses import replace
 from datetime import timedelta
 
+from dectl.backend.events import Events
 from dectl.backend.protocol import Backend, BackendError, Verifies
 from dectl.backend.rest.parallel import in_parallel
 from dectl.model.address import Address
 from dectl.model.cluster.health import Condition, Health, health_of
+from dectl.model.cluster.judgement import (
+    AWAITED_EVENTS,
+    Judgement,
+    Verdict,
+    against_limit,
+    on_its_own,
+)
 from dectl.model.cluster.observed import Live, State
-from dectl.model.cluster.window import Window
 from dectl.model.files.desired import Desired
 from dectl.model.files.rollout import Verify
+from dectl.model.record import Cause
+from dectl.plan.facts import Facts
 
 
 def check_health(
-    backend: Backend, desired: Desired, pipelines: Collection[Live], timeout: float
+    backend: Backend, facts: Facts, pipelines: Collection[Live], timeout: float
 ) -> dict[Address, Health]:
-    rollouts = check_rollouts(backend, desired, pipelines, timeout)
+    """Refine each pipeline's health: by how long it has rolled or, once Ready, by its traces."""
+    rollouts = check_rollouts(backend, facts.desired, pipelines, timeout)
 
     def refined(live: Live) -> Health:
-        health = health_of(live)
-        if health.condition is Condition.READY and desired.rollout.verify:
-            seen = _from_traces(backend, live, desired.rollout.verify)
-        else:
-            seen = rollouts.get(live.address, health)
-        return replace(health, condition=seen.condition, detail=seen.detail)
+        health = health_of(live, verifying=facts.desired.rollout.is_checked)
+        seen = rollouts.get(live.address, health)
+        if health.condition is Condition.READY and facts.desired.rollout.is_checked:
+            seen = _from_traces(backend, facts, live)
+        return replace(seen, is_behind=health.is_behind, is_unverified=health.is_unverified)
 
     return dict(in_parallel(lambda live: (live.address, refined(live)), pipelines))
 
@@ -55,28 +64,46 @@ def check_rollouts(
     return {live.address: health(live) for live in rolling}
 
 
-def _from_traces(backend: Backend, live: Live, verify: Verify) -> Health:
+def _from_traces(backend: Backend, facts: Facts, live: Live) -> Health:
+    """Judge a Ready pipeline as an apply would. One that is held fails until it is verified."""
+    verify, failure = facts.desired.rollout.verify, facts.failure_of(live)
     if not isinstance(backend, Verifies):
-        return Health(Condition.UNKNOWN, "this backend cannot read a window of traces")
-    start = backend.cluster_time() - verify.seconds
-    deployed = live.saved_at if live.runs_latest and (live.saved_at or 0) > start else None
+        if verify:
+            return Health(Condition.UNKNOWN, "this backend cannot read a window of traces")
+        return Health(Condition.READY, "")
+    events = Events(backend)
     try:
-        window = backend.window(live.address.name, after=deployed or start)
+        if verify:
+            judgement = _against_limit(events, backend.cluster_time(), live, verify)
+        elif failure or live.unverified_since is not None:
+            judgement = events.look(live, None)
+        else:
+            judgement = on_its_own(events.settled(live, AWAITED_EVENTS))
     except BackendError as error:
         return Health(Condition.UNKNOWN, str(error))
-    tally = (_from_first_init(window) if deployed else window).tally()
-    when = "since its deploy" if deployed else f"in the last {_duration(verify.seconds)}"
-    if tally.exceeds(verify.max_failed):
-        return Health(Condition.FAILING, f"{tally} {when}; max_failed is {verify.max_failed}")
-    return Health(Condition.READY, f"{tally} {when}")
+    is_unproven = judgement.verdict is Verdict.NOT_VERIFIED
+    if is_unproven and failure and failure.cause is not Cause.CRASH:
+        detail = f"it is held since it failed, and now it is {judgement}"
+        return Health(Condition.FAILING, detail, is_checked=True)
+    condition = Condition.FAILING if judgement.has_failed else Condition.READY
+    return Health(condition, judgement.detail, is_checked=True)
 
 
-def _from_first_init(window: Window) -> Window:
-    """Until the new pods have started, events go to the old ones."""
-    inits = (trace.start for trace in window.traces.values() if trace.kind == "init")
-    first = 0 if window.sampled else min(inits, default=0)
-    traces = {name: trace for name, trace in window.traces.items() if trace.start >= first}
-    return replace(window, traces=traces)
+def _against_limit(events: Events, now: float, live: Live, verify: Verify) -> Judgement:
+    """Judge the events of the last `for`. If there are none, judge the newest, however old."""
+    start, when = now - verify.seconds, f"in the last {_duration(verify.seconds)}"
+    if live.runs_latest and live.content_since > start:
+        window = events.read(live.address.name, live.content_since).from_first_init()
+        when = "since its deploy"
+    else:
+        window = events.read(live.address.name, start)
+        if not window.traces and (older := events.of_attempt(live)).tally().failed:
+            window, when = older, "since its deploy"
+    if window.tally().exceeds(verify.max_failed):
+        window = events.with_retries(window)
+    judgement = against_limit(window.tally(), verify)
+    limit = f"; max_failed is {verify.max_failed}" if judgement.has_failed else ""
+    return replace(judgement, detail=f"{window.tally()} {when}{limit}")
 
 
 def _duration(seconds: float) -> str:

@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from dectl.backend.protocol import Verifies
-from dectl.engine.gathering import gather, gather_for_guards, read_cluster
+from dectl.engine.gathering import gather, gather_for_guards, gather_for_waves, read_cluster
 from dectl.model.diagnostics import DectlError, has_errors
 from dectl.model.files.desired import Desired
 from dectl.plan.change import PlanOptions
-from dectl.plan.facts import Declarations
+from dectl.plan.facts import Declarations, Traffic
 from dectl.plan.plan import Plan
 from dectl.plan.planner import Draft, build_plan
 from dectl.project import Loaded
@@ -29,8 +29,11 @@ def with_settings(workspace: Workspace, options: PlanOptions | None) -> PlanOpti
     return replace(options, prune=options.prune or workspace.environment.prune)
 
 
-def plan_loaded(workspace: Workspace, loaded: Loaded, options: PlanOptions) -> Plan:
-    return applicable_plan(workspace, loaded, compare(workspace, loaded.desired, options))
+def plan_loaded(
+    workspace: Workspace, loaded: Loaded, options: PlanOptions, traffic: Traffic | None = None
+) -> Plan:
+    """Plan what is loaded. Given an earlier plan's `traffic`, the same pipelines go first."""
+    return applicable_plan(workspace, loaded, compare(workspace, loaded.desired, options), traffic)
 
 
 def survey(workspace: Workspace, desired: Desired) -> Plan:
@@ -45,10 +48,12 @@ def compare(workspace: Workspace, desired: Desired, options: PlanOptions) -> Dra
     return gather(workspace, declarations, observed, options)
 
 
-def applicable_plan(workspace: Workspace, loaded: Loaded, draft: Draft) -> Plan:
+def applicable_plan(
+    workspace: Workspace, loaded: Loaded, draft: Draft, traffic: Traffic | None = None
+) -> Plan:
     """Build the plan under every guard; raise if it could not be applied."""
     if not has_errors(draft.diagnostics):
-        draft = gather_for_guards(workspace, draft)
+        draft = gather_for_waves(workspace.backend, gather_for_guards(workspace, draft), traffic)
     plan = build_plan(draft, loaded.diagnostics)
     if has_errors(plan.diagnostics):
         raise DectlError(plan.diagnostics)

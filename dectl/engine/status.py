@@ -94,7 +94,7 @@ def status_of(
     pipelines = [
         live[address] for address in chosen if address in owned and address.kind is Kind.PIPELINE
     ]
-    health = check_health(workspace.backend, desired, pipelines, timeout) if check else {}
+    health = check_health(workspace.backend, plan.facts, pipelines, timeout) if check else {}
     changes = {change.address: change for change in plan.changes}
     return tuple(
         ObjectStatus(

@@ -15,6 +15,7 @@ from dectl.engine.planning import plan_loaded
 from dectl.local.fixture import fixture_text
 from dectl.model.diagnostics import DectlError, error
 from dectl.model.files.desired import Declared
+from dectl.model.files.rollout import AT_ONCE
 from dectl.model.forms.pipeline import without_pin
 from dectl.model.results import Result
 from dectl.plan.change import PlanOptions
@@ -63,7 +64,7 @@ class ScratchCluster:
         )
         loaded = workspace.project.load(environment).or_raise()
         objects = {address: _unpinned(each) for address, each in loaded.desired.objects.items()}
-        self.desired = replace(loaded.desired, objects=objects, credentials={})
+        self.desired = replace(loaded.desired, objects=objects, credentials={}, rollout=AT_ONCE)
 
     def apply(self) -> None:
         self._fixture.write_text(fixture_text(self.desired), encoding="utf-8")

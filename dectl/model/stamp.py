@@ -1,6 +1,7 @@
 """The tags that dectl leaves on an object: all the state it keeps."""
 
 import hashlib
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -70,7 +71,16 @@ class Stamp:
     credentials: str = ""
     """A fingerprint of what was sent with the object, and cannot be read back."""
     fallback: int | None = None
-    """The pipeline's revision that `on_failure: rollback` returns to."""
+    """The pipeline's last good revision, which an automatic rollback returns to."""
+    undone_values: tuple[str, ...] = ()
+    """A hash of each value that the holding rollback took away; empty if they are not known."""
+    attempt: str = ""
+    """The hold on the content that this pipeline was rolled back from."""
+    since: float | None = None
+    """When the pipeline got its content, if an earlier save brought it. Times are the cluster's."""
+    good_from: float | None = None
+    good_until: float | None = None
+    """When it last ran other images well. With no end, that was until it got its content."""
 
     def is_of(self, owner: Owner) -> bool:
         return self.owner == owner or self.owner == owner.shortened()
@@ -86,6 +96,11 @@ class Stamp:
             "undone": ".".join(self.undone),
             "credentials": self.credentials,
             "fallback": self.fallback,
+            "was": ".".join(self.undone_values),
+            "attempt": self.attempt,
+            "since": _time_text(self.since),
+            "good-from": _time_text(self.good_from),
+            "good-until": _time_text(self.good_until),
         }
         return [f"{_VERSION_1}{key}:{value}" for key, value in values.items() if value]
 
@@ -113,11 +128,24 @@ class Stamp:
             undone=tuple(filter(None, values.get("undone", "").split("."))),
             credentials=values.get("credentials", ""),
             fallback=int(fallback) if fallback.isdecimal() and len(fallback) < 10 else None,
+            undone_values=tuple(filter(None, values.get("was", "").split("."))),
+            attempt=values.get("attempt", ""),
+            since=_time(values.get("since", "")),
+            good_from=_time(values.get("good-from", "")),
+            good_until=_time(values.get("good-until", "")),
         )
 
 
 def short_hash(text: str, length: int) -> str:
     return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:length]
+
+
+def _time_text(time: float | None) -> str:
+    return f"{time:.3f}" if time else ""
+
+
+def _time(text: str) -> float | None:
+    return float(text) if re.fullmatch(r"[0-9]{1,11}\.[0-9]{3}", text) else None
 
 
 def _seal(name: str) -> str:

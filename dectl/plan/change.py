@@ -1,17 +1,18 @@
 """One change of a plan, and the options that a plan is made with."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum
 from typing import Any, NamedTuple
 
-from dectl.model.address import Address, Kind
+from dectl.model.address import Address, Kind, in_write_order
 from dectl.model.cluster.observed import Live
 from dectl.model.forms.kinds.function import Image
 from dectl.model.forms.pipeline import deployments
 from dectl.model.forms.shapes import Spec
 from dectl.model.results import FieldChange
 from dectl.model.stamp import Stamp
+from dectl.plan.attempts import Attempt
 
 
 class Action(StrEnum):
@@ -117,6 +118,8 @@ class Change:
     adds_revision: bool = False
     moved_to: Address | None = None
     """For a delete, the object that takes this one's place."""
+    attempt: Attempt | None = field(default=None, repr=False)
+    """For a pipeline that is deployed or verified, its content."""
     live: Live | None = field(default=None, repr=False)
     write: Write | None = field(default=None, repr=False)
 
@@ -154,6 +157,13 @@ class Change:
         deployed = deployments(self.write.spec).values() if self.write and self.rolls else ()
         pins = (deployment.get("revision") for deployment in deployed)
         return tuple(dict.fromkeys(pin for pin in pins if isinstance(pin, PendingImage)))
+
+
+def in_order(changes: Sequence[Change]) -> tuple[Change, ...]:
+    """Put the writes in the order of writing, and the deletes and forgets, as they are, last."""
+    writes = [change for change in changes if not change.disowns]
+    writes.sort(key=lambda change: in_write_order(change.address))
+    return (*writes, *(change for change in changes if change.disowns))
 
 
 @dataclass(frozen=True, kw_only=True)

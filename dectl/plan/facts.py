@@ -1,16 +1,20 @@
 """Everything that a plan is made from. `engine/gathering.py` reads it; the planner only looks."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from dectl.model.address import Address, Kind, in_write_order
-from dectl.model.canonical import canonical
+from dectl.model.canonical import as_asked, canonical
+from dectl.model.cluster.health import Condition, health_of
 from dectl.model.cluster.observed import Live, Observed, Pin
 from dectl.model.files.desired import Desired, SecretValues
 from dectl.model.files.settings import WhyMissing
 from dectl.model.forms.kinds import KINDS
 from dectl.model.forms.pipeline import deployments, function_of, references
+from dectl.model.forms.shapes import Spec
+from dectl.model.record import Cause, Hold, Record, name_key
+from dectl.plan.attempts import Attempt, ImageLookup, UsedImage, attempt_of, images_of
 from dectl.plan.change import PlanOptions
 
 
@@ -86,6 +90,14 @@ class Tenant:
 
 
 @dataclass(frozen=True)
+class Traffic:
+    """What the traces show of the pipelines that could get a new image first."""
+
+    busy: frozenset[Address] = frozenset()
+    failing: frozenset[Address] = frozenset()
+
+
+@dataclass(frozen=True)
 class Facts:
     declarations: Declarations
     observed: Observed
@@ -105,6 +117,7 @@ class Facts:
     missing_commits: Mapping[str, WhyMissing] = field(default_factory=dict)
     """The stamped commits that are not in the history of the commit that is planned."""
     tenant: Tenant | None = None
+    traffic: Traffic = Traffic()
 
     @property
     def desired(self) -> Desired:
@@ -114,3 +127,61 @@ class Facts:
     def owned(self) -> Mapping[Address, Live]:
         objects, owner = self.observed.objects, self.desired.owner
         return {address: live for address, live in objects.items() if live.is_owned_by(owner)}
+
+    @cached_property
+    def record(self) -> Record:
+        return self.observed.record_of(self.desired.owner)
+
+    @cached_property
+    def pipelines_by_key(self) -> Mapping[str, Address]:
+        """The declared and the owned pipelines, by the hash that a hold names them with."""
+        known = (*self.declarations.uses, *self.observed.pipelines_of(self.desired.owner))
+        return {name_key(address): address for address in known}
+
+    def holds_on(self, pipeline: Address) -> list[Hold]:
+        """Return the holds on what has failed on a pipeline: the record's, and its stamp's."""
+        live = self.owned.get(pipeline)
+        stamped = Hold.parse(live.stamp.attempt) if live and live.stamp else None
+        holds = (*self.record.holds, *filter(None, [stamped]))
+        return [hold for hold in holds if hold.is_on(pipeline)]
+
+    def failure_of(self, pipeline: Live) -> Hold | None:
+        """Return the hold on an attempt that failed on this pipeline, and that it still has."""
+        for hold in reversed(self.record.holds):
+            if hold.cause is not Cause.ROLLBACK and hold.is_on(pipeline.address):
+                declared = self.declarations.specs.get(pipeline.address, pipeline.spec)
+                saved = attempt_of(as_asked(Kind.PIPELINE, pipeline.spec, declared), self.image)
+                if saved.is_held_by(hold) or hold.image in saved.images:
+                    return hold
+        return None
+
+    def image(self, function: Address, revision: int) -> Spec | None:
+        return self.observed.image(Pin(function, revision))
+
+    def images_run_by(self, pipeline: Live, *, saved_too: bool = False) -> dict[str, UsedImage]:
+        """Return the images of a pipeline's deployed revision by their keys, as far as known."""
+        specs = pipeline.versions if saved_too else filter(None, [pipeline.deployed])
+        return {k: v for spec in specs for k, v in images_of(spec, self.image).items()}
+
+    def attempt(self, wanted: Spec, image_of: ImageLookup, predecessor: Live | None) -> Attempt:
+        """Describe the content that a pipeline is to get, beside what its predecessor has."""
+        attempt = attempt_of(wanted, image_of)
+        if predecessor is None:
+            return replace(attempt, arriving=frozenset(attempt.images))
+        saved = attempt_of(as_asked(Kind.PIPELINE, predecessor.spec, wanted), self.image)
+        return replace(
+            attempt,
+            predecessor=predecessor,
+            arriving=frozenset(attempt.images.keys() - self.images_run_by(predecessor).keys()),
+            is_repeat=saved.content == attempt.content,
+            follows_good=self._runs_good_revision(predecessor),
+        )
+
+    def _runs_good_revision(self, pipeline: Live) -> bool:
+        health = health_of(pipeline)
+        if health.condition is not Condition.READY or self.failure_of(pipeline):
+            return False
+        if health.is_behind:  # a run may have died in a release, or in undoing one
+            is_undoing = pipeline.is_held or bool(pipeline.stamp and pipeline.stamp.attempt)
+            return pipeline.deployed is not None and not (health.is_unverified or is_undoing)
+        return not (health.is_unverified and self.desired.rollout.is_checked)

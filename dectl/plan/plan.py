@@ -1,17 +1,19 @@
 """A finished plan, and what each of its changes has to wait for."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 
 from dectl.model.address import Address, Kind
-from dectl.model.cluster.observed import Live, Observed
+from dectl.model.cluster.observed import Live, Observed, State
 from dectl.model.diagnostics import Diagnostic
 from dectl.model.files.desired import Desired
 from dectl.model.files.rollout import OnFailure, Verify
+from dectl.model.record import image_key
 from dectl.plan.change import Action, Change, PlanOptions
 from dectl.plan.facts import Facts
+from dectl.plan.holds import ActiveHold
 
 Group = frozenset[Address]
 """Changes that are awaited together. All who wait share the one set, which keeps a plan linear."""
@@ -23,12 +25,10 @@ class Waves:
     number: Mapping[Address, int] = field(default_factory=dict)
     """From 1, for each pipeline that is in a wave."""
     after: Mapping[Address, tuple[Group, ...]] = field(default_factory=dict)
+    vouches_for: Mapping[Address, Set[str]] = field(default_factory=dict)
+    """For each witness, the keys of the images that others get only if it passes."""
     reached: Group = frozenset()
-    """The pipelines that run this release already, and are healthy."""
-    rolled: Group = frozenset()
-    """Those of them that an earlier run of it moved, unlike a canary that is being promoted."""
-    passed_over: Group = frozenset()
-    """Those that hold it and are not healthy, but that the plan leaves out."""
+    """The pipelines that have one of the new images already."""
 
     @cached_property
     def members(self) -> Sequence[Sequence[Address]]:
@@ -48,6 +48,9 @@ class Plan:
     selected: frozenset[Address] = field(repr=False)
     """What the plan covers, whether it changes or not."""
     waves: Waves = field(repr=False)
+    left_out: tuple[Change, ...] = field(repr=False)
+    """The changes that --target or --exclude keeps out of it."""
+    holds: tuple[ActiveHold, ...] = field(repr=False)
 
     @property
     def desired(self) -> Desired:
@@ -64,7 +67,7 @@ class Plan:
     @cached_property
     def waits_for(self) -> Waits:
         """For each change, what it needs and then earlier waves. If one fails, it is skipped."""
-        needed = prerequisites(self.changes, self.desired)
+        needed = prerequisites(self.changes, self.facts)
         return {a: (*groups, *self.waves.after.get(a, ())) for a, groups in needed.items()}
 
     @property
@@ -83,10 +86,44 @@ class Plan:
     @property
     def has_work(self) -> bool:
         stopped = self.stopped_by()
-        return any(not c.block and c.address not in stopped for c in self.changes)
+        is_record_left = self.ends_the_owner and not (self.changes or self.facts.record.is_empty)
+        can_go = (not change.block and change.address not in stopped for change in self.changes)
+        return any(can_go) or is_record_left or bool(self.half_restored)
+
+    @property
+    def undoes_all(self) -> bool:
+        """Whether a failure restores every pipeline that the release has reached."""
+        return self.desired.rollout.on_failure is OnFailure.ROLLBACK
+
+    @property
+    def ends_the_owner(self) -> bool:
+        """Whether it destroys everything, so that the owner's holds go too."""
+        return self.desired.lifecycle.destroys_all and not self.options.targets
+
+    @property
+    def half_restored(self) -> list[Live]:
+        """The held pipelines whose last good manifest a killed run saved, but did not deploy."""
+        return [
+            live
+            for change in self.changes
+            if change.block and change.block.guard == "hold" and not change.edited
+            if (live := change.existing) and live.stamp and live.stamp.attempt
+            if live.deployed_revision != live.revision and live.status.state != State.IN_PROGRESS
+        ]
 
 
-def prerequisites(changes: Sequence[Change], desired: Desired) -> Waits:
+def keeps_last_good_image(change: Change, facts: Facts) -> bool:
+    """Whether a function stays as it is because its file's image is held.
+
+    Unlike other blocked inputs it holds up no pipeline, as each of them is guarded by itself.
+    """
+    is_update = change.address.kind is Kind.FUNCTION and change.action is Action.UPDATE
+    if not (is_update and change.write and change.block and change.block.guard == "hold"):
+        return False
+    return bool(facts.record.holds_of_image(image_key(change.write.spec)))
+
+
+def prerequisites(changes: Sequence[Change], facts: Facts) -> Waits:
     """Return, for each change, the changes that must succeed before it, waves apart.
 
     A write waits for what it uses. A pipeline sends its secrets itself, so it waits only for a
@@ -105,13 +142,14 @@ def prerequisites(changes: Sequence[Change], desired: Desired) -> Waits:
     for change in changes:
         if change.moved_to and change.block and change.address.kind is Kind.PIPELINE:
             blocked_moves[change.moved_to].add(change.address)
-    may_undo = desired.rollout.on_failure is OnFailure.ROLLBACK
+    may_undo = facts.desired.rollout.on_failure is OnFailure.ROLLBACK
+    usable = {change.address for change in changes if keeps_last_good_image(change, facts)}
 
     def needed(change: Change) -> Group:
         if change.action is Action.CREATE:
-            return change.needs & writes | blocked_moves[change.address]
+            return (change.needs & writes) - usable | blocked_moves[change.address]
         if change.action is not Action.DELETE:
-            return _needs(change, changes) & writes
+            return (_needs(change, changes) & writes) - usable
         if change.moved_to and change.address.kind is Kind.PIPELINE and not may_undo:
             return writes & {change.moved_to}
         return writes

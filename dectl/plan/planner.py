@@ -10,7 +10,7 @@ from dectl.model.diagnostics import Diagnostic, did_you_mean, warning
 from dectl.model.forms.kinds import KINDS
 from dectl.model.forms.shapes import Spec
 from dectl.model.naming import resolve
-from dectl.plan.change import Action, Change
+from dectl.plan.change import Action, Change, in_order
 from dectl.plan.changes import secrets
 from dectl.plan.changes.inputs import Inputs
 from dectl.plan.changes.objects import ObjectPlanner
@@ -20,11 +20,12 @@ from dectl.plan.checks.references import reference_errors
 from dectl.plan.facts import Facts
 from dectl.plan.guards.older_commit import older_commit_warning
 from dectl.plan.guards.table import guard_each, guard_together
+from dectl.plan.holds import active_holds
 from dectl.plan.lifecycle.fates import Fates
 from dectl.plan.lifecycle.retiring import plan_retirements, unowned_entries
 from dectl.plan.lifecycle.twins import twin_warnings
-from dectl.plan.plan import Plan
-from dectl.plan.waves import plan_waves, wave_remarks
+from dectl.plan.order.waves import plan_waves, wave_remarks
+from dectl.plan.plan import Plan, keeps_last_good_image
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Draft:
     changes: tuple[Change, ...]
     diagnostics: tuple[Diagnostic, ...]
     selected: frozenset[Address]
+    left_out: tuple[Change, ...]
+    """The changes that --target or --exclude keeps out of the plan."""
 
 
 def draft_changes(facts: Facts, *, check_references: bool = True) -> Draft:
@@ -65,14 +68,16 @@ def draft_changes(facts: Facts, *, check_references: bool = True) -> Draft:
         *_partial_plan(left_out),
         *rebindings(writes, inputs),
     )
-    return Draft(facts, (*writes, *retirements), diagnostics, frozenset(selected))
+    return Draft(facts, (*writes, *retirements), diagnostics, frozenset(selected), tuple(left_out))
 
 
 def build_plan(draft: Draft, file_findings: Sequence[Diagnostic] = ()) -> Plan:
     """Guard and order a draft's changes. A plan whose diagnostics hold an error is not applied."""
     facts = draft.facts
     changes = guard_together(draft.changes, facts)
-    waves = plan_waves(facts, changes)
+    waves, looks = plan_waves(facts, changes)
+    holds = active_holds(facts, (*changes, *draft.left_out))
+    changes = in_order((*changes, *looks))
     diagnostics = (
         *file_findings,
         *draft.diagnostics,
@@ -81,7 +86,7 @@ def build_plan(draft: Draft, file_findings: Sequence[Diagnostic] = ()) -> Plan:
         *older_commit_warning(facts, changes),
         *secrets.detachments(changes),
     )
-    return Plan(changes, diagnostics, facts, draft.selected, waves)
+    return Plan(changes, diagnostics, facts, draft.selected, waves, draft.left_out, holds)
 
 
 def _plan_inputs(facts: Facts, fates: Fates) -> Inputs:
@@ -100,8 +105,16 @@ def _plan_inputs(facts: Facts, fates: Fates) -> Inputs:
     left_alone = {address: changes.pop(address) for address in _left_alone(facts, changes)}
     replaced = [address for address in fates.replacements if address.kind is Kind.FUNCTION]
     observed = facts.observed.without(replaced)
+    held = frozenset(c.address for c in changes.values() if keeps_last_good_image(c, facts))
     return Inputs(
-        facts.desired, observed, wanted, changes, facts.fingerprints, left_alone, facts.observed
+        facts.desired,
+        observed,
+        wanted,
+        changes,
+        facts.fingerprints,
+        left_alone,
+        facts.observed,
+        held,
     )
 
 
@@ -114,7 +127,7 @@ def _plan_pipelines(
         live = None if address in fates.replacements else facts.observed.existing(address)
         pinned = inputs.pinned(facts.declarations.specs[address], live)
         wanted[address] = inputs.fingerprinted(_with_ignored(facts, address, pinned), live)
-    planner = ObjectPlanner(facts, fates, inputs.image_tag)
+    planner = ObjectPlanner(facts, fates, inputs)
     changes = guard_each(filter(None, map(planner.plan, wanted, wanted.values())), facts)
     for address, why in secrets.to_resend(facts, changes):
         changes[address] = planner.save_again(facts.observed.objects[address], wanted[address], why)

@@ -5,10 +5,11 @@ from contextlib import contextmanager, suppress
 from wsgiref.types import WSGIApplication
 
 from dectl.backend.connection import Connection, Login, check_http_url, find_login
-from dectl.backend.protocol import BackendError, Conflict, Filter, Lease, Mark, Users
-from dectl.backend.rest import history, marks, observing, revisions, telemetry, wire
+from dectl.backend.protocol import BackendError, Conflict, Filter, Lease, Users
+from dectl.backend.rest import history, observing, revisions, telemetry, wire
 from dectl.backend.rest import lease as leases
 from dectl.backend.rest import metrics as measurements
+from dectl.backend.rest import record as records
 from dectl.backend.rest.errors import BeingDeleted, NotFound, unconfirmed, unexpected
 from dectl.backend.rest.parallel import in_background
 from dectl.backend.rest.session import Row, Session
@@ -20,6 +21,7 @@ from dectl.model.forms.kinds import KINDS
 from dectl.model.forms.pipeline import Place
 from dectl.model.forms.shapes import Spec
 from dectl.model.masking import sensitive_values
+from dectl.model.record import Record, record_name
 from dectl.model.stamp import Owner, Stamp
 
 _POLLED_ONE_BY_ONE = 2
@@ -184,26 +186,29 @@ class RestBackend:
         with suppress(NotFound):
             self.session.write("DELETE", f"pipelines/{lease.guid}", "release the lease")
 
-    def read_mark(self, owner: Owner) -> Mark | None:
-        doing = f"read {marks.WHAT}"
+    def read_record(self, owner: Owner) -> Record | None:
+        doing = f"read {records.WHAT}"
         with _understanding(doing):
-            row = self._find_row(Address(Kind.PIPELINE, marks.mark_name(owner)), None, doing)
-            return marks.to_mark(row, owner) if row else None
+            row = self._find_row(Address(Kind.PIPELINE, record_name(owner)), None, doing)
+            return records.to_record(row, owner) if row else None
 
-    def write_mark(self, mark: Mark) -> None:
-        method, path = ("PUT", f"pipelines/{mark.guid}") if mark.guid else ("POST", "pipelines")
-        self.session.write(method, path, f"write {marks.WHAT}", marks.to_body(mark))
+    def write_record(self, record: Record) -> None:
+        method, path = ("PUT", f"pipelines/{record.guid}") if record.guid else ("POST", "pipelines")
+        self.session.write(method, path, f"write {records.WHAT}", records.to_body(record))
 
-    def delete_mark(self, mark: Mark) -> None:
+    def delete_record(self, record: Record) -> None:
         with suppress(NotFound):
-            self.session.write("DELETE", f"pipelines/{mark.guid}", f"delete {marks.WHAT}")
+            self.session.write("DELETE", f"pipelines/{record.guid}", f"delete {records.WHAT}")
 
     def cluster_time(self) -> float:
         return self.session.server_time
 
-    def window(self, pipeline: str, after: float, until: float | None = None) -> Window:
+    def latest_cluster_time(self) -> float:
+        return self.session.latest_server_time
+
+    def window(self, pipeline: str, after: float, until: float, most: int | None) -> Window:
         with _understanding(f"read the traces of pipeline/{pipeline}"):
-            return telemetry.read_window(self.session, pipeline, after, until)
+            return telemetry.read_window(self.session, pipeline, after, until, most)
 
     def logs(self, query: Query) -> list[LogRecord]:
         with _understanding("read logs"):

@@ -1,5 +1,6 @@
 """One request and its answer: tracing, redirects, failures and retries."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Collection, Mapping
@@ -36,12 +37,28 @@ class Exchange:
         self._login_hint = login_hint
         self._closed = threading.Event()
         self._last_date = ""
+        self._greatest_offset = math.inf
+        """The most by which the cluster's clock can be ahead of our own measuring clock."""
         self._in_process: set[Future[httpx.Response]] = set()
 
     @property
     def server_time(self) -> float:
         """The time of the cluster's last answer, by its own clock."""
         return parse_date(self._last_date) or time.time()
+
+    @property
+    def latest_server_time(self) -> float:
+        """The latest that the cluster's clock can read now. Its answers give whole seconds."""
+        offset = self._greatest_offset
+        return self._connection.clock.now() + offset if offset < math.inf else time.time()
+
+    def _note_date(self, response: httpx.Response, sent: float) -> None:
+        """Narrow down the cluster's clock. An answer's date is less than a second early."""
+        self._last_date = response.headers.get("date", self._last_date)
+        if date := parse_date(response.headers.get("date", "")):
+            is_outdated = self._connection.clock.now() + self._greatest_offset < date
+            known = math.inf if is_outdated else self._greatest_offset
+            self._greatest_offset = min(known, date + 1 - sent)
 
     def send(
         self,
@@ -126,6 +143,7 @@ class Exchange:
     def _follow(self, request: httpx.Request, doing: str) -> httpx.Response:
         for _ in range(3):
             line, started = f"{request.method} {request.url.raw_path.decode()}", time.monotonic()
+            sent = self._connection.clock.now()
             try:
                 response = self._receive_in_time(request, doing)
             except (httpx.HTTPError, httpx.InvalidURL) as failure:
@@ -134,7 +152,7 @@ class Exchange:
                 raise errors.unreachable(failure, doing, self._connection.url) from None
             elapsed = time.monotonic() - started
             self._connection.trace(f"{line} -> {response.status_code} in {elapsed * 1000:.0f} ms")
-            self._last_date = response.headers.get("date", self._last_date)
+            self._note_date(response, sent)
             if not response.next_request or _target(response.next_request) != _target(request):
                 break
             request = response.next_request

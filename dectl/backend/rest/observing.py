@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from dectl.backend.protocol import Filter
-from dectl.backend.rest import marks, revisions, wire
+from dectl.backend.rest import record, revisions, wire
 from dectl.backend.rest.errors import Invalid, NotFound
 from dectl.backend.rest.session import Row, Session
 from dectl.model.address import Address, Kind
@@ -51,13 +51,15 @@ def observe(session: Session, lists: Sequence[Read], wanted: Filter) -> Observed
         rows = _chosen(kind, _distinct(listed), wanted)
         if bulk is None:
             bulk = revisions.in_bulk(session, kind, len(rows), listed)
-        found = complete(session, kind, rows, bulk)
-        return listed, marks.marked(found, listed) if kind is Kind.PIPELINE else found
+        return listed, complete(session, kind, rows, bulk)
 
     answers = session.each(read, lists)
     clusters, registries, topics = (rows for rows, _ in answers[-3:])
+    listed_pipelines, pipelines = answers[0]
+    records = record.records_in(listed_pipelines)
     objects = {live.address: live for _, found in answers for live in found}
-    return Observed(wire.to_platform(clusters, registries, topics), objects)
+    objects |= {live.address: record.with_mark(live, records) for live in pipelines}
+    return Observed(wire.to_platform(clusters, registries, topics), objects, records=records)
 
 
 def list_rows(session: Session, kind: Kind, doing: str, **filters: str) -> list[Row]:

@@ -37,6 +37,10 @@ class Session:
     def server_time(self) -> float:
         return self._exchange.server_time
 
+    @property
+    def latest_server_time(self) -> float:
+        return self._exchange.latest_server_time
+
     def each(self, read: Callable[[Item], Answer], items: Collection[Item]) -> list[Answer]:
         """Side by side over a network. In this process, threads would only queue for the GIL."""
         return list(map(read, items)) if self._is_in_process else in_parallel(read, items)
@@ -69,7 +73,9 @@ class Session:
         raise BackendError.of("paging", f"cannot {doing}: the list has over {MOST_PAGES} pages")
 
     def page(self, path: str, doing: str, **query: str | int) -> tuple[list[Row], str | None]:
-        limit = self._page_size
+        """Read one page. A `limit` in the query asks for a smaller one than usual."""
+        limit = self._page_size and min(self._page_size, int(query.get("limit", PAGE_SIZE)))
+        query.pop("limit", None)
         try:
             body = self.get(path, doing, **({"limit": limit} if limit else {}) | query)
         except errors.LimitRefused:

@@ -17,6 +17,7 @@ from dectl.model.cluster.window import Trace, Window
 MOST_PAGES = 20
 MOST_WINDOW_PAGES = 5
 
+_ROOM_FOR_INITS = 5
 _MICROSECONDS = 1_000_000
 
 
@@ -29,10 +30,11 @@ def read_logs(session: Session, query: Query) -> list[LogRecord]:
 def read_logs_between(
     session: Session, query: Query, start: int, end: int
 ) -> Iterator[tuple[str, LogRecord]]:
-    pages = session.pages(
-        "telemetries/logs",
+    pages = _pages(
+        session,
+        "logs",
         f"read the logs of pipeline/{query.pipeline}",
-        pipeline_name=_exactly(query.pipeline),
+        query.pipeline,
         time_after=start * _MICROSECONDS,
         time_before=end * _MICROSECONDS,
         order_by="asc",
@@ -82,21 +84,25 @@ def read_traces(session: Session, query: Query) -> list[Span]:
     return sorted(traces, key=lambda trace: trace.start)
 
 
-def read_window(session: Session, pipeline: str, after: float, until: float | None) -> Window:
+def read_window(
+    session: Session, pipeline: str, after: float, until: float, most: int | None
+) -> Window:
     doing = f"read the traces of pipeline/{pipeline}"
     bounds = {"start_time_after": after, "start_time_before": until}
-    filters = {key: round(time * _MICROSECONDS) for key, time in bounds.items() if time}
-    pages = session.pages(
-        "telemetries/traces", doing, pipeline_name=_exactly(pipeline), order_by="desc", **filters
-    )
+    filters = {key: round(time * _MICROSECONDS) for key, time in bounds.items() if time > 0}
+    if most:
+        filters["limit"] = most + _ROOM_FOR_INITS
+    pages = _pages(session, "traces", doing, pipeline, order_by="desc", **filters)
     traces: dict[str, Trace] = {}
     for page in islice(pages, MOST_WINDOW_PAGES):
         starts = [_seconds(row["start_time"]) for row in page]
         traces |= {
             row["trace_id"]: _trace(row, start)
             for row, start in zip(page, starts, strict=True)
-            if after < start <= (until or start) and _is_of(row, pipeline)
+            if after < start <= until and _is_of(row, pipeline)
         }
+        if most and (window := Window(traces)).tally().events > most:
+            return window.newest(most)
         if starts and starts[-1] < starts[0] and starts[-1] <= after:
             return Window(traces)
     sampled = any(islice(pages, 1))
@@ -107,8 +113,37 @@ def read_window(session: Session, pipeline: str, after: float, until: float | No
 
 
 def _trace(row: Row, start: float) -> Trace:
-    kind = row.get("trace_type") or "event"
-    return Trace(kind, row.get("status") or "UNSET", start, tuple(row.get("links_to") or ()))
+    events = tuple(row.get("links_to") or ())
+    has_event = any((row.get("event") or {}).values())
+    # Rows in the format of 5.4 may not say what they are.
+    kind = row.get("trace_type") or ("batch" if events else "event" if has_event else "init")
+    return Trace(kind.lower(), row.get("status") or "UNSET", start, events, _function(row))
+
+
+def _pages(
+    session: Session, what: str, doing: str, pipeline: str, **filters: Any
+) -> Iterator[list[Row]]:
+    """Page through a pipeline's telemetry, which may come with rows of others.
+
+    `pipeline_name` may be a name or a regular expression, so the plain name is sent. If that also
+    brings pipelines with longer names, it is an expression, and is sent again with anchors.
+    """
+
+    def asking_for(name: str) -> Iterator[list[Row]]:
+        return session.pages(f"telemetries/{what}", doing, pipeline_name=name, **filters)
+
+    pages = asking_for(pipeline)
+    first = next(pages, [])
+    names = {_resource(row).get("pipeline_name") or pipeline for row in first}
+    if names - {pipeline} and all(pipeline in name for name in names):
+        anchored = asking_for(f"^{re.escape(pipeline)}$")
+        exact = next(anchored, [])
+        if exact:
+            first, pages = exact, anchored
+        elif pipeline not in names:
+            return
+    yield first
+    yield from pages
 
 
 def read_spans(session: Session, trace_id: str) -> list[Span]:
@@ -144,17 +179,12 @@ def _newest(
     matches: Callable[[Row], bool],
 ) -> list[Row]:
     doing = f"read the {what} of pipeline/{query.pipeline}"
-    filters = {"pipeline_name": _exactly(query.pipeline)} | filters
     given = {key: value for key, value in filters.items() if value} | {"order_by": "desc"}
 
-    pages = islice(session.pages(f"telemetries/{what}", doing, **given), MOST_PAGES)
+    pages = islice(_pages(session, what, doing, query.pipeline, **given), MOST_PAGES)
     rows = chain.from_iterable(pages)
     own = (row for row in rows if _is_of(row, query.pipeline))
     return list(islice(filter(matches, own), query.limit))
-
-
-def _exactly(name: str) -> str:
-    return f"^{re.escape(name)}$"
 
 
 def _is_of(row: Row, pipeline: str) -> bool:

@@ -1,15 +1,18 @@
 """Saved plans. A plan file holds no bodies: it says how to plan again, and what must come out."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from dectl.engine.applying import stale_plan
-from dectl.engine.planning import make_plan
+from dectl.engine.planning import plan_loaded, with_settings
+from dectl.model.address import Address
 from dectl.model.diagnostics import DectlError, Location
 from dectl.plan.basis import Basis, basis_of, stale_parts
 from dectl.plan.change import PlanOptions
+from dectl.plan.facts import Traffic
 from dectl.plan.plan import Plan
 from dectl.saving import save_files
 from dectl.workspace.workspace import Workspace
@@ -31,7 +34,12 @@ _PARTS = {
     "options": {"type": "object", "properties": _OPTIONS, "additionalProperties": False},
     "basis": {"type": "object", "additionalProperties": _HASHES},
 }
-_SCHEMA = {"properties": _PARTS, "required": list(_PARTS), "additionalProperties": False}
+_PIPELINES = {"type": "array", "items": {"type": "string", "pattern": "^pipeline/."}}
+_SCHEMA = {
+    "properties": _PARTS | {"busy": _PIPELINES, "failing": _PIPELINES},
+    "required": list(_PARTS),
+    "additionalProperties": False,
+}
 
 
 @dataclass(frozen=True)
@@ -47,6 +55,9 @@ class SavedPlan:
     """From --var; None for a value that may be a credential, and must be given again."""
     options: PlanOptions
     basis: Basis
+    busy: Sequence[str] = ()
+    failing: Sequence[str] = ()
+    """What the traces showed of some pipelines, which decided those that go first."""
 
 
 def write_plan_file(path: Path, workspace: Workspace, plan: Plan, *, from_commit: bool) -> None:
@@ -62,6 +73,8 @@ def write_plan_file(path: Path, workspace: Workspace, plan: Plan, *, from_commit
         variables,
         plan.options,
         basis_of(plan),
+        sorted(map(str, plan.facts.traffic.busy)),
+        sorted(map(str, plan.facts.traffic.failing)),
     )
     document = {"format": FORMAT, "format_version": FORMAT_VERSION} | asdict(saved)
     try:
@@ -118,7 +131,12 @@ def resume_plan(workspace: Workspace, saved: SavedPlan) -> Plan:
         f"its {name} was {old}, not {new}" for name, (old, new) in targets.items() if old != new
     ]:
         raise stale_plan(moved)
-    plan = make_plan(workspace, saved.options, ref=saved.ref)
+    workspace.refresh()
+    traffic = Traffic(
+        *(frozenset(map(Address.parse, names)) for names in (saved.busy, saved.failing))
+    )
+    options = with_settings(workspace, saved.options)
+    plan = plan_loaded(workspace, workspace.load_to_apply(saved.ref), options, traffic)
     if moved := stale_parts(saved.basis, plan):
         raise stale_plan(moved)
     return plan

@@ -34,6 +34,8 @@ class Health:
     """Whether the latest saved revision is not the deployed one."""
     is_unverified: bool = False
     """Whether a release began on it, and has not passed verification."""
+    is_checked: bool = False
+    """Whether its traces were read."""
 
     @property
     def ok(self) -> bool:

@@ -10,6 +10,7 @@ from dectl.model.address import Address, Kind
 from dectl.model.forms.kinds import KINDS
 from dectl.model.forms.pipeline import Place
 from dectl.model.forms.shapes import Spec
+from dectl.model.record import Record, record_name
 from dectl.model.stamp import Commit, Owner, Stamp
 
 
@@ -49,7 +50,7 @@ class Live:
     deployed: Spec | None = field(default=None, repr=False)
     deployed_revision: int | None = None
     unverified_since: float | None = field(default=None, repr=False)
-    """When a release began that has not passed `rollout.verify`, by the cluster's clock."""
+    """When a release began that has not passed verification, by the cluster's clock."""
     saved_at: float | None = field(default=None, repr=False, compare=False)
     """When a pipeline was last saved, by the same clock."""
     earlier: tuple[Spec, ...] = field(default=(), repr=False)
@@ -61,6 +62,17 @@ class Live:
     def is_from(self, commit: Commit | None) -> bool:
         """Whether dectl last wrote it from that commit."""
         return self.stamp is not None and str(self.stamp.commit) == str(commit)
+
+    @property
+    def content_since(self) -> float:
+        """When a pipeline got its present content, by the cluster's clock; 0 if not known."""
+        return (self.stamp.since if self.stamp else None) or self.saved_at or 0
+
+    @property
+    def last_good_period(self) -> tuple[float, float]:
+        """From when and until when a pipeline last ran well with other images than it has now."""
+        stamp = self.stamp or Stamp(Owner("", ""))
+        return stamp.good_from or 0, stamp.good_until or self.content_since
 
     @property
     def is_held(self) -> bool:
@@ -107,6 +119,11 @@ class Observed:
     images: Mapping[Pin, Spec] = field(default_factory=dict)
     """Older function revisions, as far as they were asked for."""
     has_every_pipeline: bool = False
+    records: Mapping[str, Record] = field(default_factory=dict)
+    """Every owner's record, by its name."""
+
+    def record_of(self, owner: Owner) -> Record:
+        return replace(self.records.get(record_name(owner), Record(owner)), owner=owner)
 
     def pipelines_of(self, owner: Owner) -> dict[Address, Live]:
         return {

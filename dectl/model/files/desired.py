@@ -9,7 +9,7 @@ from typing import Any
 from dectl.model.address import Address, Kind
 from dectl.model.diagnostics import Diagnostic, Location
 from dectl.model.files.lifecycle import Lifecycle, Move
-from dectl.model.files.rollout import RolloutPolicy
+from dectl.model.files.rollout import AT_ONCE, RolloutPolicy
 from dectl.model.files.settings import Requirements
 from dectl.model.stamp import Commit, Owner
 
@@ -99,6 +99,8 @@ class Desired:
     require: Requirements | None = None
     """None for a rollback or a destroy too, which are exempt."""
     lifecycle: Lifecycle = field(default_factory=Lifecycle)
+    spared_images: frozenset[str] = frozenset()
+    """For a rollback: the keys of the images that others run well, and that it does not hold."""
 
     @property
     def addresses(self) -> set[Address]:
@@ -111,7 +113,7 @@ class Desired:
         It adopts and removes nothing, as objects may have changed hands since. `moved` holds
         today's renames, which an old commit cannot know of.
         """
-        return replace(self, rollout=RolloutPolicy(waves=()), lifecycle=Lifecycle(moved))
+        return replace(self, rollout=AT_ONCE, lifecycle=Lifecycle(moved))
 
     def ignored_fields(self, address: Address) -> tuple[str, ...]:
         if not self.ignore:

@@ -41,6 +41,8 @@ class Verify:
     seconds: float
     min_events: int = 0
     max_failed: Amount = Amount()
+    quiet: tuple[str, ...] = ()
+    """Patterns for the pipelines that `min_events` does not apply to."""
 
 
 @dataclass(frozen=True)
@@ -49,16 +51,24 @@ class RolloutPolicy:
     """None leaves it to the safe default; empty sends everything at once."""
     verify: Verify | None = None
     on_failure: OnFailure = OnFailure.STOP
+    is_checked: bool = True
+    """Whether events are looked at. Without `verify`, a pipeline is judged against its past."""
 
     @classmethod
     def parse(cls, settings: Mapping[str, Any]) -> Self:
         """From settings that have passed the schema."""
         waves = settings.get("waves")
+        verify = _verify(settings["verify"]) if "verify" in settings else None
         return cls(
             None if waves is None else tuple(map(_wave, waves)),
-            _verify(settings["verify"]) if "verify" in settings else None,
+            verify,
             OnFailure(settings.get("on_failure", OnFailure.STOP)),
+            is_checked=verify is not None or "verify" not in settings,
         )
+
+
+AT_ONCE = RolloutPolicy(waves=(), is_checked=False)
+"""For a rollback, and for a scratch simulator: no waves, and no look at events."""
 
 
 def _wave(text: str) -> Wave:
@@ -69,4 +79,6 @@ def _verify(settings: Mapping[str, Any]) -> Verify | None:
     if not (seconds := parse_seconds(settings["for"])):
         return None
     max_failed = Amount.parse(settings.get("max_failed", "0"))
-    return Verify(seconds, settings.get("min_events", 0), max_failed)
+    return Verify(
+        seconds, settings.get("min_events", 0), max_failed, tuple(settings.get("quiet", ()))
+    )

@@ -20,11 +20,10 @@ from dectl.model.forms.pipeline import (
     without_tag,
 )
 from dectl.model.forms.shapes import Spec
+from dectl.plan.attempts import COSMETIC, UNKNOWN_VALUE
 from dectl.plan.change import Change, PendingImage, PendingPin
 from dectl.plan.compare.edits import live_form
-from dectl.plan.compare.fingerprints import BLANK, function_fingerprint
-
-_NOT_SETTINGS = ("description", "tags")
+from dectl.plan.compare.fingerprints import function_fingerprint
 
 
 @dataclass(frozen=True)
@@ -42,6 +41,9 @@ class Inputs:
     """The changes that a rollback leaves out, because it pins pipelines to old images instead."""
     before: Observed | None = None
     """The cluster as it is now. `observed` leaves out the functions that are to be replaced."""
+    held: frozenset[Address] = frozenset()
+    """The functions that keep their last good image, as the one in their file is held. Their
+    pipelines still ask for that image, by its revision."""
 
     @cached_property
     def registries(self) -> Mapping[str, frozenset[Place]]:
@@ -111,7 +113,7 @@ class Inputs:
 
         if kept := next(filter(holds, pins), default):
             return kept
-        if wanted == own and function not in self.left_alone:
+        if wanted == own and function not in self.left_alone and function not in self.held:
             gets_one = self._gets_revision(function)
             return PendingPin(function) if gets_one else self.latest_revision(function)
         return max(filter(holds, self._usable_revisions(function)), default=0) or PendingImage(
@@ -153,12 +155,13 @@ class Inputs:
             saved: str | None = live.spec["inputs"].get(str(address))
             return saved
         if address.kind is Kind.TRIGGER:
-            ignored = (*_NOT_SETTINGS, *self.desired.ignored_fields(address))
+            ignored = (*COSMETIC, *self.desired.ignored_fields(address))
             return digest(self.wanted[address], ignored)[-12:]
         return function_fingerprint(address, pipeline, partial(self.image, address))
 
     def _gets_revision(self, function: Address) -> bool:
-        return function in self.changes and self.changes[function].adds_revision
+        change = self.changes.get(function)
+        return change is not None and change.adds_revision and function not in self.held
 
     def _is_kept(self, address: Address, user: Live | None) -> bool:
         """Whether a pipeline keeps its current pin and fingerprint, because the input is blocked.
@@ -167,13 +170,13 @@ class Inputs:
         hold.
         """
         blocked = address in self.changes and self.changes[address].block is not None
-        return blocked and user is not None and not user.is_held
+        return blocked and address not in self.held and user is not None and not user.is_held
 
 
 def _kept_fingerprint(secret: Address, live: Live | None) -> str | None:
-    """Return a secret's deployed fingerprint, or `BLANK` if a rotation stopped halfway."""
+    """Return a secret's deployed fingerprint, or `UNKNOWN_VALUE` if a rotation stopped halfway."""
     fingerprints = (
         {version["inputs"].get(str(secret)) for version in live.versions} if live else {None}
     )
-    kept: str | None = fingerprints.pop() if len(fingerprints) == 1 else BLANK
+    kept: str | None = fingerprints.pop() if len(fingerprints) == 1 else UNKNOWN_VALUE
     return kept

@@ -4,14 +4,11 @@ import hashlib
 import json
 from collections.abc import Callable, Mapping
 
-from dectl.model.address import Address, Kind
+from dectl.model.address import Address
 from dectl.model.forms.kinds.function import IMAGE_FIELDS
 from dectl.model.forms.pipeline import deployments, function_of
 from dectl.model.forms.shapes import Spec
 from dectl.model.stamp import Owner, short_hash
-
-BLANK = "unknown"
-"""A secret's fingerprint when dectl cannot say which value the cluster holds."""
 
 
 def function_fingerprint(
@@ -31,8 +28,3 @@ def secret_fingerprint(owner: Owner, name: str, entries: Mapping[str, str]) -> s
     values = json.dumps(dict(entries), sort_keys=True).encode()
     salt = f"dectl/{owner}/{name}".encode()
     return hashlib.scrypt(values, salt=salt, n=2**14, r=8, p=1, dklen=8).hex()
-
-
-def with_blank_secrets(pipeline: Spec) -> Spec:
-    secrets = [name for name in pipeline["inputs"] if name.startswith(f"{Kind.SECRET}/")]
-    return pipeline | {"inputs": pipeline["inputs"] | dict.fromkeys(secrets, BLANK)}

@@ -1,10 +1,8 @@
 """Guards against a write that would lose something, or that the cluster cannot make."""
 
-from dectl.model.canonical import as_asked
 from dectl.model.forms.kinds import KINDS
 from dectl.plan.change import Action, Block, Change
 from dectl.plan.compare.edits import STATE_THEM, UNKNOWN, known_spec, spec_to_forget
-from dectl.plan.compare.undone import touches_undone
 from dectl.plan.guards.context import Context
 from dectl.plan.guards.ownership import check_the_new_file
 
@@ -20,23 +18,6 @@ def immutable(change: Change, context: Context) -> Block | None:
         f"its {' and '.join(changed)} cannot change in place",
         f"Delete and create it with --replace {change.address}. To avoid the gap, "
         "give it a new name, and list both names under `moved` in dectl.yaml.",
-    )
-
-
-def held(change: Change, context: Context) -> Block | None:
-    """Block deleting a held object, or changing a field that its rollback restored."""
-    live = change.existing
-    if not (live and live.stamp and live.stamp.held):
-        return None
-    if not change.deletes:
-        if not (change.overwrites and change.write):
-            return None
-        wanted = change.write.spec
-        if not touches_undone(live.stamp, as_asked(live.address.kind, live.spec, wanted), wanted):
-            return None
-    return Block(
-        f"it is held by a rollback to {live.stamp.commit}",
-        "Revert the bad change in Git. If the differences above are wanted, use --release-hold.",
     )
 
 

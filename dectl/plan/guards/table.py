@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from dectl.model.address import Address, Kind, in_write_order
-from dectl.plan.change import Block, Change
+from dectl.model.address import Address, Kind
+from dectl.plan.change import Block, Change, in_order
 from dectl.plan.changes.secrets import secrets_to_send
 from dectl.plan.facts import Facts
-from dectl.plan.guards import content, older_commit, ownership, usage
+from dectl.plan.guards import content, holds, older_commit, ownership, usage
 from dectl.plan.guards.context import Context
 from dectl.plan.lifecycle.entries import with_adoptions
 
@@ -50,7 +50,9 @@ GUARDS = (
     Guard("skipped-file", ownership.named_in_skipped_file),
     Guard("protected", ownership.protected),
     Guard("immutable", content.immutable),
-    Guard("hold", content.held, _release_hold),
+    Guard("hold", holds.rolled_back, _release_hold),
+    Guard("hold", holds.undone_attempt, _release_hold),
+    Guard("hold", holds.held_image, _release_hold),
     Guard("drift", content.edited, _overwrite_drift),
     Guard("drift", content.resets_source_types, _overwrite_drift),
     Guard("drift", content.cannot_be_saved_unchanged),
@@ -87,10 +89,7 @@ def guard_together(drafted: Sequence[Change], facts: Facts) -> tuple[Change, ...
     changes = secrets_to_send(changes, facts)
     guard(Kind.FUNCTION, Kind.TRIGGER, Kind.SECRET)
     guard(Kind.REGISTRY)
-    shown = [change for change in changes.values() if change.block or _is_compared(change, facts)]
-    writes = [change for change in shown if not change.disowns]
-    writes.sort(key=lambda change: in_write_order(change.address))
-    return (*writes, *(change for change in shown if change.disowns))
+    return in_order([c for c in changes.values() if c.block or _is_compared(c, facts)])
 
 
 def _guarded(change: Change, context: Context, guards: Sequence[Guard]) -> Change:

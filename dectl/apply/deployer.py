@@ -1,0 +1,81 @@
+"""Deploying a pipeline, and waiting until it is Ready or gone."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from dectl.apply.poller import Poller, Stopped
+from dectl.apply.rollout import Phase, Rollout, RolloutFailed, TimedOut
+from dectl.apply.writer import Writer
+from dectl.model.address import Address
+from dectl.model.cluster.observed import Live, State, Status
+from dectl.model.diagnostics import DectlError
+from dectl.model.record import Cause
+
+
+@dataclass(frozen=True)
+class Deployer:
+    writer: Writer
+    poller: Poller
+    timeout: float
+    say: Callable[[Address, str], None]
+
+    def roll_out(self, saved: Live) -> None:
+        """Deploy a saved pipeline, and return once it is Ready."""
+        clock, address = self.writer.clock, saved.address
+        self.writer.deploy(saved)
+        rollout = Rollout(clock.now(), clock.now(), saved.status)
+        self.say(address, f"deploying revision {saved.revision}")
+        try:
+            self._await_ready(saved, rollout)
+        except Stopped:
+            self._outlast_stale_ready(saved, rollout)
+            raise
+
+    def _outlast_stale_ready(self, saved: Live, rollout: Rollout) -> None:
+        """Wait until the old `Ready` is gone, or a rerun would take the rollout for finished."""
+        clock, backend = self.writer.clock, self.writer.backend
+        with suppress(DectlError):
+            while not rollout.state_changed:
+                status = backend.statuses([saved]).get(saved.address, Status())
+                if rollout.judge(status, clock.now()) is not Phase.SETTLING:
+                    return
+                clock.sleep(0.5)
+
+    def _await_ready(self, saved: Live, rollout: Rollout) -> None:
+        clock, address = self.writer.clock, saved.address
+        for status in self.poller.follow(saved, at_once=not saved.is_new):
+            if status is None or status.state == State.DELETING:
+                raise DectlError.of("rollout", f"{address} was deleted while it rolled out")
+            phase = rollout.judge(status, clock.now())
+            match phase:
+                case Phase.READY if self.runs(saved):
+                    return
+                case Phase.FAILED:
+                    raise RolloutFailed.by(
+                        Cause.CRASH, "rollout", status.reason or "the cluster gave no reason"
+                    )
+                case Phase.DEPLOY_AGAIN:
+                    self.say(address, f"deploying again after a passing error: {status.reason}")
+                    self.writer.deploy(self.writer.reread(address, saved) or saved)
+                    rollout.deployed_again(status, clock.now())
+                case _:
+                    self.say(address, f"deploying revision {saved.revision}")
+            if phase is not Phase.SETTLING and clock.now() - rollout.started >= self.timeout:
+                seen = "an older revision still runs" if phase is Phase.READY else status
+                cause = Cause.CRASH if status.state else None  # else the connection was lost
+                raise TimedOut.by(cause, "timeout", f"not Ready after {self.timeout:g}s ({seen})")
+
+    def runs(self, saved: Live) -> bool:
+        """Whether the pipeline is Ready with the revision and the content that we saved."""
+        live = self.writer.reread(saved.address, saved)
+        return live is not None and live.runs_latest and live.deployed == saved.spec
+
+    def await_removal(self, pipeline: Live) -> None:
+        deadline = self.writer.clock.now() + self.timeout
+        for status in self.poller.follow(pipeline):
+            if status is None:
+                return
+            if self.writer.clock.now() >= deadline:
+                raise TimedOut.of("timeout", f"still being deleted after {self.timeout:g}s")
+            self.say(pipeline.address, "deleting")

@@ -1,0 +1,277 @@
+"""Keeping an owner's record true while a run goes on: what is unverified, and what is held."""
+
+import threading
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
+
+from dectl.apply.revisions import Revisions
+from dectl.apply.writer import Writer
+from dectl.backend.protocol import Verifies
+from dectl.model.address import Address
+from dectl.model.cluster.health import health_of
+from dectl.model.cluster.observed import Live
+from dectl.model.forms.pipeline import Place, place
+from dectl.model.record import Cause, Hold, Record, name_key
+from dectl.plan.attempts import Attempt
+from dectl.plan.change import Action, Change
+from dectl.plan.holds import ActiveHold, named
+from dectl.plan.plan import Plan
+
+_MOST_NAMED = 20
+"""Past this many unverified pipelines, the record keeps one time for them all."""
+
+
+class Ledger:
+    """With a backend that keeps no record, holds last for this run and in stamps."""
+
+    def __init__(self, plan: Plan, writer: Writer, revisions: Revisions) -> None:
+        self._plan, self._facts, self._writer, self._revisions = plan, plan.facts, writer, revisions
+        self._lock = threading.RLock()
+        self._record = self._stored = plan.facts.record
+        self._place: Place | None = None
+        """A namespace in which the record can be created."""
+        self._is_open = False
+        self._started: set[Address] = set()
+        self._passed: set[Address] = set()
+        self._unverified = {
+            address: live
+            for address, live in plan.facts.owned.items()
+            if live.unverified_since is not None
+        }
+        self._made: dict[Hold, Attempt] = {}
+        self.has_freed_an_image = False
+
+    @property
+    def _new_holds(self) -> tuple[ActiveHold, ...]:
+        """The holds that this run has made, or found cause for again; each image once."""
+        holds: dict[str, ActiveHold] = {}
+        for hold, attempt in self._made.items():
+            stored = (h for h in self._record.holds if _is_same_attempt(h, hold))
+            active = named(next(stored, hold), self._facts, attempt.images.get(hold.image))
+            holds.setdefault(hold.image or hold.pipeline, active)
+        return tuple(holds.values())
+
+    @property
+    def holds(self) -> tuple[ActiveHold, ...]:
+        """Those, and then the plan's holds that this run has not ended."""
+        new = self._new_holds
+        known = {hold.what for hold in new}
+        is_over = self._plan.options.rollback or self._plan.options.release_hold
+        older = (h for h in self._plan.holds if h.address not in self._passed and not is_over)
+        return (*new, *(hold for hold in older if hold.what not in known))
+
+    def holder_of(self, change: Change) -> Address | None:
+        """Return the pipeline on which an image that this change brings has just failed."""
+        arriving = change.attempt.arriving if change.attempt else frozenset()
+        for hold in list(self._made):
+            if hold.image in arriving and not hold.is_on(change.address):
+                return self._facts.pipelines_by_key[hold.pipeline]
+        return None
+
+    def begin(self, change: Change) -> None:
+        """Open the record before a pipeline's first write, so that a killed run leaves it true."""
+        assert change.write
+        with self._lock:
+            self._started.add(change.address)
+            self._place = self._place or place(change.write.spec)
+            if self._is_open or not self._needs_record(change):
+                return
+            self._edit(self._opened)
+            self._is_open = True
+            self._take_back_images()
+
+    def saved(self, change: Change, pipeline: Live) -> None:
+        """Note that a release is under way on a pipeline, until it passes or is restored."""
+        if is_release(change) and not self._plan.options.rollback:
+            self._unverified[pipeline.address] = pipeline
+
+    def settled(self, address: Address) -> None:
+        """Note that a pipeline is restored, deleted or forgotten."""
+        self._unverified.pop(address, None)
+        self._passed.discard(address)
+
+    def still_holds(self, change: Change) -> bool:
+        """Whether this very attempt has failed its events before, so that only proof frees it."""
+        attempt, options = change.attempt, self._plan.options
+        if attempt is None or options.rollback or options.release_hold:
+            return False
+        return any(
+            hold.cause is Cause.EVENTS and hold.is_on(change.address) and attempt.is_held_by(hold)
+            for hold in self._record.holds
+        )
+
+    def passed(self, change: Change, *, is_verified: bool) -> None:
+        """Drop a pipeline's holds, and free the images that it has now passed with."""
+        assert change.attempt
+        images = change.attempt.images
+        with self._lock:
+            self._passed.add(change.address)
+            if self._plan.options.rollback:
+                self._unverified.pop(change.address, None)
+                return
+            own = [hold for hold in self._record.holds if hold.is_on(change.address)]
+            freed = {
+                hold.image
+                for hold in own
+                if hold.image in images and (is_verified or hold.cause is not Cause.EVENTS)
+            }
+            ended = [hold for hold in own if not hold.image or hold.image in freed]
+            if ended:
+                self._edit(lambda record: _without(record, ended, freed))
+                self.has_freed_an_image |= bool(freed)
+
+    def failed(self, change: Change, cause: Cause, images: Iterable[str]) -> Hold:
+        """Hold a pipeline's attempt, and those of its new `images` that others may yet get."""
+        attempt, write = change.attempt, change.write
+        assert attempt
+        assert write
+        stamp = change.live.stamp if change.live and attempt.is_repeat else write.stamp
+        hold = Hold(
+            name_key(change.address),
+            attempt.content,
+            attempt.secrets,
+            cause,
+            self._now(),
+            stamp.commit if stamp else None,
+        )
+        if self._plan.options.release_hold and attempt.is_repeat:
+            images = ()  # this is the failure that the flag is meant to get past
+        with self._lock:
+            held = [image for image in images if not self._is_spared(image, change.address)]
+            holds = [_with_image(hold, image, attempt) for image in held] or [hold]
+            self._made |= dict.fromkeys(holds, attempt)
+            self._edit(lambda old: old.with_holds([*old.holds, *holds]))
+            self._take_back_images()
+        return hold
+
+    def close(self, *, is_complete: bool) -> None:
+        """Write what is still unverified, and delete the record if nothing is left in it."""
+        with self._lock:
+            # Pipelines that were in flight when an image failed may have passed with it since.
+            for hold in [
+                hold for hold in self._made if hold.image and hold.cause is not Cause.ROLLBACK
+            ]:
+                failed = self._facts.pipelines_by_key[hold.pipeline]
+                if not self._plan.options.rollback and self._is_spared(hold.image, failed):
+                    self._made[hold.content_only()] = self._made.pop(hold)
+                    self._record = _without(self._record, [], {hold.image})
+            # A release that may yet be undone as a whole stays unverified until its end.
+            if is_complete or not self._plan.undoes_all:
+                self._unverified = {
+                    address: live
+                    for address, live in self._unverified.items()
+                    if address not in self._passed and not self._is_accepted_unchecked(live)
+                }
+            holds = () if self._plan.ends_the_owner and is_complete else self._record.holds
+            self._edit(lambda record: self._closed(record).with_holds(holds))
+
+    def is_unverified(self, address: Address) -> bool:
+        """Whether the record on the cluster may still call this pipeline unverified."""
+        return address in self._passed and self._stored.unverified_from is not None
+
+    def _needs_record(self, change: Change) -> bool:
+        """A new pipeline is not waited for by default, so no run can die during that wait."""
+        is_new = change.attempt is None or change.attempt.predecessor is None
+        is_asked_for = self._plan.desired.rollout.verify or self._plan.options.release_hold
+        return is_release(change) and bool(is_asked_for or not is_new)
+
+    def _opened(self, record: Record) -> Record:
+        plan = self._plan
+        if plan.options.rollback:
+            return record.with_holds([*record.holds, *self._rolled_back()])
+        going = [change for change in plan.changes if change.attempt and not change.block]
+        if plan.options.release_hold:
+            wanted = {image for c in going if c.attempt for image in c.attempt.images}
+            record = _without(record, [h for h in record.holds if h.image in wanted], set())
+        # A revision that was saved before this run is deployed without another save.
+        unsaved = (c.live for c in going if c.action is Action.DEPLOY and is_release(c))
+        record = self._marking(record, [*self._unverified.values(), *filter(None, unsaved)])
+        return replace(record, unverified_from=record.unverified_from or self._now())
+
+    def _rolled_back(self) -> Iterable[Hold]:
+        """Yield a hold for each image that this rollback takes from a pipeline."""
+        spared, now = self._plan.desired.spared_images, self._now()
+        for change in self._plan.changes:
+            hold = change.write and Hold.parse(change.write.stamp.attempt)
+            if hold and change.attempt and change.live and not change.block:
+                images = self._facts.images_run_by(change.live, saved_too=True)
+                left = replace(change.attempt, images=images)
+                for image in images.keys() - change.attempt.images.keys() - spared:
+                    held = _with_image(replace(hold, since=hold.since or now), image, left)
+                    self._made[held] = left
+                    yield held
+
+    def _closed(self, record: Record) -> Record:
+        return self._marking(record, self._unverified.values())
+
+    def _marking(self, record: Record, pipelines: Collection[Live]) -> Record:
+        """Return the record with exactly these pipelines as unverified or, if many, some more."""
+        times = {live.guid: round(live.saved_at or 0, 6) for live in pipelines}
+        if len(times) > _MOST_NAMED:
+            return replace(record, unverified={}, unverified_from=max(min(times.values()) - 1, 1))
+        return replace(record, unverified=times, unverified_from=None)
+
+    def _is_accepted_unchecked(self, live: Live) -> bool:
+        """Whether an earlier run's mark goes, since this environment checks no events."""
+        plan = self._plan
+        is_off = not (plan.desired.rollout.is_checked or plan.options.rollback)
+        return is_off and live.runs_latest and live.address not in self._started
+
+    def _is_spared(self, image: str, failed: Address) -> bool:
+        """Whether others run an image well and none waits for it, so that it need not be held."""
+        plan, is_run_well = self._plan, False
+        for change in (*plan.changes, *plan.left_out):
+            if change.address != failed and change.attempt and image in change.attempt.arriving:
+                is_waiting = change.address not in self._started or plan.undoes_all
+                if is_waiting:
+                    return False
+                is_run_well |= change.address in self._passed
+        return is_run_well or any(
+            address != failed
+            and (address in self._passed or address not in self._started)
+            and (address in self._passed or health_of(live).is_well)
+            and image in self._facts.images_run_by(live)
+            for address, live in self._facts.observed.pipelines_of(plan.desired.owner).items()
+        )
+
+    def _take_back_images(self) -> None:
+        """Make sure that no function has an image that this run holds as its latest revision."""
+        held = {hold.image for hold in self._record.holds}
+        planned = {change.address for change in self._plan.changes if self._plan.options.rollback}
+        for hold, attempt in self._made.items():
+            if hold.image and (function := attempt.images[hold.image].function) not in planned:
+                self._revisions.take_back(function, held)
+
+    def _now(self) -> int:
+        backend = self._writer.backend
+        return int(backend.cluster_time()) if isinstance(backend, Verifies) else 0
+
+    def _edit(self, edit: Callable[[Record], Record]) -> None:
+        """Change the record here and on the cluster. The lease keeps other writers away."""
+        self._record = edit(self._record)
+        backend = self._writer.backend
+        if isinstance(backend, Verifies) and not self._record.says_the_same_as(self._stored):
+            record = replace(self._record, place=self._record.place or self._place)
+            self._stored = self._writer.save_record(backend, record)
+
+
+def is_release(change: Change) -> bool:
+    """Whether a change brings content that has not passed yet, unlike a mere second deploy."""
+    if change.action not in (Action.DEPLOY, Action.VERIFY) or change.live is None:
+        return True
+    health = health_of(change.live)
+    return health.is_behind or health.is_unverified
+
+
+def _with_image(hold: Hold, image: str, attempt: Attempt) -> Hold:
+    return replace(hold, image=image, function=name_key(attempt.images[image].function))
+
+
+def _is_same_attempt(one: Hold, other: Hold) -> bool:
+    return (one.pipeline, one.content, one.image) == (other.pipeline, other.content, other.image)
+
+
+def _without(record: Record, ended: Collection[Hold], freed: Collection[str]) -> Record:
+    """Drop the `ended` holds. Others on a `freed` image go on holding their pipeline's content."""
+    kept = (hold for hold in record.holds if hold not in ended)
+    return record.with_holds(hold.content_only() if hold.image in freed else hold for hold in kept)

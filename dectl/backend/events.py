@@ -1,0 +1,100 @@
+"""Reading what became of a pipeline's events, for an apply, a plan and a health check alike."""
+
+from collections.abc import Sequence
+
+from dectl.backend.protocol import Verifies
+from dectl.backend.rest.parallel import in_parallel
+from dectl.model.cluster.judgement import (
+    BUSY_SECONDS,
+    PAST_EVENTS,
+    TELLING_EVENTS,
+    Judgement,
+    against_limit,
+    against_past,
+)
+from dectl.model.cluster.observed import Live
+from dectl.model.cluster.telemetry import Span
+from dectl.model.cluster.window import Window
+from dectl.model.files.rollout import Verify
+
+RETRY_SECONDS = 15
+"""How long a failed event is given to succeed on a retry, before it counts against a release."""
+_TREES_READ = 12
+
+
+class Events:
+    """Every method raises `BackendError` if the traces cannot be read."""
+
+    def __init__(self, backend: Verifies) -> None:
+        self._backend = backend
+        self._succeeded_on_retry: set[str] = set()
+
+    def read(
+        self, pipeline: str, after: float, until: float | None = None, most: int | None = None
+    ) -> Window:
+        """Read the newest traces of a stretch of time. Those dated in the future are left out."""
+        now = self._backend.latest_cluster_time()
+        return self._backend.window(pipeline, after, min(until or now, now), most)
+
+    def recent(self, pipeline: str, most: int, seconds: float = BUSY_SECONDS) -> Window:
+        return self.read(pipeline, self._backend.cluster_time() - seconds, most=most)
+
+    def of_attempt(self, pipeline: Live, most: int = PAST_EVENTS) -> Window:
+        """Read the newest events since a pipeline got its present content, however old they are."""
+        window = self.read(pipeline.address.name, pipeline.content_since, most=most)
+        return self.with_retries(window.from_first_init())
+
+    def settled(self, pipeline: Live, most: int = PAST_EVENTS) -> Window:
+        """Read the same, but less the last seconds if their failures may yet succeed on a retry."""
+        window = self.of_attempt(pipeline, most)
+        until = self._backend.cluster_time() - RETRY_SECONDS
+        if not window.since(until).failures() or until <= pipeline.content_since:
+            return window
+        older = self.read(pipeline.address.name, pipeline.content_since, until, most)
+        older = older.from_first_init()
+        return self.with_retries(older) if older.tally().events >= TELLING_EVENTS else window
+
+    def past(self, pipeline: str, after: float, until: float) -> Window:
+        """Read the newest events of a revision that ran in that time."""
+        window = self.read(pipeline, after, until, PAST_EVENTS)
+        return window.from_first_init() if after else window
+
+    def look(self, pipeline: Live, verify: Verify | None) -> Judgement:
+        """Judge what a pipeline has done with its present content, without waiting for more."""
+        if verify:
+            return against_limit(self.of_attempt(pipeline).tally(), verify)
+        now = self.settled(pipeline)
+        if not now.tally().failed_events:
+            return against_past(now, Window({}))
+        past = self.past(pipeline.address.name, *pipeline.last_good_period)
+        return against_past(now, self.with_retries(past))
+
+    def with_retries(self, window: Window) -> Window:
+        """Count as handled each failed event that has succeeded on a retry.
+
+        A row may say `ERROR` from its first failed attempt on, and only its tree tells the rest.
+        A sample of the trees is read, and the other failures are taken to have fared alike.
+        """
+        window = window.with_successes(self._succeeded_on_retry)
+        if not (failed := window.failures()):
+            return window
+        sample = failed[:: -(-len(failed) // _TREES_READ)]
+        trees = in_parallel(self._backend.spans, sample)
+        succeeded = {name for name, spans in zip(sample, trees, strict=True) if _recovered(spans)}
+        self._succeeded_on_retry |= succeeded
+        others = [name for name in failed if name not in sample]
+        alike = others[: len(others) * len(succeeded) // len(sample)]
+        return window.with_successes(succeeded.union(alike))
+
+
+def _recovered(spans: Sequence[Span]) -> bool:
+    """Whether a trace has a failed attempt, and each function's latest attempt succeeded."""
+    by_id = {span.id: span for span in spans}
+    attempts = [
+        span
+        for span in sorted(spans, key=lambda span: span.start)
+        if span.parent not in by_id or by_id[span.parent].function != span.function
+    ]
+    latest = {span.function: span for span in attempts}
+    has_failed = any(span.status == "ERROR" for span in attempts)
+    return has_failed and all(span.status != "ERROR" for span in latest.values())

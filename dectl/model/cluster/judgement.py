@@ -1,0 +1,108 @@
+"""Whether a pipeline handles its events: against its own past, or against `rollout.verify`."""
+
+import math
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from dectl.model.cluster.window import Tally, Window
+from dectl.model.files.rollout import Verify
+from dectl.model.record import Cause
+
+PAST_EVENTS = 200
+AWAITED_EVENTS = 20
+TELLING_EVENTS = 10
+"""Fewer events than this verify nothing."""
+BUSY_EVENTS, BUSY_SECONDS = 5, 120
+"""A pipeline with this many events in this time has traffic."""
+CHANCE = 0.001
+"""Failures are clearly more than before if chance would explain them this rarely."""
+
+
+class Verdict(Enum):
+    FAILED = auto()
+    NOT_VERIFIED = auto()
+    VERIFIED = auto()
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: Verdict
+    detail: str
+    cause: Cause | None = None
+    """For a failure that speaks against the release, unlike too few events."""
+
+    @property
+    def has_failed(self) -> bool:
+        return self.verdict is Verdict.FAILED
+
+    def __str__(self) -> str:
+        word = "verified" if self.verdict is Verdict.VERIFIED else "not verified"
+        return self.detail if self.has_failed else f"{word}: {self.detail}"
+
+
+def against_past(now: Window, past: Window, chance: float = CHANCE) -> Judgement:
+    """Judge a pipeline's events by those of its last good revision."""
+    tally, before = _since_recovery(now), past.tally()
+    if failed_init := _failed_init(now.tally()):
+        return failed_init
+    if past.newest(TELLING_EVENTS).tally().mostly_failed and before.events >= BUSY_EVENTS:
+        return Judgement(Verdict.NOT_VERIFIED, f"{tally}, but its events failed before, too")
+    if _clearly_more(tally, before, chance) or (
+        tally.mostly_failed and tally.events >= TELLING_EVENTS
+    ):
+        return Judgement(Verdict.FAILED, beside(tally, before), Cause.EVENTS)
+    if tally.events >= TELLING_EVENTS:
+        return Judgement(Verdict.VERIFIED, beside(tally, before))
+    return Judgement(Verdict.NOT_VERIFIED, f"only {tally}" if tally.events else "no events")
+
+
+def against_limit(tally: Tally, verify: Verify) -> Judgement:
+    """Judge a pipeline's events by `max_failed`."""
+    if tally.exceeds(verify.max_failed):
+        cause = Cause.INIT if tally.failed_inits else Cause.EVENTS
+        return Judgement(Verdict.FAILED, f"{tally}; max_failed is {verify.max_failed}", cause)
+    if not tally.events:
+        return Judgement(Verdict.NOT_VERIFIED, "no events")
+    return Judgement(Verdict.VERIFIED, str(tally))
+
+
+def on_its_own(now: Window) -> Judgement:
+    """Judge a pipeline whose release is over. It fails if most of its newest events did."""
+    tally = now.tally()
+    if failed_init := _failed_init(tally):
+        return failed_init
+    if tally.mostly_failed:
+        return Judgement(Verdict.FAILED, str(tally), Cause.EVENTS)
+    verdict = Verdict.VERIFIED if tally.events >= TELLING_EVENTS else Verdict.NOT_VERIFIED
+    return Judgement(verdict, str(tally))
+
+
+def beside(now: Tally, before: Tally) -> str:
+    """Describe events and failures, and the share that failed before."""
+    if not before.events:
+        return str(now)
+    return f"{now}; before, {before.failed_events / before.events:.0%} of {before.events} failed"
+
+
+def _failed_init(tally: Tally) -> Judgement | None:
+    return Judgement(Verdict.FAILED, str(tally), Cause.INIT) if tally.failed_inits else None
+
+
+def _since_recovery(now: Window) -> Tally:
+    """Count only the newest events if they fail clearly less than the rest, as after an outage."""
+    whole, newest = now.tally(), now.newest(AWAITED_EVENTS).tally()
+    older = Tally(whole.events - newest.events, whole.failed_events - newest.failed_events)
+    return newest if _clearly_more(older, newest, CHANCE) else whole
+
+
+def _clearly_more(one: Tally, other: Tally, chance: float) -> bool:
+    """Whether `one` fails clearly more than `other`, by Fisher's exact test, one-sided.
+
+    Of all the ways to deal the failures to both groups, few may give `one` as many as it has.
+    """
+    failures = one.failed_events + other.failed_events
+    as_lopsided = sum(
+        math.comb(one.events, count) * math.comb(other.events, failures - count)
+        for count in range(one.failed_events, min(failures, one.events) + 1)
+    )
+    return as_lopsided / math.comb(one.events + other.events, failures) < chance
