@@ -82,10 +82,8 @@ class Verification:
     def against_limit(self, verify: Verify, *, min_events: int, is_witness: bool) -> Judgement:
         """Watch for as long as `verify` says. A witness whose events suffice is not watched."""
         try:
-            if is_witness:
-                tally = self._events.of_attempt(self._subject.pipeline).tally()
-                if tally.events >= max(min_events, 1) or tally.exceeds(verify.max_failed):
-                    return judgement.against_limit(tally, verify)
+            if is_witness and (proof := self._proof_so_far(verify, min_events)):
+                return proof
             return self._against_limit(verify, min_events)
         except BackendError as failure:
             return Judgement(Verdict.FAILED, f"its telemetry cannot be read ({failure})")
@@ -133,6 +131,16 @@ class Verification:
             pause = max(missing / rate, waited / 4, _SHORTEST_PAUSE)
             self._pause(min(pause, _LONGEST_PAUSE, left))
             self._read(most=PAST_EVENTS)
+
+    def _proof_so_far(self, verify: Verify, min_events: int) -> Judgement | None:
+        """Return a pass if all its newest events show one, or else enough of the last `for`."""
+        newest = self._events.of_attempt(self._subject.pipeline)
+        recent = newest.since(self._ready - verify.seconds)
+        for window, fewest in ((newest, 1), (recent, TELLING_EVENTS)):
+            result = judgement.against_limit(window.tally(), verify)
+            if not result.has_failed and window.tally().events >= max(fewest, min_events):
+                return result
+        return None
 
     def _against_limit(self, verify: Verify, min_events: int) -> Judgement:
         if failure := self._watch(verify):

@@ -34,7 +34,7 @@ def review_and_apply(
 
     def show_new_plan(fresh: Plan) -> None:
         console.note(
-            Line("The cluster has moved since that plan. This is the new one.", Style.YELLOW)
+            Line("The cluster has changed since that plan. This is the new one.", Style.YELLOW)
         )
         console.preview(PlanView(fresh))
 

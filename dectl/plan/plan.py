@@ -103,11 +103,12 @@ class Plan:
     @property
     def half_restored(self) -> list[Live]:
         """The held pipelines whose last good manifest a killed run saved, but did not deploy."""
+        stopped = self.stopped_by()
         return [
             live
             for change in self.changes
-            if change.block and change.block.guard == "hold" and not change.edited
-            if (live := change.existing) and live.stamp and live.stamp.attempt
+            if change.address in stopped or (change.block and change.block.guard == "hold")
+            if (live := change.existing) and live.stamp and live.stamp.attempt and not change.edited
             if live.deployed_revision != live.revision and live.status.state != State.IN_PROGRESS
         ]
 
