@@ -28,7 +28,7 @@ from dectl.simulator.errors import Refusal, invalid
 from dectl.simulator.odd_answers import json_response
 from dectl.simulator.settings import Credentials, Settings, Switch
 from dectl.simulator.state.database import Database
-from dectl.simulator.state.fixture import read_fixture
+from dectl.simulator.state.fixture import Fixture, read_fixture
 from dectl.simulator.state.store import Json, Kind
 
 _API_BASE = re.compile(r"/api/latest/(?:serverless|dataengine)/(.*?)/?")
@@ -73,7 +73,7 @@ class Simulator:
         self.now = now
         self._received, self._stored = count(1), count(1)
         self.database = Database(state)
-        seed(self.database, contents, now())
+        self.load(contents)
         with self.database.transaction() as store:
             self._signing_key: str = store.fact("signing key")
 
@@ -100,6 +100,10 @@ class Simulator:
         self._on_request(Request(request.method, path, query, response.status_code))
         response.headers["Date"] = http_date(self.now())
         return response(environ, start_response)
+
+    def load(self, fixture: Fixture | None) -> None:
+        """Follow this fixture from now on. What has already happened stays as it was."""
+        seed(self.database, fixture, self.settings, self.now())
 
     def secret(self, cluster: str, namespace: str, name: str) -> dict[str, str] | None:
         """A secret's entries, which the API never shows; `cluster` is a name."""

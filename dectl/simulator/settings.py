@@ -65,6 +65,12 @@ class Switch(StrEnum):
     # Telemetry
     TRACE_TREE_NESTED = "trace-tree-nested"
     UNKNOWN_TRACE_EMPTY = "unknown-trace-empty"
+    RETRIED_TRACE_STAYS_ERROR = "retried-trace-stays-error"
+    LATE_TRACE_ROWS = "late-trace-rows"
+    TRACE_DATED_AHEAD = "trace-dated-ahead"
+    NO_TRACE_TYPE = "no-trace-type"
+    TRACE_TYPE_CAPITALISED = "trace-type-capitalised"
+    PIPELINE_NAME_LITERAL = "pipeline-name-literal"
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from support.flows import Handlers, calls
 from dectl.simulator import Switch
 from dectl.simulator.events.code import Attempt, Output, Span
 from dectl.simulator.events.plane import EventPlane
+from dectl.simulator.state.fixture import Fixture
 
 PROBES = {}
 V1, V2 = {"ocr": "ocr:v1"}, {"ocr": "ocr:v2"}
@@ -271,6 +272,44 @@ def trace_tree_nested(api, guids):
 @probe(404, 200)
 def unknown_trace_empty(api, guids):
     return api.get("telemetries/trace-tree?trace_id=0").status_code
+
+
+def traces_after(api, seconds, fault=None, **query):
+    """Give the pipeline an event a second, and read its traces some seconds later."""
+    fixture = Fixture(traffic={"*": "1"}, images={"ocr:v1": fault} if fault else {})
+    api.sim.load(fixture)
+    api.now += seconds + 0.5
+    return api.rows("telemetries/traces", **query)
+
+
+@probe("OK", "ERROR")
+def retried_trace_stays_error(api, guids):
+    return traces_after(api, 6, "fails once", trace_type="event")[0]["status"]
+
+
+@probe(12, 2)
+def late_trace_rows(api, guids):
+    return len(traces_after(api, 12, trace_type="event"))
+
+
+@probe(-0.5, 3600)
+def trace_dated_ahead(api, guids):
+    return traces_after(api, 1)[-1]["start_time"] / 1e6 - api.now
+
+
+@probe(True, False)
+def no_trace_type(api, guids):
+    return "trace_type" in traces_after(api, 1)[-1]
+
+
+@probe("event", "Event")
+def trace_type_capitalised(api, guids):
+    return traces_after(api, 1)[-1]["trace_type"]
+
+
+@probe(True, False)
+def pipeline_name_literal(api, guids):
+    return bool(traces_after(api, 1, pipeline_name="^invoices$"))
 
 
 @pytest.mark.parametrize("on", [False, True])

@@ -1,6 +1,6 @@
 """The checks of the second stage, and the function revisions that a deploy resolves."""
 
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from dectl.simulator.cluster import manifests, platform, resources
 from dectl.simulator.cluster.call import Call
@@ -19,6 +19,7 @@ class ResolvedFunction(TypedDict):
     function_vrn: str
     revision_number: int
     image: str
+    max_memory: NotRequired[str]
 
 
 class Deploy(TypedDict):
@@ -80,4 +81,5 @@ def _resolve_function(call: Call, pipeline: Record, deployment: Json) -> Resolve
         "function_vrn": function["vrn"],
         "revision_number": revision["revision_number"],
         "image": f"{revision['artifact_source']}:{revision['image_tag']}",
+        "max_memory": resources.max_memory(deployment["resources"]),
     }

@@ -49,8 +49,16 @@ def inverted_ranges(resources: Json) -> list[str]:
     return [
         name
         for name in ("cpu", "memory", "concurrency")
-        if _amount(str(limits[f"min_{name}"])) > _amount(str(limits[f"max_{name}"]))
+        if is_less(str(limits[f"max_{name}"]), str(limits[f"min_{name}"]))
     ]
+
+
+def max_memory(resources: Json) -> str:
+    return str((_DEFAULTS | resources)["max_memory"])
+
+
+def is_less(quantity: str, other: str) -> bool:
+    return _amount(quantity) < _amount(other)
 
 
 def _completed(sent: Json) -> Json:

@@ -8,9 +8,9 @@ accepted `deploy` and the one that is `running`.
 from dataclasses import replace
 from typing import Literal, TypedDict
 
-from dectl.simulator.cluster import deploys, platform, telemetry, traffic
+from dectl.simulator.cluster import deploys, platform, resources, telemetry, traffic
 from dectl.simulator.cluster.call import Call
-from dectl.simulator.cluster.deploys import Deploy
+from dectl.simulator.cluster.deploys import Deploy, ResolvedFunction
 from dectl.simulator.settings import Switch
 from dectl.simulator.state.store import Kind, Record
 
@@ -86,11 +86,18 @@ def _step(at: float, status: str, reason: str | None, effect: Effect | None = No
 
 def _outcome(call: Call, deploy: Deploy, at: float) -> Step:
     faults = {platform.image_fault(call, each["image"]) for each in deploy["functions"].values()}
-    if "crashes" in faults:
+    if any(_crashes(call, function) for function in deploy["functions"].values()):
         return _step(at, "Error", "RevisionMissing", "crash")
     if faults & {"hangs", "missing"}:
         return _step(at, "InProgress", _WAITING, "fail")
     return _step(at, "Ready", "Pipeline is ready and active.", "run")
+
+
+def _crashes(call: Call, function: ResolvedFunction) -> bool:
+    fault = platform.image_fault(call, function["image"]) or ""
+    if fault.startswith("needs ") and "max_memory" in function:
+        return resources.is_less(function["max_memory"], fault.removeprefix("needs "))
+    return fault == "crashes"
 
 
 def _advance(call: Call, pipeline: Record) -> Record:
@@ -119,7 +126,7 @@ def _advance(call: Call, pipeline: Record) -> Record:
 
 def _log_crashes(call: Call, pipeline: Record, at: float) -> None:
     for name, function in pipeline.notes["deploy"]["functions"].items():
-        if platform.image_fault(call, function["image"]) == "crashes":
+        if _crashes(call, function):
             telemetry.add_log(
                 call.store,
                 telemetry.resource(pipeline, name, function),

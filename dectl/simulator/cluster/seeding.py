@@ -7,7 +7,7 @@ import secrets
 import uuid
 from dataclasses import asdict, replace
 
-from dectl.simulator.cluster import functions, platform, traffic, triggers
+from dectl.simulator.cluster import functions, platform, rollouts, traffic, triggers
 from dectl.simulator.cluster.call import ROOT, Call
 from dectl.simulator.settings import Settings
 from dectl.simulator.state.database import Database
@@ -17,7 +17,7 @@ from dectl.simulator.state.store import Kind, Record
 DEFAULT_REGISTRY = "sim"
 
 
-def seed(database: Database, fixture: Fixture | None, now: float) -> None:
+def seed(database: Database, fixture: Fixture | None, settings: Settings, now: float) -> None:
     """Add what is new in the fixture; without one, a state that is in use stays as it is."""
     with database.transaction() as store:
         seeded = store.fact("fixture")
@@ -25,6 +25,8 @@ def seed(database: Database, fixture: Fixture | None, now: float) -> None:
         return
     fixture = fixture or Fixture()
     with database.transaction(write=True) as store:
+        # Rollouts that ended before now did so under the old fixture.
+        rollouts.catch_up(Call(store, settings, now))
         call = Call(store, Settings(), now, owner=ROOT)
         store.set_fact("signing key", value=store.fact("signing key") or secrets.token_hex())
         store.set_fact("images", value=fixture.images)

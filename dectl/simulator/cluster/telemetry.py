@@ -2,14 +2,27 @@
 
 import hashlib
 import json
+import re
 from typing import Literal, NamedTuple
 
+from dectl.simulator.cluster.call import Call
 from dectl.simulator.cluster.deploys import ResolvedFunction
-from dectl.simulator.state.store import Conditions, Json, Record, Store
+from dectl.simulator.settings import Switch
+from dectl.simulator.state.store import (
+    ROW_PIPELINE,
+    TRAFFIC_PIPELINE,
+    Conditions,
+    Json,
+    Record,
+    Store,
+)
 
 SECOND = 1_000_000
 """Telemetry counts in microseconds."""
 RUNTIME = "vast-runtime"
+OF_PIPELINES = f"{ROW_PIPELINE} IN (SELECT value FROM json_each(?))"
+"""The condition that a row is of one of the pipelines in a JSON list of names."""
+_LATENESS = 10 * SECOND
 
 Table = Literal["logs", "traces", "spans"]
 
@@ -56,6 +69,27 @@ def put(store: Store, table: Table, time: int, fields: Json, position: int | Non
         f"REPLACE INTO {table} VALUES (?, ?, ?, ?)",
         [position, time, fields["trace_id"], json.dumps(fields)],
     )
+
+
+def seen_until(call: Call, table: Table) -> int:
+    """Return the time up to which a table shows what has happened."""
+    is_late = table != "logs" and call.on(Switch.LATE_TRACE_ROWS)
+    return round(call.now * SECOND) - (_LATENESS if is_late else 0)
+
+
+def pipelines_matching(store: Store, table: Table, pattern: str) -> list[str]:
+    """List the pipelines that have rows, and whose names a regular expression finds."""
+    expression = re.compile(pattern)
+    # SQLite finds plain text in its indexes far faster than it hands every name to Python.
+    plain = re.fullmatch(r"\^?([\w-]+)\$?", pattern.replace("\\-", "-"))
+    names = store.connection.execute(
+        f"SELECT {ROW_PIPELINE} FROM {table} INDEXED BY {table}_by_pipeline "
+        f"WHERE instr({ROW_PIPELINE}, :text) UNION "
+        f"SELECT {TRAFFIC_PIPELINE} FROM traffic INDEXED BY traffic_by_pipeline "
+        f"WHERE instr({TRAFFIC_PIPELINE}, :text)",
+        {"text": plain[1] if plain else ""},
+    )
+    return [name for (name,) in names if expression.search(name)]
 
 
 def select(

@@ -1,6 +1,7 @@
 """The routes that read logs, traces and spans."""
 
 import heapq
+import json
 import re
 from functools import partial
 from itertools import islice
@@ -10,17 +11,21 @@ from dectl.simulator.cluster import telemetry_shapes as shapes
 from dectl.simulator.cluster import traffic
 from dectl.simulator.cluster.call import Call
 from dectl.simulator.cluster.listing import Filter, Page, asked_for, field, integer, one_of, paged
-from dectl.simulator.cluster.telemetry import Row, Table, select
+from dectl.simulator.cluster.stretches import STRIDE
+from dectl.simulator.cluster.telemetry import (
+    OF_PIPELINES,
+    Row,
+    Table,
+    pipelines_matching,
+    seen_until,
+    select,
+)
 from dectl.simulator.errors import Refusal, invalid
 from dectl.simulator.settings import Switch
 from dectl.simulator.state.store import Conditions, Json, Kind, Store
 
 SEVERITIES = ("TRACE", "DEBUG", "INFO", "WARN", "ERROR", "CRITICAL")
 _CURSOR = "cursor {}"
-
-
-def _pattern(name: str) -> Filter:
-    return field(f"resource.{name}", lambda text: re.compile(text).pattern, "REGEXP")
 
 
 def _at_least(severity: str) -> str:
@@ -45,14 +50,15 @@ _BATCH = """json_extract(fields, '$.attributes."batch.trace_id"')"""
 
 _TRACE = {"trace_id": Filter("trace_id = ?")}
 _PIPELINE = {
-    "pipeline_name": _pattern("pipeline_name"),
     "pipeline_id": Filter("CAST(json_extract(fields, '$.resource.pipeline_id') AS TEXT) = ?"),
 }
 _SPAN = _TRACE | {"span_id": field("span_id")}
 _LOG_FILTERS = {
     **_SPAN,
     **_PIPELINE,
-    "function_name": _pattern("function_name"),
+    "function_name": field(
+        "resource.function_name", lambda text: re.compile(text).pattern, "REGEXP"
+    ),
     "resource_vrn": Filter(
         "? IN (json_extract(fields, '$.resource.pipeline_vrn'), "
         f"'{Kind.FUNCTION.vrn('')}' || json_extract(fields, '$.resource.function_name'))"
@@ -87,7 +93,9 @@ def span_logs(call: Call) -> Json:
 
 
 def traces(call: Call) -> Json:
-    return _page(call, "traces", _TRACE_FILTERS).shown(partial(_trace, call.store))
+    return _page(call, "traces", _TRACE_FILTERS).shown(
+        lambda row: _as_spelled(call, _trace(call.store, row))
+    )
 
 
 def trace_tree(call: Call) -> Json:
@@ -101,11 +109,22 @@ def trace_tree(call: Call) -> Json:
     root = found[0]
     rows = _rows(call, "spans", {"trace_id = ?": trace_id})
     nodes = [{"value": shapes.span(row.fields, root)} for row in rows]
-    linked = {key: _traces_with(call, root[key]) for key in ("links_to", "linked_from")}
+    linked = {
+        key: [_as_spelled(call, trace) for trace in _traces_with(call, root[key])]
+        for key in ("links_to", "linked_from")
+    }
     return {
-        "root_trace": root | linked,
+        "root_trace": _as_spelled(call, root) | linked,
         "functions": _nested(nodes) if call.on(Switch.TRACE_TREE_NESTED) else nodes,
     }
+
+
+def _as_spelled(call: Call, trace: Json) -> Json:
+    if call.on(Switch.NO_TRACE_TYPE):
+        return {key: value for key, value in trace.items() if key != "trace_type"}
+    if call.on(Switch.TRACE_TYPE_CAPITALISED):
+        return trace | {"trace_type": trace["trace_type"].capitalize()}
+    return trace
 
 
 def _nested(nodes: list[Json]) -> list[Json]:
@@ -126,6 +145,8 @@ def _trace(store: Store, row: Row) -> Json:
     def column(query: str, value: object) -> list[str]:
         return [found for (found,) in store.connection.execute(query, [value]) if found]
 
+    if row.position >= STRIDE:  # the fixture's traffic has no batches
+        return shapes.trace(row.fields, "event", [], [])
     trace_id = row.fields["trace_id"]
     by_position = f"SELECT {_TRACE_TYPE} FROM traces WHERE position = ?"
     (trace_type,) = ["event"] if row.fields["event"] else column(by_position, row.position)
@@ -137,7 +158,12 @@ def _trace(store: Store, row: Row) -> Json:
 
 
 def _page(call: Call, table: Table, filters: dict[str, Filter]) -> Page[Row]:
-    return paged(call, partial(_rows, call, table), asked_for(call, filters), beyond=_CURSOR)
+    def named(text: str) -> str:
+        is_literal = call.on(Switch.PIPELINE_NAME_LITERAL)
+        return json.dumps([text] if is_literal else pipelines_matching(call.store, table, text))
+
+    where = asked_for(call, filters | {"pipeline_name": Filter(OF_PIPELINES, named)})
+    return paged(call, partial(_rows, call, table), where, beyond=_CURSOR)
 
 
 def _rows(
@@ -148,9 +174,11 @@ def _rows(
     sign = "<" if descending else ">"
     if position := where.pop(_CURSOR.format(sign), None):
         stored = select(call.store, table, {"position = ?": position}, limit=1)
-        time = stored[0].time if stored else traffic.time_at(call.store, cast(int, position))
+        time = stored[0].time if stored else traffic.time_at(call, cast(int, position))
         beyond = (time, cast(int, position))
     onwards = {f"(time, position) {sign} ({beyond[0]}, ?)": beyond[1]} if beyond else {}
+    if table != "logs" and call.on(Switch.LATE_TRACE_ROWS):
+        onwards["? >= time"] = seen_until(call, table)
     rows = heapq.merge(
         select(call.store, table, where | onwards, limit=limit, descending=descending),
         *traffic.rows(call, table, where, beyond, descending=descending),

@@ -1,49 +1,47 @@
 """The fixture's steady traffic: the telemetry of events that no code handles.
 
-Only each stretch of time in which a pipeline ran the same images is stored. Its events are evenly
-spaced, so their rows are worked out when they are read, and a page costs the same at any rate.
+Only each stretch of time in which a pipeline's images, rate and failures stayed the same is stored.
 """
 
-import hashlib
 import json
-from bisect import bisect_left, bisect_right
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from fractions import Fraction
-from functools import cached_property
-from math import ceil, floor
 from typing import cast
 
 from dectl.simulator.cluster import platform, telemetry
 from dectl.simulator.cluster.call import Call
-from dectl.simulator.cluster.telemetry import RUNTIME, SECOND, Row, Table
-from dectl.simulator.state.store import Conditions, Json, Record, Store
+from dectl.simulator.cluster.stretches import (
+    DURATION,
+    STRIDE,
+    Place,
+    Stretch,
+    Work,
+    position_in,
+    trace_id_at,
+)
+from dectl.simulator.cluster.telemetry import OF_PIPELINES, SECOND, Row, Table
+from dectl.simulator.settings import Switch
+from dectl.simulator.state.store import TRAFFIC_PIPELINE, Conditions, Json, Record, Store
 
-_DURATION = SECOND // 1000
-_STRIDE = 2**38
-"""A row's position is its stretch's number times this, plus its event's: past any stored row's."""
-_ID_DIGITS = 14
-"""Every id ends with its event's position, in this many hex digits."""
+_AHEAD = 3600 * SECOND
 _BY_ID = (
     "trace_id = ?",
     *(f"json_extract(fields, '$.{key}') = ?" for key in ("span_id", "event.id")),
 )
-_ERROR = "the fixture says that this image fails"
-
-Place = tuple[int, int]
-"""A time and a position: the order of rows."""
 
 
 def start(call: Call, pipeline: Record, at: float) -> None:
     """New pods are ready: each leaves an `init` trace, and they take over the events."""
     follow(call, pipeline, at)
-    quiet = _rate(call, pipeline) is None
+    quiet = _setting(call, "traffic", pipeline) is None
     for resource, fault in _pods(call, pipeline):
         failed = fault == "fails init"
         if failed or not quiet:
-            trace_id = _trace_id(call.store.count("traffic inits"))
-            work = _Work(trace_id, round(at * SECOND), [resource], failed, event=None)
+            trace_id = trace_id_at(call.store.count("traffic inits"))
+            culprit = 0 if failed else None
+            work = Work(trace_id, round(at * SECOND), [resource], None, culprit)
             for table in ("traces", "spans", "logs"):
                 for fields in work.rows(table):
                     telemetry.put(call.store, table, work.time, fields)
@@ -52,12 +50,19 @@ def start(call: Call, pipeline: Record, at: float) -> None:
 def follow(call: Call, pipeline: Record, at: float) -> None:
     """From `at` on, the pipeline's events are what the fixture says of it and its images."""
     stop(call, pipeline, at)
-    if (rate := _rate(call, pipeline)) and (pods := _pods(call, pipeline)):
-        shares = [_share(fault) for _, fault in pods]
+    rate = float(_setting(call, "traffic", pipeline) or 0)
+    if rate and (pods := _pods(call, pipeline)):
+        failed = [_share(fault, "fails") for _, fault in pods]
+        retried = [_share(fault, "fails once") for _, fault in pods]
+        background = _setting(call, "failures", pipeline) or "0%"
         fields = {
             "gap": round(SECOND / rate),
-            "share": str(max(shares)),
-            "culprit": shares.index(max(shares)),
+            "share": str(max(failed)),
+            "culprit": failed.index(max(failed)),
+            "retried_share": str(max(retried)),
+            "retried_culprit": retried.index(max(retried)),
+            "background_share": float(background.removesuffix("%")) / 100,
+            "seed": f"{pipeline['name']} {call.store.count('stretches', pipeline['name'])}",
             "resources": [resource for resource, _ in pods],
         }
         call.store.connection.execute(
@@ -77,142 +82,53 @@ def rows(
     call: Call, table: Table, where: Conditions, beyond: Place | None, *, descending: bool
 ) -> Iterator[Iterator[Row]]:
     """For each stretch, its rows that meet the conditions, in order, from `beyond` on."""
+    now = telemetry.seen_until(call, table)
     first = max(cast(int, where.get("time >= ?", 0)), cast(int, where.get("time > ?", -1)) + 1)
-    last = min(cast(int, where.get("time <= ?", 2**63)), round(call.now * SECOND) - _DURATION)
-    after, before = (first, 0), (last + 1, 0)
+    after, before = (first, 0), (cast(int, where.get("time <= ?", 2**63)) + 1, 0)
     if beyond and descending:
         before = min(before, beyond)
     elif beyond:
         after = max(after, beyond)
-    named = next((str(where[key]) for key in _BY_ID if key in where), None)
-    for stretch in _stretches(call.store):
-        events = stretch.between(after, before)
-        if named:
-            events = stretch.named(named, events)
+    named = next((position_in(str(where[key])) for key in _BY_ID if key in where), None)
+    for stretch in _stretches(call, now, named, where.get(OF_PIPELINES)):
+        events = stretch.between(after, min(before, (now - DURATION + 1, 0)))
+        if named is not None:
+            event = named % STRIDE
+            events = range(max(event, events.start), min(event + 1, events.stop))
         # Times and ids apart, a stretch's rows are alike: one answers the conditions for all.
         sample = next(stretch.rows(table, events, descending=descending), None)
         if sample and _meets(call.store, table, sample, where):
             yield stretch.rows(table, events, descending=descending)
+        if stretch.until is None and call.on(Switch.TRACE_DATED_AHEAD):
+            ahead = stretch.extra_rows(table, _an_hour_ahead(call))
+            in_page = (row for row in ahead if after < (row.time, row.position) < before)
+            yield (row for row in in_page if _meets(call.store, table, row, where))
 
 
-def time_at(store: Store, position: int) -> int:
-    number, event = divmod(position, _STRIDE)
-    return next((each.place(event)[0] for each in _stretches(store) if each.number == number), 0)
+def time_at(call: Call, position: int) -> int:
+    if not (event := position % STRIDE):
+        return _an_hour_ahead(call)
+    return next((stretch.place(event)[0] for stretch in _stretches(call, 0, position)), 0)
 
 
-@dataclass(frozen=True)
-class _Stretch:
-    """Events count from 1. Each passes the deployments in order, a failed one up to the culprit."""
-
-    number: int
-    since: int
-    until: int | None
-    fields: Json
-
-    @cached_property
-    def share(self) -> Fraction:
-        return Fraction(self.fields["share"])
-
-    def place(self, event: int) -> Place:
-        return self.since + event * self.fields["gap"], self.number * _STRIDE + event
-
-    def between(self, after: Place, before: Place) -> range:
-        if self.until is not None:
-            before = min(before, (self.until, 0))
-        every = range(1, _STRIDE)
-        start = bisect_right(every, after, key=self.place)
-        return every[start : bisect_left(every, before, key=self.place)]
-
-    def named(self, some_id: str, events: range) -> range:
-        """The one of these events that the id belongs to, if any."""
-        try:
-            event = int(some_id[-_ID_DIGITS:], 16) - self.number * _STRIDE
-        except ValueError:
-            return range(0)
-        return range(max(event, events.start), min(event + 1, events.stop))
-
-    def rows(self, table: Table, events: range, *, descending: bool) -> Iterator[Row]:
-        step = -1 if descending else 1
-        chosen = iter(events[::step])
-        if table == "logs":  # only failures log, however rare they are
-            nths = range(self._failures(events.start - 1), self._failures(events.stop - 1))
-            chosen = (ceil((nth + 1) / self.share) for nth in nths[::step])
-        for event in chosen:
-            time, position = self.place(event)
-            for fields in self._work(event).rows(table):
-                yield Row(time, position, fields)
-
-    def _failures(self, events: int) -> int:
-        return floor(events * self.share)
-
-    def _work(self, event: int) -> "_Work":
-        time, position = self.place(event)
-        failed = self._failures(event) > self._failures(event - 1)
-        reached = self.fields["resources"][: self.fields["culprit"] + 1 if failed else None]
-        trace_id = _trace_id(position)
-        described = {"id": trace_id, "type": "sim.traffic", "source": "sim", "subject": "default"}
-        return _Work(trace_id, time, reached, failed, described)
+def _an_hour_ahead(call: Call) -> int:
+    return round(call.now * SECOND) + _AHEAD
 
 
-@dataclass(frozen=True)
-class _Work:
-    """One trace: an event or, with none, an `init`. If it failed, its last resource did."""
-
-    trace_id: str
-    time: int
-    resources: list[Json]
-    failed: bool
-    event: Json | None
-
-    def rows(self, table: Table) -> list[Json]:
-        last = len(self.resources) - 1
-        if table == "spans":
-            return [self._span(at, self.failed and at == last) for at in range(last + 1)]
-        if table == "traces":
-            return [self._timed(0, self.failed) | {"event": self.event}]
-        stage = "handler" if self.event else "init"
-        error = {
-            "timestamp": self.time,
-            "severity": "ERROR",
-            "scope": RUNTIME,
-            "message": f"Error in {stage} execution: {_ERROR}",
-            "trace_id": self.trace_id,
-            "span_id": self._span_id(last),
-            "resource": self.resources[last],
-        }
-        return [error] if self.failed else []
-
-    def _timed(self, at: int, failed: bool) -> Json:
-        return {
-            "trace_id": self.trace_id,
-            "status": "ERROR" if failed else "OK",
-            "start_time": self.time,
-            "end_time": self.time + _DURATION,
-            "resource": self.resources[at],
-        }
-
-    def _span(self, at: int, failed: bool) -> Json:
-        return self._timed(at, failed) | {
-            "span_id": self._span_id(at),
-            "parent_span_id": self._span_id(at - 1) if at else None,
-            "name": self.resources[at]["function_deployment_name"] if self.event else "init",
-            "attributes": {"error": _ERROR, "exception.type": "RuntimeError"} if failed else {},
-            "scope": RUNTIME,
-        }
-
-    def _span_id(self, at: int) -> str:
-        return f"{at + 1:02x}{self.trace_id[-_ID_DIGITS:]}"
-
-
-def _trace_id(position: int) -> str:
-    scrambled = hashlib.sha256(str(position).encode()).hexdigest()
-    return f"{scrambled[: 32 - _ID_DIGITS]}{position:0{_ID_DIGITS}x}"
-
-
-def _stretches(store: Store) -> list[_Stretch]:
-    found = store.connection.execute("SELECT number, since, until, fields FROM traffic")
+def _stretches(call: Call, now: int, position: int | None, names: object = None) -> list[Stretch]:
+    """Return the stretch that holds a position, or those of some pipelines, or else all."""
+    condition, value = "?", cast(object, True)
+    if position is not None:
+        condition, value = "number = ?", position // STRIDE
+    elif names is not None:
+        condition, value = f"{TRAFFIC_PIPELINE} IN (SELECT value FROM json_each(?))", names
+    found = call.store.connection.execute(
+        f"SELECT number, since, until, fields FROM traffic WHERE {condition}", [value]
+    )
+    keeps_error = call.on(Switch.RETRIED_TRACE_STAYS_ERROR)
     return [
-        _Stretch(number, since, until, json.loads(rest)) for number, since, until, rest in found
+        Stretch(number, since, until, json.loads(fields), now, keeps_error)
+        for number, since, until, fields in found
     ]
 
 
@@ -225,11 +141,11 @@ def _meets(store: Store, table: Table, row: Row, where: Conditions) -> bool:
     return bool(found.fetchall())
 
 
-def _rate(call: Call, pipeline: Record) -> float | None:
-    """Events a second, by the longest pattern that fits."""
-    rates = call.store.fact("fixture").get("traffic", {})
-    fitting = [pattern for pattern in rates if fnmatchcase(pipeline["name"], pattern)]
-    return float(rates[max(fitting, key=len)]) if fitting else None
+def _setting(call: Call, section: str, pipeline: Record) -> str | None:
+    """Return a pipeline's value in a section of the fixture, by the longest pattern that fits."""
+    values: dict[str, str] = call.store.fact("fixture").get(section, {})
+    fitting = [pattern for pattern in values if fnmatchcase(pipeline["name"], pattern)]
+    return values[max(fitting, key=len)] if fitting else None
 
 
 def _pods(call: Call, pipeline: Record) -> list[tuple[Json, str | None]]:
@@ -241,9 +157,7 @@ def _pods(call: Call, pipeline: Record) -> list[tuple[Json, str | None]]:
     ]
 
 
-def _share(fault: str | None) -> Fraction:
-    if fault == "fails":
-        return Fraction(1)
-    if fault and fault.endswith("%"):
-        return Fraction(fault.removeprefix("fails ").removesuffix("%")) / 100
-    return Fraction(0)
+def _share(fault: str | None, kind: str) -> Fraction:
+    """Return the share of events that a fault hits, if it is `KIND` or `KIND 20%`."""
+    match = re.fullmatch(rf"{kind}(?: ([0-9.]+)%)?", fault or "")
+    return Fraction(match[1] or 100) / 100 if match else Fraction(0)

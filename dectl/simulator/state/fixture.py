@@ -20,6 +20,7 @@ _EXAMPLES = {
     "secrets": "[shared-keys]",
     "images": '{"acme/ocr:bad": crashes, "acme/ocr:flaky": fails 20%}',
     "traffic": '{"scans-*": 2}',
+    "failures": '{"scans-*": 10%}',
 }
 
 # In these schemas, `problem` is what to say of a value that does not fit.
@@ -32,21 +33,36 @@ _COUNT = {
     "pattern": "^0{0,5}([1-9][0-9]{0,2}|1000)$",
     "problem": "expected a number of revisions from 1 to 1000.",
 }
+_SHARE = r"(100|[1-9][0-9]?(\.[0-9]+)?|0\.0*[1-9][0-9]*)%"
+_FAULTS = ["crashes", "hangs", "missing", "fails", "fails once", "fails init", "needs 1Gi"]
+_MEMORY_OR_FAULT = {
+    "if": {"type": "string", "pattern": "^needs "},
+    "then": {
+        "pattern": r"^needs [0-9]{1,9}(\.[0-9]{1,9})?[MG]i?$",
+        "problem": "expected an amount of memory, such as `needs 512Mi` or `needs 1Gi`.",
+    },
+    "else": {"enum": _FAULTS, "title": "fault"},
+}
 _IMAGES = {
     "propertyNames": {"pattern": ":", "problem": "the image {!r} needs a tag."},
     "additionalProperties": {
-        "if": {"type": "string", "pattern": "^fails +[^a-z]"},
+        "if": {"type": "string", "pattern": "^fails( once)? +[^a-z]"},
         "then": {
-            "pattern": r"^fails (100|[1-9][0-9]?(\.[0-9]+)?|0\.0*[1-9][0-9]*)%$",
+            "pattern": f"^fails( once)? {_SHARE}$",
             "problem": "expected a share above 0% and up to 100%.",
         },
-        "else": {"enum": ["crashes", "hangs", "missing", "fails", "fails init"], "title": "fault"},
+        "else": _MEMORY_OR_FAULT,
     },
 }
 _RATE = {
     "type": "string",
     "pattern": r"^(10000|[0-9]{1,4}(\.[0-9]{1,6})?)$",
     "problem": "expected a number of events a second, from 0 to 10000.",
+}
+_FAILURES = {
+    "type": "string",
+    "pattern": r"^(0|(100|[0-9]{1,2}(\.[0-9]{1,6})?)%)$",
+    "problem": "expected a share from 0% to 100%.",
 }
 _SCHEMA = _MAP | {
     "propertyNames": {"enum": list(_EXAMPLES), "title": "key"},
@@ -59,6 +75,7 @@ _SCHEMA = _MAP | {
         "secrets": _LIST,
         "images": _MAP | _IMAGES,
         "traffic": _MAP | {"additionalProperties": _RATE},
+        "failures": _MAP | {"additionalProperties": _FAILURES},
     },
 }
 
@@ -77,6 +94,7 @@ class Fixture:
     images: dict[str, str] = field(default_factory=dict)
     function_tags: dict[str, list[str]] = field(default_factory=dict)
     traffic: dict[str, str] = field(default_factory=dict)
+    failures: dict[str, str] = field(default_factory=dict)
 
 
 class _Mistake(Exception):

@@ -49,6 +49,8 @@ TABLES = (
 LINE = "coalesce(lane, pipeline || ' ' || deployment || ' ' || spent)"
 """The deliveries of one line become ready in the order of `PLACE_IN_LINE`."""
 PLACE_IN_LINE = "CASE WHEN lane IS NULL THEN due END, position"
+ROW_PIPELINE = "json_extract(fields, '$.resource.pipeline_name')"
+TRAFFIC_PIPELINE = "json_extract(fields, '$.resources[0].pipeline_name')"
 ADDED_TABLES = (
     f"CREATE INDEX IF NOT EXISTS deliveries_in_line ON deliveries ({LINE}, {PLACE_IN_LINE})",
     "CREATE TABLE IF NOT EXISTS buckets (name TEXT PRIMARY KEY)",
@@ -59,6 +61,10 @@ ADDED_TABLES = (
         value REAL, unit TEXT)""",
     """CREATE TABLE IF NOT EXISTS traffic (
         number INTEGER PRIMARY KEY, pipeline TEXT, since INTEGER, until INTEGER, fields TEXT)""",
+    "CREATE INDEX IF NOT EXISTS traffic_by_guid ON traffic (pipeline)",
+    f"CREATE INDEX IF NOT EXISTS traffic_by_pipeline ON traffic ({TRAFFIC_PIPELINE})",
+    f"CREATE INDEX IF NOT EXISTS traces_by_pipeline ON traces ({ROW_PIPELINE}, time)",
+    f"CREATE INDEX IF NOT EXISTS logs_by_pipeline ON logs ({ROW_PIPELINE}, time)",
 )
 """A file that lacks one gets it on opening. Older versions ignore them, so the format stays."""
 _NARROW_CONDITIONS = {"guid = ?", "name = ?", "vrn = ?", "parent = ?"}
