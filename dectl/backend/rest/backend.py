@@ -25,6 +25,8 @@ from dectl.model.record import Record, record_name
 from dectl.model.stamp import Owner, Stamp
 
 _POLLED_ONE_BY_ONE = 2
+_SAVE_SECONDS = 1
+"""How much earlier a save may date a pipeline than its revision."""
 _OWN_FIELDS = {
     Kind.PIPELINE: ("kubernetes_cluster_vrn", "namespace", "status"),
     Kind.FUNCTION: ("default_revision_number",),
@@ -94,11 +96,7 @@ class RestBackend:
 
     def statuses(self, pipelines: Collection[Live]) -> Mapping[Address, Status]:
         with _understanding("read pipeline statuses"):
-            listed = {}
-            if len(pipelines) > _POLLED_ONE_BY_ONE:
-                listed = {
-                    row["guid"]: row for row in self.session.rows("pipelines", "list pipelines")
-                }
+            listed = self._list_for_poll(pipelines) if len(pipelines) > _POLLED_ONE_BY_ONE else {}
             return {
                 live.address: wire.status_of(row)
                 for live in pipelines
@@ -270,6 +268,24 @@ class RestBackend:
 
     def _complete_one(self, kind: Kind, row: Row) -> Live | None:
         return next(iter(observing.complete(self.session, kind, [row])), None)
+
+    def _list_for_poll(self, pipelines: Collection[Live]) -> dict[str, Row]:
+        """List these pipelines by guid, with as few others as the cluster's filters allow.
+
+        A pipeline that rolls out was usually just saved, so only those saved since are asked for.
+        If that leaves out more than a few, all are listed.
+        """
+
+        def listed(**filters: int) -> dict[str, Row]:
+            rows = self.session.rows("pipelines", "list pipelines", **filters)
+            return {row["guid"]: row for row in rows}
+
+        since = min(live.saved_at or 0 for live in pipelines) - _SAVE_SECONDS
+        if since > 0:
+            recent = listed(updated_after=round(since * 1_000_000))
+            if sum(live.guid not in recent for live in pipelines) <= _POLLED_ONE_BY_ONE:
+                return recent
+        return listed()
 
     def _find_row(self, address: Address, guid: str | None, doing: str) -> Row | None:
         # Only the list gives a trigger whole.
