@@ -66,7 +66,7 @@ def _is_asked_for(query: Query, row: Row) -> bool:
 
 def _log(row: Row) -> LogRecord:
     return LogRecord(
-        _seconds(row["timestamp"]),
+        to_seconds(row["timestamp"]),
         _function(row),
         row.get("severity") or "",
         row.get("scope") or "",
@@ -95,7 +95,7 @@ def read_window(
     pages = _pages(session, "traces", doing, pipeline, order_by="desc", **filters)
     traces: dict[str, Trace] = {}
     for page in islice(pages, MOST_WINDOW_PAGES):
-        starts = [_seconds(row["start_time"]) for row in page]
+        starts = [to_seconds(row["start_time"]) for row in page]
         traces |= {
             row["trace_id"]: _trace(row, start)
             for row, start in zip(page, starts, strict=True)
@@ -192,8 +192,8 @@ def _is_of(row: Row, pipeline: str) -> bool:
 
 
 def _span(row: Row, identifier: str, name: str, status: str | None) -> Span:
-    start = _seconds(row["start_time"])
-    end = _seconds(row["end_time"]) if row.get("end_time") else start
+    start = to_seconds(row["start_time"])
+    end = to_seconds(row["end_time"]) if row.get("end_time") else start
     status = "ERROR" if _has_error(row) else status or "UNSET"
     parent = row.get("parent_span_id") or None
     # The API does not declare a span's attributes, so only a plain mapping is taken for them.
@@ -210,7 +210,7 @@ def _start(session: Session, query: Query) -> int:
     return max(int((session.server_time - query.since) * _MICROSECONDS), 1)
 
 
-def _seconds(time: int | str) -> float:
+def to_seconds(time: int | str) -> float:
     return (
         datetime.fromisoformat(time).timestamp() if isinstance(time, str) else time / _MICROSECONDS
     )

@@ -11,7 +11,8 @@ from dectl.backend.rest import RestBackend
 from dectl.backend.rest.errors import NoTenant
 from dectl.backend.rest.session import Row, Session
 from dectl.commands.doctor import openapi
-from dectl.commands.doctor.checkup import Check, Grade
+from dectl.commands.doctor.checkup import Check, Finding, Grade
+from dectl.commands.doctor.traces import TraceSample
 from dectl.model.diagnostics import DectlError
 from dectl.workspace.workspace import Workspace
 
@@ -38,8 +39,6 @@ _REASONS = {
     "unexpected-answer": "the answer is not what DataEngine's API sends",
 }
 
-_Finding = tuple[Grade, str]
-
 
 def examine(workspace: Workspace) -> Iterator[Check]:
     """A first contact with a cluster. Reads no object files."""
@@ -54,6 +53,7 @@ def examine(workspace: Workspace) -> Iterator[Check]:
         if access[0].outcome is Grade.FAILED:
             return
         yield from _reads(backend.session)
+        yield from _traces(backend.session)
         yield from _description(backend.session)
     yield _attempt("read every object", partial(_observe, backend))
 
@@ -66,7 +66,7 @@ def _failed(name: str, failure: DectlError, outcome: Grade = Grade.FAILED) -> Ch
     return Check(name, outcome, detail, failure.diagnostics)
 
 
-def _attempt(name: str, probe: Callable[[], _Finding], worst: Grade = Grade.FAILED) -> Check:
+def _attempt(name: str, probe: Callable[[], Finding], worst: Grade = Grade.FAILED) -> Check:
     try:
         return Check(name, *probe())
     except BackendError as failure:
@@ -96,7 +96,7 @@ def _access(session: Session) -> Iterator[Check]:
         yield _attempt("DataEngine enabled", partial(_enabled, settings))
 
 
-def _enabled(settings: Row) -> _Finding:
+def _enabled(settings: Row) -> Finding:
     status = (settings.get("setup") or {}).get("status")
     if status == "completed":
         return Grade.OK, ""
@@ -107,7 +107,7 @@ def _enabled(settings: Row) -> _Finding:
 def _reads(session: Session) -> Iterator[Check]:
     lists: dict[str, list[Row]] = {}
 
-    def read(path: str) -> _Finding:
+    def read(path: str) -> Finding:
         lists[path] = session.rows(path, f"list {path}")
         return Grade.OK, ""
 
@@ -134,14 +134,14 @@ def _reads(session: Session) -> Iterator[Check]:
         yield _attempt("paging", partial(_paging, session, longest, lists[longest]))
 
 
-def _item(session: Session, path: str, rows: list[Row], suffix: str = "") -> _Finding:
+def _item(session: Session, path: str, rows: list[Row], suffix: str = "") -> Finding:
     if not rows:
         return Grade.UNKNOWN, _NO_SAMPLE
     session.get(f"{path}/{rows[0]['guid']}{suffix}", f"read one of the {path}")
     return Grade.OK, ""
 
 
-def _source_types(session: Session) -> _Finding:
+def _source_types(session: Session) -> Finding:
     rows = session.rows("triggers/all", "list triggers/all")
     elements = [row for row in rows if row.get("type") == "Element"]
     if not elements:
@@ -183,7 +183,7 @@ _FILTERS: tuple[tuple[str, str, _Matching, Grade], ...] = (
 
 def _filter(
     session: Session, path: str, rows: list[Row], key: str, matching: _Matching, worst: Grade
-) -> _Finding:
+) -> Finding:
     """A filter is proved only by a row that it keeps and a row that it drops."""
     if not rows:
         return Grade.UNKNOWN, _NO_SAMPLE
@@ -203,7 +203,7 @@ def _filter(
     return Grade.OK, ""
 
 
-def _latest_of_one_function(session: Session, functions: list[Row]) -> _Finding:
+def _latest_of_one_function(session: Session, functions: list[Row]) -> Finding:
     if not functions:
         return Grade.UNKNOWN, _NO_SAMPLE
     function = max(functions, key=lambda row: row.get("last_revision_number") or 0)
@@ -212,7 +212,7 @@ def _latest_of_one_function(session: Session, functions: list[Row]) -> _Finding:
     return _filter(session, path, rows, "is_latest", _latest_by("function_guid"), Grade.NOTE)
 
 
-def _paging(session: Session, path: str, rows: list[Row]) -> _Finding:
+def _paging(session: Session, path: str, rows: list[Row]) -> Finding:
     if len(rows) < 2:
         return Grade.UNKNOWN, _NO_SAMPLE
     first, cursor = session.page(path, f"page {path}", limit=1)
@@ -224,6 +224,14 @@ def _paging(session: Session, path: str, rows: list[Row]) -> _Finding:
     return Grade.OK, ""
 
 
+def _traces(session: Session) -> Iterator[Check]:
+    sample = TraceSample(session)
+    # Without traces dectl still releases, and says that the release is not verified.
+    yield _attempt("GET telemetries/traces", sample.read, Grade.NOTE)
+    for name, probe in sample.checks().items():
+        yield _attempt(name, probe, Grade.NOTE if name == "trace tree" else Grade.FAILED)
+
+
 def _description(session: Session) -> list[Check]:
     try:
         return [*openapi.compare(session.get(OPENAPI, "read openapi.json"))]
@@ -233,7 +241,7 @@ def _description(session: Session) -> list[Check]:
         return [Check("openapi.json", Grade.UNKNOWN, "not an OpenAPI document that dectl reads")]
 
 
-def _observe(backend: Backend) -> _Finding:
+def _observe(backend: Backend) -> Finding:
     if backend.observe(lambda address, stamp: True).objects:
         return Grade.OK, ""
     return Grade.UNKNOWN, _NO_SAMPLE

@@ -16,6 +16,10 @@ class Grade(StrEnum):
     FAILED = "failed"
 
 
+Finding = tuple[Grade, str]
+"""The outcome of a check, and its detail."""
+
+
 @dataclass(frozen=True)
 class Check:
     """`name` and `detail` are safe to publish; `cause` may name hosts, users and objects."""

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from support.fleet import declare_fleet
 from support.world import World
 from werkzeug.wrappers import Request, Response
 
@@ -96,6 +97,69 @@ def test_nothing_that_dectl_copes_with_is_a_failure(world):
     for switch in Switch:
         world.configure(switch)
         assert doctor(world)["read every object"][0] == "ok", switch
+
+
+TRACE_FILTER = "filter telemetries/traces?pipeline_name"
+TRACE_CHECKS = {"trace types", "trace statuses", "trace times", TRACE_FILTER, "trace tree"}
+
+
+@pytest.fixture
+def busy():
+    with World(example=None) as world:
+        declare_fleet(world, 2)
+        world.apply()
+        world.holds(traffic={"*": 1}, failures={"*": "50%"})
+        world.clock.sleep(30)
+        yield world
+
+
+def test_doctor_says_when_there_are_no_traces(world):
+    checks = doctor(world)
+    assert checks["GET telemetries/traces"][0] == "unknown"
+    assert "no traces" in checks["GET telemetries/traces"][1]
+    assert TRACE_CHECKS.isdisjoint(checks)
+
+
+@pytest.mark.parametrize(
+    ("switch", "notes"),
+    [
+        ("pipeline-name-literal", set()),
+        ("late-trace-rows", set()),
+        ("trace-tree-nested", set()),
+        ("no-trace-type", {"trace types"}),
+        ("trace-type-capitalised", {"trace types"}),
+        ("trace-dated-ahead", {"trace times"}),
+    ],
+)
+def test_traces_that_dectl_copes_with(busy, switch, notes):
+    assert named(doctor(busy), "ok") >= TRACE_CHECKS
+    busy.configure(switch)
+    checks = doctor(busy)
+    assert TRACE_CHECKS - named(checks, "ok") == notes <= named(checks, "note")
+    assert "scans" not in str(checks)
+
+
+@pytest.mark.parametrize(
+    ("change", "check"),
+    [
+        (lambda rows: [row | {"trace_type": "request"} for row in rows], "trace types"),
+        (lambda rows: [row | {"status": "FAILED"} for row in rows], "trace statuses"),
+        (lambda rows: [r | {"start_time": r["start_time"] // 1000} for r in rows], "trace times"),
+        (lambda rows: rows[::-1], "trace times"),
+        (lambda rows: rows if len(rows) > 30 else [], TRACE_FILTER),
+    ],
+)
+def test_traces_that_would_mislead_a_release(busy, change, check):
+    busy.wrap(answering("/traces", lambda page: page | {"data": change(page["data"])}))
+    assert named(doctor(busy, code=1), "failed") == {check}
+
+
+@pytest.mark.parametrize(
+    ("path", "check"), [("/traces", "GET telemetries/traces"), ("/trace-tree", "trace tree")]
+)
+def test_traces_that_cannot_be_read_are_a_note(busy, path, check):
+    busy.wrap(answering(path, lambda _: {"detail": "Not Found"}, 404))
+    assert doctor(busy)[check][0] == "note"
 
 
 def test_broken_object_files_do_not_matter(world):
