@@ -51,6 +51,27 @@ def test_serve_refuses_a_fault_that_cannot_happen(world, flag):
     assert flag.split()[0] in run.stderr
 
 
+def test_serve_follows_its_fixture(tmp_path):
+    fixture = tmp_path / "sim.yaml"
+    fixture.write_text("triggers: [first]")
+    words = ["sim", "serve", "--port=0", "--state=s.db", "--fixture=sim.yaml"]
+    environ = os.environ | {"DECTL_TOKEN": "local", "PYTHONUNBUFFERED": "1"}
+    headers = {"Authorization": "Api-Token local", "X-Tenant-Name": "sim"}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    command = [sys.executable, "-m", "dectl", *words]
+    with subprocess.Popen(command, cwd=tmp_path, env=environ, **pipes) as server:
+        try:
+            url = server.stdout.readline().split()[-1] + "/api/latest/serverless/triggers"
+            fixture.write_text("failures: {a: many}")
+            assert "sim.yaml:1: expected a share" in server.stderr.readline()
+            fixture.write_text("triggers: [second]")
+            assert "Loaded" in server.stderr.readline()
+            stored = httpx.get(url, headers=headers, trust_env=False).json()["data"]
+        finally:
+            server.kill()
+    assert [row["name"] for row in stored] == ["first", "second"]
+
+
 def test_serve_takes_the_faults_as_flags(tmp_path):
     faults = "--fail-request 1 --lose-answer 1 --fault-status 503 --fault-html --retry-after 3"
     words = f"sim serve -v --port 0 --state s.db {faults}".split()

@@ -23,7 +23,7 @@ def serve(
     state: Annotated[Path, typer.Option(metavar="FILE", help="The database; created if missing.")],
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8443,
     fixture: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="What it holds when new.")
+        Path | None, typer.Option(metavar="FILE", help="What it holds; read again when saved.")
     ] = None,
     latency_ms: Annotated[float, typer.Option(min=0, help="Delay each answer.")] = 0,
     rollout_seconds: Annotated[float, typer.Option(min=0, help="How long a deploy takes.")] = 0.3,
@@ -78,6 +78,7 @@ def serve(
             replace(run.host, trace=run.console.trace),
             state,
             fixture,
+            tell=run.console.tell,
             port=port,
             tls_cert=tls_cert,
             tls_key=tls_key,
