@@ -12,6 +12,7 @@ from bench.developing import dev, develop
 from bench.measuring import Row
 from bench.past import history, rollback
 from bench.planning import crowd, peer, revisions, scale
+from bench.releasing import release
 from bench.validating import validate
 from bench.watching import watch
 
@@ -24,6 +25,7 @@ CASES = {
         crowd,
         apply,
         change,
+        release,
         history,
         rollback,
         validate,

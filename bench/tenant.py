@@ -33,13 +33,17 @@ class Server:
 
 
 @contextmanager
-def serve(state: Path, *, latency_ms: int, rollout_seconds: int = 0) -> Iterator[Server]:
+def serve(
+    state: Path, *, latency_ms: int, rollout_seconds: int = 0, fixture: Path | None = None
+) -> Iterator[Server]:
     log = state.with_suffix(".log")
-    timing = [f"--latency-ms={latency_ms}", f"--rollout-seconds={rollout_seconds}"]
+    options = [f"--latency-ms={latency_ms}", f"--rollout-seconds={rollout_seconds}"]
+    if fixture:
+        options.append(f"--fixture={fixture}")
     with (
         log.open("w") as requests,
         subprocess.Popen(
-            ["dectl", "sim", "serve", "-v", "--port=0", f"--state={state}", *timing],
+            ["dectl", "sim", "serve", "-v", "--port=0", f"--state={state}", *options],
             env={"PATH": os.environ["PATH"], "DECTL_TOKEN": TOKEN, **LOGIN},
             stdout=subprocess.PIPE,
             stderr=requests,
