@@ -15,7 +15,7 @@ def create(world):
 
 
 def update(world):
-    """Lease, function, trigger, save, deploy, release."""
+    """Lease, function, trigger, record, save, deploy, end of the record, release."""
     world.establish()
     world.edit("functions/thumbnailer.yaml", "1.0.0", "2.0.0")
     world.edit("triggers/nightly-reindex.yaml", "0 3 *", "0 4 *")
@@ -29,7 +29,7 @@ def redeploy(world):
     return f"--redeploy {PIPELINE}", ["1.0.0"]
 
 
-WRITES = {create: 8, update: 6, redeploy: 5}
+WRITES = {create: 8, update: 8, redeploy: 5}
 
 
 @pytest.mark.parametrize("scenario", WRITES)

@@ -49,7 +49,7 @@ def test_rollouts_begin_before_the_last_function_and_nothing_passes_the_limit(fl
         lines = fleet.apply("--parallelism 2").stderr.splitlines()
     assert functions == [True] * 6
     assert max(accumulate(writes)) == 2
-    rollouts = [("saved revision" in line) - ("Ready, revision" in line) for line in lines]
+    rollouts = [("saved revision" in line) - ("Ready, not verified" in line) for line in lines]
     assert max(accumulate(rollouts)) == 2
     fleet.assert_converged()
 

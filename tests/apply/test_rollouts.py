@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from support.tenant import blocks
 from werkzeug.wrappers import Request, Response
 
 from dectl.apply.rollout import ERROR_GRACE_SECONDS, SETTLE_SECONDS
@@ -125,7 +126,11 @@ def test_an_endless_rollout_times_out_with_its_reason(deployed):
     assert "not Ready after 30s" in run.output
     assert "Waiting for pipeline to become ready" in run.output
     assert 30 <= seconds < 36
-    assert deployed.plan().actions == {"pipeline/thumbnails": "deploy"}
+    assert deployed.plan().actions == {
+        "function/indexer": "update",
+        "pipeline/thumbnails": "deploy",
+    }
+    assert blocks(deployed) == {"function/indexer": "hold"}
 
 
 def test_the_settling_time_may_outlast_the_timeout(deployed):

@@ -3,7 +3,7 @@
 import pytest
 from support.faults import KILLED, Fault, FaultyWrite
 
-DEPLOY = 4  # after the lease, the function and the pipeline
+DEPLOY = 5  # after the lease, the function, the record and the pipeline
 
 
 @pytest.fixture

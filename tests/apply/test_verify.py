@@ -8,6 +8,7 @@ from itertools import count
 import pytest
 from support.faults import KILLED, Fault, FaultyWrite, unreadable
 from support.fleet import declare_fleet, release, running
+from support.tenant import blocks
 from support.world import World
 from werkzeug.wrappers import Request, Response
 
@@ -48,6 +49,16 @@ def drafts(world):
     return [row["name"] for row in world.ui.rows("pipelines") if "dectl-lease-" in row["name"]]
 
 
+def recorded(world):
+    """What the owner's record holds: how many holds, and how many unverified pipelines."""
+    world.settle()
+    host = Host(environ={}, cwd=world.root, clock=world.clock, backends=world.backends)
+    with Workspace(host=host) as workspace:
+        record = make_plan(workspace).facts.record
+    assert record.unverified_from is None
+    return {"holds": len(record.holds), "unverified": len(record.unverified)}
+
+
 def is_traces(request):
     return request.path.endswith("/traces")
 
@@ -64,8 +75,17 @@ def test_a_healthy_release_is_verified_and_leaves_nothing_behind(world):
     assert drafts(world) == []
 
 
-def test_without_verify_nothing_is_claimed_or_read(world):
+def test_without_verify_a_quiet_pipeline_is_not_called_verified(world):
     declare_fleet(world, 1)
+
+    result = results(world.apply("-o json"))["scans-01"]
+
+    assert result["verified"] is False
+    assert result["message"] == "Ready, not verified: no events (revision 1)"
+
+
+def test_with_verification_off_nothing_is_claimed_or_read(world):
+    declare_fleet(world, 1, rollout={"verify": {"for": 0}})
 
     run = world.apply("-o json")
 
@@ -76,7 +96,7 @@ def test_without_verify_nothing_is_claimed_or_read(world):
 def test_twelve_pipelines_over_http_and_an_image_that_fails_its_events():
     with World(example=None, http=True) as world:
         fleet(world, 12, "bad", verify={"for": "1h"})
-        for _ in range(2):
+        for others in ("skipped", "blocked"):
             began = world.clock.now()
             done = results(world.apply("-o json", code=3))
 
@@ -85,7 +105,7 @@ def test_twelve_pipelines_over_http_and_an_image_that_fails_its_events():
             assert (first["verified"], first["code"]) == (False, "verify")
             assert first["message"].startswith("in verification, ")
             assert first["error_logs"]
-            assert {each["result"] for each in done.values()} == {"skipped"}
+            assert {each["result"] for each in done.values()} == {others}
             assert world.clock.now() - began < 60
 
 
@@ -98,7 +118,7 @@ def test_a_failed_verification_is_rolled_back(world, options, rollout):
     world.apply(options, code=3)
 
     assert set(running(world).values()) == {"1.0"}
-    assert drafts(world) == []
+    assert recorded(world) == {"holds": 1, "unverified": 0}
 
 
 @pytest.mark.parametrize(
@@ -121,7 +141,10 @@ def test_the_verdict(world, tag, verify, rate, code, said):
 
     assert said in result["message"]
     assert result["verified"] is said.startswith("Ready, verified")
-    assert actions(world) == ({"pipeline/scans-01": "verify"} if code else {})
+    is_held = bool(code) and "min_events" not in verify  # too few events say nothing of the image
+    again = {"pipeline/scans-01": "deploy" if tag == "init" else "verify"} if code else {}
+    assert actions(world) == again | ({"function/ocr": "update"} if is_held else {})
+    assert blocks(world) == ({"function/ocr": "hold"} if is_held else {})
 
 
 def test_the_old_images_failures_do_not_count_against_the_fix(world):
@@ -131,7 +154,7 @@ def test_the_old_images_failures_do_not_count_against_the_fix(world):
     release(world, "2.0")
 
     assert results(world.apply("-o json"))["scans-01"]["verified"] is True
-    assert drafts(world) == []
+    assert recorded(world) == {"holds": 1, "unverified": 0}
 
 
 def test_unreadable_telemetry_fails_until_it_can_be_read(world):
@@ -213,7 +236,7 @@ def test_a_flood_is_sampled_in_a_bounded_number_of_requests(world):
     run = world.apply()
 
     reads = [each for each in run.requests if is_traces(each)]
-    assert len(reads) <= 6 * (12 + 2)
+    assert len(reads) <= 6 * (12 + 2) + 2  # two reads of one page: the traffic, and late rows
     assert "Ready, verified: a sample of" in run.output
 
 
@@ -308,7 +331,8 @@ class TestAfterAFailure:
 
         assert run.code == 0, run.output
         assert not any(map(is_traces, run.requests))
-        assert drafts(world) == []
+        assert recorded(world) == {"holds": 0 if command == "destroy" else 1, "unverified": 0}
+        assert len(drafts(world)) == (command != "destroy")
 
     def test_a_rollback_passes_over_a_release_that_was_never_verified(self, world):
         release(world, "flaky")
@@ -319,10 +343,10 @@ class TestAfterAFailure:
         assert world.dectl("rollback pipeline/scans-01 --yes").code == 0
         assert running(world) == {"scans-01": "1.0"}
 
-    def test_removing_verify_accepts_what_runs(self, world):
+    def test_removing_verify_does_not_accept_what_runs(self, world):
         declare_fleet(world, 1, tag="bad")
-        world.assert_converged()
+        assert results(world.apply("-o json", code=3))["scans-01"]["code"] == "verify"
 
         release(world, "2.0")
         world.apply()
-        assert drafts(world) == []
+        assert recorded(world) == {"holds": 1, "unverified": 0}

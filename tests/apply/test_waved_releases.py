@@ -78,16 +78,16 @@ def test_on_failure_rollback_leaves_all_twelve_on_the_old_image():
 
 
 def test_a_promoted_canary_takes_no_place_and_is_not_rolled_back(fleet):
-    """Nothing is committed, so only its pin tells it from those that the release has moved."""
+    """It is only looked at. The second run does not make the failed attempt again."""
     start(fleet, 4, waves=[1, 1], on_failure="rollback")
     declare_pipeline(fleet, "scans-01", image_tag="2.0")
     fleet.apply()
     declare_pipeline(fleet, "scans-01")
     release(fleet, "2.0")
-    assert [c["wave"] for c in fleet.plan().json["changes"]] == [None, 1, 2, 3]
+    assert [c["wave"] for c in fleet.plan().json["changes"]] == [None, 1, 2, 3, 4]
     failing_alone(fleet, "scans-03")
-    for _ in range(2):
-        assert saved(fleet.apply(code=3)) == {"scans-02", "scans-03"}
+    for expected in ({"scans-02", "scans-03"}, set()):
+        assert saved(fleet.apply(code=3)) == expected
         assert list(running(fleet).values()) == ["2.0", "1.0", "1.0", "1.0"]
 
 
@@ -150,7 +150,7 @@ def test_a_rerun_does_not_take_a_stale_ready_for_a_passed_wave(fleet):
         project["environments"]["local"]["lock"] = False
     fleet.configure("stale-status")
     commit_release(fleet, "bad")
-    with fleet.wrapped(FaultyWrite(Fault.KILL, 3)):
+    with fleet.wrapped(FaultyWrite(Fault.KILL, 4)):
         assert fleet.apply(code=KILLED).wrote[-1] == "POST pipeline/scans-01/deploy"
     assert saved(fleet.apply(code=3)) == set()
 

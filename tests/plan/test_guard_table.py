@@ -14,6 +14,7 @@ from support.planning import (
     element,
     function,
     git,
+    holding,
     pipeline,
     plan,
     restamped,
@@ -60,6 +61,13 @@ LIVE = applied(ours())
 NEW_IMAGE = ours(function("f", image_tag="2"))
 NO_SPARE = ours(without=[SPARE])
 ROLLED_BACK = applied(ours(), applied(NEW_IMAGE), rollback=True)
+RECREATED = applied(ours(), applied(ours(without=[P])), rollback=True)
+Q = "pipeline/q"
+TWO = applied(ours(pipeline("q", F)))
+TWO_NEW = ours(function("f", image_tag="2"), pipeline("q", F))
+IMAGE_HELD = holding(TWO, TWO_NEW, P)
+NEW_CONTENT = ours(pipeline("p", F, SPARE, T))
+CONTENT_HELD = holding(LIVE, NEW_CONTENT, P, image=False)
 WITH_SECRET = ours(secret("s"), pipeline("p", F, T, S))
 SOURCES_HIDDEN = edited(applied(ours(element("e"))), "trigger/e", source_types=None)
 SOURCES_UNKNOWN = restamped(SOURCES_HIDDEN, "trigger/e", digest="")
@@ -134,7 +142,18 @@ BLOCKED = [
         ours(pipeline("p", SPARE, T), without=[F]), edited(LIVE, P), OVERWRITE),
     *(Row("hold", f"Git would redo the release of {at}", at, NEW_IMAGE, ROLLED_BACK, RELEASE)
       for at in (F, P)),
-    Row("hold", "a prune would delete it", P, ours(without=[P]), ROLLED_BACK, RELEASE),
+    Row("hold", "a prune would redo the delete that was rolled back", P, ours(without=[P]),
+        RECREATED, RELEASE),
+    *(Row("hold", f"a held image would go to {at}", at, TWO_NEW, IMAGE_HELD, RELEASE)
+      for at in (F, P, Q)),
+    Row("hold", "a held image would go to a new pipeline", "pipeline/new",
+        ours(function("f", image_tag="2"), pipeline("new", F), pipeline("q", F)), IMAGE_HELD,
+        RELEASE),
+    Row("hold", "the pipeline on which the image failed is gone", Q,
+        ours(function("f", image_tag="2"), pipeline("q", F), without=[P]), IMAGE_HELD, RELEASE),
+    Row("hold", "the content has failed here", P, NEW_CONTENT, CONTENT_HELD, RELEASE),
+    Row("hold", "only the description of what failed is new", P,
+        ours(pipeline("p", F, SPARE, T, description="new")), CONTENT_HELD, RELEASE),
     Row("hold", "it does not say what was undone", F, ours(function("f", description="new")),
         restamped(ROLLED_BACK, F, undone=()), RELEASE),
     Row("hold", "it was also edited", F, NEW_IMAGE, edited(ROLLED_BACK, F),
@@ -175,6 +194,16 @@ PASSED = [
     Row("in-use", "its user lets go", F, ours(pipeline("p", SPARE, T), without=[F]), LIVE),
     Row("in-use", "it is updated", F, NEW_IMAGE, beside_theirs(F)),
     *(Row("hold", f"Git agrees about {at}", at, ours(), ROLLED_BACK) for at in (F, P)),
+    Row("hold", "Git no longer has the pipeline", P, ours(without=[P]), ROLLED_BACK),
+    *(Row("hold", f"a third image follows the rollback of {at}", at,
+          ours(function("f", image_tag="3")), ROLLED_BACK) for at in (F, P)),
+    *(Row("hold", f"another image than the held one goes to {at}", at,
+          ours(function("f", image_tag="3"), pipeline("q", F)), IMAGE_HELD) for at in (F, P, Q)),
+    Row("hold", "the failed pipeline tries the held image with another manifest", P,
+        ours(function("f", image_tag="2"), pipeline("p", F, SPARE, T), pipeline("q", F)),
+        IMAGE_HELD),
+    Row("hold", "the content is another than the one that failed", P,
+        ours(pipeline("p", F, SPARE)), CONTENT_HELD),
     Row("hold", "Git agrees, and changes another field", F,
         ours(function("f", description="new")), ROLLED_BACK),
     Row("skipped-file", "another name stands in one", SPARE,
@@ -250,7 +279,11 @@ def test_a_blocked_write_holds_up_its_users_and_every_delete_but_nothing_else(ro
     stopped = set(map(str, made.stopped_by()))
     blocks_a_write = any(c.block for c in made.changes if c.action is not Action.DELETE)
     assert blocks_a_write or row.change().action is Action.DELETE
-    assert ("pipeline/user" in stopped) == bool(uses)
+    # A new user of a held image is blocked itself, so it need not wait for the function.
+    is_held = bool(uses) and row.cluster is IMAGE_HELD
+    (user,) = (change for change in made.changes if change.address.name == "user")
+    assert (user.block and user.block.guard) == ("hold" if is_held else None)
+    assert ("pipeline/user" in stopped) == (bool(uses) and not is_held)
     assert ("function/old" in stopped) == blocks_a_write
     assert "function/free" not in stopped
     assert made.has_work

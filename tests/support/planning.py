@@ -13,10 +13,11 @@ from dectl.model.diagnostics import Location
 from dectl.model.files.desired import Declared, DeclaredSecret, Desired, SecretValues
 from dectl.model.files.settings import WhyMissing
 from dectl.model.forms.pipeline import Place
+from dectl.model.record import Cause, Hold, name_key, record_name
 from dectl.model.stamp import Commit, Owner
 from dectl.plan.change import PlanOptions
 from dectl.plan.changes.secrets import declared_secrets, fingerprints
-from dectl.plan.facts import Declarations, Facts, Tenant
+from dectl.plan.facts import Declarations, Facts, Tenant, Traffic
 from dectl.plan.planner import build_plan, draft_changes
 
 US, THEM = Owner("us", "prod"), Owner("them", "prod")
@@ -72,7 +73,8 @@ def git(*declared, owner=US, commit="a" * 12, **settings):
     return Desired(owner, objects, secrets, Commit(commit), **settings)
 
 
-def plan(desired, cluster=EMPTY, *, tenant=None, **options):
+def plan(desired, cluster=EMPTY, *, tenant=None, busy=(), failing=(), **options):
+    """`busy` and `failing` name pipelines, and stand for what their traces show."""
     if options.get("rollback"):
         desired = desired.for_rollback(desired.lifecycle.moved)
     declarations, options = Declarations(desired), PlanOptions(**options)
@@ -91,6 +93,7 @@ def plan(desired, cluster=EMPTY, *, tenant=None, **options):
         },
         missing_commits={LACKED: WhyMissing.NOT_IN_CLONE},
         tenant=tenant or Tenant(cluster),
+        traffic=Traffic(_pipelines(busy), _pipelines(failing)),
     )
     return build_plan(draft_changes(facts))
 
@@ -125,6 +128,23 @@ def restamped(cluster, address, **fields):
 
 def unstamped(cluster, address):
     return altered(cluster, address, stamp=None)
+
+
+def holding(cluster, desired, address, *, image=True):
+    """Record that what Git asks of this pipeline has failed its events, with its new images."""
+    (change,) = (each for each in plan(desired, cluster).changes if str(each.address) == address)
+    attempt, record = change.attempt, cluster.record_of(desired.owner)
+    hold = Hold(name_key(change.address), attempt.content, attempt.secrets, Cause.EVENTS)
+    images = [
+        replace(hold, image=key, function=name_key(attempt.images[key].function))
+        for key in attempt.arriving
+    ]
+    record = record.with_holds([*record.holds, *(images if image and images else [hold])])
+    return replace(cluster, records={record_name(desired.owner): record})
+
+
+def _pipelines(names):
+    return frozenset(Address(Kind.PIPELINE, name) for name in names)
 
 
 def _declared(kind, name, fields):
