@@ -1,3 +1,3 @@
 # What the simulator plays: 50 events a second for every pipeline, and one bad image.
 traffic: {"*": 50}
-images: {"scans/ocr:1.0.1": fails 20%}
+images: {"scans/ocr:1.0.1": fails 60%}

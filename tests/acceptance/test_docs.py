@@ -130,13 +130,13 @@ def test_the_fleet_example_plays():
         command = [REPOSITORY / "examples/fleet/play", program]
         done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    _, _, canary, failure, promotion, end = done.stdout.split("\n=== ")
+    _, _, failure, held, fix, canary, promotion, end = done.stdout.split("\n=== ")
     assert re.findall(r"pipeline/(\w+) +Ready, .*verified: ", canary) == ["receipts"]
     assert set(re.findall(r"pipeline/(\w+) +saved", failure)) == {"claims"}
-    assert "max_failed is 1%" in failure
-    assert "rolled back" in failure
-    assert "Wave 3 of 3" in promotion
-    assert "pipeline/receipts" not in promotion
+    assert "Plan: 1 to verify, 5 blocked." in held
+    assert "Wave 1 of 2: pipeline/claims\n" in fix
+    assert "Wave 1 of 2: pipeline/receipts\n" in promotion
+    assert not re.search(r"pipeline/receipts +saved", promotion)
     assert set(re.findall(r"scans/ocr:(\S+)", end)) == {"1.1.0"}
 
 
