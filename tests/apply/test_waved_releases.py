@@ -79,7 +79,7 @@ def test_on_failure_rollback_leaves_all_twelve_on_the_old_image():
 
 def test_a_promoted_canary_takes_no_place_and_is_not_rolled_back(fleet):
     """It is only looked at. The second run does not make the failed attempt again."""
-    start(fleet, 4, waves=[1, 1], on_failure="rollback")
+    start(fleet, 4, waves=["pipeline/scans-02", 1], on_failure="rollback")
     declare_pipeline(fleet, "scans-01", image_tag="2.0")
     fleet.apply()
     declare_pipeline(fleet, "scans-01")

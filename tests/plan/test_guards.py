@@ -158,12 +158,14 @@ def test_a_hold_needs_release_hold(world, address):
 
 
 @each_kind
-def test_a_revert_clears_a_hold(world, address):
+def test_a_revert_clears_a_hold_and_only_an_image_is_remembered(world, address):
     release_and_roll_back(world, address)
     world.git("revert", "--no-edit", "HEAD")
     world.establish()
+    world.assert_converged()
     world.edit(FILES[address], *RELEASES[address])
-    assert blocks(world) == {}
+    is_image = address.startswith("function/")
+    assert blocks(world) == ({address: "hold", PIPELINE: "hold"} if is_image else {})
 
 
 def test_an_unrelated_edit_does_not_clear_a_hold(world):

@@ -51,11 +51,13 @@ def test_a_revert_clears_it_after_unrelated_work(world, first, file, good, bad):
     world.assert_converged()
 
 
-def test_a_third_value_is_no_agreement(world, first):
+def test_a_new_value_for_the_undone_field_is_a_fix(world, first):
     release(world, FILE, "timeout: 60", "timeout: 1")
     roll_back(world, first)
-    world.edit(FILE, "timeout: 1", "timeout: 2")
     assert blocks(world) == {PIPELINE: "hold"}
+    release(world, FILE, "timeout: 1", "timeout: 2")
+    assert held(world) == []
+    world.assert_converged()
 
 
 def test_two_rollbacks_need_two_reverts(world, first):

@@ -15,13 +15,17 @@ def project(canary=None, settings=None, **fields):
 
 
 def changed(history, **options):
-    """Names of what the last project changes, with `+TAG` for each revision that it adds."""
+    """Names of what the last project changes, with `+TAG` for each revision that it adds.
+
+    A `?` follows one whose events are only looked at.
+    """
     *earlier, last = history
     cluster = EMPTY
     for each in earlier:
         cluster = applied(each, cluster)
     return [
         "+".join([change.address.name, *(pin.image.image_tag for pin in change.new_images)])
+        + "?" * (change.action == "verify")
         for change in plan(last, cluster, **options).changes
     ]
 
@@ -36,9 +40,9 @@ BEHIND = [START, SECOND, project("1", image_tag="2")]
         pytest.param([START, project("2")], ["a+2"], id="start"),
         pytest.param([START, project("1")], [], id="the function's own tag"),
         pytest.param(BEHIND, ["a"], id="a tag that a revision holds"),
-        pytest.param([*BEHIND, SECOND], ["a"], id="abort"),
-        pytest.param([*BEHIND, project("1")], ["f", "b"], id="promote"),
-        pytest.param([*BEHIND, START], ["f", "b"], id="promote and remove the line"),
+        pytest.param([*BEHIND, SECOND], ["a", "b?"], id="abort"),
+        pytest.param([*BEHIND, project("1")], ["f", "a?", "b"], id="promote"),
+        pytest.param([*BEHIND, START], ["f", "a?", "b"], id="promote and remove the line"),
         pytest.param([*BEHIND, project("1"), START], [], id="remove the line afterwards"),
         pytest.param([*BEHIND, project("1", image_tag="3")], ["f", "b"], id="release past it"),
         pytest.param(
