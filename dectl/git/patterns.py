@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -14,27 +15,32 @@ MAX_EXTRA_STARS = 2
 
 
 def ignore_spec(lines: Sequence[str]) -> "GitIgnoreSpec":
-    """Compile the patterns. Raise ValueError for one that is malformed or exceeds a limit."""
+    """Compile patterns in which `pattern_fault` finds nothing."""
     from pathspec import GitIgnoreSpec  # slow to import
 
-    for line in lines:
-        if not line.startswith("#"):
-            _check_limits(line)
-    try:
-        return GitIgnoreSpec.from_lines(lines)
-    except re.error as problem:
-        raise ValueError(f"a pattern is malformed: {problem.msg}") from None
+    return GitIgnoreSpec.from_lines(lines)
 
 
-def _check_limits(pattern: str) -> None:
+@lru_cache(maxsize=1024)
+def pattern_fault(pattern: str) -> str | None:
+    """Why a pattern cannot be used, if it is malformed or exceeds a limit."""
+    if pattern.startswith("#"):
+        return None
     if len(pattern) > MAX_PATTERN_LENGTH:
-        raise ValueError(f"a pattern is over {MAX_PATTERN_LENGTH:,} characters long")
+        return f"a pattern is over {MAX_PATTERN_LENGTH:,} characters long"
     names = pattern.removeprefix("!").split("/")
     if names.count("**") > MAX_DOUBLE_STARS:
-        raise ValueError(f"a pattern has ** over {MAX_DOUBLE_STARS} times")
+        return f"a pattern has ** over {MAX_DOUBLE_STARS} times"
     extra_stars = sum(name.count("*") - 1 for name in names if "*" in name and name != "**")
     if extra_stars > MAX_EXTRA_STARS:
-        raise ValueError(
+        return (
             f'the pattern "{pattern}" has too many stars: '
             f"it may have one in each name, and {MAX_EXTRA_STARS} more in all"
         )
+    try:
+        ignore_spec([pattern])
+    except re.error as problem:
+        return f"a pattern is malformed: {problem.msg}"
+    except ValueError as problem:
+        return str(problem)
+    return None

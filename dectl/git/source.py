@@ -61,8 +61,10 @@ def outside_project(path: str) -> DectlError:
     return DectlError.of("outside-project", message, Location(path), hint)
 
 
-def unreadable(path: str, reason: str | None, hint: str | None = None) -> DectlError:
-    return DectlError.of("unreadable", f"Cannot read {path}: {reason}.", Location(path), hint)
+def unreadable(
+    path: str, reason: str | None, hint: str | None = None, line: int | None = None
+) -> DectlError:
+    return DectlError.of("unreadable", f"Cannot read {path}: {reason}.", Location(path, line), hint)
 
 
 def missing_submodule(path: str) -> DectlError:

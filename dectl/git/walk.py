@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from dectl.git.patterns import ignore_spec
+from dectl.git.patterns import ignore_spec, pattern_fault
 from dectl.git.repository import has_repository
 from dectl.git.source import unreadable
 
@@ -48,10 +48,14 @@ class IgnoreFiles:
         if not file.is_file():
             return self
         try:
-            spec = ignore_spec(file.read_text("utf-8-sig").splitlines())
+            lines = file.read_text("utf-8-sig").splitlines()
         except ValueError as problem:
             raise unreadable(f"{folder}.gitignore", str(problem)) from problem
-        return IgnoreFiles(((folder, spec), *self.specs))
+        for number, line in enumerate(lines, 1):
+            if fault := pattern_fault(line):
+                hint = "Correct this line, or remove it."
+                raise unreadable(f"{folder}.gitignore", fault, hint, line=number)
+        return IgnoreFiles(((folder, ignore_spec(lines)), *self.specs))
 
     def ignores(self, root: Path, path: str) -> bool:
         for folder, spec in self.specs:

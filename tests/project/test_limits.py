@@ -100,7 +100,7 @@ EXCESSES = [
     (f"exclude: {ENDS}", TRIGGER, "1,000 entries"),
     (f"protect: ['trigger/{'[' * 100_000}']", TRIGGER, "1,000 characters"),
     (f"ignore: [{{object: '*', field: '{'[' * 100_000}'}}]", TRIGGER, "1,000 characters"),
-    ("exclude: ['[z-a]']", TRIGGER, "include or exclude"),
+    ("exclude: ['[z-a]']", TRIGGER, "in `exclude`, a pattern is malformed"),
     ("", f"a: &a {'x' * 100_000}\nb: [{'*a, ' * 20_000}]", "500,000 values"),
     ("", f"{TRIGGER}for_each: {[0] * 10_001}", "10,000 items"),
     ("", described("x" * 100_000) + "for_each: '{{ many }}'", WORK),

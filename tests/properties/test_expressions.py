@@ -7,7 +7,7 @@ from timeit import timeit
 import pytest
 from support.expressions import expressions, straining
 
-from dectl.git.patterns import ignore_spec
+from dectl.git.patterns import ignore_spec, pattern_fault
 
 # A linear match of this length takes milliseconds, and a quadratic one about a minute or more.
 LENGTH = 300_000
@@ -49,12 +49,12 @@ def test_a_quadratic_expression_would_be_caught(guard):
 
 @pytest.mark.parametrize("part", ["*a", "*?", "*[ab]", "**a", "*a*a/"])
 def test_a_pattern_with_many_stars_is_refused(part):
-    with pytest.raises(ValueError, match="too many stars"):
-        ignore_spec([part * 15 + "*b"])
+    assert "too many stars" in pattern_fault(part * 15 + "*b")
 
 
 @pytest.mark.parametrize("pattern", ["*a*a*b", "*a*/*a*/b", "*/" * 15 + "*b", "**/*a*/**/*a*b"])
 def test_a_pattern_with_as_many_stars_as_allowed_gets_through_a_near_match(guard, pattern):
+    assert pattern_fault(pattern) is None
     spec, path = ignore_spec([pattern]), "/".join(["a" * 100] * 16)
     assert guard(lambda: spec.match_file(path))
     assert not spec.match_file(path)
@@ -66,10 +66,10 @@ def test_any_pattern_is_compiled_or_refused():
     signs = [*"***aab//?!.(\\[]", "**", "[ab]", "[]a]", "[b-a]", "\\*"]
     matches = 0
     for _ in range(1500):
-        try:
-            spec = ignore_spec(["".join(chance.choices(signs, k=chance.randint(1, 7)))])
-        except ValueError:
+        pattern = "".join(chance.choices(signs, k=chance.randint(1, 7)))
+        if pattern_fault(pattern):
             continue
+        spec = ignore_spec([pattern])
         for _ in range(10):
             matches += spec.match_file("".join(chance.choices("aaab/.*", k=chance.randint(1, 7))))
     assert matches > 300

@@ -7,10 +7,9 @@ from enum import StrEnum
 from typing import Any
 
 from dectl.git import Source
-from dectl.git.patterns import ignore_spec
+from dectl.git.patterns import ignore_spec, pattern_fault
 from dectl.git.source import CONFIG_FILE, is_document
 from dectl.model.address import Kind
-from dectl.model.diagnostics import DectlError, Location
 from dectl.model.forms.kinds import KINDS
 from dectl.project.documents.files import Written, is_case_file, read_documents
 from dectl.project.documents.parsing import NodeReader
@@ -102,7 +101,8 @@ def chart_folders(paths: Sequence[str]) -> tuple[str, ...]:
 
 def matches_any(pattern: str, paths: Sequence[str]) -> bool:
     """Whether an `include` or `exclude` pattern matches any of the paths."""
-    return any(map(_matcher([pattern.removeprefix("!")]), paths))
+    plain = pattern.removeprefix("!")
+    return not pattern_fault(plain) and any(map(_matcher([plain]), paths))
 
 
 def _may_match_inside(patterns: Sequence[str], folder: str) -> bool:
@@ -125,11 +125,7 @@ def _matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
     if not patterns:
         return lambda _: False
     lines = [pattern[1:] if pattern.startswith("./") else pattern for pattern in patterns]
-    try:
-        return ignore_spec(lines).match_file
-    except ValueError as problem:
-        message, hint = f"in include or exclude, {problem}", "Write it as in .gitignore."
-        raise DectlError.of("bad-value", message, Location(CONFIG_FILE), hint) from None
+    return ignore_spec(lines).match_file
 
 
 def read_classified(source: Source, path: str, count_aliased: Callable[[int], None]) -> Classified:

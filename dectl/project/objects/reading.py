@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 
 from dectl.git import Source
+from dectl.git.patterns import pattern_fault
 from dectl.model.address import Address, Kind
 from dectl.model.diagnostics import (
     DectlError,
@@ -278,11 +279,22 @@ class Reader:
         self, environment: Environment | None, named: Sequence[str]
     ) -> dict[str, SkipReason | None]:
         """Each YAML or JSON file, with the reason to skip it if there is one."""
+        if environment and (faults := list(self._pattern_faults(environment))):
+            raise DectlError(faults)
         include, exclude = (environment.include, environment.exclude) if environment else ((), ())
         settings = self._secret_files(environment)
         settings |= self._config.settings_files if self._config else set()
         find = self._memo.find_files if self._memo else find_files
         return dict(find(self._paths, include, exclude, settings, named))
+
+    def _pattern_faults(self, environment: Environment) -> Iterator[Diagnostic]:
+        """Report each `include` or `exclude` pattern that cannot be used."""
+        for key, patterns in (("include", environment.include), ("exclude", environment.exclude)):
+            for index, pattern in enumerate(patterns):
+                if self._config and (fault := pattern_fault(pattern)):
+                    location = self._config.locate_pattern(environment.name, key, index)
+                    hint = "Write a simpler pattern, as in .gitignore."
+                    yield error("bad-value", f"in `{key}`, {fault}", location, hint)
 
     def _check_named_path(self, name: str, environment: Environment | None) -> Iterator[Diagnostic]:
         """Report a path from the command line that is not among the project's files.
