@@ -10,7 +10,10 @@ def main() -> None:
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     from dectl.cli import run
 
-    run()
+    try:
+        run()
+    finally:
+        gc.freeze()  # spare the exit a search for garbage among everything that was loaded
 
 
 if __name__ == "__main__":
