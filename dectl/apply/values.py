@@ -2,14 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from dectl.model.address import Address
 from dectl.model.cluster.telemetry import LogRecord
 from dectl.model.command import Command
 from dectl.model.diagnostics import Diagnostic
 from dectl.model.results import Outcome, Result
-from dectl.plan.holds import ActiveHold
-from dectl.plan.plan import Plan
+
+if TYPE_CHECKING:
+    from dectl.plan.holds import ActiveHold
+    from dectl.plan.plan import Plan
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,7 @@ class Running:
 
 @dataclass(frozen=True)
 class Applied:
-    plan: Plan
+    plan: "Plan"
     outcomes: tuple[Outcome, ...]
     """One for each change, and then one for each pipeline of an earlier run that was restored."""
     interrupted: bool = False
@@ -31,7 +34,7 @@ class Applied:
     error_logs: Mapping[Address, Sequence[LogRecord]] = field(default_factory=dict)
     running: tuple[Running, ...] = ()
     """What runs after a release to several pipelines has failed, unhealthy pipelines first."""
-    holds: tuple[ActiveHold, ...] = ()
+    holds: tuple["ActiveHold", ...] = ()
     """What is held after this run: by its own failures or rollback, or from earlier runs."""
     has_freed_an_image: bool = False
     next_commands: tuple[Command, ...] = ()

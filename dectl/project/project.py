@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from dectl.git import Source
 from dectl.git.source import CONFIG_FILE
@@ -26,7 +26,6 @@ from dectl.project.checks.secret_names import prefixed_secrets
 from dectl.project.config import Config, Environment
 from dectl.project.lifecycle import check_lifecycle
 from dectl.project.limits import TOO_LARGE
-from dectl.project.objects.memo import Memo
 from dectl.project.objects.reading import Objects, Reader
 from dectl.project.objects.secret_usage import (
     check_declared_secrets,
@@ -35,6 +34,9 @@ from dectl.project.objects.secret_usage import (
     secrets_named,
 )
 from dectl.project.templates.values import Variables
+
+if TYPE_CHECKING:
+    from dectl.project.objects.memo import Memo
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ class Loaded:
 class Project:
     """A project's files, in the working tree or in a commit, with or without a dectl.yaml."""
 
-    def __init__(self, source: Source, config: Config | None, memo: Memo | None = None) -> None:
+    def __init__(self, source: Source, config: Config | None, memo: "Memo | None" = None) -> None:
         self.source = source
         self._config = config
         self.reader = Reader(source, config, memo)
@@ -66,7 +68,7 @@ class Project:
         )
 
     @classmethod
-    def open(cls, source: Source, memo: Memo | None = None) -> Self:
+    def open(cls, source: Source, memo: "Memo | None" = None) -> Self:
         """Read dectl.yaml, if there is one. `memo` shares work with other loads."""
         try:
             source.read(CONFIG_FILE)

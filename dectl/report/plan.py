@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from dectl.model.address import Address, Kind, listed
 from dectl.model.results import FieldChange
@@ -12,8 +12,9 @@ from dectl.plan.change import Action, Change, Reason
 from dectl.plan.plan import Plan
 from dectl.report.fields import field_json, field_lines
 from dectl.report.lines import Line, Style, counted
-from dectl.report.markdown import Page, Section, texts
-from dectl.report.mermaid import Flow, flowchart
+
+if TYPE_CHECKING:
+    from dectl.report.markdown import Page
 
 _MARKS = {
     Action.CREATE: ("+", Style.GREEN),
@@ -52,7 +53,9 @@ class PlanView:
             "summary": summary(self.plan),
         }
 
-    def page(self) -> Page:
+    def page(self) -> "Page":
+        from dectl.report.markdown import Section
+
         page = changes_page(summary(self.plan), self.plan.changes, self.plan.stopped_by())
         return replace(page, sections=(*page.sections, Section("Waves", wave_lines(self.plan))))
 
@@ -71,8 +74,11 @@ def wave_lines(plan: Plan) -> list[str]:
 
 def changes_page(
     totals: str, changes: Sequence[Change], stopped: Mapping[Address, Address]
-) -> Page:
+) -> "Page":
     """Deletions and blocked objects first, then the name of every other, then their detail."""
+    from dectl.report.markdown import Page, Section, texts
+    from dectl.report.mermaid import Flow, flowchart
+
     moved = {change.address for change in changes if not change.block}
 
     def names(some: Sequence[Change]) -> list[str]:

@@ -18,13 +18,13 @@ from dectl.model.masking import gives_away, looks_like_credential, sensitive_val
 from dectl.model.naming import resolve
 from dectl.model.stamp import Commit
 from dectl.project import Environment, Loaded, Project, find_root
-from dectl.project.objects.memo import Memo
 from dectl.workspace.confinement import check_confined, check_sources_confined
 from dectl.workspace.connecting import REST_SCHEMES, open_backend
 from dectl.workspace.host import Host
 
 if TYPE_CHECKING:
     from dectl.backend.rest import RestBackend
+    from dectl.project.objects.memo import Memo
 
 
 class Workspace:
@@ -132,7 +132,7 @@ class Workspace:
         """
         return self.load_tree(CommitTree(self.root, ref), own_rules=own_rules)
 
-    def load_tree(self, tree: CommitTree, memo: Memo | None = None, *, own_rules: bool) -> Loaded:
+    def load_tree(self, tree: CommitTree, memo: "Memo | None" = None, *, own_rules: bool) -> Loaded:
         try:
             project = Project.open(tree, memo)
             then = project.environment(self.environment.name, self.variables)

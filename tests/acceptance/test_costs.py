@@ -111,11 +111,13 @@ def test_a_plan_without_changes_imports_nothing_that_it_does_not_need():
         "tenacity",
         "werkzeug",
         "sqlite3",
+        "pydantic",
         "opentelemetry",
     }
     own = {
         "dectl.simulator",
         "dectl.apply.runner",
+        "dectl.report.markdown",
         "dectl.cli.commands.sim",
         "dectl.project.editing.splicing",
     }

@@ -9,11 +9,11 @@ import typer
 from dectl.cli.invocation import Exit, Invocation
 from dectl.model.stamp import Owner
 from dectl.plan.change import PlanOptions
-from dectl.plan.plan import Plan
 
 if TYPE_CHECKING:
     from dectl.commands.monorepo.members import Member
     from dectl.commands.monorepo.view import Row
+    from dectl.plan.plan import Plan
 
 All = Annotated[bool, typer.Option("--all", help="Every project at or below the folder.")]
 
@@ -37,7 +37,7 @@ def validate_every_project(run: Invocation, *, strict: bool) -> Exit:
 
 
 def plan_every_project(
-    run: Invocation, options: PlanOptions, exit_for: Callable[[Plan], Exit]
+    run: Invocation, options: PlanOptions, exit_for: Callable[["Plan"], Exit]
 ) -> Exit:
     from dectl.commands.monorepo.monorepo import plan_all
     from dectl.commands.monorepo.view import plan_row

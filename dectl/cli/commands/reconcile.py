@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -11,8 +11,10 @@ from dectl.cli.commands.monorepo import All, plan_every_project, refuse_with_all
 from dectl.cli.flags import Applying, DetailedExitcode, Planning, Yes
 from dectl.cli.invocation import Exit, Invocation, Run
 from dectl.plan.change import PlanOptions
-from dectl.plan.plan import Plan
 from dectl.report.lines import Line, PlainView
+
+if TYPE_CHECKING:
+    from dectl.plan.plan import Plan
 
 
 def plan(
@@ -36,7 +38,7 @@ def plan(
     Example: dectl plan -e prod --target pipeline/thumbnails
     """
 
-    def exit_for(planned: Plan) -> Exit:
+    def exit_for(planned: "Plan") -> Exit:
         if fail_on_blocked and any(change.block for change in planned.changes):
             return Exit.INCOMPLETE
         return Exit.DIFFERENCES if detailed_exitcode and planned.changes else Exit.DONE
@@ -77,13 +79,13 @@ def apply(
 
     Example: dectl apply -e prod --yes
     """
-    from dectl.cli.approval import review_and_apply
-    from dectl.engine.planning import make_plan
-
     applying = replace(applying, rollback_on_failure=rollback_on_failure)
     if planfile:
         return _apply_saved(run, planfile, planning, applying)
-    workspace = run.surveyed_workspace()
+    workspace = run.surveyed_workspace()  # before the imports, which then cost no time
+    from dectl.cli.approval import review_and_apply
+    from dectl.engine.planning import make_plan
+
     return review_and_apply(run, workspace, make_plan(workspace, planning), applying, yes=yes)
 
 

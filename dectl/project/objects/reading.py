@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 from dectl.git import Source
 from dectl.git.patterns import pattern_fault
@@ -43,12 +44,14 @@ from dectl.project.objects.discovery import (
     matches_any,
     read_classified,
 )
-from dectl.project.objects.memo import Memo
 from dectl.project.objects.prefixes import with_prefix
 from dectl.project.objects.secret_usage import check_secret_file
 from dectl.project.objects.skipped_names import names_in
 from dectl.project.secrets.files import is_secret_file
 from dectl.project.templates.values import Variables
+
+if TYPE_CHECKING:
+    from dectl.project.objects.memo import Memo
 
 Objects = dict[Address, Declared]
 
@@ -56,7 +59,7 @@ Objects = dict[Address, Declared]
 class Reader:
     """Reads a project's objects for any environment, and parses each file only once."""
 
-    def __init__(self, source: Source, config: Config | None, memo: Memo | None = None) -> None:
+    def __init__(self, source: Source, config: Config | None, memo: "Memo | None" = None) -> None:
         self._source = source
         self._config = config
         self._memo = memo
