@@ -16,7 +16,7 @@ from typing import Any
 
 import boto3
 
-from bench.measuring import RUNS, Command, Row, side_by_side
+from bench.measuring import RUNS, WITH_RUNTIME, Command, Row, side_by_side
 from bench.setups import size
 
 EXAMPLE = Path(__file__).absolute().parents[1] / "examples/thumbnails"
@@ -130,4 +130,4 @@ def thumbnails(folder: Path, *words: str) -> Command:
     shutil.copytree(EXAMPLE, folder, ignore=shutil.ignore_patterns(".dectl"))
     environ = {name: value for name, value in os.environ.items() if not name.startswith("DECTL_")}
     cache = {"DECTL_CACHE_DIR": str(folder.parent / "cache")}
-    return Command(["dectl", *words], folder, environ | cache)
+    return Command([WITH_RUNTIME, *words], folder, environ | cache)

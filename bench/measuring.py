@@ -11,6 +11,8 @@ from statistics import median
 
 RUNS = 7
 SLOW_RUNS = 3
+WITH_RUNTIME = Path(sys.executable).with_name("dectl")
+"""dectl with its `runtime` extra, which the `dectl` on PATH lacks."""
 _STOPWATCH = Path(__file__).with_name("stopwatch.py")
 
 

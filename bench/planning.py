@@ -1,9 +1,10 @@
 """The cases of `plan` and `drift`, on tenants where they find nothing to do."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
-from bench.measuring import RUNS, SLOW_RUNS, Row, side_by_side
+from bench.measuring import RUNS, SLOW_RUNS, WITH_RUNTIME, Row, side_by_side
 from bench.peer import floor, tofu
 from bench.setups import APPLY, PLAN, applied, measuring, setting_up, size
 from bench.tenant import Project, add_revisions
@@ -55,10 +56,11 @@ def _against_tofu(work: Path, pipelines: int, times: float, runs: int) -> Iterat
         project.dectl(server, *APPLY, "--adopt", "--overwrite-drift").run()
     with measuring(project) as server:
         plan = project.dectl(server, *PLAN)
-        ours, theirs, least = side_by_side(
+        ours, theirs, least, with_runtime = side_by_side(
             plan,
             tofu(project, server, "plan", "-detailed-exitcode"),
             floor(plan, server),
+            replace(plan, words=[WITH_RUNTIME, *PLAN]),
             runs=runs,
         )
     yield Row(
@@ -68,6 +70,14 @@ def _against_tofu(work: Path, pipelines: int, times: float, runs: int) -> Iterat
         f"{theirs.seconds / ours.seconds:.2f}x as fast",
         f"at least {times}x as fast",
         ours.seconds * times <= theirs.seconds,
+    )
+    yield Row(
+        f"That plan with the `runtime` extra installed, {3 * pipelines} objects",
+        str(with_runtime),
+        f"OpenTofu: {theirs}",
+        f"{theirs.seconds / with_runtime.seconds:.2f}x as fast",
+        "",
+        met=True,
     )
     yield Row(
         f"The floor of that plan, {3 * pipelines} objects",

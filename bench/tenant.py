@@ -14,7 +14,7 @@ import httpx
 import yaml
 
 from bench import objects
-from bench.measuring import Command
+from bench.measuring import WITH_RUNTIME, Command
 
 API = "/api/latest/serverless"
 LOGIN = {"DECTL_USERNAME": "bench", "DECTL_PASSWORD": "bench"}
@@ -43,7 +43,7 @@ def serve(
     with (
         log.open("w") as requests,
         subprocess.Popen(
-            ["dectl", "sim", "serve", "-v", "--port=0", f"--state={state}", *options],
+            [WITH_RUNTIME, "sim", "serve", "-v", "--port=0", f"--state={state}", *options],
             env={"PATH": os.environ["PATH"], "DECTL_TOKEN": TOKEN, **LOGIN},
             stdout=subprocess.PIPE,
             stderr=requests,
