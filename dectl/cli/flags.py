@@ -1,5 +1,6 @@
 """The flags that select objects, lift guards and steer an apply."""
 
+import math
 from dataclasses import replace
 from typing import Annotated
 
@@ -10,8 +11,19 @@ from dectl.cli.groups import Group
 from dectl.model.quantity import parse_seconds
 from dectl.plan.change import PlanOptions
 
+
+def refuse_nan(value: float) -> float:
+    """Refuse "nan", which passes every `min` and `max`."""
+    if math.isnan(value):
+        raise typer.BadParameter("it must be a number")
+    return value
+
+
 Timeout = Annotated[
-    float, typer.Option(min=0, metavar="SECONDS", help="How long each rollout may take.")
+    float,
+    typer.Option(
+        min=0, callback=refuse_nan, metavar="SECONDS", help="How long each rollout may take."
+    ),
 ]
 Python = Annotated[
     str | None, typer.Option(metavar="EXE", help="The interpreter for function code.")
@@ -97,7 +109,13 @@ def _applying(
         int, typer.Option(min=1, max=200, metavar="N", help="Most objects to work on at once.")
     ] = ApplyOptions.parallelism,
     lock_timeout: Annotated[
-        float, typer.Option(min=0, metavar="SECONDS", help="How long to wait for another apply.")
+        float,
+        typer.Option(
+            min=0,
+            callback=refuse_nan,
+            metavar="SECONDS",
+            help="How long to wait for another apply.",
+        ),
     ] = ApplyOptions.lock_timeout,
 ) -> ApplyOptions:
     return ApplyOptions(timeout=timeout, parallelism=parallelism, lock_timeout=lock_timeout)

@@ -129,3 +129,19 @@ def test_help_lists_each_command_under_a_job_whole_on_a_line_of_80_columns(words
         name, summary = row.split(maxsplit=1)
         assert len(row) <= 80
         assert group.commands[name].help.startswith(f"{summary}\n\n")
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "apply --timeout",
+        "apply --lock-timeout",
+        "watch --fetch-timeout",
+        "sim serve --latency-ms",
+        "sim serve --rollout-seconds",
+        "sim serve --token-seconds",
+    ],
+)
+def test_nan_is_no_amount_of_time(words, tmp_path, capsys):
+    assert main([*words.split(), "nan"], host=Host(cwd=tmp_path)) == 1
+    assert "it must be a number" in capsys.readouterr().err

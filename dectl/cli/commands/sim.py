@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dectl.cli.flags import NoInstall, Python, Yes, parse_duration
+from dectl.cli.flags import NoInstall, Python, Yes, parse_duration, refuse_nan
 from dectl.cli.groups import Group
 from dectl.cli.invocation import Exit, Invocation, Run
 from dectl.commands.sim.view import dead_letters_view, metrics_view, story_view
@@ -25,10 +25,16 @@ def serve(
     fixture: Annotated[
         Path | None, typer.Option(metavar="FILE", help="What it holds; read again when saved.")
     ] = None,
-    latency_ms: Annotated[float, typer.Option(min=0, help="Delay each answer.")] = 0,
-    rollout_seconds: Annotated[float, typer.Option(min=0, help="How long a deploy takes.")] = 0.3,
+    latency_ms: Annotated[
+        float, typer.Option(min=0, callback=refuse_nan, help="Delay each answer.")
+    ] = 0,
+    rollout_seconds: Annotated[
+        float, typer.Option(min=0, callback=refuse_nan, help="How long a deploy takes.")
+    ] = 0.3,
     max_page: Annotated[int, typer.Option(min=1, help="The most rows in a page.")] = 1000,
-    token_seconds: Annotated[float, typer.Option(min=0, help="How long a login lasts.")] = 3600,
+    token_seconds: Annotated[
+        float, typer.Option(min=0, callback=refuse_nan, help="How long a login lasts.")
+    ] = 3600,
     switch: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Flip a behaviour.")
     ] = None,

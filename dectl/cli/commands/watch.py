@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from dectl.cli.console import Console
-from dectl.cli.flags import Applying, parse_duration
+from dectl.cli.flags import Applying, parse_duration, refuse_nan
 from dectl.cli.invocation import Exit, Run
 from dectl.cli.process import was_signalled
 from dectl.report.lines import Line, PlainView, Style
@@ -40,7 +40,10 @@ def watch(
         bool, typer.Option("--once", help="Do one round, and exit as apply or drift would.")
     ] = False,
     fetch_timeout: Annotated[
-        float, typer.Option(min=0, metavar="SECONDS", help="How long a fetch may take.")
+        float,
+        typer.Option(
+            min=0, callback=refuse_nan, metavar="SECONDS", help="How long a fetch may take."
+        ),
     ] = 120,
     listen: Annotated[
         str | None,
