@@ -18,6 +18,7 @@ from dectl.plan.change import PlanOptions
 from dectl.plan.plan import Plan
 from dectl.plan.planner import build_plan
 from dectl.report.flow import FlowGraph, flow_graph
+from dectl.report.holds import holds_json
 from dectl.report.plan import PlanView
 from dectl.workspace.typed_options import shared_options
 from dectl.workspace.workspace import Workspace
@@ -34,7 +35,7 @@ class Overview:
     """What aims a suggested command at this environment."""
 
     def json(self) -> dict[str, Any]:
-        """`plan`, `findings`, `objects` and `problems`, masked as the commands print them."""
+        """`plan`, `findings`, `objects`, `problems` and `holds`, masked as commands print them."""
         health = health_view(self.objects, self.command_options).json()
         rows = zip(health["objects"], map(self.flow_of, self.objects), strict=True)
         return {
@@ -42,6 +43,7 @@ class Overview:
             "findings": DriftView(self.drift, self.command_options).json()["findings"],
             "objects": [row | flow.json() if flow else row for row, flow in rows],
             "problems": health["problems"],
+            "holds": holds_json(self.drift.plan.holds),
         }
 
     def flow_of(self, status: ObjectStatus) -> FlowGraph | None:

@@ -1,12 +1,11 @@
 """Showing a plan, asking, and applying it: the end of every command that applies."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from dectl.apply.values import ApplyOptions
 from dectl.cli.invocation import Exit, Invocation
 from dectl.commands.reconcile.view import AppliedView
-from dectl.model.command import Command
+from dectl.engine.taking_back import Advice, advice_after
 from dectl.plan.plan import Plan
 from dectl.report.lines import Line, Style
 from dectl.report.plan import PlanView
@@ -23,7 +22,7 @@ def review_and_apply(
     *,
     yes: bool,
     reviewed: bool = False,
-    git_commands: Sequence[Command] = (),
+    advice: Advice | None = None,
     word: str | None = None,
 ) -> Exit:
     """What a person approved is applied exactly or not at all; `--yes` follows a moved cluster."""
@@ -49,7 +48,7 @@ def review_and_apply(
         )
     console.is_only_output = not (planned.has_work or applied.plan.has_work)
     console.diagnose(applied.diagnostics)
-    console.result(AppliedView(applied, git_commands))
+    console.result(AppliedView(applied, advice or advice_after(workspace, applied)))
     if applied.interrupted:
         return Exit.INTERRUPTED
     return Exit.DONE if applied.succeeded else Exit.INCOMPLETE

@@ -1,12 +1,14 @@
 """After a failed apply: what its pipelines logged, what runs where, and what to run next."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 from dectl.apply.values import Applied, Running
 from dectl.engine.gathering import with_images
+from dectl.engine.git_edits import command_options
+from dectl.engine.taking_back import good_tag_variables
 from dectl.model.address import Address, Kind
 from dectl.model.cluster.health import health_of
 from dectl.model.cluster.observed import Live, Observed, Pin, State
@@ -16,10 +18,12 @@ from dectl.model.diagnostics import DectlError
 from dectl.model.forms.kinds.function import image_name
 from dectl.model.forms.pipeline import deployments, function_of
 from dectl.model.masking import redact, sensitive_values
+from dectl.model.results import Result
 from dectl.plan.change import Action
 from dectl.workspace.workspace import Workspace
 
 ERROR_LOGS_SHOWN = 5
+RELEASE_THE_REST = "Release it to the others"
 
 _CLOCK_SLACK_SECONDS = 5
 _MOST_TYPED = 8
@@ -29,11 +33,13 @@ def with_aftermath(workspace: Workspace, applied: Applied) -> Applied:
     """Add what runs where after a failed release. It is read afresh, to include earlier runs."""
     plan = applied.plan
     pipelines = {change.address for change in plan.changes if change.rolls} | plan.waves.reached
-    if (
-        plan.options.rollback
-        or len(pipelines) < 2
-        or not any(each.is_failure for each in applied.outcomes)
-    ):
+    if plan.options.rollback or not pipelines:
+        return applied
+    if not any(each.is_failure for each in applied.outcomes):
+        is_waiting = any(each.result is Result.BLOCKED for each in applied.outcomes)
+        if applied.has_freed_an_image and is_waiting:
+            again = dectl(RELEASE_THE_REST, "apply", *command_options(workspace))
+            return replace(applied, next_commands=(again,))
         return applied
     with suppress(DectlError):
         now = workspace.backend.observe(
@@ -44,8 +50,12 @@ def with_aftermath(workspace: Workspace, applied: Applied) -> Applied:
         )
         found = [now.objects[address] for address in sorted(pipelines & now.objects.keys())]
         now = with_images(workspace.backend, now, {pin for live in found for pin in _pins(live)})
-        commands = _next_commands(applied, found, workspace.environment.name)
-        return replace(applied, running=_grouped(found, now), next_commands=commands)
+        commands = _rollbacks(applied, found, _rollback_options(workspace, applied, now))
+        return replace(
+            applied,
+            running=_grouped(found, now) if len(pipelines) > 1 else (),
+            next_commands=commands or (dectl(APPLY_AGAIN, "apply", *command_options(workspace)),),
+        )
     return applied
 
 
@@ -68,27 +78,38 @@ def _pins(live: Live) -> Iterator[Pin]:
             yield Pin(function_of(deployment), deployment["revision"])
 
 
-def _next_commands(
-    applied: Applied, pipelines: Iterable[Live], environment: str
+def _rollback_options(workspace: Workspace, applied: Applied, now: Observed) -> list[str]:
+    """Return this run's options, with the last good tag in a `--var` that gave a held one."""
+    good = good_tag_variables(workspace, applied, now) if workspace.variables else {}
+    return command_options(workspace, {k: v for k, v in good.items() if k in workspace.variables})
+
+
+def _rollbacks(
+    applied: Applied, pipelines: Iterable[Live], options: Sequence[str]
 ) -> tuple[Command, ...]:
-    """The rollback of what holds this release, if there is one; else the apply after a fix."""
+    """Return the rollbacks of the pipelines that have this release."""
     plan = applied.plan
     # These hold it too, though from an earlier commit.
     failed_again = {each.address for each in applied.outcomes if each.is_failure}.intersection(
         change.address for change in plan.changes if change.action in (Action.DEPLOY, Action.VERIFY)
     )
+    # Every apply with --var or uncommitted files stamps alike, so such a stamp proves nothing.
+    is_dirty = plan.desired.commit is None or plan.desired.commit.dirty
+    unwritten = (Result.BLOCKED, Result.SKIPPED, Result.NOT_STARTED)
+    reached = plan.waves.reached.union(
+        each.address for each in applied.outcomes if each.result not in unwritten
+    )
     moved = {
         str(live.address): live.stamp.previous
         for live in pipelines
         if live.stamp and live.stamp.previous
-        if plan.has_stamped(live) or (live.address in failed_again and not health_of(live).is_well)
+        if (plan.has_stamped(live) and (live.address in reached or not is_dirty))
+        or (live.address in failed_again and not health_of(live).is_well)
     }
-    if not moved:
-        return (dectl(APPLY_AGAIN, "apply", "-e", environment),)
     by_commit: dict[str, list[str]] = defaultdict(list)
     for address, commit in moved.items():
         by_commit[commit.sha].append(address)
-    rollback = ("rollback", "-e", environment)
+    rollback = ("rollback", *options)
     if len(moved) > _MOST_TYPED and len(by_commit) == 1:
         return (dectl(ROLL_BACK, *rollback, "--to", *by_commit),)
     return tuple(dectl(ROLL_BACK, *rollback, *some) for some in by_commit.values())

@@ -1,6 +1,6 @@
 """What runs, and from which commit, as a view of a plan. Never writes."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from dectl.apply.values import ApplyOptions
@@ -14,6 +14,7 @@ from dectl.model.forms.kinds.function import image_name
 from dectl.model.forms.pipeline import deployments, function_of
 from dectl.model.naming import require
 from dectl.plan.change import Change
+from dectl.plan.holds import ActiveHold
 from dectl.plan.plan import Plan
 from dectl.workspace.workspace import Workspace
 
@@ -28,6 +29,8 @@ class ObjectStatus:
     """What each deployment of a pipeline runs, or a function's latest image."""
     health: Health | None = None
     """The health of an owned or a named pipeline, if a check was asked for."""
+    holds: tuple[ActiveHold, ...] = ()
+    """The holds on its content, and on an image that it has or is to get."""
 
     @property
     def is_unhealthy(self) -> bool:
@@ -104,8 +107,27 @@ def status_of(
             changes.get(address),
             _images(live[address], plan.observed) if address in live else {},
             health.get(address),
+            _holds_of(address, changes.get(address), plan),
         )
         for address in chosen
+    )
+
+
+def holds_among(objects: Iterable[ObjectStatus]) -> list[ActiveHold]:
+    """Return each hold of these objects once."""
+    return list(dict.fromkeys(hold for each in objects for hold in each.holds))
+
+
+def _holds_of(address: Address, change: Change | None, plan: Plan) -> tuple[ActiveHold, ...]:
+    if not plan.holds:
+        return ()
+    images = set(change.attempt.images.values()) if change and change.attempt else set()
+    if address.kind is Kind.PIPELINE and (live := plan.facts.owned.get(address)):
+        images.update(plan.facts.images_run_by(live, saved_too=True).values())
+    return tuple(
+        hold
+        for hold in plan.holds
+        if address in (hold.address, hold.image and hold.image.function) or hold.image in images
     )
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -66,10 +66,19 @@ class PlanView:
 
 def wave_lines(plan: Plan) -> list[str]:
     waves = plan.waves.members
+    only_verified = {change.address for change in plan.changes if change.action is Action.VERIFY}
     return [
-        f"Wave {number} of {len(waves)}: {listed(members)}"
+        f"Wave {number} of {len(waves)}: {_wave_members(members, only_verified)}"
         for number, members in enumerate(waves if len(waves) > 1 else (), 1)
     ]
+
+
+def _wave_members(members: Sequence[Address], only_verified: Collection[Address]) -> str:
+    groups = {
+        " (verified only, not deployed again)": [each for each in members if each in only_verified],
+        "": [each for each in members if each not in only_verified],
+    }
+    return "; ".join(listed(some) + note for note, some in groups.items() if some)
 
 
 def changes_page(
@@ -215,5 +224,8 @@ def summary(plan: Plan) -> str:
     if deployed := rolling - actions[Action.VERIFY]:
         sentences.append(f"{counted(deployed, 'pipeline')} will roll.")
     if rolling and plan.verify:
-        sentences.append(f"Each pipeline will be verified for {plan.verify.seconds:g}s.")
+        # One that runs the image already is judged at once, if it has had enough events.
+        looked_at = {change.address for change in going if change.action is Action.VERIFY}
+        most = "up to " if looked_at & plan.waves.vouches_for.keys() else ""
+        sentences.append(f"Each pipeline will be verified for {most}{plan.verify.seconds:g}s.")
     return " ".join(sentences)

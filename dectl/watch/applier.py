@@ -5,8 +5,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from dectl.api import Applied, DectlError, Follower, Overview, Plan, Progress, apply_plan
+from dectl.apply.verifier import LATE_SECONDS
+from dectl.backend.events import RETRY_SECONDS
+from dectl.engine.taking_back import advice_after, next_step
 from dectl.model.address import Address
+from dectl.model.cluster.health import Condition
+from dectl.model.cluster.judgement import BUSY_SECONDS
 from dectl.model.results import Outcome, Result
+from dectl.plan.change import Action
 from dectl.watch.events import EventType
 from dectl.watch.publisher import Publisher
 from dectl.watch.reading import CommitInfo
@@ -31,18 +37,35 @@ class Applier:
         self._publisher, self._read = publisher, read
         self._backoff = Backoff()
         self._failure: Failure | None = None
+        self._awaits_recovery = False
+        """Whether the last reading left nothing to do but wait for failing pipelines."""
 
     def retry_at(self, tip: CommitInfo | None) -> float | None:
-        if tip is None or self._backoff.subject != tip.sha:
+        if tip is None or self._awaits_recovery or self._backoff.subject != tip.sha:
             return None
         return self._clock.wall() + max(self._backoff.until - self._clock.now(), 0)
 
     def apply(
-        self, current: RoundInProgress, tip: CommitInfo, plan: Plan, stop: threading.Event
+        self, current: RoundInProgress, tip: CommitInfo, overview: Overview, stop: threading.Event
     ) -> None:
+        plan, failing = overview.plan, _still_failing(overview)
+        assert plan
+        has_recovered, self._awaits_recovery = self._awaits_recovery, bool(failing)
+        is_paused = self._backoff.is_waiting(tip.sha, self._clock.now()) and not has_recovered
+        if failing:
+            commands = (
+                self._failure.next_commands
+                if self._failure and self._backoff.subject == tip.sha
+                else ()
+            )
+            why = abridged(failing, "; ")
+            current.failures.append(
+                Failure(Stage.APPLY, EventType.FAILED, why, next_commands=commands)
+            )
+            return
         if not plan.has_work:
             self._backoff = Backoff()
-        elif self._failure and self._backoff.is_waiting(tip.sha, self._clock.now()):
+        elif self._failure and is_paused:
             current.failures.append(self._failure)
             return
         elif not self._is_still_the_tip(current, tip):
@@ -75,7 +98,8 @@ class Applier:
         self, current: RoundInProgress, tip: CommitInfo, plan: Plan, stop: threading.Event
     ) -> Applied:
         options, run = self._options.applying, Applying(tip, self._clock.wall())
-        longest_silence = options.timeout + (plan.verify.seconds if plan.verify else 0)
+        verifying = plan.verify.seconds + LATE_SECONDS if plan.verify else BUSY_SECONDS
+        longest_silence = options.timeout + verifying + 2 * RETRY_SECONDS
 
         def on_progress(step: Progress) -> None:
             if plan.has_work:
@@ -92,12 +116,16 @@ class Applier:
         failed = [each for each in applied.outcomes if each.result not in _NO_FAULT_OF_THE_RUN]
         failed.sort(key=lambda each: not each.is_failure)
         after = self._read(current)
+        self._awaits_recovery = bool(failed and after and _still_failing(after))
+        commands = (
+            tuple(next_step(applied, advice_after(self._workspace, applied))) if failed else ()
+        )
         if failed:
             why = abridged(map(_described, failed), "; ")
-            failure = Failure(
-                Stage.APPLY, EventType.FAILED, why, next_commands=applied.next_commands
-            )
+            failure = Failure(Stage.APPLY, EventType.FAILED, why, next_commands=commands)
             self._fail(current, tip, failure, [each.address for each in failed])
+        elif applied.has_freed_an_image and after and after.plan and after.plan.has_work:
+            self._backoff, current.has_applied, current.is_overtaken = Backoff(), True, True
         elif again := _planned_again(after, done):
             why = f"written, and still to do: {abridged(again)}"
             self._fail(current, tip, Failure(Stage.APPLY, EventType.FAILED, why), again)
@@ -112,7 +140,7 @@ class Applier:
                 self._clock.wall(),
                 current.has_applied,
                 applied.outcomes,
-                applied.next_commands,
+                commands,
             )
             self._publisher.publish(last_apply=finished)
 
@@ -130,8 +158,27 @@ class Applier:
         self._failure = replace(cause, stage=Stage.APPLY, code=EventType.FAILED)
         current.failures.append(self._failure)
         retry = f"next try in {self._backoff.seconds:g}s, or at the next commit"
+        if self._awaits_recovery:
+            retry = "it goes on once the events succeed, or at the next commit"
         told = f"the apply of {tip.sha[:12]} failed: {cause.message}; {retry}"
         self._publisher.tell(EventType.FAILED if is_news else EventType.WARNING, told, addresses)
+
+
+def _still_failing(overview: Overview) -> list[str]:
+    """Describe the held pipelines that still fail, if judging them again is all there is to do."""
+    if (plan := overview.plan) is None or plan.half_restored:
+        return []
+    health, stopped = {each.address: each.health for each in overview.objects}, plan.stopped_by()
+    failing = []
+    for change in (c for c in plan.changes if not c.block and c.address not in stopped):
+        seen = health.get(change.address)
+        is_held = (
+            change.action is Action.VERIFY and change.live and plan.facts.failure_of(change.live)
+        )
+        if not (is_held and seen and seen.condition is Condition.FAILING):
+            return []
+        failing.append(f"{change.address}: {seen.detail}")
+    return failing
 
 
 def _described(outcome: Outcome) -> str:

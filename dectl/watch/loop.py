@@ -93,7 +93,7 @@ class Watcher:
             and self._options.apply
             and not current.failures
         ):
-            self._applier.apply(current, current.tip, overview.plan, self._stop)
+            self._applier.apply(current, current.tip, overview, self._stop)
         if current.is_interrupted:
             self._stop.set()
 

@@ -26,6 +26,7 @@ def reading_of(overview: Overview, commit: CommitInfo, read_at: float) -> Readin
         findings=tuple(_finding(finding, remedies) for finding in overview.drift.findings),
         changes=_changes(plan) if plan else (),
         plan_summary=summary(plan) if plan else None,
+        holds=overview.drift.plan.holds,
         published=overview.json(),
     )
 

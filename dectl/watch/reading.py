@@ -14,6 +14,7 @@ from dectl.model.cluster.health import Health
 from dectl.model.command import Command
 from dectl.model.results import FieldChange
 from dectl.plan.change import Action, Block
+from dectl.plan.holds import ActiveHold
 from dectl.report.flow import FlowGraph
 
 
@@ -98,6 +99,7 @@ class Reading:
     changes: tuple[PlannedChange, ...] = ()
     plan_summary: str | None = None
     """None if no plan could be made."""
+    holds: tuple[ActiveHold, ...] = ()
     published: Mapping[str, Any] = field(default_factory=dict, repr=False)
     """`Overview.json()`, which /status.json passes on whole. Nothing else looks into it."""
 

@@ -67,7 +67,7 @@ class RoundInProgress:
     has_applied: bool = False
     is_interrupted: bool = False
     is_overtaken: bool = False
-    """The ref or the cluster moved between the plan and the apply."""
+    """The plan is out of date: the ref or the cluster moved, or the apply freed an image."""
 
     @contextmanager
     def stage(self, stage: Stage, prefix: str = "") -> Iterator[None]:

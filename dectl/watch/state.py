@@ -15,7 +15,13 @@ from dectl.watch.reading import CommitInfo, Reading
 FORMAT_VERSION = 1
 ROUNDS_KEPT = 50
 
-_NOTHING_READ: Mapping[str, Any] = {"objects": [], "findings": [], "problems": [], "plan": None}
+_NOTHING_READ: Mapping[str, Any] = {
+    "objects": [],
+    "findings": [],
+    "problems": [],
+    "holds": [],
+    "plan": None,
+}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -232,3 +232,16 @@ def test_a_watcher_killed_in_an_apply_is_healed_by_its_restart(world, start):
     world.clock.ahead += 10  # a lease takes a moment to go
     assert sorted(row["name"] for row in world.ui.rows("pipelines")) == list(running(world))
     world.assert_converged()
+
+
+def test_a_rollback_gets_the_lease_from_a_watcher_whose_release_crashes(world, start):
+    world.holds(images={"acme/ocr:2.0": "crashes"})
+    watcher = start()
+    push(world, "2.0")
+    watcher.status(lambda status: status["holds"])
+    run = world.dectl("rollback pipeline/* --yes --lock-timeout 60")
+    assert run.code == 0, run.output
+    ended = number(watcher.status())
+    watcher.status(lambda status: number(status) > ended + 1)
+    assert set(running(world).values()) == {"1.0"}
+    assert watcher.stop() == 0

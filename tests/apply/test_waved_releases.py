@@ -94,7 +94,7 @@ def test_a_promoted_canary_takes_no_place_and_is_not_rolled_back(fleet):
 def test_the_way_back_is_still_given_after_an_unrelated_commit(fleet):
     start(fleet, 2)
     commit_release(fleet, "bad")
-    assert "Then mend Git" in fleet.apply(code=3).stdout
+    assert "To take the release back for everyone" in fleet.apply(code=3).stdout
     fleet.write("README.md", "Scans.")
     fleet.commit()
     command = fleet.apply("-o json", code=3).json["next_step"].removeprefix("dectl ")

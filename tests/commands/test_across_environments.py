@@ -205,10 +205,32 @@ def test_a_release_that_was_not_verified_is_not_promoted(applied):
     stage(applied, "bad", code=3)
     applied.holds(traffic={})
     applied.clock.sleep(3600)
-    assert "verif" in refusal(applied)
+    assert "is not healthy (failing)" in refusal(applied)
+
+
+def test_without_verify_a_failed_image_is_refused_also_once_traffic_has_stopped(applied):
+    applied.clock.sleep(200)
+    stage(applied, "bad", code=3)
+    assert "is not healthy (failing)" in refusal(applied)
+    applied.holds(traffic={})
+    applied.clock.sleep(3600)
+    assert "is not healthy (failing)" in refusal(applied)
+    configure(applied, "staging", rollout={"verify": {"for": 0}})
+    assert "acme/ocr:bad (from commit" in refusal(applied)
+
+
+def test_an_image_that_began_to_fail_after_its_release_is_refused(applied):
+    applied.holds(images={"acme/ocr:2.0": "fails"})
+    applied.clock.sleep(60)
+    applied.holds(traffic={})
+    applied.clock.sleep(3600)
+    assert "is not healthy (failing)" in refusal(applied)
 
 
 def test_a_promotion_says_when_events_were_not_looked_at(applied):
+    run = applied.dectl(f"{PROMOTE} tag")
+    assert (run.code, "[events-unchecked]" in run.stderr) == (0, False)
+    configure(applied, "staging", rollout={"verify": {"for": 0}})
     run = applied.dectl(f"{PROMOTE} tag")
     assert (run.code, "[events-unchecked]" in run.stderr) == (0, True)
 

@@ -30,7 +30,7 @@ def images(followed):
 
 
 def test_a_commit_is_reported_then_applied_and_an_edit_is_told_once_and_kept(world, followed):
-    budget = len(world.dectl("drift").requests)
+    budget = len(world.dectl("status --check").requests)
     followed.start()
     assert followed.round() == ("in-sync", [])
     assert len(followed.requests) <= budget
@@ -88,7 +88,7 @@ def test_a_failed_apply_waits_longer_each_time_and_a_new_commit_does_not(world, 
     world.edit(FUNCTION, "1.0.0", '"2.0"')
     followed.push()
     followed.start(apply=True, interval=1000)
-    assert followed.round() == ("failed", ["failed", "unhealthy"])
+    assert followed.round() == ("failed", ["failed", "unhealthy", "blocked"])
     for pause, tries in ((1900, False), (200, True), (3000, False)):
         world.clock.sleep(pause)
         assert (followed.round(), bool(followed.writes)) == (("failed", []), tries)
@@ -107,11 +107,12 @@ def test_a_release_that_was_rolled_back_is_told_plainly_and_not_as_ill_health(wo
     world.edit(FUNCTION, "1.0.0", '"2.0"')
     sha = followed.push()
     watcher = followed.start(apply=True)
-    assert followed.round() == ("failed", ["failed"])
+    assert followed.round() == ("failed", ["failed", "blocked"])
     post = alert(next(each for each in followed.events if each.is_alert), watcher.state)
     assert post["message"].count("failed") == 1
     assert post["next"] == f"dectl plan --ref {sha[:12]} -e local"
-    [concern] = concerns(watcher.state)
+    concern, held, *_ = concerns(watcher.state)
+    assert held.lines[0].startswith("Image media/thumbnailer:2.0")
     assert banner(watcher.state, [concern], world.clock.wall()).headline == "The apply failed"
     assert concern.lines[1].startswith("pipeline/thumbnails: ")
     assert "failed" not in concern.title + concern.lines[1]
@@ -129,7 +130,7 @@ def test_the_end_of_a_failure_and_the_way_out_of_a_block_are_told(world, followe
     assert followed.round() == ("in-sync", ["recovered", "healthy"])
     world.dectl(f"rollback pipeline/thumbnails --to {followed.first} --yes")
     assert followed.round() == ("out-of-sync", ["blocked"])
-    way_out = followed.status["plan"]["changes"][-1]["way_out"]
+    way_out = followed.status["plan"]["changes"][0]["way_out"]
     assert followed.events[-1].message.endswith(f"(hold) | {way_out}")
 
 

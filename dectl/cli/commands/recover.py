@@ -59,13 +59,13 @@ def rollback(
 
     Example: dectl rollback -e prod pipeline/thumbnails
     """
-    from dectl.commands.rollback.restoring import restoring_commands
+    from dectl.commands.rollback.restoring import rollback_advice
     from dectl.commands.rollback.rollback import plan_rollback
 
     workspace = run.announced_workspace()
     planned = plan_rollback(workspace, addresses or (), to, guards)
-    commands = restoring_commands(workspace, planned) if planned.has_work else []
-    return review_and_apply(run, workspace, planned, applying, yes=yes, git_commands=commands)
+    advice = rollback_advice(workspace, planned) if planned.has_work else None
+    return review_and_apply(run, workspace, planned, applying, yes=yes, advice=advice)
 
 
 def destroy(

@@ -9,11 +9,13 @@ from dectl.model.canonical import canonical
 from dectl.model.cluster.observed import Live, State
 from dectl.model.forms.pipeline import references
 from dectl.model.forms.shapes import Spec, value_at
+from dectl.model.record import Cause
 from dectl.model.results import FieldChange
 from dectl.model.stamp import Stamp
 from dectl.plan.change import Action, Change, Reason, Why
 from dectl.plan.compare.edits import live_form, loses_content
 from dectl.plan.compare.written import EditedField, Edits, Past, Reach
+from dectl.plan.holds import named
 from dectl.plan.lifecycle.entries import removed_entry
 from dectl.plan.plan import Plan
 
@@ -117,8 +119,17 @@ class DriftSurvey:
             return
         if live.status.state == State.ERROR:
             yield DriftFinding(address, Problem.UNHEALTHY, str(live.status))
+        elif detail := self._failed_release(live):
+            yield DriftFinding(address, Problem.UNHEALTHY, detail)
         if address in self.stuck:
             yield DriftFinding(address, Problem.STUCK, self.stuck[address])
+
+    def _failed_release(self, live: Live) -> str | None:
+        """Say how a release failed that a pipeline still runs. A crash shows in its status."""
+        failure = self.plan.facts.failure_of(live) if live.address.kind is Kind.PIPELINE else None
+        if failure is None or failure.cause is Cause.CRASH:
+            return None
+        return f"{named(failure, self.plan.facts).why}, and it still runs that release"
 
     def _why_it_existed(self, address: Address) -> str | None:
         live = self.live.get(address)
@@ -209,6 +220,8 @@ class DriftSurvey:
     def _why_waiting(self, change: Change) -> Why:
         if change.disowns:
             return change.why
+        if change.block and change.block.guard == "hold":
+            return Why(change.reason_code, f"{change.reason}; blocked by a hold")
         live = change.live
         if live is None:
             return Why(Reason.NEW, "not on the cluster")

@@ -6,13 +6,17 @@ from dataclasses import dataclass
 
 from dectl.commands.drift.findings import Drift, DriftFinding, Problem
 from dectl.model.address import Address, Kind
+from dectl.model.cluster.observed import Live
 from dectl.model.command import Command, dectl
 from dectl.model.stamp import NEWER_DECTL
 from dectl.plan.compare.written import Reach
 
 _Arguments = tuple[str | Address, ...]
 
-_IF_STUCK = "An image may be missing, or never become ready. Mend that, or roll the pipeline back."
+_IF_STUCK = "An image may be missing, or never become ready. Fix that, or roll the pipeline back."
+_IF_RELEASE_FAILED = (
+    "Its release is held. Fix or revert that in Git; if the cause lay elsewhere, apply again."
+)
 
 
 @dataclass(frozen=True)
@@ -35,9 +39,16 @@ class Remedies:
         for found in drift.findings:
             self._findings[found.address].append(found)
         self._uses = drift.plan.facts.declarations.uses
+        self._blocked = {
+            change.address: change.block
+            for change in drift.plan.changes
+            if change.block and change.block.guard == "hold"
+        }
         undecided = {f.address for f in drift.findings if not f.problem.is_of_health}
         self._free_users: dict[Address, list[Address]] = defaultdict(list)
-        for user in sorted(self._uses.keys() - undecided - drift.held.keys()):
+        for user in sorted(
+            self._uses.keys() - undecided - drift.held.keys() - self._blocked.keys()
+        ):
             for used in self._uses[user]:
                 self._free_users[used].append(user)
 
@@ -67,6 +78,13 @@ class Remedies:
                 return Remedy(advice="It is held by a rollback: roll it back further, or fix Git.")
             back = ("rollback", address, "--to", hold.commit.sha, "--overwrite-drift")
             return Remedy(keep, self._command("Discard", *back))
+        if block := self._blocked.get(address):
+            why = f"No apply restores it, as {block.why}. {block.way_out}"
+            return Remedy(keep if _has_edit(finding) else None, advice=why)
+        if problem is Problem.UNHEALTHY and live and self._has_failed_its_release(live):
+            can_go_back = live.stamp and live.stamp.previous
+            rollback = self._command("Repair", "rollback", address) if can_go_back else None
+            return Remedy(repair=rollback, advice=_IF_RELEASE_FAILED)
         apply, others = self._apply(address)
         discard, repair = self._command("Discard", *apply), self._command("Repair", *apply)
         if problem is Problem.DELETED:
@@ -81,6 +99,9 @@ class Remedies:
             return Remedy(repair=repair, also_discards=others, advice=advice)
         advice = "After an import, apply with --adopt." if problem is Problem.UNSTAMPED else None
         return Remedy(keep, discard, also_discards=others, advice=advice)
+
+    def _has_failed_its_release(self, live: Live) -> bool:
+        return live.address.kind is Kind.PIPELINE and bool(self._plan.facts.failure_of(live))
 
     def _command(self, label: str, *arguments: str | Address) -> Command:
         return dectl(label, *arguments, *self._options)

@@ -11,6 +11,7 @@ from dectl.model.address import Address
 from dectl.model.stamp import Stamp
 from dectl.plan.compare.written import EditedField, Reach
 from dectl.report.fields import short_path, shown
+from dectl.report.holds import hold_lines, hold_texts, holds_json
 from dectl.report.lines import Line, Style, counted
 from dectl.report.markdown import Page, Section, texts
 
@@ -42,6 +43,8 @@ class DriftView:
         for finding in self.drift.findings:
             yield from self._finding_lines(finding)
             yield Line()
+        if holds := self.drift.plan.holds:
+            yield from (*hold_lines(holds), Line())
         for title, notes in self._not_drift().items():
             yield from _apart(f"{title}:", notes)
         yield Line(self._summary(), Style.BOLD)
@@ -50,6 +53,7 @@ class DriftView:
         return {
             "findings": [self._finding_json(finding) for finding in self.drift.findings],
             "held": _commits_json(self.drift.held),
+            "holds": holds_json(self.drift.plan.holds),
             "uncommitted": _commits_json(self.drift.uncommitted),
             "not_applied": [
                 {"address": str(address), "reason": why.sentence, "reason_code": why.code}
@@ -70,7 +74,8 @@ class DriftView:
             Section(title, [f"{address}: {note}" for address, note in notes.items()], folded=True)
             for title, notes in self._not_drift().items()
         ]
-        return Page(self._summary(), [Section("", names, language="diff"), *apart], details)
+        held = Section("Held", hold_texts(self.drift.plan.holds))
+        return Page(self._summary(), [Section("", names, language="diff"), held, *apart], details)
 
     @cached_property
     def _remedies(self) -> Remedies:

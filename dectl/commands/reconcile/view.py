@@ -1,14 +1,17 @@
 """The end of an apply: what was done, and what was not."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from dectl.apply.values import Applied
+from dectl.engine.aftermath import RELEASE_THE_REST
+from dectl.engine.taking_back import APPLY_GOOD_TAG, Advice, next_step
 from dectl.model.address import Address, Kind, listed
-from dectl.model.command import ROLL_BACK, Command, in_one_line
+from dectl.model.command import APPLY_AGAIN, ROLL_BACK, in_one_line
 from dectl.model.results import Outcome, Result
+from dectl.report.holds import hold_lines, hold_texts, holds_json
 from dectl.report.lines import Line, Style
 from dectl.report.logs import log_lines
 from dectl.report.markdown import Page, Section
@@ -16,13 +19,17 @@ from dectl.report.plan import PlanView
 
 _MOST_ROWS = 10
 _FOLDED = (Result.SKIPPED, Result.ROLLED_BACK, Result.NOT_STARTED)
+_INTRODUCTIONS = {
+    ROLL_BACK: "To go back, run:",
+    APPLY_AGAIN: "Once the cause is fixed, run:",
+    RELEASE_THE_REST: "The held image has passed. To release it to the others, apply again:",
+}
 
 
 @dataclass(frozen=True)
 class AppliedView:
     applied: Applied
-    git_commands: Sequence[Command] = ()
-    """After a rollback, the commands that make the branch agree."""
+    advice: Advice = field(default_factory=Advice)
 
     def text(self) -> Iterator[Line]:
         outcomes = self.applied.outcomes
@@ -38,16 +45,39 @@ class AppliedView:
         if running := self._running():
             yield from map(Line, ("", "What runs where:", *(f"  {row}" for row in running), ""))
         yield Line(self.summary(), Style.GREEN if self.applied.succeeded else Style.RED)
-        if self.git_commands:
-            yield Line()
-            yield Line("What was moved is held until Git agrees. Run this, review it and commit:")
-            yield Line(f"  {in_one_line(self.git_commands)}", Style.BOLD)
-        elif commands := self.applied.next_commands:
-            is_rollback = commands[0].label == ROLL_BACK
-            yield Line("To go back, run:" if is_rollback else "Once the cause is mended, run:")
-            yield Line(f"  {in_one_line(commands)}", Style.BOLD)
-            if is_rollback:
-                yield Line("Then mend Git, or the next apply tries this release on the others.")
+        holds, steps = hold_lines(self.applied.holds), list(self._steps())
+        if holds or steps:
+            yield from (Line(), *holds)
+        for sentence, typed in steps:
+            yield Line(sentence)
+            yield from (Line(f"  {text}", Style.BOLD) for text in typed.splitlines())
+
+    def _steps(self) -> Iterator[tuple[str, str]]:
+        """Yield each piece of advice: a sentence, and what to type."""
+        commands, edits = self.applied.next_commands, self._advice.edits
+        if commands and not (edits and commands[0].label == APPLY_AGAIN):
+            yield _INTRODUCTIONS[commands[0].label], in_one_line(commands)
+        if edits:
+            sentence = "To take the release back for everyone, run this"
+            if self.applied.plan.options.rollback:
+                sentence = f"What was moved is held until Git agrees. {sentence}"
+            is_typed = all(edit.label == APPLY_GOOD_TAG for edit in edits)
+            yield sentence + (":" if is_typed else ", review it and commit:"), in_one_line(edits)
+        for pin in self._advice.pins:
+            yield (
+                f"Or keep only {pin.address} behind, as others run the newer image well: "
+                f"its deployment {pin.deployment} in {pin.file} needs `{pin.line}`. This adds it:",
+                str(pin.command),
+            )
+        for left in self._advice.images_left:
+            stays = f"No image changed: {', '.join(left.images)} stays on {listed(left.pipelines)}."
+            yield (f"{stays} To leave it, run:", str(left.command)) if left.command else (stays, "")
+
+    @property
+    def _advice(self) -> Advice:
+        """A rollback's advice is made from its plan, so it counts only if something moved."""
+        has_moved = any(each.result is Result.DONE for each in self.applied.outcomes)
+        return self.advice if has_moved or not self.applied.plan.options.rollback else Advice()
 
     def json(self) -> dict[str, Any]:
         results = [
@@ -68,12 +98,27 @@ class AppliedView:
             {"state": e.state, "images": e.images, "pipelines": list(map(str, e.pipelines))}
             for e in self.applied.running
         ]
-        next_step = in_one_line(self.git_commands or self.applied.next_commands) or None
+        pins = [
+            pin._asdict() | {"address": str(pin.address), "command": str(pin.command)}
+            for pin in self._advice.pins
+        ]
+        images_left = [
+            {
+                "pipelines": list(map(str, left.pipelines)),
+                "images": left.images,
+                "command": left.command and str(left.command),
+            }
+            for left in self._advice.images_left
+        ]
         ending = {
             "results": results,
             "running": running,
+            "holds": holds_json(self.applied.holds),
             "summary": self.summary(),
-            "next_step": next_step,
+            "next_step": in_one_line(next_step(self.applied, self._advice)) or None,
+            "take_back": in_one_line(self._advice.edits) or None,
+            "pins": pins,
+            "images_left": images_left,
         }
         return PlanView(self.applied.plan).json() | ending
 
@@ -88,10 +133,8 @@ class AppliedView:
             Section(f"Not done ({len(undone)})", reasons, brief=names),
             Section("Last error logs", logged),
             Section("What runs where", self._running()),
-            Section("Next", in_one_line(self.applied.next_commands).splitlines()),
-            Section(
-                "Held until Git agrees: run and commit", in_one_line(self.git_commands).splitlines()
-            ),
+            Section("Held", hold_texts(self.applied.holds)),
+            Section("Next", [line for step in self._steps() for line in step if line]),
             *planned.sections,
         )
         return replace(planned, totals=self.summary(), sections=sections)

@@ -1,112 +1,110 @@
-"""After a rollback: the commands that make the branch say what now runs."""
+"""After a rollback: how to make the branch say what now runs, and what did not go back."""
 
-import os
-import re
-from collections.abc import Collection, Mapping
+import json
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 
-from dectl.git import CommitTree, Source
+from dectl.engine.git_edits import (
+    Objects,
+    command_options,
+    declared_deployments,
+    declared_image,
+    declared_images,
+    earlier_commits,
+    edits_back_to,
+)
+from dectl.engine.taking_back import Advice, ImagesLeft, KeepBehind
 from dectl.model.address import Address, Kind
-from dectl.model.command import Command, dectl
+from dectl.model.command import ROLL_BACK, dectl
 from dectl.model.diagnostics import DectlError
-from dectl.model.files.desired import Declared, Document
+from dectl.model.files.desired import Document
 from dectl.model.forms.kinds.function import Image
 from dectl.model.forms.pipeline import function_of
-from dectl.model.forms.shapes import value_at
-from dectl.model.masking import looks_like_credential
+from dectl.model.record import image_key
 from dectl.plan.lifecycle.twins import renamed_since
 from dectl.plan.plan import Plan
-from dectl.project import Project
-from dectl.project.templates.values import as_text
 from dectl.workspace.workspace import Workspace
 
-Objects = Mapping[Address, Declared]
 
-_RESTORE = "Make Git agree"
-
-
-def restoring_commands(workspace: Workspace, plan: Plan) -> list[Command]:
-    """Restore objects' files with Git, but set variables one by one: their files hold much else."""
+def rollback_advice(workspace: Workspace, plan: Plan) -> Advice:
     assert plan.desired.commit
-    today, sha = workspace.environment, plan.desired.commit.sha
-    tree = CommitTree(workspace.root, sha)
-    then = Project.open(tree).environment(today.name, workspace.variables)
-    old, new = plan.desired.objects, workspace.project.load(today).desired.objects
-    moved = [change.address for change in plan.changes if change.address in old]
-    left_behind = _functions_left_behind(moved, old, new)
-    others = [each for a, each in new.items() if a.kind is Kind.PIPELINE and a not in moved]
-    shared = {function_of(each) for other in others for each in _deployments(other)}
-    # Restoring a shared function's file would move its other pipelines, so these get a tag.
-    pinned = [address for address in left_behind if left_behind[address] & shared]
-    differing = {a for a in moved if old[a] != new.get(a)}.union(*left_behind.values())
-    differing -= shared.difference(moved)
+    sha, old = plan.desired.commit.sha, plan.desired.objects
+    new = workspace.project.load(workspace.environment).desired.objects
+    stopped = plan.stopped_by()
+    going = [c.address for c in plan.changes if not c.block and c.address not in stopped]
+    moved = [address for address in going if address in old]
+    behind = {address: list(_deployments_behind(address, old, new)) for address in moved}
+    differing = {address for address in moved if old[address] != new.get(address)}
+    differing |= {function_of(each) for some in behind.values() for each in some} & old.keys()
     differing |= renamed_since(plan.desired, plan.selected).keys()
-    involved = {each[a].location.file for a in differing for each in (old, new) if a in each}
-    files = {file for file in involved if _content(tree, file) != _content(workspace.tree, file)}
-    files -= {new[address].location.file for address in pinned if address in new}
-    words = {word for file in involved for word in re.findall(rb"\w+", _content(tree, file))}
-    assignments = []
-    for name, value in then.variables.items():
-        if name.encode() in words and today.variables.get(name) != value:
-            if isinstance(value, str | int | float) and not looks_like_credential(name, value):
-                assignments.append(f"{name}={as_text(value)}")
-            else:
-                files.update(
-                    e.variable_files[name] for e in (then, today) if name in e.variable_files
-                )
-
-    here = workspace.host.cwd.resolve()
-    commands = []
-    paths = {file: os.path.relpath(workspace.root / file, here) for file in sorted(files)}
-    if tree.old_folder is not None:  # `git restore` cannot take a file from another path
-        commands += [
-            Command(_RESTORE, ("git", "show", f"{sha[:12]}:{tree.old_folder}{file}"), path)
-            if _content(tree, file)
-            else Command(_RESTORE, ("git", "rm", "--", path))
-            for file, path in paths.items()
-        ]
-    elif files:
-        commands.append(
-            Command(_RESTORE, ("git", "restore", f"--source={sha[:12]}", "--", *paths.values()))
-        )
-    is_inside = here.is_relative_to(workspace.root)
-    where = [
-        *([] if is_inside else ["-C", os.path.relpath(workspace.root, here)]),
-        "-e",
-        today.name,
-    ]
-    if assignments:
-        commands.append(dectl(_RESTORE, "set", *where, *assignments))
-    if pinned:
-        commands.append(dectl(_RESTORE, "import", *where, *pinned))
-    return commands
+    return Advice(
+        edits_back_to(workspace, sha, old, new, differing),
+        [pin for a in moved if a in new for pin in _pins(workspace, plan, new, a, behind[a])],
+        list(_images_left(workspace, plan, moved)),
+    )
 
 
-def _functions_left_behind(
-    moved: Collection[Address], old: Objects, new: Objects
-) -> dict[Address, set[Address]]:
-    """For each pipeline, the functions that stay, and whose files would give it another image."""
+def _deployments_behind(address: Address, old: Objects, new: Objects) -> Iterator[Document]:
+    """Yield a pipeline's old deployments whose function's file gives them another image today."""
 
     def image(objects: Objects, deployment: Document) -> object:
-        declared = objects.get(function_of(deployment))
-        function = declared.document if declared else {}
-        return Image.of(function | deployment), function.get("default_revision_number")
+        fields = declared_image(objects, deployment)
+        return Image.of(fields), fields.get("default_revision_number")
 
-    return {
-        address: {
-            function_of(each)
-            for each in _deployments(old[address])
-            if "revision" not in each and image(old, each) != image(new, each)
-        }.intersection(old).difference(moved)
-        for address in moved
+    for each in declared_deployments(old[address]):
+        if "revision" not in each and image(old, each) != image(new, each):
+            yield each
+
+
+def _pins(
+    workspace: Workspace, plan: Plan, new: Objects, address: Address, behind: Collection[Document]
+) -> Iterator[KeepBehind]:
+    """Offer a pin only where others run today's image well: it leaves that image in Git."""
+    for deployment in behind:
+        tag = declared_image(plan.desired.objects, deployment).get("image_tag")
+        if image_key(declared_image(new, deployment)) in plan.desired.spared_images:
+            command = dectl("Keep it behind", "import", *command_options(workspace), address)
+            line, file = f"image_tag: {json.dumps(tag)}", new[address].location.file
+            yield KeepBehind(address, deployment["name"], file, line, command)
+
+
+def _images_left(
+    workspace: Workspace, plan: Plan, moved: Collection[Address]
+) -> Iterator[ImagesLeft]:
+    """Name the images of the pipelines that go back, but keep every image that they have."""
+    unchanged = {
+        change.address: tuple(sorted(image.name for image in change.attempt.images.values()))
+        for change in plan.changes
+        if change.address in moved and change.address.kind is Kind.PIPELINE
+        if change.attempt and change.attempt.images and change.live
+        if change.attempt.images.keys()
+        == plan.facts.images_run_by(change.live, saved_too=True).keys()
     }
+    commits = _commits_with_other_images(workspace, plan, unchanged)
+    groups: dict[tuple[tuple[str, ...], str | None], list[Address]] = defaultdict(list)
+    for address, images in unchanged.items():
+        groups[images, commits.get(address)].append(address)
+    for (images, sha), pipelines in groups.items():
+        options = command_options(workspace)
+        back = dectl(ROLL_BACK, "rollback", *options, *pipelines, "--to", sha[:12]) if sha else None
+        yield ImagesLeft(tuple(pipelines), images, back)
 
 
-def _deployments(declared: Declared) -> list[Document]:
-    return value_at(declared.document, ("manifest", "function_deployments")) or []
-
-
-def _content(source: Source, path: str) -> bytes:
-    with suppress(FileNotFoundError, DectlError):
-        return source.read(path)
-    return b""
+def _commits_with_other_images(
+    workspace: Workspace, plan: Plan, pipelines: Collection[Address]
+) -> dict[Address, str]:
+    """For each pipeline, find the newest earlier commit that gave it other images, none held."""
+    assert plan.desired.commit
+    held = {hold.image for hold in plan.facts.record.holds}
+    commits: dict[Address, str] = {}
+    with suppress(DectlError):
+        for sha, older in earlier_commits(workspace, plan.desired.commit.sha) if pipelines else ():
+            for address in pipelines:
+                images = declared_images(older.objects, address)
+                is_other = images != declared_images(plan.desired.objects, address)
+                if images and is_other and held.isdisjoint(images):
+                    commits.setdefault(address, sha)
+            if len(commits) == len(pipelines):
+                break
+    return commits

@@ -3,14 +3,16 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from dectl.commands.rollback.checks import require_what_ran, spared_images
 from dectl.engine.planning import plan_loaded
 from dectl.model.address import Address, Kind
 from dectl.model.cluster.observed import Live
-from dectl.model.diagnostics import DectlError, Diagnostic, Severity, warning
+from dectl.model.diagnostics import DectlError, Diagnostic, Severity
 from dectl.model.files.desired import Desired
 from dectl.model.naming import is_pattern, require, resolve
 from dectl.model.stamp import Commit
 from dectl.plan.change import PlanOptions
+from dectl.plan.facts import Declarations
 from dectl.plan.plan import Plan
 from dectl.workspace.workspace import Workspace, observe_owned
 
@@ -26,6 +28,7 @@ def plan_rollback(
     """Plan `addresses`, or everything, as commit `to` had it, or else the previous Ready one."""
     workspace.refresh()
     passed_over: list[Diagnostic] = []
+    previous: dict[Address, Commit] = {}
     if to is None:
         previous = _previous_commits(workspace, addresses, passed_over)
         commit, addresses = _one_commit(previous), [str(address) for address in previous]
@@ -37,15 +40,16 @@ def plan_rollback(
     # Advice on old files is noise: nobody can edit them.
     diagnostics = tuple(found for found in loaded.diagnostics if found.severity is Severity.NOTE)
     diagnostics += tuple(passed_over)
-    if commit.dirty:
-        message = f"what was Ready had uncommitted changes or --var on top of {commit.sha}"
-        diagnostics += (warning("dirty-commit", message, hint="Only the commit is restored."),)
     for text in (text for text in addresses if not is_pattern(text)):
         missing = f"{text} is not declared at {commit.sha}, and a rollback never deletes"
         hint = _under_old_name(text, loaded.desired, commit)
         require(text, loaded.desired.objects, loaded.desired.owner.prefix, missing, hint=hint)
     options = replace(options or PlanOptions(), targets=tuple(addresses), rollback=True)
-    return plan_loaded(workspace, replace(loaded, diagnostics=diagnostics), options)
+    plan = plan_loaded(workspace, replace(loaded, diagnostics=diagnostics), options)
+    in_doubt = [a for a, each in previous.items() if each.dirty or workspace.variables]
+    require_what_ran(workspace, plan, [a for a in in_doubt if a in desired.objects])
+    desired = replace(plan.desired, spared_images=spared_images(workspace, plan))
+    return replace(plan, facts=replace(plan.facts, declarations=Declarations(desired)))
 
 
 def _under_old_name(text: str, desired: Desired, commit: Commit) -> str | None:

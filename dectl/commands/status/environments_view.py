@@ -5,9 +5,10 @@ from typing import Any
 
 from dectl.commands.status.environments import Column
 from dectl.commands.status.view import HEADLINES, object_json, verdict_view
-from dectl.engine.status import ObjectStatus, pipelines_first
+from dectl.engine.status import ObjectStatus, holds_among, pipelines_first
 from dectl.model.address import Address, Kind
 from dectl.model.cluster.observed import State
+from dectl.report.holds import hold_texts, holds_json
 from dectl.report.lines import Line, PlainView, Style, View, counted, table
 
 _Row = tuple[Sequence[str], Style]
@@ -28,6 +29,9 @@ def environments_view(
     lines += [Line(), *table(("  OBJECT", *(column.name for column in columns)), rows), Line()]
     entries = [_column_json(column) for column in columns]
     for column, entry in zip(columns, entries, strict=True):
+        holds = holds_among(column.objects.values())
+        lines += (Line(f"{column.name}: {text}", Style.YELLOW) for text in hold_texts(holds))
+        entry["holds"] = holds_json(holds)
         if check and not column.failure:
             verdict = verdict_view(list(column.objects.values()), column.options)
             *problems, total = verdict.text()

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
-from dectl.engine.status import ObjectStatus
+from dectl.engine.status import ObjectStatus, holds_among
 from dectl.model.cluster.health import Condition, Health
 from dectl.model.cluster.observed import State
 from dectl.model.command import ROLL_BACK, Command, dectl
+from dectl.report.holds import hold_lines, holds_json
 from dectl.report.lines import Line, PlainView, Style, View, counted, table
 
 HEADLINES = {
@@ -26,8 +28,10 @@ HEADLINES = {
 def status_view(objects: Sequence[ObjectStatus]) -> View:
     rows = (row for each in objects for row in _rows(each))
     lines = table(("OBJECT", "STATUS", "REVISION", "COMMIT", "IMAGE", "NOTES"), rows)
-    empty = Line("Nothing is declared or owned.")
-    return PlainView(lines if objects else [empty], {"objects": list(map(object_json, objects))})
+    if holds := holds_among(objects):
+        lines = chain(lines, [Line()], hold_lines(holds))
+    data = {"objects": list(map(object_json, objects)), "holds": holds_json(holds)}
+    return PlainView(lines if objects else [Line("Nothing is declared or owned.")], data)
 
 
 def health_view(objects: Sequence[ObjectStatus], options: Sequence[str]) -> View:
@@ -76,8 +80,14 @@ def next_commands(status: ObjectStatus, options: Sequence[str]) -> list[Command]
 def _summary(objects: Sequence[ObjectStatus], unhealthy: int) -> str:
     checked = [each.health for each in objects if each.health]
     unchecked = [each.unchecked for each in objects if each.unchecked]
-    verdict = f"Unhealthy: {unhealthy} of" if unhealthy else "Healthy:"
-    sentences = [f"{verdict} {_tally(checked)}."] if checked else []
+    if unhealthy:
+        sentences = [f"Unhealthy: {unhealthy} of {_tally(checked)}."]
+    else:
+        groups = {
+            "Healthy": [each for each in checked if each.is_checked],
+            "No fault seen, events not read": [each for each in checked if not each.is_checked],
+        }
+        sentences = [f"{verdict}: {_tally(some)}." for verdict, some in groups.items() if some]
     if unchecked:
         sentences.append(f"Not checked: {_tally(unchecked)}.")
     return " ".join(sentences) or "There is no pipeline to check."

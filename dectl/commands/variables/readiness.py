@@ -43,9 +43,11 @@ def prove_ready(target: Workspace, source: str, keys: Sequence[str]) -> dict[str
             decided_by = ", ".join(key for key in affected if status.address in affected[key])
             faults.append(error("not-ready", f"{decided_by}: {status.address} {fault}"))
     _refuse(source, faults)
-    if not desired.rollout.verify:
+    if not desired.rollout.is_checked:
         message = f"{source} is Ready, but whether its events fail was not checked"
-        hint = f"Set `rollout.verify`, or see `dectl logs -e {source} NAME --severity error`."
+        hint = (
+            f"Remove `verify: {{for: 0}}`, or see `dectl logs -e {source} NAME --severity error`."
+        )
         target.host.warn([warning("events-unchecked", message, hint=hint)])
     return pipelines
 
@@ -97,10 +99,12 @@ def _why_unproven(status: ObjectStatus) -> str | None:
         return f"is blocked ({pending.block.guard}): {pending.block.why}"
     if health and health.condition is not Condition.READY:
         return f"is not healthy ({health.condition}): {health.detail}"
+    if status.holds:
+        return f"proves nothing, as {status.holds[0]}"
     if pending:
         return f"waits for an apply: {pending.reason}"
     if health and health.is_unverified:
-        return "has not passed `rollout.verify`"
+        return "has not been verified since its release"
     return None
 
 

@@ -8,6 +8,7 @@ from dectl.commands.drift.findings import Problem
 from dectl.model.address import Address
 from dectl.model.cluster.health import Condition
 from dectl.model.command import Command, dectl, in_one_line
+from dectl.report.holds import hold_texts
 from dectl.watch.page.rows import CONDITIONS, Tone
 from dectl.watch.reading import FieldValues, Finding, Reading
 from dectl.watch.state import Failure, Stage, State
@@ -104,7 +105,7 @@ def _failure(failure: Failure, state: State) -> Concern:
         commands.append(("Next", in_one_line(failure.next_commands)))
     lines = [failure.location, failure.message, failure.hint]
     if failure.stage in (Stage.COMMIT, Stage.APPLY):
-        lines.append(f"If the commit is at fault, mend or revert it on {state.ref}.")
+        lines.append(f"If the commit is at fault, fix or revert it on {state.ref}.")
     title = _STAGES[failure.stage]
     headline = "The apply failed" if failure.stage is Stage.APPLY else ""
     return Concern(Tone.BAD, title, "", lines=lines, commands=commands, headline=headline)
@@ -144,10 +145,14 @@ def _remedy_commands(finding: Finding) -> list[tuple[str, str]]:
 def _held_up(reading: Reading, state: State) -> Iterator[Concern]:
     """Holds, blocked changes, and a plan that nothing is applying."""
     changes = {change.address: change for change in reading.changes}
+    for hold in reading.holds:
+        if hold.image or not any(e.is_held and e.address == hold.address for e in reading.objects):
+            yield Concern(Tone.WARN, "Held", "held", hold.address, hold_texts([hold]))
     for held in (each for each in reading.objects if each.is_held):
         change = changes.pop(held.address, None)
         way_out = change.block.way_out if change and change.block else None
-        lines = (f"It stays at {held.commit} until Git agrees.", way_out)
+        own = hold_texts(h for h in reading.holds if h.address == held.address and not h.image)
+        lines = (f"It stays at {held.commit} until Git agrees.", *own, way_out)
         commands = _labelled(_dectl(state, "Look", "history", held.address))
         yield Concern(Tone.WARN, "Held by a rollback", "held", held.address, lines, commands)
     for finding in reading.findings:

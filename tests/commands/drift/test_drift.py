@@ -219,7 +219,9 @@ def test_a_hold_is_not_drift_but_an_edit_to_a_held_object_is(world):
     finding = only_finding(world)
     assert list(values(finding)) == [TIMEOUT]
     assert world.dectl([*shlex.split(finding["discard"])[1:], "--yes"]).code == 0
-    assert drift(world) == report
+    now = drift(world)
+    assert [hold["what"] for hold in now["holds"]] == [hold["what"] for hold in report["holds"]]
+    assert now | {"holds": report["holds"]} == report
 
 
 def test_a_deleted_trigger_that_no_file_declares(world):

@@ -1,8 +1,7 @@
 """A rollback of one pipeline among several that share a function."""
 
-import shlex
-
 import pytest
+from support.advice import paste
 from support.fleet import declare_fleet, declare_pipeline, release, running
 from support.tenant import blocks
 from support.world import World
@@ -30,12 +29,7 @@ def roll_back(world, arguments=ONE):
 
 
 def follow_advice(world, run):
-    for program, *words in map(shlex.split, run.json["next_step"].split(" && ")):
-        if program == "git":
-            world.git(*words)
-        else:
-            done = world.dectl(words)
-            assert done.code == 0, done.output
+    paste(world, run.json["next_step"])
 
 
 def tags(world):
@@ -52,19 +46,23 @@ def test_the_others_go_on_taking_releases_and_the_advice_moves_none_of_them(flee
     ship(fleet)
     run = roll_back(fleet)
     assert run.wrote == ["PUT pipelines/scans-01", "POST pipeline/scans-01/deploy"]
+    [pin] = run.json["pins"]
+    assert (pin["line"], pin["file"]) == ('image_tag: "1.0"', "pipelines/scans-01.yaml")
+    assert run.json["holds"] == []
     assert (tags(fleet), held(fleet)) == (["1.0", "2.0"], [ONE])
     assert fleet.dectl("drift").code == 0
 
-    release(fleet, "3.0")
     declare_pipeline(fleet, "scans-01", resources={"timeout": 1, "max_memory": "1Gi"})
     ship(fleet, code=3)
-    assert (tags(fleet), blocks(fleet)) == (["1.0", "3.0"], {ONE: "hold"})
+    assert (tags(fleet), blocks(fleet)) == (["1.0", "2.0"], {ONE: "hold"})
 
-    follow_advice(fleet, run)
+    paste(fleet, pin["command"])
     with fleet.document("pipelines/scans-01.yaml") as pipeline:
         [deployment] = pipeline["manifest"]["function_deployments"]
     assert (deployment["image_tag"], deployment["resources"]) == ("1.0", {"max_memory": "1Gi"})
     assert not any("scans-02" in each or "functions" in each for each in ship(fleet).wrote)
+    release(fleet, "3.0")
+    ship(fleet)
     assert (tags(fleet), held(fleet)) == (["1.0", "3.0"], [])
     fleet.assert_converged()
 

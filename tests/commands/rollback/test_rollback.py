@@ -136,15 +136,22 @@ def test_rollback_on_failure_restores_what_was_ready(world, first, tag):
     assert "rolled back to the manifest of revision 1" in run.stdout
     assert (image(world), world.ui.read(PIPELINE)["status"]) == ("1.0.0", "Ready")
     assert f"dectl.v1.commit:{first[:12]}" in world.ui.read(PIPELINE)["tags"]
-    [change] = world.plan().json["changes"]
-    assert (change["address"], change["blocked_by"]) == (PIPELINE, None)
+    blocked = {change["address"]: change["blocked_by"] for change in world.plan().json["changes"]}
+    assert blocked == {"function/thumbnailer": "hold", PIPELINE: "hold"}
 
 
-def test_rollback_on_failure_restores_nothing_that_was_not_ready(world, first):
+def test_rollback_on_failure_passes_over_a_revision_that_was_not_ready(world, first):
     release(world, "1.0.0", "bad", code=3)
     _, run = release(world, "bad", "slow", "--rollback-on-failure --timeout 30", code=3)
-    assert "no revision was Ready" in run.stdout
-    assert run.wrote.count("PUT pipelines/thumbnails") == 1
+    assert "rolled back to the manifest of revision 1" in run.stdout
+    assert image(world) == "1.0.0"
+
+
+def test_rollback_on_failure_restores_nothing_if_no_revision_was_ready(world):
+    world.holds(images={"media/thumbnailer:bad": "crashes"})
+    _, run = release(world, "1.0.0", "bad", "--rollback-on-failure --timeout 30", code=3)
+    assert "no earlier good revision" in run.stdout
+    assert "PUT pipelines/thumbnails" not in run.wrote
 
 
 def test_history_lists_the_commits_that_changed_an_object_or_what_it_follows(world, first):

@@ -3,6 +3,7 @@
 import shlex
 
 import pytest
+from support.advice import paste
 from support.faults import once, unreadable
 from support.fleet import declare_fleet, declare_pipeline, release
 from support.world import World
@@ -46,11 +47,16 @@ def problems(world, options=""):
     return [each["condition"] for each in check(world, options)["problems"]]
 
 
-def test_ready_pipelines_are_healthy_and_no_trace_is_read_without_verify(fleet):
-    ship(fleet, "bad")
+def test_healthy_is_said_only_where_traces_were_read(fleet):
+    assert check(fleet)["summary"] == "Healthy: 2 pipelines (2 Ready)."
+    fleet.holds(images={"acme/ocr:1.0": "fails"})
     fleet.clock.sleep(60)
+    assert problems(fleet) == ["failing"] * 2
     with fleet.wrapped(unreadable("telemetries")):
-        assert check(fleet)["summary"] == "Healthy: 2 pipelines (2 Ready)."
+        assert problems(fleet) == ["unknown"] * 2
+        with fleet.document("dectl.yaml") as project:
+            project["rollout"]["verify"] = {"for": 0}
+        assert check(fleet)["summary"] == "No fault seen, events not read: 2 pipelines (2 Ready)."
 
 
 def test_what_was_not_checked_is_not_called_healthy_and_does_not_pass_by_name(fleet):
@@ -86,7 +92,7 @@ def test_an_error_fails_only_the_check_and_the_commands_shown_mend_it(fleet):
 
 def test_a_rollout_is_stuck_once_the_timeout_has_passed(fleet):
     ship(fleet, "hang", code=3)
-    assert check(fleet)["summary"] == "Healthy: 2 pipelines (2 rolling out)."
+    assert check(fleet)["summary"] == "No fault seen, events not read: 2 pipelines (2 rolling out)."
     assert fleet.dectl("drift").code == 0
     assert problems(fleet, "--timeout 20") == ["stuck"] * 2
     assert fleet.dectl("drift --timeout 20").code == 2
@@ -95,7 +101,7 @@ def test_a_rollout_is_stuck_once_the_timeout_has_passed(fleet):
     findings = fleet.dectl("drift -o json").json["findings"]
     assert [each["kind"] for each in findings] == ["stuck"] * 2
     fleet.holds(images={})
-    assert fleet.dectl([*shlex.split(findings[0]["repair"])[1:], "--yes"]).code == 0
+    paste(fleet, findings[0]["repair"])
     assert problems(fleet) == ["stuck"]
 
 

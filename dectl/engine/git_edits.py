@@ -1,0 +1,189 @@
+"""Commands that make a project's files say again what an earlier commit said."""
+
+import os
+import re
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from dectl.git import CommitTree, Source
+from dectl.git.history import first_parents
+from dectl.git.repository import Repository
+from dectl.model.address import Address, Kind
+from dectl.model.command import Command, dectl
+from dectl.model.diagnostics import DectlError
+from dectl.model.files.desired import Declared, Desired, Document
+from dectl.model.forms.kinds.function import image_name
+from dectl.model.forms.pipeline import function_of
+from dectl.model.forms.shapes import value_at
+from dectl.model.masking import looks_like_credential
+from dectl.model.record import image_key
+from dectl.project import Project
+from dectl.project.templates.values import as_text
+from dectl.workspace.follower import Follower
+from dectl.workspace.past import cached_commit_reader
+from dectl.workspace.typed_options import shared_options
+from dectl.workspace.workspace import Workspace
+
+Objects = Mapping[Address, Declared]
+
+TAKE_BACK = "Take it back"
+COMMITS_SEARCHED = 30
+
+
+def declared_deployments(declared: Declared) -> list[Document]:
+    return value_at(declared.document, ("manifest", "function_deployments")) or []
+
+
+def declared_image(objects: Objects, deployment: Document) -> Document:
+    """Return the fields that decide a deployment's image: its own, over its function's."""
+    function = objects.get(function_of(deployment))
+    return {**(function.document if function else {}), **deployment}
+
+
+def declared_images(objects: Objects, address: Address) -> dict[str, str]:
+    """Return, by their keys, the names of the images that the files give a function or pipeline."""
+    if (declared := objects.get(address)) is None:
+        return {}
+    images = [declared.document]
+    if address.kind is not Kind.FUNCTION:
+        unpinned = (each for each in declared_deployments(declared) if "revision" not in each)
+        images = [declared_image(objects, each) for each in unpinned]
+    return {image_key(each): image_name(each) for each in images if "artifact_source" in each}
+
+
+def earlier_commits(workspace: Workspace, sha: str) -> Iterator[tuple[str, Desired]]:
+    """Yield a commit and some before it, newest first, each with what it declared."""
+    read = cached_commit_reader(workspace)
+    for entry in first_parents(workspace.root, sha, COMMITS_SEARCHED):
+        if desired := read(entry.sha):
+            yield entry.sha, desired
+
+
+def command_options(workspace: Workspace, values: Mapping[str, str] | None = None) -> list[str]:
+    """Return the options of a suggested command. `values` replace or add to its `--var`s."""
+    options = list(shared_options(workspace, folder=not isinstance(workspace, Follower)))
+    for name, value in (values or {}).items():
+        if (
+            name in workspace.variables
+            and (old := f"{name}={workspace.variables[name]}") in options
+        ):
+            options[options.index(old)] = f"{name}={value}"
+        else:
+            options += ["--var", f"{name}={value}"]
+    return options
+
+
+def tag_variable(
+    workspace: Workspace, project: Project, address: Address, image: str, wanted: str
+) -> dict[str, str]:
+    """Find the variable, and its value, that gives an object the `wanted` image for `image`."""
+    name, given = workspace.environment.name, workspace.variables
+    old_tag, new_tag = image.rpartition(":")[2], wanted.rpartition(":")[2]
+    for key, value in _scalars(project.environment(name, given).variables):
+        if not value or value not in old_tag or looks_like_credential(key, value):
+            continue
+        before, _, after = old_tag.partition(value)
+        trial = {key: new_tag.removeprefix(before).removesuffix(after)}
+        with suppress(DectlError):
+            objects = project.load(project.environment(name, given | trial)).desired.objects
+            images = declared_images(objects, address).values()
+            if wanted in images and image not in images:
+                return trial
+    return {}
+
+
+def _scalars(variables: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for name, value in variables.items():
+        if isinstance(value, dict):
+            yield from _scalars(value, f"{prefix}{name}.")
+        elif isinstance(value, str | int | float):
+            yield f"{prefix}{name}", as_text(value)
+
+
+def edits_back_to(
+    workspace: Workspace, sha: str, old: Objects, new: Objects, addresses: Collection[Address]
+) -> list[Command]:
+    """Return the commands that make `addresses` as commit `sha` declared them.
+
+    Git restores the objects' files. Variables are set one by one, since their files hold much else.
+    """
+    today, tree = workspace.environment, CommitTree(workspace.root, sha)
+    then = Project.open(tree).environment(today.name, workspace.variables)
+    commit = workspace.load().desired.commit if isinstance(workspace, Follower) else None
+    now = CommitTree(workspace.root, commit.sha) if commit else workspace.tree
+    involved = {each[a].location.file for a in addresses for each in (old, new) if a in each}
+    files = {file for file in involved if _content(tree, file) != _content(now, file)}
+    words = {word for file in involved for word in re.findall(rb"\w+", _content(tree, file))}
+    assignments = []
+    for name, value in then.variables.items():
+        if name.encode() in words and today.variables.get(name) != value:
+            if isinstance(value, str | int | float) and not looks_like_credential(name, value):
+                assignments.append(f"{name}={as_text(value)}")
+            else:
+                files.update(
+                    e.variable_files[name] for e in (then, today) if name in e.variable_files
+                )
+    commands = _restoring(workspace, tree, sha, files)
+    if assignments:
+        commands.append(dectl(TAKE_BACK, "set", *command_options(workspace), *assignments))
+    return commands or _reverting(workspace, sha, addresses)
+
+
+def _restoring(
+    workspace: Workspace, tree: CommitTree, sha: str, files: Collection[str]
+) -> list[Command]:
+    git, folder = _git(workspace)
+    paths = {file: os.path.relpath(workspace.root / file, folder) for file in sorted(files)}
+    if tree.old_folder is None:
+        words = (*git, "restore", f"--source={sha[:12]}", "--", *paths.values())
+        return [Command(TAKE_BACK, words)] if files else []
+    # `git restore` cannot take a file from another path.
+    return [
+        Command(
+            TAKE_BACK,
+            (*git, "show", f"{sha[:12]}:{tree.old_folder}{file}"),
+            os.path.relpath(workspace.root / file, _shell_folder(workspace)),
+        )
+        if _content(tree, file)
+        else Command(TAKE_BACK, (*git, "rm", "--", path))
+        for file, path in paths.items()
+    ]
+
+
+def _reverting(workspace: Workspace, sha: str, addresses: Collection[Address]) -> list[Command]:
+    """Revert the commits since `sha` that changed the objects elsewhere, as through `defaults`."""
+    changing: list[str] = []
+    with suppress(DectlError):
+        head = workspace.load().desired.commit
+        newer: tuple[str, Desired] | None = None
+        for older in earlier_commits(workspace, head.sha) if head and addresses else ():
+            if newer and any(newer[1].objects.get(a) != older[1].objects.get(a) for a in addresses):
+                changing.append(newer[0][:12])
+            if older[0].startswith(sha) and changing:
+                words = (*_git(workspace)[0], "revert", "--no-commit", "-m", "1", *changing)
+                return [Command(TAKE_BACK, words)]
+            if older[0].startswith(sha):
+                break
+            newer = older
+    return []
+
+
+def _git(workspace: Workspace) -> tuple[tuple[str, ...], Path]:
+    """Return how a Git command for this project begins, and the folder that its paths start at."""
+    here, repository = _shell_folder(workspace), Repository.find(_shell_folder(workspace))
+    if repository and repository.top == Repository.require(workspace.root).top:
+        return ("git",), here
+    return ("git", "-C", str(workspace.root)), workspace.root
+
+
+def _shell_folder(workspace: Workspace) -> Path:
+    """Where a command will be pasted. A watcher's advice is for the reader's own checkout."""
+    return workspace.root if isinstance(workspace, Follower) else workspace.host.cwd.resolve()
+
+
+def _content(source: Source, path: str) -> bytes:
+    with suppress(FileNotFoundError, DectlError):
+        return source.read(path)
+    return b""

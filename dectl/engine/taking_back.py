@@ -1,0 +1,194 @@
+"""After a failed apply: the edit that takes a held release back for everyone."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from dectl.apply.values import Applied
+from dectl.backend.protocol import KeepsRevisions
+from dectl.engine.gathering import with_images
+from dectl.engine.git_edits import (
+    TAKE_BACK,
+    Objects,
+    command_options,
+    declared_deployments,
+    declared_images,
+    earlier_commits,
+    edits_back_to,
+    tag_variable,
+)
+from dectl.model.address import Address
+from dectl.model.cluster.observed import Live, Observed, Pin
+from dectl.model.command import APPLY_AGAIN, Command, dectl
+from dectl.model.diagnostics import DectlError
+from dectl.model.files.desired import Desired
+from dectl.model.forms.kinds.function import image_name
+from dectl.model.forms.pipeline import deployments, function_of
+from dectl.model.record import image_key
+from dectl.model.stamp import Commit
+from dectl.plan.holds import ActiveHold
+from dectl.workspace.past import desired_at
+from dectl.workspace.workspace import Workspace
+
+APPLY_GOOD_TAG = "Apply the last good tag"
+
+
+class KeepBehind(NamedTuple):
+    """The line that keeps one deployment on an older image, and the command that writes it."""
+
+    address: Address
+    deployment: str
+    file: str
+    line: str
+    command: Command
+
+
+class ImagesLeft(NamedTuple):
+    """The images that a rollback did not change, and the rollback that would, if one is known."""
+
+    pipelines: tuple[Address, ...]
+    images: tuple[str, ...]
+    command: Command | None
+
+
+@dataclass(frozen=True)
+class Advice:
+    edits: Sequence[Command] = ()
+    """These take the release back for everyone."""
+    pins: Sequence[KeepBehind] = ()
+    images_left: Sequence[ImagesLeft] = ()
+
+
+def next_step(applied: Applied, advice: Advice) -> Sequence[Command]:
+    """Return what to run first: a rollback, else the edit, else the apply after a fix."""
+    commands = applied.next_commands
+    is_urgent = any(command.label != APPLY_AGAIN for command in commands)
+    return commands if is_urgent else advice.edits or commands
+
+
+def advice_after(workspace: Workspace, applied: Applied) -> Advice:
+    """Work out the edit for what is held after an apply. There is none if Git cannot tell."""
+    if applied.holds and not (applied.succeeded or applied.interrupted):
+        with suppress(DectlError):
+            return Advice(_edits(workspace, applied))
+    return Advice()
+
+
+def good_tag_variables(workspace: Workspace, applied: Applied, now: Observed) -> dict[str, str]:
+    """Return the values that turn held images into the last good ones, where variables do that."""
+    values: dict[str, str] = {}
+    for hold in applied.holds:
+        values |= _variable_for(workspace, applied, hold, now)
+    return values
+
+
+def _edits(workspace: Workspace, applied: Applied) -> list[Command]:
+    today = workspace.load().desired
+    named = {
+        a for hold in applied.holds for a in (hold.address, hold.image and hold.image.function)
+    }
+    now = workspace.backend.observe(lambda address, _: address in named)
+    held = {hold.image for hold in now.record_of(today.owner).holds}
+    values: dict[str, str] = {}
+    back_to: dict[str, set[Address]] = defaultdict(set)
+    for hold in applied.holds:
+        if variable := _variable_for(workspace, applied, hold, now):
+            values |= variable
+        elif today.commit and (askers := _askers(applied, hold, today.objects)):
+            live = now.objects.get(hold.address) if hold.address else None
+            if sha := _commit_before(workspace, today, askers, held, _last_good_commit(live)):
+                back_to[sha] |= askers
+    commands = []
+    for sha, askers in back_to.items():
+        old = desired_at(workspace, sha).objects
+        differing = [a for a in askers if a in old and old[a] != today.objects[a]]
+        commands += edits_back_to(workspace, sha, old, today.objects, differing)
+    typed = {name: value for name, value in values.items() if name in workspace.variables}
+    options = command_options(workspace, typed)
+    if assignments := [f"{name}={value}" for name, value in values.items() if name not in typed]:
+        commands.append(dectl(TAKE_BACK, "set", *options, *assignments))
+    if typed:
+        commands.append(dectl(APPLY_GOOD_TAG, "apply", *options))
+    return commands
+
+
+def _variable_for(
+    workspace: Workspace, applied: Applied, hold: ActiveHold, now: Observed
+) -> dict[str, str]:
+    if hold.image and (good := _last_good_image(workspace, applied, hold, now)):
+        objects = applied.plan.desired.objects
+        for address in (hold.address, hold.image.function):
+            if address and hold.image.name in declared_images(objects, address).values():
+                return tag_variable(workspace, workspace.project, address, hold.image.name, good)
+    return {}
+
+
+def _last_good_image(
+    workspace: Workspace, applied: Applied, hold: ActiveHold, now: Observed
+) -> str | None:
+    """Name what the failed pipeline ran before the held image, or else the function's latest."""
+    assert hold.image
+    backend, function = workspace.backend, now.objects.get(hold.image.function)
+    if function is None:
+        return None
+    live = now.objects.get(hold.address) if hold.address else None
+    specs = [live.spec] if live else []
+    if live and live.stamp and live.stamp.fallback and isinstance(backend, KeepsRevisions):
+        specs.append(backend.revision(live, live.stamp.fallback))
+    pins = [
+        Pin(function.address, deployment["revision"])
+        for spec in specs
+        for deployment in deployments(spec).values()
+        if function_of(deployment) == function.address and "revision" in deployment
+    ]
+    images = filter(None, map(with_images(backend, now, pins).image, pins))
+    held = {each.image for each in now.record_of(applied.plan.desired.owner).holds}
+    names = (image_name(each) for each in (*images, function.spec) if image_key(each) not in held)
+    return next((name for name in names if name != hold.image.name), None)
+
+
+def _askers(applied: Applied, hold: ActiveHold, objects: Objects) -> set[Address]:
+    """Return the objects whose files ask for what is held."""
+    if hold.image is None:
+        needs = applied.plan.facts.declarations.needs
+        users = needs.keys() & {hold.address}
+        return objects.keys() & users.union(*(needs[user] for user in users))
+    askers = {a for a in objects if hold.image.name in declared_images(objects, a).values()}
+    if hold.image.function in askers:  # a pipeline that only follows it keeps its file
+        pinned = (
+            a for a in askers if any("image_tag" in d for d in declared_deployments(objects[a]))
+        )
+        return {hold.image.function, *pinned}
+    return askers or objects.keys() & {hold.address}
+
+
+def _last_good_commit(live: Live | None) -> Commit | None:
+    if not (live and live.stamp):
+        return None
+    is_restored = live.stamp.held or live.stamp.attempt
+    commit = live.stamp.commit if is_restored else live.stamp.previous
+    return commit if commit and not commit.dirty else None
+
+
+def _commit_before(
+    workspace: Workspace,
+    today: Desired,
+    askers: Collection[Address],
+    held: Collection[str],
+    last_good: Commit | None,
+) -> str | None:
+    """Return the last good commit, or else the newest that differs and asks for no held image."""
+
+    def will_do(old: Desired) -> bool:
+        images = {key for address in askers for key in declared_images(old.objects, address)}
+        differs = any(a in old.objects and old.objects[a] != today.objects[a] for a in askers)
+        return differs and images.isdisjoint(held)
+
+    with suppress(DectlError):  # a shallow clone may lack the commit
+        if last_good and will_do(desired_at(workspace, last_good.sha)):
+            return last_good.sha
+    assert today.commit
+    commits = earlier_commits(workspace, today.commit.sha)
+    return next((sha for sha, old in commits if will_do(old)), None)
