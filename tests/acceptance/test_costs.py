@@ -63,13 +63,14 @@ def test_what_a_first_apply_and_a_small_change_cost():
     with World(None) as world:
         world.configure(rollout_seconds=0.1)
         declare(world, 3)
-        # Four writes for each pipeline, a read after each save, a poll, and two reads once Ready.
+        # Four writes for each pipeline, a read after each save, a poll, and three reads once Ready.
         # One at a time, no poll or lease check is shared. An empty tenant has no revisions to list.
-        assert counted(world.apply("--parallelism 1")) == (3 * 10 - 4, 3 * 4)
+        assert counted(world.apply("--parallelism 1")) == (3 * 11 - 4, 3 * 4)
         world.settle()
         world.edit("p0.yaml", "retries: 1", "retries: 2")
         # A save, a deploy, two polls, and two reads each before and after the save and once Ready.
-        assert counted(world.apply()) == (10, 2)
+        # Then one read of traces. The record's two writes each take a lease check and two reads.
+        assert counted(world.apply()) == (10 + 1, 2 + 2 * 4)
 
 
 def test_waiting_longer_costs_no_requests_for_each_pipeline():
