@@ -77,8 +77,13 @@ class Releaser:
         return sorted(self._released)
 
     def undo(self, address: Address) -> Restored | None:
-        """Restore a pipeline because another one failed. It then waits for that one's fix."""
+        """Restore a pipeline because another one failed. It then waits for that one's fix.
+
+        Return None if there is nothing to undo, as for a pipeline that is new.
+        """
         pipeline, hold = self._released[address], self._failure
+        if not self.restorer.has_way_back(pipeline):
+            return None
         if hold and pipeline.stamp:
             declared = self._plan.facts.declarations.specs[address]
             own = attempt_of(as_asked(address.kind, pipeline.spec, declared), self._revisions.image)

@@ -49,6 +49,12 @@ class Restorer:
         self._changes = {change.address: change for change in plan.changes}
         self._former_names = {c.moved_to: c.address for c in plan.changes if c.moved_to}
 
+    def has_way_back(self, pipeline: Live) -> bool:
+        change = self._changes.get(pipeline.address)
+        follows_good = bool(change and change.attempt and change.attempt.follows_good)
+        has_fallback = bool(pipeline.stamp and pipeline.stamp.fallback)
+        return follows_good or has_fallback or pipeline.address in self._former_names
+
     def last_good(self, pipeline: Live) -> LastGood | None:
         """Return what a pipeline, or the one whose place it took, last ran well."""
         change, backend = self._changes.get(pipeline.address), self._writer.backend

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from datetime import timedelta
 
-from dectl.backend.events import Events
+from dectl.backend.events import RETRY_SECONDS, Events
 from dectl.backend.protocol import Backend, BackendError, Verifies
 from dectl.backend.rest.parallel import in_parallel
 from dectl.model.address import Address
@@ -17,6 +17,7 @@ from dectl.model.cluster.judgement import (
     on_its_own,
 )
 from dectl.model.cluster.observed import Live, State
+from dectl.model.cluster.window import Window
 from dectl.model.files.desired import Desired
 from dectl.model.files.rollout import Verify
 from dectl.model.record import Cause
@@ -91,16 +92,24 @@ def _from_traces(backend: Backend, facts: Facts, live: Live) -> Health:
 
 def _against_limit(events: Events, now: float, live: Live, verify: Verify) -> Judgement:
     """Judge the events of the last `for`. If there are none, judge the newest, however old."""
-    start, when = now - verify.seconds, f"in the last {_duration(verify.seconds)}"
-    if live.runs_latest and live.content_since > start:
-        window = events.read(live.address.name, live.content_since).from_first_init()
-        when = "since its deploy"
-    else:
-        window = events.read(live.address.name, start)
-        if not window.traces and (older := events.of_attempt(live)).tally().failed:
-            window, when = older, "since its deploy"
-    if window.tally().exceeds(verify.max_failed):
-        window = events.with_retries(window)
+
+    def ending_at(end: float) -> Window:
+        start = max(end - verify.seconds, live.content_since if live.runs_latest else 0)
+        window = events.read(live.address.name, start, end + 1)
+        if start == live.content_since:
+            window = window.from_first_init()
+        return events.with_retries(window) if window.tally().exceeds(verify.max_failed) else window
+
+    window, when = ending_at(now), "since its deploy"
+    if live.content_since <= now - verify.seconds or not live.runs_latest:
+        when = f"in the last {_duration(verify.seconds)}"
+    if not window.traces and (older := events.of_attempt(live)).tally().failed:
+        window, when = older, "since its deploy"
+    elif window.tally().exceeds(verify.max_failed) and window.since(now - RETRY_SECONDS).failures():
+        # The newest failures may yet succeed on a retry, so earlier events decide if there are any.
+        earlier = ending_at(now - RETRY_SECONDS)
+        if earlier.tally().events and not earlier.tally().exceeds(verify.max_failed):
+            window = earlier
     judgement = against_limit(window.tally(), verify)
     limit = f"; max_failed is {verify.max_failed}" if judgement.has_failed else ""
     return replace(judgement, detail=f"{window.tally()} {when}{limit}")

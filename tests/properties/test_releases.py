@@ -1,106 +1,172 @@
-"""Random releases and runs that die, against the promise that waves make."""
+"""Releases, rollbacks, reverts, deletions, quiet spells, outages and dying runs, in any order.
 
-import sys
+An image that is known to fail reaches no other pipeline, and a good one ends up everywhere.
+"""
+
 from itertools import count
 
-from hypothesis import HealthCheck, seed, settings
-from hypothesis import strategies as st
-from hypothesis.stateful import (
-    RuleBasedStateMachine,
-    initialize,
-    invariant,
-    rule,
-    run_state_machine_as_test,
-)
+import pytest
 from support.depth import DEPTH
 from support.faults import KILLED, Fault, FaultyWrite
-from support.fleet import declare_fleet, release, running
+from support.fleet import SOURCE, declare_pipeline, running
+from support.machine import NoEffect, play, rule
+from support.releases import RATE, ever_deployed, merge, start, tags
 from support.world import World
 
 from dectl.apply.lease import LEASE_SECONDS
 
-LATE_WRITE = st.sampled_from([4, 5, 3, 6, 7, 8, 9, 10, 12, 2, 99])
+NAMES = [f"scans-0{number}" for number in range(1, 5)]
+WRITES = range(2, 13)
+SETTINGS = [
+    {},
+    {"on_failure": "rollback"},
+    {"waves": [1, "50%"]},
+    {"waves": ["pipeline/scans-04", "50%"], "on_failure": "rollback"},
+    {"verify": {"for": "6s"}},
+    {"verify": {"for": "6s"}, "on_failure": "rollback"},
+]
+SWITCHES = [(), ("stale-status",), ("deployed-once-ready",), ("failed-deploy-stops-old",)]
 
 
-class Releases(RuleBasedStateMachine):
-    """Four pipelines share a function. Runs die, and still a bad image stays in its wave."""
-
-    def __init__(self):
-        super().__init__()
+class Releases:
+    def __init__(self, rollout, switches):
         self.world = World(example=None)
-        self.tags = (f"2.{number}" for number in count())
-        self.tag, self.is_bad, self.flaws = "1.0", False, {}
-
-    @initialize(
-        waves=st.sampled_from([[1, 1], None, ["50%"], ["pipeline/scans-04", "25%"]]),
-        on_failure=st.sampled_from(["rollback", "stop"]),
-        switches=st.sampled_from([("stale-status",), ()]),
-        flaw=st.sampled_from(["crashes", "fails"]),
-    )
-    def start(self, waves, on_failure, switches, flaw):
-        self.waves, self.on_failure, self.flaw = waves, on_failure, flaw
-        verify = {"for": "2s"} if flaw == "fails" else None
-        declare_fleet(self.world, 4, rollout={"waves": []})
-        self.world.establish()
-        self.world.settle()
+        start(self.world, rollout=rollout)
         self.world.configure(*switches)
-        rollout = {"waves": waves, "on_failure": on_failure, "verify": verify}
-        declare_fleet(self.world, 4, rollout=rollout)
+        self.restores = rollout.get("on_failure") == "rollback"
+        self.numbers = count(1)
+        self.history = ["1.0"]
+        self.faults = {}
+        self.known = {}
+        """For each tag that dectl has seen fail, the pipelines that it had reached by then."""
 
-    @rule(
-        is_bad=st.sampled_from([True, True, False]), fault=st.sampled_from(Fault), write=LATE_WRITE
-    )
-    def release(self, is_bad, fault, write):
-        self.tag, self.is_bad = next(self.tags), is_bad
-        if is_bad:
-            self.flaws[f"acme/ocr:{self.tag}"] = self.flaw
-            self.world.holds(images=self.flaws, traffic={"*": 2})
-        release(self.world, self.tag)
-        self.world.commit()
-        self.apply_with_fault(fault, write)
+    def __enter__(self):
+        return self
 
-    @rule(fault=st.sampled_from(Fault), write=LATE_WRITE)
-    def apply_with_fault(self, fault, write):
-        with self.world.wrapped(FaultyWrite(fault, write)):
-            code = self.world.dectl("apply --yes").code
-        assert code in (KILLED, 3 if self.is_bad else 0)
-        self.world.clock.sleep(LEASE_SECONDS)
-
-    @invariant()
-    def a_bad_image_stays_in_the_first_wave(self):
-        if self.is_bad:
-            pin = self.world.ui.read("function/ocr")["last_revision_number"]
-            is_out = self.world.ui.revisions("function/ocr")[-1]["image_tag"] == self.tag
-            saves = (
-                each for each in self.world.requests if each.method == "PUT" and not each.is_lease
-            )
-            reached = {
-                save.path
-                for save in saves
-                for each in save.body.get("manifest", {}).get("function_deployments", ())
-                if is_out and each["revision"] == pin
-            }
-            assert len(reached) <= (2 if self.waves == ["50%"] else 1), reached
-
-    def teardown(self):
+    def __exit__(self, failure, *_):
         with self.world:
-            if sys.exception() is None and self.tag != "1.0":
-                self.world.apply(code=3 if self.is_bad else 0)
-                self.a_bad_image_stays_in_the_first_wave()
-                tags = set(running(self.world).values())
-                if not self.is_bad:
-                    assert tags == {self.tag}
-                elif self.on_failure == "rollback":
-                    assert self.tag not in tags
+            if failure is None:
+                self.traffic(rate=RATE)
+                self.release_a_good_image()
+
+    def merge(self, fault):
+        tag = f"2.{next(self.numbers)}"
+        self.set_fault(tag, fault)
+        self.history.append(tag)
+        merge(self.world, tag)
+        return tag
+
+    def set_fault(self, tag, fault):
+        self.faults[tag] = fault
+        self.world.holds(images={f"{SOURCE}:{t}": f for t, f in self.faults.items() if f})
+
+    def dectl(self, command):
+        """Run a command that writes, and check what it has done."""
+        run = self.world.dectl(f"{command} --yes -o json")
+        reached = ever_deployed(self.world)
+        for tag, names in self.known.items():
+            assert set(reached[tag]) == names, f"{tag} went further\n{run.stderr}"
+        if run.code == 3:
+            failed = {r["address"][9:] for r in run.json["results"] if r["result"] == "failed"}
+            tag = self.history[-1]
+            if self.faults.get(tag) and failed.intersection(reached.get(tag, ())):
+                self.known.setdefault(tag, set(reached[tag]))
+        if run.code == 0 and command == "apply":
+            assert set(tags(self.world)) == {self.history[-1]}, run.stderr
+            assert self.world.plan().json["changes"] == []
+        return run
+
+    @rule(times=2)
+    def apply(self):
+        assert self.dectl("apply").code in (0, 3)
+
+    @rule(times=3, fault=list(Fault), write=WRITES)
+    def apply_with_fault(self, fault, write):
+        with self.world.wrapped(faulty := FaultyWrite(fault, write)):
+            assert self.dectl("apply").code in (0, 3, KILLED)
+        self.world.clock.sleep(LEASE_SECONDS)
+        if not faulty.struck:
+            raise NoEffect
+
+    @rule(times=2, flaw=["crashes", "fails"], fault=[None, *Fault], write=WRITES)
+    def release_a_bad_image(self, flaw, fault, write):
+        absent = {name for name, tag in running(self.world).items() if tag is None}
+        tag = self.merge(flaw)
+        self.apply_with_fault(fault, write) if fault else self.apply()
+        if flaw == "crashes":
+            assert len(set(ever_deployed(self.world).get(tag, ())) - absent) <= 1
+
+    @rule(write=WRITES)
+    def die_in_a_good_release(self, write):
+        self.merge(None)
+        self.apply_with_fault(Fault.KILL, write)
+
+    @rule()
+    def release_a_good_image(self):
+        self.merge(None)
+        run = self.dectl("apply")
+        assert run.code == 0, run.stderr
+
+    @rule()
+    def release_into_an_outage_that_ends(self):
+        self.traffic(rate=RATE)
+        tag = self.merge("fails")
+        self.apply()
+        self.set_fault(tag, None)
+        self.known.pop(tag, None)
+        self.world.clock.sleep(60)
+        run = self.dectl("apply")
+        assert run.code == 0 or self.restores, run.stderr
+
+    @rule(fault=[None, Fault.KILL], write=range(2, 7), everything=[False, True])
+    def roll_back(self, fault, write, everything):
+        tag = self.history[-1]
+        names = ever_deployed(self.world).get(tag)
+        if not names:
+            raise NoEffect
+        with self.world.wrapped(FaultyWrite(fault, write) if fault else None):
+            run = self.dectl(f"rollback pipeline/{'*' if everything else names[0]}")
+        self.world.clock.sleep(LEASE_SECONDS)
+        if not run.wrote:
+            raise NoEffect
+
+    @rule()
+    def revert(self):
+        if len(self.history) < 2:
+            raise NoEffect
+        self.history.pop()
+        merge(self.world, self.history[-1])
+        self.apply()
+
+    @rule(name=NAMES)
+    def edit_a_description(self, name):
+        with self.world.document(f"pipelines/{name}.yaml") as pipeline:
+            pipeline["description"] = f"Edit {next(self.numbers)}"
+        self.world.commit()
+        self.apply()
+
+    @rule()
+    def add_a_pipeline_beside_a_known_failure(self):
+        if self.history[-1] not in self.known:
+            self.release_a_bad_image("crashes", None, 0)
+        declare_pipeline(self.world, f"scans-{next(self.numbers) + 10}")
+        self.world.commit()
+        self.apply()
+
+    @rule(name=NAMES)
+    def delete_on_the_cluster(self, name):
+        if not self.world.ui.read(f"pipeline/{name}"):
+            raise NoEffect
+        self.world.ui.delete(f"pipeline/{name}")
+        self.world.settle()
+
+    @rule(times=2, rate=[0, RATE])
+    def traffic(self, rate):
+        self.world.holds(traffic={"*": rate})
+        self.world.clock.sleep(600)
 
 
-def test_a_bad_image_never_passes_the_failing_wave():
-    tries = settings(
-        max_examples=8 * DEPTH,
-        stateful_step_count=3,
-        database=None,
-        deadline=None,
-        report_multiple_bugs=False,
-        suppress_health_check=list(HealthCheck),
-    )
-    run_state_machine_as_test(seed("waves")(lambda: Releases()), settings=tries)
+@pytest.mark.parametrize("seed", range(len(SETTINGS) * DEPTH))
+def test_a_bad_image_stays_stopped_and_a_good_one_ends_up_everywhere(seed):
+    rollout, switches = SETTINGS[seed % len(SETTINGS)], SWITCHES[seed // 2 % len(SWITCHES)]
+    play(lambda: Releases(rollout, switches), seed)

@@ -93,9 +93,17 @@ class Releases:
         holds = self.facts.holds_on(address)
         return attempt is not None and any(map(attempt.is_held_by, holds))
 
-    def turn(self, address: Address) -> tuple[bool, bool, Address]:
+    def turn(self, address: Address) -> tuple[bool, bool, bool, Address]:
         """A sort key that puts the best first pipeline first. One that is down tells nothing."""
-        return not self.is_well(address), not self.is_busy(address), address
+        is_named_later = address in self._named_later
+        return not self.is_well(address), not self.is_busy(address), is_named_later, address
+
+    @cached_property
+    def _named_later(self) -> set[Address]:
+        """The pipelines that a pattern puts in a later wave than the first."""
+        desired = self.facts.desired
+        patterns = [wave for wave in (desired.rollout.waves or ())[1:] if isinstance(wave, str)]
+        return resolve(patterns, self.attempts, desired.owner.prefix)
 
 
 @dataclass(frozen=True)
