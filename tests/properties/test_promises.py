@@ -260,6 +260,17 @@ def test_one_sequence_with_a_secret_a_neighbour_and_two_rollbacks():
         machine.roll_back_from_anywhere(back=1)
 
 
+@pytest.mark.parametrize("tag", ["bad", "crashes"])
+@pytest.mark.parametrize("fix", ["image", "name"])
+def test_one_sequence_in_which_git_moves_on_from_a_hold(tag, fix):
+    with Promises([], applied=True) as machine:
+        machine.roll_back_a_release(function="indexer", tag=tag, change={"size": "1"}, revert=False)
+        if fix == "name":
+            machine.rename(flags="--prune")
+        machine.release(function="indexer", tag="2.0")
+        assert machine.audit.apply("--prune").code == 0
+
+
 @pytest.mark.parametrize("flags", ["", "--prune"])
 def test_a_rename_and_a_rotation_that_are_reverted_together_send_the_secret_again(flags):
     audit = Audit([])

@@ -39,8 +39,10 @@ class Audit:
         """The intent of the last apply, if it succeeded and nothing else has written since."""
         self.releases = []
         """The commit and intent of each apply that succeeded."""
-        self.undone = set()
-        """The address and field of each setting that a rollback restored, while it is held."""
+        self.undone = {}
+        """By address and field, the values that rollbacks took away, while the object is held."""
+        self.crashed = {}
+        """For each pipeline that was not Ready when it was rolled back, the intent of that time."""
         self.log = []
         """A line for each run of dectl, to explain a failure."""
         self.neighbour = Neighbour(self.world)
@@ -114,7 +116,10 @@ class Audit:
             self.apply(FORCE)
 
     def roll_back(self, arguments, intent):
-        before = settings(self.world, live_objects(self.world))
+        objects = live_objects(self.world)
+        before = settings(self.world, objects)
+        sick = (each for each in _PIPELINES & objects.keys() if objects[each]["status"] != "Ready")
+        self.crashed |= dict.fromkeys(sick, self.intent)
         run = self.dectl(f"rollback {arguments} {_QUICKLY}")
         assert run.code == 0, run.output
         assert secrets.sends(run) == []
@@ -124,7 +129,8 @@ class Audit:
         objects = live_objects(self.world)
         moved = {key for key, _ in settings(self.world, objects).items() - before.items()}
         assert {address for address, _ in moved} <= stamped(objects, "hold")
-        self.undone |= moved
+        for key in moved:
+            self.undone.setdefault(key, set()).add(before.get(key))
         assert not any(write.method == "DELETE" for write in run.writes)
         assert self.world.git("status", "--porcelain") == ""
         intent.assert_runs_on(self.world)
@@ -171,20 +177,29 @@ class Audit:
         return bool(self.intent.secret and users and not users & owned)
 
     def _restored(self, objects, holds):
-        self.undone = {key for key in self.undone if key[0] in stamped(objects, "hold")}
+        self._forget_ended_holds(stamped(objects, "hold"))
         now = settings(self.world, holds)
         return {key: now[key] for key in self.undone if key[0] in holds}
 
     def _assert_holds_kept(self, held, restored):
-        """What is still held has not changed, and a hold has cleared only where Git agrees."""
+        """What is still held has not changed, and no hold has cleared for the same attempt."""
         if held or self.undone:
             objects = live_objects(self.world)
             holds = stamped(objects, "hold")
             for address in holds.intersection(held):
                 assert content(self.world, address) == held[address], address
-            assert held.keys() <= objects.keys()
-            assert restored.items() <= settings(self.world, held).items()
-            self.undone = {key for key in self.undone if key[0] in holds}
+            assert held.keys() - objects.keys() <= _PIPELINES - {self.intent.pipeline}
+            for address in held.keys() & objects.keys():
+                now = settings(self.world, [address])
+                changed = [key for key in now.keys() & restored.keys() if now[key] != restored[key]]
+                has_new_value = any(now[key] not in self.undone[key] for key in changed)
+                is_another_try = self.crashed.get(address, self.intent) != self.intent
+                assert not changed or has_new_value or is_another_try, changed
+            self._forget_ended_holds(holds)
+
+    def _forget_ended_holds(self, holds):
+        self.undone = {key: values for key, values in self.undone.items() if key[0] in holds}
+        self.crashed = {key: intent for key, intent in self.crashed.items() if key in holds}
 
     def _assert_edits_kept(self):
         for (address, _), text in self.edits.items():

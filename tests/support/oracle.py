@@ -137,6 +137,8 @@ def settings(world, objects):
             found[address, "cron"] = world.ui.form(address)["config"]["cron_schedule"]
         elif address.removeprefix("pipeline/") in NAMES:
             variables = _variables(world.ui.saved(address))
+            pins = _pins(world, {"manifest": world.ui.saved(address)})
+            found |= {(address, name): pins.get(name) for name in FUNCTIONS}
             found |= {(address, key): variables.get(key) for key in ("THUMBNAIL_SIZE", "API_TOKEN")}
     return found
 

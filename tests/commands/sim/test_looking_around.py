@@ -73,7 +73,7 @@ def test_logs_are_filtered(played, switches):
 def test_a_trace_tree_reads_the_same_in_any_shape(played, switches):
     played.configure(*switches)
     run = played.dectl("traces thumbnails -o json")
-    assert run.requests[-1].query["pipeline_name"] == "^thumbnails$"
+    assert run.requests[-1].query["pipeline_name"] == "thumbnails"
     indexed = next(trace for trace in run.json["traces"] if "Element" in trace["name"])
     spans = played.dectl(f"traces thumbnails {indexed['id']} -o json").json["spans"]
     assert spans[0].pop("attributes")["attempt"] == 1
