@@ -174,7 +174,7 @@ class Turns:
     def _note(self, caller, request, answer):
         if request.path.endswith(self._lease):
             self._holder = None if request.method == "DELETE" else self._holder
-        elif request.method == "POST" and b"dectl-lease-" in answer.data:
+        elif request.method == "POST" and re.search(rb"dectl-lease-\w+\b(?!-unv)", answer.data):
             if answer.status_code == 201:
                 self._holder, self._lease = caller, answer.json["guid"]
         else:

@@ -140,7 +140,7 @@ def test_failed_traces_in_the_window_are_held_against_max_failed(fleet, fault, a
     verify(fleet, max_failed=allowed)
     fleet.clock.sleep(600)
     fleet.holds(images={"acme/ocr:1.0": fault})
-    fleet.clock.sleep(70.5)
+    fleet.clock.sleep(90.5)  # the newest failures may yet succeed on a retry
     assert problems(fleet) == found
     fleet.holds(images={})
     fleet.clock.sleep(62)
