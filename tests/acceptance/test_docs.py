@@ -135,7 +135,7 @@ def test_the_fleet_example_plays():
     assert set(re.findall(r"pipeline/(\w+) +saved", failure)) == {"claims"}
     assert "Plan: 1 to verify, 5 blocked." in held
     assert "Wave 1 of 2: pipeline/claims\n" in fix
-    assert "Wave 1 of 2: pipeline/receipts\n" in promotion
+    assert "Wave 1 of 2: pipeline/receipts (verified only" in promotion
     assert not re.search(r"pipeline/receipts +saved", promotion)
     assert set(re.findall(r"scans/ocr:(\S+)", end)) == {"1.1.0"}
 

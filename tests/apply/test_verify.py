@@ -321,7 +321,9 @@ class TestAfterAFailure:
 
     def test_status_and_drift_say_so(self, world):
         assert "not verified" in world.dectl("status").stdout
-        assert "not verified" in world.dectl("drift").stdout
+        drift = world.dectl("drift")
+        assert drift.code == 2
+        assert "its events failed, and it still runs that release" in drift.stdout
 
     @pytest.mark.parametrize(
         "command", ["rollback pipeline/scans-01", "destroy", "forget pipeline/scans-01"]
