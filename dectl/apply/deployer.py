@@ -5,7 +5,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from dectl.apply.poller import Poller, Stopped
-from dectl.apply.rollout import Phase, Rollout, RolloutFailed, TimedOut
+from dectl.apply.rollout import (
+    ERROR_GRACE_SECONDS,
+    SETTLE_SECONDS,
+    Phase,
+    Rollout,
+    RolloutFailed,
+    TimedOut,
+)
 from dectl.apply.writer import Writer
 from dectl.model.address import Address
 from dectl.model.cluster.observed import Live, State, Status
@@ -20,11 +27,16 @@ class Deployer:
     timeout: float
     say: Callable[[Address, str], None]
 
-    def roll_out(self, saved: Live) -> None:
-        """Deploy a saved pipeline, and return once it is Ready."""
+    def roll_out(self, saved: Live, *, has_failed: bool = False) -> None:
+        """Deploy a saved pipeline, and return once it is Ready.
+
+        If this revision `has_failed` already, its error is not given minutes to go away. A watcher
+        would hold the lease all that time, while someone wants to roll back.
+        """
         clock, address = self.writer.clock, saved.address
         self.writer.deploy(saved)
-        rollout = Rollout(clock.now(), clock.now(), saved.status)
+        grace = SETTLE_SECONDS if has_failed else ERROR_GRACE_SECONDS
+        rollout = Rollout(clock.now(), clock.now(), saved.status, grace=grace)
         self.say(address, f"deploying revision {saved.revision}")
         try:
             self._await_ready(saved, rollout)

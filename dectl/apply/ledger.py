@@ -12,6 +12,7 @@ from dectl.model.cluster.health import health_of
 from dectl.model.cluster.observed import Live
 from dectl.model.forms.pipeline import Place, place
 from dectl.model.record import Cause, Hold, Record, name_key
+from dectl.model.stamp import Stamp
 from dectl.plan.attempts import Attempt
 from dectl.plan.change import Action, Change
 from dectl.plan.holds import ActiveHold, named
@@ -79,6 +80,13 @@ class Ledger:
             self._edit(self._opened)
             self._is_open = True
             self._take_back_images()
+
+    def dated(self, stamp: Stamp) -> Stamp:
+        """Give a rollback's new hold its time, which the planner cannot know."""
+        hold = Hold.parse(stamp.attempt)
+        if hold is None or hold.since:
+            return stamp
+        return replace(stamp, attempt=str(replace(hold, since=self._now())))
 
     def saved(self, change: Change, pipeline: Live) -> None:
         """Note that a release is under way on a pipeline, until it passes or is restored."""

@@ -60,7 +60,8 @@ class Releaser:
         self.ledger.begin(change)
         saved = live
         if saved is None or change.action not in (Action.DEPLOY, Action.VERIFY):
-            write = replace(change.write, spec=self._revisions.pinned(change.write.spec))
+            spec = self._revisions.pinned(change.write.spec)
+            write = replace(change.write, spec=spec, stamp=self.ledger.dated(change.write.stamp))
             saved = self._writer.save(change.address, write, live)
             self._say(change.address, f"saved revision {saved.revision}")
         self.ledger.saved(change, saved)
@@ -122,7 +123,8 @@ class Releaser:
                 self._say(change.address, f"sent {secret}")
         backend = self._writer.backend
         deployed_at = backend.cluster_time() if isinstance(backend, Verifies) else 0
-        self.deployer.roll_out(saved)
+        has_failed = change.action is Action.DEPLOY and self._plan.facts.failure_of(saved)
+        self.deployer.roll_out(saved, has_failed=bool(has_failed))
         return deployed_at
 
     def _verify(self, change: Change, saved: Live, deployed_at: float | None) -> str:

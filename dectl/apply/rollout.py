@@ -60,6 +60,8 @@ class Rollout:
     before: Status
     state_changed: bool = False
     """Whether the state has changed since the deploy, so that it describes the new revision."""
+    grace: float = ERROR_GRACE_SECONDS
+    """How long an `Error` from before the deploy is given to go away."""
 
     def deployed_again(self, before: Status, now: float) -> None:
         self.before, self.deployed_at, self.state_changed = before, now, False
@@ -81,7 +83,7 @@ class Rollout:
                 return Phase.FAILED
             paused = settled and waited >= REDEPLOY_PAUSE_SECONDS
             return Phase.DEPLOY_AGAIN if paused else Phase.WAIT
-        is_old = not self.state_changed and status == self.before and waited < ERROR_GRACE_SECONDS
+        is_old = not self.state_changed and status == self.before and waited < self.grace
         return Phase.FAILED if settled and not is_old else Phase.WAIT
 
 

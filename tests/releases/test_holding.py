@@ -175,6 +175,15 @@ def test_a_refused_write_holds_nothing(world):
     world.apply()
 
 
+def test_a_held_crash_that_stays_in_error_does_not_keep_the_lease_for_minutes(world):
+    start(world)
+    ship(world, "bad", code=3)
+    world.configure(rollout_seconds=0)
+    began = world.clock.now()
+    world.apply(code=3)
+    assert world.clock.now() - began < 30
+
+
 def test_destroy_removes_the_holds(world):
     start(world)
     ship(world, "bad", code=3)

@@ -146,7 +146,8 @@ def _witnesses(key: str, image: ImageRelease, releases: Releases) -> list[Addres
     well = [address for address in image.runners if releases.is_well(address)]
     if (holds := facts.record.holds_of_image(key)) and not facts.options.release_hold:
         # Only a pipeline on which it failed can free it.
-        return [a for a in image.runners if any(hold.is_on(a) for hold in holds)]
+        failed = [a for a in image.runners if any(hold.is_on(a) for hold in holds)]
+        return [address for address in failed if address in releases.changes] or failed[:1]
     if not (image.followers or (image.newcomers and not well)):
         return []
     unwell = sorted(set(image.runners).difference(well))
