@@ -120,7 +120,7 @@ class Verification:
         def fresh(window: Window) -> Window:
             return window.since(self._ready, self._subject.deployed_at)
 
-        started = self._clock.now()
+        started, seen_before = self._clock.now(), -1
         while True:
             tally, waited = fresh(self._seen).tally(), self._clock.now() - started
             missing, left = AWAITED_EVENTS - tally.events, BUSY_SECONDS - waited
@@ -128,7 +128,9 @@ class Verification:
                 return
             shown = judgement.beside(tally, before)
             self._say(self._address, f"Ready; waiting for {AWAITED_EVENTS} events: {shown}")
-            pause = max(missing / rate, waited / 4, _SHORTEST_PAUSE)
+            # Look again when the events should be there, and ever more rarely while none come.
+            idle = waited / 2 if tally.events == seen_before else waited / _READS / 2
+            pause, seen_before = max(missing / rate, idle, _SHORTEST_PAUSE), tally.events
             self._pause(min(pause, _LONGEST_PAUSE, left))
             self._read(most=PAST_EVENTS)
 

@@ -13,12 +13,14 @@ from support.clock import VirtualClock
 from support.fleet import declare_fleet, declare_pipeline, running
 from support.folder import REPOSITORY
 from support.program import dectl_program
+from support.releases import ship, start
 from support.world import World
 
 import dectl
 from dectl.cli.app import COMMANDS, build_app
 
 PAGES = {page.stem: page for page in (REPOSITORY / "README.md", *REPOSITORY.glob("docs/*.md"))}
+CLOCK = re.compile(r"\d\d:\d\d:\d\d")
 PROD = {"url": "https://vms.example.com", "tenant": "media"}
 
 
@@ -138,6 +140,14 @@ def test_the_fleet_example_plays():
     assert "Wave 1 of 2: pipeline/receipts (verified only" in promotion
     assert not re.search(r"pipeline/receipts +saved", promotion)
     assert set(re.findall(r"scans/ocr:(\S+)", end)) == {"1.1.0"}
+
+
+def test_the_failed_release_in_the_manual_is_real():
+    with World(None) as world:
+        start(world, defaults={"link": {"config": {"retries": 3}}}, images={"2.0": "fails"})
+        output = ship(world, "2.0", code=3).output
+    shown = blocks("releasing", "text")[0].partition("...\n")[2]
+    assert CLOCK.sub("", shown) in CLOCK.sub("", output)
 
 
 def test_the_settings_for_releases_are_valid():

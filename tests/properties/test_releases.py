@@ -36,6 +36,8 @@ class Releases:
         self.restores = rollout.get("on_failure") == "rollback"
         self.numbers = count(1)
         self.history = ["1.0"]
+        self.was_edited_since = True
+        """Whether a rollback could undo something else than the last release."""
         self.faults = {}
         self.known = {}
         """For each tag that dectl has seen fail, the pipelines that it had reached by then."""
@@ -53,6 +55,7 @@ class Releases:
         tag = f"2.{next(self.numbers)}"
         self.set_fault(tag, fault)
         self.history.append(tag)
+        self.was_edited_since = False
         merge(self.world, tag)
         return tag
 
@@ -82,6 +85,8 @@ class Releases:
 
     @rule(times=3, fault=list(Fault), write=WRITES)
     def apply_with_fault(self, fault, write):
+        if not self.world.plan().json["changes"]:
+            self.merge(None)
         with self.world.wrapped(faulty := FaultyWrite(fault, write)):
             assert self.dectl("apply").code in (0, 3, KILLED)
         self.world.clock.sleep(LEASE_SECONDS)
@@ -120,12 +125,13 @@ class Releases:
 
     @rule(fault=[None, Fault.KILL], write=range(2, 7), everything=[False, True])
     def roll_back(self, fault, write, everything):
-        tag = self.history[-1]
-        names = ever_deployed(self.world).get(tag)
-        if not names:
+        if self.was_edited_since or self.history[-1] not in tags(self.world):
+            self.release_a_bad_image("fails", None, 0)
+        reached = ever_deployed(self.world).get(self.history[-1], ())
+        if not (names := [f"pipeline/{name}" for name in reached]):
             raise NoEffect
         with self.world.wrapped(FaultyWrite(fault, write) if fault else None):
-            run = self.dectl(f"rollback pipeline/{'*' if everything else names[0]}")
+            run = self.dectl(f"rollback {' '.join(names if everything else names[:1])}")
         self.world.clock.sleep(LEASE_SECONDS)
         if not run.wrote:
             raise NoEffect
@@ -135,6 +141,7 @@ class Releases:
         if len(self.history) < 2:
             raise NoEffect
         self.history.pop()
+        self.was_edited_since = True
         merge(self.world, self.history[-1])
         self.apply()
 
@@ -142,6 +149,7 @@ class Releases:
     def edit_a_description(self, name):
         with self.world.document(f"pipelines/{name}.yaml") as pipeline:
             pipeline["description"] = f"Edit {next(self.numbers)}"
+        self.was_edited_since = True
         self.world.commit()
         self.apply()
 

@@ -60,7 +60,7 @@ class AppliedView:
         if edits:
             sentence = "To take the release back for everyone, run this"
             if self.applied.plan.options.rollback:
-                sentence = f"What was moved is held until Git agrees. {sentence}"
+                sentence = f"What was rolled back is held until Git agrees. {sentence}"
             is_typed = all(edit.label == APPLY_GOOD_TAG for edit in edits)
             yield sentence + (":" if is_typed else ", review it and commit:"), in_one_line(edits)
         for pin in self._advice.pins:
