@@ -10,14 +10,14 @@ from dectl.backend.protocol import Verifies
 from dectl.model.address import Address
 from dectl.model.cluster.health import health_of
 from dectl.model.cluster.observed import Live
-from dectl.model.forms.pipeline import Place, place
 from dectl.model.record import Cause, Hold, Record, name_key
-from dectl.model.stamp import Stamp
+from dectl.model.stamp import DatedCommit, Stamp
 from dectl.plan.attempts import Attempt
 from dectl.plan.change import Action, Change
 from dectl.plan.holds import ActiveHold, named
 from dectl.plan.plan import Plan
 
+_UNSAVED = (Action.DEPLOY, Action.VERIFY)
 _MOST_NAMED = 20
 """Past this many unverified pipelines, the record keeps one time for them all."""
 
@@ -29,8 +29,6 @@ class Ledger:
         self._plan, self._facts, self._writer, self._revisions = plan, plan.facts, writer, revisions
         self._lock = threading.RLock()
         self._record = self._stored = plan.facts.record
-        self._place: Place | None = None
-        """A namespace in which the record can be created."""
         self._is_open = False
         self._started: set[Address] = set()
         self._passed: set[Address] = set()
@@ -71,10 +69,8 @@ class Ledger:
 
     def begin(self, change: Change) -> None:
         """Open the record before a pipeline's first write, so that a killed run leaves it true."""
-        assert change.write
         with self._lock:
             self._started.add(change.address)
-            self._place = self._place or place(change.write.spec)
             if self._is_open or not self._needs_record(change):
                 return
             self._edit(self._opened)
@@ -152,7 +148,7 @@ class Ledger:
             self._take_back_images()
         return hold
 
-    def close(self, *, is_complete: bool) -> None:
+    def close(self, done: Collection[Address], *, is_complete: bool) -> None:
         """Write what is still unverified, and delete the record if nothing is left in it."""
         with self._lock:
             # Pipelines that were in flight when an image failed may have passed with it since.
@@ -170,8 +166,10 @@ class Ledger:
                     for address, live in self._unverified.items()
                     if address not in self._passed and not self._is_accepted_unchecked(live)
                 }
-            holds = () if self._plan.ends_the_owner and is_complete else self._record.holds
-            self._edit(lambda record: self._closed(record).with_holds(holds))
+            if self._plan.ends_the_owner and is_complete:
+                self._edit(lambda record: Record(record.owner))
+            else:
+                self._edit(lambda record: self._closed(record, done))
 
     def is_unverified(self, address: Address) -> bool:
         """Whether the record on the cluster may still call this pipeline unverified."""
@@ -209,8 +207,9 @@ class Ledger:
                     self._made[held] = left
                     yield held
 
-    def _closed(self, record: Record) -> Record:
-        return self._marking(record, self._unverified.values())
+    def _closed(self, record: Record, done: Collection[Address]) -> Record:
+        applied = unstamped_commit(self._plan, done)
+        return replace(self._marking(record, self._unverified.values()), applied=applied)
 
     def _marking(self, record: Record, pipelines: Collection[Live]) -> Record:
         """Return the record with exactly these pipelines as unverified or, if many, some more."""
@@ -259,16 +258,35 @@ class Ledger:
         self._record = edit(self._record)
         backend = self._writer.backend
         if isinstance(backend, Verifies) and not self._record.says_the_same_as(self._stored):
-            record = replace(self._record, place=self._record.place or self._place)
+            record = replace(self._record, place=self._record.place or self._plan.draft_place)
             self._stored = self._writer.save_record(backend, record)
 
 
 def is_release(change: Change) -> bool:
     """Whether a change brings content that has not passed yet, unlike a mere second deploy."""
-    if change.action not in (Action.DEPLOY, Action.VERIFY) or change.live is None:
+    if change.action not in _UNSAVED or change.live is None:
         return True
     health = health_of(change.live)
     return health.is_behind or health.is_unverified
+
+
+def unstamped_commit(plan: Plan, done: Collection[Address]) -> DatedCommit | None:
+    """Return the last applied commit once these changes are `done`, unless stamps will show it.
+
+    They do not after an apply that only deletes, or after a rollback.
+    """
+    facts, commit = plan.facts, plan.desired.commit
+    changed = [c for c in plan.changes if c.address in done and c.action not in _UNSAVED]
+    if not changed:
+        return facts.record.applied
+    ours = DatedCommit(facts.commit_time, commit.sha[:12]) if commit and facts.commit_time else None
+    gone = {change.address for change in changed}
+    stamps = (live.stamp for address, live in facts.owned.items() if address not in gone)
+    stamped = [stamp.dated_commit for stamp in stamps if stamp]
+    if any(change.write for change in changed):
+        stamped.append(ours)
+    last = ours or (facts.last_applied if plan.options.rollback else facts.record.applied)
+    return None if last == max(filter(None, stamped), default=None) else last
 
 
 def _with_image(hold: Hold, image: str, attempt: Attempt) -> Hold:

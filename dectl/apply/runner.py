@@ -103,9 +103,9 @@ class Runner:
 
     def _close_record(self) -> None:
         """Write what is left unverified. If that fails, the next plan would not be empty."""
-        is_complete = all(outcome.result is Result.DONE for outcome in self._outcomes.values())
+        done = {a for a, outcome in self._outcomes.items() if outcome.result is Result.DONE}
         try:
-            self.ledger.close(is_complete=is_complete)
+            self.ledger.close(done, is_complete=len(done) == len(self._outcomes))
         except DectlError as failure:
             for address in filter(self.ledger.is_unverified, self._changes):
                 message = f"{self._outcomes[address].message}, but {failure}"
@@ -259,7 +259,7 @@ class Runner:
                 self._finish(_failed(change.address, failure))
             return []
         for change in deletes:
-            if block := used_by(change, users.of(change.address)):
+            if block := used_by(change, users.of(change.address), self._plan.facts):
                 self._finish(_blocked(change, block))
         return deletes
 

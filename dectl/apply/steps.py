@@ -30,6 +30,8 @@ class Steps:
             return self._forget(change)
         if change.write is None:
             return "deleted" if self._delete(change) else "already gone"
+        stamp = replace(change.write.stamp, committed=self.plan.facts.commit_time)
+        change = replace(change, write=replace(change.write, stamp=stamp))
         if change.action is Action.REPLACE:
             for going in (*taken_down_for(change, self.plan.changes), change):
                 if self._delete(going):

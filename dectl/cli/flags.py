@@ -9,7 +9,7 @@ import typer
 from dectl.apply.values import ApplyOptions
 from dectl.cli.groups import Group
 from dectl.model.quantity import parse_seconds
-from dectl.plan.change import PlanOptions
+from dectl.plan.change import Allowable, PlanOptions
 
 
 def refuse_nan(value: float) -> float:
@@ -56,14 +56,18 @@ def _guards(
         bool, typer.Option("--overwrite-drift", help="Discard edits made on the cluster.")
     ] = False,
     release_hold: Annotated[
-        bool, typer.Option("--release-hold", help="Change objects that a rollback holds.")
+        bool, typer.Option("--release-hold", help="Try again what failed or was rolled back.")
     ] = False,
+    allow: Annotated[
+        list[Allowable] | None, typer.Option(metavar="GUARD", help=f"Lift {', '.join(Allowable)}.")
+    ] = None,
 ) -> PlanOptions:
     return PlanOptions(
         adopt=adopt,
         adopt_from=tuple(adopt_from or ()),
         overwrite_drift=overwrite_drift,
         release_hold=release_hold,
+        allow=tuple(sorted({guard.value for guard in allow or ()})),
     )
 
 

@@ -9,12 +9,10 @@ from dectl.apply.rollout import SETTLE_SECONDS
 from dectl.apply.runner import Runner
 from dectl.apply.values import Applied, ApplyOptions
 from dectl.engine.aftermath import with_aftermath, with_error_logs
-from dectl.engine.leasing import lease_place, leased
+from dectl.engine.leasing import leased
 from dectl.engine.planning import plan_loaded
 from dectl.engine.requirements import missing_values, unmet_requirements
-from dectl.model.address import Kind
 from dectl.model.diagnostics import DectlError, Diagnostic, error
-from dectl.model.forms.pipeline import place
 from dectl.model.results import Progress, Result
 from dectl.plan.basis import basis_of, stale_parts
 from dectl.plan.change import Action
@@ -82,9 +80,7 @@ def apply_plan(
         return run(plan, None)
     started = clock.now()
     leftovers: list[Diagnostic] = []
-    forms = (c.write or c.live for c in plan.changes if c.address.kind is Kind.PIPELINE)
-    ours = [place(form.spec) for form in forms if form]
-    where = lease_place(plan.observed.platform, ours)
+    where = plan.draft_place
     patience = options.lock_timeout
     with leased(workspace, where, patience, on_progress, leftovers.append, cancel) as lease:
         if _may_trust_a_stale_ready(plan):

@@ -7,38 +7,45 @@ from dectl.backend.protocol import Backend, KnowsUsers, Verifies
 from dectl.backend.rest.parallel import in_parallel
 from dectl.backend.serving import with_earlier_versions
 from dectl.engine.traffic import read_traffic
-from dectl.git.ancestry import commits_missing_from
+from dectl.git.ancestry import commit_time, commits_missing_from, why_behind
 from dectl.model.address import Address, Kind
 from dectl.model.cluster.observed import Live, Observed, Pin
-from dectl.model.stamp import Stamp
+from dectl.model.files.settings import WhyMissing
+from dectl.model.stamp import Owner, Stamp
 from dectl.plan.change import Action, Change, PlanOptions
 from dectl.plan.changes.secrets import declared_secrets, fingerprints
 from dectl.plan.compare.written import commits_behind
 from dectl.plan.facts import Declarations, Facts, Tenant, Traffic
+from dectl.plan.guards.events import may_share_events
 from dectl.plan.guards.older_commit import stamped_commits
 from dectl.plan.guards.usage import depends_on_tenant
 from dectl.plan.order.waves import releases_of
 from dectl.plan.planner import Draft, draft_changes
+from dectl.plan.twins import may_have_twins_elsewhere
 from dectl.plan.users import pins_in
 from dectl.workspace.past import commit_reader
+from dectl.workspace.typed_options import shared_options
 from dectl.workspace.workspace import Workspace
 
 
 def read_cluster(backend: Backend, declarations: Declarations, options: PlanOptions) -> Observed:
     """Read the objects that the files name or that we own, and the images that they pin."""
     passed_over: set[Kind] = set()
+    other_owners: set[Owner | None] = set()
 
     def matters(address: Address, stamp: Stamp | None) -> bool:
         if address in declarations.mentioned or (stamp and stamp.is_of(declarations.desired.owner)):
             return True
         passed_over.add(address.kind)
+        other_owners.add(stamp.owner if stamp else None)
         return False
 
     observed = backend.observe(matters)
     has_holds = any(hold.image for hold in observed.record_of(declarations.desired.owner).holds)
     pins = declarations.pins(observed, any_revision=options.rollback or has_holds)
     observed = with_images(backend, observed, pins)
-    return replace(observed, has_every_pipeline=Kind.PIPELINE not in passed_over)
+    has_all = Kind.PIPELINE not in passed_over
+    return replace(observed, has_every_pipeline=has_all, other_owners=frozenset(other_owners))
 
 
 def with_images(backend: Backend, observed: Observed, pins: Collection[Pin]) -> Observed:
@@ -56,7 +63,14 @@ def gather(
     in_use = declared_secrets(desired, declarations.mentioned) if options.sends_secrets else {}
     values = {address: secret.values for address, secret in in_use.items()}
     facts = Facts(
-        declarations, observed, options, values, fingerprints(desired, values), workspace.identity
+        declarations,
+        observed,
+        options,
+        values,
+        fingerprints(desired, values),
+        workspace.identity,
+        shared_options(workspace, desired=desired),
+        workspace.has_many_prefixes,
     )
     draft, read_commit = draft_changes(facts), commit_reader(workspace, ())
     # Repeat, because reading a commit can unblock an input and so change more edited pipelines.
@@ -72,12 +86,21 @@ def gather_for_guards(workspace: Workspace, draft: Draft) -> Draft:
     deleted = (change.address for change in changes if change.action is Action.DELETE)
     skipped = {a: file for a in deleted if (file := desired.skipped_file_with(a.name))}
     facts = replace(facts, skipped_files=skipped)
-    if desired.commit and (others := set(stamped_commits(facts, changes).values())):
-        missing = commits_missing_from(workspace.root, desired.commit.sha, others)
-        facts = replace(facts, missing_commits=missing)
+    if desired.commit and changes and not facts.options.rollback:
+        missing = _missing_commits(workspace, facts, changes, desired.commit.sha)
+        time = commit_time(workspace.root, desired.commit.sha)
+        facts = replace(facts, missing_commits=missing, commit_time=time)
+    created = [c.address for c in changes if c.rolls and c.action is Action.CREATE]
+    if may_have_twins_elsewhere(facts, created) or any(may_share_events(c, facts) for c in changes):
+        facts = with_neighbours(workspace.backend, facts)
     if any(depends_on_tenant(change, facts) for change in changes):
         facts = replace(facts, tenant=_read_tenant(workspace.backend, facts.observed, changes))
     return replace(draft, facts=facts)
+
+
+def with_neighbours(backend: Backend, facts: Facts) -> Facts:
+    """Add the whole tenant, in which other prefixes and environments of this project live."""
+    return replace(facts, neighbours=backend.observe(lambda address, stamp: True))
 
 
 def gather_for_waves(backend: Backend, draft: Draft, chosen: Traffic | None) -> Draft:
@@ -87,6 +110,18 @@ def gather_for_waves(backend: Backend, draft: Draft, chosen: Traffic | None) -> 
     if chosen is None and has_waves and draft.changes and isinstance(backend, Verifies):
         chosen = read_traffic(backend, releases_of(facts, draft.changes))
     return replace(draft, facts=replace(facts, traffic=chosen)) if chosen else draft
+
+
+def _missing_commits(
+    workspace: Workspace, facts: Facts, changes: Collection[Change], head: str
+) -> dict[str, WhyMissing]:
+    if workspace.is_embedded:  # it serves whatever is checked out, and nobody else applies to it
+        return {}
+    if last := facts.last_applied:
+        why = None if head.startswith(last.sha) else why_behind(workspace.root, head, last)
+        return {last.sha: why} if why else {}
+    stamped = set(stamped_commits(facts, changes).values())
+    return commits_missing_from(workspace.root, head, stamped) if stamped else {}
 
 
 def _commits_of_edited(changes: Collection[Change]) -> set[str]:

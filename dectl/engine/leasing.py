@@ -2,14 +2,13 @@
 
 import getpass
 import socket
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from threading import Event
 
 from dectl.apply.lease import LEASE_SECONDS, LeaseKeeper
 from dectl.apply.rollout import SETTLE_SECONDS
 from dectl.apply.writer import Writer
-from dectl.model.cluster.observed import Platform
 from dectl.model.diagnostics import DectlError, Diagnostic, warning
 from dectl.model.forms.pipeline import Place
 from dectl.model.results import Progress
@@ -54,13 +53,6 @@ def _holder(workspace: Workspace) -> str:
     except (KeyError, OSError):  # a container's user may have no name
         user = "someone"
     return environ.get("CI_JOB_URL") or f"{user}@{socket.gethostname()}"
-
-
-def lease_place(platform: Platform, ours: Sequence[Place] = ()) -> Place | None:
-    """Choose a namespace for the lease, preferring `ours`, where we are likely to have access."""
-    namespaces = platform.namespaces
-    every = [Place(cluster, name) for cluster in namespaces for name in sorted(namespaces[cluster])]
-    return next((place for place in (*ours, *every) if place in every), None)
 
 
 def unlock(workspace: Workspace, confirm: Callable[[str], None]) -> str | None:

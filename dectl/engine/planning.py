@@ -26,7 +26,9 @@ def make_plan(
 def with_settings(workspace: Workspace, options: PlanOptions | None) -> PlanOptions:
     """Add to the flags what the environment's settings turn on."""
     options = options or PlanOptions()
-    return replace(options, prune=options.prune or workspace.environment.prune)
+    environment = workspace.environment
+    allow = tuple(sorted({*options.allow, *environment.allow}))
+    return replace(options, prune=options.prune or environment.prune, allow=allow)
 
 
 def plan_loaded(

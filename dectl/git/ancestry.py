@@ -7,6 +7,7 @@ from dectl.git.graph import open_graph
 from dectl.git.repository import FETCH_HISTORY, HASH, Repository
 from dectl.model.diagnostics import DectlError
 from dectl.model.files.settings import WhyMissing
+from dectl.model.stamp import DatedCommit
 
 
 def branch_tips(root: Path, branch: str) -> dict[str, str]:
@@ -61,6 +62,30 @@ def commits_missing_from(root: Path, head: str, hashes: Collection[str]) -> dict
     if missing and repository.is_shallow():
         missing = dict.fromkeys(missing, WhyMissing.SHALLOW)
     return missing | {short: WhyMissing.NEWER for short, sha in full.items() if sha in newer}
+
+
+def commit_time(root: Path, sha: str) -> int:
+    with open_graph(Repository.require(root)) as graph:
+        return graph.commit_time(sha)
+
+
+def why_behind(root: Path, head: str, applied: DatedCommit) -> WhyMissing | None:
+    """Say why `head` is behind the commit that was applied last, or None if it is not.
+
+    A stale clone, a shallow tip, a squash merge and a force push all lack that commit, so time
+    tells them apart: only the stale clone left its upstream before the commit was made.
+    """
+    why = commits_missing_from(root, head, [applied.sha]).get(applied.sha)
+    if why in (None, WhyMissing.NEWER):
+        return why
+    repository = Repository.require(root)
+    full = _full_hashes(repository, [applied.sha]).get(applied.sha)
+    with open_graph(repository) as graph:
+        upstream = graph.upstream() if graph.head() == head else None
+        if full and not graph.is_on_a_branch(full):
+            upstream = None  # it was amended or rebased away in this very clone
+        base = (upstream and graph.merge_base(head, upstream)) or head
+        return why if applied.time > graph.commit_time(base) else None
 
 
 def subjects(root: Path, hashes: Collection[str]) -> dict[str, str]:

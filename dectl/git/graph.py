@@ -99,6 +99,21 @@ class CommitGraph:
         """Those of `shas` that are neither `head` nor one of its ancestors."""
         return {commit.hexsha for commit in self._commits([*shas, f"^{head}"])}.intersection(shas)
 
+    def upstream(self) -> str | None:
+        """The commit of the branch that the current one tracks, if there is one."""
+        try:
+            tracked = self._repo.active_branch.tracking_branch()
+        except (TypeError, ValueError):  # HEAD is detached
+            return None
+        return tracked.commit.hexsha if tracked and tracked.is_valid() else None
+
+    def commit_time(self, sha: str) -> int:
+        return min(self._repo.commit(sha).committed_date, _LAST_SECOND)
+
+    def is_on_a_branch(self, sha: str) -> bool:
+        """Whether some local or remote-tracking branch has this commit in its history."""
+        return not self._repo.git.rev_list("-1", sha, "--not", "--branches", "--remotes")
+
     def merge_base(self, one: str, other: str) -> str | None:
         """The newest commit that both descend from, if there is one."""
         return next((base.hexsha for base in self._repo.merge_base(one, other)), None)
@@ -161,6 +176,13 @@ class _CommandGraph(CommitGraph):
 
     def outside_history(self, head: str, shas: Sequence[str]) -> set[str]:
         return set(self._repo.git.rev_list(*shas, f"^{head}", "--").split()).intersection(shas)
+
+    def upstream(self) -> str | None:
+        return self._repo.git.rev_parse("@{upstream}", verify=True, with_exceptions=False) or None
+
+    def commit_time(self, sha: str) -> int:
+        listing = self._repo.git.rev_list("-1", sha, "--", format="%ct")
+        return min(int(listing.rpartition("\n")[2] or 0), _LAST_SECOND)
 
     def merge_base(self, one: str, other: str) -> str | None:
         return self._repo.git.merge_base(one, other, with_exceptions=False) or None

@@ -2,6 +2,7 @@
 
 import math
 import re
+from datetime import UTC, datetime
 from fractions import Fraction
 from functools import lru_cache
 
@@ -53,3 +54,8 @@ def _in_largest_unit(text: str) -> str:
     size = math.ceil(value)
     unit = next(u for u in ("Gi", "G", "Mi", "M", "Ki", "k", "") if size % _UNITS[u] == 0)
     return f"{size // _UNITS[unit]}{unit}"
+
+
+def in_utc(time: float) -> str:
+    """Write seconds since the epoch as a date and a time, the same on every machine."""
+    return f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d %H:%M} UTC"

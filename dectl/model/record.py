@@ -14,7 +14,7 @@ from dectl.model.address import Address
 from dectl.model.forms.kinds.function import IMAGE_FIELDS
 from dectl.model.forms.pipeline import Place
 from dectl.model.forms.shapes import Spec
-from dectl.model.stamp import LEASE_PREFIX, Commit, Owner, short_hash
+from dectl.model.stamp import LEASE_PREFIX, Commit, DatedCommit, Owner, short_hash
 
 IMAGES_REMEMBERED = 10
 """For each function."""
@@ -89,16 +89,20 @@ class Record:
     """By a pipeline's guid: when its release began. Times are the cluster's."""
     unverified_from: float | None = None
     """Every pipeline saved since this time is unverified too, however many they are."""
+    applied: DatedCommit | None = None
+    """The last applied commit, if that is not the newest one in the owner's stamps."""
     guid: str = field(default="", compare=False)
     deleting: bool = field(default=False, compare=False)
 
     @property
     def is_empty(self) -> bool:
-        return not (self.holds or self.unverified) and self.unverified_from is None
+        return not (self.holds or self.unverified or self.applied) and self.unverified_from is None
 
     def says_the_same_as(self, other: "Record") -> bool:
         """Compare two records, whatever the order of their holds."""
-        ours, theirs = ((set(r.holds), r.unverified, r.unverified_from) for r in (self, other))
+        ours, theirs = (
+            (set(r.holds), r.unverified, r.unverified_from, r.applied) for r in (self, other)
+        )
         return ours == theirs
 
     def holds_of_image(self, image: str) -> list[Hold]:

@@ -57,6 +57,20 @@ class Commit(NamedTuple):
         return self.sha[:12] + (_DIRTY if self.dirty else "")
 
 
+class DatedCommit(NamedTuple):
+    time: int
+    """When it was committed, in seconds since the epoch."""
+    sha: str
+
+    @classmethod
+    def parse(cls, text: str) -> Self | None:
+        match = re.fullmatch(r"([0-9a-f]{4,64})@([0-9]{1,11})", text)
+        return cls(int(match[2]), match[1]) if match else None
+
+    def __str__(self) -> str:
+        return f"{self.sha}@{self.time}"
+
+
 @dataclass(frozen=True)
 class Stamp:
     owner: Owner
@@ -81,6 +95,18 @@ class Stamp:
     good_from: float | None = None
     good_until: float | None = None
     """When it last ran other images well. With no end, that was until it got its content."""
+    committed: int = 0
+    """When `commit` was committed; 0 if that was not kept."""
+
+    @property
+    def dated_commit(self) -> DatedCommit | None:
+        return (
+            DatedCommit(self.committed, self.commit.sha) if self.commit and self.committed else None
+        )
+
+    def is_of_environment(self, owner: Owner) -> bool:
+        """Whether it is of that project and environment, under any name prefix."""
+        return self.is_of(owner._replace(prefix=self.owner.prefix)) or self.is_of(owner)
 
     def is_of(self, owner: Owner) -> bool:
         return self.owner == owner or self.owner == owner.shortened()
@@ -90,6 +116,7 @@ class Stamp:
             "owner": f"{self.owner}@{_seal(name)}",
             "digest": self.digest,
             "commit": self.commit,
+            "committed": self.committed,
             "previous": self.previous,
             "protected": self.protected and "true",
             "hold": self.held and "true",
@@ -117,7 +144,7 @@ class Stamp:
         owner, _, seal = values.get("owner", "").rpartition("@")
         if "/" not in owner or seal != _seal(name):
             return None
-        fallback = values.get("fallback", "")
+        fallback, committed = values.get("fallback", ""), values.get("committed", "")
         return cls(
             Owner.parse(owner),
             values.get("digest", ""),
@@ -128,6 +155,7 @@ class Stamp:
             undone=tuple(filter(None, values.get("undone", "").split("."))),
             credentials=values.get("credentials", ""),
             fallback=int(fallback) if fallback.isdecimal() and len(fallback) < 10 else None,
+            committed=int(committed) if committed.isdecimal() and len(committed) < 12 else 0,
             undone_values=tuple(filter(None, values.get("was", "").split("."))),
             attempt=values.get("attempt", ""),
             since=_time(values.get("since", "")),

@@ -62,6 +62,15 @@ class Block:
     """The guard's name, which the table of guards fills in."""
 
 
+class Allowable(StrEnum):
+    """The guards that --allow lifts, as does `allow` in an environment."""
+
+    OLDER_COMMIT = "older-commit"
+    SHARED_EVENTS = "shared-events"
+    TWIN = "twin"
+    UNPINNED = "unpinned"
+
+
 class Edited(Enum):
     """Why an object may not be overwritten."""
 
@@ -181,6 +190,8 @@ class PlanOptions:
     redeploy: tuple[str, ...] = ()
     replace: tuple[str, ...] = ()
     skip_secrets: bool = False
+    allow: tuple[str, ...] = ()
+    """The names of the guards that --allow, or the environment's `allow`, lifts."""
     rollback: bool = False
     """Whether this is a rollback: it holds what it changes, deletes nothing, sends no secret."""
 

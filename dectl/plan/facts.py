@@ -8,12 +8,14 @@ from dectl.model.address import Address, Kind, in_write_order
 from dectl.model.canonical import as_asked, canonical
 from dectl.model.cluster.health import Condition, health_of
 from dectl.model.cluster.observed import Live, Observed, Pin
+from dectl.model.command import dectl
 from dectl.model.files.desired import Desired, SecretValues
 from dectl.model.files.settings import WhyMissing
 from dectl.model.forms.kinds import KINDS
 from dectl.model.forms.pipeline import deployments, function_of, references
 from dectl.model.forms.shapes import Spec
 from dectl.model.record import Cause, Hold, Record, name_key
+from dectl.model.stamp import DatedCommit
 from dectl.plan.attempts import Attempt, ImageLookup, UsedImage, attempt_of, images_of
 from dectl.plan.change import PlanOptions
 
@@ -63,19 +65,29 @@ class Declarations:
         old_names = (
             old for old, new in self.desired.lifecycle.successors.items() if new in self.uses
         )
-        live = filter(None, map(observed.objects.get, (*self.uses, *old_names)))
+        live = list(filter(None, map(observed.objects.get, (*self.uses, *old_names))))
         pipelines = [self.specs[address] for address in self.uses]
         pipelines += [version for pipeline in live for version in pipeline.versions]
-        return {
-            Pin(function_of(deployment), deployment.get("revision", 1))
-            for pipeline in pipelines
-            for deployment in deployments(pipeline).values()
-            if any_revision or "revision" in deployment or "image_tag" in deployment
-        } | {
-            Pin(address, spec["default_revision_number"])
-            for address, spec in self.specs.items()
-            if "default_revision_number" in spec
-        }
+        return (
+            {
+                Pin(function_of(deployment), deployment.get("revision", 1))
+                for pipeline in pipelines
+                for deployment in deployments(pipeline).values()
+                if any_revision or "revision" in deployment or "image_tag" in deployment
+            }
+            | {
+                Pin(function_of(deployment), 1)
+                for pipeline in live
+                if not pipeline.is_owned_by(self.desired.owner)
+                for version in pipeline.versions
+                for deployment in deployments(version).values()
+            }
+            | {
+                Pin(address, spec["default_revision_number"])
+                for address, spec in self.specs.items()
+                if "default_revision_number" in spec
+            }
+        )
 
 
 @dataclass(frozen=True)
@@ -108,6 +120,10 @@ class Facts:
     """The fingerprint of each secret or credential whose values are available."""
     identity: str = ""
     """The identity of the workspace that these facts come from."""
+    command_options: tuple[str, ...] = ()
+    """The options that aim a suggested command at the same project and environment."""
+    has_many_prefixes: bool = False
+    """Whether `--var` chooses the name prefix, so that other prefixes are other previews."""
 
     # The facts below cost more, and are read only once a change turns out to depend on them.
     past: Mapping[str, Desired | None] = field(default_factory=dict)
@@ -115,8 +131,12 @@ class Facts:
     skipped_files: Mapping[Address, str] = field(default_factory=dict)
     """For an object that is to be deleted, a skipped file that mentions its name."""
     missing_commits: Mapping[str, WhyMissing] = field(default_factory=dict)
-    """The stamped commits that are not in the history of the commit that is planned."""
+    """The applied commits that the planned one lacks, and so may undo."""
+    commit_time: int = 0
+    """When the commit that is planned was committed."""
     tenant: Tenant | None = None
+    neighbours: Observed | None = None
+    """The whole tenant, if another prefix or environment of this project may share its events."""
     traffic: Traffic = Traffic()
 
     @property
@@ -127,6 +147,16 @@ class Facts:
     def owned(self) -> Mapping[Address, Live]:
         objects, owner = self.observed.objects, self.desired.owner
         return {address: live for address, live in objects.items() if live.is_owned_by(owner)}
+
+    def command(self, *arguments: str | Address) -> str:
+        """Return a dectl command for this project and environment, in backticks for a sentence."""
+        return f"`{dectl('', *arguments, *self.command_options)}`"
+
+    @cached_property
+    def last_applied(self) -> DatedCommit | None:
+        """The commit that was applied last, unless an older dectl did that and kept no time."""
+        stamped = (live.stamp.dated_commit for live in self.owned.values() if live.stamp)
+        return self.record.applied or max(filter(None, stamped), default=None)
 
     @cached_property
     def record(self) -> Record:

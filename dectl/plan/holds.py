@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
 from dectl.model.address import Address, Kind
+from dectl.model.quantity import in_utc
 from dectl.model.record import Cause, Hold
 from dectl.model.stamp import Commit
 from dectl.plan.attempts import UsedImage, images_of
@@ -40,8 +40,7 @@ class ActiveHold:
         return _REASONS[self.cause] + where
 
     def __str__(self) -> str:
-        time = datetime.fromtimestamp(self.since, UTC) if self.since else None
-        since = f" since {time:%Y-%m-%d %H:%M} UTC" if time else ""
+        since = f" since {in_utc(self.since)}" if self.since else ""
         origin = f" (from commit {self.commit})" if self.commit else ""
         return f"{self.what}{origin} is held{since}: {self.why}"
 

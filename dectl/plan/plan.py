@@ -10,6 +10,7 @@ from dectl.model.cluster.observed import Live, Observed, State
 from dectl.model.diagnostics import Diagnostic
 from dectl.model.files.desired import Desired
 from dectl.model.files.rollout import OnFailure, Verify
+from dectl.model.forms.pipeline import Place, place
 from dectl.model.record import image_key
 from dectl.plan.change import Action, Change, PlanOptions
 from dectl.plan.facts import Facts
@@ -89,6 +90,15 @@ class Plan:
         is_record_left = self.ends_the_owner and not (self.changes or self.facts.record.is_empty)
         can_go = (not change.block and change.address not in stopped for change in self.changes)
         return any(can_go) or is_record_left or bool(self.half_restored)
+
+    @cached_property
+    def draft_place(self) -> Place | None:
+        """A namespace for the lease and the record. One of ours is the surest to be allowed."""
+        forms = (c.write or c.live for c in self.changes if c.address.kind is Kind.PIPELINE)
+        ours = [place(form.spec) for form in forms if form]
+        namespaces = self.observed.platform.namespaces
+        every = [Place(name, space) for name in namespaces for space in sorted(namespaces[name])]
+        return next((where for where in (*ours, *every) if where in every), None)
 
     @property
     def undoes_all(self) -> bool:

@@ -23,7 +23,6 @@ from dectl.plan.guards.table import guard_each, guard_together
 from dectl.plan.holds import active_holds
 from dectl.plan.lifecycle.fates import Fates
 from dectl.plan.lifecycle.retiring import plan_retirements, unowned_entries
-from dectl.plan.lifecycle.twins import twin_warnings
 from dectl.plan.order.waves import plan_waves, wave_remarks
 from dectl.plan.plan import Plan, keeps_last_good_image
 
@@ -81,10 +80,9 @@ def build_plan(draft: Draft, file_findings: Sequence[Diagnostic] = ()) -> Plan:
     diagnostics = (
         *file_findings,
         *draft.diagnostics,
-        *twin_warnings(facts, changes, draft.selected),
         *wave_remarks(waves, changes),
         *older_commit_warning(facts, changes),
-        *secrets.detachments(changes),
+        *secrets.detachments(facts, changes),
     )
     return Plan(changes, diagnostics, facts, draft.selected, waves, draft.left_out, holds)
 

@@ -80,6 +80,7 @@ class Environment:
     """Warnings and notes about the variables, such as a value that is never used."""
     rollout: RolloutPolicy = field(default_factory=RolloutPolicy)
     require: Requirements | None = None
+    allow: tuple[str, ...] = ()
     lint_levels: Mapping[str, str] = field(default_factory=dict)
     lifecycle: Lifecycle = field(default_factory=Lifecycle)
     defaults: Defaults = field(default_factory=Defaults, repr=False)
@@ -204,6 +205,7 @@ class Config:
             fixture=file("fixture"),
             prune=own.get("prune", False),
             lock=own.get("lock", True),
+            allow=tuple(own.get("allow", ())),
             require=Requirements(**own["require"]) if "require" in own else None,
             owner=Owner(project["project"], name, own.get("name_prefix", "")),
             include=joined("include"),

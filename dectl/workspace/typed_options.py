@@ -1,15 +1,20 @@
 """What a suggested command needs, to reach the same place as this run."""
 
+from dectl.model.files.desired import Desired
 from dectl.model.masking import MASK
 from dectl.workspace.workspace import Workspace
 
 
-def shared_options(workspace: Workspace, *, folder: bool = True) -> tuple[str, ...]:
+def shared_options(
+    workspace: Workspace, *, folder: bool = True, desired: Desired | None = None
+) -> tuple[str, ...]:
     """Return the options that aim another command at the same project and environment."""
     options = ["-e", workspace.environment.name]
     if folder and workspace.directory != workspace.host.cwd.resolve():
         options += ["-C", str(workspace.directory)]
-    hidden = workspace.credential_variables(workspace.load().desired) if workspace.variables else ()
+    if not workspace.variables:
+        return tuple(options)
+    hidden = workspace.credential_variables(desired or workspace.load().desired)
     for name, value in workspace.variables.items():
         options += ["--var", f"{name}={MASK if name in hidden else value}"]
     return tuple(options)

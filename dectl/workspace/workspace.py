@@ -14,6 +14,7 @@ from dectl.git import CommitTree, WorkingTree, missing_git_warnings
 from dectl.model.cluster.observed import Observed
 from dectl.model.diagnostics import DectlError, Diagnostic, has_errors
 from dectl.model.files.desired import Desired
+from dectl.model.files.lifecycle import Lifecycle
 from dectl.model.masking import gives_away, looks_like_credential, sensitive_values
 from dectl.model.naming import resolve
 from dectl.model.stamp import Commit
@@ -99,6 +100,22 @@ class Workspace:
         if scheme in REST_SCHEMES and scheme not in self.host.backends:
             with suppress(DectlError, OSError):
                 cast("RestBackend", self.backend).read_ahead(self.environment.owner)
+
+    def use_name_prefix(self, prefix: str) -> None:
+        """Stand for what this environment owned under another `name_prefix`, until a refresh."""
+        owner = self.environment.owner._replace(prefix=prefix)
+        self.environment = replace(self.environment, owner=owner, lifecycle=Lifecycle())
+
+    @property
+    def is_embedded(self) -> bool:
+        """Whether the cluster is the simulator in this process."""
+        return self.environment.url.startswith("sim:") and "sim" not in self.host.backends
+
+    @property
+    def has_many_prefixes(self) -> bool:
+        """Whether a --var chooses the name prefix, as it does for previews."""
+        prefix = self.environment.owner.prefix
+        return any(value and value in prefix for value in self.variables.values())
 
     @property
     def identity(self) -> str:

@@ -62,6 +62,7 @@ class RestBackend:
                 )
                 return {
                     Pin(function.address, row["revision_number"]): wire.to_image(row)
+                    | {"created_at": wire.time_of(row, "created_at") or 0}
                     for row in rows
                 }
 

@@ -13,10 +13,11 @@ from dectl.backend.rest.session import Row
 from dectl.model.cluster.observed import Live, State
 from dectl.model.forms.pipeline import place
 from dectl.model.record import Hold, Record, record_name
-from dectl.model.stamp import LEASE_PREFIX, TAG_PREFIX, Owner
+from dectl.model.stamp import LEASE_PREFIX, TAG_PREFIX, DatedCommit, Owner
 
 WHAT = "the record of releases"
 
+_APPLIED = f"{TAG_PREFIX}1.applied"
 _HELD = f"{TAG_PREFIX}1.held"
 _UNVERIFIED = f"{TAG_PREFIX}1.unverified"
 _UNVERIFIED_FROM = f"{TAG_PREFIX}1.unverified-from"
@@ -28,7 +29,9 @@ def to_body(record: Record) -> Row:
     tags += [f"{_UNVERIFIED}:{guid}@{time:.6f}" for guid, time in sorted(record.unverified.items())]
     if record.unverified_from is not None:
         tags.append(f"{_UNVERIFIED_FROM}:{record.unverified_from:.6f}")
-    description = f"What dectl holds, or has yet to verify, for {record.owner}. Do not delete."
+    if record.applied:
+        tags.append(f"{_APPLIED}:{record.applied}")
+    description = f"What dectl remembers of the releases of {record.owner}. Do not delete."
     return draft(record_name(record.owner), description, tags, record.place)
 
 
@@ -48,6 +51,7 @@ def to_record(row: Row, owner: Owner) -> Record:
         tuple(holds),
         {guid: _time(text) for guid, _, text in entries},
         min(map(_time, values[_UNVERIFIED_FROM]), default=None),
+        max(filter(None, map(DatedCommit.parse, values[_APPLIED])), default=None),
         row["guid"],
     )
 

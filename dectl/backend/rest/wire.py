@@ -112,14 +112,14 @@ def to_pipeline(row: Row, latest: Row | None, deployed: Row | None) -> Live:
         status_of(row),
         deployed and (saved if deployed is latest else spec(deployed)),
         deployed["revision_number"] if deployed else None,
-        saved_at=_updated_at(latest or row),
+        saved_at=time_of(latest or row, "updated_at"),
     )
 
 
-def _updated_at(row: Row) -> float | None:
+def time_of(row: Row, key: str) -> float | None:
     try:
-        return datetime.fromisoformat(row["updated_at"]).timestamp()
-    except (KeyError, TypeError, ValueError):  # only a health check needs it
+        return datetime.fromisoformat(row[key]).timestamp()
+    except (KeyError, TypeError, ValueError):  # dectl can do without
         return None
 
 

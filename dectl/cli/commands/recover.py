@@ -75,6 +75,10 @@ def destroy(
     target: Annotated[
         list[str] | None, typer.Option(metavar="ADDRESS", help="Delete only this.")
     ] = None,
+    name_prefix: Annotated[
+        str | None,
+        typer.Option(metavar="PREFIX", help="Delete what is left from this earlier name_prefix."),
+    ] = None,
     yes: Yes = False,
 ) -> Exit:
     """Delete every object that this environment owns, or only some.
@@ -84,6 +88,8 @@ def destroy(
     from dectl.commands.retire import plan_destroy
 
     workspace = run.announced_workspace()
+    if name_prefix is not None:
+        workspace.use_name_prefix(name_prefix)
     planned, warnings = plan_destroy(workspace, replace(guards, targets=tuple(target or ())))
     run.console.diagnose(warnings)
     name = workspace.environment.name

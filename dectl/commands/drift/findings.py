@@ -27,6 +27,7 @@ class Problem(StrEnum):
     OTHER_OWNER = "other-owner"
     UNHEALTHY = "unhealthy"
     STUCK = "stuck"
+    TWIN = "twin"
     CANNOT_TELL = "cannot-tell"
 
     @property
@@ -44,6 +45,8 @@ class DriftFinding:
     """What is known to have been edited on the cluster."""
     differences: tuple[FieldChange, ...] = ()
     """From the cluster to Git, where it is not known which of them changed."""
+    advice: str | None = None
+    """For a twin, how to be rid of it."""
 
 
 @dataclass(frozen=True)

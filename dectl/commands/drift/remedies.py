@@ -53,6 +53,8 @@ class Remedies:
                 self._free_users[used].append(user)
 
     def of(self, finding: DriftFinding) -> Remedy:
+        if finding.advice:
+            return Remedy(advice=finding.advice)
         address, problem = finding.address, finding.problem
         declared = self._plan.desired.objects.get(address)
         live = self._plan.observed.objects.get(address)

@@ -21,6 +21,7 @@ _PROBLEMS = {
     Problem.UNSTAMPED: "no owner stamp",
     Problem.OTHER_OWNER: "owned by someone else",
     Problem.UNHEALTHY: "unhealthy",
+    Problem.TWIN: "runs beside its twin",
     Problem.STUCK: "its rollout is stuck",
     Problem.CANNOT_TELL: "differs from Git; cannot tell which side changed",
 }

@@ -22,7 +22,7 @@ from dectl.model.files.desired import Document
 from dectl.model.forms.kinds.function import Image
 from dectl.model.forms.pipeline import function_of
 from dectl.model.record import image_key
-from dectl.plan.lifecycle.twins import renamed_since
+from dectl.plan.lifecycle.entries import renamed_since
 from dectl.plan.plan import Plan
 from dectl.workspace.workspace import Workspace
 

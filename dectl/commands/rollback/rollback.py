@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from dectl.commands.rollback.checks import require_what_ran, spared_images
-from dectl.engine.planning import plan_loaded
+from dectl.engine.planning import plan_loaded, with_settings
 from dectl.model.address import Address, Kind
 from dectl.model.cluster.observed import Live
 from dectl.model.diagnostics import DectlError, Diagnostic, Severity
@@ -44,7 +44,8 @@ def plan_rollback(
         missing = f"{text} is not declared at {commit.sha}, and a rollback never deletes"
         hint = _under_old_name(text, loaded.desired, commit)
         require(text, loaded.desired.objects, loaded.desired.owner.prefix, missing, hint=hint)
-    options = replace(options or PlanOptions(), targets=tuple(addresses), rollback=True)
+    options = with_settings(workspace, options)
+    options = replace(options, targets=tuple(addresses), prune=False, rollback=True)
     plan = plan_loaded(workspace, replace(loaded, diagnostics=diagnostics), options)
     in_doubt = [a for a, each in previous.items() if each.dirty or workspace.variables]
     require_what_ran(workspace, plan, [a for a in in_doubt if a in desired.objects])

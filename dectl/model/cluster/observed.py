@@ -119,6 +119,8 @@ class Observed:
     images: Mapping[Pin, Spec] = field(default_factory=dict)
     """Older function revisions, as far as they were asked for."""
     has_every_pipeline: bool = False
+    other_owners: frozenset[Owner | None] = frozenset()
+    """Those whose objects were listed, but not read. None stands for objects with no owner."""
     records: Mapping[str, Record] = field(default_factory=dict)
     """Every owner's record, by its name."""
 

@@ -150,7 +150,7 @@ def not_compared(facts: Facts, selected: Collection[Address]) -> Iterator[Diagno
             yield from values.warnings
 
 
-def detachments(changes: Iterable[Change]) -> Iterator[Diagnostic]:
+def detachments(facts: Facts, changes: Iterable[Change]) -> Iterator[Diagnostic]:
     """Warn of each secret that was attached in the Web UI, and that a pipeline's file lacks."""
     for change in changes:
         if not (change.rolls and change.existing and change.write):
@@ -162,5 +162,5 @@ def detachments(changes: Iterable[Change]) -> Iterator[Diagnostic]:
                 "secret-detached",
                 f"{secret} would be detached from {change.address}, whose file does not list it",
                 hint="To keep it, add it to config.secrets, "
-                f"or run `dectl import {change.address}`.",
+                f"or run {facts.command('import', change.address)}.",
             )

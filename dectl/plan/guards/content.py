@@ -28,7 +28,7 @@ def edited(change: Change, context: Context) -> Block | None:
         return Block(change.edited.value, check_the_new_file(change))
     return Block(
         change.edited.value,
-        f"Keep the edit with `dectl import {change.address}`, "
+        f"Keep the edit with {context.facts.command('import', change.address)}, "
         "or discard it with --overwrite-drift.",
     )
 

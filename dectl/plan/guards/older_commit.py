@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from dectl.model.address import Address
+from dectl.model.address import Address, Kind
 from dectl.model.diagnostics import Diagnostic, Severity
 from dectl.model.files.settings import WhyMissing
 from dectl.plan.change import Action, Block, Change, Reason
@@ -35,15 +35,25 @@ def stamped_commits(facts: Facts, changes: Collection[Change]) -> dict[Address, 
 
 
 def undoes_later_work(change: Change, context: Context) -> Block | None:
-    """Block a change that may undo a commit which is not in the history of the planned one."""
-    evidence = context.once(_evidence).get(change.address)
-    return _block(context.facts, change, evidence) if evidence else None
+    """Block every change of a commit that lacks the one that was applied last.
+
+    An older dectl kept no time to judge that commit by. Then only `require` blocks, and only the
+    changes that the stamps speak against.
+    """
+    facts = context.facts
+    if last := facts.last_applied:
+        why = facts.missing_commits.get(last.sha)
+        if why is None or change.address.kind is Kind.SECRET or not _undoes(change, why, facts):
+            return None
+        return _block(facts, change, _Evidence(None, last.sha, why))
+    evidence = context.once(_evidence).get(change.address) if facts.desired.require else None
+    return _block(facts, change, evidence) if evidence else None
 
 
 def older_commit_warning(facts: Facts, changes: Collection[Change]) -> Iterator[Diagnostic]:
-    """Warn once of what this guard would block. It only blocks when `require` is set."""
+    """Warn once of what this guard would block under `require`, where no time was kept."""
     context = Context(facts, {change.address: change for change in changes})
-    if facts.desired.require or not (suspects := _evidence(context)):
+    if facts.desired.require or facts.last_applied or not (suspects := _evidence(context)):
         return
     # Many CI jobs are shallow, and would be warned at every release.
     sure = [a for a, evidence in suspects.items() if evidence.why is not WhyMissing.SHALLOW]
@@ -56,9 +66,9 @@ def older_commit_warning(facts: Facts, changes: Collection[Change]) -> Iterator[
 
 
 class _Evidence(NamedTuple):
-    """A live object that was stamped by a missing commit."""
+    """A missing commit, and the live object that it stamped if that is what shows it."""
 
-    address: Address
+    address: Address | None
     sha: str
     why: WhyMissing
 
@@ -99,27 +109,21 @@ def _undoes(change: Change, why: WhyMissing, facts: Facts) -> bool:
 
 def _block(facts: Facts, change: Change, evidence: _Evidence) -> Block:
     assert facts.desired.commit
-    ours, environment = facts.desired.commit.sha[:12], facts.desired.owner.environment
-    cause = evidence.address
-    subject = "it" if cause == change.address else cause
+    ours = facts.desired.commit.sha[:12]
+    subject = "it" if evidence.address == change.address else evidence.address or "this environment"
     why = f"{subject} was applied from {evidence.sha}, {_WHY[evidence.why].format(ours)}"
     if evidence.why is WhyMissing.SHALLOW:
-        way_out = "Fetch the whole history: `git fetch --unshallow`, or `fetch-depth: 0` in CI."
-    elif change.action is Action.FORGET:
-        way_out = (
-            "Pull or merge that commit. "
-            f"To stop owning it anyway, use `dectl forget -e {environment} {cause}`."
+        return Block(
+            why, "Apply the branch's tip, or fetch the whole history with `git fetch --unshallow`."
         )
+    if change.action is Action.FORGET:
+        instead = f"To stop owning it anyway, use {facts.command('forget', change.address)}."
     elif change.moved_to:  # destroying it now could leave neither object running
-        way_out = f"Pull or merge that commit. It must stay until {change.moved_to} is Ready."
+        instead = f"It must stay until {change.moved_to} is Ready."
     elif change.disowns:
-        way_out = (
-            "Pull or merge that commit. "
-            f"If it is meant to go, use `dectl destroy -e {environment} --target {cause}`."
+        instead = (
+            f"If it is meant to go, use {facts.command('destroy', '--target', change.address)}."
         )
     else:
-        way_out = (
-            "Pull or merge that commit. To go back on purpose, or after a force push, "
-            f"use `dectl rollback -e {environment} --to {ours}`."
-        )
-    return Block(why, way_out)
+        instead = f"To go back on purpose, use {facts.command('rollback', '--to', ours)}."
+    return Block(why, f"Pull or merge that commit. {instead}")

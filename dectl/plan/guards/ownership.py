@@ -16,7 +16,8 @@ def unstamped(change: Change, context: Context) -> Block | None:
         return Block("it has no owner stamp", f"Adopt it with --adopt, or with {entry}.")
     return Block(
         _DIFFERS,
-        f"Keep the cluster's version with `dectl import {change.address}` and --adopt, "
+        f"Keep the cluster's version with {context.facts.command('import', change.address)} "
+        "and --adopt, "
         f"or replace it with --overwrite-drift and --adopt. For --adopt, you can put {entry}.",
     )
 
@@ -28,7 +29,7 @@ def unstamped_and_different(change: Change, context: Context) -> Block | None:
         return Block(f"it has no owner stamp, and differs from {new}", check_the_new_file(change))
     return Block(
         _DIFFERS,
-        f"Keep the cluster's version with `dectl import {change.address}`, "
+        f"Keep the cluster's version with {context.facts.command('import', change.address)}, "
         "or replace it with --overwrite-drift.",
     )
 
@@ -59,7 +60,7 @@ def protected(change: Change, context: Context) -> Block | None:
     elif stamp and stamp.protected:
         way_out = (
             "Declare it again and apply once without it in `protect`, "
-            f"or keep it with {how_to_keep(change.address, stamp.owner)}."
+            f"or keep it with {how_to_keep(change.address, context.facts)}."
         )
     else:
         way_out = "Take it out of `protect` in dectl.yaml."
@@ -71,7 +72,8 @@ def named_in_skipped_file(change: Change, context: Context) -> Block | None:
         return None
     return Block(
         f"its name stands in {file}, which was skipped",
-        "If that file is meant to declare it, mend it: `dectl validate -v` says why it was "
+        f"If that file is meant to declare it, fix it: {context.facts.command('validate', '-v')} "
+        "says why it was "
         "skipped. If not, list the file under `exclude` in dectl.yaml.",
     )
 

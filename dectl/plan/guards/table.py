@@ -4,12 +4,14 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from dectl.model.address import Address, Kind
-from dectl.plan.change import Block, Change, in_order
+from dectl.plan.change import Allowable, Block, Change, in_order
 from dectl.plan.changes.secrets import secrets_to_send
 from dectl.plan.facts import Facts
-from dectl.plan.guards import content, holds, older_commit, ownership, usage
+from dectl.plan.guards import adoption, content, events, holds, older_commit, ownership, usage
 from dectl.plan.guards.context import Context
 from dectl.plan.lifecycle.entries import with_adoptions
+
+_ALLOWABLE = frozenset(Allowable)
 
 
 def _nothing(change: Change, facts: Facts) -> bool:
@@ -28,10 +30,6 @@ def _release_hold(change: Change, facts: Facts) -> bool:
     return facts.options.release_hold or facts.options.rollback
 
 
-def _no_requirements(change: Change, facts: Facts) -> bool:
-    return facts.desired.require is None
-
-
 @dataclass(frozen=True)
 class Guard:
     name: str
@@ -41,8 +39,13 @@ class Guard:
     whole_plan: bool = False
     """Whether the guard looks at other changes too, and so runs only once all are known."""
 
+    @property
+    def is_allowable(self) -> bool:
+        return self.name in _ALLOWABLE
+
 
 GUARDS = (
+    Guard("older-commit", older_commit.undoes_later_work, whole_plan=True),
     Guard("unowned", ownership.unstamped, _adopt),
     Guard("other-owner", ownership.other_owner),
     Guard("drift", ownership.unstamped_and_different, _overwrite_drift),
@@ -57,7 +60,9 @@ GUARDS = (
     Guard("drift", content.resets_source_types, _overwrite_drift),
     Guard("drift", content.cannot_be_saved_unchanged),
     Guard("shared-secret", usage.shared_secret, _adopt, whole_plan=True),
-    Guard("older-commit", older_commit.undoes_later_work, _no_requirements, whole_plan=True),
+    Guard("unpinned", adoption.unpinned, whole_plan=True),
+    Guard("twin", events.twin, whole_plan=True),
+    Guard("shared-events", events.shared_events, whole_plan=True),
 )
 """In order of precedence: the first guard that blocks a change is the one that is shown."""
 
@@ -73,30 +78,40 @@ def guard_each(changes: Iterable[Change], facts: Facts) -> dict[Address, Change]
 def guard_together(drafted: Sequence[Change], facts: Facts) -> tuple[Change, ...]:
     """Apply every guard to a whole plan, and return its changes in order.
 
-    Users come before what they use, since a blocked pipeline keeps its function in use and sends
+    A pipeline's delete comes first, since one that is blocked may leave a twin. Then users
+    come before what they use, since a blocked pipeline keeps its function in use and sends
     no secret, and a blocked function keeps its registry in use.
     """
     changes = {change.address: change for change in drafted}
 
-    def guard(*kinds: Kind) -> None:
+    def guard(is_due: Callable[[Change], bool]) -> None:
         context = Context(facts, dict(changes))
         for change in context.changes.values():
-            if change.address.kind in kinds:
+            if is_due(change):
                 guarded = _guarded(change, context, GUARDS)
                 changes[change.address] = usage.with_other_users(guarded, context)
 
-    guard(Kind.PIPELINE)
+    guard(lambda change: change.address.kind is Kind.PIPELINE and change.disowns)
+    guard(lambda change: change.rolls)
     changes = secrets_to_send(changes, facts)
-    guard(Kind.FUNCTION, Kind.TRIGGER, Kind.SECRET)
-    guard(Kind.REGISTRY)
+    guard(lambda change: change.address.kind in (Kind.FUNCTION, Kind.TRIGGER, Kind.SECRET))
+    guard(lambda change: change.address.kind is Kind.REGISTRY)
     return in_order([c for c in changes.values() if c.block or _is_compared(c, facts)])
 
 
 def _guarded(change: Change, context: Context, guards: Sequence[Guard]) -> Change:
     for guard in guards:
+        if guard.is_allowable and guard.name in context.facts.options.allow:
+            continue
         if (block := guard.check(change, context)) and not guard.lifted_by(change, context.facts):
-            return replace(change, block=replace(block, guard=guard.name))
+            way_out = block.way_out + (_how_to_allow(guard) if guard.is_allowable else "")
+            return replace(change, block=Block(block.why, way_out, guard.name))
     return change
+
+
+def _how_to_allow(guard: Guard) -> str:
+    entry = f"`allow: [{guard.name}]`"
+    return f" To go ahead anyway, use --allow {guard.name}, or {entry} in the environment."
 
 
 def _is_compared(change: Change, facts: Facts) -> bool:

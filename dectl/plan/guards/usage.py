@@ -38,17 +38,17 @@ def in_use(change: Change, context: Context) -> Block | None:
     if address in tenant.used_by_hidden and not users:
         return Block(
             "it is used by a pipeline that this user may not see",
-            f"Ask a tenant admin which one, or {_instead(change)}.",
+            f"Ask a tenant admin which one, or {_instead(change, context.facts)}.",
         )
-    return used_by(change, users)
+    return used_by(change, users, context.facts)
 
 
-def used_by(change: Change, users: Collection[Address]) -> Block | None:
+def used_by(change: Change, users: Collection[Address], facts: Facts) -> Block | None:
     """Block a delete if the object has users. An apply checks again just before deleting."""
     if not users:
         return None
     names = ", ".join(map(str, sorted(users)))
-    way_out = f"Remove it from there and wait for Ready, or {_instead(change)}."
+    way_out = f"Remove it from there and wait for Ready, or {_instead(change, facts)}."
     return Block(f"it is used by {names}", way_out, "in-use")
 
 
@@ -116,9 +116,7 @@ def _users_after(context: Context) -> Users:
     return Users(context.facts.tenant.observed, context.changes.values())
 
 
-def _instead(change: Change) -> str:
+def _instead(change: Change, facts: Facts) -> str:
     if change.action is Action.REPLACE:
         return "give the new one another name"
-    assert change.live
-    assert change.live.stamp
-    return f"keep it with {how_to_keep(change.address, change.live.stamp.owner)}"
+    return f"keep it with {how_to_keep(change.address, facts)}"

@@ -1,6 +1,6 @@
 """What `adopt` and `removed` say of an object, and the entries that would say it."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
@@ -13,6 +13,7 @@ from dectl.model.forms.shapes import Spec
 from dectl.model.naming import in_files
 from dectl.model.stamp import NEWER_DECTL, Owner
 from dectl.plan.change import PlanOptions
+from dectl.plan.facts import Facts
 
 
 def with_adoptions(options: PlanOptions, desired: Desired, address: Address) -> PlanOptions:
@@ -20,7 +21,7 @@ def with_adoptions(options: PlanOptions, desired: Desired, address: Address) -> 
 
     An entry with `from` adopts an unowned object too, as its owner may have let go of it first.
     """
-    entries = _adoptions(desired, address)
+    entries = adoptions_of(desired, address)
     if not entries:
         return options
     owners = (entry.former_owner for entry in entries if entry.former_owner)
@@ -38,7 +39,7 @@ def may_own(live: Live, desired: Desired, options: PlanOptions) -> bool:
 
 def handover(desired: Desired, address: Address) -> Adoption | None:
     """Return the `adopt` entry that takes this object from another owner, if there is one."""
-    return next((entry for entry in _adoptions(desired, address) if entry.former_owner), None)
+    return next((entry for entry in adoptions_of(desired, address) if entry.former_owner), None)
 
 
 def as_handed_over(live: Live, wanted: Spec, desired: Desired) -> Live:
@@ -63,7 +64,7 @@ def as_handed_over(live: Live, wanted: Spec, desired: Desired) -> Live:
     return replace(live, spec=with_deployments(live.spec, as_declared))
 
 
-def _adoptions(desired: Desired, address: Address) -> list[Adoption]:
+def adoptions_of(desired: Desired, address: Address) -> list[Adoption]:
     return [entry for entry in desired.lifecycle.adopt if fnmatchcase(str(address), entry.pattern)]
 
 
@@ -82,9 +83,21 @@ def removed_entry(address: Address, owner: Owner, *, keep: bool = False) -> str:
     return _quoted("removed", f"{{object: {name}, keep: true}}" if keep else name)
 
 
-def how_to_keep(address: Address, owner: Owner) -> str:
-    return f"`dectl forget {address}` or {removed_entry(address, owner, keep=True)}"
+def how_to_keep(address: Address, facts: Facts) -> str:
+    entry = removed_entry(address, facts.desired.owner, keep=True)
+    return f"{facts.command('forget', address)} or {entry}"
 
 
 def _quoted(key: str, entry: str) -> str:
     return f"`{key}: [{entry}]` in dectl.yaml"
+
+
+def renamed_since(desired: Desired, selected: Collection[Address]) -> dict[Address, Address]:
+    """Map each object that a rollback's commit knows by an earlier name to that name."""
+    last_of, declared = desired.lifecycle.successors, desired.objects
+    earlier = {new: old for old, new in last_of.items() if old in declared and old in selected}
+    return {
+        address: old
+        for address in sorted({*last_of, *earlier})
+        if address not in declared and (old := earlier.get(last_of.get(address, address)))
+    }

@@ -54,7 +54,7 @@ class Fates:
             # Do not forget the old object: it would run beside the next owner's new one.
             return Stays(
                 f"It missed its move to {new}, which is listed with `keep`, so it is not deleted.\n"
-                f"Stop owning it with {how_to_keep(address, self._desired.owner)}.\n"
+                f"Stop owning it with {how_to_keep(address, self._facts)}.\n"
                 "To delete it, take its entry out of `moved`, and list it under `removed`."
             )
         if lifecycle.destroys_all:
@@ -65,7 +65,7 @@ class Fates:
             return Goes(Action.DELETE, _PRUNED)
         return Stays(
             f"Delete it with --prune or {removed_entry(address, self._desired.owner)}.\n"
-            f"Or stop owning it, with {how_to_keep(address, self._desired.owner)}."
+            f"Or stop owning it, with {how_to_keep(address, self._facts)}."
         )
 
     @cached_property
