@@ -78,7 +78,10 @@ def likely_request(live: Live) -> Spec:
 
 
 def loses_content(live: Live, wanted: Spec, declared: Spec) -> bool:
-    """Whether writing `wanted` changes more than the fingerprints and pins that dectl adds."""
+    """Whether writing `wanted` changes more than the fingerprints and pins that dectl adds.
+
+    Pinning an unpinned deployment loses nothing either, in a pipeline that is being adopted.
+    """
     kind = live.address.kind
     if kind is not Kind.PIPELINE:
         return as_asked(kind, live.spec, wanted) != wanted
@@ -88,7 +91,7 @@ def loses_content(live: Live, wanted: Spec, declared: Spec) -> bool:
     }
     pins_as_live = {
         name: without_pin(deployment)
-        if name in unpinned and _follows(declared, name)
+        if name in unpinned and (live.stamp is None or _follows(declared, name))
         else deployment
         for name, deployment in deployments(wanted).items()
     }

@@ -1,0 +1,126 @@
+"""No apply leaves two pipelines that handle every event."""
+
+import pytest
+from support.fleet import declare_fleet, declare_pipeline
+from support.tenant import blocks, set_environment
+from support.ways_out import paste_command, paste_entry, way_out
+
+OLD, NEW = "pipeline/scans-01", "pipeline/invoices"
+
+
+@pytest.fixture
+def world(world):
+    declare_fleet(world, 1)
+    world.commit()
+    world.establish()
+    return world
+
+
+def pipelines(world):
+    world.settle()
+    return [row["name"] for row in world.ui.rows("pipelines") if "dectl-" not in row["name"]]
+
+
+def rename(world):
+    world.remove("pipelines")
+    declare_pipeline(world, "invoices")
+
+
+@pytest.mark.parametrize("entry", ["moved", "removed"])
+def test_a_bare_rename(world, entry):
+    rename(world)
+    assert world.apply(code=3).wrote == []
+    paste_entry(world, way_out(world, NEW, "twin"), entry)
+    world.apply()
+    assert pipelines(world) == ["invoices"]
+
+
+def test_a_rename_that_is_pruned_passes_unless_the_old_one_is_protected(world):
+    rename(world)
+    assert blocks(world, "--prune") == {}
+    set_environment(world, protect=[OLD])
+    assert blocks(world, "--prune") == {OLD: "protected", NEW: "twin"}
+
+
+def test_a_reverted_rename(world):
+    rename(world)
+    paste_entry(world, way_out(world, NEW, "twin"), "moved")
+    world.commit()
+    world.apply()
+    world.git("revert", "--no-edit", "HEAD")
+    world.settle()
+    paste_entry(world, way_out(world, OLD, "twin"), "moved")
+    world.apply()
+    assert pipelines(world) == ["scans-01"]
+
+
+def test_a_new_name_prefix(world):
+    set_environment(world, name_prefix="eu-")
+    paste_command(world, way_out(world, "pipeline/eu-scans-01", "twin"), "destroy")
+    world.apply()
+    assert pipelines(world) == ["eu-scans-01"]
+
+
+@pytest.mark.parametrize("prefix", ["", "eu-"])
+def test_moving_a_pipeline_that_is_not_owned(world, prefix):
+    assert world.dectl("forget '*' --yes").code == 0
+    rename(world)
+    set_environment(world, name_prefix=prefix, moved=[{"from": OLD, "to": NEW}])
+    if prefix:
+        set_environment(world, adopt=[OLD])
+    text = way_out(world, f"pipeline/{prefix}invoices", "twin", "--adopt")
+    if prefix:
+        world.ui.delete(OLD)
+    else:
+        paste_entry(world, text, "adopt")
+    world.apply("--adopt")
+    assert pipelines(world) == [f"{prefix}invoices"]
+
+
+def test_a_handover_that_comes_before_the_old_owner_has_renamed(world):
+    rename(world)
+    with world.document("dectl.yaml") as project:
+        project["project"] = "billing"
+        project["adopt"] = [{"object": NEW, "from": "fleet/local"}]
+    world.remove("functions")
+    world.remove("triggers")
+    text = way_out(world, NEW, "twin")
+    for key in ("moved", "adopt"):
+        paste_entry(world, text, key)
+    world.apply("--overwrite-drift")
+    assert pipelines(world) == ["invoices"]
+
+
+def test_another_project_may_do_the_same_with_the_same_events(world):
+    with world.document("dectl.yaml") as project:
+        project["project"] = "audit"
+    set_environment(world, name_prefix="audit-")
+    world.apply()
+    assert world.dectl("drift").code == 0
+
+
+def test_other_work_may_stand_beside_a_pipeline_that_is_no_longer_declared(world):
+    rename(world)
+    world.edit("pipelines/invoices.yaml", "triggers:new-scan", "triggers:daily")
+    world.write("triggers/daily.yaml", {"name": "daily", "cron_schedule": "0 3 * * *"})
+    world.apply()
+
+
+@pytest.mark.parametrize("make_twin", [rename, lambda w: set_environment(w, name_prefix="eu-")])
+def test_twins_that_already_run_are_drift_until_they_are_allowed(world, make_twin):
+    make_twin(world)
+    world.apply("--allow twin")
+    run = world.dectl("drift -o json")
+    assert (run.code, [(f["address"], f["kind"]) for f in run.json["findings"]]) == (
+        2,
+        [(OLD, "twin")],
+    )
+    set_environment(world, allow=["twin"])
+    assert world.dectl("drift").code == 0
+
+
+def test_only_the_four_guards_can_be_allowed(world):
+    assert "is not one of" in world.dectl("plan --allow drift").output
+    set_environment(world, allow=["twins"])
+    run = world.dectl("validate")
+    assert (run.code, '"twin"' in run.output) == (1, True)
