@@ -71,6 +71,10 @@ class Switch(StrEnum):
     NO_TRACE_TYPE = "no-trace-type"
     TRACE_TYPE_CAPITALISED = "trace-type-capitalised"
     PIPELINE_NAME_LITERAL = "pipeline-name-literal"
+    NO_SPAN_ATTRIBUTES = "no-span-attributes"
+    METRIC_ROWS_WITH_COUNT = "metric-rows-with-count"
+    METRIC_COLUMNS_RENAMED = "metric-columns-renamed"
+    ODD_METRIC_NAMES_REFUSED = "odd-metric-names-refused"
 
 
 @dataclass(frozen=True)

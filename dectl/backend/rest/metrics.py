@@ -1,6 +1,7 @@
 """Reading metrics. The shape of their data is assumed, so whatever differs from it is refused."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
@@ -13,6 +14,7 @@ from dectl.model.cluster.telemetry import Metric, MetricQuery, Series
 MOST_NAMES = 10
 STEPS = 30
 _MOST_STEPS = 1000
+_PLAIN_NAME = re.compile(r"[A-Za-z0-9.:_]+")
 
 
 def read_names(session: Session, pipeline: str) -> list[Metric]:
@@ -25,18 +27,34 @@ def read_names(session: Session, pipeline: str) -> list[Metric]:
 
 
 def read_series(session: Session, query: MetricQuery, metrics: Sequence[Metric]) -> list[Series]:
-    """One request takes up to ten names, all of one type."""
+    """Read the metrics, leaving out those whose names the cluster refuses.
+
+    One request takes up to ten names, all of one type. A name that may be refused goes alone.
+    """
     by_type = defaultdict(list)
     for metric in metrics:
-        by_type[metric.type].append(metric)
+        if _PLAIN_NAME.fullmatch(metric.name):
+            by_type[metric.type].append(metric)
     batches = [
         alike[first : first + MOST_NAMES]
         for alike in by_type.values()
         for first in range(0, len(alike), MOST_NAMES)
     ]
-    answers = session.each(lambda batch: _read_batch(session, query, batch), batches)
+    batches += [[metric] for metric in metrics if not _PLAIN_NAME.fullmatch(metric.name)]
+
+    def read(batch: list[Metric]) -> list[Series]:
+        if "," in batch[0].name:  # it would be taken for two names
+            return []
+        try:
+            return _read_batch(session, query, batch)
+        except BackendError as failure:
+            if failure.http_status in (400, 422) and not _PLAIN_NAME.fullmatch(batch[0].name):
+                return []
+            raise
+
+    answers = session.each(read, batches)
     found = {series.metric: series for answer in answers for series in answer}
-    return [found[metric] for metric in metrics]
+    return [found[metric] for metric in metrics if metric in found]
 
 
 def _read_batch(session: Session, query: MetricQuery, batch: list[Metric]) -> list[Series]:
@@ -88,10 +106,12 @@ def _points(group: Row) -> Iterator[tuple[float, float]]:
         if group["statistics"]["total_points"] and group["statistics"]["raw_points_count"]:
             raise ValueError("there are points, but not in `data`")
         return
-    for row in _listed(group["data"]):
-        cells = dict(zip(group["prop_list"], _listed(row), strict=True))
-        time = _moment(cells.pop("timestamp"))
-        (value,) = [cells["value"]] if "value" in cells else cells.values()
+    # The time comes first and the value second, unless the columns' names say otherwise.
+    columns = group.get("prop_list") or []
+    is_named = "timestamp" in columns and "value" in columns
+    time_at, value_at = map(columns.index, ("timestamp", "value")) if is_named else (0, 1)
+    for row in map(_listed, _listed(group["data"])):
+        time, value = _moment(row[time_at]), row[value_at]
         if value is not None and math.isfinite(value):
             yield time, value
 

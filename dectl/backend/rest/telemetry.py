@@ -10,11 +10,11 @@ from typing import Any
 
 from dectl.backend.protocol import BackendError
 from dectl.backend.rest.errors import NotFound
-from dectl.backend.rest.session import Row, Session
-from dectl.model.cluster.telemetry import SEVERITIES, LogRecord, Query, Span
+from dectl.backend.rest.session import MOST_PAGES, Row, Session
+from dectl.model.cluster.telemetry import SEVERITIES, CutShort, LogRecord, Query, Span, SpanError
 from dectl.model.cluster.window import Trace, Window
 
-MOST_PAGES = 20
+MOST_ROWS_SKIPPED = 20_000
 MOST_WINDOW_PAGES = 5
 
 _ROOM_FOR_INITS = 5
@@ -23,8 +23,9 @@ _MICROSECONDS = 1_000_000
 
 def read_logs(session: Session, query: Query) -> list[LogRecord]:
     filters = {"time_after": _start(session, query)} | _log_filters(query)
-    rows = _newest(session, "logs", query, filters, partial(_is_asked_for, query))
-    return sorted(map(_log, reversed(rows)), key=lambda record: record.time)
+    rows, last = _newest(session, "logs", query, filters, partial(_is_asked_for, query))
+    records = sorted(map(_log, reversed(rows)), key=lambda record: record.time)
+    return CutShort(records, to_seconds(last["timestamp"])) if last else records
 
 
 def read_logs_between(
@@ -77,11 +78,12 @@ def _log(row: Row) -> LogRecord:
 
 def read_traces(session: Session, query: Query) -> list[Span]:
     filters = {"start_time_after": _start(session, query) - 1}  # exclusive, unlike that of logs
-    rows = _newest(session, "traces", query, filters, lambda _: True)
+    rows, last = _newest(session, "traces", query, filters, lambda _: True)
     traces = [
         _span(row, row["trace_id"], _event_type(row), row.get("status")) for row in reversed(rows)
     ]
-    return sorted(traces, key=lambda trace: trace.start)
+    traces.sort(key=lambda trace: trace.start)
+    return CutShort(traces, to_seconds(last["start_time"])) if last else traces
 
 
 def read_window(
@@ -177,14 +179,21 @@ def _newest(
     query: Query,
     filters: dict[str, Any],
     matches: Callable[[Row], bool],
-) -> list[Row]:
+) -> tuple[list[Row], Row | None]:
+    """Return the newest rows that match and, if the search stopped early, the last row seen."""
     doing = f"read the {what} of pipeline/{query.pipeline}"
     given = {key: value for key, value in filters.items() if value} | {"order_by": "desc"}
 
-    pages = islice(_pages(session, what, doing, query.pipeline, **given), MOST_PAGES)
-    rows = chain.from_iterable(pages)
-    own = (row for row in rows if _is_of(row, query.pipeline))
-    return list(islice(filter(matches, own), query.limit))
+    found: list[Row] = []
+    seen = 0
+    for number, page in enumerate(_pages(session, what, doing, query.pipeline, **given), 1):
+        found += (row for row in page if _is_of(row, query.pipeline) and matches(row))
+        seen += len(page)
+        if len(found) >= query.limit:
+            break
+        if page and (number == MOST_PAGES or seen - len(found) >= MOST_ROWS_SKIPPED):
+            return found, page[-1]
+    return found[: query.limit], None
 
 
 def _is_of(row: Row, pipeline: str) -> bool:
@@ -194,16 +203,19 @@ def _is_of(row: Row, pipeline: str) -> bool:
 def _span(row: Row, identifier: str, name: str, status: str | None) -> Span:
     start = to_seconds(row["start_time"])
     end = to_seconds(row["end_time"]) if row.get("end_time") else start
-    status = "ERROR" if _has_error(row) else status or "UNSET"
+    error = _error(row)
+    status = "ERROR" if error else status or "UNSET"
     parent = row.get("parent_span_id") or None
     # The API does not declare a span's attributes, so only a plain mapping is taken for them.
     attributes = row["attributes"] if isinstance(row.get("attributes"), dict) else {}
-    return Span(identifier, parent, name, _function(row), status, start, end, attributes)
+    return Span(identifier, parent, name, _function(row), status, start, end, attributes, error)
 
 
-def _has_error(span: Row) -> bool:
-    """An unset `error` may arrive as an object of empty fields."""
-    return any((span.get("error") or {}).values())
+def _error(span: Row) -> SpanError | None:
+    """Read why a span failed. An unset `error` may arrive as an object of empty fields."""
+    error = span.get("error") or {}
+    parts = (str(error.get(f"error_{key}") or "") for key in ("type", "message", "stacktrace"))
+    return SpanError(*parts) if any(error.values()) else None
 
 
 def _start(session: Session, query: Query) -> int:

@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import UTC, datetime
 
 from dectl.backend.protocol import Measures
 from dectl.model.address import Address, Kind
 from dectl.model.cluster.observed import Live
 from dectl.model.cluster.telemetry import (
     RUNTIME_METRICS,
+    CutShort,
     LogRecord,
     MetricQuery,
     Query,
+    Record,
     Series,
     Span,
 )
@@ -23,11 +26,26 @@ _SCOPES = ("user", "vast-runtime")
 
 
 def logs(workspace: Workspace, query: Query) -> Sequence[LogRecord]:
-    return workspace.backend.logs(resolved(workspace, query))
+    """An unknown function or scope that finds nothing is an error, not a quiet pipeline."""
+    query, doubts = _with_doubts(workspace, query)
+    records = workspace.backend.logs(query)
+    if doubts and not records:
+        raise DectlError(replace(doubt, severity=Severity.ERROR) for doubt in doubts)
+    workspace.host.warn(doubts)
+    return _saying_if_cut_short(workspace, records)
 
 
 def traces(workspace: Workspace, query: Query) -> Sequence[Span]:
-    return workspace.backend.traces(resolved(workspace, query))
+    return _saying_if_cut_short(workspace, workspace.backend.traces(resolved(workspace, query)))
+
+
+def _saying_if_cut_short(workspace: Workspace, records: Sequence[Record]) -> Sequence[Record]:
+    if isinstance(records, CutShort):
+        moment = datetime.fromtimestamp(records.searched_back_to, UTC)
+        message = f"the search stopped at {moment:%Y-%m-%d %H:%M:%S} UTC; older rows were not read"
+        hint = "Narrow the search, as with --severity or --trace for logs."
+        workspace.host.warn([warning("search-stopped", message, hint=hint)])
+    return records
 
 
 def trace(workspace: Workspace, trace_id: str) -> Sequence[Span]:
@@ -39,15 +57,23 @@ def trace(workspace: Workspace, trace_id: str) -> Sequence[Span]:
 
 
 def resolved(workspace: Workspace, query: Query) -> Query:
+    query, doubts = _with_doubts(workspace, query)
+    workspace.host.warn(doubts)
+    return query
+
+
+def _with_doubts(workspace: Workspace, query: Query) -> tuple[Query, list[Diagnostic]]:
+    """Spell the query's names as the cluster does, and list the filters that look misspelt."""
+    doubts = []
     live = find_pipeline(workspace, query.pipeline)
     function = query.function and function_name(workspace, live, query.function)
     # Only warnings: an earlier revision may have had the name, and a cluster more scopes.
     if function and (unknown := unknown_function(live, function)):
-        workspace.host.warn([unknown])
+        doubts.append(unknown)
     if query.scope and query.scope not in _SCOPES:
         message, hint = f'"{query.scope}" is no known scope', f"Use {' or '.join(_SCOPES)}."
-        workspace.host.warn([warning("unknown-scope", message, hint=hint)])
-    return replace(query, pipeline=live.address.name, function=function)
+        doubts.append(warning("unknown-scope", message, hint=hint))
+    return replace(query, pipeline=live.address.name, function=function), doubts
 
 
 def unknown_function(pipeline: Live, name: str) -> Diagnostic | None:
@@ -101,7 +127,21 @@ def metrics(workspace: Workspace, query: MetricQuery, names: Sequence[str]) -> S
             close = did_you_mean(ending[0] if ending else typed, known)
             message = f'{live.address} has no metric "{typed}"'
             raise DectlError.of("unknown-metric", message, hint=close or listing)
-    return backend.series(query, [known[name] for name in dict.fromkeys(names or known)])
+    wanted = dict.fromkeys(names or known)
+    found = backend.series(query, [known[name] for name in wanted])
+    refused = [
+        Diagnostic(
+            Severity.ERROR if names else Severity.WARNING,
+            "metric-name-refused",
+            f'the cluster refuses to look up the metric "{name}"',
+            hint="In the function's code, name it with letters, digits, `.`, `:` and `_` only.",
+        )
+        for name in sorted(wanted.keys() - {series.metric.name for series in found})
+    ]
+    if names and refused:
+        raise DectlError(refused)
+    workspace.host.warn(refused)
+    return found
 
 
 def _narrowed(query: MetricQuery, live: Live, workspace: Workspace) -> MetricQuery:

@@ -46,7 +46,18 @@ def waterfall_view(spans: Sequence[Span]) -> View:
         cells = (name, span.function, span.status, offset, _duration(span), bar, _attributes(span))
         rows.append((cells, level_style(span.status)))
     lines = table(("SPAN", "FUNCTION", "STATUS", "AT", "TOOK", "", "ATTRIBUTES"), rows)
-    return PlainView(lines, {"spans": list(map(asdict, spans))})
+    return PlainView([*lines, *_errors(spans)], {"spans": list(map(asdict, spans))})
+
+
+def _errors(spans: Sequence[Span]) -> Iterator[Line]:
+    """Show each function's errors once, however many attempts ended with them."""
+    errors = dict.fromkeys((span.function, span.error) for span in spans if span.error)
+    for function, error in errors:
+        reason = ": ".join(filter(None, (error.type, error.message)))
+        yield Line("")
+        for text in f"{function} failed: {reason}".splitlines():
+            yield Line(text, level_style("ERROR"))
+        yield from (Line(f"  {text}") for text in error.stack.splitlines())
 
 
 def _nested(spans: Sequence[Span]) -> Iterator[tuple[Span, int]]:

@@ -1,10 +1,12 @@
 """Logs, traces and metrics of running pipelines. Times are seconds since the epoch."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 SEVERITIES = ("TRACE", "DEBUG", "INFO", "WARN", "ERROR", "CRITICAL")
+
+Record = TypeVar("Record")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,6 +22,14 @@ class Query:
     trace_id: str | None = None
 
 
+class CutShort(list[Record]):
+    """What a query had found when its search stopped. Older records were not looked at."""
+
+    def __init__(self, records: Iterable[Record], searched_back_to: float) -> None:
+        super().__init__(records)
+        self.searched_back_to = searched_back_to
+
+
 @dataclass(frozen=True)
 class LogRecord:
     time: float
@@ -28,6 +38,13 @@ class LogRecord:
     scope: str
     message: str
     trace_id: str | None
+
+
+@dataclass(frozen=True)
+class SpanError:
+    type: str
+    message: str
+    stack: str
 
 
 @dataclass(frozen=True)
@@ -42,6 +59,7 @@ class Span:
     start: float
     end: float
     attributes: Mapping[str, object] = field(default_factory=dict, hash=False)
+    error: SpanError | None = None
 
 
 AGGREGATIONS = ("sum", "avg", "min", "max", "p50", "p95", "p99")

@@ -13,6 +13,7 @@ from dectl.simulator.cluster.call import Call, timestamp
 from dectl.simulator.cluster.listing import Filter, asked_for, integer, one_of, parameter
 from dectl.simulator.cluster.telemetry import RUNTIME, SECOND
 from dectl.simulator.errors import Refusal, invalid
+from dectl.simulator.settings import Switch
 from dectl.simulator.state.store import Conditions, Json
 
 MOST_NAMES = 10
@@ -66,6 +67,8 @@ def query(call: Call) -> Json:
     wanted = [name for name in call.query.get("metric_names", "").split(",") if name]
     if not 1 <= len(wanted) <= MOST_NAMES:
         raise invalid({"metric_names": f"Give 1 to {MOST_NAMES} names"})
+    if call.on(Switch.ODD_METRIC_NAMES_REFUSED) and re.search(r"[^\w.:]", "".join(wanted), re.A):
+        raise invalid({"metric_names": "Names may hold letters, digits, '.', ':' and '_'"})
     by_name = {
         name: samples
         for name in wanted
@@ -140,22 +143,26 @@ def _result(call: Call, samples: list[Sample], window: _Window, aggregation: str
         **{f"metric_{name}": value for name, value in _described(samples[0]).items()},
         "scope": _scope(samples[0].name),
         "groups": [
-            ({"group": name} if key else {}) | _series(groups[name], window, aggregation)
+            ({"group": name} if key else {}) | _series(call, groups[name], window, aggregation)
             for name in ranked[: bottom or top]
         ],
         **({"groups_found": len(groups)} if key else {}),
     }
 
 
-def _series(samples: list[Sample], window: _Window, aggregation: str) -> Json:
+def _series(call: Call, samples: list[Sample], window: _Window, aggregation: str) -> Json:
     buckets: dict[float, list[float]] = defaultdict(list)
     for sample in samples:
         buckets[window.bucket_of(sample)].append(sample.value)
     aggregate = _AGGREGATIONS[aggregation]
+    is_renamed = call.on(Switch.METRIC_COLUMNS_RENAMED)
+    columns = ["time", aggregation, "count"] if is_renamed else ["timestamp", "value", "count"]
+    width = 3 if call.on(Switch.METRIC_ROWS_WITH_COUNT) else 2
+    rows = [[timestamp(start), aggregate(values), len(values)] for start, values in buckets.items()]
     return {
         "statistics": {"raw_points_count": len(samples), "total_points": len(buckets)},
-        "prop_list": ["timestamp", "value"],
-        "data": [[timestamp(start), aggregate(values)] for start, values in buckets.items()],
+        "prop_list": columns[:width],
+        "data": [row[:width] for row in rows],
     }
 
 

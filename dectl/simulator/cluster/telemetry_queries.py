@@ -109,6 +109,9 @@ def trace_tree(call: Call) -> Json:
     root = found[0]
     rows = _rows(call, "spans", {"trace_id = ?": trace_id})
     nodes = [{"value": shapes.span(row.fields, root)} for row in rows]
+    if call.on(Switch.NO_SPAN_ATTRIBUTES):
+        for node in nodes:
+            del node["value"]["attributes"]
     linked = {
         key: [_as_spelled(call, trace) for trace in _traces_with(call, root[key])]
         for key in ("links_to", "linked_from")

@@ -65,7 +65,7 @@ def test_logs_are_filtered(played, switches):
     assert all("gone.jpg" in message for message in errors)
     assert messages("--limit 2") == messages("")[-2:]
     typos = played.dectl("logs thumbnails --function indexr --scope usr")
-    assert (typos.code, 'Did you mean "indexer"?' in typos.stderr) == (0, True)
+    assert (typos.code, 'Did you mean "indexer"?' in typos.stderr) == (1, True)
     assert "[unknown-scope]" in typos.stderr
 
 

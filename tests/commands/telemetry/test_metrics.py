@@ -42,6 +42,25 @@ def test_without_names_it_shows_all_of_every_type(measured):
     }
 
 
+@pytest.mark.parametrize("count", [[], ["metric-rows-with-count"]])
+@pytest.mark.parametrize("names", [[], ["metric-columns-renamed"]])
+def test_time_and_value_are_found_whatever_the_columns(measured, count, names):
+    measured.configure(*count, *names)
+    assert values(measured, "made") == {"made": [8, 0]}
+
+
+def test_a_name_that_the_cluster_refuses_hides_no_other_metric(measured):
+    with measured.simulator.database.transaction(write=True) as store:
+        store.connection.execute("UPDATE samples SET name = 'files-seen' WHERE name = 'queue.2'")
+    everything = values(measured)
+    assert everything.pop("files-seen") == [1]
+    measured.configure("odd-metric-names-refused")
+    assert values(measured) == everything
+    for options, code in {"": 0, "files-seen": 1}.items():
+        run = measured.dectl(f"metrics thumbnails {options}")
+        assert (run.code, 'look up the metric "files-seen"' in run.stderr) == (code, True)
+
+
 def test_filters(measured):
     assert values(measured, "made made --since 5m") == {"made": [0]}
     assert values(measured, "made --aggregation max --function indexer") == {"made": [6, 0]}
@@ -90,7 +109,7 @@ def test_mistakes(measured):
         {"data": [["2026-01-01T11:30:00Z", 1]] * 2},
         {"data": [["1999-01-01T11:30:00Z", 1]]},
         {"data": [["2999-01-01T11:30:00Z", 1]]},
-        {"prop_list": ["t", "v"]},
+        {"data": [["2026-01-01T11:30:00Z"]]},
     ],
 )
 def test_data_that_cannot_be_read_is_an_error(measured, group):
