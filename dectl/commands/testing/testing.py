@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,7 +14,7 @@ from dectl.local.journal import told
 from dectl.local.scratch import ScratchCluster
 from dectl.local.values import CodeWithValues
 from dectl.model.address import Address, Kind
-from dectl.model.diagnostics import DectlError, warning
+from dectl.model.diagnostics import DectlError, Severity, warning
 from dectl.model.files.cases import Action, Case, CaseResult, Failure
 from dectl.model.files.desired import Desired
 from dectl.project.cases.names import (
@@ -44,8 +45,10 @@ def run_cases(
     """Run each case on a simulator of its own; `paths` are relative to the workspace's folder."""
     with TemporaryDirectory(prefix="dectl-test-") as folder:
         cluster = ScratchCluster(workspace, Path(folder))
-        for found in misnamed_case_files(workspace.tree):
-            workspace.host.warn([found])
+        misnamed = list(misnamed_case_files(workspace.tree))
+        if misnamed and not paths and not keyword:  # a pass would claim that every case ran
+            raise DectlError(replace(found, severity=Severity.ERROR) for found in misnamed)
+        workspace.host.warn(misnamed)
         cases = _selected_cases(workspace, paths, keyword)
         cases = _in_this_environment(cases, workspace, cluster.desired)
         unknown = [each for c in cases for each in unknown_names(c, cluster.desired, BUILT_IN)]

@@ -323,11 +323,17 @@ def test_cases_take_variables_and_times_with_units(project):
 
 def test_a_case_that_could_pass_unseen_gets_a_warning(project):
     project.write("tests/test_flow.yaml", {"pipeline": "flow", "cases": [case()]})
-    run = run_cases(project, case(put=PUT | {"bucket": "fotos"}), options="-o json")
+    run = run_cases(project, case(put=PUT | {"bucket": "fotos"}), options=f"{CASES} -o json")
     assert [(found["code"], found["file"]) for found in run.json["diagnostics"]] == [
         ("cases-not-run", "tests/test_flow.yaml"),
         ("unwatched-bucket", CASES),
     ]
+
+
+def test_a_full_run_does_not_pass_while_a_file_of_cases_is_left_out(project):
+    project.write("tests/test_flow.yaml", {"pipeline": "flow", "cases": [case()]})
+    run = run_cases(project, case())
+    assert (run.code, "tests/test_flow.yaml" in run.stderr) == (1, True), run.output
 
 
 def test_a_run_that_cannot_start_leaves_no_earlier_results(project):
