@@ -4,7 +4,7 @@ PYTHONS ?= $(PYTHON)
 DEPTH ?= 20
 BIN := $(VENV)/bin
 
-.PHONY: demo fleet watch test deep browser contract lint smoke installs workflows bench
+.PHONY: demo fleet watch test deep browser contract lint smoke starter installs workflows bench
 
 demo: $(VENV)/.installed
 	$(BIN)/dectl plan -C examples/thumbnails
@@ -41,6 +41,9 @@ workflows: $(VENV)/.installed
 
 smoke: $(VENV)/.installed-dev
 	.ci/smoke $(BIN)/python
+
+starter: $(VENV)/.installed-dev
+	$(BIN)/pytest tests/commands/init/from_nothing.py
 
 installs: $(VENV)/.installed
 	PATH="$$PATH:$(abspath $(BIN))" .ci/installs $(PYTHONS)

@@ -45,6 +45,7 @@ printf '#!/bin/sh\\nexec "%s" "$@"\\n' "$PROGRAM" >dectl
 printf '#!/bin/sh\\necho "pip $*"\\n' >pip
 chmod +x python dectl pip
 """
+_BARE_PYTHON = f'#!/bin/sh\nexec "{os.path.realpath(sys.executable)}" "$@"\n'
 _TOKEN = re.compile(r"'[^']*'|!?cancelled\(\)|hashFiles|&&|\|\||[a-z][\w.-]*")
 
 
@@ -59,7 +60,10 @@ class Job:
 
 
 class GitHub:
-    """The repository acme/media, checked out at `top`, whose jobs get `program` as dectl."""
+    """The repository acme/media, checked out at `top`, whose jobs get `program` as dectl.
+
+    Without a `program`, the jobs really install dectl, on a runner that they share.
+    """
 
     def __init__(self, top, scratch, program):
         self.top, self._scratch, self._program = top, scratch, program
@@ -68,7 +72,10 @@ class GitHub:
         self._hub, self._bin = scratch / "hub.json", scratch / "bin"
         self.holds()
         self._bin.mkdir()
-        for name, text in {"gh": f"#!{sys.executable} -S{_GH}", "python": _PYTHON}.items():
+        self.machine = {}
+        """Variables that the runner has in every step."""
+        python = _PYTHON if program else _BARE_PYTHON
+        for name, text in {"gh": f"#!{sys.executable} -S{_GH}", "python": python}.items():
             (self._bin / name).write_text(text)
             (self._bin / name).chmod(0o755)
 
@@ -92,7 +99,8 @@ class GitHub:
         return self.run_job(workflow, chosen, context)
 
     def run_job(self, workflow, name, context):
-        job, temp = Job(name), Path(tempfile.mkdtemp(dir=self._scratch))
+        job = Job(name)
+        temp = Path(tempfile.mkdtemp(dir=self._scratch)) if self._program else self._scratch
         context = context | {"hashFiles": lambda pattern: "".join(map(str, self.top.glob(pattern)))}
         for step in workflow["jobs"][name]["steps"]:
             is_due = not job.code and evaluate(step.get("if", "1"), context)
@@ -112,11 +120,11 @@ class GitHub:
         }
         output, summary = temp / "output", temp / "summary"
         summary.touch()
-        runner = {
+        runner = self.machine | {
             "PATH": f"{self._bin}{os.pathsep}{os.environ['PATH']}",
             "HOME": temp,
             "HUB": self._hub,
-            "PROGRAM": self._program,
+            "PROGRAM": self._program or "",
             "RUNNER_TEMP": temp,
             "GITHUB_ACTIONS": "true",
             "GITHUB_ACTION_PATH": folder,

@@ -21,12 +21,21 @@ case $INPUT_SOURCE in
     ;;
 esac
 
+# Only test cases run function code, so the steps that hold credentials install less.
+requirement=$source
+if [[ $INPUT_COMMAND == test && $source == git+* ]]; then
+  # An older pip wants a host in every URL that follows a name.
+  requirement="dectl[runtime] @ ${source/#git+file:\/\/\//git+file://localhost/}"
+elif [[ $INPUT_COMMAND == test ]]; then
+  requirement="${source}[runtime]"
+fi
+
 # A job may use the action several times.
-installed=$RUNNER_TEMP/dectl/source
-if [[ -f $installed && $(<"$installed") == "$source" ]]; then
+installed=$RUNNER_TEMP/dectl/installed
+if [[ -f $installed ]] && grep -qxF -- "$requirement" "$installed"; then
   exit 0
 fi
 
-python -m venv "$RUNNER_TEMP/dectl"
-"$RUNNER_TEMP/dectl/bin/pip" install --quiet --disable-pip-version-check "$source"
-printf '%s' "$source" >"$installed"
+[[ -f $installed ]] || python -m venv "$RUNNER_TEMP/dectl"
+"$RUNNER_TEMP/dectl/bin/pip" install --quiet --disable-pip-version-check "$requirement"
+printf '%s\n' "$source" "$requirement" >"$installed"

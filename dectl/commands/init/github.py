@@ -66,6 +66,7 @@ def plan_workflows(workspace: Workspace, tree: Source, options: CiOptions) -> Ci
         branch=options.branch or default_branch(repository),
         source=options.source,
         secrets=tuple(name for name in secrets if name not in CREDENTIALS),
+        has_lease=environment.lock,
     )
     _check(workflows)
     variables = {"DECTL_URL": environment.url}

@@ -43,6 +43,17 @@ def test_gitlab_applies_only_the_tip(shell, failing):
     assert ("dectl apply --yes" in calls) == (done.returncode == 0) == (failing == "nothing")
 
 
+def test_gitlab_passes_a_guard_to_lift_as_one_word(shell):
+    _, calls = shell("\n".join(GITLAB["apply"]["script"]), "-e", ALLOW="$(twin)")
+    assert calls[-1] == "dectl apply --yes --allow=$(twin)"
+
+
+@pytest.mark.parametrize("failing", ["nothing", "git fetch", "git -c"])
+def test_gitlab_plans_only_what_the_merge_would_give(shell, failing):
+    _, calls = shell("\n".join(GITLAB["plan"]["script"]), "-e", failing=failing)
+    assert ("dectl plan --fail-on-blocked" in calls) == (failing == "nothing")
+
+
 @pytest.mark.parametrize("failing", ["nothing", "git pull", "dectl drift"])
 def test_cron_prints_only_when_something_is_wrong(shell, tmp_path, failing):
     (tmp_path / "media").mkdir()

@@ -176,7 +176,7 @@ def test_jobs_fit_an_enterprise_server_and_have_their_own_environment(github):
 )
 def test_a_manual_run_prunes_as_chosen(github, choice, flags):
     step = github.workflow("apply")["jobs"]["apply"]["steps"][1]
-    assert fill(step["with"]["flags"], {"inputs.prune": choice}).split() == flags
+    assert fill(step["with"]["flags"], {"inputs.prune": choice}).split()[1:] == flags
 
 
 def test_a_plan_is_followed_by_the_checks_and_by_cases_once_there_are_some(world, github):
@@ -189,6 +189,7 @@ def test_a_plan_is_followed_by_the_checks_and_by_cases_once_there_are_some(world
     world.write(f"{FOLDER}/tests/new.test.yaml", yaml.safe_dump(cases))
     job = github.run("plan", pull_request())
     assert (job.code, job.environs["test"]) == (3, {"DECTL_CONFINE": "true"}), job.log
+    assert "dectl[runtime] @ git+https://git.example.com/dectl.git" in job.log
 
 
 @pytest.mark.parametrize("options", ["", "--var pr=1"])
@@ -203,9 +204,14 @@ def test_the_sweep_destroys_the_preview_of_a_closed_pull_request(world, github):
     with world.document(f"{FOLDER}/dectl.yaml") as config:
         environments = config["environments"]
         environments["preview"] = environments["prod"] | {"name_prefix": "pr-{{ pr }}-"}
+        environments["preview"]["vars"] = environments["prod"]["vars"] | {"bucket": "scans"}
     apply(world)
     preview = f"-C '{FOLDER}' -e preview --var pr=7"
+    world.commit()
+    world.git("switch", "--quiet", "--create", "unmerged")
+    release(world)
     world.apply(preview, env=LOGIN | {"S3_KEY": "planted-value"})
+    world.git("switch", "--quiet", "main")  # the sweep's checkout lacks the preview's commit
     recipe = previews()
     recipe["jobs"]["preview"]["steps"][1]["with"]["directory"] = FOLDER
     for number in (7, 8):  # 8 never had one
@@ -216,14 +222,40 @@ def test_the_sweep_destroys_the_preview_of_a_closed_pull_request(world, github):
     assert PIPELINE not in world.plan(f"-C '{FOLDER}' -e prod", env=LOGIN).actions
 
 
-def test_applies_share_a_queue_that_cannot_displace_a_rollback(github):
+def test_only_a_push_can_displace_a_waiting_run_and_only_another_push(github):
     group = github.workflow("apply")["concurrency"]["group"]
-    push, manual, rollback, another = (
+    push, next_push, *manual = (
         fill(group, {"inputs.command": command, "github.run_id": run})
-        for run, command in enumerate(["", "apply", "rollback", "rollback"], 1)
+        for run, command in enumerate(["", "", "apply", "apply", "rollback", "rollback"], 1)
     )
-    assert push == manual
-    assert len({push, rollback, another}) == 3
+    assert push == next_push
+    assert len({push, *manual}) == 5
+
+
+def test_without_a_lease_all_runs_wait_in_one_queue(world):
+    with world.document(f"{FOLDER}/dectl.yaml") as config:
+        config["environments"]["prod"]["lock"] = False
+    assert world.dectl(INIT).code == 0
+    workflow = yaml.safe_load(world.read(".github/workflows/dectl-thumbnails-prod-apply.yml"))
+    one_queue = {"group": "dectl-thumbnails-prod-apply", "queue": "max"}
+    assert workflow["concurrency"] == one_queue | {"cancel-in-progress": False}
+
+
+@pytest.mark.parametrize(
+    ("typed", "flags", "owner"), [("", [], ""), ("unowned", ["--adopt"], ""), ("a/b", [], "a/b")]
+)
+def test_a_manual_run_adopts_as_typed(github, typed, flags, owner):
+    given = github.workflow("apply")["jobs"]["apply"]["steps"][1]["with"]
+    context = {"inputs.adopt": typed}
+    assert fill(given["flags"], context).split() == ["--lock-timeout=7200", *flags]
+    assert fill(given["adopt-from"], context) == owner
+
+
+@pytest.mark.parametrize("typed", ["twin --prune", "$(touch ran) `touch ran`; touch ran"])
+def test_what_is_typed_into_allow_stays_the_name_of_a_guard(world, github, typed):
+    job = github.run("apply", {"inputs.command": "apply", "inputs.allow": typed})
+    assert (job.code, "--allow" in job.log) == (1, True), job.log
+    assert not (world.root / "ran").exists()
 
 
 def test_a_plan_keeps_one_comment_of_its_own_even_when_it_fails(world, github):
@@ -266,6 +298,18 @@ def test_a_fork_gets_a_diff_without_credentials_or_a_comment(world, github):
     assert "9.9.9" in job.summary
     assert "merged since" not in job.summary
     assert github.read("comments") == []
+
+
+def test_a_manual_run_can_lift_the_guard_that_blocks_a_push(world, github):
+    apply(world)
+    before = image(world)
+    release(world)
+    apply(world)
+    world.git("reset", "--quiet", "--hard", "HEAD^")
+    job = github.run("apply")
+    assert (job.code, "older-commit" in job.log) == (3, True), job.log
+    job = github.run("apply", {"inputs.command": "apply", "inputs.allow": "twin older-commit"})
+    assert (job.code, image(world)) == (0, before), job.log
 
 
 def test_a_manual_rollback_holds_against_a_push_until_it_is_released(world, github):

@@ -24,6 +24,7 @@ class Workflows:
     """Where dectl is installed from; None leaves that to a repository variable."""
     secrets: tuple[str, ...]
     """The environment variables that hold secret values."""
+    has_lease: bool
 
     @property
     def owner(self) -> str:

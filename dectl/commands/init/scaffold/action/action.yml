@@ -22,6 +22,8 @@ inputs:
     description: For apply, pipelines to deploy even if nothing changed, separated by spaces.
   adopt-from:
     description: The PROJECT/ENV to take objects over from.
+  allow:
+    description: Guards to lift for this run, such as older-commit, separated by spaces.
   to:
     description: For rollback, the commit to return to.
   base:
@@ -55,6 +57,7 @@ runs:
       run: bash "$GITHUB_ACTION_PATH/install.sh"
       env:
         INPUT_SOURCE: ${{ inputs.source }}
+        INPUT_COMMAND: ${{ inputs.command }}
 
     - name: Run dectl
       id: run
@@ -68,6 +71,7 @@ runs:
         INPUT_ADDRESSES: ${{ inputs.addresses }}
         INPUT_REDEPLOY: ${{ inputs.redeploy }}
         INPUT_ADOPT_FROM: ${{ inputs.adopt-from }}
+        INPUT_ALLOW: ${{ inputs.allow }}
         INPUT_TO: ${{ inputs.to }}
         INPUT_BASE: ${{ inputs.base }}
         INPUT_CERTIFICATE: ${{ inputs.certificate }}

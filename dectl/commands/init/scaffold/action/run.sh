@@ -17,8 +17,9 @@ fi
 read -ra flags <<<"${INPUT_FLAGS//$'\n'/ }"
 read -ra addresses <<<"${INPUT_ADDRESSES//$'\n'/ }"
 read -ra redeploy <<<"${INPUT_REDEPLOY//$'\n'/ }"
+read -ra allow <<<"${INPUT_ALLOW//$'\n'/ }"
 arguments=("$INPUT_COMMAND" -C "$INPUT_DIRECTORY" "--env=$INPUT_ENVIRONMENT" -o markdown)
-arguments+=("${flags[@]}" "${redeploy[@]/#/--redeploy=}")
+arguments+=("${flags[@]}" "${redeploy[@]/#/--redeploy=}" "${allow[@]/#/--allow=}")
 
 [[ -z $INPUT_ADOPT_FROM ]] || arguments+=("--adopt-from=$INPUT_ADOPT_FROM")
 [[ -z $INPUT_TO ]] || arguments+=("--to=$INPUT_TO")
