@@ -7,6 +7,7 @@ import yaml
 from support.folder import REPOSITORY
 from support.github import BOT, GitHub, fill, previews
 from support.program import dectl_program
+from support.team import Team
 from support.world import World
 
 FOLDER = "teams/photo lab"
@@ -207,9 +208,9 @@ def test_the_sweep_destroys_the_preview_of_a_closed_pull_request(world, github):
         environments["preview"]["vars"] = environments["prod"]["vars"] | {"bucket": "scans"}
     apply(world)
     preview = f"-C '{FOLDER}' -e preview --var pr=7"
-    world.commit()
+    team = Team(world)
     world.git("switch", "--quiet", "--create", "unmerged")
-    release(world)
+    team.commit()  # later than the tip of main
     world.apply(preview, env=LOGIN | {"S3_KEY": "planted-value"})
     world.git("switch", "--quiet", "main")  # the sweep's checkout lacks the preview's commit
     recipe = previews()
