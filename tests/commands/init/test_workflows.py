@@ -210,6 +210,7 @@ def test_the_sweep_destroys_the_preview_of_a_closed_pull_request(world, github):
     preview = f"-C '{FOLDER}' -e preview --var pr=7"
     team = Team(world)
     world.git("switch", "--quiet", "--create", "unmerged")
+    world.edit(FUNCTION_FILE, "1.0.0", "9.9.9")
     team.commit()  # later than the tip of main
     world.apply(preview, env=LOGIN | {"S3_KEY": "planted-value"})
     world.git("switch", "--quiet", "main")  # the sweep's checkout lacks the preview's commit
