@@ -86,6 +86,8 @@ class Runner:
                             [c for c in changes if _users_kind(c) is kind], kind
                         ),
                     )
+                secrets = (c for c in self._plan.changes if c.address.kind is Kind.SECRET)
+                self._run_all(pool, [change for change in secrets if change.deletes])
                 if self._plan.has_work:
                     self._close_record()
             except KeyboardInterrupt:
@@ -240,11 +242,18 @@ class Runner:
     def _settle_secrets(self) -> None:
         """Give each secret its outcome. It follows from the pipelines that send it."""
         for address in self._changes.keys() - self._outcomes.keys():
-            if address.kind is Kind.SECRET:
-                users = [c.address for c in self._plan.changes if address in c.needs]
-                is_skipped = self._skip_after(address, users, "goes with")
-                if not is_skipped and all(user in self._outcomes for user in users):
-                    self._finish(Outcome(address, Result.DONE, "sent"))
+            if address.kind is not Kind.SECRET or self._changes[address].deletes:
+                continue
+            users = [c.address for c in self._plan.changes if address in c.needs]
+            done = {a for a, outcome in self._outcomes.items() if outcome.result is Result.DONE}
+            behind = [str(user) for user in users if user not in done]
+            if not behind:
+                self._finish(Outcome(address, Result.DONE, "sent"))
+            elif self._steps.writer.has_sent(address):
+                message = f"sent, but not rolled out to {listed(behind)}"
+                self._finish(Outcome(address, Result.DONE, message))
+            else:
+                self._skip_after(address, users, "goes with")
 
     def _check_users_again(self, deletes: list[Change], kind: Kind) -> list[Change]:
         """Block the deletes whose objects have found a user since the plan was made."""

@@ -8,8 +8,10 @@ from dectl.apply.writer import Writer
 from dectl.model.address import Address, Kind
 from dectl.model.cluster.observed import Live
 from dectl.model.diagnostics import DectlError
+from dectl.model.forms.pipeline import place
 from dectl.plan.change import Action, Change
 from dectl.plan.compare.edits import spec_to_forget
+from dectl.plan.lifecycle.secrets import copies_to_delete
 from dectl.plan.plan import Plan, taken_down_for
 
 
@@ -28,6 +30,8 @@ class Steps:
         """Return what was done, or raise `DectlError`."""
         if change.action is Action.FORGET:
             return self._forget(change)
+        if change.address.kind is Kind.SECRET:
+            return self._delete_secret(change.address)
         if change.write is None:
             return "deleted" if self._delete(change) else "already gone"
         stamp = replace(change.write.stamp, committed=self.plan.facts.commit_time)
@@ -88,6 +92,17 @@ class Steps:
             self.releaser.deployer.await_removal(live)
             self.releaser.ledger.settled(live.address)
         return True
+
+    def _delete_secret(self, secret: Address) -> str:
+        """Delete the copies that the destroyed pipelines sent, unless one has found a user."""
+        places = copies_to_delete(self.plan.facts, self.plan.changes)[secret]
+        now = self.writer.backend.observe(lambda address, _: address.kind is Kind.PIPELINE)
+        for live in now.objects.values():
+            if secret in live.uses and place(live.spec) in places:
+                raise DectlError.of("in-use", f"kept, because {live.address} names it")
+        for where in sorted(places):
+            self.writer.delete_secret(where, secret.name)
+        return "deleted"
 
     def _require_ready(self, successor: Address | None) -> None:
         """Raise unless the new pipeline of a move is still Ready, before the old one is deleted."""

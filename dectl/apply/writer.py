@@ -11,6 +11,7 @@ from dectl.backend.protocol import (
     BackendError,
     Conflict,
     Creates,
+    DeletesSecrets,
     Lease,
     LostAnswer,
     Verifies,
@@ -183,6 +184,15 @@ class Writer:
             if (place, name) not in self._secrets_sent:
                 self.attempt(send, lambda: None)
                 self._secrets_sent.add((place, name))
+
+    def has_sent(self, secret: Address) -> bool:
+        return any(name == secret.name for _, name in tuple(self._secrets_sent))
+
+    def delete_secret(self, place: Place, name: str) -> None:
+        """Delete a secret. It cannot be read back, so after a lost answer it is deleted again."""
+        backend = self.backend
+        assert isinstance(backend, DeletesSecrets)
+        self.attempt(lambda: backend.delete_secret(place, name), lambda: None)
 
     def _remove(
         self, what: str, delete: Callable[[], None], is_deleted: Callable[[], bool]

@@ -119,6 +119,14 @@ class Creates(Protocol):
         """Return the object as the cluster shows it, if it does. A taken name must be refused."""
 
 
+@runtime_checkable
+class DeletesSecrets(Protocol):
+    """Optional in a backend. Without it, `destroy` lists the secrets that it leaves."""
+
+    def delete_secret(self, place: Place, name: str) -> None:
+        """A secret that is already gone is no error."""
+
+
 class Users(NamedTuple):
     """The pipelines that use a function or trigger; `hidden` if there are more than it may name."""
 

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from itertools import pairwise
 
 import typer
@@ -13,6 +14,7 @@ from dectl.cli.console import Console, Format, Terminal
 from dectl.cli.invocation import Exit, Invocation
 from dectl.cli.process import drop_unwritten, standard_streams, stop_on_signals
 from dectl.model.diagnostics import DectlError, error
+from dectl.model.masking import OutputMask
 from dectl.workspace.host import Host
 
 __all__ = ["Terminal", "main", "run"]
@@ -24,9 +26,9 @@ _AFTER_AN_INTERRUPT = {
 
 
 def main(argv: Sequence[str], *, host: Host | None = None, terminal: Terminal | None = None) -> int:
-    host = host or Host()
+    host = replace(host or Host(), mask=OutputMask())
     command = argv[0] if argv else ""
-    console = Console(terminal or Terminal(), host.environ, _format_asked_for(argv), command)
+    console = Console(terminal or Terminal(), host, _format_asked_for(argv), command)
     code: int = Exit.COULD_NOT
     try:
         with ExitStack() as cleanup:

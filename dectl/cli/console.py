@@ -1,9 +1,9 @@
-"""Where a run's output goes: results to stdout, everything else to stderr."""
+"""Where a run's output goes: results to stdout, everything else to stderr. All is masked."""
 
 import json
 import sys
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
@@ -15,6 +15,7 @@ from dectl.model.stamp import Owner
 from dectl.report import actions
 from dectl.report.diagnostics import diagnostic_lines, diagnostics_json, gathered
 from dectl.report.lines import Line, Style, View
+from dectl.workspace.host import Host
 
 if TYPE_CHECKING:
     from dectl.report.progress import OnProgress
@@ -40,9 +41,8 @@ class Terminal:
 
 
 class Console:
-    def __init__(
-        self, terminal: Terminal, environ: Mapping[str, str], output: Format, command: str
-    ) -> None:
+    def __init__(self, terminal: Terminal, host: Host, output: Format, command: str) -> None:
+        environ, self._mask = host.environ, host.mask
         self.output = output
         self.verbose = False
         self.has_result = False
@@ -92,7 +92,7 @@ class Console:
             self.note(*diagnostic_lines(found, others))
         for found in new if self._in_actions else ():
             checkout = Path(self._environ.get("GITHUB_WORKSPACE") or self.root)
-            self._stderr.write(actions.annotation(found, self.root, checkout))
+            self._stderr.write(actions.annotation(self._mask(found), self.root, checkout))
 
     def preview(self, view: View) -> None:
         """Show a step on the way to the result, without spoiling a document on stdout."""
@@ -148,19 +148,22 @@ class Console:
         if not (answer == word if word else answer.lower() in ("yes", "y")):
             raise DectlError.of("not-confirmed", "cancelled; nothing was changed")
 
-    def progress(self, now: Callable[[], float]) -> AbstractContextManager["OnProgress"]:
+    @contextmanager
+    def progress(self, now: Callable[[], float]) -> Iterator["OnProgress"]:
         from dectl.report.progress import ProgressLog, live_progress
 
         stream = self._stderr
         if self._is_screen(stream) and not self.verbose and not self._environ.get("CI"):
-            return live_progress(cast("TextIO", stream), now, colour=self._colour)
-        return nullcontext(ProgressLog(self.note, now))
+            with live_progress(cast("TextIO", stream), now, colour=self._colour) as show:
+                yield lambda event: show(self._mask(event))
+        else:
+            yield ProgressLog(self.note, now)
 
     def _markdown(self, view: View | None) -> str:
         from dectl.report.comment import comment
 
         url = self._target.get("url")
-        return comment(self._command, self.find_owner(), url, view, self._diagnostics)
+        return self._mask(comment(self._command, self.find_owner(), url, view, self._diagnostics))
 
     def _append_summary(self, path: Path, view: View | None) -> None:
         try:
@@ -174,10 +177,11 @@ class Console:
 
     def _write(self, stream: Outlet, lines: Iterable[Line]) -> None:
         colour = self._is_screen(stream) and self._colour
-        self._send(stream, "".join(f"{line.render(colour=colour)}\n" for line in lines))
+        masked = map(self._mask, lines)
+        self._send(stream, "".join(f"{line.render(colour=colour)}\n" for line in masked))
 
     def _send_json(self, document: Mapping[str, Any], indent: int | None) -> None:
-        text = json.dumps(document, indent=indent) + "\n"
+        text = json.dumps(self._mask(document), indent=indent) + "\n"
         self._stdout.write(actions.inert_json(text) if self._in_actions else text)
 
     def _send(self, stream: Outlet, text: str) -> None:

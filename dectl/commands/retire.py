@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from glob import escape
 
+from dectl.backend.protocol import DeletesSecrets
 from dectl.engine.planning import plan_loaded
 from dectl.git.source import CONFIG_FILE
 from dectl.model.address import Address
@@ -24,11 +25,12 @@ def plan_destroy(workspace: Workspace, options: PlanOptions) -> tuple[Plan, list
     Stamps say what is owned, so this works even while the object files have errors.
     """
     desired = workspace.project.load(workspace.environment).desired
+    can_delete = isinstance(workspace.backend, DeletesSecrets)
     nothing = replace(
         desired,
         objects={},
         skipped_file_with=lambda name: None,
-        lifecycle=replace(desired.lifecycle, destroys_all=True),
+        lifecycle=replace(desired.lifecycle, destroys_all=True, deletes_secrets=can_delete),
     )
     plan = plan_loaded(workspace, Loaded(nothing, ()), options)
     targeted = [change.address for change in plan.changes if options.targets and not change.block]

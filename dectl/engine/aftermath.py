@@ -9,15 +9,14 @@ from dectl.apply.values import Applied, Running
 from dectl.engine.gathering import with_images
 from dectl.engine.git_edits import command_options
 from dectl.engine.taking_back import good_tag_variables
-from dectl.model.address import Address, Kind
+from dectl.model.address import Address, Kind, listed
 from dectl.model.cluster.health import health_of
 from dectl.model.cluster.observed import Live, Observed, Pin, State
 from dectl.model.cluster.telemetry import Query
 from dectl.model.command import APPLY_AGAIN, ROLL_BACK, Command, dectl
-from dectl.model.diagnostics import DectlError
+from dectl.model.diagnostics import DectlError, warning
 from dectl.model.forms.kinds.function import image_name
-from dectl.model.forms.pipeline import deployments, function_of
-from dectl.model.masking import redact, sensitive_values
+from dectl.model.forms.pipeline import deployments, function_of, references
 from dectl.model.results import Result
 from dectl.plan.change import Action
 from dectl.workspace.workspace import Workspace
@@ -116,20 +115,25 @@ def _rollbacks(
 
 
 def with_error_logs(workspace: Workspace, applied: Applied, seconds: float) -> Applied:
-    """Add what each failed pipeline logged in the last `seconds`, if the cluster will say."""
-    desired, options, found = applied.plan.desired, applied.plan.options, {}
+    """Add what each failed pipeline logged in the last `seconds`, if the cluster will say.
+
+    A pipeline's logs are left out unless this run has sent, and so can mask, all its secrets.
+    """
+    found, left_out = {}, []
     for change, outcome in zip(applied.plan.changes, applied.outcomes, strict=False):
         if not (change.rolls and change.write) or not outcome.is_failure:
             continue
-        hidden = sensitive_values(desired.objects[change.address].document)
-        for need in change.needs if options.sends_secrets else ():
-            if need.kind is Kind.SECRET:
-                hidden += (desired.secrets[need.name].values.entries or {}).values()
+        secrets = {used for used in references(change.write.spec) if used.kind is Kind.SECRET}
+        if unknown := secrets - applied.plan.facts.fingerprints.keys():
+            names = listed(sorted(map(str, unknown)))
+            message = f"the logs of {change.address} are left out, as they may quote {names}"
+            logs = dectl("", "logs", change.address.name, *command_options(workspace))
+            left_out.append(warning("logs-left-out", message, hint=f"`{logs}` shows them."))
+            continue
         since = seconds + _CLOCK_SLACK_SECONDS
         query = Query(
             pipeline=change.address.name, since=since, limit=ERROR_LOGS_SHOWN, min_severity="ERROR"
         )
         with suppress(DectlError):
-            records = workspace.backend.logs(query)
-            found[change.address] = [replace(r, message=redact(r.message, hidden)) for r in records]
-    return replace(applied, error_logs=found)
+            found[change.address] = workspace.host.mask(workspace.backend.logs(query))
+    return replace(applied, error_logs=found, diagnostics=(*applied.diagnostics, *left_out))

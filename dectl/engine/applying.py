@@ -94,7 +94,7 @@ def apply_plan(
     if not (applied.succeeded or applied.interrupted):
         applied = with_error_logs(workspace, applied, clock.now() - started)
         applied = with_aftermath(workspace, applied)
-    return replace(applied, diagnostics=tuple(leftovers))
+    return replace(applied, diagnostics=(*applied.diagnostics, *leftovers))
 
 
 def require_applicable(workspace: Workspace, plan: Plan) -> None:

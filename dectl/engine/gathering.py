@@ -62,6 +62,10 @@ def gather(
     desired = declarations.desired
     in_use = declared_secrets(desired, declarations.mentioned) if options.sends_secrets else {}
     values = {address: secret.values for address, secret in in_use.items()}
+    workspace.host.mask.learn(
+        (value for each in values.values() for value in (each.entries or {}).values()),
+        [*map(str, desired.addresses), *(each.document for each in desired.objects.values())],
+    )
     facts = Facts(
         declarations,
         observed,

@@ -43,7 +43,8 @@ def missing_values(plan: Plan) -> list[Diagnostic]:
     """Return an error for each secret that the apply could neither send nor compare."""
     if not plan.options.sends_secrets:
         return list(_without_credentials(plan))
-    needed = {need for change in plan.changes for need in (change.address, *change.needs)}
+    writes = (change for change in plan.changes if not change.disowns)
+    needed = {need for change in writes for need in (change.address, *change.needs)}
     hint = "Nothing was changed. Supply the values, or keep the cluster's with --skip-secrets."
     return [
         error("secret-missing", f"{a} cannot be sent {secret.values.lack}", secret.location, hint)

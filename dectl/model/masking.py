@@ -3,14 +3,23 @@
 import base64
 import json
 import re
-from collections.abc import Callable, Iterable
+import threading
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import fields, is_dataclass, replace
+from enum import Enum
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar, cast
+from urllib.parse import quote
 
 MASK = "(sensitive)"
 
 _SHORTEST_FRAGMENT = 6
+_FRAGMENT_IN_ANY_TEXT = 10
+"""Longer than `https://`, and than most words that a value shares with dectl's own sentences."""
 _SHORTEST_TELLING_PART = 4
+_CODES = frozenset({"action", "blocked_by", "code", "reason_code", "result", "severity"})
+"""The fields that hold one of dectl's fixed words, which programs compare."""
+_CODE = re.compile(r"[a-z-]+")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _CREDENTIAL = re.compile(
     r"(password|passwd|passphrase|secret|token|credentials?|authorization"
@@ -26,6 +35,8 @@ _HARMLESS_KEYS = frozenset(
 )
 _FREE_TEXT = frozenset({"environment_variables", "custom_extensions", "data", "binaryData"})
 _PASSWORD_IN_URL = re.compile(r"://[^/\s:@]*:[^/\s]+@")
+
+Shown = TypeVar("Shown")
 
 
 def looks_like_credential(name: str, value: object = "") -> bool:
@@ -85,33 +96,101 @@ def sensitive_values(document: Any) -> list[str]:
     return [leaf for path, leaf in leaves if is_sensitive(path, leaf)]
 
 
+class OutputMask:
+    """The secret values that a run knows. Whatever leaves dectl passes through it first."""
+
+    def __init__(self) -> None:
+        self._fragments: frozenset[str] = frozenset()
+        self._sizes: set[int] = set()
+        self._public: set[str] = set()
+        self._lock = threading.Lock()
+
+    def learn(self, values: Iterable[str], documents: Iterable[Any]) -> None:
+        """Add these values, and the credentials that the documents hold.
+
+        The documents' other text is no secret. It is never masked, so that names and printed
+        commands stay whole when a secret holds a bucket's name too.
+        """
+        hidden, public = set(values), set[str]()
+
+        def sort(path: tuple[str, ...], leaf: Any) -> None:
+            (hidden if is_sensitive(path, leaf) else public).add(str(leaf))
+
+        map_leaves(list(documents), sort)
+        new = {part for value in hidden for part in _fragments(value, _FRAGMENT_IN_ANY_TEXT)}
+        with self._lock:
+            known = self._fragments | new
+            self._sizes = set(map(len, known))
+            for text in (f'"{each}"' for each in public) if known else ():
+                self._public.update(text[a:b] for a, b in _spans(text, known, self._sizes))
+            self._fragments = known - self._public
+
+    def __call__(self, shown: Shown) -> Shown:
+        """Mask a text, or every text inside JSON data or a dataclass. Keys stay as they are."""
+        return cast("Shown", self._masked(shown)) if self._fragments else shown
+
+    def _masked(self, value: Any) -> Any:
+        if isinstance(value, str) and not isinstance(value, Enum):
+            return _without(value, self._fragments, self._sizes)
+        if isinstance(value, list | tuple):
+            items = [self._masked(item) for item in value]
+            return getattr(value, "_make", type(value))(items)
+        if isinstance(value, Mapping):
+            return {**value, **self._changed(value)}
+        if is_dataclass(value) and not isinstance(value, type):
+            parts = {each.name: getattr(value, each.name) for each in fields(value) if each.init}
+            changed = self._changed(parts)
+            return replace(value, **changed) if changed else value
+        return value
+
+    def _changed(self, parts: Mapping[Any, Any]) -> dict[Any, Any]:
+        return {
+            name: masked_part
+            for name, part in parts.items()
+            if not (name in _CODES and isinstance(part, str) and _CODE.fullmatch(part))
+            if (masked_part := self._masked(part)) != part
+        }
+
+
 def redact(text: str, values: Iterable[str]) -> str:
-    """Mask the values even if they are cut short, escaped or in base64."""
-    fragments, sizes = _all_fragments(frozenset(values))
-    hidden = [False] * len(text)
+    """Mask the values in a text that is all someone else's, such as a server's refusal."""
+    return _without(text, *_all_fragments(frozenset(values)))
+
+
+def _spans(text: str, fragments: Collection[str], sizes: set[int]) -> Iterator[tuple[int, int]]:
     for size in sizes:
         for start in range(len(text) - size + 1):
             if text[start : start + size] in fragments:
-                hidden[start : start + size] = [True] * size
+                yield start, start + size
+
+
+def _without(text: str, fragments: Collection[str], sizes: set[int]) -> str:
+    """Put one mask in the place of each run of fragments."""
+    hidden = {index for span in _spans(text, fragments, sizes) for index in range(*span)}
+    if not hidden:
+        return text
     return "".join(
-        character if not hidden[index] else "" if index and hidden[index - 1] else MASK
+        character if index not in hidden else "" if index - 1 in hidden else MASK
         for index, character in enumerate(text)
     )
 
 
 @lru_cache(maxsize=1)  # a log's lines are all masked with the same values
 def _all_fragments(values: frozenset[str]) -> tuple[set[str], set[int]]:
-    fragments = {fragment for value in values if value for fragment in _fragments(value)}
+    fragments = {part for value in values for part in _fragments(value, _SHORTEST_FRAGMENT)}
     return fragments, set(map(len, fragments))
 
 
-def _fragments(value: str) -> list[str]:
+def _fragments(value: str, size: int) -> list[str]:
+    """Return the pieces that give a value away, even if it is cut short, escaped or in base64."""
     if len(value) < _SHORTEST_FRAGMENT:  # too short to tell from an ordinary word unless quoted
-        return [f'"{value}"', f"'{value}'", f'\\"{value}\\"']
-    encoded = base64.b64encode(value.encode(errors="replace")).decode()
-    forms = (value, " ".join(value.split()), json.dumps(value)[1:-1], encoded)
+        return [f'"{value}"', f"'{value}'", f'\\"{value}\\"'] if value else []
+    data = value.encode(errors="replace")
+    escaped = (json.dumps(value)[1:-1], repr(value)[1:-1], quote(data, safe=""))
+    encoded = base64.b64encode(data).decode()
     return [
-        form[start : start + _SHORTEST_FRAGMENT]
-        for form in forms
-        for start in range(len(form) - _SHORTEST_FRAGMENT + 1)
+        form[start : start + size]
+        for form in {value, *value.splitlines(), " ".join(value.split()), *escaped, encoded}
+        if len(form) >= _SHORTEST_FRAGMENT
+        for start in range(max(len(form) - size, 0) + 1)
     ]

@@ -23,6 +23,7 @@ from dectl.plan.guards.table import guard_each, guard_together
 from dectl.plan.holds import active_holds
 from dectl.plan.lifecycle.fates import Fates
 from dectl.plan.lifecycle.retiring import plan_retirements, unowned_entries
+from dectl.plan.lifecycle.secrets import secret_deletes, secrets_left
 from dectl.plan.order.waves import plan_waves, wave_remarks
 from dectl.plan.plan import Plan, keeps_last_good_image
 
@@ -67,6 +68,7 @@ def draft_changes(facts: Facts, *, check_references: bool = True) -> Draft:
         *_partial_plan(left_out),
         *rebindings(writes, inputs),
     )
+    writes += secrets.first_sends_without_values(facts, selected)
     return Draft(facts, (*writes, *retirements), diagnostics, frozenset(selected), tuple(left_out))
 
 
@@ -76,11 +78,12 @@ def build_plan(draft: Draft, file_findings: Sequence[Diagnostic] = ()) -> Plan:
     changes = guard_together(draft.changes, facts)
     waves, looks = plan_waves(facts, changes)
     holds = active_holds(facts, (*changes, *draft.left_out))
-    changes = in_order((*changes, *looks))
+    changes = in_order((*changes, *looks, *secret_deletes(facts, changes)))
     diagnostics = (
         *file_findings,
         *draft.diagnostics,
         *wave_remarks(waves, changes),
+        *secrets_left(facts, changes),
         *older_commit_warning(facts, changes),
         *secrets.detachments(facts, changes),
     )

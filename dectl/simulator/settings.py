@@ -45,6 +45,7 @@ class Switch(StrEnum):
     STALE_STATUS = "stale-status"
     TRANSIENT_ERROR = "transient-error"
     FALSE_ERROR = "false-error"
+    REASON_QUOTES_SECRETS = "reason-quotes-secrets"
     # Functions
     FUNCTION_PUT_KEEPS_OMITTED = "function-put-keeps-omitted"
     FUNCTION_PUT_DOES_NOT_PUBLISH = "function-put-does-not-publish"
@@ -62,6 +63,7 @@ class Switch(StrEnum):
     COLLEAGUES_OBJECTS_HIDDEN = "colleagues-objects-hidden"
     # Registries
     NO_REGISTRY_PATCH = "no-registry-patch"
+    REGISTRY_PATCH_REFUSES_NAME = "registry-patch-refuses-name"
     # Telemetry
     TRACE_TREE_NESTED = "trace-tree-nested"
     UNKNOWN_TRACE_EMPTY = "unknown-trace-empty"

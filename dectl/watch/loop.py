@@ -43,7 +43,9 @@ class Watcher:
             alive_until=now,
         )
         longest_silence = options.interval + options.fetch_timeout + _SECONDS_TO_READ
-        self._publisher = Publisher(state, observers, self._clock.wall, longest_silence)
+        self._publisher = Publisher(
+            state, observers, self._clock.wall, longest_silence, workspace.host.mask
+        )
         self._applier = Applier(workspace, options, self._publisher, self._read)
         self._publisher.publish()
 

@@ -9,6 +9,7 @@ from dectl.backend.clock import Clock
 from dectl.backend.connection import Connection
 from dectl.backend.protocol import Backend
 from dectl.model.diagnostics import Diagnostic
+from dectl.model.masking import OutputMask
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,3 +24,5 @@ class Host:
     """Receives a line about something slow, such as an install."""
     warn: Callable[[Iterable[Diagnostic]], None] = lambda _: None
     """Receives findings as they arise: about a connection, or while cases run."""
+    mask: OutputMask = field(default_factory=OutputMask, repr=False, compare=False)
+    """Learns the secret values that are read, and masks them in what is about to be shown."""

@@ -85,9 +85,17 @@ class Workspace:
         def desired() -> Desired:
             return self.project.load(self.environment).desired
 
+        self._learn_secret_values()
         opened = open_backend(self.environment, self.root, self.host, desired)
         self._connected_for = self.environment
         return self._cleanup.enter_context(opened)
+
+    def _learn_secret_values(self) -> None:
+        """Tell the mask the values that are at hand, since the cluster may quote any of them."""
+        now = self.environment
+        sources = now.secrets.values()
+        values = [value for each in sources for value in each.at_hand(self.root, self.host.environ)]
+        self.host.mask.learn(values, [now.name, now.url, str(now.owner), *now.secrets])
 
     def read_ahead(self) -> None:
         """Begin the next `observe` now, so that the cluster answers while the files are read.

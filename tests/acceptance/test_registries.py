@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 import yaml
+from support.followed import Followed
 
 from dectl.model.address import Kind
 
@@ -144,10 +145,11 @@ def test_without_the_password_a_plan_warns_and_an_apply_writes_nothing(declared)
 
 def test_skipping_secrets_rolling_back_and_forgetting_keep_the_password(applied):
     applied.environ["HUB_PASSWORD"] = "never-sent"
-    applied.edit(FILE, "hub.example.com", "mirror.example.com")
+    applied.configure("registry-patch-refuses-name")
+    applied.edit(FILE, "hub.example.com", "hub.example.com/team")
     applied.commit()
     applied.apply("--skip-secrets")
-    assert hub(applied)["url"] == "mirror.example.com"
+    assert hub(applied)["url"] == "hub.example.com/team"
     applied.assert_converged(env={"HUB_PASSWORD": PASSWORD})
     assert applied.dectl(f"rollback {HUB} --to HEAD~1 --yes").code == 0
     assert hub(applied)["url"] == "hub.example.com"
@@ -157,10 +159,53 @@ def test_skipping_secrets_rolling_back_and_forgetting_keep_the_password(applied)
 
 def test_a_cluster_without_patch_is_updated_only_with_the_password(applied):
     applied.configure("no-registry-patch")
-    applied.edit(FILE, "hub.example.com", "mirror.example.com")
+    applied.edit(FILE, "hub.example.com", "hub.example.com/team")
     assert "without its credentials" in applied.apply("--skip-secrets", code=3).output
     applied.apply()
-    assert (hub(applied)["url"], stored_password(applied)) == ("mirror.example.com", PASSWORD)
+    assert (hub(applied)["url"], stored_password(applied)) == ("hub.example.com/team", PASSWORD)
+
+
+def ignore(world, field):
+    with world.document("dectl.yaml") as config:
+        config["ignore"] = [{"object": HUB, "field": field}]
+
+
+@pytest.mark.parametrize(
+    "url", ["mirror.example.com", "hub.example.com:5000", "http://hub.example.com"]
+)
+def test_a_kept_login_goes_to_no_other_host(applied, url):
+    applied.edit(FILE, "hub.example.com", url)
+    applied.commit()
+    run = applied.apply("--skip-secrets -o json", code=3)
+    assert (blocks(run), run.wrote) == ({HUB: "login"}, [])
+    applied.apply(env={"HUB_PASSWORD": "for-the-new-host"})
+    run = applied.dectl(f"rollback {HUB} --to HEAD~1 --yes -o json")
+    assert (run.code, blocks(run)) == (3, {HUB: "login"})
+    assert (hub(applied)["url"], stored_password(applied)) == (url, "for-the-new-host")
+
+
+def test_a_push_that_ignores_auth_type_does_not_move_the_login(applied):
+    ignore(applied, "auth_type")
+    followed = Followed(applied)
+    applied.write(FILE, yaml.safe_dump(PLAIN | {"url": "mirror.example.com"}))
+    followed.push()
+    run = followed.once("--apply")
+    assert (run.code, hub(applied)["url"]) == (3, "hub.example.com"), run.output
+    assert blocks(applied.plan()) == {HUB: "login"}
+
+
+def test_a_login_is_not_sent_to_an_ignored_url(applied):
+    ignore(applied, "url")
+    applied.apply()
+    edit = {"url": "edited.example.com", "password": "theirs"}
+    applied.ui.request("PATCH", f"container-registries/{hub(applied)['guid']}", edit)
+    applied.edit(FILE, "url:", "description: ours\nurl:")
+    run = Followed(applied).once("--apply")
+    assert (run.code, stored_password(applied)) == (3, "theirs"), run.output
+    assert blocks(applied.plan()) == {HUB: "login"}
+    applied.edit(FILE, "hub.example.com", "edited.example.com")
+    applied.apply()
+    assert stored_password(applied) == PASSWORD
 
 
 def test_an_edit_is_drift_and_can_be_imported(applied):

@@ -17,6 +17,7 @@ from support.planning import (
     holding,
     pipeline,
     plan,
+    registry,
     restamped,
     schedule,
     secret,
@@ -68,6 +69,7 @@ TWO_NEW = ours(function("f", image_tag="2"), pipeline("q", F))
 IMAGE_HELD = holding(TWO, TWO_NEW, P)
 NEW_CONTENT = ours(pipeline("p", F, SPARE, T))
 CONTENT_HELD = holding(LIVE, NEW_CONTENT, P, image=False)
+WITH_HUB = applied(ours(registry("hub", "a.example")))
 WITH_SECRET = ours(secret("s"), pipeline("p", F, T, S))
 SOURCES_HIDDEN = edited(applied(ours(element("e"))), "trigger/e", source_types=None)
 SOURCES_UNKNOWN = restamped(SOURCES_HIDDEN, "trigger/e", digest="")
@@ -118,6 +120,7 @@ BLOCKED = [
         applied(ours(ignore=(IgnoreRule(F, "description"),))), OVERWRITE),
     Row("drift", "unknown source types would be reset", "trigger/e",
         ours(element("e", description="new")), SOURCES_UNKNOWN, OVERWRITE),
+    Row("login", "the host changes", "registry/hub", ours(registry("hub", "b.example")), WITH_HUB),
     Row("shared-secret", "their pipeline names it", S, WITH_SECRET, beside_theirs(F, S), ADOPT),
     Row("shared-secret", "we have sent it to another namespace only", S,
         ours(secret("s"), pipeline("p", F, T, S), pipeline("q", F, S, namespace="other")),
@@ -179,6 +182,8 @@ PASSED = [
         ours(element("e", description="new")), SOURCES_HIDDEN),
     Row("drift", "the file states the source types", "trigger/e",
         ours(element("e", description="new", source_types=["S3"])), SOURCES_UNKNOWN),
+    Row("login", "the path changes", "registry/hub",
+        ours(registry("hub", "https://a.example/team")), WITH_HUB),
     Row("shared-secret", "nobody else names it", S, WITH_SECRET, beside_theirs(F)),
     Row("shared-secret", "theirs is in another namespace", S, WITH_SECRET,
         beside_theirs(F, S, namespace="other")),
@@ -273,7 +278,9 @@ def test_an_older_commit_also_blocks_creates_as_the_later_one_may_have_removed_t
 @each_of([row for row in BLOCKED if row.guard != "older-commit"])
 def test_a_blocked_write_holds_up_its_users_and_every_delete_but_nothing_else(row):
     uses = [] if row.change().action is Action.DELETE or row.change().rolls else [row.address]
-    added = git(function("free"), pipeline("user", "function/free", *uses))
+    pulled = [function("pulled", container_registry="hub")] if row.guard == "login" else []
+    uses += [str(each.address) for each in pulled]
+    added = git(function("free"), *pulled, pipeline("user", "function/free", *uses))
     desired = replace(row.desired, objects=row.desired.objects | added.objects)
     made = plan(desired, applied(git(function("old")), row.cluster), prune=True)
     stopped = set(map(str, made.stopped_by()))

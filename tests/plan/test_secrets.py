@@ -247,3 +247,42 @@ def test_published_secret_files(world, file, code, finding, is_named):
     run = world.dectl(f"validate -o json {file if is_named else ''}")
     assert run.code == code
     assert said(run, finding)
+
+
+def test_a_rotation_says_that_it_was_sent_and_who_has_not_rolled(project):
+    pipeline(project, "second", ["keys"])
+    project.commit()
+    project.apply()
+    with project.document("pipelines/first.yaml") as first:
+        first["manifest"]["links"][0]["config"]["retries"] = 2
+    project.commit()
+    project.apply()
+    assert project.dectl("rollback pipeline/first --yes").code == 0
+    project.environ["KEY"] = "new"
+    assert project.plan().json["changes"][0]["skipped_for"] is None
+    sent = project.apply("-o json", code=3).json["results"][0]
+    assert (sent["result"], held(project)) == ("done", {"KEY": "new"})
+    assert sent["message"] == "sent, but not rolled out to pipeline/first"
+
+
+@pytest.mark.parametrize("is_shared", [True, False])
+def test_a_plan_without_values_sees_a_first_send_after_secrets_were_skipped(project, is_shared):
+    project.holds(secrets=["keys"])
+    if is_shared:
+        pipeline(project, "theirs", ["keys"])
+    project.apply("--skip-secrets")
+    if is_shared:
+        assert project.dectl("forget pipeline/theirs --yes").code == 0
+        project.remove("pipelines/theirs.yaml")
+    changes = project.plan(env=NO_VALUE).json["changes"]
+    assert [change["blocked_by"] for change in changes] == ["shared-secret"] * is_shared
+    project.apply(code=3 if is_shared else 0)
+
+
+def test_an_empty_file_does_not_wipe_a_value(project):
+    declare(project, {"entries": {"KEY": {"file": "key.txt"}}})
+    project.write("key.txt", "real\n")
+    project.apply()
+    project.write("key.txt", "")
+    assert project.apply(code=1).wrote == []
+    assert held(project) == {"KEY": "real"}

@@ -62,6 +62,13 @@ def pipeline(name, *uses, **fields):
     return _declared(Kind.PIPELINE, name, where | {"manifest": manifest} | fields)
 
 
+def registry(name, url):
+    """It has a login, whose values no file declares."""
+    where = {"kubernetes_cluster_vrn": vrn("kubernetes-clusters", "sim"), "namespace": "dev"}
+    fields = {"url": url, "primary_kubernetes_cluster": where, "auth_type": "password"}
+    return _declared(Kind.REGISTRY, name, fields)
+
+
 def secret(name, value="1"):
     return DeclaredSecret(name, _FILE, lambda: SecretValues({"KEY": value}))
 

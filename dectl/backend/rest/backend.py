@@ -13,7 +13,7 @@ from dectl.backend.rest import record as records
 from dectl.backend.rest.errors import BeingDeleted, NotFound, unconfirmed, unexpected
 from dectl.backend.rest.parallel import in_background
 from dectl.backend.rest.session import Row, Session
-from dectl.model.address import Address, Kind, vrn
+from dectl.model.address import Address, Kind
 from dectl.model.cluster.observed import Live, Observed, Pin, Revision, Status
 from dectl.model.cluster.telemetry import LogRecord, Metric, MetricQuery, Query, Series, Span
 from dectl.model.cluster.window import Window
@@ -156,9 +156,7 @@ class RestBackend:
 
     def write_secret(self, place: Place, name: str, entries: Mapping[str, str]) -> None:
         body = {
-            "kubernetes_cluster_vrn": vrn("kubernetes-clusters", place.cluster),
-            "namespace": place.namespace,
-            "secret_name": name,
+            **wire.secret_address(place, name),
             "entries": [{"key": key, "value": value} for key, value in entries.items()],
         }
         doing = f"write secret/{name}"
@@ -166,6 +164,11 @@ class RestBackend:
         # A secret cannot be read back, so an answer that says anything must be about it.
         if answer and name not in (answer.get("secret_name"), answer.get("name")):
             raise unconfirmed(doing)
+
+    def delete_secret(self, place: Place, name: str) -> None:
+        body = wire.secret_address(place, name)
+        with suppress(NotFound):
+            self.session.write("DELETE", "kubernetes-secrets", f"delete secret/{name}", body)
 
     def read_lease(self, owner: Owner, guid: str | None = None) -> Lease | None:
         with _understanding("read the lease"):
@@ -249,6 +252,8 @@ class RestBackend:
                 return self.session.write("POST", path, f"create {address}", body, sensitive)
         # A PUT needs the credentials. Only the newer PATCH leaves the cluster's alone.
         method = "PUT" if body.keys() >= set(sources) else "PATCH"
+        if method == "PATCH":
+            del body["name"]  # it cannot change, and a cluster may refuse to be told it
         doing = f"update {address}" + " without its credentials" * (method == "PATCH")
         return self.session.write(method, f"{path}/{live.guid}", doing, body, sensitive)
 

@@ -13,6 +13,7 @@ from dectl.model.files.desired import Document
 from dectl.model.forms.kinds import KINDS
 from dectl.model.forms.kinds.function import REVISION_FIELDS
 from dectl.model.forms.kinds.registry import places
+from dectl.model.forms.pipeline import Place
 from dectl.model.forms.shapes import Spec
 from dectl.model.stamp import TAG_PREFIX, Stamp
 
@@ -87,6 +88,14 @@ def _trigger_body(document: Document) -> Row:
             cron_schedule=document.get("cron_schedule"),
         ),
     )
+
+
+def secret_address(place: Place, name: str) -> Row:
+    return {
+        "kubernetes_cluster_vrn": vrn("kubernetes-clusters", place.cluster),
+        "namespace": place.namespace,
+        "secret_name": name,
+    }
 
 
 def stamp_of(row: Row) -> Stamp | None:

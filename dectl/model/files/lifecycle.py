@@ -41,6 +41,8 @@ class Lifecycle:
     removed: tuple[Removal, ...] = ()
     destroys_all: bool = False
     """For `destroy`: whatever is owned and not listed with `keep` is deleted."""
+    deletes_secrets: bool = False
+    """For `destroy`: whether the backend can delete the secrets that go with the pipelines."""
     source_types: Mapping[Address, Sequence[str]] = field(default_factory=dict)
     """For `forget`: what the files of triggers state, in case the cluster hides it."""
 

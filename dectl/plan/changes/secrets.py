@@ -43,12 +43,32 @@ def plan_secrets(facts: Facts) -> Iterator[Change]:
             yield Change(secret, Action.UPDATE, why)
 
 
+def first_sends_without_values(facts: Facts, selected: Collection[Address]) -> Iterator[Change]:
+    """Yield the secrets that an apply would send for the first time, though a plan lacks them.
+
+    They are there for the guards to judge, and stay in the plan only if they are blocked.
+    """
+    for secret in facts.secret_values:
+        if secret in selected and places_awaiting(secret, facts):
+            yield Change(secret, Action.CREATE, Why(Reason.NEW, "not yet sent by this environment"))
+
+
+def places_awaiting(secret: Address, facts: Facts) -> set[Place]:
+    """For a secret whose values are missing: where our pipelines run without having sent it."""
+    values, owner = facts.secret_values.get(secret), facts.desired.owner
+    if secret.kind is not Kind.SECRET or not (values and values.missing):
+        return set()
+    users = (facts.owned.get(a) for a, uses in facts.declarations.uses.items() if secret in uses)
+    return {place(live.spec) for live in users if live and not has_sent(live, secret, owner)}
+
+
 def secrets_to_send(changes: Mapping[Address, Change], facts: Facts) -> dict[Address, Change]:
     """Return the changes with exactly those secrets that their unblocked pipelines will send.
 
     Each namespace has its own copy of a secret, so one that was sent elsewhere may still be new.
     """
     needed = {need for change in changes.values() if not change.block for need in change.needs}
+    needed |= {address for address in changes if places_awaiting(address, facts)}
     kept = {a: change for a, change in changes.items() if a.kind is not Kind.SECRET or a in needed}
     if facts.tenant is None:
         return kept

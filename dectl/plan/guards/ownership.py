@@ -57,6 +57,12 @@ def protected(change: Change, context: Context) -> Block | None:
         return None
     if change.action is Action.REPLACE:
         way_out = "Apply once without it in `protect`, then replace it."
+    elif stamp and stamp.protected and is_listed and context.facts.desired.lifecycle.destroys_all:
+        way_out = (
+            "Take it out of this environment's `protect`, apply once, and destroy again; "
+            f"or keep it with {how_to_keep(change.address, context.facts)}. "
+            "`protect: []` drops a list that `extends` brings, but a top-level list always counts."
+        )
     elif stamp and stamp.protected:
         way_out = (
             "Declare it again and apply once without it in `protect`, "

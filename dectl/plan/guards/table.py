@@ -7,7 +7,16 @@ from dectl.model.address import Address, Kind
 from dectl.plan.change import Allowable, Block, Change, in_order
 from dectl.plan.changes.secrets import secrets_to_send
 from dectl.plan.facts import Facts
-from dectl.plan.guards import adoption, content, events, holds, older_commit, ownership, usage
+from dectl.plan.guards import (
+    adoption,
+    content,
+    events,
+    holds,
+    logins,
+    older_commit,
+    ownership,
+    usage,
+)
 from dectl.plan.guards.context import Context
 from dectl.plan.lifecycle.entries import with_adoptions
 
@@ -53,6 +62,7 @@ GUARDS = (
     Guard("skipped-file", ownership.named_in_skipped_file),
     Guard("protected", ownership.protected),
     Guard("immutable", content.immutable),
+    Guard("login", logins.login_to_other_host),
     Guard("hold", holds.rolled_back, _release_hold),
     Guard("hold", holds.undone_attempt, _release_hold),
     Guard("hold", holds.held_image, _release_hold),

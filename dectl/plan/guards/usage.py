@@ -7,7 +7,7 @@ from dectl.model.address import Address, Kind
 from dectl.model.cluster.observed import Live
 from dectl.model.forms.pipeline import place
 from dectl.plan.change import Action, Block, Change
-from dectl.plan.changes.secrets import has_sent, newly_sent, places_sent_to
+from dectl.plan.changes.secrets import has_sent, newly_sent, places_awaiting, places_sent_to
 from dectl.plan.facts import Facts
 from dectl.plan.guards.context import Context
 from dectl.plan.lifecycle.entries import adopt_entry, how_to_keep
@@ -18,7 +18,8 @@ from dectl.plan.users import Users
 def depends_on_tenant(change: Change, facts: Facts) -> bool:
     """Whether guarding this change needs the tenant's pipelines, which cost extra requests."""
     if change.address.kind is Kind.PIPELINE:
-        return bool(newly_sent(change, facts))
+        uses = change.live.uses if change.live and facts.desired.lifecycle.destroys_all else ()
+        return any(used.kind is Kind.SECRET for used in uses) or bool(newly_sent(change, facts))
     is_harmless = change.action in (Action.CREATE, Action.FORGET)
     return change.address.kind is Kind.SECRET or not is_harmless
 
@@ -88,7 +89,7 @@ def _other_users(address: Address, context: Context) -> list[Live]:
     if not (facts.options.rollback and facts.options.targets):
         users = [live for live in users if not live.is_owned_by(facts.desired.owner)]
     if address.kind is Kind.SECRET:
-        places = places_sent_to(address, context.changes.values())
+        places = places_sent_to(address, context.changes.values()) | places_awaiting(address, facts)
         users = [live for live in users if place(live.spec) in places]
     return users
 

@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,6 +26,15 @@ class SecretSource:
         """The files that the values come from."""
         sources = [self.settings, *self.settings.get("entries", {}).values()]
         return {posixpath.normpath(source["file"]) for source in sources if "file" in source}
+
+    def at_hand(self, root: Path, environ: Mapping[str, str]) -> Iterator[str]:
+        """Yield each value that can be read. A pipe is left for `fetch`, as it reads only once."""
+        entries = self.settings.get("entries", {}).items()
+        for settings in [{"entries": {key: each}} for key, each in entries] or [self.settings]:
+            part = SecretSource(settings, self.location)
+            with suppress(DectlError, OSError):
+                if all((root / path).is_file() for path in part.files):
+                    yield from (part.fetch(root, environ).entries or {}).values()
 
     def fetch(self, root: Path, environ: Mapping[str, str]) -> SecretValues:
         """Read the values, or say which sources are missing.
@@ -82,8 +92,8 @@ def _from_secret_file(root: Path, path: str) -> SecretValues:
 
 
 def _from_value_file(root: Path, path: str) -> str | None:
-    """A file's text without its last line break, or None if there is no such file."""
-    if (data := _read(root, path)) is None:
+    """A file's text without its last line break, or None if the file is missing or empty."""
+    if not (data := _read(root, path)):  # a command that fails leaves `> file` empty
         return None
     text = decode(path, data)
     return text[:-1].removesuffix("\r") if text.endswith("\n") else text

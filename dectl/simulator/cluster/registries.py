@@ -20,6 +20,8 @@ def put(call: Call, guid: str) -> Record:
 
 def patch(call: Call, guid: str) -> Record:
     registry = call.get(Kind.REGISTRY, guid=guid)
+    if "name" in call.body and call.on(Switch.REGISTRY_PATCH_REFUSES_NAME):
+        raise Refusal(400, "Can't update container registry name")
     return _write(call, registry, registry.fields | registry.notes | call.body)
 
 

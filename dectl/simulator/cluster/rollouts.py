@@ -44,6 +44,8 @@ def start(call: Call, pipeline: Record) -> Record:
         outcome = _step(end, "Error", "Trigger subscriber is not ready: address not set", "fail")
     else:
         outcome = _outcome(call, deploy, end)
+    if outcome["effect"] == "crash" and call.on(Switch.REASON_QUOTES_SECRETS):
+        outcome["reason"] = f"{outcome['reason']}: exited with {_secrets_of(call, pipeline)}"
     if not call.on(Switch.DEPLOYED_ONCE_READY):
         _mark_deployed(call, pipeline, deploy)
     if call.on(Switch.DEPLOY_DATES_REVISION):
@@ -91,6 +93,16 @@ def _outcome(call: Call, deploy: Deploy, at: float) -> Step:
     if faults & {"hangs", "missing"}:
         return _step(at, "InProgress", _WAITING, "fail")
     return _step(at, "Ready", "Pipeline is ready and active.", "run")
+
+
+def _secrets_of(call: Call, pipeline: Record) -> list[dict[str, str] | None]:
+    manifest = latest_revision(call, pipeline)["manifest"]
+    where = pipeline["kubernetes_cluster_vrn"], pipeline["namespace"]
+    return [
+        platform.secret(call.store, *where, name)
+        for part in (manifest, *manifest["function_deployments"])
+        for name in part.get("config", {}).get("secrets", [])
+    ]
 
 
 def _crashes(call: Call, function: ResolvedFunction) -> bool:

@@ -17,6 +17,12 @@ def places(registry: Spec) -> frozenset[Place]:
     return frozenset(map(place, filter(None, (registry["primary_kubernetes_cluster"], *links))))
 
 
+def host_of(url: str) -> str:
+    """Return the scheme, host and port of a registry's URL, whose scheme may be left out."""
+    scheme, _, rest = (url if "://" in url else f"https://{url}").lower().partition("://")
+    return f"{scheme}://{rest.partition('/')[0]}"
+
+
 def _implied(document: Document) -> Document:
     given = (auth for auth, keys in _LOGINS.items() if any(map(document.get, keys)))
     return {"auth_type": next(given, "none")}
