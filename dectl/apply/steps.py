@@ -10,8 +10,8 @@ from dectl.model.cluster.observed import Live
 from dectl.model.diagnostics import DectlError
 from dectl.model.forms.pipeline import place
 from dectl.plan.change import Action, Change
+from dectl.plan.changes.secret_copies import copies_to_delete
 from dectl.plan.compare.edits import spec_to_forget
-from dectl.plan.lifecycle.secrets import copies_to_delete
 from dectl.plan.plan import Plan, taken_down_for
 
 

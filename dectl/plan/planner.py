@@ -14,6 +14,7 @@ from dectl.plan.change import Action, Change, in_order
 from dectl.plan.changes import secrets
 from dectl.plan.changes.inputs import Inputs
 from dectl.plan.changes.objects import ObjectPlanner
+from dectl.plan.changes.secret_copies import secret_deletes, secrets_left
 from dectl.plan.changes.selection import select, unmatched
 from dectl.plan.checks.rebinding import rebindings
 from dectl.plan.checks.references import reference_errors
@@ -23,7 +24,6 @@ from dectl.plan.guards.table import guard_each, guard_together
 from dectl.plan.holds import active_holds
 from dectl.plan.lifecycle.fates import Fates
 from dectl.plan.lifecycle.retiring import plan_retirements, unowned_entries
-from dectl.plan.lifecycle.secrets import secret_deletes, secrets_left
 from dectl.plan.order.waves import plan_waves, wave_remarks
 from dectl.plan.plan import Plan, keeps_last_good_image
 
