@@ -231,6 +231,21 @@ def no_registry_patch(api, guids):
     return api.patch(f"container-registries/{guid}", json={"url": "other"}).is_success
 
 
+@probe(True, False)
+def registry_patch_refuses_name(api, guids):
+    row = api.rows("container-registries")[0]
+    return api.patch(f"container-registries/{row['guid']}", json={"name": row["name"]}).is_success
+
+
+@probe(False, True)
+def reason_quotes_secrets(api, guids):
+    api.secret(entries=[{"key": "KEY", "value": "hunter2"}])
+    api.function(guids.function, image_tag="bad")
+    api.pipeline(guids.pipeline, manifest=api.manifest(config={"secrets": ["keys"]}))
+    api.deploy(guids.pipeline)
+    return "hunter2" in api.status(guids.pipeline)[1]
+
+
 @probe(None, ["NFS4"])
 def trigger_put_keeps_omitted(api, guids):
     api.trigger(guids.trigger, source_types=["NFS4"])

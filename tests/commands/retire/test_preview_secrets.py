@@ -78,4 +78,5 @@ def test_the_hint_for_an_inherited_protect_works(world):
         config["environments"]["preview"]["protect"] = []
     world.apply("-e preview")
     destroy(world, "-e preview")
+    world.settle()
     assert world.ui.rows("pipelines") == []
