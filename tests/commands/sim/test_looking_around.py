@@ -77,7 +77,7 @@ def test_a_trace_tree_reads_the_same_in_any_shape(played, switches):
     indexed = next(trace for trace in run.json["traces"] if "Element" in trace["name"])
     spans = played.dectl(f"traces thumbnails {indexed['id']} -o json").json["spans"]
     assert spans[0].pop("attributes")["attempt"] == 1
-    assert set(spans[0]) == {"id", "parent", "name", "function", "status", "start", "end"}
+    assert set(spans[0]) == {"id", "parent", "name", "function", "status", "start", "end", "error"}
     assert [span["name"] for span in spans if span["parent"] is None] == ["thumbnailer"]
     assert {"resize", "indexer"} <= {span["name"] for span in spans}
     assert "there is no trace 0abc" in played.dectl("traces thumbnails 0abc").stderr
