@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from dectl.apply.lease import LeaseKeeper, LeaseLost
 from dectl.apply.poller import Poller, Stopped
+from dectl.apply.proving import Prover
 from dectl.apply.releasing import Releaser
 from dectl.apply.restoring import Restored
 from dectl.apply.revisions import Revisions
@@ -55,7 +56,7 @@ class Runner:
         written: dict[Address, Live] = {}
         revisions = Revisions(plan, writer, written)
         self._releaser = Releaser(plan, writer, self._poller, revisions, options, self._say)
-        self._steps = Steps(plan, writer, self._releaser, self._say, written)
+        self._steps = Steps(plan, writer, self._releaser, Prover(plan, writer), self._say, written)
         self.ledger, self._verified = self._releaser.ledger, self._releaser.verified
         self._changes = {change.address: change for change in plan.changes}
         self._cancel, self._stopping = cancel, threading.Event()
@@ -140,12 +141,12 @@ class Runner:
         self._drive(sorted(jobs), start)
 
     def _skipped_while_down(self) -> list[Change]:
-        """Return the pipelines that `--replace` deleted, and that a failed wave left deleted."""
+        """Return the pipelines that `--replace` deleted, and that a failure left deleted."""
         return [
             self._changes[address]
             for address in self._steps.taken_down
             if address.kind is Kind.PIPELINE and (outcome := self._outcomes.get(address))
-            if outcome.skipped_for and outcome.skipped_for.kind is Kind.PIPELINE
+            if outcome.skipped_for
         ]
 
     def _drive(self, waiting: list[Job], start: Callable[[Job], bool]) -> None:

@@ -3,15 +3,18 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
+from dectl.apply.proving import Prover
 from dectl.apply.releasing import Releaser
 from dectl.apply.writer import Writer
+from dectl.backend.protocol import BackendError
 from dectl.model.address import Address, Kind
 from dectl.model.cluster.observed import Live
 from dectl.model.diagnostics import DectlError
+from dectl.model.forms.kinds import KINDS
 from dectl.model.forms.pipeline import place
 from dectl.plan.change import Action, Change
 from dectl.plan.changes.secret_copies import copies_to_delete
-from dectl.plan.compare.edits import spec_to_forget
+from dectl.plan.compare.edits import known_spec, spec_to_forget
 from dectl.plan.plan import Plan, taken_down_for
 
 
@@ -20,6 +23,7 @@ class Steps:
     plan: Plan
     writer: Writer
     releaser: Releaser
+    prover: Prover
     say: Callable[[Address, str], None]
     written: dict[Address, Live]
     """The functions, triggers and registries that were saved so far, as read back."""
@@ -36,12 +40,43 @@ class Steps:
             return "deleted" if self._delete(change) else "already gone"
         stamp = replace(change.write.stamp, committed=self.plan.facts.commit_time)
         change = replace(change, write=replace(change.write, stamp=stamp))
-        if change.action is Action.REPLACE:
-            for going in (*taken_down_for(change, self.plan.changes), change):
-                if self._delete(going):
-                    self.say(going.address, "deleted, to be created again")
-                    self.taken_down.add(going.address)
-            change = replace(change, live=None)
+        return self._replace(change) if change.action is Action.REPLACE else self._write(change)
+
+    def _replace(self, change: Change) -> str:
+        """Delete an object and create it again. If the cluster refuses that, put it back."""
+        if change.address not in self.taken_down:
+            self.prover.prove(change)
+        for going in (*taken_down_for(change, self.plan.changes), change):
+            if self._delete(going):
+                self.say(going.address, "deleted, to be created again")
+                self.taken_down.add(going.address)
+        try:
+            return self._write(replace(change, live=None))
+        except BackendError as refusal:
+            if self.writer.backend.find(change.address):
+                raise
+            message = f"{refusal}; {self._put_back(change)}"
+            raise DectlError.of(refusal.diagnostics[0].code, message) from None
+
+    def _put_back(self, change: Change) -> str:
+        if change.rolls:
+            return str(self.releaser.restorer.put_back(change))
+        live, desired = change.live, self.plan.desired
+        assert live
+        spec = known_spec(live, desired.ignored_fields(live.address))
+        if spec is None or KINDS[live.address.kind].sources(spec):
+            return "it cannot be created again as it was, since the cluster hid a part of it"
+        is_function = live.address.kind is Kind.FUNCTION
+        accepted_before = {"skip_image_validation": True} if is_function else {}
+        try:
+            self.written[live.address] = self.writer.replace(
+                live.address, spec, live.stamp, None, accepted_before
+            )
+        except BackendError as failure:
+            return f"creating it again as it was failed too: {failure}"
+        return "it was created again as it was"
+
+    def _write(self, change: Change) -> str:
         if change.live and change.live.is_deleting:
             self.releaser.deployer.await_removal(change.live)
             change = replace(change, live=None)

@@ -9,7 +9,7 @@ from typing import Any
 
 from dectl.git import CommitTree, Source
 from dectl.git.history import first_parents
-from dectl.git.repository import Repository
+from dectl.git.repository import Repository, has_repository
 from dectl.model.address import Address, Kind
 from dectl.model.command import Command, dectl
 from dectl.model.diagnostics import DectlError
@@ -20,6 +20,7 @@ from dectl.model.forms.shapes import value_at
 from dectl.model.masking import looks_like_credential
 from dectl.model.record import image_key
 from dectl.project import Project
+from dectl.project.objects.renames import names_among, renamed
 from dectl.project.templates.values import as_text
 from dectl.workspace.follower import Follower
 from dectl.workspace.past import cached_commit_reader
@@ -56,9 +57,15 @@ def declared_images(objects: Objects, address: Address) -> dict[str, str]:
 def earlier_commits(workspace: Workspace, sha: str) -> Iterator[tuple[str, Desired]]:
     """Yield a commit and some before it, newest first, each with what it declared."""
     read = cached_commit_reader(workspace)
+    today = workspace.load().desired.objects if workspace.environment.lifecycle.moved else {}
     for entry in first_parents(workspace.root, sha, COMMITS_SEARCHED):
         if desired := read(entry.sha):
-            yield entry.sha, desired
+            yield entry.sha, as_named_today(workspace, desired, today)
+
+
+def as_named_today(workspace: Workspace, earlier: Desired, today: Objects) -> Desired:
+    """Give an earlier commit's objects the names that today's files have for them."""
+    return renamed(earlier, names_among(today, earlier.objects, workspace.environment.lifecycle))
 
 
 def command_options(workspace: Workspace, values: Mapping[str, str] | None = None) -> list[str]:
@@ -108,13 +115,21 @@ def edits_back_to(
     """Return the commands that make `addresses` as commit `sha` declared them.
 
     Git restores the objects' files. Variables are set one by one, since their files hold much else.
+    A file that would bring an old name back is edited by `import --ref`. `old` has today's names.
     """
     today, tree = workspace.environment, CommitTree(workspace.root, sha)
     then = Project.open(tree).environment(today.name, workspace.variables)
     commit = workspace.load().desired.commit if isinstance(workspace, Follower) else None
     now = CommitTree(workspace.root, commit.sha) if commit else workspace.tree
     involved = {each[a].location.file for a in addresses for each in (old, new) if a in each}
-    files = {file for file in involved if _content(tree, file) != _content(now, file)}
+    renaming = _files_with_renames(workspace, sha, old, new)
+    edited = sorted(
+        a
+        for a in addresses
+        if a in old and a in new and old[a] != new[a]
+        if renaming & {old[a].location.file, new[a].location.file}
+    )
+    files = {file for file in involved - renaming if _content(tree, file) != _content(now, file)}
     words = {word for file in involved for word in re.findall(rb"\w+", _content(tree, file))}
     assignments = []
     for name, value in then.variables.items():
@@ -128,28 +143,64 @@ def edits_back_to(
     commands = _restoring(workspace, tree, sha, files)
     if assignments:
         commands.append(dectl(TAKE_BACK, "set", *command_options(workspace), *assignments))
+    if edited:
+        options = command_options(workspace)
+        commands.append(dectl(TAKE_BACK, "import", *options, "--ref", sha[:12], *edited))
     return commands or _reverting(workspace, sha, addresses)
+
+
+def _files_with_renames(workspace: Workspace, sha: str, old: Objects, new: Objects) -> set[str]:
+    """Return the files, then and now, of the objects whose name or references have been moved."""
+    if not workspace.environment.lifecycle.moved:
+        return set()
+    as_written = workspace.load_at(sha).desired.objects
+    touched = [a for a in old if old[a] != as_written.get(a)]
+    return {each[a].location.file for a in touched for each in (old, new) if a in each}
 
 
 def _restoring(
     workspace: Workspace, tree: CommitTree, sha: str, files: Collection[str]
 ) -> list[Command]:
     git, folder = _git(workspace)
-    paths = {file: os.path.relpath(workspace.root / file, folder) for file in sorted(files)}
-    if tree.old_folder is None:
-        words = (*git, "restore", f"--source={sha[:12]}", "--", *paths.values())
-        return [Command(TAKE_BACK, words)] if files else []
-    # `git restore` cannot take a file from another path.
-    return [
-        Command(
-            TAKE_BACK,
-            (*git, "show", f"{sha[:12]}:{tree.old_folder}{file}"),
-            os.path.relpath(workspace.root / file, _shell_folder(workspace)),
+    commands, restored = [], []
+    for file in sorted(files):
+        path = os.path.relpath(workspace.root / file, folder)
+        if in_submodule := _restoring_in_submodule(workspace, tree, sha, file):
+            commands.append(in_submodule)
+        elif tree.old_folder is None:
+            restored.append(path)
+        elif _content(tree, file):  # `git restore` cannot take a file from another path
+            words = (*git, "show", f"{sha[:12]}:{tree.old_folder}{file}")
+            output = os.path.relpath(workspace.root / file, _shell_folder(workspace))
+            commands.append(Command(TAKE_BACK, words, output))
+        else:
+            commands.append(Command(TAKE_BACK, (*git, "rm", "--", path)))
+    if restored:
+        commands.append(
+            Command(TAKE_BACK, (*git, "restore", f"--source={sha[:12]}", "--", *restored))
         )
-        if _content(tree, file)
-        else Command(TAKE_BACK, (*git, "rm", "--", path))
-        for file, path in paths.items()
-    ]
+    return commands
+
+
+def _restoring_in_submodule(
+    workspace: Workspace, tree: CommitTree, sha: str, file: str
+) -> Command | None:
+    """Restore a submodule's file, from the commit that the submodule was at. None if in none."""
+    parents = (workspace.root / parent for parent in reversed(Path(file).parents[:-1]))
+    if not (submodules := list(filter(has_repository, parents))):
+        return None
+    outer = Repository.require(workspace.root)
+    prefix = outer.prefix if tree.old_folder is None else tree.old_folder
+    commit: str | None = sha
+    for folder in submodules:
+        link = f"{commit}:{prefix}{folder.relative_to(outer.folder).as_posix()}"
+        commit = commit and outer.ask("rev-parse", "--verify", link)
+        outer, prefix = Repository(folder, folder), ""
+    git = ("git", "-C", os.path.relpath(outer.top, _shell_folder(workspace)))
+    action = ("restore", f"--source={commit[:12]}") if commit else ("rm",)
+    return Command(
+        TAKE_BACK, (*git, *action, "--", os.path.relpath(workspace.root / file, outer.top))
+    )
 
 
 def _reverting(workspace: Workspace, sha: str, addresses: Collection[Address]) -> list[Command]:

@@ -12,6 +12,7 @@ from dectl.engine.gathering import with_images
 from dectl.engine.git_edits import (
     TAKE_BACK,
     Objects,
+    as_named_today,
     command_options,
     declared_deployments,
     declared_images,
@@ -102,7 +103,7 @@ def _edits(workspace: Workspace, applied: Applied) -> list[Command]:
                 back_to[sha] |= askers
     commands = []
     for sha, askers in back_to.items():
-        old = desired_at(workspace, sha).objects
+        old = as_named_today(workspace, desired_at(workspace, sha), today.objects).objects
         differing = [a for a in askers if a in old and old[a] != today.objects[a]]
         commands += edits_back_to(workspace, sha, old, today.objects, differing)
     typed = {name: value for name, value in values.items() if name in workspace.variables}
@@ -187,7 +188,8 @@ def _commit_before(
         return differs and images.isdisjoint(held)
 
     with suppress(DectlError):  # a shallow clone may lack the commit
-        if last_good and will_do(desired_at(workspace, last_good.sha)):
+        then = last_good and desired_at(workspace, last_good.sha)
+        if last_good and then and will_do(as_named_today(workspace, then, today.objects)):
             return last_good.sha
     assert today.commit
     commits = earlier_commits(workspace, today.commit.sha)

@@ -96,7 +96,7 @@ def _plan_inputs(facts: Facts, fates: Fates) -> Inputs:
     Their guards run here, because a pipeline keeps its current pin if the function is blocked.
     """
     wanted = {
-        address: _with_ignored(facts, address, spec)
+        address: _with_ignored(facts, fates, address, spec)
         for address, spec in facts.declarations.specs.items()
         if address.kind is not Kind.PIPELINE
     }
@@ -127,7 +127,7 @@ def _plan_pipelines(
     for address in facts.declarations.uses:
         live = None if address in fates.replacements else facts.observed.existing(address)
         pinned = inputs.pinned(facts.declarations.specs[address], live)
-        wanted[address] = inputs.fingerprinted(_with_ignored(facts, address, pinned), live)
+        wanted[address] = inputs.fingerprinted(_with_ignored(facts, fates, address, pinned), live)
     planner = ObjectPlanner(facts, fates, inputs)
     changes = guard_each(filter(None, map(planner.plan, wanted, wanted.values())), facts)
     for address, why in secrets.to_resend(facts, changes):
@@ -158,12 +158,13 @@ def _blocked_functions(
     return {a: change for a, change in inputs.left_alone.items() if change.block and a in needed}
 
 
-def _with_ignored(facts: Facts, address: Address, spec: Spec) -> Spec:
-    """Return `spec` with the cluster's values for its ignored fields."""
-    live = facts.observed.existing(address)
-    return (
-        with_ignored_from(live.spec, spec, facts.desired.ignored_fields(address)) if live else spec
-    )
+def _with_ignored(facts: Facts, fates: Fates, address: Address, spec: Spec) -> Spec:
+    """Return `spec` with the cluster's values for its ignored fields, which follow a move."""
+    existing = facts.observed.existing
+    if not (live := existing(address) or existing(fates.former_names.get(address, address))):
+        return spec
+    ignored = facts.desired.ignored_fields(address)
+    return with_ignored_from(live.spec | {"name": address.name}, spec, ignored)
 
 
 def _unmatched_protection(

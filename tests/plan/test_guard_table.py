@@ -85,9 +85,11 @@ class Row:
     desired: Desired
     cluster: Observed
     lifted_by: set[str] = field(default_factory=set)
+    replaced: tuple[str, ...] = ()
 
     def change(self, *flags):
-        made = plan(self.desired, self.cluster, prune=True, **{flag: FLAGS[flag] for flag in flags})
+        options = {flag: FLAGS[flag] for flag in flags}
+        made = plan(self.desired, self.cluster, prune=True, replace=self.replaced, **options)
         assert [found for found in made.diagnostics if found.severity == "error"] == []
         return {str(change.address): change for change in made.changes}.get(self.address)
 
@@ -130,6 +132,10 @@ BLOCKED = [
     Row("immutable", "the cluster changes", P, ours(),
         edited(LIVE, P, kubernetes_cluster_vrn="vast:dataengine:kubernetes-clusters:old")),
     Row("immutable", "a trigger's type changes", T, ours(element("t")), LIVE),
+    Row("unproven", "nothing has run with a hand-made secret", P,
+        ours(pipeline("p", F, T, S)), LIVE, replaced=(P,)),
+    Row("protected", "its entry is misspelt", SPARE,
+        ours(without=[SPARE], protect=("function/spares",)), LIVE),
     Row("protected", "it is listed", SPARE, ours(without=[SPARE], protect=("*/spare",)), LIVE),
     Row("protected", "it was listed when last applied", SPARE, NO_SPARE,
         applied(ours(protect=(SPARE,)))),
@@ -191,6 +197,11 @@ PASSED = [
         beside_theirs(F, S, cluster=applied(WITH_SECRET))),
     Row("immutable", "it moves under a new name", "pipeline/q",
         ours(pipeline("q", F, T, namespace="other"), without=[P]), LIVE),
+    Row("unproven", "dectl sends the secret", P, WITH_SECRET, LIVE, replaced=(P,)),
+    Row("unproven", "it runs with the secret there", P, ours(pipeline("p", F, T, S)),
+        applied(ours(pipeline("p", F, T, S))), replaced=(P,)),
+    Row("protected", "a like name is listed, and exists", SPARE,
+        ours(function("spares"), without=[SPARE], protect=("function/spares",)), LIVE),
     Row("protected", "it is updated", F, replace(NEW_IMAGE, protect=(F,)),
         applied(ours(protect=(F,)))),
     Row("protected", "it was applied once without", SPARE, NO_SPARE,
@@ -282,7 +293,8 @@ def test_a_blocked_write_holds_up_its_users_and_every_delete_but_nothing_else(ro
     uses += [str(each.address) for each in pulled]
     added = git(function("free"), *pulled, pipeline("user", "function/free", *uses))
     desired = replace(row.desired, objects=row.desired.objects | added.objects)
-    made = plan(desired, applied(git(function("old")), row.cluster), prune=True)
+    cluster = applied(git(function("old")), row.cluster)
+    made = plan(desired, cluster, prune=True, replace=row.replaced)
     stopped = set(map(str, made.stopped_by()))
     blocks_a_write = any(c.block for c in made.changes if c.action is not Action.DELETE)
     assert blocks_a_write or row.change().action is Action.DELETE

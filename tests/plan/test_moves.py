@@ -215,25 +215,6 @@ def test_a_function_and_its_registry_move_under_a_running_pipeline(world):
     assert world.simulator.running("scans-01") == {"ocr": "acme/ocr:1.0"}
 
 
-def test_a_rollback_across_a_move_says_how_to_end_with_one_pipeline(world):
-    before = world.commit()
-    rename_everything(world)
-    world.commit()
-    world.apply()
-    assert f"dectl rollback {OLD} --to" in world.dectl(f"rollback {NEW} --to {before} --yes").output
-    run = world.dectl(f"rollback {OLD} --to {before} --yes")
-    assert f"dectl destroy --target {NEW}" in run.output
-    assert names(world) == ["invoices", "scans-01"]
-    assert blocks(world)[OLD] == "hold"
-
-    world.git(*run.stdout.splitlines()[-1].split()[1:])
-    with world.document("dectl.yaml") as project:
-        project["moved"] = entries(*((each["to"], each["from"]) for each in project["moved"]))
-    world.commit()
-    world.apply()
-    assert (names(world), names(world, "functions")) == (["scans-01"], ["ocr"])
-
-
 WRITES = 9
 """Lease, function, trigger, save, deploy, three deletes, release."""
 

@@ -79,7 +79,7 @@ def test_a_pipeline_is_gone_before_what_it_uses_is_replaced(world):
     world.configure("delete-in-use-refused")
     before = {each: world.ui.read(each)["guid"] for each in (PIPELINE, INDEXER, NIGHTLY)}
     run = world.apply(f"--replace {INDEXER} --replace {NIGHTLY}")
-    assert run.wrote[0] == "DELETE pipelines/thumbnails"
+    assert next(w for w in run.wrote if "dectl-trial" not in w) == "DELETE pipelines/thumbnails"
     assert all(world.ui.read(each)["guid"] != guid for each, guid in before.items())
     world.assert_converged()
 

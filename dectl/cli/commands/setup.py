@@ -86,17 +86,26 @@ def import_(
     saved: Annotated[
         bool, typer.Option("--saved", help="Read the saved manifest, not the deployed one.")
     ] = False,
+    ref: Annotated[
+        str | None, typer.Option("--ref", metavar="REF", help="Read that commit, not the cluster.")
+    ] = None,
 ) -> Exit:
     """Write live objects to files, or fold their edits into the files.
 
     Example: dectl import pipeline/thumbnails -e prod
     """
+    from dectl.commands.importing.from_commit import import_from_commit
     from dectl.commands.importing.imported import ImportView
     from dectl.commands.importing.importing import import_objects
 
     if bool(addresses) == everything:
         raise typer.BadParameter("give addresses such as pipeline/NAME, or --all, but not both")
-    imported = import_objects(run.announced_workspace(), addresses or (), saved=saved)
+    if ref and saved:
+        raise typer.BadParameter("--saved reads the cluster, and --ref does not")
+    if ref:
+        imported = import_from_commit(run.workspace(), ref, addresses or ())
+    else:
+        imported = import_objects(run.announced_workspace(), addresses or (), saved=saved)
     run.console.diagnose(imported.diagnostics)
     run.console.result(ImportView(imported))
     return Exit.DONE if imported.complete else Exit.INCOMPLETE

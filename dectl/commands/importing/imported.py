@@ -2,14 +2,16 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
 from dectl.model.address import Address
-from dectl.model.diagnostics import Diagnostic
+from dectl.model.diagnostics import Diagnostic, warning
+from dectl.model.files.desired import Declared
 from dectl.model.results import FieldChange
+from dectl.project.editing.draft import FieldUpdate
 from dectl.report.fields import short_path
 from dectl.report.lines import Line, Style
 
@@ -48,6 +50,27 @@ class Imported:
     @property
     def complete(self) -> bool:
         return all(each.complete for each in self.objects)
+
+
+def folded_object(declared: Declared, folded: Sequence[FieldUpdate]) -> ImportedObject:
+    fields = tuple(each for each in folded if not each.obstacle)
+    complete = len(fields) == len(folded)
+    outcome = Effect.UPDATED if fields else Effect.UNCHANGED
+    reason = None if complete else "some values must be changed by hand"
+    return ImportedObject(
+        declared.address, outcome, declared.location.file, reason, fields, complete
+    )
+
+
+def left_alone(
+    address: Address, folded: Sequence[FieldUpdate], source: str
+) -> Iterator[Diagnostic]:
+    """Warn of each field that could not be edited, with the value that its `source` has."""
+    for each in (each for each in folded if each.obstacle):
+        message = f"{address}: {'.'.join(each.path)} was left alone, because {each.obstacle}"
+        value = json.dumps(each.after, ensure_ascii=False)
+        message += f"; {source} " + ("does not have it" if each.after is None else f"has {value}")
+        yield warning("not-folded", message, each.location, "Make this change by hand.")
 
 
 _MARKS = {

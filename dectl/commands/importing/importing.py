@@ -1,13 +1,19 @@
 """Bringing live objects into the project's files. Never writes to the cluster."""
 
-import json
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import filterfalse
 
-from dectl.commands.importing.imported import Effect, Imported, ImportedObject
+from dectl.commands.importing.imported import (
+    Effect,
+    Imported,
+    ImportedObject,
+    folded_object,
+    left_alone,
+)
 from dectl.commands.importing.merge import keeping_unapplied, with_pins_as_files_say
+from dectl.commands.importing.sharing import refuse_shared_edits
 from dectl.engine.gathering import with_images
 from dectl.model.address import Address, Kind, in_write_order
 from dectl.model.canonical import as_asked, canonical, to_document, with_ignored_from
@@ -28,7 +34,7 @@ from dectl.plan.compare.edits import STATE_THEM, UNKNOWN, live_form
 from dectl.plan.compare.undone import agreeing
 from dectl.plan.compare.written import Edits
 from dectl.plan.lifecycle.entries import adopt_entries
-from dectl.project.editing.draft import Draft, FieldUpdate
+from dectl.project.editing.draft import Draft
 from dectl.project.objects.prefixes import without_prefix
 from dectl.workspace.past import cached_commit_reader
 from dectl.workspace.workspace import Workspace
@@ -115,6 +121,7 @@ class _Importer:
             for address in ordered
         )
         written = [each for each in objects if each.is_written]
+        refuse_shared_edits(self.workspace, written, self.tenant)
         self._check_project(written)
         self._draft.save()
         self._diagnostics += self._variables_to_supply(written)
@@ -210,12 +217,8 @@ class _Importer:
             self._diagnostics += warnings
         document = without_prefix(declared.document, self._prefix(live), self._declared)
         folded = self._draft.update(declared, document, self._for_file(live, spec))
-        self._diagnostics += [_left_alone(address, each) for each in folded if each.obstacle]
-        fields = tuple(each for each in folded if not each.obstacle)
-        complete = len(fields) == len(folded)
-        outcome = Effect.UPDATED if fields else Effect.UNCHANGED
-        reason = None if complete else "some values must be changed by hand"
-        return ImportedObject(address, outcome, declared.location.file, reason, fields, complete)
+        self._diagnostics += left_alone(address, folded, "the cluster")
+        return folded_object(declared, folded)
 
     def _content(self, live: Live, in_git: Spec | None) -> Spec:
         """The live object, less what dectl adds by itself."""
@@ -289,10 +292,3 @@ def _is_held(live: Live) -> bool:
 def _left_out(draft: Address) -> ImportedObject:
     reason = "a Draft, which the next apply would deploy; name it to import it"
     return ImportedObject(draft, Effect.SKIPPED, reason=reason)
-
-
-def _left_alone(address: Address, folded: FieldUpdate) -> Diagnostic:
-    message = f"{address}: {'.'.join(folded.path)} was left alone, because {folded.obstacle}"
-    value = json.dumps(folded.after, ensure_ascii=False)
-    message += "; the cluster " + ("does not have it" if folded.after is None else f"has {value}")
-    return warning("not-folded", message, folded.location, "Make this change by hand.")

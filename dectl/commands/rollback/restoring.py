@@ -24,16 +24,21 @@ from dectl.model.forms.pipeline import function_of
 from dectl.model.record import image_key
 from dectl.plan.lifecycle.entries import renamed_since
 from dectl.plan.plan import Plan
+from dectl.project.objects.renames import names_among, renamed
 from dectl.workspace.workspace import Workspace
 
 
 def rollback_advice(workspace: Workspace, plan: Plan) -> Advice:
     assert plan.desired.commit
-    sha, old = plan.desired.commit.sha, plan.desired.objects
-    new = workspace.project.load(workspace.environment).desired.objects
+    sha, new = (
+        plan.desired.commit.sha,
+        workspace.project.load(workspace.environment).desired.objects,
+    )
+    names = names_among(new, plan.desired.objects, plan.desired.lifecycle)
+    old = renamed(plan.desired, names).objects
     stopped = plan.stopped_by()
     going = [c.address for c in plan.changes if not c.block and c.address not in stopped]
-    moved = [address for address in going if address in old]
+    moved = [names.get(a, a) for a in going if a in plan.desired.objects]
     behind = {address: list(_deployments_behind(address, old, new)) for address in moved}
     differing = {address for address in moved if old[address] != new.get(address)}
     differing |= {function_of(each) for some in behind.values() for each in some} & old.keys()

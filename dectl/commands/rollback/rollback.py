@@ -1,9 +1,11 @@
 """Planning a return to a commit, without touching the checkout."""
 
-from collections.abc import Collection, Sequence
+import glob
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from dectl.commands.rollback.checks import require_what_ran, spared_images
+from dectl.commands.rollback.pins import require_same_numbering
 from dectl.engine.planning import plan_loaded, with_settings
 from dectl.model.address import Address, Kind
 from dectl.model.cluster.observed import Live
@@ -14,6 +16,7 @@ from dectl.model.stamp import Commit
 from dectl.plan.change import PlanOptions
 from dectl.plan.facts import Declarations
 from dectl.plan.plan import Plan
+from dectl.project.objects.renames import names_among, renamed
 from dectl.workspace.workspace import Workspace, observe_owned
 
 _NAME_A_COMMIT = "Find one with `dectl history`, and pass it with --to."
@@ -36,7 +39,10 @@ def plan_rollback(
         commit = Commit(to)
     loaded = workspace.load_at(commit.sha)
     desired = loaded.desired.for_rollback(workspace.environment.lifecycle.moved)
+    names = _names_on_cluster(workspace, desired)
+    desired = renamed(desired, names)
     loaded = replace(loaded, desired=desired)
+    addresses = [each for text in addresses for each in _followed(text, names, desired)]
     # Advice on old files is noise: nobody can edit them.
     diagnostics = tuple(found for found in loaded.diagnostics if found.severity is Severity.NOTE)
     diagnostics += tuple(passed_over)
@@ -47,10 +53,31 @@ def plan_rollback(
     options = with_settings(workspace, options)
     options = replace(options, targets=tuple(addresses), prune=False, rollback=True)
     plan = plan_loaded(workspace, replace(loaded, diagnostics=diagnostics), options)
+    require_same_numbering(workspace, plan)
     in_doubt = [a for a, each in previous.items() if each.dirty or workspace.variables]
     require_what_ran(workspace, plan, [a for a in in_doubt if a in desired.objects])
     desired = replace(plan.desired, spared_images=spared_images(workspace, plan))
     return replace(plan, facts=replace(plan.facts, declarations=Declarations(desired)))
+
+
+def _names_on_cluster(workspace: Workspace, desired: Desired) -> dict[Address, Address]:
+    """Map the commit's names to those under which the objects have been moved since."""
+    moves = desired.lifecycle.successors
+    if not moves:
+        return {}
+    named = {*moves, *moves.values()}
+    found = workspace.backend.observe(lambda address, _: address in named).objects
+    ours = [
+        a for a, live in found.items() if live.is_owned_by(desired.owner) and not live.is_deleting
+    ]
+    return names_among(ours, desired.objects, desired.lifecycle)
+
+
+def _followed(text: str, names: Mapping[Address, Address], desired: Desired) -> list[str]:
+    """Let a name or a pattern that fits an object's old name select it under its new one."""
+    prefix = desired.owner.prefix
+    new = [glob.escape(str(names[old])) for old in sorted(resolve([text], names, prefix))]
+    return [text, *new] if not new or resolve([text], desired.objects, prefix) else new
 
 
 def _under_old_name(text: str, desired: Desired, commit: Commit) -> str | None:

@@ -1,10 +1,15 @@
 """Guards against a write that would lose something, or that the cluster cannot make."""
 
+from dectl.model.address import Address, Kind
+from dectl.model.command import ROLL_BACK, dectl
 from dectl.model.forms.kinds import KINDS
+from dectl.model.forms.pipeline import Place, place, references
 from dectl.plan.change import Action, Block, Change
 from dectl.plan.compare.edits import STATE_THEM, UNKNOWN, known_spec, spec_to_forget
 from dectl.plan.guards.context import Context
 from dectl.plan.guards.ownership import check_the_new_file
+
+_MOVE_IT = "give it a new name, and list both names under `moved` in dectl.yaml"
 
 
 def immutable(change: Change, context: Context) -> Block | None:
@@ -14,11 +19,44 @@ def immutable(change: Change, context: Context) -> Block | None:
     fixed = KINDS[change.address.kind].immutable
     if not (changed := [name for name in fixed if before.get(name) != after.get(name)]):
         return None
+    why, desired = f"its {' and '.join(changed)} cannot change in place", context.facts.desired
+    if context.facts.options.rollback and desired.commit:
+        where = ("-e", desired.owner.environment)
+        edit = dectl(ROLL_BACK, "import", *where, "--ref", desired.commit.sha[:12], change.address)
+        apply = dectl(ROLL_BACK, "apply", *where, "--replace", change.address)
+        return Block(why, f"A rollback never deletes. Run `{edit}`, commit, and run `{apply}`.")
     return Block(
-        f"its {' and '.join(changed)} cannot change in place",
-        f"Delete and create it with --replace {change.address}. To avoid the gap, "
-        "give it a new name, and list both names under `moved` in dectl.yaml.",
+        why, f"Delete and create it with --replace {change.address}. To avoid the gap, {_MOVE_IT}."
     )
+
+
+def unproven_secret(change: Change, context: Context) -> Block | None:
+    """Block the replacing of a pipeline that needs a secret which nothing shows to be there.
+
+    Secrets cannot be read, and a missing one fails only the deploy, after the delete.
+    """
+    if not (change.action is Action.REPLACE and change.rolls and change.write):
+        return None
+    where, deployed = place(change.write.spec), context.once(_deployed_references)
+    sent = change.needs if context.facts.options.sends_secrets else frozenset()
+    secrets = (a for a in references(change.write.spec) - sent if a.kind is Kind.SECRET)
+    if not (unknown := sorted(str(a) for a in secrets if (a, where) not in deployed)):
+        return None
+    return Block(
+        f"nothing shows that namespace {where.namespace} has {', '.join(unknown)}, "
+        "and without it nothing would run",
+        f"Let dectl send it, from `secrets` in dectl.yaml. Or keep the old pipeline "
+        f"until the new one is Ready: {_MOVE_IT}.",
+    )
+
+
+def _deployed_references(context: Context) -> set[tuple[Address, Place]]:
+    return {
+        (used, place(live.spec))
+        for live in context.facts.observed.objects.values()
+        if live.address.kind is Kind.PIPELINE and live.deployed
+        for used in references(live.deployed)
+    }
 
 
 def edited(change: Change, context: Context) -> Block | None:

@@ -1,5 +1,8 @@
 """Guards against changing or deleting an object that is not ours to touch."""
 
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
+
 from dectl.model.stamp import NEWER_DECTL
 from dectl.plan.change import Action, Block, Change
 from dectl.plan.guards.context import Context
@@ -89,3 +92,21 @@ def check_the_new_file(move: Change) -> str:
     return (
         f"Make sure that the file of {move.moved_to} has all you need, and use --overwrite-drift."
     )
+
+
+def nearly_protected(change: Change, context: Context) -> Block | None:
+    """Block a delete that an entry of `protect` misses only by a slip of the pen.
+
+    A preview may lack what an inherited entry names, so its `destroy` goes ahead.
+    """
+    facts, desired = context.facts, context.facts.desired
+    if not change.deletes or (desired.lifecycle.destroys_all and desired.owner.prefix):
+        return None
+    for pattern in get_close_matches(str(change.address), desired.protect, cutoff=0.9):
+        known = (*desired.addresses, *facts.observed.objects)
+        if not any(fnmatchcase(str(address), pattern) for address in known):
+            return Block(
+                f"{pattern} in `protect` matches nothing, and may be meant for it",
+                "Correct that entry in dectl.yaml, or remove it.",
+            )
+    return None

@@ -12,7 +12,8 @@ def with_prefix(declared: Declared, prefix: str, addresses: Collection[Address])
     """Prefix an object's name, and its references to any of `addresses`."""
     if KINDS[declared.address.kind].is_tenant_wide:
         return declared
-    document = _renamed(declared.document, addresses, lambda name: prefix + name)
+    name = prefix + declared.document["name"]
+    document = renamed_document(declared.document, name, addresses, lambda a: prefix + a.name)
     address = Address(declared.address.kind, document["name"])
     return replace(declared, address=address, document=document)
 
@@ -21,29 +22,29 @@ def without_prefix(document: Document, prefix: str, addresses: Collection[Addres
     """Undo `with_prefix`; `addresses` are the declared objects as the cluster names them."""
     if not prefix:
         return document
-    return _renamed(document, addresses, lambda name: name.removeprefix(prefix))
+    name = document["name"].removeprefix(prefix)
+    return renamed_document(document, name, addresses, lambda a: a.name.removeprefix(prefix))
 
 
-def _renamed(
-    document: Document, addresses: Collection[Address], rename: Callable[[str], str]
+def renamed_document(
+    document: Document, name: str, addresses: Collection[Address], rename: Callable[[Address], str]
 ) -> Document:
-    """Apply `rename` to a document's name, and to its references to any of `addresses`."""
+    """Give a document a `name`, and apply `rename` to its references to any of `addresses`."""
 
     def with_reference(entry: Document, key: str, kind: Kind) -> Document:
-        name = vrn_name(entry.get(key, ""))
-        if Address(kind, name) not in addresses:
+        address = Address(kind, vrn_name(entry.get(key, "")))
+        if address not in addresses:
             return entry
-        return entry | {key: vrn(f"{kind}s", rename(name))}
+        return entry | {key: vrn(f"{kind}s", rename(address))}
 
     def with_secrets(section: Document) -> Document:
         if not (names := section.get("config", {}).get("secrets")):
             return section
-        names = [
-            rename(name) if Address(Kind.SECRET, name) in addresses else name for name in names
-        ]
+        secrets = (Address(Kind.SECRET, each) for each in names)
+        names = [rename(secret) if secret in addresses else secret.name for secret in secrets]
         return section | {"config": section["config"] | {"secrets": names}}
 
-    document = document | {"name": rename(document["name"])}
+    document = document | {"name": name}
     if manifest := document.get("manifest"):
         triggers = [
             with_reference(entry, "vrn", Kind.TRIGGER) for entry in manifest.get("triggers", ())

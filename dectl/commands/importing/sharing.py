@@ -1,0 +1,67 @@
+"""Keeping one environment's first import from overwriting the files of the others."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+
+from dectl.commands.importing.imported import Effect, ImportedObject
+from dectl.model.address import Address
+from dectl.model.cluster.observed import Live
+from dectl.model.diagnostics import DectlError, Diagnostic, Location, error, has_errors
+from dectl.model.stamp import Owner
+from dectl.report.fields import short_path
+from dectl.workspace.workspace import Workspace
+
+
+def refuse_shared_edits(
+    workspace: Workspace, objects: Sequence[ImportedObject], tenant: Mapping[Address, Live]
+) -> None:
+    """Raise if a file that other environments read would get the values of a namesake.
+
+    An object that was applied from the file is no namesake: its edits are a hotfix.
+    """
+    applied = _applied(tenant, workspace.environment.owner)
+    edited = [o for o in objects if o.outcome is Effect.UPDATED and o.address not in applied]
+    others = [n for n in workspace.project.environment_names if n != workspace.environment.name]
+    files = {name: _files_of(workspace, name) for name in others} if edited else {}
+    refusals: list[Diagnostic] = []
+    for each in edited:
+        if readers := [name for name, read in files.items() if read is None or each.file in read]:
+            refusals += _refusals(each, workspace.environment.name, readers)
+    if refusals:
+        raise DectlError(refusals)
+
+
+def _applied(tenant: Mapping[Address, Live], owner: Owner) -> set[Address]:
+    """Return what is ours. Where stamps were erased, the pipelines' fingerprints still tell."""
+    applied = {address for address, live in tenant.items() if live.is_owned_by(owner)}
+    for address, live in tenant.items():
+        if (inputs := live.spec.get("inputs")) and (address in applied or not live.stamp):
+            applied |= {address, *(used for used in live.uses if str(used) in inputs)}
+    return applied
+
+
+def _files_of(workspace: Workspace, name: str) -> set[str] | None:
+    """Return the files that declare an environment's objects, or None if it does not load."""
+    with suppress(DectlError):
+        loaded = workspace.project.load(workspace.project.environment(name, workspace.variables))
+        if not has_errors(loaded.diagnostics):
+            return {declared.location.file for declared in loaded.desired.objects.values()}
+    return None
+
+
+def _refusals(edited: ImportedObject, name: str, readers: Sequence[str]) -> Iterator[Diagnostic]:
+    assert edited.file
+    for field in edited.fields:
+        theirs, ours = (
+            "unset" if value is None else json.dumps(value, ensure_ascii=False)
+            for value in (field.before, field.after)
+        )
+        yield error(
+            "shared-file",
+            f"{edited.address}: {short_path(field.path)} cannot be imported for {name} alone: "
+            f"{', '.join(readers)} would follow",
+            Location(edited.file),
+            f"Make it a variable that is {ours} in {name} and {theirs} elsewhere, "
+            "or edit the file to change them all. Then import again.",
+        )
