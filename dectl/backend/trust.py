@@ -28,17 +28,18 @@ def with_operators_trust(connection: Connection, cwd: Path) -> Connection:
 
 
 def trust_warnings(written: Connection, location: Location) -> Iterator[Diagnostic]:
-    """What to say of the trust that dectl.yaml asks for."""
+    """What to say of the trust that dectl.yaml asks for. Raises if it defeats DECTL_URL."""
     environ = written.environ
     is_loosened = written.insecure_skip_verify or written.ca_file
     if not is_loosened or written.url.startswith("sim:") or environ.get("DECTL_CA_FILE"):
         return
     key = "insecure_skip_verify" if written.insecure_skip_verify else "ca_file"
+    is_left_to_the_file = environ.get("DECTL_VERIFY", "").strip()
     if operator_sets_trust(environ):
         message = f"{key} is ignored, because DECTL_VERIFY is true"
         hint = "If the system does not trust the cluster's certificate, set DECTL_CA_FILE."
         yield warning("trust-ignored", message, location, hint)
-    elif environ.get(url_variable(environ, written.environment)):
+    elif environ.get(url_variable(environ, written.environment)) and not is_left_to_the_file:
         message = f"{key} lets this file decide which server gets the credentials for DECTL_URL"
-        hint = "Set DECTL_CA_FILE, or DECTL_VERIFY=true, beside DECTL_URL."
-        yield warning("trust-loosened", message, location, hint)
+        hint = "Set DECTL_CA_FILE or DECTL_VERIFY=true; or DECTL_VERIFY=false to trust this file."
+        raise DectlError.of("trust-loosened", message, location, hint)

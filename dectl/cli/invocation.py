@@ -60,9 +60,13 @@ class Invocation:
             known = workspace.environment.owner
         return known
 
-    def announced_workspace(self) -> "Workspace":
-        """Open the workspace, and say which environment and cluster this run is about."""
+    def announced_workspace(self, also: str | None = None) -> "Workspace":
+        """Open the workspace, and say which environment and cluster this run is about.
+
+        `also` is a second environment that the run reads, and that a `--var` may be meant for.
+        """
         workspace = self.workspace()
+        workspace.share_variables([also] if also else [])
         self.console.announce(workspace.environment.name, workspace.environment.url)
         return workspace
 

@@ -24,6 +24,9 @@ def plan_destroy(workspace: Workspace, options: PlanOptions) -> tuple[Plan, list
 
     Stamps say what is owned, so this works even while the object files have errors.
     """
+    if misdirected := workspace.project.misdirected_overrides(workspace.environment):
+        raise DectlError(misdirected)
+    workspace.require_variables_used()
     desired = workspace.project.load(workspace.environment).desired
     can_delete = isinstance(workspace.backend, DeletesSecrets)
     nothing = replace(

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from dectl.backend.protocol import Verifies
 from dectl.engine.gathering import gather, gather_for_guards, gather_for_waves, read_cluster
-from dectl.model.diagnostics import DectlError, has_errors
+from dectl.model.diagnostics import DectlError, Diagnostic, has_errors
 from dectl.model.files.desired import Desired
 from dectl.plan.change import PlanOptions
 from dectl.plan.facts import Declarations, Traffic
@@ -58,8 +58,21 @@ def applicable_plan(
         draft = gather_for_waves(workspace.backend, gather_for_guards(workspace, draft), traffic)
     plan = build_plan(draft, loaded.diagnostics)
     if has_errors(plan.diagnostics):
-        raise DectlError(plan.diagnostics)
+        raise DectlError(_with_fixture_hint(each, workspace) for each in plan.diagnostics)
     if plan.verify and not isinstance(workspace.backend, Verifies):
         message = "`rollout.verify` is set, but this backend cannot verify"
         raise DectlError.of("verify", message, hint="Upgrade its plug-in, or remove the setting.")
     return plan
+
+
+def _with_fixture_hint(problem: Diagnostic, workspace: Workspace) -> Diagnostic:
+    """Say how to give the simulator something that the files name and its fixture lacks."""
+    environment = workspace.environment
+    lacking = ("registry", "cluster", "namespace", "function", "trigger")
+    if not (environment.fixture and environment.url.startswith("sim:")) or (
+        problem.code not in ("registry-not-linked", *(f"unknown-{what}" for what in lacking))
+    ):
+        return problem
+    [file] = workspace.from_root([environment.fixture])
+    refresh = f"If the name is right, add it to {file}, or delete that file and run `dectl init`."
+    return replace(problem, hint=f"{problem.hint}\n{refresh}")

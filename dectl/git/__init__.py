@@ -4,7 +4,7 @@ from dectl.git.ancestry import merge_base
 from dectl.git.commit_tree import CommitTree
 from dectl.git.graph import LogEntry
 from dectl.git.history import is_shallow, log
-from dectl.git.repository import missing_git_warnings
+from dectl.git.repository import refuse_missing_git
 from dectl.git.source import MAX_FILE_BYTES, Source
 from dectl.git.working_tree import WorkingTree
 
@@ -17,5 +17,5 @@ __all__ = [
     "is_shallow",
     "log",
     "merge_base",
-    "missing_git_warnings",
+    "refuse_missing_git",
 ]

@@ -16,6 +16,21 @@ def branch_tips(root: Path, branch: str) -> dict[str, str]:
         return {ref.split("/", 2)[2]: sha for ref, sha in graph.branches(branch).items()}
 
 
+def branch_names(repository: Repository) -> set[str]:
+    """The plain names of the local and the remote-tracking branches."""
+    listing = repository.ask("for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes")
+    refs = (listing or "").splitlines()
+    return {ref.split("/", 2 if ref.startswith("refs/heads/") else 3)[-1] for ref in refs}
+
+
+def commits_before_edits(repository: Repository, word: str) -> list[str]:
+    """HEAD, and the parents of the latest commits that changed a line with this identifier."""
+    edge = "[^[:alnum:]_]"
+    search = ("-n20", "--format=%P", f"-G(^|{edge}){word}({edge}|$)")
+    parents = repository.ask("log", "--no-show-signature", *search, "--", str(repository.folder))
+    return ["HEAD", *(parents or "").split()]
+
+
 def default_branch(repository: Repository) -> str:
     """The branch that `origin` starts clones on; else main or master; else the current branch."""
     with open_graph(repository) as graph:

@@ -14,7 +14,7 @@ from functools import cache
 from pathlib import Path
 from typing import Self
 
-from dectl.model.diagnostics import DectlError, Diagnostic, warning
+from dectl.model.diagnostics import DectlError
 
 HASH = re.compile(r"[0-9a-f]{4,64}")
 LINK_MODE = "120000"
@@ -157,15 +157,14 @@ def has_repository(folder: Path) -> bool:
     return os.path.lexists(folder / ".git")
 
 
-def missing_git_warnings(folder: Path) -> tuple[Diagnostic, ...]:
-    """A warning, if the folder is in a repository but Git is not installed."""
-    if _top_of(folder) is None or _git_is_installed():
-        return ()
-    message = (
-        "git is not on PATH, so no commit is stamped, `rollback` will have none to return to,"
-        " and files that a sparse checkout or a submodule lacks look deleted"
-    )
-    return (warning("no-git", message, hint="Install Git."),)
+def refuse_missing_git(folder: Path) -> None:
+    """Raise if the folder is in a repository but Git is not installed."""
+    if _top_of(folder) is not None and not _git_is_installed():
+        message = (
+            "git is not on PATH, so dectl cannot tell whether this clone is behind the cluster,"
+            " or lacks files that would then look deleted"
+        )
+        raise DectlError.of("no-git", message, hint="Install Git.")
 
 
 def _top_of(folder: Path) -> Path | None:

@@ -24,7 +24,6 @@ from dectl.project.checks.team_rules import TeamRules, check_names
 from dectl.project.defaults import Defaults
 from dectl.project.documents.files import (
     Written,
-    decode,
     parse_documents,
     raise_findings,
     read_documents,
@@ -156,16 +155,25 @@ class Config:
         section = ("environments", environment) if is_own else ()
         return self.written.locate((*section, "rollout", "waves", index))
 
-    @property
+    @cached_property
     def rules(self) -> TeamRules:
-        return TeamRules(self.settings.get("rules", {}), self.written)
+        return TeamRules(self.settings.get("rules", {}), self.written, self._variable_names)
 
-    def texts(self) -> Iterator[str]:
-        """The text of dectl.yaml, and of each fixture and variable file that can be read."""
-        yield self.written.file.text
-        for path in self.settings_files:
-            with suppress(DectlError, FileNotFoundError):
-                yield decode(path, self.source.read(path))
+    def written_variables(self, name: str) -> Variables:
+        """An environment's variables as the files give them, with templates not filled in."""
+        variables: dict[str, Any] = {}
+        with suppress(DectlError):  # using that environment reports it
+            for layer in self._variable_layers(name):
+                for key, value in layer.value.items():
+                    variables[key] = variables.get(key) if value is None else value
+        return variables
+
+    def _variable_names(self) -> set[str]:
+        """The variables that any environment sets, or expects from `--var`."""
+        from dectl.project.templates.mentions import mentions  # jinja2 is slow to import
+
+        names = {mention.name for mention in mentions([self.settings], {})}
+        return names.union(*map(self.written_variables, self.settings["environments"]))
 
     def environment(self, name: str | None, overrides: Mapping[str, str]) -> Environment:
         """Fill in one environment's settings. `overrides` are the values of `--var`."""

@@ -103,11 +103,13 @@ def _extend(base: Any, own: Document) -> Document:
     section: Document = merged(base, own)
     del section[_EXTENDS]
     if isinstance(earlier := value_at(base, ["vars"]), dict):
-        # A variable is replaced whole, not merged, and null keeps the inherited value.
+        # Null unsets an inherited variable. An empty `vars:` unsets none.
         section["vars"] = section["vars"] or {}
         if isinstance(later := section["vars"], dict):
-            section["vars"] = earlier | {
-                key: earlier.get(key) if value is None else value for key, value in later.items()
+            section["vars"] = {
+                key: value
+                for key, value in (earlier | later).items()
+                if value is not None or earlier.get(key) is None
             }
     if "secrets" in own:
         section["secrets"] = _with_own_sources(section["secrets"], own["secrets"])

@@ -1,7 +1,9 @@
 """Limits on reading a project, so that a small file cannot use up a machine's memory or time."""
 
+import math
 import time
-from collections.abc import MappingView
+from collections.abc import Iterator, MappingView
+from contextlib import contextmanager
 from typing import Any
 
 from dectl.model.forms.fields import Fields
@@ -42,35 +44,34 @@ class Budget:
     def __init__(self) -> None:
         self.left = MAX_WORK
         self._seconds = 0.0
-        self.start_template()
+        self._started, self._next_check = 0.0, math.inf
 
-    def start_template(self) -> None:
-        """Start timing a template. The time since the last one is not counted."""
-        self.start_without_pause()
-        self._next_check = time.monotonic() + _CLOCK_INTERVAL
-        self._last_cpu_time: float | None = None
+    @contextmanager
+    def timing(self) -> Iterator[None]:
+        """Count the processor time in which one template is compiled and run.
 
-    def start_without_pause(self) -> None:
-        """Start timing an evaluation, and count the time since the last one too.
-
-        This way, many evaluations that are each too brief to be timed still add up.
+        Processor time is used so that a busy machine does not cause a failure.
         """
-        self._seconds_before = self._seconds
+        self._raise_if_spent(0)
+        self._started, self._next_check = time.thread_time(), time.monotonic() + _CLOCK_INTERVAL
+        try:
+            yield
+        finally:
+            self._seconds += time.thread_time() - self._started
 
     def check_time(self) -> None:
-        """Raise if this template, or all templates together, have run for too long.
+        """Raise if this template, or all templates together, have taken too long.
 
-        It counts processor time, so that a busy machine does not cause a failure. That clock is
-        slow to read, so it is read only every few milliseconds.
+        The processor's clock is slow to read, so it is read only every few milliseconds.
         """
-        if (now := time.monotonic()) < self._next_check:
-            return
-        cpu_time = time.thread_time()
-        self._seconds += cpu_time - (self._last_cpu_time or cpu_time)
-        self._next_check, self._last_cpu_time = now + _CLOCK_INTERVAL, cpu_time
-        if self._seconds - self._seconds_before > MAX_TEMPLATE_SECONDS:
+        if (now := time.monotonic()) >= self._next_check:
+            self._next_check = now + _CLOCK_INTERVAL
+            self._raise_if_spent(time.thread_time() - self._started)
+
+    def _raise_if_spent(self, running: float) -> None:
+        if running > MAX_TEMPLATE_SECONDS:
             raise TooLargeError(f"a template runs for over {MAX_TEMPLATE_SECONDS} seconds")
-        if self._seconds > MAX_SECONDS:
+        if self._seconds + running > MAX_SECONDS:
             raise TooLargeError(f"templates run for over {MAX_SECONDS} seconds in all")
 
     def spend(self, size: int) -> None:

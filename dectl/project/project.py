@@ -6,6 +6,8 @@ from functools import cache, partial
 from typing import TYPE_CHECKING, Self
 
 from dectl.git import Source
+from dectl.git.ancestry import branch_names
+from dectl.git.repository import Repository
 from dectl.git.source import CONFIG_FILE
 from dectl.model.address import Address, Kind
 from dectl.model.diagnostics import (
@@ -26,6 +28,7 @@ from dectl.project.checks.secret_names import prefixed_secrets
 from dectl.project.config import Config, Environment
 from dectl.project.lifecycle import check_lifecycle
 from dectl.project.limits import TOO_LARGE
+from dectl.project.mistakes import as_errors
 from dectl.project.objects.reading import Objects, Reader
 from dectl.project.objects.secret_usage import (
     check_declared_secrets,
@@ -33,6 +36,7 @@ from dectl.project.objects.secret_usage import (
     declare_secrets,
     secrets_named,
 )
+from dectl.project.overrides import misdirected_overrides, used_overrides
 from dectl.project.templates.values import Variables
 
 if TYPE_CHECKING:
@@ -98,7 +102,6 @@ class Project:
         objects, diagnostics = self.reader.declare(environment, environment.variables, paths)
         if not exceeds_a_limit(diagnostics):
             diagnostics += self._check_clashes(environment, objects)
-        diagnostics += self._check_overrides(environment)
         if not paths:
             diagnostics += [
                 *environment.variable_diagnostics,
@@ -141,10 +144,14 @@ class Project:
         findings = list(lint(objects, known, levels))
         if self._config and environment and not exceeds_a_limit(loaded.diagnostics):
             variables, prefix = environment.variables, environment.owner.prefix
-            findings += self._config.rules.check(objects, levels, variables, prefix)
+            findings += self._config.rules.check(
+                objects, whole.desired.objects, levels, variables, prefix
+            )
             findings += prefixed_secrets(loaded.desired, self.source, levels)
         desired = replace(loaded.desired, lint_levels=levels)
-        return Loaded(desired, sorted_by_location([*loaded.diagnostics, *findings]))
+        return Loaded(
+            desired, sorted_by_location([*as_errors(loaded.diagnostics, environment), *findings])
+        )
 
     @property
     def files_without_objects(self) -> set[str]:
@@ -156,14 +163,26 @@ class Project:
         objects, diagnostics = self.reader.declare(None, variables, paths)
         return Loaded(Desired(Owner(self.name, ""), objects), sorted_by_location(diagnostics))
 
-    def _check_overrides(self, environment: Environment) -> Iterator[Diagnostic]:
-        """Warn of each `--var` that no file mentions, since a misspelt one changes nothing."""
-        parts = {key: key.split(".") for key in environment.overrides if key != "environment"}
-        unknown = set(self.reader.unmentioned_words({part for key in parts for part in parts[key]}))
-        for key in (key for key in parts if unknown.intersection(parts[key])):
-            hint = did_you_mean(key, environment.variable_files)
-            unused = warning("unused-variable", f"no file uses --var {key}", hint=hint)
-            yield replace(unused, variable=key)
+    def used_overrides(self, environment: Environment) -> set[str]:
+        """The keys of `--var` that the environment uses."""
+        return used_overrides(self._config, self.reader, environment) if self._config else set()
+
+    def misdirected_overrides(self, environment: Environment) -> list[Diagnostic]:
+        return list(misdirected_overrides(self._config, environment)) if self._config else []
+
+    def check_required_branch(self, environment: Environment) -> Iterator[Diagnostic]:
+        """Warn if `require` names a branch that the clone should have, and lacks."""
+        branch = environment.require.branch if environment.require else None
+        if not (self._config and branch and (repository := Repository.find(self.source.root))):
+            return
+        names = branch_names(repository)
+        close = did_you_mean(branch, names)
+        if names and branch not in names and (close or not repository.is_shallow()):
+            at = self._config.written.locate(
+                ("environments", environment.name, "require", "branch")
+            )
+            message = f'this clone has no branch "{branch}", so every apply from it is refused'
+            yield warning("require-branch", message, at, close or "Correct it, or fetch it.")
 
     def _check_waves(self, environment: Environment, objects: Objects) -> Iterator[Diagnostic]:
         """Warn of each pattern in `waves` that matches no pipeline."""

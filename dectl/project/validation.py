@@ -19,6 +19,7 @@ from dectl.project.cases.names import unknown_names
 from dectl.project.cases.reading import misnamed_case_files, read_cases
 from dectl.project.config import Environment
 from dectl.project.objects.discovery import find_case_files, is_within
+from dectl.project.overrides import unused_errors
 from dectl.project.project import Loaded, Project, exceeds_a_limit, sorted_by_location
 from dectl.project.templates.rendering import UNDEFINED_VARIABLE
 from dectl.project.templates.variables import combine
@@ -50,6 +51,10 @@ def validate_project(
     diagnostics += _merge({name: loaded.diagnostics for name, loaded in loads.items()})
     for environment in environments:
         diagnostics += project.reader.check_secret_files(environment, paths)
+        diagnostics += project.check_required_branch(environment) if not paths else ()
+    if environments and not exceeds_a_limit(diagnostics):
+        used = set[str]().union(*map(project.used_overrides, environments))
+        diagnostics += unused_errors(variables.keys() - used, environments)
     diagnostics += _check_cases(project, environments, variables, paths)
     unchecked = [other for other in project.environment_names if other not in loads]
     is_finished = name is None and not exceeds_a_limit(diagnostics)

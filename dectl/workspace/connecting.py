@@ -35,7 +35,7 @@ def open_backend(
         environment=environment.name,
     )
     check_expected_url(connection)
-    host.warn(trust_warnings(connection, Location(CONFIG_FILE)))
+    host.warn(list(trust_warnings(connection, Location(CONFIG_FILE))))
     connection = with_operators_trust(connection, host.cwd)
     scheme, _, rest = connection.url.partition(":")
     if scheme == "sim" and scheme not in host.backends:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Self, cast
 
 from dectl.backend.protocol import Backend
 from dectl.backend.trust import is_on
-from dectl.git import CommitTree, WorkingTree, missing_git_warnings
+from dectl.git import CommitTree, WorkingTree, refuse_missing_git
 from dectl.model.cluster.observed import Observed
 from dectl.model.diagnostics import DectlError, Diagnostic, has_errors
 from dectl.model.files.desired import Desired
@@ -19,8 +19,10 @@ from dectl.model.masking import gives_away, looks_like_credential, sensitive_val
 from dectl.model.naming import resolve
 from dectl.model.stamp import Commit
 from dectl.project import Environment, Loaded, Project, find_root
+from dectl.project.overrides import unused_errors
 from dectl.workspace.confinement import check_confined, check_sources_confined
 from dectl.workspace.connecting import REST_SCHEMES, open_backend
+from dectl.workspace.former_variables import was_used
 from dectl.workspace.host import Host
 
 if TYPE_CHECKING:
@@ -46,6 +48,8 @@ class Workspace:
         self.root = find_root(self.directory) or self.directory
         self.environment_name = environment or self.host.environ.get("DECTL_ENV") or None
         self.variables = dict(variables or {})
+        self.excused_variables: set[str] = set()
+        """The keys of `--var` that this environment need not use, since something else does."""
         self._cleanup = ExitStack()
         self._connected_for: Environment | None = None
 
@@ -78,7 +82,33 @@ class Workspace:
                     "empty-value", f"--var {name} is empty, but name_prefix needs it"
                 )
         check_confined(environment, self.root, self.host.environ)
+        self._refuse_unused_variables(environment, past_counts=True)
         return environment
+
+    def require_variables_used(self) -> None:
+        """Raise for a `--var` that today's files do not use, even if an earlier commit did."""
+        self._refuse_unused_variables(self.environment, past_counts=False)
+
+    def _refuse_unused_variables(self, environment: Environment, *, past_counts: bool) -> None:
+        if keys := self.variables.keys() - self.excused_variables:
+            keys -= self.project.used_overrides(environment)
+        unused = [k for k in keys if not (past_counts and was_used(self.root, environment, k))]
+        if unused:
+            raise DectlError(unused_errors(sorted(unused), [environment]))
+
+    def share_variables(self, environments: Iterable[str | None]) -> set[str]:
+        """Excuse each `--var` that one of these environments uses, and return all excused keys."""
+        for name in environments if self.variables else ():
+            with suppress(DectlError):  # using that environment reports it
+                environment = self.project.environment(name, self.variables)
+                self.excused_variables |= self.project.used_overrides(environment)
+        return self.excused_variables
+
+    def sibling(self, environment: str) -> "Workspace":
+        """Another environment of the same run. A `--var` need only be used by one of the two."""
+        other = Workspace(self.directory, environment, self.variables, host=self.host)
+        other.excused_variables = self.share_variables([self.environment_name, environment])
+        return other
 
     @cached_property
     def backend(self) -> Backend:
@@ -135,13 +165,13 @@ class Workspace:
     def load(self) -> Loaded:
         """Read what the working tree asks for; raise if any file is at fault."""
         loaded = self.project.load(self.environment, environ=self.host.environ).or_raise()
-        loaded = replace(
-            loaded, diagnostics=(*missing_git_warnings(self.root), *loaded.diagnostics)
-        )
         return self._at_commit(loaded, self.tree.commit(self.project.files_without_objects))
 
     def load_to_apply(self, ref: str | None = None) -> Loaded:
         """Read the working tree or a commit, under today's lint, rules and `require`."""
+        refuse_missing_git(self.root)
+        if ref is None:
+            self.require_variables_used()
         loaded = self.load() if ref is None else self.load_at(ref)
         loaded = self.project.linted(loaded, self.environment).or_raise()
         return replace(loaded, desired=replace(loaded.desired, require=self.environment.require))

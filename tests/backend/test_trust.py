@@ -42,10 +42,13 @@ def test_an_authority_that_strict_checks_would_refuse_is_trusted(world, remote):
 
 
 @pytest.mark.parametrize("keys", LOOSENINGS)
-def test_a_file_that_loosens_trust_gets_a_warning_under_dectl_url(world, remote, keys):
+def test_a_file_that_loosens_trust_is_refused_under_dectl_url(world, remote, keys):
     remote.start(HOST).configure(**keys)
     assert world.plan(env=LOGIN).codes == []
-    assert world.plan(env=LOGIN | {"DECTL_URL": remote.url}).codes == ["trust-loosened"]
+    pinned = LOGIN | {"DECTL_URL": remote.url}
+    refused = world.plan(env=pinned, code=1)
+    assert (refused.codes, refused.requests) == (["trust-loosened"], [])
+    assert world.plan(env=pinned | {"DECTL_VERIFY": "false"}).codes == []
 
 
 @pytest.mark.parametrize("keys", LOOSENINGS)

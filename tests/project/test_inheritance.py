@@ -40,7 +40,7 @@ def test_a_chain_merges_maps_and_replaces_the_rest(project):
     assert (preview.url, preview.tenant) == ("https://vms.example.com", None)
     assert (preview.owner.prefix, preview.protect) == ("preview-", ("function/*",))
     assert preview.variables["size"] == {"cpu": 2, "memory": "1Gi"}
-    assert preview.variables["tag"] == "v1"
+    assert "tag" not in preview.variables
     assert (len(preview.rollout.waves), preview.rollout.on_failure) == (1, "rollback")
     entries = {"TOKEN": {"env": "TOKEN"}, "USER": {"env": "USER"}}
     assert preview.secrets["api"].settings == {"entries": entries}

@@ -73,10 +73,10 @@ def test_a_topic_may_be_written_as_the_api_does(world):
         *((each, False) for each in ("99 25 * * *", "0 0 30 2 *", "0 0 25 ? * *", "*/0 * * * *")),
     ],
 )
-def test_only_an_impossible_schedule_is_warned_about(world, schedule, is_possible):
+def test_only_an_impossible_schedule_is_refused(world, schedule, is_possible):
     world.write("t.yaml", f"name: t\ncron_schedule: '{schedule}'\n")
     run = world.dectl("validate")
-    assert (run.code, "no possible time" not in run.output) == (0, is_possible)
+    assert (run.code, "no possible time" not in run.output) == (int(not is_possible), is_possible)
 
 
 @pytest.mark.parametrize(

@@ -39,11 +39,11 @@ def test_the_connection_lasts_as_long_as_the_settings(world, workspace):
         dectl.make_plan(workspace)
 
 
-def test_a_missing_git_says_what_is_lost(world):
+def test_a_clone_is_not_applied_without_git(world):
     command = [sys.executable, "-m", "dectl", "apply", "--yes"]
     done = subprocess.run(command, cwd=world.root, env={"PATH": ""}, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    assert "no commit is stamped" in done.stderr
+    assert done.returncode == 1, done.stderr
+    assert "git is not on PATH" in done.stderr
 
 
 def test_drift_and_status_read_the_files_afresh(world, workspace):

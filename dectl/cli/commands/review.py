@@ -76,7 +76,7 @@ def diff(
 
     if against:
         run.console.qualify(f"--against {against}")
-        comparison = diff_against(run.announced_workspace(), against, base)
+        comparison = diff_against(run.announced_workspace(also=against), against, base)
     elif base is not None:
         comparison = diff(run.announced_workspace(), base)
     else:

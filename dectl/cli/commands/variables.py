@@ -34,7 +34,7 @@ def set_(
         raise typer.BadParameter("with --from, give keys without values")
     if require_ready and not source:
         raise typer.BadParameter("it needs --from ENV", param_hint="--require-ready")
-    workspace = run.announced_workspace()
+    workspace = run.announced_workspace(also=source)
     proofs = None
     if source and require_ready:
         from dectl.commands.variables.readiness import prove_ready

@@ -43,6 +43,10 @@ def plan_all(
     members: Sequence[Member], options: PlanOptions, host: Host
 ) -> tuple[dict[str, Plan], dict[str, Environment]]:
     """By folder: the plans that could be made, and the environments that were chosen."""
+    used: set[str] = set()  # one set for all, as a --var need only be used by one project
+    for _, workspace in _runnable(members):
+        workspace.excused_variables = used
+        workspace.share_variables([workspace.environment_name])
     chosen: dict[str, Environment] = {}
     for member, workspace in _runnable(members):
         with member.keeping_failures():
@@ -62,7 +66,6 @@ def plan_all(
         return member.folder in chosen and environment.name == chosen[member.folder].name
 
     report_clashes(members, is_chosen)
-    _excuse_unused_variables([member for member in members if member.folder in plans])
     return plans, chosen
 
 
@@ -71,7 +74,7 @@ def _runnable(members: Sequence[Member]) -> Iterator[tuple[Member, Workspace]]:
 
 
 def _excuse_unused_variables(members: Sequence[Member]) -> None:
-    """Drop the warning about an unused --var if another project uses it."""
+    """Drop the error about an unused --var if another project uses it."""
     unused = [{each.variable for each in member.diagnostics if each.variable} for member in members]
     for member in members:
         member.diagnostics = [

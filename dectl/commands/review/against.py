@@ -21,6 +21,7 @@ _SETTINGS = ("url", "tenant", "prune", "lock", "protect", "ignore", "rollout", "
 
 def diff_against(workspace: Workspace, against: str, base: str | None = None) -> Comparison:
     """Compare the working tree with `against`: today's, or that of where the branch left `base`."""
+    other = workspace.sibling(against)
     here, names = workspace.environment, workspace.project.environment_names
     if against not in names:
         hint = close_or_all(against, names)
@@ -30,7 +31,6 @@ def diff_against(workspace: Workspace, against: str, base: str | None = None) ->
         hint = "Choose the other one with -e."
         raise DectlError.of("usage", f"{against} would be compared with itself", hint=hint)
     loaded = workspace.load()
-    other = Workspace(workspace.directory, against, workspace.variables, host=workspace.host)
     fork = None if base is None else Commit(merge_base(workspace.root, base))
     if fork:
         theirs = other.load_at(str(fork), own_rules=True).desired

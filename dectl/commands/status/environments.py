@@ -65,6 +65,7 @@ def read_environments(
     if not base.project.has_config:
         base.load()  # says that there is no project
     columns = [Column(name) for name in base.project.environment_names if name not in skipped]
+    base.share_variables(column.name for column in columns)
     clusters: dict[str, list[_Reading]] = defaultdict(list)
     for column in columns:
         with column.keeping_failures():
@@ -138,6 +139,7 @@ def _named_if_slow(workspace: Workspace) -> Iterator[None]:
 
 def _open(base: Workspace, column: Column) -> Workspace:
     workspace = Workspace(base.directory, column.name, base.variables, host=base.host)
+    workspace.excused_variables = base.excused_variables
     environ = dict(base.host.environ)
     if not is_remote(workspace.environment):  # it is sent no login, so there is none to guard
         environ.pop("DECTL_URL", None)

@@ -20,7 +20,7 @@ from dectl.workspace.workspace import Workspace
 def prove_ready(target: Workspace, source: str, keys: Sequence[str]) -> dict[str, list[Address]]:
     """Return the pipelines of `source` that run each key's value; raise unless all do, and well."""
     values = values_in(target, source, keys)
-    with Workspace(target.directory, source, target.variables, host=target.host) as there:
+    with target.sibling(source) as there:
         desired = there.load().desired
         affected = {
             key: _affected(there, desired, _other_values(key, value, target))

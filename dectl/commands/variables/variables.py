@@ -1,6 +1,7 @@
 """Releasing and promoting by changing an environment's variables. Needs no cluster."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from dectl.model.diagnostics import DectlError, did_you_mean, error
@@ -19,6 +20,7 @@ def promote(workspace: Workspace, source: str, keys: Sequence[str]) -> list[Assi
 
 
 def values_in(workspace: Workspace, source: str, keys: Sequence[str]) -> dict[str, Any]:
+    workspace.share_variables([source])
     theirs = workspace.project.environment(source, workspace.variables).variables
     values = {key: value_at(theirs, key.split(".")) for key in keys}
     for key, value in values.items():
@@ -29,6 +31,8 @@ def values_in(workspace: Workspace, source: str, keys: Sequence[str]) -> dict[st
 
 
 def _assign(workspace: Workspace, values: Mapping[str, Any]) -> list[Assignment]:
+    for key in values:
+        _refuse_misspelt(workspace, key)
     editor = VariableEditor(workspace.root, workspace.environment.name, workspace.variables)
     done = [editor.set(key, value) for key, value in values.items()]
     if errors := editor.new_errors():
@@ -37,3 +41,14 @@ def _assign(workspace: Workspace, values: Mapping[str, Any]) -> list[Assignment]
         )
     editor.save()
     return done
+
+
+def _refuse_misspelt(workspace: Workspace, key: str) -> None:
+    """Raise for a new key that nothing reads, and that nearly spells one that exists."""
+    *parents, name = key.split(".")
+    known = value_at(workspace.environment.variables, parents)
+    if isinstance(known, dict) and name not in known and (hint := did_you_mean(name, known)):
+        trial = replace(workspace.environment, overrides={key: ""})
+        if not workspace.project.used_overrides(trial):
+            message = f"nothing was set: {key} is new, and no file reads it"
+            raise DectlError.of("unused-variable", message, hint=f"{hint} If not, use it first.")

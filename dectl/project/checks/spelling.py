@@ -96,7 +96,7 @@ def _tags_of_mapping(tags: Any) -> list[str]:
     return [key if value is None else f"{key}:{as_text(value)}" for key, value in tags.items()]
 
 
-def _choice(text: str, choices: list[str]) -> str:
+def usual_choice(text: str, choices: list[str]) -> str:
     """The choice that `text` means, ignoring case and allowing synonyms, or else `text`."""
     word = text.lower().removeprefix("s3:").removeprefix("vastdata.com:element.")
     return next((c for c in choices if word in (c.lower(), *_SYNONYMS.get(c, ()))), text)
@@ -113,7 +113,7 @@ def _conform(value: Any, schema: Schema) -> Any:
         return value
     text = value if type(value) is str else as_text(value)
     if wanted == "string":
-        return _choice(text, schema["enum"]) if "enum" in schema else text
+        return usual_choice(text, schema["enum"]) if "enum" in schema else text
     if wanted == "integer" and _INTEGER.fullmatch(whole := text.removesuffix(".0")):
         return int(whole)
     if wanted == "boolean":

@@ -1,16 +1,17 @@
 """Runs the `rules` of dectl.yaml: a team's own checks of objects, with defaults filled in."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
-from dectl.model.address import Kind
+from dectl.model.address import Address, Kind
 from dectl.model.diagnostics import Diagnostic, Location, Severity, did_you_mean
 from dectl.model.files.desired import Declared, Document, DocumentPath
 from dectl.model.forms.fields import Fields
 from dectl.model.forms.kinds import KINDS
-from dectl.model.forms.shapes import Record, Value
+from dectl.model.forms.pipeline import function_of
+from dectl.model.forms.shapes import Record, Value, value_at
 from dectl.model.naming import in_files
 from dectl.project.checks.lint import UNDECLARED_FUNCTION
 from dectl.project.checks.schemas import SECTIONS, inlined_schema
@@ -47,6 +48,8 @@ class _Subject(NamedTuple):
                 return f"deployment {deployment['name']} of {address}"
             case {"link": link}:
                 return f"link to {', '.join(link['destination'])} of {address}"
+            case {"function": function} if self.declared.address.kind is Kind.PIPELINE:
+                return f"canary {function['image_tag']} of {address}"
         return address
 
     @property
@@ -75,24 +78,35 @@ def check_names(settings: Document) -> Iterator[Finding]:
 class TeamRules:
     rules: Mapping[str, Document]
     written: Written
+    variable_names: Callable[[], set[str]]
+    """Gives the variables of all environments."""
+
+    @cached_property
+    def _known_variables(self) -> set[str]:
+        return self.variable_names()
 
     def check(
         self,
         objects: Iterable[Declared],
+        whole: Mapping[Address, Declared],
         levels: Mapping[str, str],
         variables: Variables,
         prefix: str,
     ) -> Iterator[Diagnostic]:
-        """Evaluate every rule for every valid object.
+        """Evaluate every rule for every valid object. `whole` has all of the project's.
 
         A rule that cannot be evaluated is reported once as an error, whatever its level.
         """
         if not self.rules:
             return
-        from dectl.project.templates.conditions import Condition  # jinja2 is slow to import
+        # jinja2 is slow to import
+        from dectl.project.checks.rule_spelling import check_spelling
+        from dectl.project.templates.conditions import Condition
 
         valid, budget = [declared for declared in objects if declared.is_valid], Budget()
-        subjects_of = cache(lambda each: list(_subjects(each, valid)))
+        subjects_of = cache(lambda each: list(_subjects(each, valid, whole)))
+        names = {*self._known_variables, *variables}
+        environments = self.written.value["environments"]
         for name, rule in self.rules.items():
             at, subject, failing = ("rules", name, "require"), None, []
             try:
@@ -100,6 +114,8 @@ class TeamRules:
                 for subject in subjects_of(rule["each"]):
                     if not condition.holds(subject.fields):
                         failing.append(subject)
+                subject = None
+                check_spelling(rule["require"], rule["each"], names, environments)
             except TooLargeError as limit:
                 yield self.written.diagnose(too_large(at, limit))
                 return
@@ -136,6 +152,8 @@ class TeamRules:
 
 def _default_hints(paths: Iterable[DottedName], subject: _Subject) -> Iterator[str]:
     """Say where each value that the rule reads is set, if the subject inherits it."""
+    if subject.path[-1] == "image_tag":  # a canary, whose other values are in another file
+        return
     for name, path in paths:
         if name not in subject.fields or not (
             set_path := _set_path(subject.fields[name].given, path)
@@ -156,10 +174,14 @@ def _set_path(value: Any, path: tuple[str, ...]) -> tuple[str, ...]:
     return path
 
 
-def _subjects(each: str, objects: list[Declared]) -> Iterator[_Subject]:
+def _subjects(
+    each: str, objects: list[Declared], project: Mapping[Address, Declared]
+) -> Iterator[_Subject]:
     """The objects, deployments or links that a rule's `each` selects."""
     kind = Kind.PIPELINE if each in _SECTIONS else Kind(each)
     shape = _shape(kind)
+    if kind is Kind.FUNCTION:
+        yield from _canaries(objects, project)
     for declared in (declared for declared in objects if declared.address.kind is kind):
         whole = Fields(shape, declared.document)
         if each not in _SECTIONS:
@@ -168,6 +190,17 @@ def _subjects(each: str, objects: list[Declared]) -> Iterator[_Subject]:
         for index, part in enumerate(whole["manifest"][_SECTIONS[each]]):
             path = ("manifest", _SECTIONS[each], index)
             yield _Subject(declared, path, {"pipeline": whole, each: part})
+
+
+def _canaries(objects: list[Declared], project: Mapping[Address, Declared]) -> Iterator[_Subject]:
+    """Each function as a deployment's own `image_tag` makes it, since dectl adds that image too."""
+    at, shape = ("manifest", "function_deployments"), _shape(Kind.FUNCTION)
+    for declared in objects:
+        for index, deployment in enumerate(value_at(declared.document, at) or ()):
+            function = project.get(function_of(deployment))
+            if function and function.is_valid and (tag := deployment.get("image_tag")):
+                fields = Fields(shape, function.document | {"image_tag": tag})
+                yield _Subject(declared, (*at, index, "image_tag"), {"function": fields})
 
 
 def _shape(kind: Kind) -> Record:

@@ -105,6 +105,21 @@ def matches_any(pattern: str, paths: Sequence[str]) -> bool:
     return not pattern_fault(plain) and any(map(_matcher([plain]), paths))
 
 
+def path_meant_by(pattern: str, paths: Sequence[str]) -> str | None:
+    """The file or folder that a pattern misspells before its first wildcard, if any."""
+    plain = re.split(r"[^/]*[*?[]", pattern.removeprefix("!").removeprefix("./"))[0]
+    meant: list[str] = []
+    steps = [path.split("/") for path in paths if is_document(path)]
+    for depth, name in enumerate(filter(None, plain.split("/"))):
+        names = {each[depth] for each in steps if each[:depth] == meant and each[depth:]}
+        if name not in names:
+            stems = {other.partition(".")[0].lower(): other for other in sorted(names)}
+            close = difflib.get_close_matches(name.partition(".")[0].lower(), stems, 1, 0.8)
+            return "/".join([*meant, stems[close[0]]]) if close else None
+        meant.append(name)
+    return None
+
+
 def _may_match_inside(patterns: Sequence[str], folder: str) -> bool:
     """Whether a pattern could match inside the folder, judging by its text before a wildcard."""
     for pattern in patterns:

@@ -2,8 +2,7 @@
 
 import os
 import posixpath
-import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
@@ -28,7 +27,6 @@ from dectl.project.defaults import Defaults
 from dectl.project.documents.files import (
     EXCLUDE_HINT,
     decode,
-    is_case_file,
     looks_like_definition,
     read_documents,
 )
@@ -42,6 +40,7 @@ from dectl.project.objects.discovery import (
     is_beside_code,
     is_within,
     matches_any,
+    path_meant_by,
     read_classified,
 )
 from dectl.project.objects.prefixes import with_prefix
@@ -102,7 +101,10 @@ class Reader:
                 if self._config and not (is_on_disk or matches_any(pattern, self._paths)):
                     location = self._config.locate_pattern(environment.name, key, index)
                     message = f"{pattern} in `{key}` matches nothing"
-                    yield warning("matches-nothing", message, location, "Correct it, or remove it.")
+                    meant = path_meant_by(pattern, self._paths)
+                    code = "misspelt-pattern" if meant else "matches-nothing"
+                    hint = f'Did you mean "{meant}"? If not, remove it.' if meant else None
+                    yield warning(code, message, location, hint or "Correct it, or remove it.")
 
     def check_secret_files(
         self, environment: Environment, paths: Sequence[str]
@@ -117,17 +119,15 @@ class Reader:
                 except DectlError as problem:
                     yield from problem.diagnostics
 
-    def unmentioned_words(self, words: Collection[str]) -> list[str]:
-        """The words that appear nowhere in the settings, the cases or the files read so far."""
-        if not words:
-            return []
-        texts = [documents[0][0].file.text for documents in self._parsed.values() if documents]
-        texts += self._config.texts() if self._config else ()
-        for path in filter(is_case_file, self._paths):
-            with suppress(DectlError):
-                texts.append(decode(path, self._source.read(path)))
-        patterns = {word: re.compile(rf"\b{re.escape(word)}\b") for word in words}
-        return [word for word in words if not any(map(patterns[word].search, texts))]
+    def contents(self, environment: Environment) -> Iterator[object]:
+        """The environment's objects and the cases, with their templates not filled in."""
+        for path, skipped in self._files(environment, ()).items():
+            if skipped in (None, SkipReason.CASES) and not path.startswith(self._charts):
+                try:
+                    yield from (w.value for w, kind in self._documents(path) if kind or skipped)
+                except DectlError:  # its lines stand in, so that its own error is what is shown
+                    with suppress(DectlError, FileNotFoundError):
+                        yield decode(path, self._source.read(path)).splitlines()
 
     def declare(
         self, environment: Environment | None, variables: Variables, paths: Sequence[str]

@@ -37,6 +37,8 @@ def is_secret_file(document: Any, *, is_named: bool = False) -> bool:
     if len(document) != 1 or not isinstance(entries := next(iter(document.values())), dict):
         return False
     (name,) = document
+    if name == "envs":  # the settings of `vastde functions localrun`
+        return False
     if any(isinstance(value, dict | list) for value in entries.values()):
         return False
     if is_named:

@@ -37,16 +37,17 @@ class Condition:
     """A compiled condition. It raises only `BadTemplateError` or `TooLargeError`."""
 
     def __init__(self, expression: str, variables: Variables, budget: Budget) -> None:
-        self._template, self.paths = _compile(expression)
+        with budget.timing():
+            self._template, self.paths = _compile(expression)
         self._variables, self._budget = variables, budget
 
     def holds(self, parts: Mapping[str, Fields]) -> bool:
         """Whether the condition is true of these parts, such as a deployment and its pipeline."""
-        self._budget.start_without_pause()
         names = {**self._variables, **parts}
         try:
-            self._check_fields(parts)
-            return self._evaluate(names)
+            with self._budget.timing():
+                self._check_fields(parts)
+                return self._evaluate(names)
         except (BadTemplateError, TooLargeError):
             raise
         except Exception as problem:  # an expression can raise whatever Python can
@@ -84,31 +85,31 @@ def _compile(expression: str) -> tuple[jinja2.Template, list[DottedName]]:
     if "{{" in expression or "{%" in expression:
         raise BadTemplateError("it holds a template", "Write the expression without {{ }}.")
     try:
-        tree = _parse(expression)
-        paths = list(dict.fromkeys(_dotted_names(tree)))
+        condition = _Comparisons().visit(parse_expression(expression))
+        tree = nodes.Template([nodes.Assign(nodes.Name("result", "store"), condition)])
+        paths = list(dict.fromkeys(dotted_names(tree)))
         return _JINJA.capped(tree), paths
     except (jinja2.TemplateSyntaxError, SyntaxError, RecursionError, ValueError) as problem:
         raise BadTemplateError(f'"{problem.args[0]}"', "Write one Jinja expression.") from None
 
 
-def _dotted_names(node: nodes.Node, path: tuple[str, ...] = ()) -> Iterator[DottedName]:
+def dotted_names(node: nodes.Node, path: tuple[str, ...] = ()) -> Iterator[DottedName]:
     match node:
         case nodes.Name(ctx="load"):
             yield node.name, path
         case nodes.Getattr(attr=field) | nodes.Getitem(arg=nodes.Const(value=str(field))):
-            yield from _dotted_names(node.node, (field, *path))
+            yield from dotted_names(node.node, (field, *path))
         case _:
             for child in node.iter_child_nodes():
-                yield from _dotted_names(child)
+                yield from dotted_names(child)
 
 
-def _parse(expression: str) -> nodes.Template:
-    """Parse an expression into a template that assigns its value to `result`."""
+def parse_expression(expression: str) -> nodes.Expr:
     parser = Parser(_JINJA, expression, state="variable")
-    condition = _Comparisons().visit(parser.parse_expression())
+    condition = parser.parse_expression()
     if not parser.stream.eos:
         parser.fail(f"unexpected {parser.stream.current}")
-    return nodes.Template([nodes.Assign(nodes.Name("result", "store"), condition)])
+    return condition
 
 
 def _explain(problem: Exception, names: Mapping[str, Any]) -> BadTemplateError:

@@ -29,10 +29,9 @@ def evaluate(template: str, variables: Variables, budget: Budget) -> Any:
     if len(template) > MAX_TEMPLATE:
         raise TooLargeError(f"a template is over {MAX_TEMPLATE:,} characters long")
     BUDGET.set(budget)
-    run = _compile(template)
-    budget.start_template()
     try:
-        return _plain(checked(run(variables)))
+        with budget.timing():
+            return _plain(checked(_compile(template)(variables)))
     except MissingNameError as problem:
         name = problem.name
         if problem.is_variable:

@@ -37,9 +37,7 @@ def combine(
     fixed = {key: value for key, value in given.items() if "." not in key}
     fixed |= {_BUILT_IN: environment} if environment else {}
     declared: dict[str, Located] = {}
-    diagnostics = (
-        [_built_in_warning(None)] if given.get(_BUILT_IN, environment) != environment else []
-    )
+    diagnostics = []
     for layer in layers:
         for key, value in layer.value.items():
             setting = Located(value, layer.written, (*layer.at, key))
@@ -128,7 +126,7 @@ def _lost_keys(old: Any, new: Any) -> Iterator[str]:
             yield key
 
 
-def _built_in_warning(setting: Located | None) -> Diagnostic:
+def _built_in_warning(setting: Located) -> Diagnostic:
     message = f"{_BUILT_IN} is always the environment's name, so this value is not used"
-    location = setting.written.locate(setting.at) if setting else None
+    location = setting.written.locate(setting.at)
     return warning("unused-variable", message, location, "Give the variable another name.")

@@ -297,3 +297,12 @@ def test_the_action_keeps_one_comment_for_all_projects():
     assert comment["body"].count("<!--") == 1
     assert "2 projects: 1 failed, 1 changed." in comment["body"]
     assert "file=b/function.yaml,line=" in job.log
+
+
+def test_a_plan_of_all_takes_a_var_that_one_project_uses(repo):
+    add(repo, "a", function='"a-{{ suffix }}"')
+    add(repo, "b")
+    repo.plan("--all --var suffix=x")
+    assert (
+        "does not use --var slip" in repo.plan("--all --var suffix=x --var slip=y", code=1).output
+    )

@@ -165,11 +165,9 @@ def test_the_examples_cases_pass_with_and_without_a_prefix(media, environment):
     assert run.stdout.splitlines()[-1] == "5 cases: 5 passed, 0 failed.", run.output
 
 
-def test_a_var_that_no_file_uses_is_a_warning(media):
-    (found,) = media.plan("--var inspector_tga=2 --var notifier_tag=2 --var pr=1").json[
-        "diagnostics"
-    ]
-    assert found["message"] == "no file uses --var inspector_tga"
+def test_a_var_that_no_file_uses_is_an_error(media):
+    (found,) = media.plan("--var inspector_tga=2 --var notifier_tag=2", code=1).json["diagnostics"]
+    assert found["message"] == "local does not use --var inspector_tga"
     assert found["hint"] == 'Did you mean "inspector_tag"?'
 
 

@@ -1,0 +1,69 @@
+"""Tells whether an environment uses what `--var` sets.
+
+One that it does not use is misspelt, or was meant for another environment.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from dectl.model.diagnostics import Diagnostic, did_you_mean, error
+from dectl.project.config import Config, Environment
+from dectl.project.objects.reading import Reader
+
+UNUSED_VARIABLE = "unused-variable"
+_PLACE = ("name_prefix", "url", "tenant")
+
+
+def used_overrides(config: Config, reader: Reader, environment: Environment) -> set[str]:
+    """The keys of `--var` that the environment's settings, rules, files or cases read."""
+    if not environment.overrides:
+        return set()
+    from dectl.project.templates.mentions import mentions  # jinja2 is slow to import
+
+    sections = (config.settings, config.settings["environments"][environment.name])
+    values = [
+        *(section | {"vars": None, "environments": None} for section in sections),
+        *("{{" + rule["require"] + "}}" for rule in config.rules.rules.values()),
+        *reader.contents(environment),
+    ]
+    variables = config.written_variables(environment.name)
+    read = mentions(values, variables)
+
+    def is_used(key: str) -> bool:
+        name, *entries = key.split(".")
+        if name == "environment":
+            return environment.overrides[key] == environment.name
+        if (name, True) in read:
+            return True
+        words = set(re.findall(r"[\w-]+", repr((values, variables))))
+        return (name, False) in read and words.issuperset(entries)
+
+    return set(filter(is_used, environment.overrides))
+
+
+def unused_errors(keys: Iterable[str], environments: list[Environment]) -> Iterator[Diagnostic]:
+    """An error for each key of `--var` that none of these environments uses."""
+    known = {name for environment in environments for name in environment.variable_files}
+    who = f"{environments[0].name} does not use" if len(environments) == 1 else "nothing uses"
+    for key in keys:
+        hint = did_you_mean(key, known - {key}) or "Choose the environment with -e, or drop it."
+        yield replace(error(UNUSED_VARIABLE, f"{who} --var {key}", hint=hint), variable=key)
+
+
+def misdirected_overrides(config: Config, environment: Environment) -> Iterator[Diagnostic]:
+    """An error for each `--var` that says which preview is meant, if this environment is none."""
+    if not environment.overrides:
+        return
+    from dectl.project.templates.mentions import mentions  # jinja2 is slow to import
+
+    def read_by(name: str, keys: Iterable[str]) -> set[str]:
+        settings = map(config.settings["environments"][name].get, keys)
+        return {each.name for each in mentions(settings, config.written_variables(name))}
+
+    for key in sorted(environment.overrides.keys() - read_by(environment.name, _PLACE)):
+        for other in config.settings["environments"]:
+            if key in read_by(other, ["name_prefix"]):
+                message = f"--var {key} chooses a copy of {other}, but this is {environment.name}"
+                yield error(UNUSED_VARIABLE, message, hint="Choose the environment with -e.")
+                break
