@@ -1,7 +1,6 @@
 """Guards against a write that would lose something, or that the cluster cannot make."""
 
 from dectl.model.address import Address, Kind
-from dectl.model.command import ROLL_BACK, dectl
 from dectl.model.forms.kinds import KINDS
 from dectl.model.forms.pipeline import Place, place, references
 from dectl.plan.change import Action, Block, Change
@@ -21,10 +20,9 @@ def immutable(change: Change, context: Context) -> Block | None:
         return None
     why, desired = f"its {' and '.join(changed)} cannot change in place", context.facts.desired
     if context.facts.options.rollback and desired.commit:
-        where = ("-e", desired.owner.environment)
-        edit = dectl(ROLL_BACK, "import", *where, "--ref", desired.commit.sha[:12], change.address)
-        apply = dectl(ROLL_BACK, "apply", *where, "--replace", change.address)
-        return Block(why, f"A rollback never deletes. Run `{edit}`, commit, and run `{apply}`.")
+        edit = context.facts.command("import", "--ref", desired.commit.sha[:12], change.address)
+        apply = context.facts.command("apply", "--replace", change.address)
+        return Block(why, f"A rollback never deletes. Run {edit}, commit, and run {apply}.")
     return Block(
         why, f"Delete and create it with --replace {change.address}. To avoid the gap, {_MOVE_IT}."
     )
