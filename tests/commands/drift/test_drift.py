@@ -188,6 +188,7 @@ def test_error_is_unhealthy_and_a_rollout_is_not(world):
 
 
 def test_credentials_are_masked(world):
+    world.edit(FILE, '"256"', "\"{{ '256' if db_password else '' }}\"")
     variables = [{"name": "API_TOKEN", "value": "hunter2"}]
     world.ui.edit(PIPELINE, {f"{DEPLOYMENT}.config.environment_variables": variables})
     for output in ("text", "json"):
