@@ -7,10 +7,10 @@ from dataclasses import replace
 from dectl.apply.revisions import Revisions
 from dectl.apply.writer import Writer
 from dectl.backend.protocol import Verifies
-from dectl.model.address import Address
+from dectl.model.address import Address, Kind
 from dectl.model.cluster.health import health_of
 from dectl.model.cluster.observed import Live
-from dectl.model.record import Cause, Hold, Record, name_key
+from dectl.model.record import Cause, Hold, Record, image_key, name_key
 from dectl.model.stamp import DatedCommit, Stamp
 from dectl.plan.attempts import Attempt
 from dectl.plan.change import Action, Change
@@ -225,29 +225,30 @@ class Ledger:
         return is_off and live.runs_latest and live.address not in self._started
 
     def _is_spared(self, image: str, failed: Address) -> bool:
-        """Whether others run an image well and none waits for it, so that it need not be held."""
-        plan, is_run_well = self._plan, False
+        """Whether an image need not be held: none waits, and it works as often as it fails."""
+        plan, well = self._plan, set()
         for change in (*plan.changes, *plan.left_out):
             if change.address != failed and change.attempt and image in change.attempt.arriving:
-                is_waiting = change.address not in self._started or plan.undoes_all
-                if is_waiting:
+                if change.address not in self._started or plan.undoes_all:
                     return False
-                is_run_well |= change.address in self._passed
-        return is_run_well or any(
-            address != failed
-            and (address in self._passed or address not in self._started)
-            and (address in self._passed or health_of(live).is_well)
-            and image in self._facts.images_run_by(live)
-            for address, live in self._facts.observed.pipelines_of(plan.desired.owner).items()
-        )
+                well |= {change.address} & self._passed
+        for address, live in self._facts.observed.pipelines_of(plan.desired.owner).items():
+            is_untouched = address not in self._started and health_of(live).is_well
+            is_well = address != failed and (is_untouched or address in self._passed)
+            if is_well and image in self._facts.images_run_by(live):
+                well.add(address)
+        failures = {hold.pipeline for hold, made in self._made.items() if image in made.arriving}
+        return len(well) >= len(failures | {name_key(failed)})
 
     def _take_back_images(self) -> None:
         """Make sure that no function has an image that this run holds as its latest revision."""
-        held = {hold.image for hold in self._record.holds}
-        planned = {change.address for change in self._plan.changes if self._plan.options.rollback}
-        for hold, attempt in self._made.items():
-            if hold.image and (function := attempt.images[hold.image].function) not in planned:
-                self._revisions.take_back(function, held)
+        held, made = {h.image for h in self._record.holds}, {h.image for h in self._made}
+        written = {c.address: c.write.spec for c in self._plan.changes if c.write and not c.block}
+        for address, live in self._facts.owned.items():
+            is_planned = self._plan.options.rollback and address in written
+            latest = written.get(address, live.spec)
+            if address.kind is Kind.FUNCTION and image_key(latest) in made and not is_planned:
+                self._revisions.take_back(address, held)
 
     def _now(self) -> int:
         backend = self._writer.backend

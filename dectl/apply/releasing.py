@@ -174,9 +174,9 @@ class Releaser:
         before = attempt.predecessor
         # One that vouches for an image is judged by the time before it had that image.
         is_on_trial = change.address in waves.vouches_for or not attempt.follows_good
-        past = saved.last_good_period
+        past = saved.past
         if before and deployed_at and not is_on_trial:
-            past = before.content_since, deployed_at
+            past = before.past_once_left(deployed_at)
         ran_before = bool(before and attempt.is_repeat and before.runs_latest and is_on_trial)
         # Among many pipelines, chance alone would soon make one of them look worse than before.
         number = waves.number.get(change.address)

@@ -83,7 +83,7 @@ class Restorer:
             if as_asked(Kind.PIPELINE, pipeline.spec, spec)["manifest"] == spec["manifest"]:
                 return None
             assert pipeline.stamp
-            stamp = _stamp_of_restored(pipeline.stamp, good, hold)
+            stamp = replace(_stamp_of_restored(pipeline.stamp, good, hold), past=pipeline.past)
             self._say(pipeline.address, f"{why}restoring revision {good.revision}")
             live = self._writer.reread(pipeline.address, pipeline)
             saved = self._writer.save(pipeline.address, Write(spec, stamp, ignored), live)

@@ -15,6 +15,7 @@ from dectl.apply.restoring import Restored
 from dectl.apply.revisions import Revisions
 from dectl.apply.rollout import TimedOut
 from dectl.apply.steps import Steps
+from dectl.apply.trials import Trials
 from dectl.apply.values import ApplyOptions
 from dectl.apply.writer import Writer
 from dectl.backend.clock import Clock
@@ -58,6 +59,7 @@ class Runner:
         self._releaser = Releaser(plan, writer, self._poller, revisions, options, self._say)
         self._steps = Steps(plan, writer, self._releaser, Prover(plan, writer), self._say, written)
         self.ledger, self._verified = self._releaser.ledger, self._releaser.verified
+        self._trials = Trials(plan, self._verified)
         self._changes = {change.address: change for change in plan.changes}
         self._cancel, self._stopping = cancel, threading.Event()
         self._running: dict[Address, Future[Outcome]] = {}
@@ -184,6 +186,8 @@ class Runner:
             message = f"its new image has failed on {holder}"
             self._finish(Outcome(change.address, Result.SKIPPED, message, skipped_for=holder))
             return True
+        if not self._trials.lets_start(change, self._outcomes):
+            return False
         self._announce(self._plan.waves.number.get(change.address))
         self._submit(pool, change.address, partial(self._carry_out, change))
         return True

@@ -26,6 +26,7 @@ from dectl.model.cluster.window import Tally, Window
 from dectl.model.diagnostics import DectlError
 from dectl.model.files.rollout import Verify
 from dectl.model.record import Cause
+from dectl.model.stamp import Past
 
 LATE_SECONDS = 30
 """How long after the end of `for` the rows of its events may still arrive."""
@@ -46,8 +47,7 @@ class Subject:
     """Whether it had this content before this run, and the events of that time count too."""
     predecessor: str | None
     """The name of the pipeline that handled its events before. None for a new one."""
-    past: tuple[float, float]
-    """When its last good revision ran."""
+    past: Past
     chance: float = judgement.CHANCE
 
 
@@ -100,7 +100,7 @@ class Verification:
             self._read(most=PAST_EVENTS)
         past = Window({})
         if subject.predecessor and (is_busy or self._seen.tally().events):
-            past = events.past(subject.predecessor, *subject.past)
+            past = events.past(subject.predecessor, subject.past)
         past_with_retries = cache(partial(events.with_retries, past))
 
         def judge(now: Window) -> Judgement:

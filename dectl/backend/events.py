@@ -16,6 +16,7 @@ from dectl.model.cluster.observed import Live
 from dectl.model.cluster.telemetry import Span
 from dectl.model.cluster.window import Window
 from dectl.model.files.rollout import Verify
+from dectl.model.stamp import Past
 
 RETRY_SECONDS = 15
 """How long a failed event is given to succeed on a retry, before it counts against a release."""
@@ -54,10 +55,15 @@ class Events:
         older = older.from_first_init()
         return self.with_retries(older) if older.tally().events >= TELLING_EVENTS else window
 
-    def past(self, pipeline: str, after: float, until: float) -> Window:
-        """Read the newest events of a revision that ran in that time."""
-        window = self.read(pipeline, after, until, PAST_EVENTS)
-        return window.from_first_init() if after else window
+    def past(self, pipeline: str, past: Past) -> Window:
+        """Read the newest events of the time in which a pipeline ran well."""
+        window = self.read(pipeline, past.gap_until, past.until, PAST_EVENTS)
+        if not past.gap_until:
+            return window
+        window = window.from_first_init()
+        if (missing := PAST_EVENTS - window.tally().events) > 0 and past.gap_from:
+            return self.read(pipeline, 0, past.gap_from, missing).merged(window)
+        return window
 
     def look(self, pipeline: Live, verify: Verify | None) -> Judgement:
         """Judge what a pipeline has done with its present content, without waiting for more."""
@@ -66,7 +72,7 @@ class Events:
         now = self.settled(pipeline)
         if not now.tally().failed_events:
             return against_past(now, Window({}))
-        past = self.past(pipeline.address.name, *pipeline.last_good_period)
+        past = self.past(pipeline.address.name, pipeline.past)
         return against_past(now, self.with_retries(past))
 
     def with_retries(self, window: Window) -> Window:

@@ -45,7 +45,7 @@ def read_traffic(backend: Verifies, releases: Releases) -> Traffic:
                 tallies = _until_one_is_busy(candidates, recent)
                 fewest = BUSY_EVENTS if any(map(_can_lead, tallies.values())) else 1
                 busy.update(a for a, tally in tallies.items() if tally.events >= fewest)
-                failing.update(a for a in followers if a in tallies and tallies[a].mostly_failed)
+                failing.update(a for a, tally in tallies.items() if tally.mostly_failed)
     except BackendError:
         pass
     return Traffic(frozenset(busy), frozenset(failing))

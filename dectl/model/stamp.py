@@ -3,12 +3,13 @@
 import hashlib
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 TAG_PREFIX = "dectl.v"
 LEASE_PREFIX = "dectl-lease-"
 _VERSION_1 = f"{TAG_PREFIX}1."
+_PAST_KEYS = ("good-until", "gap-from", "gap-until")
 _DIRTY = "-dirty"
 MAX_TAG_LENGTH = 128
 _MAX_OWNER_LENGTH = MAX_TAG_LENGTH - len(f"{_VERSION_1}owner:@sealed")
@@ -71,6 +72,16 @@ class DatedCommit(NamedTuple):
         return f"{self.sha}@{self.time}"
 
 
+class Past(NamedTuple):
+    """When a pipeline ran well: until some time, except for a gap. 0 stands for none."""
+
+    until: float = 0
+    """Without one, that was until the pipeline got its present content."""
+    gap_from: float = 0
+    gap_until: float = 0
+    """In the gap it ran something that failed, or was rolled back."""
+
+
 @dataclass(frozen=True)
 class Stamp:
     owner: Owner
@@ -92,9 +103,8 @@ class Stamp:
     """The hold on the content that this pipeline was rolled back from."""
     since: float | None = None
     """When the pipeline got its content, if an earlier save brought it. Times are the cluster's."""
-    good_from: float | None = None
-    good_until: float | None = None
-    """When it last ran other images well. With no end, that was until it got its content."""
+    past: Past = field(default_factory=Past)
+    """When it ran other images well."""
     committed: int = 0
     """When `commit` was committed; 0 if that was not kept."""
 
@@ -126,8 +136,9 @@ class Stamp:
             "was": ".".join(self.undone_values),
             "attempt": self.attempt,
             "since": _time_text(self.since),
-            "good-from": _time_text(self.good_from),
-            "good-until": _time_text(self.good_until),
+            "good-until": _time_text(self.past.until),
+            "gap-from": _time_text(self.past.gap_from),
+            "gap-until": _time_text(self.past.gap_until),
         }
         return [f"{_VERSION_1}{key}:{value}" for key, value in values.items() if value]
 
@@ -159,8 +170,7 @@ class Stamp:
             undone_values=tuple(filter(None, values.get("was", "").split("."))),
             attempt=values.get("attempt", ""),
             since=_time(values.get("since", "")),
-            good_from=_time(values.get("good-from", "")),
-            good_until=_time(values.get("good-until", "")),
+            past=Past(*(_time(values.get(key, "")) or 0 for key in _PAST_KEYS)),
         )
 
 

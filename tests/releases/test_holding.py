@@ -165,6 +165,33 @@ def test_a_new_pipeline_with_too_little_memory_holds_no_image(world):
     assert (world.simulator.running("large"), latest_tag(world)) == ({"ocr": "acme/ocr:big"}, "big")
 
 
+def test_an_image_that_fails_on_more_pipelines_than_it_works_on_is_held(world):
+    start(world)
+    declare_pipeline(world, P1, **MORE_MEMORY)
+    ship(world, "big", code=3)
+    assert latest_tag(world) == "1.0"
+
+
+def test_renaming_the_function_does_not_keep_a_fix_from_being_tried(world):
+    start(world, 2)
+    ship(world, "big", code=3)
+    world.edit("functions/ocr.yaml", "name: ocr", "name: reader")
+    for name in (P1, P2):
+        declare_pipeline(
+            world, name, function_vrn="vast:dataengine:functions:reader", **MORE_MEMORY
+        )
+    world.apply()
+
+
+def test_every_function_with_a_held_image_gets_its_last_good_one(world):
+    start(world)
+    second = {"name": "copy", "container_registry": "sim", "artifact_source": "acme/ocr"}
+    for tag, code in (("1.0", 0), ("bad", 3)):
+        world.write("functions/copy.yaml", second | {"image_tag": tag})
+        ship(world, tag, code=code)
+    assert world.ui.revisions("function/copy")[-1]["image_tag"] == "1.0"
+
+
 def test_a_refused_write_holds_nothing(world):
     start(world)
     merge(world, "2.0")

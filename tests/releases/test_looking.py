@@ -1,7 +1,9 @@
 """Rule 2: the others follow only once dectl has looked at the events of one that has the image."""
 
+from functools import partial
+
 import pytest
-from support.faults import unreadable
+from support.faults import once, unreadable
 from support.fleet import declare_pipeline
 from support.releases import (
     RATE,
@@ -169,3 +171,42 @@ def test_a_pipeline_is_not_drowned_out_by_one_with_a_longer_name(world):
     world.apply()
     world.clock.sleep(60)
     ship(world, "fails", code=3)
+
+
+@pytest.mark.parametrize("undo", ["--rollback-on-failure", "rollback"])
+def test_a_retry_is_compared_with_the_time_before_the_failure(world, undo):
+    start(world, images={"2.0": "fails 40%"})
+    ship(world, "2.0", "" if undo == "rollback" else undo, code=3)
+    if undo == "rollback":
+        assert world.dectl(f"rollback pipeline/{P1} --yes").code == 0
+    for timeout in (7, 8):
+        declare_pipeline(world, P1, resources={"timeout": timeout})
+        world.apply("--rollback-on-failure", code=3)
+        assert ever_deployed(world)["2.0"] == [P1]
+
+
+def test_a_release_in_a_quiet_spell_does_not_shorten_the_past(world):
+    start(world, images={"3.0": "fails 40%"})
+    stop_traffic(world)
+    ship(world, "2.0", code=0)
+    world.holds(traffic={"*": RATE})
+    world.clock.sleep(3)
+    ship(world, "3.0", code=3)
+    assert ever_deployed(world)["3.0"] == [P1]
+
+
+def test_a_canary_in_an_outage_does_not_stand_in_for_the_first_pipeline(world):
+    start(world, rollout={"waves": [f"pipeline/{P1}"]})
+    world.holds(failures={P1: "100%"})
+    world.clock.sleep(60)
+    ship(world, "fails", code=3)
+    assert ever_deployed(world)["fails"] == [P1, "scans-02"]
+
+
+def test_if_the_first_pipelines_traffic_stops_another_one_goes_alone(world):
+    start(world)
+    merge(world, "fails")
+    stop = partial(world.holds, traffic={"*": RATE, P1: 0})
+    with world.wrapped(once(lambda request: request.path.endswith("/deploy"), stop)):
+        world.apply(code=3)
+    assert ever_deployed(world)["fails"] == [P1, "scans-02"]

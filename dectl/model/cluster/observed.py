@@ -11,7 +11,9 @@ from dectl.model.forms.kinds import KINDS
 from dectl.model.forms.pipeline import Place
 from dectl.model.forms.shapes import Spec
 from dectl.model.record import Record, record_name
-from dectl.model.stamp import Commit, Owner, Stamp
+from dectl.model.stamp import Commit, Owner, Past, Stamp
+
+_DAY = 86_400
 
 
 class State(StrEnum):
@@ -69,10 +71,20 @@ class Live:
         return (self.stamp.since if self.stamp else None) or self.saved_at or 0
 
     @property
-    def last_good_period(self) -> tuple[float, float]:
-        """From when and until when a pipeline last ran well with other images than it has now."""
-        stamp = self.stamp or Stamp(Owner("", ""))
-        return stamp.good_from or 0, stamp.good_until or self.content_since
+    def past(self) -> Past:
+        """When a pipeline ran well with other images than it has now."""
+        past = self.stamp.past if self.stamp else Past()
+        return past._replace(until=past.until or self.content_since)
+
+    def past_once_left(self, now: float = 0) -> Past:
+        """The same for the next release, given that what the pipeline runs now is good."""
+        if not (self.stamp and self.stamp.past.until):
+            return self.past._replace(until=now)
+        # Something else ran before the present content. If a gap ended just before that, the few
+        # events between the two would not keep its failures from counting, so the gaps are joined.
+        past = self.stamp.past
+        is_close = past.gap_until and past.until - past.gap_until < _DAY
+        return Past(now, past.gap_from if is_close else past.until, self.content_since)
 
     @property
     def is_held(self) -> bool:

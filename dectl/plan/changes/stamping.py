@@ -69,9 +69,8 @@ def _with_periods(stamp: Stamp, attempt: Attempt, predecessor: Live) -> Stamp:
     if attempt.is_repeat:
         stamp = replace(stamp, since=predecessor.content_since)
     if attempt.follows_good and attempt.arriving:
-        return replace(stamp, good_from=predecessor.content_since)
-    good_from, good_until = predecessor.last_good_period
-    return replace(stamp, good_from=good_from, good_until=good_until)
+        return replace(stamp, past=predecessor.past_once_left())
+    return replace(stamp, past=predecessor.past)
 
 
 def _held(
@@ -96,6 +95,7 @@ def _held(
         return stamp
     left = None
     if live.address.kind is Kind.PIPELINE:
+        stamp = replace(stamp, past=live.past)
         left = attempt_of(as_asked(live.address.kind, live.spec, before), facts.image)
     undone, values = undone_fields(old, before, wanted, left.form if left else before)
     attempt = old.attempt if old and (old.held or before == wanted) else ""

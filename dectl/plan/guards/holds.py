@@ -61,10 +61,11 @@ def held_image(change: Change, context: Context) -> Block | None:
 def _arriving(change: Change) -> dict[str, UsedImage]:
     if change.attempt:
         return {key: change.attempt.images[key] for key in sorted(change.attempt.arriving)}
-    if change.address.kind is not Kind.FUNCTION or change.write is None:
+    # A new function has no users yet, and the failed pipeline may need it in order to try again.
+    if change.address.kind is not Kind.FUNCTION or not (change.write and change.live):
         return {}
     key, image = UsedImage.of(change.address, change.write.spec)
-    is_latest = change.live and UsedImage.of(change.address, change.live.spec)[0] == key
+    is_latest = UsedImage.of(change.address, change.live.spec)[0] == key
     return {} if is_latest else {key: image}
 
 

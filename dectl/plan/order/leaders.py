@@ -1,7 +1,7 @@
 """Which pipelines lead each new image, so that the others get it only after they have passed.
 
 The leaders of an image are, in this order: the pipelines that have it already, the canaries, and
-one more pipeline if none of those has traffic.
+one more pipeline if none of those has traffic that succeeds.
 """
 
 from collections import defaultdict
@@ -87,6 +87,13 @@ class Releases:
         live = self.current(address)
         return live is not None and live.address in self.facts.traffic.busy
 
+    def can_test(self, address: Address) -> bool:
+        """Whether its events can show that an image works: it has some, and most succeed."""
+        live = self.current(address)
+        if live is None or not self.is_busy(address):
+            return False
+        return live.address not in self.facts.traffic.failing or bool(self.facts.failure_of(live))
+
     def has_failed_before(self, address: Address) -> bool:
         """Whether a hold forbids this pipeline's attempt, which it does not run any more."""
         attempt = self.attempts.get(address)
@@ -133,9 +140,9 @@ def choose_leaders(releases: Releases) -> Leaders:
             firsts |= dict.fromkeys(retrying)
             leaders += retrying
         rest = set(image.followers).difference(leaders)
-        if rest and not any(map(releases.is_busy, leaders)):
+        if rest and not any(map(releases.can_test, leaders)):
             best = min(rest, key=releases.turn)
-            if not leaders or releases.is_busy(best):
+            if not leaders or releases.can_test(best):
                 firsts[best] = None
     return Leaders(witnesses, canaries, list(firsts))
 
