@@ -107,7 +107,8 @@ def matches_any(pattern: str, paths: Sequence[str]) -> bool:
 
 def path_meant_by(pattern: str, paths: Sequence[str]) -> str | None:
     """The file or folder that a pattern misspells before its first wildcard, if any."""
-    plain = re.split(r"[^/]*[*?[]", pattern.removeprefix("!").removeprefix("./"))[0]
+    start, *rest = re.split(r"[*?[]", pattern.removeprefix("!").removeprefix("./"))
+    plain = start.rpartition("/")[0] if rest else start
     meant: list[str] = []
     steps = [path.split("/") for path in paths if is_document(path)]
     for depth, name in enumerate(filter(None, plain.split("/"))):
