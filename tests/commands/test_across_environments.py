@@ -27,6 +27,8 @@ def world():
             default_environment="prod",
             rollout={"waves": []},
         )
+        with world.document("triggers/new-scan.yaml") as trigger:
+            trigger["source_bucket"] = "scans-of-{{ peer }}"
         variables = [{"name": "PEER", "value": "{{ peer }}"}]
         declare_pipeline(world, "scans-01", config={"environment_variables": variables})
         world.holds(traffic={"*": 1}, images={"acme/ocr:crash": "crashes", "acme/ocr:bad": "fails"})

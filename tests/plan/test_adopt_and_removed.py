@@ -117,7 +117,7 @@ def test_destroy_leaves_what_is_kept(world):
 def test_a_handover_never_joins_a_prefixed_pipeline_to_productions_objects(world, handed):
     world.establish()
     set_environment(world, name_prefix="stg-")
-    world.apply()
+    world.apply("--allow twin")  # the same environment runs on without its prefix too
     with world.document("dectl.yaml") as project:
         if handed == "pipeline":
             former = f"{project['project']}/local/stg-"

@@ -8,6 +8,7 @@ from support.planning import (
     EMPTY,
     LACKED,
     THEM,
+    US,
     altered,
     applied,
     edited,
@@ -30,7 +31,7 @@ from dectl.model.files.desired import Desired, IgnoreRule
 from dectl.model.files.settings import Requirements
 from dectl.model.stamp import NEWER_DECTL
 from dectl.plan.change import Action
-from dectl.plan.facts import Tenant
+from dectl.plan.facts import Declarations, Tenant
 from dectl.plan.guards.table import GUARDS
 
 FLAGS = {
@@ -40,6 +41,7 @@ FLAGS = {
     "release_hold": True,
     "allow_mass_delete": True,
 }
+ALLOWS = {"older-commit", "shared-events", "twin", "unpinned"}
 F, T, P, S, SPARE = "function/f", "trigger/t", "pipeline/p", "secret/s", "function/spare"
 OBJECTS = {
     F: function("f"),
@@ -77,7 +79,10 @@ SOURCES_UNKNOWN = restamped(SOURCES_HIDDEN, "trigger/e", digest="")
 
 @dataclass
 class Row:
-    """`lifted_by` names the flags that are needed together. Without any, no flag is a way out."""
+    """`lifted_by` names the flags that are needed together. Without any, no flag is a way out.
+
+    A guard's name stands for `--allow` with that name. The `given` flags belong to the scene.
+    """
 
     guard: str
     when: str
@@ -86,23 +91,57 @@ class Row:
     cluster: Observed
     lifted_by: set[str] = field(default_factory=set)
     replaced: tuple[str, ...] = ()
+    given: dict[str, bool] = field(default_factory=dict)
 
     def change(self, *flags):
-        options = {flag: FLAGS[flag] for flag in flags}
-        made = plan(self.desired, self.cluster, prune=True, replace=self.replaced, **options)
+        options = {"prune": True} | {flag: FLAGS[flag] for flag in FLAGS.keys() & flags}
+        options |= {"allow": tuple(ALLOWS.intersection(flags)), "replace": self.replaced}
+        made = plan(self.desired, self.cluster, **options | self.given)
         assert [found for found in made.diagnostics if found.severity == "error"] == []
         return {str(change.address): change for change in made.changes}.get(self.address)
 
 
 ADOPT, OVERWRITE, RELEASE = {"adopt"}, {"overwrite_drift"}, {"release_hold"}
 LATER = applied(ours(commit=LACKED))
+LATER_DATED = restamped(LATER, F, committed=1)
 STRICT = Requirements(branch="main")
+RENAMED = ours(pipeline("q", F, T), without=[P])
+STAGING = US._replace(environment="staging")
+STAGING_WATCHES = applied(git(element("theirs", name_prefix=["a/"]), owner=STAGING), LIVE)
+E = "trigger/e"
+HAND_MADE = unstamped(LIVE, P)
+HAND_MADE_BEHIND = unstamped(applied(ours(function("f", image_tag="2"), without=[P]), LIVE), P)
+NO_PRUNE, ADOPTING = {"prune": False}, {"adopt": True, "overwrite_drift": True}
+
+
+def deployed_unpinned(cluster):
+    """The pipeline as the Web UI makes it, with no revision in its deployment."""
+    return edited(cluster, P, manifest=Declarations(ours()).specs[Address.parse(P)]["manifest"])
+
+
 # fmt: off
 BLOCKED = [
     Row("older-commit", "it would undo an update", F,
-        replace(NEW_IMAGE, require=STRICT), LATER),
+        replace(NEW_IMAGE, require=STRICT), LATER, {"older-commit"}),
     Row("older-commit", "it would undo a create", SPARE,
-        replace(NO_SPARE, require=STRICT), LATER),
+        replace(NO_SPARE, require=STRICT), LATER, {"older-commit"}),
+    Row("older-commit", "a time was kept, so nothing need be required", F, NEW_IMAGE, LATER_DATED,
+        {"older-commit"}),
+    Row("older-commit", "it would bring back what was deleted", "function/gone",
+        ours(function("gone")), LATER_DATED, {"older-commit"}),
+    Row("twin", "the old name stays", Q, RENAMED, LIVE, {"twin"}, given=NO_PRUNE),
+    Row("twin", "the old name is protected", Q, replace(RENAMED, protect=(P,)), LIVE, {"twin"}),
+    Row("twin", "its function is renamed too", Q,
+        ours(function("g", artifact_source="f"), pipeline("q", "function/g", T), without=[P]),
+        LIVE, {"twin"}, given=NO_PRUNE),
+    Row("shared-events", "another environment watches part of the bucket", E, ours(element("e")),
+        STAGING_WATCHES, {"shared-events"}),
+    Row("shared-events", "it moves to their prefix", E, ours(element("e", name_prefix=["a/b/"])),
+        applied(ours(element("e", name_prefix=["b/"])), STAGING_WATCHES), {"shared-events"}),
+    Row("unpinned", "Git has another image", P, NEW_IMAGE, deployed_unpinned(HAND_MADE),
+        {"unpinned"}, given=ADOPTING),
+    Row("unpinned", "it may run either of two images", P, NEW_IMAGE,
+        deployed_unpinned(HAND_MADE_BEHIND), {"unpinned"}, given=ADOPTING),
     *(Row("unowned", f"{at} has no stamp", at, ours(), unstamped(LIVE, at), ADOPT)
       for at in (F, T, P)),
     Row("unowned", "it also differs", F, NEW_IMAGE, unstamped(LIVE, F), ADOPT | OVERWRITE),
@@ -171,7 +210,28 @@ BLOCKED = [
         ours(without=[SPARE], skipped_file_with={"spare": "spare.yml.j2"}.get), LIVE),
 ]
 PASSED = [
-    Row("older-commit", "nothing is required", F, NEW_IMAGE, LATER),
+    Row("older-commit", "no time was kept, and nothing is required", F, NEW_IMAGE, LATER),
+    Row("older-commit", "the dated commit is an ancestor", F, NEW_IMAGE,
+        restamped(applied(ours(commit="c" * 12)), F, committed=1)),
+    Row("twin", "the old name is pruned", Q, RENAMED, LIVE),
+    Row("twin", "both are declared", Q, ours(pipeline("q", F, T)), LIVE, given=NO_PRUNE),
+    Row("twin", "it runs another function", Q, ours(pipeline("q", SPARE, T), without=[P]), LIVE,
+        given=NO_PRUNE),
+    Row("twin", "the other is another project's", P, ours(),
+        beside_theirs(F, T, cluster=applied(ours(without=[P])))),
+    Row("shared-events", "it has its own bucket", E, ours(element("e", source_bucket="own")),
+        STAGING_WATCHES),
+    Row("shared-events", "it has its own prefix", E, ours(element("e", name_prefix=["b/"])),
+        STAGING_WATCHES),
+    Row("shared-events", "another project watches the bucket", E, ours(element("e")),
+        applied(git(element("theirs"), owner=THEM), LIVE)),
+    Row("shared-events", "it shared them before", E, ours(element("e", description="new")),
+        applied(ours(element("e")), STAGING_WATCHES, allow=("shared-events",))),
+    Row("unpinned", "its function has only had Git's image", P, ours(),
+        deployed_unpinned(HAND_MADE), given=ADOPTING),
+    Row("unpinned", "the plan shows both images, and the flag chooses", P, NEW_IMAGE, HAND_MADE,
+        given=ADOPTING),
+    Row("unpinned", "it is ours already", P, NEW_IMAGE, deployed_unpinned(LIVE), given=ADOPTING),
     Row("older-commit", "the stamped commit is an ancestor", F,
         replace(NEW_IMAGE, require=STRICT), applied(ours(commit="c" * 12))),
     Row("unowned", "the name is free", F, ours(), EMPTY),
@@ -248,7 +308,7 @@ def test_the_rows_start_from_a_cluster_that_has_converged(desired):
 @each_of(BLOCKED)
 def test_it_blocks_until_its_own_way_out_is_taken(row):
     assert row.change().block.guard == row.guard
-    others = FLAGS.keys() - row.lifted_by
+    others = (FLAGS.keys() | ALLOWS) - row.lifted_by
     for count in range(len(row.lifted_by) or 1):
         for some in combinations(row.lifted_by, count):
             assert row.change(*some, *others).block, some
@@ -286,7 +346,7 @@ def test_an_older_commit_also_blocks_creates_as_the_later_one_may_have_removed_t
     ]
 
 
-@each_of([row for row in BLOCKED if row.guard != "older-commit"])
+@each_of([row for row in BLOCKED if row.guard != "older-commit" and row.given != NO_PRUNE])
 def test_a_blocked_write_holds_up_its_users_and_every_delete_but_nothing_else(row):
     uses = [] if row.change().action is Action.DELETE or row.change().rolls else [row.address]
     pulled = [function("pulled", container_registry="hub")] if row.guard == "login" else []
@@ -294,7 +354,7 @@ def test_a_blocked_write_holds_up_its_users_and_every_delete_but_nothing_else(ro
     added = git(function("free"), *pulled, pipeline("user", "function/free", *uses))
     desired = replace(row.desired, objects=row.desired.objects | added.objects)
     cluster = applied(git(function("old")), row.cluster)
-    made = plan(desired, cluster, prune=True, replace=row.replaced)
+    made = plan(desired, cluster, prune=True, replace=row.replaced, **row.given)
     stopped = set(map(str, made.stopped_by()))
     blocks_a_write = any(c.block for c in made.changes if c.action is not Action.DELETE)
     assert blocks_a_write or row.change().action is Action.DELETE

@@ -5,6 +5,7 @@ import yaml
 from support.faults import KILLED, Fault, FaultyWrite, once
 from support.fleet import declare_fleet, declare_pipeline, release
 from support.tenant import blocks, set_environment
+from support.ways_out import paste_entry, way_out
 from support.world import World
 
 from dectl.apply.lease import LEASE_SECONDS
@@ -78,18 +79,17 @@ def test_each_old_object_goes_after_the_new_pipeline_is_ready(world):
     assert findings(world.plan()).keys() == {"link-without-retries"}
 
 
-def test_the_entry_of_the_warning_makes_a_bare_rename_a_move():
+def test_the_entry_of_the_block_makes_a_bare_rename_a_move():
     with World(example=None) as world:
         declare_fleet(world, 1)
         set_environment(world, name_prefix="dev-")
         world.apply()
         rename_pipeline(world, with_entry=False)
-        assert "bare-rename" not in findings(world.plan("--prune"))
-        _, entry = findings(world.plan())["bare-rename"]["hint"].split("\n", 1)
-        say(world, **yaml.safe_load(entry))
+        assert blocks(world, "--prune") == {}
+        paste_entry(world, way_out(world, "pipeline/dev-invoices", "twin"), "moved")
         run = world.plan()
         assert run.actions == {"pipeline/dev-invoices": "create", "pipeline/dev-scans-01": "delete"}
-        assert "bare-rename" not in findings(run)
+        assert blocks(world) == {}
 
 
 @pytest.mark.parametrize(
@@ -107,7 +107,7 @@ def test_the_old_pipeline_stays_while_the_new_one_is_not_sound(world, fate, roll
 
 def test_the_old_pipeline_stays_if_the_new_one_is_lost_at_the_last_moment(world):
     rename_pipeline(world, with_entry=False)
-    world.apply()
+    world.apply("--allow twin")
     say(world, moved=entries((OLD, NEW)))
     old = world.ui.read(OLD)["guid"]
     with world.wrapped(once(lambda r: r.path.endswith(old), lambda: world.ui.delete(NEW))):
@@ -187,11 +187,10 @@ def test_a_removal_of_what_nobody_owns_says_that_it_stays(world):
     assert findings(world.plan())["removal-not-owned"]["file"] == "dectl.yaml"
 
 
-def test_the_warning_does_not_print_a_second_moved_key(world):
+def test_the_block_prints_only_the_entry_that_is_missing(world):
     rename_pipeline(world, with_entry=False)
     say(world, moved=entries(("function/first", "function/ocr")))
-    _, entry = findings(world.plan())["bare-rename"]["hint"].split("\n", 1)
-    assert yaml.safe_load(entry) == entries((OLD, NEW))
+    assert f"`moved: [{{from: {OLD}, to: {NEW}}}]`" in way_out(world, NEW, "twin")
 
 
 def test_a_function_and_its_registry_move_under_a_running_pipeline(world):
@@ -309,7 +308,7 @@ def test_a_pin_never_changes_its_image_with_a_new_function(world, how):
 def test_a_bare_rename_is_seen_when_the_inputs_are_renamed_too(world):
     rename_everything(world)
     say(world, moved=[])
-    assert "bare-rename" in findings(world.plan())
+    assert blocks(world) == {NEW: "twin"}
 
 
 @pytest.mark.parametrize("how", ["move", "replace"])
@@ -353,17 +352,17 @@ def test_a_wrong_former_owner_holds_up_the_move(world):
     assert blocks(world) == {OLD: "other-owner"}
     assert world.apply("--overwrite-drift", code=3).wrote == []
     say(world, adopt=[{"object": OLD, "from": former}])
-    assert "nothing-to-adopt" not in findings(world.plan())
+    assert blocks(world) == {}
     world.apply()
     assert names(world) == ["invoices"]
 
 
-def test_a_handover_that_finds_nothing_warns_once(world):
+def test_a_handover_that_finds_nothing_and_no_twin_creates_the_pipeline(world):
     declare_pipeline(world, "invoices")
     say(world, adopt=[{"object": NEW, "from": "giver/local"}])
-    assert findings(world.plan())["nothing-to-adopt"]["file"] == "dectl.yaml"
+    assert (world.plan().actions, blocks(world)) == ({NEW: "create"}, {})
     world.apply()
-    assert "nothing-to-adopt" not in findings(world.plan())
+    world.assert_converged()
 
 
 def test_a_rename_and_a_handover_met_together_keep_the_prefix(world):
@@ -371,6 +370,7 @@ def test_a_rename_and_a_handover_met_together_keep_the_prefix(world):
     world.apply("--target function/reader")
     world.edit("functions/ocr.yaml", "name: reader", "name: ocr")
     set_environment(world, name_prefix="stg-")
+    world.edit("triggers/new-scan.yaml", "bucket: scans", "bucket: stg-scans")
     world.apply()
     rename_function(world)
     world.remove("functions")

@@ -277,7 +277,7 @@ def test_a_rename_and_a_rotation_that_are_reverted_together_send_the_secret_agai
     with audit.world:
         for name, secret in zip(NAMES, SECRETS, strict=True):
             audit.declare(name=name, secret=secret)
-            assert "may still hold" not in audit.apply().output
+            assert "may still hold" not in audit.apply("--allow twin").output
         audit.declare(name=NAMES[0], secret=SECRETS[0])
         output = audit.apply(flags).output
         assert "sends secret/keys again" in output

@@ -82,7 +82,7 @@ class Audit:
         holds = set() if "--release-hold" in flags else stamped(before, "hold")
         held = {address: content(self.world, address) for address in holds}
         restored = self._restored(before, holds)
-        is_refused = self._is_refused(before, flags)
+        is_refused = self._is_refused(before, flags) or self._would_make_a_twin(before, flags)
         with self.world.wrapped(through):
             run = self.dectl(f"apply {_QUICKLY} {flags}")
         if "--overwrite-drift" in flags:
@@ -170,6 +170,12 @@ class Audit:
         return "--overwrite-drift" not in flags and not all(
             self.intent.is_saved_on(self.world, address) for address in unowned
         )
+
+    def _would_make_a_twin(self, before, flags):
+        """Whether the pipeline would be created while its old name goes on running."""
+        if self.intent.pipeline in before or "--prune" in flags or "--allow twin" in flags:
+            return False
+        return any(self.world.ui.deployed(old) for old in _PIPELINES & stamped(before, "owner"))
 
     def _secret_is_anothers(self, before, owned):
         """Whether only a pipeline that has lost its stamp names the secret that Git asks for."""

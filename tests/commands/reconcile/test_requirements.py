@@ -91,11 +91,14 @@ def test_clean_refuses_what_no_commit_holds_but_not_a_rollback_or_a_destroy(worl
     assert "takes only commits" in refused(world.dectl("apply --yes"))
 
 
-def test_an_older_commit_is_a_warning_without_require(world):
+def test_an_older_commit_is_blocked_without_require(world):
     first = start(world)
     second = release(world, "second")
     world.git("checkout", "--detach", first)
-    assert f"applied from {second[:12]}, which is newer than {first[:12]}" in world.apply().output
+    run = world.apply(code=3)
+    assert f"applied from {second[:12]}, which is newer than {first[:12]}" in run.output
+    assert run.writes == []
+    world.apply("--allow older-commit")
     world.assert_converged()
 
 
