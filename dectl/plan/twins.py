@@ -53,7 +53,11 @@ class Twins:
         desired = self._facts.desired
         adoptions = adoptions_of(desired, address)
         if other.stamp is None:
-            return bool(adoptions) or address in desired.lifecycle.successors.values()
+            names = (other.address.name, desired.owner.prefix + other.address.name)
+            moves = desired.lifecycle.successors.items()
+            return bool(adoptions) or any(
+                new == address and old.name in names for old, new in moves
+            )
         formers = [Owner.parse(entry.former_owner) for entry in adoptions if entry.former_owner]
         if not self._facts.has_many_prefixes:
             formers.append(desired.owner)

@@ -8,7 +8,8 @@ PREFIXES = {"staging": "stg-", "prod": ""}
 
 def settings(project, **lifecycle):
     environments = {
-        name: {"url": "sim:cluster.db", "name_prefix": prefix} for name, prefix in PREFIXES.items()
+        name: {"url": "sim:cluster.db", "name_prefix": prefix, "vars": {"bucket": f"{prefix}scans"}}
+        for name, prefix in PREFIXES.items()
     }
     return {"project": project, "environments": environments, **lifecycle}
 
@@ -30,7 +31,7 @@ def pipeline(name, function, trigger):
 def declare(world, folder, name, function, trigger):
     """A pipeline with a function and a trigger of its own, in one file."""
     image = {"container_registry": "sim", "artifact_source": "acme/work", "image_tag": "1"}
-    source = {"type": "Element", "source_bucket": "scans", "events": ["ObjectCreated:*"]}
+    source = {"type": "Element", "source_bucket": "{{ bucket }}", "events": ["ObjectCreated:*"]}
     documents = [{"name": function, **image}, {"name": trigger, **source}]
     documents.append(pipeline(name, function, trigger))
     world.write(f"{folder}/{name}.yaml", yaml.safe_dump_all(documents))

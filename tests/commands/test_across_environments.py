@@ -27,8 +27,6 @@ def world():
             default_environment="prod",
             rollout={"waves": []},
         )
-        with world.document("triggers/new-scan.yaml") as trigger:
-            trigger["source_bucket"] = "scans-of-{{ peer }}"
         variables = [{"name": "PEER", "value": "{{ peer }}"}]
         declare_pipeline(world, "scans-01", config={"environment_variables": variables})
         world.holds(traffic={"*": 1}, images={"acme/ocr:crash": "crashes", "acme/ocr:bad": "fails"})
@@ -38,6 +36,9 @@ def world():
 
 @pytest.fixture
 def applied(world):
+    with world.document("triggers/new-scan.yaml") as trigger:
+        trigger["source_bucket"] = "scans-of-{{ peer }}"
+    world.commit()
     world.establish("-e staging")
     world.establish("-e prod")
     return world

@@ -1,7 +1,7 @@
 """What a block prints works under `watch --apply`, once it is pushed."""
 
 import pytest
-from support.fleet import declare_fleet, declare_pipeline, running
+from support.fleet import declare_fleet, declare_pipeline
 from support.followed import Followed
 from support.tenant import set_environment
 from support.ways_out import paste_entry, way_out
@@ -31,4 +31,5 @@ def test_a_pushed_entry_lifts_the_block_of_a_bare_rename(entry, left):
         followed.push()
         assert followed.round()[0] == "applied"
         world.settle()
-        assert set(running(world)) == left
+        names = {row["name"] for row in world.ui.rows("pipelines")}
+        assert {name for name in names if not name.startswith("dectl-lease-")} == left

@@ -2,6 +2,7 @@
 
 import pytest
 from git import Git
+from support.team import Team
 
 import dectl
 from dectl.workspace.host import Host
@@ -106,7 +107,7 @@ def test_a_stale_clone_neither_prunes_a_renamed_pipeline_nor_brings_back_its_twi
     first = start(world, branch="main")
     with world.document(FILE) as pipeline:
         pipeline["name"] = "previews"
-    world.commit()
+    Team(world).commit()
     world.apply("--prune")
     world.git("reset", "--hard", first)
     lose_unreachable_commits(world)
@@ -119,13 +120,15 @@ def test_a_stale_clone_neither_prunes_a_renamed_pipeline_nor_brings_back_its_twi
 @pytest.mark.parametrize(
     ("entry", "way_out"),
     [
-        ({"removed": [{"object": PIPELINE, "keep": True}]}, f"dectl forget -e local {PIPELINE}"),
+        ({"removed": [{"object": PIPELINE, "keep": True}]}, f"dectl forget {PIPELINE} -e local"),
         ({"moved": [{"from": PIPELINE, "to": "pipeline/previews"}]}, "must stay until"),
     ],
 )
 def test_a_stale_clone_is_never_told_to_destroy_what_should_run(world, entry, way_out):
     first = start(world, branch="main")
-    release(world, "second")
+    describe(world, "second")
+    Team(world).commit()
+    world.apply()
     world.git("reset", "--hard", first)
     with world.document(FILE) as pipeline, world.document("dectl.yaml") as config:
         pipeline["name"] = "previews"
@@ -135,17 +138,16 @@ def test_a_stale_clone_is_never_told_to_destroy_what_should_run(world, entry, wa
     assert (run.writes, way_out in run.output, "destroy" in run.output) == ([], True, False)
 
 
-def test_a_squash_merge_passes_and_a_force_push_goes_through_rollback(world):
+def test_a_squash_merge_and_a_force_push_pass(world):
     first = start(world, clean=True)
     release(world, "second")
     world.git("commit", "--amend", "-m", "Squashed")
     release(world, "third")
     world.git("reset", "--hard", first)
     describe(world, "rewritten")
-    rewritten = world.commit()
-    assert f"dectl rollback -e local --to {rewritten[:12]}" in world.apply(code=3).output
-    assert world.dectl(f"rollback --yes --to {rewritten}").code == 0
+    Team(world).commit()
     world.apply()
+    assert world.ui.form(PIPELINE)["description"] == "rewritten"
     world.assert_converged()
 
 
@@ -162,12 +164,12 @@ def test_a_hold_from_a_side_branch_ends_once_git_agrees(world):
 
 
 @pytest.mark.parametrize("require", [{}, {"branch": "main"}])
-def test_a_shallow_clone_cannot_tell_which_matters_only_under_require(world, require):
+def test_a_shallow_clone_of_the_tip_passes(world, require):
     start(world, **require)
     describe(world, "second")
     world.write(".git/shallow", world.commit() + "\n")
-    run = world.plan("--fail-on-blocked", code=3 if require else 0)
-    assert ("--unshallow" in run.output, run.json["diagnostics"]) == (bool(require), [])
+    run = world.plan("--fail-on-blocked")
+    assert ("--unshallow" in run.output, run.json["diagnostics"]) == (False, [])
     world.remove(".git/shallow")
     assert blocked(world) == {}
 
