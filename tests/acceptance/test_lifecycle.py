@@ -55,6 +55,7 @@ def owners(world, environment):
         for kind in ("pipeline", "function", "trigger")
         for row in world.ui.rows(f"{kind}s")
         if row["name"].startswith("stg-") == (environment == "staging")
+        if not row["name"].startswith("dectl-lease-")
     }
 
 

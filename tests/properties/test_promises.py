@@ -174,7 +174,9 @@ class Promises:
         if not self.audit.releases:
             raise NoEffect
         commit, intent = self.audit.releases[-back:][0]
-        self.audit.roll_back(f"--to {commit} --adopt --overwrite-drift", intent)
+        # No `moved` entry tells of these renames, so bringing back a pruned name makes a twin.
+        twin = "" if self.world.ui.read(intent.pipeline) else "--allow twin"
+        self.audit.roll_back(f"--to {commit} --adopt --overwrite-drift {twin}", intent)
 
     @rule(fault=[None, *Fault], write=WRITES, revert=EITHER)
     def rotate_a_secret(self, fault, write, revert):
