@@ -19,6 +19,8 @@ def twin(change: Change, context: Context) -> Block | None:
         return None
     if not (other := context.once(_twins).of(change.address)):
         return None
+    if any(each.moved_to == change.address for each in context.changes.values()):
+        return None  # it takes its old name's place, so there is no more of it than before
     why = f"{other.address} is not declared, and goes on handling the same events"
     return Block(
         f"{why} with the same functions", retire_twin(change.address, other, context.facts)
