@@ -1,12 +1,13 @@
 """Scheduling a plan's changes: side by side, each after what it depends on."""
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
+from dectl.apply.gate import Gate
 from dectl.apply.lease import LeaseKeeper, LeaseLost
 from dectl.apply.poller import Poller, Stopped
 from dectl.apply.proving import Prover
@@ -49,6 +50,7 @@ class Runner:
         lease: LeaseKeeper | None,
         on_progress: Callable[[Progress], None],
         cancel: threading.Event,
+        gate: Gate,
     ) -> None:
         self._plan, self._backend, self._clock = plan, backend, clock
         self._options, self._lease, self._on_progress = options, lease, on_progress
@@ -61,7 +63,7 @@ class Runner:
         self.ledger, self._verified = self._releaser.ledger, self._releaser.verified
         self._trials = Trials(plan, self._verified)
         self._changes = {change.address: change for change in plan.changes}
-        self._cancel, self._stopping = cancel, threading.Event()
+        self._cancel, self._gate, self._stopping = cancel, gate, threading.Event()
         self._running: dict[Address, Future[Outcome]] = {}
         self._verifying: set[Address] = set()
         self._outcomes: dict[Address, Outcome] = {}
@@ -156,7 +158,7 @@ class Runner:
         while self._running or (waiting and not self._stopping.is_set()):
             self._poller.activity.clear()
             self._collect()
-            if self._cancel.is_set():
+            if self._cancel.is_set() or ((self._running or waiting) and self._gate.must_stop()):
                 raise KeyboardInterrupt
             self._verifying = {address for address in self._running if address in self._verified}
             if self._has_room():
@@ -186,11 +188,19 @@ class Runner:
             message = f"its new image has failed on {holder}"
             self._finish(Outcome(change.address, Result.SKIPPED, message, skipped_for=holder))
             return True
+        if not self._gate.lets_start(self._stage_of(change)):
+            return False
         if not self._trials.lets_start(change, self._outcomes):
             return False
         self._announce(self._plan.waves.number.get(change.address))
         self._submit(pool, change.address, partial(self._carry_out, change))
         return True
+
+    def _stage_of(self, change: Change) -> Hashable:
+        """Return what the changes of one wave share. Each trial, and the deletes, begin anew."""
+        _, *earlier = self._plan.waits_for[change.address]
+        wave = self._plan.waves.number.get(change.address)
+        return wave, *earlier, self._trials.count_ended(self._outcomes), _users_kind(change)
 
     def _submit(
         self, pool: ThreadPoolExecutor, address: Address, job: Callable[[], Outcome]

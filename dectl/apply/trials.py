@@ -50,6 +50,9 @@ class Trials:
             self._trials[image].append(address)
         return True
 
+    def count_ended(self, ended: Collection[Address]) -> int:
+        return sum(trial in ended for trials in self._trials.values() for trial in trials)
+
     def _is_proven(self, image: str) -> bool:
         if image not in self._proven and any(map(self._verified.get, self._having[image])):
             self._proven.add(image)

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import replace
 
+from dectl.apply.gate import Gate
 from dectl.apply.lease import LeaseKeeper
 from dectl.apply.rollout import SETTLE_SECONDS
 from dectl.apply.runner import Runner
@@ -30,21 +31,23 @@ def apply_plan(
     on_progress: Callable[[Progress], None] = lambda _: None,
     on_replan: Callable[[Plan], None] | None = None,
     cancel: threading.Event | None = None,
+    gate: Gate | None = None,
 ) -> Applied:
     """Carry out `plan`, after checking under the lease that it still holds.
 
     If the plan is stale, raise `DectlError`; or, given `on_replan`, call it with the new plan and
     carry out that one. Setting `cancel`, from any thread, stops the run as Ctrl-C does.
+    A `gate` is asked before each wave, and may stop the run in the same way.
     """
     options, cancel = options or ApplyOptions(), cancel or threading.Event()
-    clock = workspace.host.clock
+    clock, gate = workspace.host.clock, gate or Gate()
     if plan.facts.identity != workspace.identity:
         message = f"the plan was made for {plan.facts.identity}, not for {workspace.identity}"
         raise DectlError.of("other-workspace", message, hint="Plan again in this workspace.")
     require_applicable(workspace, plan)
 
     def run(plan: Plan, lease: LeaseKeeper | None) -> Applied:
-        runner = Runner(plan, workspace.backend, clock, options, lease, on_progress, cancel)
+        runner = Runner(plan, workspace.backend, clock, options, lease, on_progress, cancel, gate)
         outcomes = runner.run()
         is_interrupted, ledger = runner.interrupted or cancel.is_set(), runner.ledger
         return Applied(

@@ -5,6 +5,8 @@ import re
 import signal
 import subprocess
 import tempfile
+import threading
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +22,7 @@ _NO_BACKGROUND_WORK = ("-c", "gc.autoDetach=false", "-c", "maintenance.autoDetac
 _LOGIN_OR_QUERY = re.compile(r"(?<=://)\S{1,4096}(?=@)|(?<=\S\?)[^\s'\"]+")
 _MAX_ERROR_LENGTH = 2000
 _SECONDS_TO_CLEAN_UP = 2
+_SECONDS_TO_NOTICE_A_CANCEL = 0.1
 
 
 @dataclass(frozen=True)
@@ -52,11 +55,13 @@ class FollowedRef:
         """The name to give Git: in full for a remote branch, so that no tag is taken for it."""
         return f"refs/remotes/{self.name}" if self.remote else self.name
 
-    def fetch(self, timeout: float) -> None:
+    def fetch(self, timeout: float, cancel: threading.Event | None = None) -> None:
+        """Fetch the branch. Raise if that fails, outlasts `timeout` or is cancelled."""
         from git import Git
 
         if not self.remote:
             return
+        self._prune_refs_in_the_way()
         refspec = f"+refs/heads/{self.branch}:{self.ref}"
         command = [Git.GIT_PYTHON_GIT_EXECUTABLE or "git", *_NO_BACKGROUND_WORK, "fetch", "--quiet"]
         with tempfile.TemporaryFile() as stderr:
@@ -71,7 +76,7 @@ class FollowedRef:
                 start_new_session=True,
             )
             try:
-                if process.wait(timeout) == 0:
+                if _wait(process, timeout, cancel or threading.Event()) == 0:
                     return
                 stderr.seek(0)
                 why = self._without_credentials(os.fsdecode(stderr.read()))
@@ -82,11 +87,31 @@ class FollowedRef:
         hint = f"Try `git fetch {self.remote}` in the checkout, as the same user."
         raise DectlError.of("fetch-failed", f"cannot fetch {self.name}: {why}", hint=hint)
 
+    def _prune_refs_in_the_way(self) -> None:
+        """Delete a tracking ref such as `origin/release`, if `origin/release/prod` is followed.
+
+        Git cannot keep both, here or on the remote. Its own `--prune` would only look at the one
+        branch that is fetched.
+        """
+        assert self.branch
+        top = f"refs/remotes/{self.remote}/{self.branch.partition('/')[0]}"
+        for ref in (self.repository.ask("for-each-ref", "--format=%(refname)", top) or "").split():
+            if self.ref.startswith(f"{ref}/") or ref.startswith(f"{self.ref}/"):
+                self.repository.ask("update-ref", "--no-deref", "-d", ref)
+
     def _without_credentials(self, stderr: str) -> str:
         url = self.repository.ask("remote", "get-url", "--", str(self.remote)) or ""
         password = url.partition("://")[2].rpartition("@")[0].partition(":")[2]
         masked = _LOGIN_OR_QUERY.sub(MASK, redact(stderr, [password]))
         return " ".join(masked.split())[:_MAX_ERROR_LENGTH]
+
+
+def _wait(process: subprocess.Popen[bytes], timeout: float, cancel: threading.Event) -> int:
+    deadline = time.monotonic() + timeout
+    while not cancel.is_set() and (left := deadline - time.monotonic()) > 0:
+        with suppress(subprocess.TimeoutExpired):
+            return process.wait(min(left, _SECONDS_TO_NOTICE_A_CANCEL))
+    return process.wait(0)
 
 
 def _stop(process: subprocess.Popen[bytes]) -> None:

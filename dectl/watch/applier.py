@@ -14,6 +14,7 @@ from dectl.model.cluster.judgement import BUSY_SECONDS
 from dectl.model.results import Outcome, Result
 from dectl.plan.change import Action
 from dectl.watch.events import EventType
+from dectl.watch.lookout import Lookout
 from dectl.watch.publisher import Publisher
 from dectl.watch.reading import CommitInfo
 from dectl.watch.rounds import Backoff, RoundInProgress, abridged, failure_from_exception
@@ -21,6 +22,7 @@ from dectl.watch.state import Applying, Failure, FinishedApply, Stage, WatchOpti
 
 _LONGEST_PAUSE = 3600.0
 _NO_FAULT_OF_THE_RUN = (Result.DONE, Result.BLOCKED, Result.SKIPPED)
+_CUT_SHORT = (Result.INTERRUPTED, Result.NOT_STARTED)
 _OWN_HINTS = {"secret-missing": "Write the file, or set the variable and restart the watcher."}
 """Hints that replace those of `apply`, which name a flag that `watch` lacks."""
 
@@ -63,16 +65,18 @@ class Applier:
                 Failure(Stage.APPLY, EventType.FAILED, why, next_commands=commands)
             )
             return
+        lookout = Lookout(self._workspace, self._options, stop)
         if not plan.has_work:
             self._backoff = Backoff()
         elif self._failure and is_paused:
             current.failures.append(self._failure)
             return
-        elif not self._is_still_the_tip(current, tip):
+        elif not self._is_still_the_tip(current, lookout):
             return
         try:
             # Even with nothing to do, it says whether `apply` would refuse.
-            applied = self._run(current, tip, plan, stop)
+            with lookout:
+                applied = self._run(current, tip, plan, stop, lookout)
         except DectlError as refusal:
             prefix = f"commit {tip.sha[:12]} is not applied: "
             failure = failure_from_exception(Stage.APPLY, refusal, prefix)
@@ -83,19 +87,46 @@ class Applier:
         except Exception as problem:  # it may have written, so it is not repeated at once
             self._fail(current, tip, failure_from_exception(Stage.APPLY, problem))
         else:
-            current.is_interrupted = applied.interrupted
-            if plan.has_work and not applied.interrupted:
+            current.is_interrupted = applied.interrupted and not lookout.has_stopped
+            if lookout.has_stopped:
+                self._give_way(current, tip, applied, lookout)
+            elif plan.has_work and not applied.interrupted:
                 self._conclude(current, tip, applied)
 
-    def _is_still_the_tip(self, current: RoundInProgress, tip: CommitInfo) -> bool:
+    def _is_still_the_tip(self, current: RoundInProgress, lookout: Lookout) -> bool:
         """Fetch again, so as not to undo a newer commit that someone else has just applied."""
         with current.stage(Stage.FETCH):
             self._workspace.fetch(self._options.fetch_timeout)
-            current.is_overtaken = self._workspace.tip().sha != tip.sha
-        return not (current.failures or current.is_overtaken)
+            current.has_new_tip = lookout.has_moved()
+        return not (current.failures or current.has_new_tip)
+
+    def _give_way(
+        self, current: RoundInProgress, tip: CommitInfo, applied: Applied, lookout: Lookout
+    ) -> None:
+        """End an apply that the lookout has stopped. The stop itself is no failure of the apply."""
+        why = f"has moved to {lookout.new_tip[:12]}" if lookout.new_tip else "cannot be confirmed"
+        told = f"stopped the apply of {tip.sha[:12]}: {self._workspace.ref} {why}"
+        self._publisher.tell(EventType.PROGRESS, told)
+        if any(outcome.is_failure for outcome in applied.outcomes):
+            ended = tuple(o for o in applied.outcomes if o.result not in _CUT_SHORT)
+            self._conclude(current, tip, replace(applied, outcomes=ended))
+        else:
+            self._backoff = Backoff()
+            for found in applied.diagnostics:
+                self._publisher.tell(EventType.WARNING, f"{found.message} [{found.code}]")
+        self._publisher.publish(applying=None)
+        current.has_new_tip = lookout.new_tip is not None
+        if lookout.problem:
+            current.failures.append(failure_from_exception(Stage.FETCH, lookout.problem))
+            self._read(current)
 
     def _run(
-        self, current: RoundInProgress, tip: CommitInfo, plan: Plan, stop: threading.Event
+        self,
+        current: RoundInProgress,
+        tip: CommitInfo,
+        plan: Plan,
+        stop: threading.Event,
+        lookout: Lookout,
     ) -> Applied:
         options, run = self._options.applying, Applying(tip, self._clock.wall())
         verifying = plan.verify.seconds + LATE_SECONDS if plan.verify else BUSY_SECONDS
@@ -107,7 +138,9 @@ class Applier:
 
         if plan.has_work:
             self._publisher.publish(reading=current.reading, expect_within=longest_silence)
-        return apply_plan(self._workspace, plan, options, on_progress=on_progress, cancel=stop)
+        return apply_plan(
+            self._workspace, plan, options, on_progress=on_progress, cancel=stop, gate=lookout
+        )
 
     def _conclude(self, current: RoundInProgress, tip: CommitInfo, applied: Applied) -> None:
         for found in applied.diagnostics:

@@ -70,11 +70,13 @@ class Watcher:
 
     def run_round(self) -> Round:
         before, started_at, started = self.state, self._clock.wall(), self._clock.now()
-        for _ in range(_MOST_ATTEMPTS):
+        attempts = 0
+        while attempts < _MOST_ATTEMPTS:
             current = RoundInProgress()
             with current.stage(Stage.INTERNAL):
                 self._attempt(current)
-            if not current.is_overtaken:
+            attempts += not current.has_new_tip
+            if self._stop.is_set() or not (current.is_overtaken or current.has_new_tip):
                 break
         finished = self._finish(current, started_at, self._clock.now() - started)
         for each in news(before, self.state):

@@ -68,6 +68,8 @@ class RoundInProgress:
     is_interrupted: bool = False
     is_overtaken: bool = False
     """The plan is out of date: the ref or the cluster moved, or the apply freed an image."""
+    has_new_tip: bool = False
+    """A push has ended this attempt, so the next one begins at once, however many came before."""
 
     @contextmanager
     def stage(self, stage: Stage, prefix: str = "") -> Iterator[None]:

@@ -1,5 +1,6 @@
 """A workspace that follows a ref, and reads its files and settings from that ref's commits."""
 
+import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -11,6 +12,7 @@ from dectl.git.remote import FollowedRef
 from dectl.model.diagnostics import DectlError
 from dectl.model.files.desired import DeclaredSecret, SecretValues
 from dectl.project import Loaded, Project
+from dectl.project.config import Environment
 from dectl.project.objects.memo import Memo
 from dectl.workspace.host import Host
 from dectl.workspace.trusted_settings import TrustedSettings
@@ -45,9 +47,9 @@ class Follower(Workspace):
         self.commit: LogEntry | None = None
         """The commit that plans are made from."""
 
-    def fetch(self, timeout: float = 120) -> None:
+    def fetch(self, timeout: float = 120, cancel: threading.Event | None = None) -> None:
         """Bring a remote-tracking ref up to date."""
-        self._followed.fetch(timeout)
+        self._followed.fetch(timeout, cancel)
 
     def tip(self) -> LogEntry:
         return first_parents(self.root, self._followed.ref, 1)[0]
@@ -64,6 +66,14 @@ class Follower(Workspace):
             if self.commit is None:
                 self._load_nearest_good_ancestor(commit)
             raise
+
+    def asks_the_same(self, commit: LogEntry) -> bool:
+        """Whether `commit` is good, and declares for this environment what the current one does."""
+        try:
+            _, environment, loaded = self._read_commit(commit)
+            return _wishes(environment, loaded) == _wishes(self.environment, self.load())
+        except DectlError:
+            return False
 
     def refresh(self) -> None:
         """Forget the values of secrets, so that they are read again. The commit cannot change."""
@@ -94,6 +104,10 @@ class Follower(Workspace):
     def _load_commit(self, commit: LogEntry) -> None:
         if self.commit and self.commit.sha == commit.sha:
             return
+        self.project, self.environment, self._loaded = self._read_commit(commit)
+        self.commit = commit
+
+    def _read_commit(self, commit: LogEntry) -> tuple[Project, Environment, Loaded]:
         tree = CommitTree(self.root, commit.sha)
         project = Project.open(tree)
         environment = project.environment(self.environment.name, self.variables)
@@ -101,8 +115,17 @@ class Follower(Workspace):
         loaded = project.load(environment, environ=self.host.environ).or_raise()
         self._trusted.check_sources(environment, loaded.desired)
         loaded = self._at_commit(project.linted(loaded, environment).or_raise(), tree.commit())
-        self._loaded = replace(loaded, desired=replace(loaded.desired, require=environment.require))
-        self.project, self.environment, self.commit = project, environment, commit
+        desired = replace(loaded.desired, require=environment.require)
+        return project, environment, replace(loaded, desired=desired)
+
+
+def _wishes(environment: Environment, loaded: Loaded) -> tuple[object, ...]:
+    """Return all that a plan takes from a commit, apart from the commit's own name."""
+    desired = loaded.desired
+    values = {name: secret.values.entries for name, secret in desired.secrets.items()}
+    logins = {name: login.values.entries for name, login in desired.credentials.items()}
+    rest = replace(desired, commit=None, secrets={}, credentials={})
+    return rest, values, logins, environment.prune, environment.allow
 
 
 def _with_secrets(loaded: Loaded, change: Callable[[DeclaredSecret], DeclaredSecret]) -> Loaded:

@@ -27,6 +27,7 @@ class Followed:
         host = Host(environ=world.environ, clock=world.clock, backends=world.backends)
         workspace = world._cleanup.enter_context(dectl.Follower(self.clone, host=host))
         observers = [*observers, Observer(on_event=self.events.append)]
+        self.workspace = workspace
         self.watcher = Watcher(workspace, WatchOptions(**options), observers)
         return self.watcher
 

@@ -1,0 +1,15 @@
+"""How a caller holds back the stages of a run, or ends it early."""
+
+from collections.abc import Hashable
+
+
+class Gate:
+    """This gate is always open. The run asks from the thread that renews its lease."""
+
+    def lets_start(self, stage: Hashable) -> bool:
+        """Whether a stage, such as a wave, may start. After a no, the run asks again."""
+        return True
+
+    def must_stop(self) -> bool:
+        """Whether to stop as Ctrl-C does. It is asked often, and may wait a few seconds at most."""
+        return False
