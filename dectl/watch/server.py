@@ -6,10 +6,11 @@ import re
 import socket
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from urllib.parse import urlsplit
 from wsgiref.types import WSGIApplication
 
+from cheroot.server import HTTPConnection
 from cheroot.wsgi import Server
 from werkzeug import Request, Response
 
@@ -19,8 +20,10 @@ from dectl.watch.page import document
 from dectl.watch.state import State, timestamp
 
 THREADS = 64
-"""A slow client holds one, until it has been silent for `SILENCE` seconds."""
 SILENCE = 5
+"""Seconds after which a client that sends nothing is dropped."""
+DEADLINE = 15.0
+"""Seconds for a whole request and its answer."""
 
 _ADDRESS = re.compile(r"(?:\[(?P<ipv6>[^\]]+)\]|(?P<host>[\w.-]+)):(?P<port>[0-9]{1,5})")
 _HEADERS = {
@@ -32,10 +35,64 @@ _HEADERS = {
 }
 
 
+class _Connection(HTTPConnection):
+    """Adds a deadline. Cheroot only limits silence, which a client that trickles never shows."""
+
+    server: "_Server"
+
+    def communicate(self) -> bool:
+        deadline = threading.Timer(DEADLINE, _shut, (self, socket.SHUT_RDWR))
+        deadline.daemon = True
+        deadline.start()
+        try:
+            return bool(super().communicate())  # type: ignore[no-untyped-call]
+        finally:
+            deadline.cancel()
+            self.server.forget(self)
+
+
+class _Server(Server):
+    """Lets no slow client keep a new request, or the shutdown, waiting."""
+
+    ConnectionClass = _Connection
+
+    def prepare(self) -> None:
+        self._busy: list[HTTPConnection] = []
+        """The connections that have a thread or wait for one, oldest first."""
+        self._busy_lock, self._is_closing = threading.Lock(), False
+        super().prepare()
+
+    def process_conn(self, conn: HTTPConnection) -> None:
+        """If every thread is taken, stop waiting for the rest of the oldest request."""
+        with self._busy_lock:
+            self._busy.append(conn)
+            if self._is_closing:
+                _shut(conn, socket.SHUT_RDWR)
+            elif len(self._busy) > THREADS:
+                _shut(self._busy.pop(0), socket.SHUT_RD)
+        super().process_conn(conn)
+
+    def forget(self, conn: HTTPConnection) -> None:
+        with self._busy_lock, suppress(ValueError):
+            self._busy.remove(conn)
+
+    def stop(self) -> None:
+        with self._busy_lock:
+            self._is_closing = True
+            for conn in self._busy:
+                _shut(conn, socket.SHUT_RDWR)
+        super().stop()
+
+
+def _shut(conn: HTTPConnection, how: int) -> None:
+    with suppress(OSError):
+        conn.socket.shutdown(how)
+
+
 @contextmanager
 def serving(address: str, latest: Callable[[], State], now: Callable[[], float]) -> Iterator[str]:
     """Serve from background threads, and yield the URL; port 0 picks a free port."""
-    server = Server(
+    server = _Server(
         _resolved(address),
         _application(latest, now),
         numthreads=THREADS,

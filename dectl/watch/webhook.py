@@ -7,20 +7,26 @@ import re
 import ssl
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
 import httpx
 import tenacity
 
 from dectl.api import DectlError
+from dectl.backend.clock import Clock
 from dectl.model.command import dectl
+from dectl.report.lines import printable
 from dectl.watch.events import Event, EventType, Observer
 from dectl.watch.state import FORMAT_VERSION, State
 
 MOST_WAITING = 100
 TIMEOUT = 10.0
 PAUSES = (1, 5, 30, 60)
+PACE, BURST = 1.0, 3
+"""Posts are `PACE` seconds apart while more than `BURST` messages wait."""
+LONGEST_RETRY_AFTER = 3600.0
 LAST_CHANCE = 10.0
 """How long an exit waits for what is not yet posted."""
 LONGEST_MESSAGE = 2000
@@ -35,9 +41,11 @@ _NOT_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
 
 
 @contextmanager
-def webhook(url: str, warn: Callable[[str], None]) -> Iterator[Observer]:
+def webhook(
+    url: str, warn: Callable[[str], None], clock: Clock | None = None
+) -> Iterator[Observer]:
     """`warn` hears of each lost message. The URL is a credential, so no text here repeats it."""
-    poster = _Poster(_checked(url), warn)
+    poster = _Poster(_checked(url), warn, clock or Clock())
     try:
         yield Observer(on_state=poster.remember, on_event=poster.offer)
     finally:
@@ -65,8 +73,10 @@ class _Undelivered(Exception):
 class _Poster:
     _state: State
 
-    def __init__(self, url: httpx.URL, warn: Callable[[str], None]) -> None:
-        self._url, self._warn = url, warn
+    def __init__(self, url: httpx.URL, warn: Callable[[str], None], clock: Clock) -> None:
+        self._url, self._warn, self._clock = url, warn, clock
+        self._not_before = clock.now()
+        """When the next post may go, by the receiver's `Retry-After` or the pace of a backlog."""
         self._waiting: queue.Queue[tuple[EventType, _Body] | None] = queue.Queue()
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._work, name="watch-webhook", daemon=True)
@@ -107,11 +117,13 @@ class _Poster:
                 self._lose(kind, str(failure))
 
     def _pause(self, seconds: float) -> None:
-        if self._closing.wait(seconds):  # an exit cannot afford the long pauses
-            threading.Event().wait(min(PAUSES))
+        self._clock.sleep(seconds, self._closing)
+        if self._closing.is_set():  # an exit cannot afford the long pauses
+            self._clock.sleep(min(PAUSES))
 
     def _post(self, body: _Body) -> None:
         """A request that may have arrived is not sent again: people would read it twice."""
+        self._clock.sleep(max(self._not_before - self._clock.now(), 0))
         try:
             with httpx.stream(  # the answer's body is never read, however long it is
                 "POST",
@@ -129,11 +141,25 @@ class _Poster:
             raise _Undelivered(
                 f"{reason} ({type(failure).__name__})", may_repeat=not_sent
             ) from None
+        pace = PACE if self._waiting.qsize() > BURST else 0
+        asked = 0 if response.is_success else _retry_after(response, self._clock.wall())
+        self._not_before = self._clock.now() + max(pace, min(asked, LONGEST_RETRY_AFTER))
         if not response.is_success:
             raise _Undelivered(f"HTTP {status}", may_repeat=status in (429, 500, 502, 503))
 
     def _lose(self, kind: EventType, reason: str) -> None:
         self._warn(f'the webhook did not take "{kind}": {reason}')
+
+
+def _retry_after(response: httpx.Response, now: float) -> float:
+    """Return the seconds that `Retry-After` asks for, as a number or a date; 0 if it is neither."""
+    value = response.headers.get("Retry-After", "")
+    with suppress(ValueError, OverflowError):
+        if value.isdecimal():
+            return float(value)
+        if date := parsedate_tz(value):
+            return mktime_tz(date) - now
+    return 0
 
 
 def alert(event: Event, state: State) -> _Body:
@@ -147,7 +173,7 @@ def alert(event: Event, state: State) -> _Body:
         lines.append(f"Next: {command}")
     return {
         "text": _AUTO_LINKED.sub(
-            "\N{ZERO WIDTH SPACE}", html.escape("\n".join(lines), quote=False)
+            "\N{ZERO WIDTH SPACE}", html.escape("\n".join(map(printable, lines)), quote=False)
         ),
         "mrkdwn": False,
         "unfurl_links": False,

@@ -14,7 +14,10 @@ PATH = "/services/T0/B0/xq7Zk2vWp9"
 
 @contextmanager
 def hook(*statuses):
-    """Answer with these statuses and then 200, but only while `awake` is set."""
+    """Answer with these statuses and then 200, but only while `awake` is set.
+
+    A status may come as a pair, with its headers.
+    """
     answers, posts, awake = iter(statuses), queue.Queue(), threading.Event()
     awake.set()
 
@@ -22,7 +25,8 @@ def hook(*statuses):
     def receive(request):
         posts.put(request.json)
         awake.wait()
-        return Response("ok", next(answers, 200) if request.path == PATH else 404)
+        answer = next(answers, 200) if request.path == PATH else 404
+        return Response("ok", *answer) if isinstance(answer, tuple) else Response("ok", answer)
 
     with serve(receive, port=0, threads=2) as url:
         try:

@@ -91,6 +91,34 @@ def test_it_serves_reads_only_and_half_sent_requests_hold_up_no_other(served):
         assert "default-src 'none'" in response.headers["content-security-policy"]
 
 
+def begin_request(url):
+    line = socket.create_connection(("127.0.0.1", httpx.URL(url).port), timeout=30)
+    line.sendall(b"GET /metrics HTTP/1.1\r\nX-Slow: ")
+    return line
+
+
+@pytest.mark.parametrize("clients", [server.THREADS, 100])
+def test_unfinished_requests_stall_neither_healthz_nor_the_shutdown(monkeypatch, clients):
+    monkeypatch.setattr(server, "SILENCE", 3600)  # as for a client that keeps sending a little
+    monkeypatch.setattr(server, "DEADLINE", 3600)
+    with ExitStack() as slow:
+        with server.serving("127.0.0.1:0", lambda: GOOD, lambda: 110) as url:
+            lines = [slow.enter_context(begin_request(url)) for _ in range(clients)]
+            health = httpx.get(f"{url}/healthz", trust_env=False, verify=False, timeout=30)
+            assert health.text == "ok\n"
+        assert lines[-1].recv(1) == b""
+
+
+def test_a_request_has_a_deadline(monkeypatch):
+    monkeypatch.setattr(server, "SILENCE", 3600)
+    monkeypatch.setattr(server, "DEADLINE", 0.2)
+    with (
+        server.serving("127.0.0.1:0", lambda: GOOD, lambda: 110) as url,
+        begin_request(url) as line,
+    ):
+        assert line.recv(1) == b""
+
+
 def test_a_commit_message_that_is_not_utf8_is_served(served):
     commit = replace(COMMIT, subject="caf\udce9")
     served.state = replace(GOOD, rounds=(replace(GOOD.last, commit=commit),))

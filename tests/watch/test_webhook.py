@@ -3,6 +3,7 @@
 import socket
 
 import pytest
+from support.clock import VirtualClock
 from support.hook import PATH, hook
 
 from dectl import DectlError
@@ -27,9 +28,9 @@ def _no_pauses(monkeypatch):
     monkeypatch.setattr(posting, "PAUSES", (0, 0))
 
 
-def send(url, *events):
+def send(url, *events, clock=None):
     warnings = []
-    with posting.webhook(url, warnings.append) as observer:
+    with posting.webhook(url, warnings.append, clock or VirtualClock()) as observer:
         observer.on_state(STATE)
         for event in events:
             observer.on_event(event)
@@ -55,6 +56,35 @@ def test_only_what_surely_did_not_arrive_is_sent_again_and_order_is_kept():
         warnings = send(receiver.url, *(Event(EventType.APPLIED, 0, name) for name in "abcd"))
     assert "".join(post["message"] for post in receiver.posts.queue) == "aaabcd"
     assert warnings == [f'the webhook did not take "applied": HTTP {n}' for n in (504, 302)]
+
+
+def test_escape_codes_are_shown_as_text():
+    text = posting.alert(Event(EventType.FAILED, 0, "a\x1b[2J\x9b\x07\u202eb"), STATE)["text"]
+    assert text.splitlines()[1] == r"a\x1b[2J\x9b\x07\u202eb"
+
+
+@pytest.mark.parametrize(
+    ("asked", "waited"),
+    [("120", 120), ("Thu, 01 Jan 2026 12:03:00 GMT", 180), ("9" * 400, 3600), ("soon", 0)],
+    ids=["seconds", "date", "endless", "nonsense"],
+)
+def test_retry_after_is_obeyed(asked, waited):
+    clock = VirtualClock()
+    with hook((429, {"Retry-After": asked})) as receiver:
+        assert send(receiver.url, Event(EventType.APPLIED, 0, "a"), clock=clock) == []
+    assert (receiver.posts.qsize(), clock.now()) == (2, waited)
+
+
+def test_a_backlog_is_paced():
+    clock = VirtualClock()
+    with hook() as receiver, posting.webhook(receiver.url, pytest.fail, clock) as observer:
+        receiver.awake.clear()
+        observer.on_state(STATE)
+        for name in "abcdefghij":
+            observer.on_event(Event(EventType.APPLIED, 0, name))
+        receiver.awake.set()
+        assert "".join(receiver.posts.get(timeout=30)["message"] for _ in range(10)) == "abcdefghij"
+    assert clock.now() == (9 - posting.BURST) * posting.PACE
 
 
 def test_a_dead_webhook_is_a_warning_without_its_url():
