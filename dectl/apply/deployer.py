@@ -1,10 +1,10 @@
 """Deploying a pipeline, and waiting until it is Ready or gone."""
 
-from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from dectl.apply.poller import Poller, Stopped
+from dectl.apply.reporting import Say
 from dectl.apply.rollout import (
     ERROR_GRACE_SECONDS,
     SETTLE_SECONDS,
@@ -18,6 +18,7 @@ from dectl.model.address import Address
 from dectl.model.cluster.observed import Live, State, Status
 from dectl.model.diagnostics import DectlError
 from dectl.model.record import Cause
+from dectl.model.results import Step
 
 
 @dataclass(frozen=True)
@@ -25,9 +26,13 @@ class Deployer:
     writer: Writer
     poller: Poller
     timeout: float
-    say: Callable[[Address, str], None]
+    say: Say
+    ready: dict[Address, Live] = field(default_factory=dict)
+    """Each pipeline as it was saved when it last became Ready in this run."""
 
-    def roll_out(self, saved: Live, *, has_failed: bool = False) -> None:
+    def roll_out(
+        self, saved: Live, *, has_failed: bool = False, step: Step = Step.DEPLOYING
+    ) -> None:
         """Deploy a saved pipeline, and return once it is Ready.
 
         If this revision `has_failed` already, its error is not given minutes to go away. A watcher
@@ -37,9 +42,9 @@ class Deployer:
         self.writer.deploy(saved)
         grace = SETTLE_SECONDS if has_failed else ERROR_GRACE_SECONDS
         rollout = Rollout(clock.now(), clock.now(), saved.status, grace=grace)
-        self.say(address, f"deploying revision {saved.revision}")
+        self.say(address, f"deploying revision {saved.revision}", step=step)
         try:
-            self._await_ready(saved, rollout)
+            self._await_ready(saved, rollout, step)
         except Stopped:
             self._outlast_stale_ready(saved, rollout)
             raise
@@ -54,7 +59,7 @@ class Deployer:
                     return
                 clock.sleep(0.5)
 
-    def _await_ready(self, saved: Live, rollout: Rollout) -> None:
+    def _await_ready(self, saved: Live, rollout: Rollout, step: Step) -> None:
         clock, address = self.writer.clock, saved.address
         for status in self.poller.follow(saved, at_once=not saved.is_new):
             if status is None or status.state == State.DELETING:
@@ -62,17 +67,19 @@ class Deployer:
             phase = rollout.judge(status, clock.now())
             match phase:
                 case Phase.READY if self.runs(saved):
+                    self.ready[address] = saved
                     return
                 case Phase.FAILED:
                     raise RolloutFailed.by(
                         Cause.CRASH, "rollout", status.reason or "the cluster gave no reason"
                     )
                 case Phase.DEPLOY_AGAIN:
-                    self.say(address, f"deploying again after a passing error: {status.reason}")
+                    again = f"deploying again after a passing error: {status.reason}"
+                    self.say(address, again, step=step)
                     self.writer.deploy(self.writer.reread(address, saved) or saved)
                     rollout.deployed_again(status, clock.now())
-                case _:
-                    self.say(address, f"deploying revision {saved.revision}")
+                case _ if status.state:  # a poll that got no answer is no progress
+                    self.say(address, f"deploying revision {saved.revision}", step=step)
             if phase is not Phase.SETTLING and clock.now() - rollout.started >= self.timeout:
                 seen = "an older revision still runs" if phase is Phase.READY else status
                 cause = Cause.CRASH if status.state else None  # else the connection was lost
@@ -90,4 +97,4 @@ class Deployer:
                 return
             if self.writer.clock.now() >= deadline:
                 raise TimedOut.of("timeout", f"still being deleted after {self.timeout:g}s")
-            self.say(pipeline.address, "deleting")
+            self.say(pipeline.address, "deleting", step=Step.DELETING)

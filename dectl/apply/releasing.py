@@ -1,11 +1,11 @@
 """Taking one pipeline through a release: save, deploy, verify, or else hold and restore."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 from dectl.apply.deployer import Deployer
 from dectl.apply.ledger import Ledger, is_release
 from dectl.apply.poller import Poller
+from dectl.apply.reporting import Say
 from dectl.apply.restoring import Restored, Restorer
 from dectl.apply.revisions import Revisions
 from dectl.apply.rollout import RolloutFailed
@@ -21,6 +21,7 @@ from dectl.model.diagnostics import DectlError
 from dectl.model.forms.pipeline import place
 from dectl.model.naming import resolve
 from dectl.model.record import Cause, Hold
+from dectl.model.results import Step
 from dectl.plan.attempts import attempt_of
 from dectl.plan.change import Action, Change
 from dectl.plan.plan import Plan
@@ -34,7 +35,7 @@ class Releaser:
         poller: Poller,
         revisions: Revisions,
         options: ApplyOptions,
-        say: Callable[[Address, str], None],
+        say: Say,
     ) -> None:
         self._plan, self._writer, self._poller, self._revisions = plan, writer, poller, revisions
         self._options, self._say = options, say
@@ -63,7 +64,7 @@ class Releaser:
             spec = self._revisions.pinned(change.write.spec)
             write = replace(change.write, spec=spec, stamp=self.ledger.dated(change.write.stamp))
             saved = self._writer.save(change.address, write, live)
-            self._say(change.address, f"saved revision {saved.revision}")
+            self._say(change.address, f"saved revision {saved.revision}", step=Step.SAVING)
         self.ledger.saved(change, saved)
         if is_release(change):
             self._released[change.address] = saved
@@ -94,7 +95,8 @@ class Releaser:
     def finish_restoring(self, pipeline: Live) -> Restored:
         """Deploy the last good manifest that a killed run saved."""
         try:
-            self.deployer.roll_out(self._writer.reread(pipeline.address, pipeline) or pipeline)
+            saved = self._writer.reread(pipeline.address, pipeline) or pipeline
+            self.deployer.roll_out(saved, step=Step.RESTORING)
         except DectlError as failure:
             return Restored(False, f"rolling back failed: {failure}")
         return Restored(True, f"to revision {pipeline.revision}, which is Ready")
@@ -120,7 +122,7 @@ class Releaser:
                 entries = self._plan.desired.secrets[secret.name].values.entries
                 assert entries is not None
                 self._writer.write_secret(place(saved.spec), secret.name, entries)
-                self._say(change.address, f"sent {secret}")
+                self._say(change.address, f"sent {secret}", step=Step.SAVING)
         backend = self._writer.backend
         deployed_at = backend.cluster_time() if isinstance(backend, Verifies) else 0
         has_failed = change.action is Action.DEPLOY and self._plan.facts.failure_of(saved)

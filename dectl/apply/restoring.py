@@ -1,10 +1,10 @@
 """Returning a pipeline to its last good revision. Every automatic rollback does it this way."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
 from dectl.apply.deployer import Deployer
+from dectl.apply.reporting import Say
 from dectl.apply.revisions import Revisions
 from dectl.apply.writer import Writer
 from dectl.backend.protocol import KeepsRevisions
@@ -16,6 +16,7 @@ from dectl.model.forms.kinds.function import Image
 from dectl.model.forms.pipeline import deployments, function_of, with_deployments
 from dectl.model.forms.shapes import Spec
 from dectl.model.record import Hold
+from dectl.model.results import Step
 from dectl.model.stamp import Stamp
 from dectl.plan.attempts import UNKNOWN_VALUE
 from dectl.plan.change import Action, Change, PendingImage, Write
@@ -42,7 +43,7 @@ class Restorer:
         writer: Writer,
         revisions: Revisions,
         deployer: Deployer,
-        say: Callable[[Address, str], None],
+        say: Say,
     ) -> None:
         self._plan, self._writer, self._revisions = plan, writer, revisions
         self._deployer, self._say = deployer, say
@@ -84,10 +85,12 @@ class Restorer:
                 return None
             assert pipeline.stamp
             stamp = replace(_stamp_of_restored(pipeline.stamp, good, hold), past=pipeline.past)
-            self._say(pipeline.address, f"{why}restoring revision {good.revision}")
+            self._say(
+                pipeline.address, f"{why}restoring revision {good.revision}", step=Step.RESTORING
+            )
             live = self._writer.reread(pipeline.address, pipeline)
             saved = self._writer.save(pipeline.address, Write(spec, stamp, ignored), live)
-            self._deployer.roll_out(saved)
+            self._deployer.roll_out(saved, step=Step.RESTORING)
         except DectlError as failure:
             return Restored(False, f"rolling back failed too: {failure}")
         return Restored(True, f"to the manifest of revision {good.revision}, which is Ready")
@@ -98,11 +101,11 @@ class Restorer:
         assert live
         assert write
         try:
-            self._say(live.address, "creating it again as it was")
+            self._say(live.address, "creating it again as it was", step=Step.RESTORING)
             spec = self._with_valid_pins(live.deployed or live.spec)
             spec |= {"inputs": _inputs_now(spec, write.spec)}
             old = Write(spec, replace(live.stamp or write.stamp, fallback=None), write.ignored)
-            self._deployer.roll_out(self._writer.save(live.address, old, None))
+            self._deployer.roll_out(self._writer.save(live.address, old, None), step=Step.RESTORING)
         except DectlError as failure:
             return Restored(False, f"creating it again as it was failed too: {failure}")
         return Restored(True, "to the manifest that it had, which is Ready")
@@ -110,7 +113,7 @@ class Restorer:
     def _undo_move(self, pipeline: Live, old: Address, why: str) -> Restored:
         if not ((former := self._writer.backend.find(old)) and not former.is_deleting):
             return Restored(False, f"not rolled back, as {old} is gone")
-        self._say(pipeline.address, f"{why}deleting it, as {old} still runs")
+        self._say(pipeline.address, f"{why}deleting it, as {old} still runs", step=Step.RESTORING)
         self._writer.delete(self._writer.reread(pipeline.address, pipeline) or pipeline)
         self._deployer.await_removal(pipeline)
         return Restored(True, f"to {old}, which still runs")

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Hashable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
@@ -12,6 +13,7 @@ from dectl.apply.lease import LeaseKeeper, LeaseLost
 from dectl.apply.poller import Poller, Stopped
 from dectl.apply.proving import Prover
 from dectl.apply.releasing import Releaser
+from dectl.apply.reporting import image_names
 from dectl.apply.restoring import Restored
 from dectl.apply.revisions import Revisions
 from dectl.apply.rollout import TimedOut
@@ -24,9 +26,11 @@ from dectl.backend.protocol import Backend, BackendError
 from dectl.backend.serving import with_earlier_versions
 from dectl.model.address import Address, Kind, in_write_order, listed
 from dectl.model.cluster.observed import Live
+from dectl.model.cluster.window import Tally
 from dectl.model.diagnostics import DectlError
 from dectl.model.forms.kinds import KINDS
-from dectl.model.results import Outcome, Progress, Result
+from dectl.model.forms.shapes import Spec
+from dectl.model.results import Outcome, Progress, Result, Step
 from dectl.plan.change import Action, Block, Change
 from dectl.plan.guards.usage import used_by
 from dectl.plan.plan import Group, Plan
@@ -58,6 +62,7 @@ class Runner:
         writer = Writer(backend, clock, self._permit, partial(self._permit, together=True))
         written: dict[Address, Live] = {}
         revisions = Revisions(plan, writer, written)
+        self._written, self._revisions = written, revisions
         self._releaser = Releaser(plan, writer, self._poller, revisions, options, self._say)
         self._steps = Steps(plan, writer, self._releaser, Prover(plan, writer), self._say, written)
         self.ledger, self._verified = self._releaser.ledger, self._releaser.verified
@@ -329,11 +334,39 @@ class Runner:
         ):
             self._say(outcome.address, outcome.message, outcome.result)
 
-    def _say(self, address: Address | None, message: str, result: Result | None = None) -> None:
-        total = len(self._changes)
-        self._on_progress(
-            Progress(address, message, min(len(self._outcomes), total), total, result)
+    def _say(
+        self,
+        address: Address | None,
+        message: str,
+        result: Result | None = None,
+        *,
+        step: Step | None = None,
+        tally: Tally | None = None,
+    ) -> None:
+        total, ready = len(self._changes), self._releaser.deployer.ready
+        live = (ready.get(address) or self._written.get(address)) if address else None
+        progress = Progress(
+            address,
+            message,
+            min(len(self._outcomes), total),
+            total,
+            result,
+            step,
+            wave=self._plan.waves.number.get(address) if address else None,
+            events=tally.events if tally else None,
+            failures=tally.failed if tally else None,
+            revision=live.revision if live else None,
+            images=image_names(live, self._image) if live else None,
         )
+        self._on_progress(progress)
+
+    def _image(self, function: Address, revision: int) -> Spec | None:
+        """Return a function's revision for a report, which must not fail the run."""
+        if (written := self._written.get(function)) and written.revision == revision:
+            return written.spec
+        with suppress(DectlError):
+            return self._revisions.image(function, revision)
+        return None
 
 
 def _users_kind(change: Change) -> Kind | None:

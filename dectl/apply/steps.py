@@ -1,10 +1,11 @@
 """What it takes to carry out one change, from first read to last wait."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from dectl.apply.proving import Prover
 from dectl.apply.releasing import Releaser
+from dectl.apply.reporting import Say
 from dectl.apply.writer import Writer
 from dectl.backend.protocol import BackendError
 from dectl.model.address import Address, Kind
@@ -12,6 +13,7 @@ from dectl.model.cluster.observed import Live
 from dectl.model.diagnostics import DectlError
 from dectl.model.forms.kinds import KINDS
 from dectl.model.forms.pipeline import place
+from dectl.model.results import Step
 from dectl.plan.change import Action, Change
 from dectl.plan.changes.secret_copies import copies_to_delete
 from dectl.plan.compare.edits import known_spec, spec_to_forget
@@ -24,7 +26,7 @@ class Steps:
     writer: Writer
     releaser: Releaser
     prover: Prover
-    say: Callable[[Address, str], None]
+    say: Say
     written: dict[Address, Live]
     """The functions, triggers and registries that were saved so far, as read back."""
     taken_down: set[Address] = field(default_factory=set)
@@ -48,7 +50,7 @@ class Steps:
             self.prover.prove(change)
         for going in (*taken_down_for(change, self.plan.changes), change):
             if self._delete(going):
-                self.say(going.address, "deleted, to be created again")
+                self.say(going.address, "deleted, to be created again", step=Step.DELETING)
                 self.taken_down.add(going.address)
         try:
             return self._write(replace(change, live=None))

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 
 from dectl.apply.poller import Poller, Stopped
+from dectl.apply.reporting import Say
 from dectl.apply.rollout import Phase, Rollout, RolloutFailed
 from dectl.backend.clock import Clock
 from dectl.backend.events import RETRY_SECONDS, Events
 from dectl.backend.protocol import BackendError, Verifies
-from dectl.model.address import Address
 from dectl.model.cluster import judgement
 from dectl.model.cluster.judgement import (
     AWAITED_EVENTS,
@@ -26,6 +26,7 @@ from dectl.model.cluster.window import Tally, Window
 from dectl.model.diagnostics import DectlError
 from dectl.model.files.rollout import Verify
 from dectl.model.record import Cause
+from dectl.model.results import Step
 from dectl.model.stamp import Past
 
 LATE_SECONDS = 30
@@ -61,7 +62,7 @@ class Verification:
         clock: Clock,
         poller: Poller,
         timeout: float,
-        say: Callable[[Address, str], None],
+        say: Say,
     ) -> None:
         self._subject, self._backend, self._events = subject, backend, Events(backend)
         self._clock, self._poller, self._timeout, self._say = clock, poller, timeout, say
@@ -70,6 +71,7 @@ class Verification:
         """Until then the old pods took the events, so only an `init` counts."""
         self._seen = Window({})
         self._failed_reads = 0
+        self._message = ""
         self._health = Rollout(clock.now(), clock.now(), subject.pipeline.status, True)
 
     def against_past(self) -> Judgement:
@@ -127,7 +129,7 @@ class Verification:
             if missing <= 0 or left <= 0 or self._confirmed(lambda w: judge(fresh(w))).has_failed:
                 return
             shown = judgement.beside(tally, before)
-            self._say(self._address, f"Ready; waiting for {AWAITED_EVENTS} events: {shown}")
+            self._report(f"Ready; waiting for {AWAITED_EVENTS} events: {shown}", tally)
             # Look again when the events should be there, and ever more rarely while none come.
             idle = waited / 2 if tally.events == seen_before else waited / _READS / 2
             pause, seen_before = max(missing / rate, idle, _SHORTEST_PAUSE), tally.events
@@ -176,7 +178,7 @@ class Verification:
         end, until = clock.now() + seconds, self._ready + seconds
         silence = min(seconds / _REPORTS, _LONGEST_SILENCE)
         report_at = clock.now() + silence
-        self._say(self._address, f"Ready; verifying for {seconds:g}s")
+        self._report(f"Ready; verifying for {seconds:g}s")
 
         def judge(now: Window) -> Judgement:
             if now.tally().surely_exceeds(verify.max_failed):
@@ -199,7 +201,14 @@ class Verification:
             if now >= report_at:
                 report_at = now + (silence if now < end else _LONGEST_SILENCE)
                 rest = f"{math.ceil(end - now)}s left" if now < end else "waiting for late rows"
-                self._say(self._address, f"verifying: {tally}; {rest}")
+                self._report(f"verifying: {tally}; {rest}")
+            else:
+                self._report(self._message)
+
+    def _report(self, message: str, tally: Tally | None = None) -> None:
+        """Report the events so far. A message that is repeated is printed only once."""
+        self._message = message
+        self._say(self._address, message, step=Step.VERIFYING, tally=tally or self._seen.tally())
 
     def _has_caught_up(self, until: float) -> bool:
         """Whether a row from after the window is there, and so all of the window's are too."""
@@ -217,7 +226,7 @@ class Verification:
         starts = [self._seen.traces[name].start for name in self._seen.failures()]
         if (wait := max(starts) + RETRY_SECONDS - self._backend.latest_cluster_time()) <= 0:
             return result
-        self._say(self._address, f"{self._seen.tally()}; waiting {math.ceil(wait)}s for retries")
+        self._report(f"{self._seen.tally()}; waiting {math.ceil(wait)}s for retries")
         self._pause(wait)
         again = self._events.read(self._address.name, min(starts) - 1, max(starts))
         self._seen = self._events.with_retries(self._seen.updated_from(again))

@@ -1,5 +1,6 @@
 """What commands report: changed fields, the progress of an apply, and its outcomes."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
@@ -35,6 +36,16 @@ class Outcome:
         return self.result in (Result.FAILED, Result.TIMED_OUT)
 
 
+class Step(StrEnum):
+    """What an apply is doing to an object."""
+
+    SAVING = "saving"
+    DEPLOYING = "deploying"
+    VERIFYING = "verifying"
+    RESTORING = "restoring"
+    DELETING = "deleting"
+
+
 @dataclass(frozen=True)
 class Progress:
     """One step of one object, or of the whole run. `result` is set on an object's last step."""
@@ -44,6 +55,17 @@ class Progress:
     finished: int = 0
     total: int = 0
     result: Result | None = None
+    step: Step | None = None
+    """None on an object's last step, and for the whole run."""
+    wave: int | None = None
+    events: int | None = None
+    """While a pipeline is verified, how many of its events have finished."""
+    failures: int | None = None
+    """How many of those events, and of its inits, have failed."""
+    revision: int | None = None
+    """The latest revision that this run has seen become Ready, or has given to a function."""
+    images: Mapping[str, str] | None = None
+    """The images of that revision, by the name of the deployment or function."""
 
 
 @dataclass(frozen=True)
