@@ -30,6 +30,7 @@ from dectl.model.forms.pipeline import deployments, function_of
 from dectl.model.record import image_key
 from dectl.model.stamp import Commit
 from dectl.plan.holds import ActiveHold
+from dectl.plan.plan import Plan
 from dectl.workspace.past import desired_at
 from dectl.workspace.workspace import Workspace
 
@@ -75,6 +76,11 @@ def advice_after(workspace: Workspace, applied: Applied) -> Advice:
         with suppress(DectlError):
             return Advice(_edits(workspace, applied))
     return Advice()
+
+
+def edits_for_holds(workspace: Workspace, plan: Plan) -> list[Command]:
+    """Return the edits after which Git asks for nothing that is held, whoever made the holds."""
+    return _edits(workspace, Applied(plan, (), holds=plan.holds))
 
 
 def good_tag_variables(workspace: Workspace, applied: Applied, now: Observed) -> dict[str, str]:

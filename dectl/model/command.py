@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from dectl.model.address import Address
 
 ROLL_BACK = "Roll back"
+DEPLOY_AGAIN = "Deploy again"
 APPLY_AGAIN = "Apply again"
 
 

@@ -9,16 +9,23 @@ from dectl.apply.verifier import LATE_SECONDS
 from dectl.backend.events import RETRY_SECONDS
 from dectl.engine.taking_back import advice_after, next_step
 from dectl.model.address import Address
-from dectl.model.cluster.health import Condition
 from dectl.model.cluster.judgement import BUSY_SECONDS
-from dectl.model.results import Outcome, Result
-from dectl.plan.change import Action
+from dectl.model.results import Result
 from dectl.watch.events import EventType
 from dectl.watch.lookout import Lookout
+from dectl.watch.outcomes import (
+    REPAIRS,
+    Drift,
+    deeds,
+    described,
+    failed_apply,
+    planned_again,
+    still_failing,
+)
 from dectl.watch.publisher import Publisher
 from dectl.watch.reading import CommitInfo
 from dectl.watch.rounds import Backoff, RoundInProgress, abridged, failure_from_exception
-from dectl.watch.state import Applying, Failure, FinishedApply, Stage, WatchOptions
+from dectl.watch.state import Applying, Detail, Failure, FinishedApply, Stage, WatchOptions
 
 _LONGEST_PAUSE = 3600.0
 _NO_FAULT_OF_THE_RUN = (Result.DONE, Result.BLOCKED, Result.SKIPPED)
@@ -50,24 +57,17 @@ class Applier:
     def apply(
         self, current: RoundInProgress, tip: CommitInfo, overview: Overview, stop: threading.Event
     ) -> None:
-        plan, failing = overview.plan, _still_failing(overview)
+        plan, failing = overview.plan, still_failing(overview)
         assert plan
         has_recovered, self._awaits_recovery = self._awaits_recovery, bool(failing)
         is_paused = self._backoff.is_waiting(tip.sha, self._clock.now()) and not has_recovered
         if failing:
-            commands = (
-                self._failure.next_commands
-                if self._failure and self._backoff.subject == tip.sha
-                else ()
-            )
-            why = abridged(failing, "; ")
-            current.failures.append(
-                Failure(Stage.APPLY, EventType.FAILED, why, next_commands=commands)
-            )
+            current.failures.append(failed_apply(current, tip, failing))
             return
+        drift = {each.address: each.problem for each in overview.drift.findings}
         lookout = Lookout(self._workspace, self._options, stop)
         if not plan.has_work:
-            self._backoff = Backoff()
+            self._backoff, self._failure = Backoff(), None
         elif self._failure and is_paused:
             current.failures.append(self._failure)
             return
@@ -87,11 +87,12 @@ class Applier:
         except Exception as problem:  # it may have written, so it is not repeated at once
             self._fail(current, tip, failure_from_exception(Stage.APPLY, problem))
         else:
+            current.did += deeds(applied, drift).values()
             current.is_interrupted = applied.interrupted and not lookout.has_stopped
             if lookout.has_stopped:
-                self._give_way(current, tip, applied, lookout)
+                self._give_way(current, tip, applied, lookout, drift)
             elif plan.has_work and not applied.interrupted:
-                self._conclude(current, tip, applied)
+                self._conclude(current, tip, applied, drift)
 
     def _is_still_the_tip(self, current: RoundInProgress, lookout: Lookout) -> bool:
         """Fetch again, so as not to undo a newer commit that someone else has just applied."""
@@ -101,7 +102,12 @@ class Applier:
         return not (current.failures or current.has_new_tip)
 
     def _give_way(
-        self, current: RoundInProgress, tip: CommitInfo, applied: Applied, lookout: Lookout
+        self,
+        current: RoundInProgress,
+        tip: CommitInfo,
+        applied: Applied,
+        lookout: Lookout,
+        drift: Drift,
     ) -> None:
         """End an apply that the lookout has stopped. The stop itself is no failure of the apply."""
         why = f"has moved to {lookout.new_tip[:12]}" if lookout.new_tip else "cannot be confirmed"
@@ -109,7 +115,7 @@ class Applier:
         self._publisher.tell(EventType.PROGRESS, told)
         if any(outcome.is_failure for outcome in applied.outcomes):
             ended = tuple(o for o in applied.outcomes if o.result not in _CUT_SHORT)
-            self._conclude(current, tip, replace(applied, outcomes=ended))
+            self._conclude(current, tip, replace(applied, outcomes=ended), drift)
         else:
             self._backoff = Backoff()
             for found in applied.diagnostics:
@@ -128,45 +134,52 @@ class Applier:
         stop: threading.Event,
         lookout: Lookout,
     ) -> Applied:
-        options, run = self._options.applying, Applying(tip, self._clock.wall())
+        options, summary = self._options.applying, current.summary
+        run = Applying(tip, self._clock.wall(), waves=plan.waves.number)
         verifying = plan.verify.seconds + LATE_SECONDS if plan.verify else BUSY_SECONDS
         longest_silence = options.timeout + verifying + 2 * RETRY_SECONDS
 
         def on_progress(step: Progress) -> None:
             if plan.has_work:
-                self._publisher.progress(run, current.summary, step, longest_silence)
+                self._publisher.progress(run, summary, step, longest_silence)
 
         if plan.has_work:
-            self._publisher.publish(reading=current.reading, expect_within=longest_silence)
-        return apply_plan(
-            self._workspace, plan, options, on_progress=on_progress, cancel=stop, gate=lookout
-        )
+            self._publisher.publish(tip=tip, reading=current.reading, expect_within=longest_silence)
+        try:
+            return apply_plan(
+                self._workspace, plan, options, on_progress=on_progress, cancel=stop, gate=lookout
+            )
+        finally:
+            if plan.has_work:  # the steps stay, even if the cluster cannot be read again
+                current.reading = self._publisher.state.reading
 
-    def _conclude(self, current: RoundInProgress, tip: CommitInfo, applied: Applied) -> None:
+    def _conclude(
+        self, current: RoundInProgress, tip: CommitInfo, applied: Applied, drift: Drift
+    ) -> None:
         for found in applied.diagnostics:
             self._publisher.tell(EventType.WARNING, f"{found.message} [{found.code}]")
         done = [each.address for each in applied.outcomes if each.result is Result.DONE]
         failed = [each for each in applied.outcomes if each.result not in _NO_FAULT_OF_THE_RUN]
         failed.sort(key=lambda each: not each.is_failure)
         after = self._read(current)
-        self._awaits_recovery = bool(failed and after and _still_failing(after))
+        self._awaits_recovery = bool(failed and after and still_failing(after))
         commands = (
             tuple(next_step(applied, advice_after(self._workspace, applied))) if failed else ()
         )
         if failed:
-            why = abridged(map(_described, failed), "; ")
-            failure = Failure(Stage.APPLY, EventType.FAILED, why, next_commands=commands)
+            details = [Detail(described(e), hint=e.hint, address=e.address) for e in failed]
+            failure = failed_apply(current, tip, details, self._failure)
             self._fail(current, tip, failure, [each.address for each in failed])
         elif applied.has_freed_an_image and after and after.plan and after.plan.has_work:
             self._backoff, current.has_applied, current.is_overtaken = Backoff(), True, True
-        elif again := _planned_again(after, done):
+        elif again := planned_again(after, done):
             why = f"written, and still to do: {abridged(again)}"
             self._fail(current, tip, Failure(Stage.APPLY, EventType.FAILED, why), again)
         elif done:
-            self._backoff, current.has_applied = Backoff(), True
-            self._publisher.tell(
-                EventType.APPLIED, f"{tip.sha[:12]} ({tip.subject}): {abridged(done)}", done
-            )
+            self._backoff, self._failure, current.has_applied = Backoff(), None, True
+            names = (f"{a} ({REPAIRS[drift[a]]})" if drift.get(a) in REPAIRS else a for a in done)
+            told = f"{tip.sha[:12]} ({tip.subject}): {abridged(names)}"
+            self._publisher.tell(EventType.APPLIED, told, done)
         if done or failed:
             finished = FinishedApply(
                 tip,
@@ -174,6 +187,7 @@ class Applier:
                 current.has_applied,
                 applied.outcomes,
                 commands,
+                deeds(applied, drift),
             )
             self._publisher.publish(last_apply=finished)
 
@@ -193,34 +207,7 @@ class Applier:
         retry = f"next try in {self._backoff.seconds:g}s, or at the next commit"
         if self._awaits_recovery:
             retry = "it goes on once the events succeed, or at the next commit"
-        told = f"the apply of {tip.sha[:12]} failed: {cause.message}; {retry}"
-        self._publisher.tell(EventType.FAILED if is_news else EventType.WARNING, told, addresses)
-
-
-def _still_failing(overview: Overview) -> list[str]:
-    """Describe the held pipelines that still fail, if judging them again is all there is to do."""
-    if (plan := overview.plan) is None or plan.half_restored:
-        return []
-    health, stopped = {each.address: each.health for each in overview.objects}, plan.stopped_by()
-    failing = []
-    for change in (c for c in plan.changes if not c.block and c.address not in stopped):
-        seen = health.get(change.address)
-        is_held = (
-            change.action is Action.VERIFY and change.live and plan.facts.failure_of(change.live)
-        )
-        if not (is_held and seen and seen.condition is Condition.FAILING):
-            return []
-        failing.append(f"{change.address}: {seen.detail}")
-    return failing
-
-
-def _described(outcome: Outcome) -> str:
-    """Name the result too, unless it is a plain failure."""
-    result = "" if outcome.result is Result.FAILED else f"{outcome.result}: "
-    return f"{outcome.address}: {result}{outcome.message}"
-
-
-def _planned_again(after: Overview | None, done: list[Address]) -> list[Address]:
-    """Return what was written but is planned again, because the cluster did not keep it."""
-    changes = after.plan.changes if after and after.plan and after.plan.has_work else ()
-    return sorted({each.address for each in changes if not each.block}.intersection(done), key=str)
+        sha = (cause.commit or tip).sha
+        told = f"the apply of {sha[:12]} failed: {cause.message}; {retry}"
+        kind = EventType.FAILED if is_news else EventType.WARNING
+        self._publisher.tell(kind, told, addresses, sha)

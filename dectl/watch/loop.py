@@ -12,15 +12,18 @@ from dectl.watch.applier import Applier
 from dectl.watch.events import EventType, Observer
 from dectl.watch.news import news
 from dectl.watch.publisher import Publisher
-from dectl.watch.reader import reading_of
-from dectl.watch.reading import CommitInfo
-from dectl.watch.rounds import Backoff, RoundInProgress, failure_from_diagnostics
+from dectl.watch.reader import Reader, commit_info
+from dectl.watch.rounds import Backoff, RoundInProgress, abridged, failure_from_diagnostics
 from dectl.watch.state import ROUNDS_KEPT, Round, Stage, State, WatchOptions
+from dectl.workspace.typed_options import shared_options
 
 _HOUR = 3600.0
 _FIRST_LOGIN_PAUSE = _HOUR / 4
 _SECONDS_TO_READ = 300
 _MOST_ATTEMPTS = 3
+_SILENT_INTERVALS, _SHORTEST_SILENCE = 3, 10
+"""The state is stale once the cluster is silent for that many intervals, and that many seconds."""
+_SECONDS_BETWEEN_CHECKS = 1
 
 
 class Watcher:
@@ -30,6 +33,7 @@ class Watcher:
         self._workspace, self._options, self._clock = workspace, options, workspace.host.clock
         self._stop = threading.Event()
         self._login_backoff = Backoff()
+        self._reader = Reader(workspace)
         self._warned: set[str] = set()
         environment, now = workspace.environment, self._clock.wall()
         state = State(
@@ -41,6 +45,7 @@ class Watcher:
             interval=options.interval,
             started_at=now,
             alive_until=now,
+            command_options=shared_options(workspace, folder=False),
         )
         longest_silence = options.interval + options.fetch_timeout + _SECONDS_TO_READ
         self._publisher = Publisher(
@@ -59,6 +64,9 @@ class Watcher:
         how = "applying" if self._options.apply else "reporting only"
         every = f"every {self._options.interval:g}s"
         self._publisher.tell(EventType.STARTED, f"following {self.state.ref} {every}, {how}")
+        ended = threading.Event()
+        checker = threading.Thread(target=self._check_silence, args=[ended], name="watch-silence")
+        checker.start()
         try:
             while not self._stop.is_set():
                 spent = self.run_round().duration
@@ -66,19 +74,28 @@ class Watcher:
                 # After a long round, too, the cluster gets a rest.
                 self._clock.sleep(max(interval - spent, interval / 10), self._stop)
         finally:
+            ended.set()
+            checker.join()
             self._publisher.tell(EventType.STOPPED, f"no longer following {self.state.ref}")
+
+    def _check_silence(self, ended: threading.Event) -> None:
+        """Runs on a thread of its own, since a cluster that hangs holds up the loop."""
+        while not ended.wait(_SECONDS_BETWEEN_CHECKS):
+            self._publisher.tell_of_silence()
 
     def run_round(self) -> Round:
         before, started_at, started = self.state, self._clock.wall(), self._clock.now()
-        attempts = 0
+        attempts, did = 0, list[str]()
         while attempts < _MOST_ATTEMPTS:
-            current = RoundInProgress()
+            current = RoundInProgress(did=did)
             with current.stage(Stage.INTERNAL):
                 self._attempt(current)
             attempts += not current.has_new_tip
             if self._stop.is_set() or not (current.is_overtaken or current.has_new_tip):
                 break
+            self._publisher.publish(reading=current.reading or self.state.reading, applying=None)
         finished = self._finish(current, started_at, self._clock.now() - started)
+        self._publisher.tell_of_silence()
         for each in news(before, self.state):
             self._publisher.tell(*each)
         gc.collect()  # a round's plans hold cycles, and the program starts with rare collections
@@ -107,7 +124,7 @@ class Watcher:
             workspace.fetch(self._options.fetch_timeout)
         with current.stage(Stage.FETCH):
             tip = workspace.tip()
-            current.tip = CommitInfo(tip.sha, tip.subject, tip.author, tip.date.timestamp())
+            current.tip = commit_info(tip)
             if tip.sha != self._publisher.commit:
                 self._publisher.commit = tip.sha
                 self._publisher.tell(
@@ -125,10 +142,12 @@ class Watcher:
             return None
         options = PlanOptions(overwrite_drift=self._options.overwrite_drift)
         with current.stage(Stage.CLUSTER), self._logging_in():
-            timeout = self._options.applying.timeout
+            timeout, started = self._options.applying.timeout, self._clock.now()
             overview = get_overview(self._workspace, options, timeout=timeout)
-            good = CommitInfo(commit.sha, commit.subject, commit.author, commit.date.timestamp())
-            current.reading = reading_of(overview, good, self._clock.wall())
+            reading = self._reader.reading_of(overview, commit_info(commit))
+            between_reads = self._options.interval + self._clock.now() - started
+            patience = max(_SILENT_INTERVALS * between_reads, _SHORTEST_SILENCE)
+            current.reading = replace(reading, patience=patience)
             if overview.plan is None:
                 prefix = f"commit {commit.sha[:12]} cannot be planned: "
                 current.failures.append(
@@ -176,8 +195,11 @@ class Watcher:
             current.in_sync,
             failures,
             current.summary,
+            abridged(current.did),
         )
         self._publisher.publish(
+            tip=current.tip,
+            failures=failures,
             rounds=(last, *state.rounds)[:ROUNDS_KEPT],
             counts={**state.counts, result: state.counts.get(result, 0) + 1},
             last_success_at=state.last_success_at if failures else last.finished_at,

@@ -7,23 +7,22 @@ from prometheus_client import Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoMetricFamily
 from prometheus_client.registry import Collector
 
-from dectl.watch.reading import Reading
-from dectl.watch.state import RoundResult, Stage, State
+from dectl.watch.state import RoundResult, State
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 
 def exposition(state: State, now: float) -> bytes:
-    return generate_latest(_Metrics(state, is_stuck=state.is_stuck(now)))
+    return generate_latest(_Metrics(state, now))
 
 
 @dataclass(frozen=True)
 class _Metrics(Collector):
     state: State
-    is_stuck: bool
+    now: float
 
     def collect(self) -> Iterator[Metric]:
-        state, gauge = self.state, GaugeMetricFamily
+        state, now, gauge = self.state, self.now, GaugeMetricFamily
         followed = {"project": state.project, "environment": state.environment, "ref": state.ref}
         yield InfoMetricFamily("dectl_watch", "What this watcher follows.", followed)
         rounds = CounterMetricFamily("dectl_rounds", "Rounds since the start.", labels=["result"])
@@ -35,20 +34,15 @@ class _Metrics(Collector):
             "When the last round without a failure ended; 0 if none has.",
             state.last_success_at or 0,
         )
-        is_applying = state.applying is not None and not self.is_stuck
+        is_applying = state.applying is not None and not state.is_stuck(now)
         yield gauge("dectl_applying", "1 while an apply is under way.", is_applying)
-        if last := state.last:
-            in_sync = last.in_sync and not state.applying and not self.is_stuck
+        if (in_sync := state.in_sync(now)) is not None:
             yield gauge("dectl_in_sync", "1 if the cluster is known to match the ref.", in_sync)
+        if last := state.last:
             yield gauge("dectl_round_duration_seconds", "Of the last round.", last.duration)
-        if reading := self._current_reading():
+        if (reading := state.reading) and not state.is_stale(now):
             drift = len(reading.drift)
             yield gauge("dectl_drift_findings", "Changes made outside Git.", drift)
             unhealthy = len(reading.unhealthy)
             yield gauge("dectl_unhealthy_pipelines", "As `status --check` counts.", unhealthy)
-
-    def _current_reading(self) -> Reading | None:
-        last, reading = self.state.last, self.state.reading
-        if self.is_stuck or not last or self.state.has_stale_reading:
-            return None
-        return None if any(each.stage is Stage.CLUSTER for each in last.failures) else reading
+            yield gauge("dectl_holds", "Holds on what Git asks for.", len(reading.holds))

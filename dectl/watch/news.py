@@ -65,7 +65,7 @@ def _errors(state: State) -> dict[tuple[Stage, str, str], Failure]:
     """Key each failure by stage and code, and a bad commit also by what is wrong with it."""
     return {
         (each.stage, each.code, each.message if each.stage is Stage.COMMIT else ""): each
-        for each in (state.last.failures if state.last else ())
+        for each in state.failures
         if each.code != EventType.FAILED  # told by the apply
     }
 

@@ -1,10 +1,20 @@
 """Taking from an `Overview` the parts that are safe to show."""
 
+from contextlib import suppress
+from dataclasses import replace
+
+from dectl.api import DectlError, Follower
 from dectl.commands.drift.findings import DriftFinding
 from dectl.commands.drift.remedies import Remedies
 from dectl.commands.status.view import next_commands
 from dectl.engine.status import ObjectStatus
+from dectl.engine.taking_back import edits_for_holds
+from dectl.git.graph import LogEntry
+from dectl.git.history import first_parents
+from dectl.model.command import DEPLOY_AGAIN, ROLL_BACK, Command
 from dectl.overview import Overview
+from dectl.plan.change import Change
+from dectl.plan.holds import ActiveHold
 from dectl.plan.plan import Plan
 from dectl.report.plan import summary
 from dectl.watch.reading import (
@@ -17,7 +27,35 @@ from dectl.watch.reading import (
 )
 
 
-def reading_of(overview: Overview, commit: CommitInfo, read_at: float) -> Reading:
+class Reader:
+    """Makes readings. What Git says about the holds is kept until they or the commit change."""
+
+    def __init__(self, workspace: Follower) -> None:
+        self._workspace = workspace
+        self._explained: tuple[CommitInfo, tuple[ActiveHold, ...]] | None = None
+        self._commits: dict[str, CommitInfo] = {}
+        self._take_back: tuple[Command, ...] = ()
+
+    def reading_of(self, overview: Overview, commit: CommitInfo) -> Reading:
+        plan = overview.drift.plan
+        if self._explained != (commit, plan.holds):
+            self._commits, self._take_back = {}, ()
+            for sha in {hold.commit.sha for hold in plan.holds if hold.commit}:
+                with suppress(DectlError):  # a force push may have dropped it
+                    self._commits[sha] = commit_info(first_parents(self._workspace.root, sha, 1)[0])
+            with suppress(DectlError):  # the next round tries again
+                if plan.holds:
+                    self._take_back = tuple(edits_for_holds(self._workspace, plan))
+                self._explained = commit, plan.holds
+        reading = _reading(overview, commit, self._workspace.host.clock.wall())
+        return replace(reading, hold_commits=self._commits, take_back=self._take_back)
+
+
+def commit_info(entry: LogEntry) -> CommitInfo:
+    return CommitInfo(entry.sha, entry.subject, entry.author, entry.date.timestamp())
+
+
+def _reading(overview: Overview, commit: CommitInfo, read_at: float) -> Reading:
     plan, remedies = overview.plan, Remedies(overview.drift, overview.command_options)
     return Reading(
         read_at,
@@ -34,7 +72,7 @@ def reading_of(overview: Overview, commit: CommitInfo, read_at: float) -> Readin
 def _object(status: ObjectStatus, overview: Overview) -> ObjectState:
     live = status.live
     stamp = live.stamp if live else None
-    commands = next_commands(status, overview.command_options) if status.is_unhealthy else ()
+    commands = _helpful_commands(status, overview) if status.is_unhealthy else ()
     return ObjectState(
         status.address,
         is_declared=status.declared,
@@ -52,8 +90,23 @@ def _object(status: ObjectStatus, overview: Overview) -> ObjectState:
     )
 
 
+def _helpful_commands(status: ObjectStatus, overview: Overview) -> list[Command]:
+    """Leave out a deploy of what is held, and whatever dectl would refuse."""
+    stamp = status.live.stamp if status.live else None
+    is_edited = bool(status.pending and status.pending.edited)
+    is_useless = {
+        DEPLOY_AGAIN: is_edited or bool(status.holds),
+        ROLL_BACK: is_edited or not (stamp and stamp.previous),
+    }
+    commands = next_commands(status, overview.command_options)
+    return [command for command in commands if not is_useless.get(command.label)]
+
+
 def _finding(finding: DriftFinding, remedies: Remedies) -> Finding:
-    edits = (FieldValues(".".join(each.path), each.wanted, each.after) for each in finding.fields)
+    edits = (
+        FieldValues(".".join(each.path), each.wanted, each.after, each.deployed, each.reach)
+        for each in finding.fields
+    )
     differences = (
         FieldValues(".".join(each.path), each.after, each.before) for each in finding.differences
     )
@@ -64,7 +117,14 @@ def _finding(finding: DriftFinding, remedies: Remedies) -> Finding:
         tuple(edits),
         tuple(differences),
         remedies.of(finding),
+        finding.reach,
     )
+
+
+def _new_images(change: Change) -> tuple[str, ...]:
+    if not (attempt := change.attempt):
+        return ()
+    return tuple(image.name for key, image in attempt.images.items() if key in attempt.arriving)
 
 
 def _changes(plan: Plan) -> tuple[PlannedChange, ...]:
@@ -77,6 +137,8 @@ def _changes(plan: Plan) -> tuple[PlannedChange, ...]:
             change.fields,
             change.block,
             stopped_by.get(change.address),
+            plan.waves.number.get(change.address),
+            _new_images(change),
         )
         for change in plan.changes
     )

@@ -9,7 +9,7 @@ from dectl.api import DectlError, Diagnostic
 from dectl.model.diagnostics import Severity
 from dectl.watch.events import EventType
 from dectl.watch.reading import CommitInfo, Reading
-from dectl.watch.state import Failure, RoundResult, Stage
+from dectl.watch.state import Detail, Failure, RoundResult, Stage
 
 _MOST_LISTED = 3
 
@@ -49,7 +49,8 @@ def failure_from_diagnostics(
     message = prefix + abridged((found.message.removesuffix(".") for found in errors), "; ")
     first = errors[0]
     hint = next((found.hint for found in errors if found.hint), None)
-    return Failure(stage, first.code, message, hint, str(first.location or "") or None)
+    details = tuple(Detail(e.message, str(e.location or "") or None, e.hint) for e in errors)
+    return Failure(stage, first.code, message, hint, details[0].location, details)
 
 
 def abridged(texts: Iterable[object], separator: str = ", ") -> str:
@@ -64,6 +65,8 @@ class RoundInProgress:
     tip: CommitInfo | None = None
     reading: Reading | None = None
     failures: list[Failure] = field(default_factory=list)
+    did: list[str] = field(default_factory=list)
+    """Each object that was changed, with what was done to it."""
     has_applied: bool = False
     is_interrupted: bool = False
     is_overtaken: bool = False

@@ -170,8 +170,8 @@ def _metrics(state: State, now: float) -> Response:
     return Response(metrics.exposition(state, now), content_type=metrics.CONTENT_TYPE)
 
 
-def _status(state: State, _: float) -> Response:
-    return Response(json.dumps(state.json()) + "\n", mimetype="application/json")
+def _status(state: State, now: float) -> Response:
+    return Response(json.dumps(state.json(now)) + "\n", mimetype="application/json")
 
 
 def _page(state: State, now: float) -> Response:

@@ -9,7 +9,7 @@ from typing import Any
 from dectl.apply.values import ApplyOptions
 from dectl.model.address import Address
 from dectl.model.command import Command, in_one_line
-from dectl.model.results import Outcome, Result
+from dectl.model.results import Outcome, Progress, Result
 from dectl.watch.reading import CommitInfo, Reading
 
 FORMAT_VERSION = 1
@@ -54,22 +54,39 @@ class Stage(StrEnum):
 
 
 @dataclass(frozen=True)
+class Detail:
+    """One of the things that went wrong: an error in a file, or an object that failed."""
+
+    message: str
+    location: str | None = None
+    hint: str | None = None
+    address: Address | None = None
+
+    def json(self) -> dict[str, Any]:
+        return asdict(self) | {"address": self.address and str(self.address)}
+
+
+@dataclass(frozen=True)
 class Failure:
     stage: Stage
     code: str
     message: str
+    """In one line, which names only the first few details."""
     hint: str | None = None
     location: str | None = None
-    next_commands: tuple[Command, ...] = ()
-    """The way on from a failed apply."""
+    details: tuple[Detail, ...] = ()
+    commit: CommitInfo | None = None
+    """For a failed apply, the commit that brought what failed."""
 
     def json(self) -> dict[str, Any]:
         return {
             "stage": self.stage,
             "code": self.code,
             "message": self.message,
-            "hint": self.hint or in_one_line(self.next_commands) or None,
+            "hint": self.hint,
             "location": self.location,
+            "details": [each.json() for each in self.details],
+            "commit": self.commit and self.commit.sha,
         }
 
 
@@ -85,6 +102,9 @@ class Round:
     """Nothing went wrong, nothing waits for an apply, and nothing was edited on the cluster."""
     failures: tuple[Failure, ...] = ()
     summary: str = ""
+    """What is left to do."""
+    did: str = ""
+    """What its applies changed."""
 
     @property
     def finished_at(self) -> float:
@@ -105,20 +125,8 @@ class Round:
             "in_sync": self.in_sync,
             "error": self.error,
             "summary": self.summary,
+            "did": self.did,
         }
-
-
-@dataclass(frozen=True)
-class Step:
-    """The latest that an apply has said about one object, or about the whole run."""
-
-    address: Address | None
-    message: str
-    result: Result | None
-
-    def json(self) -> dict[str, Any]:
-        address = self.address and str(self.address)
-        return {"address": address, "message": self.message, "result": self.result}
 
 
 @dataclass(frozen=True)
@@ -127,7 +135,9 @@ class Applying:
     started_at: float
     finished: int = 0
     total: int = 0
-    steps: Mapping[Address | None, Step] = field(default_factory=dict)
+    steps: Mapping[Address | None, Progress] = field(default_factory=dict)
+    """The latest about each object, and about the whole run."""
+    waves: Mapping[Address, int] = field(default_factory=dict)
 
     def json(self) -> dict[str, Any]:
         return {
@@ -135,7 +145,8 @@ class Applying:
             "started_at": timestamp(self.started_at),
             "finished": self.finished,
             "total": self.total,
-            "steps": [step.json() for step in self.steps.values()],
+            "steps": [_step_json(step) for step in self.steps.values()],
+            "waves": {str(address): wave for address, wave in self.waves.items()},
         }
 
 
@@ -146,6 +157,8 @@ class FinishedApply:
     succeeded: bool
     outcomes: tuple[Outcome, ...]
     next_commands: tuple[Command, ...]
+    did: Mapping[Address, str] = field(default_factory=dict)
+    """What was done to each object, with the change on the cluster that this undid."""
 
     def json(self) -> dict[str, Any]:
         results = [
@@ -158,6 +171,7 @@ class FinishedApply:
             "finished_at": timestamp(self.finished_at),
             "succeeded": self.succeeded,
             "results": results,
+            "did": list(self.did.values()),
             "summary": f"{done} of {len(results)} done.",
             "next_step": in_one_line(self.next_commands) or None,
         }
@@ -174,6 +188,12 @@ class State:
     started_at: float
     alive_until: float
     """If this time passes before the next state is published, the loop is stuck."""
+    command_options: tuple[str, ...] = ()
+    """What aims a suggested command at this environment."""
+    tip: CommitInfo | None = None
+    """The tip of the ref, usable or not."""
+    failures: tuple[Failure, ...] = ()
+    """Those of the last round, until an apply begins."""
     rounds: tuple[Round, ...] = ()
     """The latest `ROUNDS_KEPT`, newest first."""
     counts: Mapping[RoundResult, int] = field(default_factory=dict)
@@ -181,7 +201,7 @@ class State:
     last_success_at: float | None = None
     """The end of the last round without a failure."""
     reading: Reading | None = None
-    """The last that succeeded, which may be older than the last round."""
+    """The last that succeeded, with every step of an apply since."""
     applying: Applying | None = None
     last_apply: FinishedApply | None = None
     retry_at: float | None = None
@@ -191,17 +211,42 @@ class State:
     def last(self) -> Round | None:
         return self.rounds[0] if self.rounds else None
 
-    @property
-    def has_stale_reading(self) -> bool:
-        return bool(self.last and self.reading and self.reading.read_at < self.last.started_at)
-
     def is_stuck(self, now: float) -> bool:
         return now > self.alive_until
 
-    def json(self) -> dict[str, Any]:
+    @property
+    def has_failed_to_read(self) -> bool:
+        """Whether the last round ended without a reading of the cluster, and none came since."""
+        if any(each.stage is Stage.CLUSTER for each in self.failures):
+            return True
+        return bool(self.last and self.reading and self.reading.read_at < self.last.started_at)
+
+    def silence(self, now: float) -> Failure | None:
+        """Return a failure if a read is overdue. The loop cannot say so, as it is still waiting."""
+        if not self.reading or now <= self.reading.fresh_until or self.has_failed_to_read:
+            return None
+        since = timestamp(self.reading.stepped_at or self.reading.read_at)
+        hint = "The cluster hangs, or the fetch from Git before the read does."
+        return Failure(Stage.CLUSTER, "silent", f"no answer of the cluster since {since}", hint)
+
+    def failures_at(self, now: float) -> tuple[Failure, ...]:
+        silence = self.silence(now)
+        return (silence, *self.failures) if silence else self.failures
+
+    def is_stale(self, now: float) -> bool:
+        """Whether what the state says about the cluster may no longer be true."""
+        return self.is_stuck(now) or self.has_failed_to_read or self.silence(now) is not None
+
+    def in_sync(self, now: float) -> bool | None:
+        """Whether the cluster is known to match the ref. None until a round has found anything."""
+        if not (self.last or self.reading):
+            return None
+        is_in_doubt = self.failures or self.applying or self.is_stale(now)
+        return bool(self.reading and self.reading.matches_commit and not is_in_doubt)
+
+    def json(self, now: float) -> dict[str, Any]:
         """The body of /status.json."""
-        last, reading = self.last, self.reading
-        commit = last.commit if last else None
+        last, reading, commit, failures = self.last, self.reading, self.tip, self.failures_at(now)
         return {
             "format_version": FORMAT_VERSION,
             "project": self.project,
@@ -217,17 +262,31 @@ class State:
             "result": last and last.result,
             "commit": commit and commit.sha,
             "commit_info": commit and _commit_json(commit),
-            "in_sync": last and last.in_sync,
-            "error": last and last.error,
-            "errors": [each.json() for each in last.failures] if last else [],
+            "in_sync": self.in_sync(now),
+            "stale": self.is_stale(now),
+            "error": "; ".join(each.message for each in failures) or None,
+            "errors": [each.json() for each in failures],
             "read_at": timestamp(reading.read_at if reading else None),
             "checked_commit": reading and reading.commit.sha,
-            **(reading.published if reading else _NOTHING_READ),
+            **(reading.json() if reading else _NOTHING_READ),
+            "take_back": (reading and in_one_line(reading.take_back)) or None,
             "applying": self.applying and self.applying.json(),
             "last_apply": self.last_apply and self.last_apply.json(),
             "retry_at": timestamp(self.retry_at),
             "rounds": [each.json() for each in self.rounds],
         }
+
+
+def _step_json(progress: Progress) -> dict[str, Any]:
+    return {
+        "address": progress.address and str(progress.address),
+        "message": progress.message,
+        "result": progress.result,
+        "step": progress.step,
+        "wave": progress.wave,
+        "events": progress.events,
+        "failures": progress.failures,
+    }
 
 
 def _commit_json(commit: CommitInfo) -> dict[str, Any]:

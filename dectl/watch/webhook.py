@@ -186,7 +186,8 @@ def alert(event: Event, state: State) -> _Body:
 
 
 def _next_command(event: Event, state: State) -> str | None:
-    commit = event.commit[:12] if event.commit else state.ref
+    sha = state.tip.sha if state.tip else event.commit
+    commit = sha[:12] if sha else state.ref
     arguments = {
         EventType.FAILED: ("plan", "--ref", commit),
         EventType.BLOCKED: ("plan", "--ref", commit),

@@ -10,6 +10,7 @@ tests:
       - {series: dectl_in_sync, values: 0x40}
       - {series: dectl_drift_findings, values: 0x40}
       - {series: dectl_unhealthy_pipelines, values: 0x40}
+      - {series: dectl_holds, values: 0x40}
     promql_expr_test:
       - {expr: 'ALERTS{alertstate="firing"}', eval_time: 40m, exp_samples: []}
 
@@ -42,6 +43,18 @@ tests:
           - {labels: '{alertname="DectlPipelineUnhealthy"}', value: 1}
           - {labels: '{alertname="DectlDrift"}', value: 1}
           - {labels: '{alertname="DectlOutOfSync"}', value: 1}
+
+  - name: a hold fires, outlasts a silent cluster, and ends with the hold
+    interval: 1m
+    input_series:
+      - {series: 'up{job="dectl"}', values: 1x45}
+      - {series: dectl_holds, values: 1x20 stale _x15 0x8}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 10m, exp_samples: []}
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 35m
+        exp_samples: [{labels: '{alertname="DectlReleaseHeld"}', value: 1}]
+      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 45m, exp_samples: []}
 
   - name: a watcher that is gone fires
     interval: 1m

@@ -19,7 +19,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: dectl watch has had no good round for 15 minutes. Its page says why.
-      # These two gauges are absent while the cluster cannot be read, which must not end an alert.
+      # These three gauges are absent while the cluster cannot be read, which must not end an alert.
       - alert: DectlPipelineUnhealthy
         expr: last_over_time(dectl_unhealthy_pipelines[1h]) > 0
         for: 5m
@@ -32,6 +32,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The cluster was changed outside Git. Run dectl drift.
+      - alert: DectlReleaseHeld
+        expr: last_over_time(dectl_holds[1h]) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Git asks for something that is held. Fix or revert it; dectl status says what.
       - alert: DectlOutOfSync
         expr: dectl_in_sync == 0
         for: 1h

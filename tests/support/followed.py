@@ -36,7 +36,10 @@ class Followed:
         self.events.clear()
         earlier = len(self.world.requests)
         result = self.watcher.run_round().result
-        self.requests, self.status = self.world.requests[earlier:], self.watcher.state.json()
+        self.requests, self.status = (
+            self.world.requests[earlier:],
+            self.watcher.state.json(self.world.clock.wall()),
+        )
         return result, [event.kind for event in self.events if event.is_alert]
 
     @property

@@ -111,11 +111,11 @@ def test_a_release_that_was_rolled_back_is_told_plainly_and_not_as_ill_health(wo
     post = alert(next(each for each in followed.events if each.is_alert), watcher.state)
     assert post["message"].count("failed") == 1
     assert post["next"] == f"dectl plan --ref {sha[:12]} -e local"
-    concern, held, *_ = concerns(watcher.state)
+    concern, held, *_ = concerns(watcher.state, world.clock.wall())
     assert held.lines[0].startswith("Image media/thumbnailer:2.0")
     assert banner(watcher.state, [concern], world.clock.wall()).headline == "The apply failed"
-    assert concern.lines[1].startswith("pipeline/thumbnails: ")
-    assert "failed" not in concern.title + concern.lines[1]
+    assert str(concern.details[0].address) == "pipeline/thumbnails"
+    assert "failed" not in concern.title + concern.details[0].message
 
 
 def test_the_end_of_a_failure_and_the_way_out_of_a_block_are_told(world, followed):

@@ -33,7 +33,7 @@ GOOD = replace(
     rounds=(Round(1, 100, 2, RoundResult.IN_SYNC, COMMIT, in_sync=True),),
     counts={RoundResult.IN_SYNC: 1},
     last_success_at=102,
-    reading=Reading(101, COMMIT),
+    reading=Reading(101, COMMIT, plan_summary="No changes."),
 )
 GAUGES = ("dectl_in_sync", "dectl_drift_findings", "dectl_unhealthy_pipelines")
 
@@ -67,7 +67,7 @@ def test_no_gauge_is_green_or_stale_unless_the_last_round_saw_it(served):
     assert seen(STARTING) == (200, None, None, None)
     assert seen(GOOD) == (200, 1, 0, 0)
     assert seen(drifted) == (200, 0, 2, 1)
-    assert seen(replace(GOOD, rounds=(down,))) == (200, 0, None, None)
+    assert seen(replace(GOOD, rounds=(down,), failures=down.failures)) == (200, 0, None, None)
     assert seen(GOOD, now=401) == (503, 0, None, None)
 
 
@@ -121,7 +121,7 @@ def test_a_request_has_a_deadline(monkeypatch):
 
 def test_a_commit_message_that_is_not_utf8_is_served(served):
     commit = replace(COMMIT, subject="caf\udce9")
-    served.state = replace(GOOD, rounds=(replace(GOOD.last, commit=commit),))
+    served.state = replace(GOOD, tip=commit)
     assert all("caf\\udce9" in served.client.get(path).text for path in ("/", "/status.json"))
 
 

@@ -125,8 +125,8 @@ def _log(console: Console, event: Event) -> None:
 
 def _end_of_round(console: Console, state: State) -> Exit:
     """In JSON, the last line is the whole state."""
-    console.result(PlainView([], {"event": "round", **state.json()}))
     assert state.last
+    console.result(PlainView([], {"event": "round", **state.json(state.last.finished_at)}))
     result, reading = state.last.result, state.reading
     if result is RoundResult.INTERRUPTED:
         return Exit.INTERRUPTED

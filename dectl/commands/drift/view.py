@@ -25,7 +25,7 @@ _PROBLEMS = {
     Problem.STUCK: "its rollout is stuck",
     Problem.CANNOT_TELL: "differs from Git; cannot tell which side changed",
 }
-_REACHES = {
+REACHES = {
     None: "",
     Reach.SAVED: " (saved, not deployed)",
     Reach.DEPLOYED: " (deployed)",
@@ -95,7 +95,7 @@ class DriftView:
         return f"Drift: {counted(count, 'finding')}." if count else "No drift."
 
     def _finding_lines(self, finding: DriftFinding) -> Iterator[Line]:
-        headline = _PROBLEMS[finding.problem] + _REACHES[finding.reach]
+        headline = _PROBLEMS[finding.problem] + REACHES[finding.reach]
         yield Line(f"! {finding.address}: {headline}", Style.RED)
         yield Line(f"    {finding.detail}", Style.DIM)
         for field in finding.fields:
@@ -156,7 +156,7 @@ def _commits_json(stamps: Mapping[Address, Stamp]) -> list[dict[str, str | None]
 
 
 def _field_lines(field: EditedField, finding: DriftFinding) -> Iterator[Line]:
-    reach = _REACHES[field.reach] if field.reach is not finding.reach else ""
+    reach = REACHES[field.reach] if field.reach is not finding.reach else ""
     yield Line(f"    ~ {short_path(field.path)}{reach}", Style.YELLOW)
     values = {"old": field.before, "wanted": field.wanted}
     if field.reach is Reach.BOTH:

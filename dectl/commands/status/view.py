@@ -8,7 +8,7 @@ from typing import Any
 from dectl.engine.status import ObjectStatus, holds_among
 from dectl.model.cluster.health import Condition, Health
 from dectl.model.cluster.observed import State
-from dectl.model.command import ROLL_BACK, Command, dectl
+from dectl.model.command import DEPLOY_AGAIN, ROLL_BACK, Command, dectl
 from dectl.report.holds import hold_lines, holds_json
 from dectl.report.lines import Line, PlainView, Style, View, counted, table
 
@@ -72,7 +72,7 @@ def next_commands(status: ObjectStatus, options: Sequence[str]) -> list[Command]
     if status.declared:
         is_held = status.live and status.live.is_held
         if condition is not Condition.FAILING and not is_held:
-            steps.append(dectl("Deploy again", "apply", "--target", address, *options))
+            steps.append(dectl(DEPLOY_AGAIN, "apply", "--target", address, *options))
         steps.append(dectl(ROLL_BACK, "rollback", address, *options))
     return steps
 

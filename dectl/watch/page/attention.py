@@ -2,22 +2,24 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dectl.commands.drift.findings import Problem
+from dectl.commands.drift.view import REACHES
 from dectl.model.address import Address
 from dectl.model.cluster.health import Condition
 from dectl.model.command import Command, dectl, in_one_line
 from dectl.report.holds import hold_texts
-from dectl.watch.page.rows import CONDITIONS, Tone
-from dectl.watch.reading import FieldValues, Finding, Reading
-from dectl.watch.state import Failure, Stage, State
+from dectl.report.lines import counted
+from dectl.watch.page.rows import CONDITIONS, RESULT_TONES, Tone, waves
+from dectl.watch.reading import CommitInfo, FieldValues, Finding, Reading
+from dectl.watch.state import Applying, Detail, Failure, Stage, State
 
 _STAGES = {
     Stage.FETCH: "Cannot fetch from Git",
     Stage.COMMIT: "The latest commit cannot be used",
     Stage.CLUSTER: "Cannot read the cluster",
-    Stage.APPLY: "The latest commit is not fully applied",
+    Stage.APPLY: "Not fully applied",
     Stage.INTERNAL: "The round failed",
 }
 _DRIFT = {
@@ -25,6 +27,7 @@ _DRIFT = {
     Problem.DELETED: "Deleted on the cluster",
     Problem.UNSTAMPED: "No owner stamp",
     Problem.OTHER_OWNER: "Owned by someone else",
+    Problem.TWIN: "Has a twin",
     Problem.CANNOT_TELL: "Differs from Git",
 }
 
@@ -40,6 +43,9 @@ class Concern:
     commands: Sequence[tuple[str, str]] = ()
     """Each is a label and a line to paste."""
     fields: Sequence[FieldValues] = ()
+    details: Sequence[Detail] = ()
+    commit: CommitInfo | None = None
+    """The commit that brought it."""
     headline: str = ""
     """What the banner says in place of the title."""
 
@@ -60,18 +66,20 @@ def banner(state: State, found: Sequence[Concern], now: float) -> Banner:
     if state.is_stuck(now):
         detail = "No round has finished in time. Read the watcher's log, and restart it."
         return Banner(Tone.BAD, "Stale: the watcher is stuck", detail, is_stale=True)
-    is_stale = state.has_stale_reading
+    is_stale, run = state.is_stale(now), state.applying
     if found:
         counts = Counter(each.tally for each in found if each.tally)
         parts = [each.headline or each.title for each in found if not each.tally]
         parts += [f"{count} {tally}" for tally, count in counts.items()]
+        if run and not is_stale:
+            parts.insert(0, _applying(run))
         headline = " · ".join(dict.fromkeys(parts))
         return Banner(found[0].tone, headline, "", is_stale)
-    if state.applying:
-        return Banner(Tone.BUSY, "Applying", state.applying.commit.subject)
+    if run:
+        return Banner(Tone.BUSY, _applying(run), "")
     if not last or not reading:
         return Banner(Tone.IDLE, "Waiting for the first round", "Nothing has been read yet.")
-    if is_stale or not last.in_sync:
+    if not state.in_sync(now):
         return Banner(Tone.WARN, "Not known to be in sync", last.summary, is_stale)
     if not reading.objects:
         return Banner(Tone.IDLE, "Nothing is declared", f"Push a pipeline to {state.ref}.")
@@ -83,14 +91,26 @@ def banner(state: State, found: Sequence[Concern], now: float) -> Banner:
     return Banner(Tone.GOOD, "All is well", detail)
 
 
-def concerns(state: State) -> list[Concern]:
+def _applying(run: Applying) -> str:
+    every = waves(run)
+    begun = [wave.number for wave in every if wave.tone is not Tone.IDLE]
+    return f"Applying wave {begun[-1]} of {len(every)}" if begun and every[1:] else "Applying"
+
+
+def concerns(state: State, now: float) -> list[Concern]:
     """The gravest first."""
-    found = [_failure(each, state) for each in state.last.failures] if state.last else []
+    found: list[Concern] = []
     if reading := state.reading:
-        found += _unhealthy(reading)
+        found += _failed_steps(state)
+        found += _unhealthy(reading, shown={each.address for each in found})
+        found += _holds(reading)
         found += map(_drifted, reading.drift)
         found += _held_up(reading, state)
-    return sorted(found, key=lambda each: each.tone is not Tone.BAD)
+    if state.applying or state.is_stale(now):
+        # These commands were chosen for a cluster that is changing, or may have changed.
+        found = [replace(each, commands=()) for each in found]
+    failures = [_failure(each, state) for each in state.failures_at(now)]
+    return sorted(failures + found, key=lambda each: each.tone is not Tone.BAD)
 
 
 def _failure(failure: Failure, state: State) -> Concern:
@@ -100,28 +120,61 @@ def _failure(failure: Failure, state: State) -> Concern:
         Stage.CLUSTER: _dectl(state, "Look", "doctor"),
         Stage.APPLY: _dectl(state, "Look", "plan"),
     }.get(failure.stage)
-    commands = _labelled(look)
-    if failure.next_commands:
-        commands.append(("Next", in_one_line(failure.next_commands)))
-    lines = [failure.location, failure.message, failure.hint]
+    has_list = bool(failure.details[1:]) or any(each.address for each in failure.details)
+    lines = [] if has_list else [failure.location, failure.message, failure.hint]
     if failure.stage in (Stage.COMMIT, Stage.APPLY):
         lines.append(f"If the commit is at fault, fix or revert it on {state.ref}.")
-    title = _STAGES[failure.stage]
-    headline = "The apply failed" if failure.stage is Stage.APPLY else ""
-    return Concern(Tone.BAD, title, "", lines=lines, commands=commands, headline=headline)
+    headlines = {
+        Stage.APPLY: "The apply failed",
+        Stage.CLUSTER: "Stale: cannot read the cluster" if state.reading else "",
+    }
+    return Concern(
+        Tone.BAD,
+        _STAGES[failure.stage],
+        "",
+        lines=lines,
+        commands=_labelled(look),
+        details=failure.details if has_list else (),
+        commit=failure.commit,
+        headline=headlines.get(failure.stage, ""),
+    )
 
 
-def _unhealthy(reading: Reading) -> Iterator[Concern]:
-    shown = {finding.address for finding in reading.drift}
+def _failed_steps(state: State) -> Iterator[Concern]:
+    for step in state.applying.steps.values() if state.applying else ():
+        if RESULT_TONES[step.result] is Tone.BAD:
+            yield Concern(Tone.BAD, "Failed", "failed", step.address, [step.message])
+
+
+def _unhealthy(reading: Reading, shown: set[Address | None]) -> Iterator[Concern]:
     for pipeline, health in reading.unhealthy:
-        shown.add(pipeline.address)
-        tone, title = CONDITIONS[health.condition]
-        commands = _labelled(*pipeline.next_commands)
-        yield Concern(tone, title, "unhealthy", pipeline.address, [health.detail], commands)
+        if pipeline.address not in shown:
+            tone, title = CONDITIONS[health.condition]
+            commands = _labelled(*pipeline.next_commands)
+            yield Concern(tone, title, "unhealthy", pipeline.address, [health.detail], commands)
+    shown = shown | {each.address for each, _ in reading.unhealthy}
+    shown |= {finding.address for finding in reading.drift}
     for finding in reading.findings:
         if finding.address not in shown:
             lines, commands = (finding.detail, finding.remedy.advice), _remedy_commands(finding)
             yield Concern(Tone.BAD, "Unhealthy", "unhealthy", finding.address, lines, commands)
+
+
+def _holds(reading: Reading) -> Iterator[Concern]:
+    """Each hold. The first also has the edit that ends them all, and counts what waits."""
+    blocks = {c.address: c.block for c in reading.changes if c.block and c.block.guard == "hold"}
+    for hold in reading.holds:
+        lines, commands = hold_texts([hold]), []
+        if hold is reading.holds[0]:
+            if blocks:
+                lines.append(f"Blocked by what is held: {counted(len(blocks), 'change')}.")
+            if reading.take_back:
+                lines.append("Fix it in Git, or take it back with this edit. Then commit and push.")
+                commands.append(("Take it back", in_one_line(reading.take_back)))
+        if not reading.take_back and (block := blocks.get(hold.address) if hold.address else None):
+            lines.append(block.way_out)
+        commit = reading.commit_of(hold)
+        yield Concern(Tone.WARN, "Held", "held", hold.address, lines, commands, commit=commit)
 
 
 def _drifted(finding: Finding) -> Concern:
@@ -129,7 +182,7 @@ def _drifted(finding: Finding) -> Concern:
     warning = others and f"The apply also discards the edits to {others}."
     return Concern(
         Tone.WARN,
-        _DRIFT[finding.problem],
+        _DRIFT[finding.problem] + REACHES[finding.reach],
         "drifted",
         finding.address,
         (finding.detail, finding.remedy.advice, warning),
@@ -143,29 +196,18 @@ def _remedy_commands(finding: Finding) -> list[tuple[str, str]]:
 
 
 def _held_up(reading: Reading, state: State) -> Iterator[Concern]:
-    """Holds, blocked changes, and a plan that nothing is applying."""
+    """Blocked changes that no other concern explains, and a plan that nothing is applying."""
     changes = {change.address: change for change in reading.changes}
-    for hold in reading.holds:
-        if hold.image or not any(e.is_held and e.address == hold.address for e in reading.objects):
-            yield Concern(Tone.WARN, "Held", "held", hold.address, hold_texts([hold]))
-    for held in (each for each in reading.objects if each.is_held):
-        change = changes.pop(held.address, None)
-        way_out = change.block.way_out if change and change.block else None
-        own = hold_texts(h for h in reading.holds if h.address == held.address and not h.image)
-        lines = (f"It stays at {held.commit} until Git agrees.", *own, way_out)
-        commands = _labelled(_dectl(state, "Look", "history", held.address))
-        yield Concern(Tone.WARN, "Held by a rollback", "held", held.address, lines, commands)
     for finding in reading.findings:
         changes.pop(finding.address, None)
     for address, change in changes.items():
-        if block := change.block:
+        if (block := change.block) and not (block.guard == "hold" and reading.holds):
             title = f"Blocked ({block.guard})"
             lines = (f"{change.action}: {change.reason}", block.way_out)
             commands = _labelled(_dectl(state, "Look", "plan"))
             yield Concern(Tone.WARN, title, "blocked", address, lines, commands)
     waiting = [change for change in changes.values() if change.can_run]
-    has_failed = state.last and state.last.failures
-    if waiting and not (state.applying or has_failed):
+    if waiting and not (state.applying or state.failures):
         title = "1 change waits" if len(waiting) == 1 else f"{len(waiting)} changes wait"
         who = "The next round tries to apply." if state.applies else "This watcher only reports."
         commands = _labelled(_dectl(state, "Review", "plan"), _dectl(state, "Apply", "apply"))
@@ -174,7 +216,7 @@ def _held_up(reading: Reading, state: State) -> Iterator[Concern]:
 
 
 def _dectl(state: State, label: str, *arguments: str | Address) -> Command:
-    return dectl(label, *arguments, "-e", state.environment)
+    return dectl(label, *arguments, *state.command_options)
 
 
 def _labelled(*commands: Command | None) -> list[tuple[str, str]]:

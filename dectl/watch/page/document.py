@@ -8,10 +8,11 @@ from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
+from dectl.commands.drift.view import REACHES
 from dectl.model.address import Kind
-from dectl.model.results import Result
+from dectl.plan.compare.written import Reach
 from dectl.watch.page.attention import banner, concerns
-from dectl.watch.page.rows import Tone, rows
+from dectl.watch.page.rows import RESULT_TONES, Tone, rows, waves
 from dectl.watch.state import RoundResult, State, timestamp
 
 _PACKAGE = "dectl.watch.page"
@@ -23,18 +24,11 @@ _ROUND_TONES = {
     RoundResult.FAILED: Tone.BAD,
     RoundResult.ERROR: Tone.BAD,
 }
-_STEP_TONES: dict[Result | None, Tone] = {
-    **dict.fromkeys(Result, Tone.WARN),
-    None: Tone.BUSY,
-    Result.DONE: Tone.GOOD,
-    Result.FAILED: Tone.BAD,
-    Result.TIMED_OUT: Tone.BAD,
-}
 
 
 def render(state: State, now: float) -> str:
-    found = concerns(state)
-    objects = rows(state.reading) if state.reading else []
+    found = concerns(state, now)
+    objects = rows(state)
     return _template().render(
         state=state,
         now=now,
@@ -69,8 +63,11 @@ def _template() -> Template:
         "style": _asset("page.css"),
         "script": _asset("page.js"),
         "round_tones": _ROUND_TONES,
-        "step_tones": _STEP_TONES,
+        "step_tones": RESULT_TONES,
         "Kind": Kind,
+        "waves": waves,
+        "reaches": REACHES,
+        "Reach": Reach,
     }
     return environment.get_template("page.html")
 

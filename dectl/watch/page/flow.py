@@ -10,13 +10,15 @@ from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
 from itertools import pairwise
 from statistics import fmean
+from textwrap import wrap
 
 from dectl.model.address import Kind
 from dectl.report.flow import FlowGraph, Link, Node
 
 _LETTER = 7  # at least the width of one in the style sheet's monospace
-_LONGEST = 34
+_LONGEST, _LONGEST_TAG = 34, 48
 _NODE_HEIGHT = 40
+_NODE_LINE = 14
 _LINE = 16
 _GAP = 28
 _SPACE = 8
@@ -42,7 +44,11 @@ class Box:
         is_label = self.kind == "label"
         letters = max(map(len, self.lines), default=0)
         self.width = letters and letters * _LETTER + (8 if is_label else 28)
-        self.height = _LINE * len(self.lines) + 2 if is_label else _NODE_HEIGHT
+        self.height = (
+            _LINE * len(self.lines) + 2
+            if is_label
+            else _NODE_HEIGHT + _NODE_LINE * (len(self.lines) - 2)
+        )
 
     @property
     def right(self) -> int:
@@ -101,7 +107,7 @@ def draw(flow: FlowGraph) -> Drawing | None:
 def _node(node: Node) -> Box:
     is_canary = node.is_canary
     source = node.image or str(node.address)
-    lines = [_cut(node.name), _cut(source + " · canary" * is_canary)]
+    lines = [_cut(node.name), *_image_lines(source + " · canary" * is_canary)]
     title = f"{node.name}: {source}" + ", a canary" * is_canary
     return Box(lines, node.address.kind, title, is_canary)
 
@@ -119,8 +125,15 @@ def _sentence(link: Link) -> str:
     return f"{link.source} to {link.destination}" + (when and f" when {when}")
 
 
+def _image_lines(image: str) -> list[str]:
+    """A long image's tag gets lines of its own, and is never cut."""
+    repository, colon, tag = image.rpartition(":")
+    if len(image) <= _LONGEST or not colon:
+        return [_cut(image)]
+    return [_cut(repository + colon), *wrap(tag, _LONGEST_TAG, break_on_hyphens=False)]
+
+
 def _cut(text: str) -> str:
-    """In the middle, since an image ends with its tag."""
     return text if len(text) <= _LONGEST else f"{text[:12]}…{text[13 - _LONGEST :]}"
 
 

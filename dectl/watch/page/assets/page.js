@@ -39,8 +39,12 @@ function showUnreachable() {
   const verdict = main.querySelector(".verdict");
   main.className = "stale";
   verdict.className = "verdict bad";
-  verdict.querySelector(".icon").setAttribute("class", "icon bad");
-  verdict.querySelector("use").setAttribute("href", "#icon-bad");
+  main.querySelector("nav .state").className = "state bad";
+  for (const icon of main.querySelectorAll(".verdict > .icon, nav .icon")) {
+    icon.setAttribute("class", "icon bad");
+    icon.querySelector("use").setAttribute("href", "#icon-bad");
+  }
+  say(main.querySelector("nav b"), headline);
   say(verdict.querySelector("h1"), headline);
   say(
     verdict.querySelector("h1 + p"),
@@ -98,7 +102,8 @@ function showAges(root) {
     const age = now - Date.parse(time.dateTime) / 1000;
     const [unit, size] = UNITS.find(([, size]) => Math.abs(age) >= size) ?? UNITS.at(-1);
     const span = `${Math.floor(Math.abs(age) / size)} ${unit}`;
-    say(time, age < 0 ? `in ${span}` : `${span} ago`);
+    const past = time.closest("[data-due]") ? "in the next round" : `${span} ago`;
+    say(time, age < 0 ? `in ${span}` : past);
   }
 }
 
@@ -119,7 +124,7 @@ function filter() {
 
   const words = text.toLowerCase().split(/\s+/).filter(Boolean);
   for (const row of main.querySelectorAll("[data-filtered] > li")) {
-    const content = row.textContent.toLowerCase();
+    const content = `${row.dataset.key} ${row.textContent}`.toLowerCase();
     const isWanted = !onlyAttention || row.hasAttribute("data-attention");
     row.hidden = !(isWanted && words.every((word) => content.includes(word)));
   }
@@ -147,6 +152,7 @@ main.addEventListener("input", () => setFilter(byId("filter").value, byId("only-
 main.addEventListener("click", ({ target }) => {
   if (target.matches("[data-copy]")) copy(target);
   if (target.matches(".concern a")) setFilter("", false);
+  if (target.matches("[href='#others']")) byId("others").open = true;
 });
 document.addEventListener("keydown", (event) => {
   if (event.key !== "/" || event.target === byId("filter")) return;

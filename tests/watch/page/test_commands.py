@@ -1,0 +1,116 @@
+"""Each command on the page is run in the state that shows it, and makes things better."""
+
+import html
+import re
+import shlex
+
+import pytest
+from support.fleet import declare_fleet, release, running
+from support.followed import Followed
+from support.world import World
+
+from dectl.watch.page.document import render
+
+TIMEOUT = "manifest.function_deployments.ocr.resources.timeout"
+
+
+def bad_release(fault):
+    def push(world, followed):
+        world.holds(images={"acme/ocr:2.0": fault})
+        release(world, "2.0")
+        followed.push()
+
+    return push
+
+
+def rolled_back_by_hand(world, followed):
+    bad_release("fails")(world, followed)
+    followed.round()
+    assert world.dectl("rollback pipeline/scans-01 --yes").code == 0
+
+
+def not_applied(world, followed):
+    followed.start()
+    release(world, "2.0")
+    followed.push()
+
+
+def edited(world, _):
+    world.ui.edit("pipeline/scans-01", {TIMEOUT: 90})
+
+
+def deleted(world, followed):
+    followed.start()
+    world.ui.delete("pipeline/scans-01")
+
+
+def broken_commit(world, followed):
+    world.write("functions/ocr.yaml", {"name": "ocr", "image_tga": "3.0"})
+    followed.push()
+
+
+SCENES = {
+    "events fail": (bad_release("fails"), {}, ["Roll back", "Take it back"]),
+    "it crashes": (bad_release("crashes"), {}, ["Roll back", "Take it back"]),
+    "restored": (bad_release("crashes"), {"on_failure": "rollback"}, ["Take it back"]),
+    "rolled back by hand": (rolled_back_by_hand, {}, ["Take it back"]),
+    "not applied": (not_applied, {}, ["Apply"]),
+    "edited": (edited, {}, ["Keep", "Discard"]),
+    "deleted": (deleted, {}, ["Discard"]),
+    "broken commit": (broken_commit, {}, [None]),
+}
+LOOKS = ("Look", "Review")
+
+
+def offered(followed):
+    page = render(followed.watcher.state, followed.world.clock.wall())
+    found = re.findall(r'<dt>([^<]*)</dt>\s*<dd><code><span>.*?aria-label="Copy ([^"]*)"', page)
+    return [(label, html.unescape(line)) for label, line in found]
+
+
+def paste(world, line):
+    for part in line.split(" && "):
+        program, *words = shlex.split(part)
+        if program == "git":
+            world.git(*words)
+        else:
+            run = world.dectl(words + ["--yes"] * (words[0] in ("apply", "rollback")))
+            assert run.code == 0, f"{part}\n{run.output}"
+
+
+@pytest.mark.parametrize(
+    ("scene", "label"), [(scene, label) for scene in SCENES for label in SCENES[scene][2]]
+)
+def test_a_command_helps_in_the_state_that_shows_it(scene, label):
+    arrange, rollout, labels = SCENES[scene]
+    with World(example=None) as world:
+        declare_fleet(world, 2, rollout=rollout)
+        world.holds(traffic={"*": 1})
+        followed = Followed(world)
+        world.establish()
+        world.clock.sleep(200)
+        followed.start(apply=True)
+        arrange(world, followed)
+        followed.round()
+        commands = offered(followed)
+        assert [name for name, _ in commands if name not in LOOKS] == list(filter(None, labels))
+        assert not followed.status["in_sync"]
+
+        for line in (line for name, line in commands if name in LOOKS and label == labels[0]):
+            run = world.dectl(shlex.split(line)[1:])
+            assert re.search("scans-01|ocr", run.output), f"{line}\n{run.output}"
+            assert not any(request.is_write for request in run.requests)
+        if label is None:
+            return
+        paste(world, dict(commands)[label])
+        if world.git("status", "--porcelain"):
+            followed.push("Follow the page")
+        world.clock.sleep(60)
+        if label == "Keep":
+            followed.round()
+        followed.round()
+
+        assert (followed.status["problems"], followed.status["findings"]) == ([], [])
+        assert label not in dict(offered(followed))
+        assert set(running(world).values()) == {"2.0" if label == "Apply" else "1.0"}
+        assert followed.status["in_sync"] or label == "Roll back"  # Git still asks for it
