@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable, Hashable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
@@ -13,7 +12,7 @@ from dectl.apply.lease import LeaseKeeper, LeaseLost
 from dectl.apply.poller import Poller, Stopped
 from dectl.apply.proving import Prover
 from dectl.apply.releasing import Releaser
-from dectl.apply.reporting import image_names
+from dectl.apply.reporting import Reporter
 from dectl.apply.restoring import Restored
 from dectl.apply.revisions import Revisions
 from dectl.apply.rollout import TimedOut
@@ -26,11 +25,9 @@ from dectl.backend.protocol import Backend, BackendError
 from dectl.backend.serving import with_earlier_versions
 from dectl.model.address import Address, Kind, in_write_order, listed
 from dectl.model.cluster.observed import Live
-from dectl.model.cluster.window import Tally
 from dectl.model.diagnostics import DectlError
 from dectl.model.forms.kinds import KINDS
-from dectl.model.forms.shapes import Spec
-from dectl.model.results import Outcome, Progress, Result, Step
+from dectl.model.results import Outcome, Progress, Result
 from dectl.plan.change import Action, Block, Change
 from dectl.plan.guards.usage import used_by
 from dectl.plan.plan import Group, Plan
@@ -57,13 +54,15 @@ class Runner:
         gate: Gate,
     ) -> None:
         self._plan, self._backend, self._clock = plan, backend, clock
-        self._options, self._lease, self._on_progress = options, lease, on_progress
+        self._options, self._lease = options, lease
         self._poller = Poller(backend, clock)
         writer = Writer(backend, clock, self._permit, partial(self._permit, together=True))
         written: dict[Address, Live] = {}
         revisions = Revisions(plan, writer, written)
-        self._written, self._revisions = written, revisions
+        reporter = Reporter(plan, revisions, on_progress, lambda: len(self._outcomes))
+        self._say = reporter.say
         self._releaser = Releaser(plan, writer, self._poller, revisions, options, self._say)
+        reporter.ready = self._releaser.deployer.ready
         self._steps = Steps(plan, writer, self._releaser, Prover(plan, writer), self._say, written)
         self.ledger, self._verified = self._releaser.ledger, self._releaser.verified
         self._trials = Trials(plan, self._verified)
@@ -333,40 +332,6 @@ class Runner:
             outcome.skipped_for and outcome.address in self._plan.waves.number
         ):
             self._say(outcome.address, outcome.message, outcome.result)
-
-    def _say(
-        self,
-        address: Address | None,
-        message: str,
-        result: Result | None = None,
-        *,
-        step: Step | None = None,
-        tally: Tally | None = None,
-    ) -> None:
-        total, ready = len(self._changes), self._releaser.deployer.ready
-        live = (ready.get(address) or self._written.get(address)) if address else None
-        progress = Progress(
-            address,
-            message,
-            min(len(self._outcomes), total),
-            total,
-            result,
-            step,
-            wave=self._plan.waves.number.get(address) if address else None,
-            events=tally.events if tally else None,
-            failures=tally.failed if tally else None,
-            revision=live.revision if live else None,
-            images=image_names(live, self._image) if live else None,
-        )
-        self._on_progress(progress)
-
-    def _image(self, function: Address, revision: int) -> Spec | None:
-        """Return a function's revision for a report, which must not fail the run."""
-        if (written := self._written.get(function)) and written.revision == revision:
-            return written.spec
-        with suppress(DectlError):
-            return self._revisions.image(function, revision)
-        return None
 
 
 def _users_kind(change: Change) -> Kind | None:
