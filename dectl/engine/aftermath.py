@@ -98,18 +98,20 @@ def _rollbacks(
     reached = plan.waves.reached.union(
         each.address for each in applied.outcomes if each.result not in unwritten
     )
-    moved = {
+    # A failed verification that holds nothing, as of a revert in an outage, leaves nothing to undo.
+    blameless = {o.address for o in applied.outcomes if o.code == "verify" and not applied.holds}
+    previous = {
         str(live.address): live.stamp.previous
         for live in pipelines
-        if live.stamp and live.stamp.previous
+        if live.stamp and live.stamp.previous and live.address not in blameless
         if (plan.has_stamped(live) and (live.address in reached or not is_dirty))
         or (live.address in failed_again and not health_of(live).is_well)
     }
     by_commit: dict[str, list[str]] = defaultdict(list)
-    for address, commit in moved.items():
+    for address, commit in previous.items():
         by_commit[commit.sha].append(address)
     rollback = ("rollback", *options)
-    if len(moved) > _MOST_TYPED and len(by_commit) == 1:
+    if len(previous) > _MOST_TYPED and len(by_commit) == 1:
         return (dectl(ROLL_BACK, *rollback, "--to", *by_commit),)
     return tuple(dectl(ROLL_BACK, *rollback, *some) for some in by_commit.values())
 

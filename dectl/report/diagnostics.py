@@ -13,7 +13,7 @@ _LONGEST_QUOTE = 120
 
 
 def gathered(diagnostics: Iterable[Diagnostic]) -> dict[Diagnostic, list[Location]]:
-    """Each finding with its other places. Errors stay apart, as each needs its own mending."""
+    """Each finding with its other places. Errors stay apart, as each needs its own fix."""
     firsts: dict[Diagnostic, Diagnostic] = {}
     others: dict[Diagnostic, list[Location]] = {}
     for found in dict.fromkeys(diagnostics):

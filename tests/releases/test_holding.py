@@ -192,6 +192,16 @@ def test_every_function_with_a_held_image_gets_its_last_good_one(world):
     assert world.ui.revisions("function/copy")[-1]["image_tag"] == "1.0"
 
 
+def test_a_revert_in_an_outage_holds_nothing_and_is_not_told_to_roll_back(world):
+    start(world)
+    ship(world, "fails", code=3)
+    world.holds(failures={"*": "100%"})
+    told = ship(world, "1.0", "-o json", code=3).json
+    assert (told["holds"], told["next_step"]) == ([], "dectl apply -e local")
+    world.holds(failures={})
+    world.apply()
+
+
 def test_a_refused_write_holds_nothing(world):
     start(world)
     merge(world, "2.0")

@@ -91,7 +91,7 @@ class _Session:
         self._unstarted.discard(instance.function)
         self._narrator.catch_up()
         key = instance.pipeline, instance.deployment
-        if key in self._failed_starts:  # Ten retries of a typo would hold up its mending.
+        if key in self._failed_starts:  # Ten retries of a typo would hold up its fix.
             return self._failed_starts[key]
         with self._saves.while_code_runs():
             init = self._code.start(instance)
