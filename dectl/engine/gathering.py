@@ -7,7 +7,7 @@ from dectl.backend.protocol import Backend, KnowsUsers, Verifies
 from dectl.backend.rest.parallel import in_parallel
 from dectl.backend.serving import with_earlier_versions
 from dectl.engine.traffic import read_traffic
-from dectl.git.ancestry import commit_time, commits_missing_from, why_behind
+from dectl.git.ancestry import commit_time, commits_missing_from, is_on_default_branch, why_behind
 from dectl.model.address import Address, Kind
 from dectl.model.cluster.observed import Live, Observed, Pin
 from dectl.model.files.settings import WhyMissing
@@ -90,9 +90,9 @@ def gather_for_guards(workspace: Workspace, draft: Draft) -> Draft:
     deleted = (change.address for change in changes if change.action is Action.DELETE)
     skipped = {a: file for a in deleted if (file := desired.skipped_file_with(a.name))}
     facts = replace(facts, skipped_files=skipped)
-    if desired.commit and changes and not facts.options.rollback:
-        missing = _missing_commits(workspace, facts, changes, desired.commit.sha)
-        time = commit_time(workspace.root, desired.commit.sha)
+    if changes and not facts.options.rollback:
+        missing = _missing_commits(workspace, facts, changes)
+        time = commit_time(workspace.root, desired.commit.sha) if desired.commit else 0
         facts = replace(facts, missing_commits=missing, commit_time=time)
     created = [c.address for c in changes if c.rolls and c.action is Action.CREATE]
     if may_have_twins_elsewhere(facts, created) or any(may_share_events(c, facts) for c in changes):
@@ -117,15 +117,25 @@ def gather_for_waves(backend: Backend, draft: Draft, chosen: Traffic | None) -> 
 
 
 def _missing_commits(
-    workspace: Workspace, facts: Facts, changes: Collection[Change], head: str
+    workspace: Workspace, facts: Facts, changes: Collection[Change]
 ) -> dict[str, WhyMissing]:
     if workspace.is_embedded:  # it serves whatever is checked out, and nobody else applies to it
         return {}
-    if last := facts.last_applied:
+    desired, last = facts.desired, facts.last_applied
+    if desired.commit is None:
+        return {last.sha: WhyMissing.NO_GIT} if last and desired.objects else {}
+    head = desired.commit.sha
+    if last:
         why = None if head.startswith(last.sha) else why_behind(workspace.root, head, last)
-        return {last.sha: why} if why else {}
+        return {last.sha: why} if why and not _is_preview(workspace, facts, head) else {}
     stamped = set(stamped_commits(facts, changes).values())
     return commits_missing_from(workspace.root, head, stamped) if stamped else {}
+
+
+def _is_preview(workspace: Workspace, facts: Facts, head: str) -> bool:
+    """Whether this is one branch's own copy, which follows that branch wherever it is pushed."""
+    is_free = facts.has_many_prefixes and not facts.desired.require
+    return is_free and not is_on_default_branch(workspace.root, head)
 
 
 def _commits_of_edited(changes: Collection[Change]) -> set[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from dectl.git.graph import open_graph
+from dectl.git.graph import CommitGraph, open_graph
 from dectl.git.repository import FETCH_HISTORY, HASH, Repository
 from dectl.model.diagnostics import DectlError
 from dectl.model.files.settings import WhyMissing
@@ -34,12 +34,12 @@ def commits_before_edits(repository: Repository, word: str) -> list[str]:
 def default_branch(repository: Repository) -> str:
     """The branch that `origin` starts clones on; else main or master; else the current branch."""
     with open_graph(repository) as graph:
-        if of_origin := graph.target_of("refs/remotes/origin/HEAD"):
-            return of_origin.removeprefix("refs/remotes/origin/")
-        for name in ("main", "master"):
-            if f"refs/heads/{name}" in graph.branches(name):
-                return name
-        return (graph.target_of("HEAD") or "main").removeprefix("refs/heads/")
+        return _default_branch(graph)
+
+
+def is_on_default_branch(root: Path, sha: str) -> bool:
+    with open_graph(Repository.require(root)) as graph:
+        return graph.is_on_branch(sha, _default_branch(graph))
 
 
 def merge_base(root: Path, ref: str) -> str:
@@ -70,7 +70,7 @@ def commits_missing_from(root: Path, head: str, hashes: Collection[str]) -> dict
     with open_graph(repository) as graph:
         outside = graph.outside_history(head, list(full.values()))
         newer = {sha for sha in outside if graph.is_ancestor(head, sha)}
-    diverged = _with_new_content(repository, head, outside - newer)
+    diverged = {sha for sha in outside - newer if not _was_copied(repository, sha, head)}
 
     missing = {short: WhyMissing.NOT_IN_CLONE for short in hashes if short not in full}
     missing |= {short: WhyMissing.DIVERGED for short, sha in full.items() if sha in diverged}
@@ -96,11 +96,13 @@ def why_behind(root: Path, head: str, applied: DatedCommit) -> WhyMissing | None
     repository = Repository.require(root)
     full = _full_hashes(repository, [applied.sha]).get(applied.sha)
     with open_graph(repository) as graph:
-        upstream = graph.upstream() if graph.head() == head else None
-        if full and not graph.is_on_a_branch(full):
-            upstream = None  # it was amended or rebased away in this very clone
-        base = (upstream and graph.merge_base(head, upstream)) or head
-        return why if applied.time > graph.commit_time(base) else None
+        default = _default_branch(graph)
+        is_side_branch = graph.target_of("HEAD") != f"refs/heads/{default}"
+        if full and is_side_branch and graph.is_on_branch(full, default):
+            return why  # the default branch has moved on since this branch left it
+        was_rewritten_here = full and graph.was_checked_out(full)
+        up_to_date_at = head if was_rewritten_here else _last_shared_commit(graph, head, default)
+        return why if applied.time > graph.commit_time(up_to_date_at) else None
 
 
 def subjects(root: Path, hashes: Collection[str]) -> dict[str, str]:
@@ -113,18 +115,35 @@ def subjects(root: Path, hashes: Collection[str]) -> dict[str, str]:
     return {short: by_sha[sha] for short, sha in full.items()}
 
 
+def _default_branch(graph: CommitGraph) -> str:
+    if of_origin := graph.target_of("refs/remotes/origin/HEAD"):
+        return of_origin.removeprefix("refs/remotes/origin/")
+    for name in ("main", "master"):
+        if f"refs/heads/{name}" in graph.branches(name):
+            return name
+    return (graph.target_of("HEAD") or "main").removeprefix("refs/heads/")
+
+
+def _last_shared_commit(graph: CommitGraph, head: str, default: str) -> str:
+    """Where `head` left its upstream. A branch that was never pushed left the default branch."""
+    upstream = graph.upstream() if graph.head() == head else None
+    if upstream is None and not graph.is_pushed(head):
+        upstream = graph.branches(default).get(f"refs/remotes/origin/{default}")
+    return (upstream and graph.merge_base(head, upstream)) or head
+
+
 def _full_hashes(repository: Repository, hashes: Collection[str]) -> Mapping[str, str]:
     """Expand the hashes that this clone has. They come from stamps, which may hold any text."""
     return repository.look_up(filter(HASH.fullmatch, hashes), "commit")
 
 
-def _with_new_content(repository: Repository, head: str, shas: Collection[str]) -> set[str]:
-    """Those of `shas` whose files are not exactly those of any commit in the history of `head`.
+def _was_copied(repository: Repository, sha: str, head: str) -> bool:
+    """Whether `head` got the work of `sha` under other hashes, since the two parted.
 
-    A squash merge or a reworded commit has the same files under another hash.
+    A squash merge or a reworded commit has the same files, and a cherry-pick the same patches.
     """
-    if not shas:
-        return set()
-    trees_of_head = set(repository.run("rev-list", "--format=%T", head, "--").decode().split())
-    trees = repository.look_up(shas, "tree")
-    return {sha for sha in shas if trees.get(sha) not in trees_of_head}
+    trees = repository.run("rev-list", "--format=%T", head, f"^{sha}", "--").decode().split()
+    if repository.look_up([sha], "tree").get(sha) in trees:
+        return True
+    not_picked = ("--cherry-pick", "--right-only", "--no-merges", f"{head}...{sha}")
+    return not repository.run("rev-list", *not_picked, "--")

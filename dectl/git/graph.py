@@ -110,9 +110,17 @@ class CommitGraph:
     def commit_time(self, sha: str) -> int:
         return min(self._repo.commit(sha).committed_date, _LAST_SECOND)
 
-    def is_on_a_branch(self, sha: str) -> bool:
-        """Whether some local or remote-tracking branch has this commit in its history."""
-        return not self._repo.git.rev_list("-1", sha, "--not", "--branches", "--remotes")
+    def was_checked_out(self, sha: str) -> bool:
+        """Whether HEAD has pointed at this commit, as far as the reflog goes back."""
+        return sha in self._repo.git.rev_list("HEAD", "--", walk_reflogs=True).split()
+
+    def is_pushed(self, sha: str) -> bool:
+        """Whether some remote-tracking branch has this commit in its history."""
+        return not self._repo.git.rev_list("-1", sha, "--not", "--remotes")
+
+    def is_on_branch(self, sha: str, name: str) -> bool:
+        """Whether a local or remote-tracking branch of that name has this commit in its history."""
+        return any(self.is_ancestor(sha, tip) for tip in set(self.branches(name).values()))
 
     def merge_base(self, one: str, other: str) -> str | None:
         """The newest commit that both descend from, if there is one."""

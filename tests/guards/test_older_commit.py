@@ -1,5 +1,7 @@
 """A clone that is behind cannot undo a colleague's work, and ordinary work needs no flag."""
 
+import shutil
+
 import pytest
 from support.fleet import declare_fleet, declare_pipeline, release, running
 from support.team import Team
@@ -49,6 +51,98 @@ def test_a_stale_clone_changes_nothing_until_it_pulls(
     assert world.apply(code=3).wrote == []
     team.git("pull", "--quiet", "--rebase")
     world.apply()
+
+
+def test_fetching_a_colleagues_revert_does_not_let_a_stale_clone_undo_it(world, team):
+    release(world, "1.1")
+    team.push()
+    world.apply()
+    stale = team.clone()
+    declare_pipeline(world, "mine")
+    team.commit()
+    team.clone()
+    release(world, "1.0")  # the very files of the first commit
+    team.push()
+    world.apply()
+    team.enter(stale)
+    world.git("fetch", "--quiet")
+    assert set(blocks(world).values()) == {"older-commit"}
+
+
+@pytest.mark.parametrize("is_pushed", [False, True])
+def test_a_new_branch_from_an_old_main_cannot_undo_main(world, team, is_pushed):
+    stale = team.clone()
+    team.clone()
+    release(world, "1.1")
+    team.push()
+    world.apply()
+    team.enter(stale)
+    world.git("switch", "--quiet", "--create", "mine")
+    declare_pipeline(world, "mine")
+    if is_pushed:
+        team.push()
+        world.git("fetch", "--quiet")
+    else:
+        team.commit()
+    assert set(blocks(world).values()) == {"older-commit"}
+    team.git("pull", "--quiet", "--rebase", "origin", "main")
+    world.apply()
+    assert set(running(world).values()) == {"1.1"}
+
+
+def test_files_without_git_cannot_undo_a_commit(world, team):
+    old = team.clone()
+    shutil.rmtree(old / ".git")
+    team.clone()
+    release(world, "1.1")
+    team.push()
+    world.apply()
+    team.enter(old)
+    assert set(blocks(world).values()) == {"older-commit"}
+    world.apply("--allow older-commit")
+    assert set(running(world).values()) == {"1.0"}
+
+
+def test_a_hotfix_that_was_picked_into_main_is_not_missing(world, team):
+    mine = team.clone()
+    declare_pipeline(world, "mine")
+    team.commit()
+    team.clone()
+    world.git("switch", "--quiet", "--create", "hotfix")
+    release(world, "1.1")
+    hotfix = team.push()
+    world.apply()
+    team.enter(mine)
+    world.git("fetch", "--quiet")
+    team.git("cherry-pick", hotfix)
+    world.apply()
+
+
+def test_a_pushed_commit_may_be_amended_and_applied_before_the_next_push(world, team):
+    world.git("switch", "--quiet", "--create", "feature")
+    team.push()
+    team.commit()
+    release(world, "1.1")
+    team.push()
+    world.apply()
+    release(world, "1.2")
+    team.commit("--amend")
+    world.apply()
+
+
+def test_a_preview_follows_its_branch_backwards_but_main_stays_guarded(world, team):
+    with world.document("dectl.yaml") as project:
+        project["environments"]["local"]["name_prefix"] = "pr-{{ pr }}-"
+    world.edit("triggers/new-scan.yaml", "source_bucket: scans", "source_bucket: previews")
+    team.push()
+    for branch, code in [("main", 3), ("feature", 0)]:
+        world.git("switch", "--quiet", "--force-create", branch)
+        for tag in ("1.1", "1.2"):
+            release(world, f"{tag}-{branch}")
+            team.push()
+        world.apply(f"--var pr={branch}")
+        world.git("reset", "--quiet", "--hard", "HEAD~")
+        world.apply(f"--var pr={branch}", code=code)
 
 
 @pytest.mark.parametrize("way", ["rollback", "flag", "setting"])

@@ -21,6 +21,8 @@ class WhyMissing(Enum):
     NOT_IN_CLONE = auto()
     SHALLOW = auto()
     """The clone's history is too short to tell."""
+    NO_GIT = auto()
+    """The files that are being applied are in no commit."""
 
 
 @dataclass(frozen=True)

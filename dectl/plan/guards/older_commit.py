@@ -16,6 +16,7 @@ _WHY = {
     WhyMissing.DIVERGED: "which is not in the history of {}",
     WhyMissing.NOT_IN_CLONE: "which this clone lacks",
     WhyMissing.SHALLOW: "and this shallow clone cannot tell whether {} is older",
+    WhyMissing.NO_GIT: "and these files are not in Git, so they may be older",
 }
 
 
@@ -108,10 +109,11 @@ def _undoes(change: Change, why: WhyMissing, facts: Facts) -> bool:
 
 
 def _block(facts: Facts, change: Change, evidence: _Evidence) -> Block:
-    assert facts.desired.commit
-    ours = facts.desired.commit.sha[:12]
+    ours = facts.desired.commit.sha[:12] if facts.desired.commit else ""
     subject = "it" if evidence.address == change.address else evidence.address or "this environment"
     why = f"{subject} was applied from {evidence.sha}, {_WHY[evidence.why].format(ours)}"
+    if evidence.why is WhyMissing.NO_GIT:
+        return Block(why, "Apply from a clone of the repository.")
     if evidence.why is WhyMissing.SHALLOW:
         return Block(
             why, "Apply the branch's tip, or fetch the whole history with `git fetch --unshallow`."
