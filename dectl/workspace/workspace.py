@@ -152,8 +152,17 @@ class Workspace:
     @property
     def has_many_prefixes(self) -> bool:
         """Whether a --var chooses the name prefix, as it does for previews."""
-        prefix = self.environment.owner.prefix
-        return any(value and value in prefix for value in self.variables.values())
+        return any(map(self._chooses_prefix, self.variables))
+
+    def _chooses_prefix(self, key: str) -> bool:
+        """Whether the name prefix changes if this --var is left out, or has another value."""
+        others = {name: value for name, value in self.variables.items() if name != key}
+        prefixes = set()
+        for probe in ({key: self.variables[key]}, {}, {key: "x"}, {key: "1"}, {key: "2"}):
+            with suppress(DectlError):  # a template may need a number, or a word
+                environment = self.project.environment(self.environment.name, others | probe)
+                prefixes.add(environment.owner.prefix)
+        return len(prefixes) > 1
 
     @property
     def identity(self) -> str:

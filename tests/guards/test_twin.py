@@ -124,3 +124,22 @@ def test_only_the_four_guards_can_be_allowed(world):
     set_environment(world, allow=["twins"])
     run = world.dectl("validate")
     assert (run.code, '"twin"' in run.output) == (1, True)
+
+
+def test_a_variable_that_only_looks_like_the_prefix_makes_no_preview(world):
+    world.edit("functions/ocr.yaml", "'1.0'", "'{{ tag }}.0'")
+    set_environment(world, name_prefix="team1-")
+    assert blocks(world, "--var tag=1") == {"pipeline/team1-scans-01": "twin"}
+
+
+@pytest.mark.parametrize(
+    ("prefix", "value"), [("{{ pr | lower }}-", "FIX"), ("pr-{{ pr + 100 }}-", "7")]
+)
+def test_a_variable_that_is_changed_on_its_way_into_the_prefix_makes_a_preview(
+    world, prefix, value
+):
+    with world.document("dectl.yaml") as project:
+        project["environments"]["preview"] = {"extends": "local", "name_prefix": prefix}
+    world.edit("triggers/new-scan.yaml", "bucket: scans", "bucket: scans-{{ environment }}")
+    for each in (value, value * 2):
+        world.apply(f"-e preview --var pr={each}")
