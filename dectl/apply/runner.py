@@ -1,7 +1,7 @@
 """Scheduling a plan's changes: side by side, each after what it depends on."""
 
 import threading
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -9,13 +9,13 @@ from typing import TypeVar
 
 from dectl.apply.gate import Gate
 from dectl.apply.lease import LeaseKeeper, LeaseLost
+from dectl.apply.outcomes import Outcomes, after_restoring, blocked, failed
 from dectl.apply.poller import Poller, Stopped
 from dectl.apply.proving import Prover
 from dectl.apply.releasing import Releaser
 from dectl.apply.reporting import Reporter
 from dectl.apply.restoring import Restored
 from dectl.apply.revisions import Revisions
-from dectl.apply.rollout import TimedOut
 from dectl.apply.steps import Steps
 from dectl.apply.trials import Trials
 from dectl.apply.values import ApplyOptions
@@ -23,18 +23,17 @@ from dectl.apply.writer import Writer
 from dectl.backend.clock import Clock
 from dectl.backend.protocol import Backend, BackendError
 from dectl.backend.serving import with_earlier_versions
-from dectl.model.address import Address, Kind, in_write_order, listed
+from dectl.model.address import Address, Kind, listed
 from dectl.model.cluster.observed import Live
 from dectl.model.diagnostics import DectlError
 from dectl.model.forms.kinds import KINDS
 from dectl.model.results import Outcome, Progress, Result
-from dectl.plan.change import Action, Block, Change
+from dectl.plan.change import Action, Change
 from dectl.plan.guards.usage import used_by
-from dectl.plan.plan import Group, Plan
+from dectl.plan.plan import Plan
 from dectl.plan.users import Users
 
 _BUSY_WAIT = 0.05
-_RESULTS = {TimedOut: Result.TIMED_OUT, Stopped: Result.INTERRUPTED}
 
 Job = TypeVar("Job")
 
@@ -61,6 +60,7 @@ class Runner:
         revisions = Revisions(plan, writer, written)
         reporter = Reporter(plan, revisions, on_progress, lambda: len(self._outcomes))
         self._say = reporter.say
+        self._outcomes: Outcomes = Outcomes(plan, self._say)
         self._releaser = Releaser(plan, writer, self._poller, revisions, options, self._say)
         reporter.ready = self._releaser.deployer.ready
         self._steps = Steps(plan, writer, self._releaser, Prover(plan, writer), self._say, written)
@@ -70,9 +70,6 @@ class Runner:
         self._cancel, self._gate, self._stopping = cancel, gate, threading.Event()
         self._running: dict[Address, Future[Outcome]] = {}
         self._verifying: set[Address] = set()
-        self._outcomes: dict[Address, Outcome] = {}
-        self._open: dict[Group, list[Address]] = {}
-        self._failures: dict[Group, Address | None] = {}
         self._announced: set[int] = set()
         self._must_undo = self._releaser.resume_undoing() if plan.undoes_all else None
         """The first pipeline to fail, if that ends the whole release."""
@@ -80,14 +77,11 @@ class Runner:
 
     def run(self) -> tuple[Outcome, ...]:
         changes = [c for c in self._plan.changes if c.address.kind is not Kind.SECRET]
-        for change in self._plan.changes:
-            if change.block:  # the plan has said so, and the summary will again
-                self._outcomes[change.address] = _blocked(change, change.block)
         with ThreadPoolExecutor(len(changes) + self._options.parallelism) as pool:
             try:
                 self._run_all(pool, [c for c in changes if not _users_kind(c)])
                 self._undo(pool)
-                self._settle_secrets()
+                self._outcomes.settle_secrets(self._steps.writer.has_sent)
                 for kind in reversed(Kind):
                     self._run_all(
                         pool,
@@ -105,22 +99,17 @@ class Runner:
                 self._stopping.set()
                 self._poller.stop()
         self._collect()
-        self._settle_secrets()
-        return tuple(
-            self._outcomes.get(address)
-            or Outcome(address, Result.NOT_STARTED, "the run stopped first")
-            for address in (*self._changes, *sorted(self._outcomes.keys() - self._changes.keys()))
-        )
+        self._outcomes.settle_secrets(self._steps.writer.has_sent)
+        return self._outcomes.in_plan_order()
 
     def _close_record(self) -> None:
         """Write what is left unverified. If that fails, the next plan would not be empty."""
-        done = {a for a, outcome in self._outcomes.items() if outcome.result is Result.DONE}
+        done = self._outcomes.done()
         try:
             self.ledger.close(done, is_complete=len(done) == len(self._outcomes))
         except DectlError as failure:
             for address in filter(self.ledger.is_unverified, self._changes):
-                message = f"{self._outcomes[address].message}, but {failure}"
-                self._outcomes[address] = replace(_failed(address, failure), message=message)
+                self._outcomes.fail_afterwards(address, failure)
 
     def _run_all(self, pool: ThreadPoolExecutor, changes: list[Change]) -> None:
         waiting = [change for change in changes if change.address not in self._outcomes]
@@ -142,8 +131,8 @@ class Runner:
         def start(address: Address) -> bool:
             if self._stopping.is_set() or len(self._running) >= self._options.parallelism:
                 return False
-            was = self._outcomes.pop(address, None)
-            self._submit(pool, address, lambda: _restored(address, was, jobs[address]()))
+            was = self._outcomes.reopen(address)
+            self._submit(pool, address, lambda: after_restoring(address, was, jobs[address]()))
             return True
 
         self._drive(sorted(jobs), start)
@@ -181,16 +170,20 @@ class Runner:
         """Start or skip a change if its turn has come, and return whether it has."""
         if self._stopping.is_set() or not self._has_room():
             return False
-        if not all(map(self._has_ended, self._plan.waits_for[change.address])):
+        if not all(map(self._outcomes.has_ended, self._plan.waits_for[change.address])):
             return False
-        if self._skip(change):
+        if self._outcomes.skip_if_stopped(change):
             return True
         # One that is being replaced may have been taken down already.
         if self._must_undo and change.rolls and not change.deletes:
-            return self._skip_after(change.address, [self._must_undo], "the release stopped at")
+            return self._outcomes.skip_after(
+                change.address, [self._must_undo], "the release stopped at"
+            )
         if holder := self.ledger.holder_of(change):
             message = f"its new image has failed on {holder}"
-            self._finish(Outcome(change.address, Result.SKIPPED, message, skipped_for=holder))
+            self._outcomes.finish(
+                Outcome(change.address, Result.SKIPPED, message, skipped_for=holder)
+            )
             return True
         if not self._gate.lets_start(self._stage_of(change)):
             return False
@@ -216,15 +209,6 @@ class Runner:
         """Whether another change may start. Pipelines that are being verified do not count."""
         return len(self._running) - len(self._verifying) < self._options.parallelism
 
-    def _has_ended(self, group: Group) -> bool:
-        """Whether every change of a group has an outcome. Each member is looked up only once."""
-        if group not in self._open:
-            self._open[group] = list(group)
-        members = self._open[group]
-        while members and members[-1] in self._outcomes:
-            members.pop()
-        return not members
-
     def _announce(self, wave: int | None) -> None:
         waves = self._plan.waves.members
         if wave is None or wave in self._announced or len(waves) == 1:
@@ -243,7 +227,7 @@ class Runner:
             if isinstance(failure, LeaseLost):
                 self._stopping.set()
             verified = False if change.address in self._verified else None
-            return replace(_failed(change.address, failure), verified=verified)
+            return replace(failed(change.address, failure), verified=verified)
         return Outcome(
             change.address, Result.DONE, message, verified=self._verified.get(change.address)
         )
@@ -252,31 +236,19 @@ class Runner:
         for address, future in list(self._running.items()):
             if future.done():
                 outcome = future.result()
-                self._finish(outcome)
+                self._outcomes.finish(outcome)
                 change, undoes = self._changes.get(address), self._plan.undoes_all
                 if undoes and change and change.rolls and outcome.is_failure:
                     self._must_undo = self._must_undo or address
                 del self._running[address]
 
-    def _settle_secrets(self) -> None:
-        """Give each secret its outcome. It follows from the pipelines that send it."""
-        for address in self._changes.keys() - self._outcomes.keys():
-            if address.kind is not Kind.SECRET or self._changes[address].deletes:
-                continue
-            users = [c.address for c in self._plan.changes if address in c.needs]
-            done = {a for a, outcome in self._outcomes.items() if outcome.result is Result.DONE}
-            behind = [str(user) for user in users if user not in done]
-            if not behind:
-                self._finish(Outcome(address, Result.DONE, "sent"))
-            elif self._steps.writer.has_sent(address):
-                message = f"sent, but not rolled out to {listed(behind)}"
-                self._finish(Outcome(address, Result.DONE, message))
-            else:
-                self._skip_after(address, users, "goes with")
-
     def _check_users_again(self, deletes: list[Change], kind: Kind) -> list[Change]:
         """Block the deletes whose objects have found a user since the plan was made."""
-        deletes = [c for c in deletes if c.address not in self._outcomes and not self._skip(c)]
+        deletes = [
+            c
+            for c in deletes
+            if c.address not in self._outcomes and not self._outcomes.skip_if_stopped(c)
+        ]
         if not deletes or self._stopping.is_set():
             return []
         try:
@@ -284,41 +256,12 @@ class Runner:
             users = Users(replace(now, objects=with_earlier_versions(self._backend, now.objects)))
         except BackendError as failure:
             for change in deletes:
-                self._finish(_failed(change.address, failure))
+                self._outcomes.finish(failed(change.address, failure))
             return []
         for change in deletes:
             if block := used_by(change, users.of(change.address), self._plan.facts):
-                self._finish(_blocked(change, block))
+                self._outcomes.finish(blocked(change, block))
         return deletes
-
-    def _skip(self, change: Change) -> bool:
-        words = "kept because of" if change.action is Action.DELETE else "needs"
-        needed, *earlier = map(self._failure_in, self._plan.waits_for[change.address])
-        wave = f"wave {self._plan.waves.number.get(change.address)} waits for"
-        return self._skip_after(change.address, filter(None, [needed]), words) or self._skip_after(
-            change.address, filter(None, earlier), wave
-        )
-
-    def _failure_in(self, group: Group) -> Address | None:
-        """Return the first change of a group that ended badly, or what its wave was skipped for."""
-        if group not in self._failures:
-            ended = (self._outcomes[each] for each in group if each in self._outcomes)
-            causes = (
-                (each.address in self._plan.waves.number and each.skipped_for) or each.address
-                for each in ended
-                if each.result is not Result.DONE
-            )
-            self._failures[group] = min(causes, key=in_write_order, default=None)
-        return self._failures[group]
-
-    def _skip_after(self, address: Address, others: Iterable[Address], words: str) -> bool:
-        """Skip a change if one of `others` has ended badly, and return whether one has."""
-        for other in others:
-            if (ended := self._outcomes.get(other)) and ended.result is not Result.DONE:
-                message = f"{words} {other} ({ended.result})"
-                self._finish(Outcome(address, Result.SKIPPED, message, skipped_for=other))
-                return True
-        return False
 
     def _permit(self, *, together: bool = False) -> None:
         if self._lease and not self._stopping.is_set():
@@ -326,33 +269,7 @@ class Runner:
         if self._stopping.is_set() or self._cancel.is_set():
             raise Stopped.of("stopped", "the run stopped before its next write")
 
-    def _finish(self, outcome: Outcome) -> None:
-        if self._outcomes.setdefault(outcome.address, outcome) is outcome and not (
-            # A fleet's worth of these would bury the failure; the summary has them.
-            outcome.skipped_for and outcome.address in self._plan.waves.number
-        ):
-            self._say(outcome.address, outcome.message, outcome.result)
-
 
 def _users_kind(change: Change) -> Kind | None:
     """The kind that may still use what a change deletes."""
     return KINDS[change.address.kind].used_by if change.action is Action.DELETE else None
-
-
-def _blocked(change: Change, block: Block) -> Outcome:
-    return Outcome(change.address, Result.BLOCKED, block.why, block.guard)
-
-
-def _failed(address: Address, failure: DectlError) -> Outcome:
-    result, first = _RESULTS.get(type(failure), Result.FAILED), failure.diagnostics[0]
-    return Outcome(address, result, str(failure), first.code, hint=first.hint)
-
-
-def _restored(address: Address, was: Outcome | None, restored: Restored | None) -> Outcome:
-    """Return a pipeline's outcome once it is restored. `was` is its outcome until then."""
-    if restored is None:
-        return was or Outcome(address, Result.DONE, "its manifest is as it was")
-    if was and was.result is not Result.DONE:
-        return replace(was, message=f"{was.message}; {restored}")
-    result, code = (Result.ROLLED_BACK, None) if restored.is_back else (Result.FAILED, "rollout")
-    return Outcome(address, result, restored.detail, code, verified=was.verified if was else None)
