@@ -92,7 +92,8 @@ class Promises:
 
     @rule()
     def delete_on_cluster(self):
-        self.require(self.audit.intent.pipeline)
+        if not self.world.ui.read(self.audit.intent.pipeline):
+            self.audit.converge()
         self.world.ui.delete(self.audit.intent.pipeline)
         self.audit.forget_discarded_edits()
         self.audit.applied = None

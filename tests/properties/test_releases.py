@@ -125,16 +125,26 @@ class Releases:
 
     @rule(fault=[None, Fault.KILL], write=range(2, 7), everything=[False, True])
     def roll_back(self, fault, write, everything):
+        """Roll back the last release. If that writes nothing, make one that can be rolled back."""
         if self.was_edited_since or self.history[-1] not in tags(self.world):
             self.release_a_bad_image("fails", None, 0)
+        if self.undo_last_release(FaultyWrite(fault, write) if fault else None, everything):
+            return
+        # The first release gives every pipeline, even a new one, a commit to go back to.
+        self.release_a_good_image()
+        self.release_a_good_image()
+        if not (fault and self.undo_last_release(FaultyWrite(fault, write), everything)):
+            assert self.undo_last_release(None, everything), "the rollback wrote nothing"
+
+    def undo_last_release(self, faulty, everything):
+        """Run a rollback, and return whether it wrote."""
         reached = ever_deployed(self.world).get(self.history[-1], ())
         if not (names := [f"pipeline/{name}" for name in reached]):
-            raise NoEffect
-        with self.world.wrapped(FaultyWrite(fault, write) if fault else None):
+            return False
+        with self.world.wrapped(faulty):
             run = self.dectl(f"rollback {' '.join(names if everything else names[:1])}")
         self.world.clock.sleep(LEASE_SECONDS)
-        if not run.wrote:
-            raise NoEffect
+        return bool(run.wrote)
 
     @rule()
     def revert(self):
