@@ -30,7 +30,7 @@ _MOST_TYPED = 8
 
 def with_aftermath(workspace: Workspace, applied: Applied) -> Applied:
     """Add what runs where after a failed release. It is read afresh, to include earlier runs."""
-    plan = applied.plan
+    plan, applied = applied.plan, _with_stranded_pipelines(workspace, applied)
     pipelines = {change.address for change in plan.changes if change.rolls} | plan.waves.reached
     if plan.options.rollback or not pipelines:
         return applied
@@ -56,6 +56,42 @@ def with_aftermath(workspace: Workspace, applied: Applied) -> Applied:
             next_commands=commands or (dectl(APPLY_AGAIN, "apply", *command_options(workspace)),),
         )
     return applied
+
+
+def _with_stranded_pipelines(workspace: Workspace, applied: Applied) -> Applied:
+    """Warn of each new pipeline that runs a held image, since no rollback takes it off that."""
+    plan, warnings = applied.plan, []
+    held = {hold.image.name for hold in applied.holds if hold.image}
+    if plan.options.rollback or not held:
+        return applied
+    failed = {hold.address for hold in applied.holds}
+    for address, images in sorted(_images_of_new_pipelines(applied).items()):
+        if address not in failed and (names := sorted(held.intersection(images))):
+            stop = dectl("", "destroy", "--target", address, *command_options(workspace))
+            message = (
+                f"{address} stays on the held image {listed(names)}, "
+                "as it has no earlier revision to go back to"
+            )
+            hint = f"Put another image in Git, and apply. To stop it until then, run `{stop}`."
+            warnings.append(warning("on-held-image", message, hint=hint))
+    return replace(applied, diagnostics=(*applied.diagnostics, *warnings))
+
+
+def _images_of_new_pipelines(applied: Applied) -> dict[Address, list[str]]:
+    """Name the images of the pipelines that have had only one release, in this run or earlier."""
+    facts = applied.plan.facts
+    images = {
+        address: list(facts.images_run_by(live).values())
+        for address, live in facts.owned.items()
+        if address.kind is Kind.PIPELINE and live.revision == 1
+    }
+    done = {each.address for each in applied.outcomes if each.result is Result.DONE}
+    for change in applied.plan.changes:
+        if change.address in done and change.action not in (Action.DEPLOY, Action.VERIFY):
+            images.pop(change.address, None)
+            if change.attempt and change.attempt.predecessor is None:
+                images[change.address] = list(change.attempt.images.values())
+    return {address: [image.name for image in used] for address, used in images.items()}
 
 
 def _grouped(pipelines: Iterable[Live], now: Observed) -> tuple[Running, ...]:

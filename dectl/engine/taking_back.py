@@ -1,7 +1,7 @@
 """After a failed apply: the edit that takes a held release back for everyone."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -20,7 +20,7 @@ from dectl.engine.git_edits import (
     edits_back_to,
     tag_variable,
 )
-from dectl.model.address import Address
+from dectl.model.address import Address, Kind
 from dectl.model.cluster.observed import Live, Observed, Pin
 from dectl.model.command import APPLY_AGAIN, Command, dectl
 from dectl.model.diagnostics import DectlError
@@ -87,7 +87,7 @@ def good_tag_variables(workspace: Workspace, applied: Applied, now: Observed) ->
     """Return the values that turn held images into the last good ones, where variables do that."""
     values: dict[str, str] = {}
     for hold in applied.holds:
-        values |= _variable_for(workspace, applied, hold, now)
+        values |= _variables_for(workspace, applied, hold, now)
     return values
 
 
@@ -96,16 +96,21 @@ def _edits(workspace: Workspace, applied: Applied) -> list[Command]:
     named = {
         a for hold in applied.holds for a in (hold.address, hold.image and hold.image.function)
     }
+    named.update(a for hold in applied.holds for a in _functions_with(hold, today.objects))
     now = workspace.backend.observe(lambda address, _: address in named)
     held = {hold.image for hold in now.record_of(today.owner).holds}
     values: dict[str, str] = {}
     back_to: dict[str, set[Address]] = defaultdict(set)
     for hold in applied.holds:
-        if variable := _variable_for(workspace, applied, hold, now):
-            values |= variable
-        elif today.commit and (askers := _askers(applied, hold, today.objects)):
+        askers = _askers(applied, hold, today.objects)
+        if variables := _variables_for(workspace, applied, hold, now):
+            values |= variables
+            edited = _objects_with(workspace, variables)
+            askers = {address for address in askers if _asks_for(hold, edited, address)}
+        if today.commit and askers:
             live = now.objects.get(hold.address) if hold.address else None
-            if sha := _commit_before(workspace, today, askers, held, _last_good_commit(live)):
+            last_good, others = _last_good_commit(live), _other_functions(hold, askers, now)
+            if sha := _commit_before(workspace, today, askers, held, last_good, others):
                 back_to[sha] |= askers
     commands = []
     for sha, askers in back_to.items():
@@ -121,23 +126,47 @@ def _edits(workspace: Workspace, applied: Applied) -> list[Command]:
     return commands
 
 
-def _variable_for(
+def _variables_for(
     workspace: Workspace, applied: Applied, hold: ActiveHold, now: Observed
 ) -> dict[str, str]:
-    if hold.image and (good := _last_good_image(workspace, applied, hold, now)):
-        objects = applied.plan.desired.objects
-        for address in (hold.address, hold.image.function):
-            if address and hold.image.name in declared_images(objects, address).values():
-                return tag_variable(workspace, workspace.project, address, hold.image.name, good)
-    return {}
+    """Return the values that take a held image from the failed pipeline and from each function."""
+    if hold.image is None:
+        return {}
+    objects, values = applied.plan.desired.objects, dict[str, str]()
+    good = _last_good_image(workspace, applied, hold, hold.image.function, now)
+    wanted = {hold.address: good} if hold.address else {}
+    for function in _functions_with(hold, objects):
+        wanted[function] = _last_good_image(workspace, applied, hold, function, now) or good
+    for address, image in wanted.items():
+        if image and _asks_for(hold, objects, address):
+            variable = tag_variable(workspace, workspace.project, address, hold.image.name, image)
+            if variable:
+                values |= variable
+                objects = _objects_with(workspace, values)
+    return values
+
+
+def _objects_with(workspace: Workspace, values: Mapping[str, str]) -> Objects:
+    """Return what the files would declare if the variables had these values."""
+    project, variables = workspace.project, {**workspace.variables, **values}
+    return project.load(project.environment(workspace.environment.name, variables)).desired.objects
+
+
+def _asks_for(hold: ActiveHold, objects: Objects, address: Address) -> bool:
+    return hold.image is not None and hold.image.name in declared_images(objects, address).values()
+
+
+def _functions_with(hold: ActiveHold, objects: Objects) -> list[Address]:
+    """Return the functions whose files name the held image."""
+    return sorted(a for a in objects if a.kind is Kind.FUNCTION and _asks_for(hold, objects, a))
 
 
 def _last_good_image(
-    workspace: Workspace, applied: Applied, hold: ActiveHold, now: Observed
+    workspace: Workspace, applied: Applied, hold: ActiveHold, address: Address, now: Observed
 ) -> str | None:
-    """Name what the failed pipeline ran before the held image, or else the function's latest."""
+    """Name the function's image that the failed pipeline ran before, or else its latest."""
     assert hold.image
-    backend, function = workspace.backend, now.objects.get(hold.image.function)
+    backend, function = workspace.backend, now.objects.get(address)
     if function is None:
         return None
     live = now.objects.get(hold.address) if hold.address else None
@@ -162,13 +191,20 @@ def _askers(applied: Applied, hold: ActiveHold, objects: Objects) -> set[Address
         needs = applied.plan.facts.declarations.needs
         users = needs.keys() & {hold.address}
         return objects.keys() & users.union(*(needs[user] for user in users))
-    askers = {a for a in objects if hold.image.name in declared_images(objects, a).values()}
-    if hold.image.function in askers:  # a pipeline that only follows it keeps its file
+    askers = {a for a in objects if _asks_for(hold, objects, a)}
+    if functions := _functions_with(hold, objects):  # a pipeline that follows one keeps its file
         pinned = (
             a for a in askers if any("image_tag" in d for d in declared_deployments(objects[a]))
         )
-        return {hold.image.function, *pinned}
+        return {*functions, *pinned}
     return askers or objects.keys() & {hold.address}
+
+
+def _other_functions(hold: ActiveHold, askers: Collection[Address], now: Observed) -> list[Live]:
+    """Return the functions that ask for a held image, besides the one with which it failed."""
+    failed = hold.image and hold.image.function
+    others = (a for a in askers if failed and a.kind is Kind.FUNCTION and a != failed)
+    return [now.objects[address] for address in others if address in now.objects]
 
 
 def _last_good_commit(live: Live | None) -> Commit | None:
@@ -185,8 +221,17 @@ def _commit_before(
     askers: Collection[Address],
     held: Collection[str],
     last_good: Commit | None,
+    other_functions: Collection[Live],
 ) -> str | None:
-    """Return the last good commit, or else the newest that differs and asks for no held image."""
+    """Return the last good commit, or else the newest that differs and asks for no held image.
+
+    The last good commit is the failed pipeline's. It is passed over if one of `other_functions`
+    has had a good release since, which going back that far would undo.
+    """
+
+    def has_latest_images(old: Desired) -> bool:
+        latest = ((each.address, image_key(each.spec)) for each in other_functions)
+        return all(key in held or key in declared_images(old.objects, a) for a, key in latest)
 
     def will_do(old: Desired) -> bool:
         images = {key for address in askers for key in declared_images(old.objects, address)}
@@ -194,9 +239,10 @@ def _commit_before(
         return differs and images.isdisjoint(held)
 
     with suppress(DectlError):  # a shallow clone may lack the commit
-        then = last_good and desired_at(workspace, last_good.sha)
-        if last_good and then and will_do(as_named_today(workspace, then, today.objects)):
-            return last_good.sha
+        if last_good:
+            then = as_named_today(workspace, desired_at(workspace, last_good.sha), today.objects)
+            if will_do(then) and has_latest_images(then):
+                return last_good.sha
     assert today.commit
     commits = earlier_commits(workspace, today.commit.sha)
     return next((sha for sha, old in commits if will_do(old)), None)
