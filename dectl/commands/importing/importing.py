@@ -13,6 +13,7 @@ from dectl.commands.importing.imported import (
     left_alone,
 )
 from dectl.commands.importing.merge import keeping_unapplied, with_pins_as_files_say
+from dectl.commands.importing.secret_values import refuse_secret_values
 from dectl.commands.importing.sharing import refuse_shared_edits
 from dectl.engine.gathering import with_images
 from dectl.model.address import Address, Kind, in_write_order
@@ -275,6 +276,8 @@ class _Importer:
                 message = f"{each.address} would go to {each.file}, which this environment skips"
                 hint = "Change .gitignore, or include and exclude in dectl.yaml."
                 raise DectlError.of("file-skipped", message, hint=hint)
+        objects = (loaded.desired.objects[each.address] for each in written)
+        refuse_secret_values(self.workspace.host.mask, self.desired, objects)
 
     def _variables_to_supply(self, written: Sequence[ImportedObject]) -> Iterator[Diagnostic]:
         for path in sorted({each.file for each in written if each.file}):
