@@ -57,3 +57,19 @@ def test_a_newer_image_in_git_is_no_part_of_an_adoption(world):
     assert blocks(world, "--adopt --overwrite-drift") == {ONE: "unpinned"}
     world.apply("--adopt --overwrite-drift --allow unpinned")
     assert running(world) == {"scans-01": "3.0"}
+
+
+def test_a_deployment_that_has_another_name_in_git_is_known_by_its_function(world):
+    imported(world)
+    world.edit("functions/ocr.yaml", "1.0", "3.0")
+
+    def declare(**pin):
+        with world.document("pipelines/scans-01.yaml") as pipeline:
+            pipeline["manifest"]["function_deployments"][0].update(name="reader", **pin)
+            pipeline["manifest"]["links"][0]["destination"] = ["reader"]
+
+    declare()
+    assert blocks(world, "--adopt --overwrite-drift") == {ONE: "unpinned"}
+    declare(image_tag="1.0")
+    world.apply("--adopt --overwrite-drift")
+    assert world.simulator.running("scans-01") == {"reader": "acme/ocr:1.0"}

@@ -1,5 +1,7 @@
 """The guard against an adoption that gives a pipeline another image on the way."""
 
+from collections.abc import Iterator, Mapping
+
 from dectl.model.address import Address
 from dectl.model.cluster.observed import Live
 from dectl.model.forms.kinds.function import image_name
@@ -21,8 +23,8 @@ def unpinned(change: Change, context: Context) -> Block | None:
     if not (attempt and live and live.deployed) or live.address in facts.owned:
         return None
     declared = deployments(facts.declarations.specs[change.address])
-    for name, running in deployments(live.deployed).items():
-        if name not in declared or declared[name].keys() & {"revision", "image_tag"}:
+    for name, running in _counterparts(declared, deployments(live.deployed)):
+        if declared[name].keys() & {"revision", "image_tag"}:
             continue
         if "revision" in running and facts.options.overwrite_drift:
             continue  # the plan shows both images, and the flag chooses Git's
@@ -32,6 +34,27 @@ def unpinned(change: Change, context: Context) -> Block | None:
         if any(image_key(image) != wanted for image in candidates.values()):
             return _block(change.address, name, candidates, facts)
     return None
+
+
+def _counterparts(
+    declared: Mapping[str, Spec], running: Mapping[str, Spec]
+) -> Iterator[tuple[str, Spec]]:
+    """Yield the name of each declared deployment, with each running one whose place it may take.
+
+    They are matched by their function. Names decide among several, and if the function is new.
+    """
+    for name, deployment in declared.items():
+        function = function_of(deployment)
+        same = {old: spec for old, spec in running.items() if function_of(spec) == function}
+        renamed = [
+            spec
+            for old, spec in same.items()
+            if old not in declared or function_of(declared[old]) != function
+        ]
+        if name in same or (name in running and not renamed):
+            yield name, running[name]
+        else:
+            yield from ((name, spec) for spec in renamed)
 
 
 def possible_images(pipeline: Live, deployment: Spec, facts: Facts) -> dict[int, Spec]:
