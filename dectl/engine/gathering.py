@@ -16,13 +16,14 @@ from dectl.plan.change import Action, Change, PlanOptions
 from dectl.plan.changes.secrets import declared_secrets, fingerprints
 from dectl.plan.compare.written import commits_behind
 from dectl.plan.facts import Declarations, Facts, Tenant, Traffic
-from dectl.plan.guards.events import may_share_events
+from dectl.plan.guards.events import gained_triggers, has_unread_neighbours
 from dectl.plan.guards.older_commit import stamped_commits
 from dectl.plan.guards.usage import depends_on_tenant
 from dectl.plan.order.waves import releases_of
 from dectl.plan.planner import Draft, draft_changes
-from dectl.plan.twins import may_have_twins_elsewhere
+from dectl.plan.twins import may_have_twins_elsewhere, rewired_pipelines
 from dectl.plan.users import pins_in
+from dectl.workspace.neighbours import declared_by_neighbours
 from dectl.workspace.past import commit_reader
 from dectl.workspace.typed_options import shared_options
 from dectl.workspace.workspace import Workspace
@@ -75,6 +76,8 @@ def gather(
         workspace.identity,
         shared_options(workspace, desired=desired),
         workspace.has_many_prefixes,
+        workspace.environment.has_templated_prefix,
+        workspace.project.environment_names,
     )
     draft, read_commit = draft_changes(facts), commit_reader(workspace, ())
     # Repeat, because reading a commit can unblock an input and so change more edited pipelines.
@@ -94,12 +97,29 @@ def gather_for_guards(workspace: Workspace, draft: Draft) -> Draft:
         missing = _missing_commits(workspace, facts, changes)
         time = commit_time(workspace.root, desired.commit.sha) if desired.commit else 0
         facts = replace(facts, missing_commits=missing, commit_time=time)
-    created = [c.address for c in changes if c.rolls and c.action is Action.CREATE]
-    if may_have_twins_elsewhere(facts, created) or any(may_share_events(c, facts) for c in changes):
-        facts = with_neighbours(workspace.backend, facts)
+    facts = _with_others_events(workspace, facts, changes)
     if any(depends_on_tenant(change, facts) for change in changes):
         facts = replace(facts, tenant=_read_tenant(workspace.backend, facts.observed, changes))
     return replace(draft, facts=facts)
+
+
+def _with_others_events(workspace: Workspace, facts: Facts, changes: Collection[Change]) -> Facts:
+    """Add who else in this project handles which events, if a change may bring new ones."""
+    may_share = any(gained_triggers(change, facts) for change in changes)
+    if may_share and facts.relatives.is_preview:
+        # The preview's own environment may be for previews alone, unless it runs with no prefix.
+        owner, applied = facts.desired.owner, facts.observed.other_owners
+        declared = tuple(
+            Declarations(desired)
+            for desired in declared_by_neighbours(workspace)
+            if desired.owner.environment != owner.environment or desired.owner in applied
+        )
+        facts = replace(facts, declared_by_neighbours=declared)
+    if (may_share and has_unread_neighbours(facts)) or may_have_twins_elsewhere(
+        facts, rewired_pipelines(changes, facts)
+    ):
+        facts = with_neighbours(workspace.backend, facts)
+    return facts
 
 
 def with_neighbours(backend: Backend, facts: Facts) -> Facts:

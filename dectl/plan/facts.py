@@ -18,6 +18,7 @@ from dectl.model.record import Cause, Hold, Record, name_key
 from dectl.model.stamp import DatedCommit
 from dectl.plan.attempts import Attempt, ImageLookup, UsedImage, attempt_of, images_of
 from dectl.plan.change import PlanOptions
+from dectl.plan.relatives import Relatives
 
 
 class Declarations:
@@ -124,6 +125,9 @@ class Facts:
     """The options that aim a suggested command at the same project and environment."""
     has_many_prefixes: bool = False
     """Whether `--var` chooses the name prefix, so that other prefixes are other previews."""
+    has_templated_prefix: bool = False
+    environments: tuple[str, ...] = ()
+    """The names in today's dectl.yaml. Empty if the plan is made without a workspace."""
 
     # The facts below cost more, and are read only once a change turns out to depend on them.
     past: Mapping[str, Desired | None] = field(default_factory=dict)
@@ -137,11 +141,19 @@ class Facts:
     tenant: Tenant | None = None
     neighbours: Observed | None = None
     """The whole tenant, if another prefix or environment of this project may share its events."""
+    declared_by_neighbours: tuple[Declarations, ...] = ()
+    """For a preview: what the other environments on its tenant declare, applied or not."""
     traffic: Traffic = Traffic()
 
     @property
     def desired(self) -> Desired:
         return self.declarations.desired
+
+    @cached_property
+    def relatives(self) -> Relatives:
+        return Relatives(
+            self.desired.owner, self.environments, self.has_many_prefixes, self.has_templated_prefix
+        )
 
     @cached_property
     def owned(self) -> Mapping[Address, Live]:

@@ -21,6 +21,7 @@ from dectl.project.checks.schema_check import check_schema
 from dectl.project.checks.sizes import check_setting_sizes
 from dectl.project.checks.spelling import normalise
 from dectl.project.checks.team_rules import TeamRules, check_names
+from dectl.project.checks.unrendered import awaits_rendering
 from dectl.project.defaults import Defaults
 from dectl.project.documents.files import (
     Written,
@@ -36,10 +37,6 @@ from dectl.project.secrets.sources import SecretSource, check_sources
 from dectl.project.templates.rendering import is_template, render, too_large
 from dectl.project.templates.values import Variables
 from dectl.project.templates.variables import Located, combine
-
-_NEVER_TEMPLATED = frozenset(
-    {"project", "default_environment", "environments", "var_files", "secrets", "lint", "rules"}
-)
 
 
 def find_root(start: Path) -> Path | None:
@@ -72,6 +69,7 @@ class Environment:
     """The variables that came from the command line."""
     variable_files: Mapping[str, str] = field(repr=False)
     """For each variable that did not come from the command line, the file that sets it."""
+    has_templated_prefix: bool = False
     login: str = "tenant"
     client_cert: Path | None = None
     client_key: Path | None = None
@@ -106,7 +104,7 @@ class Config:
         settings = normalise("dectl", written.value)
         findings = check_schema("dectl", settings)
         raise_findings(
-            written, [finding for finding in findings if not _awaits_rendering(settings, finding)]
+            written, [finding for finding in findings if not awaits_rendering(settings, finding)]
         )
         default, names = settings.get("default_environment"), settings["environments"]
         if len(names) > MAX_ENVIRONMENTS:
@@ -216,6 +214,9 @@ class Config:
             allow=tuple(own.get("allow", ())),
             require=Requirements(**own["require"]) if "require" in own else None,
             owner=Owner(project["project"], name, own.get("name_prefix", "")),
+            has_templated_prefix=is_template(
+                self.settings["environments"][name].get("name_prefix")
+            ),
             include=joined("include"),
             exclude=joined("exclude"),
             ignore=tuple(IgnoreRule(**rule) for rule in joined("ignore")),
@@ -332,22 +333,3 @@ def _read_mapping(source: Source, path: str) -> Written | None:
             location = Location(path, written.locate(()).line)
             raise DectlError.of("wrong-type", "the file must hold one mapping", location)
     return documents[0] if documents else None
-
-
-def _awaits_rendering(settings: Any, finding: Finding) -> bool:
-    """Whether a schema error is only about a template that has not been filled in yet."""
-    if finding.code not in ("wrong-type", "bad-value"):
-        return False
-    value = settings
-    for step in finding.path:
-        value = value[step]
-    is_untemplated_entry = finding.path[:-1] == ("environments",) or finding.path[-2:-1] == (
-        "lint",
-    )
-    is_untemplated_entry |= finding.path[0] == "rules"
-    cannot_be_template = is_untemplated_entry or finding.path[-1] in {
-        "vars",
-        "defaults",
-        *_NEVER_TEMPLATED,
-    }
-    return is_template(value) and not cannot_be_template

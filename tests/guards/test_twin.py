@@ -1,7 +1,10 @@
 """No apply leaves two pipelines that handle every event."""
 
+import re
+
 import pytest
-from support.fleet import declare_fleet, declare_pipeline
+import yaml
+from support.fleet import declare_fleet, declare_pipeline, release
 from support.tenant import blocks, set_environment
 from support.ways_out import paste_command, paste_entry, way_out
 
@@ -143,3 +146,80 @@ def test_a_variable_that_is_changed_on_its_way_into_the_prefix_makes_a_preview(
     world.edit("triggers/new-scan.yaml", "bucket: scans", "bucket: scans-{{ environment }}")
     for each in (value, value * 2):
         world.apply(f"-e preview --var pr={each}")
+
+
+@pytest.fixture
+def beside_the_old_one(world):
+    """The old pipeline is not declared any more, and the new one has other events."""
+    rename(world)
+    world.edit("pipelines/invoices.yaml", "triggers:new-scan", "triggers:new-bill")
+    trigger = {"type": "Element", "source_bucket": "bills", "events": ["ObjectCreated:*"]}
+    world.write("triggers/new-bill.yaml", {"name": "new-bill", **trigger})
+    world.apply()
+    return world
+
+
+@pytest.mark.parametrize("entry", ["moved", "removed"])
+def test_an_update_that_makes_a_twin(beside_the_old_one, entry):
+    world = beside_the_old_one
+    declare_pipeline(world, "invoices")
+    assert world.apply(code=3).wrote == []
+    paste_entry(world, way_out(world, NEW, "twin"), entry)
+    world.apply()
+    assert pipelines(world) == ["invoices"]
+
+
+def test_an_update_of_a_trigger_that_makes_a_twin(beside_the_old_one):
+    world = beside_the_old_one
+    world.edit("triggers/new-bill.yaml", "bills", "scans")
+    assert world.apply(code=3).wrote == []
+    paste_entry(world, way_out(world, "trigger/new-bill", "twin"), "removed")
+    world.apply()
+    assert pipelines(world) == ["invoices"]
+
+
+def test_a_new_image_that_makes_a_twin_stays_blocked_once_its_function_has_it(world):
+    rename(world)
+    world.edit("pipelines/invoices.yaml", "functions:ocr", "functions:reader")
+    image = {"container_registry": "sim", "artifact_source": "acme/reader", "image_tag": "1.0"}
+    world.write("functions/reader.yaml", {"name": "reader", **image})
+    world.apply()
+    world.edit("functions/reader.yaml", "acme/reader", "acme/ocr")
+    world.apply(code=3)
+    assert blocks(world) == {NEW: "twin"}
+
+
+def test_twins_that_already_run_block_no_release(world):
+    rename(world)
+    world.apply("--allow twin")
+    release(world, "2.0")
+    with world.document("triggers/new-scan.yaml") as trigger:
+        trigger["name_suffix"] = ".pdf"
+    world.apply()
+
+
+def test_a_renamed_environment(world):
+    with world.document("dectl.yaml") as project:
+        settings = project["environments"].pop("local") | {"name_prefix": "eu-"}
+        project.update(default_environment="eu", environments={"eu": settings})
+    text = way_out(world, "pipeline/eu-scans-01", "twin")
+    assert "local: {extends: eu}" in way_out(world, "trigger/eu-new-scan", "shared-events")
+    with world.document("dectl.yaml") as project:
+        project["environments"] |= yaml.safe_load(re.search(r"`(local: .*?)`", text)[1])
+    paste_command(world, text, "destroy")
+    with world.document("dectl.yaml") as project:
+        del project["environments"]["local"]
+    world.apply()
+    assert pipelines(world) == ["eu-scans-01"]
+
+
+def test_an_environment_that_is_renamed_together_with_its_pipeline(world):
+    rename(world)
+    with world.document("dectl.yaml") as project:
+        settings = project["environments"].pop("local")
+        project.update(default_environment="eu", environments={"eu": settings})
+    text = way_out(world, NEW, "twin", "--adopt-from fleet/local")
+    for key in ("moved", "adopt"):
+        paste_entry(world, text, key)
+    world.apply("--adopt-from fleet/local")
+    assert pipelines(world) == ["invoices"]

@@ -1,30 +1,66 @@
 """Guards against events that would be handled twice, or by another environment's code."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from dectl.model.address import Address, Kind
 from dectl.model.cluster.observed import Live
+from dectl.model.command import dectl
 from dectl.model.forms.overlap import watch_same_objects
+from dectl.model.forms.shapes import Spec
 from dectl.model.naming import in_files
+from dectl.model.stamp import Owner, Stamp
 from dectl.plan.change import Action, Block, Change
 from dectl.plan.facts import Facts
 from dectl.plan.guards.context import Context
-from dectl.plan.lifecycle.entries import adopt_entry, removed_entry
+from dectl.plan.lifecycle.entries import adopt_entry, adoptions_of, removed_entry
 from dectl.plan.twins import Twins
 
 
+class _Watcher(NamedTuple):
+    """Another environment of this project, and a trigger that brings it events."""
+
+    owner: Owner
+    trigger: Address
+    spec: Spec
+    pipeline: Address | None = None
+    """Its pipeline that uses the trigger. None stands for a trigger that it only owns."""
+
+
 def twin(change: Change, context: Context) -> Block | None:
-    """Block a new pipeline whose work one that is not declared any more goes on doing."""
-    if not (change.rolls and change.action is Action.CREATE):
-        return None
-    if not (other := context.once(_twins).of(change.address)):
-        return None
-    if any(each.moved_to == change.address for each in context.changes.values()):
-        return None  # it takes its old name's place, so there is no more of it than before
-    why = f"{other.address} is not declared, and goes on handling the same events"
-    return Block(
-        f"{why} with the same functions", retire_twin(change.address, other, context.facts)
-    )
+    """Block a change that gives a pipeline the work which an undeclared one goes on doing."""
+    facts = context.facts
+    for address, before in _pipelines_changed_by(change, context):
+        if not (other := context.once(_twins).of(address, before)):
+            continue
+        if not before and any(each.moved_to == address for each in context.changes.values()):
+            continue  # it takes its old name's place, so there is no more of it than before
+        why = f"{other.address} is not declared, and goes on handling the same events"
+        same = "" if address == change.address else f" as {address}"
+        return Block(f"{why} with the same functions{same}", retire_twin(address, other, facts))
+    return None
+
+
+def _pipelines_changed_by(
+    change: Change, context: Context
+) -> Iterator[tuple[Address, Spec | None]]:
+    """Yield each with what it runs now. A trigger's change reaches its users without a deploy."""
+    if change.rolls:
+        yield change.address, change.existing.deployed if change.existing else None
+    elif change.address.kind is Kind.TRIGGER and change.write and change.existing:
+        for live in context.once(_running_users).get(change.address, ()):
+            yield live.address, live.deployed
+
+
+def _running_users(context: Context) -> dict[Address, list[Live]]:
+    """Return the running pipelines that use each object, and that are declared to go on with it."""
+    facts, users = context.facts, defaultdict(list)
+    for address, declared in facts.declarations.uses.items():
+        if (live := facts.owned.get(address)) and live.deployed:
+            for used in declared & live.uses:
+                users[used].append(live)
+    return users
 
 
 def retire_twin(new: Address, other: Live, facts: Facts) -> str:
@@ -48,6 +84,8 @@ def retire_twin(new: Address, other: Live, facts: Facts) -> str:
             f"It is left from {f'the name_prefix {prefix}' if prefix else 'before the name_prefix'}"
             f". Delete what is left with {destroy}: first or, to avoid a gap, just afterwards."
         )
+    if other.stamp and (way_out := _retire_environment(other.stamp.owner, facts)):
+        return way_out
     if old.name.startswith(owner.prefix):
         entry = adopt_entry(old, owner, other.stamp.owner if other.stamp else None)
         return f"If it is this pipeline's old name, put {moved} and {entry}."
@@ -56,30 +94,78 @@ def retire_twin(new: Address, other: Live, facts: Facts) -> str:
     )
 
 
-def shared_events(change: Change, context: Context) -> Block | None:
-    """Block a trigger from starting to watch what another environment of this project watches."""
-    if change.address.kind is not Kind.TRIGGER or change.write is None:
+def _retire_environment(old: Owner, facts: Facts) -> str | None:
+    """Say how to delete what a renamed environment has left under another prefix, if it has."""
+    owner = facts.desired.owner
+    if old.prefix == owner.prefix or not facts.relatives.is_of_lost_environment(Stamp(old)):
         return None
-    wanted = change.write.spec
-    for other in context.once(_triggers_of_other_environments).get(wanted.get("source_bucket"), ()):
-        did_before = change.existing and watch_same_objects(change.existing.spec, other.spec)
-        if watch_same_objects(wanted, other.spec) and not did_before:
-            assert other.stamp
-            return Block(
-                f"it would get the events of {other.stamp.owner}, "
-                f"whose {other.address} watches the same objects in {wanted['source_bucket']}",
-                "Give this environment its own `source_bucket` or `name_prefix` in "
-                f"{context.facts.desired.objects[change.address].location.file}, with a variable.",
-            )
+    options = list(facts.command_options)
+    options[options.index("-e") + 1] = old.environment
+    destroy = dectl("", "destroy", f"--name-prefix={old.prefix}", *options)
+    return (
+        f"dectl.yaml has no environment {old.environment}. If that is this one's old name, put "
+        f"`{old.environment}: {{extends: {owner.environment}}}` under `environments`, delete what "
+        f"is left with `{destroy}`, and take the entry out again."
+    )
+
+
+def shared_events(change: Change, context: Context) -> Block | None:
+    """Block a change that starts to bring the events of another environment of this project."""
+    facts = context.facts
+    for trigger, wanted in gained_triggers(change, facts).items():
+        for other in context.once(_watchers).get(wanted["source_bucket"], ()):
+            if watch_same_objects(wanted, other.spec) and _is_new_overlap(change, other):
+                user = f"{other.pipeline} uses {other.trigger}, which" if other.pipeline else ""
+                return Block(
+                    f"it would get the events of {other.owner}, whose {user or other.trigger} "
+                    f"watches the same objects in {wanted['source_bucket']}",
+                    _separate_events(change, trigger, other.owner, facts),
+                )
     return None
 
 
-def may_share_events(change: Change, facts: Facts) -> bool:
-    """Whether another environment's triggers have to be read to guard this change."""
-    project, environment, _ = facts.desired.owner
-    return bool(change.write and change.write.spec.get("source_bucket")) and any(
-        owner and owner.project == project and owner.environment != environment
-        for owner in facts.observed.other_owners
+def _is_new_overlap(change: Change, other: _Watcher) -> bool:
+    if change.rolls:  # one environment may own a trigger for another, and not use it itself
+        return other.pipeline is not None
+    return not (change.existing and watch_same_objects(change.existing.spec, other.spec))
+
+
+def _separate_events(change: Change, trigger: Address, other: Owner, facts: Facts) -> str:
+    file = facts.desired.objects[change.address].location.file
+    if change.rolls:
+        way_out = (
+            f"In {file}, replace {trigger} with a trigger that has this environment's own "
+            "`source_bucket` or `name_prefix`."
+        )
+    else:
+        way_out = (
+            f"Give this environment its own `source_bucket` or `name_prefix` in {file}, "
+            "with a variable."
+        )
+    return " ".join(filter(None, (way_out, _retire_environment(other, facts))))
+
+
+def gained_triggers(change: Change, facts: Facts) -> dict[Address, Spec]:
+    """Return the element trigger that is written, or the undeclared ones that a pipeline gains."""
+    specs: dict[Address, Spec] = {}
+    if change.write and change.address.kind is Kind.TRIGGER:
+        specs[change.address] = change.write.spec
+    elif change.write and change.rolls:
+        before = change.existing or (change.attempt.predecessor if change.attempt else None)
+        gained = facts.declarations.uses[change.address].difference(before.uses if before else ())
+        for address in sorted(gained):
+            if address not in facts.desired.objects and (live := facts.observed.existing(address)):
+                specs[address] = live.spec
+    return {address: spec for address, spec in specs.items() if spec.get("source_bucket")}
+
+
+def has_unread_neighbours(facts: Facts) -> bool:
+    """Whether the cluster may hold objects of other environments that have not been read."""
+    owners = filter(None, facts.observed.other_owners)
+    return any(facts.relatives.is_neighbour(Stamp(owner)) for owner in owners) or any(
+        used.kind is Kind.TRIGGER and used not in declared.specs
+        for declared in facts.declared_by_neighbours
+        for used in declared.mentioned
     )
 
 
@@ -89,14 +175,41 @@ def _twins(context: Context) -> Twins:
     return Twins(context.facts, {c.address for c in deletes if c.moved_to or not c.block})
 
 
-def _triggers_of_other_environments(context: Context) -> dict[object, list[Live]]:
-    """Return them by their bucket. Those that this plan adopts are not among them."""
+def _watchers(context: Context) -> dict[object, list[_Watcher]]:
+    """Return them by their bucket: first those that run, then those that are only declared."""
     facts, by_bucket = context.facts, defaultdict(list)
-    owner = facts.desired.owner
-    for address, live in sorted((facts.neighbours or facts.observed).objects.items()):
-        stamp = live.stamp if address.kind is Kind.TRIGGER else None
-        if stamp is None or address in facts.desired.objects:
-            continue
-        if stamp.owner.project == owner.project and not stamp.is_of_environment(owner):
-            by_bucket[live.spec.get("source_bucket")].append(live)
+    for watcher in (*_live_watchers(facts), *_declared_watchers(facts)):
+        by_bucket[watcher.spec.get("source_bucket")].append(watcher)
     return by_bucket
+
+
+def _live_watchers(facts: Facts) -> Iterator[_Watcher]:
+    """What this plan adopts, under its own name or a new one, is not among them."""
+    tenant, desired = facts.neighbours or facts.observed, facts.desired
+    for address, live in sorted(tenant.objects.items(), reverse=True):
+        is_adopted = address in desired.objects or (
+            address in desired.lifecycle.successors and adoptions_of(desired, address)
+        )
+        if is_adopted or not (live.stamp and facts.relatives.is_neighbour(live.stamp)):
+            continue
+        if address.kind is Kind.TRIGGER:
+            yield _Watcher(live.stamp.owner, address, live.spec)
+        elif address.kind is Kind.PIPELINE:
+            for used in sorted(live.uses):
+                if used.kind is Kind.TRIGGER and (trigger := tenant.objects.get(used)):
+                    yield _Watcher(live.stamp.owner, used, trigger.spec, address)
+
+
+def _declared_watchers(facts: Facts) -> Iterator[_Watcher]:
+    tenant = facts.neighbours or facts.observed
+    for declared in facts.declared_by_neighbours:
+        owner = declared.desired.owner
+        for address, spec in declared.specs.items():
+            if address.kind is Kind.TRIGGER:
+                yield _Watcher(owner, address, spec)
+        for pipeline, uses in declared.uses.items():
+            for used in sorted(each for each in uses if each.kind is Kind.TRIGGER):
+                if used in declared.specs:
+                    yield _Watcher(owner, used, declared.specs[used], pipeline)
+                elif trigger := tenant.objects.get(used):
+                    yield _Watcher(owner, used, trigger.spec, pipeline)
