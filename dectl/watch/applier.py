@@ -12,7 +12,9 @@ from dectl.model.address import Address
 from dectl.model.cluster.judgement import BUSY_SECONDS
 from dectl.model.results import Result
 from dectl.watch.events import EventType
+from dectl.watch.hold_tracker import HoldTracker
 from dectl.watch.lookout import Lookout
+from dectl.watch.origins import Origins
 from dectl.watch.outcomes import (
     REPAIRS,
     Drift,
@@ -62,7 +64,9 @@ class Applier:
         has_recovered, self._awaits_recovery = self._awaits_recovery, bool(failing)
         is_paused = self._backoff.is_waiting(tip.sha, self._clock.now()) and not has_recovered
         if failing:
-            current.failures.append(failed_apply(current, tip, failing))
+            current.failures.append(
+                failed_apply(failing, self._origin(current, tip, plan, failing))
+            )
             return
         drift = {each.address: each.problem for each in overview.drift.findings}
         lookout = Lookout(self._workspace, self._options, stop)
@@ -138,9 +142,12 @@ class Applier:
         run = Applying(tip, self._clock.wall(), waves=plan.waves.number)
         verifying = plan.verify.seconds + LATE_SECONDS if plan.verify else BUSY_SECONDS
         longest_silence = options.timeout + verifying + 2 * RETRY_SECONDS
+        holds = HoldTracker(self._workspace, plan, self._publisher)
 
         def on_progress(step: Progress) -> None:
             if plan.has_work:
+                lookout.note(step)
+                holds.note(step)
                 self._publisher.progress(run, summary, step, longest_silence)
 
         if plan.has_work:
@@ -168,7 +175,7 @@ class Applier:
         )
         if failed:
             details = [Detail(described(e), hint=e.hint, address=e.address) for e in failed]
-            failure = failed_apply(current, tip, details, self._failure)
+            failure = failed_apply(details, self._origin(current, tip, applied.plan, details))
             self._fail(current, tip, failure, [each.address for each in failed])
         elif applied.has_freed_an_image and after and after.plan and after.plan.has_work:
             self._backoff, current.has_applied, current.is_overtaken = Backoff(), True, True
@@ -190,6 +197,19 @@ class Applier:
                 deeds(applied, drift),
             )
             self._publisher.publish(last_apply=finished)
+
+    def _origin(
+        self, current: RoundInProgress, tip: CommitInfo, plan: Plan, details: Sequence[Detail]
+    ) -> CommitInfo | None:
+        """Return the commit that brought a failure: its hold's, or that of the first to fail."""
+        failed = [each.address for each in details if each.address]
+        if reading := current.reading:
+            holds = (hold for hold in reading.holds if hold.address in failed and hold.commit)
+            if hold := next(holds, None):
+                return reading.commit_of(hold)
+        if self._failure and self._failure.details == tuple(details):
+            return self._failure.commit
+        return Origins(self._workspace).of_object(plan, failed[0], tip.sha)
 
     def _fail(
         self,

@@ -3,11 +3,16 @@
 import threading
 from collections.abc import Hashable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+from functools import cached_property
 from typing import Self
 
-from dectl.api import Follower
+from dectl.api import DectlError, Follower, Progress
 from dectl.apply.gate import Gate
+from dectl.model.address import Address
+from dectl.model.results import Step
 from dectl.watch.state import WatchOptions
+from dectl.workspace.past import desired_at
 
 LOOK_EVERY = 15.0
 PATIENCE = 5.0
@@ -27,6 +32,11 @@ class Lookout(Gate):
         self._confirming: set[Hashable] = set()
         """The stages that were already waiting when the current fetch began."""
         self._confirmed: set[Hashable] = set()
+        self._lock = threading.Lock()
+        self._under_way: dict[Address, Step] = {}
+        self._has_begun_to_restore = False
+        self._has_refused = False
+        """Whether a change has asked to start since the stop, and since the last one ended."""
         self._same_tip = workspace.commit.sha if workspace.commit else None
         self.new_tip: str | None = None
         """The commit that has stopped the run, if one has."""
@@ -44,12 +54,48 @@ class Lookout(Gate):
     def has_stopped(self) -> bool:
         return bool(self.new_tip or self.problem)
 
+    def note(self, step: Progress) -> None:
+        """Follow the run, so as to know whether it is restoring. Any thread may call this."""
+        with self._lock:
+            if step.address and step.step:
+                self._under_way[step.address] = step.step
+            elif step.address and step.result:
+                self._under_way.pop(step.address, None)
+                self._has_refused = False
+            self._has_begun_to_restore |= step.step is Step.RESTORING
+
     def lets_start(self, stage: Hashable) -> bool:
+        if self.has_stopped:
+            self._has_refused = True
+            return False
         if stage not in self._confirmed:
             self._waiting.add(stage)
         return stage in self._confirmed
 
     def must_stop(self) -> bool:
+        if not self.has_stopped:
+            self._look()
+        return self.has_stopped and not self._must_finish_restoring()
+
+    def _must_finish_restoring(self) -> bool:
+        """Whether a stop would leave pipelines on a failed release, with no apply to follow."""
+        with self._lock:
+            steps = set(self._under_way.values())
+        if Step.RESTORING in steps:
+            return True
+        if not self._has_begun_to_restore:
+            return False
+        if steps:  # these are restored once they end, unless a good tip takes them over sooner
+            return not self._is_new_tip_usable
+        return not self._has_refused
+
+    @cached_property
+    def _is_new_tip_usable(self) -> bool:
+        with suppress(DectlError):
+            return bool(self.new_tip and desired_at(self._workspace, self.new_tip))
+        return False
+
+    def _look(self) -> None:
         is_due = self._clock.now() - self._looked_at >= min(self._options.interval, LOOK_EVERY)
         patience = _MOMENT if self._waiting else 0
         if self._fetch is None and (self._waiting or is_due):
@@ -59,7 +105,6 @@ class Lookout(Gate):
         if self._fetch and self._ends_within(self._fetch, patience):
             self._judge(self._fetch)
             self._fetch, self._looked_at = None, self._clock.now()
-        return self.has_stopped
 
     def has_moved(self) -> bool:
         """Whether the tip, as last fetched, asks for something else in this environment."""

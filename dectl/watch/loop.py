@@ -11,18 +11,26 @@ from dectl.model.diagnostics import Severity
 from dectl.watch.applier import Applier
 from dectl.watch.events import EventType, Observer
 from dectl.watch.news import news
+from dectl.watch.origins import commit_info
 from dectl.watch.publisher import Publisher
-from dectl.watch.reader import Reader, commit_info
+from dectl.watch.reader import Reader
 from dectl.watch.rounds import Backoff, RoundInProgress, abridged, failure_from_diagnostics
-from dectl.watch.state import ROUNDS_KEPT, Round, Stage, State, WatchOptions
+from dectl.watch.state import (
+    ROUNDS_KEPT,
+    SHORTEST_SILENCE,
+    SILENT_INTERVALS,
+    Round,
+    RoundResult,
+    Stage,
+    State,
+    WatchOptions,
+)
 from dectl.workspace.typed_options import shared_options
 
 _HOUR = 3600.0
 _FIRST_LOGIN_PAUSE = _HOUR / 4
 _SECONDS_TO_READ = 300
 _MOST_ATTEMPTS = 3
-_SILENT_INTERVALS, _SHORTEST_SILENCE = 3, 10
-"""The state is stale once the cluster is silent for that many intervals, and that many seconds."""
 _SECONDS_BETWEEN_CHECKS = 1
 
 
@@ -41,6 +49,7 @@ class Watcher:
             environment=environment.name,
             url=environment.url,
             ref=workspace.ref,
+            remote=workspace.remote,
             applies=options.apply,
             interval=options.interval,
             started_at=now,
@@ -86,17 +95,19 @@ class Watcher:
     def run_round(self) -> Round:
         before, started_at, started = self.state, self._clock.wall(), self._clock.now()
         attempts, did = 0, list[str]()
+        has_failed = before.last is not None and before.last.result is RoundResult.FAILED
         while attempts < _MOST_ATTEMPTS:
             current = RoundInProgress(did=did)
             with current.stage(Stage.INTERNAL):
                 self._attempt(current)
+            has_failed |= current.result is RoundResult.FAILED
             attempts += not current.has_new_tip
             if self._stop.is_set() or not (current.is_overtaken or current.has_new_tip):
                 break
             self._publisher.publish(reading=current.reading or self.state.reading, applying=None)
         finished = self._finish(current, started_at, self._clock.now() - started)
         self._publisher.tell_of_silence()
-        for each in news(before, self.state):
+        for each in news(before, self.state, has_failed=has_failed):
             self._publisher.tell(*each)
         gc.collect()  # a round's plans hold cycles, and the program starts with rare collections
         return finished
@@ -146,7 +157,7 @@ class Watcher:
             overview = get_overview(self._workspace, options, timeout=timeout)
             reading = self._reader.reading_of(overview, commit_info(commit))
             between_reads = self._options.interval + self._clock.now() - started
-            patience = max(_SILENT_INTERVALS * between_reads, _SHORTEST_SILENCE)
+            patience = max(SILENT_INTERVALS * between_reads, SHORTEST_SILENCE)
             current.reading = replace(reading, patience=patience)
             if overview.plan is None:
                 prefix = f"commit {commit.sha[:12]} cannot be planned: "

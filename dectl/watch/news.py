@@ -28,9 +28,12 @@ class _Item(NamedTuple):
 _Items = dict[Address, _Item]
 
 
-def news(before: State, after: State) -> Iterator[News]:
-    """Compare the state after the previous round with that after this one."""
-    yield from _failures(before, after)
+def news(before: State, after: State, *, has_failed: bool) -> Iterator[News]:
+    """Compare the state after the previous round with that after this one.
+
+    `has_failed` says that an apply failed in the previous round, or earlier in this one.
+    """
+    yield from _failures(before, after, has_failed=has_failed)
     drift, unhealthy = _compared(before, after, _drift), _compared(before, after, _unhealthy)
     yield from _appeared(EventType.DRIFT_FOUND, "drift", *drift)
     yield from _gone(EventType.DRIFT_GONE, "no more drift", *drift)
@@ -44,7 +47,7 @@ def news(before: State, after: State) -> Iterator[News]:
         yield News(EventType.IN_SYNC, f"the cluster matches {after.ref}")
 
 
-def _failures(before: State, after: State) -> Iterator[News]:
+def _failures(before: State, after: State, *, has_failed: bool) -> Iterator[News]:
     old, new = _errors(before), _errors(after)
     for key, failure in new.items():
         if key not in old:
@@ -53,12 +56,8 @@ def _failures(before: State, after: State) -> Iterator[News]:
             yield News(EventType.ERROR, f"{failure.message}{at} [{failure.code}]{hint}")
     if old and not new:
         yield News(EventType.RECOVERED, f"no more errors of: {', '.join(s for s, _, _ in old)}")
-    elif _ended(before, RoundResult.FAILED) and _ended(after, RoundResult.IN_SYNC):
+    elif has_failed and after.last and after.last.result is RoundResult.IN_SYNC:
         yield News(EventType.RECOVERED, "nothing is left of the apply that failed")
-
-
-def _ended(state: State, result: RoundResult) -> bool:
-    return state.last is not None and state.last.result is result
 
 
 def _errors(state: State) -> dict[tuple[Stage, str, str], Failure]:

@@ -10,7 +10,7 @@ from dectl.model.results import Outcome, Result
 from dectl.plan.change import Action
 from dectl.watch.events import EventType
 from dectl.watch.reading import CommitInfo
-from dectl.watch.rounds import RoundInProgress, abridged
+from dectl.watch.rounds import abridged
 from dectl.watch.state import Detail, Failure, Stage
 
 Drift = Mapping[Address, Problem]
@@ -33,22 +33,8 @@ def deeds(applied: Applied, drift: Drift) -> dict[Address, str]:
     return texts
 
 
-def failed_apply(
-    current: RoundInProgress,
-    tip: CommitInfo,
-    details: Sequence[Detail],
-    earlier: Failure | None = None,
-) -> Failure:
-    """Sum up the objects that failed, and name the commit that brought the failure.
-
-    That is the commit of their hold. With no hold, the same failure keeps its `earlier` commit.
-    """
-    commit = earlier.commit if earlier and earlier.details == tuple(details) else tip
-    failed = {each.address for each in details}
-    if reading := current.reading:
-        holds = (hold for hold in reading.holds if hold.address in failed and hold.commit)
-        if hold := next(holds, None):
-            commit = reading.commit_of(hold)
+def failed_apply(details: Sequence[Detail], commit: CommitInfo | None) -> Failure:
+    """Sum up the objects that failed. `commit` is the one that brought the failure."""
     message = abridged((f"{each.address}: {each.message}" for each in details), "; ")
     return Failure(Stage.APPLY, EventType.FAILED, message, details=tuple(details), commit=commit)
 

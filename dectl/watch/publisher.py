@@ -1,7 +1,7 @@
 """Holding the current state, and telling observers of it."""
 
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -10,7 +10,9 @@ from dectl.api import Progress
 from dectl.model.address import Address
 from dectl.model.masking import OutputMask
 from dectl.model.results import Result
+from dectl.plan.holds import ActiveHold
 from dectl.watch.events import Event, EventType, Observer
+from dectl.watch.reading import CommitInfo
 from dectl.watch.state import Applying, State
 from dectl.watch.stepping import after_step
 
@@ -81,6 +83,15 @@ class Publisher:
                 steps={**run.steps, address: step},
             )
             self._set(expect_within, applying=applying, reading=reading, failures=(), retry_at=None)
+
+    def publish_holds(
+        self, holds: tuple[ActiveHold, ...], commits: Mapping[str, CommitInfo]
+    ) -> None:
+        """Replace the holds of the reading, between two steps of an apply."""
+        with self._lock:
+            assert self.state.reading
+            holds, commits = self._mask(holds), self._mask(commits)
+            self._set(0, reading=replace(self.state.reading, holds=holds, hold_commits=commits))
 
     def tell_of_silence(self) -> None:
         """Tell once that the cluster is silent, and once that it answers again."""

@@ -9,14 +9,13 @@ from dectl.commands.drift.remedies import Remedies
 from dectl.commands.status.view import next_commands
 from dectl.engine.status import ObjectStatus
 from dectl.engine.taking_back import edits_for_holds
-from dectl.git.graph import LogEntry
-from dectl.git.history import first_parents
 from dectl.model.command import DEPLOY_AGAIN, ROLL_BACK, Command
 from dectl.overview import Overview
 from dectl.plan.change import Change
 from dectl.plan.holds import ActiveHold
 from dectl.plan.plan import Plan
 from dectl.report.plan import summary
+from dectl.watch.origins import Origins
 from dectl.watch.reading import (
     CommitInfo,
     FieldValues,
@@ -33,26 +32,20 @@ class Reader:
     def __init__(self, workspace: Follower) -> None:
         self._workspace = workspace
         self._explained: tuple[CommitInfo, tuple[ActiveHold, ...]] | None = None
-        self._commits: dict[str, CommitInfo] = {}
+        self._origins = Origins(workspace)
         self._take_back: tuple[Command, ...] = ()
 
     def reading_of(self, overview: Overview, commit: CommitInfo) -> Reading:
         plan = overview.drift.plan
         if self._explained != (commit, plan.holds):
-            self._commits, self._take_back = {}, ()
-            for sha in {hold.commit.sha for hold in plan.holds if hold.commit}:
-                with suppress(DectlError):  # a force push may have dropped it
-                    self._commits[sha] = commit_info(first_parents(self._workspace.root, sha, 1)[0])
+            self._take_back = ()
             with suppress(DectlError):  # the next round tries again
                 if plan.holds:
                     self._take_back = tuple(edits_for_holds(self._workspace, plan))
                 self._explained = commit, plan.holds
         reading = _reading(overview, commit, self._workspace.host.clock.wall())
-        return replace(reading, hold_commits=self._commits, take_back=self._take_back)
-
-
-def commit_info(entry: LogEntry) -> CommitInfo:
-    return CommitInfo(entry.sha, entry.subject, entry.author, entry.date.timestamp())
+        holds, commits = self._origins.of_holds(plan, plan.holds)
+        return replace(reading, holds=holds, hold_commits=commits, take_back=self._take_back)
 
 
 def _reading(overview: Overview, commit: CommitInfo, read_at: float) -> Reading:
@@ -64,7 +57,6 @@ def _reading(overview: Overview, commit: CommitInfo, read_at: float) -> Reading:
         findings=tuple(_finding(finding, remedies) for finding in overview.drift.findings),
         changes=_changes(plan) if plan else (),
         plan_summary=summary(plan) if plan else None,
-        holds=overview.drift.plan.holds,
         published=overview.json(),
     )
 

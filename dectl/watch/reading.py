@@ -18,6 +18,7 @@ from dectl.plan.change import Action, Block
 from dectl.plan.compare.written import Reach
 from dectl.plan.holds import ActiveHold
 from dectl.report.flow import FlowGraph
+from dectl.report.holds import holds_json
 
 _LONGEST_GAP_IN_AN_APPLY = 45
 """Three times the longest pause between two reads of a pipeline that is verified."""
@@ -184,5 +185,5 @@ class Reading:
                 }
                 for pipeline, health in self.unhealthy
             ],
-            "holds": self.published.get("holds", []),
+            "holds": holds_json(self.holds),
         }

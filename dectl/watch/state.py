@@ -14,6 +14,10 @@ from dectl.watch.reading import CommitInfo, Reading
 
 FORMAT_VERSION = 1
 ROUNDS_KEPT = 50
+SILENT_INTERVALS, SHORTEST_SILENCE = 3, 10
+"""The state is stale once the cluster is silent for that many intervals, and that many seconds."""
+_SHORTEST_FIRST_SILENCE = 45
+"""The first read gets longer, since nobody knows yet how long a read takes."""
 
 _NOTHING_READ: Mapping[str, Any] = {
     "objects": [],
@@ -183,6 +187,8 @@ class State:
     environment: str
     url: str
     ref: str
+    remote: str | None = None
+    """The Git remote that the ref is fetched from, unless it is a local ref."""
     applies: bool
     interval: float
     started_at: float
@@ -223,9 +229,16 @@ class State:
 
     def silence(self, now: float) -> Failure | None:
         """Return a failure if a read is overdue. The loop cannot say so, as it is still waiting."""
-        if not self.reading or now <= self.reading.fresh_until or self.has_failed_to_read:
+        if reading := self.reading:
+            answered_at, due = reading.stepped_at or reading.read_at, reading.fresh_until
+        elif not self.last:
+            answered_at = self.started_at
+            due = answered_at + max(SILENT_INTERVALS * self.interval, _SHORTEST_FIRST_SILENCE)
+        else:
+            return None  # the last round says why nothing has been read
+        if now <= due or self.has_failed_to_read:
             return None
-        since = timestamp(self.reading.stepped_at or self.reading.read_at)
+        since = timestamp(answered_at)
         hint = "The cluster hangs, or the fetch from Git before the read does."
         return Failure(Stage.CLUSTER, "silent", f"no answer of the cluster since {since}", hint)
 

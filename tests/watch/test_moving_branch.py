@@ -83,6 +83,38 @@ def test_a_broken_tip_stops_the_release_and_leaves_it_unverified(world):
     assert world.dectl("unlock").stdout == "There is no lease.\n"
 
 
+@pytest.mark.parametrize(
+    ("tag", "ending"),
+    [("[", ("error", "error")), ("1.0", ("in-sync", "recovered")), ("2.1", ("applied", "applied"))],
+    ids=["broken", "revert", "correction"],
+)
+def test_a_push_while_it_restores_leaves_no_pipeline_on_the_failed_release(
+    world, monkeypatch, tag, ending
+):
+    declare_fleet(world, 4, rollout={"waves": [1, 2], "on_failure": "rollback"})
+    world.holds(traffic={"*": 1})
+    followed = Followed(world)
+    world.establish()
+    world.clock.sleep(200)
+    push_tag(followed, "2.0")
+
+    def push():
+        monkeypatch.setattr(lookout, "LOOK_EVERY", 0)
+        world.holds(failures={})
+        release(world, tag)
+        if tag == "[":
+            world.write("functions/ocr.yaml", "name: [")
+        followed.push()
+
+    monkeypatch.setattr(lookout, "LOOK_EVERY", 3600)
+    fail = at("wave 2 of", lambda: world.holds(failures={"scans-02": "100%"}))
+    followed.start(fail, at("restoring revision", push), apply=True)
+    result, alerts = followed.round()
+    world.settle()
+    assert (alerts[0], (result, alerts[1])) == ("failed", ending)
+    assert set(running(world).values()) == {"1.0" if tag == "[" else tag}
+
+
 def test_commits_that_change_nothing_here_do_not_stop_a_release(world):
     followed = push_release(world, "40s")
 

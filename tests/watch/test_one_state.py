@@ -1,5 +1,6 @@
 """The page, /status.json, /metrics and the webhook tell one story, at every step."""
 
+import re
 import threading
 
 import pytest
@@ -118,6 +119,64 @@ def test_a_later_commit_is_not_blamed(world, fault):
         followed.start(apply=True)
 
 
+@pytest.mark.parametrize("fault", ["fails", "crashes", "missing"])
+def test_of_several_commits_in_one_fetch_the_one_that_brought_the_failure_is_blamed(world, fault):
+    followed = established(world, 2, images={"acme/ocr:2.0": fault})
+    world.write("NOTES.md", "Before.")
+    followed.push("Add a note")
+    release(world, "2.0")
+    guilty = followed.push("Release 2.0")
+    declare_pipeline(world, "scans-02", resources={"timeout": 90})
+    followed.push("Give another pipeline more time")
+    world.write("NOTES.md", "After.")
+    followed.push("Change the note")
+    for _ in ("the watcher that applied", "a new one"):
+        followed.start(apply=True)
+        assert followed.round()[0] == "failed"
+        assert [each["commit"] for each in followed.status["errors"]] == [guilty]
+        holds = [hold["commit"] for hold in followed.status["holds"]]
+        assert holds == [guilty[:12]] * (fault != "missing")
+        assert {each.commit for each in followed.events if each.kind == "failed"} <= {guilty}
+        assert set(re.findall(r"from commit (\w+)", page_of(followed))) == set(holds)
+
+
+def holds_during_a_round(followed):
+    """Return, for each step, what the first pipeline does and the holds in the JSON and gauge."""
+    seen = []
+
+    def note(state):
+        if state.applying:
+            now = followed.world.clock.wall()
+            images = [hold["image"] for hold in state.json(now)["holds"]]
+            gauge = gauges(state, now)["dectl_holds"]
+            seen.append((rows(state)[0].state, images, gauge))
+
+    followed.start(Observer(note), apply=True)
+    followed.round()
+    return seen
+
+
+def test_a_hold_shows_from_the_step_that_makes_it(world):
+    followed = established(world, 2, {"acme/ocr:2.0": "fails"}, rollout={"on_failure": "rollback"})
+    release(world, "2.0")
+    followed.push()
+    seen = holds_during_a_round(followed)
+    assert seen[0] == ("Ready", [], 0)
+    restoring = [each for each in seen if each[0] == "Restoring"]
+    assert restoring[0] == ("Restoring", ["acme/ocr:2.0"], 1)
+
+
+def test_a_hold_goes_with_the_step_that_ends_it(world):
+    followed = established(world, 1, {"acme/ocr:2.0": "crashes"})
+    release(world, "2.0")
+    followed.push()
+    holds_during_a_round(followed)
+    world.holds(images={})
+    seen = holds_during_a_round(followed)
+    done = [each for each in seen if each[0] == "Done"]
+    assert (seen[0][1:], done[0]) == ((["acme/ocr:2.0"], 1), ("Done", [], 0))
+
+
 def test_a_cluster_that_hangs_is_stale_and_told_while_the_read_still_waits(world):
     followed, stop, told, seen = established(world, 1), threading.Event(), threading.Event(), []
 
@@ -139,6 +198,22 @@ def test_a_cluster_that_hangs_is_stale_and_told_while_the_read_still_waits(world
     assert seen == [(True, 1, 0), (False, 0, None), "Stale: cannot read the cluster"]
     assert [each.kind for each in followed.events if each.is_alert] == ["error", "recovered"]
     assert watcher.state.in_sync(world.clock.wall())
+
+
+def test_a_cluster_that_hangs_from_the_start_is_stale_too(world):
+    followed, seen = established(world, 1), []
+
+    def hang():
+        for seconds in (44, 2):
+            world.clock.sleep(seconds)
+            state, now = followed.watcher.state, world.clock.wall()
+            seen.append((state.is_stale(now), banner(state, concerns(state, now), now).headline))
+
+    followed.start(interval=5)
+    with world.wrapped(once(lambda _: True, hang)):
+        followed.round()
+    assert seen == [(False, "Waiting for the first round"), (True, "Cannot read the cluster")]
+    assert (followed.status["stale"], followed.status["in_sync"]) == (False, True)
 
 
 def test_an_edit_is_called_saved_or_deployed_as_drift_calls_it(world):

@@ -100,13 +100,14 @@ def _applying(run: Applying) -> str:
 def concerns(state: State, now: float) -> list[Concern]:
     """The gravest first."""
     found: list[Concern] = []
+    is_changing = bool(state.applying) or state.is_stale(now)
     if reading := state.reading:
         found += _failed_steps(state)
         found += _unhealthy(reading, shown={each.address for each in found})
-        found += _holds(reading)
+        found += _holds(replace(reading, take_back=()) if is_changing else reading)
         found += map(_drifted, reading.drift)
         found += _held_up(reading, state)
-    if state.applying or state.is_stale(now):
+    if is_changing:
         # These commands were chosen for a cluster that is changing, or may have changed.
         found = [replace(each, commands=()) for each in found]
     failures = [_failure(each, state) for each in state.failures_at(now)]
@@ -115,7 +116,7 @@ def concerns(state: State, now: float) -> list[Concern]:
 
 def _failure(failure: Failure, state: State) -> Concern:
     look = {
-        Stage.FETCH: Command("Look", ("git", "fetch", state.ref.partition("/")[0])),
+        Stage.FETCH: Command("Look", ("git", "fetch", state.remote)) if state.remote else None,
         Stage.COMMIT: _dectl(state, "Look", "validate"),
         Stage.CLUSTER: _dectl(state, "Look", "doctor"),
         Stage.APPLY: _dectl(state, "Look", "plan"),

@@ -3,8 +3,10 @@
 import html
 import re
 import shlex
+import subprocess
 
 import pytest
+from support.faults import unreadable
 from support.fleet import declare_fleet, release, running
 from support.followed import Followed
 from support.world import World
@@ -49,6 +51,19 @@ def broken_commit(world, followed):
     followed.push()
 
 
+def crashed_in_an_outage(world, followed):
+    """No release is at fault, so nothing is held, and there is no commit to go back to."""
+    followed.start()
+    world.holds(images={"acme/ocr:1.0": "crashes"})
+    world.ui.deploy("pipeline/scans-01")
+    world.holds(images={})
+
+
+def stamp_lost(world, followed):
+    followed.start()
+    world.ui.edit("trigger/new-scan", keep_tags=False)
+
+
 SCENES = {
     "events fail": (bad_release("fails"), {}, ["Roll back", "Take it back"]),
     "it crashes": (bad_release("crashes"), {}, ["Roll back", "Take it back"]),
@@ -57,6 +72,8 @@ SCENES = {
     "not applied": (not_applied, {}, ["Apply"]),
     "edited": (edited, {}, ["Keep", "Discard"]),
     "deleted": (deleted, {}, ["Discard"]),
+    "crashed in an outage": (crashed_in_an_outage, {}, ["Deploy again"]),
+    "stamp lost": (stamp_lost, {}, ["Repair"]),
     "broken commit": (broken_commit, {}, [None]),
 }
 LOOKS = ("Look", "Review")
@@ -98,7 +115,7 @@ def test_a_command_helps_in_the_state_that_shows_it(scene, label):
 
         for line in (line for name, line in commands if name in LOOKS and label == labels[0]):
             run = world.dectl(shlex.split(line)[1:])
-            assert re.search("scans-01|ocr", run.output), f"{line}\n{run.output}"
+            assert re.search("scans-01|ocr|new-scan", run.output), f"{line}\n{run.output}"
             assert not any(request.is_write for request in run.requests)
         if label is None:
             return
@@ -114,3 +131,41 @@ def test_a_command_helps_in_the_state_that_shows_it(scene, label):
         assert label not in dict(offered(followed))
         assert set(running(world).values()) == {"2.0" if label == "Apply" else "1.0"}
         assert followed.status["in_sync"] or label == "Roll back"  # Git still asks for it
+
+
+@pytest.fixture
+def followed():
+    with World(example=None) as world:
+        declare_fleet(world, 1)
+        followed = Followed(world)
+        world.establish()
+        yield followed
+
+
+def test_doctor_names_what_keeps_the_cluster_from_being_read(followed):
+    world = followed.world
+    followed.start()
+    with world.wrapped(unreadable("pipelines")):
+        followed.round()
+        [(_, line)] = offered(followed)
+        run = world.dectl(shlex.split(line)[1:])
+    assert line.startswith("dectl doctor")
+    assert (run.code, "502" in run.output) == (1, True), run.output
+    assert not any(request.is_write for request in run.requests)
+    paste(world, line)
+
+
+@pytest.mark.parametrize("remote", ["origin", "team/origin"])
+def test_git_fetch_shows_why_the_fetch_fails(followed, remote):
+    if remote != "origin":
+        followed.in_clone("remote", "rename", "origin", remote)
+    followed.start()
+    origin = followed.world.scratch / "origin"
+    moved = origin.rename(origin.with_name("moved"))
+    followed.round()
+    [(_, line)] = offered(followed)
+    run = subprocess.run(shlex.split(line), cwd=followed.clone, capture_output=True, check=False)
+    assert (run.returncode, b"/origin" in run.stderr) == (128, True)
+    moved.rename(origin)
+    followed.in_clone(*shlex.split(line)[1:])
+    assert (followed.round()[0], offered(followed)) == ("in-sync", [])
