@@ -37,6 +37,22 @@ class ObjectStatus:
         return self.health is not None and not self.health.ok
 
     @property
+    def can_deploy_again(self) -> bool:
+        """Whether an apply would deploy it again, and deploy nothing that is held."""
+        is_held = self.holds or (self.live and self.live.is_held)
+        return self.declared and not (is_held or self._is_edited)
+
+    @property
+    def can_roll_back(self) -> bool:
+        """Whether it has an earlier commit, and no edit on the cluster that blocks a rollback."""
+        stamp = self.live.stamp if self.live else None
+        return self.declared and bool(stamp and stamp.previous) and not self._is_edited
+
+    @property
+    def _is_edited(self) -> bool:
+        return bool(self.pending and self.pending.edited)
+
+    @property
     def unchecked(self) -> Health | None:
         """Why a check did not judge this pipeline."""
         if self.health or self.address.kind is not Kind.PIPELINE:

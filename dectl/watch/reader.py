@@ -9,7 +9,7 @@ from dectl.commands.drift.remedies import Remedies
 from dectl.commands.status.view import next_commands
 from dectl.engine.status import ObjectStatus
 from dectl.engine.taking_back import edits_for_holds
-from dectl.model.command import DEPLOY_AGAIN, ROLL_BACK, Command
+from dectl.model.command import Command
 from dectl.overview import Overview
 from dectl.plan.change import Change
 from dectl.plan.holds import ActiveHold
@@ -64,7 +64,7 @@ def _reading(overview: Overview, commit: CommitInfo, read_at: float) -> Reading:
 def _object(status: ObjectStatus, overview: Overview) -> ObjectState:
     live = status.live
     stamp = live.stamp if live else None
-    commands = _helpful_commands(status, overview) if status.is_unhealthy else ()
+    commands = next_commands(status, overview.command_options) if status.is_unhealthy else ()
     return ObjectState(
         status.address,
         is_declared=status.declared,
@@ -80,18 +80,6 @@ def _object(status: ObjectStatus, overview: Overview) -> ObjectState:
         next_commands=tuple(commands),
         flow=overview.flow_of(status),
     )
-
-
-def _helpful_commands(status: ObjectStatus, overview: Overview) -> list[Command]:
-    """Leave out a deploy of what is held, and whatever dectl would refuse."""
-    stamp = status.live.stamp if status.live else None
-    is_edited = bool(status.pending and status.pending.edited)
-    is_useless = {
-        DEPLOY_AGAIN: is_edited or bool(status.holds),
-        ROLL_BACK: is_edited or not (stamp and stamp.previous),
-    }
-    commands = next_commands(status, overview.command_options)
-    return [command for command in commands if not is_useless.get(command.label)]
 
 
 def _finding(finding: DriftFinding, remedies: Remedies) -> Finding:

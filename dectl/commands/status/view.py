@@ -69,10 +69,9 @@ def next_commands(status: ObjectStatus, options: Sequence[str]) -> list[Command]
     if condition in (Condition.ABSENT, Condition.NOT_OWNED):
         return [dectl("Look", "plan", "--target", address, *options)]
     steps = [dectl("Look", "logs", address.name, "--severity", "ERROR", *options)]
-    if status.declared:
-        is_held = status.live and status.live.is_held
-        if condition is not Condition.FAILING and not is_held:
-            steps.append(dectl(DEPLOY_AGAIN, "apply", "--target", address, *options))
+    if status.can_deploy_again and condition is not Condition.FAILING:
+        steps.append(dectl(DEPLOY_AGAIN, "apply", "--target", address, *options))
+    if status.can_roll_back:
         steps.append(dectl(ROLL_BACK, "rollback", address, *options))
     return steps
 

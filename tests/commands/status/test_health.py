@@ -83,7 +83,7 @@ def test_an_error_fails_only_the_check_and_the_commands_shown_mend_it(fleet):
     assert fleet.dectl("status").code == 0
     first, _ = check(fleet)["problems"]
     assert (first["condition"], first["detail"]) == ("error", "Error: RevisionMissing")
-    look, _, back = (shlex.split(command)[1:] for command in first["next"])
+    look, back = (shlex.split(command)[1:] for command in first["next"])
     assert "exited before it became ready" in fleet.dectl(look).stdout
     assert fleet.dectl([*back, "--yes"]).code == 0
     assert [each["address"] for each in check(fleet)["problems"]] == ["pipeline/scans-02"]
