@@ -8,6 +8,7 @@ import pytest
 from support.flows import Handlers, calls
 
 from dectl.simulator import Switch
+from dectl.simulator.cluster.telemetry import SECOND
 from dectl.simulator.events.code import Attempt, Output, Span
 from dectl.simulator.events.plane import EventPlane
 from dectl.simulator.state.fixture import Fixture
@@ -274,14 +275,23 @@ def colleagues_objects_hidden(api, guids):
     )
 
 
-@probe(2, 1)
-def trace_tree_nested(api, guids):
+def tree_of_one_event(api):
     plane = EventPlane(
         api.sim, Handlers(ocr=lambda _: Attempt((Output(None),), spans=(Span("read", None, 0, 0),)))
     )
     plane.put("scans", "x")
     plane.drain()
-    return len(api.read("telemetries/trace-tree", trace_id=calls(plane)[0].trace_id)["functions"])
+    return api.read("telemetries/trace-tree", trace_id=calls(plane)[0].trace_id)
+
+
+@probe(2, 1)
+def trace_tree_nested(api, guids):
+    return len(tree_of_one_event(api)["functions"])
+
+
+@probe(True, False)
+def no_span_attributes(api, guids):
+    return "attributes" in tree_of_one_event(api)["functions"][0]["value"]
 
 
 @probe(404, 200)
@@ -325,6 +335,29 @@ def trace_type_capitalised(api, guids):
 @probe(True, False)
 def pipeline_name_literal(api, guids):
     return bool(traces_after(api, 1, pipeline_name="^invoices$"))
+
+
+def one_metric(api):
+    with api.sim.database.transaction(write=True) as store:
+        row = (round((api.now - 1) * SECOND), "invoices", "ocr", "ocr", "made", "Counter", 2, "")
+        store.connection.execute("INSERT INTO samples VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
+    (result,) = api.read("telemetries/metrics", metric_names="made")["results"]
+    return result["groups"][0]
+
+
+@probe(2, 3)
+def metric_rows_with_count(api, guids):
+    return len(one_metric(api)["data"][0])
+
+
+@probe(["timestamp", "value"], ["time", "avg"])
+def metric_columns_renamed(api, guids):
+    return one_metric(api)["prop_list"]
+
+
+@probe(200, 422)
+def odd_metric_names_refused(api, guids):
+    return api.get("telemetries/metrics?metric_names=a-b").status_code
 
 
 @pytest.mark.parametrize("on", [False, True])
