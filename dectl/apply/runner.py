@@ -272,4 +272,5 @@ class Runner:
 
 def _users_kind(change: Change) -> Kind | None:
     """The kind that may still use what a change deletes."""
-    return KINDS[change.address.kind].used_by if change.action is Action.DELETE else None
+    rules = KINDS.get(change.address.kind)  # a secret has none
+    return rules.used_by if rules and change.action is Action.DELETE else None
