@@ -254,6 +254,22 @@ def test_a_restore_follows_a_kill_and_an_unrelated_commit(world):
     assert tags(world) == ["1.0"] * 4
 
 
+def test_a_correction_goes_first_to_the_pipeline_that_a_stopped_release_left(world):
+    def kill():
+        raise Killed
+
+    start(world)
+    merge(world, "2.0")
+    world.url = None  # a kill reaches dectl only within this process
+    with world.wrapped(once(lambda _: "2.0" in tags(world), kill)):
+        world.apply(code=KILLED)
+    world.clock.sleep(LEASE_SECONDS)
+    merge(world, "2.1")
+    assert [c["address"] for c in world.plan().json["changes"] if c.get("wave") == 1] == [
+        f"pipeline/{P1}"
+    ]
+
+
 def test_reverting_a_trigger_rolls_a_pipeline_that_was_restored_under_it(world):
     start(world, 1)
     world.edit("triggers/new-scan.yaml", "source_bucket: scans", "source_bucket: faxes")

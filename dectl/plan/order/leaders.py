@@ -13,7 +13,7 @@ from dectl.model.address import Address, Kind
 from dectl.model.cluster.health import health_of
 from dectl.model.cluster.observed import Live
 from dectl.model.naming import resolve
-from dectl.plan.attempts import Attempt, UsedImage
+from dectl.plan.attempts import UsedImage
 from dectl.plan.change import Change
 from dectl.plan.facts import Facts
 
@@ -134,7 +134,7 @@ def choose_leaders(releases: Releases) -> Leaders:
     firsts: dict[Address, None] = {}
     for key, image in sorted(releases.images.items(), key=lambda item: item[1].followers):
         chosen = [address for address in image.followers if address in firsts]
-        retrying = [a for a in image.followers if _led_a_held_image(a, releases)][:1]
+        retrying = [a for a in image.followers if _was_left_in_a_release(a, releases)][:1]
         leaders = [*witnesses[key], *canaries[key], *chosen]
         if retrying and not (canaries[key] or chosen):
             firsts |= dict.fromkeys(retrying)
@@ -176,11 +176,15 @@ def _canaries(image: ImageRelease, releases: Releases) -> list[Address]:
     return sorted(named) if len(named) < len(image.followers) else []
 
 
-def _led_a_held_image(address: Address, releases: Releases) -> bool:
-    """Whether a held image failed here. The fix then comes here first, where it can do no harm."""
-    attempt: Attempt = releases.attempts[address]
-    holds = [hold for hold in releases.facts.record.holds if hold.image and hold.is_on(address)]
-    if not (holds and attempt.predecessor):
+def _was_left_in_a_release(address: Address, releases: Releases) -> bool:
+    """Whether it runs an image that failed here, or whose release stopped before it had passed.
+
+    The fix then comes here first, where it can do no harm.
+    """
+    live = releases.attempts[address].predecessor
+    if live is None:
         return False
-    running = releases.facts.images_run_by(attempt.predecessor, saved_too=True)
-    return any(hold.image in running for hold in holds)
+    if health_of(live, verifying=releases.facts.desired.rollout.is_checked).is_unverified:
+        return True
+    running = releases.facts.images_run_by(live, saved_too=True)
+    return any(hold.image in running for hold in releases.facts.record.holds if hold.is_on(address))
