@@ -30,7 +30,7 @@ _MOST_TYPED = 8
 
 def with_aftermath(workspace: Workspace, applied: Applied) -> Applied:
     """Add what runs where after a failed release. It is read afresh, to include earlier runs."""
-    plan, applied = applied.plan, _with_stranded_pipelines(workspace, applied)
+    plan, applied = applied.plan, with_stranded_pipelines(workspace, applied)
     pipelines = {change.address for change in plan.changes if change.rolls} | plan.waves.reached
     if plan.options.rollback or not pipelines:
         return applied
@@ -58,7 +58,7 @@ def with_aftermath(workspace: Workspace, applied: Applied) -> Applied:
     return applied
 
 
-def _with_stranded_pipelines(workspace: Workspace, applied: Applied) -> Applied:
+def with_stranded_pipelines(workspace: Workspace, applied: Applied) -> Applied:
     """Warn of each new pipeline that runs a held image, since no rollback takes it off that."""
     plan, warnings = applied.plan, []
     held = {hold.image.name for hold in applied.holds if hold.image}

@@ -9,7 +9,7 @@ from dectl.apply.lease import LeaseKeeper
 from dectl.apply.rollout import SETTLE_SECONDS
 from dectl.apply.runner import Runner
 from dectl.apply.values import Applied, ApplyOptions
-from dectl.engine.aftermath import with_aftermath, with_error_logs
+from dectl.engine.aftermath import with_aftermath, with_error_logs, with_stranded_pipelines
 from dectl.engine.leasing import leased
 from dectl.engine.planning import plan_loaded
 from dectl.engine.requirements import missing_values, unmet_requirements
@@ -80,7 +80,7 @@ def apply_plan(
         clock.sleep(SETTLE_SECONDS, cancel)
         plan = planned_again()
     if not plan.has_work:
-        return run(plan, None)
+        return with_stranded_pipelines(workspace, run(plan, None))
     started = clock.now()
     leftovers: list[Diagnostic] = []
     where = plan.draft_place

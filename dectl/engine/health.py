@@ -86,8 +86,20 @@ def _from_traces(backend: Backend, facts: Facts, live: Live) -> Health:
     if is_unproven and failure and failure.cause is not Cause.CRASH:
         detail = f"it is held since it failed, and now it is {judgement}"
         return Health(Condition.FAILING, detail, is_checked=True)
+    if is_unproven and not failure and (image := _image_that_failed_elsewhere(facts, live)):
+        detail = f"it runs the held image {image}, and it is {judgement}"
+        return Health(Condition.FAILING, detail, is_checked=True)
     condition = Condition.FAILING if judgement.has_failed else Condition.READY
     return Health(condition, judgement.detail, is_checked=True)
+
+
+def _image_that_failed_elsewhere(facts: Facts, live: Live) -> str | None:
+    """Name an image that a pipeline runs, and that is held for a failure on another one."""
+    for key, image in facts.images_run_by(live).items():
+        for hold in facts.record.holds_of_image(key):
+            if hold.cause is not Cause.ROLLBACK and not hold.is_on(live.address):
+                return image.name
+    return None
 
 
 def _against_limit(events: Events, now: float, live: Live, verify: Verify) -> Judgement:

@@ -62,6 +62,7 @@ def strand_a_new_pipeline(world, options="--rollback-on-failure", **settings):
 def test_a_new_pipeline_that_stays_on_a_held_image_is_named_until_a_fix(world, options, settings):
     warning = f"{NEW} stays on the held image acme/ocr:fails"
     assert warning in strand_a_new_pipeline(world, options, **settings).output
+    assert warning in str(world.apply(f"{options} -o json", code=3).json)
     assert "held image" not in ship(world, "2.0", code=0).output
     assert tags(world) == ["2.0"] * 3
 
@@ -71,3 +72,12 @@ def test_the_suggested_command_stops_the_new_pipeline_and_it_stays_stopped(world
     paste(world, f"{stop} --yes")
     assert "stays on" not in world.apply(code=3).output
     assert tags(world) == [None, "1.0", "1.0"]
+
+
+def test_a_check_fails_while_a_new_pipeline_runs_a_held_image(world):
+    strand_a_new_pipeline(world)
+    check = world.dectl("status --check -o json")
+    assert check.code == 2, check.output
+    assert [problem["address"] for problem in check.json["problems"]] == [NEW]
+    ship(world, "2.0", code=0)
+    assert world.dectl("status --check").code == 0
