@@ -57,6 +57,8 @@ def test_rollouts_begin_before_the_last_function_and_nothing_passes_the_limit(fl
 def test_one_at_a_time_keeps_the_order_of_the_plan(fleet):
     planned = [change["address"] for change in fleet.plan().json["changes"]]
     lines = fleet.apply("--parallelism 1").stderr.splitlines()
-    mentioned = [word for line in lines for word in line.split() if word in planned]
+    # A pipeline frees its slot while its events are judged, so its last line may come later.
+    steps = [line for line in lines if "Ready" not in line]
+    mentioned = [word for line in steps for word in line.split() if word in planned]
     assert mentioned == sorted(mentioned, key=planned.index)
     assert set(mentioned) == set(planned)

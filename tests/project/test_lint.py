@@ -137,6 +137,7 @@ def test_an_error_stops_plan_and_apply_but_nothing_that_looks_back(project):
 @pytest.mark.parametrize("level", ["error", "warning", "off"])
 def test_the_level_of_a_pin_behind_its_image(project, level):
     project.edit(PIPELINE, LINKS, "      revision: 1\n" + LINKS)
+    project.commit("Pin v1")
     project.apply()
     project.edit(FUNCTION, "v1", "v2")
     set_level(project, "pin-behind-image", level)

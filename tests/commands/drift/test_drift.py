@@ -236,6 +236,8 @@ def test_a_deleted_trigger_that_no_file_declares(world):
 @pytest.mark.parametrize("address", [FUNCTION, TRIGGER])
 def test_a_deleted_input_is_restored(world, address):
     world.remove(".git")
+    with world.document("dectl.yaml") as project:
+        project["environments"]["local"]["allow"] = ["older-commit"]
     world.ui.delete(address)
     findings = {found["kind"]: found for found in drift(world)["findings"]}
     assert findings["deleted"]["address"] == address

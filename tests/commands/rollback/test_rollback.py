@@ -121,7 +121,8 @@ def test_outside_git_it_says_so(world, arguments):
 def test_plan_ref_reads_a_commit_and_can_be_saved(world, first):
     release(world, "1.0.0", "1.1.0")
     assert world.plan("--ref HEAD").actions == {}
-    assert set(world.plan("--ref HEAD~1 --out old.plan").actions) == {
+    assert world.plan("--ref HEAD~1").json["changes"][0]["blocked_by"] == "older-commit"
+    assert set(world.plan("--ref HEAD~1 --allow older-commit --out old.plan").actions) == {
         "function/thumbnailer",
         PIPELINE,
     }
