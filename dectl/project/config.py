@@ -12,6 +12,7 @@ from dectl.git import Source
 from dectl.git.source import CONFIG_FILE
 from dectl.model.address import normal_url
 from dectl.model.diagnostics import DectlError, Diagnostic, Location, close_or_all
+from dectl.model.files.build import BuildSettings
 from dectl.model.files.desired import Document, DocumentPath, IgnoreRule
 from dectl.model.files.lifecycle import Lifecycle
 from dectl.model.files.rollout import RolloutPolicy
@@ -82,6 +83,7 @@ class Environment:
     lifecycle: Lifecycle = field(default_factory=Lifecycle)
     defaults: Defaults = field(default_factory=Defaults, repr=False)
     simulate: Simulation = field(default_factory=Simulation)
+    build: BuildSettings | None = None
 
 
 @dataclass(frozen=True)
@@ -234,6 +236,7 @@ class Config:
             rollout=RolloutPolicy.parse(project.get("rollout", {}) | own.get("rollout", {})),
             lifecycle=read_lifecycle(located, own.get("name_prefix", "")),
             simulate=Simulation(**own.get("simulate", {})),
+            build=_build_settings(project, own),
         )
 
     def neighbours(self, environment: Environment) -> Iterator[Environment]:
@@ -318,6 +321,13 @@ class Config:
         at = ("environments", name)
         raise_findings(self.written, check_setting_sizes(rendered["environments"][name], at))
         return rendered
+
+
+def _build_settings(project: Document, own: Document) -> BuildSettings | None:
+    if "build" not in project and "build" not in own:
+        return None
+    build = project.get("build", {}) | own.get("build", {})
+    return BuildSettings(build.get("registry"), tuple(build.get("command", ())) or None)
 
 
 def _tenant_key(url: str, tenant: str | None) -> tuple[str, str | None]:

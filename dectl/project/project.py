@@ -127,6 +127,7 @@ class Project:
             skipped_file_with=lambda name: skipped_names().get(name.removeprefix(prefix)),
             rollout=environment.rollout,
             lifecycle=environment.lifecycle,
+            build=environment.build,
         )
         return Loaded(desired, sorted_by_location(diagnostics))
 

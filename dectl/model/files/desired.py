@@ -8,6 +8,7 @@ from typing import Any
 
 from dectl.model.address import Address, Kind
 from dectl.model.diagnostics import Diagnostic, Location
+from dectl.model.files.build import BuildSettings, FunctionBuild, ImageTarget, image_target
 from dectl.model.files.lifecycle import Lifecycle, Move
 from dectl.model.files.rollout import AT_ONCE, RolloutPolicy
 from dectl.model.files.settings import Requirements
@@ -31,6 +32,8 @@ class Declared:
     """Which document of its file it is."""
     source: str | None = field(default=None, compare=False)
     """Where a function's file says its code is, from the project's root. No cluster sees it."""
+    build: FunctionBuild | None = field(default=None, compare=False, repr=False)
+    """What a function's image is built from. No cluster sees it."""
 
     @property
     def location(self) -> Location:
@@ -101,6 +104,22 @@ class Desired:
     lifecycle: Lifecycle = field(default_factory=Lifecycle)
     spared_images: frozenset[str] = frozenset()
     """For a rollback: the keys of the images that others run well, and that it does not hold."""
+    build: BuildSettings | None = None
+    """None if dectl.yaml sets no `build` for this environment."""
+
+    @cached_property
+    def builds(self) -> Mapping[Address, FunctionBuild]:
+        """What each function is built from: its `source`, or else functions/NAME."""
+        return {address: each.build for address, each in self.objects.items() if each.build}
+
+    def image_target(self, function: Address) -> ImageTarget | None:
+        """Name a function's image; None if neither `build` nor a declared registry says where."""
+        document = self.objects[function].document
+        url = self.build.registry if self.build else None
+        registry = self.objects.get(Address(Kind.REGISTRY, document["container_registry"]))
+        if url is None and registry:
+            url = registry.document.get("url")
+        return image_target(url, document) if url else None
 
     @property
     def addresses(self) -> set[Address]:

@@ -100,7 +100,11 @@ def check_rendered(
     faulty = {finding.path for finding in findings if finding.severity is Severity.ERROR}
     if isinstance(name := document.get("name"), str) and ("name",) not in faulty:
         # An object with errors keeps only its name, so that a duplicate is still reported.
-        kept = {"name": name} if faulty else {k: v for k, v in document.items() if k != _SOURCE}
+        kept = (
+            {"name": name}
+            if faulty
+            else {k: v for k, v in document.items() if k not in (_SOURCE, "build")}
+        )
         results.append(Declared(Address(kind, name), kept, origins.locate, written.index, source))
     return Checked(results)
 
