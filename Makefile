@@ -4,7 +4,7 @@ PYTHONS ?= $(PYTHON)
 DEPTH ?= 20
 BIN := $(VENV)/bin
 
-.PHONY: demo fleet watch test deep browser contract lint smoke starter installs workflows bench
+.PHONY: demo fleet watch test deep browser registry contract lint smoke starter installs workflows bench
 
 demo: $(VENV)/.installed
 	$(BIN)/dectl plan -C examples/thumbnails
@@ -26,6 +26,10 @@ deep: $(VENV)/.installed-dev
 
 browser: $(VENV)/.installed-dev
 	$(BIN)/pytest tests/watch/page/in_browser.py
+
+# Needs docker-registry and crane on the PATH.
+registry: $(VENV)/.installed-dev
+	$(BIN)/pytest tests/building/test_*.py
 
 contract: $(VENV)/.installed-dev
 	$(BIN)/pytest tests/contract/test_backend.py --scratch-tenant
