@@ -20,6 +20,9 @@ def fleet():
         for name in "abcdef":
             world.write(f"functions/{name}.yaml", {"name": name, **image})
             declare_pipeline(world, name, function_vrn=f"vast:dataengine:functions:{name}")
+        # A pipeline frees its slot while its events are judged, which would blur the counts.
+        with world.document("dectl.yaml") as project:
+            project["environments"]["local"]["rollout"] = {"verify": {"for": 0}}
         yield world
 
 
@@ -49,7 +52,7 @@ def test_rollouts_begin_before_the_last_function_and_nothing_passes_the_limit(fl
         lines = fleet.apply("--parallelism 2").stderr.splitlines()
     assert functions == [True] * 6
     assert max(accumulate(writes)) == 2
-    rollouts = [("saved revision" in line) - ("Ready, not verified" in line) for line in lines]
+    rollouts = [("saved revision" in line) - ("Ready, revision" in line) for line in lines]
     assert max(accumulate(rollouts)) == 2
     fleet.assert_converged()
 
@@ -57,8 +60,6 @@ def test_rollouts_begin_before_the_last_function_and_nothing_passes_the_limit(fl
 def test_one_at_a_time_keeps_the_order_of_the_plan(fleet):
     planned = [change["address"] for change in fleet.plan().json["changes"]]
     lines = fleet.apply("--parallelism 1").stderr.splitlines()
-    # A pipeline frees its slot while its events are judged, so its last line may come later.
-    steps = [line for line in lines if "Ready" not in line]
-    mentioned = [word for line in steps for word in line.split() if word in planned]
+    mentioned = [word for line in lines for word in line.split() if word in planned]
     assert mentioned == sorted(mentioned, key=planned.index)
     assert set(mentioned) == set(planned)
