@@ -13,6 +13,7 @@ from dectl.engine.aftermath import with_aftermath, with_error_logs, with_strande
 from dectl.engine.leasing import leased
 from dectl.engine.planning import plan_loaded
 from dectl.engine.requirements import missing_values, unmet_requirements
+from dectl.model.address import listed
 from dectl.model.diagnostics import DectlError, Diagnostic, error
 from dectl.model.results import Progress, Result
 from dectl.plan.basis import basis_of, stale_parts
@@ -101,7 +102,13 @@ def apply_plan(
 
 
 def require_applicable(workspace: Workspace, plan: Plan) -> None:
-    """Raise if `require` refuses the plan's commit, or a secret value is missing."""
+    """Raise if `require` refuses the plan's commit, or a secret value or image is missing."""
+    if plan.to_be_built:
+        raise DectlError.of(
+            "missing-image",
+            f"the plan needs {listed(plan.to_be_built)}, which the registry lacks",
+            hint=f"Nothing was changed. Run {plan.facts.command('build')}, and apply again.",
+        )
     if unmet := [*unmet_requirements(workspace, plan)] or missing_values(plan):
         raise DectlError(unmet)
 

@@ -15,12 +15,20 @@ from dectl.workspace.workspace import Workspace
 
 
 def make_plan(
-    workspace: Workspace, options: PlanOptions | None = None, *, ref: str | None = None
+    workspace: Workspace,
+    options: PlanOptions | None = None,
+    *,
+    ref: str | None = None,
+    before_build: bool = False,
 ) -> Plan:
-    """Plan the working tree, or a commit; raise `DectlError` if the plan could not be applied."""
+    """Plan the working tree, or a commit; raise `DectlError` if the plan could not be applied.
+
+    With `before_build`, a source tag that the registry lacks blocks nothing. Such a plan is for
+    review, and `apply_plan` refuses it.
+    """
     workspace.refresh()
     options = with_settings(workspace, options)
-    return plan_loaded(workspace, workspace.load_to_apply(ref), options)
+    return plan_loaded(workspace, workspace.load_to_apply(ref), options, before_build=before_build)
 
 
 def with_settings(workspace: Workspace, options: PlanOptions | None) -> PlanOptions:
@@ -32,10 +40,16 @@ def with_settings(workspace: Workspace, options: PlanOptions | None) -> PlanOpti
 
 
 def plan_loaded(
-    workspace: Workspace, loaded: Loaded, options: PlanOptions, traffic: Traffic | None = None
+    workspace: Workspace,
+    loaded: Loaded,
+    options: PlanOptions,
+    traffic: Traffic | None = None,
+    *,
+    before_build: bool = False,
 ) -> Plan:
     """Plan what is loaded. Given an earlier plan's `traffic`, the same pipelines go first."""
-    return applicable_plan(workspace, loaded, compare(workspace, loaded.desired, options), traffic)
+    draft = compare(workspace, loaded.desired, options)
+    return applicable_plan(workspace, loaded, draft, traffic, before_build=before_build)
 
 
 def survey(workspace: Workspace, desired: Desired) -> Plan:
@@ -51,10 +65,19 @@ def compare(workspace: Workspace, desired: Desired, options: PlanOptions) -> Dra
 
 
 def applicable_plan(
-    workspace: Workspace, loaded: Loaded, draft: Draft, traffic: Traffic | None = None
+    workspace: Workspace,
+    loaded: Loaded,
+    draft: Draft,
+    traffic: Traffic | None = None,
+    *,
+    before_build: bool = False,
 ) -> Plan:
     """Build the plan under every guard; raise if it could not be applied."""
     if not has_errors(draft.diagnostics):
+        if draft.facts.desired.build:
+            from dectl.engine.images import gather_images
+
+            draft = gather_images(workspace, draft, before_build=before_build)
         draft = gather_for_waves(workspace.backend, gather_for_guards(workspace, draft), traffic)
     plan = build_plan(draft, loaded.diagnostics)
     if has_errors(plan.diagnostics):

@@ -64,7 +64,9 @@ class ScratchCluster:
         )
         loaded = workspace.project.load(environment).or_raise()
         objects = {address: _unpinned(each) for address, each in loaded.desired.objects.items()}
-        self.desired = replace(loaded.desired, objects=objects, credentials={}, rollout=AT_ONCE)
+        self.desired = replace(
+            loaded.desired, objects=objects, credentials={}, rollout=AT_ONCE, build=None
+        )
 
     def apply(self) -> None:
         self._fixture.write_text(fixture_text(self.desired), encoding="utf-8")

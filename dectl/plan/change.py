@@ -6,6 +6,7 @@ from enum import Enum, StrEnum
 from typing import Any, NamedTuple
 
 from dectl.model.address import Address, Kind, in_write_order
+from dectl.model.cluster.images import ImageCheck
 from dectl.model.cluster.observed import Live
 from dectl.model.forms.kinds.function import Image
 from dectl.model.forms.pipeline import deployments
@@ -127,6 +128,8 @@ class Change:
     adds_revision: bool = False
     moved_to: Address | None = None
     """For a delete, the object that takes this one's place."""
+    images: tuple[ImageCheck, ...] = ()
+    """What the registries say of the images that it brings in."""
     attempt: Attempt | None = field(default=None, repr=False)
     """For a pipeline that is deployed or verified, its content."""
     live: Live | None = field(default=None, repr=False)
@@ -159,6 +162,11 @@ class Change:
     def deletes(self) -> bool:
         """Whether the live object is deleted, for good or to be created again."""
         return self.action in (Action.DELETE, Action.REPLACE)
+
+    @property
+    def to_be_built(self) -> list[str]:
+        """The names of its images that `dectl build` has yet to make."""
+        return [check.name for check in self.images if check.is_to_be_built]
 
     @property
     def new_images(self) -> tuple[PendingImage, ...]:

@@ -7,6 +7,7 @@ from functools import cached_property
 from dectl.model.address import Address, Kind, in_write_order
 from dectl.model.canonical import as_asked, canonical
 from dectl.model.cluster.health import Condition, health_of
+from dectl.model.cluster.images import ImageCheck, NewImage
 from dectl.model.cluster.observed import Live, Observed, Pin
 from dectl.model.command import dectl
 from dectl.model.files.desired import Desired, SecretValues
@@ -144,6 +145,10 @@ class Facts:
     declared_by_neighbours: tuple[Declarations, ...] = ()
     """For a preview: what the other environments on its tenant declare, applied or not."""
     traffic: Traffic = Traffic()
+    image_checks: Mapping[NewImage, ImageCheck] = field(default_factory=dict)
+    """What the registries say of the new images. Empty unless `build` is set."""
+    before_build: bool = False
+    """Whether the plan is only for review, and shows what happens once `dectl build` has run."""
 
     @property
     def desired(self) -> Desired:

@@ -76,6 +76,11 @@ class Plan:
         """How its pipelines are verified, if there are any and they are."""
         return self.desired.rollout.verify if any(c.rolls for c in self.changes) else None
 
+    @property
+    def to_be_built(self) -> list[str]:
+        """The images that a plan made before the build counts on."""
+        return sorted({name for c in self.changes if not c.block for name in c.to_be_built})
+
     def stopped_by(self) -> dict[Address, Address]:
         """Map each change that a blocked one will hold up to that blocked one."""
         return held_up(self.changes, self.waits_for, self.waves.number)

@@ -1,7 +1,7 @@
 """From facts to a plan, without I/O: first the changes, then the guards, then the order."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from dectl.model.address import Address, Kind, in_write_order, listed
@@ -22,6 +22,7 @@ from dectl.plan.facts import Facts
 from dectl.plan.guards.older_commit import older_commit_warning
 from dectl.plan.guards.table import guard_each, guard_together
 from dectl.plan.holds import active_holds
+from dectl.plan.images import checks_of, unchecked_images
 from dectl.plan.lifecycle.fates import Fates
 from dectl.plan.lifecycle.retiring import plan_retirements, unowned_entries
 from dectl.plan.order.waves import plan_waves, wave_remarks
@@ -76,12 +77,15 @@ def build_plan(draft: Draft, file_findings: Sequence[Diagnostic] = ()) -> Plan:
     """Guard and order a draft's changes. A plan whose diagnostics hold an error is not applied."""
     facts = draft.facts
     changes = guard_together(draft.changes, facts)
+    if facts.image_checks:
+        changes = tuple(replace(change, images=checks_of(change, facts)) for change in changes)
     waves, looks = plan_waves(facts, changes)
     holds = active_holds(facts, (*changes, *draft.left_out))
     changes = in_order((*changes, *looks, *secret_deletes(facts, changes)))
     diagnostics = (
         *file_findings,
         *draft.diagnostics,
+        *unchecked_images(changes),
         *wave_remarks(waves, changes),
         *secrets_left(facts, changes),
         *older_commit_warning(facts, changes),

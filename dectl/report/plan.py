@@ -173,6 +173,11 @@ def change_lines(
     for pin in change.new_images:
         added = f"Adds a revision of {pin.function} for {pin.image.image_tag}"
         yield Line(f"    {added}, then one that keeps the function's own image the latest.")
+    for check in change.images:
+        if check.is_to_be_built and not change.block:
+            yield Line(f"    To be built: {check.name}", Style.CYAN)
+        if check.problem:
+            yield Line(f"    Note: {check.doubt}.", Style.YELLOW)
     if change.rolls and change.deletes:
         yield Line("    It is deleted first, and handles no events until Ready again.", Style.RED)
     if change.shared_with:
@@ -185,6 +190,7 @@ def change_lines(
 
 
 def change_json(change: Change, stopped_by: Address | None = None) -> dict[str, Any]:
+    images = [{"image": check.name, "result": check.result} for check in change.images]
     return {
         "address": str(change.address),
         "action": change.action,
@@ -200,6 +206,7 @@ def change_json(change: Change, stopped_by: Address | None = None) -> dict[str, 
             for pin in change.new_images
         ],
         "fields": [field_json(field) for field in change.fields],
+        **({"images": images} if images else {}),
     }
 
 
@@ -220,6 +227,8 @@ def summary(plan: Plan) -> str:
     held_up = {"blocked": len(plan.changes) - len(going) - len(stopped), "skipped": len(stopped)}
     parts += [f"{number} {word}" for word, number in held_up.items() if number]
     sentences = [f"Plan: {', '.join(parts)}."]
+    if plan.to_be_built:
+        sentences.append(f"{counted(len(plan.to_be_built), 'image')} to be built first.")
     rolling = sum(change.rolls for change in going)
     if deployed := rolling - actions[Action.VERIFY]:
         sentences.append(f"{counted(deployed, 'pipeline')} will roll.")

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from dectl.api import DectlError, Follower, Overview, PlanOptions, get_overview
-from dectl.model.diagnostics import Severity
+from dectl.model.diagnostics import Diagnostic, Severity
 from dectl.watch.applier import Applier
 from dectl.watch.events import EventType, Observer
 from dectl.watch.news import news
@@ -32,6 +32,10 @@ _FIRST_LOGIN_PAUSE = _HOUR / 4
 _SECONDS_TO_READ = 300
 _MOST_ATTEMPTS = 3
 _SECONDS_BETWEEN_CHECKS = 1
+
+
+def _is_worth_telling(found: Diagnostic) -> bool:
+    return found.severity is Severity.WARNING or found.code == "image-unchecked"
 
 
 class Watcher:
@@ -185,7 +189,7 @@ class Watcher:
         self._login_backoff = Backoff()
 
     def _warn(self, overview: Overview) -> None:
-        warnings = [each for each in overview.diagnostics if each.severity is Severity.WARNING]
+        warnings = [each for each in overview.diagnostics if _is_worth_telling(each)]
         texts = {
             f"{each.message}{f' ({each.location})' if each.location else ''} [{each.code}]"
             for each in warnings

@@ -40,6 +40,9 @@ def news(before: State, after: State, *, has_failed: bool) -> Iterator[News]:
     yield from _appeared(EventType.UNHEALTHY, "unhealthy", *unhealthy)
     yield from _gone(EventType.HEALTHY, "healthy again", *unhealthy)
     yield from _appeared(EventType.BLOCKED, "blocked", *_compared(before, after, _blocked))
+    yield from _appeared(
+        EventType.PENDING, "waits for a build", *_compared(before, after, _unbuilt)
+    )
     if not after.applies:
         pending = _compared(before, after, _pending)
         yield from _appeared(EventType.PENDING, "waits for an apply", *pending)
@@ -87,13 +90,19 @@ def _unhealthy(reading: Reading) -> _Items:
 
 
 def _blocked(reading: Reading) -> _Items:
-    """Leave out what drift blocks, which has been told as drift."""
+    """Leave out what drift blocks, which has been told as drift, and what waits for a build."""
     drifted = {finding.address for finding in reading.drift}
     return {
         change.address: _Item(change.block.guard, change.block.guard, change.block.way_out)
         for change in reading.changes
-        if change.block and change.address not in drifted
+        if change.block and change.address not in drifted and not change.to_be_built
     }
+
+
+def _unbuilt(reading: Reading) -> _Items:
+    """An image that is still to be built is usual after a merge, so it raises no alert."""
+    names = {change.address: ", ".join(change.to_be_built) for change in reading.changes}
+    return {address: _Item(name, name) for address, name in names.items() if name}
 
 
 def _pending(reading: Reading) -> _Items:

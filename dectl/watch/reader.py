@@ -119,6 +119,7 @@ def _changes(plan: Plan) -> tuple[PlannedChange, ...]:
             stopped_by.get(change.address),
             plan.waves.number.get(change.address),
             _new_images(change),
+            tuple(change.to_be_built),
         )
         for change in plan.changes
     )

@@ -110,6 +110,8 @@ class PlannedChange:
     """The blocked change that holds this one up."""
     wave: int | None = None
     new_images: tuple[str, ...] = ()
+    to_be_built: tuple[str, ...] = ()
+    """The images that it waits for, which `dectl build` makes."""
 
     @property
     def can_run(self) -> bool:

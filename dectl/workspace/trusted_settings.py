@@ -9,8 +9,10 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 from dectl.git.source import CONFIG_FILE
+from dectl.model.address import Kind
 from dectl.model.diagnostics import DectlError, Location, error
 from dectl.model.files.desired import Desired
+from dectl.model.forms.kinds.registry import host_of
 from dectl.project import Environment
 from dectl.project.objects.secret_usage import credential_sources
 from dectl.project.secrets.sources import SecretSource
@@ -70,6 +72,18 @@ def _uses(environment: Environment, desired: Desired) -> Iterator[tuple[_Use, Lo
         yield from _uses_of(secret, "a secret")
     for address, login in credential_sources(desired.objects.values()).items():
         yield from _uses_of(login, f"{address} at {desired.objects[address].document.get('url')}")
+    for url, location in _registries_asked(desired):
+        yield _Use("Docker's login", host_of(url)), location
+
+
+def _registries_asked(desired: Desired) -> Iterator[tuple[str, Location]]:
+    """The registries that a plan may ask about images."""
+    if desired.build and desired.build.registry:
+        yield desired.build.registry, Location(CONFIG_FILE)
+    elif desired.build:
+        for address, declared in desired.objects.items():
+            if address.kind is Kind.REGISTRY and "url" in declared.document:
+                yield declared.document["url"], declared.location
 
 
 def _uses_of(source: SecretSource, recipient: str) -> Iterator[tuple[_Use, Location]]:

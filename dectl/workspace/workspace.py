@@ -24,6 +24,7 @@ from dectl.workspace.confinement import check_confined, check_sources_confined
 from dectl.workspace.connecting import REST_SCHEMES, open_backend
 from dectl.workspace.former_variables import was_used
 from dectl.workspace.host import Host
+from dectl.workspace.registry_memory import RegistryMemory
 
 if TYPE_CHECKING:
     from dectl.backend.rest import RestBackend
@@ -50,6 +51,7 @@ class Workspace:
         self.variables = dict(variables or {})
         self.excused_variables: set[str] = set()
         """The keys of `--var` that this environment need not use, since something else does."""
+        self.registry_memory = RegistryMemory()
         self._cleanup = ExitStack()
         self._connected_for: Environment | None = None
 

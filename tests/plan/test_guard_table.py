@@ -26,6 +26,7 @@ from support.planning import (
 )
 
 from dectl.model.address import Address
+from dectl.model.cluster.images import ImageResult
 from dectl.model.cluster.observed import Observed, State, Status
 from dectl.model.files.desired import Desired, IgnoreRule
 from dectl.model.files.settings import Requirements
@@ -91,7 +92,7 @@ class Row:
     cluster: Observed
     lifted_by: set[str] = field(default_factory=set)
     replaced: tuple[str, ...] = ()
-    given: dict[str, bool] = field(default_factory=dict)
+    given: dict[str, object] = field(default_factory=dict)
 
     def change(self, *flags):
         options = {"prune": True} | {flag: FLAGS[flag] for flag in FLAGS.keys() & flags}
@@ -208,8 +209,14 @@ BLOCKED = [
         RELEASE | OVERWRITE),
     Row("skipped-file", "its name stands in one", SPARE,
         ours(without=[SPARE], skipped_file_with={"spare": "spare.yml.j2"}.get), LIVE),
+    *(Row("missing-image", f"the image is {result}", F, NEW_IMAGE, LIVE, given={"images": result})
+      for result in (ImageResult.MISSING, ImageResult.TO_BE_BUILT, ImageResult.WRONG_ARCHITECTURE)),
 ]
 PASSED = [
+    *(Row("missing-image", f"the image is {result}", F, NEW_IMAGE, LIVE, given={"images": result})
+      for result in (ImageResult.PRESENT, ImageResult.UNKNOWN)),
+    Row("missing-image", "the image is not new", F, ours(function("f", description="new")), LIVE,
+        given={"images": ImageResult.MISSING}),
     Row("older-commit", "no time was kept, and nothing is required", F, NEW_IMAGE, LATER),
     Row("older-commit", "the dated commit is an ancestor", F, NEW_IMAGE,
         restamped(applied(ours(commit="c" * 12)), F, committed=1)),

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from dectl.model.address import Address, Kind, vrn
 from dectl.model.canonical import digest
+from dectl.model.cluster.images import ImageCheck
 from dectl.model.cluster.observed import Live, Observed, Pin, Platform, State, Status
 from dectl.model.diagnostics import Location
 from dectl.model.files.desired import Declared, DeclaredSecret, Desired, SecretValues
@@ -18,6 +19,7 @@ from dectl.model.stamp import Commit, Owner
 from dectl.plan.change import PlanOptions
 from dectl.plan.changes.secrets import declared_secrets, fingerprints
 from dectl.plan.facts import Declarations, Facts, Tenant, Traffic
+from dectl.plan.images import new_images
 from dectl.plan.planner import build_plan, draft_changes
 
 US, THEM = Owner("us", "prod"), Owner("them", "prod")
@@ -80,8 +82,11 @@ def git(*declared, owner=US, commit="a" * 12, **settings):
     return Desired(owner, objects, secrets, Commit(commit), **settings)
 
 
-def plan(desired, cluster=EMPTY, *, tenant=None, busy=(), failing=(), **options):
-    """`busy` and `failing` name pipelines, and stand for what their traces show."""
+def plan(desired, cluster=EMPTY, *, tenant=None, busy=(), failing=(), images=None, **options):
+    """`busy` and `failing` name pipelines, and stand for what their traces show.
+
+    `images` is what the registry says of each new image of function/f.
+    """
     if options.get("rollback"):
         desired = desired.for_rollback(desired.lifecycle.moved)
     declarations, options = Declarations(desired), PlanOptions(**options)
@@ -102,6 +107,10 @@ def plan(desired, cluster=EMPTY, *, tenant=None, busy=(), failing=(), **options)
         tenant=tenant or Tenant(cluster),
         traffic=Traffic(_pipelines(busy), _pipelines(failing)),
     )
+    if images:
+        new = (image for c in draft_changes(facts).changes for image in new_images(c, facts))
+        checks = {each: ImageCheck("f", images) for each in new if each.function.name == "f"}
+        facts = replace(facts, image_checks=checks)
     return build_plan(draft_changes(facts))
 
 

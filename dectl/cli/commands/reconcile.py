@@ -50,7 +50,7 @@ def plan(
     from dectl.engine.planning import make_plan
     from dectl.report.plan import PlanView
 
-    planned = make_plan(workspace, planning, ref=ref)
+    planned = make_plan(workspace, planning, ref=ref, before_build=True)
     run.console.diagnose(planned.diagnostics)
     if out:
         from dectl.commands.reconcile.plan_file import write_plan_file

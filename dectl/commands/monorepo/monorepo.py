@@ -59,7 +59,7 @@ def plan_all(
                 workspace.load()  # faults in the files come first, as in any plan
                 raise objection
             with logins.noting_failure(chosen[member.folder], member.folder):
-                plans[member.folder] = make_plan(workspace, options)
+                plans[member.folder] = make_plan(workspace, options, before_build=True)
             member.report(plans[member.folder].diagnostics)
 
     def is_chosen(member: Member, environment: Environment) -> bool:

@@ -136,7 +136,8 @@ def resume_plan(workspace: Workspace, saved: SavedPlan) -> Plan:
         *(frozenset(map(Address.parse, names)) for names in (saved.busy, saved.failing))
     )
     options = with_settings(workspace, saved.options)
-    plan = plan_loaded(workspace, workspace.load_to_apply(saved.ref), options, traffic)
+    loaded = workspace.load_to_apply(saved.ref)
+    plan = plan_loaded(workspace, loaded, options, traffic, before_build=True)
     if moved := stale_parts(saved.basis, plan):
         raise stale_plan(moved)
     return plan

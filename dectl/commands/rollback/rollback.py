@@ -10,6 +10,7 @@ from dectl.engine.planning import plan_loaded, with_settings
 from dectl.model.address import Address, Kind
 from dectl.model.cluster.observed import Live
 from dectl.model.diagnostics import DectlError, Diagnostic, Severity
+from dectl.model.files.build import BuildSettings
 from dectl.model.files.desired import Desired
 from dectl.model.naming import is_pattern, require, resolve
 from dectl.model.stamp import Commit
@@ -41,6 +42,9 @@ def plan_rollback(
     desired = loaded.desired.for_rollback(workspace.environment.lifecycle.moved)
     names = _names_on_cluster(workspace, desired)
     desired = renamed(desired, names)
+    if workspace.environment.build and not desired.build:
+        # The commit is older than `build`, so its images are in the registries that it declares.
+        desired = replace(desired, build=BuildSettings())
     loaded = replace(loaded, desired=desired)
     addresses = [each for text in addresses for each in _followed(text, names, desired)]
     # Advice on old files is noise: nobody can edit them.

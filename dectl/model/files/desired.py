@@ -112,9 +112,14 @@ class Desired:
         """What each function is built from: its `source`, or else functions/NAME."""
         return {address: each.build for address, each in self.objects.items() if each.build}
 
-    def image_target(self, function: Address) -> ImageTarget | None:
-        """Name a function's image; None if neither `build` nor a declared registry says where."""
-        document = self.objects[function].document
+    def image_target(
+        self, function: Address, revision: dict[str, Any] | None = None
+    ) -> ImageTarget | None:
+        """Name a function's image; None if neither `build` nor a declared registry says where.
+
+        Given another `revision` of the function than the one in its file, name that one's image.
+        """
+        document = revision or self.objects[function].document
         url = self.build.registry if self.build else None
         registry = self.objects.get(Address(Kind.REGISTRY, document["container_registry"]))
         if url is None and registry:

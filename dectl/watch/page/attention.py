@@ -202,7 +202,14 @@ def _held_up(reading: Reading, state: State) -> Iterator[Concern]:
     for finding in reading.findings:
         changes.pop(finding.address, None)
     for address, change in changes.items():
-        if (block := change.block) and not (block.guard == "hold" and reading.holds):
+        if change.to_be_built:
+            lines = (
+                f"The registry has no {', '.join(change.to_be_built)}.",
+                "Each round looks again.",
+            )
+            commands = _labelled(_dectl(state, "Build", "build"))
+            yield Concern(Tone.WARN, "Waits for a build", "to be built", address, lines, commands)
+        elif (block := change.block) and not (block.guard == "hold" and reading.holds):
             title = f"Blocked ({block.guard})"
             lines = (f"{change.action}: {change.reason}", block.way_out)
             commands = _labelled(_dectl(state, "Look", "plan"))
