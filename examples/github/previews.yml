@@ -37,6 +37,19 @@ jobs:
     steps:
       - uses: actions/checkout@v6
         with: {fetch-depth: 0, persist-credentials: false}
+      - uses: ./.github/actions/dectl # builds nothing unless a function has a source tag
+        if: github.event.pull_request.state == 'open'
+        with:
+          source: ${{ vars.DECTL_SOURCE }}
+          command: build
+          environment: preview
+          variables: pr=${{ matrix.pr }}
+          certificate: ${{ vars.DECTL_CA }}
+          registry: ${{ vars.DECTL_REGISTRY }}
+          registry-username: ${{ secrets.DECTL_REGISTRY_USERNAME }}
+          registry-password: ${{ secrets.DECTL_REGISTRY_PASSWORD }}
+        env:
+          DECTL_CONFINE: "true"
       - uses: ./.github/actions/dectl
         with:
           source: ${{ vars.DECTL_SOURCE }}
@@ -44,6 +57,9 @@ jobs:
           environment: preview
           variables: pr=${{ matrix.pr }}
           certificate: ${{ vars.DECTL_CA }}
+          registry: ${{ vars.DECTL_REGISTRY }}
+          registry-username: ${{ secrets.DECTL_REGISTRY_USERNAME }}
+          registry-password: ${{ secrets.DECTL_REGISTRY_PASSWORD }}
           publish: ${{ github.event.number && 'comment' || '' }}
           key: preview
         env: # and the values of the preview's secrets

@@ -46,7 +46,7 @@ printf '#!/bin/sh\\necho "pip $*"\\n' >pip
 chmod +x python dectl pip
 """
 _BARE_PYTHON = f'#!/bin/sh\nexec "{os.path.realpath(sys.executable)}" "$@"\n'
-_TOKEN = re.compile(r"'[^']*'|!?cancelled\(\)|hashFiles|&&|\|\||[a-z][\w.-]*")
+_TOKEN = re.compile(r"'[^']*'|!?cancelled\(\)|hashFiles|!(?!=)|&&|\|\||[a-z][\w.-]*")
 
 
 @dataclass
@@ -68,6 +68,8 @@ class GitHub:
     def __init__(self, top, scratch, program):
         self.top, self._scratch, self._program = top, scratch, program
         self.settings = {}
+        self.environments = {}
+        """The variables and secrets of each GitHub environment, for `run_stages`."""
         self.server = "https://github.com"
         self._hub, self._bin = scratch / "hub.json", scratch / "bin"
         self.holds()
@@ -97,6 +99,35 @@ class GitHub:
         jobs = workflow["jobs"]
         [chosen] = [key for key, job in jobs.items() if evaluate(job.get("if", "1"), context)]
         return self.run_job(workflow, chosen, context)
+
+    def run_stages(self, event=(), between=lambda: None):
+        """Run the staged workflow's jobs in order, each on the commit that it checks out.
+
+        Returns the jobs that ran, by their environments. `between` is called after each.
+        """
+        workflow, ran = self.workflow("release"), {}
+        context = {"github.repository": "acme/media", "github.token": "token"} | dict(event)
+        for key, job in workflow["jobs"].items():
+            needs = {k: v for k, v in context.items() if k.startswith(f"needs.{job.get('needs')}.")}
+            visible = {k: v for k, v in context.items() if not k.startswith("needs.")} | needs
+            if not evaluate(job["if"], visible):
+                context[f"needs.{key}.result"] = "skipped"
+                continue
+            name, checkout = job["environment"], job["steps"][0]
+            visible |= self.settings | self.environments[name]
+            branch = self._git("branch", "--show-current")
+            self._git("checkout", "--quiet", fill(checkout["with"]["ref"], visible))
+            visible[f"steps.{checkout.get('id')}.outputs.commit"] = self._git("rev-parse", "HEAD")
+            ran[name] = self.run_job(workflow, key, visible)
+            self._git("checkout", "--quiet", branch)
+            context[f"needs.{key}.result"] = "failure" if ran[name].code else "success"
+            for output, value in _filled(job.get("outputs", {}), visible).items():
+                context[f"needs.{key}.outputs.{output}"] = value
+            between()
+        return ran
+
+    def _git(self, *arguments):
+        return subprocess.check_output(["git", *arguments], cwd=self.top, text=True).strip()
 
     def run_job(self, workflow, name, context):
         job = Job(name)
@@ -166,7 +197,9 @@ def previews():
 
 def evaluate(expression, context):
     """GitHub's operators mean what Python's do, for the few that the workflows use."""
-    words = {"&&": "and", "||": "or", "!cancelled()": "True", "hashFiles": "hash_files"}
+    words = {"&&": "and", "||": "or", "!": "not ", "!cancelled()": "True"}
+    words["hashFiles"] = "hash_files"
+    expression = expression.removeprefix("${{").removesuffix("}}")
 
     def translate(token):
         word = token[0]

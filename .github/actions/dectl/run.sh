@@ -2,7 +2,7 @@
 # Turns the action's inputs into one dectl command, saves its report, and exits as it did.
 set -euo pipefail
 
-if [[ ! $INPUT_COMMAND =~ ^(diff|validate|test)$ && -z ${DECTL_URL:-} ]]; then
+if [[ ! $INPUT_COMMAND =~ ^(build|diff|validate|test)$ && -z ${DECTL_URL:-} ]]; then
   echo "::error::Set the variable DECTL_URL, in this job's GitHub environment, to the cluster's url," \
     "so that an edit of dectl.yaml cannot send the credentials to another host."
   exit 1
@@ -12,6 +12,15 @@ if [[ -n $INPUT_CERTIFICATE ]]; then
   DECTL_CA_FILE=$(mktemp "$RUNNER_TEMP/dectl-ca.XXXXXX")
   export DECTL_CA_FILE
   printf '%s\n' "$INPUT_CERTIFICATE" >"$DECTL_CA_FILE"
+fi
+
+if [[ -n $INPUT_REGISTRY$INPUT_REGISTRY_USERNAME$INPUT_REGISTRY_PASSWORD ]]; then
+  # The login is removed with this folder, so that no later step or job finds it.
+  docker_config=$(mktemp -d "$RUNNER_TEMP/dectl-docker.XXXXXX")
+  trap 'rm -rf "$docker_config"' EXIT
+  "$RUNNER_TEMP/dectl/bin/python" "$GITHUB_ACTION_PATH/login.py" "$docker_config"
+  export DOCKER_CONFIG=$docker_config
+  unset INPUT_REGISTRY_USERNAME INPUT_REGISTRY_PASSWORD
 fi
 
 read -ra flags <<<"${INPUT_FLAGS//$'\n'/ }"
@@ -29,6 +38,7 @@ while read -r variable; do
 done <<<"$INPUT_VARIABLES"
 
 case $INPUT_COMMAND in
+  build) arguments+=(-- "${addresses[@]}") ;;
   rollback) arguments+=(--yes -- "${addresses[@]}") ;;
   apply | destroy) arguments+=(--yes "${addresses[@]/#/--target=}") ;;
   *) arguments+=("${addresses[@]/#/--target=}") ;;

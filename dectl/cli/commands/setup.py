@@ -27,6 +27,10 @@ def init(
     ci: Annotated[
         Service | None, typer.Option(help="Also write plan, apply and drift workflows for this.")
     ] = None,
+    stages: Annotated[
+        str | None,
+        typer.Option(metavar="ENV,ENV", help="Apply each only if the one before it passed."),
+    ] = None,
     branch: Annotated[
         str | None, typer.Option(metavar="NAME", help="The branch to apply; else the default one.")
     ] = None,
@@ -44,11 +48,13 @@ def init(
     from dectl.commands.init.github import CiOptions
     from dectl.commands.init.init import init
 
-    if not ci and (branch or dectl_source):
-        raise typer.BadParameter("it needs --ci", param_hint="--branch or --dectl-source")
-    done = init(run.workspace(), url, tenant, CiOptions(branch, dectl_source) if ci else None)
-    if done.ci:
-        run.console.announce(done.ci.environment.name, done.ci.environment.url)
+    if not ci and (branch or dectl_source or stages is not None):
+        raise typer.BadParameter("it needs --ci", param_hint="--stages, --branch or --dectl-source")
+    options = CiOptions(branch, dectl_source, stages) if ci else None
+    done = init(run.workspace(), url, tenant, options)
+    if done.ci and not stages:
+        [environment] = done.ci.environments
+        run.console.announce(environment.name, environment.url)
     run.console.diagnose(done.diagnostics)
     variables, secrets = (done.ci.variables, done.ci.secrets) if done.ci else ({}, {})
     ready = not has_errors(done.diagnostics)

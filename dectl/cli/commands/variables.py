@@ -11,11 +11,12 @@ from dectl.commands.variables.view import assignments_view
 def set_(
     run: Run,
     words: Annotated[
-        list[str],
+        list[str] | None,
         typer.Argument(
-            metavar="KEY=VALUE...", help="With --from, keys alone. A dot reaches into a map."
+            metavar="[KEY=VALUE]...",
+            help="With --from, keys alone, or none for all image tags. A dot reaches into a map.",
         ),
-    ],
+    ] = None,
     source: Annotated[
         str | None, typer.Option("--from", metavar="ENV", help="Copy that environment's values.")
     ] = None,
@@ -30,11 +31,18 @@ def set_(
     """
     from dectl.commands.variables.variables import promote, set_variables
 
+    words = words or []
+    if not source and not words:
+        raise typer.BadParameter("give KEY=VALUE, or --from ENV to copy its image tags")
     if source and any("=" in word for word in words):
         raise typer.BadParameter("with --from, give keys without values")
     if require_ready and not source:
         raise typer.BadParameter("it needs --from ENV", param_hint="--require-ready")
     workspace = run.announced_workspace(also=source)
+    if source and not words:
+        from dectl.commands.variables.image_tags import image_tag_keys
+
+        words = image_tag_keys(workspace, source)
     proofs = None
     if source and require_ready:
         from dectl.commands.variables.readiness import prove_ready

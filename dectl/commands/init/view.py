@@ -34,7 +34,8 @@ class SetupView:
         yield from (Line(f"Wrote {path}") for path in self.written)
         yield from (Line(f"Kept  {path}", Style.DIM) for path in self.kept)
         yield from _section("Left out, under exclude in dectl.yaml:", self.excluded)
-        where = f"in the GitHub environments {' and '.join(self.github_environments)}"
+        *others, last = self.github_environments or [""]
+        where = f"in the GitHub environments {', '.join(others)} and {last}"
         for noun, rows in (("variable", self.variables), ("secret", self.secrets)):
             yield from _section(f"Set these {noun}s {where} (gh {noun} set NAME --env ENV):", rows)
         yield from _section("Next:", _WHEN_READY if self.ready else _WHEN_AT_FAULT)

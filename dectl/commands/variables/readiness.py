@@ -19,6 +19,10 @@ from dectl.workspace.workspace import Workspace
 
 def prove_ready(target: Workspace, source: str, keys: Sequence[str]) -> dict[str, list[Address]]:
     """Return the pipelines of `source` that run each key's value; raise unless all do, and well."""
+    if not keys:
+        message = f"no variable that feeds an image tag differs from {source}, so none was checked"
+        hint = f"Name the keys, or use `dectl status -e {source} --check`."
+        raise DectlError.of("affects-nothing", message, hint=hint)
     values = values_in(target, source, keys)
     with target.sibling(source) as there:
         desired = there.load().desired

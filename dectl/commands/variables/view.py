@@ -22,4 +22,6 @@ def assignments_view(
             lines.append(Line(f"    Ready in {listed(ready[key])}."))
             entry["ready"] = list(map(str, ready[key]))
         variables.append(entry)
+    if not assignments:
+        lines.append(Line("Nothing to set: no variable that feeds an image tag differs."))
     return PlainView(lines, {"variables": variables})

@@ -30,22 +30,43 @@ def shell(tmp_path):
             "FAILING": failing,
         }
         done = subprocess.run(
-            ["sh", *options, "-c", script], env=environ, capture_output=True, text=True
+            ["sh", *options, "-c", script],
+            cwd=tmp_path,
+            env=environ,
+            capture_output=True,
+            text=True,
         )
         return done, calls.read_text().splitlines()
 
     return run
 
 
-@pytest.mark.parametrize("failing", ["nothing", "git fetch", "git checkout"])
-def test_gitlab_applies_only_the_tip(shell, failing):
-    done, calls = shell("\n".join(GITLAB["apply"]["script"]), "-e", failing=failing)
+def script_of(job):
+    return "\n".join(GITLAB[job]["script"])
+
+
+@pytest.mark.parametrize("job", ["staging", "prod"])
+@pytest.mark.parametrize("failing", ["nothing", "git fetch", "git checkout", "dectl build"])
+def test_gitlab_applies_only_what_it_checked_out_and_built(shell, job, failing):
+    done, calls = shell(script_of(job), "-e", failing=failing, STAGED_COMMIT="abc")
     assert ("dectl apply --yes" in calls) == (done.returncode == 0) == (failing == "nothing")
 
 
-def test_gitlab_passes_a_guard_to_lift_as_one_word(shell):
-    _, calls = shell("\n".join(GITLAB["apply"]["script"]), "-e", ALLOW="$(twin)")
-    assert calls[-1] == "dectl apply --yes --allow=$(twin)"
+def test_gitlab_gives_production_only_the_commit_that_passed_staging(shell, tmp_path):
+    assert GITLAB["prod"]["needs"] == ["staging"]
+    handed_on = tmp_path / GITLAB["staging"]["artifacts"]["reports"]["dotenv"]
+    shell(script_of("staging"), "-e", failing="dectl apply", ANSWER="abc")
+    assert not handed_on.exists()
+    assert "dectl apply --yes" not in shell(script_of("prod"), "-e")[1]
+    shell(script_of("staging"), "-e", ANSWER="abc")
+    name, commit = handed_on.read_text().strip().split("=")
+    assert "git checkout --detach abc" in shell(script_of("prod"), "-e", **{name: commit})[1]
+
+
+@pytest.mark.parametrize(("job", "variable"), [("staging", "STAGING_ALLOW"), ("prod", "ALLOW")])
+def test_gitlab_passes_a_guard_to_lift_as_one_word(shell, job, variable):
+    _, calls = shell(script_of(job), "-e", STAGED_COMMIT="abc", **{variable: "$(twin)"})
+    assert "dectl apply --yes --allow=$(twin)" in calls
 
 
 @pytest.mark.parametrize("failing", ["nothing", "git fetch", "git -c"])

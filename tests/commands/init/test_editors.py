@@ -96,7 +96,7 @@ def test_the_hook_checks_a_subfolder_and_passes_over_look_alikes(world):
     changed = ["deploy/event.yaml"] if hook["pass_filenames"] else []
     command = [*shlex.split(hook["entry"])[1:], "-C", "deploy", *changed]
     assert world.dectl(command).code == 0
-    world.edit("deploy/functions/hello.yaml", "image_tag", "image_tga")
+    world.edit("deploy/functions/hello.yaml", "image_tag: 1", "image_tga: 1")
     assert world.dectl(command).code == 1
 
 

@@ -215,7 +215,8 @@ def test_the_sweep_destroys_the_preview_of_a_closed_pull_request(world, github):
     world.apply(preview, env=LOGIN | {"S3_KEY": "planted-value"})
     world.git("switch", "--quiet", "main")  # the sweep's checkout lacks the preview's commit
     recipe = previews()
-    recipe["jobs"]["preview"]["steps"][1]["with"]["directory"] = FOLDER
+    for step in recipe["jobs"]["preview"]["steps"][1:]:
+        step["with"]["directory"] = FOLDER
     for number in (7, 8):  # 8 never had one
         context = github.settings | {"github.repository": "acme/media", "matrix.pr": number}
         job = github.run_job(recipe, "preview", context)

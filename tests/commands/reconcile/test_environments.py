@@ -191,3 +191,27 @@ def test_history_takes_either_name_and_refuses_an_unknown_one(media):
     for name in ("digest", "staging-digest"):
         assert len(media.dectl(f"history pipeline/{name} -e staging -o json").json["commits"]) == 1
     assert media.dectl("history pipeline/nonesuch -e staging").code == 1
+
+
+def test_a_promotion_without_keys_takes_only_the_image_tags(media):
+    media.dectl("set -e staging notifier_tag=1.10")
+    done = media.dectl("set -e production --from staging -o json").json["variables"]
+    assert {each["key"]: each["after"] for each in done} == {
+        "inspector_tag": "1.1.0",
+        "notifier_tag": "1.10",
+    }
+    assert "Nothing to set" in media.dectl("set -e production --from staging").stdout
+    assert media.dectl("set -e production --from staging --require-ready").code == 1
+    assert media.dectl("set -e production").code == 1
+
+
+def test_a_promotion_without_keys_reaches_into_maps_and_through_templates(media):
+    with media.document("dectl.yaml") as config:
+        config["vars"]["notifier_tag"] = "{{ notifier.version }}-{{ environment }}"
+    for name, number in {"staging": 2, "production": 1}.items():
+        with media.document(f"envs/{name}.yaml") as variables:
+            del variables["notifier_tag"]
+            variables["notifier"] = {"version": f"v{number}", "replicas": number}
+    done = media.dectl("set -e production --from staging -o json").json["variables"]
+    assert {each["key"] for each in done} == {"inspector_tag", "notifier.version"}
+    assert "v2-production" in media.dectl("render -e production").stdout

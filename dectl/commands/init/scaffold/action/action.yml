@@ -6,7 +6,7 @@ inputs:
     description: The Git URL or path to install dectl from.
     required: true
   command:
-    description: validate, test, plan, diff, apply, rollback, drift or destroy.
+    description: validate, test, plan, diff, build, apply, rollback, drift or destroy.
     required: true
   directory:
     description: The folder that holds dectl.yaml.
@@ -30,6 +30,12 @@ inputs:
     description: For diff, the commit to compare with.
   certificate:
     description: The PEM text to verify the cluster with, in place of the runner's store.
+  registry:
+    description: The host of the container registry that the next two inputs log in to.
+  registry-username:
+    description: Without a login here, the runner's own Docker logins are used.
+  registry-password:
+    description: Kept in a temporary Docker configuration while the command runs.
   flags:
     description: More flags, separated by spaces. Never text that a user typed.
   publish:
@@ -75,6 +81,9 @@ runs:
         INPUT_TO: ${{ inputs.to }}
         INPUT_BASE: ${{ inputs.base }}
         INPUT_CERTIFICATE: ${{ inputs.certificate }}
+        INPUT_REGISTRY: ${{ inputs.registry }}
+        INPUT_REGISTRY_USERNAME: ${{ inputs.registry-username }}
+        INPUT_REGISTRY_PASSWORD: ${{ inputs.registry-password }}
         INPUT_FLAGS: ${{ inputs.flags }}
 
     - name: Publish the report
