@@ -20,6 +20,7 @@ from dectl.plan.planner import build_plan
 from dectl.report.flow import FlowGraph, flow_graph
 from dectl.report.holds import holds_json
 from dectl.report.plan import PlanView
+from dectl.workspace.code_changes import code_changed_level, with_changed_code
 from dectl.workspace.typed_options import shared_options
 from dectl.workspace.workspace import Workspace
 
@@ -65,6 +66,8 @@ def get_overview(
     """`make_plan`, `check_drift` and `get_status(check=True)`, for the requests of one."""
     workspace.refresh()
     loaded, options = workspace.load_to_apply(), with_settings(workspace, options)
+    if code_changed_level(workspace) == "error":  # a mere warning is not worth reading history for
+        loaded = with_changed_code(workspace, loaded)
     draft = compare(workspace, loaded.desired, PlanOptions())
     plain = build_plan(draft)
     if options != plain.options:

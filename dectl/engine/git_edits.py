@@ -21,6 +21,7 @@ from dectl.model.masking import looks_like_credential
 from dectl.model.record import image_key
 from dectl.project import Project
 from dectl.project.objects.renames import names_among, renamed
+from dectl.project.templates.source_tag import awaits_source_tag
 from dectl.project.templates.values import as_text
 from dectl.workspace.follower import Follower
 from dectl.workspace.past import cached_commit_reader
@@ -116,7 +117,11 @@ def edits_back_to(
 
     Git restores the objects' files. Variables are set one by one, since their files hold much else.
     A file that would bring an old name back is edited by `import --ref`. `old` has today's names.
+    Code is taken back by reverting the commits that changed it.
     """
+    has_new_code = any(_has_other_source_tag(old.get(a), new.get(a)) for a in addresses)
+    if has_new_code and (reverting := _reverting(workspace, sha, addresses)):
+        return reverting
     today, tree = workspace.environment, CommitTree(workspace.root, sha)
     then = Project.open(tree).environment(today.name, workspace.variables)
     commit = workspace.load().desired.commit if isinstance(workspace, Follower) else None
@@ -134,7 +139,8 @@ def edits_back_to(
     assignments = []
     for name, value in then.variables.items():
         if name.encode() in words and today.variables.get(name) != value:
-            if isinstance(value, str | int | float) and not looks_like_credential(name, value):
+            is_plain = isinstance(value, str | int | float) and not awaits_source_tag(value)
+            if is_plain and not looks_like_credential(name, value):
                 assignments.append(f"{name}={as_text(value)}")
             else:
                 files.update(
@@ -147,6 +153,12 @@ def edits_back_to(
         options = command_options(workspace)
         commands.append(dectl(TAKE_BACK, "import", *options, "--ref", sha[:12], *edited))
     return commands or _reverting(workspace, sha, addresses)
+
+
+def _has_other_source_tag(old: Declared | None, new: Declared | None) -> bool:
+    if not (old and new and old.build and old.build.has_source_tag):
+        return False
+    return bool(old.document["image_tag"] != new.document["image_tag"])
 
 
 def _files_with_renames(workspace: Workspace, sha: str, old: Objects, new: Objects) -> set[str]:

@@ -11,6 +11,7 @@ from dectl.plan.facts import Declarations, Traffic
 from dectl.plan.plan import Plan
 from dectl.plan.planner import Draft, build_plan
 from dectl.project import Loaded
+from dectl.workspace.code_changes import with_changed_code
 from dectl.workspace.workspace import Workspace
 
 
@@ -28,7 +29,8 @@ def make_plan(
     """
     workspace.refresh()
     options = with_settings(workspace, options)
-    return plan_loaded(workspace, workspace.load_to_apply(ref), options, before_build=before_build)
+    loaded = with_changed_code(workspace, workspace.load_to_apply(ref), ref=ref)
+    return plan_loaded(workspace, loaded, options, before_build=before_build)
 
 
 def with_settings(workspace: Workspace, options: PlanOptions | None) -> PlanOptions:

@@ -6,12 +6,12 @@ import os
 import posixpath
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple, Self
 
 from dectl.git.project_folder import folder_at
-from dectl.git.repository import LINK_MODE, SUBMODULE_MODE, Repository, has_repository
+from dectl.git.repository import LINK_MODE, SUBMODULE_MODE, Repository, has_repository, literal
 from dectl.git.source import (
     CONFIG_FILE,
     MAX_FILE_BYTES,
@@ -23,6 +23,7 @@ from dectl.git.source import (
     real_content,
     unreadable,
 )
+from dectl.git.stored import Listing, StoredFile, StoredFiles
 from dectl.git.walk import IgnoreFiles, walk
 from dectl.model.diagnostics import DectlError
 from dectl.model.stamp import Commit
@@ -36,7 +37,11 @@ class Blob(NamedTuple):
     repository: Repository
     sha: str
     size: int
-    is_link: bool
+    mode: str
+
+    @property
+    def is_link(self) -> bool:
+        return self.mode == LINK_MODE
 
 
 class CommitTree:
@@ -48,7 +53,7 @@ class CommitTree:
         self._cache = {} if cache is None else cache
         self._paths: list[str] | None = None
         self._real_root = root.resolve()
-        repository = Repository.require(root)
+        self._repository = repository = Repository.require(root)
         self._sha = repository.resolve(ref)
         self.folder = folder = folder_at(repository, self._sha)
         self.old_folder = None if folder == repository.prefix else folder
@@ -73,12 +78,17 @@ class CommitTree:
             return None
         tree = copy.copy(self)
         tree.ref, tree._sha = ref, sha
+        vars(tree).pop("stored", None)
         tree._blobs = self._blobs | {path: blob for path, blob in changed.items() if blob}
         for path in (path for path, blob in changed.items() if not blob):
             del tree._blobs[path]
         if not all(self._is_regular_file(path) and tree._is_regular_file(path) for path in changed):
             tree._paths = None
         return tree
+
+    @cached_property
+    def stored(self) -> StoredFiles:
+        return StoredFiles(self.folder, self._list_stored)
 
     def paths(self) -> list[str]:
         if self._paths is None:
@@ -107,6 +117,28 @@ class CommitTree:
 
     def commit(self) -> Commit:
         return Commit(self._sha)
+
+    def _list_stored(self, area: str) -> Listing:
+        listed: Iterable[tuple[str, Blob | None]]
+        if area == self.folder.removesuffix("/"):
+            own = self._blobs | dict.fromkeys(self._missing)
+            listed = ((self.folder + path, blob) for path, blob in own.items())
+        else:
+            listed = _list_blobs(self._repository.from_top(), [self._sha, "--", literal(area)])
+        return {
+            path.removesuffix("/"): StoredFile(blob.mode, blob.sha, partial(self._read_blob, blob))
+            if blob
+            else StoredFile(SUBMODULE_MODE, "", bytes)
+            for path, blob in listed
+        }
+
+    def _read_blob(self, blob: Blob) -> bytes:
+        content = self._cache.get(blob.sha)
+        if content is None:
+            content = blob.repository.run("cat-file", "blob", blob.sha)
+        if blob.size <= MAX_FILE_BYTES:
+            self._cache[blob.sha] = content
+        return content
 
     def _walk(self, folder: str, above: frozenset[str]) -> Iterator[str]:
         """The files under `folder`, which is empty or ends in a slash, relative to it."""
@@ -197,8 +229,7 @@ def _list_blobs(
         mode, _, entry, size = facts.split()
         path = prefix + name
         if mode != SUBMODULE_MODE:
-            is_link = mode == LINK_MODE
-            yield path, Blob(repository, entry, int(size), is_link) if size.isdigit() else None
+            yield path, Blob(repository, entry, int(size), mode) if size.isdigit() else None
             continue
         folder = repository.folder / name
         submodule = Repository(folder, folder)

@@ -1,20 +1,29 @@
 """The commits that changed a project's folder, and those that lead up to a ref."""
 
+import os
+from collections.abc import Collection
 from pathlib import Path
 
 from dectl.git.graph import LogEntry, open_graph
 from dectl.git.project_folder import folder_at
-from dectl.git.repository import Repository
+from dectl.git.repository import Repository, literal
 from dectl.git.source import CONFIG_FILE
 
 _PARENTS_OF_ADDING_COMMITS = (
     *("log", "--first-parent", "--diff-filter=A", "--format=%P", "-z"),
     *("--no-patch", "--no-show-signature", "--no-follow"),
 )
+_PARENTS_AND_FILES = (
+    *("log", "--first-parent", "-m", "--format=%x01%P", "-z", "--name-only", "--no-renames"),
+    *("--no-show-signature", "--no-follow"),
+)
 
 
-def log(root: Path, limit: int) -> list[LogEntry]:
-    """The first-parent commits that touched the project's folder, wherever it was, newest first."""
+def log(root: Path, limit: int, others: Collection[str] = ()) -> list[LogEntry]:
+    """The first-parent commits that touched the project's folder, wherever it was, newest first.
+
+    Those that touched `others`, which are paths from the top of the repository, count too.
+    """
     repository = Repository.require(root)
     entries: list[LogEntry] = []
     with open_graph(repository) as graph:
@@ -24,7 +33,8 @@ def log(root: Path, limit: int) -> list[LogEntry]:
             elsewhere = _last_commit_elsewhere(repository, folder, newest)
             span = [newest, f"^{elsewhere}"] if elsewhere else [newest]
             wanted = limit - len(entries)
-            entries += graph.log(span, [_literal(folder)], first_parent=True, max_count=wanted)
+            paths = [literal(path) for path in (folder, *others)]
+            entries += graph.log(span, paths, first_parent=True, max_count=wanted)
             newest = elsewhere
     return entries
 
@@ -37,6 +47,22 @@ def first_parents(root: Path, ref: str, limit: int) -> list[LogEntry]:
         return graph.log([sha], first_parent=True, max_count=limit)
 
 
+def changes_to(
+    repository: Repository, paths: Collection[str], span: str, limit: int
+) -> list[tuple[str, list[str]]]:
+    """For each first-parent commit of `span` that touched `paths`: its parent, and what it touched.
+
+    Paths are from the top of the repository. The newest commit comes first.
+    """
+    arguments = (*_PARENTS_AND_FILES, f"--max-count={limit}", span, "--", *map(literal, paths))
+    changes = []
+    for record in os.fsdecode(repository.from_top().run(*arguments)).split("\x01")[1:]:
+        parents, _, files = record.partition("\0")
+        if parents:
+            changes.append((parents.split()[0], files.removeprefix("\n").split("\0")[:-1]))
+    return changes
+
+
 def is_shallow(root: Path) -> bool:
     return Repository.require(root).is_shallow()
 
@@ -46,14 +72,9 @@ def _last_commit_elsewhere(repository: Repository, folder: str, newest: str) -> 
 
     It can only be the parent of a commit that added a dectl.yaml to `folder`.
     """
-    config = _literal(folder + CONFIG_FILE)
+    config = literal(folder + CONFIG_FILE)
     for parents in repository.from_top().records(*_PARENTS_OF_ADDING_COMMITS, newest, "--", config):
         parent = parents.partition(" ")[0]
         if parent and folder_at(repository, parent) != folder:
             return parent
     return None
-
-
-def _literal(path: str) -> str:
-    """Write a path so that Git takes none of its characters for a wildcard."""
-    return f":(literal)./{path}"

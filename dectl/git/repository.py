@@ -8,7 +8,7 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -17,6 +17,8 @@ from typing import Self
 from dectl.model.diagnostics import DectlError
 
 HASH = re.compile(r"[0-9a-f]{4,64}")
+FILE_MODE = "100644"
+EXECUTABLE_MODE = "100755"
 LINK_MODE = "120000"
 SUBMODULE_MODE = "160000"
 FETCH_HISTORY = "Run `git fetch --unshallow`, or set `fetch-depth: 0` on actions/checkout."
@@ -73,13 +75,23 @@ class Repository:
         """The same repository, for commands whose paths start at its top."""
         return replace(self, folder=self.top)
 
-    def records(self, *arguments: str) -> list[str]:
+    def records(self, *arguments: str, environ: Mapping[str, str] | None = None) -> list[str]:
         """The NUL-terminated records that a command prints."""
-        return os.fsdecode(self.run(*arguments)).split("\0")[:-1]
+        return os.fsdecode(self.run(*arguments, environ=environ)).split("\0")[:-1]
 
-    def run(self, *arguments: str, lines: Iterable[str] = ()) -> bytes:
-        """Return what a command prints when given `lines` as input; raise if it fails."""
-        status, output, stderr = self._execute(arguments, lines)
+    def run(
+        self,
+        *arguments: str,
+        lines: Iterable[str] = (),
+        environ: Mapping[str, str] | None = None,
+        config: Iterable[str] = (),
+    ) -> bytes:
+        """Return what a command prints when given `lines` as input; raise if it fails.
+
+        `environ` adds to its environment, and `config` holds Git settings as NAME=VALUE.
+        """
+        settings = [word for setting in config for word in ("-c", setting)]
+        status, output, stderr = self._execute([*settings, *arguments], lines, environ)
         if status:
             raise DectlError.of(
                 "git-failed", f"`git {arguments[0]}` failed in {self.folder}: {stderr}"
@@ -132,7 +144,10 @@ class Repository:
             raise DectlError.of("ambiguous-ref", f'"{ref}" has more than one meaning.', hint=hint)
 
     def _execute(
-        self, arguments: Iterable[str], lines: Iterable[str] = ()
+        self,
+        arguments: Iterable[str],
+        lines: Iterable[str] = (),
+        environ: Mapping[str, str] | None = None,
     ) -> tuple[int, bytes, str]:
         """Return the command's exit status, standard output and standard error."""
         from git import Git  # the import fails where Git is not installed
@@ -146,11 +161,17 @@ class Repository:
             return Git().execute(
                 command,
                 istream=stdin,
+                env=environ,
                 with_extended_output=True,
                 with_exceptions=False,
                 stdout_as_string=False,
                 strip_newline_in_stdout=False,
             )
+
+
+def literal(path: str) -> str:
+    """Write a path so that Git takes none of its characters for a wildcard."""
+    return f":(literal)./{path}"
 
 
 def has_repository(folder: Path) -> bool:

@@ -1,10 +1,13 @@
 """What every source of files offers, and the rules that they share."""
 
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from dectl.model.diagnostics import DectlError, Location
 from dectl.model.stamp import Commit
+
+if TYPE_CHECKING:
+    from dectl.git.stored import StoredFiles
 
 CONFIG_FILE = "dectl.yaml"
 MAX_FILE_BYTES = 4 * 1024 * 1024
@@ -17,6 +20,10 @@ class Source(Protocol):
     """The files of one project folder."""
 
     root: Path
+
+    @property
+    def stored(self) -> "StoredFiles":
+        """The whole repository's files as Git stores them, which is how code is hashed."""
 
     def paths(self) -> list[str]:
         """Sorted POSIX paths relative to `root`, without dot folders and ignored files.
@@ -47,9 +54,13 @@ def check_size(path: str, size: int) -> None:
         raise DectlError.of("file-too-large", message, Location(path), f"Split it, {_OR_EXCLUDE}")
 
 
+def is_lfs_pointer(data: bytes) -> bool:
+    return data.startswith(_LFS_POINTER)
+
+
 def real_content(path: str, data: bytes) -> bytes:
     """Return `data`, unless it is only the pointer that Git LFS leaves in a file's place."""
-    if data.startswith(_LFS_POINTER):
+    if is_lfs_pointer(data):
         hint = f"Run `git lfs pull` (a commit holds only the pointer), {_OR_EXCLUDE}"
         raise unreadable(path, "it is a Git LFS pointer, not the file", hint)
     return data

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from dectl.git.commit_tree import Blob, CommitTree, fetch_contents, is_prefetched
 from dectl.git.project_folder import project_name, project_name_on_disk
-from dectl.git.repository import LINK_MODE, SUBMODULE_MODE, Repository
+from dectl.git.repository import SUBMODULE_MODE, Repository
 from dectl.git.source import CONFIG_FILE
 from dectl.model.diagnostics import DectlError
 
@@ -122,7 +122,7 @@ class TreeReader:
         command = ("cat-file", "--batch-check=%(objectsize)")
         sizes = self._repository.run(*command, lines=(change.sha for change in files)).splitlines()
         return {
-            change: Blob(self._repository, change.sha, int(size), change.modes[1] == LINK_MODE)
+            change: Blob(self._repository, change.sha, int(size), change.modes[1])
             for change, size in zip(files, sizes, strict=True)
             if size.isdigit()
         }

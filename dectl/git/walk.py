@@ -70,6 +70,8 @@ def walk(
     rules: IgnoredByGit | IgnoreFiles,
     folder: str = "",
     above: frozenset[Path] = frozenset(),
+    *,
+    with_dot_folders: bool = False,
 ) -> Iterator[str]:
     """The files under `folder`, which is empty or ends in a slash, relative to `root`."""
     real = (root / folder).resolve()
@@ -88,12 +90,12 @@ def walk(
         ) from problem
     for name in names:
         path = folder + name
-        if name == ".git" or rules.ignores(root, path):
+        if name in (".git", ".git/") or rules.ignores(root, path):
             continue
         if not name.endswith("/"):
             yield path
-        elif not name.startswith("."):
-            yield from walk(root, rules, path, above | {real})
+        elif with_dot_folders or not name.startswith("."):
+            yield from walk(root, rules, path, above | {real}, with_dot_folders=with_dot_folders)
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:

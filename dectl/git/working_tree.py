@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection
 from functools import cache, cached_property, partial
 from io import FileIO
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from dectl.git.graph import open_graph
 from dectl.git.repository import LINK_MODE, SUBMODULE_MODE, Repository, has_repository
@@ -26,6 +26,9 @@ from dectl.git.source import (
 from dectl.git.walk import IgnoredByGit, IgnoreFiles, walk
 from dectl.model.diagnostics import DectlError
 from dectl.model.stamp import Commit
+
+if TYPE_CHECKING:
+    from dectl.git.stored import StoredFiles
 
 _INDEX = ("ls-files", "--stage", "-v", "-z")
 _STATUS = ("status", "--porcelain", "-z", "--no-renames", "-uall", "--ignored=matching", "--", ".")
@@ -51,6 +54,12 @@ class WorkingTree:
         self._real_root = root.resolve()
         self._root_prefix = _real_folder(self._real_root, "")
         self._real_folder = cache(partial(_real_folder, self._real_root))
+
+    @cached_property
+    def stored(self) -> "StoredFiles":
+        from dectl.git.stored_on_disk import stored_on_disk  # few commands need it
+
+        return stored_on_disk(self.root, self._repository)
 
     def paths(self) -> list[str]:
         if self._repository is None:
@@ -107,6 +116,11 @@ class WorkingTree:
             return False
         target = self._target(path)
         return target not in self._tracked or target in self._changed
+
+    @property
+    def changed_paths(self) -> frozenset[str]:
+        """What differs from the commit in the project's folder, without what Git ignores."""
+        return self._changed
 
     def is_tracked(self, path: str) -> bool:
         """Whether Git tracks the file's content; for a link, that of its target."""

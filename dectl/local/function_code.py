@@ -6,10 +6,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from dectl.local.code_copies import ProjectCode
 from dectl.local.virtualenvs import Virtualenv
 from dectl.model.address import Address, Kind
 from dectl.model.diagnostics import DectlError
-from dectl.model.files.desired import Desired
+from dectl.model.files.desired import Declared, Desired
 from dectl.simulator import SimulatorError
 from dectl.simulator.events.processes import Interpreter, Subprocesses
 from dectl.workspace.workspace import Workspace
@@ -36,9 +37,9 @@ def open_code(
     opted_out = workspace.host.environ.get("DECTL_NO_INSTALL", "") not in ("", "0")
     install = options.install and not options.python and not opted_out
 
-    def interpreter(function: str, folder: Path) -> Interpreter:
+    def interpreter(function: str, folder: Path, own_folder: Path) -> Interpreter:
         file = folder / "requirements.txt"
-        shown = file.relative_to(workspace.root).as_posix()
+        shown = (own_folder / file.name).relative_to(workspace.root).as_posix()
         advice = f"add its package to {shown}"
         if not install:
             return Interpreter(given.python, f"{advice}, and install that into {given.python}")
@@ -47,9 +48,12 @@ def open_code(
         version = _python_version(desired(), function)
         return Interpreter(Virtualenv(file, shown, version, workspace.host).python(), advice)
 
-    return Subprocesses(
-        lambda function: code_finder(workspace, desired())(function), interpreter, pdb=options.pdb
-    )
+    def find(function: str) -> tuple[Declared | None, Path | None]:
+        now = desired()
+        declared = now.objects.get(Address(Kind.FUNCTION, function))
+        return declared, code_finder(workspace, now)(function)
+
+    return ProjectCode(workspace.root, find, interpreter, pdb=options.pdb)
 
 
 def _python_version(desired: Desired, function: str) -> str:

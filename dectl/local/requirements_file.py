@@ -1,5 +1,6 @@
 """What an install from a requirements file depends on. Reading it in earnest is left to uv."""
 
+import hashlib
 import json
 import os
 import re
@@ -48,8 +49,9 @@ class Requirements:
         self.has_local_packages = True
         for file in [path / name for name in _PACKAGING] if editable else _files(path):
             if file.is_file():
-                status = file.stat()
-                yield f"{file} {status.st_size} {status.st_mtime_ns}"
+                # Only an editable install depends on where the package lies.
+                name = file if editable else file.relative_to(path)
+                yield f"{name} {hashlib.sha256(file.read_bytes()).hexdigest()}"
 
 
 def _exists(path: Path) -> bool:

@@ -239,6 +239,10 @@ class Config:
             build=_build_settings(project, own),
         )
 
+    def filled_settings(self, name: str) -> Document:
+        """The project's settings and one environment's, as they are without any `--var`."""
+        return self._render(name, combine(self._variable_layers(name), {}, name).values)
+
     def neighbours(self, environment: Environment) -> Iterator[Environment]:
         """The other environments in the same tenant, except those that lack a variable."""
         tenant = _tenant_key(environment.url, environment.tenant)

@@ -22,6 +22,7 @@ from dectl.project.extending import ExtendedConfig
 from dectl.project.findings import Finding, root_causes
 from dectl.project.limits import Budget
 from dectl.project.templates.rendering import render
+from dectl.project.templates.source_tag import with_sample_tag
 from dectl.project.templates.values import Variables
 
 _OBJECTS = (Kind.PIPELINE, Kind.FUNCTION, Kind.TRIGGER)
@@ -65,7 +66,9 @@ class Defaults:
         layers: dict[DocumentPath, Document] = {}
         findings: list[Finding] = []
         for at, layer in self.layers.items():
-            layers[at], failures = render(layer, variables, (), budget)
+            layers[at], failures = render(
+                layer, variables, (), budget, source_tag_under=(Kind.FUNCTION,)
+            )
             # Ignore a failure in a value that a higher layer replaces: it may use variables
             # that this environment does not define.
             findings += (
@@ -79,7 +82,7 @@ class Defaults:
             parts = _with_defaults(parts, layer, respelt, (), [])
             findings += spelling_findings
         if layers:
-            findings += check_schema(DEFAULTS, parts)
+            findings += check_schema(DEFAULTS, with_sample_tag(parts))
         filled = replace(self, layers=layers, parts=parts)
         return filled, list(map(filled.diagnose, root_causes(findings)))
 

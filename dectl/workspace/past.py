@@ -1,8 +1,11 @@
 """What earlier commits declared."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache
 
+from dectl.git import LogEntry, log
+from dectl.git.repository import Repository
 from dectl.git.tree_reader import TreeReader
 from dectl.model.diagnostics import DectlError
 from dectl.model.files.desired import Desired
@@ -12,6 +15,16 @@ from dectl.project.objects.memo import Memo
 from dectl.workspace.workspace import Workspace
 
 _NO_PROJECT_YET = ("no-project", "not-in-commit", "unknown-environment")
+
+
+def project_log(workspace: Workspace, limit: int) -> list[LogEntry]:
+    """The commits that touched the project, or code elsewhere that today's source tags cover."""
+    elsewhere: list[str] = []
+    if Repository.require(workspace.root).prefix:
+        with suppress(DectlError):  # a fault in today's files must not hide the past
+            workspace.project.load(workspace.environment)
+            elsewhere = workspace.project.source.stored.areas_outside
+    return log(workspace.root, limit, elsewhere)
 
 
 def desired_at(workspace: Workspace, ref: str) -> Desired:

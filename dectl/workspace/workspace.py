@@ -176,7 +176,23 @@ class Workspace:
     def load(self) -> Loaded:
         """Read what the working tree asks for; raise if any file is at fault."""
         loaded = self.project.load(self.environment, environ=self.host.environ).or_raise()
-        return self._at_commit(loaded, self.tree.commit(self.project.files_without_objects))
+        commit = self.tree.commit(self.project.files_without_objects)
+        if commit and not commit.dirty and self._has_uncommitted_code(loaded.desired, commit):
+            commit = commit._replace(dirty=True)
+        return self._at_commit(loaded, commit)
+
+    def _has_uncommitted_code(self, desired: Desired, commit: Commit) -> bool:
+        """Whether the commit gives some function another source tag than the working tree does."""
+        tagged = [
+            each for each in desired.objects.values() if each.code and each.code.uses_source_tag
+        ]
+        if not tagged:
+            return False
+        tagger = self.project.reader.tagger
+        with suppress(DectlError):  # the commit lacks the code
+            committed = tagger.contexts_in(CommitTree(self.root, commit.sha))
+            return any(committed.fingerprint(f) != tagger.contexts.fingerprint(f) for f in tagged)
+        return True
 
     def load_to_apply(self, ref: str | None = None) -> Loaded:
         """Read the working tree or a commit, under today's lint, rules and `require`."""

@@ -1,6 +1,7 @@
 """Noticing that someone saved a file, and telling that from what running code writes."""
 
 import math
+import os
 import re
 import stat
 import threading
@@ -79,46 +80,71 @@ class Saves:
         if self._is_cut_short:
             raise SupersededError
 
+    def absolute(self, path: str) -> Path:
+        return Path(os.path.normpath(self._root / path))
+
     def _watch(self) -> None:
         try:
-            for changes in watchfiles.watch(
-                self._root,
-                step=_QUIET_MS,
-                rust_timeout=2 * _QUIET_MS,
-                yield_on_timeout=True,
-                stop_event=self._stop,
-                ignore_permission_denied=True,
-                watch_filter=None,
-            ):
-                self._watching.set()
-                paths = {Path(path).relative_to(self._root).as_posix() for _, path in changes}
-                with self._lock:
-                    for path in filter(self._matters, self._within(paths)):
-                        self._note(path)
-                    self._end_a_long_call()
+            while not self._stop.is_set():
+                self._watch_while_includes_stay()
         except (OSError, RuntimeError) as failure:
             self._failure = failure
         finally:
             self._watching.set()
 
+    def _watch_while_includes_stay(self) -> None:
+        outside = self._folders_outside()
+        for folder in outside:
+            self._known.update(map(self._relative, folder.rglob("*")))
+        for changes in watchfiles.watch(
+            self._root,
+            *outside,
+            step=_QUIET_MS,
+            rust_timeout=2 * _QUIET_MS,
+            yield_on_timeout=True,
+            stop_event=self._stop,
+            ignore_permission_denied=True,
+            watch_filter=None,
+        ):
+            self._watching.set()
+            paths = {self._relative(path) for _, path in changes}
+            with self._lock:
+                for path in filter(self._matters, self._within(paths)):
+                    self._note(path)
+                self._end_a_long_call()
+            if self._folders_outside() != outside:
+                return
+
+    def _folders_outside(self) -> set[Path]:
+        """The folders of includes that lie elsewhere in the repository."""
+        outside = (path for path in self.code_folders if not path.is_relative_to(self._root))
+        return {path if path.is_dir() else path.parent for path in outside if path.exists()}
+
+    def _relative(self, path: Path | str) -> str:
+        return Path(os.path.relpath(path, self._root)).as_posix()
+
     def _within(self, paths: set[str]) -> set[str]:
         """A folder that was moved is reported without its files."""
-        folders = tuple(f"{path}/" for path in paths if not in_dot_folder(f"{path}/"))
+        folders = tuple(
+            f"{path}/" for path in paths if not in_dot_folder(f"{path}/".replace("../", ""))
+        )
         gone = (path for path in self._known if folders and path.startswith(folders))
         come = (file for folder in folders for file in (self._root / folder).rglob("*"))
         return {
             *paths,
             *(path for path in gone if not (self._root / path).exists()),
-            *({file.relative_to(self._root).as_posix() for file in come} - self._known),
+            *({self._relative(file) for file in come} - self._known),
         }
 
     def _matters(self, path: str) -> bool:
-        if _BY_PRODUCT.search(path) or is_case_file(path):
+        if _BY_PRODUCT.search(path.replace("../", "")) or is_case_file(path):
             return False
+        if path.startswith("../"):
+            return self._is_beside_code(path)
         return _is_code(path) or is_document(path) or self._is_beside_code(path)
 
     def _is_beside_code(self, path: str) -> bool:
-        return any(map((self._root / path).is_relative_to, self.code_folders))
+        return any(map(self.absolute(path).is_relative_to, self.code_folders))
 
     def _note(self, path: str) -> None:
         is_data = self._is_beside_code(path) and not _is_code(path)

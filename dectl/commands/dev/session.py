@@ -140,7 +140,7 @@ class _Session:
 
     def _switch_to(self, stage: Stage) -> None:
         old, self._stage = self._stage, stage
-        self._saves.code_folders = [*stage.folders().values()]
+        self._saves.code_folders = stage.code_paths()
         if old:
             old.close()
         elif self._tick:
@@ -157,7 +157,7 @@ class _Session:
 
     def _follow(self, saved: dict[str, bool]) -> None:
         stage, faults = self._stage, self._faults
-        files = [self._workspace.root / path for path in saved]
+        files = [self._saves.absolute(path) for path in saved]
         new = self._load() if not stage or any(map(is_document, saved)) else stage
         is_same = self._faults == faults and (not new or (stage and new.is_like(stage)))
         if is_same and not any(saved.values()):
@@ -175,7 +175,7 @@ class _Session:
             # Only the stage before knows a folder that has just gone.
             touched = {name for each in (stage, new) if each for name in each.functions_with(files)}
             reloaded = [name for name in self._stage.functions if name in touched]
-            self._saves.code_folders = [*self._stage.folders().values()]
+            self._saves.code_folders = self._stage.code_paths()
         for function in reloaded:
             self._processes.reload(function)
             self._narrator.say(entry("reloaded", f"reloaded {function}", function=function))

@@ -1,8 +1,10 @@
 """One version of a project's files, applied to a simulator and ready for events."""
 
+import os
 import time
 from collections.abc import Callable, Collection
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,6 +14,7 @@ from dectl.local.scratch import ScratchCluster
 from dectl.local.values import simulated
 from dectl.model.address import Address, Kind
 from dectl.model.diagnostics import DectlError
+from dectl.model.files.desired import Declared, Desired
 from dectl.simulator.events.buckets import Buckets
 from dectl.simulator.events.code import Code
 from dectl.simulator.events.elements import Change
@@ -32,7 +35,7 @@ class Stage:
     def __init__(self, workspace: Workspace, code: Code, buckets: Buckets) -> None:
         self._buckets, self._run = buckets, ExitStack()
         self._folders: dict[str, Path] = {}
-        self.environment = workspace.environment
+        self._root, self.environment = workspace.root, workspace.environment
         self._code = simulated(code, self.environment)
         with ExitStack() as stack:
             self._folder = Path(stack.enter_context(TemporaryDirectory(prefix="dectl-dev-")))
@@ -75,15 +78,16 @@ class Stage:
         return name if name in self.topology.triggers else self.environment.owner.prefixed(name)
 
     def is_like(self, other: "Stage") -> bool:
-        return (self.desired, self.environment) == (other.desired, other.environment)
+        ours, theirs = _without_source_tags(self.desired), _without_source_tags(other.desired)
+        return (ours, self.environment) == (theirs, other.environment)
 
     def setup_of(self, function: str) -> object:
         """While this stays equal, the function's processes can stay too."""
         declared = self.desired.objects.get(Address(Kind.FUNCTION, function))
         instances = (each.instance for each in self.topology.deployments.values())
         return (
-            declared,
-            declared and declared.source,
+            declared and _without_source_tag(declared),
+            declared and declared.code,
             [i for i in instances if i.function == function],
         )
 
@@ -97,11 +101,11 @@ class Stage:
         return sorted({each.instance.function for each in self.topology.deployments.values()})
 
     def functions_with(self, files: Collection[Path]) -> list[str]:
-        """Those whose folder holds one of the files."""
+        """Those whose folder, or one of whose includes, holds one of the files."""
         return [
             function
-            for function, folder in self.folders().items()
-            if any(file.is_relative_to(folder) for file in files)
+            for function, paths in self._code_paths().items()
+            if any(file.is_relative_to(path) for file in files for path in paths)
         ]
 
     def start(self, function: str) -> None:
@@ -115,10 +119,30 @@ class Stage:
         else:
             self.plane.tick(occurrence)
 
-    def folders(self) -> dict[str, Path]:
-        """Where each function's code is, or was last seen."""
+    def code_paths(self) -> set[Path]:
+        return {path for paths in self._code_paths().values() for path in paths}
+
+    def _code_paths(self) -> dict[str, list[Path]]:
+        """Where each function's code is, or was last seen, and what it includes."""
         for function in self.functions:
             with suppress(DectlError):  # its next start reports it
                 if source := self._source(function):
                     self._folders[function] = source if source.is_dir() else source.parent
-        return self._folders
+        return {name: [folder, *self._includes(name)] for name, folder in self._folders.items()}
+
+    def _includes(self, function: str) -> list[Path]:
+        declared = self.desired.objects.get(Address(Kind.FUNCTION, function))
+        include = declared.code.include if declared and declared.code else ()
+        return [Path(os.path.realpath(self._root / path)) for path in include]
+
+
+def _without_source_tags(desired: Desired) -> Desired:
+    objects = {address: _without_source_tag(each) for address, each in desired.objects.items()}
+    return replace(desired, objects=objects)
+
+
+def _without_source_tag(declared: Declared) -> Declared:
+    """A file that running code writes changes its source tag, which must not play it again."""
+    if not (declared.build and declared.build.has_source_tag):
+        return declared
+    return replace(declared, document=declared.document | {"image_tag": None})

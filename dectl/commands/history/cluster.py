@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from dectl.backend.protocol import ListsRevisions
 from dectl.commands.history.origins import Origin, Origins
-from dectl.git import LogEntry, log
+from dectl.git import LogEntry
 from dectl.git.ancestry import subjects
 from dectl.model.address import Address, Kind
 from dectl.model.cluster.observed import Live, Observed, Pin, Revision
@@ -16,7 +16,7 @@ from dectl.model.naming import check_address, require
 from dectl.model.results import FieldChange
 from dectl.plan.change import PendingPin
 from dectl.plan.compare.diff import field_changes
-from dectl.workspace.past import cached_commit_reader
+from dectl.workspace.past import cached_commit_reader, project_log
 from dectl.workspace.workspace import Workspace
 
 _COMMITS_COMPARED = 200
@@ -120,5 +120,5 @@ def _ignored(workspace: Workspace, address: Address) -> Sequence[str]:
 
 def _commits(workspace: Workspace) -> list[LogEntry]:
     with suppress(DectlError):  # without Git, the stamp still tells
-        return log(workspace.root, _COMMITS_COMPARED)
+        return project_log(workspace, _COMMITS_COMPARED)
     return []

@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import islice, tee
 
 from dectl.commands.history.related import RelatedObjects
-from dectl.git import LogEntry, is_shallow, log
+from dectl.git import LogEntry, is_shallow
 from dectl.model.address import Address
 from dectl.model.diagnostics import DectlError, Diagnostic, warning
 from dectl.model.files.desired import Desired
@@ -16,7 +16,7 @@ from dectl.plan.change import Action, Change
 from dectl.report.fields import field_lines
 from dectl.report.lines import Line, PlainView, Style, View
 from dectl.report.plan import change_json
-from dectl.workspace.past import commit_reader
+from dectl.workspace.past import commit_reader, project_log
 from dectl.workspace.workspace import Workspace
 
 COMMITS_SEARCHED = 5_000
@@ -32,7 +32,7 @@ class Release:
 def history(
     workspace: Workspace, address: str | None = None, limit: int = 20
 ) -> tuple[list[Release], list[Diagnostic]]:
-    entries = log(workspace.root, COMMITS_SEARCHED)
+    entries = project_log(workspace, COMMITS_SEARCHED)
     if address:
         check_address(address)
     releases = list(islice(_releases(workspace, entries, address), limit))

@@ -17,6 +17,7 @@ from dectl.report.fields import field_lines
 from dectl.report.lines import Line, Style
 from dectl.report.markdown import Page, Section, texts
 from dectl.report.plan import change_json, change_lines, changes_page, telling_fields
+from dectl.workspace.code_changes import with_changed_code
 from dectl.workspace.past import desired_at
 from dectl.workspace.workspace import Workspace
 
@@ -41,7 +42,8 @@ def diff(workspace: Workspace, base: str) -> Comparison:
     loaded = workspace.load()
     fork = Commit(merge_base(workspace.root, base))
     old, new = desired_at(workspace, str(fork)), loaded.desired
-    diagnostics = (*_changed_settings(workspace, fork), *loaded.diagnostics)
+    found = with_changed_code(workspace, loaded, base=fork.sha).diagnostics
+    diagnostics = (*_changed_settings(workspace, fork), *found)
     return Comparison(fork, changes_between(old, new), diagnostics)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 DEFAULT_HANDLER = "main.py"
+DEFAULT_ARCHITECTURE = "x86"
 
 _PLATFORMS = {"x86": "linux/amd64", "arm": "linux/arm64"}
 
@@ -16,6 +17,17 @@ class BuildSettings:
     registry: str | None = None
     """Where images are pushed and looked up. None means the url of each function's registry."""
     command: tuple[str, ...] | None = None
+
+
+class FunctionCode(NamedTuple):
+    """What a function's file says of its code. Paths are from the project's root."""
+
+    folder: str
+    handler: str
+    include: tuple[str, ...]
+    command: tuple[str, ...] | None
+    uses_source_tag: bool = False
+    """Whether any of the function's values does, which need not be its `image_tag`."""
 
 
 class ContextFile(NamedTuple):
@@ -67,5 +79,5 @@ def image_target(registry_url: str, function: dict[str, Any]) -> ImageTarget:
     scheme, _, address = registry_url.rpartition("://")
     host, _, path = address.partition("/")
     repository = f"{path.strip('/')}/{function['artifact_source']}".strip("/")
-    platform = _PLATFORMS[function.get("architecture", "x86")]
+    platform = _PLATFORMS[function.get("architecture", DEFAULT_ARCHITECTURE)]
     return ImageTarget(host, repository, function["image_tag"], platform, scheme.lower() or "https")

@@ -8,7 +8,13 @@ from typing import Any
 
 from dectl.model.address import Address, Kind
 from dectl.model.diagnostics import Diagnostic, Location
-from dectl.model.files.build import BuildSettings, FunctionBuild, ImageTarget, image_target
+from dectl.model.files.build import (
+    BuildSettings,
+    FunctionBuild,
+    FunctionCode,
+    ImageTarget,
+    image_target,
+)
 from dectl.model.files.lifecycle import Lifecycle, Move
 from dectl.model.files.rollout import AT_ONCE, RolloutPolicy
 from dectl.model.files.settings import Requirements
@@ -32,6 +38,8 @@ class Declared:
     """Which document of its file it is."""
     source: str | None = field(default=None, compare=False)
     """Where a function's file says its code is, from the project's root. No cluster sees it."""
+    code: FunctionCode | None = field(default=None, compare=False, repr=False)
+    """Set for a valid function."""
     build: FunctionBuild | None = field(default=None, compare=False, repr=False)
     """What a function's image is built from. No cluster sees it."""
 

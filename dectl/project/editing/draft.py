@@ -31,6 +31,7 @@ from dectl.project.limits import Budget
 from dectl.project.objects.declared import declare
 from dectl.project.objects.memo import Memo
 from dectl.project.project import Loaded, Project
+from dectl.project.templates.source_tag import awaits_source_tag
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,6 +122,7 @@ class Draft:
             file = self._override_new_defaults(kind, path, file, index, wanted)
         if file != original:
             reloaded = self._reload(kind, path, file.encode(), index)
+            reloaded |= {key: document[key] for key in reloaded if awaits_source_tag(reloaded[key])}
             _check_reads_back(kind, reloaded, spec, skipped_fields)
             self._files[path] = file.encode()
         return updates

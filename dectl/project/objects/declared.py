@@ -1,11 +1,12 @@
 """Turns one document into the objects that it declares, with templates and defaults filled in."""
 
-import posixpath
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
+from dectl.git.source import CONFIG_FILE
 from dectl.model.address import Address, Kind
 from dectl.model.diagnostics import Diagnostic, Location, Severity
 from dectl.model.files.desired import Declared, Document, DocumentPath
@@ -15,16 +16,17 @@ from dectl.project.checks.plausibility import check_plausibility
 from dectl.project.checks.schema_check import check_schema
 from dectl.project.checks.sizes import check_sizes
 from dectl.project.checks.spelling import respell
+from dectl.project.code.settings import CODE_KEYS, check_code_keys, function_code, source_path
 from dectl.project.defaults import Defaults, Inherited, default_path_of
 from dectl.project.documents.files import Written
 from dectl.project.documents.placeholders import check_placeholders
 from dectl.project.findings import Finding, root_causes
 from dectl.project.limits import MAX_FOR_EACH, Budget, TooLargeError, size_of
 from dectl.project.templates.rendering import is_template, is_too_large, render, too_large
+from dectl.project.templates.source_tag import with_sample_tag
 from dectl.project.templates.values import Variables
 
 _FOR_EACH = "for_each"
-_SOURCE = "source"
 
 DeclareFunction = Callable[[Written, Kind], Iterable[Declared | Diagnostic]]
 
@@ -83,17 +85,18 @@ def check_rendered(
     origins = _Origins(written, defaults, inherited, f"{kind}/{document.get('name')}")
     if size_errors := root_causes(chain(check_sizes(document), origins.spend(budget))):
         return Checked(list(map(origins.diagnose, size_errors)), within_limits=False)
-    source = _source_path(written, document)
+    source = source_path(written.file.path, document)
+    sample = with_sample_tag(document) if kind is Kind.FUNCTION else document
     findings = root_causes(
         chain(
             written.findings,
             failures,
             spelling_findings,
-            check_placeholders(document),
-            check_schema(kind, document),
-            _check_source(source),
-            check_plausibility(document),
-            check_consistency(kind, document, prefix),
+            check_placeholders(sample),
+            check_code_keys(document, source) if kind is Kind.FUNCTION else (),
+            check_schema(kind, sample),
+            check_plausibility(sample),
+            check_consistency(kind, sample, prefix),
         )
     )
     results: list[Declared | Diagnostic] = list(map(origins.diagnose, findings))
@@ -101,11 +104,15 @@ def check_rendered(
     if isinstance(name := document.get("name"), str) and ("name",) not in faulty:
         # An object with errors keeps only its name, so that a duplicate is still reported.
         kept = (
-            {"name": name}
-            if faulty
-            else {k: v for k, v in document.items() if k not in (_SOURCE, "build")}
+            {"name": name} if faulty else {k: v for k, v in document.items() if k not in CODE_KEYS}
         )
-        results.append(Declared(Address(kind, name), kept, origins.locate, written.index, source))
+        code = None
+        if kind is Kind.FUNCTION and not faulty:
+            is_default = default_path_of(inherited, ("build", "include"))
+            code = function_code(document, source, CONFIG_FILE if is_default else written.file.path)
+            code = code._replace(uses_source_tag=sample is not document)
+        address = Address(kind, name)
+        results.append(Declared(address, kept, origins.locate, written.index, source, code))
     return Checked(results)
 
 
@@ -136,8 +143,9 @@ def declare(
         yield written.diagnose(too_large((_FOR_EACH,), limit))
         return
     has_templates = is_template(written.file.text)
+    fill = partial(render, budget=budget, source_tag_under=() if kind is Kind.FUNCTION else None)
     for scope in scopes:
-        rendered, failures = render(body, scope, (), budget) if has_templates else (body, [])
+        rendered, failures = fill(body, scope) if has_templates else (body, [])
         if is_too_large(failures):
             yield from map(written.diagnose, failures)
             return
@@ -147,19 +155,6 @@ def declare(
         yield from results
         if not within_limits:
             return
-
-
-def _source_path(written: Written, document: Document) -> str | None:
-    """The document's `source`, as a path from the project's root."""
-    if not isinstance(source := document.get(_SOURCE), str):
-        return None
-    return posixpath.normpath(posixpath.join(posixpath.dirname(written.file.path), source))
-
-
-def _check_source(source: str | None) -> Iterator[Finding]:
-    if source and source.partition("/")[0] in ("", ".."):
-        hint = "Write a path relative to this file, to code inside the project."
-        yield Finding((_SOURCE,), "outside-project", "source leads outside the project", hint)
 
 
 def for_each_scopes(
@@ -172,7 +167,7 @@ def for_each_scopes(
     if _FOR_EACH not in written.value:
         return [variables], []
     at = (_FOR_EACH,)
-    items, failures = render(written.value[_FOR_EACH], variables, at, budget)
+    items, failures = render(written.value[_FOR_EACH], variables, at, budget, source_tag_under=())
     if not isinstance(items, list):
         hint = "For a mapping, use its dictsort filter; for no objects, write []."
         failures.append(Finding(at, "wrong-type", "for_each must be a list", hint))

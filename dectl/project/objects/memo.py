@@ -11,6 +11,7 @@ from dectl.model.address import Address, Kind
 from dectl.model.diagnostics import DectlError, Diagnostic
 from dectl.model.files.desired import Declared, Document
 from dectl.project.checks.schemas import SECTIONS
+from dectl.project.code.tagging import Tagged
 from dectl.project.defaults import Defaults
 from dectl.project.documents.files import Written
 from dectl.project.findings import Finding, texts
@@ -33,8 +34,8 @@ class Memo:
     """A cache of parsed files and checked objects.
 
     A load gives the same objects and errors with it as without, but a line number may come from an
-    earlier load. Nothing is ever evicted, which is why `id()` is a safe key, so keep a memo for one
-    command only.
+    earlier load, and a function without a source tag has no `build`. Nothing is ever evicted, which
+    is why `id()` is a safe key, so keep a memo for one command only.
     """
 
     def __init__(self) -> None:
@@ -44,6 +45,7 @@ class Memo:
         self._prefixed: dict[
             tuple[str, frozenset[Address]], dict[int, tuple[Declared, Declared]]
         ] = {}
+        self.tagged: Tagged = {}
         self._file_lists: dict[Hashable, Mapping[str, SkipReason | None]] = {}
         self._fingerprints: dict[bytes, int] = {}
 

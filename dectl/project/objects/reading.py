@@ -2,7 +2,7 @@
 
 import os
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
@@ -22,6 +22,7 @@ from dectl.model.diagnostics import (
     warning,
 )
 from dectl.model.files.desired import Declared
+from dectl.project.code.tagging import Tagger
 from dectl.project.config import Config, Environment
 from dectl.project.defaults import Defaults
 from dectl.project.documents.files import (
@@ -43,6 +44,7 @@ from dectl.project.objects.discovery import (
     path_meant_by,
     read_classified,
 )
+from dectl.project.objects.own_files import OwnFiles
 from dectl.project.objects.prefixes import with_prefix
 from dectl.project.objects.secret_usage import check_secret_file
 from dectl.project.objects.skipped_names import names_in
@@ -66,6 +68,8 @@ class Reader:
         self._counted: set[str] = set()
         self._alias_error: Diagnostic | None = None
         self._parsed: dict[str, Classified] = {}
+        own_files = OwnFiles(config, lambda: self.paths, self._documents)
+        self.tagger = Tagger(source, own_files.holds, memo.tagged if memo else None)
 
     @property
     def files_without_objects(self) -> set[str]:
@@ -96,12 +100,12 @@ class Reader:
         """Warn of each `include` or `exclude` pattern that matches nothing."""
         for key, patterns in (("include", environment.include), ("exclude", environment.exclude)):
             for index, pattern in enumerate(patterns):
-                # A pattern may name a Git-ignored file, which is on disk but not in `_paths`.
+                # A pattern may name a Git-ignored file, which is on disk but not in `paths`.
                 is_on_disk = os.path.lexists(self._source.root / pattern.strip("/"))
-                if self._config and not (is_on_disk or matches_any(pattern, self._paths)):
+                if self._config and not (is_on_disk or matches_any(pattern, self.paths)):
                     location = self._config.locate_pattern(environment.name, key, index)
                     message = f"{pattern} in `{key}` matches nothing"
-                    meant = path_meant_by(pattern, self._paths)
+                    meant = path_meant_by(pattern, self.paths)
                     code = "misspelt-pattern" if meant else "matches-nothing"
                     hint = f'Did you mean "{meant}"? If not, remove it.' if meant else None
                     yield warning(code, message, location, hint or "Correct it, or remove it.")
@@ -111,7 +115,7 @@ class Reader:
     ) -> Iterator[Diagnostic]:
         """Check the secret files that dectl.yaml names. A load does not read them."""
         named = [posixpath.normpath(path) for path in paths]
-        for path in sorted(self._secret_files(environment).intersection(self._paths)):
+        for path in sorted(self._secret_files(environment).intersection(self.paths)):
             if is_within(path, named):
                 try:
                     for written in read_documents(self._source, path, is_secret=True):
@@ -137,7 +141,6 @@ class Reader:
         With `paths`, only those of the named files and folders are returned. All files are still
         read, to find duplicate names and to prefix references.
         """
-        prefix = environment.owner.prefix if environment else ""
         named = [posixpath.normpath(path) for path in paths]
         files = self._files(environment, named)
         diagnostics = [
@@ -145,17 +148,10 @@ class Reader:
         ]
         objects: Objects = {}
         selected: list[Declared] = []
-        budget = Budget()
-        defaults = environment.defaults if environment else Defaults()
-        defaults, default_diagnostics = defaults.filled(variables, budget)
+        declare_document, default_diagnostics = self._declaring(environment, variables)
         diagnostics += default_diagnostics
         if has_errors(default_diagnostics):  # every object would repeat them
             return {}, diagnostics
-        declare_document: DeclareFunction = partial(
-            declare, variables=variables, prefix=prefix, budget=budget, defaults=defaults
-        )
-        if self._memo:
-            declare_document = self._memo.declaring(variables, prefix, budget, defaults)
         # Named files come last, so that a name they share with another is reported in them.
         order = sorted(files, key=lambda path: is_within(path, named)) if named else list(files)
         for path in order:
@@ -169,7 +165,35 @@ class Reader:
                 elif is_selected and isinstance(result, Diagnostic):
                     diagnostics.append(result)
         wanted = {declared.address: declared for declared in selected}
+        settings = environment.build if environment else None
+        for function in (declared for declared in selected if declared.code):
+            try:
+                completed = self.tagger.completed(function, settings)
+            except DectlError as problem:
+                diagnostics += problem.diagnostics
+                completed = replace(function, document={"name": function.address.name}, code=None)
+            wanted[function.address] = completed
         return self._prefixed(wanted, objects, environment), diagnostics
+
+    def declared_in(self, environment: Environment, paths: Iterable[str]) -> Objects:
+        """What some files declare, without name prefix or source tags. No other file is read."""
+        declaring, _ = self._declaring(environment, environment.variables)
+        results = (each for path in paths for each in self._read(path, None, False, declaring))
+        return {each.address: each for each in results if isinstance(each, Declared)}
+
+    def _declaring(
+        self, environment: Environment | None, variables: Variables
+    ) -> tuple[DeclareFunction, list[Diagnostic]]:
+        """The function that declares one document, and the diagnostics about the defaults."""
+        prefix, budget = environment.owner.prefix if environment else "", Budget()
+        defaults = environment.defaults if environment else Defaults()
+        defaults, diagnostics = defaults.filled(variables, budget)
+        if self._memo:
+            return self._memo.declaring(variables, prefix, budget, defaults), diagnostics
+        declaring = partial(
+            declare, variables=variables, prefix=prefix, budget=budget, defaults=defaults
+        )
+        return declaring, diagnostics
 
     def _prefixed(
         self, selected: Objects, whole: Objects, environment: Environment | None
@@ -241,7 +265,7 @@ class Reader:
         """Whether a file that does not parse is just a template or data of a function's code."""
         return (
             problem.diagnostics[0].code in ("yaml-syntax", "too-large")
-            and is_beside_code(path, self._paths)
+            and is_beside_code(path, self.paths)
             and not looks_like_definition(decode(path, self._source.read(path)))
         )
 
@@ -265,12 +289,12 @@ class Reader:
             self._alias_error = error("too-many-aliases", message, Location(path), EXCLUDE_HINT)
 
     @cached_property
-    def _paths(self) -> list[str]:
+    def paths(self) -> list[str]:
         return self._source.paths()
 
     @cached_property
     def _charts(self) -> tuple[str, ...]:
-        return chart_folders(self._paths)
+        return chart_folders(self.paths)
 
     def _secret_files(self, environment: Environment | None) -> set[str]:
         """The files that hold a whole secret, as written and as `environment` fills them in."""
@@ -288,7 +312,7 @@ class Reader:
         settings = self._secret_files(environment)
         settings |= self._config.settings_files if self._config else set()
         find = self._memo.find_files if self._memo else find_files
-        return dict(find(self._paths, include, exclude, settings, named))
+        return dict(find(self.paths, include, exclude, settings, named))
 
     def _pattern_faults(self, environment: Environment) -> Iterator[Diagnostic]:
         """Report each `include` or `exclude` pattern that cannot be used."""
@@ -304,7 +328,7 @@ class Reader:
 
         A Git-ignored secret file is checked instead, since secret files should be ignored.
         """
-        if name == "." or any(is_within(path, [name]) for path in self._paths):
+        if name == "." or any(is_within(path, [name]) for path in self.paths):
             return
         try:
             documents = read_documents(self._source, name, is_secret=True)
@@ -320,7 +344,7 @@ class Reader:
             for written in documents:
                 yield from check_secret_file(written, self._source)
         else:
-            hint = did_you_mean(name, self._paths) or "Git-ignored files are not read."
+            hint = did_you_mean(name, self.paths) or "Git-ignored files are not read."
             yield error("missing-file", f"{name} is not in the project", Location(name), hint)
 
 

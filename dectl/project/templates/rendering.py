@@ -6,6 +6,7 @@ from dectl.model.files.desired import DocumentPath
 from dectl.model.masking import map_leaves
 from dectl.project.findings import Finding
 from dectl.project.limits import TOO_LARGE, Budget, TooLargeError
+from dectl.project.templates.source_tag import awaits_source_tag, misplaced
 from dectl.project.templates.values import BadTemplateError, Variables
 
 UNDEFINED_VARIABLE = "undefined-variable"
@@ -30,9 +31,17 @@ def escape_all(value: Any) -> Any:
 
 
 def render(
-    value: Any, variables: Variables, at: DocumentPath = (), budget: Budget | None = None
+    value: Any,
+    variables: Variables,
+    at: DocumentPath = (),
+    budget: Budget | None = None,
+    *,
+    source_tag_under: DocumentPath | None = None,
 ) -> tuple[Any, list[Finding]]:
-    """Fill in every template under `value`. One that fails stays as written, with a finding."""
+    """Fill in every template under `value`. One that fails stays as written, with a finding.
+
+    A result may hold the source tag only at or below the path `source_tag_under`.
+    """
     findings: list[Finding] = []
     budget = budget or Budget()
 
@@ -46,7 +55,12 @@ def render(
         from dectl.project.templates import sandbox  # jinja2 is slow to import
 
         try:
-            return sandbox.evaluate(value, variables, budget)
+            result = sandbox.evaluate(value, variables, budget)
+            if path[: len(source_tag_under or ())] == source_tag_under or not awaits_source_tag(
+                result
+            ):
+                return result
+            findings.append(misplaced(path))
         except TooLargeError as limit:
             findings.append(too_large(path, limit))
         except sandbox.UnsetVariableError as unset:

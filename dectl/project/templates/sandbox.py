@@ -10,6 +10,7 @@ from jinja2 import nodes
 
 from dectl.model.diagnostics import did_you_mean
 from dectl.project.limits import MAX_TEMPLATE, Budget, TooLargeError
+from dectl.project.templates import source_tag
 from dectl.project.templates.capped import (
     BUDGET,
     CappedEnvironment,
@@ -36,7 +37,7 @@ def evaluate(template: str, variables: Variables, budget: Budget) -> Any:
         name = problem.name
         if problem.is_variable:
             setting = f"Set it under vars in dectl.yaml, or pass --var {name}=VALUE."
-            hint = did_you_mean(name, variables) or setting
+            hint = did_you_mean(name, [*variables, source_tag.NAME]) or setting
             raise UnsetVariableError(f"the variable {name} is not defined", hint) from None
         if type(problem.owner) is dict and isinstance(name, str):
             hint = "Check the spelling, add the entry, or write `| default(...)`."
@@ -85,3 +86,4 @@ def _inside_text(_: object, value: Any) -> str:
 
 
 _JINJA = CappedEnvironment(finalize=_inside_text, keep_trailing_newline=True)
+_JINJA.globals[source_tag.NAME] = source_tag.PENDING_TAG  # a variable of that name hides it

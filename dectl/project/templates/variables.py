@@ -61,7 +61,7 @@ def combine(
         override(name)
     budget = Budget()
     for name, (template, written, at) in templates.items():
-        values[name], findings = render(template, values, at, budget)
+        values[name], findings = render(template, values, at, budget, source_tag_under=())
         raise_findings(written, findings)
         override(name)
     files = {key: setting.written.file.path for key, setting in declared.items()}

@@ -192,3 +192,24 @@ def test_without_the_extra_it_says_how_to_install_it(world, monkeypatch):
     done = world.dectl("dev")
     assert done.code == 1
     assert "pip install './dectl[runtime]'" in done.stderr
+
+
+@pytest.mark.timeout(120)
+def test_a_save_in_an_include_outside_the_project_reloads_its_user(project):
+    subprocess.run(["git", "init", "--quiet", project.parent], check=True)
+    (words := project.parent / "libs/words.py").parent.mkdir()
+    (project / "functions/work/words.py").rename(words)
+    (project / "work.yaml").write_text(
+        "{name: work, container_registry: r, artifact_source: work,"
+        " image_tag: '{{ source_tag }}', build: {include: [../libs/words.py]}}"
+    )
+    with running(project) as dev, httpx.Client(trust_env=False) as client:
+        url = dev.until("ready")["endpoint"]
+        client.put(f"{url}/inbox/in/a", content=b"x", headers={"Authorization": "any"})
+        assert dev.until("call")["returned"][0][1] == "one"
+        words.write_text("WORD = 'two'")
+        assert dev.until("reloaded")["function"] == "work"
+        assert dev.until("call")["returned"][0][1] == "two"
+        dev.process.send_signal(signal.SIGINT)
+        dev.process.wait()
+    assert list((project.parent / "temp").glob("dectl-code-*")) == []

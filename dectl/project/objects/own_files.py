@@ -1,0 +1,99 @@
+"""Tells dectl's own files from code, where the two share a folder.
+
+They never go into an image: an edit of one must not roll pipelines, and some hold secrets. The
+answer is the same in every environment, so that environments share their images.
+"""
+
+import posixpath
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+from dectl.git.patterns import pattern_fault
+from dectl.git.source import CONFIG_FILE, is_document
+from dectl.model.diagnostics import DectlError
+from dectl.model.files.desired import Document
+from dectl.project.config import Config
+from dectl.project.documents.files import is_case_file
+from dectl.project.objects.discovery import Classified, chart_folders, find_files
+from dectl.project.templates.rendering import is_template
+
+_SQLITE_ENDINGS = ("", "-wal", "-shm", "-journal")
+
+
+class OwnFiles:
+    def __init__(
+        self,
+        config: Config | None,
+        paths: Callable[[], Sequence[str]],
+        parse: Callable[[str], Classified],
+    ) -> None:
+        self._config = config
+        self._paths = paths
+        self._parse = parse
+
+    def holds(self, path: str) -> bool:
+        if path == CONFIG_FILE or is_case_file(path) or path in self._named_in_settings:
+            return True
+        if is_document(path) and path in self._read_for_objects:
+            with suppress(DectlError):  # what does not parse is the code's own template or data
+                return any(kind or _is_saved_plan(each.value) for each, kind in self._parse(path))
+        return False
+
+    @cached_property
+    def _read_for_objects(self) -> set[str]:
+        """The files in which some environment looks for objects."""
+        project = self._config.settings if self._config else {"environments": {"": {}}}
+        selections = {
+            (_patterns("include", project, own), _patterns("exclude", project, own))
+            for own in project["environments"].values()
+        }
+        charts = chart_folders(self._paths())
+        return {
+            path
+            for include, exclude in selections
+            for path, skipped in find_files(self._paths(), include, exclude, (), ())
+            if not (skipped or path.startswith(charts))
+        }
+
+    @cached_property
+    def _named_in_settings(self) -> set[str]:
+        if self._config is None:
+            return set()
+        project = self._config.settings
+        named = {
+            path for own in (project, *project["environments"].values()) for path in _files(own)
+        }
+        for name in project["environments"] if any(map(is_template, named)) else ():
+            with suppress(DectlError):  # it needs a --var
+                filled = self._config.filled_settings(name)
+                named.update(_files(filled), _files(filled["environments"][name]))
+        return set(map(posixpath.normpath, named))
+
+
+def _files(section: Document) -> Iterator[str]:
+    """The files of settings, secrets and simulator state that a part of dectl.yaml names."""
+    yield from section.get("var_files", ())
+    yield from (section[key] for key in ("fixture", "client_cert", "client_key") if key in section)
+    if (url := section.get("url", "")).startswith("sim:"):
+        yield from (url.removeprefix("sim:") + ending for ending in _SQLITE_ENDINGS)
+    for secret in section.get("secrets", {}).values():
+        entries = secret.get("entries") if isinstance(secret, dict) else None
+        for source in (secret, *(entries.values() if isinstance(entries, dict) else ())):
+            if isinstance(source, dict) and "file" in source:
+                yield source["file"]
+
+
+def _patterns(key: str, *sections: Document) -> tuple[str, ...]:
+    """The usable patterns of `include` or `exclude`. One that is a template selects the most."""
+    patterns: list[str] = []
+    for written in (section.get(key, ()) for section in sections):
+        patterns += [written] if isinstance(written, str) else written
+    if key == "include" and any(map(is_template, patterns)):
+        return ()
+    return tuple(each for each in patterns if not (is_template(each) or pattern_fault(each)))
+
+
+def _is_saved_plan(document: Any) -> bool:
+    return isinstance(document, dict) and document.get("format") == "dectl-plan"
