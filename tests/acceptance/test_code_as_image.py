@@ -113,6 +113,21 @@ def test_import_keeps_the_source_tag_and_the_build_settings(project):
     assert SOURCE_TAG in expected
 
 
+def test_a_variable_that_holds_the_source_tag_is_not_promoted(project):
+    change(project, INDEXER, image_tag="{{ tag }}")
+    with project.document("dectl.yaml") as config:
+        config["environments"]["local"]["vars"]["tag"] = SOURCE_TAG
+        prod = {"extends": "local", "url": "sim:prod.db", "vars": {"tag": "1.0"}}
+        config["environments"]["prod"] = prod
+    before = project.read("dectl.yaml")
+    for key in ("tag", ""):
+        assert (
+            "tag is a source tag in local"
+            in project.dectl(f"set -e prod --from local {key}").output
+        )
+    assert project.read("dectl.yaml") == before
+
+
 def test_cases_see_includes_beside_the_handler(project):
     project.write("shared/words.py", "def check():\n    raise ValueError('from shared')\n")
     project.write("shared/data.txt", "")

@@ -290,7 +290,7 @@ def test_a_mistake_is_named_with_its_line(project, mistake, message):
 
 
 def test_without_source_tags_no_code_is_read(world):
-    link("gone.py")(world)
+    (world.root / CODE / "link.py").symlink_to("gone.py")
     include("../../elsewhere")(world)
     world.commit()
     assert "build" not in world.dectl("render").output

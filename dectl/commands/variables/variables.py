@@ -7,6 +7,7 @@ from typing import Any
 from dectl.model.diagnostics import DectlError, did_you_mean, error
 from dectl.model.forms.shapes import value_at
 from dectl.project.editing.assigning import Assignment, VariableEditor
+from dectl.project.templates.source_tag import awaits_source_tag
 from dectl.project.templates.variables import typed_variables
 from dectl.workspace.workspace import Workspace
 
@@ -27,6 +28,10 @@ def values_in(workspace: Workspace, source: str, keys: Sequence[str]) -> dict[st
         if value is None:
             message = f"{source} has no variable {key}"
             raise DectlError.of("undefined-variable", message, hint=did_you_mean(key, theirs))
+        if awaits_source_tag(value):
+            message = f"{key} is a source tag in {source}, which differs for each function"
+            hint = "Write it the same way here, and promote by applying the same commit."
+            raise DectlError.of("bad-variable", message, hint=hint)
     return values
 
 
