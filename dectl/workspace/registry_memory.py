@@ -1,19 +1,17 @@
 """What registries told the earlier plans of one workspace, which matters most to `watch`."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from dectl.backend.registry import FoundImage
 from dectl.model.diagnostics import Diagnostic
 from dectl.model.files.build import ImageTarget
-
-if TYPE_CHECKING:
-    from dectl.backend.registry import FoundImage
 
 
 class Answer(NamedTuple):
     """The last that a registry has said of an image. It may have said nothing yet."""
 
-    found: "FoundImage | None" = None
+    found: FoundImage | None = None
     is_missing: bool = False
     problem: Diagnostic | None = None
     """Why it did not answer this time."""

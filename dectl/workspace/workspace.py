@@ -24,11 +24,11 @@ from dectl.workspace.confinement import check_confined, check_sources_confined
 from dectl.workspace.connecting import REST_SCHEMES, open_backend
 from dectl.workspace.former_variables import was_used
 from dectl.workspace.host import Host
-from dectl.workspace.registry_memory import RegistryMemory
 
 if TYPE_CHECKING:
     from dectl.backend.rest import RestBackend
     from dectl.project.objects.memo import Memo
+    from dectl.workspace.registry_memory import RegistryMemory
 
 
 class Workspace:
@@ -51,7 +51,6 @@ class Workspace:
         self.variables = dict(variables or {})
         self.excused_variables: set[str] = set()
         """The keys of `--var` that this environment need not use, since something else does."""
-        self.registry_memory = RegistryMemory()
         self._cleanup = ExitStack()
         self._connected_for: Environment | None = None
 
@@ -121,6 +120,12 @@ class Workspace:
         opened = open_backend(self.environment, self.root, self.host, desired)
         self._connected_for = self.environment
         return self._cleanup.enter_context(opened)
+
+    @cached_property
+    def registry_memory(self) -> "RegistryMemory":
+        from dectl.workspace.registry_memory import RegistryMemory
+
+        return RegistryMemory()
 
     def _learn_secret_values(self) -> None:
         """Tell the mask the values that are at hand, since the cluster may quote any of them."""

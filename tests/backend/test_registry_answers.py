@@ -175,6 +175,13 @@ def test_a_login_that_cannot_be_read_names_the_file_and_no_password(scene, confi
     assert PASSWORD not in repr(raised.value.diagnostics)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
+def test_a_config_that_was_saved_on_windows_is_read(scene, encoding):
+    config = {"auths": {"a.example.com": {"username": USERNAME, "password": PASSWORD}}}
+    (scene.folder / "config.json").write_text(json.dumps(config) + "\r\n", encoding=encoding)
+    assert scene.login("a.example.com") == RegistryLogin(USERNAME, PASSWORD)
+
+
 def test_a_name_is_read_as_docker_reads_it():
     image = image_in("docker.io", f"python:3.12@{DIGEST}")
     assert Reference.of(image) == ("https", DOCKER_HUB, "library/python", DIGEST)

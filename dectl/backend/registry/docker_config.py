@@ -60,7 +60,7 @@ class DockerConfig:
     def _read(self) -> dict[str, Any]:
         try:
             text = (self.folder / "config.json").read_bytes() if self.folder else b""
-            config = {**json.loads(text.strip() or "{}")}
+            config = {**json.loads(text if text.strip() else "{}")}
             return config | {key: {**(config.get(key) or {})} for key in ("auths", "credHelpers")}
         except FileNotFoundError:
             return {"auths": {}, "credHelpers": {}}
