@@ -4,14 +4,17 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
 
-from dectl.git import LogEntry, log
+from dectl.git import LogEntry, Source, log
 from dectl.git.repository import Repository
+from dectl.git.source import is_document
 from dectl.git.tree_reader import TreeReader
 from dectl.model.diagnostics import DectlError
 from dectl.model.files.desired import Desired
 from dectl.plan.compare.written import Past
 from dectl.project import Loaded
+from dectl.project.documents.files import decode
 from dectl.project.objects.memo import Memo
+from dectl.project.templates import source_tag
 from dectl.workspace.workspace import Workspace
 
 _NO_PROJECT_YET = ("no-project", "not-in-commit", "unknown-environment")
@@ -20,11 +23,20 @@ _NO_PROJECT_YET = ("no-project", "not-in-commit", "unknown-environment")
 def project_log(workspace: Workspace, limit: int) -> list[LogEntry]:
     """The commits that touched the project, or code elsewhere that today's source tags cover."""
     elsewhere: list[str] = []
-    if Repository.require(workspace.root).prefix:
+    if Repository.require(workspace.root).prefix and _mentions_source_tag(workspace.project.source):
         with suppress(DectlError):  # a fault in today's files must not hide the past
             workspace.project.load(workspace.environment)
             elsewhere = workspace.project.source.stored.areas_outside
     return log(workspace.root, limit, elsewhere)
+
+
+def _mentions_source_tag(source: Source) -> bool:
+    """A search of the text, which is much quicker than loading the project."""
+    for path in filter(is_document, source.paths()):
+        with suppress(DectlError, FileNotFoundError):
+            if source_tag.NAME in decode(path, source.read(path)):
+                return True
+    return False
 
 
 def desired_at(workspace: Workspace, ref: str) -> Desired:

@@ -91,6 +91,7 @@ def test_a_rule_speaks_once_at_its_level(project, rule):
 def test_every_rule_is_documented_and_known_to_the_schema():
     levels = {rule.name: rule.level for rule in RULES}
     levels |= {"pin-behind-image": "warning", "prefixed-secret": "warning"}
+    levels |= {"code-changed": "warning"}
     levels |= {"impossible-schedule": "error", "literal-filter": "error"}
     manual = (REPOSITORY / "docs" / "lint.md").read_text("utf-8")
     assert dict(re.findall(r"(?m)^\| `([a-z-]+)` \| (\w+)", manual)) == levels

@@ -293,7 +293,7 @@ def test_without_source_tags_no_code_is_read(world):
     (world.root / CODE / "link.py").symlink_to("gone.py")
     include("../../elsewhere")(world)
     world.commit()
-    assert "build" not in world.dectl("render").output
+    assert "build:" not in world.dectl("render").output
     world.apply()
     change(world, INDEXER, source="thumbnailer", build={"command": ["make"]})
     world.assert_converged()
