@@ -26,7 +26,12 @@ JOBS = {
         "test": "local.run_tests",
         "dev": "local.dev",
     },
-    "Release": {"build": "build.build", "set": "variables.set_", "plan": "reconcile.plan", "apply": "reconcile.apply"},
+    "Release": {
+        "build": "build.build",
+        "set": "variables.set_",
+        "plan": "reconcile.plan",
+        "apply": "reconcile.apply",
+    },
     "See what runs": {
         "status": "status.status",
         "drift": "status.drift",

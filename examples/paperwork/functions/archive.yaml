@@ -1,0 +1,4 @@
+name: archive
+container_registry: sim
+artifact_source: paperwork/archive
+image_tag: "{{ source_tag }}"

@@ -1,0 +1,7 @@
+"""What the name of a scan says."""
+
+from pathlib import PurePosixPath
+
+
+def document_number(key):
+    return PurePosixPath(key).stem
