@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bench.applying import apply, change
+from bench.building import build
 from bench.developing import dev, develop
 from bench.measuring import Row
 from bench.past import history, rollback
@@ -26,6 +27,7 @@ CASES = {
         apply,
         change,
         release,
+        build,
         history,
         rollback,
         validate,

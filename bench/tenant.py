@@ -61,7 +61,7 @@ class Project:
 
     def __init__(self, folder: Path, pipelines: int) -> None:
         self.folder = folder
-        self._settings = {"project": folder.name}
+        self.settings: objects.Document = {"project": folder.name}
         self.names = [f"{folder.name}-{number}" for number in range(pipelines)]
         folder.mkdir(parents=True)
         self.git("init", "--quiet")
@@ -81,7 +81,7 @@ class Project:
     def dectl(self, server: Server | None, *words: str) -> Command:
         """Point the project at a server, commit, and return the command."""
         environment = {"url": server.url if server else "sim:unused.db", "tenant": "sim"}
-        self.write("dectl.yaml", self._settings | {"environments": {"b": environment}})
+        self.write("dectl.yaml", self.settings | {"environments": {"b": environment}})
         self.git("add", "--all")
         self.git("commit", "--quiet", "--allow-empty", "--message=Benchmark")
         return Command(["dectl", *words], self.folder, LOGIN, server.requests if server else list)
