@@ -87,8 +87,12 @@ def test_the_image_holds_the_handler_and_what_it_includes():
     with paperwork("open") as (world, _):
         (image,) = world.dectl("build function/invoices -o json").json["images"]
         export = ["crane", "export", f"{image['image']}@{image['digest']}", "-"]
-        with tarfile.open(fileobj=io.BytesIO(subprocess.check_output(export, env=world.environ))) as tar:
-            files = {each.name: tar.extractfile(each).read().decode() for each in tar if each.isfile()}
+        with tarfile.open(
+            fileobj=io.BytesIO(subprocess.check_output(export, env=world.environ))
+        ) as tar:
+            files = {
+                each.name: tar.extractfile(each).read().decode() for each in tar if each.isfile()
+            }
         assert files == {
             "main.py": world.read("functions/invoices/main.py"),
             "requirements.txt": "",
