@@ -27,7 +27,7 @@ deep: $(VENV)/.installed-dev
 browser: $(VENV)/.installed-dev
 	$(BIN)/pytest tests/watch/page/in_browser.py
 
-# Needs docker-registry and crane on the PATH.
+# Needs docker-registry, crane and buildah on the PATH.
 registry: $(VENV)/.installed-dev
 	$(BIN)/pytest tests/building/test_*.py
 

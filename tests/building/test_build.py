@@ -1,7 +1,6 @@
-"""From code to a running pipeline, with Debian's registry, and crane as the builder."""
+"""From code to a running pipeline, with Debian's registry, and crane or buildah as the builder."""
 
 import io
-import json
 import re
 import shlex
 import subprocess
@@ -25,18 +24,25 @@ def paperwork(auth):
         world.edit("dectl.yaml", "127.0.0.1:5000", registry.host)
         world.environ |= staging_variables(world) | registry.environ
         if auth == "token":
-            log_in_for_crane(world, registry)
+            use_buildah(world, registry)
         world.commit()
         yield world, registry
 
 
-def log_in_for_crane(world, registry):
-    """crane refuses a token service at a loopback address, so it is given a finished token."""
-    scopes = [f"repository:paperwork/{name}:pull,push" for name in NAMES]
-    entry = {"registrytoken": registry._token(scopes)}
-    world.write("../crane/config.json", json.dumps({"auths": {registry.host: entry}}))
+def use_buildah(world, registry):
+    """crane refuses a token service on loopback, so that registry gets the other builder."""
+    program("buildah")
+    store = f"{world.scratch}/buildah/$$"  # one for each run of the shell
+    buildah = f"buildah --storage-driver vfs --root {store}/root --runroot {store}/run"
+    script = (
+        "printf 'FROM scratch\\nCOPY . /\\n' | "
+        f"{buildah} build --network none --platform $PLATFORMS --tag $IMAGE --file - . && "
+        f"{buildah} push --cert-dir {registry.ca_file.parent} $IMAGE"
+    )
+    world.environ["REGISTRY_AUTH_FILE"] = str(registry.docker_config / "config.json")
+    world.environ["BUILDAH_ISOLATION"] = "chroot"
     with build_settings(world) as settings:
-        settings["command"][:0] = ["env", f"DOCKER_CONFIG={world.scratch / 'crane'}"]
+        settings["command"] = ["sh", "-c", script]
 
 
 def built(world):
