@@ -74,9 +74,16 @@ def test_getting_started():
 
 
 def test_ci(world):
+    one_environment, stages = blocks("ci", "sh")
     with_prod(world)
-    run(world, *blocks("ci", "sh"))
+    run(world, one_environment)
     assert len(list(world.root.glob(".github/workflows/*.yml"))) == 3
+    world.remove(".github")
+    with world.document("dectl.yaml") as settings:
+        environments = settings["environments"]
+        environments["staging"] = environments["prod"] | {"url": "https://staging.example.com"}
+    run(world, f"{stages.strip()} --dectl-source https://git.example.com/tools/dectl.git@v1")
+    assert len(list(world.root.glob(".github/workflows/*.yml"))) == 5
 
 
 def test_environments():
