@@ -140,3 +140,19 @@ def test_a_placeholder_gives_way_to_what_a_file_declares(world, applied_before):
     actions = world.apply("-o json").actions
     assert (actions["function/filer"], actions["trigger/scanned"]) == ("create", "create")
     world.assert_converged()
+
+
+def test_following_the_starters_comment_makes_an_edit_of_the_code_a_release(world):
+    init(world, "--url https://vms.example.com")
+    world.apply()
+    text = world.read("functions/hello.yaml")
+    tag_line, build_line = (line[4:] for line in text.splitlines() if line.startswith("#   "))
+    [fixed] = (line for line in text.splitlines() if line.startswith("image_tag:"))
+    world.edit("functions/hello.yaml", fixed, tag_line)
+    with world.document("dectl.yaml") as config:
+        config["environments"]["prod"] |= yaml.safe_load(build_line)
+    assert world.dectl("validate -e prod").code == 0
+    world.apply()
+    world.assert_converged()
+    world.write("functions/hello/main.py", world.read("functions/hello/main.py") + "# edited\n")
+    assert world.plan().actions.keys() == {"function/hello", "pipeline/hello"}
