@@ -37,7 +37,8 @@ jobs:
     steps:
       - uses: actions/checkout@v6
         with: {fetch-depth: 0, persist-credentials: false}
-      - uses: ./.github/actions/dectl # builds nothing unless a function has a source tag
+      # Builds each source tag with the branch's own command, so it cannot have DECTL_CONFINE.
+      - uses: ./.github/actions/dectl
         if: github.event.pull_request.state == 'open'
         with:
           source: ${{ vars.DECTL_SOURCE }}
@@ -48,8 +49,6 @@ jobs:
           registry: ${{ vars.DECTL_REGISTRY }}
           registry-username: ${{ secrets.DECTL_REGISTRY_USERNAME }}
           registry-password: ${{ secrets.DECTL_REGISTRY_PASSWORD }}
-        env:
-          DECTL_CONFINE: "true"
       - uses: ./.github/actions/dectl
         with:
           source: ${{ vars.DECTL_SOURCE }}
