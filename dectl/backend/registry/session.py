@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 import httpx
-from werkzeug.datastructures import WWWAuthenticate
 
 from dectl.backend.registry.docker_config import DockerConfig, RegistryLogin
 from dectl.backend.registry.errors import LoginRefused, RegistryError
@@ -32,6 +31,8 @@ class _Challenge(NamedTuple):
 
     @classmethod
     def of(cls, response: httpx.Response) -> Self | None:
+        from werkzeug.datastructures import WWWAuthenticate  # an open registry never needs it
+
         for text in response.headers.get_list("www-authenticate"):
             header = WWWAuthenticate.from_header(text)
             if header and header.type == "bearer" and header.get("realm"):

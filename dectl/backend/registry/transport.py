@@ -1,11 +1,12 @@
 """Requests to one registry: TLS, limits, and waiting when it is busy."""
 
 import ssl
+import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import httpx
@@ -18,6 +19,7 @@ from dectl.backend.rest.exchange import parse_date
 from dectl.model.diagnostics import Location
 
 _TIMEOUT = httpx.Timeout(20.0, connect=5.0)
+_LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=None)
 _LONGEST_REQUEST = 30.0
 _LARGEST_ANSWER = 4 * 2**20  # what the distribution specification allows a manifest
 _BUSY = (429, 502, 503, 504)
@@ -49,10 +51,12 @@ class Transport:
     def __init__(self, host: str, ca_files: Iterable[Path], access: RegistryAccess) -> None:
         self._access = access
         self.is_local = is_loopback(f"http://{host}")
-        context = _tls(ca_files)
+        self._tls = _tls(ca_files)
+        self._load_system_certificates = cache(self._tls.load_default_certs)
+        self._certificates_lock = threading.Lock()
         try:
             self._client = httpx.Client(
-                verify=context, timeout=_TIMEOUT, trust_env=not self.is_local
+                verify=self._tls, timeout=_TIMEOUT, limits=_LIMITS, trust_env=not self.is_local
             )
         except (httpx.InvalidURL, ValueError, ImportError):
             message = "HTTPS_PROXY or NO_PROXY has a value that dectl cannot use"
@@ -71,6 +75,9 @@ class Transport:
         form: Mapping[str, str] | None = None,
     ) -> httpx.Response:
         """Send a request, again if the server is busy. No redirect is followed."""
+        if url.scheme == "https":  # reading the system's certificates is slow
+            with self._certificates_lock:
+                self._load_system_certificates()
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_result(self._is_worth_repeating),
             stop=tenacity.stop_after_attempt(_ATTEMPTS),
@@ -132,7 +139,6 @@ def _last(state: tenacity.RetryCallState) -> httpx.Response:
 def _tls(ca_files: Iterable[Path]) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
-    context.load_default_certs()
     for path in ca_files:
         try:
             context.load_verify_locations(path)
