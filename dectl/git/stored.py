@@ -22,6 +22,8 @@ class StoredFile(NamedTuple):
     mode: str
     sha: str
     read: Callable[[], bytes]
+    is_tracked: bool = True
+    """False for a file on disk that nobody has added to Git."""
 
 
 Listing = Mapping[str, StoredFile | None]

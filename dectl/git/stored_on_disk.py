@@ -43,6 +43,7 @@ class _Checkout:
         self._top = repository.from_top()
         self._unhashed: dict[str, tuple[Repository, str]] = {}
         """For each changed or new file, its repository and its path in that."""
+        self._untracked: set[str] = set()
 
     def list_area(self, area: str) -> Listing:
         return dict(self._list_repository(self._top, area, ""))
@@ -62,6 +63,8 @@ class _Checkout:
                 continue  # a link has taken the place of its folder
             if place.is_symlink() or place.is_file():
                 self._unhashed[prefix + path] = repository, path
+                if path not in indexed:
+                    self._untracked.add(prefix + path)
                 yield prefix + path, None
             elif has_repository(place):
                 yield from self._list_repository(Repository(place, place), "", f"{prefix}{path}/")
@@ -74,7 +77,9 @@ class _Checkout:
             repository, own_path = self._unhashed[path]
             wanted[repository][own_path] = path
         return {
-            its_paths[own_path]: file
+            its_paths[own_path]: file._replace(
+                is_tracked=its_paths[own_path] not in self._untracked
+            )
             for repository, its_paths in wanted.items()
             for own_path, file in _as_if_added(repository, its_paths).items()
         }
@@ -104,7 +109,9 @@ class _PlainFolder:
             return data
 
         is_executable = file.stat().st_mode & stat.S_IXUSR
-        return StoredFile(EXECUTABLE_MODE if is_executable else FILE_MODE, sha, read)
+        return StoredFile(
+            EXECUTABLE_MODE if is_executable else FILE_MODE, sha, read, is_tracked=False
+        )
 
 
 def _index(

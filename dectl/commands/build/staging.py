@@ -9,11 +9,13 @@ from pathlib import Path
 
 from dectl.backend.trust import is_on
 from dectl.commands.build.images import Image
-from dectl.model.diagnostics import DectlError
+from dectl.model.diagnostics import DectlError, Location
+from dectl.model.files.build import DEFAULT_HANDLER, ContextFile
 from dectl.model.masking import looks_like_credential
 from dectl.workspace.host import Host
 
 _PLACEHOLDER = re.compile(r"\$(?:(\w+)|\{(\w+)\})")
+_IGNORE_FILES = (".gitignore", ".dockerignore")
 _PATH_VARIABLES = ("DOCKER_CONFIG", "REGISTRY_AUTH_FILE", "SSL_CERT_FILE", "TMPDIR")
 
 
@@ -32,6 +34,7 @@ def stage(image: Image, folder: Path, host: Host) -> StagedBuild:
     _refuse_unbuildable(image, host)
     context = folder / "context"
     _copy_files(image, context)
+    _require_handler(image, context)
     variables = {
         "IMAGE": str(image.target),
         "BUILD_CONTEXT": str(context),
@@ -68,6 +71,7 @@ def _copy_files(image: Image, context: Path) -> None:
     """Modes are set outright, so that an image does not depend on the user's umask."""
     context.mkdir(parents=True)
     for file in image.build.files():
+        _refuse_hidden_file(file, image)
         path = context / file.path
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("xb") as copy:  # where case is ignored, a.py must not replace A.py
@@ -75,6 +79,32 @@ def _copy_files(image: Image, context: Path) -> None:
         path.chmod(0o755 if file.is_executable else 0o644)
     for folder, _, _ in os.walk(context):
         Path(folder).chmod(0o755)
+
+
+def _refuse_hidden_file(file: ContextFile, image: Image) -> None:
+    """Files such as .env and .aws/credentials hold logins, and a push cannot be taken back."""
+    is_hidden = any(name.startswith(".") for name in file.path.split("/"))
+    if is_hidden and file.untracked_path and not file.path.endswith(_IGNORE_FILES):
+        raise DectlError.of(
+            "hidden-file",
+            f"{file.untracked_path} is hidden and not in Git, "
+            f"and would be pushed in the image of {image.functions[0]}",
+            Location(file.untracked_path),
+            "List it in .gitignore. If the image needs it and it holds no secret, add it to Git.",
+        )
+
+
+def _require_handler(image: Image, context: Path) -> None:
+    """A command of the user's may lay out its image as it likes, unless `source` names a file."""
+    handler = image.build.handler
+    is_needed = not image.build.command or handler != DEFAULT_HANDLER
+    if is_needed and not (context / handler).is_file():
+        raise DectlError.of(
+            "missing-source",
+            f"the code of {image.functions[0]} has no {handler}, or Git ignores it",
+            image.location,
+            "Set `source` to the handler's .py file, relative to this file.",
+        )
 
 
 def _filled_in(word: str, variables: Mapping[str, str]) -> str:

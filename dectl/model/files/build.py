@@ -37,6 +37,8 @@ class ContextFile(NamedTuple):
     """Relative to the context, and always inside it."""
     content: bytes
     is_executable: bool
+    untracked_path: str | None = None
+    """Where it is, from the project's root, if nobody has added it to Git."""
 
 
 @dataclass(frozen=True)

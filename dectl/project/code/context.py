@@ -123,7 +123,8 @@ def _read(path: str, file: FoundFile) -> ContextFile:
     if is_lfs_pointer(content):
         message = f"{file.path} is a Git LFS pointer, not the file"
         raise DectlError.of("unreadable", message, Location(file.path), "Run `git lfs pull`.")
-    return ContextFile(path, content, file.stored.mode == EXECUTABLE_MODE)
+    untracked_path = None if file.stored.is_tracked else file.path
+    return ContextFile(path, content, file.stored.mode == EXECUTABLE_MODE, untracked_path)
 
 
 @contextmanager

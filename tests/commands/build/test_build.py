@@ -47,7 +47,12 @@ def test_the_builder_runs_in_a_copy_of_the_hashed_files(world, builder):
         "bin/tool": "755",
         **dict.fromkeys(("main.py", "requirements.txt", "shared/names.py"), "644"),
     }
-    assert run["words"] == [image["image"], f"{folder}/x", "linux/amd64,main.py", "$IMAGES $HOME $$ *; a"]
+    assert run["words"] == [
+        image["image"],
+        f"{folder}/x",
+        "linux/amd64,main.py",
+        "$IMAGES $HOME $$ *; a",
+    ]
     given = [run["environ"][name] for name in ("IMAGE", "BUILD_CONTEXT", "PLATFORMS", "HANDLER")]
     assert given == [image["image"], folder, "linux/amd64", "main.py"]
 

@@ -45,6 +45,34 @@ def test_a_missing_source_folder(world, builder):
     assert "functions/receipts" in refusal(world, builder, "function/*")["message"]
 
 
+@pytest.mark.parametrize("path", ["functions/receipts/.env", "shared/.aws/credentials"])
+@pytest.mark.parametrize("way_out", ["ignore", "add"])
+def test_a_hidden_file_that_is_not_in_git(world, builder, path, way_out):
+    world.write(path, "KEY=not-for-the-registry\n")
+    found = refusal(world, builder)
+    assert (found["code"], found["file"]) == ("hidden-file", path)
+    if way_out == "ignore":
+        world.write("functions/receipts/.gitignore", ".env\n")
+        world.write("shared/.gitignore", ".aws\n")
+    else:
+        world.git("add", path)
+    assert world.dectl("build").code == 0
+    is_staged = "not-for-the-registry" in str(builder.runs["receipts"]["files"])
+    assert is_staged == (way_out == "add")
+
+
+@pytest.mark.parametrize("source", ["receipts", "receipts/mian.py"])
+def test_a_missing_handler(world, builder, source):
+    builder.install(name="vastde")
+    with world.document("functions/receipts.yaml") as function:
+        function["source"] = source
+    if source == "receipts":
+        world.remove("functions/receipts/main.py")
+        with build_settings(world) as settings:
+            del settings["command"]
+    assert refusal(world, builder)["code"] == "missing-source"
+
+
 def test_an_include_that_leaves_the_repository(world, builder):
     world.edit("functions/receipts.yaml", "../shared", "../../builder")
     assert refusal(world, builder)["file"] == "functions/receipts.yaml"
