@@ -1,6 +1,7 @@
 """Reading side by side."""
 
 import threading
+from collections import deque
 from collections.abc import Callable, Collection
 from concurrent.futures import Future
 from functools import partial
@@ -20,26 +21,37 @@ def in_parallel(read: Callable[[Item], Answer], items: Collection[Item]) -> list
     All calls share one stock of threads. When none is free the caller does the read itself, so
     nested calls neither multiply threads nor wait for each other.
     """
-    answers: list[Future[Answer]] = []
-    failed = threading.Event()
+    answers: list[Future[Answer]] = [Future() for _ in items]
+    waiting, lock = deque(zip(answers, items, strict=True)), threading.Lock()
 
-    def read_in_thread(item: Item) -> Answer:
-        try:
-            return read(item)
-        except BaseException:
-            failed.set()
-            raise
-        finally:
-            _free_threads.release()
+    def take_next() -> tuple[Future[Answer], Item] | None:
+        with lock:
+            return waiting.popleft() if waiting else None
 
-    for item in items:
-        if failed.is_set():
-            break
-        if len(items) > 1 and _free_threads.acquire(blocking=False):
-            answers.append(in_background(partial(read_in_thread, item)))
-        else:
-            answers.append(Future())
-            answers[-1].set_result(read(item))
+    def start_no_more() -> None:
+        with lock:
+            waiting.clear()
+
+    def read_in_thread(job: tuple[Future[Answer], Item] | None) -> None:
+        """Go on to the next item, since the caller may be busy with a read of its own."""
+        while job:
+            answer, item = job
+            settle(answer, partial(read, item))
+            if answer.exception():
+                start_no_more()
+            job = take_next()
+        _free_threads.release()
+
+    try:
+        while job := take_next():
+            answer, item = job
+            if len(items) > 1 and _free_threads.acquire(blocking=False):
+                in_background(partial(read_in_thread, job))
+            else:
+                answer.set_result(read(item))
+    finally:
+        start_no_more()
+    # Items start in order, so a failed one is met before any that never started.
     return [answer.result() for answer in answers]
 
 
