@@ -16,7 +16,14 @@ from werkzeug import Request, Response
 
 from dectl.simulator.errors import MissingRuntimeError, SimulatorError
 from dectl.simulator.events.elements import Action, Change
-from dectl.simulator.events.objects import Object, PlainShelf, Shelf, etag_of, etag_of_zeros
+from dectl.simulator.events.objects import (
+    METADATA_PREFIX,
+    Object,
+    PlainShelf,
+    Shelf,
+    etag_of,
+    etag_of_zeros,
+)
 from dectl.simulator.server import serve
 
 if TYPE_CHECKING:
@@ -103,16 +110,27 @@ class Buckets:
         with self._lock:
             return self._shelf.get(bucket, key)
 
-    def put(self, bucket: str, key: str, content: bytes | None = None, *, size: int = 0) -> Change:
-        """Without `content`, the object is `size` zero bytes."""
+    def put(
+        self,
+        bucket: str,
+        key: str,
+        content: bytes | None = None,
+        *,
+        size: int = 0,
+        metadata: Mapping[str, str] | None = None,
+        content_type: str | None = None,
+    ) -> Change:
+        """Without `content`, the object is `size` zero bytes. The key suggests the content type."""
         if size > LARGEST_OBJECT:
             raise SimulatorError(f"An object cannot have {size} bytes. The limit is 5 TiB.")
         if content is None:
             etag = etag_of_zeros(size)
         else:
             size, etag = len(content), etag_of(content)
-        kind = mimetypes.guess_type(f"/{key}")[0] or "binary/octet-stream"
-        self.store(bucket, key, Object(size, etag, content or b"", headers={"Content-Type": kind}))
+        kind = content_type or mimetypes.guess_type(f"/{key}")[0] or "binary/octet-stream"
+        own = {METADATA_PREFIX + name.lower(): value for name, value in (metadata or {}).items()}
+        headers = {"Content-Type": kind, **own}
+        self.store(bucket, key, Object(size, etag, content or b"", headers=headers))
         return Change(Action.PUT, bucket, key, size, etag=etag)
 
     def store(self, bucket: str, key: str, stored: Object) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
+METADATA_PREFIX = "x-amz-meta-"
 _PART_BYTES = 16 * 2**20
 
 
@@ -17,6 +18,19 @@ class Object:
     content: bytes = field(default=b"", repr=False)
     tags: Mapping[str, str] = field(default_factory=dict)
     headers: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def metadata(self) -> dict[str, str]:
+        """The user's metadata, as boto3 returns it: names in lower case, without the prefix."""
+        return {
+            name.lower().removeprefix(METADATA_PREFIX): value
+            for name, value in self.headers.items()
+            if name.lower().startswith(METADATA_PREFIX)
+        }
+
+    @property
+    def content_type(self) -> str | None:
+        return {name.lower(): value for name, value in self.headers.items()}.get("content-type")
 
 
 def etag_of(content: bytes) -> str:

@@ -77,9 +77,20 @@ class EventPlane:
             return metrics.read(store)
 
     def put(
-        self, bucket: str, key: str, *, body: bytes | None = None, size: int = 0, nfs: bool = False
+        self,
+        bucket: str,
+        key: str,
+        *,
+        body: bytes | None = None,
+        size: int = 0,
+        nfs: bool = False,
+        metadata: Mapping[str, str] | None = None,
+        content_type: str | None = None,
     ) -> None:
-        self.change(replace(self.buckets.put(bucket, key, body, size=size), nfs=nfs))
+        change = self.buckets.put(
+            bucket, key, body, size=size, metadata=metadata, content_type=content_type
+        )
+        self.change(replace(change, nfs=nfs))
 
     def delete(self, bucket: str, key: str, *, nfs: bool = False) -> None:
         self.change(replace(self.buckets.delete(bucket, key), nfs=nfs))
