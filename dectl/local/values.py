@@ -25,9 +25,11 @@ class CodeWithValues:
         env: Mapping[str, str],
         secrets: Secrets,
         *,
+        allow_hosts: Sequence[str] = (),
         masked: bool = True,
     ) -> None:
         self._code, self._env = code, env
+        self._allow_hosts = (*environment.simulate.allow_hosts, *allow_hosts)
         self._renamed = {name: environment.owner.prefix + name for name in environment.secrets}
         self._given = self._as_on_cluster(secrets)
         self._dummies = {
@@ -59,7 +61,11 @@ class CodeWithValues:
         }
         environment = {**instance.environment, **self._env}
         return replace(
-            instance, environment=environment, secrets=secrets, open_secrets=self._from_files
+            instance,
+            environment=environment,
+            secrets=secrets,
+            open_secrets=self._from_files,
+            allow_hosts=self._allow_hosts,
         )
 
     def _as_on_cluster(self, secrets: Secrets) -> Secrets:

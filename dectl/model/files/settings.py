@@ -1,6 +1,6 @@
 """An environment's `require` and `simulate` settings."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
@@ -32,6 +32,7 @@ class Simulation:
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
     secrets: Mapping[str, Mapping[str, str]] = field(default_factory=dict, repr=False)
     element_events: str = "records"
+    allow_hosts: Sequence[str] = ()
 
     @property
     def secret_values(self) -> list[str]:

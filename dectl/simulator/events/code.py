@@ -22,6 +22,8 @@ class Instance:
     """The deployments that its links lead to."""
     open_secrets: tuple[str, ...] = ()
     """Those whose keys are unknown, so that any key has a dummy value."""
+    allow_hosts: tuple[str, ...] = ()
+    """The hosts besides loopback that its code may reach. `*` stands for any text."""
 
 
 @dataclass(frozen=True)
