@@ -59,5 +59,5 @@ class Context:
         return Context._global
 
     @staticmethod
-    def set_global_ctx(ctx: Context) -> None:
+    def set_global_ctx(ctx: Context | None) -> None:
         Context._global = ctx

@@ -1,32 +1,16 @@
-"""Imports function code, with VAST's modules there for it to import."""
+"""Imports a function's handler file."""
 
 from __future__ import annotations
 
 import importlib.util
 import sys
-from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
-from typing import Any
-
-from . import events
-from .context import Context
-from .old_boto import honour_endpoint_variable
-
-SDK: tuple[Any, ...] = (
-    Context,
-    events.VastEvent,
-    events.VastEventList,
-    events.event_batching_handler,
-    *events.KINDS.values(),
-)
 
 
 def load(file: Path) -> ModuleType:
-    sys.path.insert(0, str(file.parent))
-    honour_endpoint_variable()
-    for name in ("vast.dataengine.sdk", "vast_runtime.vast_event"):
-        vars(_provide(name)).update({member.__name__: member for member in SDK})
+    """The caller has put the file's folder on `sys.path`."""
     loader = SourceFileLoader(file.stem, str(file))
     spec = importlib.util.spec_from_file_location(file.stem, file, loader=loader)
     assert spec is not None
@@ -37,16 +21,4 @@ def load(file: Path) -> ModuleType:
             raise TypeError(
                 f"{file.name} must define init(ctx) and handler(ctx, event): {required} is missing"
             )
-    return module
-
-
-def _provide(name: str) -> ModuleType:
-    """A new, empty module; a top-level package that really exists keeps its other contents."""
-    parent, _, child = name.rpartition(".")
-    if not parent and importlib.util.find_spec(name):
-        return importlib.import_module(name)
-    module = importlib.util.module_from_spec(ModuleSpec(name, None, is_package=True))
-    if parent:
-        setattr(_provide(parent), child, module)
-    sys.modules[name] = module
     return module

@@ -24,6 +24,10 @@ class FunctionLogger(logging.Logger):
         self.info(message, *args, **options)
 
 
+def severity_of(record: logging.LogRecord) -> str:
+    return next((name for name in LEVELS if record.levelno >= LEVELS[name]), "TRACE")
+
+
 class Forwarder(logging.Handler):
     def __init__(self, channel: Channel, level: int) -> None:
         super().__init__(level)
@@ -39,7 +43,7 @@ class Forwarder(logging.Handler):
             os.write(1, f"{message}\n".encode(errors="replace"))
         self._channel.send(
             "log",
-            severity=next((name for name in LEVELS if record.levelno >= LEVELS[name]), "TRACE"),
+            severity=severity_of(record),
             message=message,
             scope="vast-runtime" if record.name == runtime_log.name else "user",
             span=trace.get_current_span().get_span_context().span_id,

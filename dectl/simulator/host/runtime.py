@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import inspect
 import json
+import sys
 import time
 import traceback
 from collections.abc import Callable
@@ -16,6 +17,8 @@ from .context import Context, OpenSecret
 from .events import VastEvent, VastEventList, labels_of, received, runtime_log, takes_batches
 from .loading import load
 from .logs import Logs
+from .old_boto import honour_endpoint_variable
+from .sdk_finder import provide_sdk
 from .telemetry import Telemetry
 
 OWN_FRAMES = (str(Path(__file__).parent), str(Path(asyncio.__file__).parent), "<frozen importlib")
@@ -60,7 +63,11 @@ class Runtime:
 
     def init(self) -> list[Any]:
         began = time.monotonic()
-        module = load(Path(self._settings["file"]))
+        file = Path(self._settings["file"])
+        sys.path.insert(0, str(file.parent))
+        honour_endpoint_variable()
+        provide_sdk()
+        module = load(file)
         self._handler = module.handler
         if self._settings["batching"] and not takes_batches(self._handler):
             raise TypeError(

@@ -25,6 +25,16 @@ INSTRUMENTS = (
 )
 
 
+def function_metrics(reader: export.InMemoryMetricReader) -> Iterator[export.Metric]:
+    """What the reader has collected, without OpenTelemetry's metrics about itself."""
+    collected = reader.get_metrics_data()
+    if collected is None:
+        return
+    for resource in collected.resource_metrics:
+        for scope in resource.scope_metrics:
+            yield from (each for each in scope.metrics if not each.name.startswith("otel.sdk."))
+
+
 class Telemetry(SpanProcessor):
     """Reports spans as they open and close, so that a crash loses none."""
 
@@ -52,11 +62,8 @@ class Telemetry(SpanProcessor):
         )
         with trace.use_span(trace.NonRecordingSpan(caller)):
             yield
-        collected = self._reader.get_metrics_data()
-        for resource in collected.resource_metrics if collected else ():
-            for scope in resource.scope_metrics:
-                for metric in scope.metrics:
-                    self._report_metric(metric)
+        for metric in function_metrics(self._reader):
+            self._report_metric(metric)
 
     def on_start(self, span: ReadableSpan, parent_context: object = None) -> None:
         self.on_end(span)
@@ -86,9 +93,6 @@ class Telemetry(SpanProcessor):
         kind = type(metric.data).__name__
         if isinstance(metric.data, export.Sum):
             kind = "Counter" if metric.data.is_monotonic else "UpDownCounter"
-        # The SDK's own health is no measurement of the function's.
-        if metric.name.startswith("otel.sdk."):
-            return
         for point in metric.data.data_points:
             amount: dict[str, Any] = (
                 {"value": float(point.value)}
