@@ -50,7 +50,7 @@ def open_code(
 
     def find(function: str) -> tuple[Declared | None, Path | None]:
         now = desired()
-        declared = now.objects.get(Address(Kind.FUNCTION, function))
+        declared = now.function(function)
         return declared, code_finder(workspace, now)(function)
 
     return ProjectCode(workspace.root, find, interpreter, pdb=options.pdb)
@@ -67,7 +67,7 @@ def code_finder(workspace: Workspace, desired: Desired) -> Callable[[str], Path 
     """Find code by a function's name on the cluster: at its `source`, or in functions/NAME."""
 
     def source(name: str) -> Path | None:
-        declared = desired.objects.get(Address(Kind.FUNCTION, name))
+        declared = desired.function(name)
         given = declared.source if declared else None
         folder = name.removeprefix(desired.owner.prefix) if declared else name
         relative = given or f"functions/{folder}"

@@ -29,7 +29,7 @@ from dectl.project.config import Config, Environment
 from dectl.project.lifecycle import check_lifecycle
 from dectl.project.limits import TOO_LARGE
 from dectl.project.mistakes import as_errors
-from dectl.project.objects.reading import Objects, Reader
+from dectl.project.objects.reading import Objects, Reader, split_code_only
 from dectl.project.objects.secret_usage import (
     check_declared_secrets,
     declare_credentials,
@@ -99,7 +99,8 @@ class Project:
         """
         if environment is None:
             return self.load_without_config({}, paths)
-        objects, diagnostics = self.reader.declare(environment, environment.variables, paths)
+        declared, diagnostics = self.reader.declare_all(environment, environment.variables, paths)
+        objects, code_only = split_code_only(declared)
         if not exceeds_a_limit(diagnostics):
             diagnostics += self._check_clashes(environment, objects)
         if not paths:
@@ -128,6 +129,7 @@ class Project:
             rollout=environment.rollout,
             lifecycle=environment.lifecycle,
             build=environment.build,
+            code_only=code_only,
         )
         return Loaded(desired, sorted_by_location(diagnostics))
 

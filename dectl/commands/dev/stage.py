@@ -12,7 +12,6 @@ from tempfile import TemporaryDirectory
 from dectl.local.function_code import code_finder
 from dectl.local.scratch import ScratchCluster
 from dectl.local.values import simulated
-from dectl.model.address import Address, Kind
 from dectl.model.diagnostics import DectlError
 from dectl.model.files.desired import Declared, Desired
 from dectl.simulator.events.buckets import Buckets
@@ -83,7 +82,7 @@ class Stage:
 
     def setup_of(self, function: str) -> object:
         """While this stays equal, the function's processes can stay too."""
-        declared = self.desired.objects.get(Address(Kind.FUNCTION, function))
+        declared = self.desired.function(function)
         instances = (each.instance for each in self.topology.deployments.values())
         return (
             declared and _without_source_tag(declared),
@@ -131,7 +130,7 @@ class Stage:
         return {name: [folder, *self._includes(name)] for name, folder in self._folders.items()}
 
     def _includes(self, function: str) -> list[Path]:
-        declared = self.desired.objects.get(Address(Kind.FUNCTION, function))
+        declared = self.desired.function(function)
         include = declared.code.include if declared and declared.code else ()
         return [Path(os.path.realpath(self._root / path)) for path in include]
 

@@ -30,7 +30,7 @@ from dectl.model.forms.kinds import KINDS
 from dectl.model.forms.kinds.trigger import hides_source_types
 from dectl.model.forms.pipeline import deployments, function_of, pins_of, references
 from dectl.model.forms.shapes import Spec
-from dectl.model.naming import check_address, is_pattern, require, resolve
+from dectl.model.naming import check_address, file_address, is_pattern, require, resolve
 from dectl.plan.compare.edits import STATE_THEM, UNKNOWN, live_form
 from dectl.plan.compare.undone import agreeing
 from dectl.plan.compare.written import Edits
@@ -199,6 +199,12 @@ class _Importer:
 
     def _create(self, live: Live) -> ImportedObject:
         spec = self._for_file(live, self._content(live, None))
+        if code_only := self.desired.code_only.get(file_address(live.address, self._prefix(live))):
+            # A second file would declare the function twice, so this one gains the image.
+            folded = self._draft.update(code_only, code_only.document, spec)
+            self._diagnostics += left_alone(live.address, folded, "the cluster")
+            self._declared.add(live.address)
+            return replace(folded_object(code_only, folded), address=live.address)
         path = self._draft.create(live.address.kind, spec, self._never_read_back(live))
         self._declared.add(live.address)
         return ImportedObject(live.address, Effect.CREATED, path)

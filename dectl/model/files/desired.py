@@ -42,6 +42,8 @@ class Declared:
     """Set for a valid function."""
     build: FunctionBuild | None = field(default=None, compare=False, repr=False)
     """What a function's image is built from. No cluster sees it."""
+    is_code_only: bool = False
+    """Whether this only says where a function's code is, and so asks nothing of the cluster."""
 
     @property
     def location(self) -> Location:
@@ -114,6 +116,13 @@ class Desired:
     """For a rollback: the keys of the images that others run well, and that it does not hold."""
     build: BuildSettings | None = None
     """None if dectl.yaml sets no `build` for this environment."""
+    code_only: Mapping[Address, Declared] = field(default_factory=dict)
+    """The functions whose files only say where the code is. Their names have no prefix."""
+
+    def function(self, name: str) -> Declared | None:
+        """What the files say of the function with this name on the cluster, if anything."""
+        address = Address(Kind.FUNCTION, name)
+        return self.objects.get(address) or self.code_only.get(address)
 
     @cached_property
     def builds(self) -> Mapping[Address, FunctionBuild]:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from dectl.model.address import Address, Kind
 from dectl.model.cluster.observed import Live
-from dectl.model.naming import resolve
+from dectl.model.naming import file_address, resolve
 from dectl.plan.change import Action, PlanOptions, Reason, Why
 from dectl.plan.facts import Facts
 from dectl.plan.lifecycle.entries import handover, how_to_keep, may_own, removed_entry
@@ -61,12 +61,24 @@ class Fates:
             return Goes(Action.DELETE, _DESTROYED)
         if address in lifecycle.keeps:
             return Goes(Action.DELETE, _REMOVED)
+        if code_only := self._code_only_file(address):
+            return Stays(
+                f"{code_only} has only its code, so it is neither updated nor pruned.\n"
+                "If that file lost the keys of its image by mistake, put them back.\n"
+                f"Or stop owning it, with {how_to_keep(address, self._facts)}."
+            )
         if self._options.prune:
             return Goes(Action.DELETE, _PRUNED)
         return Stays(
             f"Delete it with --prune or {removed_entry(address, self._desired.owner)}.\n"
             f"Or stop owning it, with {how_to_keep(address, self._facts)}."
         )
+
+    def _code_only_file(self, address: Address) -> str | None:
+        """The file that names this function without an image, which may be a mistake."""
+        in_files = file_address(address, self._desired.owner.prefix)
+        declared = self._desired.code_only.get(in_files)
+        return declared.location.file if declared else None
 
     @cached_property
     def unfinished_moves(self) -> Mapping[Address, Address]:

@@ -42,6 +42,8 @@ def inlined_schema(kind: str) -> Schema:
     published = schema(kind)
     definitions = published.pop("$defs", {})
     del published["$schema"]
+    if published.pop("if", None):  # `is_code_only` decides this, and then asks for no image
+        published["required"] += published.pop("else")["required"]
 
     def inline(part: Any) -> Any:
         if isinstance(part, list):

@@ -31,7 +31,7 @@ def prefixed_secrets(
     python_files = [path for path in source.paths() if path.endswith(".py")]
     for function, listed in _secrets_by_function(desired).items():
         renamed = {name.removeprefix(prefix) for name in listed & desired.secrets.keys()} - listed
-        code_prefix = _code_prefix(function, desired.objects.get(function), prefix)
+        code_prefix = _code_prefix(function, desired.function(function.name), prefix)
         for path in (path for path in python_files if renamed and path.startswith(code_prefix)):
             for name, line in _lookups(source, path):
                 if name in renamed:

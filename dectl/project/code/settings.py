@@ -15,6 +15,16 @@ CODE_KEYS = ("source", "build")
 _INPUTS_OF_THE_TAG = ("name", "runtime", "architecture", *CODE_KEYS)
 
 
+def is_code_only(document: object) -> bool:
+    """Whether a document only says where a function's code is: `name`, `source` and no image."""
+    return (
+        isinstance(document, dict)
+        and {"name", "source"} <= document.keys() <= {"name", "for_each", *CODE_KEYS}
+        and isinstance(document["source"], str)
+        and "://" not in document["source"]  # other tools' files name a download in this way
+    )
+
+
 def source_path(file: str, document: Document) -> str | None:
     """The document's `source`, as a path from the project's root."""
     source = document.get("source")

@@ -10,13 +10,20 @@ from dectl.git.source import CONFIG_FILE
 from dectl.model.address import Address, Kind
 from dectl.model.diagnostics import Diagnostic, Location, Severity
 from dectl.model.files.desired import Declared, Document, DocumentPath
+from dectl.model.forms.kinds.function import IMAGE_FIELDS
 from dectl.model.forms.shapes import value_at
 from dectl.project.checks.consistency import check_consistency
 from dectl.project.checks.plausibility import check_plausibility
 from dectl.project.checks.schema_check import check_schema
 from dectl.project.checks.sizes import check_sizes
 from dectl.project.checks.spelling import respell
-from dectl.project.code.settings import CODE_KEYS, check_code_keys, function_code, source_path
+from dectl.project.code.settings import (
+    CODE_KEYS,
+    check_code_keys,
+    function_code,
+    is_code_only,
+    source_path,
+)
 from dectl.project.defaults import Defaults, Inherited, default_path_of
 from dectl.project.documents.files import Written
 from dectl.project.documents.placeholders import check_placeholders
@@ -82,6 +89,9 @@ def check_rendered(
     """
     document, spelling_findings = respell(kind, rendered)
     document, inherited = defaults.complete(kind, rendered, document)
+    code_only = is_code_only(rendered)
+    if code_only:  # defaults must not turn it into an object on the cluster
+        document = {key: value for key, value in document.items() if key in ("name", *CODE_KEYS)}
     origins = _Origins(written, defaults, inherited, f"{kind}/{document.get('name')}")
     if size_errors := root_causes(chain(check_sizes(document), origins.spend(budget))):
         return Checked(list(map(origins.diagnose, size_errors)), within_limits=False)
@@ -94,7 +104,7 @@ def check_rendered(
             spelling_findings,
             check_placeholders(sample),
             check_code_keys(document, source) if kind is Kind.FUNCTION else (),
-            check_schema(kind, sample),
+            _check_code_only(sample) if code_only else check_schema(kind, sample),
             check_plausibility(sample),
             check_consistency(kind, sample, prefix),
         )
@@ -112,8 +122,16 @@ def check_rendered(
             code = function_code(document, source, CONFIG_FILE if is_default else written.file.path)
             code = code._replace(uses_source_tag=sample is not document)
         address = Address(kind, name)
-        results.append(Declared(address, kept, origins.locate, written.index, source, code))
+        declared = Declared(address, kept, origins.locate, written.index, source, code)
+        results.append(replace(declared, is_code_only=True) if code_only else declared)
     return Checked(results)
+
+
+def _check_code_only(document: Document) -> list[Finding]:
+    """Check a function against its schema, without asking for an image."""
+    image_paths = {(key,) for key in IMAGE_FIELDS}
+    findings = check_schema(Kind.FUNCTION, document)
+    return [finding for finding in findings if finding.path not in image_paths]
 
 
 def declare(

@@ -11,6 +11,7 @@ from dectl.git.patterns import ignore_spec, pattern_fault
 from dectl.git.source import CONFIG_FILE, is_document
 from dectl.model.address import Kind
 from dectl.model.forms.kinds import KINDS
+from dectl.project.code.settings import is_code_only
 from dectl.project.documents.files import Written, is_case_file, read_documents
 from dectl.project.documents.parsing import NodeReader
 
@@ -162,8 +163,12 @@ def classify(document: Any) -> Kind | None:
 
     Misspelt keys count too, because a pipeline whose file is skipped would be pruned.
     """
+    return Kind.FUNCTION if is_code_only(document) else _kind_by_keys(document)
+
+
+def _kind_by_keys(document: Any) -> Kind | None:
     if isinstance(document, list):
-        return next(filter(None, map(classify, document)), None)
+        return next(filter(None, map(_kind_by_keys, document)), None)
     if isinstance(document, str):  # lines without a space after their colons read as one text
         return classify(dict.fromkeys(re.findall(r"\b(\w++):\S", document)))
     if not isinstance(document, dict):

@@ -10,7 +10,7 @@ from dectl.model.forms.kinds import KINDS
 
 def with_prefix(declared: Declared, prefix: str, addresses: Collection[Address]) -> Declared:
     """Prefix an object's name, and its references to any of `addresses`."""
-    if KINDS[declared.address.kind].is_tenant_wide:
+    if declared.is_code_only or KINDS[declared.address.kind].is_tenant_wide:
         return declared
     name = prefix + declared.document["name"]
     document = renamed_document(declared.document, name, addresses, lambda a: prefix + a.name)

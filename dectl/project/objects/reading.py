@@ -136,7 +136,14 @@ class Reader:
     def declare(
         self, environment: Environment | None, variables: Variables, paths: Sequence[str]
     ) -> tuple[Objects, list[Diagnostic]]:
-        """The objects that the files declare, and the diagnostics about them.
+        """Like `declare_all`, but only what belongs on the cluster."""
+        declared, diagnostics = self.declare_all(environment, variables, paths)
+        return split_code_only(declared)[0], diagnostics
+
+    def declare_all(
+        self, environment: Environment | None, variables: Variables, paths: Sequence[str]
+    ) -> tuple[Objects, list[Diagnostic]]:
+        """All that the files declare, code-only functions included, and the diagnostics.
 
         With `paths`, only those of the named files and folders are returned. All files are still
         read, to find duplicate names and to prefix references.
@@ -166,7 +173,7 @@ class Reader:
                     diagnostics.append(result)
         wanted = {declared.address: declared for declared in selected}
         settings = environment.build if environment else None
-        for function in (declared for declared in selected if declared.code):
+        for function in (each for each in selected if each.code and not each.is_code_only):
             try:
                 completed = self.tagger.completed(function, settings)
             except DectlError as problem:
@@ -201,7 +208,8 @@ class Reader:
         """Put the name prefix on the `selected` objects. `whole` holds all of the project's."""
         if not (environment and (prefix := environment.owner.prefix)):
             return selected
-        renamed = {*whole, *(Address(Kind.SECRET, name) for name in environment.secrets)}
+        secrets = (Address(Kind.SECRET, name) for name in environment.secrets)
+        renamed = {*split_code_only(whole)[0], *secrets}
         rename = partial(with_prefix, prefix=prefix, addresses=renamed)
         prefixed = map(
             self._memo.renaming(prefix, renamed) if self._memo else rename, selected.values()
@@ -346,6 +354,12 @@ class Reader:
         else:
             hint = did_you_mean(name, self.paths) or "Git-ignored files are not read."
             yield error("missing-file", f"{name} is not in the project", Location(name), hint)
+
+
+def split_code_only(declared: Objects) -> tuple[Objects, Objects]:
+    """The objects of the cluster, and the functions whose files only say where the code is."""
+    objects = {address: each for address, each in declared.items() if not each.is_code_only}
+    return objects, {address: each for address, each in declared.items() if each.is_code_only}
 
 
 def _declared_twice(first: Declared, second: Declared) -> Diagnostic:
