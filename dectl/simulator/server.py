@@ -5,13 +5,15 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from wsgiref.types import WSGIApplication
+from wsgiref.types import WSGIApplication, WSGIEnvironment
 
 from dectl.simulator.errors import SimulatorError
 
 HOST = "127.0.0.1"
 THREADS = 64
 CONNECTIONS = 512
+SENT_HEADERS = "dectl.sent_headers"
+"""The environ's key for the headers by their lower-case names, in which `_` and `-` differ."""
 
 
 @contextmanager
@@ -26,7 +28,15 @@ def serve(
 ) -> Iterator[str]:
     """Serve from a background thread and yield the base URL; port 0 picks a free port."""
     from cheroot.ssl.builtin import BuiltinSSLAdapter
-    from cheroot.wsgi import Server
+    from cheroot.wsgi import Gateway_10, Server
+
+    class Gateway(Gateway_10):
+        def get_environ(self) -> WSGIEnvironment:  # type: ignore[override]
+            sent = {
+                name.decode("latin-1").lower(): value.decode("latin-1")
+                for name, value in self.req.inheaders.items()
+            }
+            return {**super().get_environ(), SENT_HEADERS: sent}  # type: ignore[no-untyped-call]
 
     if not 0 <= port <= 65535:
         raise SimulatorError(f"{port} is not a port. Choose one up to 65535, or 0 for any.")
@@ -41,6 +51,7 @@ def serve(
         request_queue_size=CONNECTIONS,
         shutdown_timeout=1,
     )
+    server.gateway = Gateway
     server.keep_alive_conn_limit = CONNECTIONS
     server.nodelay = True
     server.expiration_interval = 0.05  # Also how soon the accepting thread sees a stop.

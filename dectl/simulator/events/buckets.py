@@ -2,9 +2,11 @@
 
 import io
 import mimetypes
+import re
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import cached_property, partial
 from importlib import import_module
 from importlib.util import find_spec
@@ -12,10 +14,10 @@ from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Self
 from wsgiref.types import StartResponse, WSGIEnvironment
 
-from werkzeug import Request, Response
+from werkzeug import Request
 
 from dectl.simulator.errors import MissingRuntimeError, SimulatorError
-from dectl.simulator.events.elements import Action, Change
+from dectl.simulator.events.elements import MARKER_CREATED, Action, Change
 from dectl.simulator.events.objects import (
     METADATA_PREFIX,
     Object,
@@ -24,6 +26,7 @@ from dectl.simulator.events.objects import (
     etag_of,
     etag_of_zeros,
 )
+from dectl.simulator.events.s3_errors import refusal
 from dectl.simulator.server import serve
 
 if TYPE_CHECKING:
@@ -31,6 +34,7 @@ if TYPE_CHECKING:
 
 LARGEST_OBJECT = 5 * 2**40
 _THREADS = 8
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 INSTALL_RUNTIME = "Install dectl again with it, as in: pip install './dectl[runtime]'"
 _NEEDS_EXTRA = f"The simulator's S3 server needs dectl's `runtime` extra. {INSTALL_RUNTIME}"
 
@@ -104,7 +108,24 @@ class Buckets:
 
     def keys(self, bucket: str) -> list[str]:
         with self._lock:
-            return sorted(self._shelf.keys(bucket))
+            return sorted(key for key in self._shelf.keys(bucket) if self._shelf.has(bucket, key))
+
+    def versions(self, bucket: str) -> Iterator[tuple[str, list[Object]]]:
+        """Each key with its versions and delete markers, oldest first."""
+        with self._lock:
+            for key in self._shelf.keys(bucket):
+                yield key, self._shelf.versions(bucket, key)
+
+    def versioning(self, bucket: str) -> str | None:
+        """`Enabled`, `Suspended`, or None if it was never turned on."""
+        with self._lock:
+            return self._shelf.versioning(bucket)
+
+    def set_versioning(self, bucket: str, status: str) -> None:
+        if not _has_extra():
+            raise MissingRuntimeError(_NEEDS_EXTRA)
+        with self._lock:
+            (self._moto or self._move_to_moto()).set_versioning(bucket, status)
 
     def get(self, bucket: str, key: str) -> Object | None:
         with self._lock:
@@ -128,21 +149,24 @@ class Buckets:
         else:
             size, etag = len(content), etag_of(content)
         kind = content_type or mimetypes.guess_type(f"/{key}")[0] or "binary/octet-stream"
-        own = {METADATA_PREFIX + name.lower(): value for name, value in (metadata or {}).items()}
-        headers = {"Content-Type": kind, **own}
-        self.store(bucket, key, Object(size, etag, content or b"", headers=headers))
-        return Change(Action.PUT, bucket, key, size, etag=etag)
+        stored = Object(size, etag, content or b"", headers=_headers(kind, metadata or {}))
+        version_id = self.store(bucket, key, stored)
+        return Change(Action.PUT, bucket, key, size, etag=etag, version_id=version_id)
 
-    def store(self, bucket: str, key: str, stored: Object) -> None:
+    def store(self, bucket: str, key: str, stored: Object) -> str | None:
+        """Make it the newest version, and return that version's id if the bucket has versioning."""
         with self._lock:
             self._shelf.create(bucket)
-            self._shelf.put(bucket, key, stored)
+            return self._shelf.put(bucket, key, stored)
 
     def delete(self, bucket: str, key: str) -> Change:
         with self._lock:
-            if found := self._shelf.get(bucket, key):
-                self._shelf.delete(bucket, key)
-        return _change(Action.DELETE, bucket, key, found, {})
+            found = self._shelf.get(bucket, key)
+            marker_id = self._shelf.delete(bucket, key) if found else None
+        change = _change(Action.DELETE, bucket, key, found, {})
+        if marker_id:
+            return replace(change, event_name=MARKER_CREATED, version_id=marker_id)
+        return change
 
     def tag(
         self, bucket: str, key: str, tags: Mapping[str, str], *, removed: bool = False
@@ -172,9 +196,9 @@ class Buckets:
         # Read before locking, so that a slow upload holds up nobody.
         body = Request(environ).get_data()
         if len(body) < int(environ.get("CONTENT_LENGTH") or 0):
-            return _refusal(400, "IncompleteBody", "The upload was cut short.")(environ, start)
+            return refusal(400, "IncompleteBody", "The upload was cut short.")(environ, start)
         if not (self._moto or _has_extra()):
-            return _refusal(501, "NotImplemented", _NEEDS_EXTRA)(environ, start)
+            return refusal(501, "NotImplemented", _NEEDS_EXTRA)(environ, start)
         if anonymous:
             # Or moto would refuse the second upload of a plain curl.
             environ.setdefault("HTTP_AUTHORIZATION", "any")
@@ -203,9 +227,17 @@ def _has_extra() -> bool:
     return all(find_spec(name) for name in ("moto", "flask", "flask_cors"))
 
 
-def _refusal(status: int, code: str, message: str) -> Response:
-    text = f"<Error><Code>{code}</Code><Message>{message}</Message></Error>"
-    return Response(text, status, mimetype="application/xml")
+def _headers(content_type: str, metadata: Mapping[str, str]) -> dict[str, str]:
+    for name in metadata:
+        if not _HEADER_NAME.fullmatch(name):
+            raise SimulatorError(
+                f"S3 cannot store the metadata key {name!r}. Use letters, digits, `-`, `_` and `.`."
+            )
+    for value in (content_type, *metadata.values()):
+        if not value.isprintable():
+            raise SimulatorError(f"S3 cannot store {value!r} in a header. Write it as one line.")
+    own = {METADATA_PREFIX + name.lower(): value for name, value in metadata.items()}
+    return {"Content-Type": content_type, **own}
 
 
 def _taken(queue: SimpleQueue[Change], wait: float) -> list[Change]:
@@ -219,5 +251,8 @@ def _taken(queue: SimpleQueue[Change], wait: float) -> list[Change]:
 def _change(
     action: Action, bucket: str, key: str, found: Object | None, tags: Mapping[str, str]
 ) -> Change:
-    size, etag = (found.size, found.etag) if found else (0, None)
-    return Change(action, bucket, key, size, tags=tags, etag=etag)
+    if found is None:
+        return Change(action, bucket, key, tags=tags)
+    return Change(
+        action, bucket, key, found.size, tags=tags, etag=found.etag, version_id=found.version_id
+    )

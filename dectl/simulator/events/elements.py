@@ -9,6 +9,8 @@ from dectl.simulator.events.code import Event
 from dectl.simulator.events.envelopes import VENDOR, Occasion, digest
 from dectl.simulator.state.store import Json, Record
 
+MARKER_CREATED = "ObjectRemoved:DeleteMarkerCreated"
+
 
 class Action(Enum):
     """The trigger setting that hears it, its subtype, its S3 name, and the word for it."""
@@ -35,6 +37,8 @@ class Change:
     """Where it is not the action's usual one, as for a copy."""
     metadata: Mapping[str, str] = field(default_factory=dict)
     """The `x-amz-meta-` and `x-amz-tagging` headers of the request."""
+    version_id: str | None = None
+    """Set only in a bucket with versioning."""
 
     @property
     def is_tagging(self) -> bool:
@@ -89,6 +93,8 @@ class Change:
             "size": self.size,
             "eTag": self.etag or made_up_etag(self.bucket, self.key, self.size),
         }
+        if self.version_id:
+            element["versionId"] = self.version_id
         sequencer = {} if self.is_tagging else {"sequencer": f"{occasion.serial:020x}"}
         return {
             "eventVersion": "2.2",

@@ -13,7 +13,8 @@ from dectl.simulator.state.store import Store
 LARGEST_KEPT = 900_000_000
 """SQLite refuses a row of a gigabyte."""
 
-Objects = dict[tuple[str, str], Object]
+Objects = dict[tuple[str, str], list[Object]]
+"""The versions of each object, oldest first, by its bucket and key."""
 
 
 @contextmanager
@@ -38,31 +39,44 @@ def kept_buckets(database: Database) -> Iterator[Buckets]:
 def _load(store: Store, buckets: Buckets) -> Objects:
     run = store.connection.execute
     buckets.create(*(json.loads(name) for (name,) in run("SELECT name FROM buckets")))
-    objects = {
-        (json.loads(bucket), json.loads(key)): Object(**json.loads(fields), content=content)
-        for bucket, key, fields, content in run("SELECT * FROM bucket_objects")
-    }
-    for place, stored in objects.items():
+    for name, status in run("SELECT * FROM bucket_versioning"):
+        buckets.set_versioning(json.loads(name), status)
+    older = run("SELECT bucket, key, fields, content FROM bucket_older_versions ORDER BY rowid")
+    objects: Objects = {}
+    for bucket, key, fields, content in [*older, *run("SELECT * FROM bucket_objects")]:
+        place = json.loads(bucket), json.loads(key)
+        stored = Object(**json.loads(fields), content=content)
+        objects.setdefault(place, []).append(stored)
         buckets.store(*place, stored)
     return objects
 
 
 def _save(store: Store, buckets: Buckets, before: Objects) -> list[str]:
     """Returns the objects that are too large."""
-    run, too_large = store.connection.execute, []
+    run, too_large, gone = store.connection.execute, [], set(before)
     run("DELETE FROM buckets")
-    for name in buckets.names():
-        run("INSERT INTO buckets VALUES (?)", [json.dumps(name)])
-    present = ((bucket, key) for bucket in buckets.names() for key in buckets.keys(bucket))
-    for place in {*before, *present}:
-        if (stored := buckets.get(*place)) == before.get(place):
-            continue
-        names = [json.dumps(name) for name in place]
-        run("DELETE FROM bucket_objects WHERE bucket = ? AND key = ?", names)
-        if stored and len(stored.content) > LARGEST_KEPT:
-            too_large.append("/".join(place))
-        elif stored:
+    run("DELETE FROM bucket_versioning")
+    for bucket in buckets.names():
+        run("INSERT INTO buckets VALUES (?)", [json.dumps(bucket)])
+        if status := buckets.versioning(bucket):
+            run("INSERT INTO bucket_versioning VALUES (?, ?)", [json.dumps(bucket), status])
+        for key, versions in buckets.versions(bucket):
+            gone.discard((bucket, key))
+            if any(len(version.content) > LARGEST_KEPT for version in versions):
+                too_large.append(f"{bucket}/{key}")
+                versions = [version for version in versions if len(version.content) <= LARGEST_KEPT]
+            if versions != before.get((bucket, key)):
+                _replace_rows(store, bucket, key, versions)
+    for bucket, key in gone:
+        _replace_rows(store, bucket, key, [])
+    return too_large
+
+
+def _replace_rows(store: Store, bucket: str, key: str, versions: list[Object]) -> None:
+    run, names = store.connection.execute, [json.dumps(bucket), json.dumps(key)]
+    for table, rows in ("bucket_older_versions", versions[:-1]), ("bucket_objects", versions[-1:]):
+        run(f"DELETE FROM {table} WHERE bucket = ? AND key = ?", names)
+        for stored in rows:
             fields = {name: value for name, value in vars(stored).items() if name != "content"}
             row = [*names, json.dumps(fields), stored.content]
-            run("INSERT INTO bucket_objects VALUES (?, ?, ?, ?)", row)
-    return too_large
+            run(f"INSERT INTO {table} VALUES (?, ?, ?, ?)", row)

@@ -18,6 +18,9 @@ class Object:
     content: bytes = field(default=b"", repr=False)
     tags: Mapping[str, str] = field(default_factory=dict)
     headers: Mapping[str, str] = field(default_factory=dict)
+    version_id: str | None = None
+    """Set only in a bucket with versioning."""
+    is_delete_marker: bool = False
 
     @property
     def metadata(self) -> dict[str, str]:
@@ -47,18 +50,27 @@ def etag_of_zeros(size: int) -> str:
 
 
 class Shelf(Protocol):
-    """`put` needs its bucket to exist, and `tag` and `delete` their object."""
+    """`put` needs its bucket to exist, and `tag` and `delete` their object.
+
+    In a bucket with versioning, `put` and `delete` return the id of the version that they add,
+    and `keys` includes those that a delete marker hides.
+    """
 
     def create(self, bucket: str) -> None: ...
     def names(self) -> list[str]: ...
+    def versioning(self, bucket: str) -> str | None: ...
     def keys(self, bucket: str) -> list[str]: ...
+    def versions(self, bucket: str, key: str) -> list[Object]: ...
+    def has(self, bucket: str, key: str) -> bool: ...
     def get(self, bucket: str, key: str) -> Object | None: ...
-    def put(self, bucket: str, key: str, stored: Object) -> None: ...
+    def put(self, bucket: str, key: str, stored: Object) -> str | None: ...
     def tag(self, bucket: str, key: str, tags: Mapping[str, str]) -> None: ...
-    def delete(self, bucket: str, key: str) -> None: ...
+    def delete(self, bucket: str, key: str) -> str | None: ...
 
 
 class PlainShelf:
+    """Its buckets have no versioning, which only an S3 client can turn on."""
+
     def __init__(self) -> None:
         self._buckets: dict[str, dict[str, Object]] = {}
 
@@ -68,8 +80,17 @@ class PlainShelf:
     def names(self) -> list[str]:
         return list(self._buckets)
 
+    def versioning(self, bucket: str) -> None:
+        return None
+
     def keys(self, bucket: str) -> list[str]:
         return list(self._buckets.get(bucket, ()))
+
+    def versions(self, bucket: str, key: str) -> list[Object]:
+        return [self._buckets[bucket][key]]
+
+    def has(self, bucket: str, key: str) -> bool:
+        return key in self._buckets.get(bucket, ())
 
     def get(self, bucket: str, key: str) -> Object | None:
         return self._buckets.get(bucket, {}).get(key)

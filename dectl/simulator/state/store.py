@@ -56,6 +56,9 @@ ADDED_TABLES = (
     "CREATE TABLE IF NOT EXISTS buckets (name TEXT PRIMARY KEY)",
     """CREATE TABLE IF NOT EXISTS bucket_objects (
         bucket TEXT, key TEXT, fields TEXT, content BLOB, PRIMARY KEY (bucket, key))""",
+    "CREATE TABLE IF NOT EXISTS bucket_versioning (name TEXT PRIMARY KEY, status TEXT)",
+    """CREATE TABLE IF NOT EXISTS bucket_older_versions (
+        bucket TEXT, key TEXT, fields TEXT, content BLOB)""",
     """CREATE TABLE IF NOT EXISTS samples (
         time INTEGER, pipeline TEXT, function TEXT, deployment TEXT, name TEXT, kind TEXT,
         value REAL, unit TEXT)""",
