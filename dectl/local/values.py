@@ -6,7 +6,6 @@ from dataclasses import replace
 from dectl.project import Environment
 from dectl.simulator.cluster.telemetry import RUNTIME
 from dectl.simulator.events.code import Attempt, Code, Event, Instance, Log
-from dectl.simulator.events.masking import Mask
 
 Secrets = Mapping[str, Mapping[str, str]]
 
@@ -15,7 +14,7 @@ class CodeWithValues:
     """Given values win over applied ones, and a declared key that has neither holds a dummy.
 
     Secrets are given by their names in the files, and code sees them as a cluster names them.
-    A case compares what was truly logged, so it asks for that not to be `masked` yet.
+    The given values are made up and stand openly in files, so they are not masked.
     """
 
     def __init__(
@@ -26,7 +25,6 @@ class CodeWithValues:
         secrets: Secrets,
         *,
         allow_hosts: Sequence[str] = (),
-        masked: bool = True,
     ) -> None:
         self._code, self._env = code, env
         self._allow_hosts = (*environment.simulate.allow_hosts, *allow_hosts)
@@ -41,8 +39,6 @@ class CodeWithValues:
             for name, each in environment.secrets.items()
             if "file" in each.settings
         )
-        self.secret_values = [value for keys in secrets.values() for value in keys.values()]
-        self._mask = Mask.of(self.secret_values if masked else ())
 
     def start(self, instance: Instance) -> Attempt | None:
         instance = self._with_values(instance)
@@ -74,7 +70,7 @@ class CodeWithValues:
     def _reported(self, attempt: Attempt, instance: Instance) -> Attempt:
         causes = self._causes(attempt.traceback, instance.secrets)
         logs = (*attempt.logs, *(Log("WARN", cause, RUNTIME) for cause in causes))
-        return self._mask.attempt(replace(attempt, logs=logs))
+        return replace(attempt, logs=logs)
 
     def _causes(self, traceback: str, secrets: Secrets) -> Iterator[str]:
         """Why a lookup in `ctx.secrets` failed, which a KeyError does not say."""

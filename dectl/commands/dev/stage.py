@@ -44,7 +44,7 @@ class Stage:
             self._source = code_finder(workspace, self.desired)
             stack.enter_context(self._run)
             self.reset()
-            self.mask = self.plane.mask(*self.environment.simulate.secret_values)
+            self.mask = self.plane.mask()
             with self._simulator.database.transaction() as store:
                 self.topology = read_topology(store, ())
             self.close: Callable[[], None] = stack.pop_all().close

@@ -11,6 +11,7 @@ from dectl.git import WorkingTree
 from dectl.local.function_code import CodeOptions, open_code
 from dectl.local.journal import told
 from dectl.local.values import simulated
+from dectl.model.dead_letter import DeadLetterRecord
 from dectl.model.diagnostics import DectlError, Location
 from dectl.model.naming import resolve
 from dectl.plan.facts import Declarations
@@ -46,8 +47,7 @@ class Playground:
             warnings = act(plane)
             plane.advance(seconds)
             notes = warnings if isinstance(warnings, list) else []
-            mask = plane.mask(*self._workspace.environment.simulate.secret_values)
-            return [*notes, *told(plane.journal, mask)], plane.pending
+            return [*notes, *told(plane.journal, plane.mask())], plane.pending
 
     def trigger(self, name: str) -> str:
         """The cluster's name for a trigger; the simulator says so if it has none of that name."""
@@ -100,5 +100,6 @@ def read_content(path: Path) -> bytes:
 def read_event(path: Path) -> Row:
     match [written.value for written in read_documents(WorkingTree(path.parent), path.name)]:
         case [dict(event)]:
-            return event
+            record = DeadLetterRecord.from_document(event)
+            return record.event(Location(str(path))) if record else event
     raise DectlError.of("wrong-type", "the file must hold one event", Location(str(path)))

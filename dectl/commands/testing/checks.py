@@ -4,8 +4,11 @@ import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from dectl.commands.testing.differences import data_differences, shown
+from dectl.commands.testing.differences import data_differences, first_lines, shown
+from dectl.commands.testing.logged_errors import error_lines
 from dectl.commands.testing.objects import object_problems
+from dectl.commands.testing.requests import wrong_requests
+from dectl.commands.testing.services import Services
 from dectl.local.journal import is_routine
 from dectl.model.diagnostics import Diagnostic, did_you_mean, warning
 from dectl.model.files.cases import Case, Expectation, Failure, spellings
@@ -15,7 +18,9 @@ from dectl.simulator.events.metrics import BUILT_IN
 from dectl.simulator.events.plane import EventPlane
 
 
-def unmet(case: Case, plane: EventPlane, root: Path, mask: Mask) -> Iterator[Failure]:
+def unmet(
+    case: Case, plane: EventPlane, services: Services, root: Path, mask: Mask
+) -> Iterator[Failure]:
     """Code that cannot start fails any case: nothing was learnt about its handler."""
     broken = {
         f"{step.pipeline}/" * (len(case.pipelines) > 1) + step.deployment: step.attempt.error
@@ -31,8 +36,10 @@ def unmet(case: Case, plane: EventPlane, root: Path, mask: Mask) -> Iterator[Fai
             for check, (message, *details) in problems:
                 location = case.locate(("expect", *path, *check))
                 yield Failure(f"{name}: {message}", location, tuple(details))
-        elif problem := _problem(expectation, plane, mask):
-            yield Failure(f"{name}: {problem}", case.locate(("expect", *path)))
+        elif path[0] == "requests":
+            yield from wrong_requests(case, path[1], expectation.value, services, mask)
+        elif lines := _problem(expectation, plane, mask):
+            yield Failure(f"{name}: {lines[0]}", case.locate(("expect", *path)), tuple(lines[1:]))
 
 
 def unrecorded_metrics(case: Case, plane: EventPlane) -> Iterator[Diagnostic]:
@@ -58,25 +65,36 @@ def missing_buckets(case: Case, plane: EventPlane) -> Iterator[Diagnostic]:
         yield warning("missing-bucket", message, case.location, hint)
 
 
-def _problem(expectation: Expectation, plane: EventPlane, mask: Mask) -> str | None:
+def _problem(expectation: Expectation, plane: EventPlane, mask: Mask) -> list[str]:
+    """Why an expectation is not met: a message and its details."""
     kind, name, expected = expectation.path[0], expectation.path[-1], expectation.value
     if kind == "logs":
         return _missing_logs(expected, name, plane.journal, mask)
+    if kind == "errors":
+        errors = list(error_lines(plane.journal, mask))
+        if len(errors) == expected:
+            return []
+        return [f"expected {expected}, got {len(errors)}", *first_lines(iter(errors))]
     if kind == "metrics":
         return _wrong_metric(float(expected), name, plane)
     calls = [step for step in plane.journal if isinstance(step, Called) and _is_of(step, name)]
     outputs = [
         each for call in calls if call.attempt.error is None for each in call.attempt.outputs
     ]
+    returned = [output.data for output in outputs if output.data is not None]
     actual = {
         "calls": len(calls),
         "batches": [len(call.events) for call in calls],
-        "returned": [output.data for output in outputs if output.data is not None],
+        "returned": returned,
         "dead_letters": sum(isinstance(step, DeadLetter) for step in plane.journal),
     }[kind]
-    if not any(data_differences(expected, actual, mask)):
-        return None
-    return f"expected {shown(expected, mask)}, got {shown(actual, mask)}"
+    differences = first_lines(data_differences(expected, actual, mask, inside_text=True))
+    if not differences:
+        return []
+    message = f"expected {shown(expected, mask)}, got {shown(actual, mask)}"
+    # JSON inside a text is hard to read with its escapes, so the differences are listed too.
+    has_json_text = kind == "returned" and len(expected) == len(returned) and '\\"' in message
+    return [message, *differences] if has_json_text else [message]
 
 
 def _is_of(step: Started | Called, deployment: str) -> bool:
@@ -85,7 +103,7 @@ def _is_of(step: Started | Called, deployment: str) -> bool:
 
 def _missing_logs(
     texts: Sequence[str], deployment: str, journal: Sequence[Step], mask: Mask
-) -> str | None:
+) -> list[str]:
     messages = [
         log.message
         for step in journal
@@ -94,16 +112,16 @@ def _missing_logs(
         if not is_routine(log)
     ]
     missing = [shown(text, mask) for text in texts if not any(text in each for each in messages)]
-    return f"no log line contains {' or '.join(missing)}" if missing else None
+    return [f"no log line contains {' or '.join(missing)}"] if missing else []
 
 
-def _wrong_metric(expected: float, name: str, plane: EventPlane) -> str | None:
+def _wrong_metric(expected: float, name: str, plane: EventPlane) -> list[str]:
     metrics = plane.metrics()
     found = [metric for metric in metrics if metric.name == name]
     actual = sum(metric.count if metric.kind == "Histogram" else metric.value for metric in found)
     if math.isclose(expected, actual):
-        return None
+        return []
     if found:
-        return f"expected {expected:.12g}, got {actual:.12g}"
+        return [f"expected {expected:.12g}, got {actual:.12g}"]
     hint = did_you_mean(name, {metric.name for metric in metrics}) or ""
-    return f"expected {expected:.12g}, but it was never recorded. {hint}".rstrip()
+    return [f"expected {expected:.12g}, but it was never recorded. {hint}".rstrip()]

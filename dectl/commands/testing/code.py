@@ -1,9 +1,7 @@
-"""Function code as one case sees it: with its stubs, and its folders in its variables."""
+"""Function code as one case sees it: with its stubs in place of some deployments."""
 
-import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from pathlib import Path
 
 from dectl.model.files.cases import Case, Stub, spellings
 from dectl.simulator.events.code import Attempt, Code, Event, Instance, Output
@@ -34,10 +32,3 @@ class CaseCode:
     def _stub(self, instance: Instance) -> Stub | None:
         full, short = spellings(instance.pipeline, instance.deployment)
         return self._stubs.get(full, self._stubs.get(short))
-
-
-def with_folders(env: Mapping[str, str], folders: Mapping[str, Path]) -> dict[str, str]:
-    return {
-        name: re.sub(r"\{(\w+)\}", lambda found: str(folders.get(found[1], found[0])), value)
-        for name, value in env.items()
-    }

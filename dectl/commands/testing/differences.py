@@ -2,13 +2,16 @@
 
 import json
 from bisect import bisect
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from dectl.local.journal import clipped
 from dectl.report.lines import counted
 from dectl.simulator.events.masking import Mask
 
+_MOST_LISTED = 10
 _EXCERPT = 160
 _BEFORE_A_DIFFERENCE = 40
 
@@ -18,21 +21,69 @@ def shown(value: Any, mask: Mask) -> str:
     return clipped(mask(json.dumps(mask(value), ensure_ascii=False)))
 
 
-def data_differences(expected: Any, actual: Any, mask: Mask, at: str = "$") -> Iterator[str]:
-    """Maps match as subsets, and lists entry by entry."""
+def first_lines(lines: Iterator[str]) -> list[str]:
+    first = list(islice(lines, _MOST_LISTED))
+    more = sum(1 for _ in lines)
+    return [*first, f"... and {more} more"] if more else first
+
+
+def has_pairs(actual: Mapping[str, str], expected: Mapping[str, str]) -> bool:
+    """Whether the expected pairs are among the actual ones. To expect none means none at all."""
+    return expected.items() <= actual.items() if expected else not actual
+
+
+def data_differences(
+    expected: Any, actual: Any, mask: Mask, at: str = "$", *, inside_text: bool = False
+) -> Iterator[str]:
+    """Maps match as subsets, and lists entry by entry.
+
+    With `inside_text`, a text is read as JSON where a map or a list is expected.
+    """
+    if inside_text and isinstance(expected, dict | list) and isinstance(actual, str):
+        with suppress(ValueError, RecursionError):
+            actual = json.loads(actual)
     match expected, actual:
         case dict(), dict():
             for key, value in expected.items():
+                place = f"{at}.{mask(key)}"
                 if key in actual:
-                    yield from data_differences(value, actual[key], mask, f"{at}.{mask(key)}")
+                    yield from data_differences(
+                        value, actual[key], mask, place, inside_text=inside_text
+                    )
                 else:
-                    yield f"{at}.{mask(key)} is missing; the keys are {shown(list(actual), mask)}"
+                    yield f"{place} is missing; the keys are {shown(list(actual), mask)}"
         case list(), list() if len(expected) == len(actual):
             for index, (wanted, found) in enumerate(zip(expected, actual, strict=True)):
-                yield from data_differences(wanted, found, mask, f"{at}[{index}]")
+                yield from data_differences(
+                    wanted, found, mask, f"{at}[{index}]", inside_text=inside_text
+                )
         # To Python, True is 1.
         case _ if expected != actual or isinstance(expected, bool) != isinstance(actual, bool):
             yield f"{at}: expected {shown(expected, mask)}, got {shown(actual, mask)}"
+
+
+def content_problem(
+    check: str, expected: Any, content: bytes, mask: Mask, *, inside_text: bool = False
+) -> list[str]:
+    """Why content fails a `text`, `contains` or `json` check: a message and its details."""
+    if check == "text":
+        if expected.encode() == content:
+            return []
+        where, *excerpts = content_difference(expected.encode(), content, mask)
+        return [f"the text {where}", *excerpts]
+    if check == "contains":
+        missing = " or ".join(
+            shown(text, mask) for text in expected if text.encode() not in content
+        )
+        return [f"it does not contain {missing}", beginning(content, mask)] if missing else []
+    try:
+        actual = json.loads(content)
+    except (ValueError, RecursionError):
+        return ["it is not JSON", beginning(content, mask)]
+    # Content that was encoded twice as a whole is a fault in the code, and must not match.
+    inside_text = inside_text and not isinstance(actual, str)
+    differences = first_lines(data_differences(expected, actual, mask, inside_text=inside_text))
+    return ["the JSON differs", *differences] if differences else []
 
 
 def content_difference(expected: bytes, actual: bytes, mask: Mask) -> list[str]:

@@ -1,15 +1,14 @@
 """Holding what the buckets hold against what a case expects of them."""
 
-import json
 from collections.abc import Iterator, Mapping
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from dectl.commands.testing.differences import (
-    beginning,
     content_difference,
-    data_differences,
+    content_problem,
+    first_lines,
+    has_pairs,
     shown,
 )
 from dectl.git.source import unreadable
@@ -20,8 +19,6 @@ from dectl.report.lines import counted
 from dectl.simulator.events.buckets import Buckets
 from dectl.simulator.events.masking import Mask
 from dectl.simulator.events.objects import Object
-
-_MOST_LISTED = 10
 
 
 def bytes_of(content: Content, root: Path) -> bytes:
@@ -35,7 +32,13 @@ def fill(buckets: Buckets, case: Case, root: Path) -> None:
     """Make what is there before the case begins, which fires nothing."""
     buckets.create(*case.buckets)
     for each in case.objects:
-        buckets.put(each.bucket, each.key, bytes_of(each.content, root))
+        buckets.put(
+            each.bucket,
+            each.key,
+            bytes_of(each.content, root),
+            metadata=each.metadata,
+            content_type=each.content_type,
+        )
         if each.tags:
             buckets.tag(each.bucket, each.key, each.tags)
 
@@ -71,7 +74,7 @@ def _instead(path: str, buckets: Buckets, mask: Mask) -> list[str]:
         heading = f"{bucket} is empty; the other buckets hold:"
     else:
         heading = "every bucket is empty"
-    listed = _some(f"  {clipped(each)}" for each in beside or everything)
+    listed = first_lines(f"  {clipped(each)}" for each in beside or everything)
     return [f"there is no such object. {hint}".rstrip(), heading, *listed]
 
 
@@ -81,36 +84,19 @@ def _problem(check: str, expected: Any, found: Object, root: Path, mask: Mask) -
             return [f"expected a size of {expected}, got {found.size}"]
         case "text" | "same_as" | "contains" | "json" if found.size and not found.content:
             return ["it has only a size to check: put it with file or text"]
-        case "text" | "same_as":
-            wanted = expected.encode() if check == "text" else bytes_of(expected, root)
-            if wanted != found.content:
-                where, *excerpts = content_difference(wanted, found.content, mask)
-                return [f"{'the text' if check == 'text' else expected} {where}", *excerpts]
-        case "contains":
-            if missing := [
-                shown(each, mask) for each in expected if each.encode() not in found.content
-            ]:
-                return [
-                    f"it does not contain {' or '.join(missing)}",
-                    beginning(found.content, mask),
-                ]
-        case "json":
-            return _wrong_json(expected, found.content, mask)
-        case "tags" if not expected.items() <= found.tags.items() or (found.tags and not expected):
+        case "same_as" if (wanted := bytes_of(expected, root)) != found.content:
+            where, *excerpts = content_difference(wanted, found.content, mask)
+            return [f"{expected} {where}", *excerpts]
+        case "text" | "contains" | "json":
+            return content_problem(check, expected, found.content, mask)
+        case "tags" if not has_pairs(found.tags, expected):
             return [f"expected the tags {shown(expected, mask)}, got {shown(found.tags, mask)}"]
+        case "metadata":
+            # S3 keeps the names in lower case.
+            if not has_pairs(found.metadata, {name.lower(): expected[name] for name in expected}):
+                actual = shown(found.metadata, mask)
+                return [f"expected the metadata {shown(expected, mask)}, got {actual}"]
+        case "content_type" if found.content_type != expected:
+            actual = shown(found.content_type, mask)
+            return [f"expected the content type {shown(expected, mask)}, got {actual}"]
     return []
-
-
-def _wrong_json(expected: Any, body: bytes, mask: Mask) -> list[str]:
-    try:
-        actual = json.loads(body)
-    except (ValueError, RecursionError):
-        return ["it is not JSON", beginning(body, mask)]
-    differences = _some(data_differences(expected, actual, mask))
-    return ["the JSON differs", *differences] if differences else []
-
-
-def _some(lines: Iterator[str]) -> list[str]:
-    first = list(islice(lines, _MOST_LISTED))
-    more = sum(1 for _ in lines)
-    return [*first, f"... and {more} more"] if more else first

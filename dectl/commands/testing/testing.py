@@ -7,8 +7,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from dectl.commands.testing.checks import missing_buckets, unmet, unrecorded_metrics
-from dectl.commands.testing.code import CaseCode, with_folders
+from dectl.commands.testing.code import CaseCode
+from dectl.commands.testing.logged_errors import unexpected_errors
 from dectl.commands.testing.objects import bytes_of, fill
+from dectl.commands.testing.placeholders import Placeholders
+from dectl.commands.testing.requests import unexpected_requests
+from dectl.commands.testing.services import Services
 from dectl.local.function_code import CodeOptions, open_code
 from dectl.local.journal import told
 from dectl.local.scratch import ScratchCluster
@@ -21,6 +25,7 @@ from dectl.project.cases.names import (
     keys_like_patterns,
     unconfirmed_buckets,
     unknown_names,
+    unreachable_services,
     unwatched_buckets,
 )
 from dectl.project.cases.reading import WHERE_CASES_ARE, misnamed_case_files, read_cases
@@ -31,7 +36,7 @@ from dectl.simulator.events.code import Code
 from dectl.simulator.events.masking import Mask
 from dectl.simulator.events.metrics import BUILT_IN
 from dectl.simulator.events.plane import EventPlane
-from dectl.simulator.events.s3_access import PLACEHOLDER, WithS3
+from dectl.simulator.events.s3_access import WithS3
 from dectl.workspace.workspace import Workspace
 
 
@@ -57,6 +62,7 @@ def run_cases(
         for case in cases:
             for found in (*unwatched_buckets(case, cluster.desired), *keys_like_patterns(case)):
                 workspace.host.warn([found])
+            workspace.host.warn(list(unreachable_services(case)))
         workspace.host.warn(list(unconfirmed_buckets(cases, cluster.desired)))
         cluster.apply()
         return [_run(case, workspace, cluster, options) for case in cases]
@@ -69,15 +75,21 @@ def _run(
     with ExitStack() as cleanup:
 
         def real_code() -> Code:
+            placeholders = Placeholders(case, workspace.root, folder / "tmp", buckets, services)
+            placeholders.write_files()
+            env, secrets = placeholders.env(), placeholders.secrets()
             code = cleanup.enter_context(open_code(workspace, lambda: cluster.desired, options))
-            env = with_folders(case.env, folders)
             return CodeWithValues(
-                WithS3(code, buckets), workspace.environment, env, case.secrets, masked=False
+                WithS3(code, buckets),
+                workspace.environment,
+                env,
+                secrets,
+                allow_hosts=case.allow_hosts,
             )
 
         folder = Path(cleanup.enter_context(TemporaryDirectory(prefix="dectl-case-")))
-        folders = {"tmp": folder / "tmp", "here": (workspace.root / case.location.file).parent}
-        folders["tmp"].mkdir()
+        (folder / "tmp").mkdir()
+        services = cleanup.enter_context(Services(case.http, workspace.root))
         simulator = cleanup.enter_context(cluster.copy(folder / "cluster"))
         buckets = cleanup.enter_context(Buckets())
         fill(buckets, case, workspace.root)
@@ -88,21 +100,17 @@ def _run(
             buckets=buckets,
             flat_events=workspace.environment.simulate.flat_events,
         )
-        mask = plane.mask(*_secret_values(case, buckets))
-        failures = tuple(_play(case, plane, mask, workspace))
+        mask = plane.mask()
+        failures = tuple(_play(case, plane, services, mask, workspace))
+        failures = (*unexpected_requests(case, services, mask), *failures)
     seconds = workspace.host.clock.now() - began
-    return CaseResult(case, failures, tuple(told(plane.journal, mask)), seconds)
+    errors = unexpected_errors(case, plane.journal, mask)
+    return CaseResult(case, failures, tuple(told(plane.journal, mask)), seconds, errors)
 
 
-def _secret_values(case: Case, buckets: Buckets) -> Iterator[str]:
-    """As written, and as code sees them. The server's URL alone is no secret."""
-    for value in (value for keys in case.secrets.values() for value in keys.values()):
-        yield value
-        if PLACEHOLDER in value and value != PLACEHOLDER:
-            yield value.replace(PLACEHOLDER, buckets.function_url)
-
-
-def _play(case: Case, plane: EventPlane, mask: Mask, workspace: Workspace) -> Iterator[Failure]:
+def _play(
+    case: Case, plane: EventPlane, services: Services, mask: Mask, workspace: Workspace
+) -> Iterator[Failure]:
     host, location = workspace.host, case.location
     try:
         for action in case.actions:
@@ -118,7 +126,7 @@ def _play(case: Case, plane: EventPlane, mask: Mask, workspace: Workspace) -> It
     else:
         for found in (*unrecorded_metrics(case, plane), *missing_buckets(case, plane)):
             host.warn([found])
-        yield from unmet(case, plane, workspace.root, mask)
+        yield from unmet(case, plane, services, workspace.root, mask)
 
 
 def _perform(action: Action, plane: EventPlane, root: Path) -> list[str]:

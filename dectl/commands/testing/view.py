@@ -12,6 +12,7 @@ from dectl.report.logs import folded
 
 _LINES_AT_EACH_END = 60
 _LINES_OF_A_CYCLE = 15
+_ERRORS_SHOWN = 3
 
 
 def case_results_view(results: Sequence[CaseResult], verbose: bool) -> View:
@@ -19,6 +20,7 @@ def case_results_view(results: Sequence[CaseResult], verbose: bool) -> View:
     for result in results:
         word, style = ("FAIL", Style.RED) if result.failures else ("ok  ", Style.GREEN)
         lines.append(Line(f"{word}  {result.case.pipeline}: {result.case.name}", style))
+        lines += (Line(f"      {line}", Style.YELLOW) for line in _errors_note(result))
         if result.failures or verbose:
             lines += [*(Line(f"      {line}") for line in _explained(result, verbose)), Line()]
     failed = sum(bool(result.failures) for result in results)
@@ -26,6 +28,21 @@ def case_results_view(results: Sequence[CaseResult], verbose: bool) -> View:
     summary = f"{counted(len(results), 'case')}: {passed} passed, {failed} failed."
     data = {"passed": passed, "failed": failed, "cases": list(map(_case_json, results))}
     return PlainView([*lines, Line(summary, Style.BOLD)], data)
+
+
+def _errors_note(result: CaseResult) -> list[str]:
+    """The errors that a passing case logged. A failing case shows them with its other logs."""
+    errors = result.logged_errors
+    if result.failures or not errors:
+        return []
+    distinct = list(dict.fromkeys(errors))
+    more = len(distinct) - _ERRORS_SHOWN
+    return [
+        f"It passed, but logged {counted(len(errors), 'error')}. "
+        f"If that is right, add `errors: {len(errors)}` under expect.",
+        *(f"  {line}" for line in distinct[:_ERRORS_SHOWN]),
+        *([f"  ... and {more} more; -v shows them"] if more > 0 else []),
+    ]
 
 
 def _explained(result: CaseResult, in_full: bool = False) -> list[str]:
@@ -53,6 +70,7 @@ def _case_json(result: CaseResult) -> dict[str, Any]:
         "line": case.location.line,
         "passed": not result.failures,
         "failures": list(map(_failure_json, result.failures)),
+        "logged_errors": result.logged_errors,
         "journal": result.journal,
     }
 
@@ -107,6 +125,8 @@ def _test_case(result: CaseResult) -> ElementTree.Element:
         message = _legal(result.failures[0].message)
         failure = ElementTree.SubElement(element, "failure", message=message, type="expectation")
         failure.text = "\n".join(map(_legal, _explained(result)))
+    elif note := _errors_note(result):
+        ElementTree.SubElement(element, "system-err").text = "\n".join(map(_legal, note))
     return element
 
 

@@ -1,5 +1,6 @@
 """A pipeline's test cases, and what came of them."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
@@ -10,6 +11,9 @@ from dectl.model.files.desired import DocumentPath
 
 Content = bytes | PurePosixPath
 """An object's bytes, or the project's file that holds them."""
+
+JSON_TYPE = "application/json"
+SERVICE_PLACEHOLDER = re.compile(r"\{http\.(?P<service>[\w-]+)(?:\.(?P<part>[\w.-]*))?\}")
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,27 @@ class GivenObject:
     key: str
     content: Content
     tags: Mapping[str, str]
+    metadata: Mapping[str, str]
+    content_type: str | None
+
+
+@dataclass(frozen=True)
+class Body:
+    """The content of a file under `files`, or of an HTTP answer."""
+
+    content: Content
+    content_type: str
+
+
+@dataclass(frozen=True)
+class Answer:
+    status: int
+    headers: Mapping[str, str]
+    body: Body
+
+
+Routes = Mapping[str, tuple[Answer, ...]]
+"""For each `METHOD /PATH` of an HTTP service, the answers that it gives in turn."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +84,9 @@ class Case:
     locate: Callable[[DocumentPath], Location] = field(compare=False, repr=False)
     """Where a path of the case was written, even if it is inherited from its file."""
     objects: tuple[GivenObject, ...] = ()
+    http: Mapping[str, Routes] = field(default_factory=dict)
+    files: Mapping[str, Body] = field(default_factory=dict, repr=False)
+    allow_hosts: tuple[str, ...] = ()
 
     @property
     def pipeline(self) -> str:
@@ -105,3 +133,5 @@ class CaseResult:
     journal: tuple[str, ...]
     """The path that the events took, a line at a time."""
     seconds: float
+    logged_errors: tuple[str, ...] = ()
+    """The errors of a case whose code logged some, unless the case has `expect.errors`."""

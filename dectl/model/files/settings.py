@@ -35,9 +35,5 @@ class Simulation:
     allow_hosts: Sequence[str] = ()
 
     @property
-    def secret_values(self) -> list[str]:
-        return [value for keys in self.secrets.values() for value in keys.values()]
-
-    @property
     def flat_events(self) -> bool:
         return self.element_events == "flat"

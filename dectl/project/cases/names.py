@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import canonical
 from dectl.model.diagnostics import Diagnostic, did_you_mean, error, warning
-from dectl.model.files.cases import Case, spellings
+from dectl.model.files.cases import SERVICE_PLACEHOLDER, Case, spellings
 from dectl.model.files.desired import Desired, Document, DocumentPath
 from dectl.model.forms.pipeline import deployments, references
 
@@ -52,7 +52,7 @@ def unknown_names(
     for name in case.stubs:
         yield from check_deployment(name, ("stubs", name))
     for path in (expectation.path for expectation in case.expectations):
-        if path[0] not in ("dead_letters", "metrics", "objects"):
+        if path[0] not in ("dead_letters", "errors", "metrics", "objects", "requests"):
             yield from check_deployment(path[1], ("expect", *path))
         elif path[0] == "metrics" and built_in_metrics and path[1].startswith("dataengine."):
             yield from check("metric", path[1], built_in_metrics, ("expect", *path))
@@ -61,6 +61,8 @@ def unknown_names(
     for action in case.actions:
         if name := action.arguments.get("trigger", ""):
             yield from check(Kind.TRIGGER, name, _names(used, Kind.TRIGGER), action.path)
+        if name := action.arguments.get("to", ""):
+            yield from check_deployment(name, (*action.path[:-1], "to"))
 
 
 def unwatched_buckets(case: Case, desired: Desired) -> Iterator[Diagnostic]:
@@ -98,7 +100,7 @@ def unconfirmed_buckets(cases: Sequence[Case], desired: Desired) -> Iterator[Dia
         return
     texts: list[object] = [declared.document for declared in desired.objects.values()]
     for case in cases:
-        texts += (case.env, case.secrets, [given.bucket for given in case.objects])
+        texts += (case.env, case.secrets, case.files, [given.bucket for given in case.objects])
         texts += (action.arguments.get("bucket") for action in case.actions)
         texts += (expected.path for expected in case.expectations if expected.value is not None)
     known = set(re.findall(r"[\w.-]+", str(texts)))
@@ -117,6 +119,17 @@ def keys_like_patterns(case: Case) -> Iterator[Diagnostic]:
                 message = f'"{name}" is one key, not a pattern'
                 location = case.locate(("expect", *expectation.path))
                 yield warning("key-like-pattern", message, location, "Name each object.")
+
+
+def unreachable_services(case: Case) -> Iterator[Diagnostic]:
+    """Warn of expected requests to a service whose address the code is never given."""
+    given = str((case.env, case.secrets, case.files))
+    named = {placeholder["service"] for placeholder in SERVICE_PLACEHOLDER.finditer(given)}
+    for path in (expectation.path for expectation in case.expectations):
+        if path[0] == "requests" and path[1] not in named:
+            message = f'nothing tells the code where the service "{path[1]}" is'
+            hint = f'Put "{{http.{path[1]}}}" in env, secrets or files.'
+            yield warning("unreachable-service", message, case.locate(("expect", *path)), hint)
 
 
 def _pipelines(case: Case, desired: Desired) -> dict[str, Document]:

@@ -1,12 +1,8 @@
 """Reads case files, and the files that they name, into `Case` values."""
 
-import json
-import posixpath
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from pathlib import PurePosixPath
+from dataclasses import dataclass
 from typing import Any
 
 import yaml
@@ -14,11 +10,29 @@ import yaml
 from dectl.git import Source
 from dectl.git.source import is_document
 from dectl.model.diagnostics import DectlError, Diagnostic, Location, did_you_mean, error, warning
-from dectl.model.files.cases import Action, Case, Content, Expectation, GivenObject, Stub
+from dectl.model.files.cases import (
+    Action,
+    Answer,
+    Body,
+    Case,
+    Content,
+    Expectation,
+    GivenObject,
+    Routes,
+    Stub,
+)
 from dectl.model.files.desired import Document, DocumentPath
 from dectl.model.forms.shapes import value_at
 from dectl.model.quantity import parse_seconds
-from dectl.project.cases.consistency import ABSENT, VERBS, check_file, check_ignored_entries
+from dectl.project.cases.consistency import (
+    ABSENT,
+    VERBS,
+    answers_at,
+    check_file,
+    check_ignored_entries,
+    service_names,
+)
+from dectl.project.cases.contents import as_data, content_file, mapping_of, read_body, read_event
 from dectl.project.checks.schema_check import check_schema
 from dectl.project.checks.spelling import normalise
 from dectl.project.documents.files import Written, is_case_file, read_documents
@@ -29,8 +43,6 @@ from dectl.project.templates.rendering import is_too_large, render
 from dectl.project.templates.values import Variables, as_text
 
 WHERE_CASES_ARE = "Cases are in files named tests/**/*.test.yaml that Git does not ignore."
-
-_JSON_SCALAR = re.compile(r"true|false|-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?(e[-+]?[0-9]+)?")
 
 
 def read_cases(source: Source, variables: Variables, named: Sequence[str] = ()) -> list[Case]:
@@ -86,7 +98,7 @@ def _selected_files(files: list[str], named: Sequence[str]) -> list[str]:
 
 def _cases(source: Source, written: Written, variables: Variables, budget: Budget) -> list[Case]:
     """Render and check one document, and build its cases."""
-    rendered, failures = render(_mapping(written), variables, (), budget)
+    rendered, failures = render(mapping_of(written), variables, (), budget)
     written = _fill_object_keys(rendered, written, variables, budget)
     document = normalise("test", rendered)
     findings = [
@@ -100,12 +112,6 @@ def _cases(source: Source, written: Written, variables: Variables, budget: Budge
     return [_case(source, written, document, index) for index in range(len(document["cases"]))]
 
 
-def _mapping(written: Written) -> Document:
-    if not isinstance(written.value, dict):
-        raise DectlError.of("wrong-type", "the file must hold a mapping", written.locate(()))
-    return written.value
-
-
 def _case(source: Source, written: Written, file: Document, index: int) -> Case:
     """Build the case at `index` of a checked case file."""
     at, case = ("cases", index), file["cases"][index]
@@ -116,30 +122,38 @@ def _case(source: Source, written: Written, file: Document, index: int) -> Case:
         is_inherited = path[:1] == ("secrets",) and path[-1] not in case.get("secrets", ())
         return written.locate(path if is_inherited else (*at, *path))
 
-    def data(value: Any, *path: str) -> Any:
-        return _as_data(written, (*at, *path), value)
+    def data(value: Any, *path: str | int) -> Any:
+        return as_data(written, (*at, *path), value)
 
     def content(given: Document, *path: str | int) -> Content:
         if "file" in given:
-            return _content_file(source, given["file"], locate((*path, "file")))
+            return content_file(source, given["file"], locate((*path, "file")))
         return str(given.get("text", "")).encode()
 
     def given_object(name: str, given: Document) -> GivenObject:
         bucket, _, key = name.partition("/")
-        return GivenObject(bucket, key, content(given, "objects", name), given.get("tags", {}))
+        body, tags = content(given, "objects", name), given.get("tags", {})
+        return GivenObject(
+            bucket, key, body, tags, given.get("metadata", {}), given.get("content_type")
+        )
 
     def expectation(path: tuple[str, ...], value: Any) -> Expectation:
         if path[0] == "returned":
             value = data(value, "expect", *path)
         elif path[0] == "objects":
-            value = None if value == ABSENT else object_checks(dict(value), "expect", *path)
+            value = None if value == ABSENT else content_checks(dict(value), "expect", *path)
+        elif path[0] == "requests":
+            value = [
+                content_checks(dict(checks), "expect", *path, number)
+                for number, checks in enumerate(value)
+            ]
         return Expectation(path, value)
 
-    def object_checks(checks: Document, *path: str) -> Document:
+    def content_checks(checks: Document, *path: str | int) -> Document:
         if "json" in checks:
             checks["json"] = data(checks["json"], *path, "json")
         if "same_as" in checks:
-            checks["same_as"] = _content_file(source, checks["same_as"], locate((*path, "same_as")))
+            checks["same_as"] = content_file(source, checks["same_as"], locate((*path, "same_as")))
         return checks
 
     def action(step: Document, *path: str | int) -> Action:
@@ -154,8 +168,7 @@ def _case(source: Source, written: Written, file: Document, index: int) -> Case:
         elif verb == "tick":
             arguments = {"trigger": step[verb]}
         elif verb == "event":
-            event = _event(source, step[verb], locate((*path, verb)))
-            arguments = {"event": event, "trigger": step.get("trigger")}
+            arguments = read_event(source, step, locate((*path, verb)))
         return Action(verb, arguments, (*path, verb))
 
     steps = [action(step, "steps", number) for number, step in enumerate(case.get("steps", ()))]
@@ -173,7 +186,34 @@ def _case(source: Source, written: Written, file: Document, index: int) -> Case:
         env=file.get("env", {}) | case.get("env", {}),
         locate=locate,
         objects=tuple(given_object(*entry) for entry in case.get("objects", {}).items()),
+        http=_services(source, written, file, index),
+        files=_files(source, written, file, index),
+        allow_hosts=(*file.get("allow_hosts", ()), *case.get("allow_hosts", ())),
     )
+
+
+def _services(source: Source, written: Written, file: Document, index: int) -> dict[str, Routes]:
+    """The case's HTTP services. One that only other cases describe is there too, with no routes."""
+
+    def answer(given: Document, *path: str | int) -> Answer:
+        body = read_body(source, written, path, given)
+        return Answer(given.get("status", 200), given.get("headers", {}), body)
+
+    services: dict[str, dict[str, tuple[Answer, ...]]] = {name: {} for name in service_names(file)}
+    for at, level in (((), file), (("cases", index), file["cases"][index])):
+        for name, routes in level.get("http", {}).items():
+            for route, given in routes.items():
+                answers = answers_at((*at, "http", name, route), given)
+                services[name][route] = tuple(answer(one, *path) for path, one in answers)
+    return dict(services)
+
+
+def _files(source: Source, written: Written, file: Document, index: int) -> dict[str, Body]:
+    return {
+        name: read_body(source, written, (*at, "files", name), given)
+        for at, level in (((), file), (("cases", index), file["cases"][index]))
+        for name, given in level.get("files", {}).items()
+    }
 
 
 def _flat_expectations(expect: Document) -> Iterator[tuple[tuple[str, ...], Any]]:
@@ -183,73 +223,6 @@ def _flat_expectations(expect: Document) -> Iterator[tuple[tuple[str, ...], Any]
             yield from (((key, name), expected) for name, expected in value.items())
         else:
             yield (key,), value
-
-
-def _event(source: Source, name: str, named_at: Location) -> Document:
-    written = _event_file(source, name, named_at)
-    if written.findings:
-        raise DectlError(map(written.diagnose, written.findings))
-    return {
-        key: _as_data(written, (key,), value) if key == "data" else value
-        for key, value in _mapping(written).items()
-    }
-
-
-def _as_data(written: Written, path: DocumentPath, value: Any) -> Any:
-    """Type the unquoted scalars of a payload as JSON would: `0.50` and `True` are not text."""
-    if isinstance(value, dict):
-        return {key: _as_data(written, (*path, key), item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_as_data(written, (*path, at), item) for at, item in enumerate(value)]
-    if isinstance(value, str) and _JSON_SCALAR.fullmatch(value.lower()):
-        is_quoted = getattr(written.nodes_at(path)[1], "style", None)
-        return value if is_quoted else json.loads(value.lower())
-    return value
-
-
-def _event_file(source: Source, name: str, named_at: Location) -> Written:
-    """The one document in an event file that a case names."""
-    path = _path_from_root(name, named_at)
-    try:
-        documents = read_documents(source, path)
-    except DectlError as problem:
-        if problem.diagnostics[0].code not in ("missing-file", "outside-project"):
-            raise
-        raise _missing_file_error(source, path, named_at, "an event") from None
-    if len(documents) != 1:
-        raise DectlError.of("wrong-type", f"{path} must hold exactly one event", named_at)
-    return documents[0]
-
-
-def _content_file(source: Source, name: str, named_at: Location) -> PurePosixPath:
-    """The path of a file that a case names, once it is known to be readable.
-
-    Its content is not kept, and is read again when the case runs.
-    """
-    path = _path_from_root(name, named_at)
-    try:
-        source.read(path)
-    except FileNotFoundError:
-        raise _missing_file_error(source, path, named_at, "a file") from None
-    except DectlError as problem:
-        diagnostic = problem.diagnostics[0]
-        if diagnostic.code != "file-too-large":  # only parsed files have a size limit
-            hint = "Name a file whose content is inside the project."
-            raise DectlError([replace(diagnostic, location=named_at, hint=hint)]) from None
-    return PurePosixPath(path)
-
-
-def _path_from_root(name: str, named_at: Location) -> str:
-    """Resolve a name that is relative to the case file."""
-    return posixpath.normpath(posixpath.join(posixpath.dirname(named_at.file), name))
-
-
-def _missing_file_error(source: Source, path: str, named_at: Location, noun: str) -> DectlError:
-    folder = posixpath.dirname(named_at.file)
-    nearby = (posixpath.relpath(other, folder) for other in source.paths())
-    hint = did_you_mean(posixpath.relpath(path, folder), nearby)
-    hint = hint or f"Write a path relative to this file, to {noun} inside the project."
-    return DectlError.of("missing-file", f"the project has no {path}", named_at, hint)
 
 
 @dataclass(frozen=True)

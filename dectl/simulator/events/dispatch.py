@@ -1,11 +1,12 @@
 """Moves queued events through function code as virtual time passes."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from dectl.simulator.cluster.telemetry import SECOND
 from dectl.simulator.errors import EndlessChainError, SimulatorError
-from dectl.simulator.events import chains, dead_letters, deliveries, envelopes, metrics
+from dectl.simulator.events import chains, dead_letters, deliveries, direct, envelopes, metrics
 from dectl.simulator.events.buckets import Buckets
 from dectl.simulator.events.chains import Chain
 from dectl.simulator.events.code import Attempt, Code, Event, Instance, Output
@@ -96,6 +97,15 @@ class Dispatcher:
             chain = replace(chain, origin=chain.origin or serial)
             lineage = Lineage(serial, envelopes.trace_id(event), chain=chain)
             self._route(store, topology, topology.from_trigger(trigger), event, lineage, {})
+
+    def send_over(self, topology: Topology, link: Link, written: Mapping[str, Any]) -> list[str]:
+        """Queue an event in vastde's form for one link, whatever its labels; returns warnings."""
+        with self._database.transaction(write=True) as store:
+            serial = store.count("events")
+            event, warnings = direct.completed(store, topology, link, written, serial, self.time)
+            lineage = Lineage(serial, envelopes.trace_id(event), chain=Chain(origin=serial))
+            deliveries.publish(store, topology, [link], event, lineage, self.now)
+        return warnings
 
     def _route(
         self,

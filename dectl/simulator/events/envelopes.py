@@ -16,6 +16,7 @@ from dectl.simulator.events.code import Event
 from dectl.simulator.state.store import Json, Kind, Record, Store
 
 VENDOR = "vastdata.com:"
+FUNCTION_TYPE = f"{VENDOR}Function"
 _FIRST_ID = 10**14
 _USUAL_TYPES = {"Element": "Element.ElementCreated", "Schedule": "Schedule.TimerElapsed"}
 _SHAPES = {
@@ -69,15 +70,27 @@ def function_event(function: str, cause: Event, data: Any, time: int, traceparen
         **_common(time),
         "id": cause.attributes["id"],
         "source": VENDOR + function,
-        "type": f"{VENDOR}Function",
+        "type": FUNCTION_TYPE,
         "partitionkey": partition_key(cause),
         "traceparent": traceparent,
     }
     return Event(attributes, data)
 
 
-def written_event(written: Mapping[str, Any], occasion: Occasion) -> tuple[Event, list[str]]:
-    """An event in vastde's form, completed, and a warning for each thing a cluster would refuse."""
+def trigger_attributes(occasion: Occasion) -> Json:
+    """The attributes of a trigger's usual event."""
+    return occasion.attributes(_USUAL_TYPES[occasion.trigger["type"]])
+
+
+def result_attributes(function: str, topic_subject: str, serial: int, time: int) -> Json:
+    """The attributes of a function's result that no earlier event led to."""
+    event_id = str(_FIRST_ID + serial)
+    origin = {"source": VENDOR + function, "type": FUNCTION_TYPE, "subject": topic_subject}
+    return {**_common(time), "id": event_id, "partitionkey": event_id, **origin}
+
+
+def written_event(written: Mapping[str, Any], usual: Json) -> tuple[Event, list[str]]:
+    """An event in vastde's form, completed from `usual`, and a warning for each fault in it."""
     try:
         plain = json.loads(
             json.dumps(dict(written), default=methodcaller("isoformat"), allow_nan=False)
@@ -89,7 +102,6 @@ def written_event(written: Mapping[str, Any], occasion: Occasion) -> tuple[Event
     data = plain.pop("data", None)
     given = {name: value for name, value in plain.items() if value is not None}
     given |= {name: str(given[name]) for name in [*_SHAPES, "specversion"] if name in given}
-    usual = occasion.attributes(_USUAL_TYPES[occasion.trigger["type"]])
     warnings = []
     for name, shape in _SHAPES.items():
         if not re.fullmatch(shape, given.get(name, "")):

@@ -9,7 +9,7 @@ from typing import Any
 from dectl.simulator.app import Simulator
 from dectl.simulator.cluster.telemetry import SECOND
 from dectl.simulator.errors import SimulatorError
-from dectl.simulator.events import dead_letters, deliveries, envelopes, metrics, schedules
+from dectl.simulator.events import dead_letters, deliveries, direct, envelopes, metrics, schedules
 from dectl.simulator.events.buckets import Buckets
 from dectl.simulator.events.chains import Chain
 from dectl.simulator.events.code import Code, Event
@@ -63,9 +63,9 @@ class EventPlane:
         with self._database.transaction() as store:
             return deliveries.count(store, self._only)
 
-    def mask(self, *more_secrets: str) -> Mask:
+    def mask(self) -> Mask:
         """Hides the running pipelines' secrets, which the journal's events and results may hold."""
-        return Mask.of([*self._topology().mask.spellings, *more_secrets])
+        return self._topology().mask
 
     def dead_letters(self) -> list[DeadLetter]:
         """All of them; `at` counts from the start of the database's virtual clock."""
@@ -115,12 +115,22 @@ class EventPlane:
             )
         self._fire(topology, found, envelopes.schedule_event)
 
-    def send(self, event: Mapping[str, Any], trigger: str | None = None) -> list[str]:
-        """Send an event in vastde's form as a trigger's own, past its filters; returns warnings."""
+    def send(
+        self, event: Mapping[str, Any], trigger: str | None = None, to: str | None = None
+    ) -> list[str]:
+        """Send an event in vastde's form as a trigger's own, past its filters; returns warnings.
+
+        With `to`, only that deployment gets it.
+        """
         topology, warnings = self._topology(), []
+        if to:
+            link = direct.link_to(topology, to, event, trigger)
+            return self._dispatcher.send_over(topology, link, event)
 
         def complete(occasion: Occasion) -> Event:
-            completed, faults = envelopes.written_event(event, occasion)
+            completed, faults = envelopes.written_event(
+                event, envelopes.trigger_attributes(occasion)
+            )
             warnings.extend(faults)
             return completed
 

@@ -51,7 +51,7 @@ FILES = {
                 raise RuntimeError("no labels") from error
     """,
 }
-SHOWN = 'key="***" pin="***" size=11'
+SHOWN = 'key="made-up-key" pin=12345678 size=11'
 
 
 @pytest.fixture

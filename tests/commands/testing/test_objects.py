@@ -1,6 +1,7 @@
 """Cases that fill and check buckets: raw/ -> pipeline "copy" -> clean/ -> pipeline "index"."""
 
 import hashlib
+import re
 import subprocess
 import sys
 from xml.etree import ElementTree
@@ -110,7 +111,6 @@ def test_a_failure_shows_what_is_there_at_the_line_of_its_check(project):
     many = ", ".join(f"many/{number:02}: {{}}" for number in range(25))
     text = r"""
         pipeline: copy
-        secrets: {store: {KEY: marker-secret}}
         cases:
           - name: wrong
             objects: {
@@ -135,6 +135,8 @@ def test_a_failure_shows_what_is_there_at_the_line_of_its_check(project):
                 raw/huge: {contains: a}
     """
     project.write(CASES, text.replace("MANY", many))
+    inline = "secret_definitions: [{name: inline, data: {KEY: marker-secret}}]"
+    project.edit("copy.yaml", "secrets: [store]", inline)
     failures = project.dectl("test -o json").json["cases"][0]["failures"]
     lines = project.read(CASES).splitlines()
     said = {
@@ -244,11 +246,10 @@ def test_objects_need_no_s3_server_where_no_code_runs(project):
     assert done.stdout.splitlines()[-1] == "0 False", done.stderr
 
 
-def test_a_missing_bucket_is_explained_and_a_secret_with_the_url_in_it_is_masked(project):
+def test_a_missing_bucket_is_explained_and_a_secret_may_hold_the_url(project):
     code = "    raise ValueError(f'NoSuchBucket at {ctx.secrets}')\n"
     project.write("functions/copy/main.py", HANDLER + code)
     one_case(project, secrets="{store: {URL: '{s3}/?token=marker'}}")
     run = project.dectl("test")
     assert "a bucket that this case does not have" in run.stderr
-    assert "'URL': '***'" in run.stdout
-    assert "marker" not in run.output
+    assert re.search(r"'URL': 'http://127.0.0.1:\d+/\?token=marker'", run.stdout)

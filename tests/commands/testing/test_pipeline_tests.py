@@ -354,17 +354,19 @@ def test_a_metric_that_is_0_because_nothing_recorded_it_gets_a_warning(project):
     assert "maed" in project.read(CASES).splitlines()[found["line"] - 1]
 
 
-def test_a_secret_of_the_case_file_is_compared_but_never_shown(project):
+def test_a_secret_in_the_manifest_is_compared_but_never_shown(project):
     secret = 'marker-"é"\nsecond line'
     code = """\
         def init(ctx): pass
         def handler(ctx, event):
-            token = ctx.secrets["pr-1-api"]["TOKEN"]
-            ctx.logger.info("x" * 990 + token)
+            token = ctx.secrets["inline"]["TOKEN"]
+            ctx.logger.error("x" * 980 + token)
             if event.object_key == "in/bad.jpg":
                 raise ValueError(token)
             return {"token": token}
     """
+    inline = json.dumps([{"name": "inline", "data": {"TOKEN": secret}}])
+    project.edit("flow.yaml", "secrets: [api]", f"secret_definitions: {inline}")
     project.write("functions/work/main.py", code)
     run = run_cases(
         project,
@@ -372,7 +374,6 @@ def test_a_secret_of_the_case_file_is_compared_but_never_shown(project):
         case("wrong", {}, {"returned": {"first": [{"other": secret}]}}),
         case("raises", {}, put=PUT | {"key": "in/bad.jpg"}),
         options="-v --junit report.xml",
-        secrets={"api": {"TOKEN": secret}},
     )
     assert "1 passed, 2 failed" in run.stdout
     assert 'got [{"token": "***"}]' in run.stdout
