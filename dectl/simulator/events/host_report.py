@@ -1,7 +1,7 @@
 """Gathers what a host says during one call into an Attempt."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +9,7 @@ from dectl.simulator.cluster.telemetry import RUNTIME
 from dectl.simulator.events.code import Attempt, Log, Measurement, Output, Span
 
 MOST_RECORDS = 10_000
+MOST_REFUSALS = 10
 SHOWS_INFO = ("TRACE", "DEBUG", "INFO")
 
 
@@ -46,6 +47,16 @@ class Report:
     def cut_short(self, error: str, *, timed_out: bool = False) -> None:
         self.add("log", _log("ERROR", f"Error in handler execution: {error}", RUNTIME))
         self.add("done", {"error": error, "timed_out": timed_out, "ended": True})
+
+    def add_refusals(self, refusals: Sequence[str]) -> None:
+        """Trying a host that is not allowed fails the call, even if the code caught the error."""
+        if not refusals:
+            return
+        outcome = self.outcome or {}
+        for refusal in list(dict.fromkeys(refusals))[:MOST_REFUSALS]:
+            if refusal not in (outcome.get("error") or ""):
+                self.add("log", _log("ERROR", refusal, RUNTIME))
+        self.outcome = outcome | {"error": refusals[0], "outputs": ()}
 
     def attempt(self) -> Attempt:
         outcome = self.outcome or {}

@@ -21,6 +21,7 @@ from typing import Any, NamedTuple, Self
 from dectl.simulator.errors import MissingRuntimeError, SimulatorError
 from dectl.simulator.events.code import Attempt, Event, Instance, Log
 from dectl.simulator.events.host_report import Report
+from dectl.simulator.host.network import ALLOWED_VARIABLE, REFUSALS_VARIABLE
 
 HOST = Path(__file__).parent.parent / "host" / "__main__.py"
 INHERITED = ("PATH", "LANG", "LC_ALL", "LC_CTYPE")
@@ -155,6 +156,10 @@ class _Process:
                 tempfile.TemporaryDirectory(prefix="dectl-function-", ignore_cleanup_errors=True)
             )
             self._raw = stack.enter_context(tempfile.TemporaryFile(buffering=0))
+            self._refusals = stack.enter_context(
+                tempfile.NamedTemporaryFile(prefix="dectl-refusals-", buffering=0)
+            )
+            variables = _environment(instance, home) | _guarding(instance, self._refusals.name)
             self._socket, theirs = socket.socketpair()
             stack.enter_context(self._socket)
             self._replies = stack.enter_context(self._socket.makefile("rb"))
@@ -167,7 +172,7 @@ class _Process:
                 self._child = subprocess.Popen(
                     [interpreter.python, "-B", "-u", HOST, str(theirs.fileno())],
                     cwd=folder,
-                    env=_debugging(terminal) | _environment(instance, home),
+                    env=_debugging(terminal) | variables,
                     stdin=subprocess.DEVNULL,
                     stdout=self._raw,
                     stderr=self._raw,
@@ -213,6 +218,7 @@ class _Process:
                 raise KeyboardInterrupt from None  # the user quit the debugger
             report.add_raw(self._take_raw())
             report.cut_short(_ending(self._child.returncode))
+        report.add_refusals(self._refusals.read().decode(errors="replace").splitlines())
         self.busy = False
         if report.ended:
             self.close()
@@ -263,6 +269,16 @@ def _debugging(terminal: Sequence[int]) -> dict[str, str]:
     return {
         "PYTHONBREAKPOINT": "_dectl_host.debugging.stop",
         "DECTL_TERMINAL": " ".join(map(str, terminal)),
+    }
+
+
+def _guarding(instance: Instance, refusals: str) -> dict[str, str]:
+    """Variables carry the guard on the network, so that child processes inherit it."""
+    path = [str(HOST.parent / "startup"), instance.environment.get("PYTHONPATH")]
+    return {
+        "PYTHONPATH": os.pathsep.join(filter(None, path)),
+        ALLOWED_VARIABLE: " ".join(instance.allow_hosts),
+        REFUSALS_VARIABLE: refusals,
     }
 
 

@@ -1,6 +1,6 @@
 """Started by path, with the number of the socket that leads to the simulator."""
 
-import importlib.util
+import importlib
 import socket
 import sys
 from pathlib import Path
@@ -12,9 +12,10 @@ def main() -> None:
     # Function code may have modules named like ours, so this folder stays off the path.
     folder = Path(__file__).resolve().parent
     sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != folder]
-    spec = importlib.util.spec_from_file_location(PACKAGE, folder / "__init__.py")
-    assert spec is not None
-    sys.modules[PACKAGE] = importlib.util.module_from_spec(spec)
+    if PACKAGE not in sys.modules:  # the Python is a wrapper that ignores PYTHONPATH
+        sys.modules.pop("sitecustomize", None)
+        sys.path.insert(0, str(folder / "startup"))
+        importlib.import_module("sitecustomize")
 
     # Our own imports may be cached. Function code may not: a quick save could look unchanged.
     sys.dont_write_bytecode = False

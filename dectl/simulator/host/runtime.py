@@ -18,7 +18,6 @@ from .events import VastEvent, VastEventList, labels_of, received, runtime_log, 
 from .loading import load
 from .logs import Logs
 from .old_boto import honour_endpoint_variable
-from .sdk_finder import provide_sdk
 from .telemetry import Telemetry
 
 OWN_FRAMES = (str(Path(__file__).parent), str(Path(asyncio.__file__).parent), "<frozen importlib")
@@ -66,7 +65,6 @@ class Runtime:
         file = Path(self._settings["file"])
         sys.path.insert(0, str(file.parent))
         honour_endpoint_variable()
-        provide_sdk()
         module = load(file)
         self._handler = module.handler
         if self._settings["batching"] and not takes_batches(self._handler):

@@ -1,0 +1,1 @@
+"""First on the PYTHONPATH of function code, so that every Python it starts runs sitecustomize."""
