@@ -3,16 +3,19 @@
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from dectl.local.builder_files import APTFILE, BuilderFileError, missing_os_packages
 from dectl.local.code_copies import ProjectCode
-from dectl.local.virtualenvs import Virtualenv
+from dectl.local.requirements_file import REQUIREMENTS, Requirements, read_requirements
+from dectl.local.virtualenvs import RequirementsError, Virtualenv
 from dectl.model.address import Address, Kind
-from dectl.model.diagnostics import DectlError
+from dectl.model.diagnostics import DectlError, Location, warning
 from dectl.model.files.desired import Declared, Desired
 from dectl.simulator import SimulatorError
 from dectl.simulator.events.processes import Interpreter, Subprocesses
+from dectl.workspace.host import Host
 from dectl.workspace.workspace import Workspace
 
 PLATFORM_PYTHON = "3.12"
@@ -24,6 +27,8 @@ class CodeOptions:
     """One interpreter for every function, into which nothing is installed."""
     install: bool = True
     pdb: bool = False
+    failed_installs: dict[str, RequirementsError] = field(default_factory=dict, compare=False)
+    """By function, so that a command tries each install once, however many cases need it."""
 
 
 def open_code(
@@ -38,15 +43,23 @@ def open_code(
     install = options.install and not options.python and not opted_out
 
     def interpreter(function: str, folder: Path, own_folder: Path) -> Interpreter:
-        file = folder / "requirements.txt"
-        shown = (own_folder / file.name).relative_to(workspace.root).as_posix()
-        advice = f"add its package to {shown}"
+        shown = own_folder.relative_to(workspace.root)
+        _warn_of_os_packages(folder, shown, workspace.host)
+        advice = f"add {{package}} to {shown / REQUIREMENTS}"
         if not install:
             return Interpreter(given.python, f"{advice}, and install that into {given.python}")
-        if not file.exists():
-            return Interpreter(given.python, advice)
-        version = _python_version(desired(), function)
-        return Interpreter(Virtualenv(file, shown, version, workspace.host).python(), advice)
+        if function in options.failed_installs:
+            raise options.failed_installs[function]
+        try:
+            requirements = _requirements(folder, own_folder, shown)
+            if requirements.is_empty:
+                return Interpreter(given.python, advice)
+            version = _python_version(desired(), function)
+            packages = Virtualenv(requirements, str(shown / REQUIREMENTS), version, workspace.host)
+            return Interpreter(packages.python(), advice)
+        except RequirementsError as failure:
+            options.failed_installs[function] = failure
+            raise
 
     def find(function: str) -> tuple[Declared | None, Path | None]:
         now = desired()
@@ -54,6 +67,24 @@ def open_code(
         return declared, code_finder(workspace, now)(function)
 
     return ProjectCode(workspace.root, find, interpreter, pdb=options.pdb)
+
+
+def _requirements(folder: Path, own_folder: Path, shown: Path) -> Requirements:
+    try:
+        return read_requirements(folder, own_folder)
+    except BuilderFileError as failure:
+        location = Location(str(shown / failure.name), failure.line)
+        raise RequirementsError(location, str(failure), failure.hint) from None
+    except OSError as failure:
+        location, hint = Location(str(shown / REQUIREMENTS)), "Make it a file that you can read."
+        raise RequirementsError(location, str(failure), hint) from None
+
+
+def _warn_of_os_packages(folder: Path, shown: Path, host: Host) -> None:
+    if missing := missing_os_packages(folder, os.environ.get("PATH", "")):
+        message = f"cannot find {', '.join(missing)} on this machine"
+        hint = "dectl installs no OS packages. If the code needs them here, install them yourself."
+        host.warn([warning("missing-os-package", message, Location(str(shown / APTFILE)), hint)])
 
 
 def _python_version(desired: Desired, function: str) -> str:

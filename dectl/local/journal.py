@@ -15,11 +15,30 @@ from dectl.simulator.events.masking import Mask
 _LONGEST_LINE = 1000
 
 
+class FailedStarts:
+    """Code that cannot start fails each attempt in the same way, which is worth telling once."""
+
+    def __init__(self) -> None:
+        self._seen: set[tuple[str, str, str | None]] = set()
+
+    def is_repeated_by(self, step: Step) -> bool:
+        """Give it every step, in order."""
+        if isinstance(step, DeadLetter):
+            return (step.pipeline, step.deployment, step.error) in self._seen
+        if not isinstance(step, Started | Called) or step.attempt.error is None:
+            return False
+        failure = step.pipeline, step.deployment, step.attempt.error
+        is_repeat = failure in self._seen
+        if isinstance(step, Started):
+            self._seen.add(failure)
+        return is_repeat
+
+
 def told(journal: Sequence[Step], mask: Mask) -> list[str]:
     """One line a step, with what the code logged; each traceback is shown only once."""
     lines: list[str] = []
     shown: set[str] = set()
-    for step in _told_apart(journal):
+    for step in _failed_starts_once(_told_apart(journal)):
         lines.append(f"{round(step.at, 3):>7.10g}s  {clipped(mask(headline(step, mask)))}")
         if isinstance(step, Started | Called):
             attempt = mask.attempt(step.attempt)
@@ -35,6 +54,22 @@ def is_routine(log: Log) -> bool:
 
 def clipped(line: str) -> str:
     return line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]}..."
+
+
+def _failed_starts_once(journal: Sequence[Step]) -> Iterator[Step]:
+    failed_starts = FailedStarts()
+    for step in journal:
+        if failed_starts.is_repeated_by(step):
+            if isinstance(step, DeadLetter):
+                yield replace(step, error="it could not start")
+        elif isinstance(step, Started) and step.attempt.error is not None:
+            # The runtime's own error line only repeats the headline.
+            logs = (
+                log for log in step.attempt.logs if (log.scope, log.severity) != (RUNTIME, "ERROR")
+            )
+            yield replace(step, attempt=replace(step.attempt, logs=tuple(logs)))
+        else:
+            yield step
 
 
 def _told_apart(journal: Sequence[Step]) -> Sequence[Step]:

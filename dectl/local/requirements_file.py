@@ -1,13 +1,16 @@
-"""What an install from a requirements file depends on. Reading it in earnest is left to uv."""
+"""What the install of a function's packages depends on. uv reads the requirements in full."""
 
 import hashlib
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from urllib.parse import unquote
 
+from dectl.local.builder_files import constraints, libraries
+
+REQUIREMENTS = "requirements.txt"
 _INCLUDE = re.compile(r"(?:-[rc]|--requirement|--constraint)[\s=]*(.+)")
 _LOCAL = re.compile(
     r"""(?P<editable>(?:-e|--editable)[\s=]*)?
@@ -21,14 +24,38 @@ _BY_PRODUCTS = re.compile(r"\..*|build|__pycache__|.*\.egg-info")
 
 
 class Requirements:
-    """`inputs` changes with any line, any included file and any local package."""
+    """`inputs` changes with any line, any included file and any local package.
 
-    def __init__(self, file: Path) -> None:
+    `constraints` are paths from the file's folder, and `libraries` are those of customDeps.
+    """
+
+    def __init__(
+        self, file: Path, constraints: Sequence[str] = (), libraries: Sequence[Path] = ()
+    ) -> None:
         self.file = file
         self.has_local_packages = False
+        self.paths: list[Path] = list(libraries)
+        """The files and folders in which an edit changes the function's packages."""
         self.inputs = list(self._read(file, set()))
+        self.arguments = ["-r", file.name] if _exists(file) else []
+        """For `uv pip install`, run in the file's folder."""
+        self.links: list[Path] = []
+        """Libraries that are plain code, which is imported from where it lies."""
+        for library in libraries:
+            if _is_installable(library):
+                self.arguments.append(library.as_uri())
+                self.inputs += self._package(library, editable=False)
+            elif not _exists(file.parent / library.name):
+                self.links.append(library)
+                self.inputs.append(str(library))
+        self.is_empty = not (self.arguments or self.links)
+        """Whether the function has no requirements file, and no library to add."""
+        for constraint in constraints:
+            self.arguments.append(f"--constraint={constraint}")
+            self.inputs += [f"-c {constraint}", *self._read(file.parent / constraint, set())]
 
     def _read(self, file: Path, seen: set[str]) -> Iterator[str]:
+        self.paths.append(Path(os.path.realpath(file)))
         if os.path.realpath(file) in seen or not _exists(file):
             return
         seen.add(os.path.realpath(file))
@@ -46,12 +73,26 @@ class Requirements:
         # A bare name is a registry's package, even beside a folder of that name.
         if not re.search(r"[./]", written) or not _exists(path):
             return
+        self.paths.append(Path(os.path.realpath(path)))
+        yield from self._package(path, editable=editable)
+
+    def _package(self, path: Path, *, editable: bool) -> Iterator[str]:
         self.has_local_packages = True
         for file in [path / name for name in _PACKAGING] if editable else _files(path):
             if file.is_file():
                 # Only an editable install depends on where the package lies.
                 name = file if editable else file.relative_to(path)
                 yield f"{name} {hashlib.sha256(file.read_bytes()).hexdigest()}"
+
+
+def read_requirements(folder: Path, own_folder: Path) -> Requirements:
+    """`folder` is where the function runs: its own folder, or a copy that has its includes."""
+    return Requirements(folder / REQUIREMENTS, constraints(folder), libraries(own_folder))
+
+
+def _is_installable(library: Path) -> bool:
+    is_archive = library.name.endswith((".whl", ".tar.gz", ".zip"))
+    return is_archive or any(_exists(library / name) for name in _PACKAGING)
 
 
 def _exists(path: Path) -> bool:

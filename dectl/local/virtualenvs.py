@@ -14,7 +14,8 @@ from typing import IO
 
 from dectl.local.pip_settings import PipSettings
 from dectl.local.requirements_file import Requirements
-from dectl.model.diagnostics import DectlError, Location
+from dectl.model.diagnostics import DectlError, Location, error
+from dectl.simulator.errors import SimulatorError
 from dectl.simulator.events.buckets import INSTALL_RUNTIME
 from dectl.workspace.host import Host
 
@@ -22,17 +23,27 @@ HOST_NEEDS = ("cloudevents>=1.10.1,<2", "opentelemetry-sdk>=1.27")
 _HOST_OLDEST_MINOR = 9
 _OWN_VERSION = "{}.{}".format(*sys.version_info)
 _OPT_OUT = "--no-install uses dectl's own packages instead."
+_SEARCH_EVERY_INDEX = (
+    "uv takes a package only from the first index that has it. If you trust every index, "
+    "set UV_INDEX_STRATEGY=unsafe-best-match to choose among all of them, as pip does."
+)
+
+
+class RequirementsError(SimulatorError):
+    """One function's packages cannot be installed. In a test, only its own cases fail."""
+
+    def __init__(self, location: Location, reason: str, hint: str) -> None:
+        super().__init__(f"cannot install {location}: {reason}\n{hint}")
+        message = f"cannot install these requirements: {reason}"
+        self.diagnostic = error("install-failed", message, location, hint)
 
 
 class Virtualenv:
     """It counts only once it is marked complete, so an install may be cut off at any point."""
 
-    def __init__(self, file: Path, shown: str, version: str, host: Host) -> None:
+    def __init__(self, requirements: Requirements, shown: str, version: str, host: Host) -> None:
+        self._requirements = requirements
         self._shown, self._version, self._host = shown, version, host
-        try:
-            self._requirements = Requirements(file)
-        except OSError as error:
-            raise self._failure(str(error), "Make it a file that you can read.") from None
         # A Python that arrives later, or an upgrade of dectl's, leads to a new environment.
         on_path = shutil.which(f"python{version}", path=host.environ.get("PATH", ""))
         pythons = [version, on_path and os.path.realpath(on_path), sys.base_prefix, sys.version]
@@ -50,9 +61,9 @@ class Virtualenv:
                     self._acquire(lock)
                     if not self._complete:
                         self._build(lock)
-        except OSError as error:
+        except OSError as failure:
             hint = "Set DECTL_CACHE_DIR to a folder that you can write to."
-            raise self._failure(str(error), hint) from None
+            raise self._failure(str(failure), hint) from None
         return self._python
 
     @property
@@ -77,7 +88,7 @@ class Virtualenv:
         base = self._base_python(lock)
         self._host.tell(f"Installing {self._shown} (kept for later runs)")
         install: list[str | Path] = ["pip", "install", "--python", self._python]
-        install += ["--compile-bytecode", "-r", self._requirements.file.name, *HOST_NEEDS]
+        install += ["--compile-bytecode", *self._requirements.arguments, *HOST_NEEDS]
         install += PipSettings(self._host.environ).uv_options()
         if self._requirements.has_local_packages:
             install.append("--refresh")  # uv would reuse its build of an edited folder
@@ -86,10 +97,19 @@ class Virtualenv:
         try:
             self._uv(lock, "venv", "--no-project", "--python", base, self._folder)
             self._uv(lock, *install)
+            self._link_libraries()
         except BaseException:
             shutil.rmtree(self._folder, ignore_errors=True)
             raise
         self._mark.write_text("\n".join(self._contents()), "utf-8")
+
+    def _link_libraries(self) -> None:
+        packages = next(self._folder.glob("lib/*/site-packages"))
+        for library in self._requirements.links:
+            if (packages / library.name).exists():
+                reason = f"customDeps lists {library.name}, and another package has that name"
+                raise RequirementsError(Location(self._shown), reason, "Rename or remove one.")
+            (packages / library.name).symlink_to(library)
 
     def _base_python(self, lock: IO[str]) -> str:
         if self._version == _OWN_VERSION:
@@ -113,7 +133,16 @@ class Virtualenv:
             reason = done.stderr.strip() or f"uv ended with status {done.returncode}"
             reason = " ".join(re.sub(r"\n *cause:", ":", reason).split()).removeprefix("error: ")
             hint = f"The runtime adds {' and '.join(HOST_NEEDS)} to them. {_OPT_OUT}"
-            raise self._failure(reason, hint)
+            if self._stops_at_first_index():
+                hint = f"{_SEARCH_EVERY_INDEX} {hint}"
+            raise RequirementsError(Location(self._shown), reason, hint)
+
+    def _stops_at_first_index(self) -> bool:
+        """Whether there are several indexes, which uv does not search as pip does."""
+        variables = _uv_variables(self._host.environ)
+        in_file = any(line.startswith("--extra-index-url") for line in self._requirements.inputs)
+        has_several = in_file or bool(variables.get("UV_EXTRA_INDEX_URL"))
+        return has_several and not variables.get("UV_INDEX_STRATEGY")
 
     def _run(self, lock: IO[str], *command: str | Path) -> subprocess.CompletedProcess[str]:
         return subprocess.run(

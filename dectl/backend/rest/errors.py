@@ -89,7 +89,9 @@ def refusal(
     if status == 409 or "already exists" in detail:
         return (BeingDeleted if "being deleted" in detail else Conflict).of("refused", message)
     if "no tenant" in detail.lower():
-        return NoTenant.of("refused", message)
+        return NoTenant.of(
+            "refused", message, hint="Set this environment's `tenant` in dectl.yaml."
+        )
     return (LimitRefused if "limit" in detail else Invalid).of("refused", message)
 
 

@@ -6,10 +6,11 @@ from dataclasses import replace
 
 from dectl.commands.dev.stage import Occurrence, Stage
 from dectl.commands.dev.view import entry, log_entries, outside_entry, step_entries
+from dectl.local.journal import FailedStarts
 from dectl.report.lines import Style, View
 from dectl.simulator.events.code import Attempt, Instance, Log
 from dectl.simulator.events.elements import Change
-from dectl.simulator.events.journal import Changed, Fired, Started, Step
+from dectl.simulator.events.journal import Changed, DeadLetter, Fired, Step
 
 
 class UnreadError(Exception):
@@ -21,7 +22,7 @@ class Narrator:
         self._show, self._fold = show, fold_tracebacks
         self._stage: Stage | None = None
         self._tracebacks: set[str] = set()
-        self._failed_starts: set[tuple[str, str, str]] = set()
+        self._failed_starts = FailedStarts()
         self._bucket = ""
         self._logs_told = 0
 
@@ -31,7 +32,7 @@ class Narrator:
 
     @contextmanager
     def following(self, stage: Stage) -> Iterator[None]:
-        self._stage, self._tracebacks, self._failed_starts = stage, set(), set()
+        self._stage, self._tracebacks, self._failed_starts = stage, set(), FailedStarts()
         stage.open_plane()
         try:
             yield
@@ -73,11 +74,8 @@ class Narrator:
 
     def _is_beside_the_point(self, step: Step, stage: Stage) -> bool:
         """A failed start that was told before, or the silence of another bucket's trigger."""
-        if isinstance(step, Started) and step.attempt.error:
-            failure = step.pipeline, step.deployment, step.attempt.error
-            was_told = failure in self._failed_starts
-            self._failed_starts.add(failure)
-            return was_told
+        if self._failed_starts.is_repeated_by(step):
+            return not isinstance(step, DeadLetter)
         if isinstance(step, Fired) and step.why_not:
             return stage.watched[step.trigger] != self._bucket
         return False

@@ -16,17 +16,17 @@ import watchfiles
 
 from dectl.git import WorkingTree
 from dectl.git.source import in_dot_folder, is_document
+from dectl.local.requirements_file import REQUIREMENTS
 from dectl.model.diagnostics import DectlError
 from dectl.project.documents.files import is_case_file
 
-REQUIREMENTS = "requirements.txt"
 _QUIET_MS = 80
 """Changes that follow each other more closely are one save."""
 _PATIENCE_SECONDS = 0.5
 """How long a call may hold up a save."""
 _MOST_ECHOES = 3
 _FILE_CLOCK_LAG = 0.02
-_BY_PRODUCT = re.compile(r"(^|/)(\.|#|__pycache__/)|(~|\.log|\.out)$")
+_BY_PRODUCT = re.compile(r"(^|/)(\.|#|__pycache__/)|\.egg-info/|(~|\.log|\.out)$")
 """What editors, Python and a redirected terminal leave beside the files that people save."""
 
 
@@ -116,7 +116,7 @@ class Saves:
                 return
 
     def _folders_outside(self) -> set[Path]:
-        """The folders of includes that lie elsewhere in the repository."""
+        """The folders of includes and local packages that lie outside the project."""
         outside = (path for path in self.code_folders if not path.is_relative_to(self._root))
         return {path if path.is_dir() else path.parent for path in outside if path.exists()}
 

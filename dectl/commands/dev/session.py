@@ -13,6 +13,7 @@ from dectl.commands.dev.suggestions import upload_command
 from dectl.commands.dev.view import applied_entry, entry, error_entry, ready_entry, saved_entry
 from dectl.git.source import is_document
 from dectl.local.function_code import CodeOptions, open_code
+from dectl.local.virtualenvs import RequirementsError
 from dectl.model.diagnostics import DectlError, Diagnostic, error
 from dectl.model.files.desired import Desired
 from dectl.report.lines import Style, View
@@ -56,6 +57,7 @@ class _Session:
         self, workspace: Workspace, options: DevOptions, narrator: Narrator, stack: ExitStack
     ) -> None:
         self._workspace, self._tick, self._narrator = workspace, options.tick, narrator
+        self._failed_installs = options.code.failed_installs
         self._buckets = stack.enter_context(Buckets(options.s3_port))
         self._url = self._buckets.url
         self._stage: Stage | None = None
@@ -205,6 +207,7 @@ class _Session:
     def _running(self, stage: Stage, occurrences: Sequence[Occurrence] = ()) -> Iterator[None]:
         """Whatever goes wrong is told, and leaves nothing queued."""
         self._failed_starts.clear()
+        self._failed_installs.clear()
         try:
             with self._narrator.following(stage):
                 yield
@@ -212,6 +215,8 @@ class _Session:
         except SupersededError:
             self._narrator.say(entry("stopped", "stopped the running call for a save", Style.DIM))
             self._waiting.extendleft(reversed(occurrences))
+        except RequirementsError as failure:
+            self._narrator.say(error_entry([failure.diagnostic]))
         except SimulatorError as failure:
             message, _, hint = stage.mask(str(failure)).partition("\n")
             self._narrator.say(error_entry([error("simulator", message, hint=hint or None)]))

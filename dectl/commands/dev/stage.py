@@ -9,7 +9,9 @@ from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from dectl.local.builder_files import BuilderFileError
 from dectl.local.function_code import code_finder
+from dectl.local.requirements_file import read_requirements
 from dectl.local.scratch import ScratchCluster
 from dectl.local.values import simulated
 from dectl.model.diagnostics import DectlError
@@ -122,17 +124,26 @@ class Stage:
         return {path for paths in self._code_paths().values() for path in paths}
 
     def _code_paths(self) -> dict[str, list[Path]]:
-        """Where each function's code is, or was last seen, and what it includes."""
+        """Where each function's code is, or was last seen, and what it includes or installs."""
         for function in self.functions:
             with suppress(DectlError):  # its next start reports it
                 if source := self._source(function):
                     self._folders[function] = source if source.is_dir() else source.parent
-        return {name: [folder, *self._includes(name)] for name, folder in self._folders.items()}
+        return {
+            name: [folder, *self._includes(name), *_package_paths(folder)]
+            for name, folder in self._folders.items()
+        }
 
     def _includes(self, function: str) -> list[Path]:
         declared = self.desired.function(function)
         include = declared.code.include if declared and declared.code else ()
         return [Path(os.path.realpath(self._root / path)) for path in include]
+
+
+def _package_paths(folder: Path) -> list[Path]:
+    with suppress(BuilderFileError, OSError):  # its next start reports it
+        return read_requirements(folder, folder).paths
+    return []
 
 
 def _without_source_tags(desired: Desired) -> Desired:

@@ -11,6 +11,7 @@ from dectl.git import WorkingTree
 from dectl.local.function_code import CodeOptions, open_code
 from dectl.local.journal import told
 from dectl.local.values import simulated
+from dectl.local.virtualenvs import RequirementsError
 from dectl.model.dead_letter import DeadLetterRecord
 from dectl.model.diagnostics import DectlError, Location
 from dectl.model.naming import resolve
@@ -44,8 +45,11 @@ class Playground:
     ) -> tuple[list[str], int]:
         """Queue what `act` does and let `seconds` pass; return the story and what still waits."""
         with self._plane() as plane:
-            warnings = act(plane)
-            plane.advance(seconds)
+            try:
+                warnings = act(plane)
+                plane.advance(seconds)
+            except RequirementsError as failure:
+                raise DectlError([failure.diagnostic]) from None
             notes = warnings if isinstance(warnings, list) else []
             return [*notes, *told(plane.journal, plane.mask())], plane.pending
 

@@ -27,12 +27,14 @@ HOST = Path(__file__).parent.parent / "host" / "__main__.py"
 INHERITED = ("PATH", "LANG", "LC_ALL", "LC_CTYPE")
 BOOT_SECONDS = 60
 MOST_RAW_BYTES = 1_000_000
+_PACKAGES = {"pkg_resources": "setuptools<81"}
+"""Modules whose package nobody would guess. Later versions of setuptools drop this one."""
 
 
 class Interpreter(NamedTuple):
     python: Path
     if_missing: str = ""
-    """What to do about a module that it lacks."""
+    """What to do about a module that it lacks; `{package}` stands for what to install."""
 
     @classmethod
     def named(cls, python: str | None) -> Self:
@@ -226,7 +228,9 @@ class _Process:
 
     def _advised(self, attempt: Attempt) -> Attempt:
         advice = self.interpreter.if_missing
-        if advice and re.fullmatch(r"No module named '[\w.]+'", attempt.error or ""):
+        missing = re.fullmatch(r"No module named '(\w+)[\w.]*'", attempt.error or "")
+        if advice and missing:
+            advice = advice.replace("{package}", _PACKAGES.get(missing[1], "its package"))
             return replace(attempt, error=f"{attempt.error}: {advice}")
         return attempt
 

@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -213,3 +214,29 @@ def test_a_save_in_an_include_outside_the_project_reloads_its_user(project):
         dev.process.send_signal(signal.SIGINT)
         dev.process.wait()
     assert list((project.parent / "temp").glob("dectl-code-*")) == []
+
+
+@pytest.mark.timeout(120)
+def test_a_save_in_what_the_requirements_name_reloads(project):
+    (library := project.parent / "libs/words").mkdir(parents=True)
+    (library / "words.py").write_text("WORD = 'one'")
+    (project / "functions/common.txt").write_text("")
+    requirements = "-r ../common.txt\n-e ../../../libs/words\n"
+    (project / "functions/work/requirements.txt").write_text(requirements)
+    with running(project, "--no-install") as dev:
+        dev.until("start")
+        for file in (project / "functions/common.txt", library / "words.py"):
+            time.sleep(0.3)  # The watcher takes in a new folder between two looks.
+            file.write_text("# saved")
+            assert dev.until("reloaded")["function"] == "work"
+            dev.until("start")
+
+
+@pytest.mark.timeout(120)
+def test_a_failed_start_is_not_repeated_for_each_attempt(project):
+    (project / "functions/work/words.py").write_text("1 / 0")
+    with running(project) as dev:
+        url = dev.until("ready")["endpoint"]
+        httpx.put(f"{url}/inbox/in/a", content=b"x", trust_env=False)
+        assert "division by zero" in dev.until("dead_letter")["error"]
+        assert dev.count("call") == 0

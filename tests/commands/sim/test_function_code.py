@@ -117,20 +117,106 @@ def test_conflicting_pins_are_installed_once_and_only_by_a_run(project, tmp_path
     assert (changed.code, "./dectl[runtime]" in changed.stderr) == (1, True)
 
 
-def test_a_failed_install_says_why_once_and_leaves_nothing(project, tmp_path):
+def test_a_failed_install_is_tried_once_and_leaves_nothing(project, tmp_path):
     project.write(FILE, "tiny==3\n")
     expect(project, old=[1])
     run = project.dectl("test")
-    assert run.code == 1
-    assert run.stderr.count("cannot install") == 1
-    assert FILE in run.stderr
-    assert "tiny==3" in run.stderr
+    assert (run.code, run.stderr.count("Installing")) == (3, 1)
+    assert f"cannot install {FILE}" in run.stdout
+    assert "tiny==3" in run.stdout
     assert [path for path in tmp_path.glob("cache/venvs/*") if path.is_dir()] == []
 
     for option in ("--no-install", f"--python {sys.executable}"):
         run = project.dectl(f"test -k it {option}")
         assert (run.code, "Installing" in run.stderr) == (3, False)
         assert f"No module named 'tiny': add its package to {FILE}" in run.stdout
+
+
+def test_a_version_on_a_later_index_fails_only_its_functions_cases(project, tmp_path):
+    for index, version in ("main", "1"), ("extra", "2"):
+        (folder := tmp_path / index / "split").mkdir(parents=True)
+        wheel(folder, "split", version, {"tiny.py": f"VERSION = {version}"})
+        name = f"split-{version}-py3-none-any.whl"
+        (folder / "index.html").write_text(f'<a href="{name}">{name}</a>')
+    project.environ |= {
+        "PIP_NO_INDEX": "",
+        "PIP_INDEX_URL": (tmp_path / "main").as_uri(),
+        "PIP_EXTRA_INDEX_URL": (tmp_path / "extra").as_uri(),
+    }
+    project.write(FILE, "split==1\n")
+    project.write("functions/new/requirements.txt", "split==2\n")
+    cases = [
+        {"name": name, "tick": "hourly", "stubs": {other: {}}, "expect": {"returned": {name: [n]}}}
+        for name, other, n in [("old", "new", 1), ("new", "old", 2)]
+    ]
+    project.write("tests/flow.test.yaml", {"pipeline": "flow", "cases": cases})
+    run = project.dectl("test")
+    assert (run.code, "1 passed, 1 failed" in run.stdout) == (3, True), run.output
+    assert "set UV_INDEX_STRATEGY=unsafe-best-match" in run.stdout
+    project.environ["UV_INDEX_STRATEGY"] = "unsafe-best-match"
+    assert project.dectl("test").code == 0
+
+
+def test_the_constraints_of_project_toml_apply(project):
+    project.write(FILE, "tiny\n")
+    descriptor = project.root / "functions/old/project.toml"
+    setting = '[[io.buildpacks.build.env]]\r\nname = "PIP_CONSTRAINT"\r\nvalue = "{}"\r\n'
+    for version, path in (1, "/workspace/pins.txt"), (2, "/builder/own.txt pins.txt"):
+        descriptor.write_text(setting.format(path), "utf-8-sig")
+        project.write("functions/old/pins.txt", f"tiny=={version}\n")
+        expect(project, old=[version])
+        run = project.dectl("test -k it")
+        assert run.code == 0, run.output
+    for text, message in [
+        (setting.format("/workspace/gone.txt"), "gone.txt"),
+        ("[[io.buildpacks", "functions/old/project.toml"),
+        ("io.buildpacks.build.env = 3", "functions/old/project.toml"),
+    ]:
+        descriptor.write_text(text)
+        run = project.dectl("test -k it")
+        assert (run.code, message in run.stdout) == (3, True), run.output
+
+
+def test_the_libraries_of_custom_deps_can_be_imported(project):
+    project.write(FILE, "")
+    project.write("libs/my words/words/__init__.py", "WORD = 'one'")
+    wheel(project.root / "libs", "packed", "1", {"packed.py": "WORD = 'wheel'"})
+    listing = (
+        "\ufeff# ours\r\n../../libs/my words/words/\r\n\r\n../../libs/packed-1-py3-none-any.whl"
+    )
+    project.write("functions/old/customDeps", listing)
+    handler(project, "old", "import packed, words; return [packed.WORD, words.WORD]")
+    expect(project, old=[["wheel", "one"]])
+    run = project.dectl("test -k it")
+    assert run.code == 0, run.output
+    project.write("functions/old/customDeps", "# ours\n../gone")
+    assert "functions/old/customDeps:2: ../gone does not exist" in project.dectl("test").stdout
+
+
+def test_what_aptfile_lists_and_this_machine_lacks_is_named_once(project):
+    project.write("functions/old/Aptfile", "# tools\r\nsh\r\nno-such-tool=1.2\r\n:repo:deb x y\r\n")
+    handler(project, "old", "return 1")
+    expect(project, old=[1])
+    run = project.dectl("test")
+    assert (run.code, run.stderr.count("cannot find no-such-tool on")) == (0, 1), run.output
+    assert ("functions/old/Aptfile" in run.stderr, "cannot find sh" in run.stderr) == (True, False)
+
+
+def test_a_failed_start_is_told_once(project):
+    project.write("functions/old/main.py", "def init(ctx): 1 / 0\ndef handler(ctx, event): pass")
+    project.write("flow.yaml", FLOW.replace("retries: 1", "retries: 10"))
+    expect(project, old=[1])
+    story = project.dectl("test -k it").stdout.partition("trigger hourly fired")[2]
+    steps = [line for line in story.splitlines() if "s  " in line and "division by zero" in line]
+    assert (len(steps), story.count("division by zero")) == (1, 2), story
+    assert "dead letter from old: it could not start" in story
+
+
+def test_pkg_resources_is_traced_to_setuptools(project):
+    project.write(FILE, "")
+    project.write("functions/old/main.py", "import pkg_resources")
+    expect(project, old=[1])
+    assert f"add setuptools<81 to {FILE}" in project.dectl("test -k it").stdout
 
 
 def test_pips_files_name_the_index_unless_its_variables_do(tmp_path):
