@@ -44,6 +44,13 @@ def test_vastde_supplies_the_login_and_the_tenant(world, remote):
     assert remote.logins == ["token/sim"]
 
 
+def test_a_token_without_a_tenant_is_told_to_set_one(world, remote):
+    remote.configure(tenant=None)
+    run = world.dectl("plan", env={"DECTL_TOKEN": TOKEN})
+    assert run.code == 1
+    assert "Set this environment's `tenant` in dectl.yaml" in run.stderr
+
+
 def test_vastde_credentials_for_another_cluster_are_not_sent(world, remote):
     run = world.dectl("plan", env=remote.vastde("https://other.invalid"))
     assert (run.code, remote.authorizations) == (1, set())

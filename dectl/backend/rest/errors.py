@@ -89,9 +89,8 @@ def refusal(
     if status == 409 or "already exists" in detail:
         return (BeingDeleted if "being deleted" in detail else Conflict).of("refused", message)
     if "no tenant" in detail.lower():
-        return NoTenant.of(
-            "refused", message, hint="Set this environment's `tenant` in dectl.yaml."
-        )
+        hint = "Set this environment's `tenant` in dectl.yaml. For `dectl sim serve`, it is `sim`."
+        return NoTenant.of("refused", message, hint=hint)
     return (LimitRefused if "limit" in detail else Invalid).of("refused", message)
 
 
