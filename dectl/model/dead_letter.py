@@ -20,20 +20,20 @@ class DeadLetterRecord:
     """The event's data, as JSON text."""
 
     @classmethod
-    def from_document(cls, document: Any) -> Self | None:
-        """The record that a file holds, as `headers` and `value`. None if it holds another thing.
+    def from_document(cls, document: Any, location: Location) -> Self | None:
+        """The record that a file holds, or None if it holds something else.
 
-        The headers are a mapping or a list of pairs. The value is JSON text or the data itself.
+        The value may be JSON text or the data itself. kcat calls it `payload`.
         """
         if not isinstance(document, dict):
             return None
-        try:
-            headers = {str(name): str(text) for name, text in dict(document["headers"]).items()}
-        except (KeyError, TypeError, ValueError):
-            return None
+        headers = _headers(document.get("headers"))
         if not any(name.startswith(_ATTRIBUTE_PREFIX) for name in headers):
             return None
-        value = document.get("value")
+        if not document.keys() & {"value", "payload"}:
+            message, hint = "the dead letter has no value", "Put the event's data under `value`."
+            raise DectlError.of("missing-key", message, location, hint)
+        value = document.get("value", document.get("payload"))
         return cls(headers, value if isinstance(value, str) else json.dumps(value))
 
     @property
@@ -57,3 +57,13 @@ class DeadLetterRecord:
         except (ValueError, RecursionError):
             message, hint = "the dead letter's value is not JSON", "Copy the whole value."
             raise DectlError.of("bad-value", message, location, hint) from None
+
+
+def _headers(written: Any) -> dict[str, str]:
+    """Read a mapping, a list of pairs, or a list in which names and values take turns."""
+    if isinstance(written, list) and written and isinstance(written[0], str):
+        written = zip(written[::2], written[1::2], strict=False)
+    try:
+        return {str(name): str(text) for name, text in dict(written).items()}
+    except (TypeError, ValueError):
+        return {}

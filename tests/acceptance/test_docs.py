@@ -126,7 +126,7 @@ def test_runbook(world):
 
 
 def test_testing(world):
-    world.write("tests/thumbnails.test.yaml", *blocks("testing", "yaml"))
+    world.write("tests/thumbnails.test.yaml", blocks("testing", "yaml")[0])
     run(world, "dectl test")
     world.write("functions/thumbnailer/main.py", *blocks("functions", "python"))
     world.backends.clear()  # `dectl sim` opens the environment's own file

@@ -104,6 +104,7 @@ def read_content(path: Path) -> bytes:
 def read_event(path: Path) -> Row:
     match [written.value for written in read_documents(WorkingTree(path.parent), path.name)]:
         case [dict(event)]:
-            record = DeadLetterRecord.from_document(event)
-            return record.event(Location(str(path))) if record else event
+            location = Location(str(path))
+            record = DeadLetterRecord.from_document(event, location)
+            return record.event(location) if record else event
     raise DectlError.of("wrong-type", "the file must hold one event", Location(str(path)))

@@ -56,7 +56,7 @@ def read_event(source: Source, step: Document, named_at: Location) -> Document:
         raise DectlError(map(written.diagnose, written.findings))
     trigger, to = step.get("trigger"), step.get("to")
     typed = as_data(written, (), written.value)
-    if record := DeadLetterRecord.from_document(typed):
+    if record := DeadLetterRecord.from_document(typed, written.locate(())):
         event = record.event(written.locate(("value",)))
         # No trigger sent a function's result, so it goes where it failed.
         if event.get("type") == "vastdata.com:Function" and not trigger:

@@ -58,7 +58,8 @@ def _accepted_values(part: Schema) -> Schema:
     if wanted == "array" and preferred_type(part.get("items", {"type": "string"})) == "string":
         return {"type": ["array", *_SCALARS]}  # one value stands for a list of one
     as_text = part.get("pattern") or _TEXT_FOR.get(wanted, "^$")
-    return {"type": [wanted, "string", "null"]} | _or_template(as_text, part)
+    types = ["object", "array"] if wanted == "object" and "items" in part else [wanted]
+    return {"type": [*types, "string", "null"]} | _or_template(as_text, part)
 
 
 def _or_template(pattern: str, part: Schema) -> Schema:

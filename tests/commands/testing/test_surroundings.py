@@ -9,6 +9,8 @@ import pytest
 import yaml
 from support.world import World
 
+from dectl.git import WorkingTree
+from dectl.project.cases.reading import read_cases
 from dectl.project.checks.schemas import schema
 
 CASES = "tests/clips.test.yaml"
@@ -265,6 +267,20 @@ def test_a_dead_letter_is_played_as_the_event_it_holds(project):
     run = project.dectl("test")
     assert run.code == 1
     assert "the dead letter's value is not JSON" in run.stderr
+    project.write("tests/first.json", '{"headers": ["ce_id", "42"]}')
+    assert "the dead letter has no value" in project.dectl("test").stderr
+    project.write("tests/first.json", '{"headers": ["ce_id", "42"], "payload": "{\\"n\\": 1}"}')
+    assert project.dectl("test -k 0").code == 0
+
+
+def test_a_case_file_names_the_hosts_that_code_may_reach(project):
+    write(
+        project,
+        PUT + ", allow_hosts: b.example, expect: {errors: 0}",
+        top="allow_hosts: [a.example]",
+    )
+    (case,) = read_cases(WorkingTree(project.root), {})
+    assert case.allow_hosts == ("a.example", "b.example")
 
 
 @pytest.mark.parametrize(
