@@ -29,7 +29,7 @@ def test_the_examples_of_the_manual_pass_and_cover_the_handlers(tmp_path):
     page = PAGE.read_text()
     for name, text in re.findall(r"```python\n# ([\w/.]+).*?\n(.*?)```", page, re.DOTALL):
         write(tmp_path, {name: text})
-    [command] = re.findall(r"```sh\npytest (.*)\n", page)
+    [command] = re.findall(r"`pytest (--cov.*?)`", page)
     output = run_pytest(tmp_path, *command.split())
     assert "3 passed" in output
     for name in ("catalog", "notify"):

@@ -87,6 +87,45 @@ def test_values_reach_the_code_and_nothing_else(shop):
     shop.assert_converged()
 
 
+LOOKS_UP = """\
+    import sys
+
+    def init(ctx): pass
+
+    def handler(ctx, event):
+        try:  # the audit event of a lookup, with no lookup behind it
+            sys.audit("socket.getaddrinfo", "models.invalid", 443, 0, 0, 0)
+        except Exception:
+            return "fallback"
+        return "answer"
+"""
+REFUSED = "add 'models.invalid' to allow_hosts"
+
+
+def test_a_host_is_refused_until_simulate_or_the_case_file_allows_it(shop):
+    cases = (
+        "pipeline: flow\n"
+        "cases: [{name: a, put: {bucket: photos, key: k, text: x}, expect: {dead_letters: 0}}]"
+    )
+    shop.write("functions/work/main.py", LOOKS_UP)
+    shop.write("tests/a.test.yaml", cases)
+    shop.write("tests/b.test.yaml", f"allow_hosts: [models.invalid]\n{cases}")
+    shop.apply()
+    assert REFUSED in shop.dectl("sim put photos/cat.jpg").output
+    tested = shop.dectl("test").output
+    assert REFUSED in tested
+    assert "1 passed, 1 failed" in tested
+    shop.edit("dectl.yaml", "  env: {COLOUR", '  allow_hosts: ["*.invalid"]\n      env: {COLOUR')
+    assert "answer" in shop.dectl("sim put photos/cat.jpg").output
+    assert "2 passed" in shop.dectl("test").output
+
+
+@pytest.mark.parametrize("entry", ["https://a.invalid", "a.invalid:443", "a b", "192.0.2.0/24"])
+def test_an_allowed_host_is_only_a_host(shop, entry):
+    shop.edit("dectl.yaml", "element_events: flat", f'allow_hosts: ["{entry}"]')
+    assert "no scheme, port or path" in shop.dectl("validate -e flat").output
+
+
 def test_flat_events_and_a_renamed_secret(shop):
     assert warnings(shop, "plan -e flat") == [("prefixed-secret", "functions/work/main.py", 7)]
     shop.apply("-e flat")
