@@ -9,8 +9,6 @@ import pytest
 import yaml
 from support.world import World
 
-from dectl.git import WorkingTree
-from dectl.project.cases.reading import read_cases
 from dectl.project.checks.schemas import schema
 
 CASES = "tests/clips.test.yaml"
@@ -274,13 +272,28 @@ def test_a_dead_letter_is_played_as_the_event_it_holds(project):
 
 
 def test_a_case_file_names_the_hosts_that_code_may_reach(project):
+    """The handler only raises the audit event of a look-up, and opens no socket."""
+    code = """
+        import sys
+        for host in ("a.invalid", "b.invalid"):
+            sys.audit("socket.gethostbyname", host)
+    """
     write(
         project,
-        PUT + ", allow_hosts: b.example, expect: {errors: 0}",
-        top="allow_hosts: [a.example]",
+        PUT + ", allow_hosts: b.invalid, expect: {errors: 0}",
+        PUT + ", expect: {errors: 0}",
+        top="allow_hosts: [a.invalid]",
+        first=code,
     )
-    (case,) = read_cases(WorkingTree(project.root), {})
-    assert case.allow_hosts == ("a.example", "b.example")
+    allowed, refused = results(project, 3)
+    assert allowed["passed"]
+    assert "add 'b.invalid' to allow_hosts" in str(failures(refused))
+
+
+def test_a_streamed_request_is_read_whole(project):
+    code = 'urlopen(Request(os.environ["LLM"] + "/v1/chat", iter([b"one ", b"two"])))'
+    write(project, PUT + ", expect: {requests: {llm: [{text: one two}]}}", top=LLM, first=code)
+    results(project, 0)
 
 
 @pytest.mark.parametrize(
