@@ -34,7 +34,7 @@ def table_paths(shape, path=()):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_schema_and_the_field_table_have_the_same_keys(kind):
-    not_compared = {"for_each", "source", *KINDS[kind].write_only}
+    not_compared = {"for_each", "source", "build", *KINDS[kind].write_only}
     in_schema = {path for path in schema_paths(inlined_schema(kind)) if path[0] not in not_compared}
     assert in_schema == table_paths(KINDS[kind].fields)
 
@@ -65,7 +65,8 @@ def test_every_key_of_the_schema_changes_the_request(kind):
         return wire.to_body(Address(kind, "a"), canonical(kind, document) | write_only, None, None)
 
     # A trigger's type is sent as the request's path.
-    paths = schema_paths(inlined_schema(kind)) - {("for_each",), ("source",), ("type",)}
+    not_in_body = {"for_each", "source", "build", "type"}
+    paths = {path for path in schema_paths(inlined_schema(kind)) if path[0] not in not_in_body}
     assert [path for path in paths if body(path, 0) == body(path, 1)] == []
 
 
