@@ -59,7 +59,9 @@ def init(
     variables, secrets = (done.ci.variables, done.ci.secrets) if done.ci else ({}, {})
     ready = not has_errors(done.diagnostics)
     used = done.ci.github_environments if done.ci else ()
-    view = SetupView(done.written, done.kept, done.excluded, variables, secrets, ready, used)
+    view = SetupView(
+        done.written, done.kept, done.excluded, variables, secrets, ready, used, done.found
+    )
     run.console.result(view)
     return Exit.DONE if ready else Exit.COULD_NOT
 

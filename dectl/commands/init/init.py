@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from itertools import chain, count
 from pathlib import Path
 
+from dectl.commands.init.existing_code import ExistingCode, connect_existing_code
 from dectl.commands.init.github import Ci, CiOptions, plan_workflows
 from dectl.commands.init.scaffold import starter
 from dectl.commands.init.survey import Survey, survey
@@ -32,6 +33,8 @@ class Initialised:
     """From the top of the repository if workflows were asked for, else from the project."""
     kept: list[str]
     excluded: dict[str, str]
+    found: dict[str, str]
+    """Where the code was found, for each function that got a file."""
     ci: Ci | None
     diagnostics: tuple[Diagnostic, ...]
 
@@ -55,11 +58,15 @@ def init(
     draft = _Draft() if workspace.project.has_config else _new_project(root, found, url, tenant)
     tree = Overlay(root, {path: text.encode() for path, text in draft.files.items()})
     fixtures = _missing_fixtures(tree, workspace.variables)
+    # In a project that exists, --ci asks for workflows alone.
+    wants_code = not (ci_options and workspace.project.has_config)
+    code = _existing_code(tree, workspace.variables) if wants_code else ExistingCode()
+    tree = Overlay(root, {path: text.encode() for path, text in (draft.files | code.files).items()})
     ci = plan_workflows(workspace, tree, ci_options) if ci_options else None
 
     schemas = {starter.schema_path(kind): _json(editor_schema(kind)) for kind in KINDS}
     settings = {starter.SETTINGS_FILE: _json(starter.editor_settings(found.kinds))}
-    own = draft.files | fixtures.files | schemas | settings | _IGNORES
+    own = draft.files | code.files | fixtures.files | schemas | settings | _IGNORES
     top, workflows = (ci.top, ci.files) if ci else (root, {})
     folder = root.relative_to(top)
     files = workflows | {(folder / path).as_posix(): text for path, text in own.items()}
@@ -67,14 +74,14 @@ def init(
     save_files({top / path: files[path].encode() for path in written})
     diagnostics = (
         *draft.diagnostics,
-        *fixtures.diagnostics,
+        *dict.fromkeys([*fixtures.diagnostics, *code.diagnostics]),
         *_differing(top, workflows),
         *_differing(root, schemas),
         *_unwired(root),
         *(ci.diagnostics if ci else ()),
     )
     kept = [path for path in files if path not in written]
-    return Initialised(written, kept, draft.excluded, ci, diagnostics)
+    return Initialised(written, kept, draft.excluded, code.found, ci, diagnostics)
 
 
 def _check_options(
@@ -133,6 +140,15 @@ def _missing_fixtures(tree: Overlay, variables: dict[str, str]) -> _Draft:
         if not has_errors(loaded.diagnostics):
             files[path] = fixture_text(loaded.desired)
     return _Draft(files, diagnostics=tuple(diagnostics))
+
+
+def _existing_code(tree: Overlay, variables: dict[str, str]) -> ExistingCode:
+    project = Project.open(tree)
+    try:
+        environment = project.environment(None, variables)
+    except DectlError:  # there is no default environment, or it needs a --var
+        return ExistingCode()
+    return connect_existing_code(project, environment)
 
 
 def _json(value: object) -> str:

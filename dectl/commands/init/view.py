@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from dectl.report.lines import Line, Style
@@ -16,7 +16,7 @@ _WHEN_READY = {
 }
 _WHEN_AT_FAULT = {
     "dectl validate": "until the errors above are fixed, or their files are under exclude",
-    "dectl init": "again, to write the simulator's fixture",
+    "dectl init": "again, to write the simulator's fixture and find your handlers",
 }
 
 
@@ -29,11 +29,13 @@ class SetupView:
     secrets: Mapping[str, str]
     ready: bool
     github_environments: Sequence[str] = ()
+    found: Mapping[str, str] = field(default_factory=dict)
 
     def text(self) -> Iterator[Line]:
         yield from (Line(f"Wrote {path}") for path in self.written)
         yield from (Line(f"Kept  {path}", Style.DIM) for path in self.kept)
         yield from _section("Left out, under exclude in dectl.yaml:", self.excluded)
+        yield from _section("Found the code of these functions:", self.found)
         *others, last = self.github_environments or [""]
         where = f"in the GitHub environments {', '.join(others)} and {last}"
         for noun, rows in (("variable", self.variables), ("secret", self.secrets)):
