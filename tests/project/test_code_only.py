@@ -92,6 +92,12 @@ def test_other_tools_files_with_these_keys_are_still_skipped(world, text):
     assert world.dectl("validate").code == 0
 
 
+@pytest.mark.parametrize("keys", ["name: extra\nruntime: python-3.12\n", "nmae: extra\n"])
+def test_one_with_other_keys_is_not_skipped_in_silence(world, keys):
+    world.write("functions/extra.yaml", f"{keys}source: indexer\n")
+    assert "is not a function's file" in world.dectl("validate").output
+
+
 def test_the_published_schema_takes_no_image_or_a_whole_one():
     is_valid = jsonschema.Draft202012Validator(schema("function")).is_valid
     assert is_valid({"name": "a", "source": "a", "build": {"include": ["b"]}})

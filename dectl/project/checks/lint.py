@@ -267,7 +267,7 @@ RULES = (
         Kind.PIPELINE,
         _unpinned_deployments,
         "no file declares this function and no revision is set, so any deploy may move it",
-        "Set `revision`, or declare the function in a file.",
+        "Set `revision`, or declare the function and its image in a file.",
     ),
     Rule(
         "timeout-too-long",

@@ -1,7 +1,7 @@
 """Reads and checks the keys of a function's file that say what its code is."""
 
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from dectl.model.files.build import DEFAULT_HANDLER, FunctionCode
 from dectl.model.files.desired import Document
@@ -23,6 +23,14 @@ def is_code_only(document: object) -> bool:
         and isinstance(document["source"], str)
         and "://" not in document["source"]  # other tools' files name a download in this way
     )
+
+
+def names_a_handler(file: str, document: object, paths: Collection[str]) -> bool:
+    """Whether a document has a `source` that leads to Python code among `paths`."""
+    source = source_path(file, document) if isinstance(document, dict) else None
+    if source and not source.endswith(".py"):
+        source = posixpath.normpath(f"{source}/{DEFAULT_HANDLER}")
+    return source is not None and source in paths
 
 
 def source_path(file: str, document: Document) -> str | None:

@@ -22,6 +22,7 @@ from dectl.model.diagnostics import (
     warning,
 )
 from dectl.model.files.desired import Declared
+from dectl.project.code.settings import names_a_handler
 from dectl.project.code.tagging import Tagger
 from dectl.project.config import Config, Environment
 from dectl.project.defaults import Defaults
@@ -247,6 +248,10 @@ class Reader:
                 yield from declare_document(written, kind)
             elif is_secret_file(written.value, is_named=is_named):
                 yield from check_secret_file(written, self._source)
+            elif names_a_handler(path, written.value, self.paths):
+                message = "skipped: this says where a handler is, but is not a function's file"
+                hint = "Keep only `name`, `source` and `build`, or add the keys of an image."
+                yield warning("skipped", message, written.locate(("source",)), hint)
         if len(documents) == 1 and documents[0][1]:
             return
         is_understood = [
