@@ -1,6 +1,7 @@
 """Where the branches are, and how other commits relate to the one that is being applied."""
 
 from collections.abc import Collection, Mapping
+from functools import lru_cache
 from pathlib import Path
 
 from dectl.git.graph import CommitGraph, open_graph
@@ -79,6 +80,7 @@ def commits_missing_from(root: Path, head: str, hashes: Collection[str]) -> dict
     return missing | {short: WhyMissing.NEWER for short, sha in full.items() if sha in newer}
 
 
+@lru_cache(maxsize=16)  # a commit never changes, and every plan of a run asks
 def commit_time(root: Path, sha: str) -> int:
     with open_graph(Repository.require(root)) as graph:
         return graph.commit_time(sha)
@@ -90,10 +92,12 @@ def why_behind(root: Path, head: str, applied: DatedCommit) -> WhyMissing | None
     A stale clone, a shallow tip, a squash merge and a force push all lack that commit, so time
     tells them apart: only the stale clone left its upstream before the commit was made.
     """
+    repository = Repository.require(root)
+    if _is_in_history(repository, applied.sha, head):  # the usual case, told by one command
+        return None
     why = commits_missing_from(root, head, [applied.sha]).get(applied.sha)
     if why in (None, WhyMissing.NEWER):
         return why
-    repository = Repository.require(root)
     full = _full_hashes(repository, [applied.sha]).get(applied.sha)
     with open_graph(repository) as graph:
         default = _default_branch(graph)
@@ -135,6 +139,12 @@ def _last_shared_commit(graph: CommitGraph, head: str, default: str) -> str:
 def _full_hashes(repository: Repository, hashes: Collection[str]) -> Mapping[str, str]:
     """Expand the hashes that this clone has. They come from stamps, which may hold any text."""
     return repository.look_up(filter(HASH.fullmatch, hashes), "commit")
+
+
+def _is_in_history(repository: Repository, short: str, head: str) -> bool:
+    """Whether this clone has the commit of an abbreviated hash, and `head` descends from it."""
+    question = ("merge-base", "--is-ancestor", short, head)
+    return bool(HASH.fullmatch(short)) and repository.ask(*question) is not None
 
 
 def _was_copied(repository: Repository, sha: str, head: str) -> bool:

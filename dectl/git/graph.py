@@ -41,13 +41,18 @@ def open_graph(repository: Repository) -> Iterator["CommitGraph"]:
         with Repo(repository.top, search_parent_directories=True, expand_vars=False) as repo:
             # GitPython would expand a `$NAME` in the path of the folder that it runs Git in.
             repo.git.set_persistent_git_options(C=str(repository.top))
-            has_sha256 = repo.git.rev_parse(show_object_format=True) == "sha256"
-            has_reftable = Path(repo.common_dir, "reftable").is_dir()
-            yield _CommandGraph(repo) if has_sha256 or has_reftable else CommitGraph(repo)
+            yield _CommandGraph(repo) if _may_have_newer_format(repo) else CommitGraph(repo)
     except GitError as failure:
         reason = " ".join(str(failure).split())
         message = f"cannot read the Git repository at {repository.top}: {reason}"
         raise DectlError.of("git-failed", message, hint="Try `git status` there.") from None
+
+
+def _may_have_newer_format(repo: "Repo") -> bool:
+    """Whether the repository may have SHA-256 hashes or a reftable. Its config names either."""
+    config = Path(repo.common_dir, "config")
+    settings = config.read_bytes() if config.is_file() else b""
+    return b"sha256" in settings or b"reftable" in settings
 
 
 class CommitGraph:
@@ -59,7 +64,7 @@ class CommitGraph:
     def head(self) -> str | None:
         """The commit that is checked out; None before the first commit."""
         try:
-            return self._repo.head.commit.hexsha
+            return self._repo.head.dereference_recursive(self._repo, "HEAD")
         except ValueError:  # there is no commit yet, or some ref's name is not UTF-8
             return _CommandGraph(self._repo).head()
 
@@ -108,7 +113,9 @@ class CommitGraph:
         return tracked.commit.hexsha if tracked and tracked.is_valid() else None
 
     def commit_time(self, sha: str) -> int:
-        return min(self._repo.commit(sha).committed_date, _LAST_SECOND)
+        from git import Commit
+
+        return min(Commit(self._repo, bytes.fromhex(sha)).committed_date, _LAST_SECOND)
 
     def was_checked_out(self, sha: str) -> bool:
         """Whether HEAD has pointed at this commit, as far as the reflog goes back."""

@@ -8,15 +8,17 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Self
+from typing import BinaryIO, Self
 
 from dectl.model.diagnostics import DectlError
 
 HASH = re.compile(r"[0-9a-f]{4,64}")
+SHA1_LENGTH = 40
 FILE_MODE = "100644"
 EXECUTABLE_MODE = "100755"
 LINK_MODE = "120000"
@@ -116,8 +118,10 @@ class Repository:
 
     def resolve(self, ref: str) -> str:
         """The full hash of the commit that `ref` stands for, in any notation that Git knows."""
-        self._require_one_meaning(ref)
-        sha = self.ask("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+        name = re.split(r"[~^]|@\{", ref)[0]
+        sha = self._only_meaning(name, ref)
+        if name != ref or sha is None:
+            sha = self.ask("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
         if sha and HASH.fullmatch(sha):  # "^main" verifies too, as an exclusion
             return sha
         if self.is_shallow():
@@ -130,18 +134,21 @@ class Repository:
             hint="Check the spelling, or run `git fetch`.",
         )
 
-    def _require_one_meaning(self, ref: str) -> None:
-        """Refuse a name that fits different commits, as a tag and a branch may. Git would pick."""
-        name = re.split(r"[~^]|@\{", ref)[0]
+    def _only_meaning(self, name: str, ref: str) -> str | None:
+        """The commit of the name that `ref` starts with, if Git knows that name.
+
+        Refuse a name that fits different commits, as a tag and a branch may. Git would pick one.
+        """
         refs = [place.format(name) for place in _REF_PLACES]
         hashes = []
-        if HASH.fullmatch(name.lower()):
+        if HASH.fullmatch(name.lower()) and len(name) < SHA1_LENGTH:
             hashes = (self.ask("rev-parse", f"--disambiguate={name}") or "").split()
         meanings = self.look_up([name, *refs, *hashes], "commit")
         if len(set(meanings.values())) > 1:
             choices = [f"{full} ({meanings[full][:12]})" for full in refs if full in meanings]
             hint = f"Write {' or '.join([*choices, 'the full hash of the commit'])}."
             raise DectlError.of("ambiguous-ref", f'"{ref}" has more than one meaning.', hint=hint)
+        return meanings.get(name)
 
     def _execute(
         self,
@@ -155,9 +162,7 @@ class Repository:
         # A hook's GIT_DIR would otherwise make Git take `folder` for the top of the work tree.
         place = ("-C", str(self.folder), f"--work-tree={self.top}")
         command = [_git(), *place, "--no-optional-locks", *arguments]
-        with tempfile.TemporaryFile() as stdin:
-            stdin.write(os.fsencode("".join(f"{line}\n" for line in lines)))
-            stdin.seek(0)
+        with _input_file(lines) as stdin:
             return Git().execute(
                 command,
                 istream=stdin,
@@ -186,6 +191,18 @@ def refuse_missing_git(folder: Path) -> None:
             " or lacks files that would then look deleted"
         )
         raise DectlError.of("no-git", message, hint="Install Git.")
+
+
+@contextmanager
+def _input_file(lines: Iterable[str]) -> Iterator[BinaryIO | None]:
+    """A file that holds the lines, or None if there are none."""
+    if not (text := "".join(f"{line}\n" for line in lines)):
+        yield None
+        return
+    with tempfile.TemporaryFile() as file:
+        file.write(os.fsencode(text))
+        file.seek(0)
+        yield file
 
 
 def _top_of(folder: Path) -> Path | None:

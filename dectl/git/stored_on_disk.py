@@ -14,6 +14,7 @@ from pathlib import Path
 from dectl.git.repository import (
     EXECUTABLE_MODE,
     FILE_MODE,
+    SHA1_LENGTH,
     SUBMODULE_MODE,
     Repository,
     has_repository,
@@ -28,7 +29,6 @@ _HASH_INTO_INDEX = ("update-index", "--add", "--replace", "--info-only", "--")
 # Without these, Git may refuse mixed line endings, write into .git, or run a hook.
 _ONLY_HASH = ("core.safecrlf=false", "core.splitIndex=false", f"core.hooksPath={os.devnull}")
 _PATHS_PER_COMMAND = 500
-_SHA1_LENGTH = 40
 
 
 def stored_on_disk(root: Path, repository: Repository | None) -> StoredFiles:
@@ -149,7 +149,7 @@ def _content(repository: Repository, path: str, sha: str) -> bytes:
 
     A file that passes through a filter, such as Git LFS or git-crypt, is taken as checked out.
     """
-    file, algorithm = repository.top / path, "sha1" if len(sha) == _SHA1_LENGTH else "sha256"
+    file, algorithm = repository.top / path, "sha1" if len(sha) == SHA1_LENGTH else "sha256"
     if os.path.lexists(file):
         data = os.fsencode(file.readlink()) if file.is_symlink() else _read(file)
         for candidate in (data, data.replace(b"\r\n", b"\n")):
