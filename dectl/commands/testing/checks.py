@@ -21,14 +21,8 @@ from dectl.simulator.events.plane import EventPlane
 def unmet(
     case: Case, plane: EventPlane, services: Services, root: Path, mask: Mask
 ) -> Iterator[Failure]:
-    """Code that cannot start fails any case: nothing was learnt about its handler."""
-    broken = {
-        f"{step.pipeline}/" * (len(case.pipelines) > 1) + step.deployment: step.attempt.error
-        for step in plane.journal
-        if isinstance(step, Started) and step.attempt.error is not None
-    }
-    for deployment, reason in broken.items():
-        yield Failure(f"{deployment} could not start: {mask(reason)}", case.location)
+    for message in dict.fromkeys(_untested_code(case, plane.journal)):
+        yield Failure(mask(message), case.location)
     for expectation in case.expectations:
         path, name = expectation.path, mask(".".join(expectation.path))
         if path[0] == "objects":
@@ -63,6 +57,17 @@ def missing_buckets(case: Case, plane: EventPlane) -> Iterator[Diagnostic]:
         message = "the code used a bucket that this case does not have"
         hint = "A bucket exists once a trigger watches it, or objects or expect.objects names it."
         yield warning("missing-bucket", message, case.location, hint)
+
+
+def _untested_code(case: Case, journal: Sequence[Step]) -> Iterator[str]:
+    """Code that cannot start, or that was kept from a host, fails a case whatever it expects."""
+    for step in journal:
+        if isinstance(step, Started | Called):
+            deployment = f"{step.pipeline}/" * (len(case.pipelines) > 1) + step.deployment
+            if isinstance(step, Called):
+                yield from (f"{deployment}: {refusal}" for refusal in step.attempt.refusals)
+            elif step.attempt.error is not None:
+                yield f"{deployment} could not start: {step.attempt.error}"
 
 
 def _problem(expectation: Expectation, plane: EventPlane, mask: Mask) -> list[str]:

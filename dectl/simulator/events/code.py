@@ -97,6 +97,8 @@ class Attempt:
     logs: tuple[Log, ...] = ()
     spans: tuple[Span, ...] = ()
     measurements: tuple[Measurement, ...] = ()
+    refusals: tuple[str, ...] = ()
+    """A message for each host that the code tried to reach, and may not."""
 
 
 def with_attributes(text: str, attributes: Mapping[str, Any]) -> str:

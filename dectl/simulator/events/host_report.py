@@ -53,10 +53,11 @@ class Report:
         if not refusals:
             return
         outcome = self.outcome or {}
-        for refusal in list(dict.fromkeys(refusals))[:MOST_REFUSALS]:
+        distinct = tuple(dict.fromkeys(refusals))[:MOST_REFUSALS]
+        for refusal in distinct:
             if refusal not in (outcome.get("error") or ""):
                 self.add("log", _log("ERROR", refusal, RUNTIME))
-        self.outcome = outcome | {"error": refusals[0], "outputs": ()}
+        self.outcome = outcome | {"error": refusals[0], "outputs": (), "refusals": distinct}
 
     def attempt(self) -> Attempt:
         outcome = self.outcome or {}
@@ -72,6 +73,7 @@ class Report:
             logs=tuple(logs),
             spans=tuple(self._span(s, index.get(s["parent"])) for s in self._spans.values()),
             measurements=tuple(self._measurements),
+            refusals=outcome.get("refusals", ()),
         )
 
     def _span(self, span: dict[str, Any], parent: int | None) -> Span:

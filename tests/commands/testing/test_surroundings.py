@@ -290,6 +290,22 @@ def test_a_case_file_names_the_hosts_that_code_may_reach(project):
     assert "add 'b.invalid' to allow_hosts" in str(failures(refused))
 
 
+def test_a_refused_host_fails_a_case_whose_expectations_hold(project):
+    """The handler only raises the audit event of a look-up, and opens no socket."""
+    code = """
+        import contextlib, sys
+        for host in ("a.invalid", "b.invalid"):
+            with contextlib.suppress(Exception):
+                sys.audit("socket.gethostbyname", host)
+    """
+    write(project, PUT + ", expect: {calls: {first: 2}, dead_letters: 1}", first=code)
+    [case] = results(project, 3)
+    [one], [other] = failures(case)
+    assert one.startswith("first: ")
+    assert "add 'a.invalid' to allow_hosts" in one
+    assert "add 'b.invalid' to allow_hosts" in other
+
+
 def test_a_streamed_request_is_read_whole(project):
     code = 'urlopen(Request(os.environ["LLM"] + "/v1/chat", iter([b"one ", b"two"])))'
     write(project, PUT + ", expect: {requests: {llm: [{text: one two}]}}", top=LLM, first=code)
