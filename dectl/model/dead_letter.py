@@ -42,6 +42,11 @@ class DeadLetterRecord:
         destination = _DESTINATION.match(self.headers.get("ce_knativeerrordest", ""))
         return destination["deployment"] if destination else None
 
+    @property
+    def replay_to(self) -> str | None:
+        """No trigger sent a function's result, so it is played where it failed."""
+        return self.deployment if self.headers.get("ce_type") == "vastdata.com:Function" else None
+
     def event(self, location: Location) -> dict[str, Any]:
         """The original event in vastde's form. `location` is where an error points."""
         attributes = {

@@ -208,9 +208,10 @@ def send(
     from dectl.commands.sim.events import read_event
 
     run, playground = opened
-    event = read_event(run.host.cwd / file)
+    event, deployment = read_event(run.host.cwd / file)
     sender = trigger and playground.trigger(trigger)
-    return _tell(run, playground.play(lambda plane: plane.send(event, sender)))
+    to = None if trigger else deployment
+    return _tell(run, playground.play(lambda plane: plane.send(event, sender, to)))
 
 
 def advance(

@@ -101,10 +101,11 @@ def read_content(path: Path) -> bytes:
         raise DectlError.of("missing-file", message, hint=hint) from None
 
 
-def read_event(path: Path) -> Row:
+def read_event(path: Path) -> tuple[Row, str | None]:
+    """The event in a file, and the deployment that it goes straight to, if any."""
     match [written.value for written in read_documents(WorkingTree(path.parent), path.name)]:
         case [dict(event)]:
             location = Location(str(path))
             record = DeadLetterRecord.from_document(event, location)
-            return record.event(location) if record else event
+            return (record.event(location), record.replay_to) if record else (event, None)
     raise DectlError.of("wrong-type", "the file must hold one event", Location(str(path)))

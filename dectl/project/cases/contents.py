@@ -58,9 +58,8 @@ def read_event(source: Source, step: Document, named_at: Location) -> Document:
     typed = as_data(written, (), written.value)
     if record := DeadLetterRecord.from_document(typed, written.locate(())):
         event = record.event(written.locate(("value",)))
-        # No trigger sent a function's result, so it goes where it failed.
-        if event.get("type") == "vastdata.com:Function" and not trigger:
-            to = to or record.deployment
+        if not trigger:
+            to = to or record.replay_to
     elif to and not _is_event(written.value):
         event = {"data": typed}
     else:

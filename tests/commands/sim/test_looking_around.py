@@ -1,6 +1,7 @@
 """`dectl sim` event commands, `logs` and `traces`, on the example's real handlers."""
 
 import base64
+import json
 
 import pytest
 from support.world import World
@@ -42,6 +43,26 @@ def test_dead_letters_are_decoded(played):
     assert "gone.jpg" in letter["error"]
     assert letter["headers"]["ce_knativeerrorcode"] == "500"
     assert "1 dead letter." in played.dectl(f"sim dead-letters {STATE}").stdout
+
+
+@pytest.mark.parametrize("function", ["thumbnailer", "indexer"])
+def test_a_dead_letter_is_sent_again_once_the_code_is_mended(function):
+    first, file = "def handler(ctx, event):\n", f"functions/{function}/main.py"
+    broken = first + "    raise OSError('down')\n"
+    with World(http=True) as world:
+        world.edit(file, first, broken)
+        world.apply()
+        world.dectl(f"sim put photos/in/cat.jpg --file tests/cat.jpg {STATE}")
+        world.dectl(f"sim advance 1m {STATE}")
+        [letter] = world.dectl(f"sim dead-letters {STATE} -o json").json["dead_letters"]
+        world.write("../letter.json", json.dumps(letter))
+        world.edit(file, broken, first)
+
+        run = world.dectl(f"sim send ../letter.json {STATE}")
+
+    assert run.code == 0, run.output
+    assert "indexer wrote photos/index/cat.json" in run.stdout
+    assert ("thumbnailer wrote" in run.stdout) == (function == "thumbnailer")
 
 
 def test_metrics_hold_the_functions_own(played):
