@@ -82,6 +82,16 @@ def test_each_way_of_writing_is_one_change_with_the_true_size_and_etag(buckets):
     ]
 
 
+def test_a_form_upload_keeps_its_tags(buckets):
+    tagging = "<Tagging><TagSet><Tag><Key>a b</Key><Value>é</Value></Tag></TagSet></Tagging>"
+    with httpx.Client(base_url=buckets.url, trust_env=False) as http:
+        for key, xml, status in (("good", tagging, 204), ("bad", "a=b", 400)):
+            sent = http.post("/scans", data={"key": key, "tagging": xml}, files={"file": b"333"})
+            assert sent.status_code == status
+    assert buckets.get("scans", "good").tags == {"a b": "é"}
+    assert seen(buckets) == [("wrote", "good", 3, md5(b"333"))]
+
+
 def test_what_fails_or_is_cut_short_changes_nothing(buckets):
     s3 = client(buckets.url)
     buckets.put("scans", "there", b"1")

@@ -57,7 +57,7 @@ class Backend(S3Backend):
     def put_object(self, bucket_name: str, key_name: str, *args: Any, **options: Any) -> FakeKey:
         self._check_tags(self._sent_tags or {})  # moto would check them after it had written.
         key = self.add_object(bucket_name, key_name, None, *args, **options)
-        self.set_tags(key, {})  # The object that it replaces may have left some.
+        self.set_tags(key, self._sent_tags or {})  # The object that it replaces may have left some.
         self.written.append(key)
         self._note(Action.PUT, bucket_name, key)
         return key

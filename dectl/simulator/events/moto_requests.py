@@ -37,9 +37,9 @@ _APP.request_class = _Request
 def sent_tags(environ: WSGIEnvironment) -> dict[str, str] | None:
     """The request's tags, if any. moto trims their spaces, and fails on an empty set."""
     if _sets_tags(environ):
-        document = ElementTree.fromstring(environ["wsgi.input"].getvalue())
-        tags = document.iterfind("{*}TagSet/{*}Tag")
-        return {tag.findtext("{*}Key", ""): tag.findtext("{*}Value", "") for tag in tags}
+        return _tag_set(environ["wsgi.input"].getvalue())
+    if field := _form_field(environ, "tagging"):
+        return _tag_set(field)
     header = environ.get("HTTP_X_AMZ_TAGGING")
     return dict(parse_qsl(header, keep_blank_values=True)) if header else None
 
@@ -60,6 +60,19 @@ def ask_moto(environ: WSGIEnvironment) -> Response:
 
 def unpack_metadata(headers: MutableMapping[str, str]) -> None:
     headers.update(json.loads(headers.pop(_PACKED_METADATA, "{}")))
+
+
+def _tag_set(xml: str | bytes) -> dict[str, str]:
+    tags = ElementTree.fromstring(xml).iterfind("{*}TagSet/{*}Tag")
+    return {tag.findtext("{*}Key", ""): tag.findtext("{*}Value", "") for tag in tags}
+
+
+def _form_field(environ: WSGIEnvironment, name: str) -> str | None:
+    """Read from a copy of the body, since moto has yet to read it."""
+    if environ["REQUEST_METHOD"] != "POST":
+        return None
+    with _Request(environ | {"wsgi.input": io.BytesIO(environ["wsgi.input"].getvalue())}) as copy:
+        return next((value for key, value in copy.form.items() if key.lower() == name), None)
 
 
 def _as_header(value: str) -> str:
