@@ -86,8 +86,16 @@ class Requirements:
 
 
 def read_requirements(folder: Path, own_folder: Path) -> Requirements:
-    """`folder` is where the function runs: its own folder, or a copy that has its includes."""
-    return Requirements(folder / REQUIREMENTS, constraints(folder), libraries(own_folder))
+    """`folder` is where the function runs: its own folder, or a copy that has its includes.
+
+    A path such as `./included` exists only from the copy, and `../libs` only from its own folder.
+    The requirements are read in the folder from which more of their paths exist.
+    """
+    readings = (
+        Requirements(start / REQUIREMENTS, constraints(start), libraries(own_folder))
+        for start in dict.fromkeys((folder, own_folder))
+    )
+    return max(readings, key=lambda reading: sum(map(_exists, reading.paths)))
 
 
 def _is_installable(library: Path) -> bool:

@@ -13,7 +13,7 @@ import pytest
 from support.world import World
 
 from dectl.local.pip_settings import PipSettings
-from dectl.local.requirements_file import Requirements
+from dectl.local.requirements_file import Requirements, read_requirements
 
 DECTL = [sys.executable, "-m", "dectl"]
 FILE = "functions/old/requirements.txt"
@@ -239,6 +239,18 @@ def test_a_broken_pip_file_is_named_and_not_quoted(project, tmp_path):
     expect(project, old=[1])
     run = project.dectl("test")
     assert (run.code, "pip.conf" in run.stderr, "hunter2" in run.output) == (1, True, False)
+
+
+@pytest.mark.parametrize(
+    ("line", "start"), [("-e ../../words", "functions/work"), ("./words", "copies/of/work")]
+)
+def test_a_function_with_includes_installs_from_where_its_paths_lead(tmp_path, line, start):
+    own, copy = tmp_path / "functions/work", tmp_path / "copies/of/work"
+    for folder in (tmp_path / "words", copy / "words", own):
+        folder.mkdir(parents=True)
+    for folder in (own, copy):
+        (folder / "requirements.txt").write_text(line)
+    assert read_requirements(copy, own).file.parent == tmp_path / start
 
 
 def test_an_environment_follows_includes_and_local_packages_but_not_comments(tmp_path):
