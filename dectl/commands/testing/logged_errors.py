@@ -6,7 +6,7 @@ from dectl.local.journal import clipped
 from dectl.model.files.cases import Case
 from dectl.simulator.cluster.telemetry import RUNTIME
 from dectl.simulator.events.code import Attempt
-from dectl.simulator.events.journal import Called, Started, Step
+from dectl.simulator.events.journal import Called, DeadLetter, Started, Step
 from dectl.simulator.events.masking import Mask
 
 
@@ -21,10 +21,11 @@ def error_lines(journal: Sequence[Step], mask: Mask) -> Iterator[str]:
 
 
 def unexpected_errors(case: Case, journal: Sequence[Step], mask: Mask) -> tuple[str, ...]:
-    """The error lines, if the code itself logged any and the case does not count them."""
-    is_counted = any(expectation.path == ("errors",) for expectation in case.expectations)
+    """The error lines, if the case overlooks one that the code logged, or a dead letter."""
+    counted = {expectation.path[0] for expectation in case.expectations}
     attempts = (step.attempt for step in journal if isinstance(step, Started | Called))
-    if is_counted or not any(map(_logged_by_code, attempts)):
+    is_lost = "dead_letters" not in counted and any(isinstance(s, DeadLetter) for s in journal)
+    if "errors" in counted or not (is_lost or any(map(_logged_by_code, attempts))):
         return ()
     return tuple(error_lines(journal, mask))
 

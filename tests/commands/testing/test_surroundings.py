@@ -306,6 +306,14 @@ def test_a_refused_host_fails_a_case_whose_expectations_hold(project):
     assert "add 'b.invalid' to allow_hosts" in other
 
 
+def test_a_passing_case_tells_of_a_dead_letter_that_it_does_not_expect(project):
+    expectations = ("calls: {first: 1}", "dead_letters: 1")
+    cases = (f"{PUT}, expect: {{{each}}}" for each in expectations)
+    write(project, *cases, first="return 1", second="raise OSError('down')")
+    told = [case["logged_errors"] for case in results(project, 0)]
+    assert told == [["second: failed: down"], []]
+
+
 def test_a_streamed_request_is_read_whole(project):
     code = 'urlopen(Request(os.environ["LLM"] + "/v1/chat", iter([b"one ", b"two"])))'
     write(project, PUT + ", expect: {requests: {llm: [{text: one two}]}}", top=LLM, first=code)
