@@ -1,0 +1,1 @@
+"""Failed events: list them, save them as cases, and send them again."""
