@@ -171,7 +171,7 @@ def test_an_endless_template_is_stopped_in_any_thread(world, monkeypatch, limit,
 
 
 def test_aliases_have_a_limit_for_all_files_together(world, monkeypatch):
-    monkeypatch.setattr("dectl.project.objects.reading.MAX_ALIASED", 10_000)
+    monkeypatch.setattr("dectl.project.objects.parsed_files.MAX_ALIASED", 10_000)
     for index in range(300):
         world.write(f"aliases/{index}.yaml", ALIASES.partition("a11:")[0])
     run = world.dectl("validate")

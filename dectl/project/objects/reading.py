@@ -1,6 +1,5 @@
 """Goes through a project's files and collects the objects that they declare."""
 
-import os
 import posixpath
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -9,7 +8,6 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from dectl.git import Source
-from dectl.git.patterns import pattern_fault
 from dectl.model.address import Address, Kind
 from dectl.model.diagnostics import (
     DectlError,
@@ -27,25 +25,22 @@ from dectl.project.code.tagging import Tagger
 from dectl.project.config import Config, Environment
 from dectl.project.defaults import Defaults
 from dectl.project.documents.files import (
-    EXCLUDE_HINT,
     decode,
     looks_like_definition,
     read_documents,
 )
-from dectl.project.limits import MAX_ALIASED, Budget
+from dectl.project.limits import Budget
 from dectl.project.objects.declared import DeclareFunction, declare
 from dectl.project.objects.discovery import (
-    Classified,
     SkipReason,
     chart_folders,
     find_files,
     is_beside_code,
     is_within,
-    matches_any,
-    path_meant_by,
-    read_classified,
 )
 from dectl.project.objects.own_files import OwnFiles
+from dectl.project.objects.parsed_files import ParsedFiles
+from dectl.project.objects.pattern_checks import unmatched_patterns, unusable_patterns
 from dectl.project.objects.prefixes import with_prefix
 from dectl.project.objects.secret_usage import check_secret_file
 from dectl.project.objects.skipped_names import names_in
@@ -65,11 +60,8 @@ class Reader:
         self._source = source
         self._config = config
         self._memo = memo
-        self._aliased = 0
-        self._counted: set[str] = set()
-        self._alias_error: Diagnostic | None = None
-        self._parsed: dict[str, Classified] = {}
-        own_files = OwnFiles(config, lambda: self.paths, self._documents)
+        self._parsed = ParsedFiles(source, memo)
+        own_files = OwnFiles(config, lambda: self.paths, self._parsed.documents)
         self.tagger = Tagger(source, own_files.holds, memo.tagged if memo else None)
 
     @property
@@ -77,7 +69,7 @@ class Reader:
         """The files read so far that declare nothing, such as a saved plan."""
         paths = {
             path
-            for path, documents in self._parsed.items()
+            for path, documents in self._parsed.so_far.items()
             if not any(kind for _, kind in documents)
         }
         return paths | self._secret_files(None)
@@ -89,9 +81,9 @@ class Reader:
         """
 
         def may_hide_an_object(path: str, skipped: SkipReason | None) -> bool:
-            if skipped or path not in self._parsed:
+            if skipped or path not in self._parsed.so_far:
                 return skipped in (None, SkipReason.NESTED, SkipReason.EXAMPLE)
-            return not all(kind for _, kind in self._parsed[path])
+            return not all(kind for _, kind in self._parsed.so_far[path])
 
         files = self._files(environment, ())
         paths = [path for path, skipped in files.items() if may_hide_an_object(path, skipped)]
@@ -99,17 +91,8 @@ class Reader:
 
     def check_patterns(self, environment: Environment) -> Iterator[Diagnostic]:
         """Warn of each `include` or `exclude` pattern that matches nothing."""
-        for key, patterns in (("include", environment.include), ("exclude", environment.exclude)):
-            for index, pattern in enumerate(patterns):
-                # A pattern may name a Git-ignored file, which is on disk but not in `paths`.
-                is_on_disk = os.path.lexists(self._source.root / pattern.strip("/"))
-                if self._config and not (is_on_disk or matches_any(pattern, self.paths)):
-                    location = self._config.locate_pattern(environment.name, key, index)
-                    message = f"{pattern} in `{key}` matches nothing"
-                    meant = path_meant_by(pattern, self.paths)
-                    code = "misspelt-pattern" if meant else "matches-nothing"
-                    hint = f'Did you mean "{meant}"? If not, remove it.' if meant else None
-                    yield warning(code, message, location, hint or "Correct it, or remove it.")
+        if self._config:
+            yield from unmatched_patterns(self._config, environment, self._source.root, self.paths)
 
     def check_secret_files(
         self, environment: Environment, paths: Sequence[str]
@@ -129,7 +112,9 @@ class Reader:
         for path, skipped in self._files(environment, ()).items():
             if skipped in (None, SkipReason.CASES) and not path.startswith(self._charts):
                 try:
-                    yield from (w.value for w, kind in self._documents(path) if kind or skipped)
+                    yield from (
+                        w.value for w, kind in self._parsed.documents(path) if kind or skipped
+                    )
                 except DectlError:  # its lines stand in, so that its own error is what is shown
                     with suppress(DectlError, FileNotFoundError):
                         yield decode(path, self._source.read(path)).splitlines()
@@ -232,7 +217,7 @@ class Reader:
             yield self._skip_chart_file(path)
             return
         try:
-            documents = self._documents(path)
+            documents = self._parsed.documents(path)
         except DectlError as problem:
             if not is_named and self._belongs_to_code(path, problem):
                 message = "skipped: it belongs to a function's code"
@@ -282,25 +267,6 @@ class Reader:
             and not looks_like_definition(decode(path, self._source.read(path)))
         )
 
-    def _documents(self, path: str) -> Classified:
-        if path not in self._parsed:
-            self._parsed[path] = self._parse(path)
-        return self._parsed[path]
-
-    def _parse(self, path: str) -> Classified:
-        if self._alias_error:
-            raise DectlError([self._alias_error])
-        read = self._memo.read_classified if self._memo else read_classified
-        return read(self._source, path, partial(self._count_aliased, path))
-
-    def _count_aliased(self, path: str, values: int) -> None:
-        """Add up what aliases add to the files. Over the limit, no further file is parsed."""
-        self._aliased += values if path not in self._counted else 0
-        self._counted.add(path)
-        if self._aliased > MAX_ALIASED:
-            message = f"aliases add over {MAX_ALIASED:,} values to the files up to this one"
-            self._alias_error = error("too-many-aliases", message, Location(path), EXCLUDE_HINT)
-
     @cached_property
     def paths(self) -> list[str]:
         return self._source.paths()
@@ -319,22 +285,14 @@ class Reader:
         self, environment: Environment | None, named: Sequence[str]
     ) -> dict[str, SkipReason | None]:
         """Each YAML or JSON file, with the reason to skip it if there is one."""
-        if environment and (faults := list(self._pattern_faults(environment))):
+        config = self._config
+        if config and environment and (faults := list(unusable_patterns(config, environment))):
             raise DectlError(faults)
         include, exclude = (environment.include, environment.exclude) if environment else ((), ())
         settings = self._secret_files(environment)
         settings |= self._config.settings_files if self._config else set()
         find = self._memo.find_files if self._memo else find_files
         return dict(find(self.paths, include, exclude, settings, named))
-
-    def _pattern_faults(self, environment: Environment) -> Iterator[Diagnostic]:
-        """Report each `include` or `exclude` pattern that cannot be used."""
-        for key, patterns in (("include", environment.include), ("exclude", environment.exclude)):
-            for index, pattern in enumerate(patterns):
-                if self._config and (fault := pattern_fault(pattern)):
-                    location = self._config.locate_pattern(environment.name, key, index)
-                    hint = "Write a simpler pattern, as in .gitignore."
-                    yield error("bad-value", f"in `{key}`, {fault}", location, hint)
 
     def _check_named_path(self, name: str, environment: Environment | None) -> Iterator[Diagnostic]:
         """Report a path from the command line that is not among the project's files.
