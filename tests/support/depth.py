@@ -1,4 +1,4 @@
-"""How much the tests try. CI has five minutes; DECTL_TEST_DEPTH=20 tries twenty times as much."""
+"""How much the tests try. CI has ten minutes; DECTL_TEST_DEPTH=20 tries twenty times as much."""
 
 import os
 

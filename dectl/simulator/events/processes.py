@@ -228,7 +228,7 @@ class _Process:
 
     def _advised(self, attempt: Attempt) -> Attempt:
         advice = self.interpreter.if_missing
-        missing = re.fullmatch(r"No module named '(\w+)[\w.]*'", attempt.error or "")
+        missing = re.fullmatch(r"No module named '(\w++)[\w.]*'", attempt.error or "")
         if advice and missing:
             advice = advice.replace("{package}", _PACKAGES.get(missing[1], "its package"))
             return replace(attempt, error=f"{attempt.error}: {advice}")

@@ -187,11 +187,12 @@ def test_history_is_read_only_for_a_change_and_once_for_all_objects(world, monke
     world.commit()
     monkeypatch.setattr(Git, "execute", recorded)
     world.plan()
-    assert not {"cat-file", "rev-list", "for-each-ref"}.intersection(commands)
+    history = {"cat-file", "rev-list", "for-each-ref", "merge-base"}
+    assert not history.intersection(commands)
     describe(world, "third")
     world.edit("dectl.yaml", "bucket: photos", "bucket: pictures")
     assert blocked(world) == {}
-    assert (commands.count("cat-file"), commands.count("rev-list")) == (1, 1)
+    assert [word for word in commands if word in history] == ["merge-base"]
 
 
 def test_drift_lists_an_uncommitted_apply_until_a_commit_holds_it(world):
