@@ -51,6 +51,7 @@ def connect_existing_code(project: Project, environment: Environment) -> Existin
 class _Connector:
     def __init__(self, project: Project, desired: Desired, python: PythonFiles) -> None:
         self._source, self._desired, self._python = project.source, desired, python
+        self._paths = set(project.source.paths())
         self.result = ExistingCode()
         self._pipelines = {
             address.name: canonical(Kind.PIPELINE, declared.document)
@@ -119,8 +120,7 @@ class _Connector:
         declared, default = self._desired.function(name), f"functions/{name}"
         if declared and declared.source:
             return declared.source
-        has_code = os.path.lexists(self._source.root / default / DEFAULT_HANDLER)
-        return default if has_code else None
+        return default if f"{default}/{DEFAULT_HANDLER}" in self._paths else None
 
     def _connect(self, name: str, handler: Handler, *, is_found_already: bool) -> None:
         declared = self._desired.function(name)

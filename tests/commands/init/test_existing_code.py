@@ -192,3 +192,9 @@ def test_the_first_case_has_local_addresses_and_no_credential(world):
         assert file["files"]["config.json"]["json"]["llm"]["url"] == "{http.llm}/v1"
         file["cases"][0]["expect"]["returned"] = {"ocr": [2]}
     assert_cases_pass(world)
+
+
+def test_the_starters_own_handler_gets_no_warning():
+    with World(None) as world:
+        assert world.dectl("init -o json").codes == []
+        assert world.dectl("init -o json").codes == []
