@@ -4,7 +4,7 @@ PYTHONS ?= $(PYTHON)
 DEPTH ?= 20
 BIN := $(VENV)/bin
 
-.PHONY: demo fleet watch test deep browser registry contract lint smoke starter installs workflows bench
+.PHONY: demo fleet watch test deep browser registry kafka contract lint smoke starter installs workflows bench
 
 demo: $(VENV)/.installed
 	$(BIN)/dectl plan -C examples/thumbnails
@@ -30,6 +30,10 @@ browser: $(VENV)/.installed-dev
 # Needs docker-registry, crane and buildah on the PATH.
 registry: $(VENV)/.installed-dev
 	$(BIN)/pytest tests/building/test_*.py
+
+# Needs kcat on the PATH.
+kafka: $(VENV)/.installed-dev
+	$(BIN)/pytest tests/kafka/test_*.py
 
 contract: $(VENV)/.installed-dev
 	$(BIN)/pytest tests/contract/test_backend.py --scratch-tenant

@@ -75,6 +75,15 @@ def world():
         yield world
 
 
+@pytest.fixture
+def kafka():
+    """A broker on loopback, with the simulator's two topics."""
+    from support.kafka import MockKafka
+
+    with MockKafka() as kafka:
+        yield kafka
+
+
 @pytest.fixture(params=["embedded", "http"])
 def each_world(request):
     """The same, once in this process and once over HTTP on loopback."""

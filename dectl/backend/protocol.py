@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 from dectl.model.address import Address
 from dectl.model.cluster.observed import Live, Observed, Pin, Revision, Status
 from dectl.model.cluster.telemetry import LogRecord, Metric, MetricQuery, Query, Series, Span
+from dectl.model.cluster.topics import Topics
 from dectl.model.cluster.window import Window
 from dectl.model.diagnostics import DectlError
 from dectl.model.forms.pipeline import Place
@@ -205,3 +206,10 @@ class Measures(Protocol):
 
     def series(self, query: MetricQuery, metrics: Sequence[Metric]) -> Sequence[Series]:
         """One for each metric, in that order, even if it has no data."""
+
+
+@runtime_checkable
+class KnowsTopics(Protocol):
+    """Optional in a backend. `redrive` needs it, and `dead-letters` what `kafka` leaves open."""
+
+    def topics(self) -> Topics: ...

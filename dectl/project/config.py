@@ -16,7 +16,7 @@ from dectl.model.files.build import BuildSettings
 from dectl.model.files.desired import Document, DocumentPath, IgnoreRule
 from dectl.model.files.lifecycle import Lifecycle
 from dectl.model.files.rollout import RolloutPolicy
-from dectl.model.files.settings import Requirements, Simulation
+from dectl.model.files.settings import KAFKA_FILE_KEYS, KafkaSettings, Requirements, Simulation
 from dectl.model.stamp import Owner
 from dectl.project.checks.schema_check import check_schema
 from dectl.project.checks.sizes import check_setting_sizes
@@ -84,6 +84,7 @@ class Environment:
     defaults: Defaults = field(default_factory=Defaults, repr=False)
     simulate: Simulation = field(default_factory=Simulation)
     build: BuildSettings | None = None
+    kafka: KafkaSettings | None = None
 
 
 @dataclass(frozen=True)
@@ -237,6 +238,7 @@ class Config:
             lifecycle=read_lifecycle(located, own.get("name_prefix", "")),
             simulate=Simulation(**own.get("simulate", {})),
             build=_build_settings(project, own),
+            kafka=_kafka_settings(own["kafka"], self.source.root) if "kafka" in own else None,
         )
 
     def filled_settings(self, name: str) -> Document:
@@ -332,6 +334,11 @@ def _build_settings(project: Document, own: Document) -> BuildSettings | None:
         return None
     build = project.get("build", {}) | own.get("build", {})
     return BuildSettings(build.get("registry"), tuple(build.get("command", ())) or None)
+
+
+def _kafka_settings(written: Document, root: Path) -> KafkaSettings:
+    files = {key: root / written[key] for key in KAFKA_FILE_KEYS if key in written}
+    return KafkaSettings(**{**written, **files})
 
 
 def _tenant_key(url: str, tenant: str | None) -> tuple[str, str | None]:

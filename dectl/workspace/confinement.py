@@ -65,6 +65,8 @@ def _named_files(
         "client_key": environment.client_key,
     }
     yield from ((key, path) for key, path in certificates.items() if path)
+    if environment.kafka:
+        yield from ((f"kafka.{key}", path) for key, path in environment.kafka.files.items())
     for name, secret in environment.secrets.items():
         yield from ((f"the file {path} of secret/{name}", path) for path in sorted(secret.files))
 

@@ -16,6 +16,7 @@ from dectl.backend.rest.session import Row, Session
 from dectl.model.address import Address, Kind
 from dectl.model.cluster.observed import Live, Observed, Pin, Revision, Status
 from dectl.model.cluster.telemetry import LogRecord, Metric, MetricQuery, Query, Series, Span
+from dectl.model.cluster.topics import Topics
 from dectl.model.cluster.window import Window
 from dectl.model.forms.kinds import KINDS
 from dectl.model.forms.pipeline import Place
@@ -89,6 +90,12 @@ class RestBackend:
             if kind in (Kind.PIPELINE, Kind.FUNCTION):
                 return history.read_history(self.session, kind, row, limit, doing)
             return [history.to_revision(row, live.spec)]
+
+    def topics(self) -> Topics:
+        with _understanding("list topics"):
+            return Topics(
+                [wire.to_topic(row) for row in self.session.rows("topics", "list topics")]
+            )
 
     def find(self, address: Address, guid: str | None = None) -> Live | None:
         with _understanding(f"read {address}"):

@@ -9,6 +9,7 @@ from dectl.backend.rest.session import Row
 from dectl.model.address import Address, Kind, vrn, vrn_name
 from dectl.model.canonical import canonical, to_document
 from dectl.model.cluster.observed import Live, Platform, Status
+from dectl.model.cluster.topics import Topic
 from dectl.model.files.desired import Document
 from dectl.model.forms.kinds import KINDS
 from dectl.model.forms.kinds.function import REVISION_FIELDS
@@ -183,6 +184,13 @@ def to_platform(clusters: list[Row], registries: list[Row], topics: list[Row]) -
         {registry["name"]: places(to_registry(registry).spec) for registry in registries},
         next(dead_letters, None),
     )
+
+
+def to_topic(row: Row) -> Topic:
+    broker = row["broker"]
+    prefix = "vast-broker-" if broker["type"] == "Internal" else ""
+    address, is_flagged = broker.get("url") or None, bool(row.get("deadletter"))
+    return Topic(prefix + broker["name"], row["name_in_broker"], address, is_flagged)
 
 
 def _common(row: Row) -> Document:

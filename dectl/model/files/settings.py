@@ -1,8 +1,11 @@
-"""An environment's `require` and `simulate` settings."""
+"""An environment's `require`, `kafka` and `simulate` settings."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from pathlib import Path
+
+KAFKA_FILE_KEYS = ("ca_file", "client_cert", "client_key")
 
 
 @dataclass(frozen=True)
@@ -11,6 +14,23 @@ class Requirements:
 
     branch: str | None = None
     clean: bool = False
+
+
+@dataclass(frozen=True)
+class KafkaSettings:
+    """How to reach the broker that holds the dead letters."""
+
+    bootstrap: str | None = None
+    tls: bool = False
+    ca_file: Path | None = None
+    client_cert: Path | None = None
+    client_key: Path | None = None
+    dead_letter_topic: str | None = None
+
+    @property
+    def files(self) -> dict[str, Path]:
+        """The files that it names, by their keys."""
+        return {key: path for key in KAFKA_FILE_KEYS if (path := getattr(self, key))}
 
 
 class WhyMissing(Enum):

@@ -75,7 +75,9 @@ class OwnFiles:
 def _files(section: Document) -> Iterator[str]:
     """The files of settings, secrets and simulator state that a part of dectl.yaml names."""
     yield from section.get("var_files", ())
-    yield from (section[key] for key in ("fixture", "client_cert", "client_key") if key in section)
+    for part in (section, section.get("kafka")):
+        if isinstance(part, dict):
+            yield from (part[k] for k in ("fixture", "client_cert", "client_key") if k in part)
     if (url := section.get("url", "")).startswith("sim:"):
         yield from (url.removeprefix("sim:") + ending for ending in _SQLITE_ENDINGS)
     for secret in section.get("secrets", {}).values():

@@ -1,0 +1,1 @@
+"""The `Broker` that speaks Kafka. Only `settings` and `login` work without the `kafka` extra."""
