@@ -77,6 +77,9 @@ class Switch(StrEnum):
     METRIC_ROWS_WITH_COUNT = "metric-rows-with-count"
     METRIC_COLUMNS_RENAMED = "metric-columns-renamed"
     ODD_METRIC_NAMES_REFUSED = "odd-metric-names-refused"
+    # The broker
+    CLIENT_RECORDS_IGNORED = "client-records-ignored"
+    REDELIVERY_HAS_OWN_TRACE = "redelivery-has-own-trace"
 
 
 @dataclass(frozen=True)

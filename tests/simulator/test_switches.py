@@ -5,10 +5,11 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from support.flows import Handlers, calls
+from support.flows import Handlers, calls, produce
 
 from dectl.simulator import Switch
 from dectl.simulator.cluster.telemetry import SECOND
+from dectl.simulator.events import binary_form
 from dectl.simulator.events.code import Attempt, Output, Span
 from dectl.simulator.events.plane import EventPlane
 from dectl.simulator.state.fixture import Fixture
@@ -358,6 +359,24 @@ def metric_columns_renamed(api, guids):
 @probe(200, 422)
 def odd_metric_names_refused(api, guids):
     return api.get("telemetries/metrics?metric_names=a-b").status_code
+
+
+def first_and_second_delivery(api):
+    plane = EventPlane(api.sim, Handlers())
+    plane.put("scans", "x")
+    plane.drain()
+    produce(plane, *binary_form.encode(calls(plane)[0].events[0]))
+    return calls(plane)
+
+
+@probe(2, 1)
+def client_records_ignored(api, guids):
+    return len(first_and_second_delivery(api))
+
+
+@probe(1, 2)
+def redelivery_has_own_trace(api, guids):
+    return len({call.trace_id for call in first_and_second_delivery(api)})
 
 
 @pytest.mark.parametrize("on", [False, True])

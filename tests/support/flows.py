@@ -66,3 +66,9 @@ def flow(api, *links, code=None, trigger=None, **rest):
 
 def calls(plane):
     return [step for step in plane.journal if isinstance(step, Called)]
+
+
+def produce(plane, headers, value, topic="default"):
+    """Write a record as a client would, and run what follows."""
+    plane.produce(topic, [(name, text.encode()) for name, text in headers.items()], value.encode())
+    plane.drain()

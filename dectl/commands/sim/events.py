@@ -8,18 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from dectl.git import WorkingTree
-from dectl.local.function_code import CodeOptions, open_code
+from dectl.local.function_code import CodeOptions
 from dectl.local.journal import told
-from dectl.local.values import simulated
-from dectl.local.virtualenvs import RequirementsError
+from dectl.local.playing import open_plane
 from dectl.model.dead_letter import DeadLetterRecord
 from dectl.model.diagnostics import DectlError, Location
 from dectl.model.naming import resolve
 from dectl.plan.facts import Declarations
 from dectl.project.documents.files import read_documents
-from dectl.simulator.events.kept_buckets import kept_buckets
 from dectl.simulator.events.plane import EventPlane
-from dectl.simulator.events.s3_access import WithS3
 from dectl.workspace.embedded import open_simulator
 from dectl.workspace.workspace import Workspace
 
@@ -45,11 +42,8 @@ class Playground:
     ) -> tuple[list[str], int]:
         """Queue what `act` does and let `seconds` pass; return the story and what still waits."""
         with self._plane() as plane:
-            try:
-                warnings = act(plane)
-                plane.advance(seconds)
-            except RequirementsError as failure:
-                raise DectlError([failure.diagnostic]) from None
+            warnings = act(plane)
+            plane.advance(seconds)
             notes = warnings if isinstance(warnings, list) else []
             return [*notes, *told(plane.journal, plane.mask())], plane.pending
 
@@ -84,13 +78,9 @@ class Playground:
 
         with (
             open_simulator(self.state, None, workspace.host.clock) as simulator,
-            kept_buckets(simulator.database) as buckets,
-            open_code(workspace, lambda: workspace.load().desired, self._options) as code,
+            open_plane(workspace, simulator, self._options) as plane,
         ):
-            environment = workspace.environment
-            flat = environment.simulate.flat_events
-            connected = simulated(WithS3(code, buckets), environment)
-            yield EventPlane(simulator, connected, buckets=buckets, flat_events=flat)
+            yield plane
 
 
 def read_content(path: Path) -> bytes:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from string import ascii_lowercase
 from typing import Literal, NamedTuple
 
 from dectl.simulator.cluster.call import Call
@@ -35,7 +36,8 @@ class Row(NamedTuple):
 
 def resource(pipeline: Record, deployment: str, function: ResolvedFunction) -> Json:
     """Where a row comes from."""
-    suffix = hashlib.sha256(pipeline["name"].encode()).hexdigest()[:13]
+    seed = hashlib.sha256(pipeline["name"].encode()).digest()[:13]
+    suffix = "".join(ascii_lowercase[byte % len(ascii_lowercase)] for byte in seed)
     return {
         "pipeline_name": pipeline["name"],
         "pipeline_id": pipeline["id"],

@@ -94,6 +94,8 @@ class Attempt:
     """The exception's message alone, or what else went wrong."""
     traceback: str = ""
     timed_out: bool = False
+    answered: bool = True
+    """False after a crash or a timeout, when the platform gets no HTTP answer."""
     logs: tuple[Log, ...] = ()
     spans: tuple[Span, ...] = ()
     measurements: tuple[Measurement, ...] = ()

@@ -44,6 +44,8 @@ class Delivery:
     retries: int
     failures: int = 0
     error: str = ""
+    answered: bool = True
+    """Whether the last attempt got an HTTP answer."""
     position: int | None = None
 
     @property
@@ -51,8 +53,8 @@ class Delivery:
         """Whether only its dead letter is left to write."""
         return self.failures > self.retries
 
-    def failed(self, error: str, at: int) -> Self:
-        failed = replace(self, failures=self.failures + 1, error=error)
+    def failed(self, error: str, at: int, *, answered: bool) -> Self:
+        failed = replace(self, failures=self.failures + 1, error=error, answered=answered)
         wait = 0 if failed.spent else min(2**failed.failures, LONGEST_WAIT_SECONDS)
         return replace(failed, due=at + wait * SECOND)
 

@@ -32,21 +32,20 @@ class Dispatcher:
         database: Database,
         code: Code,
         buckets: Buckets,
-        wall: float,
+        wall: Callable[[], float],
         *,
         only_pipelines: Collection[str],
         flat_events: bool,
     ) -> None:
         self.journal: list[Step] = []
         self._database, self._code, self._buckets = database, code, buckets
+        self._wall = wall
         self._only_pipelines, self._flat_events = only_pipelines, flat_events
         with database.transaction() as store:
             self.now: int = store.fact("clock") or 0
             self._epoch: int = store.fact("epoch") or 0
             tolerated = _LAG_WHILE_QUEUED if deliveries.count(store, ()) else 0
-        # Timestamps catch up with the wall, so that recent logs are found by their age.
-        if (lag := round(wall * SECOND) - self.time) > tolerated:
-            self._epoch += lag
+        self._catch_up(tolerated)
         self._opened = self.now
 
     @property
@@ -74,7 +73,7 @@ class Dispatcher:
                 self._deliver(topology, deployment, batch)
             else:
                 error = f"{first.deployment} is no longer deployed"
-                self._give_up(topology, replace(first, error=error))
+                self._give_up(topology, replace(first, error=error, answered=False))
         self._set_clock(self.now if until is None else until)
 
     def announce(
@@ -106,6 +105,29 @@ class Dispatcher:
             lineage = Lineage(serial, envelopes.trace_id(event), chain=Chain(origin=serial))
             deliveries.publish(store, topology, [link], event, lineage, self.now)
         return warnings
+
+    def take_record(self, topology: Topology, topic: str, event: Event, *, own_trace: bool) -> None:
+        """Queue an event that a client wrote to a topic, for every link that matches it."""
+        self._catch_up(0)
+        with self._database.transaction(write=True) as store:
+            serial = store.count("events")
+            sender = envelopes.sending_span(event)
+            trace_id, span_id = sender or (envelopes.trace_id(event), None)
+            labels = store.fact("labels", span_id or "") or {}
+            if own_trace:
+                trace_id, span_id = own_trace_id(store), None
+            links = [
+                link
+                for link in topology.from_source(event.attributes["source"])
+                if envelopes.subject(store, link.topic).endswith(f".{topic}")
+            ]
+            lineage = Lineage(serial, trace_id, span_id, Chain(origin=serial))
+            self._route(store, topology, links, event, lineage, labels)
+
+    def _catch_up(self, tolerated: int) -> None:
+        """Timestamps catch up with the wall, so that recent logs are found by their age."""
+        if (lag := round(self._wall() * SECOND) - self.time) > tolerated:
+            self._epoch += lag
 
     def _route(
         self,
@@ -167,8 +189,10 @@ class Dispatcher:
             built_in = metrics.built_in(waits, recorder.duration, failed=attempt.error is not None)
             metrics.add(store, instance, self.time, [*built_in, *attempt.measurements])
             if attempt.error is not None:
+                end = self.now + recorder.duration
                 for each in batch:
-                    deliveries.save(store, each.failed(attempt.error, self.now + recorder.duration))
+                    failed = each.failed(attempt.error, end, answered=attempt.answered)
+                    deliveries.save(store, failed)
                 return
             for each, span_id, output in zip(batch, spans, attempt.outputs, strict=True):
                 deliveries.remove(store, each)
@@ -213,7 +237,9 @@ class Dispatcher:
         with self._database.transaction(write=True) as store:
             Recorder(store, deployment, init, self.time).init()
             metrics.add(store, instance, self.time, init.measurements)
-        return None if init.error is None else Attempt(error=init.error, timed_out=init.timed_out)
+        if init.error is None:
+            return None
+        return Attempt(error=init.error, timed_out=init.timed_out, answered=init.answered)
 
     def _forward(
         self,
@@ -231,13 +257,16 @@ class Dispatcher:
         event = envelopes.function_event(
             instance.function, handled.event, output.data, self.time, traceparent
         )
+        if output.labels:  # No source says how labels travel, so a record does not show them.
+            store.set_fact("labels", span_id, value=dict(output.labels))
         links = topology.from_function(instance)
         self._route(store, topology, links, event, lineage, dict(output.labels))
 
     def _give_up(self, topology: Topology, delivery: Delivery) -> None:
         with self._database.transaction(write=True) as store:
             deliveries.remove(store, delivery)
-            letter = dead_letters.write(store, delivery, self.now / SECOND, topology.mask)
+            at = self.now / SECOND
+            letter = dead_letters.write(store, delivery, at, self._wall(), topology.mask)
             self._fail_trace(store, delivery)
         self.journal.append(replace(letter, at=self.at))
 

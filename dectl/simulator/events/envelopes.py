@@ -117,6 +117,12 @@ def subject(store: Store, topic_vrn: str) -> str:
     return _subject({"type": "Internal", "name": broker}, name)
 
 
+def sending_span(event: Event) -> tuple[str, str] | None:
+    """The trace and the span of the call that returned a function's result."""
+    found = re.fullmatch(r"00-(\w{32})-(\w{16})-\w\w", event.attributes.get("traceparent", ""))
+    return (found[1], found[2]) if found else None
+
+
 def partition_key(event: Event) -> str:
     attributes = event.attributes
     return str(attributes.get("partitionkey") or attributes.get("elementpath") or attributes["id"])

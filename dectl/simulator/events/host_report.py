@@ -46,7 +46,7 @@ class Report:
 
     def cut_short(self, error: str, *, timed_out: bool = False) -> None:
         self.add("log", _log("ERROR", f"Error in handler execution: {error}", RUNTIME))
-        self.add("done", {"error": error, "timed_out": timed_out, "ended": True})
+        self.add("done", {"error": error, "timed_out": timed_out, "answered": False, "ended": True})
 
     def add_refusals(self, refusals: Sequence[str]) -> None:
         """Trying a host that is not allowed fails the call, even if the code caught the error."""
@@ -70,6 +70,7 @@ class Report:
             error=outcome.get("error"),
             traceback=outcome.get("traceback", ""),
             timed_out=outcome.get("timed_out", False),
+            answered=outcome.get("answered", True),
             logs=tuple(logs),
             spans=tuple(self._span(s, index.get(s["parent"])) for s in self._spans.values()),
             measurements=tuple(self._measurements),

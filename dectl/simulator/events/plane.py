@@ -9,7 +9,15 @@ from typing import Any
 from dectl.simulator.app import Simulator
 from dectl.simulator.cluster.telemetry import SECOND
 from dectl.simulator.errors import SimulatorError
-from dectl.simulator.events import dead_letters, deliveries, direct, envelopes, metrics, schedules
+from dectl.simulator.events import (
+    binary_form,
+    dead_letters,
+    deliveries,
+    direct,
+    envelopes,
+    metrics,
+    schedules,
+)
 from dectl.simulator.events.buckets import Buckets
 from dectl.simulator.events.chains import Chain
 from dectl.simulator.events.code import Code, Event
@@ -19,6 +27,7 @@ from dectl.simulator.events.envelopes import Occasion
 from dectl.simulator.events.journal import DeadLetter, Metric, Step
 from dectl.simulator.events.masking import Mask
 from dectl.simulator.events.topology import Topology, read_topology
+from dectl.simulator.settings import Switch
 from dectl.simulator.state.store import Kind, Record
 
 MOST_FIRINGS = 10_000
@@ -44,7 +53,7 @@ class EventPlane:
             self._database,
             code,
             self.buckets,
-            simulator.now(),
+            simulator.now,
             only_pipelines=self._only,
             flat_events=flat_events,
         )
@@ -136,6 +145,14 @@ class EventPlane:
 
         self._fire(topology, topology.trigger(trigger or _sender(topology, event)), complete)
         return warnings
+
+    def produce(self, topic: str, headers: binary_form.Headers, value: bytes | None) -> None:
+        """Take a client's record, by the topic's name in the broker. Only a CloudEvent goes on."""
+        switches = self._simulator.settings.switches
+        event = binary_form.decode(headers, value)
+        if event and Switch.CLIENT_RECORDS_IGNORED not in switches:
+            own_trace = Switch.REDELIVERY_HAS_OWN_TRACE in switches
+            self._dispatcher.take_record(self._topology(), topic, event, own_trace=own_trace)
 
     def advance(self, seconds: float) -> None:
         """Run what is due in this much time, schedules included."""

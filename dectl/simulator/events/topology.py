@@ -7,6 +7,7 @@ from functools import cached_property
 from dectl.simulator.cluster import platform, telemetry
 from dectl.simulator.errors import SimulatorError
 from dectl.simulator.events.code import Instance
+from dectl.simulator.events.envelopes import VENDOR
 from dectl.simulator.events.masking import Mask
 from dectl.simulator.events.s3_access import leads_away
 from dectl.simulator.state.store import Json, Kind, Record, Store
@@ -77,6 +78,21 @@ class Topology:
     def from_function(self, instance: Instance) -> list[Link]:
         source = instance.pipeline, instance.deployment
         return [link for link in self.links if (link.pipeline, link.source) == source]
+
+    def from_source(self, source: str) -> list[Link]:
+        """The links of every pipeline that listen for events with this `source` attribute."""
+        name, _, guid = source.removeprefix(VENDOR).partition(".")
+        senders = [each for each in self.triggers.values() if each["guid"] == guid]
+        functions = [each.instance for each in self.deployments.values()]
+        return [
+            *(link for trigger in senders for link in self.from_trigger(trigger)),
+            *(
+                link
+                for instance in functions
+                if instance.function == name and not guid
+                for link in self.from_function(instance)
+            ),
+        ]
 
 
 def read_topology(store: Store, only_pipelines: Collection[str]) -> Topology:

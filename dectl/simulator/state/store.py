@@ -68,6 +68,8 @@ ADDED_TABLES = (
     f"CREATE INDEX IF NOT EXISTS traffic_by_pipeline ON traffic ({TRAFFIC_PIPELINE})",
     f"CREATE INDEX IF NOT EXISTS traces_by_pipeline ON traces ({ROW_PIPELINE}, time)",
     f"CREATE INDEX IF NOT EXISTS logs_by_pipeline ON logs ({ROW_PIPELINE}, time)",
+    """CREATE TABLE IF NOT EXISTS dead_letter_records (
+        position INTEGER PRIMARY KEY, time REAL, headers TEXT, value TEXT)""",
 )
 """A file that lacks one gets it on opening. Older versions ignore them, so the format stays."""
 _NARROW_CONDITIONS = {"guid = ?", "name = ?", "vrn = ?", "parent = ?"}

@@ -1,0 +1,24 @@
+"""Choosing the broker by the scheme of an environment's URL."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from dectl.backend.broker import Broker, BrokerError
+from dectl.workspace.workspace import Workspace
+
+
+@contextmanager
+def open_broker(workspace: Workspace) -> Iterator[Broker]:
+    environment = workspace.environment
+    scheme, _, path = environment.url.partition(":")
+    if scheme != "sim":
+        raise BrokerError.of("kafka", "dead letters can only be read on the embedded simulator")
+
+    from dectl.commands.dead_letters.embedded import EmbeddedBroker
+    from dectl.workspace.embedded import open_simulator
+
+    with (
+        open_simulator(workspace.root / path, environment.fixture, workspace.host.clock) as opened,
+        ExitStack() as cleanup,
+    ):
+        yield EmbeddedBroker(workspace, opened, cleanup)
