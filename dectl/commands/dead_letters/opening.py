@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from dectl.backend.broker import Broker, BrokerError
+from dectl.backend.broker import Broker
+from dectl.workspace.broker import open_kafka
 from dectl.workspace.workspace import Workspace
 
 
@@ -12,7 +13,9 @@ def open_broker(workspace: Workspace) -> Iterator[Broker]:
     environment = workspace.environment
     scheme, _, path = environment.url.partition(":")
     if scheme != "sim":
-        raise BrokerError.of("kafka", "dead letters can only be read on the embedded simulator")
+        with open_kafka(workspace) as broker:
+            yield broker
+        return
 
     from dectl.commands.dead_letters.embedded import EmbeddedBroker
     from dectl.workspace.embedded import open_simulator
