@@ -1,0 +1,35 @@
+"""Reads the pipelines that dead letters can belong to, and picks those that a user means."""
+
+from collections.abc import Sequence
+
+from dectl.model.address import Address, Kind
+from dectl.model.cluster.observed import Observed
+from dectl.model.naming import is_pattern, require
+from dectl.model.stamp import Owner
+from dectl.workspace.workspace import Workspace
+
+
+def observe_links(workspace: Workspace) -> Observed:
+    """Every owner's pipelines and triggers, since they all share the dead-letter topic."""
+    return workspace.backend.observe(
+        lambda address, _: address.kind in (Kind.PIPELINE, Kind.TRIGGER)
+    )
+
+
+def choose(observed: Observed, owner: Owner, typed: Sequence[str]) -> list[str]:
+    """The names of the pipelines that were typed, or else of all that the environment owns."""
+    if not typed:
+        return sorted(address.name for address in observed.pipelines_of(owner))
+    return sorted({address.name for text in typed for address in _meant(text, observed, owner)})
+
+
+def _meant(text: str, observed: Observed, owner: Owner) -> list[Address]:
+    """A pattern matches only the environment's pipelines. A name may also be of an unowned one."""
+    name = text.removeprefix(f"{Kind.PIPELINE}/")
+    known = set(observed.pipelines_of(owner))
+    if not is_pattern(name):
+        objects = observed.objects.items()
+        known |= {at for at, live in objects if at.kind is Kind.PIPELINE and not live.stamp}
+    missing = f"{owner} has no pipeline/{owner.prefixed(name)} on the cluster"
+    hint = "`dectl status` lists this environment's pipelines."
+    return require(f"{Kind.PIPELINE}/{name}", known, owner.prefix, missing, hint=hint)

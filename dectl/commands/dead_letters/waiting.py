@@ -1,0 +1,113 @@
+"""Streams the dead letters of some pipelines, and tells which of them still wait."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from dectl.backend.broker import Broker, Offsets, Stored
+from dectl.commands.dead_letters.attribution import Attribution, Routes
+from dectl.model.dead_letter import DeadLetterRecord
+
+_RECORDS_BETWEEN_REPORTS = 1000
+
+
+def group_name(pipeline: str) -> str:
+    """The consumer group whose offsets say which of a pipeline's letters were dealt with."""
+    return f"dectl-dead-letters-{pipeline}"
+
+
+class Letter(NamedTuple):
+    stored: Stored
+    record: DeadLetterRecord
+    attribution: Attribution
+    pipeline: str
+    """A chosen pipeline that it could belong to: the first for which it waits, if it does."""
+    is_waiting: bool
+
+    @property
+    def obstacle(self) -> str | None:
+        """Why the event must not be sent again."""
+        return self.record.problem or self.attribution.obstacle
+
+    @property
+    def other_pipelines(self) -> tuple[str, ...]:
+        """The other pipelines, of any owner, that it could belong to."""
+        return tuple(name for name in self.attribution.pipelines if name != self.pipeline)
+
+
+class Backlog:
+    """What the topic held when this was made. The counts are complete once `letters` has ended."""
+
+    def __init__(self, broker: Broker, routes: Routes, pipelines: Collection[str]) -> None:
+        self._broker, self._routes, self._pipelines = broker, routes, frozenset(pipelines)
+        # The marks are read first, so that a redrive elsewhere cannot put one beyond the ends.
+        stored = broker.marks([group_name(name) for name in pipelines]) if pipelines else {}
+        self._held = broker.ranges()
+        self.ends: Offsets = {partition: held.stop for partition, held in self._held.items()}
+        self.marks = {name: self._valid(stored.get(group_name(name), {})) for name in pipelines}
+        """For each pipeline, where its waiting letters begin in every partition."""
+        self._lowest_marks = {
+            partition: min((marks[partition] for marks in self.marks.values()), default=end)
+            for partition, end in self.ends.items()
+        }
+        self._is_near = lru_cache(maxsize=2048)(lambda route: routes.is_near(route, pipelines))
+        self.unreadable = Counter[str]()
+        """By their problem, the records that nobody can be sure of. They are not streamed."""
+        self.unclaimed = 0
+        """Letters from a chosen pipeline's namespace or source that fit no pipeline of today."""
+        self.removed = 0
+        """Records, of any pipeline, that retention removed before they were dealt with."""
+
+    def letters(
+        self, *, with_dealt_with: bool = False, report: Callable[[int, int], None] | None = None
+    ) -> Iterator[Letter]:
+        """In order within each partition. `report` is told how many of how many were read."""
+        self.unreadable, self.unclaimed = Counter(), 0
+        for stored in self._records(with_dealt_with, report):
+            record = DeadLetterRecord(stored.headers, stored.value)
+            attribution = self._routes.attribute(record)
+            dealt_with_by = None
+            for pipeline in attribution.pipelines:
+                if pipeline not in self._pipelines:
+                    continue
+                if stored.offset >= self.marks[pipeline][stored.partition]:
+                    yield Letter(stored, record, attribution, pipeline, True)
+                    break
+                dealt_with_by = dealt_with_by or pipeline
+            else:
+                if dealt_with_by and with_dealt_with:
+                    yield Letter(stored, record, attribution, dealt_with_by, False)
+                elif not attribution.pipelines:
+                    self._count_stray(record)
+
+    def _count_stray(self, record: DeadLetterRecord) -> None:
+        if record.problem:
+            self.unreadable[record.problem] += 1
+        elif self._is_near(record.route):
+            self.unclaimed += 1
+
+    def _valid(self, marks: Offsets) -> Offsets:
+        """A mark beyond a partition's end is from an earlier topic of that name, and is dropped."""
+        return {
+            partition: mark if (mark := marks.get(partition, 0)) <= end else 0
+            for partition, end in self.ends.items()
+        }
+
+    def _records(
+        self, from_oldest: bool, report: Callable[[int, int], None] | None
+    ) -> Iterator[Stored]:
+        lowest = self._lowest_marks
+        wanted = {
+            partition: held if from_oldest else range(max(held.start, lowest[partition]), held.stop)
+            for partition, held in self._held.items()
+        }
+        total, past_the_marks = sum(map(len, wanted.values())), 0
+        self.removed = sum(max(held.start - lowest[p], 0) for p, held in self._held.items())
+        records = self._broker.read({p: offsets for p, offsets in wanted.items() if offsets})
+        for count, stored in enumerate(records, 1):
+            past_the_marks += stored.offset >= lowest[stored.partition]
+            if report and count % _RECORDS_BETWEEN_REPORTS == 0:
+                report(count, total)
+            yield stored
+        self.removed = sum(end - lowest[p] for p, end in self.ends.items()) - past_the_marks
