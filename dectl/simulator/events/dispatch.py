@@ -113,7 +113,6 @@ class Dispatcher:
             serial = store.count("events")
             sender = envelopes.sending_span(event)
             trace_id, span_id = sender or (envelopes.trace_id(event), None)
-            labels = store.fact("labels", span_id or "") or {}
             if own_trace:
                 trace_id, span_id = own_trace_id(store), None
             links = [
@@ -122,7 +121,7 @@ class Dispatcher:
                 if envelopes.subject(store, link.topic).endswith(f".{topic}")
             ]
             lineage = Lineage(serial, trace_id, span_id, Chain(origin=serial))
-            self._route(store, topology, links, event, lineage, labels)
+            self._route(store, topology, links, event, lineage, envelopes.labels(event))
 
     def _catch_up(self, tolerated: int) -> None:
         """Timestamps catch up with the wall, so that recent logs are found by their age."""
@@ -255,10 +254,8 @@ class Dispatcher:
         lineage = replace(handled.lineage, parent_span_id=span_id, chain=chain)
         traceparent = f"00-{lineage.trace_id}-{span_id}-01"
         event = envelopes.function_event(
-            instance.function, handled.event, output.data, self.time, traceparent
+            instance.function, handled.event, output, self.time, traceparent
         )
-        if output.labels:  # No source says how labels travel, so a record does not show them.
-            store.set_fact("labels", span_id, value=dict(output.labels))
         links = topology.from_function(instance)
         self._route(store, topology, links, event, lineage, dict(output.labels))
 

@@ -12,11 +12,12 @@ from typing import Any
 from dectl.simulator.cluster.call import timestamp
 from dectl.simulator.cluster.telemetry import SECOND
 from dectl.simulator.errors import SimulatorError
-from dectl.simulator.events.code import Event
+from dectl.simulator.events.code import Event, Output
 from dectl.simulator.state.store import Json, Kind, Record, Store
 
 VENDOR = "vastdata.com:"
 FUNCTION_TYPE = f"{VENDOR}Function"
+_LABEL_PREFIX = "vastcond"
 _FIRST_ID = 10**14
 _USUAL_TYPES = {"Element": "Element.ElementCreated", "Schedule": "Schedule.TimerElapsed"}
 _SHAPES = {
@@ -64,7 +65,9 @@ def schedule_event(occasion: Occasion) -> Event:
     return Event(attributes, {"message": "Activating trigger by cron"})
 
 
-def function_event(function: str, cause: Event, data: Any, time: int, traceparent: str) -> Event:
+def function_event(
+    function: str, cause: Event, output: Output, time: int, traceparent: str
+) -> Event:
     """What a handler's result becomes; its subject depends on the link's topic."""
     attributes = {
         **_common(time),
@@ -73,8 +76,17 @@ def function_event(function: str, cause: Event, data: Any, time: int, traceparen
         "type": FUNCTION_TYPE,
         "partitionkey": partition_key(cause),
         "traceparent": traceparent,
+        **{_LABEL_PREFIX + name: value for name, value in output.labels.items()},
     }
-    return Event(attributes, data)
+    return Event(attributes, output.data)
+
+
+def labels(event: Event) -> dict[str, str]:
+    return {
+        name.removeprefix(_LABEL_PREFIX): value
+        for name, value in event.attributes.items()
+        if name.startswith(_LABEL_PREFIX)
+    }
 
 
 def trigger_attributes(occasion: Occasion) -> Json:
