@@ -43,6 +43,7 @@ JOBS = {
     "Recover and retire": {
         "history": "recover.history",
         "rollback": "recover.rollback",
+        "dead-letters": "dead_letters.dead_letters",
         "unlock": "reconcile.unlock",
         "forget": "recover.forget",
         "destroy": "recover.destroy",

@@ -17,6 +17,10 @@ NO_CLOUD_EVENT = "the record is no CloudEvent"
 BROKEN_ERROR = "the error is not valid base64"
 HUGE_VALUE = "the value is larger than 126 KB"
 
+_LONGEST_ERROR = 1024
+"""In bytes. The platform cuts a longer message, perhaps inside a character."""
+_SHORTEST_CUT_ERROR = 1024
+"""In base64. A message this long may have been cut, before it was encoded or after."""
 _ATTRIBUTE_PREFIX = "ce_"
 _ADDED_ON_DELIVERY = ("ce_knativeerror", "ce_knativekafka")
 _VENDOR = "vastdata.com:"
@@ -59,7 +63,7 @@ class DeadLetterRecord:
         try:
             self.error = _error(header("ce_knativeerrordata"), header("ce_knativeerrorcode"))
         except binascii.Error:
-            self.error, self.problem = "", BROKEN_ERROR
+            self.error, self.problem = "(unreadable)", BROKEN_ERROR
         if not (source and event_type and header("ce_id")):
             self.problem = NO_CLOUD_EVENT
         elif value and len(value) > LARGEST_VALUE:
@@ -94,6 +98,11 @@ class DeadLetterRecord:
     def object(self) -> str:
         """The `<bucket>/<key>` that the event is about. Only a bucket's events have one."""
         return self.attribute("elementpath")
+
+    @property
+    def is_error_cut(self) -> bool:
+        size = len(self._named.get("ce_knativeerrordata") or b"")
+        return size >= _SHORTEST_CUT_ERROR and self.problem != BROKEN_ERROR
 
     @property
     def original_headers(self) -> list[tuple[str, bytes | None]]:
@@ -137,8 +146,8 @@ def _route(
 def _error(encoded: bytes | None, code: bytes | None) -> str:
     if not encoded:
         return f"HTTP {_text(code)}" if code else NO_ANSWER
-    # The platform cuts a long message, perhaps inside a character. That character is left out.
-    message, _ = codecs.utf_8_decode(binascii.a2b_base64(encoded, strict_mode=True), "replace")
+    data = binascii.a2b_base64(encoded, strict_mode=True)[:_LONGEST_ERROR]
+    message, _ = codecs.utf_8_decode(data, "replace")  # this leaves out half a character at the end
     return message
 
 

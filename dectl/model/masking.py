@@ -129,6 +129,12 @@ class OutputMask:
         """Mask a text, or every text inside JSON data or a dataclass. Keys stay as they are."""
         return cast("Shown", self._masked(shown)) if self._fragments else shown
 
+    def cut_short(self, text: str) -> str:
+        """Mask a text that was cut, and drop its end, which may be the start of a value."""
+        shown = self(text)
+        end = len(shown) - _FRAGMENT_IN_ANY_TEXT + 1
+        return shown[: max(end, shown.rfind(MASK) + len(MASK) if MASK in shown else 0)]
+
     def _masked(self, value: Any) -> Any:
         if isinstance(value, str) and not isinstance(value, Enum):
             return _without(value, self._fragments, self._sizes)
@@ -187,10 +193,11 @@ def _fragments(value: str, size: int) -> list[str]:
         return [f'"{value}"', f"'{value}'", f'\\"{value}\\"'] if value else []
     data = value.encode(errors="replace")
     escaped = (json.dumps(value)[1:-1], repr(value)[1:-1], quote(data, safe=""))
-    encoded = base64.b64encode(data).decode()
+    # Inside a longer text, a value's base64 depends on where in a group of three bytes it starts.
+    encoded = [base64.b64encode(data[skipped:]).decode() for skipped in range(3)]
     return [
         form[start : start + size]
-        for form in {value, *value.splitlines(), " ".join(value.split()), *escaped, encoded}
+        for form in {value, *value.splitlines(), " ".join(value.split()), *escaped, *encoded}
         if len(form) >= _SHORTEST_FRAGMENT
         for start in range(max(len(form) - size, 0) + 1)
     ]

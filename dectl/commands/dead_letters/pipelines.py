@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from dectl.model.address import Address, Kind
 from dectl.model.cluster.observed import Observed
+from dectl.model.masking import sensitive_values
 from dectl.model.naming import is_pattern, require
 from dectl.model.stamp import Owner
 from dectl.workspace.workspace import Workspace
@@ -11,9 +12,14 @@ from dectl.workspace.workspace import Workspace
 
 def observe_links(workspace: Workspace) -> Observed:
     """Every owner's pipelines and triggers, since they all share the dead-letter topic."""
-    return workspace.backend.observe(
+    observed = workspace.backend.observe(
         lambda address, _: address.kind in (Kind.PIPELINE, Kind.TRIGGER)
     )
+    # An error may quote a credential that a pipeline has among its variables.
+    versions = [version for live in observed.objects.values() for version in live.versions]
+    owned = observed.pipelines_of(workspace.environment.owner).values()
+    workspace.host.mask.learn(sensitive_values(versions), [live.address.name for live in owned])
+    return observed
 
 
 def choose(observed: Observed, owner: Owner, typed: Sequence[str]) -> list[str]:

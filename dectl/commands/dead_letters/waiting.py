@@ -82,6 +82,8 @@ class Backlog:
                     self._count_stray(record)
 
     def _count_stray(self, record: DeadLetterRecord) -> None:
+        if record.route.namespace and not self._is_near(record.route):
+            return  # another team's, whose pipelines this login may not see
         if record.problem:
             self.unreadable[record.problem] += 1
         elif self._is_near(record.route):

@@ -1,0 +1,50 @@
+"""`dead-letters`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from dectl.cli.flags import parse_duration
+from dectl.cli.invocation import Exit, Run
+
+if TYPE_CHECKING:
+    from dectl.commands.dead_letters.waiting import Letter
+
+
+def dead_letters(
+    run: Run,
+    pipelines: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[PIPELINE]...", help="Names or patterns; else every pipeline."),
+    ] = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Only this far back, such as 5m or 2d.")
+    ] = None,
+    with_dealt_with: Annotated[
+        bool, typer.Option("--all", help="Include those that were sent again or discarded.")
+    ] = False,
+    events: Annotated[bool, typer.Option("--events", help="List each one, as it is read.")] = False,
+    check: Annotated[bool, typer.Option("--check", help="Exit with 2 if any wait.")] = False,
+) -> Exit:
+    """List the events that failed for good, by pipeline and error, in UTC.
+
+    Example: dectl dead-letters -e prod thumbnails --since 2h
+    """
+    from dectl.commands.dead_letters.listing import Selection, list_letters, next_commands
+    from dectl.commands.dead_letters.listing_view import letter_view, listing_view
+
+    run.console.is_stream = events
+    if events:
+        run.require_stream_format()
+    seconds = None if since is None else parse_duration(since)
+    workspace, mask = run.announced_workspace(), run.host.mask
+
+    def show(letter: "Letter") -> None:
+        if not run.console.stream(letter_view(letter, mask)):
+            raise typer.Exit  # the lost output is reported, and the exit code is then 1
+
+    selection = Selection(pipelines or (), seconds, with_dealt_with)
+    listing = list_letters(workspace, selection, show if events else None)
+    commands = next_commands(workspace, listing)
+    run.console.result(listing_view(listing, commands, mask, with_table=not events))
+    return Exit.DIFFERENCES if check and listing.waiting else Exit.DONE
