@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 
 from dectl.model.address import Address
 from dectl.model.cluster.observed import Live, Observed, Pin, Revision, Status
-from dectl.model.cluster.telemetry import LogRecord, Metric, MetricQuery, Query, Series, Span
+from dectl.model.cluster.telemetry import Call, LogRecord, Metric, MetricQuery, Query, Series, Span
 from dectl.model.cluster.topics import Topics
 from dectl.model.cluster.window import Window
 from dectl.model.diagnostics import DectlError
@@ -167,6 +167,14 @@ class Verifies(Protocol):
         """Replace the record if it has a guid; otherwise create it, or raise `Conflict`."""
 
     def delete_record(self, record: Record) -> None: ...
+
+
+@runtime_checkable
+class FollowsEvents(Verifies, Protocol):
+    """Optional in a backend. Only `redrive` needs it."""
+
+    def calls(self, pipeline: str, event_id: str, first_sent: float) -> Sequence[Call]:
+        """A pipeline's attempts at one event, in every trace that the event has; oldest first."""
 
 
 @runtime_checkable

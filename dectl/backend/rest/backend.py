@@ -15,7 +15,7 @@ from dectl.backend.rest.parallel import in_background
 from dectl.backend.rest.session import Row, Session
 from dectl.model.address import Address, Kind
 from dectl.model.cluster.observed import Live, Observed, Pin, Revision, Status
-from dectl.model.cluster.telemetry import LogRecord, Metric, MetricQuery, Query, Series, Span
+from dectl.model.cluster.telemetry import Call, LogRecord, Metric, MetricQuery, Query, Series, Span
 from dectl.model.cluster.topics import Topics
 from dectl.model.cluster.window import Window
 from dectl.model.forms.kinds import KINDS
@@ -241,6 +241,10 @@ class RestBackend:
     def spans(self, trace_id: str) -> list[Span]:
         with _understanding(f"read trace {trace_id}"):
             return telemetry.read_spans(self.session, trace_id)
+
+    def calls(self, pipeline: str, event_id: str, first_sent: float) -> list[Call]:
+        with _understanding(f"read the traces of event {event_id}"):
+            return telemetry.read_calls(self.session, pipeline, event_id, first_sent)
 
     def close(self) -> None:
         self.session.close()

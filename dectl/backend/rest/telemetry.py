@@ -11,7 +11,15 @@ from typing import Any
 from dectl.backend.protocol import BackendError
 from dectl.backend.rest.errors import NotFound
 from dectl.backend.rest.session import MOST_PAGES, Row, Session
-from dectl.model.cluster.telemetry import SEVERITIES, CutShort, LogRecord, Query, Span, SpanError
+from dectl.model.cluster.telemetry import (
+    SEVERITIES,
+    Call,
+    CutShort,
+    LogRecord,
+    Query,
+    Span,
+    SpanError,
+)
 from dectl.model.cluster.window import Trace, Window
 
 MOST_ROWS_SKIPPED = 20_000
@@ -19,6 +27,7 @@ MOST_WINDOW_PAGES = 5
 
 _ROOM_FOR_INITS = 5
 _MICROSECONDS = 1_000_000
+_CLOCK_SKEW_SECONDS = 5
 
 
 def read_logs(session: Session, query: Query) -> list[LogRecord]:
@@ -149,15 +158,64 @@ def _pages(
 
 
 def read_spans(session: Session, trace_id: str) -> list[Span]:
-    try:
-        tree = session.get("telemetries/trace-tree", f"read trace {trace_id}", trace_id=trace_id)
-    except NotFound:
-        return []
     spans = [
         _span(row, row["span_id"], row.get("span_name") or "", row.get("span_status"))
-        for row in _values(tree["functions"])
+        for row in _values(_tree(session, trace_id)["functions"])
     ]
     return sorted({span.id: span for span in spans}.values(), key=lambda span: span.start)
+
+
+def read_calls(session: Session, pipeline: str, event_id: str, first_sent: float) -> list[Call]:
+    """A second delivery may join the event's first trace or get a new one, so both are sought.
+
+    If the cluster ignores `event_id`, the search covers the newest traces, and those that began
+    when the event was first sent.
+    """
+    doing = f"read the traces of event {event_id}"
+    oldest = max(round((first_sent - _CLOCK_SKEW_SECONDS) * _MICROSECONDS), 1)
+    searches: list[Row] = [{"order_by": "desc"}, {"order_by": "asc", "start_time_after": oldest}]
+    trace_ids: set[str] = set()
+    for search in searches:
+        pages = _pages(session, "traces", doing, pipeline, event_id=event_id, **search)
+        for row in chain.from_iterable(islice(pages, MOST_WINDOW_PAGES)):
+            if str((row.get("event") or {}).get("event_id")) == event_id:
+                trace_ids.add(row["trace_id"])
+        if not any(islice(pages, 1)):
+            break
+    calls = (call for name in trace_ids for call in _calls(_tree(session, name), pipeline))
+    return sorted(calls, key=lambda call: call.start)
+
+
+def _calls(tree: Row, pipeline: str) -> Iterator[Call]:
+    """A deployment that takes batches is judged by their traces, and any other by its top spans."""
+
+    def is_ours(row: Row) -> bool:
+        return _resource(row).get("pipeline_name") == pipeline
+
+    batches = list(filter(is_ours, (tree.get("root_trace") or {}).get("linked_from") or ()))
+    for row in batches:
+        batch = _span(row, row["trace_id"], "", row.get("status"))
+        if batch.status != "UNSET":
+            yield Call(batch.id, batch.function, batch.start, batch.status == "OK")
+
+    batching = set(map(_function, batches))
+    rows = {row["span_id"]: row for row in _values(tree["functions"])}
+    for row in filter(is_ours, rows.values()):
+        span = _span(row, row["span_id"], "", row.get("span_status"))
+        if span.parent in rows:
+            is_top = _function(rows[span.parent]) != span.function
+        else:  # A span of the handler's own code shows before the call that is still running.
+            is_top = span.parent is None or row.get("scope") == "vast-runtime"
+        if is_top and span.function not in batching:
+            yield Call(span.id, span.function, span.start, span.status != "ERROR")
+
+
+def _tree(session: Session, trace_id: str) -> Row:
+    doing = f"read trace {trace_id}"
+    try:
+        return dict(session.get("telemetries/trace-tree", doing, trace_id=trace_id))
+    except NotFound:
+        return {"functions": []}
 
 
 def _values(nodes: Any) -> Iterator[Row]:

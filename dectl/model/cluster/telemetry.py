@@ -62,6 +62,15 @@ class Span:
     error: SpanError | None = None
 
 
+class Call(NamedTuple):
+    """One finished attempt of a deployment to handle an event."""
+
+    id: str
+    deployment: str
+    start: float
+    succeeded: bool
+
+
 AGGREGATIONS = ("sum", "avg", "min", "max", "p50", "p95", "p99")
 
 
