@@ -44,6 +44,7 @@ JOBS = {
         "history": "recover.history",
         "rollback": "recover.rollback",
         "dead-letters": "dead_letters.dead_letters",
+        "redrive": "redrive.redrive",
         "unlock": "reconcile.unlock",
         "forget": "recover.forget",
         "destroy": "recover.destroy",

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 
-_CHANGING = ("init", "set", "import", "apply", "rollback", "destroy", "forget", "unlock")
+_CHANGING = ("init", "set", "import", "apply", "rollback", "redrive", "destroy", "forget", "unlock")
 _STREAMING = ("dev", "watch")
 """Their JSON is one object a line, even when they fail."""
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from dectl.model.address import Address, Kind, listed
 from dectl.model.results import FieldChange
-from dectl.plan.change import Action, Change, Reason
+from dectl.plan.change import Action, Block, Change, Reason
 from dectl.plan.plan import Plan
 from dectl.report.fields import field_json, field_lines
 from dectl.report.lines import Line, Style, counted
@@ -158,6 +158,11 @@ def _repeats(field: FieldChange, change: Change) -> bool:
     return change.reason_code is Reason.FOLLOWS or (is_function and moves_pin)
 
 
+def block_lines(block: Block) -> Iterator[Line]:
+    yield Line(f"    Blocked: {block.why}.", Style.RED)
+    yield Line(f"    {block.way_out}")
+
+
 def change_lines(
     change: Change, stopped_by: Address | None = None, wave: int | None = None
 ) -> Iterator[Line]:
@@ -183,8 +188,7 @@ def change_lines(
     if change.shared_with:
         yield Line(f"    Also used by {', '.join(change.shared_with)}.", Style.YELLOW)
     if change.block:
-        yield Line(f"    Blocked: {change.block.why}.", Style.RED)
-        yield Line(f"    {change.block.way_out}")
+        yield from block_lines(change.block)
     if stopped_by:
         yield Line(f"    Skipped for as long as {stopped_by} is blocked.", Style.RED)
 

@@ -1,0 +1,1 @@
+"""Sending failed events again: a plan, then one event, then the rest."""

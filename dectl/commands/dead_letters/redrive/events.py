@@ -1,0 +1,136 @@
+"""A pipeline's waiting letters as events, each of which may have left several.
+
+Only places and names are kept. An event's data is read again when it is about to be sent.
+"""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import lru_cache
+from typing import NamedTuple
+
+from dectl.commands.dead_letters.attribution import Link
+from dectl.commands.dead_letters.waiting import Letter
+from dectl.model.cluster.topics import Topics
+from dectl.model.dead_letter import DeadLetterRecord
+
+_OTHER_BROKER = "the event's topic is unknown, or on another broker"
+
+
+class Receiver(NamedTuple):
+    """A deployment that an event reaches."""
+
+    pipeline: str
+    deployment: str
+
+    def __str__(self) -> str:
+        return f"{self.deployment} of pipeline/{self.pipeline}"
+
+
+@dataclass(slots=True, eq=False)
+class Event:
+    key: bytes
+    id: str
+    object: str
+    topic: str
+    first_sent: float
+    partition: int
+    offset: int
+    """With `partition`, the place of one of its letters."""
+    receivers: frozenset[Receiver]
+    failed_at: tuple[str, ...] = ()
+    """The pipeline's deployments that have a waiting letter for it."""
+    last_failure: float = 0
+
+    def __str__(self) -> str:
+        return f"event {self.id} ({self.object})" if self.object else f"event {self.id}"
+
+
+class Entry(NamedTuple):
+    """A waiting letter. It has an event, or else an obstacle that says why it cannot be sent."""
+
+    time: float
+    offset: int
+    event: Event | None
+    obstacle: str | None
+
+
+@dataclass
+class Waiting:
+    events: dict[bytes, Event] = field(default_factory=dict)
+    entries: dict[int, list[Entry]] = field(default_factory=lambda: defaultdict(list))
+    """For each partition, in the order of their offsets."""
+    triggers: set[str] = field(default_factory=set)
+    """The names of those that the events came from."""
+
+
+def event_key(record: DeadLetterRecord) -> bytes:
+    """An id alone is not enough, since a function's results keep the id of their cause."""
+    names = repr([record.attribute(name) for name in ("source", "id", "time")])
+    return hashlib.blake2b(names.encode() + (record.value or b""), digest_size=16).digest()
+
+
+def collect(letters: Iterable[Letter], topics: Topics) -> Waiting:
+    waiting = Waiting()
+    topic_of = lru_cache(topics.destination)
+    for letter in letters:
+        stored, record = letter.stored, letter.record
+        topic, event = topic_of(record.route.subject), None
+        if topic and not letter.obstacle:
+            key = event_key(record)
+            event = waiting.events.get(key) or _event(key, letter, topic)
+            waiting.events[key] = event
+            if record.route.deployment not in event.failed_at:
+                event.failed_at += (record.route.deployment,)
+            if not record.route.is_from_function:
+                waiting.triggers.add(record.route.source)
+            event.last_failure = max(event.last_failure, stored.time)
+        obstacle = None if event else letter.obstacle or _OTHER_BROKER
+        waiting.entries[stored.partition].append(Entry(stored.time, stored.offset, event, obstacle))
+    return waiting
+
+
+def still_failing(
+    letters: Iterable[Letter], events: Collection[bytes], pipeline: str
+) -> Mapping[bytes, set[Receiver]]:
+    """For each event, the receivers that have surely not handled it. Pass old letters too.
+
+    Such a receiver has a waiting letter, and has failed as often as `pipeline`: with fewer
+    letters, it got through one of the deliveries. A letter that could belong to several
+    pipelines proves nothing about any of them.
+    """
+    failures, ours = Counter[tuple[bytes, Receiver]](), Counter[bytes]()
+    waits: set[tuple[bytes, Receiver]] = set()
+    for letter in letters:
+        if letter.obstacle or (key := event_key(letter.record)) not in events:
+            continue
+        for name in letter.attribution.pipelines:
+            failure = key, Receiver(name, letter.record.route.deployment)
+            if name == pipeline or not letter.other_pipelines:
+                failures[failure] += 1
+                if letter.is_waiting:
+                    waits.add(failure)
+            if name == pipeline:
+                ours[key] = max(ours[key], failures[failure])
+    failing = defaultdict(set)
+    for key, receiver in waits:
+        if failures[key, receiver] >= ours[key]:
+            failing[key].add(receiver)
+    return failing
+
+
+def _event(key: bytes, letter: Letter, topic: str) -> Event:
+    record, stored = letter.record, letter.stored
+    try:
+        first_sent = datetime.fromisoformat(record.attribute("time")).timestamp()
+    except ValueError:
+        first_sent = stored.time
+    place, receivers = (stored.partition, stored.offset), _receivers(letter.attribution.reaches)
+    return Event(key, record.id, record.object, topic, first_sent, *place, receivers)
+
+
+@lru_cache  # so that events of one route share one set
+def _receivers(links: tuple[Link, ...]) -> frozenset[Receiver]:
+    return frozenset(Receiver(link.pipeline, link.deployment) for link in links)

@@ -1,0 +1,125 @@
+"""Learning from a pipeline's traces what became of the events that were sent."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+from dectl.backend.clock import Clock
+from dectl.backend.protocol import BackendError, FollowsEvents
+from dectl.backend.rest.parallel import in_parallel
+from dectl.commands.dead_letters.redrive.events import Event
+from dectl.model.cluster.observed import Live
+from dectl.model.cluster.telemetry import Call
+from dectl.model.forms.pipeline import deployments
+
+_LOOKED_UP_TOGETHER = 10
+_SECONDS_FOR_LATER_STEPS = 5
+"""A handler need not pass an event on, so the deployments after it get only this long to show."""
+
+
+class Traces:
+    """What one pipeline's traces say about single events."""
+
+    def __init__(self, cluster: FollowsEvents, pipeline: Live) -> None:
+        self._cluster, self._name = cluster, pipeline.address.name
+        running = pipeline.deployed or pipeline.spec
+        self._deployments = set(deployments(running))
+        self._sources: dict[str, set[str]] = defaultdict(set)
+        for link in running["manifest"]["links"].values():
+            for source, destination in product(link.get("source", ()), link.get("destination", ())):
+                self._sources[destination].add(source)
+
+    def calls(self, events: Collection[Event]) -> dict[Event, Sequence[Call]]:
+        def read(event: Event) -> tuple[Event, Sequence[Call]]:
+            return event, self._cluster.calls(self._name, event.id, event.first_sent)
+
+        return dict(in_parallel(read, events))
+
+    def shows_handled_since(self, event: Event, calls: Sequence[Call]) -> bool:
+        """Whether every deployment that failed on an event has handled it afterwards.
+
+        Where branches join, a deployment gets several events with one id, and traces cannot tell.
+        """
+        if any(len(names) > 1 and names & self._deployments for names in self._sources.values()):
+            return False
+        successes = (call for call in calls if call.succeeded and call.start >= event.last_failure)
+        return {call.deployment for call in successes}.issuperset(event.failed_at)
+
+    def has_later_steps(self, done: Collection[str]) -> bool:
+        """Whether a link leads from one of these deployments to one that is not among them."""
+        return any(
+            destination not in done and not sources.isdisjoint(done)
+            for destination, sources in self._sources.items()
+        )
+
+
+@dataclass
+class Flight:
+    """An event that was sent, and is not yet known to be handled."""
+
+    event: Event
+    earlier_calls: frozenset[str]
+    sent_at: float
+    """By the cluster's clock. The other times are by this machine's."""
+    deadline: float
+    succeeded_at: float | None = None
+    """When the deployments that had failed were first seen to succeed."""
+    failing_at: str | None = None
+    """A deployment that has failed on it since the send, and has not succeeded on a retry."""
+
+
+class Follower:
+    def __init__(self, traces: Traces, clock: Clock, timeout: float) -> None:
+        self._traces, self._clock, self._timeout = traces, clock, timeout
+        self.flights: list[Flight] = []
+        self.handled = 0
+        self.read_error: BackendError | None = None
+        """Why the last look failed, if it did."""
+
+    def follow(self, earlier: Mapping[Event, Sequence[Call]], sent_at: float) -> None:
+        """Add events that were just sent, each with the calls that it had before."""
+        deadline = self._clock.now() + self._timeout
+        self.flights += (
+            Flight(event, frozenset(call.id for call in calls), sent_at, deadline)
+            for event, calls in earlier.items()
+        )
+
+    def look(self) -> Flight | None:
+        """Drop the flights that were handled, and return one that is out of time, if any."""
+        now = self._clock.now()
+        due = [
+            flight
+            for flight in self.flights
+            if flight.succeeded_at is None or now >= flight.succeeded_at + _SECONDS_FOR_LATER_STEPS
+        ]
+        self.read_error = None
+        try:
+            self._look_at(due, now)
+        except BackendError as failure:
+            self.read_error = failure
+        unproven = (f for f in self.flights if f.succeeded_at is None or self.read_error)
+        return next((flight for flight in unproven if now >= flight.deadline), None)
+
+    def _look_at(self, flights: Sequence[Flight], now: float) -> None:
+        """Traces come late. If the older events have none yet, the newer ones are not asked for."""
+        for start in range(0, len(flights), _LOOKED_UP_TOGETHER):
+            some = flights[start : start + _LOOKED_UP_TOGETHER]
+            calls = self._traces.calls([flight.event for flight in some])
+            have_shown = [self._update(flight, calls[flight.event], now) for flight in some]
+            if not any(have_shown):
+                return
+
+    def _update(self, flight: Flight, calls: Sequence[Call], now: float) -> bool:
+        """Return whether any call has shown since the send."""
+        new = [c for c in calls if c.start >= flight.sent_at and c.id not in flight.earlier_calls]
+        done = {call.deployment for call in new if call.succeeded}
+        flight.failing_at = next((c.deployment for c in new if c.deployment not in done), None)
+        if flight.failing_at or not done.issuperset(flight.event.failed_at):
+            flight.succeeded_at = None
+        elif flight.succeeded_at is None and self._traces.has_later_steps(done):
+            flight.succeeded_at = now
+        else:
+            self.flights.remove(flight)
+            self.handled += 1
+        return bool(new)

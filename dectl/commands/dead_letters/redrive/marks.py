@@ -1,0 +1,39 @@
+"""Moving a pipeline's marks over the letters that were dealt with, and never over another."""
+
+from collections import deque
+from collections.abc import Iterable
+
+from dectl.backend.broker import Broker
+from dectl.commands.dead_letters.redrive.events import Entry, Event
+from dectl.commands.dead_letters.redrive.plan import Selection
+from dectl.commands.dead_letters.waiting import group_name
+
+
+class Marks:
+    def __init__(self, broker: Broker, pipeline: str, selection: Selection) -> None:
+        self._broker, self._group, self._ends = broker, group_name(pipeline), selection.ends
+        self._queues = {number: deque(entries) for number, entries in selection.entries.items()}
+        self._stored: dict[int, int] = {}
+        self._done: set[Event] = set()
+        self.events = 0
+        """How many events were marked."""
+        self.unsendable = 0
+        """How many letters were passed that cannot be sent."""
+
+    def advance(self, events: Iterable[Event]) -> None:
+        """Count these events as dealt with, and store how far that brings each partition."""
+        self._done.update(events)
+        offsets, unsendable = {}, 0
+        for partition, queue in self._queues.items():
+            while queue and self._may_pass(queue[0]):
+                unsendable += queue.popleft().event is None
+            offset = queue[0].offset if queue else self._ends[partition]
+            if offset != self._stored.get(partition):
+                offsets[partition] = offset
+        self._broker.mark(self._group, offsets)
+        self._stored |= offsets
+        self.events = len(self._done)
+        self.unsendable += unsendable
+
+    def _may_pass(self, entry: Entry) -> bool:
+        return entry.event is None or entry.event in self._done

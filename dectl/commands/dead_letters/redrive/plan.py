@@ -1,0 +1,135 @@
+"""What a redrive will send and mark. Nothing here does I/O."""
+
+import heapq
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice, takewhile
+from typing import Any, NamedTuple
+
+from dectl.backend.broker import Offsets
+from dectl.commands.dead_letters.redrive.events import Entry, Event, Receiver, Waiting
+from dectl.commands.dead_letters.redrive.options import RedriveOptions
+from dectl.model.address import Address
+from dectl.model.cluster.observed import Live
+from dectl.model.command import Command, dectl
+from dectl.model.diagnostics import Diagnostic
+from dectl.plan.change import Block
+from dectl.plan.guards.redrive import RedriveFacts, guard_redrive
+
+_UNSEEN = "a pipeline that this user cannot see"
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The oldest waiting letters of each partition, which a run deals with."""
+
+    events: Sequence[Event]
+    """Oldest first."""
+    entries: Mapping[int, Sequence[Entry]]
+    ends: Offsets
+    """Where the marks stand once the run is over."""
+    events_left: int
+    obstacles: Mapping[str, int]
+    """The selected letters that cannot be sent, counted by the reason."""
+
+
+def select(waiting: Waiting, ends: Offsets, limit: int | None) -> Selection:
+    """Choose the oldest events before `ends`. A partition's order is kept, as marks need it."""
+    queues = {
+        partition: [entry for entry in waiting.entries.get(partition, ()) if entry.offset < end]
+        for partition, end in ends.items()
+    }
+    oldest_first = heapq.merge(*queues.values(), key=lambda entry: entry.time)
+    every_event = dict.fromkeys(entry.event for entry in oldest_first if entry.event)
+    events = dict.fromkeys(islice(every_event, limit))
+    entries = {
+        partition: list(takewhile(lambda entry: entry.obstacle or entry.event in events, queue))
+        for partition, queue in queues.items()
+    }
+    marks = {
+        partition: queue[taken].offset
+        if (taken := len(entries[partition])) < len(queue)
+        else ends[partition]
+        for partition, queue in queues.items()
+    }
+    obstacles = Counter(e.obstacle for queue in entries.values() for e in queue if e.obstacle)
+    return Selection(list(events), entries, marks, len(waiting.events) - len(events), obstacles)
+
+
+class Reach(NamedTuple):
+    """A receiver that gets some of the events, although they are not sent for its sake."""
+
+    receiver: Receiver | None
+    """None for pipelines that the cluster does not show to this user."""
+    events: int
+    may_have_handled: int
+
+    @property
+    def name(self) -> str:
+        return str(self.receiver or _UNSEEN)
+
+
+def other_receivers(event: Event, pipeline: str) -> frozenset[Receiver]:
+    return event.receivers - {Receiver(pipeline, name) for name in event.failed_at}
+
+
+def reach_of(
+    events: Collection[Event], pipeline: str, failing: Mapping[bytes, Collection[Receiver]]
+) -> list[Reach]:
+    reached, handled = Counter[Receiver](), Counter[Receiver]()
+    for event in events:
+        others = other_receivers(event, pipeline)
+        reached.update(others)
+        handled.update(others.difference(failing.get(event.key, ())))
+    return [Reach(receiver, reached[receiver], handled[receiver]) for receiver in sorted(reached)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RedrivePlan:
+    pipeline: Live
+    options: RedriveOptions
+    selection: Selection
+    handled: frozenset[Event]
+    """Events that the pipeline was seen to handle after they failed. They are only marked."""
+    reach: Sequence[Reach]
+    has_changed: bool
+    """Whether the pipeline has rolled, or has handled an event, since its newest letter."""
+    has_losses: bool
+    """Whether retention has removed records that the marks have yet to pass."""
+    diagnostics: Sequence[Diagnostic]
+    shared_options: Sequence[str]
+
+    @property
+    def address(self) -> Address:
+        return self.pipeline.address
+
+    @property
+    def to_send(self) -> int:
+        return 0 if self.options.discard else len(self.selection.events) - len(self.handled)
+
+    @property
+    def has_work(self) -> bool:
+        has_leftovers = bool(self.selection.obstacles) or self.has_losses
+        return bool(self.selection.events) or (self.options.discard and has_leftovers)
+
+    @property
+    def blocks(self) -> tuple[Block, ...]:
+        if not self.to_send:
+            return ()
+        facts = RedriveFacts(
+            pipeline=self.pipeline,
+            may_repeat=[reach.name for reach in self.reach if reach.may_have_handled],
+            has_changed=self.has_changed,
+            status=self.command("status"),
+            discard=self.again(discard=True, allow=frozenset()),
+            allowing=lambda guards: self.again(allow=self.options.allow.union(guards)),
+        )
+        return guard_redrive(facts, self.options.allow)
+
+    def command(self, *words: str) -> Command:
+        return dectl("", *words, *self.shared_options)
+
+    def again(self, **changes: Any) -> Command:
+        """This redrive as a command, with some of its options changed."""
+        return self.command("redrive", self.address.name, *replace(self.options, **changes).flags())

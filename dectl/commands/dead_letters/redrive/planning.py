@@ -1,0 +1,140 @@
+"""Reading the cluster and the broker for a redrive's plan."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Protocol, runtime_checkable
+
+from dectl.backend.broker import Broker, Offsets
+from dectl.backend.events import Events
+from dectl.backend.protocol import FollowsEvents, KnowsTopics, KnowsUsers
+from dectl.commands.dead_letters.attribution import Routes
+from dectl.commands.dead_letters.pipelines import observe_links
+from dectl.commands.dead_letters.redrive.events import Event, Receiver, collect, still_failing
+from dectl.commands.dead_letters.redrive.following import Traces
+from dectl.commands.dead_letters.redrive.options import RedriveGuard, RedriveOptions
+from dectl.commands.dead_letters.redrive.plan import (
+    Reach,
+    RedrivePlan,
+    other_receivers,
+    reach_of,
+    select,
+)
+from dectl.commands.dead_letters.waiting import Backlog
+from dectl.model.address import Address, Kind
+from dectl.model.cluster.observed import Live, Observed
+from dectl.model.diagnostics import DectlError
+from dectl.model.naming import require
+from dectl.model.results import Progress
+from dectl.workspace.typed_options import shared_options
+from dectl.workspace.workspace import Workspace
+
+_EVENTS_LOOKED_UP_TOGETHER = 20
+_NEWEST_EVENTS = 200
+
+
+@runtime_checkable
+class Cluster(FollowsEvents, KnowsTopics, Protocol):
+    """What a redrive needs of a backend."""
+
+
+class Planner:
+    """Reads the cluster once, when it is made."""
+
+    def __init__(
+        self, workspace: Workspace, broker: Broker, on_progress: Callable[[Progress], None]
+    ) -> None:
+        backend = workspace.backend
+        if not isinstance(backend, Cluster):
+            raise DectlError.of("unsupported", "this backend cannot follow an event that is sent")
+        self._workspace, self._broker, self._on_progress = workspace, broker, on_progress
+        self._observed = observe_links(workspace)
+        self.cluster: Cluster = backend
+        self.routes = Routes(self._observed)
+
+    def plan(self, typed: str, options: RedriveOptions, ends: Offsets | None = None) -> RedrivePlan:
+        """With `ends`, only letters before those offsets are selected."""
+        pipeline = _owned_pipeline(self._workspace, self._observed, typed)
+        name = pipeline.address.name
+        backlog = Backlog(self._broker, self.routes, [name])
+        waiting = collect(backlog.letters(report=self._report), self.cluster.topics())
+        selection = select(waiting, ends or backlog.ends, options.limit)
+        events = () if options.discard else selection.events
+
+        failing = self._still_failing(name, events)
+        contested = [e for e in events if other_receivers(e, name) - failing.get(e.key, set())]
+        handled = self._handled_since(pipeline, contested, options)
+        to_send = [event for event in events if event not in handled]
+        reach = reach_of(to_send, name, failing)
+        if to_send and self._has_unseen_neighbours(waiting.triggers):
+            reach.append(Reach(None, len(to_send), len(to_send)))
+        newest = max((event.last_failure for event in to_send), default=None)
+        shared = shared_options(self._workspace)
+        return RedrivePlan(
+            pipeline=pipeline,
+            options=options,
+            selection=selection,
+            handled=frozenset(handled),
+            reach=reach,
+            has_changed=newest is None or self._has_changed(pipeline, newest),
+            has_losses=backlog.removed > 0,
+            diagnostics=(),
+            shared_options=shared,
+        )
+
+    def _report(self, count: int, total: int) -> None:
+        self._on_progress(Progress(None, f"read {count:,} of {total:,} records"))
+
+    def _still_failing(
+        self, pipeline: str, events: Collection[Event]
+    ) -> Mapping[bytes, set[Receiver]]:
+        """Read the topic from its start, if the events reach anything but what failed."""
+        names = {other.pipeline for event in events for other in other_receivers(event, pipeline)}
+        if not names:
+            return {}
+        backlog = Backlog(self._broker, self.routes, names | {pipeline})
+        letters = backlog.letters(with_dealt_with=True, report=self._report)
+        return still_failing(letters, {event.key for event in events}, pipeline)
+
+    def _handled_since(
+        self, pipeline: Live, events: Sequence[Event], options: RedriveOptions
+    ) -> set[Event]:
+        """Find the events that need not be sent, for as long as that may keep `repeats` away."""
+        traces, handled = Traces(self.cluster, pipeline), set[Event]()
+        if RedriveGuard.REPEATS in options.allow:
+            return handled
+        for start in range(0, len(events), _EVENTS_LOOKED_UP_TOGETHER):
+            self._on_progress(Progress(None, "looking for events that were handled since"))
+            calls = traces.calls(events[start : start + _EVENTS_LOOKED_UP_TOGETHER])
+            handled.update(e for e in calls if traces.shows_handled_since(e, calls[e]))
+            if not handled.issuperset(calls):
+                break
+        return handled
+
+    def _has_unseen_neighbours(self, triggers: Collection[str]) -> bool:
+        """Whether one of these triggers has a user whose links cannot be read."""
+        backend, objects = self._workspace.backend, self._observed.objects
+        for name in triggers:
+            trigger = objects.get(Address(Kind.TRIGGER, name))
+            if trigger is None:
+                return True
+            if isinstance(backend, KnowsUsers):
+                users = backend.users(trigger)
+                if users.hidden or users.pipelines - objects.keys():
+                    return True
+        return False
+
+    def _has_changed(self, pipeline: Live, since: float) -> bool:
+        if pipeline.content_since + 1 > since:  # that time may be up to a second early
+            return True
+        tally = Events(self.cluster).read(pipeline.address.name, since, most=_NEWEST_EVENTS).tally()
+        return tally.events > tally.failed_events
+
+
+def _owned_pipeline(workspace: Workspace, observed: Observed, typed: str) -> Live:
+    owner = workspace.environment.owner
+    owned = observed.pipelines_of(owner)
+    text = typed if "/" in typed else f"{Kind.PIPELINE}/{typed}"
+    found = require(text, owned, owner.prefix, f"{owner} owns no {text} on the cluster")
+    if len(found) > 1:
+        hint = f"Name one of {', '.join(address.name for address in found)}."
+        raise DectlError.of("usage", "a redrive takes one pipeline at a time", hint=hint)
+    return owned[found[0]]

@@ -1,0 +1,195 @@
+"""Sending a plan's events: the first alone, then small batches for as long as all goes well."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from dectl.apply.lease import LeaseKeeper
+from dectl.backend.broker import Broker, Outgoing, Ranges
+from dectl.backend.clock import Clock
+from dectl.commands.dead_letters.redrive.events import Event
+from dectl.commands.dead_letters.redrive.following import Flight, Follower, Traces
+from dectl.commands.dead_letters.redrive.marks import Marks
+from dectl.commands.dead_letters.redrive.plan import RedrivePlan
+from dectl.commands.dead_letters.redrive.planning import Planner
+from dectl.model.dead_letter import DeadLetterRecord
+from dectl.model.diagnostics import DectlError
+from dectl.model.results import Progress
+
+LARGEST_BATCH = 10
+MOST_IN_FLIGHT = 100
+"""How many events may have been sent, and not yet be seen as handled."""
+_READ_TOGETHER = 200
+_POLL_SECONDS = 1
+
+
+class Sender:
+    """`run` raises `DectlError` to stop early. The counts then say how far it came."""
+
+    def __init__(
+        self,
+        plan: RedrivePlan,
+        planner: Planner,
+        broker: Broker,
+        clock: Clock,
+        lease: LeaseKeeper | None,
+        on_progress: Callable[[Progress], None],
+    ) -> None:
+        self._plan, self._cluster, self._routes = plan, planner.cluster, planner.routes
+        self._broker, self._clock = broker, clock
+        self._lease, self._on_progress = lease, on_progress
+        self._traces = Traces(planner.cluster, plan.pipeline)
+        self._sent_ids: set[str] = set()
+        self._topic_seen: Ranges = {}
+        self._next_send = 0.0
+        self.follower = Follower(self._traces, clock, plan.options.timeout)
+        self.marks = Marks(broker, plan.address.name, plan.selection)
+        self.has_begun = False
+        """Whether the broker was asked to store an event."""
+        self.sent = 0
+        self.handled_earlier = 0
+
+    def run(self) -> None:
+        if self._plan.options.discard:
+            self._confirm_lease()
+            self.marks.advance(self._plan.selection.events)
+            return
+        self._topic_seen = self._broker.ranges()
+        for batch in self._batches():
+            self._send(batch)
+        self._wait(0)
+
+    def _batches(self) -> Iterator[dict[Event, Outgoing]]:
+        """Traces cannot tell two events with one id apart, so those never share a batch."""
+        size = max(min(int(self._plan.options.rate), LARGEST_BATCH), 1)
+        batch: dict[Event, Outgoing] = {}
+        for event, record in self._records():
+            if any(event.id == other.id for other in batch):
+                yield batch
+                batch = {}
+            batch[event] = record
+            if len(batch) == size or not self.sent:
+                yield batch
+                batch = {}
+        if batch:
+            yield batch
+
+    def _records(self) -> Iterator[tuple[Event, Outgoing]]:
+        events = self._plan.selection.events
+        for start in range(0, len(events), _READ_TOGETHER):
+            some = events[start : start + _READ_TOGETHER]
+            records = self._read(some)
+            for event in some:
+                if event not in records:
+                    message = f"retention removed the letter of {event} before it was sent"
+                    hint = f"`{self._plan.again()}` sends those that are left."
+                    raise DectlError.of("retention", message, hint=hint)
+                yield event, records[event]
+
+    def _read(self, events: Sequence[Event]) -> Mapping[Event, Outgoing]:
+        by_place = {(event.partition, event.offset): event for event in events}
+        wanted: dict[int, range] = {}
+        for partition, offset in sorted(by_place):
+            start = wanted[partition].start if partition in wanted else offset
+            wanted[partition] = range(start, offset + 1)
+        records = {}
+        for stored in self._broker.read(wanted):
+            self._keep_lease()
+            if event := by_place.get((stored.partition, stored.offset)):
+                headers = DeadLetterRecord(stored.headers, stored.value).original_headers
+                records[event] = Outgoing(event.topic, headers, stored.key, stored.value)
+        return records
+
+    def _send(self, batch: Mapping[Event, Outgoing]) -> None:
+        ids = {event.id for event in batch}
+        has_twin = any(flight.event.id in ids for flight in self.follower.flights)
+        while (pause := self._next_send - self._clock.now()) > 0:
+            self._sleep(min(pause, _POLL_SECONDS))
+        self._wait(0 if has_twin else MOST_IN_FLIGHT - len(batch))
+
+        earlier = {
+            event: calls
+            for event, calls in self._traces.calls(batch).items()
+            if not self._traces.shows_handled_since(event, calls)
+        }
+        self._confirm_lease()
+        if earlier:
+            is_first, self.has_begun = not self.has_begun, True
+            sent_at = self._cluster.cluster_time()
+            self._next_send = self._clock.now() + len(earlier) / self._plan.options.rate
+            self._broker.send([batch[event] for event in earlier])
+            self.sent += len(earlier)
+            self._sent_ids.update(event.id for event in earlier)
+            self.follower.follow(earlier, sent_at)
+            if is_first:
+                self._wait(0)  # nothing is marked until the cluster has shown that this works
+        self.marks.advance(batch)
+        self.handled_earlier += len(batch) - len(earlier)
+
+    def _wait(self, most: int) -> None:
+        """Return once no event is failing, and at most `most` have yet to show as handled."""
+        follower = self.follower
+        while self.sent:
+            overdue = follower.look()
+            self._refuse_new_letters()
+            if overdue:
+                raise self._not_handled(overdue)
+            failing = next((flight for flight in follower.flights if flight.failing_at), None)
+            message = f"{self.sent:,} sent, {follower.handled:,} handled"
+            if failing:
+                message += f"; waiting for {failing.failing_at} to retry {failing.event}"
+            total = len(self._plan.selection.events)
+            done = follower.handled + self.handled_earlier
+            self._on_progress(Progress(self._plan.address, message, done, total))
+            if len(follower.flights) <= most and not (failing or follower.read_error):
+                return
+            self._sleep(_POLL_SECONDS)
+
+    def _refuse_new_letters(self) -> None:
+        """A letter that may be another pipeline's is left to the traces to judge."""
+        seen, self._topic_seen = self._topic_seen, self._broker.ranges()
+        new = {
+            partition: range(seen[partition].stop if partition in seen else 0, held.stop)
+            for partition, held in self._topic_seen.items()
+        }
+        for stored in self._broker.read(new):
+            record = DeadLetterRecord(stored.headers, stored.value)
+            is_ours = self._routes.attribute(record).pipelines == (self._plan.address.name,)
+            if is_ours and record.id in self._sent_ids:
+                event = record.object or f"event {record.id}"
+                message = f"{event} failed again in {record.route.deployment}: {record.error}"
+                raise self._failed_again(message)
+
+    def _not_handled(self, flight: Flight) -> DectlError:
+        plan, event = self._plan, flight.event
+        within = f"within {plan.options.timeout:g}s"
+        if flight.failing_at:
+            message = f"{event} failed again in {flight.failing_at}, and no retry passed {within}"
+            return self._failed_again(message)
+        if error := self.follower.read_error:
+            return DectlError.of("not-seen", f"{event} was sent, but not seen as handled: {error}")
+        hint = (
+            f"Look at `{plan.command('traces', plan.address.name)}`. If the handler is slow, "
+            f"run `{plan.again(timeout=max(plan.options.timeout * 10, 600))}`."
+        )
+        if not self.follower.handled:
+            hint += " If no trace comes, this cluster does not dispatch what a client sends."
+        return DectlError.of("not-seen", f"no trace shows {event} as handled {within}", hint=hint)
+
+    def _failed_again(self, message: str) -> DectlError:
+        plan = self._plan
+        hint = f"See `{plan.command('dead-letters', plan.address.name)}`, and release a fix."
+        if not self.follower.handled and not self.handled_earlier:
+            skip = plan.again(discard=True, limit=1, allow=frozenset())
+            hint += f" To move the other events ahead of this one, run `{skip}`."
+        return DectlError.of("failed-again", message, hint=hint)
+
+    def _sleep(self, seconds: float) -> None:
+        self._clock.sleep(seconds)
+        self._keep_lease()
+
+    def _keep_lease(self) -> None:
+        if self._lease:
+            self._lease.keep_alive()
+
+    def _confirm_lease(self) -> None:
+        if self._lease:
+            self._lease.confirm()

@@ -1,0 +1,160 @@
+"""A redrive's plan and its result, as text and as JSON."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from dectl.commands.dead_letters.redrive.plan import RedrivePlan
+from dectl.commands.dead_letters.redrive.redrive import Redriven
+from dectl.report.lines import Line, Style, counted
+from dectl.report.plan import block_lines
+
+
+@dataclass(frozen=True)
+class RedrivePlanView:
+    plan: RedrivePlan
+
+    def text(self) -> Iterator[Line]:
+        plan, selection = self.plan, self.plan.selection
+        if not (plan.has_work or selection.obstacles):
+            return
+        blocks = plan.blocks
+        if blocks:
+            yield Line(f"! {plan.address}: {self._headline} (blocked)", Style.RED)
+        elif plan.options.discard:
+            yield Line(f"- {plan.address}: {self._headline}", Style.RED)
+        else:
+            yield Line(f"> {plan.address}: {self._headline}", Style.GREEN)
+        for deployment, events in self._by_deployment.items():
+            yield Line(f"    {events} failed in {deployment}.", Style.DIM)
+        if plan.handled:
+            yield Line(f"    {len(plan.handled)} were handled since, and will only be marked.")
+        for reach in plan.reach:
+            fate = "all failed there too"
+            if reach.may_have_handled:
+                fate = f"it may have handled {reach.may_have_handled} already"
+            yield Line(f"    {reach.events} also reach {reach.name}: {fate}.", Style.YELLOW)
+        fate = "will be discarded" if plan.has_work else "will go on waiting"
+        for obstacle, letters in selection.obstacles.items():
+            what = counted(letters, "letter")
+            yield Line(f"    {what} cannot be sent, and {fate}: {obstacle}.", Style.YELLOW)
+        if selection.events_left:
+            yield Line(f"    {selection.events_left} more will go on waiting.", Style.DIM)
+        for block in blocks:
+            yield from block_lines(block)
+
+    def json(self) -> dict[str, Any]:
+        plan = self.plan
+        return {
+            "pipeline": plan.address.name,
+            "action": "discard" if plan.options.discard else "send",
+            "events": len(plan.selection.events),
+            "events_left": plan.selection.events_left,
+            "deployments": self._by_deployment,
+            "cannot_be_sent": dict(plan.selection.obstacles),
+            "also_reaches": [
+                {
+                    "pipeline": reach.receiver and reach.receiver.pipeline,
+                    "deployment": reach.receiver and reach.receiver.deployment,
+                    "events": reach.events,
+                    "may_have_handled": reach.may_have_handled,
+                }
+                for reach in plan.reach
+            ],
+            "blocks": [
+                {"blocked_by": block.guard, "why": block.why, "way_out": block.way_out}
+                for block in plan.blocks
+            ],
+        }
+
+    @property
+    def _headline(self) -> str:
+        plan = self.plan
+        if plan.options.discard:
+            return f"discard {counted(len(plan.selection.events), 'event')}, and send nothing"
+        if not plan.to_send:
+            return "send nothing"
+        pace = f", at most {plan.options.rate:g} a second" if plan.to_send > 1 else ""
+        return f"send {counted(plan.to_send, 'event')} again{pace}"
+
+    @property
+    def _by_deployment(self) -> dict[str, int]:
+        names = (name for event in self.plan.selection.events for name in event.failed_at)
+        return dict(Counter(names).most_common())
+
+
+@dataclass(frozen=True)
+class RedrivenView:
+    result: Redriven
+
+    def text(self) -> Iterator[Line]:
+        result, plan = self.result, self.result.plan
+        if not plan.has_work:
+            yield self._nothing_done
+            return
+        yield Line(" ".join(self._counts()), Style.GREEN if result.succeeded else Style.RED)
+        if unseen := result.sent - result.handled if result.marked else 0:
+            sentence = "not seen as handled. Each waits again only once it has run out of retries."
+            yield Line(f"{counted(unseen, 'event')} went out, and {_was(unseen)} {sentence}")
+        if result.unsendable:
+            listing = plan.command("dead-letters", plan.address.name, "--all", "--events")
+            what = counted(result.unsendable, "letter")
+            yield Line(f"Discarded {what} that could not be sent: `{listing}`", Style.YELLOW)
+        if result.interrupted:
+            yield Line(f"Interrupted. To go on, run `{plan.again()}`.")
+        others = {
+            r.receiver.pipeline for r in plan.reach if r.receiver and r.events > r.may_have_handled
+        }
+        for name in sorted(others - {plan.address.name}) if result.sent else ():
+            yield Line(
+                f"The letters of pipeline/{name} still wait. Its own redrive marks the events "
+                "that it has handled by then, without sending them."
+            )
+
+    def json(self) -> dict[str, Any]:
+        result = self.result
+        return {
+            "plan": RedrivePlanView(result.plan).json(),
+            "succeeded": result.succeeded,
+            "sent": result.sent,
+            "handled": result.handled,
+            "handled_earlier": result.handled_earlier,
+            "marked": result.marked,
+            "waiting": self._waiting,
+        }
+
+    def _counts(self) -> Iterator[str]:
+        result = self.result
+        if result.plan.options.discard:
+            yield f"Discarded {counted(result.marked, 'event')}."
+        elif result.sent:
+            yield f"Sent {counted(result.sent, 'event')}; {result.handled} handled."
+        else:
+            yield "Nothing was sent."
+        if earlier := result.handled_earlier:
+            yield f"Marked {counted(earlier, 'event')} that had been handled already."
+        if result.sent and not result.marked:
+            yield "Nothing was marked."
+        if self._waiting:
+            yield f"{self._waiting} still waiting."
+
+    @property
+    def _waiting(self) -> int:
+        """Of the events that waited at the start."""
+        selection = self.result.plan.selection
+        return len(selection.events) + selection.events_left - self.result.marked
+
+    @property
+    def _nothing_done(self) -> Line:
+        plan = self.result.plan
+        if plan.selection.obstacles:
+            discard = plan.again(discard=True)
+            return Line(f"Nothing can be sent. To give it up, run `{discard}`.", Style.RED)
+        if self._waiting:
+            return Line(f"Another run has dealt with these. {self._waiting} still waiting.")
+        return Line(f"No failed event of {plan.address} is waiting.")
+
+
+def _was(number: int) -> str:
+    return "was" if number == 1 else "were"
