@@ -36,6 +36,13 @@ def open_kafka(workspace: Workspace) -> Iterator[Broker]:
         yield broker
 
 
+def names_a_broker(workspace: Workspace) -> bool:
+    """Whether dectl.yaml or a variable says anything about this environment's broker."""
+    environment, host = workspace.environment, workspace.host
+    operator = OperatorSettings.read(host.environ, environment.name, host.cwd)
+    return bool(environment.kafka or operator.bootstrap or operator.login)
+
+
 def kafka_connection(workspace: Workspace) -> KafkaConnection:
     """Asks the API only for what the settings leave open."""
     environment, host = workspace.environment, workspace.host
@@ -69,6 +76,9 @@ def _check_tls(written: KafkaSettings, operator: OperatorSettings) -> None:
     if written.files and not written.tls:
         message = f"`kafka.{next(iter(written.files))}` is set, but `kafka.tls` is not true"
         raise DectlError.of("broker-needs-tls", message, at, hint)
+    if written.client_key and not written.client_cert:
+        message = "`kafka.client_key` is set, but `kafka.client_cert` is not"
+        raise DectlError.of("broker-client-certificate", message, at)
 
 
 def _ca_file(written: KafkaSettings, operator: OperatorSettings) -> Path | None:

@@ -23,3 +23,14 @@ def test_a_record_goes_from_kcat_through_dectl_to_kcat_unchanged(kafka):
     assert (read.partition, read.offset) == (2, 0)
     assert (sent.headers, sent.key, sent.value) == (headers, None, value)
     assert kafka.records(EVENTS) == [sent]
+
+
+def test_a_header_name_that_is_not_utf8_does_not_stop_a_read(kafka):
+    headers, value = dead_letter()
+    kafka.write(*[(headers, value)] * 200)
+    kafka.kcat_write(([("ce_id", b"1"), ("\udcff", b"x")], b"odd"), (headers, value))
+
+    with closing(KafkaBroker(KafkaConnection(kafka.address, DEAD_LETTERS))) as broker:
+        *_, odd, last = broker.read(broker.ranges())
+
+    assert (odd.headers, odd.value, last.headers) == ((), b"odd", headers)

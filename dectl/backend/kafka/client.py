@@ -11,21 +11,21 @@ from confluent_kafka import (
     ConsumerGroupTopicPartitions,
     KafkaError,
     KafkaException,
-    Message,
     Producer,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, OffsetSpec
+from confluent_kafka.admin import AdminClient, OffsetSpec, TopicMetadata
 
-from dectl.backend.broker import BrokerError, Offsets, Outgoing, Ranges, Stored
+from dectl.backend.broker import Offsets, Outgoing, Ranges, Stored
 from dectl.backend.kafka import errors
+from dectl.backend.kafka.reading import read_ranges
 from dectl.backend.kafka.settings import READER, WRITER, Config, KafkaConnection, client_config
 from dectl.backend.kafka.waiting import STEP_SECONDS, Watchdog
-from dectl.backend.rest.parallel import in_background
 
 _T = TypeVar("_T")
-_BATCH = 500
-_NO_ANSWER = (KafkaError._TIMED_OUT, KafkaError._TRANSPORT, KafkaError._MSG_TIMED_OUT)
+_BY_KEY = -1
+_FIRST_TRY_SECONDS = 0.1
+_LONGEST_TRY_SECONDS = 1.6
 
 
 class KafkaBroker:
@@ -34,6 +34,7 @@ class KafkaBroker:
     def __init__(self, connection: KafkaConnection) -> None:
         self._connection = connection
         self._topic = connection.dead_letter_topic
+        self._reading = f'read the topic "{self._topic}"'
         self._watchdog = Watchdog(connection)
         self._partitions: dict[str, list[int]] = {}
 
@@ -43,41 +44,14 @@ class KafkaBroker:
         return {partition: range(starts[partition], ends[partition]) for partition in starts}
 
     def read(self, wanted: Ranges) -> Iterator[Stored]:
-        ends = {partition: offsets.stop for partition, offsets in wanted.items() if offsets}
-        if not ends:
+        if not any(wanted.values()):
             return
-        doing = f'read the topic "{self._topic}"'
-        self._partitions_of(self._topic, doing)
-        with closing(self._client(Consumer, READER)) as reader:
-            reader.assign([TopicPartition(self._topic, p, wanted[p].start) for p in ends])
-            self._watchdog.start()
-            while ends:
-                has_progressed = False
-                messages: list[Any] = reader.consume(_BATCH, STEP_SECONDS)
-                for message in messages:
-                    partition, offset, error = (
-                        message.partition(),
-                        message.offset(),
-                        message.error(),
-                    )
-                    if error is not None and error.code() != KafkaError._PARTITION_EOF:
-                        raise self._failure(error, doing)
-                    if (end := ends.get(partition)) is None:
-                        continue
-                    if error is not None and offset < end:
-                        continue  # a new leader may not have caught up yet
-                    has_progressed = True
-                    if wanted[partition].start <= offset < end:
-                        yield _stored(message, partition, offset)
-                    if offset + 1 >= end:
-                        del ends[partition]
-                        reader.incremental_unassign([TopicPartition(self._topic, partition)])
-                if has_progressed:
-                    self._watchdog.answered()
-                self._watchdog.check(doing)
+        self._partitions_of(self._topic, self._reading)
+        with closing(self._client(Consumer, READER)) as consumer:
+            yield from read_ranges(consumer, self._topic, wanted, self._watchdog)
 
     def marks(self, groups: Collection[str]) -> Mapping[str, Offsets]:
-        numbers = self._partitions_of(self._topic, f'read the topic "{self._topic}"')
+        numbers = self._partitions_of(self._topic, self._reading)
         partitions = [TopicPartition(self._topic, number) for number in numbers]
         asked = {
             group: self._admin.list_consumer_group_offsets(
@@ -125,23 +99,26 @@ class KafkaBroker:
     def _deliver(self, records: Sequence[Outgoing], doing: str) -> None:
         reports: list[KafkaError | None] = []
         for record in records:
+            # Kafka keeps order only within a partition, so records without a key share one.
+            partition = self._partitions[record.topic][0] if record.key is None else _BY_KEY
             try:
                 self._writer.produce(
                     record.topic,
                     record.value,
                     record.key,
+                    partition,
                     headers=list(record.headers),
                     on_delivery=lambda error, _: reports.append(error),
                 )
             except KafkaException as failure:
-                raise self._failure(failure.args[0], doing) from None
+                raise self._watchdog.explain(failure.args[0], doing) from None
         self._watchdog.start()
         for _ in records:
             while not reports:
                 self._watchdog.check(doing)
                 self._writer.poll(STEP_SECONDS)
             if (error := reports.pop()) is not None:
-                raise self._failure(error, doing)
+                raise self._watchdog.explain(error, doing)
             self._watchdog.answered()
 
     @cached_property
@@ -161,21 +138,38 @@ class KafkaBroker:
         try:
             return kind({**client_config(self._connection), **own, "error_cb": self._watchdog.hear})
         except KafkaException as failure:
-            raise self._failure(failure.args[0], "set up the Kafka client") from None
+            raise errors.unusable_settings(failure.args[0], self._connection) from None
 
     def _partitions_of(self, topic: str, doing: str) -> list[int]:
         if topic not in self._partitions:
-            admin, seconds = self._admin, self._connection.patience + 1
-            asked = in_background(lambda: admin.list_topics(topic, seconds))
-            described = self._answer(asked, doing).topics[topic]
+            described = self._describe(topic, doing)
             if described.error is not None or not described.partitions:
                 missing = KafkaError(KafkaError.UNKNOWN_TOPIC_OR_PART)
-                raise self._failure(missing if described.error is None else described.error, doing)
+                raise self._watchdog.explain(
+                    missing if described.error is None else described.error, doing
+                )
             self._partitions[topic] = sorted(described.partitions)
         return self._partitions[topic]
 
+    def _describe(self, topic: str, doing: str) -> TopicMetadata:
+        """This call of the library blocks, so it gets short tries. The connection outlives each."""
+        admin, seconds = self._admin, _FIRST_TRY_SECONDS
+        self._watchdog.start()
+        while True:
+            try:
+                described: TopicMetadata = admin.list_topics(topic, seconds).topics[topic]
+            except KafkaException as failure:
+                if not errors.is_silence(failure.args[0]):
+                    raise self._watchdog.explain(failure.args[0], doing) from None
+                admin.poll(0)
+                self._watchdog.check(doing)
+                seconds = min(seconds * 2, _LONGEST_TRY_SECONDS)
+            else:
+                self._watchdog.answered()
+                return described
+
     def _offsets(self, which: OffsetSpec) -> dict[int, int]:
-        doing = f'read the topic "{self._topic}"'
+        doing = self._reading
         partitions = self._partitions_of(self._topic, doing)
         asked = self._admin.list_offsets(
             {TopicPartition(self._topic, number): which for number in partitions},
@@ -187,7 +181,7 @@ class KafkaBroker:
         marks = self._answer(answer, doing).topic_partitions
         for mark in marks:
             if mark.error is not None:
-                raise self._failure(mark.error, doing)
+                raise self._watchdog.explain(mark.error, doing)
         return {mark.partition: mark.offset for mark in marks if mark.offset >= 0}
 
     def _answer(self, asked: Future[_T], doing: str) -> _T:
@@ -199,17 +193,6 @@ class KafkaBroker:
             answer = asked.result()
         except KafkaException as failure:
             self._admin.poll(0)
-            raise self._failure(failure.args[0], doing) from None
+            raise self._watchdog.explain(failure.args[0], doing) from None
         self._watchdog.answered()
         return answer
-
-    def _failure(self, error: KafkaError, doing: str) -> BrokerError:
-        if error.code() in _NO_ANSWER:
-            return self._watchdog.failure(doing)
-        return errors.refusal(error, doing)
-
-
-def _stored(message: Message, partition: int, offset: int) -> Stored:
-    headers: Any = message.headers() or ()
-    milliseconds = message.timestamp()[1]
-    return Stored(partition, offset, milliseconds / 1000, headers, message.key(), message.value())

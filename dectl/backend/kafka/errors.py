@@ -6,6 +6,7 @@ from confluent_kafka import KafkaError
 
 from dectl.backend.broker import BrokerError
 from dectl.backend.kafka.settings import KafkaConnection
+from dectl.model.diagnostics import Location
 
 _NO_TOPIC = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError._UNKNOWN_TOPIC)
 _DENIED = (
@@ -15,8 +16,11 @@ _DENIED = (
 )
 _TOO_LARGE = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE)
 _GROUP_IN_USE = (KafkaError.UNKNOWN_MEMBER_ID, KafkaError.ILLEGAL_GENERATION)
+_NO_ANSWER = (KafkaError._TIMED_OUT, KafkaError._TRANSPORT, KafkaError._MSG_TIMED_OUT)
 _SERVER = re.compile(r"(?:\w+://)?(?P<address>[^\s/]+:\d+)(?:/\w+)?: ")
 _TIMING = re.compile(r" \(after \d+ms in state .*")
+_TRY_AGAIN = "Check the broker and the network, and try again."
+_SET_ADDRESS = "Set `kafka.bootstrap` to an address that this machine can reach."
 _PORTS = "VAST's broker listens on 9092 without TLS, and on 9093 with it."
 
 
@@ -46,18 +50,28 @@ def refusal(error: KafkaError, doing: str) -> BrokerError:
     return BrokerError.of("broker-refused", f"cannot {doing}: {error.str()}", hint=hint)
 
 
+def is_silence(error: KafkaError) -> bool:
+    """Whether a request got no answer at all."""
+    return error.code() in _NO_ANSWER
+
+
 def is_lasting(error: KafkaError) -> bool:
     """Whether connecting again would fail in the same way, or could lock the account."""
     return error.code() == KafkaError._AUTHENTICATION or "verify failed" in error.str()
 
 
-def connection_failure(error: KafkaError, connection: KafkaConnection) -> BrokerError:
+def connection_failure(
+    error: KafkaError, connection: KafkaConnection, has_answered: bool
+) -> BrokerError:
     """A connection failed. The library has few codes for that, so its sentence tells the cause."""
     server = _SERVER.search(error.str())
     address = server["address"] if server else connection.bootstrap
     reason = _TIMING.sub("", error.str()[server.end() if server else 0 :])
     code, cause, hint = _diagnose(error.code(), reason, connection)
-    if code == "broker-unavailable" and address not in connection.bootstrap.split(","):
+    is_advertised = address not in connection.bootstrap.split(",")
+    if has_answered and not is_advertised and code in ("broker-closed", "broker-tls"):
+        code, cause, hint = "broker-unavailable", "stopped answering", _TRY_AGAIN
+    if is_advertised and code == "broker-unavailable":
         return BrokerError.of(
             "broker-advertised",
             f"the broker at {connection.bootstrap} sends its clients to {address}, which {cause}",
@@ -85,19 +99,19 @@ def _diagnose(code: int, reason: str, connection: KafkaConnection) -> tuple[str,
         return (
             "broker-unavailable",
             "has a name that cannot be resolved",
-            "Check `kafka.bootstrap`.",
+            _SET_ADDRESS,
         )
     if reason.startswith(("Connect to", "Failed to connect", "Connection setup timed out")):
         cause = f"cannot be reached: {reason.rpartition('failed: ')[2]}"
-        return "broker-unavailable", cause, f"Check `kafka.bootstrap` and the network. {_PORTS}"
+        return "broker-unavailable", cause, f"{_SET_ADDRESS} {_PORTS}"
     if connection.tls and (code == KafkaError._SSL or "SSL handshake" in reason):
         hint = f"If this port has no TLS, use another or remove `kafka.tls`. {_PORTS}"
         return "broker-tls", "did not complete a TLS handshake", hint
     if connection.tls:
         hint = "It may want a login in DECTL_KAFKA_USERNAME and DECTL_KAFKA_PASSWORD, or a "
-        return "broker-closed", "closed the connection", hint + "`kafka.client_cert`."
+        return "broker-closed", "hung up or did not answer", hint + "`kafka.client_cert`."
     hint = f"If this port has TLS, set `kafka.tls: true`. {_PORTS}"
-    return "broker-closed", "closed the connection, or does not speak plain Kafka", hint
+    return "broker-closed", "hung up, or does not speak Kafka without TLS", hint
 
 
 def silence(connection: KafkaConnection, doing: str) -> BrokerError:
@@ -105,5 +119,25 @@ def silence(connection: KafkaConnection, doing: str) -> BrokerError:
         "broker-unavailable",
         f"cannot {doing}: the broker at {connection.bootstrap} gave no answer "
         f"for {connection.patience:g} s",
-        hint="Check that it is a Kafka broker and is well, and try again.",
+        hint=_TRY_AGAIN,
     )
+
+
+def unusable_settings(error: KafkaError, connection: KafkaConnection) -> BrokerError:
+    """The library would not start. Its sentence names the setting."""
+    if "ssl.ca.location" in error.str():
+        return BrokerError.of(
+            "broker-certificate",
+            "the certificates to trust for the broker cannot be read",
+            Location(str(connection.ca_file)),
+            "`kafka.ca_file` or DECTL_KAFKA_CA_FILE must be the path of a file in PEM form.",
+        )
+    if connection.client_cert:
+        return BrokerError.of(
+            "broker-client-certificate",
+            "`kafka.client_cert` and `kafka.client_key` are not a certificate and its "
+            "unencrypted key",
+            Location(str(connection.client_cert)),
+            "Both are PEM files, relative to dectl.yaml. One file may hold both.",
+        )
+    return refusal(error, "start the Kafka client")

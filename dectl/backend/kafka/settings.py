@@ -37,8 +37,11 @@ def client_config(connection: KafkaConnection) -> Config:
         "allow.auto.create.topics": False,
         "enable.metrics.push": False,
         "log_level": 0,
-        # These two leave time to try another address, and to learn why the first one failed.
+        # Leave time to try another address, and to learn why the first one failed.
         "socket.connection.setup.timeout.ms": max(1000, round(connection.patience * 400)),
+        # Pause before connecting again, so that dectl can stop before a refused login is repeated.
+        "metadata.recovery.strategy": "none",
+        "reconnect.backoff.ms": 1000,
         "reconnect.backoff.max.ms": 1000,
     }
     if connection.tls:

@@ -25,25 +25,33 @@ class Watchdog:
         """The library's `error_cb`."""
         if self._is_hopeless:
             return
-        if error.code() == KafkaError._ALL_BROKERS_DOWN:
-            # A broker that has answered before may only be restarting.
-            self._is_hopeless = self._failure is not None and not self._has_answered
-        else:
+        if error.code() != KafkaError._ALL_BROKERS_DOWN:
             self._failure, self._is_hopeless = error, errors.is_lasting(error)
+        elif not self._has_answered:
+            # This is the only sign of a server that hangs up. The wait is cut short, not ended,
+            # because a name may have further addresses.
+            self._failure = error if self._failure is None else self._failure
+            self._deadline = min(self._deadline, time.monotonic() + self._connection.patience / 5)
 
     def start(self) -> None:
         self._deadline = time.monotonic() + self._connection.patience
 
     def answered(self) -> None:
-        self._has_answered, self._failure, self._is_hopeless = True, None, False
+        if not self._has_answered:
+            self._failure = None  # it was that of another bootstrap address
+        self._has_answered, self._is_hopeless = True, False
         self.start()
 
     def check(self, doing: str) -> None:
         """Raise if it is no use to wait any longer."""
         if self._is_hopeless or time.monotonic() > self._deadline:
-            raise self.failure(doing)
+            raise self._no_answer(doing)
 
-    def failure(self, doing: str) -> BrokerError:
+    def explain(self, error: KafkaError, doing: str) -> BrokerError:
+        """The error to raise for a request that failed."""
+        return self._no_answer(doing) if errors.is_silence(error) else errors.refusal(error, doing)
+
+    def _no_answer(self, doing: str) -> BrokerError:
         if self._failure is None:
             return errors.silence(self._connection, doing)
-        return errors.connection_failure(self._failure, self._connection)
+        return errors.connection_failure(self._failure, self._connection, self._has_answered)

@@ -11,6 +11,7 @@ from dectl.backend.rest import RestBackend
 from dectl.backend.rest.errors import NoTenant
 from dectl.backend.rest.session import Row, Session
 from dectl.commands.doctor import openapi
+from dectl.commands.doctor.broker import check_broker
 from dectl.commands.doctor.checkup import Check, Finding, Grade
 from dectl.commands.doctor.traces import TraceSample
 from dectl.model.diagnostics import DectlError
@@ -56,6 +57,8 @@ def examine(workspace: Workspace) -> Iterator[Check]:
         yield from _traces(backend.session)
         yield from _description(backend.session)
     yield _attempt("read every object", partial(_observe, backend))
+    if not workspace.is_embedded:
+        yield check_broker(workspace)
 
 
 def _failed(name: str, failure: DectlError, outcome: Grade = Grade.FAILED) -> Check:
