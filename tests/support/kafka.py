@@ -129,6 +129,7 @@ class MockKafka:
         """Store `(headers, value)` pairs. `time` is in seconds since the epoch; by default, now."""
         if self._producer is None:
             self._producer = Producer(self._config | {"linger.ms": 1})
+        self._producer.list_topics(topic, 20)  # or it waits a second before it asks
         failures = []
         for headers, value in records:
             self._producer.produce(

@@ -39,9 +39,7 @@ def client_config(connection: KafkaConnection) -> Config:
         "log_level": 0,
         # Leave time to try another address, and to learn why the first one failed.
         "socket.connection.setup.timeout.ms": max(1000, round(connection.patience * 400)),
-        # Pause before connecting again, so that dectl can stop before a refused login is repeated.
-        "metadata.recovery.strategy": "none",
-        "reconnect.backoff.ms": 1000,
+        "metadata.recovery.strategy": "none",  # it would connect again without a pause
         "reconnect.backoff.max.ms": 1000,
     }
     if connection.tls:
@@ -58,6 +56,8 @@ def client_config(connection: KafkaConnection) -> Config:
             "sasl.mechanism": "PLAIN",
             "sasl.username": connection.login.username,
             "sasl.password": connection.login.password,
+            # This pause lets dectl stop before a refused login is sent again.
+            "reconnect.backoff.ms": 1000,
         }
     return config
 
