@@ -145,7 +145,7 @@ def test_an_untrusted_server_gets_no_login(world, kafka, server_tls):
 
 
 def test_tls_on_the_wrong_port_is_named(world, kafka, secured, impatient):
-    fails(world, "did not complete a TLS handshake", bootstrap=kafka.address, **TLS)
+    fails(world, "If this port has no TLS", bootstrap=kafka.address, **TLS)
     fails(world, "set `kafka.tls: true`", bootstrap=secured.address)
 
 

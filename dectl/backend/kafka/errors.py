@@ -22,6 +22,7 @@ _TIMING = re.compile(r" \(after \d+ms in state .*")
 _TRY_AGAIN = "Check the broker and the network, and try again."
 _SET_ADDRESS = "Set `kafka.bootstrap` to an address that this machine can reach."
 _PORTS = "VAST's broker listens on 9092 without TLS, and on 9093 with it."
+_MAYBE_PLAIN = f"If this port has no TLS, use another or remove `kafka.tls`. {_PORTS}"
 
 
 def refusal(error: KafkaError, doing: str) -> BrokerError:
@@ -105,11 +106,13 @@ def _diagnose(code: int, reason: str, connection: KafkaConnection) -> tuple[str,
         cause = f"cannot be reached: {reason.rpartition('failed: ')[2]}"
         return "broker-unavailable", cause, f"{_SET_ADDRESS} {_PORTS}"
     if connection.tls and (code == KafkaError._SSL or "SSL handshake" in reason):
-        hint = f"If this port has no TLS, use another or remove `kafka.tls`. {_PORTS}"
-        return "broker-tls", "did not complete a TLS handshake", hint
+        return "broker-tls", "did not complete a TLS handshake", _MAYBE_PLAIN
     if connection.tls:
-        hint = "It may want a login in DECTL_KAFKA_USERNAME and DECTL_KAFKA_PASSWORD, or a "
-        return "broker-closed", "hung up or did not answer", hint + "`kafka.client_cert`."
+        hint = (
+            "It may want a login in DECTL_KAFKA_USERNAME and DECTL_KAFKA_PASSWORD, or a "
+            f"`kafka.client_cert`. {_MAYBE_PLAIN}"
+        )
+        return "broker-closed", "hung up or did not answer", hint
     hint = f"If this port has TLS, set `kafka.tls: true`. {_PORTS}"
     return "broker-closed", "hung up, or does not speak Kafka without TLS", hint
 
