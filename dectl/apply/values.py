@@ -38,6 +38,8 @@ class Applied:
     """What is held after this run: by its own failures or rollback, or from earlier runs."""
     has_freed_an_image: bool = False
     next_commands: tuple[Command, ...] = ()
+    list_dead_letters: Command | None = None
+    """Lists the events that a failed release may have lost."""
 
     @property
     def succeeded(self) -> bool:

@@ -13,7 +13,7 @@ from dectl.model.address import Address, Kind, listed
 from dectl.model.cluster.health import health_of
 from dectl.model.cluster.observed import Live, Observed, Pin, State
 from dectl.model.cluster.telemetry import Query
-from dectl.model.command import APPLY_AGAIN, ROLL_BACK, Command, dectl
+from dectl.model.command import APPLY_AGAIN, LOST_EVENTS, ROLL_BACK, Command, dectl
 from dectl.model.diagnostics import DectlError, warning
 from dectl.model.forms.kinds.function import image_name
 from dectl.model.forms.pipeline import deployments, function_of, references
@@ -40,6 +40,7 @@ def with_aftermath(workspace: Workspace, applied: Applied) -> Applied:
             again = dectl(RELEASE_THE_REST, "apply", *command_options(workspace))
             return replace(applied, next_commands=(again,))
         return applied
+    applied = replace(applied, list_dead_letters=_list_dead_letters(workspace, applied))
     with suppress(DectlError):
         now = workspace.backend.observe(
             lambda address, _: (
@@ -56,6 +57,21 @@ def with_aftermath(workspace: Workspace, applied: Applied) -> Applied:
             next_commands=commands or (dectl(APPLY_AGAIN, "apply", *command_options(workspace)),),
         )
     return applied
+
+
+def _list_dead_letters(workspace: Workspace, applied: Applied) -> Command | None:
+    """Name the pipelines that failed after their deploy, since only they can have lost events."""
+    held = {hold.address for hold in applied.holds}
+    names = [
+        each.address.name
+        for each in applied.outcomes
+        if each.is_failure and each.address.kind is Kind.PIPELINE
+        if each.code == "verify" or each.address in held
+    ]
+    if not names:
+        return None
+    typed = names if len(names) <= _MOST_TYPED else []
+    return dectl(LOST_EVENTS, "dead-letters", *typed, *command_options(workspace))
 
 
 def with_stranded_pipelines(workspace: Workspace, applied: Applied) -> Applied:

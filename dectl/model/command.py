@@ -10,6 +10,7 @@ from dectl.model.address import Address
 ROLL_BACK = "Roll back"
 DEPLOY_AGAIN = "Deploy again"
 APPLY_AGAIN = "Apply again"
+LOST_EVENTS = "Lost events"
 
 
 @dataclass(frozen=True)

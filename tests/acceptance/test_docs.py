@@ -109,7 +109,7 @@ def test_import(world):
 
 
 def test_runbook(world):
-    a_hotfix, a_bad_release = blocks("runbook", "sh")
+    a_hotfix, a_bad_release, _ = blocks("runbook", "sh")
     world.commit()
     world.git("init", "--quiet", "--bare", "../origin")
     world.git("remote", "add", "origin", "../origin")

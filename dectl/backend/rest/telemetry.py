@@ -87,12 +87,17 @@ def _log(row: Row) -> LogRecord:
 
 def read_traces(session: Session, query: Query) -> list[Span]:
     filters = {"start_time_after": _start(session, query) - 1}  # exclusive, unlike that of logs
-    rows, last = _newest(session, "traces", query, filters, lambda _: True)
-    traces = [
-        _span(row, row["trace_id"], _event_type(row), row.get("status")) for row in reversed(rows)
-    ]
-    traces.sort(key=lambda trace: trace.start)
+
+    def has_status(row: Row) -> bool:  # the API has no such filter
+        return query.status is None or _summary(row).status == query.status
+
+    rows, last = _newest(session, "traces", query, filters, has_status)
+    traces = sorted(map(_summary, reversed(rows)), key=lambda trace: trace.start)
     return CutShort(traces, to_seconds(last["start_time"])) if last else traces
+
+
+def _summary(trace: Row) -> Span:
+    return _span(trace, trace["trace_id"], _event_type(trace), trace.get("status"))
 
 
 def read_window(

@@ -9,9 +9,17 @@ import typer
 from dectl.cli.flags import parse_duration
 from dectl.cli.invocation import Exit, Run
 from dectl.commands.telemetry.view import log_view, logs_view, traces_view, waterfall_view
-from dectl.model.cluster.telemetry import AGGREGATIONS, SEVERITIES, MetricQuery, Query
+from dectl.model.cluster.telemetry import (
+    AGGREGATIONS,
+    SEVERITIES,
+    TRACE_STATUSES,
+    MetricQuery,
+    Query,
+)
+from dectl.model.naming import is_pattern
 
 Pipeline = Annotated[str, typer.Argument(help="The pipeline's name.")]
+Pipelines = Annotated[str, typer.Argument(help="A pipeline's name, or a pattern such as 'ocr-*'.")]
 Since = Annotated[str, typer.Option(metavar="TIME", help="How far back, such as 90s, 5m or 2d.")]
 Function = Annotated[str | None, typer.Option(metavar="NAME", help="One function or deployment.")]
 Limit = Annotated[int, typer.Option(min=1, metavar="N", help="Show only the newest N.")]
@@ -19,7 +27,7 @@ Limit = Annotated[int, typer.Option(min=1, metavar="N", help="Show only the newe
 
 def logs(
     run: Run,
-    pipeline: Pipeline,
+    pipeline: Pipelines,
     function: Function = None,
     severity: Annotated[
         str | None, typer.Option(metavar="LEVEL", help="This level and above.")
@@ -54,7 +62,8 @@ def logs(
     if follow:
         _follow(run, query)
     else:
-        run.console.result(logs_view(logs(run.announced_workspace(), query)))
+        found = logs(run.announced_workspace(), query)
+        run.console.result(logs_view(found, with_pipeline=is_pattern(pipeline)))
     return Exit.DONE
 
 
@@ -64,29 +73,39 @@ def _follow(run: Run, query: Query) -> None:
     run.require_stream_format()
     with suppress(KeyboardInterrupt):
         for record in follow(run.announced_workspace(), query):
-            if not run.console.stream(log_view(record)):
+            if not run.console.stream(log_view(record, with_pipeline=is_pattern(query.pipeline))):
                 return
 
 
 def traces(
     run: Run,
-    pipeline: Pipeline,
+    pipeline: Pipelines,
     trace_id: Annotated[str | None, typer.Argument(help="Show this trace as a waterfall.")] = None,
+    status: Annotated[
+        str | None, typer.Option("--status", metavar="STATUS", help="Only ok, error or unset.")
+    ] = None,
     since: Since = "1h",
     limit: Limit = 20,
 ) -> Exit:
     """List a pipeline's traces, or show one.
 
-    Example: dectl traces -e prod thumbnails
+    Example: dectl traces -e prod thumbnails --status error
     """
     from dectl.commands.telemetry.telemetry import trace, traces
 
-    query = Query(pipeline=pipeline, since=parse_duration(since), limit=limit)
+    wanted = None if status is None else status.upper()
+    if wanted not in (None, *TRACE_STATUSES):
+        raise typer.BadParameter(f"use one of {', '.join(TRACE_STATUSES)}", param_hint="--status")
+    if wanted and trace_id:
+        raise typer.BadParameter("it filters the list, so give no trace id", param_hint="--status")
+    query = Query(pipeline=pipeline, since=parse_duration(since), limit=limit, status=wanted)
     workspace = run.announced_workspace()
     if trace_id:
         run.console.result(waterfall_view(trace(workspace, trace_id)))
     else:
-        run.console.result(traces_view(traces(workspace, query)))
+        run.console.result(
+            traces_view(traces(workspace, query), with_pipeline=is_pattern(pipeline))
+        )
     return Exit.DONE
 
 

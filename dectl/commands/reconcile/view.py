@@ -72,6 +72,8 @@ class AppliedView:
         for left in self._advice.images_left:
             stays = f"No image changed: {', '.join(left.images)} stays on {listed(left.pipelines)}."
             yield (f"{stays} To leave it, run:", str(left.command)) if left.command else (stays, "")
+        if listing := self.applied.list_dead_letters:
+            yield "To list the events that failed meanwhile, run:", str(listing)
 
     @property
     def _advice(self) -> Advice:
@@ -117,6 +119,7 @@ class AppliedView:
             "summary": self.summary(),
             "next_step": in_one_line(next_step(self.applied, self._advice)) or None,
             "take_back": in_one_line(self._advice.edits) or None,
+            "list_dead_letters": str(self.applied.list_dead_letters or "") or None,
             "pins": pins,
             "images_left": images_left,
         }

@@ -8,7 +8,7 @@ from typing import Any
 from dectl.engine.status import ObjectStatus, holds_among
 from dectl.model.cluster.health import Condition, Health
 from dectl.model.cluster.observed import State
-from dectl.model.command import DEPLOY_AGAIN, ROLL_BACK, Command, dectl
+from dectl.model.command import DEPLOY_AGAIN, LOST_EVENTS, ROLL_BACK, Command, dectl
 from dectl.report.holds import hold_lines, holds_json
 from dectl.report.lines import Line, PlainView, Style, View, counted, table
 
@@ -73,6 +73,8 @@ def next_commands(status: ObjectStatus, options: Sequence[str]) -> list[Command]
         steps.append(dectl(DEPLOY_AGAIN, "apply", "--target", address, *options))
     if status.can_roll_back:
         steps.append(dectl(ROLL_BACK, "rollback", address, *options))
+    if condition is Condition.FAILING:  # last, so that a broker that is down holds up no rollback
+        steps.append(dectl(LOST_EVENTS, "dead-letters", address.name, *options))
     return steps
 
 

@@ -10,7 +10,8 @@ from itertools import count
 
 from dectl.backend.protocol import BackendError, FollowsLogs, Unauthorized
 from dectl.commands.telemetry.telemetry import resolved
-from dectl.model.cluster.telemetry import LogRecord, Query
+from dectl.model.address import Address, Kind, listed
+from dectl.model.cluster.telemetry import LogRecord, OfPipeline, Query
 from dectl.model.diagnostics import DectlError
 from dectl.workspace.workspace import Workspace
 
@@ -57,26 +58,33 @@ class Tail:
                 yield record
 
 
-def follow(workspace: Workspace, query: Query) -> Iterator[LogRecord]:
+def follow(workspace: Workspace, query: Query) -> Iterator[OfPipeline[LogRecord]]:
     """What `logs` would show, and then each new line, without end."""
     backend, host = workspace.backend, workspace.host
     if not isinstance(backend, FollowsLogs):
         hint = "Leave out --follow, or ask the plug-in's author for `logs_between`."
         raise DectlError.of("unsupported", "this backend cannot follow logs", hint=hint)
-    query = resolved(workspace, query)
-    earlier = backend.logs(query)
-    now = int(backend.cluster_time())
-    tail = Tail(backend, query, now - int(min(query.since, LATENESS)), now)
-    earlier = [record for record in earlier if record.time < tail.settled]
-    recent = heapq.nlargest(query.limit, enumerate(tail.sweep()), lambda n: (n[1].time, n[0]))
-    yield from [*earlier, *(record for _, record in reversed(recent))][-query.limit :]
+    tails, so_far = [], list[OfPipeline[LogRecord]]()
+    for each in resolved(workspace, query):
+        earlier = backend.logs(each)
+        now = int(backend.cluster_time())
+        tails.append(tail := Tail(backend, each, now - int(min(each.since, LATENESS)), now))
+        earlier = [record for record in earlier if record.time < tail.settled]
+        recent = heapq.nlargest(each.limit, enumerate(tail.sweep()), lambda n: (n[1].time, n[0]))
+        records = [*earlier, *(record for _, record in reversed(recent))]
+        so_far += (OfPipeline(each.pipeline, record) for record in records)
+    yield from sorted(so_far, key=lambda line: line.record.time)[-query.limit :]
 
-    host.tell(f"Following pipeline/{query.pipeline}; Ctrl-C ends it.")
+    followed = listed([Address(Kind.PIPELINE, tail.query.pipeline) for tail in tails])
+    host.tell(f"Following {followed}; Ctrl-C ends it.")
     is_behind = False
     for poll in count(1):
         host.clock.sleep(POLL_SECONDS)
         try:
-            yield from tail.sweep() if is_behind or poll % POLLS_PER_SWEEP == 0 else tail.glance()
+            for tail in tails:
+                is_sweep = is_behind or poll % POLLS_PER_SWEEP == 0
+                for record in tail.sweep() if is_sweep else tail.glance():
+                    yield OfPipeline(tail.query.pipeline, record)
         except BackendError as failure:
             if _is_final(failure):
                 raise

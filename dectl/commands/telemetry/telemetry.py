@@ -1,6 +1,6 @@
 """A pipeline's logs, traces and metrics, from any backend. Never writes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -12,6 +12,7 @@ from dectl.model.cluster.telemetry import (
     CutShort,
     LogRecord,
     MetricQuery,
+    OfPipeline,
     Query,
     Record,
     Series,
@@ -19,24 +20,38 @@ from dectl.model.cluster.telemetry import (
 )
 from dectl.model.diagnostics import DectlError, Diagnostic, Severity, did_you_mean, warning
 from dectl.model.forms.pipeline import deployments
-from dectl.model.naming import require, resolve
-from dectl.workspace.workspace import Workspace
+from dectl.model.naming import is_pattern, require, resolve
+from dectl.workspace.workspace import Workspace, observe_owned
 
 _SCOPES = ("user", "vast-runtime")
+_LIST_THEM = "`dectl status` lists this environment's pipelines."
 
 
-def logs(workspace: Workspace, query: Query) -> Sequence[LogRecord]:
+def logs(workspace: Workspace, query: Query) -> list[OfPipeline[LogRecord]]:
     """An unknown function or scope that finds nothing is an error, not a quiet pipeline."""
-    query, doubts = _with_doubts(workspace, query)
-    records = workspace.backend.logs(query)
+    queries, doubts = _with_doubts(workspace, query)
+    records = _from_each(workspace, workspace.backend.logs, queries)
     if doubts and not records:
         raise DectlError(replace(doubt, severity=Severity.ERROR) for doubt in doubts)
     workspace.host.warn(doubts)
-    return _saying_if_cut_short(workspace, records)
+    return sorted(records, key=lambda each: each.record.time)[-query.limit :]
 
 
-def traces(workspace: Workspace, query: Query) -> Sequence[Span]:
-    return _saying_if_cut_short(workspace, workspace.backend.traces(resolved(workspace, query)))
+def traces(workspace: Workspace, query: Query) -> list[OfPipeline[Span]]:
+    found = _from_each(workspace, workspace.backend.traces, resolved(workspace, query))
+    # A plug-in's backend may not know the filter.
+    wanted = [each for each in found if query.status in (None, each.record.status)]
+    return sorted(wanted, key=lambda each: each.record.start)[-query.limit :]
+
+
+def _from_each(
+    workspace: Workspace, read: Callable[[Query], Sequence[Record]], queries: Sequence[Query]
+) -> list[OfPipeline[Record]]:
+    return [
+        OfPipeline(query.pipeline, record)
+        for query in queries
+        for record in _saying_if_cut_short(workspace, read(query))
+    ]
 
 
 def _saying_if_cut_short(workspace: Workspace, records: Sequence[Record]) -> Sequence[Record]:
@@ -56,24 +71,26 @@ def trace(workspace: Workspace, trace_id: str) -> Sequence[Span]:
     return spans
 
 
-def resolved(workspace: Workspace, query: Query) -> Query:
-    query, doubts = _with_doubts(workspace, query)
+def resolved(workspace: Workspace, query: Query) -> list[Query]:
+    queries, doubts = _with_doubts(workspace, query)
     workspace.host.warn(doubts)
-    return query
+    return queries
 
 
-def _with_doubts(workspace: Workspace, query: Query) -> tuple[Query, list[Diagnostic]]:
-    """Spell the query's names as the cluster does, and list the filters that look misspelt."""
-    doubts = []
-    live = find_pipeline(workspace, query.pipeline)
-    function = query.function and function_name(workspace, live, query.function)
+def _with_doubts(workspace: Workspace, query: Query) -> tuple[list[Query], list[Diagnostic]]:
+    """Make one query for each pipeline, in the cluster's names, and list what looks misspelt."""
+    queries, unknown = [], []
+    for live in _find_pipelines(workspace, query.pipeline):
+        function = query.function and function_name(workspace, live, query.function)
+        queries.append(replace(query, pipeline=live.address.name, function=function))
+        if function and (doubt := unknown_function(live, function)):
+            unknown.append(doubt)
     # Only warnings: an earlier revision may have had the name, and a cluster more scopes.
-    if function and (unknown := unknown_function(live, function)):
-        doubts.append(unknown)
+    doubts = unknown[:1] if len(unknown) == len(queries) else []
     if query.scope and query.scope not in _SCOPES:
         message, hint = f'"{query.scope}" is no known scope', f"Use {' or '.join(_SCOPES)}."
         doubts.append(warning("unknown-scope", message, hint=hint))
-    return replace(query, pipeline=live.address.name, function=function), doubts
+    return queries, doubts
 
 
 def unknown_function(pipeline: Live, name: str) -> Diagnostic | None:
@@ -87,6 +104,17 @@ def unknown_function(pipeline: Live, name: str) -> Diagnostic | None:
     return warning("unknown-function", message, hint=hint)
 
 
+def _find_pipelines(workspace: Workspace, typed: str) -> list[Live]:
+    """A name may be anyone's pipeline. A pattern matches only the environment's own."""
+    if not is_pattern(typed):
+        return [find_pipeline(workspace, typed)]
+    pattern = f"{Kind.PIPELINE}/{typed.removeprefix(f'{Kind.PIPELINE}/')}"
+    owned = observe_owned(workspace, [pattern]).objects
+    missing = f"no pipeline of this environment matches {typed}"
+    found = require(pattern, owned, workspace.environment.owner.prefix, missing, hint=_LIST_THEM)
+    return [owned[address] for address in found]
+
+
 def find_pipeline(workspace: Workspace, typed: str) -> Live:
     prefix = workspace.environment.owner.prefix
     name = typed.removeprefix(f"{Kind.PIPELINE}/")
@@ -98,8 +126,7 @@ def find_pipeline(workspace: Workspace, typed: str) -> Live:
         if live and (live.address.name.startswith(prefix) or not live.stamp)
     }
     missing = f"there is no pipeline/{workspace.environment.owner.prefixed(name)} on the cluster"
-    hint = "`dectl status` lists this environment's pipelines."
-    return pipelines[require(f"pipeline/{name}", pipelines, prefix, missing, hint=hint)[0]]
+    return pipelines[require(f"pipeline/{name}", pipelines, prefix, missing, hint=_LIST_THEM)[0]]
 
 
 def function_name(workspace: Workspace, pipeline: Live, typed: str) -> str:

@@ -3,36 +3,49 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from typing import Any
 
-from dectl.model.cluster.telemetry import LogRecord, Span
+from dectl.model.cluster.telemetry import LogRecord, OfPipeline, Span
 from dectl.report.lines import Line, PlainView, View, table
 from dectl.report.logs import level_style, log_lines, timestamp
 
 _BAR_WIDTH = 30
 
 
-def logs_view(records: Sequence[LogRecord]) -> View:
-    lines = (line for record in records for line in log_lines(record))
+def logs_view(logs: Sequence[OfPipeline[LogRecord]], *, with_pipeline: bool) -> View:
+    lines = (line for each in logs for line in _log_lines(each, with_pipeline))
     empty = Line("No logs match. Check the filters, or look further back with --since.")
-    return PlainView(lines if records else [empty], {"logs": list(map(asdict, records))})
+    return PlainView(lines if logs else [empty], {"logs": list(map(_json, logs))})
 
 
-def log_view(record: LogRecord) -> View:
-    return PlainView(log_lines(record), asdict(record))
+def log_view(log: OfPipeline[LogRecord], *, with_pipeline: bool) -> View:
+    return PlainView(_log_lines(log, with_pipeline), _json(log))
 
 
-def traces_view(traces: Sequence[Span]) -> View:
-    rows = (
-        (
-            (t.id, t.status, timestamp(t.start), _duration(t), t.function, t.name),
-            level_style(t.status),
-        )
-        for t in traces
-    )
+def _log_lines(log: OfPipeline[LogRecord], with_pipeline: bool) -> Iterator[Line]:
+    return log_lines(replace(log.record, function=_function(log, with_pipeline)))
+
+
+def traces_view(traces: Sequence[OfPipeline[Span]], *, with_pipeline: bool) -> View:
+    rows = []
+    for each in traces:
+        trace, function = each.record, _function(each, with_pipeline)
+        times = timestamp(trace.start), _duration(trace)
+        cells = (trace.id, trace.status, *times, function, trace.name)
+        rows.append((cells, level_style(trace.status)))
     lines = table(("TRACE", "STATUS", "STARTED (UTC)", "TOOK", "FUNCTION", "EVENT"), rows)
-    empty = Line("No traces in that time. Look further back with --since.")
-    return PlainView(lines if traces else [empty], {"traces": list(map(asdict, traces))})
+    empty = Line("No traces match in that time. Look further back with --since.")
+    return PlainView(lines if traces else [empty], {"traces": list(map(_json, traces))})
+
+
+def _function(found: OfPipeline[LogRecord] | OfPipeline[Span], with_pipeline: bool) -> str:
+    function = found.record.function
+    return f"{found.pipeline}/{function}" if with_pipeline else function
+
+
+def _json(found: OfPipeline[LogRecord] | OfPipeline[Span]) -> dict[str, Any]:
+    return asdict(found.record) | {"pipeline": found.pipeline}
 
 
 def waterfall_view(spans: Sequence[Span]) -> View:

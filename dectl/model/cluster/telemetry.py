@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 SEVERITIES = ("TRACE", "DEBUG", "INFO", "WARN", "ERROR", "CRITICAL")
+TRACE_STATUSES = ("OK", "ERROR", "UNSET")
 
 Record = TypeVar("Record")
 
@@ -20,6 +21,15 @@ class Query:
     min_severity: str | None = None
     scope: str | None = None
     trace_id: str | None = None
+    status: str | None = None
+    """Of traces: one of `TRACE_STATUSES`."""
+
+
+class OfPipeline(NamedTuple, Generic[Record]):
+    """A record with its pipeline's name, for a list that may hold those of several."""
+
+    pipeline: str
+    record: Record
 
 
 class CutShort(list[Record]):

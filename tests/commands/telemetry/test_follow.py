@@ -162,3 +162,25 @@ def test_a_backend_without_the_optional_methods_says_so(world):
     for command in ("logs x -f", "metrics x", "history pipeline/x --cluster"):
         run = world.dectl(command)
         assert (run.code, "this backend cannot" in run.stderr) == (1, True)
+
+
+def test_a_pattern_follows_each_pipeline(world):
+    world.write("pipelines/other.yaml", world.read("pipelines/thumbnails.yaml"))
+    world.edit("pipelines/other.yaml", "name: thumbnails", "name: thumbs")
+    world.establish()
+    world.clock.sleep(600)
+
+    def steps():
+        for pipeline in ("thumbs", "thumbnails", "unowned-thumb"):
+            log(world, world.clock.wall(), "new", pipeline=pipeline)
+            yield 0
+
+    log(world, world.clock.wall() - 200, "old", pipeline="thumbs")
+    log(world, world.clock.wall() - 100, "old")
+    between_polls(world, steps())
+    run = world.dectl("logs '*thumb*' --follow --since 5m")
+    assert [line.split()[2::3] for line in run.stdout.splitlines()] == [
+        [f"[{pipeline}/indexer]", age]
+        for age in ("old", "new")
+        for pipeline in ("thumbs", "thumbnails")
+    ]

@@ -76,7 +76,7 @@ SCENES = {
     "stamp lost": (stamp_lost, {}, ["Repair"]),
     "broken commit": (broken_commit, {}, [None]),
 }
-LOOKS = ("Look", "Review")
+LOOKS = ("Look", "Lost events", "Review")
 
 
 def offered(followed):
@@ -115,7 +115,9 @@ def test_a_command_helps_in_the_state_that_shows_it(scene, label):
 
         for line in (line for name, line in commands if name in LOOKS and label == labels[0]):
             run = world.dectl(shlex.split(line)[1:])
-            assert re.search("scans-01|ocr|new-scan", run.output), f"{line}\n{run.output}"
+            assert re.search("scans-01|ocr|new-scan|No dead letters", run.output), (
+                f"{line}\n{run.output}"
+            )
             assert not any(request.is_write for request in run.requests)
         if label is None:
             return
