@@ -84,7 +84,7 @@ def list_letters(
     listing = Listing(
         selection, now, groups.in_order(), older, unreadable, backlog.unclaimed, backlog.removed
     )
-    host.warn(_findings(listing))
+    host.warn(findings(unreadable, backlog.unclaimed, backlog.removed))
     return listing
 
 
@@ -123,20 +123,21 @@ def next_commands(workspace: Workspace, listing: Listing) -> list[Command]:
     return commands
 
 
-def _findings(listing: Listing) -> Iterator[Diagnostic]:
-    for problem, count in listing.unreadable.items():
+def findings(unreadable: Counter[str], unclaimed: int, removed: int) -> Iterator[Diagnostic]:
+    """Warn of the records that a reading of the topic could not use, or did not find."""
+    for problem, count in unreadable.items():
         yield warning("unreadable-record", f"{counted(count, 'record')} cannot be used: {problem}")
-    if listing.unclaimed:
+    if unclaimed:
         yield warning(
             "unclaimed-letters",
-            f"no pipeline of today fits {counted(listing.unclaimed, 'dead letter')} "
+            f"no pipeline of today fits {counted(unclaimed, 'dead letter')} "
             "with the namespace or the source of a listed one",
             hint="Their pipeline was deleted or rebuilt, or this login may not see it.",
         )
-    if listing.removed:
+    if removed:
         yield warning(
             "removed-by-retention",
-            f"retention removed {counted(listing.removed, 'record')} that nobody had dealt with "
+            f"retention removed {counted(removed, 'record')} that nobody had dealt with "
             "for these pipelines",
             hint="The whole tenant shares the topic, so dectl cannot tell whose they were.",
         )
