@@ -23,6 +23,7 @@ def unmet(
 ) -> Iterator[Failure]:
     for message in dict.fromkeys(_untested_code(case, plane.journal)):
         yield Failure(mask(message), case.location)
+    yield from _missing_bytes(case, plane, mask)
     for expectation in case.expectations:
         path, name = expectation.path, mask(".".join(expectation.path))
         if path[0] == "objects":
@@ -57,6 +58,28 @@ def missing_buckets(case: Case, plane: EventPlane) -> Iterator[Diagnostic]:
         message = "the code used a bucket that this case does not have"
         hint = "A bucket exists once a trigger watches it, or objects or expect.objects names it."
         yield warning("missing-bucket", message, case.location, hint)
+
+
+def missing_objects(case: Case, plane: EventPlane, mask: Mask) -> Iterator[Diagnostic]:
+    """S3's error names neither the object nor the way to give it."""
+    attempts = (step.attempt for step in plane.journal if isinstance(step, Started | Called))
+    if any("NoSuchKey" in (attempt.error or "") for attempt in attempts):
+        given = {f"{each.bucket}/{each.key}" for each in case.objects}
+        for path in sorted(plane.buckets.not_found - given)[:1]:
+            message = f"the code asked for {mask(path)}, which this case does not have"
+            hint = "If it should be there, give it under `objects`."
+            yield warning("missing-object", message, case.location, hint)
+
+
+def _missing_bytes(case: Case, plane: EventPlane, mask: Mask) -> Iterator[Failure]:
+    """Code that wanted an object whose optional file is missing was not tested, even if it passed."""
+    for each in case.objects:
+        if each.is_missing and (path := f"{each.bucket}/{each.key}") in plane.buckets.not_found:
+            message = (
+                f"the code asked for {path}, so this case says nothing "
+                f"until you put the object's bytes in {each.content!s}"
+            )
+            yield Failure(mask(message), case.locate(("objects", path)))
 
 
 def _untested_code(case: Case, journal: Sequence[Step]) -> Iterator[str]:

@@ -32,6 +32,8 @@ def fill(buckets: Buckets, case: Case, root: Path) -> None:
     """Make what is there before the case begins, which fires nothing."""
     buckets.create(*case.buckets)
     for each in case.objects:
+        if each.is_missing:
+            continue
         buckets.put(
             each.bucket,
             each.key,

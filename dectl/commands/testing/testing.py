@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from dectl.commands.testing.checks import missing_buckets, unmet, unrecorded_metrics
+from dectl.commands.testing.checks import missing_buckets, missing_objects, unmet, unrecorded_metrics
 from dectl.commands.testing.code import CaseCode
 from dectl.commands.testing.logged_errors import unexpected_errors
 from dectl.commands.testing.objects import bytes_of, fill
@@ -126,7 +126,9 @@ def _play(
     else:
         for found in (*unrecorded_metrics(case, plane), *missing_buckets(case, plane)):
             host.warn([found])
-        yield from unmet(case, plane, services, workspace.root, mask)
+        if failures := list(unmet(case, plane, services, workspace.root, mask)):
+            host.warn(list(missing_objects(case, plane, mask)))
+        yield from failures
 
 
 def _perform(action: Action, plane: EventPlane, root: Path) -> list[str]:

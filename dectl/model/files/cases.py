@@ -36,6 +36,8 @@ class GivenObject:
     tags: Mapping[str, str]
     metadata: Mapping[str, str]
     content_type: str | None
+    is_missing: bool = False
+    """Whether `content` names an optional file that is not there, so that only its bucket is."""
 
 
 @dataclass(frozen=True)

@@ -123,6 +123,18 @@ def content_file(source: Source, name: str, named_at: Location) -> PurePosixPath
     return PurePosixPath(path)
 
 
+def absent_file(source: Source, name: str, named_at: Location) -> PurePosixPath | None:
+    """The path of a file that a case names, if the project does not have it."""
+    path = _path_from_root(name, named_at)
+    try:
+        source.read(path)
+    except FileNotFoundError:
+        return PurePosixPath(path)
+    except DectlError:  # `content_file` decides whether it can be used
+        pass
+    return None
+
+
 def _path_from_root(name: str, named_at: Location) -> str:
     """Resolve a name that is relative to the case file."""
     return posixpath.normpath(posixpath.join(posixpath.dirname(named_at.file), name))

@@ -32,7 +32,7 @@ from dectl.project.cases.consistency import (
     check_ignored_entries,
     service_names,
 )
-from dectl.project.cases.contents import as_data, content_file, mapping_of, read_body, read_event
+from dectl.project.cases.contents import absent_file, as_data, content_file, mapping_of, read_body, read_event
 from dectl.project.checks.schema_check import check_schema
 from dectl.project.checks.spelling import normalise
 from dectl.project.documents.files import Written, is_case_file, read_documents
@@ -132,6 +132,9 @@ def _case(source: Source, written: Written, file: Document, index: int) -> Case:
 
     def given_object(name: str, given: Document) -> GivenObject:
         bucket, _, key = name.partition("/")
+        is_optional = given.get("optional") and "file" in given
+        if is_optional and (file := absent_file(source, given["file"], locate(("objects", name)))):
+            return GivenObject(bucket, key, file, {}, {}, None, is_missing=True)
         body, tags = content(given, "objects", name), given.get("tags", {})
         return GivenObject(
             bucket, key, body, tags, given.get("metadata", {}), given.get("content_type")

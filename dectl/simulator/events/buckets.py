@@ -12,6 +12,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Self
+from urllib.parse import unquote
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 from werkzeug import Request
@@ -64,6 +65,8 @@ class Buckets:
         with self._lock:
             self._shelf: Shelf = PlainShelf()
             self._moto: MotoShelf | None = None
+            self.not_found: set[str] = set()
+            """Each BUCKET/KEY that a client tried to read or copy while it was not there."""
             self._from_outside: SimpleQueue[Change] = SimpleQueue()
             self._from_functions: SimpleQueue[Change] = SimpleQueue()
 
@@ -208,6 +211,8 @@ class Buckets:
             response, changes = (self._moto or self._move_to_moto()).answer(environ)
             for change in changes:
                 note(change)
+            if response.status_code == 404:
+                self.not_found.add(_asked_for(Request(environ)))
         return response(environ, start)
 
     def _move_to_moto(self) -> "MotoShelf":
@@ -221,6 +226,11 @@ class Buckets:
                     moto.put(bucket, key, stored)
         self._shelf = self._moto = moto
         return moto
+
+
+def _asked_for(request: Request) -> str:
+    copied = request.headers.get("x-amz-copy-source", "").partition("?")[0]
+    return (unquote(copied) or request.path).removeprefix("/")
 
 
 def _has_extra() -> bool:

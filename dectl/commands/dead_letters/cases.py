@@ -1,0 +1,198 @@
+"""`dead-letters --save`: one test case for each group of letters."""
+
+import json
+import os
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any
+
+from dectl.commands.dead_letters.anonymizing import Anonymizer
+from dectl.commands.dead_letters.case_settings import settings_text
+from dectl.commands.dead_letters.listing_view import shown_error
+from dectl.commands.dead_letters.waiting import Letter
+from dectl.git import WorkingTree
+from dectl.model.address import Kind
+from dectl.model.canonical import canonical
+from dectl.model.command import Command, dectl
+from dectl.model.diagnostics import DectlError, Location, warning
+from dectl.model.files.desired import Document
+from dectl.model.forms.pipeline import deployments, references
+from dectl.model.forms.shapes import Spec
+from dectl.project import dump
+from dectl.project.cases.reading import WHERE_CASES_ARE
+from dectl.project.documents.files import is_case_file
+from dectl.project.objects.discovery import find_case_files
+from dectl.project.templates.rendering import escape
+from dectl.report.lines import printable
+from dectl.saving import save_files
+from dectl.workspace.typed_options import shared_options
+from dectl.workspace.workspace import Workspace
+
+_HEADER = """\
+# Events that failed, with user names, addresses and secret values replaced.
+# Each goes straight to the deployment that failed on it. Say under `expect` what must come of it.
+"""
+_ABOUT_OBJECTS = """\
+# No object's bytes were fetched. If the code reads them, put them in the file under `objects`.
+"""
+_LONGEST_ERROR_IN_NAME = 80
+_BUCKET_AND_KEY = re.compile(r"[^/:]+/.+", re.DOTALL)
+_SUFFIX = re.compile(r"\.test\.ya?ml$", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Saved:
+    """Paths are as the user would type them."""
+
+    file: str
+    cases: int
+    objects: dict[str, str]
+    """For each file that may be given an object's bytes, the object."""
+    next_command: Command
+
+
+class _UnusableError(Exception):
+    """No case can be made of a letter. The message says why."""
+
+
+@dataclass
+class CaseFile:
+    """A new file of cases, and beside it a folder of the same name for their events."""
+
+    workspace: Workspace
+    path: str
+    """From the project's root."""
+    _cases: dict[str, list[Document]] = field(default_factory=dict)
+    _events: dict[str, bytes] = field(default_factory=dict)
+    _objects: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def at(cls, workspace: Workspace, typed: str) -> "CaseFile":
+        """Refuse a name that `dectl test` would not find, or that is taken."""
+        (path,) = workspace.from_root([typed])
+        if not is_case_file(path):
+            raise _not_found_by_test(typed)
+        if not (file := cls(workspace, path))._is_free():
+            others = (cls(workspace, f"{file._folder}-{n}.test.yaml") for n in count(2))
+            free = next(other for other in others if other._is_free())
+            raise DectlError.of(
+                "file-exists",
+                f"{typed} or its folder of events exists already",
+                hint=f"Nothing was written. Use --save {free._as_typed(free.path)}.",
+            )
+        return file
+
+    def save(self, letters: Sequence[Letter]) -> Saved:
+        workspace = self.workspace
+        desired = workspace.load_offline().desired
+        pipelines = {
+            address.name: canonical(Kind.PIPELINE, declared.document)
+            for address, declared in desired.objects.items()
+            if address.kind is Kind.PIPELINE
+        }
+        for letter in letters:
+            try:
+                self._add(letter, pipelines.get(letter.pipeline))
+            except _UnusableError as reason:
+                where = f"{letter.pipeline}/{letter.record.route.deployment}"
+                message = f"no case was written for a letter of {where}: {reason}"
+                workspace.host.warn([warning("case-not-saved", message)])
+        if not self._cases:
+            message = f"{self._as_typed(self.path)} was not written: there is no letter to save"
+            raise DectlError.of("nothing-to-save", message)
+        documents = [self._document(name, pipelines[name]) for name in self._cases]
+        header = _HEADER + (_ABOUT_OBJECTS if self._objects else "")
+        self._write(self._events | {self.path: (header + "---\n".join(documents)).encode()})
+        typed = self._as_typed(self.path)
+        objects = {self._as_typed(path): name for path, name in self._objects.items()}
+        run = dectl("Run them", "test", typed, *shared_options(workspace, desired=desired))
+        return Saved(typed, len(self._events), objects, run)
+
+    def _add(self, letter: Letter, pipeline: Spec | None) -> None:
+        record, deployment = letter.record, letter.record.route.deployment
+        if record.problem:
+            raise _UnusableError(record.problem)
+        if pipeline is None or deployment not in deployments(pipeline):
+            raise _UnusableError("the project's files do not declare that deployment")
+        try:
+            original = record.event(Location(self.path))
+            anonymizer = Anonymizer(original, self.workspace.host.mask)
+            event = self._without_prefix(anonymizer.data(original))
+            text = json.dumps(event, indent=2, allow_nan=False)
+        except (DectlError, ValueError, RecursionError):
+            raise _UnusableError("its value is not JSON") from None
+        stem = f"{self._folder}/{len(self._events) + 1}"
+        self._events[f"{stem}.json"] = f"{text}\n".encode()
+        error = anonymizer.text(shown_error(record, self.workspace.host.mask))
+        cases = self._cases.setdefault(letter.pipeline, [])
+        name = next(n for n in _names(deployment, error) if all(n != c["name"] for c in cases))
+        case: Document = {"name": name, "event": self._near(f"{stem}.json"), "to": deployment}
+        if subject := _object_to_read(event):
+            self._objects[f"{stem}.bytes"] = subject
+            given = {"file": self._near(f"{stem}.bytes"), "optional": True}
+            case["objects"] = {escape(subject): given}
+        if others := deployments(pipeline).keys() - {deployment}:
+            case["stubs"] = {other: {} for other in sorted(others)}
+        cases.append(case | {"expect": {"dead_letters": 0}})
+
+    def _without_prefix(self, event: dict[str, Any]) -> dict[str, Any]:
+        """Cases use the names in the files."""
+        vendor, colon, name = event["source"].partition(":")
+        prefix = self.workspace.environment.owner.prefix
+        return event | {"source": vendor + colon + name.removeprefix(prefix)}
+
+    def _document(self, pipeline: str, spec: Spec) -> str:
+        prefix = self.workspace.environment.owner.prefix
+        name = pipeline.removeprefix(prefix)
+        used = references(spec)
+        secrets = {each.name.removeprefix(prefix) for each in used if each.kind is Kind.SECRET}
+        settings = settings_text(self.workspace, name, secrets, posixpath.dirname(self.path))
+        return dump([{"pipeline": name}]) + settings + dump([{"cases": self._cases[pipeline]}])
+
+    def _write(self, files: dict[str, bytes]) -> None:
+        root = self.workspace.root
+        if not self._is_free():  # the read of the topic may have taken minutes
+            raise DectlError.of("file-exists", f"{self._as_typed(self.path)} exists by now")
+        save_files({root / path: content for path, content in files.items()})
+        # Git's rules for a file are only known once the file is there.
+        if self.path not in find_case_files(WorkingTree(root).paths()):
+            for path in files:
+                (root / path).unlink()
+            (root / self._folder).rmdir()
+            raise _not_found_by_test(self._as_typed(self.path))
+
+    @property
+    def _folder(self) -> str:
+        return _SUFFIX.sub("", self.path)
+
+    def _is_free(self) -> bool:
+        root = self.workspace.root
+        return not any(os.path.lexists(root / path) for path in (self.path, self._folder))
+
+    def _near(self, path: str) -> str:
+        """A path as the case file names it."""
+        return escape(posixpath.relpath(path, posixpath.dirname(self.path)))
+
+    def _as_typed(self, path: str) -> str:
+        return os.path.relpath(self.workspace.root / path, self.workspace.directory)
+
+
+def _names(deployment: str, error: str) -> Iterator[str]:
+    gist = printable(" ".join(error.split()))[:_LONGEST_ERROR_IN_NAME]
+    yield escape(f"{deployment} no longer fails with {gist}")
+    for number in count(2):
+        yield escape(f"{deployment} no longer fails with {gist} ({number})")
+
+
+def _object_to_read(event: dict[str, Any]) -> str | None:
+    """The `<bucket>/<key>` that started the chain. A function's result has it as its key."""
+    subject = str(event.get("elementpath") or event.get("partitionkey") or "")
+    is_gone = event["type"].endswith(".ElementDeleted")
+    return subject if _BUCKET_AND_KEY.fullmatch(subject) and not is_gone else None
+
+
+def _not_found_by_test(typed: str) -> DectlError:
+    return DectlError.of("usage", f"`dectl test` would not find {typed}", hint=WHERE_CASES_ARE)
