@@ -25,11 +25,16 @@ def dead_letters(
     ] = False,
     events: Annotated[bool, typer.Option("--events", help="List each one, as it is read.")] = False,
     check: Annotated[bool, typer.Option("--check", help="Exit with 2 if any wait.")] = False,
+    save: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Write a test case for each row to this new file."),
+    ] = None,
 ) -> Exit:
     """List the events that failed for good, by pipeline and error, in UTC.
 
     Example: dectl dead-letters -e prod thumbnails --since 2h
     """
+    from dectl.commands.dead_letters.cases import CaseFile, saved_view
     from dectl.commands.dead_letters.listing import Selection, list_letters, next_commands
     from dectl.commands.dead_letters.listing_view import letter_view, listing_view
 
@@ -43,8 +48,11 @@ def dead_letters(
         if not run.console.stream(letter_view(letter, mask)):
             raise typer.Exit  # the lost output is reported, and the exit code is then 1
 
+    case_file = None if save is None else CaseFile.at(workspace, save)
     selection = Selection(pipelines or (), seconds, with_dealt_with)
     listing = list_letters(workspace, selection, show if events else None)
-    commands = next_commands(workspace, listing)
-    run.console.result(listing_view(listing, commands, mask, with_table=not events))
+    saved = case_file and case_file.save([group.newest for group in listing.groups])
+    commands = [] if saved else next_commands(workspace, listing)
+    view = listing_view(listing, commands, mask, with_table=not events)
+    run.console.result(saved_view(view, saved) if saved else view)
     return Exit.DIFFERENCES if check and listing.waiting else Exit.DONE

@@ -23,7 +23,8 @@ class Anonymizer:
     def __init__(self, event: dict[str, Any], mask: OutputMask) -> None:
         self._mask = mask
         self._object = str(event.get("elementpath") or event.get("partitionkey") or "")
-        self._replaced = dict(_private_values("", event))
+        private = _private_values("", event)
+        self._replaced = {text: other for text, other in private if text not in self._object}
 
     def data(self, value: Any, name: str = "") -> Any:
         if isinstance(value, dict):

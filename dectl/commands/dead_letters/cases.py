@@ -26,7 +26,7 @@ from dectl.project.cases.reading import WHERE_CASES_ARE
 from dectl.project.documents.files import is_case_file
 from dectl.project.objects.discovery import find_case_files
 from dectl.project.templates.rendering import escape
-from dectl.report.lines import printable
+from dectl.report.lines import Line, PlainView, Style, View, counted, printable
 from dectl.saving import save_files
 from dectl.workspace.typed_options import shared_options
 from dectl.workspace.workspace import Workspace
@@ -108,7 +108,7 @@ class CaseFile:
         self._write(self._events | {self.path: (header + "---\n".join(documents)).encode()})
         typed = self._as_typed(self.path)
         objects = {self._as_typed(path): name for path, name in self._objects.items()}
-        run = dectl("Run them", "test", typed, *shared_options(workspace, desired=desired))
+        run = dectl("Run the test", "test", typed, *shared_options(workspace, desired=desired))
         return Saved(typed, len(self._events), objects, run)
 
     def _add(self, letter: Letter, pipeline: Spec | None) -> None:
@@ -178,6 +178,23 @@ class CaseFile:
 
     def _as_typed(self, path: str) -> str:
         return os.path.relpath(self.workspace.root / path, self.workspace.directory)
+
+
+def saved_view(listing: View, saved: Saved) -> View:
+    run = saved.next_command
+    lines = [
+        *listing.text(),
+        Line(),
+        Line(f"Wrote {counted(saved.cases, 'case')} to {saved.file}."),
+    ]
+    if saved.objects:
+        lines.append(Line("No object was fetched. If the code reads one, put its bytes here:"))
+        lines += (Line(f"  {file}  for {name}") for file, name in saved.objects.items())
+    data = {"file": saved.file, "cases": saved.cases, "objects": saved.objects}
+    return PlainView(
+        [*lines, Line(f"{run.label}: {run}", Style.BOLD)],
+        listing.json() | {"saved": data, "next": [str(run)]},
+    )
 
 
 def _names(deployment: str, error: str) -> Iterator[str]:

@@ -72,7 +72,7 @@ def missing_objects(case: Case, plane: EventPlane, mask: Mask) -> Iterator[Diagn
 
 
 def _missing_bytes(case: Case, plane: EventPlane, mask: Mask) -> Iterator[Failure]:
-    """Code that wanted an object whose optional file is missing was not tested, even if it passed."""
+    """Code that wanted an object whose optional file is missing was not really tested."""
     for each in case.objects:
         if each.is_missing and (path := f"{each.bucket}/{each.key}") in plane.buckets.not_found:
             message = (

@@ -6,7 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from dectl.commands.testing.checks import missing_buckets, missing_objects, unmet, unrecorded_metrics
+from dectl.commands.testing.checks import (
+    missing_buckets,
+    missing_objects,
+    unmet,
+    unrecorded_metrics,
+)
 from dectl.commands.testing.code import CaseCode
 from dectl.commands.testing.logged_errors import unexpected_errors
 from dectl.commands.testing.objects import bytes_of, fill

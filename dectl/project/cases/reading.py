@@ -32,7 +32,14 @@ from dectl.project.cases.consistency import (
     check_ignored_entries,
     service_names,
 )
-from dectl.project.cases.contents import absent_file, as_data, content_file, mapping_of, read_body, read_event
+from dectl.project.cases.contents import (
+    absent_file,
+    as_data,
+    content_file,
+    mapping_of,
+    read_body,
+    read_event,
+)
 from dectl.project.checks.schema_check import check_schema
 from dectl.project.checks.spelling import normalise
 from dectl.project.documents.files import Written, is_case_file, read_documents
