@@ -13,6 +13,7 @@ from bench.developing import dev, develop
 from bench.measuring import Row
 from bench.past import history, rollback
 from bench.planning import crowd, peer, revisions, scale
+from bench.recovering import letters
 from bench.releasing import release
 from bench.validating import validate
 from bench.watching import watch
@@ -30,6 +31,7 @@ CASES = {
         build,
         history,
         rollback,
+        letters,
         validate,
         develop,
         dev,
