@@ -22,7 +22,7 @@ def objects(run):
 
 
 def test_two_teams_on_one_topic_each_see_their_own_letters(cluster, kafka):
-    """All three pipelines share a trigger, and two each share a namespace or a deployment's name."""
+    """Each of their pipelines has our trigger, and either our namespace or our deployment."""
     team = other_team(cluster, kafka, faces=("dev", "detect"), copies=("default", "thumbnailer"))
     letter = failed_photo(cluster)
     kafka.kcat_write(letter("in/größe 1.jpg"), letter("in/face.jpg", deployment="detect"))
@@ -40,8 +40,8 @@ def test_two_teams_on_one_topic_each_see_their_own_letters(cluster, kafka):
 def test_retention_overtakes_the_reader(cluster, kafka, monkeypatch):
     """The partitions hold more than the client fetches ahead, and expire at the first line."""
     headers, _ = failed_photo(cluster)()
-    partitions, each = 4, 40
-    large = (headers, b"\x1e".join([b"x" * 110_000] * each))  # kcat splits it into records
+    partitions, each = 4, 1000
+    large = (headers, b"\x1e".join([b"x" * 4500] * each))  # kcat splits it into records
     for partition in range(partitions):
         kafka.kcat_write(large, partition=partition)
     write = Stream.write
