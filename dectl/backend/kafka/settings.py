@@ -71,9 +71,9 @@ READER: Config = {
     "auto.offset.reset": "earliest",
     "isolation.level": "read_uncommitted",
     # At most one full queue and one answer from each server are in memory.
-    "queued.max.messages.kbytes": 8192,
+    "queued.max.messages.kbytes": 2048,
     "queued.min.messages": 10_000,
-    "fetch.max.bytes": 4 * 2**20,
+    "fetch.max.bytes": 2 * 2**20,
     "fetch.queue.backoff.ms": 5,
     "fetch.wait.max.ms": 20,
 }

@@ -235,6 +235,16 @@ def test_errors_and_keys_stay_text_and_secrets_are_masked(cluster, kafka, letter
         assert hidden not in run.output
 
 
+def test_a_credential_among_a_pipelines_variables_is_masked(cluster, kafka, letter):
+    variables = [{"name": "API_TOKEN", "value": SECRET}]
+    cluster.ui.edit(
+        "pipeline/thumbnails", {"manifest.config": {"environment_variables": variables}}
+    )
+    kafka.write(letter(error=f"refused {SECRET}"))
+
+    assert rows(listed(cluster), "error") == [("refused (sensitive)",)]
+
+
 def test_a_long_read_shows_progress(cluster, kafka, letter):
     kafka.write(*[letter()] * 2100)
     assert "Read " not in cluster.dectl("dead-letters").stderr
