@@ -30,7 +30,7 @@ def dead_letters(
         typer.Option(metavar="FILE", help="Write a test case for each row to this new file."),
     ] = None,
 ) -> Exit:
-    """List the events that failed for good, by pipeline and error, in UTC.
+    """List the events that failed, by pipeline and error, in UTC.
 
     Example: dectl dead-letters -e prod thumbnails --since 2h
     """

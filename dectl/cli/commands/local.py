@@ -69,7 +69,7 @@ def dev(
     python: Python = None,
     no_install: NoInstall = False,
 ) -> Exit:
-    """Run the project locally: take S3 uploads, and reload on each save.
+    """Run the project locally: take S3 uploads, and reload on save.
 
     Example: dectl dev --s3-port 9000
     """

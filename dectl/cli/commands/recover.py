@@ -101,7 +101,7 @@ def forget(
     addresses: Annotated[list[str], typer.Argument(help="The objects to give up.")],
     yes: Yes = False,
 ) -> Exit:
-    """Stop owning objects: remove their stamps, but leave them running.
+    """Stop owning objects: remove their stamps, and let them run.
 
     Example: dectl forget -e prod pipeline/thumbnails
     """

@@ -98,7 +98,7 @@ def import_(
         str | None, typer.Option("--ref", metavar="REF", help="Read that commit, not the cluster.")
     ] = None,
 ) -> Exit:
-    """Write live objects to files, or fold their edits into the files.
+    """Write live objects to files, or fold their edits into them.
 
     Example: dectl import pipeline/thumbnails -e prod
     """

@@ -21,7 +21,7 @@ def status(
     ] = False,
     timeout: Timeout = ApplyOptions.timeout,
 ) -> Exit:
-    """Show what runs, from which commit, and what waits to be applied.
+    """Show what runs, from which commit, and what is left to apply.
 
     Example: dectl status -e prod --check
     """

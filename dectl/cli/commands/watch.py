@@ -50,7 +50,7 @@ def watch(
         typer.Option(metavar="HOST:PORT", help="Serve the status page, /metrics and /healthz."),
     ] = None,
 ) -> Exit:
-    """Follow a branch: report drift and health, or apply each commit.
+    """Follow a branch: report drift and health, or apply commits.
 
     Example: dectl watch -e prod --ref origin/main --apply
     """
