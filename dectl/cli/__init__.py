@@ -21,6 +21,7 @@ __all__ = ["Terminal", "main", "run"]
 
 _AFTER_AN_INTERRUPT = {
     "apply": "`dectl plan` shows what is left to do.",
+    "redrive": "Run it again to send what still waits.",
     **dict.fromkeys(("rollback", "destroy", "forget"), "`dectl status` shows how far it got."),
 }
 

@@ -1,5 +1,6 @@
 """Uploads that failed on a simulated cluster whose broker is a mock Kafka cluster."""
 
+import re
 from contextlib import closing, contextmanager
 
 from confluent_kafka import Consumer, TopicPartition
@@ -9,6 +10,7 @@ from dectl.simulator.events import dead_letters
 from dectl.simulator.events.code import Attempt, Output
 from dectl.simulator.events.plane import EventPlane
 from support.kafka import DEAD_LETTERS, EVENTS
+from support.world import World
 
 PARTITIONS = 4
 
@@ -96,8 +98,9 @@ class Outage:
         self.upload(*keys)
         self.pass_time(30)
         self.code.fails = lambda *_: False
+        self.pass_time(1)
         self.upload("good.pdf")
-        self.pass_time(2)
+        self.pass_time(60)
         self.code.handled.clear()
         return keys
 
@@ -131,7 +134,7 @@ class Outage:
 
     def pass_time(self, seconds, wake=None):
         self.delay -= 1
-        if self.delay < 0 and self._count_sent() > len(self._taken):
+        if self.delay < 0 and self.count_sent() > len(self._taken):
             for record in sorted(self.sent(), key=lambda record: record.time):
                 if record[:2] not in self._taken:
                     self._taken.add(record[:2])
@@ -150,7 +153,7 @@ class Outage:
     def _write_now(self, record, partition):
         self.kafka.write(record, partition=partition, time=self.world.clock.wall())
 
-    def _count_sent(self):
+    def count_sent(self):
         partitions = (TopicPartition(EVENTS, number) for number in range(PARTITIONS))
         return sum(self._watcher.get_watermark_offsets(each, 10)[1] for each in partitions)
 
@@ -165,6 +168,17 @@ class Outage:
             yield
         finally:
             self.world.clock.sleep = outer
+
+
+@contextmanager
+def outage_on(kafka, **options):
+    with World(None) as world, closing(Outage(world, kafka, **options)) as outage:
+        yield outage
+
+
+def advised(run, label):
+    """The command that a run suggests after these words, without the program's name."""
+    return re.search(rf"{label}[^`]*`dectl (.*?)`", run.output)[1]
 
 
 def _consumer(kafka, group):

@@ -62,8 +62,7 @@ def redrive(
     )
     workspace, console = run.announced_workspace(), run.console
     with open_broker(workspace) as broker:
-        with console.progress(run.host.clock.wall) as on_progress:
-            plan = Planner(workspace, broker, on_progress).plan(pipeline, options)
+        plan = Planner(workspace, broker).plan(pipeline, options)
         console.diagnose(plan.diagnostics)
         console.preview(RedrivePlanView(plan))
         result = Redriven(plan)

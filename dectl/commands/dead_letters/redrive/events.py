@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from dectl.commands.dead_letters.attribution import Link
 from dectl.commands.dead_letters.waiting import Letter
+from dectl.model.address import Address, Kind
 from dectl.model.cluster.topics import Topics
 from dectl.model.dead_letter import DeadLetterRecord
 
@@ -45,7 +46,7 @@ class Event:
     last_failure: float = 0
 
     def __str__(self) -> str:
-        return f"event {self.id} ({self.object})" if self.object else f"event {self.id}"
+        return self.object or f"event {self.id}"
 
 
 class Entry(NamedTuple):
@@ -62,8 +63,8 @@ class Waiting:
     events: dict[bytes, Event] = field(default_factory=dict)
     entries: dict[int, list[Entry]] = field(default_factory=lambda: defaultdict(list))
     """For each partition, in the order of their offsets."""
-    triggers: set[str] = field(default_factory=set)
-    """The names of those that the events came from."""
+    sources: set[Address] = field(default_factory=set)
+    """The triggers and functions that the events came from."""
 
 
 def event_key(record: DeadLetterRecord) -> bytes:
@@ -84,8 +85,8 @@ def collect(letters: Iterable[Letter], topics: Topics) -> Waiting:
             waiting.events[key] = event
             if record.route.deployment not in event.failed_at:
                 event.failed_at += (record.route.deployment,)
-            if not record.route.is_from_function:
-                waiting.triggers.add(record.route.source)
+            kind = Kind.FUNCTION if record.route.is_from_function else Kind.TRIGGER
+            waiting.sources.add(Address(kind, record.route.source))
             event.last_failure = max(event.last_failure, stored.time)
         obstacle = None if event else letter.obstacle or _OTHER_BROKER
         waiting.entries[stored.partition].append(Entry(stored.time, stored.offset, event, obstacle))
@@ -125,7 +126,7 @@ def _event(key: bytes, letter: Letter, topic: str) -> Event:
     record, stored = letter.record, letter.stored
     try:
         first_sent = datetime.fromisoformat(record.attribute("time")).timestamp()
-    except ValueError:
+    except (ValueError, OverflowError):
         first_sent = stored.time
     place, receivers = (stored.partition, stored.offset), _receivers(letter.attribution.reaches)
     return Event(key, record.id, record.object, topic, first_sent, *place, receivers)

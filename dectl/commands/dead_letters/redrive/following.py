@@ -1,5 +1,6 @@
 """Learning from a pipeline's traces what became of the events that were sent."""
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -62,7 +63,7 @@ class Flight:
     earlier_calls: frozenset[str]
     sent_at: float
     """By the cluster's clock. The other times are by this machine's."""
-    deadline: float
+    followed_since: float
     succeeded_at: float | None = None
     """When the deployments that had failed were first seen to succeed."""
     failing_at: str | None = None
@@ -74,19 +75,23 @@ class Follower:
         self._traces, self._clock, self._timeout = traces, clock, timeout
         self.flights: list[Flight] = []
         self.handled = 0
+        self._last_handled_at = -math.inf
         self.read_error: BackendError | None = None
         """Why the last look failed, if it did."""
 
     def follow(self, earlier: Mapping[Event, Sequence[Call]], sent_at: float) -> None:
         """Add events that were just sent, each with the calls that it had before."""
-        deadline = self._clock.now() + self._timeout
+        now = self._clock.now()
         self.flights += (
-            Flight(event, frozenset(call.id for call in calls), sent_at, deadline)
+            Flight(event, frozenset(call.id for call in calls), sent_at, now)
             for event, calls in earlier.items()
         )
 
     def look(self) -> Flight | None:
-        """Drop the flights that were handled, and return one that is out of time, if any."""
+        """Drop the flights that were handled, and return one that is out of time, if any.
+
+        Events queue up behind a slow handler, so each one that it handles gives the rest more time.
+        """
         now = self._clock.now()
         due = [
             flight
@@ -99,7 +104,9 @@ class Follower:
         except BackendError as failure:
             self.read_error = failure
         unproven = (f for f in self.flights if f.succeeded_at is None or self.read_error)
-        return next((flight for flight in unproven if now >= flight.deadline), None)
+        if now < self._last_handled_at + self._timeout:
+            return None
+        return next((f for f in unproven if now >= f.followed_since + self._timeout), None)
 
     def _look_at(self, flights: Sequence[Flight], now: float) -> None:
         """Traces come late. If the older events have none yet, the newer ones are not asked for."""
@@ -122,4 +129,5 @@ class Follower:
         else:
             self.flights.remove(flight)
             self.handled += 1
+            self._last_handled_at = now
         return bool(new)

@@ -2,7 +2,7 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, takewhile
 from typing import Any, NamedTuple
@@ -30,6 +30,8 @@ class Selection:
     ends: Offsets
     """Where the marks stand once the run is over."""
     events_left: int
+    with_later_letters: int
+    """Selected events that also have a letter beyond `ends`."""
     obstacles: Mapping[str, int]
     """The selected letters that cannot be sent, counted by the reason."""
 
@@ -54,7 +56,14 @@ def select(waiting: Waiting, ends: Offsets, limit: int | None) -> Selection:
         for partition, queue in queues.items()
     }
     obstacles = Counter(e.obstacle for queue in entries.values() for e in queue if e.obstacle)
-    return Selection(list(events), entries, marks, len(waiting.events) - len(events), obstacles)
+    later = {
+        entry.event
+        for partition, queue in waiting.entries.items()
+        for entry in queue[len(entries.get(partition, ())) :]
+        if entry.event in events
+    }
+    left = len(waiting.events) - len(events)
+    return Selection(list(events), entries, marks, left, len(later), obstacles)
 
 
 class Reach(NamedTuple):
@@ -89,6 +98,8 @@ def reach_of(
 class RedrivePlan:
     pipeline: Live
     options: RedriveOptions
+    marks: Offsets
+    """Where the pipeline's waiting letters begin."""
     selection: Selection
     handled: frozenset[Event]
     """Events that the pipeline was seen to handle after they failed. They are only marked."""
@@ -98,6 +109,8 @@ class RedrivePlan:
     has_losses: bool
     """Whether retention has removed records that the marks have yet to pass."""
     diagnostics: Sequence[Diagnostic]
+    owned: Collection[str]
+    """The names of the environment's pipelines."""
     shared_options: Sequence[str]
 
     @property
@@ -126,6 +139,21 @@ class RedrivePlan:
             allowing=lambda guards: self.again(allow=self.options.allow.union(guards)),
         )
         return guard_redrive(facts, self.options.allow)
+
+    def changes_since(self, approved: "RedrivePlan") -> Iterator[str]:
+        """What this plan does that was not approved. Work that another run took is no change."""
+        expected = {
+            entry.event.key
+            for partition, entries in approved.selection.entries.items()
+            for entry in entries
+            if entry.event and entry.offset >= self.marks.get(partition, 0)
+        }
+        if expected != {event.key for event in self.selection.events}:
+            yield "retention has removed letters, or the links that take their events have changed"
+        named = {reach.name for reach in approved.reach}
+        for reach in self.reach:
+            if reach.name not in named:
+                yield f"the events would now reach {reach.name} too"
 
     def command(self, *words: str) -> Command:
         return dectl("", *words, *self.shared_options)

@@ -7,6 +7,7 @@ from dectl.backend.broker import Broker, Offsets
 from dectl.backend.events import Events
 from dectl.backend.protocol import FollowsEvents, KnowsTopics, KnowsUsers
 from dectl.commands.dead_letters.attribution import Routes
+from dectl.commands.dead_letters.listing import findings, progress
 from dectl.commands.dead_letters.pipelines import observe_links
 from dectl.commands.dead_letters.redrive.events import Event, Receiver, collect, still_failing
 from dectl.commands.dead_letters.redrive.following import Traces
@@ -23,7 +24,6 @@ from dectl.model.address import Address, Kind
 from dectl.model.cluster.observed import Live, Observed
 from dectl.model.diagnostics import DectlError
 from dectl.model.naming import require
-from dectl.model.results import Progress
 from dectl.workspace.typed_options import shared_options
 from dectl.workspace.workspace import Workspace
 
@@ -37,15 +37,16 @@ class Cluster(FollowsEvents, KnowsTopics, Protocol):
 
 
 class Planner:
-    """Reads the cluster once, when it is made."""
+    """Reads the cluster once, when it is made. `keep_alive` is called during long reads."""
 
     def __init__(
-        self, workspace: Workspace, broker: Broker, on_progress: Callable[[Progress], None]
+        self, workspace: Workspace, broker: Broker, keep_alive: Callable[[], None] = lambda: None
     ) -> None:
         backend = workspace.backend
         if not isinstance(backend, Cluster):
             raise DectlError.of("unsupported", "this backend cannot follow an event that is sent")
-        self._workspace, self._broker, self._on_progress = workspace, broker, on_progress
+        self._workspace, self._broker, self._keep_alive = workspace, broker, keep_alive
+        self._tell_progress = progress(workspace.host)
         self._observed = observe_links(workspace)
         self.cluster: Cluster = backend
         self.routes = Routes(self._observed)
@@ -64,24 +65,27 @@ class Planner:
         handled = self._handled_since(pipeline, contested, options)
         to_send = [event for event in events if event not in handled]
         reach = reach_of(to_send, name, failing)
-        if to_send and self._has_unseen_neighbours(waiting.triggers):
+        if to_send and self._has_unseen_neighbours(waiting.sources):
             reach.append(Reach(None, len(to_send), len(to_send)))
         newest = max((event.last_failure for event in to_send), default=None)
-        shared = shared_options(self._workspace)
+        owned = self._observed.pipelines_of(self._workspace.environment.owner)
         return RedrivePlan(
             pipeline=pipeline,
             options=options,
+            marks=backlog.marks[name],
             selection=selection,
             handled=frozenset(handled),
             reach=reach,
             has_changed=newest is None or self._has_changed(pipeline, newest),
             has_losses=backlog.removed > 0,
-            diagnostics=(),
-            shared_options=shared,
+            diagnostics=[*findings(backlog.unreadable, backlog.unclaimed, backlog.removed)],
+            owned={address.name for address in owned},
+            shared_options=shared_options(self._workspace),
         )
 
     def _report(self, count: int, total: int) -> None:
-        self._on_progress(Progress(None, f"read {count:,} of {total:,} records"))
+        self._keep_alive()
+        self._tell_progress(count, total)
 
     def _still_failing(
         self, pipeline: str, events: Collection[Event]
@@ -102,22 +106,22 @@ class Planner:
         if RedriveGuard.REPEATS in options.allow:
             return handled
         for start in range(0, len(events), _EVENTS_LOOKED_UP_TOGETHER):
-            self._on_progress(Progress(None, "looking for events that were handled since"))
+            self._report(start, len(events))
             calls = traces.calls(events[start : start + _EVENTS_LOOKED_UP_TOGETHER])
             handled.update(e for e in calls if traces.shows_handled_since(e, calls[e]))
             if not handled.issuperset(calls):
                 break
         return handled
 
-    def _has_unseen_neighbours(self, triggers: Collection[str]) -> bool:
-        """Whether one of these triggers has a user whose links cannot be read."""
+    def _has_unseen_neighbours(self, sources: Collection[Address]) -> bool:
+        """Whether a source of events is hidden, or has a user whose links cannot be read."""
         backend, objects = self._workspace.backend, self._observed.objects
-        for name in triggers:
-            trigger = objects.get(Address(Kind.TRIGGER, name))
-            if trigger is None:
+        for address in sources:
+            source = objects.get(address) or backend.find(address)
+            if source is None:
                 return True
             if isinstance(backend, KnowsUsers):
-                users = backend.users(trigger)
+                users = backend.users(source)
                 if users.hidden or users.pipelines - objects.keys():
                     return True
         return False
@@ -133,7 +137,9 @@ def _owned_pipeline(workspace: Workspace, observed: Observed, typed: str) -> Liv
     owner = workspace.environment.owner
     owned = observed.pipelines_of(owner)
     text = typed if "/" in typed else f"{Kind.PIPELINE}/{typed}"
-    found = require(text, owned, owner.prefix, f"{owner} owns no {text} on the cluster")
+    missing = f"{owner} owns no {text} on the cluster"
+    hint = "Only the environment that owns a pipeline can redrive it."
+    found = require(text, owned, owner.prefix, missing, hint=hint)
     if len(found) > 1:
         hint = f"Name one of {', '.join(address.name for address in found)}."
         raise DectlError.of("usage", "a redrive takes one pipeline at a time", hint=hint)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from dectl.backend.broker import Broker
+from dectl.commands.dead_letters.redrive.events import Event
 from dectl.commands.dead_letters.redrive.plan import RedrivePlan
 from dectl.commands.dead_letters.redrive.planning import Planner
 from dectl.commands.dead_letters.redrive.sending import Sender
@@ -19,8 +20,8 @@ from dectl.workspace.workspace import Workspace
 class Redriven:
     plan: RedrivePlan
     sent: int = 0
-    handled: int = 0
-    """Those of the sent events whose traces showed it."""
+    unseen: Sequence[Event] = ()
+    """Those of the sent events that no trace showed as handled."""
     handled_earlier: int = 0
     marked: int = 0
     """Events. `unsendable` counts the letters that were marked although they cannot be sent."""
@@ -29,9 +30,13 @@ class Redriven:
     interrupted: bool = False
 
     @property
+    def handled(self) -> int:
+        return self.sent - len(self.unseen)
+
+    @property
     def succeeded(self) -> bool:
         selection = self.plan.selection
-        is_done = self.marked == len(selection.events) and self.handled == self.sent
+        is_done = self.marked == len(selection.events) and not self.unseen
         is_done = is_done and self.unsendable == sum(selection.obstacles.values())
         return is_done and not (self.errors or self.interrupted)
 
@@ -44,23 +49,17 @@ def redrive(
 ) -> Redriven:
     """Plan again under the lease, and send what still waits of the approved events."""
     where, options, host = place(approved.pipeline.spec), approved.options, workspace.host
-    with leased(
-        workspace, where, options.lock_timeout, on_progress, lambda w: host.warn([w])
-    ) as lease:
-
-        def keep_going(step: Progress) -> None:
-            if lease:
-                lease.keep_alive()
-            on_progress(step)
-
-        planner = Planner(workspace, broker, keep_going)
+    patience = options.lock_timeout
+    with leased(workspace, where, patience, on_progress, lambda kept: host.warn([kept])) as lease:
+        planner = Planner(workspace, broker, lease.keep_alive if lease else lambda: None)
         plan = planner.plan(approved.address.name, options, approved.selection.ends)
         host.warn(plan.diagnostics)
-        if plan.blocks or not plan.has_work:
+        if plan.blocks:
             return Redriven(plan)
-        named = {reach.name for reach in approved.reach}
-        if added := [reach.name for reach in plan.reach if reach.name not in named]:
-            raise stale_plan([f"the events would now reach {name} too" for name in added])
+        if changes := [*plan.changes_since(approved)]:
+            raise stale_plan(changes)
+        if not plan.has_work:
+            return Redriven(plan)
 
         sender = Sender(plan, planner, broker, host.clock, lease, on_progress)
         try:
@@ -78,7 +77,7 @@ def _counted(plan: RedrivePlan, sender: Sender) -> Redriven:
     return Redriven(
         plan,
         sent=sender.sent,
-        handled=sender.follower.handled,
+        unseen=[flight.event for flight in sender.follower.flights],
         handled_earlier=sender.handled_earlier,
         marked=sender.marks.events,
         unsendable=sender.marks.unsendable,

@@ -19,6 +19,7 @@ MOST_IN_FLIGHT = 100
 """How many events may have been sent, and not yet be seen as handled."""
 _READ_TOGETHER = 200
 _POLL_SECONDS = 1
+_SECONDS_BETWEEN_REPORTS = 5
 
 
 class Sender:
@@ -39,7 +40,7 @@ class Sender:
         self._traces = Traces(planner.cluster, plan.pipeline)
         self._sent_ids: set[str] = set()
         self._topic_seen: Ranges = {}
-        self._next_send = 0.0
+        self._next_send = self._next_report = clock.now()
         self.follower = Follower(self._traces, clock, plan.options.timeout)
         self.marks = Marks(broker, plan.address.name, plan.selection)
         self.has_begun = False
@@ -52,6 +53,10 @@ class Sender:
             self._confirm_lease()
             self.marks.advance(self._plan.selection.events)
             return
+        if handled := self._plan.handled:
+            self._confirm_lease()
+            self.marks.advance(handled)
+            self.handled_earlier = len(handled)
         self._topic_seen = self._broker.ranges()
         for batch in self._batches():
             self._send(batch)
@@ -73,7 +78,7 @@ class Sender:
             yield batch
 
     def _records(self) -> Iterator[tuple[Event, Outgoing]]:
-        events = self._plan.selection.events
+        events = [event for event in self._plan.selection.events if event not in self._plan.handled]
         for start in range(0, len(events), _READ_TOGETHER):
             some = events[start : start + _READ_TOGETHER]
             records = self._read(some)
@@ -122,6 +127,7 @@ class Sender:
             if is_first:
                 self._wait(0)  # nothing is marked until the cluster has shown that this works
         self.marks.advance(batch)
+        self._report(None)
         self.handled_earlier += len(batch) - len(earlier)
 
     def _wait(self, most: int) -> None:
@@ -133,15 +139,20 @@ class Sender:
             if overdue:
                 raise self._not_handled(overdue)
             failing = next((flight for flight in follower.flights if flight.failing_at), None)
-            message = f"{self.sent:,} sent, {follower.handled:,} handled"
-            if failing:
-                message += f"; waiting for {failing.failing_at} to retry {failing.event}"
-            total = len(self._plan.selection.events)
-            done = follower.handled + self.handled_earlier
-            self._on_progress(Progress(self._plan.address, message, done, total))
+            self._report(failing)
             if len(follower.flights) <= most and not (failing or follower.read_error):
                 return
             self._sleep(_POLL_SECONDS)
+
+    def _report(self, failing: Flight | None) -> None:
+        if self._clock.now() < self._next_report:
+            return
+        self._next_report = self._clock.now() + _SECONDS_BETWEEN_REPORTS
+        message = f"{self.sent:,} sent, {self.follower.handled:,} handled"
+        if failing:
+            message += f"; waiting for {failing.failing_at} to retry {failing.event}"
+        done, total = self.follower.handled + self.handled_earlier, len(self._plan.selection.events)
+        self._on_progress(Progress(self._plan.address, message, done, total))
 
     def _refuse_new_letters(self) -> None:
         """A letter that may be another pipeline's is left to the traces to judge."""
@@ -177,9 +188,9 @@ class Sender:
     def _failed_again(self, message: str) -> DectlError:
         plan = self._plan
         hint = f"See `{plan.command('dead-letters', plan.address.name)}`, and release a fix."
-        if not self.follower.handled and not self.handled_earlier:
+        if self.sent == 1 and len(plan.selection.events) + plan.selection.events_left > 1:
             skip = plan.again(discard=True, limit=1, allow=frozenset())
-            hint += f" To move the other events ahead of this one, run `{skip}`."
+            hint += f" To discard its letter and get on with the others, run `{skip}`."
         return DectlError.of("failed-again", message, hint=hint)
 
     def _sleep(self, seconds: float) -> None:

@@ -29,16 +29,19 @@ class RedrivePlanView:
         for deployment, events in self._by_deployment.items():
             yield Line(f"    {events} failed in {deployment}.", Style.DIM)
         if plan.handled:
-            yield Line(f"    {len(plan.handled)} were handled since, and will only be marked.")
+            yield Line(f"    {len(plan.handled)} got through since, and will only be marked.")
         for reach in plan.reach:
-            fate = "all failed there too"
+            fate = "it failed on them too"
             if reach.may_have_handled:
                 fate = f"it may have handled {reach.may_have_handled} already"
-            yield Line(f"    {reach.events} also reach {reach.name}: {fate}.", Style.YELLOW)
+            yield Line(f"    {reach.events} will also reach {reach.name}: {fate}.", Style.YELLOW)
         fate = "will be discarded" if plan.has_work else "will go on waiting"
         for obstacle, letters in selection.obstacles.items():
             what = counted(letters, "letter")
             yield Line(f"    {what} cannot be sent, and {fate}: {obstacle}.", Style.YELLOW)
+        if plan.options.discard and selection.with_later_letters:
+            later = selection.with_later_letters
+            yield Line(f"    {later} failed again later, and will go on waiting for that reason.")
         if selection.events_left:
             yield Line(f"    {selection.events_left} more will go on waiting.", Style.DIM)
         for block in blocks:
@@ -94,23 +97,17 @@ class RedrivenView:
             yield self._nothing_done
             return
         yield Line(" ".join(self._counts()), Style.GREEN if result.succeeded else Style.RED)
-        if unseen := result.sent - result.handled if result.marked else 0:
-            sentence = "not seen as handled. Each waits again only once it has run out of retries."
-            yield Line(f"{counted(unseen, 'event')} went out, and {_was(unseen)} {sentence}")
+        if result.sent > 1 and result.unseen:
+            yield Line("These were sent, and not seen as handled. One that fails will wait again:")
+            yield from (Line(f"    {event}") for event in result.unseen)
         if result.unsendable:
             listing = plan.command("dead-letters", plan.address.name, "--all", "--events")
             what = counted(result.unsendable, "letter")
             yield Line(f"Discarded {what} that could not be sent: `{listing}`", Style.YELLOW)
         if result.interrupted:
             yield Line(f"Interrupted. To go on, run `{plan.again()}`.")
-        others = {
-            r.receiver.pipeline for r in plan.reach if r.receiver and r.events > r.may_have_handled
-        }
-        for name in sorted(others - {plan.address.name}) if result.sent else ():
-            yield Line(
-                f"The letters of pipeline/{name} still wait. Its own redrive marks the events "
-                "that it has handled by then, without sending them."
-            )
+        if result.sent:
+            yield from self._advice_for_neighbours()
 
     def json(self) -> dict[str, Any]:
         result = self.result
@@ -119,6 +116,7 @@ class RedrivenView:
             "succeeded": result.succeeded,
             "sent": result.sent,
             "handled": result.handled,
+            "not_seen": [{"id": e.id, "object": e.object or None} for e in result.unseen],
             "handled_earlier": result.handled_earlier,
             "marked": result.marked,
             "waiting": self._waiting,
@@ -139,11 +137,29 @@ class RedrivenView:
         if self._waiting:
             yield f"{self._waiting} still waiting."
 
+    def _advice_for_neighbours(self) -> Iterator[Line]:
+        plan = self.result.plan
+        failed_too = {
+            reach.receiver.pipeline
+            for reach in plan.reach
+            if reach.receiver and reach.may_have_handled < reach.events
+        }
+        for name in sorted(failed_too - {plan.address.name}):
+            step = f"Run `{plan.command('redrive', name)}`"
+            if name not in plan.owned:
+                step = "Ask its owner to redrive it"
+            yield Line(
+                f"pipeline/{name} got these events too, and its letters still wait. "
+                f"{step}: what it has handled by then is only marked."
+            )
+
     @property
     def _waiting(self) -> int:
         """Of the events that waited at the start."""
         selection = self.result.plan.selection
-        return len(selection.events) + selection.events_left - self.result.marked
+        waiting = len(selection.events) + selection.events_left - self.result.marked
+        is_discarded = self.result.plan.options.discard and self.result.marked
+        return waiting + (selection.with_later_letters if is_discarded else 0)
 
     @property
     def _nothing_done(self) -> Line:
@@ -154,7 +170,3 @@ class RedrivenView:
         if self._waiting:
             return Line(f"Another run has dealt with these. {self._waiting} still waiting.")
         return Line(f"No failed event of {plan.address} is waiting.")
-
-
-def _was(number: int) -> str:
-    return "was" if number == 1 else "were"

@@ -1,0 +1,114 @@
+"""What stops `dectl redrive` before it sends, and each way out."""
+
+import pytest
+from support.outage import advised, declare, outage_on
+from support.world import World
+
+TWO_PIPELINES = {"invoices": [("up", "ocr")], "audit": [("up", "index")]}
+
+
+@pytest.fixture
+def outage(kafka):
+    with outage_on(kafka) as outage:
+        yield outage
+
+
+def blocked_by(run):
+    return [block["blocked_by"] for block in run.json["plan"]["blocks"]]
+
+
+def test_on_the_embedded_simulator_events_are_sent_once_a_fix_has_rolled():
+    with World(None) as world:
+        declare(world, {"invoices": [("up", "ocr")]})
+        world.write(
+            "functions/ocr/main.py", "def init(ctx): pass\ndef handler(ctx, event): 1 / 0\n"
+        )
+        world.apply()
+        world.dectl("sim put scans/a.pdf")
+        world.settle()
+
+        blocked = world.dectl("redrive invoices --yes")
+        assert blocked.code == 3
+        again = world.dectl(advised(blocked, "If the cause lay elsewhere") + " --yes")
+        assert (again.code, "failed again in ocr: division by zero" in again.stderr) == (3, True)
+
+        world.edit("functions/ocr/main.py", "1 / 0", "pass")
+        world.edit("functions/ocr.yaml", "'1'", "'2'")
+        world.apply()
+        assert world.dectl("redrive invoices -o json").codes == ["not-confirmed"]
+        assert world.dectl("redrive invoices", stdin="no", tty=True).code == 1
+        assert world.dectl("dead-letters --check").code == 2
+
+        done = world.dectl("redrive invoices", stdin="yes", tty=True)
+        assert (done.code, "Sent 1 event; 1 handled." in done.stdout) == (0, True)
+        assert world.dectl("dead-letters --check").code == 0
+
+
+def test_a_link_that_handled_the_event_blocks_it_until_that_is_allowed(outage):
+    outage.deploy(TWO_PIPELINES)
+    keys = outage.fail(2)
+
+    run = outage.redrive(code=3)
+
+    assert "2 will also reach index of pipeline/audit: it may have handled 2" in run.stdout
+    assert (outage.sent(), outage.marks()) == ([], {})
+    outage.dectl(advised(run, "does no harm") + " --yes")
+    assert outage.code.keys() == outage.code.keys("index") == keys
+
+
+def test_blocked_events_can_be_discarded(outage):
+    outage.deploy({"invoices": [("up", "ocr"), ("up", "archive")]})
+    outage.fail(2)
+
+    run = outage.dectl(advised(outage.redrive(code=3), "give the events up") + " --yes")
+
+    assert "Discarded 2 events." in run.stdout
+    assert (outage.sent(), outage.waiting()) == ([], 0)
+
+
+def test_when_two_pipelines_failed_the_second_redrive_only_marks(outage):
+    outage.deploy(TWO_PIPELINES)
+    keys = outage.fail(3, "ocr", "index")
+
+    first = outage.redrive()
+    second = outage.dectl(advised(first, "its letters still wait") + " --yes")
+
+    assert "Nothing was sent. Marked 3 events that had been handled already." in second.stdout
+    assert outage.code.keys() == outage.code.keys("index") == keys
+    assert outage.waiting("audit") == 0
+
+
+def test_a_pipeline_that_got_through_the_second_delivery_blocks_a_third(outage):
+    outage.deploy(TWO_PIPELINES)
+    outage.fail(1, "ocr", "index")
+    outage.code.fails = lambda deployment, _: deployment == "ocr"
+    outage.redrive(code=3)
+
+    assert blocked_by(outage.redrive("-o json", code=3)) == ["repeats", "unchanged"]
+
+
+def test_a_letter_that_may_be_either_pipelines_is_taken_for_a_repeat(outage):
+    outage.deploy({"invoices": [("up", "ocr")], "audit": [("up", "ocr")]})
+    outage.fail(1)
+
+    assert blocked_by(outage.redrive("-o json", code=3)) == ["repeats"]
+
+
+def test_a_pipeline_that_is_not_ready_is_blocked_whatever_is_allowed(outage):
+    outage.deploy()
+    outage.fail(1)
+    outage.world.configure(rollout_seconds=500)
+    outage.world.apply("--redeploy pipeline/invoices --timeout 1", code=3)
+
+    run = outage.redrive("--allow repeats --allow unchanged -o json", code=3)
+
+    assert (blocked_by(run), outage.sent()) == (["not-ready"], [])
+
+
+def test_only_the_owner_may_redrive(outage):
+    outage.deploy()
+    outage.fail(1)
+    outage.world.edit("dectl.yaml", "project: scans", "project: other")
+
+    assert "other/prod owns no pipeline/invoices" in outage.redrive("--discard", code=1).stderr
+    assert outage.marks() == {}
