@@ -75,18 +75,23 @@ class Outage:
         self.delay = 0
         """How many of dectl's sleeps pass before the cluster takes up what was sent."""
         self._write = kafka.kcat_write if kcat else self._write_now
-        self._taken, self._letters = set(), 0
+        self._sent, self._taken, self._letters = [], 0, 0
         self._sleep = world.clock.sleep
         self._watcher = _consumer(kafka, "watcher")
+        self._watcher.assign([TopicPartition(EVENTS, number, 0) for number in range(PARTITIONS)])
         world.backends["https"] = world.backends["sim"]
 
     def close(self):
         self._watcher.close()
 
-    def deploy(self, pipelines=None, *, retries=0):
+    def deploy(self, pipelines=None, *, retries=0, batching=False):
         settings = {"url": "https://127.0.0.1", "kafka": {"bootstrap": self.kafka.address}}
         pipelines = pipelines or {"invoices": [("up", "ocr")]}
         declare(self.world, pipelines, retries=retries, settings=settings)
+        if batching:
+            with self.world.document("pipelines/invoices.yaml") as pipeline:
+                batches = {"event_batching": {"batch_max_size": 2, "batch_timeout_ms": 100}}
+                pipeline["manifest"]["function_deployments"][0]["config"] = batches
         self.world.apply("--allow shared-events --allow twin")
         self.plane = EventPlane(self.world.simulator, self.code)
         self.pass_time(30)
@@ -119,7 +124,10 @@ class Outage:
         return run
 
     def sent(self):
-        return self.kafka.records(EVENTS)
+        """All that dectl has sent. Events that were sent together are sorted by their ids."""
+        new = [self._watcher.poll(20) for _ in range(self.count_sent() - len(self._sent))]
+        self._sent += sorted(new, key=lambda message: dict(message.headers())["ce_id"])
+        return list(self._sent)
 
     def marks(self, pipeline="invoices"):
         partitions = [TopicPartition(DEAD_LETTERS, number) for number in range(PARTITIONS)]
@@ -134,11 +142,9 @@ class Outage:
 
     def pass_time(self, seconds, wake=None):
         self.delay -= 1
-        if self.delay < 0 and self.count_sent() > len(self._taken):
-            for record in sorted(self.sent(), key=lambda record: record.time):
-                if record[:2] not in self._taken:
-                    self._taken.add(record[:2])
-                    self.plane.produce(EVENTS, record.headers, record.value)
+        for message in self.sent()[self._taken :] if self.delay < 0 else []:
+            self._taken += 1
+            self.plane.produce(EVENTS, message.headers(), message.value())
         self.plane.advance(seconds)
         self._sleep(seconds, wake)
         with self.world.simulator.database.transaction() as store:
@@ -182,4 +188,5 @@ def advised(run, label):
 
 
 def _consumer(kafka, group):
-    return Consumer({"bootstrap.servers": kafka.address, "group.id": group, "log_level": 0})
+    quick = {"fetch.wait.max.ms": 5, "enable.auto.commit": False, "log_level": 0}
+    return Consumer({"bootstrap.servers": kafka.address, "group.id": group, **quick})

@@ -94,6 +94,19 @@ def test_a_letter_that_may_be_either_pipelines_is_taken_for_a_repeat(outage):
     assert blocked_by(outage.redrive("-o json", code=3)) == ["repeats"]
 
 
+@pytest.mark.parametrize("is_hidden", [False, True], ids=["seen", "hidden"])
+def test_another_teams_pipeline_on_the_same_trigger_is_a_repeat(outage, is_hidden):
+    outage.deploy(TWO_PIPELINES)
+    outage.fail(1)
+    outage.world.ui.edit("pipeline/audit", tags=["sim:colleague"])
+    outage.world.configure(*["colleagues-objects-hidden"] * is_hidden)
+
+    run = outage.redrive("-o json", code=3)
+
+    [reach] = run.json["plan"]["also_reaches"]
+    assert (blocked_by(run), reach["pipeline"]) == (["repeats"], None if is_hidden else "audit")
+
+
 def test_a_pipeline_that_is_not_ready_is_blocked_whatever_is_allowed(outage):
     outage.deploy()
     outage.fail(1)

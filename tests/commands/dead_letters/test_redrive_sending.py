@@ -17,6 +17,10 @@ def outage(kafka):
         yield outage
 
 
+def takes_lease(request):
+    return request.method == "POST" and "pipelines" in request.path
+
+
 @pytest.mark.parametrize(
     "switches",
     [(), ("redelivery-has-own-trace", "trace-tree-nested"), ("late-trace-rows",)],
@@ -106,6 +110,29 @@ def test_a_late_start_and_a_retry_are_waited_for(outage):
     assert outage.code.keys() == keys
 
 
+def test_a_handler_of_batches_is_judged_by_its_batches(outage):
+    outage.deploy(batching=True, retries=3)
+    outage.fail(3)
+    outage.code.fails = lambda _, key: key == "2.pdf"
+
+    run = outage.redrive("--timeout 3 -o json", code=3)
+
+    assert (run.codes, run.json["sent"], run.json["handled"]) == (["failed-again"], 3, 1)
+
+
+def test_a_queue_that_moves_is_given_more_than_the_timeout(outage):
+    outage.deploy(retries=3)
+    keys = outage.fail(4)
+    attempts = Counter()
+    outage.code.fails = lambda _, key: attempts.update([key]) or attempts[key] <= int(key[0])
+    start = outage.world.clock.now()
+
+    outage.redrive("--timeout 10")
+
+    assert outage.world.clock.now() - start > 14
+    assert outage.code.keys() == keys
+
+
 def test_a_first_event_that_fails_again_waits_once_and_can_be_put_aside(outage):
     outage.deploy()
     keys = outage.fail(6)
@@ -119,7 +146,7 @@ def test_a_first_event_that_fails_again_waits_once_and_can_be_put_aside(outage):
     assert "1 failed again later, and will go on waiting" in discard.stdout
     outage.code.fails = lambda *_: False
     outage.redrive("--allow unchanged")
-    assert outage.code.keys() == [*keys[1:], "0.pdf"]
+    assert sorted(outage.code.keys()) == keys
 
 
 @pytest.mark.parametrize(("key", "sent"), [("2.pdf", 3), ("4.pdf", 5)])
@@ -223,9 +250,7 @@ def test_only_what_was_approved_and_still_waits_is_sent(outage):
         outage.world.wrap(None)
         outage.redrive("--limit 1")
 
-    outage.world.wrap(
-        once(lambda request: request.method == "POST" and "pipelines" in request.path, another_run)
-    )
+    outage.world.wrap(once(takes_lease, another_run))
     run = outage.redrive("--limit 2")
 
     assert "Sent 1 event; 1 handled. 2 still waiting." in run.stdout
@@ -235,8 +260,7 @@ def test_only_what_was_approved_and_still_waits_is_sent(outage):
 def test_letters_that_retention_removes_are_reported(outage):
     outage.deploy()
     keys = outage.fail(3)
-    is_lease = lambda request: request.method == "POST" and "pipelines" in request.path  # noqa: E731
-    with outage.world.wrapped(once(is_lease, lambda: outage.kafka.expire(0, 1))):
+    with outage.world.wrapped(once(takes_lease, lambda: outage.kafka.expire(0, 1))):
         assert "stale-plan" in outage.redrive("-o json", code=1).codes
 
     assert outage.redrive("-o json").codes == ["removed-by-retention"]
