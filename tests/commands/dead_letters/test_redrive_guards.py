@@ -98,7 +98,7 @@ def test_a_letter_that_may_be_either_pipelines_is_taken_for_a_repeat(outage):
 def test_another_teams_pipeline_on_the_same_trigger_is_a_repeat(outage, is_hidden):
     outage.deploy(TWO_PIPELINES)
     outage.fail(1)
-    outage.world.ui.edit("pipeline/audit", tags=["sim:colleague"])
+    outage.world.ui.edit("pipeline/audit", {"tags": ["sim:colleague"]})
     outage.world.configure(*["colleagues-objects-hidden"] * is_hidden)
 
     run = outage.redrive("-o json", code=3)
