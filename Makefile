@@ -4,7 +4,7 @@ PYTHONS ?= $(PYTHON)
 DEPTH ?= 20
 BIN := $(VENV)/bin
 
-.PHONY: demo fleet watch test deep browser registry kafka contract lint smoke starter installs workflows bench
+.PHONY: demo fleet recover watch test deep browser registry kafka contract lint smoke starter installs workflows bench
 
 demo: $(VENV)/.installed
 	$(BIN)/dectl plan -C examples/thumbnails
@@ -14,6 +14,9 @@ demo: $(VENV)/.installed
 
 fleet: $(VENV)/.installed
 	@examples/fleet/play $(BIN)/dectl
+
+recover: $(VENV)/.installed
+	@examples/paperwork/play $(BIN)/dectl
 
 watch: $(VENV)/.installed
 	@examples/fleet/watch $(BIN)/dectl
