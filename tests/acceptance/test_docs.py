@@ -109,7 +109,7 @@ def test_import(world):
 
 
 def test_runbook(world):
-    a_hotfix, a_bad_release, _ = blocks("runbook", "sh")
+    a_hotfix, a_bad_release, events_failed = blocks("runbook", "sh")
     world.commit()
     world.git("init", "--quiet", "--bare", "../origin")
     world.git("remote", "add", "origin", "../origin")
@@ -122,6 +122,7 @@ def test_runbook(world):
     world.commit()
     world.apply()
     run(world, a_bad_release)
+    run(world, events_failed.replace("NAME", "thumbnails"))
     assert world.simulator.running("thumbnails")["thumbnailer"].endswith(":1.0.0")
 
 

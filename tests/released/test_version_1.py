@@ -96,3 +96,11 @@ def test_json_keeps_every_key():
             printed = world.dectl(f"{command} -o json").json
             assert keys(old) - keys(printed) == set(), command
             assert printed["format_version"] == 1
+
+
+def test_its_dead_letters_are_listed():
+    with upgraded("thumbnails") as world:
+        (old,) = OUTPUT["sim dead-letters"]["dead_letters"]
+        (group,) = world.dectl("dead-letters -o json").json["groups"]
+        assert (group["pipeline"], group["deployment"]) == (old["pipeline"], old["deployment"])
+        assert (group["error"], group["first"]) == (old["error"], "2026-12-26T21:30:00Z")
