@@ -10,8 +10,16 @@ from support.program import dectl_program
 LOST = ["4473", "4474", "4475"]
 
 
+class TickingClock(VirtualClock):
+    """Time passes between commands, as a failure must come clearly after its deploy."""
+
+    def wall(self):
+        self.sleep(0.1)
+        return super().wall()
+
+
 def test_failed_uploads_become_a_case_and_are_handled_after_the_fix():
-    with dectl_program(VirtualClock()) as program:
+    with dectl_program(TickingClock()) as program:
         command = [REPOSITORY / "examples/paperwork/play", program]
         done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

@@ -70,6 +70,7 @@ class Routes:
                 self._triggers[address.name] = live.guid
             elif address.kind is Kind.PIPELINE:
                 self._add(live, observed)
+        self._trigger_names = {guid: name for name, guid in self._triggers.items() if guid}
         links = [link for links in self._by_source.values() for link in links]
         self._label_names = {name for link in links for name, _ in link.labels}
         self._remembered = lru_cache(maxsize=2048)(self._attribute)
@@ -79,6 +80,11 @@ class Routes:
             return self._remembered(record.route)
         labels = ((name, record.attribute(_LABEL_PREFIX + name)) for name in self._label_names)
         return self._remembered(record.route, frozenset(labels))
+
+    def _source_of(self, route: Route) -> str:
+        """The sender's name. An event in the flat form has `Element` there, so its guid tells."""
+        is_flat = route.source == "Element"
+        return self._trigger_names.get(route.guid, route.source) if is_flat else route.source
 
     def is_near(self, route: Route, pipelines: Collection[str]) -> bool:
         """Whether a letter has its namespace or its source in common with one of the pipelines."""
@@ -96,7 +102,7 @@ class Routes:
             self._by_source[link.source, link.is_from_function].append(link)
 
     def _from_source(self, route: Route) -> list[Link]:
-        return self._by_source.get((route.source, route.is_from_function), [])
+        return self._by_source.get((self._source_of(route), route.is_from_function), [])
 
     def _attribute(self, route: Route, labels: Labels = frozenset()) -> Attribution:
         from_source = self._from_source(route)

@@ -86,7 +86,7 @@ def collect(letters: Iterable[Letter], topics: Topics) -> Waiting:
             if record.route.deployment not in event.failed_at:
                 event.failed_at += (record.route.deployment,)
             kind = Kind.FUNCTION if record.route.is_from_function else Kind.TRIGGER
-            waiting.sources.add(Address(kind, record.route.source))
+            waiting.sources.add(Address(kind, letter.attribution.reaches[0].source))
             event.last_failure = max(event.last_failure, stored.time)
         obstacle = None if event else letter.obstacle or _OTHER_BROKER
         waiting.entries[stored.partition].append(Entry(stored.time, stored.offset, event, obstacle))
