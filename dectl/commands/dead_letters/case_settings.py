@@ -1,4 +1,4 @@
-"""The variables, secrets and services that a pipeline's code needs in a new file of cases."""
+"""The variables, secrets, services and buckets that a pipeline's code needs in a new file of cases."""
 
 import posixpath
 from collections.abc import Collection, Iterator
@@ -8,6 +8,7 @@ import yaml
 
 from dectl.model.diagnostics import DectlError
 from dectl.project import dump
+from dectl.project.cases.reading import read_cases
 from dectl.project.documents.files import read_documents
 from dectl.project.objects.discovery import find_case_files
 from dectl.project.templates.rendering import escape_all
@@ -25,6 +26,19 @@ def settings_text(
     """
     copies = _from_cases(workspace, pipeline, folder)
     return next(copies, None) or next(_from_simulate(workspace, secrets), "")
+
+
+def output_buckets(workspace: Workspace, pipeline: str) -> set[str]:
+    """The buckets in which the pipeline's cases expect objects. Only a case can create them."""
+    with suppress(DectlError):  # `dectl test` reports a broken file
+        return {
+            expectation.path[1].partition("/")[0]
+            for case in read_cases(workspace.tree, workspace.environment.variables)
+            if pipeline in case.pipelines
+            for expectation in case.expectations
+            if expectation.path[0] == "objects"
+        }
+    return set()
 
 
 def _from_cases(workspace: Workspace, pipeline: str, folder: str) -> Iterator[str]:

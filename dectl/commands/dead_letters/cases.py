@@ -6,11 +6,11 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import count, product
 from typing import Any
 
 from dectl.commands.dead_letters.anonymizing import Anonymizer
-from dectl.commands.dead_letters.case_settings import settings_text
+from dectl.commands.dead_letters.case_settings import output_buckets, settings_text
 from dectl.commands.dead_letters.listing_view import shown_error
 from dectl.commands.dead_letters.waiting import Letter
 from dectl.git import WorkingTree
@@ -150,7 +150,11 @@ class CaseFile:
         used = references(spec)
         secrets = {each.name.removeprefix(prefix) for each in used if each.kind is Kind.SECRET}
         settings = settings_text(self.workspace, name, secrets, posixpath.dirname(self.path))
-        return dump([{"pipeline": name}]) + settings + dump([{"cases": self._cases[pipeline]}])
+        cases, buckets = self._cases[pipeline], output_buckets(self.workspace, name)
+        for case, bucket in product(cases, sorted(buckets)):
+            if not any(path.startswith(f"{bucket}/") for path in case.get("objects", ())):
+                case.setdefault("objects", {})[f"{bucket}/.keep"] = {}
+        return dump([{"pipeline": name}]) + settings + dump([{"cases": cases}])
 
     def _write(self, files: dict[str, bytes]) -> None:
         root = self.workspace.root

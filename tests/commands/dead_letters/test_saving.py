@@ -81,6 +81,8 @@ def test_missing_bytes_neither_pass_nor_blame_the_code(world):
     world.write("tests/failures/1.bytes", "hello")
     code(world, "ocr", "import boto3", f"assert {READS} == b'hello'")
     assert world.dectl(test).code == 0
+    code(world, "ocr", "import boto3", READS.replace("event.object_key", "'model.bin'"))
+    assert "asked for scans/model.bin, which this case does not have" in world.dectl(test).stderr
 
 
 def test_text_stays_text(world):
@@ -131,11 +133,16 @@ def test_the_case_has_the_settings_of_the_pipelines_other_cases(world):
 pipeline: scans
 env: {LANG_FILE: "{tmp}/lang", SAME: "{here}/lang.txt"}
 files: {lang: {file: lang.txt}, other: {json: {file: 0.5}}}
-cases: [{name: a, env: {OTHER: "{tmp}/other"}, put: {bucket: scans, key: a}, expect: {errors: 0}}]
+cases:
+  - name: a
+    env: {OTHER: "{tmp}/other"}
+    put: {bucket: scans, key: a}
+    expect: {objects: {out/a: {}}}
 """,
     )
     read = "[open(os.environ[name]).read() for name in ('LANG_FILE', 'SAME', 'OTHER')]"
-    code(world, "ocr", f"""assert {read} == ['en', 'en', '{{"file": 0.5}}']""")
+    writes = "import boto3; boto3.client('s3').put_object(Bucket='out', Key='a')"
+    code(world, "ocr", f"""assert {read} == ['en', 'en', '{{"file": 0.5}}']""", writes)
     run = world.dectl(save(world))
     assert run.code == 0, run.output
 
