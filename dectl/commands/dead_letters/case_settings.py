@@ -1,4 +1,4 @@
-"""The variables, secrets, services and buckets that a pipeline's code needs in a new file of cases."""
+"""What a pipeline's code needs in a new file of cases: variables, secrets, services, buckets."""
 
 import posixpath
 from collections.abc import Collection, Iterator
