@@ -73,6 +73,7 @@ def folder(tmp_path_factory):
 def code(folder):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("DECTL_PASSWORD", "ours")
+        patch.setenv("DECTL_KAFKA_PASSWORD", "ours")
         with Subprocesses({path.name: path for path in folder.iterdir()}.get) as processes:
             yield processes
 
@@ -95,7 +96,7 @@ def test_code_gets_its_own_settings_and_none_of_ours(code, folder):
     environment = value(code, "dict(os.environ)")
     assert environment["COLOUR"] == "red"
     assert environment["HOME"] != os.environ.get("HOME")
-    assert "DECTL_PASSWORD" not in environment
+    assert not {"DECTL_PASSWORD", "DECTL_KAFKA_PASSWORD"} & set(environment)
     assert "s3cret" not in json.dumps([environment, value(code, "sys.argv")])
     assert value(code, "[ctx.token, SIBLING, 'dectl' in sys.modules]") == ["s3cret", "found", False]
     assert code.start(SCRIPT) is None

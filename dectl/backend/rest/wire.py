@@ -123,6 +123,7 @@ def to_pipeline(row: Row, latest: Row | None, deployed: Row | None) -> Live:
         deployed and (saved if deployed is latest else spec(deployed)),
         deployed["revision_number"] if deployed else None,
         saved_at=time_of(latest or row, "updated_at"),
+        created_at=time_of(row, "created_at"),
     )
 
 

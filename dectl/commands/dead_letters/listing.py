@@ -11,7 +11,7 @@ from dectl.backend.protocol import Verifies
 from dectl.commands.dead_letters.attribution import Routes
 from dectl.commands.dead_letters.grouping import Group, Groups
 from dectl.commands.dead_letters.opening import open_broker
-from dectl.commands.dead_letters.pipelines import choose, observe_links
+from dectl.commands.dead_letters.pipelines import choose, former_names, observe_links
 from dectl.commands.dead_letters.waiting import Backlog, Letter
 from dectl.model.command import Command, dectl
 from dectl.model.diagnostics import DectlError, Diagnostic, warning
@@ -69,7 +69,7 @@ def list_letters(
     earliest = -math.inf if selection.since is None else now - selection.since
     groups, older, unreadable = Groups(), 0, Counter[str]()
     with open_broker(workspace) as broker:
-        backlog = Backlog(broker, Routes(observed), pipelines)
+        backlog = Backlog(broker, Routes(observed), pipelines, former_names(workspace, observed))
         letters = backlog.letters(with_dealt_with=selection.with_dealt_with, report=progress(host))
         for letter in letters:
             if letter.stored.time < earliest:

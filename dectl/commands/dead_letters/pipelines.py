@@ -1,6 +1,7 @@
 """Reads the pipelines that dead letters can belong to, and picks those that a user means."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
 from dectl.model.address import Address, Kind
 from dectl.model.cluster.observed import Observed
@@ -20,6 +21,15 @@ def observe_links(workspace: Workspace) -> Observed:
     owned = observed.pipelines_of(workspace.environment.owner).values()
     workspace.host.mask.learn(sensitive_values(versions), [live.address.name for live in owned])
     return observed
+
+
+def former_names(workspace: Workspace, observed: Observed) -> Mapping[str, Sequence[str]]:
+    """What `moved` says that each pipeline was called, without the names that are still in use."""
+    names = defaultdict(list)
+    for old, new in workspace.environment.lifecycle.successors.items():
+        if old.kind is Kind.PIPELINE and old not in observed.objects:
+            names[new.name].append(old.name)
+    return dict(names)
 
 
 def choose(observed: Observed, owner: Owner, typed: Sequence[str]) -> list[str]:

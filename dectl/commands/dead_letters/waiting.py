@@ -1,8 +1,9 @@
 """Streams the dead letters of some pipelines, and tells which of them still wait."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 from dectl.backend.broker import Broker, Offsets, Stored
@@ -39,13 +40,26 @@ class Letter(NamedTuple):
 class Backlog:
     """What the topic held when this was made. The counts are complete once `letters` has ended."""
 
-    def __init__(self, broker: Broker, routes: Routes, pipelines: Collection[str]) -> None:
+    def __init__(
+        self,
+        broker: Broker,
+        routes: Routes,
+        pipelines: Collection[str],
+        former_names: Mapping[str, Sequence[str]],
+    ) -> None:
         self._broker, self._routes, self._pipelines = broker, routes, frozenset(pipelines)
+        groups = {
+            name: [group_name(each) for each in (name, *former_names.get(name, ()))]
+            for name in pipelines
+        }
         # The marks are read first, so that a redrive elsewhere cannot put one beyond the ends.
-        stored = broker.marks([group_name(name) for name in pipelines]) if pipelines else {}
+        stored = broker.marks(list(chain(*groups.values()))) if groups else {}
         self._held = broker.ranges()
         self.ends: Offsets = {partition: held.stop for partition, held in self._held.items()}
-        self.marks = {name: self._valid(stored.get(group_name(name), {})) for name in pipelines}
+        self.marks = {
+            name: self._furthest([stored.get(group, {}) for group in groups[name]])
+            for name in pipelines
+        }
         """For each pipeline, where its waiting letters begin in every partition."""
         self._lowest_marks = {
             partition: min((marks[partition] for marks in self.marks.values()), default=end)
@@ -89,12 +103,13 @@ class Backlog:
         elif self._is_near(record.route):
             self.unclaimed += 1
 
-    def _valid(self, marks: Offsets) -> Offsets:
+    def _furthest(self, by_group: Sequence[Offsets]) -> Offsets:
         """A mark beyond a partition's end is from an earlier topic of that name, and is dropped."""
-        return {
-            partition: mark if (mark := marks.get(partition, 0)) <= end else 0
-            for partition, end in self.ends.items()
-        }
+        furthest = {}
+        for partition, end in self.ends.items():
+            marks = (offsets.get(partition, 0) for offsets in by_group)
+            furthest[partition] = max((mark for mark in marks if mark <= end), default=0)
+        return furthest
 
     def _records(
         self, from_oldest: bool, report: Callable[[int, int], None] | None

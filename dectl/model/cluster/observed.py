@@ -55,6 +55,8 @@ class Live:
     """When a release began that has not passed verification, by the cluster's clock."""
     saved_at: float | None = field(default=None, repr=False, compare=False)
     """When a pipeline was last saved, by the same clock."""
+    created_at: float | None = field(default=None, repr=False, compare=False)
+    """When a pipeline was created, by the same clock."""
     earlier: tuple[Spec, ...] = field(default=(), repr=False)
     """Revisions that may still serve a pipeline that is not Ready; read only before a delete."""
 

@@ -1,6 +1,6 @@
 """The guards of a redrive. Its plan has no changes, so they have no row in the table."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from dectl.model.cluster.health import Condition, health_of
@@ -14,6 +14,8 @@ class RedriveFacts:
     pipeline: Live
     may_repeat: Sequence[str]
     """The other receivers that may have handled one of the events already."""
+    inherited: int
+    """Events that failed before the pipeline was created, in one whose name is not known."""
     has_changed: bool
     """Whether the pipeline has rolled, or has handled an event, since its newest letter."""
     status: Command
@@ -28,20 +30,30 @@ def guard_redrive(facts: RedriveFacts, allowed: Collection[str]) -> tuple[Block,
         why = f"it is not Ready ({health.detail}), so the events could fail again or be lost"
         return (Block(why, f"Try again once `{facts.status}` shows it Ready.", "not-ready"),)
 
-    applies = {"repeats": bool(facts.may_repeat), "unchanged": not facts.has_changed}
+    repeats = facts.may_repeat or facts.inherited
+    applies = {"repeats": repeats, "unchanged": not facts.has_changed}
     guards = [name for name in applies if applies[name] and name not in allowed]
-    anyway = facts.allowing(guards)
-    blocks = (
-        Block(
-            f"{', '.join(facts.may_repeat)} may have handled these events, and would do so again",
-            f"If a second delivery does no harm, run `{anyway}`. "
-            f"To give the events up, run `{facts.discard}`.",
+    return tuple(b for b in _blocks(facts, facts.allowing(guards)) if b.guard in guards)
+
+
+def _blocks(facts: RedriveFacts, anyway: Command) -> Iterator[Block]:
+    repeat_or_discard = (
+        f"If a second delivery does no harm, run `{anyway}`. "
+        f"To give the events up, run `{facts.discard}`."
+    )
+    if facts.may_repeat:
+        why = f"{', '.join(facts.may_repeat)} may have handled these events, and would do so again"
+        yield Block(why, repeat_or_discard, "repeats")
+    if facts.inherited:
+        yield Block(
+            f"{facts.inherited} of these events failed before this pipeline was created, "
+            "and may have been sent again under an earlier name",
+            f"If it was renamed, put its `moved` entry back in dectl.yaml. {repeat_or_discard}",
             "repeats",
-        ),
-        Block(
+        )
+    if not facts.has_changed:
+        yield Block(
             "it has neither rolled nor handled an event since the newest of these failures",
             f"Release a fix first. If the cause lay elsewhere and is gone, run `{anyway}`.",
             "unchanged",
-        ),
-    )
-    return tuple(block for block in blocks if block.guard in guards)
+        )

@@ -163,6 +163,7 @@ def test_the_output_stays_text_and_is_masked(world, builder, options):
 
 def test_the_builder_does_not_get_the_login_of_the_cluster(world, builder):
     login = ("DECTL_USERNAME", "DECTL_PASSWORD_PROD", "DECTL_TOKEN", "VAST_PASSWORD")
+    login += ("DECTL_KAFKA_PASSWORD", "DECTL_KAFKA_PASSWORD_PROD")
     build(world, env=dict.fromkeys((*login, "DOCKER_HOST"), "some-value"))
     environ = builder.runs["archive"]["environ"]
     assert [name for name, value in environ.items() if value == "some-value"] == ["DOCKER_HOST"]

@@ -1,6 +1,7 @@
 """What stops `dectl redrive` before it sends, and each way out."""
 
 import pytest
+from support.kafka import DEAD_LETTERS, EVENTS
 from support.outage import advised, declare, outage_on
 from support.world import World
 
@@ -116,6 +117,49 @@ def test_a_pipeline_that_is_not_ready_is_blocked_whatever_is_allowed(outage):
     run = outage.redrive("--allow repeats --allow unchanged -o json", code=3)
 
     assert (blocked_by(run), outage.sent()) == (["not-ready"], [])
+
+
+def rename(outage, *, keep_entry):
+    outage.world.edit("pipelines/invoices.yaml", "name: invoices", "name: bills")
+    with outage.world.document("dectl.yaml") as project:
+        project["moved"] = [{"from": "pipeline/invoices", "to": "pipeline/bills"}]
+    outage.world.apply()
+    if not keep_entry:
+        with outage.world.document("dectl.yaml") as project:
+            del project["moved"]
+
+
+def test_a_renamed_pipeline_sends_only_what_waited_under_its_earlier_name(outage):
+    outage.deploy()
+    keys = outage.fail(3)
+    outage.redrive("--limit 2")
+    rename(outage, keep_entry=True)
+
+    assert outage.dectl("dead-letters -o json").json["waiting"] == 1
+    outage.redrive(f"--limit {10**30}", pipeline="bills")
+    assert outage.code.keys() == keys
+
+
+def test_letters_from_before_a_forgotten_rename_are_taken_for_repeats(outage):
+    outage.deploy()
+    outage.fail(1)
+    outage.redrive()
+    rename(outage, keep_entry=False)
+
+    assert blocked_by(outage.redrive("-o json", pipeline="bills", code=3)) == ["repeats"]
+
+
+def test_a_result_is_not_marked_because_another_with_its_id_was_handled(outage):
+    outage.deploy({"invoices": [("up", "ocr"), ("ocr", "index")]})
+    [key] = outage.fail(1, "index")
+    [letter] = outage.kafka.records(DEAD_LETTERS)
+    headers = [header for header in letter.headers if "knative" not in header[0]]
+    outage.plane.produce(EVENTS, headers, b'{"key": "sibling.pdf"}')
+    outage.pass_time(60)
+
+    outage.redrive()
+
+    assert outage.code.keys("index") == ["sibling.pdf", key]
 
 
 def test_only_the_owner_may_redrive(outage):

@@ -41,6 +41,7 @@ class Event:
     offset: int
     """With `partition`, the place of one of its letters."""
     receivers: frozenset[Receiver]
+    is_from_function: bool
     failed_at: tuple[str, ...] = ()
     """The pipeline's deployments that have a waiting letter for it."""
     last_failure: float = 0
@@ -129,7 +130,8 @@ def _event(key: bytes, letter: Letter, topic: str) -> Event:
     except (ValueError, OverflowError):
         first_sent = stored.time
     place, receivers = (stored.partition, stored.offset), _receivers(letter.attribution.reaches)
-    return Event(key, record.id, record.object, topic, first_sent, *place, receivers)
+    is_result = record.route.is_from_function
+    return Event(key, record.id, record.object, topic, first_sent, *place, receivers, is_result)
 
 
 @lru_cache  # so that events of one route share one set

@@ -40,8 +40,11 @@ class Traces:
     def shows_handled_since(self, event: Event, calls: Sequence[Call]) -> bool:
         """Whether every deployment that failed on an event has handled it afterwards.
 
-        Where branches join, a deployment gets several events with one id, and traces cannot tell.
+        Traces know an event only by its id, which all the results that came of it share. So they
+        cannot tell for a function's result, nor for any event where branches join.
         """
+        if event.is_from_function:
+            return False
         if any(len(names) > 1 and names & self._deployments for names in self._sources.values()):
             return False
         successes = (call for call in calls if call.succeeded and call.start >= event.last_failure)

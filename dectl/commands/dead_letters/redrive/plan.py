@@ -4,7 +4,7 @@ import heapq
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice, takewhile
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from dectl.backend.broker import Offsets
@@ -44,7 +44,7 @@ def select(waiting: Waiting, ends: Offsets, limit: int | None) -> Selection:
     }
     oldest_first = heapq.merge(*queues.values(), key=lambda entry: entry.time)
     every_event = dict.fromkeys(entry.event for entry in oldest_first if entry.event)
-    events = dict.fromkeys(islice(every_event, limit))
+    events = dict.fromkeys(list(every_event)[:limit])
     entries = {
         partition: list(takewhile(lambda entry: entry.obstacle or entry.event in events, queue))
         for partition, queue in queues.items()
@@ -104,6 +104,8 @@ class RedrivePlan:
     handled: frozenset[Event]
     """Events that the pipeline was seen to handle after they failed. They are only marked."""
     reach: Sequence[Reach]
+    inherited: int
+    """Events that failed before the pipeline was created, in one whose name is not known."""
     has_changed: bool
     """Whether the pipeline has rolled, or has handled an event, since its newest letter."""
     has_losses: bool
@@ -133,6 +135,7 @@ class RedrivePlan:
         facts = RedriveFacts(
             pipeline=self.pipeline,
             may_repeat=[reach.name for reach in self.reach if reach.may_have_handled],
+            inherited=self.inherited,
             has_changed=self.has_changed,
             status=self.command("status"),
             discard=self.again(discard=True, allow=frozenset()),

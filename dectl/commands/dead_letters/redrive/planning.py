@@ -8,7 +8,7 @@ from dectl.backend.events import Events
 from dectl.backend.protocol import FollowsEvents, KnowsTopics, KnowsUsers
 from dectl.commands.dead_letters.attribution import Routes
 from dectl.commands.dead_letters.listing import findings, progress
-from dectl.commands.dead_letters.pipelines import observe_links
+from dectl.commands.dead_letters.pipelines import former_names, observe_links
 from dectl.commands.dead_letters.redrive.events import Event, Receiver, collect, still_failing
 from dectl.commands.dead_letters.redrive.following import Traces
 from dectl.commands.dead_letters.redrive.options import RedriveGuard, RedriveOptions
@@ -48,6 +48,7 @@ class Planner:
         self._workspace, self._broker, self._keep_alive = workspace, broker, keep_alive
         self._tell_progress = progress(workspace.host)
         self._observed = observe_links(workspace)
+        self._former_names = former_names(workspace, self._observed)
         self.cluster: Cluster = backend
         self.routes = Routes(self._observed)
 
@@ -55,7 +56,7 @@ class Planner:
         """With `ends`, only letters before those offsets are selected."""
         pipeline = _owned_pipeline(self._workspace, self._observed, typed)
         name = pipeline.address.name
-        backlog = Backlog(self._broker, self.routes, [name])
+        backlog = Backlog(self._broker, self.routes, [name], self._former_names)
         waiting = collect(backlog.letters(report=self._report), self.cluster.topics())
         selection = select(waiting, ends or backlog.ends, options.limit)
         events = () if options.discard else selection.events
@@ -76,6 +77,7 @@ class Planner:
             selection=selection,
             handled=frozenset(handled),
             reach=reach,
+            inherited=self._count_inherited(pipeline, to_send),
             has_changed=newest is None or self._has_changed(pipeline, newest),
             has_losses=backlog.removed > 0,
             diagnostics=[*findings(backlog.unreadable, backlog.unclaimed, backlog.removed)],
@@ -94,7 +96,7 @@ class Planner:
         names = {other.pipeline for event in events for other in other_receivers(event, pipeline)}
         if not names:
             return {}
-        backlog = Backlog(self._broker, self.routes, names | {pipeline})
+        backlog = Backlog(self._broker, self.routes, names | {pipeline}, self._former_names)
         letters = backlog.letters(with_dealt_with=True, report=self._report)
         return still_failing(letters, {event.key for event in events}, pipeline)
 
@@ -125,6 +127,11 @@ class Planner:
                 if users.hidden or users.pipelines - objects.keys():
                     return True
         return False
+
+    def _count_inherited(self, pipeline: Live, events: Collection[Event]) -> int:
+        if pipeline.address.name in self._former_names:
+            return 0
+        return sum(event.last_failure < (pipeline.created_at or 0) for event in events)
 
     def _has_changed(self, pipeline: Live, since: float) -> bool:
         if pipeline.content_since + 1 > since:  # that time may be up to a second early

@@ -105,7 +105,8 @@ class RedrivenView:
             what = counted(result.unsendable, "letter")
             yield Line(f"Discarded {what} that could not be sent: `{listing}`", Style.YELLOW)
         if result.interrupted:
-            yield Line(f"Interrupted. To go on, run `{plan.again()}`.")
+            limit = plan.options.limit and max(plan.options.limit - result.marked, 1)
+            yield Line(f"Interrupted. To go on, run `{plan.again(limit=limit)}`.")
         if result.sent:
             yield from self._advice_for_neighbours()
 
