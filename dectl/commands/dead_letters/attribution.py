@@ -1,6 +1,6 @@
 """Which pipelines a dead letter could belong to, and where its event would go if sent again."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
 from itertools import product
@@ -65,6 +65,7 @@ class Routes:
         self._namespaces: dict[str, str] = {}
         self._by_source: dict[tuple[str, bool], list[Link]] = defaultdict(list)
         self._by_deployment: dict[tuple[str, str], set[str]] = defaultdict(set)
+        self._deployments_of = Counter[str]()
         for address, live in observed.objects.items():
             if address.kind is Kind.TRIGGER:
                 self._triggers[address.name] = live.guid
@@ -81,6 +82,13 @@ class Routes:
         labels = ((name, record.attribute(_LABEL_PREFIX + name)) for name in self._label_names)
         return self._remembered(record.route, frozenset(labels))
 
+    def may_have_siblings(self, route: Route) -> bool:
+        """Whether the event is a result of a function that several deployments run.
+
+        Their results have one source and the id of their cause, but may differ in their data.
+        """
+        return route.is_from_function and self._deployments_of[route.source] > 1
+
     def _source_of(self, route: Route) -> str:
         """The sender's name. An event in the flat form has `Element` there, so its guid tells."""
         is_flat = route.source == "Element"
@@ -95,6 +103,8 @@ class Routes:
     def _add(self, pipeline: Live, observed: Observed) -> None:
         name, namespace = pipeline.address.name, place(pipeline.spec).namespace
         self._namespaces[name] = namespace
+        running = deployments(pipeline.deployed or pipeline.spec).values()
+        self._deployments_of.update(function_of(deployment).name for deployment in running)
         for version in pipeline.versions:
             for deployment in deployments(version):
                 self._by_deployment[namespace, deployment].add(name)

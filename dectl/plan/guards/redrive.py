@@ -17,7 +17,7 @@ class RedriveFacts:
     inherited: int
     """Events that failed before the pipeline was created, in one whose name is not known."""
     has_changed: bool
-    """Whether the pipeline has rolled, or has handled an event, since its newest letter."""
+    """Whether the pipeline has rolled, or has handled an event, since these events failed."""
     status: Command
     discard: Command
     allowing: Callable[[Collection[str]], Command]
@@ -53,7 +53,7 @@ def _blocks(facts: RedriveFacts, anyway: Command) -> Iterator[Block]:
         )
     if not facts.has_changed:
         yield Block(
-            "it has neither rolled nor handled an event since the newest of these failures",
+            "it has neither rolled nor handled an event since these events failed",
             f"Release a fix first. If the cause lay elsewhere and is gone, run `{anyway}`.",
             "unchanged",
         )

@@ -45,6 +45,23 @@ def test_on_the_embedded_simulator_events_are_sent_once_a_fix_has_rolled():
         assert world.dectl("dead-letters --check").code == 0
 
 
+def test_an_error_that_is_cut_inside_a_secret_shows_none_of_it():
+    secret = "tok-Zq81xW-0123456789"
+    with World(None) as world:
+        declare(world, {"invoices": [("up", "ocr")]})
+        with world.document("pipelines/invoices.yaml") as pipeline:
+            variables = {"environment_variables": [{"name": "API_TOKEN", "value": secret}]}
+            pipeline["manifest"]["function_deployments"][0]["config"] = variables
+        failing = f"def handler(ctx, event): raise ValueError('.' * 1010 + '{secret}')"
+        world.write("functions/ocr/main.py", f"def init(ctx): pass\n{failing}\n")
+        world.apply()
+        world.dectl("sim put scans/a.pdf")
+
+        run = world.dectl("redrive invoices --allow unchanged --yes")
+
+    assert ("failed again" in run.stderr, secret[:10] in run.output) == (True, False)
+
+
 def test_a_link_that_handled_the_event_blocks_it_until_that_is_allowed(outage):
     outage.deploy(TWO_PIPELINES)
     keys = outage.fail(2)
@@ -119,6 +136,19 @@ def test_a_pipeline_that_is_not_ready_is_blocked_whatever_is_allowed(outage):
     assert (blocked_by(run), outage.sent()) == (["not-ready"], [])
 
 
+def test_one_event_that_fails_on_the_fix_too_does_not_block_the_others(outage):
+    outage.deploy()
+    hopeless, *others = outage.fail(3)
+    outage.code.fails = lambda _, key: key == hopeless
+    stopped = outage.redrive(code=3)
+    assert blocked_by(outage.redrive("-o json", code=3)) == ["unchanged"]
+
+    outage.dectl(advised(stopped, "get on with the others") + " --yes")
+    outage.redrive("--limit 2")
+
+    assert outage.code.keys() == others
+
+
 def rename(outage, *, keep_entry):
     outage.world.edit("pipelines/invoices.yaml", "name: invoices", "name: bills")
     with outage.world.document("dectl.yaml") as project:
@@ -150,7 +180,7 @@ def test_letters_from_before_a_forgotten_rename_are_taken_for_repeats(outage):
 
 
 def test_a_result_is_not_marked_because_another_with_its_id_was_handled(outage):
-    outage.deploy({"invoices": [("up", "ocr"), ("ocr", "index")]})
+    outage.deploy({"invoices": [("up", "ocr"), ("ocr", "index")], "audit": [("up", "ocr")]})
     [key] = outage.fail(1, "index")
     [letter] = outage.kafka.records(DEAD_LETTERS)
     headers = [header for header in letter.headers if "knative" not in header[0]]

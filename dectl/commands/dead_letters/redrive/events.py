@@ -11,7 +11,7 @@ from datetime import datetime
 from functools import lru_cache
 from typing import NamedTuple
 
-from dectl.commands.dead_letters.attribution import Link
+from dectl.commands.dead_letters.attribution import Link, Routes
 from dectl.commands.dead_letters.waiting import Letter
 from dectl.model.address import Address, Kind
 from dectl.model.cluster.topics import Topics
@@ -41,7 +41,8 @@ class Event:
     offset: int
     """With `partition`, the place of one of its letters."""
     receivers: frozenset[Receiver]
-    is_from_function: bool
+    may_have_siblings: bool
+    """Whether other events with its id may reach the same deployments."""
     failed_at: tuple[str, ...] = ()
     """The pipeline's deployments that have a waiting letter for it."""
     last_failure: float = 0
@@ -74,7 +75,7 @@ def event_key(record: DeadLetterRecord) -> bytes:
     return hashlib.blake2b(names.encode() + (record.value or b""), digest_size=16).digest()
 
 
-def collect(letters: Iterable[Letter], topics: Topics) -> Waiting:
+def collect(letters: Iterable[Letter], topics: Topics, routes: Routes) -> Waiting:
     waiting = Waiting()
     topic_of = lru_cache(topics.destination)
     for letter in letters:
@@ -82,7 +83,7 @@ def collect(letters: Iterable[Letter], topics: Topics) -> Waiting:
         topic, event = topic_of(record.route.subject), None
         if topic and not letter.obstacle:
             key = event_key(record)
-            event = waiting.events.get(key) or _event(key, letter, topic)
+            event = waiting.events.get(key) or _event(key, letter, topic, routes)
             waiting.events[key] = event
             if record.route.deployment not in event.failed_at:
                 event.failed_at += (record.route.deployment,)
@@ -123,15 +124,15 @@ def still_failing(
     return failing
 
 
-def _event(key: bytes, letter: Letter, topic: str) -> Event:
+def _event(key: bytes, letter: Letter, topic: str, routes: Routes) -> Event:
     record, stored = letter.record, letter.stored
     try:
         first_sent = datetime.fromisoformat(record.attribute("time")).timestamp()
     except (ValueError, OverflowError):
         first_sent = stored.time
     place, receivers = (stored.partition, stored.offset), _receivers(letter.attribution.reaches)
-    is_result = record.route.is_from_function
-    return Event(key, record.id, record.object, topic, first_sent, *place, receivers, is_result)
+    siblings = routes.may_have_siblings(record.route)
+    return Event(key, record.id, record.object, topic, first_sent, *place, receivers, siblings)
 
 
 @lru_cache  # so that events of one route share one set

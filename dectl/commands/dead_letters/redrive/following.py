@@ -40,10 +40,10 @@ class Traces:
     def shows_handled_since(self, event: Event, calls: Sequence[Call]) -> bool:
         """Whether every deployment that failed on an event has handled it afterwards.
 
-        Traces know an event only by its id, which all the results that came of it share. So they
-        cannot tell for a function's result, nor for any event where branches join.
+        Traces know an event only by its id. They cannot tell where a deployment gets several
+        events with one id, as it does where branches join.
         """
-        if event.is_from_function:
+        if event.may_have_siblings:
             return False
         if any(len(names) > 1 and names & self._deployments for names in self._sources.values()):
             return False

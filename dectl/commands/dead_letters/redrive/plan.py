@@ -107,7 +107,7 @@ class RedrivePlan:
     inherited: int
     """Events that failed before the pipeline was created, in one whose name is not known."""
     has_changed: bool
-    """Whether the pipeline has rolled, or has handled an event, since its newest letter."""
+    """Whether the pipeline has rolled, or has handled an event, since these events failed."""
     has_losses: bool
     """Whether retention has removed records that the marks have yet to pass."""
     diagnostics: Sequence[Diagnostic]

@@ -57,7 +57,7 @@ class Planner:
         pipeline = _owned_pipeline(self._workspace, self._observed, typed)
         name = pipeline.address.name
         backlog = Backlog(self._broker, self.routes, [name], self._former_names)
-        waiting = collect(backlog.letters(report=self._report), self.cluster.topics())
+        waiting = collect(backlog.letters(report=self._report), self.cluster.topics(), self.routes)
         selection = select(waiting, ends or backlog.ends, options.limit)
         events = () if options.discard else selection.events
 
@@ -68,7 +68,6 @@ class Planner:
         reach = reach_of(to_send, name, failing)
         if to_send and self._has_unseen_neighbours(waiting.sources):
             reach.append(Reach(None, len(to_send), len(to_send)))
-        newest = max((event.last_failure for event in to_send), default=None)
         owned = self._observed.pipelines_of(self._workspace.environment.owner)
         return RedrivePlan(
             pipeline=pipeline,
@@ -78,7 +77,7 @@ class Planner:
             handled=frozenset(handled),
             reach=reach,
             inherited=self._count_inherited(pipeline, to_send),
-            has_changed=newest is None or self._has_changed(pipeline, newest),
+            has_changed=not to_send or self._has_changed(pipeline, _known_faulty_at(to_send)),
             has_losses=backlog.removed > 0,
             diagnostics=[*findings(backlog.unreadable, backlog.unclaimed, backlog.removed)],
             owned={address.name for address in owned},
@@ -138,6 +137,15 @@ class Planner:
             return True
         tally = Events(self.cluster).read(pipeline.address.name, since, most=_NEWEST_EVENTS).tally()
         return tally.events > tally.failed_events
+
+
+def _known_faulty_at(events: Sequence[Event]) -> float:
+    """When the newest event came in, or when the first to send last failed, if that is later.
+
+    So one event that fails on the fix too does not block the others, which were never tried on it.
+    """
+    arrivals = (min(event.first_sent, event.last_failure) for event in events)
+    return max(*arrivals, events[0].last_failure)
 
 
 def _owned_pipeline(workspace: Workspace, observed: Observed, typed: str) -> Live:

@@ -61,7 +61,7 @@ def redrive(
         if not plan.has_work:
             return Redriven(plan)
 
-        sender = Sender(plan, planner, broker, host.clock, lease, on_progress)
+        sender = Sender(plan, planner, broker, host, lease, on_progress)
         try:
             sender.run()
         except KeyboardInterrupt:

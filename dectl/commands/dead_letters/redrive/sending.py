@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from dectl.apply.lease import LeaseKeeper
 from dectl.backend.broker import Broker, Outgoing, Ranges
-from dectl.backend.clock import Clock
+from dectl.commands.dead_letters.grouping import subject_of
+from dectl.commands.dead_letters.listing_view import shown_error
 from dectl.commands.dead_letters.redrive.events import Event
 from dectl.commands.dead_letters.redrive.following import Flight, Follower, Traces
 from dectl.commands.dead_letters.redrive.marks import Marks
@@ -13,6 +14,7 @@ from dectl.commands.dead_letters.redrive.planning import Planner
 from dectl.model.dead_letter import DeadLetterRecord
 from dectl.model.diagnostics import DectlError
 from dectl.model.results import Progress
+from dectl.workspace.host import Host
 
 LARGEST_BATCH = 10
 MOST_IN_FLIGHT = 100
@@ -30,18 +32,18 @@ class Sender:
         plan: RedrivePlan,
         planner: Planner,
         broker: Broker,
-        clock: Clock,
+        host: Host,
         lease: LeaseKeeper | None,
         on_progress: Callable[[Progress], None],
     ) -> None:
         self._plan, self._cluster, self._routes = plan, planner.cluster, planner.routes
-        self._broker, self._clock = broker, clock
+        self._broker, self._clock, self._mask = broker, host.clock, host.mask
         self._lease, self._on_progress = lease, on_progress
         self._traces = Traces(planner.cluster, plan.pipeline)
         self._sent_ids: set[str] = set()
         self._topic_seen: Ranges = {}
-        self._next_send = self._next_report = clock.now()
-        self.follower = Follower(self._traces, clock, plan.options.timeout)
+        self._next_send = self._next_report = host.clock.now()
+        self.follower = Follower(self._traces, host.clock, plan.options.timeout)
         self.marks = Marks(broker, plan.address.name, plan.selection)
         self.has_begun = False
         """Whether the broker was asked to store an event."""
@@ -165,8 +167,8 @@ class Sender:
             record = DeadLetterRecord(stored.headers, stored.value)
             is_ours = self._routes.attribute(record).pipelines == (self._plan.address.name,)
             if is_ours and record.id in self._sent_ids:
-                event = record.object or f"event {record.id}"
-                message = f"{event} failed again in {record.route.deployment}: {record.error}"
+                event, error = subject_of(record), shown_error(record, self._mask)
+                message = f"{event} failed again in {record.route.deployment}: {error}"
                 raise self._failed_again(message)
 
     def _not_handled(self, flight: Flight) -> DectlError:
