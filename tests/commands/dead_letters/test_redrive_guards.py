@@ -52,14 +52,14 @@ def test_an_error_that_is_cut_inside_a_secret_shows_none_of_it():
         with world.document("pipelines/invoices.yaml") as pipeline:
             variables = {"environment_variables": [{"name": "API_TOKEN", "value": secret}]}
             pipeline["manifest"]["function_deployments"][0]["config"] = variables
-        failing = f"def handler(ctx, event): raise ValueError('.' * 1010 + '{secret}')"
+        failing = f"def handler(ctx, event): raise ValueError('.' * 1017 + '{secret}')"
         world.write("functions/ocr/main.py", f"def init(ctx): pass\n{failing}\n")
         world.apply()
         world.dectl("sim put scans/a.pdf")
 
         run = world.dectl("redrive invoices --allow unchanged --yes")
 
-    assert ("failed again" in run.stderr, secret[:10] in run.output) == (True, False)
+    assert ("failed again" in run.stderr, secret[:7] in run.output) == (True, False)
 
 
 def test_a_link_that_handled_the_event_blocks_it_until_that_is_allowed(outage):
