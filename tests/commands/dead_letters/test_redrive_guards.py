@@ -149,6 +149,19 @@ def test_one_event_that_fails_on_the_fix_too_does_not_block_the_others(outage):
     assert outage.code.keys() == others
 
 
+def test_an_event_that_is_dated_in_the_future_is_sent_and_followed(outage):
+    outage.deploy()
+    [key] = outage.fail(1)
+    [letter] = outage.kafka.records(DEAD_LETTERS)
+    outage.redrive("--discard")
+    headers = dict(letter.headers) | {"ce_time": b"9999-12-31T23:59:59Z"}
+    outage.kafka.write((list(headers.items()), letter.value), time=letter.time)
+
+    outage.redrive()
+
+    assert outage.code.keys() == [key]
+
+
 def rename(outage, *, keep_entry):
     outage.world.edit("pipelines/invoices.yaml", "name: invoices", "name: bills")
     with outage.world.document("dectl.yaml") as project:

@@ -126,13 +126,19 @@ def still_failing(
 
 def _event(key: bytes, letter: Letter, topic: str, routes: Routes) -> Event:
     record, stored = letter.record, letter.stored
-    try:
-        first_sent = datetime.fromisoformat(record.attribute("time")).timestamp()
-    except (ValueError, OverflowError):
-        first_sent = stored.time
+    first_sent = _first_sent(letter)
     place, receivers = (stored.partition, stored.offset), _receivers(letter.attribution.reaches)
     siblings = routes.may_have_siblings(record.route)
     return Event(key, record.id, record.object, topic, first_sent, *place, receivers, siblings)
+
+
+def _first_sent(letter: Letter) -> float:
+    """The event's own time. Its sender chose that, so it counts only if it is before the letter."""
+    try:
+        stated = datetime.fromisoformat(letter.record.attribute("time")).timestamp()
+    except (ValueError, OverflowError):
+        return letter.stored.time
+    return min(stated, letter.stored.time)
 
 
 @lru_cache  # so that events of one route share one set

@@ -144,8 +144,7 @@ def _known_faulty_at(events: Sequence[Event]) -> float:
 
     So one event that fails on the fix too does not block the others, which were never tried on it.
     """
-    arrivals = (min(event.first_sent, event.last_failure) for event in events)
-    return max(*arrivals, events[0].last_failure)
+    return max(events[0].last_failure, *(event.first_sent for event in events))
 
 
 def _owned_pipeline(workspace: Workspace, observed: Observed, typed: str) -> Live:
