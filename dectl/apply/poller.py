@@ -110,7 +110,7 @@ class Poller:
         if not self._following:
             return math.inf
         newest = max(started for _, started, _ in self._following.values())
-        pause = (self._last_poll - newest) / 20
+        pause = (self._last_poll - newest) / 30
         return self._last_poll + min(max(pause, _QUICKEST_POLL), _SLOWEST_POLL)
 
     def _wake_due(self) -> float:
