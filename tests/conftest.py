@@ -15,7 +15,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--update-transcripts",
         action="store_true",
-        help="rewrite expected.txt and writes.txt in tests/acceptance",
+        help="rewrite the expected output in tests/acceptance and docs/guides",
     )
 
 

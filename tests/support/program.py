@@ -18,28 +18,43 @@ import json, os, socket, sys
 with socket.socket(socket.AF_UNIX) as line:
     line.connect(sys.argv[0] + ".socket")
     line.sendall(json.dumps([sys.argv[1:], dict(os.environ), os.getcwd()]).encode() + b"\\n")
-    code, stdout, stderr = json.load(line.makefile())
-sys.stderr.buffer.write(stderr.encode())
-sys.stdout.buffer.write(stdout.encode())
+    code, writes = json.load(line.makefile())
+for descriptor, text in writes:
+    with open(descriptor, "w", encoding="utf-8", closefd=False) as stream:
+        stream.write(text)
 sys.exit(code)
 """
 
 
+class _Output(io.StringIO):
+    """One of two streams, whose writes go to one list so that they keep their order."""
+
+    def __init__(self, descriptor, writes):
+        super().__init__()
+        self._descriptor, self._writes = descriptor, writes
+
+    def write(self, text):
+        self._writes.append((self._descriptor, text))
+        return len(text)
+
+
 @contextmanager
-def dectl_program(clock):
+def dectl_program(clock, backends=None):
     """Yield a program that has this process run its arguments, variables and folder."""
 
     class Command(socketserver.StreamRequestHandler):
         def handle(self):
             arguments, environ, cwd = json.loads(self.rfile.readline())
-            host = Host(environ={"DECTL_NO_INSTALL": "1"} | environ, cwd=Path(cwd), clock=clock)
-            stdout, stderr = io.StringIO(), io.StringIO()
+            environ = {"DECTL_NO_INSTALL": "1"} | environ
+            host = Host(environ=environ, cwd=Path(cwd), clock=clock, backends=backends or {})
+            writes = []
+            stdout, stderr = _Output(1, writes), _Output(2, writes)
             try:
                 code = main(arguments, host=host, terminal=Terminal(io.StringIO(), stdout, stderr))
             except Exception:
                 code = 70  # none that a test expects
                 traceback.print_exc(file=stderr)
-            self.wfile.write(json.dumps([code, stdout.getvalue(), stderr.getvalue()]).encode())
+            self.wfile.write(json.dumps([code, writes]).encode())
 
     with tempfile.TemporaryDirectory() as folder:
         program = Path(folder, "dectl")
