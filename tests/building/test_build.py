@@ -117,7 +117,7 @@ def test_a_refused_login_builds_nothing(auth):
 
 def test_the_guide_is_real():
     """Its commands succeed, and print what it shows."""
-    guide = (REPOSITORY / "docs/building.md").read_text(encoding="utf-8")
+    guide = (REPOSITORY / "docs/reference/building.md").read_text(encoding="utf-8")
     steps = re.findall(r"^\$ (.*)\n((?:(?!\$ |```).*\n)*)", guide, re.MULTILINE)
     assert len(steps) > 3
     with paperwork("open") as (world, registry):

@@ -68,7 +68,7 @@ _SIMULATED = {
 
 def _scratch_settings():
     if missing := [name for name in _SIMULATED if not os.environ.get(name)]:
-        pytest.exit(f"Set {', '.join(missing)}; see docs/backends.md.", returncode=1)
+        pytest.exit(f"Set {', '.join(missing)}; see docs/reference/python.md.", returncode=1)
     return dict(os.environ)
 
 

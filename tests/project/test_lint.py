@@ -93,8 +93,8 @@ def test_every_rule_is_documented_and_known_to_the_schema():
     levels |= {"pin-behind-image": "warning", "prefixed-secret": "warning"}
     levels |= {"code-changed": "warning"}
     levels |= {"impossible-schedule": "error", "literal-filter": "error"}
-    manual = (REPOSITORY / "docs" / "lint.md").read_text("utf-8")
-    assert dict(re.findall(r"(?m)^\| `([a-z-]+)` \| (\w+)", manual)) == levels
+    manual = (REPOSITORY / "docs/reference/validation.md").read_text("utf-8")
+    assert dict(re.findall(r"(?m)^\| `([a-z-]+)` \| (error|warning|note|off)\b", manual)) == levels
     assert schema("dectl")["$defs"]["lint"]["properties"].keys() == levels.keys()
 
 

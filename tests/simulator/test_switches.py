@@ -390,5 +390,5 @@ def test_a_switch_has_its_effect(api, ready, function, trigger, switch, on):
 
 
 def test_the_manual_lists_every_switch():
-    manual = (Path(__file__).parents[2] / "docs" / "simulator.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs/reference/simulator.md").read_text(encoding="utf-8")
     assert re.findall(r"^\| `([a-z-]+)` ", manual.partition("## Switches")[2], re.M) == list(Switch)

@@ -187,7 +187,7 @@ class GitHub:
 
 def recipes(language):
     """The code blocks of the manual's page on CI."""
-    page = (REPOSITORY / "docs/ci.md").read_text("utf-8")
+    page = (REPOSITORY / "docs/reference/ci.md").read_text("utf-8")
     return re.findall(rf"^```{language}\n(.*?)^```", page, re.DOTALL | re.MULTILINE)
 
 

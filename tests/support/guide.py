@@ -5,7 +5,7 @@
     ```console             runs each `$ COMMAND`, and compares both streams with the lines below it
 
 In output, a line `...` stands for any lines. A command must exit 0, unless `$ echo $?` follows it.
-Other blocks are only read. `--update-transcripts` puts the real output where the shown one is wrong.
+Other blocks are only read. `--update-transcripts` replaces wrong output with the real one.
 """
 
 import os

@@ -51,4 +51,4 @@ def test_the_alerts_and_the_manual_name_the_metrics_that_are_served():
     alerts = FILES["alerts.yaml"] + FILES["alerts.test.yaml"]
     assert set() < set(named(alerts)) <= set(named(served))
     assert all(label in served for label in re.findall(r'result="[^"]*"', alerts))
-    assert set(named((REPOSITORY / "docs" / "watch.md").read_text())) == set(named(served))
+    assert set(named((REPOSITORY / "docs/reference/watch.md").read_text())) == set(named(served))

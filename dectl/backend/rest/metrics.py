@@ -78,7 +78,7 @@ def _read_batch(session: Session, query: MetricQuery, batch: list[Metric]) -> li
             "unexpected-answer",
             f"cannot {doing}: their data is not in the form that dectl assumes",
             hint="dectl reads `data` as rows of a timestamp and a value: "
-            "see docs/api-assumptions.md.",
+            "see docs/reference/api-assumptions.md.",
         ) from failure
 
 

@@ -25,7 +25,7 @@ _SECRET_NAME = re.compile(
 _LOGIN_IN_URL = re.compile(r"https?://[^/]*@|://[^/:]*:[^/]*@")
 _NO_VARIABLES = (
     "Set a fixed value under vars in dectl.yaml. An environment that differs for each pull request "
-    "needs a workflow of its own: see Previews in dectl's docs/ci.md."
+    "needs a workflow of its own: see Previews in dectl's docs/reference/ci.md."
 )
 _CREDENTIAL_HELP = dict(
     zip(CREDENTIALS, ("a tenant login", "its password", "in place of those two"), strict=True)

@@ -41,7 +41,7 @@ def test_no_example_is_flagged(world):
 
 def test_no_example_in_the_manual_is_flagged(world):
     checked = set()
-    for page in REPOSITORY.glob("docs/*.md"):
+    for page in REPOSITORY.glob("docs/**/*.md"):
         for block in re.findall(r"^```yaml\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE):
             for document in yaml.safe_load_all(block):
                 if kind := kind_of(document):
