@@ -30,7 +30,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       initContainers:
         - name: clone  # with its whole history, which dectl reads
-          image: &image dectl:0.2.0
+          image: &image dectl:0.3.0
           command: [sh, -c, 'rm -rf /work/project && git clone --branch main "$GIT_URL" /work/project']
           env:
             - {name: GIT_URL, value: "git@git.example.com:media/pipelines.git"}
