@@ -1,6 +1,5 @@
 """The pages on tenants, environments and ownership are true."""
 
-
 from support.manual import blocks, hotfix, run, with_prod
 from support.world import World
 

@@ -1,6 +1,5 @@
 """The pages on writing, testing and building functions are true."""
 
-
 from support.manual import blocks, run, with_prod
 from support.world import World
 

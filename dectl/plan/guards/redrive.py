@@ -16,6 +16,10 @@ class RedriveFacts:
     """The other receivers that may have handled one of the events already."""
     inherited: int
     """Events that failed before the pipeline was created, in one whose name is not known."""
+    split: int
+    """Events with a further letter that the marks would not reach, so that it would still wait."""
+    unsplit: Command
+    """The same redrive with a limit that splits no event."""
     has_changed: bool
     """Whether the pipeline has rolled, or has handled an event, since these events failed."""
     status: Command
@@ -30,7 +34,7 @@ def guard_redrive(facts: RedriveFacts, allowed: Collection[str]) -> tuple[Block,
         why = f"it is not Ready ({health.detail}), so the events could fail again or be lost"
         return (Block(why, f"Try again once `{facts.status}` shows it Ready.", "not-ready"),)
 
-    repeats = facts.may_repeat or facts.inherited
+    repeats = facts.may_repeat or facts.inherited or facts.split
     applies = {"repeats": repeats, "unchanged": not facts.has_changed}
     guards = [name for name in applies if applies[name] and name not in allowed]
     return tuple(b for b in _blocks(facts, facts.allowing(guards)) if b.guard in guards)
@@ -49,6 +53,14 @@ def _blocks(facts: RedriveFacts, anyway: Command) -> Iterator[Block]:
             f"{facts.inherited} of these events failed before this pipeline was created, "
             "and may have been sent again under an earlier name",
             f"If it was renamed, put its `moved` entry back in dectl.yaml. {repeat_or_discard}",
+            "repeats",
+        )
+    if facts.split:
+        yield Block(
+            f"{facts.split} of these events failed more than once, and this run would stop "
+            "between their letters, so the next run could send them again",
+            f"To include all their letters, run `{facts.unsplit}`. "
+            f"If a second delivery does no harm, run `{anyway}`.",
             "repeats",
         )
     if not facts.has_changed:

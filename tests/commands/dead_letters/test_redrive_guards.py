@@ -212,3 +212,35 @@ def test_only_the_owner_may_redrive(outage):
 
     assert "other/prod owns no pipeline/invoices" in outage.redrive("--discard", code=1).stderr
     assert outage.marks() == {}
+
+
+def test_a_limit_does_not_stop_between_two_letters_of_one_event(outage):
+    """Where branches join, traces cannot show a later run that the event was handled."""
+    joined = [("up", "ocr"), ("ocr", "archive"), ("side", "archive"), ("ocr", "side")]
+    outage.deploy({"invoices": joined})
+    keys = outage.fail(3)
+    letters = sorted(outage.kafka.records(DEAD_LETTERS), key=lambda letter: letter.time)
+    outage.redrive("--discard")
+    for letter in (letters[0], letters[1], letters[0], letters[2]):
+        outage.kafka.write((letter.headers, letter.value), time=letter.time, partition=0)
+
+    run = outage.redrive("--limit 1", code=3)
+
+    assert "1 of these events failed more than once" in run.stdout
+    assert outage.sent() == []
+    outage.dectl(advised(run, "To include all their letters") + " --yes")
+    assert outage.code.keys() == keys[:2]
+    outage.redrive()
+    assert outage.code.keys() == keys
+
+
+def test_a_limit_is_kept_exactly_where_repeats_are_allowed(outage):
+    outage.deploy()
+    keys = outage.fail(2)
+    letters = sorted(outage.kafka.records(DEAD_LETTERS), key=lambda letter: letter.time)
+    outage.kafka.write((letters[0].headers, letters[0].value), time=letters[1].time, partition=1)
+
+    run = outage.redrive("--limit 1", code=3)
+
+    outage.dectl(advised(run, "does no harm") + " --yes")
+    assert outage.code.keys() == keys[:1]

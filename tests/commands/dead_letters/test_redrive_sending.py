@@ -228,18 +228,58 @@ def test_what_the_broker_refused_is_not_marked(outage):
 def test_an_interrupt_says_how_far_it_came(outage):
     outage.deploy()
     keys = outage.fail(4)
+    interrupt_at(outage, 3)
 
-    def interrupt():
-        if len(outage.code.handled) == 3:
-            outage.meanwhile = lambda: None
-            raise KeyboardInterrupt
-
-    outage.meanwhile = interrupt
     run = outage.redrive("--rate 2", code=130)
 
     assert "Sent 3 events; 1 handled. 1 still waiting." in run.stdout
     outage.dectl(advised(run, "To go on") + " --yes --lock-timeout 0")
     assert outage.code.keys() == keys
+
+
+def interrupt_at(outage, handled):
+    def interrupt():
+        if len(outage.code.handled) == handled:
+            outage.meanwhile = lambda: None
+            raise KeyboardInterrupt
+
+    outage.meanwhile = interrupt
+
+
+def test_the_command_after_an_interrupt_has_what_is_left_of_the_limit(outage):
+    outage.deploy()
+    keys = outage.fail(6)
+    interrupt_at(outage, 3)
+
+    rest = advised(outage.redrive("--rate 2 --limit 5", code=130), "To go on")
+
+    assert "--limit 2 " in rest
+    outage.dectl(f"{rest} --yes")
+    assert outage.code.keys() == keys[:5]
+
+
+def test_no_command_is_advised_that_would_send_more_than_the_limit(outage):
+    outage.deploy()
+    outage.fail(4)
+    interrupt_at(outage, 3)
+
+    run = outage.redrive("--rate 2 --limit 3", code=130)
+
+    assert "Interrupted." in run.stdout
+    assert "dectl redrive" not in run.output
+
+
+def test_the_command_for_a_slow_handler_has_what_is_left_of_the_limit(outage, monkeypatch):
+    monkeypatch.setattr("dectl.commands.dead_letters.redrive.sending.MOST_IN_FLIGHT", 2)
+    outage.deploy()
+    outage.fail(6)
+    outage.meanwhile = lambda: (
+        outage.code.handled and outage.world.configure("client-records-ignored")
+    )
+
+    run = outage.redrive("--rate 2 --limit 5 --timeout 2", code=3)
+
+    assert "--limit 2 " in advised(run, "If the handler is slow")
 
 
 def test_only_what_was_approved_and_still_waits_is_sent(outage):

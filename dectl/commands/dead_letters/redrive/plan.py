@@ -30,8 +30,10 @@ class Selection:
     ends: Offsets
     """Where the marks stand once the run is over."""
     events_left: int
-    with_later_letters: int
-    """Selected events that also have a letter beyond `ends`."""
+    split: frozenset[Event]
+    """Selected events that also have a letter beyond `ends`, which will go on waiting."""
+    unsplit_limit: int
+    """The smallest limit that selects these events and splits none."""
     obstacles: Mapping[str, int]
     """The selected letters that cannot be sent, counted by the reason."""
 
@@ -42,28 +44,52 @@ def select(waiting: Waiting, ends: Offsets, limit: int | None) -> Selection:
         partition: [entry for entry in waiting.entries.get(partition, ()) if entry.offset < end]
         for partition, end in ends.items()
     }
-    oldest_first = heapq.merge(*queues.values(), key=lambda entry: entry.time)
-    every_event = dict.fromkeys(entry.event for entry in oldest_first if entry.event)
-    events = dict.fromkeys(list(every_event)[:limit])
+    events = dict.fromkeys(_oldest_first(queues)[:limit])
     entries = {
         partition: list(takewhile(lambda entry: entry.obstacle or entry.event in events, queue))
         for partition, queue in queues.items()
     }
-    marks = {
-        partition: queue[taken].offset
-        if (taken := len(entries[partition])) < len(queue)
-        else ends[partition]
-        for partition, queue in queues.items()
-    }
+    marks = dict(ends)
+    for partition, queue in queues.items():
+        if rest := queue[len(entries[partition]) :]:
+            marks[partition] = rest[0].offset
     obstacles = Counter(e.obstacle for queue in entries.values() for e in queue if e.obstacle)
-    later = {
+    split = frozenset(
         entry.event
         for partition, queue in waiting.entries.items()
         for entry in queue[len(entries.get(partition, ())) :]
-        if entry.event in events
-    }
-    left = len(waiting.events) - len(events)
-    return Selection(list(events), entries, marks, left, len(later), obstacles)
+        if entry.event and entry.event in events
+    )
+    return Selection(
+        events=list(events),
+        entries=entries,
+        ends=marks,
+        events_left=len(waiting.events) - len(events),
+        split=split,
+        unsplit_limit=_unsplit_limit(waiting.entries, len(events)) if split else len(events),
+        obstacles=obstacles,
+    )
+
+
+def _oldest_first(queues: Mapping[int, Sequence[Entry]]) -> list[Event]:
+    entries = heapq.merge(*queues.values(), key=lambda entry: entry.time)
+    return list(dict.fromkeys(entry.event for entry in entries if entry.event))
+
+
+def _unsplit_limit(queues: Mapping[int, Sequence[Entry]], limit: int) -> int:
+    """Raise the limit until no selected event has a letter behind one that is not selected."""
+    rank = {event: number for number, event in enumerate(_oldest_first(queues), 1)}
+    needed = dict(rank)  # for each event, the limit with which the marks pass all its letters
+    for queue in queues.values():
+        highest_rank = 0
+        for entry in queue:
+            if entry.event:
+                highest_rank = max(highest_rank, rank[entry.event])
+                needed[entry.event] = max(needed[entry.event], highest_rank)
+    for event in rank:
+        if rank[event] <= limit:
+            limit = max(limit, needed[event])
+    return limit
 
 
 class Reach(NamedTuple):
@@ -136,6 +162,8 @@ class RedrivePlan:
             pipeline=self.pipeline,
             may_repeat=[reach.name for reach in self.reach if reach.may_have_handled],
             inherited=self.inherited,
+            split=len(self.selection.split - self.handled),
+            unsplit=self.again(limit=self.selection.unsplit_limit),
             has_changed=self.has_changed,
             status=self.command("status"),
             discard=self.again(discard=True, allow=frozenset()),
@@ -164,3 +192,9 @@ class RedrivePlan:
     def again(self, **changes: Any) -> Command:
         """This redrive as a command, with some of its options changed."""
         return self.command("redrive", self.address.name, *replace(self.options, **changes).flags())
+
+    def remainder(self, marked: int, **changes: Any) -> Command | None:
+        """The command that finishes this redrive after `marked` events, if any are left."""
+        if marked == len(self.selection.events):
+            return None
+        return self.again(limit=self.options.limit and self.options.limit - marked, **changes)

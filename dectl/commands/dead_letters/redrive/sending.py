@@ -87,7 +87,7 @@ class Sender:
             for event in some:
                 if event not in records:
                     message = f"retention removed the letter of {event} before it was sent"
-                    hint = f"`{self._plan.again()}` sends those that are left."
+                    hint = f"`{self._plan.remainder(self.marks.events)}` sends those that are left."
                     raise DectlError.of("retention", message, hint=hint)
                 yield event, records[event]
 
@@ -179,10 +179,9 @@ class Sender:
             return self._failed_again(message)
         if error := self.follower.read_error:
             return DectlError.of("not-seen", f"{event} was sent, but not seen as handled: {error}")
-        hint = (
-            f"Look at `{plan.command('traces', plan.address.name)}`. If the handler is slow, "
-            f"run `{plan.again(timeout=max(plan.options.timeout * 10, 600))}`."
-        )
+        hint = f"Look at `{plan.command('traces', plan.address.name)}`."
+        if rest := plan.remainder(self.marks.events, timeout=max(plan.options.timeout * 10, 600)):
+            hint += f" If the handler is slow, run `{rest}`."
         if not self.follower.handled:
             hint += " If no trace comes, this cluster does not dispatch what a client sends."
         return DectlError.of("not-seen", f"no trace shows {event} as handled {within}", hint=hint)

@@ -39,8 +39,8 @@ class RedrivePlanView:
         for obstacle, letters in selection.obstacles.items():
             what = counted(letters, "letter")
             yield Line(f"    {what} cannot be sent, and {fate}: {obstacle}.", Style.YELLOW)
-        if plan.options.discard and selection.with_later_letters:
-            later = selection.with_later_letters
+        if plan.options.discard and selection.split:
+            later = len(selection.split)
             yield Line(f"    {later} failed again later, and will go on waiting for that reason.")
         if selection.events_left:
             yield Line(f"    {selection.events_left} more will go on waiting.", Style.DIM)
@@ -105,8 +105,8 @@ class RedrivenView:
             what = counted(result.unsendable, "letter")
             yield Line(f"Discarded {what} that could not be sent: `{listing}`", Style.YELLOW)
         if result.interrupted:
-            limit = plan.options.limit and max(plan.options.limit - result.marked, 1)
-            yield Line(f"Interrupted. To go on, run `{plan.again(limit=limit)}`.")
+            rest = plan.remainder(result.marked)
+            yield Line(f"Interrupted. To go on, run `{rest}`." if rest else "Interrupted.")
         if result.sent:
             yield from self._advice_for_neighbours()
 
@@ -160,7 +160,7 @@ class RedrivenView:
         selection = self.result.plan.selection
         waiting = len(selection.events) + selection.events_left - self.result.marked
         is_discarded = self.result.plan.options.discard and self.result.marked
-        return waiting + (selection.with_later_letters if is_discarded else 0)
+        return waiting + (len(selection.split) if is_discarded else 0)
 
     @property
     def _nothing_done(self) -> Line:
