@@ -136,7 +136,7 @@ class KafkaBroker:
 
     def _client(self, kind: Callable[[dict[str, Any]], _T], own: Config) -> _T:
         try:
-            return kind({**client_config(self._connection), **own, "error_cb": self._watchdog.hear})
+            return kind({**client_config(self._connection), **own, **self._watchdog.callbacks()})
         except KafkaException as failure:
             raise errors.unusable_settings(failure.args[0], self._connection) from None
 

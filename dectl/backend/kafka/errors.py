@@ -17,6 +17,7 @@ _DENIED = (
 _TOO_LARGE = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE)
 _GROUP_IN_USE = (KafkaError.UNKNOWN_MEMBER_ID, KafkaError.ILLEGAL_GENERATION)
 _NO_ANSWER = (KafkaError._TIMED_OUT, KafkaError._TRANSPORT, KafkaError._MSG_TIMED_OUT)
+SETUP_TIMED_OUT = "Connection setup timed out"
 _SERVER = re.compile(r"(?:\w+://)?(?P<address>[^\s/]+:\d+)(?:/\w+)?: ")
 _TIMING = re.compile(r" \(after \d+ms in state .*")
 _TRY_AGAIN = "Check the broker and the network, and try again."
@@ -26,7 +27,7 @@ _MAYBE_PLAIN = f"If this port has no TLS, use another or remove `kafka.tls`. {_P
 
 
 def refusal(error: KafkaError, doing: str) -> BrokerError:
-    """The broker answered a request with this error."""
+    """Explain the error with which the broker answered a request."""
     code = error.code()
     if code in _NO_TOPIC:
         return BrokerError.of(
@@ -64,7 +65,7 @@ def is_lasting(error: KafkaError) -> bool:
 def connection_failure(
     error: KafkaError, connection: KafkaConnection, has_answered: bool
 ) -> BrokerError:
-    """A connection failed. The library has few codes for that, so its sentence tells the cause."""
+    """Explain a failed connection. librdkafka has few codes for that, so its text is read."""
     server = _SERVER.search(error.str())
     address = server["address"] if server else connection.bootstrap
     reason = _TIMING.sub("", error.str()[server.end() if server else 0 :])
@@ -83,6 +84,7 @@ def connection_failure(
 
 
 def _diagnose(code: int, reason: str, connection: KafkaConnection) -> tuple[str, str, str]:
+    """Return dectl's code, the words that follow "the broker at ADDRESS", and a hint."""
     if code == KafkaError._AUTHENTICATION and connection.login:
         hint = f"Check {connection.login.variables}, and that this port takes SASL/PLAIN."
         return "broker-login", "refused the login", hint
@@ -102,7 +104,13 @@ def _diagnose(code: int, reason: str, connection: KafkaConnection) -> tuple[str,
             "has a name that cannot be resolved",
             _SET_ADDRESS,
         )
-    if reason.startswith(("Connect to", "Failed to connect", "Connection setup timed out")):
+    if reason.startswith(SETUP_TIMED_OUT):
+        if reason.endswith("in state CONNECT"):
+            cause = "cannot be reached: the connection timed out"
+            return "broker-unavailable", cause, f"{_SET_ADDRESS} {_PORTS}"
+        hint = f"Check that the broker is running. {_MAYBE_PLAIN if connection.tls else _PORTS}"
+        return "broker-unavailable", "accepted the connection, but never answered", hint
+    if reason.startswith(("Connect to", "Failed to connect")):
         cause = f"cannot be reached: {reason.rpartition('failed: ')[2]}"
         return "broker-unavailable", cause, f"{_SET_ADDRESS} {_PORTS}"
     if connection.tls and (code == KafkaError._SSL or "SSL handshake" in reason):
@@ -112,7 +120,7 @@ def _diagnose(code: int, reason: str, connection: KafkaConnection) -> tuple[str,
             "It may want a login in DECTL_KAFKA_USERNAME and DECTL_KAFKA_PASSWORD, or a "
             f"`kafka.client_cert`. {_MAYBE_PLAIN}"
         )
-        return "broker-closed", "hung up or did not answer", hint
+        return "broker-closed", "hung up", hint
     hint = f"If this port has TLS, set `kafka.tls: true`. {_PORTS}"
     return "broker-closed", "hung up, or does not speak Kafka without TLS", hint
 
@@ -127,7 +135,7 @@ def silence(connection: KafkaConnection, doing: str) -> BrokerError:
 
 
 def unusable_settings(error: KafkaError, connection: KafkaConnection) -> BrokerError:
-    """The library would not start. Its sentence names the setting."""
+    """Explain why librdkafka could not start. Its text names the faulty setting."""
     if "ssl.ca.location" in error.str():
         return BrokerError.of(
             "broker-certificate",

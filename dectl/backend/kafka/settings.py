@@ -36,7 +36,7 @@ def client_config(connection: KafkaConnection) -> Config:
         "client.id": "dectl",
         "allow.auto.create.topics": False,
         "enable.metrics.push": False,
-        "log_level": 0,
+        "log_level": 4,  # warnings, which go to the watchdog and are never printed
         # Leave time to try another address, and to learn why the first one failed.
         "socket.connection.setup.timeout.ms": max(1000, round(connection.patience * 400)),
         "metadata.recovery.strategy": "none",  # it would connect again without a pause

@@ -1,6 +1,8 @@
 """Waits for a broker in short steps, so that Ctrl-C works and a failure has a cause."""
 
+import logging
 import time
+from collections.abc import Callable
 
 from confluent_kafka import KafkaError
 
@@ -11,8 +13,21 @@ from dectl.backend.kafka.settings import KafkaConnection
 STEP_SECONDS = 0.05
 
 
+class _SetupTimeouts(logging.Handler):
+    """Passes on a connection that timed out during setup, which librdkafka only logs."""
+
+    def __init__(self, report: Callable[[KafkaError], None]) -> None:
+        super().__init__()
+        self._report = report
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if errors.SETUP_TIMED_OUT in (message := record.getMessage()):
+            reason = message.rpartition("]: ")[2]  # after the names of the client and its thread
+            self._report(KafkaError(KafkaError._TRANSPORT, reason))
+
+
 class Watchdog:
-    """Hears of failed connections, which librdkafka would try again for ever."""
+    """Ends a wait for the broker, and says why. By itself, librdkafka would retry for ever."""
 
     def __init__(self, connection: KafkaConnection) -> None:
         self._connection = connection
@@ -21,8 +36,13 @@ class Watchdog:
         self._has_answered = False
         self._deadline = 0.0
 
-    def hear(self, error: KafkaError) -> None:
-        """The library's `error_cb`."""
+    def callbacks(self) -> dict[str, object]:
+        """The settings that make a client report its failed connections here."""
+        logger = logging.Logger("librdkafka")
+        logger.addHandler(_SetupTimeouts(self._note_failure))
+        return {"error_cb": self._note_failure, "logger": logger}
+
+    def _note_failure(self, error: KafkaError) -> None:
         if self._is_hopeless:
             return
         if error.code() != KafkaError._ALL_BROKERS_DOWN:
@@ -34,9 +54,11 @@ class Watchdog:
             self._deadline = min(self._deadline, time.monotonic() + self._connection.patience / 5)
 
     def start(self) -> None:
+        """Start the time limit for the next answer."""
         self._deadline = time.monotonic() + self._connection.patience
 
     def answered(self) -> None:
+        """Note that the broker has answered, and start the time limit again."""
         if not self._has_answered:
             self._failure = None  # it was that of another bootstrap address
         self._has_answered, self._is_hopeless = True, False

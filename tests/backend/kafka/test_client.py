@@ -3,8 +3,10 @@
 import os
 import signal
 import socket
+import socketserver
 import struct
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
 import pytest
@@ -220,6 +222,31 @@ def test_an_unreachable_broker_is_named(connect, closed_port):
     problem = failure(connect(f"127.0.0.1:{closed_port}", patience=2).ranges)
 
     assert problem.message.endswith(f":{closed_port} cannot be reached: Connection refused")
+
+
+@pytest.mark.parametrize("tls", [False, True])
+def test_a_broker_that_accepts_the_connection_and_never_answers_is_named(connect, tls):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        address = f"127.0.0.1:{silent.getsockname()[1]}"
+        problem = failure(connect(address, tls=tls, patience=2.5).ranges)
+
+    assert problem.code == "broker-unavailable"
+    assert problem.message == f"the broker at {address} accepted the connection, but never answered"
+
+
+def test_a_broker_that_hangs_up_is_named(connect):
+    with (
+        socketserver.TCPServer(("127.0.0.1", 0), socketserver.BaseRequestHandler) as rude,
+        ThreadPoolExecutor() as pool,
+    ):
+        pool.submit(rude.serve_forever, 0.01)
+        try:
+            problem = failure(connect(f"127.0.0.1:{rude.server_address[1]}", patience=2).ranges)
+        finally:
+            rude.shutdown()
+
+    assert problem.code == "broker-closed"
+    assert problem.message.endswith("hung up, or does not speak Kafka without TLS")
 
 
 def test_one_address_that_works_is_enough(kafka, connect, closed_port):
