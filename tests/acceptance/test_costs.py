@@ -109,7 +109,6 @@ def test_a_plan_without_changes_imports_nothing_that_it_does_not_need():
         "deepdiff",
         "jinja2",
         "croniter",
-        "tenacity",
         "werkzeug",
         "sqlite3",
         "pydantic",

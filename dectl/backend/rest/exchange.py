@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from urllib.parse import urlencode
 
 import httpx
+import tenacity
 
 from dectl.backend.connection import Connection
 from dectl.backend.protocol import BackendError, LostAnswer
@@ -25,6 +26,7 @@ LARGEST_ANSWER = 64 * 2**20
 T = TypeVar("T")
 
 _ANONYMOUS = httpx.Auth()
+_BACKOFF = tenacity.wait_exponential(multiplier=0.5) + tenacity.wait_random(0, 0.25)
 
 
 class Exchange:
@@ -97,38 +99,18 @@ class Exchange:
         raise failure
 
     def with_retries(self, call: Callable[[], T]) -> T:
-        try:
-            return call()
-        except LostAnswer as failure:
-            return self._retry(call, [failure])
-
-    def _retry(self, call: Callable[[], T], uncounted: list[LostAnswer]) -> T:
-        """Only a failure is worth importing tenacity for, which is then shown the first attempt."""
-        import tenacity
-
-        def attempt() -> T:
-            if uncounted:
-                raise uncounted.pop()
-            return call()
-
-        backoff = tenacity.wait_exponential(multiplier=0.5) + tenacity.wait_random(0, 0.25)
-
-        def lost(state: tenacity.RetryCallState) -> LostAnswer:
-            failure = state.outcome and state.outcome.exception()
-            assert isinstance(failure, LostAnswer)
-            return failure
-
+        """Repeat a call while it gets no clear answer. The last failure is a `BackendError`."""
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(LostAnswer),
             stop=lambda state: (
-                self._closed.is_set() or state.attempt_number >= lost(state).most_attempts
+                self._closed.is_set() or state.attempt_number >= _last_failure(state).most_attempts
             ),
-            wait=lambda state: max(lost(state).retry_after, backoff(state)),
+            wait=lambda state: max(_last_failure(state).retry_after, _BACKOFF(state)),
             sleep=lambda seconds: self._connection.clock.sleep(seconds, self._closed),
             reraise=True,
         )
         try:
-            return retrying(attempt)
+            return retrying(call)
         except LostAnswer as failure:
             final = BackendError(failure.diagnostics)
             final.http_status, final.unreachable = failure.http_status, failure.unreachable
@@ -184,6 +166,12 @@ class Exchange:
         response = httpx.Response(streamed.status_code, content=bytes(content), request=request)
         response.headers, response.next_request = streamed.headers, streamed.next_request
         return response
+
+
+def _last_failure(state: tenacity.RetryCallState) -> LostAnswer:
+    failure = state.outcome and state.outcome.exception()
+    assert isinstance(failure, LostAnswer)
+    return failure
 
 
 def _endless(doing: str, how: str) -> errors.Endless:
