@@ -9,7 +9,7 @@ from dectl.apply.poller import Poller, Stopped
 from dectl.apply.reporting import Say
 from dectl.apply.rollout import Phase, Rollout, RolloutFailed
 from dectl.backend.clock import Clock
-from dectl.backend.events import RETRY_SECONDS, Events
+from dectl.backend.events import RETRY_SECONDS, EventReader
 from dectl.backend.protocol import BackendError, Verifies
 from dectl.model.cluster import judgement
 from dectl.model.cluster.judgement import (
@@ -64,7 +64,7 @@ class Verification:
         timeout: float,
         say: Say,
     ) -> None:
-        self._subject, self._backend, self._events = subject, backend, Events(backend)
+        self._subject, self._backend, self._events = subject, backend, EventReader(backend)
         self._clock, self._poller, self._timeout, self._say = clock, poller, timeout, say
         self._address = subject.pipeline.address
         self._ready = backend.latest_cluster_time()
@@ -93,7 +93,7 @@ class Verification:
     def _against_past(self) -> Judgement:
         subject, events = self._subject, self._events
         if subject.ran_before:
-            self._seen = events.of_attempt(subject.pipeline)
+            self._seen = events.of_current_content(subject.pipeline)
         recent = events.recent(subject.predecessor or self._address.name, AWAITED_EVENTS)
         is_busy = recent.tally().events >= BUSY_EVENTS
         if subject.predecessor in (None, self._address.name):
@@ -138,7 +138,7 @@ class Verification:
 
     def _proof_so_far(self, verify: Verify, min_events: int) -> Judgement | None:
         """Return a pass if all its newest events show one, or else enough of the last `for`."""
-        newest = self._events.of_attempt(self._subject.pipeline)
+        newest = self._events.of_current_content(self._subject.pipeline)
         recent = newest.since(self._ready - verify.seconds)
         for window, fewest in ((newest, 1), (recent, TELLING_EVENTS)):
             result = judgement.against_limit(window.tally(), verify)

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from dectl.backend.parallel import in_parallel
 from dectl.backend.protocol import Verifies
-from dectl.backend.rest.parallel import in_parallel
 from dectl.model.cluster.judgement import (
     BUSY_SECONDS,
     PAST_EVENTS,
@@ -23,7 +23,7 @@ RETRY_SECONDS = 15
 _TREES_READ = 12
 
 
-class Events:
+class EventReader:
     """Every method raises `BackendError` if the traces cannot be read."""
 
     def __init__(self, backend: Verifies) -> None:
@@ -40,14 +40,14 @@ class Events:
     def recent(self, pipeline: str, most: int, seconds: float = BUSY_SECONDS) -> Window:
         return self.read(pipeline, self._backend.cluster_time() - seconds, most=most)
 
-    def of_attempt(self, pipeline: Live, most: int = PAST_EVENTS) -> Window:
+    def of_current_content(self, pipeline: Live, most: int = PAST_EVENTS) -> Window:
         """Read the newest events since a pipeline got its present content, however old they are."""
         window = self.read(pipeline.address.name, pipeline.content_since, most=most)
         return self.with_retries(window.from_first_init())
 
     def settled(self, pipeline: Live, most: int = PAST_EVENTS) -> Window:
         """Read the same, but less the last seconds if their failures may yet succeed on a retry."""
-        window = self.of_attempt(pipeline, most)
+        window = self.of_current_content(pipeline, most)
         until = self._backend.cluster_time() - RETRY_SECONDS
         if not window.since(until).failures() or until <= pipeline.content_since:
             return window
@@ -68,7 +68,7 @@ class Events:
     def look(self, pipeline: Live, verify: Verify | None) -> Judgement:
         """Judge what a pipeline has done with its present content, without waiting for more."""
         if verify:
-            return against_limit(self.of_attempt(pipeline).tally(), verify)
+            return against_limit(self.of_current_content(pipeline).tally(), verify)
         now = self.settled(pipeline)
         if not now.tally().failed_events:
             return against_past(now, Window({}))

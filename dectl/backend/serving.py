@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from dectl.backend.parallel import in_parallel
 from dectl.backend.protocol import Backend, ListsRevisions
-from dectl.backend.rest.parallel import in_parallel
 from dectl.model.address import Address
 from dectl.model.cluster.observed import Live, State
 

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from dataclasses import replace
 
+from dectl.backend.parallel import in_parallel
 from dectl.backend.protocol import Backend, KnowsUsers, Verifies
-from dectl.backend.rest.parallel import in_parallel
 from dectl.backend.serving import with_earlier_versions
 from dectl.engine.traffic import read_traffic
 from dectl.git.ancestry import commit_time, commits_missing_from, is_on_default_branch, why_behind

@@ -4,9 +4,9 @@ from collections.abc import Collection
 from dataclasses import replace
 from datetime import timedelta
 
-from dectl.backend.events import RETRY_SECONDS, Events
+from dectl.backend.events import RETRY_SECONDS, EventReader
+from dectl.backend.parallel import in_parallel
 from dectl.backend.protocol import Backend, BackendError, Verifies
-from dectl.backend.rest.parallel import in_parallel
 from dectl.model.address import Address
 from dectl.model.cluster.health import Condition, Health, health_of
 from dectl.model.cluster.judgement import (
@@ -72,7 +72,7 @@ def _from_traces(backend: Backend, facts: Facts, live: Live) -> Health:
         if verify:
             return Health(Condition.UNKNOWN, "this backend cannot read a window of traces")
         return Health(Condition.READY, "")
-    events = Events(backend)
+    events = EventReader(backend)
     try:
         if verify:
             judgement = _against_limit(events, backend.cluster_time(), live, verify)
@@ -102,7 +102,7 @@ def _image_that_failed_elsewhere(facts: Facts, live: Live) -> str | None:
     return None
 
 
-def _against_limit(events: Events, now: float, live: Live, verify: Verify) -> Judgement:
+def _against_limit(events: EventReader, now: float, live: Live, verify: Verify) -> Judgement:
     """Judge the events of the last `for`. If there are none, judge the newest, however old."""
 
     def ending_at(end: float) -> Window:
@@ -115,7 +115,7 @@ def _against_limit(events: Events, now: float, live: Live, verify: Verify) -> Ju
     window, when = ending_at(now), "since its deploy"
     if live.content_since <= now - verify.seconds or not live.runs_latest:
         when = f"in the last {_duration(verify.seconds)}"
-    if not window.traces and (older := events.of_attempt(live)).tally().failed:
+    if not window.traces and (older := events.of_current_content(live)).tally().failed:
         window, when = older, "since its deploy"
     elif window.tally().exceeds(verify.max_failed) and window.since(now - RETRY_SECONDS).failures():
         # The newest failures may yet succeed on a retry, so earlier events decide if there are any.

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from functools import cache
 
-from dectl.backend.events import Events
+from dectl.backend.events import EventReader
+from dectl.backend.parallel import READERS, in_parallel
 from dectl.backend.protocol import BackendError, Verifies
-from dectl.backend.rest.parallel import READERS, in_parallel
 from dectl.model.address import Address
 from dectl.model.cluster.judgement import AWAITED_EVENTS, BUSY_EVENTS, BUSY_SECONDS
 from dectl.model.cluster.observed import Live
@@ -19,7 +19,7 @@ def read_traffic(backend: Verifies, releases: Releases) -> Traffic:
 
     Traces that cannot be read show no traffic here. The apply then says so for each pipeline.
     """
-    events, verify = Events(backend), releases.facts.desired.rollout.verify
+    events, verify = EventReader(backend), releases.facts.desired.rollout.verify
     seconds = max(BUSY_SECONDS, verify.seconds if verify else 0)
 
     @cache

@@ -34,7 +34,7 @@ class FailedStarts:
         return is_repeat
 
 
-def told(journal: Sequence[Step], mask: Mask) -> list[str]:
+def journal_lines(journal: Sequence[Step], mask: Mask) -> list[str]:
     """One line a step, with what the code logged; each traceback is shown only once."""
     lines: list[str] = []
     shown: set[str] = set()

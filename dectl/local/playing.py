@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from dectl.local.function_code import CodeOptions, open_code
-from dectl.local.values import simulated
+from dectl.local.values import with_simulate_values
 from dectl.local.virtualenvs import RequirementsError
 from dectl.model.diagnostics import DectlError
 from dectl.simulator import Simulator
@@ -24,7 +24,7 @@ def open_plane(
         open_code(workspace, lambda: workspace.load().desired, options) as code,
     ):
         environment = workspace.environment
-        connected = simulated(WithS3(code, buckets), environment)
+        connected = with_simulate_values(WithS3(code, buckets), environment)
         flat = environment.simulate.flat_events
         try:
             yield EventPlane(simulator, connected, buckets=buckets, flat_events=flat)

@@ -82,6 +82,6 @@ class CodeWithValues:
                 )
 
 
-def simulated(code: Code, environment: Environment) -> CodeWithValues:
+def with_simulate_values(code: Code, environment: Environment) -> CodeWithValues:
     """The code with the values of the environment's `simulate`."""
     return CodeWithValues(code, environment, environment.simulate.env, environment.simulate.secrets)

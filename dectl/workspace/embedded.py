@@ -11,7 +11,7 @@ from dectl.model.diagnostics import DectlError
 from dectl.model.files.desired import Desired
 from dectl.model.stamp import Stamp
 from dectl.simulator import Simulator, SimulatorError
-from dectl.simulator.cluster.seeding import give_way, placeholders
+from dectl.simulator.cluster.seeding import placeholders, release_placeholder
 
 
 @contextmanager
@@ -37,7 +37,7 @@ def clear_placeholders(simulator: Simulator, desired: Callable[[], Desired]) -> 
         for address in project.objects:
             if placeholder := by_address.get(str(address)):
                 tags = Stamp(project.owner).to_tags(address.name)
-                give_way(simulator.database, placeholder, tags)
+                release_placeholder(simulator.database, placeholder, tags)
 
 
 def _keep_out_of_git(folder: Path) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from dectl.backend.parallel import in_parallel
 from dectl.backend.registry import (
     FoundImage,
     LoginRefused,
@@ -11,7 +12,6 @@ from dectl.backend.registry import (
     RegistryClient,
     RegistryError,
 )
-from dectl.backend.rest.parallel import in_parallel
 from dectl.backend.trust import is_on, operator_sets_trust
 from dectl.model.files.build import ImageTarget
 from dectl.workspace.registry_memory import Answer

@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from dectl.backend.rest.parallel import READERS, in_parallel
+from dectl.backend.parallel import READERS, in_parallel
 
 ITEMS = range(READERS * 4)
 

@@ -5,6 +5,7 @@ from contextlib import closing
 import pytest
 from support.registry import PASSWORD, Registry, image_in, write_login
 
+from dectl.backend.parallel import in_parallel
 from dectl.backend.registry import (
     FoundImage,
     LoginRefused,
@@ -12,7 +13,6 @@ from dectl.backend.registry import (
     RegistryClient,
     RegistryError,
 )
-from dectl.backend.rest.parallel import in_parallel
 
 
 @pytest.fixture(scope="module", params=["open", "htpasswd", "token"])

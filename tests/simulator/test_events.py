@@ -278,7 +278,7 @@ def test_a_later_process_carries_on(api, open_api):
     first.advance(3)
     later = open_api("")
     later.now += 3600
-    assert EventPlane(later.sim, Handlers(), only_pipeline="other").pending == 0
+    assert EventPlane(later.sim, Handlers(), only_pipelines=["other"]).pending == 0
     second = EventPlane(later.sim, Handlers(a=failing))
     second.drain()
     assert [(call.at, call.number) for call in calls(second)] == [(3, 3)]

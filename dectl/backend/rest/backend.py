@@ -5,13 +5,13 @@ from contextlib import contextmanager, suppress
 from wsgiref.types import WSGIApplication
 
 from dectl.backend.connection import Connection, Login, check_http_url, find_login
+from dectl.backend.parallel import in_background
 from dectl.backend.protocol import BackendError, Conflict, Filter, Lease, Users
 from dectl.backend.rest import history, observing, revisions, telemetry, wire
 from dectl.backend.rest import lease as leases
 from dectl.backend.rest import metrics as measurements
 from dectl.backend.rest import record as records
 from dectl.backend.rest.errors import BeingDeleted, NotFound, unconfirmed, unexpected
-from dectl.backend.rest.parallel import in_background
 from dectl.backend.rest.session import Row, Session
 from dectl.model.address import Address, Kind
 from dectl.model.cluster.observed import Live, Observed, Pin, Revision, Status

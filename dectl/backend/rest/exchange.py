@@ -15,9 +15,9 @@ import httpx
 import tenacity
 
 from dectl.backend.connection import Connection
+from dectl.backend.parallel import in_background, settle
 from dectl.backend.protocol import BackendError, LostAnswer
 from dectl.backend.rest import errors
-from dectl.backend.rest.parallel import in_background, settle
 
 LONGEST_WAIT = 60.0
 LONGEST_REQUEST = 90.0

@@ -8,10 +8,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 
+from dectl.backend.parallel import READERS
 from dectl.backend.protocol import BackendError
 from dectl.backend.rest import wire
 from dectl.backend.rest.errors import Invalid, NotFound
-from dectl.backend.rest.parallel import READERS
 from dectl.backend.rest.session import PAGE_SIZE, Row, Session
 from dectl.model.address import Kind
 from dectl.model.cluster.observed import Live, State

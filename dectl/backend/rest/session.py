@@ -8,13 +8,13 @@ from wsgiref.types import WSGIApplication
 import httpx
 
 from dectl.backend.connection import Connection, Login
+from dectl.backend.parallel import Answer, Item, in_parallel
 from dectl.backend.protocol import BackendError
 from dectl.backend.rest import errors
 from dectl.backend.rest.auth import LoginAuth
 from dectl.backend.rest.client import build_client
 from dectl.backend.rest.errors import unexpected
 from dectl.backend.rest.exchange import Exchange
-from dectl.backend.rest.parallel import Answer, Item, in_parallel
 
 API = "/api/latest/serverless/"
 PAGE_SIZE = 1000

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from dectl.backend.parallel import in_parallel
 from dectl.backend.registry import RegistryError
 from dectl.backend.registry.docker_config import DockerConfig
 from dectl.backend.registry.reference import host_of
-from dectl.backend.rest.parallel import in_parallel
 from dectl.commands.build.images import BuildReport, Image, ImageOutcome, ImageResult, choose_images
 from dectl.commands.build.runner import BuildRunner
 from dectl.commands.build.staging import stage

@@ -13,7 +13,7 @@ from dectl.local.builder_files import BuilderFileError
 from dectl.local.function_code import code_finder
 from dectl.local.requirements_file import read_requirements
 from dectl.local.scratch import ScratchCluster
-from dectl.local.values import simulated
+from dectl.local.values import with_simulate_values
 from dectl.model.diagnostics import DectlError
 from dectl.model.files.desired import Declared, Desired
 from dectl.simulator.events.buckets import Buckets
@@ -37,7 +37,7 @@ class Stage:
         self._buckets, self._run = buckets, ExitStack()
         self._folders: dict[str, Path] = {}
         self._root, self.environment = workspace.root, workspace.environment
-        self._code = simulated(code, self.environment)
+        self._code = with_simulate_values(code, self.environment)
         with ExitStack() as stack:
             self._folder = Path(stack.enter_context(TemporaryDirectory(prefix="dectl-dev-")))
             self._cluster = ScratchCluster(workspace, self._folder)

@@ -9,7 +9,7 @@ from typing import Any
 
 from dectl.git import WorkingTree
 from dectl.local.function_code import CodeOptions
-from dectl.local.journal import told
+from dectl.local.journal import journal_lines
 from dectl.local.playing import open_plane
 from dectl.model.dead_letter import DeadLetterRecord
 from dectl.model.diagnostics import DectlError, Location
@@ -45,7 +45,7 @@ class Playground:
             warnings = act(plane)
             plane.advance(seconds)
             notes = warnings if isinstance(warnings, list) else []
-            return [*notes, *told(plane.journal, plane.mask())], plane.pending
+            return [*notes, *journal_lines(plane.journal, plane.mask())], plane.pending
 
     def trigger(self, name: str) -> str:
         """The cluster's name for a trigger; the simulator says so if it has none of that name."""

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from threading import Timer
 
-from dectl.backend.rest.parallel import in_parallel
+from dectl.backend.parallel import in_parallel
 from dectl.engine.planning import survey
 from dectl.engine.status import ObjectStatus, require_a_pipeline, status_of
 from dectl.model.address import Address, normal_url

@@ -19,7 +19,7 @@ from dectl.commands.testing.placeholders import Placeholders
 from dectl.commands.testing.requests import unexpected_requests
 from dectl.commands.testing.services import Services
 from dectl.local.function_code import CodeOptions, open_code
-from dectl.local.journal import told
+from dectl.local.journal import journal_lines
 from dectl.local.scratch import ScratchCluster
 from dectl.local.values import CodeWithValues
 from dectl.model.address import Address, Kind
@@ -101,7 +101,7 @@ def _run(
         plane = EventPlane(
             simulator,
             CaseCode(case, real_code),
-            only_pipeline=case.pipelines,
+            only_pipelines=case.pipelines,
             buckets=buckets,
             flat_events=workspace.environment.simulate.flat_events,
         )
@@ -110,7 +110,7 @@ def _run(
         failures = (*unexpected_requests(case, services, mask), *failures)
     seconds = workspace.host.clock.now() - began
     errors = unexpected_errors(case, plane.journal, mask)
-    return CaseResult(case, failures, tuple(told(plane.journal, mask)), seconds, errors)
+    return CaseResult(case, failures, tuple(journal_lines(plane.journal, mask)), seconds, errors)
 
 
 def _play(

@@ -137,7 +137,7 @@ def placeholders(database: Database) -> dict[str, Record]:
         }
 
 
-def give_way(database: Database, placeholder: Record, tags: list[str]) -> None:
+def release_placeholder(database: Database, placeholder: Record, tags: list[str]) -> None:
     """Free the name. Pipelines may pin a function's later revisions, so it is tagged instead."""
     with database.transaction(write=True) as store:
         if placeholder.kind is Kind.FUNCTION and placeholder["last_revision_number"] > 1:

@@ -42,19 +42,19 @@ class EventPlane:
         simulator: Simulator,
         code: Code,
         *,
-        only_pipeline: str | Collection[str] | None = None,
+        only_pipelines: Collection[str] = (),
         buckets: Buckets | None = None,
         flat_events: bool = False,
     ) -> None:
         self._simulator, self._database = simulator, simulator.database
-        self._only = {only_pipeline} if isinstance(only_pipeline, str) else set(only_pipeline or ())
+        self._only_pipelines = only_pipelines
         self.buckets = buckets or Buckets()
         self._dispatcher = Dispatcher(
             self._database,
             code,
             self.buckets,
             simulator.now,
-            only_pipelines=self._only,
+            only_pipelines=self._only_pipelines,
             flat_events=flat_events,
         )
         with self._database.transaction() as store:
@@ -70,7 +70,7 @@ class EventPlane:
     @property
     def pending(self) -> int:
         with self._database.transaction() as store:
-            return deliveries.count(store, self._only)
+            return deliveries.count(store, self._only_pipelines)
 
     def mask(self) -> Mask:
         """Hides the running pipelines' secrets, which the journal's events and results may hold."""
@@ -175,7 +175,7 @@ class EventPlane:
     def _topology(self) -> Topology:
         self._simulator.catch_up()
         with self._database.transaction() as store:
-            return read_topology(store, self._only)
+            return read_topology(store, self._only_pipelines)
 
     def _fire(self, topology: Topology, trigger: Record, make: Callable[[Occasion], Event]) -> None:
         self._dispatcher.fire(topology, trigger, make, Chain())

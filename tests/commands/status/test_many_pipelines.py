@@ -10,7 +10,7 @@ import pytest
 from support.releases import start
 from support.world import World
 
-from dectl.backend.rest.parallel import READERS, in_parallel
+from dectl.backend.parallel import READERS, in_parallel
 
 
 def test_nested_reads_share_one_bound():

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import product
 
 from dectl.backend.clock import Clock
+from dectl.backend.parallel import in_parallel
 from dectl.backend.protocol import BackendError, FollowsEvents
-from dectl.backend.rest.parallel import in_parallel
 from dectl.commands.dead_letters.redrive.events import Event
 from dectl.model.cluster.observed import Live
 from dectl.model.cluster.telemetry import Call

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Protocol, runtime_checkable
 
 from dectl.backend.broker import Broker, Offsets
-from dectl.backend.events import Events
+from dectl.backend.events import EventReader
 from dectl.backend.protocol import FollowsEvents, KnowsTopics, KnowsUsers
 from dectl.commands.dead_letters.attribution import Routes
 from dectl.commands.dead_letters.listing import findings, progress
@@ -135,7 +135,11 @@ class Planner:
     def _has_changed(self, pipeline: Live, since: float) -> bool:
         if pipeline.content_since + 1 > since:  # that time may be up to a second early
             return True
-        tally = Events(self.cluster).read(pipeline.address.name, since, most=_NEWEST_EVENTS).tally()
+        tally = (
+            EventReader(self.cluster)
+            .read(pipeline.address.name, since, most=_NEWEST_EVENTS)
+            .tally()
+        )
         return tally.events > tally.failed_events
 
 
