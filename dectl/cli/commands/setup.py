@@ -105,17 +105,20 @@ def import_(
     from dectl.commands.importing.from_commit import import_from_commit
     from dectl.commands.importing.imported import ImportView
     from dectl.commands.importing.importing import import_objects
+    from dectl.engine.git_edits import command_options
 
     if bool(addresses) == everything:
         raise typer.BadParameter("give addresses such as pipeline/NAME, or --all, but not both")
     if ref and saved:
         raise typer.BadParameter("--saved reads the cluster, and --ref does not")
+    workspace = run.workspace() if ref else run.announced_workspace()
+    options = command_options(workspace)
     if ref:
-        imported = import_from_commit(run.workspace(), ref, addresses or ())
+        imported = import_from_commit(workspace, ref, addresses or ())
     else:
-        imported = import_objects(run.announced_workspace(), addresses or (), saved=saved)
+        imported = import_objects(workspace, addresses or (), saved=saved)
     run.console.diagnose(imported.diagnostics)
-    run.console.result(ImportView(imported))
+    run.console.result(ImportView(imported, options))
     return Exit.DONE if imported.complete else Exit.INCOMPLETE
 
 

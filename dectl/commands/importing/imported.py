@@ -8,6 +8,7 @@ from enum import StrEnum
 from typing import Any
 
 from dectl.model.address import Address
+from dectl.model.command import dectl
 from dectl.model.diagnostics import Diagnostic, warning
 from dectl.model.files.desired import Declared
 from dectl.model.results import FieldChange
@@ -84,6 +85,8 @@ _MARKS = {
 @dataclass(frozen=True)
 class ImportView:
     imported: Imported
+    options: Sequence[str]
+    """What a suggested command needs to reach the same project and environment."""
 
     def text(self) -> Iterator[Line]:
         objects = self.imported.objects
@@ -104,7 +107,8 @@ class ImportView:
         yield Line(f"Import: {summary or 'the cluster holds nothing'}.", Style.BOLD)
         if self.imported.adopt_entry:
             yield Line(f"To adopt without a flag, as in CI, put {self.imported.adopt_entry}.")
-        apply = "dectl apply --adopt" if self.imported.needs_adopting else "dectl apply"
+        adopt = ["--adopt"] if self.imported.needs_adopting else []
+        apply = dectl("", "apply", *adopt, *self.options)
         if counts[Effect.CREATED]:
             yield Line(f"Review and commit the files, then run `{apply}`.")
         elif counts[Effect.UPDATED]:

@@ -60,7 +60,7 @@ def _refusals(edited: ImportedObject, name: str, readers: Sequence[str]) -> Iter
         yield error(
             "shared-file",
             f"{edited.address}: {short_path(field.path)} cannot be imported for {name} alone: "
-            f"{', '.join(readers)} would follow",
+            f"the file is also read by {', '.join(readers)}",
             Location(edited.file),
             f"Make it a variable that is {ours} in {name} and {theirs} elsewhere, "
             "or edit the file to change them all. Then import again.",
