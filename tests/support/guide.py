@@ -39,8 +39,8 @@ class Reader(ExitStack):
         self.home = self.tenant.scratch / "home"
         self.home.mkdir()
         self.before, self.aliases = {}, {"/home/you": str(self.home)}
-        backends = {"https": self.tenant.backends["sim"]}
-        program = self.enter_context(dectl_program(self.tenant.clock, backends))
+        self.backends = {"https": self.tenant.backends["sim"]}
+        program = self.enter_context(dectl_program(self.tenant.clock, self.backends))
         (self.home / ".gitconfig").write_text(
             "[user]\nname = You\nemail = you@example.com\n[init]\ndefaultBranch = main\n"
         )
