@@ -1,4 +1,4 @@
-"""What a watcher tells as it goes, and who listens."""
+"""The events that a watcher logs, and the observers that receive them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -31,17 +31,22 @@ class EventType(StrEnum):
 
 _ALERTS = frozenset(
     {
-        *(EventType.APPLIED, EventType.FAILED, EventType.BLOCKED),
-        *(EventType.DRIFT_FOUND, EventType.DRIFT_GONE),
-        *(EventType.UNHEALTHY, EventType.HEALTHY),
-        *(EventType.ERROR, EventType.RECOVERED),
+        EventType.APPLIED,
+        EventType.FAILED,
+        EventType.BLOCKED,
+        EventType.DRIFT_FOUND,
+        EventType.DRIFT_GONE,
+        EventType.UNHEALTHY,
+        EventType.HEALTHY,
+        EventType.ERROR,
+        EventType.RECOVERED,
     }
 )
 
 
 @dataclass(frozen=True)
 class Event:
-    """One line of the log. A state that lasts is told once."""
+    """One line of the log. A condition that lasts is logged only when it begins."""
 
     kind: EventType
     at: float
@@ -51,7 +56,7 @@ class Event:
 
     @property
     def is_alert(self) -> bool:
-        """Whether it is a change of state that people want to be sent."""
+        """Whether the event is posted to the webhook."""
         return self.kind in _ALERTS
 
     def json(self) -> dict[str, Any]:
@@ -66,8 +71,11 @@ class Event:
 
 @dataclass(frozen=True)
 class Observer:
-    """Called one at a time, on the loop's or an apply's threads, so neither may block."""
+    """Receives a watcher's states and events.
+
+    The callbacks run one at a time, on the threads of the loop or an apply. They must not block.
+    """
 
     on_state: Callable[[State], None] = lambda _: None
-    """At the start, at each step of an apply, and after each round."""
+    """Called at the start, at each step of an apply, and after each round."""
     on_event: Callable[[Event], None] = lambda _: None

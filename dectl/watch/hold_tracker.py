@@ -1,4 +1,4 @@
-"""Keeping the state's holds up to date while an apply makes and ends them."""
+"""Keeping the published holds up to date while an apply creates and removes them."""
 
 import threading
 from dataclasses import replace
@@ -24,7 +24,7 @@ class HoldTracker:
         self._lock = threading.Lock()
 
     def note(self, step: Progress) -> None:
-        """Any thread may call this."""
+        """Read the holds again if this step may have changed them. Any thread may call this."""
         if (address := step.address) is None:
             return
         if step.step is Step.RESTORING or step.result in (Result.FAILED, Result.TIMED_OUT):
@@ -41,7 +41,7 @@ class HoldTracker:
         with self._lock:
             try:
                 record = self._backend.read_record(owner) or Record(owner)
-            except DectlError:  # the run must go on, and the read after it will tell
+            except DectlError:  # the apply goes on, and the cluster is read again after it
                 return
             if set(record.holds) == set(self._record.holds):
                 return

@@ -10,11 +10,10 @@ from dectl.api import DectlError, Follower, Overview, PlanOptions, get_overview
 from dectl.model.diagnostics import Diagnostic, Severity
 from dectl.watch.applier import Applier
 from dectl.watch.events import EventType, Observer
-from dectl.watch.news import news
 from dectl.watch.origins import commit_info
 from dectl.watch.publisher import Publisher
 from dectl.watch.reader import Reader
-from dectl.watch.rounds import Backoff, RoundInProgress, abridged, failure_from_diagnostics
+from dectl.watch.rounds import Backoff, RoundInProgress, failure_from_diagnostics, first_few
 from dectl.watch.state import (
     ROUNDS_KEPT,
     SHORTEST_SILENCE,
@@ -25,6 +24,7 @@ from dectl.watch.state import (
     State,
     WatchOptions,
 )
+from dectl.watch.state_changes import state_changes
 from dectl.workspace.typed_options import shared_options
 
 _HOUR = 3600.0
@@ -34,8 +34,8 @@ _MOST_ATTEMPTS = 3
 _SECONDS_BETWEEN_CHECKS = 1
 
 
-def _is_worth_telling(found: Diagnostic) -> bool:
-    return found.severity is Severity.WARNING or found.code == "image-unchecked"
+def _is_logged(diagnostic: Diagnostic) -> bool:
+    return diagnostic.severity is Severity.WARNING or diagnostic.code == "image-unchecked"
 
 
 class Watcher:
@@ -72,11 +72,11 @@ class Watcher:
         return self._publisher.state
 
     def run(self, stop: threading.Event | None = None) -> None:
-        """Go on until `stop` is set or Ctrl-C comes, either of which also ends an apply."""
+        """Run rounds until `stop` is set or Ctrl-C is pressed. Either also stops an apply."""
         self._stop = stop or self._stop
         how = "applying" if self._options.apply else "reporting only"
         every = f"every {self._options.interval:g}s"
-        self._publisher.tell(EventType.STARTED, f"following {self.state.ref} {every}, {how}")
+        self._publisher.emit(EventType.STARTED, f"following {self.state.ref} {every}, {how}")
         ended = threading.Event()
         checker = threading.Thread(target=self._check_silence, args=[ended], name="watch-silence")
         checker.start()
@@ -84,19 +84,20 @@ class Watcher:
             while not self._stop.is_set():
                 spent = self.run_round().duration
                 interval = self._options.interval
-                # After a long round, too, the cluster gets a rest.
+                # Pause even after a round that outlasted the interval, to spare the cluster.
                 self._clock.sleep(max(interval - spent, interval / 10), self._stop)
         finally:
             ended.set()
             checker.join()
-            self._publisher.tell(EventType.STOPPED, f"no longer following {self.state.ref}")
+            self._publisher.emit(EventType.STOPPED, f"no longer following {self.state.ref}")
 
     def _check_silence(self, ended: threading.Event) -> None:
-        """Runs on a thread of its own, since a cluster that hangs holds up the loop."""
+        """Report a silent cluster. This has its own thread, as a hanging read blocks the loop."""
         while not ended.wait(_SECONDS_BETWEEN_CHECKS):
-            self._publisher.tell_of_silence()
+            self._publisher.report_silence()
 
     def run_round(self) -> Round:
+        """Run one round. If its plan becomes outdated or a commit is pushed, plan again at once."""
         before, started_at, started = self.state, self._clock.wall(), self._clock.now()
         attempts, did = 0, list[str]()
         has_failed = before.last is not None and before.last.result is RoundResult.FAILED
@@ -105,23 +106,25 @@ class Watcher:
             with current.stage(Stage.INTERNAL):
                 self._attempt(current)
             has_failed |= current.result is RoundResult.FAILED
-            attempts += not current.has_new_tip
-            if self._stop.is_set() or not (current.is_overtaken or current.has_new_tip):
+            if not current.has_new_tip:
+                attempts += 1
+            if self._stop.is_set() or not (current.is_plan_outdated or current.has_new_tip):
                 break
             self._publisher.publish(reading=current.reading or self.state.reading, applying=None)
         finished = self._finish(current, started_at, self._clock.now() - started)
-        self._publisher.tell_of_silence()
-        for each in news(before, self.state, has_failed=has_failed):
-            self._publisher.tell(*each)
-        gc.collect()  # a round's plans hold cycles, and the program starts with rare collections
+        self._publisher.report_silence()
+        for change in state_changes(before, self.state, has_failed=has_failed):
+            self._publisher.emit(change.kind, change.message, change.addresses)
+        # Plans hold reference cycles, and the CLI makes automatic collections rare.
+        gc.collect()
         return finished
 
     def _attempt(self, current: RoundInProgress) -> None:
-        self._follow(current)
+        self._move_to_tip(current)
         overview = self._read(current)
         if overview:
-            self._warn(overview)
-        # Only the very tip is applied, and only if it is known to be the tip.
+            self._log_new_warnings(overview)
+        # After any failure, the commit in use may not be the tip, so nothing is applied.
         if (
             overview
             and overview.plan
@@ -133,7 +136,7 @@ class Watcher:
         if current.is_interrupted:
             self._stop.set()
 
-    def _follow(self, current: RoundInProgress) -> None:
+    def _move_to_tip(self, current: RoundInProgress) -> None:
         workspace = self._workspace
         with current.stage(Stage.FETCH):
             workspace.fetch(self._options.fetch_timeout)
@@ -142,7 +145,7 @@ class Watcher:
             current.tip = commit_info(tip)
             if tip.sha != self._publisher.commit:
                 self._publisher.commit = tip.sha
-                self._publisher.tell(
+                self._publisher.emit(
                     EventType.COMMIT, f"{tip.sha[:12]} by {tip.author}: {tip.subject}"
                 )
             with current.stage(Stage.COMMIT, f"commit {tip.sha[:12]} is not used: "):
@@ -156,13 +159,13 @@ class Watcher:
         if (commit := self._workspace.commit) is None:
             return None
         options = PlanOptions(overwrite_drift=self._options.overwrite_drift)
-        with current.stage(Stage.CLUSTER), self._logging_in():
+        with current.stage(Stage.CLUSTER), self._pausing_refused_logins():
             timeout, started = self._options.applying.timeout, self._clock.now()
             overview = get_overview(self._workspace, options, timeout=timeout)
             reading = self._reader.reading_of(overview, commit_info(commit))
             between_reads = self._options.interval + self._clock.now() - started
-            patience = max(SILENT_INTERVALS * between_reads, SHORTEST_SILENCE)
-            current.reading = replace(reading, patience=patience)
+            stale_after = max(SILENT_INTERVALS * between_reads, SHORTEST_SILENCE)
+            current.reading = replace(reading, stale_after=stale_after)
             if overview.plan is None:
                 prefix = f"commit {commit.sha[:12]} cannot be planned: "
                 current.failures.append(
@@ -172,7 +175,7 @@ class Watcher:
         return None
 
     @contextmanager
-    def _logging_in(self) -> Iterator[None]:
+    def _pausing_refused_logins(self) -> Iterator[None]:
         """After a refused login, wait long before reconnecting, so as not to lock the account."""
         now = self._clock.now()
         is_due = not self._login_backoff.is_waiting("login", now)
@@ -188,14 +191,13 @@ class Watcher:
             raise
         self._login_backoff = Backoff()
 
-    def _warn(self, overview: Overview) -> None:
-        warnings = [each for each in overview.diagnostics if _is_worth_telling(each)]
-        texts = {
-            f"{each.message}{f' ({each.location})' if each.location else ''} [{each.code}]"
-            for each in warnings
-        }
+    def _log_new_warnings(self, overview: Overview) -> None:
+        texts = set()
+        for warning in filter(_is_logged, overview.diagnostics):
+            at = f" ({warning.location})" if warning.location else ""
+            texts.add(f"{warning.message}{at} [{warning.code}]")
         for text in sorted(texts - self._warned):
-            self._publisher.tell(EventType.WARNING, text)
+            self._publisher.emit(EventType.WARNING, text)
         self._warned = texts
 
     def _finish(self, current: RoundInProgress, started_at: float, duration: float) -> Round:
@@ -210,7 +212,7 @@ class Watcher:
             current.in_sync,
             failures,
             current.summary,
-            abridged(current.did),
+            first_few(current.did),
         )
         self._publisher.publish(
             tip=current.tip,

@@ -1,4 +1,4 @@
-"""A watcher's state as Prometheus metrics. What is not known now is left out, never zero."""
+"""A watcher's state as Prometheus metrics. An unknown value is left out, not reported as 0."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -39,10 +39,14 @@ class _Metrics(Collector):
         if (in_sync := state.in_sync(now)) is not None:
             yield gauge("dectl_in_sync", "1 if the cluster is known to match the ref.", in_sync)
         if last := state.last:
-            yield gauge("dectl_round_duration_seconds", "Of the last round.", last.duration)
+            yield gauge("dectl_round_duration_seconds", "The last round's length.", last.duration)
         if (reading := state.reading) and not state.is_stale(now):
             drift = len(reading.drift)
             yield gauge("dectl_drift_findings", "Changes made outside Git.", drift)
             unhealthy = len(reading.unhealthy)
-            yield gauge("dectl_unhealthy_pipelines", "As `status --check` counts.", unhealthy)
-            yield gauge("dectl_holds", "Holds on what Git asks for.", len(reading.holds))
+            yield gauge(
+                "dectl_unhealthy_pipelines", "Pipelines failing `status --check`.", unhealthy
+            )
+            yield gauge(
+                "dectl_holds", "Holds that keep Git from being applied.", len(reading.holds)
+            )

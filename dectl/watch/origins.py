@@ -1,4 +1,4 @@
-"""Finding the commit that brought a failure, since one apply may carry several commits."""
+"""Finding the commit that caused a failure, since one apply may cover several commits."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -20,18 +20,20 @@ def commit_info(entry: LogEntry) -> CommitInfo:
 
 
 class Origins:
+    """Searches the history for the commit behind a hold or a failed object."""
+
     def __init__(self, workspace: Follower) -> None:
         self._workspace = workspace
-        self._of_holds: dict[ActiveHold, CommitInfo | None] = {}
+        self._hold_origins: dict[ActiveHold, CommitInfo | None] = {}
 
     def of_holds(
         self, plan: Plan, holds: Sequence[ActiveHold]
     ) -> tuple[tuple[ActiveHold, ...], dict[str, CommitInfo]]:
-        """Return the holds, each naming the commit that brought it, and those commits by sha."""
-        known = self._of_holds
-        self._of_holds = {h: known.get(h) or self._of_hold(plan, h) for h in holds}
+        """Return the holds, each naming the commit that caused it, and those commits by sha."""
+        known = self._hold_origins
+        self._hold_origins = {h: known.get(h) or self._of_hold(plan, h) for h in holds}
         traced, commits = [], {}
-        for hold, origin in self._of_holds.items():
+        for hold, origin in self._hold_origins.items():
             if hold.commit and origin:
                 commit = Commit(origin.sha[:12], hold.commit.dirty)
                 commits[commit.sha] = origin
@@ -49,7 +51,7 @@ class Origins:
         if hold.commit is None:
             return None
         if hold.commit.dirty:
-            return self._described(hold.commit.sha)
+            return self._commit_info(hold.commit.sha)
         if hold.image:
             address = hold.address or hold.image.function
             asks = partial(_asks_for_image, address, hold.image.name)
@@ -59,24 +61,26 @@ class Origins:
     def _find(
         self, plan: Plan, address: Address, sha: str, part_of: Callable[[Objects], object]
     ) -> CommitInfo | None:
-        """Go back from `sha` to the commit that changed `part_of`. If none is found, keep `sha`."""
+        """Return the last commit up to `sha` that changed the value of `part_of`, or else `sha`."""
         live = plan.facts.owned.get(address)
         stamped = (live.stamp.commit, live.stamp.previous) if live and live.stamp else ()
         applied_before = tuple(commit.sha for commit in stamped if commit)
-        alike: list[str] = []
+        unchanged: list[str] = []
         wanted: object = None
         with suppress(DectlError):
             for earlier, desired in earlier_commits(self._workspace, sha):
-                if not alike:
+                if not unchanged:
                     wanted = part_of(desired.objects)
                 elif part_of(desired.objects) != wanted:
                     break
                 elif earlier.startswith(applied_before):
-                    return self._described(sha)  # the same has been applied, so no edit is at fault
-                alike.append(earlier)
-        return self._described(alike[-1] if 0 < len(alike) < COMMITS_SEARCHED else sha)
+                    # This content was already applied once, so no edit is at fault.
+                    return self._commit_info(sha)
+                unchanged.append(earlier)
+        has_found_the_edit = 0 < len(unchanged) < COMMITS_SEARCHED
+        return self._commit_info(unchanged[-1] if has_found_the_edit else sha)
 
-    def _described(self, sha: str) -> CommitInfo | None:
+    def _commit_info(self, sha: str) -> CommitInfo | None:
         with suppress(DectlError):  # a force push may have dropped it
             return commit_info(first_parents(self._workspace.root, sha, 1)[0])
         return None

@@ -1,4 +1,4 @@
-"""Describing what an apply did, what failed, and which commit brought that."""
+"""Describing what an apply did and what failed."""
 
 from collections.abc import Mapping, Sequence
 
@@ -10,40 +10,47 @@ from dectl.model.results import Outcome, Result
 from dectl.plan.change import Action
 from dectl.watch.events import EventType
 from dectl.watch.reading import CommitInfo
-from dectl.watch.rounds import abridged
+from dectl.watch.rounds import first_few
 from dectl.watch.state import Detail, Failure, Stage
 
 Drift = Mapping[Address, Problem]
-"""What was found on each object before an apply."""
+"""The drift that each object had before an apply."""
 
-REPAIRS = {
+_REPAIRS = {
     Problem.DELETED: "it had been deleted on the cluster",
     Problem.EDITED: "it had been edited on the cluster",
 }
 
 
-def deeds(applied: Applied, drift: Drift) -> dict[Address, str]:
-    """Say what was done to each object, and which change on the cluster that undid."""
-    done = {each.address for each in applied.outcomes if each.result is Result.DONE}
-    texts = {}
-    for change in applied.plan.changes:
-        if (address := change.address) in done:
-            repair = f" ({REPAIRS[drift[address]]})" if drift.get(address) in REPAIRS else ""
-            texts[address] = f"{change.action} {address}{repair}"
-    return texts
+def repair_note(drift: Drift, address: Address) -> str:
+    """A suffix that says which change on the cluster the apply undid, if it undid one."""
+    return f" ({_REPAIRS[drift[address]]})" if drift.get(address) in _REPAIRS else ""
+
+
+def describe_done(applied: Applied, drift: Drift) -> dict[Address, str]:
+    """Describe what the apply did to each object."""
+    done = {outcome.address for outcome in applied.outcomes if outcome.result is Result.DONE}
+    return {
+        change.address: f"{change.action} {change.address}{repair_note(drift, change.address)}"
+        for change in applied.plan.changes
+        if change.address in done
+    }
 
 
 def failed_apply(details: Sequence[Detail], commit: CommitInfo | None) -> Failure:
-    """Sum up the objects that failed. `commit` is the one that brought the failure."""
-    message = abridged((f"{each.address}: {each.message}" for each in details), "; ")
+    """Sum up the objects that failed. `commit` is the one that caused the failure."""
+    message = first_few((f"{detail.address}: {detail.message}" for detail in details), "; ")
     return Failure(Stage.APPLY, EventType.FAILED, message, details=tuple(details), commit=commit)
 
 
 def still_failing(overview: Overview) -> list[Detail]:
-    """Describe the held pipelines that still fail, if judging them again is all there is to do."""
+    """Describe the held pipelines that still fail. Empty if the plan has any other work."""
     if (plan := overview.plan) is None or plan.half_restored:
         return []
-    health, stopped = {each.address: each.health for each in overview.objects}, plan.stopped_by()
+    health, stopped = (
+        {status.address: status.health for status in overview.objects},
+        plan.stopped_by(),
+    )
     failing = []
     for change in (c for c in plan.changes if not c.block and c.address not in stopped):
         seen = health.get(change.address)
@@ -56,8 +63,8 @@ def still_failing(overview: Overview) -> list[Detail]:
     return failing
 
 
-def described(outcome: Outcome) -> str:
-    """Name the result too, unless it is a plain failure."""
+def describe_failure(outcome: Outcome) -> str:
+    """The outcome's message, after its result unless that is simply `failed`."""
     result = "" if outcome.result is Result.FAILED else f"{outcome.result}: "
     return result + outcome.message
 
@@ -65,4 +72,6 @@ def described(outcome: Outcome) -> str:
 def planned_again(after: Overview | None, done: list[Address]) -> list[Address]:
     """Return what was written but is planned again, because the cluster did not keep it."""
     changes = after.plan.changes if after and after.plan and after.plan.has_work else ()
-    return sorted({each.address for each in changes if not each.block}.intersection(done), key=str)
+    return sorted(
+        {change.address for change in changes if not change.block}.intersection(done), key=str
+    )

@@ -1,4 +1,4 @@
-"""Holding the current state, and telling observers of it."""
+"""Holding the current state, and passing it to observers."""
 
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -17,11 +17,11 @@ from dectl.watch.state import Applying, State
 from dectl.watch.stepping import after_step
 
 _LONGEST_WAIT = 365 * 24 * 3600
-"""A timeout may be infinite, and a date may not."""
+"""Caps `alive_until`: a timeout may be infinite, but a date may not."""
 
 
 class Publisher:
-    """Keeps the state, and passes it and events on, masked. An observer that raises is ignored."""
+    """Masks secrets in states and events, and passes them on. Errors of observers are ignored."""
 
     def __init__(
         self,
@@ -38,21 +38,24 @@ class Publisher:
         self._now = now
         self._longest_silence = longest_silence
         self._mask = mask
-        self._is_silence_told = False
+        self._is_silence_reported = False
         self._lock = threading.RLock()
 
     def publish(self, *, expect_within: float = 0, **changes: Any) -> None:
-        """Change the state. The next one may take `expect_within` seconds longer than usual."""
+        """Change fields of the state.
+
+        `expect_within` gives the loop that many extra seconds before it counts as stuck.
+        """
         self._set(expect_within, **self._mask(changes))
 
-    def tell(
+    def emit(
         self,
         kind: EventType,
         message: str,
         addresses: Iterable[Address] = (),
         commit: str | None = None,
     ) -> None:
-        """`commit` is for an event that is about another commit than the tip."""
+        """Send an event to the observers. The event is about the tip, unless `commit` is given."""
         about = commit or self.commit
         event = Event(kind, self._now(), self._mask(message), about, tuple(addresses))
         with self._lock:
@@ -61,21 +64,24 @@ class Publisher:
                     observer.on_event(event)
 
     def progress(self, run: Applying, summary: str, step: Progress, expect_within: float) -> None:
-        """Publish a step of an apply. Only the first step announces it, as it may be refused."""
+        """Publish a step of an apply.
+
+        The apply is announced at its first step, because until then it may still be refused.
+        """
         address, step = step.address, self._mask(step)
         with self._lock:
             if self.state.applying is None:
-                self.tell(EventType.APPLYING, f"{run.commit.sha[:12]}: {summary}")
+                self.emit(EventType.APPLYING, f"{run.commit.sha[:12]}: {summary}")
             run, reading = self.state.applying or self._mask(run), self.state.reading
             assert reading
             before = run.steps.get(address)
             if not before or (before.message, before.result) != (step.message, step.result):
                 words = filter(None, (address, step.result, step.message))
-                self.tell(EventType.PROGRESS, ": ".join(map(str, words)), filter(None, [address]))
+                self.emit(EventType.PROGRESS, ": ".join(map(str, words)), filter(None, [address]))
             if address and (not before or (before.step, before.result) != (step.step, step.result)):
                 reading = after_step(reading, step)
             if step.result in (None, Result.DONE):  # the cluster has just answered
-                reading = replace(reading, stepped_at=self._now())
+                reading = replace(reading, last_step_at=self._now())
             applying = replace(
                 run,
                 finished=max(run.finished, step.finished),
@@ -93,16 +99,16 @@ class Publisher:
             holds, commits = self._mask(holds), self._mask(commits)
             self._set(0, reading=replace(self.state.reading, holds=holds, hold_commits=commits))
 
-    def tell_of_silence(self) -> None:
-        """Tell once that the cluster is silent, and once that it answers again."""
+    def report_silence(self) -> None:
+        """Report once that the cluster is silent, and once that it answers again."""
         with self._lock:
             silence = self.state.silence(self._now())
-            if silence and not self._is_silence_told:
-                self.tell(EventType.ERROR, f"{silence.message} [{silence.code}]")
-            # A read that failed in the end is told with its round, and so is its recovery.
-            elif self._is_silence_told and not (silence or self.state.has_failed_to_read):
-                self.tell(EventType.RECOVERED, "the cluster answers again")
-            self._is_silence_told = silence is not None
+            if silence and not self._is_silence_reported:
+                self.emit(EventType.ERROR, f"{silence.message} [{silence.code}]")
+            # If the read failed in the end, the round reports that and the later recovery.
+            elif self._is_silence_reported and not (silence or self.state.has_failed_to_read):
+                self.emit(EventType.RECOVERED, "the cluster answers again")
+            self._is_silence_reported = silence is not None
 
     def _set(self, expect_within: float, **masked: Any) -> None:
         with self._lock:

@@ -27,22 +27,22 @@ from dectl.watch.reading import (
 
 
 class Reader:
-    """Makes readings. What Git says about the holds is kept until they or the commit change."""
+    """Makes readings. The edits that end the holds are cached per commit and set of holds."""
 
     def __init__(self, workspace: Follower) -> None:
         self._workspace = workspace
-        self._explained: tuple[CommitInfo, tuple[ActiveHold, ...]] | None = None
+        self._take_back_key: tuple[CommitInfo, tuple[ActiveHold, ...]] | None = None
         self._origins = Origins(workspace)
         self._take_back: tuple[Command, ...] = ()
 
     def reading_of(self, overview: Overview, commit: CommitInfo) -> Reading:
         plan = overview.drift.plan
-        if self._explained != (commit, plan.holds):
+        if self._take_back_key != (commit, plan.holds):
             self._take_back = ()
             with suppress(DectlError):  # the next round tries again
                 if plan.holds:
                     self._take_back = tuple(edits_for_holds(self._workspace, plan))
-                self._explained = commit, plan.holds
+                self._take_back_key = commit, plan.holds
         reading = _reading(overview, commit, self._workspace.host.clock.wall())
         holds, commits = self._origins.of_holds(plan, plan.holds)
         return replace(reading, holds=holds, hold_commits=commits, take_back=self._take_back)
@@ -57,7 +57,7 @@ def _reading(overview: Overview, commit: CommitInfo, read_at: float) -> Reading:
         findings=tuple(_finding(finding, remedies) for finding in overview.drift.findings),
         changes=_changes(plan) if plan else (),
         plan_summary=summary(plan) if plan else None,
-        published=overview.json(),
+        overview_json=overview.json(),
     )
 
 
@@ -84,11 +84,12 @@ def _object(status: ObjectStatus, overview: Overview) -> ObjectState:
 
 def _finding(finding: DriftFinding, remedies: Remedies) -> Finding:
     edits = (
-        FieldValues(".".join(each.path), each.wanted, each.after, each.deployed, each.reach)
-        for each in finding.fields
+        FieldValues(".".join(field.path), field.wanted, field.after, field.deployed, field.reach)
+        for field in finding.fields
     )
     differences = (
-        FieldValues(".".join(each.path), each.after, each.before) for each in finding.differences
+        FieldValues(".".join(field.path), field.after, field.before)
+        for field in finding.differences
     )
     return Finding(
         finding.address,

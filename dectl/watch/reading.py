@@ -1,6 +1,6 @@
-"""One reading of the cluster, as masked values that any thread may read and any outlet may show.
+"""One reading of the cluster, as masked values that are safe to show and to share between threads.
 
-A `Plan` and an `Overview` hold secrets, so the state keeps these values and not those.
+The state keeps these values because a `Plan` and an `Overview` hold secrets.
 """
 
 import math
@@ -21,7 +21,7 @@ from dectl.report.flow import FlowGraph
 from dectl.report.holds import holds_json
 
 _LONGEST_GAP_IN_AN_APPLY = 45
-"""Three times the longest pause between two reads of a pipeline that is verified."""
+"""Seconds: three times the longest pause between two reads while a pipeline is verified."""
 
 
 @dataclass(frozen=True)
@@ -49,9 +49,9 @@ class ObjectState:
     has_pending_change: bool = False
     health: Health | None = None
     next_commands: tuple[Command, ...] = ()
-    """What helps, if it is unhealthy."""
+    """The commands to suggest, if the object is unhealthy."""
     flow: FlowGraph | None = None
-    is_touched: bool = False
+    has_progress: bool = False
     """Whether an apply has reported on it since the cluster was read."""
 
     def json(self) -> dict[str, Any]:
@@ -107,7 +107,7 @@ class PlannedChange:
     fields: tuple[FieldChange, ...] = ()
     block: Block | None = None
     skipped_for: Address | None = None
-    """The blocked change that holds this one up."""
+    """The blocked change that this one waits for."""
     wave: int | None = None
     new_images: tuple[str, ...] = ()
     to_be_built: tuple[str, ...] = ()
@@ -132,26 +132,26 @@ class Reading:
     """None if no plan could be made."""
     holds: tuple[ActiveHold, ...] = ()
     hold_commits: Mapping[str, CommitInfo] = field(default_factory=dict)
-    """The commits that brought what is held, by the sha that a hold names."""
+    """The commits that caused the holds, by the sha that a hold names."""
     take_back: tuple[Command, ...] = ()
-    """The edits after which Git asks for nothing that is held."""
-    patience: float = math.inf
-    """For how many seconds the cluster may be silent before all of this is stale."""
-    stepped_at: float | None = None
-    """When an apply last had an answer of the cluster, if one has run since the reading."""
-    published: Mapping[str, Any] = field(default_factory=dict, repr=False)
-    """`Overview.json()`, for the keys of /status.json. Only `json` looks into it."""
+    """The commands that edit the files so that they no longer ask for anything that is held."""
+    stale_after: float = math.inf
+    """How many seconds the cluster may be silent before the reading is stale."""
+    last_step_at: float | None = None
+    """When the cluster last answered an apply, if one has run since the reading."""
+    overview_json: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """The result of `Overview.json()`, from which `json` builds /status.json."""
 
     @property
     def fresh_until(self) -> float:
-        if self.stepped_at is None:
-            return self.read_at + self.patience
-        return self.stepped_at + max(self.patience, _LONGEST_GAP_IN_AN_APPLY)
+        if self.last_step_at is None:
+            return self.read_at + self.stale_after
+        return self.last_step_at + max(self.stale_after, _LONGEST_GAP_IN_AN_APPLY)
 
     @property
     def drift(self) -> list[Finding]:
         """The findings that are not about health."""
-        return [each for each in self.findings if not each.problem.is_of_health]
+        return [finding for finding in self.findings if not finding.problem.is_of_health]
 
     @property
     def unhealthy(self) -> list[tuple[ObjectState, Health]]:
@@ -166,17 +166,17 @@ class Reading:
         return self.hold_commits.get(hold.commit.sha) if hold.commit else None
 
     def json(self) -> dict[str, Any]:
-        """What was published at the reading, with all that an apply has changed since."""
+        """The reading's part of /status.json, with all that an apply has changed since."""
         objects = {str(each.address): each for each in self.objects}
-        found = {str(each.address) for each in self.findings}
+        still_found = {str(finding.address) for finding in self.findings}
         rows = []
-        for row in self.published.get("objects", ()):
+        for row in self.overview_json.get("objects", ()):
             if known := objects.get(row["address"]):
-                rows.append(row | known.json() if known.is_touched else row)
-        findings = self.published.get("findings", ())
+                rows.append(row | known.json() if known.has_progress else row)
+        findings = self.overview_json.get("findings", ())
         return {
-            "plan": self.published.get("plan"),
-            "findings": [each for each in findings if each["address"] in found],
+            "plan": self.overview_json.get("plan"),
+            "findings": [finding for finding in findings if finding["address"] in still_found],
             "objects": rows,
             "problems": [
                 {

@@ -35,25 +35,27 @@ def failure_from_exception(stage: Stage, problem: Exception, prefix: str = "") -
         return failure_from_diagnostics(stage, problem.diagnostics, prefix)
     if isinstance(problem, OSError) and problem.strerror:
         return Failure(stage, "system", f"{problem.filename or 'the system'}: {problem.strerror}")
-    # Its text is left out, since nothing has masked it.
+    # The exception's text is left out, because it may hold a secret.
     frame = extract_tb(problem.__traceback__)[-1]
     message = f"{prefix}unexpected {type(problem).__name__} in {frame.name}"
-    hint = "This is a fault of dectl. Please report it."
+    hint = "This is a bug in dectl. Please report it."
     return Failure(Stage.INTERNAL, "internal", message, hint, f"{frame.filename}:{frame.lineno}")
 
 
 def failure_from_diagnostics(
     stage: Stage, diagnostics: Iterable[Diagnostic], prefix: str = ""
 ) -> Failure:
-    errors = [found for found in diagnostics if found.severity is Severity.ERROR]
-    message = prefix + abridged((found.message.removesuffix(".") for found in errors), "; ")
+    errors = [diagnostic for diagnostic in diagnostics if diagnostic.severity is Severity.ERROR]
+    message = prefix + first_few(
+        (diagnostic.message.removesuffix(".") for diagnostic in errors), "; "
+    )
     first = errors[0]
-    hint = next((found.hint for found in errors if found.hint), None)
+    hint = next((diagnostic.hint for diagnostic in errors if diagnostic.hint), None)
     details = tuple(Detail(e.message, str(e.location or "") or None, e.hint) for e in errors)
     return Failure(stage, first.code, message, hint, details[0].location, details)
 
 
-def abridged(texts: Iterable[object], separator: str = ", ") -> str:
+def first_few(texts: Iterable[object], separator: str = ", ") -> str:
     """Join the first few texts, and count the rest."""
     every = list(map(str, texts))
     listed, more = separator.join(every[:_MOST_LISTED]), len(every) - _MOST_LISTED
@@ -69,16 +71,17 @@ class RoundInProgress:
     """Each object that was changed, with what was done to it."""
     has_applied: bool = False
     is_interrupted: bool = False
-    is_overtaken: bool = False
+    is_plan_outdated: bool = False
     """The plan is out of date: the ref or the cluster moved, or the apply freed an image."""
     has_new_tip: bool = False
-    """A push has ended this attempt, so the next one begins at once, however many came before."""
+    """A push has ended this attempt. Such an attempt does not count towards the limit."""
 
     @contextmanager
     def stage(self, stage: Stage, prefix: str = "") -> Iterator[None]:
+        """Record any error of the block as a failure of `stage`, instead of raising it."""
         try:
             yield
-        except Exception as problem:  # whatever it is, the next round must come
+        except Exception as problem:  # no error may end the loop
             self.failures.append(failure_from_exception(stage, problem, prefix))
 
     @property
@@ -91,7 +94,7 @@ class RoundInProgress:
 
     @property
     def result(self) -> RoundResult:
-        if any(each.code == EventType.FAILED for each in self.failures):
+        if any(failure.code == EventType.FAILED for failure in self.failures):
             return RoundResult.FAILED
         if self.failures:
             return RoundResult.ERROR

@@ -36,7 +36,7 @@ _HEADERS = {
 
 
 class _Connection(HTTPConnection):
-    """Adds a deadline. Cheroot only limits silence, which a client that trickles never shows."""
+    """Closes a connection at `DEADLINE`. Cheroot's timeout misses a client that sends slowly."""
 
     server: "_Server"
 
@@ -52,7 +52,7 @@ class _Connection(HTTPConnection):
 
 
 class _Server(Server):
-    """Lets no slow client keep a new request, or the shutdown, waiting."""
+    """Keeps slow clients from delaying new requests or the shutdown."""
 
     ConnectionClass = _Connection
 
@@ -93,7 +93,7 @@ def _shut(conn: HTTPConnection, how: int) -> None:
 def serving(address: str, latest: Callable[[], State], now: Callable[[], float]) -> Iterator[str]:
     """Serve from background threads, and yield the URL; port 0 picks a free port."""
     server = _Server(
-        _resolved(address),
+        _host_and_port(address),
         _application(latest, now),
         numthreads=THREADS,
         server_name="dectl",
@@ -109,7 +109,9 @@ def serving(address: str, latest: Callable[[], State], now: Callable[[], float])
         server.prepare()
     except OSError as failure:
         reason = "the port is in use or not allowed, or the address is not this machine's"
-        raise _refusal(address, reason, "Choose another address, or port 0 for any.") from failure
+        raise _cannot_listen(
+            address, reason, "Choose another address, or port 0 for any."
+        ) from failure
     thread = threading.Thread(target=server.serve, name="watch-server", daemon=True)
     thread.start()
     try:
@@ -125,21 +127,23 @@ def is_private(url: str) -> bool:
     return ipaddress.ip_address(urlsplit(url).hostname or "").is_loopback
 
 
-def _resolved(address: str) -> tuple[str, int]:
+def _host_and_port(address: str) -> tuple[str, int]:
     hint = "Write HOST:PORT, such as 127.0.0.1:9470 or [::1]:9470."
     match = _ADDRESS.fullmatch(address)
     if not match or int(match["port"]) > 65535:
-        raise _refusal(address, "it is not a host and a port", hint)
+        raise _cannot_listen(address, "it is not a host and a port", hint)
     try:
-        found = socket.getaddrinfo(match["ipv6"] or match["host"], None, type=socket.SOCK_STREAM)
+        candidates = socket.getaddrinfo(
+            match["ipv6"] or match["host"], None, type=socket.SOCK_STREAM
+        )
     except (OSError, UnicodeError):
-        raise _refusal(address, "the host is not known", hint) from None
-    # One address, so that a busy `localhost` is an error and not a quiet move to its other family.
-    _, host = min((family, str(where[0])) for family, *_, where in found)
+        raise _cannot_listen(address, "the host is not known", hint) from None
+    # Take one address. Otherwise a busy port on `localhost` would silently move to IPv6.
+    _, host = min((family, str(where[0])) for family, *_, where in candidates)
     return host, int(match["port"])
 
 
-def _refusal(address: str, reason: str, hint: str) -> DectlError:
+def _cannot_listen(address: str, reason: str, hint: str) -> DectlError:
     return DectlError.of("listen", f'cannot listen on "{address}": {reason}', hint=hint)
 
 
@@ -160,7 +164,7 @@ def _application(latest: Callable[[], State], now: Callable[[], float]) -> WSGIA
 
 
 def _health(state: State, now: float) -> Response:
-    """A failed round is still a round: restarting the watcher fixes no commit or cluster."""
+    """Fail only if the loop is stuck, as a restart fixes no bad commit or cluster."""
     if not state.is_stuck(now):
         return Response("ok\n")
     return Response(f"stuck: a round was due by {timestamp(state.alive_until)}\n", 503)
@@ -176,9 +180,8 @@ def _status(state: State, now: float) -> Response:
 
 def _page(state: State, now: float) -> Response:
     headers = {"Content-Security-Policy": document.policy()}
-    html = document.render(state, now).encode(
-        errors="backslashreplace"
-    )  # Git's text may be any bytes
+    # Text from Git may not be valid UTF-8.
+    html = document.render(state, now).encode(errors="backslashreplace")
     return Response(html, mimetype="text/html", headers=headers)
 
 

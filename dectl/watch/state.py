@@ -14,10 +14,12 @@ from dectl.watch.reading import CommitInfo, Reading
 
 FORMAT_VERSION = 1
 ROUNDS_KEPT = 50
-SILENT_INTERVALS, SHORTEST_SILENCE = 3, 10
-"""The state is stale once the cluster is silent for that many intervals, and that many seconds."""
+SILENT_INTERVALS = 3
+"""The state is stale once the cluster has been silent for this many intervals."""
+SHORTEST_SILENCE = 10
+"""A silence of fewer seconds never makes the state stale, however short the interval is."""
 _SHORTEST_FIRST_SILENCE = 45
-"""The first read gets longer, since nobody knows yet how long a read takes."""
+"""The same for the first read, which gets longer because its usual length is not yet known."""
 
 _NOTHING_READ: Mapping[str, Any] = {
     "objects": [],
@@ -75,12 +77,12 @@ class Failure:
     stage: Stage
     code: str
     message: str
-    """In one line, which names only the first few details."""
+    """One line, which names only the first few details."""
     hint: str | None = None
     location: str | None = None
     details: tuple[Detail, ...] = ()
     commit: CommitInfo | None = None
-    """For a failed apply, the commit that brought what failed."""
+    """For a failed apply, the commit that caused the failure."""
 
     def json(self) -> dict[str, Any]:
         return {
@@ -89,7 +91,7 @@ class Failure:
             "message": self.message,
             "hint": self.hint,
             "location": self.location,
-            "details": [each.json() for each in self.details],
+            "details": [detail.json() for detail in self.details],
             "commit": self.commit and self.commit.sha,
         }
 
@@ -116,7 +118,7 @@ class Round:
 
     @property
     def error(self) -> str | None:
-        return "; ".join(each.message for each in self.failures) or None
+        return "; ".join(failure.message for failure in self.failures) or None
 
     def json(self) -> dict[str, Any]:
         return {
@@ -140,7 +142,7 @@ class Applying:
     finished: int = 0
     total: int = 0
     steps: Mapping[Address | None, Progress] = field(default_factory=dict)
-    """The latest about each object, and about the whole run."""
+    """The latest progress of each object. The key None is for the whole run."""
     waves: Mapping[Address, int] = field(default_factory=dict)
 
     def json(self) -> dict[str, Any]:
@@ -166,10 +168,15 @@ class FinishedApply:
 
     def json(self) -> dict[str, Any]:
         results = [
-            {"address": str(e.address), "result": e.result, "message": e.message, "code": e.code}
-            for e in self.outcomes
+            {
+                "address": str(outcome.address),
+                "result": outcome.result,
+                "message": outcome.message,
+                "code": outcome.code,
+            }
+            for outcome in self.outcomes
         ]
-        done = sum(each.result is Result.DONE for each in self.outcomes)
+        done = sum(outcome.result is Result.DONE for outcome in self.outcomes)
         return {
             "commit": self.commit.sha,
             "finished_at": timestamp(self.finished_at),
@@ -195,19 +202,19 @@ class State:
     alive_until: float
     """If this time passes before the next state is published, the loop is stuck."""
     command_options: tuple[str, ...] = ()
-    """What aims a suggested command at this environment."""
+    """The options that point a suggested command at this environment."""
     tip: CommitInfo | None = None
     """The tip of the ref, usable or not."""
     failures: tuple[Failure, ...] = ()
-    """Those of the last round, until an apply begins."""
+    """The failures of the last round. They are cleared when an apply begins."""
     rounds: tuple[Round, ...] = ()
     """The latest `ROUNDS_KEPT`, newest first."""
     counts: Mapping[RoundResult, int] = field(default_factory=dict)
-    """Of all rounds since the start."""
+    """How many rounds have had each result since the start."""
     last_success_at: float | None = None
     """The end of the last round without a failure."""
     reading: Reading | None = None
-    """The last that succeeded, with every step of an apply since."""
+    """The last successful reading, updated by every step of an apply since."""
     applying: Applying | None = None
     last_apply: FinishedApply | None = None
     retry_at: float | None = None
@@ -223,14 +230,14 @@ class State:
     @property
     def has_failed_to_read(self) -> bool:
         """Whether the last round ended without a reading of the cluster, and none came since."""
-        if any(each.stage is Stage.CLUSTER for each in self.failures):
+        if any(failure.stage is Stage.CLUSTER for failure in self.failures):
             return True
         return bool(self.last and self.reading and self.reading.read_at < self.last.started_at)
 
     def silence(self, now: float) -> Failure | None:
-        """Return a failure if a read is overdue. The loop cannot say so, as it is still waiting."""
+        """Return a failure if a read is overdue. The loop cannot report that while it waits."""
         if reading := self.reading:
-            answered_at, due = reading.stepped_at or reading.read_at, reading.fresh_until
+            answered_at, due = reading.last_step_at or reading.read_at, reading.fresh_until
         elif not self.last:
             answered_at = self.started_at
             due = answered_at + max(SILENT_INTERVALS * self.interval, _SHORTEST_FIRST_SILENCE)
@@ -239,8 +246,8 @@ class State:
         if now <= due or self.has_failed_to_read:
             return None
         since = timestamp(answered_at)
-        hint = "The cluster hangs, or the fetch from Git before the read does."
-        return Failure(Stage.CLUSTER, "silent", f"no answer of the cluster since {since}", hint)
+        hint = "Either the cluster hangs, or the Git fetch that comes before each read."
+        return Failure(Stage.CLUSTER, "silent", f"no answer from the cluster since {since}", hint)
 
     def failures_at(self, now: float) -> tuple[Failure, ...]:
         silence = self.silence(now)
@@ -277,8 +284,8 @@ class State:
             "commit_info": commit and _commit_json(commit),
             "in_sync": self.in_sync(now),
             "stale": self.is_stale(now),
-            "error": "; ".join(each.message for each in failures) or None,
-            "errors": [each.json() for each in failures],
+            "error": "; ".join(failure.message for failure in failures) or None,
+            "errors": [failure.json() for failure in failures],
             "read_at": timestamp(reading.read_at if reading else None),
             "checked_commit": reading and reading.commit.sha,
             **(reading.json() if reading else _NOTHING_READ),

@@ -13,6 +13,7 @@ from dectl.watch.reading import ObjectState, Reading
 def after_step(reading: Reading, progress: Progress) -> Reading:
     address, is_done = progress.address, progress.result is Result.DONE
     action = next((each.action for each in reading.changes if each.address == address), None)
+    # A deploy or a verification saves nothing, so the object keeps the commit in its stamp.
     commit = None if action in (Action.DEPLOY, Action.VERIFY) else reading.commit.sha[:12]
     objects = [
         _object_after(each, progress, commit) if each.address == address else each
@@ -32,7 +33,7 @@ def after_step(reading: Reading, progress: Progress) -> Reading:
 
 def _object_after(before: ObjectState, progress: Progress, commit: str | None) -> ObjectState:
     """`commit` is the one that the change stamps the object with, if it saves the object."""
-    after = replace(before, is_touched=True)
+    after = replace(before, has_progress=True)
     if progress.result is Result.DONE:
         after = replace(after, has_pending_change=False)
     if progress.step is Step.RESTORING:
@@ -59,6 +60,6 @@ def _pipeline_after(pipeline: ObjectState, progress: Progress) -> ObjectState:
         status, health = State.READY, Health(Condition.READY, "", is_unverified=True)
     else:
         return pipeline
-    # An unhealthy pipeline stays so until it has passed, or each retry would end its alert.
+    # An unhealthy pipeline stays unhealthy until it is done. Otherwise each retry ends its alert.
     is_unhealthy = pipeline.health is not None and not pipeline.health.ok
     return replace(pipeline, status=status, health=pipeline.health if is_unhealthy else health)

@@ -27,7 +27,7 @@ PAUSES = (1, 5, 30, 60)
 PACE, BURST = 1.0, 3
 """Posts are `PACE` seconds apart while more than `BURST` messages wait."""
 LONGEST_RETRY_AFTER = 3600.0
-LAST_CHANCE = 10.0
+EXIT_WAIT = 10.0
 """How long an exit waits for what is not yet posted."""
 LONGEST_MESSAGE = 2000
 
@@ -36,7 +36,7 @@ _Body = dict[str, Any]
 _AUTO_LINKED = re.compile(
     r"(?<=:)(?=//)|(?<=\bwww)(?=\.)|(?<=@)(?=(?:all|channel|everyone|here)\b)", re.I
 )
-"""Where a chat would see a link or a call to everyone, with no markup at all."""
+"""The places in plain text where a chat app would create a link, or mention everyone."""
 _NOT_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
 
 
@@ -44,15 +44,18 @@ _NOT_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
 def webhook(
     url: str, warn: Callable[[str], None], clock: Clock | None = None
 ) -> Iterator[Observer]:
-    """`warn` hears of each lost message. The URL is a credential, so no text here repeats it."""
-    poster = _Poster(_checked(url), warn, clock or Clock())
+    """Yield an observer that posts alerts to `url`, and calls `warn` for each that is lost.
+
+    The URL is a credential, so no message repeats it.
+    """
+    poster = _Poster(_parse_url(url), warn, clock or Clock())
     try:
         yield Observer(on_state=poster.remember, on_event=poster.offer)
     finally:
         poster.close()
 
 
-def _checked(url: str) -> httpx.URL:
+def _parse_url(url: str) -> httpx.URL:
     try:
         parsed = httpx.URL(url.strip())
         has_host = parsed.host and "%" not in parsed.host and (parsed.port or 0) <= 65535
@@ -65,9 +68,9 @@ def _checked(url: str) -> httpx.URL:
 
 
 class _Undelivered(Exception):
-    def __init__(self, reason: str, *, may_repeat: bool) -> None:
+    def __init__(self, reason: str, *, may_retry: bool) -> None:
         super().__init__(reason)
-        self.may_repeat = may_repeat
+        self.may_retry = may_retry
 
 
 class _Poster:
@@ -90,19 +93,19 @@ class _Poster:
             return
         self._waiting.put((event.kind, alert(event, self._state)))
         if self._waiting.qsize() > MOST_WAITING and (oldest := self._waiting.get()):
-            self._lose(oldest[0], f"{MOST_WAITING} newer messages are waiting")
+            self._warn_lost(oldest[0], f"{MOST_WAITING} newer messages are waiting")
 
     def close(self) -> None:
         self._closing.set()
         self._waiting.put(None)
-        self._thread.join(LAST_CHANCE)
+        self._thread.join(EXIT_WAIT)
         if self._thread.is_alive():
             self._warn("the webhook did not take the last messages before the exit")
 
     def _work(self) -> None:
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception(
-                lambda failure: isinstance(failure, _Undelivered) and failure.may_repeat
+                lambda failure: isinstance(failure, _Undelivered) and failure.may_retry
             ),
             wait=tenacity.wait_chain(*map(tenacity.wait_fixed, PAUSES)),
             stop=tenacity.stop_after_attempt(len(PAUSES) + 1),
@@ -114,15 +117,15 @@ class _Poster:
             try:
                 retrying(self._post, body)
             except _Undelivered as failure:
-                self._lose(kind, str(failure))
+                self._warn_lost(kind, str(failure))
 
     def _pause(self, seconds: float) -> None:
         self._clock.sleep(seconds, self._closing)
-        if self._closing.is_set():  # an exit cannot afford the long pauses
+        if self._closing.is_set():  # at exit, there is time only for the shortest pause
             self._clock.sleep(min(PAUSES))
 
     def _post(self, body: _Body) -> None:
-        """A request that may have arrived is not sent again: people would read it twice."""
+        """Post once. A request that may have arrived is not retried, to avoid duplicates."""
         self._clock.sleep(max(self._not_before - self._clock.now(), 0))
         try:
             with httpx.stream(  # the answer's body is never read, however long it is
@@ -138,16 +141,14 @@ class _Poster:
         except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError, ImportError) as failure:
             not_sent = isinstance(failure, _NOT_SENT)
             reason = "cannot connect, or verify its certificate" if not_sent else "no answer"
-            raise _Undelivered(
-                f"{reason} ({type(failure).__name__})", may_repeat=not_sent
-            ) from None
+            raise _Undelivered(f"{reason} ({type(failure).__name__})", may_retry=not_sent) from None
         pace = PACE if self._waiting.qsize() > BURST else 0
         asked = 0 if response.is_success else _retry_after(response, self._clock.wall())
         self._not_before = self._clock.now() + max(pace, min(asked, LONGEST_RETRY_AFTER))
         if not response.is_success:
-            raise _Undelivered(f"HTTP {status}", may_repeat=status in (429, 500, 502, 503))
+            raise _Undelivered(f"HTTP {status}", may_retry=status in (429, 500, 502, 503))
 
-    def _lose(self, kind: EventType, reason: str) -> None:
+    def _warn_lost(self, kind: EventType, reason: str) -> None:
         self._warn(f'the webhook did not take "{kind}": {reason}')
 
 

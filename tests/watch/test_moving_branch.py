@@ -8,7 +8,7 @@ from support.fleet import declare_fleet, release, running
 from support.followed import Followed
 from support.world import World
 
-from dectl.watch import lookout
+from dectl.watch import branch_gate
 from dectl.watch.events import Observer
 
 
@@ -99,14 +99,14 @@ def test_a_push_while_it_restores_leaves_no_pipeline_on_the_failed_release(
     push_tag(followed, "2.0")
 
     def push():
-        monkeypatch.setattr(lookout, "LOOK_EVERY", 0)
+        monkeypatch.setattr(branch_gate, "FETCH_EVERY", 0)
         world.holds(failures={})
         release(world, tag)
         if tag == "[":
             world.write("functions/ocr.yaml", "name: [")
         followed.push()
 
-    monkeypatch.setattr(lookout, "LOOK_EVERY", 3600)
+    monkeypatch.setattr(branch_gate, "FETCH_EVERY", 3600)
     fail = at("wave 2 of", lambda: world.holds(failures={"scans-02": "100%"}))
     followed.start(fail, at("restoring revision", push), apply=True)
     result, alerts = followed.round()
@@ -131,7 +131,7 @@ def test_commits_that_change_nothing_here_do_not_stop_a_release(world):
 
 
 def test_no_wave_starts_while_the_fetch_hangs_and_the_lease_is_still_renewed(world, monkeypatch):
-    monkeypatch.setattr(lookout, "PATIENCE", 0)
+    monkeypatch.setattr(branch_gate, "FETCH_WAIT", 0)
     followed, leases = push_release(world, "3m"), []
     origin = followed.in_clone("remote", "get-url", "origin").strip()
     followed.in_clone("config", "http.proxy", "")
@@ -156,7 +156,7 @@ def test_no_wave_starts_while_the_fetch_hangs_and_the_lease_is_still_renewed(wor
 
 
 def test_a_push_during_a_lone_trial_stops_the_next_one(world, monkeypatch):
-    monkeypatch.setattr(lookout, "LOOK_EVERY", 3600)
+    monkeypatch.setattr(branch_gate, "FETCH_EVERY", 3600)
     declare_fleet(world, 4)
     world.holds(traffic={"*": 1})
     followed = Followed(world)

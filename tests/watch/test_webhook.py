@@ -97,7 +97,7 @@ def test_a_dead_webhook_is_a_warning_without_its_url():
 
 
 def test_a_hanging_webhook_holds_up_neither_events_nor_the_exit(monkeypatch):
-    monkeypatch.setattr(posting, "LAST_CHANCE", 0)
+    monkeypatch.setattr(posting, "EXIT_WAIT", 0)
     monkeypatch.setattr(posting, "MOST_WAITING", 2)
     warnings = []
     with hook() as receiver:

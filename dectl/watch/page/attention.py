@@ -34,10 +34,12 @@ _DRIFT = {
 
 @dataclass(frozen=True)
 class Concern:
+    """One entry under "Needs attention"."""
+
     tone: Tone
     title: str
-    tally: str
-    """How the banner counts it, after a number; empty if the title says it all."""
+    counted_as: str
+    """The word under which the banner counts it, as in "2 held". Empty to show the title."""
     address: Address | None = None
     lines: Sequence[str | None] = ()
     commands: Sequence[tuple[str, str]] = ()
@@ -45,7 +47,7 @@ class Concern:
     fields: Sequence[FieldValues] = ()
     details: Sequence[Detail] = ()
     commit: CommitInfo | None = None
-    """The commit that brought it."""
+    """The commit that caused the problem."""
     headline: str = ""
     """What the banner says in place of the title."""
 
@@ -58,23 +60,25 @@ class Banner:
     headline: str
     detail: str
     is_stale: bool = False
-    """What the page shows of the cluster may no longer be so."""
+    """Whether what the page shows of the cluster may be out of date."""
 
 
-def banner(state: State, found: Sequence[Concern], now: float) -> Banner:
+def banner(state: State, all_concerns: Sequence[Concern], now: float) -> Banner:
     last, reading = state.last, state.reading
     if state.is_stuck(now):
         detail = "No round has finished in time. Read the watcher's log, and restart it."
         return Banner(Tone.BAD, "Stale: the watcher is stuck", detail, is_stale=True)
     is_stale, run = state.is_stale(now), state.applying
-    if found:
-        counts = Counter(each.tally for each in found if each.tally)
-        parts = [each.headline or each.title for each in found if not each.tally]
-        parts += [f"{count} {tally}" for tally, count in counts.items()]
+    if all_concerns:
+        counts = Counter(concern.counted_as for concern in all_concerns if concern.counted_as)
+        parts = [
+            concern.headline or concern.title for concern in all_concerns if not concern.counted_as
+        ]
+        parts += [f"{count} {counted_as}" for counted_as, count in counts.items()]
         if run and not is_stale:
             parts.insert(0, _applying(run))
         headline = " · ".join(dict.fromkeys(parts))
-        return Banner(found[0].tone, headline, "", is_stale)
+        return Banner(all_concerns[0].tone, headline, "", is_stale)
     if run:
         return Banner(Tone.BUSY, _applying(run), "")
     if not last or not reading:
@@ -92,26 +96,28 @@ def banner(state: State, found: Sequence[Concern], now: float) -> Banner:
 
 
 def _applying(run: Applying) -> str:
-    every = waves(run)
-    begun = [wave.number for wave in every if wave.tone is not Tone.IDLE]
-    return f"Applying wave {begun[-1]} of {len(every)}" if begun and every[1:] else "Applying"
+    all_waves = waves(run)
+    begun = [wave.number for wave in all_waves if wave.tone is not Tone.IDLE]
+    if begun and len(all_waves) > 1:
+        return f"Applying wave {begun[-1]} of {len(all_waves)}"
+    return "Applying"
 
 
 def concerns(state: State, now: float) -> list[Concern]:
-    """The gravest first."""
-    found: list[Concern] = []
+    """Everything that needs attention, the most serious first."""
+    on_cluster: list[Concern] = []
     is_changing = bool(state.applying) or state.is_stale(now)
     if reading := state.reading:
-        found += _failed_steps(state)
-        found += _unhealthy(reading, shown={each.address for each in found})
-        found += _holds(replace(reading, take_back=()) if is_changing else reading)
-        found += map(_drifted, reading.drift)
-        found += _held_up(reading, state)
+        on_cluster += _failed_steps(state)
+        on_cluster += _unhealthy(reading, shown={concern.address for concern in on_cluster})
+        on_cluster += _holds(replace(reading, take_back=()) if is_changing else reading)
+        on_cluster += map(_drifted, reading.drift)
+        on_cluster += _waiting_changes(reading, state)
     if is_changing:
         # These commands were chosen for a cluster that is changing, or may have changed.
-        found = [replace(each, commands=()) for each in found]
-    failures = [_failure(each, state) for each in state.failures_at(now)]
-    return sorted(failures + found, key=lambda each: each.tone is not Tone.BAD)
+        on_cluster = [replace(concern, commands=()) for concern in on_cluster]
+    failures = [_failure(failure, state) for failure in state.failures_at(now)]
+    return sorted(failures + on_cluster, key=lambda concern: concern.tone is not Tone.BAD)
 
 
 def _failure(failure: Failure, state: State) -> Concern:
@@ -121,7 +127,7 @@ def _failure(failure: Failure, state: State) -> Concern:
         Stage.CLUSTER: _dectl(state, "Look", "doctor"),
         Stage.APPLY: _dectl(state, "Look", "plan"),
     }.get(failure.stage)
-    has_list = bool(failure.details[1:]) or any(each.address for each in failure.details)
+    has_list = len(failure.details) > 1 or any(detail.address for detail in failure.details)
     lines = [] if has_list else [failure.location, failure.message, failure.hint]
     if failure.stage in (Stage.COMMIT, Stage.APPLY):
         lines.append(f"If the commit is at fault, fix or revert it on {state.ref}.")
@@ -142,7 +148,9 @@ def _failure(failure: Failure, state: State) -> Concern:
 
 
 def _failed_steps(state: State) -> Iterator[Concern]:
-    for step in state.applying.steps.values() if state.applying else ():
+    if not state.applying:
+        return
+    for step in state.applying.steps.values():
         if RESULT_TONES[step.result] is Tone.BAD:
             yield Concern(Tone.BAD, "Failed", "failed", step.address, [step.message])
 
@@ -162,8 +170,12 @@ def _unhealthy(reading: Reading, shown: set[Address | None]) -> Iterator[Concern
 
 
 def _holds(reading: Reading) -> Iterator[Concern]:
-    """Each hold. The first also has the edit that ends them all, and counts what waits."""
-    blocks = {c.address: c.block for c in reading.changes if c.block and c.block.guard == "hold"}
+    """One concern per hold. The first also counts the blocked changes and offers the undo."""
+    blocks = {
+        change.address: change.block
+        for change in reading.changes
+        if change.block and change.block.guard == "hold"
+    }
     for hold in reading.holds:
         lines, commands = hold_texts([hold]), []
         if hold is reading.holds[0]:
@@ -172,8 +184,8 @@ def _holds(reading: Reading) -> Iterator[Concern]:
             if reading.take_back:
                 lines.append("Fix it in Git, or take it back with this edit. Then commit and push.")
                 commands.append(("Take it back", in_one_line(reading.take_back)))
-        if not reading.take_back and (block := blocks.get(hold.address) if hold.address else None):
-            lines.append(block.way_out)
+        if not reading.take_back and hold.address in blocks:
+            lines.append(blocks[hold.address].way_out)
         commit = reading.commit_of(hold)
         yield Concern(Tone.WARN, "Held", "held", hold.address, lines, commands, commit=commit)
 
@@ -196,7 +208,7 @@ def _remedy_commands(finding: Finding) -> list[tuple[str, str]]:
     return _labelled(finding.remedy.keep, finding.remedy.discard, finding.remedy.repair)
 
 
-def _held_up(reading: Reading, state: State) -> Iterator[Concern]:
+def _waiting_changes(reading: Reading, state: State) -> Iterator[Concern]:
     """Blocked changes that no other concern explains, and a plan that nothing is applying."""
     changes = {change.address: change for change in reading.changes}
     for finding in reading.findings:

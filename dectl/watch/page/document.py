@@ -27,15 +27,15 @@ _ROUND_TONES = {
 
 
 def render(state: State, now: float) -> str:
-    found = concerns(state, now)
+    all_concerns = concerns(state, now)
     objects = rows(state)
     return _template().render(
         state=state,
         now=now,
-        banner=banner(state, found, now),
-        concerns=found,
-        pipelines=[each for each in objects if each.status.address.kind is Kind.PIPELINE],
-        others=[each for each in objects if each.status.address.kind is not Kind.PIPELINE],
+        banner=banner(state, all_concerns, now),
+        concerns=all_concerns,
+        pipelines=[row for row in objects if row.status.address.kind is Kind.PIPELINE],
+        others=[row for row in objects if row.status.address.kind is not Kind.PIPELINE],
     )
 
 

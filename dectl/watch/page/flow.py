@@ -15,7 +15,7 @@ from textwrap import wrap
 from dectl.model.address import Kind
 from dectl.report.flow import FlowGraph, Link, Node
 
-_LETTER = 7  # at least the width of one in the style sheet's monospace
+_LETTER_WIDTH = 7  # at least the width of a letter in the style sheet's monospace font
 _LONGEST, _LONGEST_TAG = 34, 48
 _NODE_HEIGHT = 40
 _NODE_LINE = 14
@@ -27,7 +27,7 @@ _ARROW = 6
 
 @dataclass(eq=False)
 class Box:
-    """A node, a label, or with no lines a place where a link passes."""
+    """A node or a label. A box without lines only reserves room for a link to pass."""
 
     lines: Sequence[str] = ()
     kind: str = "label"
@@ -35,15 +35,15 @@ class Box:
     is_canary: bool = False
     x: int = 0
     y: int = 0
-    """Of its middle."""
-    before: list["Box"] = field(default_factory=list)
+    """The box's vertical middle."""
+    sources: list["Box"] = field(default_factory=list)
     width: int = field(init=False)
     height: int = field(init=False)
 
     def __post_init__(self) -> None:
         is_label = self.kind == "label"
         letters = max(map(len, self.lines), default=0)
-        self.width = letters and letters * _LETTER + (8 if is_label else 28)
+        self.width = letters and letters * _LETTER_WIDTH + (8 if is_label else 28)
         self.height = (
             _LINE * len(self.lines) + 2
             if is_label
@@ -86,7 +86,7 @@ def draw(flow: FlowGraph) -> Drawing | None:
             columns[index].append(slot)
         routes.append([nodes[link.source], *slots, nodes[link.destination]])
         for start, end in pairwise(routes[-1]):
-            end.before.append(start)
+            end.sources.append(start)
     width, height = _place(columns, margin=_GAP // 2 + 1 if loops else 1)
 
     paths = list(map(_path, routes))
@@ -105,15 +105,17 @@ def draw(flow: FlowGraph) -> Drawing | None:
 
 
 def _node(node: Node) -> Box:
-    is_canary = node.is_canary
     source = node.image or str(node.address)
-    lines = [_cut(node.name), *_image_lines(source + " · canary" * is_canary)]
-    title = f"{node.name}: {source}" + ", a canary" * is_canary
-    return Box(lines, node.address.kind, title, is_canary)
+    title = f"{node.name}: {source}"
+    if node.is_canary:
+        source += " · canary"
+        title += ", a canary"
+    lines = [_shorten(node.name), *_image_lines(source)]
+    return Box(lines, node.address.kind, title, node.is_canary)
 
 
 def _label(link: Link) -> Box:
-    return Box(list(map(_cut, _conditions(link))), title=_sentence(link))
+    return Box(list(map(_shorten, _conditions(link))), title=_sentence(link))
 
 
 def _conditions(link: Link) -> list[str]:
@@ -126,35 +128,35 @@ def _sentence(link: Link) -> str:
 
 
 def _image_lines(image: str) -> list[str]:
-    """A long image's tag gets lines of its own, and is never cut."""
+    """Split an image's name into lines. A long name is shortened, but its tag never is."""
     repository, colon, tag = image.rpartition(":")
     if len(image) <= _LONGEST or not colon:
-        return [_cut(image)]
-    return [_cut(repository + colon), *wrap(tag, _LONGEST_TAG, break_on_hyphens=False)]
+        return [_shorten(image)]
+    return [_shorten(repository + colon), *wrap(tag, _LONGEST_TAG, break_on_hyphens=False)]
 
 
-def _cut(text: str) -> str:
+def _shorten(text: str) -> str:
     return text if len(text) <= _LONGEST else f"{text[:12]}…{text[13 - _LONGEST :]}"
 
 
 def _loops(names: Sequence[str], links: Sequence[Link]) -> set[tuple[str, str]]:
-    """The links that lead back to a node on the way from a trigger."""
+    """The links that close a cycle, found by a depth-first search from the triggers."""
     targets = defaultdict(list)
     for link in links:
         targets[link.source].append(link.destination)
     seen: set[str] = set()
     loops: set[tuple[str, str]] = set()
-    way: dict[str, Iterator[str]] = {"": iter(names)}
-    while way:
-        here = next(reversed(way))
-        target = next(way[here], None)
+    path: dict[str, Iterator[str]] = {"": iter(names)}
+    while path:
+        here = next(reversed(path))
+        target = next(path[here], None)
         if target is None:
-            del way[here]
-        elif target in way:
+            del path[here]
+        elif target in path:
             loops.add((here, target))
         elif target not in seen:
             seen.add(target)
-            way[target] = iter(targets[target])
+            path[target] = iter(targets[target])
     return loops
 
 
@@ -169,10 +171,13 @@ def _columns(names: Sequence[str], links: Sequence[Link]) -> dict[str, int]:
 
 
 def _place(columns: Sequence[list[Box]], margin: int) -> tuple[int, int]:
-    """Put each box as level with those that lead to it as its neighbours allow."""
+    """Set the position of each box, and return the width and height of the drawing.
+
+    A box is placed as close to the height of its sources as its neighbours allow.
+    """
     x = margin
     for boxes in columns:
-        wanted = {box: fmean([each.y for each in box.before] or [0]) for box in boxes}
+        wanted = {box: fmean([each.y for each in box.sources] or [0]) for box in boxes}
         width = max(box.width for box in boxes)
         floor = float("-inf")
         for box in sorted(boxes, key=wanted.__getitem__):
@@ -193,14 +198,14 @@ def _place(columns: Sequence[list[Box]], margin: int) -> tuple[int, int]:
 def _path(route: Sequence[Box]) -> str:
     steps = [f"M{route[0].right} {route[0].y}"]
     for start, end in pairwise(route):
-        x = end.x - _ARROW * (end is route[-1])
+        x = end.x - _ARROW if end is route[-1] else end.x
         bend = (start.right + x) // 2
         steps.append(f"H{start.right}C{bend} {start.y} {bend} {end.y} {x} {end.y}")
     return "".join(steps) + "h1"
 
 
 def _loop_path(start: Box, end: Box, lane: int) -> str:
-    """Down and up in the gaps between columns, where no box is."""
+    """The SVG path of a loop. It goes down and up between the columns, where no box is."""
     return (
         f"M{start.right} {start.y + 10}h2q6 0 6 6V{lane - 6}q0 6 -6 6"
         f"H{end.x - 8}q-6 0 -6 -6V{end.y + 16}q0 -6 6 -6h{9 - _ARROW}"

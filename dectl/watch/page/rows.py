@@ -73,7 +73,7 @@ class Wave(NamedTuple):
 
 
 def rows(state: WatchState) -> list[Row]:
-    """Keep the order of `status`, whatever the states are, so that a refresh moves no row."""
+    """One row per object, in the order of `dectl status`, so that a refresh moves no row."""
     if not state.reading:
         return []
     return list(map(_Rows(state, state.reading).of, state.reading.objects))
@@ -83,15 +83,18 @@ def waves(run: Applying) -> list[Wave]:
     members: dict[int, list[Address]] = defaultdict(list)
     for address, number in run.waves.items():
         members[number].append(address)
-    found = []
+    summaries = []
     for number, addresses in sorted(members.items()):
         results = [run.steps[each].result for each in addresses if each in run.steps]
         done = results.count(Result.DONE)
-        tone = Tone.GOOD if done == len(addresses) else Tone.BUSY if results else Tone.IDLE
         if any(RESULT_TONES[result] is Tone.BAD for result in results):
             tone = Tone.BAD
-        found.append(Wave(number, tone, done, len(addresses)))
-    return found
+        elif done == len(addresses):
+            tone = Tone.GOOD
+        else:
+            tone = Tone.BUSY if results else Tone.IDLE
+        summaries.append(Wave(number, tone, done, len(addresses)))
+    return summaries
 
 
 class _Rows:
@@ -100,7 +103,9 @@ class _Rows:
         self._drifted = {finding.address for finding in reading.drift}
         self._changes = {change.address: change for change in reading.changes}
         self._holds = {hold.address: hold for hold in reading.holds}
-        self._failed = {each.address: each for f in state.failures for each in f.details}
+        self._failed = {
+            detail.address: detail for failure in state.failures for detail in failure.details
+        }
 
     def of(self, status: ObjectState) -> Row:
         drawing = draw(status.flow) if status.flow else None
@@ -113,7 +118,7 @@ class _Rows:
         return Row(status, tone, words, tuple(notes), lines, drawing)
 
     def _notes(self, status: ObjectState, *, has_begun: bool) -> Iterator[tuple[Tone, str]]:
-        """Only what is wrong with this very object gets a tone that asks for attention."""
+        """The tags beside an object's state. Only its own problems get a warning tone."""
         address, change = status.address, self._changes.get(status.address)
         wave = self._run.waves.get(address) if self._run else None
         is_held = status.is_held or address in self._holds
@@ -154,7 +159,7 @@ class _Rows:
             yield f"Held: {hold.image.name}"
         change = self._changes.get(status.address)
         if self._run and change and change.can_run and not (progress and progress.result):
-            images = [each for each in change.new_images if each not in status.images.values()]
+            images = [image for image in change.new_images if image not in status.images.values()]
             if images and not (progress and progress.step is Step.RESTORING):
                 yield f"Next: {', '.join(images)}"
 

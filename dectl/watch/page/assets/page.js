@@ -2,8 +2,9 @@
 // scroll, focus, selection and opened parts stay as they are.
 
 const REFRESH_MS = 5000;
-const PATIENCE_MS = 10000;
+const TIMEOUT_MS = 10000;
 const UNITS = [["d", 86400], ["h", 3600], ["min", 60], ["s", 1]];
+// The reader sets these by opening and filtering, so a refresh keeps them.
 const READERS_ATTRIBUTES = new Set(["open", "hidden"]);
 
 const main = document.querySelector("main");
@@ -17,7 +18,7 @@ async function refresh() {
   if (isRefreshing) return;
   isRefreshing = true;
   try {
-    const signal = AbortSignal.timeout(PATIENCE_MS);
+    const signal = AbortSignal.timeout(TIMEOUT_MS);
     const response = await fetch(location.pathname, { cache: "no-store", signal });
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
     const fresh = page.querySelector("main[data-now]");

@@ -1,4 +1,4 @@
-"""Looking at the branch during an apply, so that a revert or a correction stops the release."""
+"""Checking the branch during an apply, so that a pushed revert or fix stops the release."""
 
 import threading
 from collections.abc import Hashable
@@ -14,18 +14,18 @@ from dectl.model.results import Step
 from dectl.watch.state import WatchOptions
 from dectl.workspace.past import desired_at
 
-LOOK_EVERY = 15.0
-PATIENCE = 5.0
-"""How long the run stands still for a fetch. A slower fetch goes on beside the run."""
-_MOMENT = 0.05
+FETCH_EVERY = 15.0
+FETCH_WAIT = 5.0
+"""How many seconds the apply waits for a fetch. A slower fetch continues in the background."""
+_POLL_SECONDS = 0.05
 
 
-class Lookout(Gate):
-    """Lets a stage start only after a fetch has shown that the tip still asks for the same."""
+class BranchGate(Gate):
+    """Lets a stage start only after a fetch shows that the tip still declares what is applied."""
 
     def __init__(self, workspace: Follower, options: WatchOptions, stop: threading.Event) -> None:
         self._workspace, self._options, self._stop = workspace, options, stop
-        self._clock, self._looked_at = workspace.host.clock, workspace.host.clock.now()
+        self._clock, self._checked_at = workspace.host.clock, workspace.host.clock.now()
         self._fetcher, self._closing = ThreadPoolExecutor(1), threading.Event()
         self._fetch: Future[None] | None = None
         self._waiting: set[Hashable] = set()
@@ -36,8 +36,8 @@ class Lookout(Gate):
         self._under_way: dict[Address, Step] = {}
         self._has_begun_to_restore = False
         self._has_refused = False
-        """Whether a change has asked to start since the stop, and since the last one ended."""
-        self._same_tip = workspace.commit.sha if workspace.commit else None
+        """Whether the gate has refused to start a stage since the last change ended."""
+        self._equivalent_tip = workspace.commit.sha if workspace.commit else None
         self.new_tip: str | None = None
         """The commit that has stopped the run, if one has."""
         self.problem: Exception | None = None
@@ -55,7 +55,7 @@ class Lookout(Gate):
         return bool(self.new_tip or self.problem)
 
     def note(self, step: Progress) -> None:
-        """Follow the run, so as to know whether it is restoring. Any thread may call this."""
+        """Track the steps under way, to know if the run is restoring. Any thread may call this."""
         with self._lock:
             if step.address and step.step:
                 self._under_way[step.address] = step.step
@@ -74,19 +74,21 @@ class Lookout(Gate):
 
     def must_stop(self) -> bool:
         if not self.has_stopped:
-            self._look()
+            self._check_branch()
         return self.has_stopped and not self._must_finish_restoring()
 
     def _must_finish_restoring(self) -> bool:
-        """Whether a stop would leave pipelines on a failed release, with no apply to follow."""
+        """Whether stopping now would leave pipelines on a failed release that no apply fixes."""
         with self._lock:
             steps = set(self._under_way.values())
         if Step.RESTORING in steps:
             return True
         if not self._has_begun_to_restore:
             return False
-        if steps:  # these are restored once they end, unless a good tip takes them over sooner
+        if steps:
+            # Pipelines under way are restored when they end, unless a usable tip replaces them.
             return not self._is_new_tip_usable
+        # Between two steps, a refused stage shows that nothing is left to restore.
         return not self._has_refused
 
     @cached_property
@@ -95,39 +97,40 @@ class Lookout(Gate):
             return bool(self.new_tip and desired_at(self._workspace, self.new_tip))
         return False
 
-    def _look(self) -> None:
-        is_due = self._clock.now() - self._looked_at >= min(self._options.interval, LOOK_EVERY)
-        patience = _MOMENT if self._waiting else 0
+    def _check_branch(self) -> None:
+        """Start a fetch if a stage waits or one is due, and act on a fetch that has ended."""
+        is_due = self._clock.now() - self._checked_at >= min(self._options.interval, FETCH_EVERY)
+        seconds = _POLL_SECONDS if self._waiting else 0
         if self._fetch is None and (self._waiting or is_due):
-            self._confirming, patience = set(self._waiting), PATIENCE
+            self._confirming, seconds = set(self._waiting), FETCH_WAIT
             timeout = self._options.fetch_timeout
             self._fetch = self._fetcher.submit(self._workspace.fetch, timeout, self._closing)
-        if self._fetch and self._ends_within(self._fetch, patience):
-            self._judge(self._fetch)
-            self._fetch, self._looked_at = None, self._clock.now()
+        if self._fetch and self._ends_within(self._fetch, seconds):
+            self._take_result(self._fetch)
+            self._fetch, self._checked_at = None, self._clock.now()
 
     def has_moved(self) -> bool:
         """Whether the tip, as last fetched, asks for something else in this environment."""
         tip = self._workspace.tip()
-        if tip.sha == self._same_tip or self._workspace.asks_the_same(tip):
-            self._same_tip = tip.sha
+        if tip.sha == self._equivalent_tip or self._workspace.asks_the_same(tip):
+            self._equivalent_tip = tip.sha
         else:
             self.new_tip = tip.sha
         return self.new_tip is not None
 
     def _ends_within(self, fetch: Future[None], seconds: float) -> bool:
-        for _ in range(round(seconds / _MOMENT)):
-            if self._stop.is_set() or wait([fetch], _MOMENT).done:
+        for _ in range(round(seconds / _POLL_SECONDS)):
+            if self._stop.is_set() or wait([fetch], _POLL_SECONDS).done:
                 break
         return fetch.done()
 
-    def _judge(self, fetch: Future[None]) -> None:
+    def _take_result(self, fetch: Future[None]) -> None:
         """Act on a fetch that has ended. A failure stops the run only if a stage waited for it."""
         try:
             fetch.result()
             if not self.has_moved():
                 self._confirmed |= self._confirming
                 self._waiting -= self._confirming
-        except Exception as problem:  # whatever it is, the tip is not confirmed
+        except Exception as problem:  # after any error, the tip is not confirmed
             if self._confirming:
                 self.problem = problem
