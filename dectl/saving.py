@@ -12,11 +12,11 @@ _SYNCED_AT_ONCE = 16
 
 
 def save_files(files: Mapping[Path, bytes]) -> None:
-    """No file is replaced until all are on disk. Links and modes are kept."""
+    """Write the files, replacing none until all are on disk. Symlinks and modes are kept."""
     staged: dict[Path, tuple[Path, Path]] = {}
     try:
         for path, data in files.items():
-            if path.exists() and not path.is_file():  # a device or a pipe has nothing to keep
+            if path.exists() and not path.is_file():  # a device or a pipe cannot be replaced
                 path.write_bytes(data)
                 continue
             target = Path(os.path.realpath(path))
@@ -27,7 +27,7 @@ def save_files(files: Mapping[Path, bytes]) -> None:
                 if target.exists():
                     shutil.copymode(target, temporary)
                 stream.write(data)
-        with ThreadPoolExecutor(_SYNCED_AT_ONCE) as pool:  # the disk takes many in one go
+        with ThreadPoolExecutor(_SYNCED_AT_ONCE) as pool:  # parallel syncs are much faster
             syncing = {path: pool.submit(_sync, staged[path][0]) for path in staged}
         for path in syncing:
             syncing[path].result()

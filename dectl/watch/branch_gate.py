@@ -112,7 +112,7 @@ class BranchGate(Gate):
     def has_moved(self) -> bool:
         """Whether the tip, as last fetched, asks for something else in this environment."""
         tip = self._workspace.tip()
-        if tip.sha == self._equivalent_tip or self._workspace.asks_the_same(tip):
+        if tip.sha == self._equivalent_tip or self._workspace.declares_the_same(tip):
             self._equivalent_tip = tip.sha
         else:
             self.new_tip = tip.sha

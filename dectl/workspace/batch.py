@@ -1,4 +1,4 @@
-"""Running one command for several environments or projects, where one failure stops no other."""
+"""Running one command for several environments or projects, even if some of them fail."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
@@ -24,11 +24,18 @@ class BatchItem(ABC):
     @property
     def failure(self) -> Diagnostic | None:
         """The first error, if there was one."""
-        return next((each for each in self.diagnostics if each.severity is Severity.ERROR), None)
+        return next(
+            (
+                diagnostic
+                for diagnostic in self.diagnostics
+                if diagnostic.severity is Severity.ERROR
+            ),
+            None,
+        )
 
     @contextmanager
-    def keeping_failures(self) -> Iterator[None]:
-        """Report an error of the block here, instead of raising it."""
+    def catching_failures(self) -> Iterator[None]:
+        """Add an error of the block to this item's diagnostics, instead of raising it."""
         try:
             yield
         except DectlError as failure:

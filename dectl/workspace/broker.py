@@ -44,7 +44,7 @@ def names_a_broker(workspace: Workspace) -> bool:
 
 
 def kafka_connection(workspace: Workspace) -> KafkaConnection:
-    """Asks the API only for what the settings leave open."""
+    """How to reach the broker. The API is asked only for what the settings leave out."""
     environment, host = workspace.environment, workspace.host
     written = environment.kafka or KafkaSettings()
     operator = OperatorSettings.read(host.environ, environment.name, host.cwd)
@@ -58,7 +58,7 @@ def kafka_connection(workspace: Workspace) -> KafkaConnection:
         return backend.topics().dead_letter if isinstance(backend, KnowsTopics) else None
 
     return KafkaConnection(
-        _set_bootstrap(written, operator) or _listed_bootstrap(listed()),
+        _configured_bootstrap(written, operator) or _listed_bootstrap(listed()),
         written.dead_letter_topic or _listed_name(listed()),
         written.tls,
         _ca_file(written, operator),
@@ -92,9 +92,11 @@ def _ca_file(written: KafkaSettings, operator: OperatorSettings) -> Path | None:
     return operator.ca_file or written.ca_file
 
 
-def _set_bootstrap(written: KafkaSettings, operator: OperatorSettings) -> str | None:
-    in_file = written.bootstrap and _addresses(written.bootstrap, "`kafka.bootstrap`")
-    pinned = operator.bootstrap and _addresses(operator.bootstrap, operator.bootstrap_variable)
+def _configured_bootstrap(written: KafkaSettings, operator: OperatorSettings) -> str | None:
+    in_file = written.bootstrap and _normal_addresses(written.bootstrap, "`kafka.bootstrap`")
+    pinned = operator.bootstrap and _normal_addresses(
+        operator.bootstrap, operator.bootstrap_variable
+    )
     if pinned and in_file and pinned != in_file:
         raise DectlError.of(
             "broker-mismatch",
@@ -106,7 +108,7 @@ def _set_bootstrap(written: KafkaSettings, operator: OperatorSettings) -> str | 
 
 def _listed_bootstrap(topic: Topic | None) -> str:
     if topic and topic.address:
-        return _addresses(topic.address, "the address that the cluster gives for its broker")
+        return _normal_addresses(topic.address, "the address that the cluster gives for its broker")
     raise DectlError.of(
         "no-broker",
         "the cluster does not say where its broker listens",
@@ -126,8 +128,11 @@ def _listed_name(topic: Topic | None) -> str:
     )
 
 
-def _addresses(text: str, origin: str) -> str:
-    """One spelling for a list of addresses. An error does not quote it: it may hold a password."""
+def _normal_addresses(text: str, origin: str) -> str:
+    """Check a list of broker addresses, and return it sorted and in lower case.
+
+    An error does not quote the text, because it may hold a password.
+    """
     addresses = sorted({part.strip().lower() for part in text.split(",")})
     matches = map(_ADDRESS.fullmatch, addresses)
     if not all(match and 0 < int(match["port"]) < 2**16 for match in matches):

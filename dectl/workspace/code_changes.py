@@ -35,8 +35,8 @@ def with_changed_code(
     `ref` is the commit that was loaded, if it is not the workspace's own files. With the commit
     `base`, only changes since then count. Raises if the rule's level is `error`.
     """
-    found = _findings(workspace, loaded.desired, ref, base)
-    return replace(loaded, diagnostics=(*loaded.diagnostics, *found)).or_raise()
+    findings = _findings(workspace, loaded.desired, ref, base)
+    return replace(loaded, diagnostics=(*loaded.diagnostics, *findings)).or_raise()
 
 
 def code_changed_level(workspace: Workspace) -> str:
@@ -75,7 +75,10 @@ def _findings(
 def _with_fixed_tag_and_code(
     workspace: Workspace, project: Project, desired: Desired
 ) -> list[Declared]:
-    """Leave out an image that a `--var` names, as no commit tells when it changed."""
+    """The functions that have a fixed tag and Python code in the project.
+
+    A function whose image is named by a `--var` is left out, as no commit shows when that changed.
+    """
     folders = {
         posixpath.dirname(path) or "." for path in project.reader.paths if path.endswith(".py")
     }
@@ -90,18 +93,23 @@ def _with_fixed_tag_and_code(
 
 
 def _edits(project: Project, functions: list[Declared], head: str, base: str | None) -> Edits:
+    """Find the commits that edited each function's code, and any uncommitted edits."""
     repository = Repository.require(project.source.root)
-    users: dict[str, list[Declared]] = {}
+    functions_by_path: dict[str, list[Declared]] = {}
     for function in functions:
         assert function.code
         for path in (function.code.folder, *function.code.include):
             from_top = posixpath.normpath(repository.prefix + path)
             if not from_top.startswith(("/", "../")):
-                users.setdefault(from_top, []).append(function)
-    changes = changes_to(repository, users, f"{base}..{head}" if base else head, _COMMITS_SEARCHED)
+                functions_by_path.setdefault(from_top, []).append(function)
+    changes = changes_to(
+        repository, functions_by_path, f"{base}..{head}" if base else head, _COMMITS_SEARCHED
+    )
     if isinstance(project.source, WorkingTree):
         # Only the project's own folder has a known status, so any path outside it may be edited.
-        outside = [path for path in users if not f"{path}/".startswith(repository.prefix)]
+        outside = [
+            path for path in functions_by_path if not f"{path}/".startswith(repository.prefix)
+        ]
         edited = [repository.prefix + path for path in project.source.changed_paths]
         changes.insert(0, (head, [*edited, *outside]))
     edits: dict[str, dict[int, Declared]] = {}
@@ -109,21 +117,24 @@ def _edits(project: Project, functions: list[Declared], head: str, base: str | N
         touched = {
             place.as_posix() for file in files for place in (Path(file), *Path(file).parents)
         }
-        for function in (each for path in touched & users.keys() for each in users[path]):
-            edits.setdefault(base or before, {})[id(function)] = function
+        for path in touched & functions_by_path.keys():
+            for function in functions_by_path[path]:
+                edits.setdefault(base or before, {})[id(function)] = function
     return {sha: list(edited.values()) for sha, edited in edits.items()}
 
 
 def _fingerprints_when_tagged(workspace: Workspace, edits: Edits) -> Iterator[tuple[Declared, str]]:
-    """Go back through each function's edits for as long as it has today's image.
+    """Yield each function with the fingerprint of the oldest code that had today's image.
 
-    Yield the oldest code that was seen. A function whose last edit came with its tag yields none.
+    A function is left out if its last edit also changed its tag.
     """
     trees, memo = TreeReader(workspace.root, list(edits)), Memo()
-    edits_left = {each.address: _EDITS_FOLLOWED for some in edits.values() for each in some}
+    edits_left = {
+        function.address: _EDITS_FOLLOWED for edited in edits.values() for function in edited
+    }
     oldest = {}
     for sha, edited in edits.items():
-        if not (functions := [each for each in edited if edits_left[each.address]]):
+        if not (functions := [function for function in edited if edits_left[function.address]]):
             continue
         with suppress(DectlError):  # this commit is broken, or older than the environment
             project = Project.open(trees.tree(sha), memo)

@@ -1,6 +1,7 @@
-"""DECTL_CONFINE: a dectl.yaml that nobody has reviewed may name no file outside its project.
+"""With DECTL_CONFINE, a dectl.yaml may name no file outside its project.
 
-Definitions, variables, fixtures, cases and function code are confined always, by their own readers.
+This is for a dectl.yaml that nobody has reviewed. Definitions, variables, fixtures, cases and
+function code are always confined, by the code that reads them.
 """
 
 import os
@@ -38,7 +39,7 @@ def check_sources_confined(desired: Desired, root: Path, environ: Mapping[str, s
 
 def _refuse_outside(named: Iterable[tuple[str, Path | str, Location]], root: Path) -> None:
     hint = "Name a file inside the project, and not a link to one elsewhere."
-    faults = [
+    errors = [
         error(
             "outside-project",
             f"{setting} leads outside the project, which DECTL_CONFINE forbids",
@@ -48,14 +49,14 @@ def _refuse_outside(named: Iterable[tuple[str, Path | str, Location]], root: Pat
         for setting, path, location in named
         if not _is_inside(root / path, root)
     ]
-    if faults:
-        raise DectlError(dict.fromkeys(faults))
+    if errors:
+        raise DectlError(dict.fromkeys(errors))
 
 
 def _named_files(
     environment: Environment, environ: Mapping[str, str]
 ) -> Iterator[tuple[str, Path | str]]:
-    """Each file that the environment names, after the words that describe it in an error."""
+    """Yield a description and the path of each file that the environment names."""
     scheme, _, state = environment.url.partition(":")
     if scheme == "sim":
         yield from ((f"the url {environment.url}", state + end) for end in _DATABASE_SUFFIXES)

@@ -52,6 +52,7 @@ class Follower(Workspace):
         self._followed.fetch(timeout, cancel)
 
     def tip(self) -> LogEntry:
+        """The commit that the followed ref pointed to at the last fetch."""
         return first_parents(self.root, self._followed.ref, 1)[0]
 
     def move_to(self, commit: LogEntry) -> None:
@@ -67,16 +68,16 @@ class Follower(Workspace):
                 self._load_nearest_good_ancestor(commit)
             raise
 
-    def asks_the_same(self, commit: LogEntry) -> bool:
+    def declares_the_same(self, commit: LogEntry) -> bool:
         """Whether `commit` is good, and declares for this environment what the current one does."""
         try:
             _, environment, loaded = self._read_commit(commit)
-            return _wishes(environment, loaded) == _wishes(self.environment, self.load())
+            return _plan_inputs(environment, loaded) == _plan_inputs(self.environment, self.load())
         except DectlError:
             return False
 
     def refresh(self) -> None:
-        """Forget the values of secrets, so that they are read again. The commit cannot change."""
+        """Forget the values of secrets, so that they are read again. The commit stays the same."""
         if self._loaded:
             self._loaded = _with_secrets(self._loaded, replace)
 
@@ -119,7 +120,7 @@ class Follower(Workspace):
         return project, environment, replace(loaded, desired=desired)
 
 
-def _wishes(environment: Environment, loaded: Loaded) -> tuple[object, ...]:
+def _plan_inputs(environment: Environment, loaded: Loaded) -> tuple[object, ...]:
     """Return all that a plan takes from a commit, apart from the commit's own name."""
     desired = loaded.desired
     values = {name: secret.values.entries for name, secret in desired.secrets.items()}

@@ -1,4 +1,4 @@
-"""Variables that only earlier commits use, which `rollback`, `history` and `--ref` still need."""
+"""Finds a `--var` that only earlier commits use. `rollback`, `history` and `--ref` need it."""
 
 from contextlib import suppress
 from pathlib import Path

@@ -18,7 +18,7 @@ class Host:
     cwd: Path = field(default_factory=Path)
     clock: Clock = field(default_factory=Clock)
     backends: Mapping[str, Callable[[Connection], Backend]] = field(default_factory=dict)
-    """By URL scheme; these come before the built-in and the installed ones."""
+    """Backends by URL scheme. They take precedence over built-in and installed ones."""
     trace: Callable[[str], None] = lambda _: None
     tell: Callable[[str], None] = lambda _: None
     """Receives a line about something slow, such as an install."""

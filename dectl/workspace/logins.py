@@ -23,7 +23,7 @@ class Logins:
         self._refused: dict[tuple[object, ...], str] = {}
         self._unreachable: dict[str, str] = {}
 
-    def objection(self, environment: Environment) -> DectlError | None:
+    def refusal(self, environment: Environment) -> DectlError | None:
         """The reason not to contact this environment's cluster, if there is one."""
         if not is_remote(environment):
             return None
@@ -40,25 +40,25 @@ class Logins:
                 hint="Nothing was sent. Set DECTL_URL to the cluster that the login is for, or "
                 f"give each environment its own: DECTL_USERNAME{own} and DECTL_PASSWORD{own}.",
             )
-        if whom := self._refused.get(self._account(environment)):
-            message = f"{environment.url} has refused this login already, for {whom}"
+        if name := self._refused.get(self._account(environment)):
+            message = f"{environment.url} has refused this login already, for {name}"
             hint = "It was not sent again, as that can lock the account."
             return DectlError.of("unauthorized", message, hint=hint)
-        if whom := self._unreachable.get(normal_url(environment.url)):
-            message = f"{environment.url} could not be reached for {whom}, and was not tried again"
+        if name := self._unreachable.get(normal_url(environment.url)):
+            message = f"{environment.url} could not be reached for {name}, and was not tried again"
             return DectlError.of("cluster-unavailable", message)
         return None
 
     @contextmanager
-    def noting_failure(self, environment: Environment, whom: str) -> Iterator[None]:
-        """Remember a refused login or an unreachable cluster, and `whom` it happened to."""
+    def noting_failure(self, environment: Environment, name: str) -> Iterator[None]:
+        """Remember a refused login or an unreachable cluster, under `name` for later messages."""
         try:
             yield
         except BackendError as failure:
             if failure.unreachable:
-                self._unreachable[normal_url(environment.url)] = whom
+                self._unreachable[normal_url(environment.url)] = name
             if any(problem.code == "unauthorized" for problem in failure.diagnostics):
-                self._refused[self._account(environment)] = whom
+                self._refused[self._account(environment)] = name
             raise
 
     def _account(self, environment: Environment) -> tuple[object, ...]:

@@ -11,9 +11,10 @@ from dectl.workspace.workspace import Workspace
 
 
 def declared_by_neighbours(workspace: Workspace) -> Iterator[Desired]:
-    """Yield each as it is with no `--var`, which leaves out the environments that need one.
+    """Yield what each environment in the tenant declares without any `--var`.
 
-    The preview's own environment is among them if it has no prefix that way.
+    Environments that need a `--var` are left out. The preview's own environment is included if,
+    without one, it has no prefix.
     """
     config, preview = Config.read(workspace.tree), workspace.environment
     environments = list(config.neighbours(replace(preview, overrides={})))

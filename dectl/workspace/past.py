@@ -24,14 +24,14 @@ def project_log(workspace: Workspace, limit: int) -> list[LogEntry]:
     """The commits that touched the project, or code elsewhere that today's source tags cover."""
     elsewhere: list[str] = []
     if Repository.require(workspace.root).prefix and _mentions_source_tag(workspace.project.source):
-        with suppress(DectlError):  # a fault in today's files must not hide the past
+        with suppress(DectlError):  # an error in today's files must not hide the history
             workspace.project.load(workspace.environment)
             elsewhere = workspace.project.source.stored.areas_outside
     return log(workspace.root, limit, elsewhere)
 
 
 def _mentions_source_tag(source: Source) -> bool:
-    """A search of the text, which is much quicker than loading the project."""
+    """Whether any file mentions `source_tag`. This is much quicker than loading the project."""
     for path in filter(is_document, source.paths()):
         with suppress(DectlError, FileNotFoundError):
             if source_tag.NAME in decode(path, source.read(path)):
@@ -68,7 +68,7 @@ def commit_reader(workspace: Workspace, expected: Sequence[str]) -> Past:
 
 
 def _desired(workspace: Workspace, load: Callable[[], Loaded]) -> Desired:
-    """What `load` finds; no objects for a commit that is older than the project or environment."""
+    """Call `load`. A commit older than the project or environment declares no objects."""
     try:
         return load().desired
     except DectlError as failure:

@@ -22,7 +22,7 @@ _LOGIN_PAUSE = 900.0
 
 @contextmanager
 def open_registries(workspace: Workspace) -> Iterator[RegistryClient]:
-    """Nothing is read or sent before the first look-up."""
+    """Yield a registry client. Nothing is read or sent before the first look-up."""
     host = workspace.host
     access = RegistryAccess(
         environ=host.environ,
@@ -40,10 +40,10 @@ def open_registries(workspace: Workspace) -> Iterator[RegistryClient]:
 def look_up_images(
     workspace: Workspace, images: Collection[ImageTarget]
 ) -> dict[ImageTarget, Answer]:
-    """Ask about each image, side by side.
+    """Look up the images in parallel.
 
-    If a registry cannot answer, its last answer stands. Otherwise a short outage would make
-    `watch` apply an image that it is waiting for.
+    If a registry cannot answer, its last answer is kept. Otherwise a short outage would make
+    `watch` apply an image that it is still waiting for.
     """
     memory, now = workspace.registry_memory, workspace.host.clock.now()
 
@@ -68,7 +68,7 @@ def look_up_images(
 def _find(
     client: RegistryClient, image: ImageTarget, known: FoundImage | None
 ) -> FoundImage | None:
-    """An image that has kept its digest is not read again, which Docker Hub counts as a pull."""
+    """Look up an image. A known digest is not read again, as Docker Hub counts that as a pull."""
     if known and (found := client.look_up(image)) and found.digest == known.digest:
         return known
     return client.look_up(image, architectures=True)

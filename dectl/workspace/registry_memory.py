@@ -1,4 +1,4 @@
-"""What registries told the earlier plans of one workspace, which matters most to `watch`."""
+"""The registries' answers to earlier plans of a workspace, which `watch` relies on."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -9,17 +9,17 @@ from dectl.model.files.build import ImageTarget
 
 
 class Answer(NamedTuple):
-    """The last that a registry has said of an image. It may have said nothing yet."""
+    """A registry's latest answer about an image. With the defaults, it has not answered yet."""
 
     found: FoundImage | None = None
     is_missing: bool = False
     problem: Diagnostic | None = None
-    """Why it did not answer this time."""
+    """Why the registry did not answer the latest request."""
 
 
 @dataclass
 class RegistryMemory:
     answers: dict[ImageTarget, Answer] = field(default_factory=dict)
-    """For the images of the last plan."""
+    """The answers for the images of the last plan."""
     refusals: dict[tuple[str, str], tuple[float, Diagnostic]] = field(default_factory=dict)
     """By host and repository: when a refused login may be tried again, and the refusal."""

@@ -19,8 +19,15 @@ from dectl.project.secrets.sources import SecretSource
 
 _HINT = "Revert it. If it is meant, review it, update the checkout and restart the watcher."
 _CONNECTION_SETTINGS = (
-    *("url", "tenant", "login", "fixture", "lock"),
-    *("ca_file", "insecure_skip_verify", "client_cert", "client_key"),
+    "url",
+    "tenant",
+    "login",
+    "fixture",
+    "lock",
+    "ca_file",
+    "insecure_skip_verify",
+    "client_cert",
+    "client_key",
 )
 
 
@@ -47,7 +54,7 @@ class TrustedSettings:
             raise DectlError.of("settings-changed", message, Location(CONFIG_FILE), _HINT)
 
     def check_sources(self, environment: Environment, desired: Desired) -> None:
-        faults = [
+        errors = [
             error(
                 "source-not-allowed",
                 f"it sends {use.origin} to {use.recipient}, unlike the checkout at the start",
@@ -57,8 +64,8 @@ class TrustedSettings:
             for use, location in _uses(environment, desired)
             if use not in self.uses
         ]
-        if faults:
-            raise DectlError(faults)
+        if errors:
+            raise DectlError(errors)
 
 
 def _fixed_settings(environment: Environment) -> dict[str, object]:

@@ -1,4 +1,4 @@
-"""What a suggested command needs, to reach the same place as this run."""
+"""The options that a suggested command needs to reach the same project and environment."""
 
 from dectl.model.files.desired import Desired
 from dectl.model.masking import MASK
@@ -8,7 +8,10 @@ from dectl.workspace.workspace import Workspace
 def shared_options(
     workspace: Workspace, *, folder: bool = True, desired: Desired | None = None
 ) -> tuple[str, ...]:
-    """Return the options that aim another command at the same project and environment."""
+    """Return this run's `-e`, `-C` and `--var` options, with possible credentials masked.
+
+    `folder=False` leaves out `-C`. `desired` saves loading the project again.
+    """
     options = ["-e", workspace.environment.name]
     if folder and workspace.directory != workspace.host.cwd.resolve():
         options += ["-C", str(workspace.directory)]

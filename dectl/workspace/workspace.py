@@ -32,7 +32,10 @@ if TYPE_CHECKING:
 
 
 class Workspace:
-    """Reads files and connects on first use; leaving the `with` block disconnects."""
+    """A project, one environment and its cluster.
+
+    Files are read and the connection is made on first use. Leaving the `with` block disconnects.
+    """
 
     def __init__(
         self,
@@ -49,8 +52,8 @@ class Workspace:
         self.root = find_root(self.directory) or self.directory
         self.environment_name = environment or self.host.environ.get("DECTL_ENV") or None
         self.variables = dict(variables or {})
-        self.excused_variables: set[str] = set()
-        """The keys of `--var` that this environment need not use, since something else does."""
+        self.variables_used_elsewhere: set[str] = set()
+        """Keys of `--var` that another environment or project of the same run uses."""
         self._cleanup = ExitStack()
         self._connected_for: Environment | None = None
 
@@ -76,39 +79,44 @@ class Workspace:
     @cached_property
     def environment(self) -> Environment:
         environment = self.project.environment(self.environment_name, self.variables)
-        for name in (name for name, value in self.variables.items() if not value):
+        empty = [name for name, value in self.variables.items() if not value]
+        for name in empty:
             probe = self.project.environment(environment.name, self.variables | {name: "x"})
             if probe.owner != environment.owner:  # as when CI's $PR is unset
                 raise DectlError.of(
                     "empty-value", f"--var {name} is empty, but name_prefix needs it"
                 )
         check_confined(environment, self.root, self.host.environ)
-        self._refuse_unused_variables(environment, past_counts=True)
+        self._refuse_unused_variables(environment, or_in_history=True)
         return environment
 
     def require_variables_used(self) -> None:
         """Raise for a `--var` that today's files do not use, even if an earlier commit did."""
-        self._refuse_unused_variables(self.environment, past_counts=False)
+        self._refuse_unused_variables(self.environment, or_in_history=False)
 
-    def _refuse_unused_variables(self, environment: Environment, *, past_counts: bool) -> None:
-        if keys := self.variables.keys() - self.excused_variables:
+    def _refuse_unused_variables(self, environment: Environment, *, or_in_history: bool) -> None:
+        if keys := self.variables.keys() - self.variables_used_elsewhere:
             keys -= self.project.used_overrides(environment)
-        unused = [k for k in keys if not (past_counts and was_used(self.root, environment, k))]
+        unused = [
+            key for key in keys if not (or_in_history and was_used(self.root, environment, key))
+        ]
         if unused:
             raise DectlError(unused_errors(sorted(unused), [environment]))
 
     def share_variables(self, environments: Iterable[str | None]) -> set[str]:
-        """Excuse each `--var` that one of these environments uses, and return all excused keys."""
-        for name in environments if self.variables else ():
+        """Accept each `--var` that one of `environments` uses, and return all accepted keys."""
+        if not self.variables:
+            return self.variables_used_elsewhere
+        for name in environments:
             with suppress(DectlError):  # using that environment reports it
                 environment = self.project.environment(name, self.variables)
-                self.excused_variables |= self.project.used_overrides(environment)
-        return self.excused_variables
+                self.variables_used_elsewhere |= self.project.used_overrides(environment)
+        return self.variables_used_elsewhere
 
     def sibling(self, environment: str) -> "Workspace":
         """Another environment of the same run. A `--var` need only be used by one of the two."""
         other = Workspace(self.directory, environment, self.variables, host=self.host)
-        other.excused_variables = self.share_variables([self.environment_name, environment])
+        other.variables_used_elsewhere = self.share_variables([self.environment_name, environment])
         return other
 
     @cached_property
@@ -128,16 +136,21 @@ class Workspace:
         return RegistryMemory()
 
     def _learn_secret_values(self) -> None:
-        """Tell the mask the values that are at hand, since the cluster may quote any of them."""
-        now = self.environment
-        sources = now.secrets.values()
-        values = [value for each in sources for value in each.at_hand(self.root, self.host.environ)]
-        self.host.mask.learn(values, [now.name, now.url, str(now.owner), *now.secrets])
+        """Give the mask the secret values that are available, since the cluster may quote them."""
+        environment = self.environment
+        sources = environment.secrets.values()
+        values = [
+            value for source in sources for value in source.at_hand(self.root, self.host.environ)
+        ]
+        self.host.mask.learn(
+            values,
+            [environment.name, environment.url, str(environment.owner), *environment.secrets],
+        )
 
     def read_ahead(self) -> None:
-        """Begin the next `observe` now, so that the cluster answers while the files are read.
+        """Start reading the cluster now, so that it answers while the files are being read.
 
-        Whatever goes wrong is raised only then, after the files' own errors.
+        The next `observe` gets the result. It also raises any error, so errors in files come first.
         """
         if is_on(self.host.environ, "DECTL_CONFINE"):
             return  # send nothing until the files have passed the check of confinement
@@ -147,7 +160,7 @@ class Workspace:
                 cast("RestBackend", self.backend).read_ahead(self.environment.owner)
 
     def use_name_prefix(self, prefix: str) -> None:
-        """Stand for what this environment owned under another `name_prefix`, until a refresh."""
+        """Act on what this environment owned under another `name_prefix`, until a refresh."""
         owner = self.environment.owner._replace(prefix=prefix)
         self.environment = replace(self.environment, owner=owner, lifecycle=Lifecycle())
 
@@ -174,12 +187,12 @@ class Workspace:
     @property
     def identity(self) -> str:
         """The owner, the cluster and the project's folder, in one line of text."""
-        now = self.environment
-        tenant = f", tenant {now.tenant}" if now.tenant else ""
-        return f"{now.owner} at {now.url}{tenant} (from {self.root})"
+        environment = self.environment
+        tenant = f", tenant {environment.tenant}" if environment.tenant else ""
+        return f"{environment.owner} at {environment.url}{tenant} (from {self.root})"
 
     def load(self) -> Loaded:
-        """Read what the working tree asks for; raise if any file is at fault."""
+        """Read what the working tree declares. Raises if any file has an error."""
         loaded = self.project.load(self.environment, environ=self.host.environ).or_raise()
         commit = self.tree.commit(self.project.files_without_objects)
         if commit and not commit.dirty and self._has_uncommitted_code(loaded.desired, commit):
@@ -189,14 +202,19 @@ class Workspace:
     def _has_uncommitted_code(self, desired: Desired, commit: Commit) -> bool:
         """Whether the commit gives some function another source tag than the working tree does."""
         tagged = [
-            each for each in desired.objects.values() if each.code and each.code.uses_source_tag
+            declared
+            for declared in desired.objects.values()
+            if declared.code and declared.code.uses_source_tag
         ]
         if not tagged:
             return False
         tagger = self.project.reader.tagger
         with suppress(DectlError):  # the commit lacks the code
             committed = tagger.contexts_in(CommitTree(self.root, commit.sha))
-            return any(committed.fingerprint(f) != tagger.contexts.fingerprint(f) for f in tagged)
+            return any(
+                committed.fingerprint(function) != tagger.contexts.fingerprint(function)
+                for function in tagged
+            )
         return True
 
     def load_to_apply(self, ref: str | None = None) -> Loaded:

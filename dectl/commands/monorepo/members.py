@@ -55,7 +55,7 @@ def find_members(
     members = []
     for path in _config_files(WorkingTree(top)):
         member = Member(posixpath.dirname(path) or ".")
-        with member.keeping_failures():
+        with member.catching_failures():
             if not (top / path).is_file():  # the project above it would stand in
                 raise unreadable(CONFIG_FILE, "it is not checked out, or is a link to nothing")
             own_host = replace(host, warn=member.report)

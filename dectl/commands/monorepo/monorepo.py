@@ -20,7 +20,7 @@ def validate_all(members: Sequence[Member]) -> dict[str, Validation]:
     """By folder, for each project that could be read."""
     checked: dict[str, Validation] = {}
     for member, workspace in _runnable(members):
-        with member.keeping_failures():
+        with member.catching_failures():
             validation = validate_project(
                 workspace.project, workspace.environment_name, workspace.variables
             )
@@ -45,19 +45,19 @@ def plan_all(
     """By folder: the plans that could be made, and the environments that were chosen."""
     used: set[str] = set()  # one set for all, as a --var need only be used by one project
     for _, workspace in _runnable(members):
-        workspace.excused_variables = used
+        workspace.variables_used_elsewhere = used
         workspace.share_variables([workspace.environment_name])
     chosen: dict[str, Environment] = {}
     for member, workspace in _runnable(members):
-        with member.keeping_failures():
+        with member.catching_failures():
             chosen[member.folder] = workspace.environment
     logins = Logins(chosen.values(), host.environ)
     plans: dict[str, Plan] = {}
     for member, workspace in _runnable([each for each in members if each.folder in chosen]):
-        with member.keeping_failures(), workspace:
-            if objection := logins.objection(chosen[member.folder]):
+        with member.catching_failures(), workspace:
+            if refusal := logins.refusal(chosen[member.folder]):
                 workspace.load()  # faults in the files come first, as in any plan
-                raise objection
+                raise refusal
             with logins.noting_failure(chosen[member.folder], member.folder):
                 plans[member.folder] = make_plan(workspace, options, before_build=True)
             member.report(plans[member.folder].diagnostics)

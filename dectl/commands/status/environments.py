@@ -68,7 +68,7 @@ def read_environments(
     base.share_variables(column.name for column in columns)
     clusters: dict[str, list[_Reading]] = defaultdict(list)
     for column in columns:
-        with column.keeping_failures():
+        with column.catching_failures():
             workspace = _open(base, column)
             environment = workspace.environment
             column.url, column.prefix = environment.url, environment.owner.prefix
@@ -80,9 +80,9 @@ def read_environments(
 
     def read(cluster: list[_Reading]) -> None:
         for column, workspace, desired in cluster:
-            with column.keeping_failures(), workspace, _named_if_slow(workspace):
-                if objection := logins.objection(workspace.environment):
-                    raise objection
+            with column.catching_failures(), workspace, _named_if_slow(workspace):
+                if refusal := logins.refusal(workspace.environment):
+                    raise refusal
                 with logins.noting_failure(workspace.environment, column.name):
                     plan = survey(workspace, desired)
                     found = status_of(workspace, plan, check=check, timeout=timeout)
@@ -139,7 +139,7 @@ def _named_if_slow(workspace: Workspace) -> Iterator[None]:
 
 def _open(base: Workspace, column: Column) -> Workspace:
     workspace = Workspace(base.directory, column.name, base.variables, host=base.host)
-    workspace.excused_variables = base.excused_variables
+    workspace.variables_used_elsewhere = base.variables_used_elsewhere
     environ = dict(base.host.environ)
     if not is_remote(workspace.environment):  # it is sent no login, so there is none to guard
         environ.pop("DECTL_URL", None)

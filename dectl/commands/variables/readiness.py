@@ -37,8 +37,8 @@ def prove_ready(target: Workspace, source: str, keys: Sequence[str]) -> dict[str
         _refuse(source, [_unproven(key, source) for key in values if not pipelines[key]])
         wanted = set[Address]().union(*affected.values())
         logins = Logins((target.environment, there.environment), there.host.environ)
-        if objection := logins.objection(there.environment):
-            raise objection
+        if refusal := logins.refusal(there.environment):
+            raise refusal
         there.host.tell(f"Checking {source}: {there.environment.url}")
         statuses = status_of(there, survey(there, desired), only=wanted, check=True)
     faults = []
