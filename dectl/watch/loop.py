@@ -48,6 +48,8 @@ class Watcher:
         self._reader = Reader(workspace)
         self._warned: set[str] = set()
         environment, now = workspace.environment, self._clock.wall()
+        # No commit is loaded yet, so the checkout says which `--var` values are credentials.
+        desired = workspace.project.load(environment).desired if workspace.variables else None
         state = State(
             project=environment.owner.project,
             environment=environment.name,
@@ -58,7 +60,7 @@ class Watcher:
             interval=options.interval,
             started_at=now,
             alive_until=now,
-            command_options=shared_options(workspace, folder=False),
+            command_options=shared_options(workspace, folder=False, desired=desired),
         )
         longest_silence = options.interval + options.fetch_timeout + _SECONDS_TO_READ
         self._publisher = Publisher(

@@ -57,6 +57,7 @@ def _reading(overview: Overview, commit: CommitInfo, read_at: float) -> Reading:
         findings=tuple(_finding(finding, remedies) for finding in overview.drift.findings),
         changes=_changes(plan) if plan else (),
         plan_summary=summary(plan) if plan else None,
+        command_options=overview.command_options,
         overview_json=overview.json(),
     )
 

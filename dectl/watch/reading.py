@@ -135,6 +135,8 @@ class Reading:
     """The commits that caused the holds, by the sha that a hold names."""
     take_back: tuple[Command, ...] = ()
     """The commands that edit the files so that they no longer ask for anything that is held."""
+    command_options: tuple[str, ...] = ()
+    """Replaces `State.command_options`, as this commit may use a `--var` as a credential."""
     stale_after: float = math.inf
     """How many seconds the cluster may be silent before the reading is stale."""
     last_step_at: float | None = None

@@ -22,10 +22,12 @@ class Followed:
     def in_clone(self, *arguments):
         return self.world.git("-C", str(self.clone), *arguments)
 
-    def start(self, *observers, **options):
+    def start(self, *observers, variables=None, **options):
         world = self.world
         host = Host(environ=world.environ, clock=world.clock, backends=world.backends)
-        workspace = world._cleanup.enter_context(dectl.Follower(self.clone, host=host))
+        workspace = world._cleanup.enter_context(
+            dectl.Follower(self.clone, None, variables, host=host)
+        )
         observers = [*observers, Observer(on_event=self.events.append)]
         self.workspace = workspace
         self.watcher = Watcher(workspace, WatchOptions(**options), observers)

@@ -297,3 +297,13 @@ def test_a_watcher_that_could_never_work_does_not_start(world, options, said):
     run = world.dectl(f"watch {options}")
     assert (run.code, run.requests) == (1, [])
     assert said in run.stderr
+
+
+def test_a_var_of_the_command_line_is_applied_and_repeated_in_suggested_commands(world, followed):
+    followed.start(variables={"bucket": "scans"})
+    assert followed.round()[0] == "out-of-sync"
+    (waiting,) = concerns(followed.watcher.state, world.clock.wall())
+    assert dict(waiting.commands)["Review"] == "dectl plan -e local --var bucket=scans"
+
+    assert followed.once("--apply --var bucket=scans").code == 0
+    world.assert_converged("--var bucket=scans")

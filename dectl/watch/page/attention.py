@@ -236,7 +236,8 @@ def _waiting_changes(reading: Reading, state: State) -> Iterator[Concern]:
 
 
 def _dectl(state: State, label: str, *arguments: str | Address) -> Command:
-    return dectl(label, *arguments, *state.command_options)
+    options = (state.reading and state.reading.command_options) or state.command_options
+    return dectl(label, *arguments, *options)
 
 
 def _labelled(*commands: Command | None) -> list[tuple[str, str]]:
