@@ -72,7 +72,7 @@ def run() -> None:
 
 
 def _format_asked_for(argv: Sequence[str]) -> Format:
-    """Look ahead, so that even a usage error is reported in that format."""
+    """Find -o before the arguments are parsed, so that a usage error uses that format too."""
     given = {*argv, *(f"{flag}={value}" for flag, value in pairwise(argv))}
-    asked = (each for each in Format if given & {f"-o={each}", f"-o{each}", f"--output={each}"})
+    asked = (name for name in Format if given & {f"-o={name}", f"-o{name}", f"--output={name}"})
     return next(asked, Format.TEXT)

@@ -54,7 +54,7 @@ JOBS = {
 SIM_JOBS = {
     "Run": ("serve", "reset"),
     "Make something happen": ("put", "delete", "tag", "tick", "send", "advance"),
-    "See what came of it": ("dead-letters", "metrics"),
+    "See the results": ("dead-letters", "metrics"),
 }
 COMMANDS = {name: home for job in JOBS.values() for name, home in job.items()}
 SIM_COMMANDS = {name: f"sim.{name.replace('-', '_')}" for job in SIM_JOBS.values() for name in job}
@@ -72,7 +72,7 @@ class _ByJob(TyperGroup):
 
 class _Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        """Refuse a second value where one is taken: `-e test -e prod` must not pick either."""
+        """Refuse an option that takes one value and is given twice, as in `-e test -e prod`."""
         *_, given = self.make_parser(ctx).parse_args(list(args))
         for option, times in Counter(given).items():
             is_single = not (option.multiple or getattr(option, "is_flag", False))
@@ -82,7 +82,7 @@ class _Command(TyperCommand):
 
 
 def command_for(argv: Sequence[str]) -> Callable[..., Any]:
-    """A process that runs many command lines builds each command once."""
+    """Return the Click command for these arguments. Each is built once in a process."""
     return _built(*argv[: 2 if argv and argv[0] == "sim" else 1])
 
 
@@ -92,7 +92,7 @@ def _built(*words: str) -> Callable[..., Any]:
 
 
 def build_app(argv: Sequence[str] = ()) -> typer.Typer:
-    """Only the command that `argv` names is imported and built: a run pays for no other."""
+    """Build the command tree. To start fast, import only the command that `argv` names."""
     first, second, *_ = (*argv, "", "")
     app = typer.Typer(
         name="dectl",

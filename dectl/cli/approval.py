@@ -25,7 +25,11 @@ def review_and_apply(
     advice: Advice | None = None,
     word: str | None = None,
 ) -> Exit:
-    """What a person approved is applied exactly or not at all; `--yes` follows a moved cluster."""
+    """Show a plan, ask unless `yes`, and apply it.
+
+    If the cluster changes meanwhile, a plan that was confirmed or `reviewed` is refused. With `yes`
+    alone, the new plan is applied instead. `word` is what the user must type in place of "yes".
+    """
     from dectl.engine.applying import apply_plan, require_applicable
 
     require_applicable(workspace, planned)

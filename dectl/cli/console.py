@@ -9,7 +9,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO, cast
 
-from dectl.cli.process import Outlet
+from dectl.cli.process import SafeStream
 from dectl.model.diagnostics import DectlError, Diagnostic, Severity, error, warning
 from dectl.model.stamp import Owner
 from dectl.report import actions
@@ -24,7 +24,7 @@ FORMAT_VERSION = 1
 
 _CHANGING = ("init", "set", "import", "apply", "rollback", "redrive", "destroy", "forget", "unlock")
 _STREAMING = ("dev", "watch")
-"""Their JSON is one object a line, even when they fail."""
+"""The commands whose JSON is one object a line, even when they fail."""
 
 
 class Format(StrEnum):
@@ -47,7 +47,7 @@ class Console:
         self.verbose = False
         self.has_result = False
         self.is_only_output = command not in _CHANGING
-        """Whether the run has done nothing but print, so that it fails if the printing does."""
+        """Whether printing is the run's only effect. If so, lost output fails the run."""
         self.is_stream = command in _STREAMING
         self.root = Path()
         """The folder that the files in findings are relative to."""
@@ -55,7 +55,7 @@ class Console:
         self._command = command
         self._colour = not environ.get("NO_COLOR")
         self._in_actions = environ.get("GITHUB_ACTIONS") == "true"
-        self._stdout, self._stderr = Outlet(terminal.stdout), Outlet(terminal.stderr)
+        self._stdout, self._stderr = SafeStream(terminal.stdout), SafeStream(terminal.stderr)
         self._stdin = terminal.stdin
         self._environ = environ
         self._diagnostics: dict[Diagnostic, None] = {}
@@ -71,7 +71,7 @@ class Console:
         self.note(Line(f"Environment {environment}: {url}", Style.DIM))
 
     def qualify(self, words: str) -> None:
-        """Add to the command's name in Markdown, so that its comment replaces no other."""
+        """Extend the command's name in Markdown, so that it gets a PR comment of its own."""
         self._command += f" {words}"
 
     def note(self, *lines: Line) -> None:
@@ -85,21 +85,27 @@ class Console:
             self.tell(text)
 
     def diagnose(self, diagnostics: Iterable[Diagnostic]) -> None:
-        shown = (each for each in diagnostics if self.verbose or each.severity is not Severity.NOTE)
-        new = dict.fromkeys(found for found in shown if found not in self._diagnostics)
+        """Show the diagnostics that were not shown before. Notes need -v."""
+        new = dict.fromkeys(
+            diagnostic
+            for diagnostic in diagnostics
+            if diagnostic not in self._diagnostics
+            and (self.verbose or diagnostic.severity is not Severity.NOTE)
+        )
         self._diagnostics |= new
-        for found, others in gathered(new).items():
-            self.note(*diagnostic_lines(found, others))
-        for found in new if self._in_actions else ():
+        for diagnostic, others in gathered(new).items():
+            self.note(*diagnostic_lines(diagnostic, others))
+        if self._in_actions:
             checkout = Path(self._environ.get("GITHUB_WORKSPACE") or self.root)
-            self._stderr.write(actions.annotation(self._mask(found), self.root, checkout))
+            for diagnostic in new:
+                self._stderr.write(actions.annotation(self._mask(diagnostic), self.root, checkout))
 
     def preview(self, view: View) -> None:
-        """Show a step on the way to the result, without spoiling a document on stdout."""
+        """Show a plan before the result: on stdout as text, but on stderr with JSON or Markdown."""
         self._write(self._stdout if self.output is Format.TEXT else self._stderr, view.text())
 
     def stream(self, view: View) -> bool:
-        """Write one of the many results of a run that goes on; return whether it was taken."""
+        """Write one entry of a stream, and return whether stdout still works."""
         if self.output is Format.JSON:
             self._send_json({"format_version": FORMAT_VERSION, **view.json()}, indent=None)
         else:
@@ -125,7 +131,7 @@ class Console:
             self._write(self._stdout, view.text())
 
     def failed_to_print(self) -> bool:
-        """Say so if the result was lost; return whether the result was all that the run was for."""
+        """Report a failed write to stdout, and return whether that fails the run."""
         if (failure := self._stdout.failure) is None:
             return False
         message = f"cannot write to standard output: {failure.strerror}"
@@ -137,7 +143,7 @@ class Console:
         return self.is_only_output
 
     def confirm(self, question: str, word: str | None = None) -> None:
-        """Return only if the user answers yes or, where that is too easy, types `word`."""
+        """Ask a question, and raise unless the user types yes, or `word` if one is given."""
         if not self._stdin.isatty():
             hint = "Pass --yes to go ahead without being asked."
             raise DectlError.of("not-confirmed", "there is no terminal to confirm on", hint=hint)
@@ -172,10 +178,10 @@ class Console:
         except OSError as failure:  # the work is done, and its exit code must say so
             self.diagnose([warning("job-summary", f"cannot write {path}: {failure.strerror}")])
 
-    def _is_screen(self, stream: Outlet) -> bool:
+    def _is_screen(self, stream: SafeStream) -> bool:
         return stream.isatty() and self._environ.get("TERM") != "dumb"
 
-    def _write(self, stream: Outlet, lines: Iterable[Line]) -> None:
+    def _write(self, stream: SafeStream, lines: Iterable[Line]) -> None:
         colour = self._is_screen(stream) and self._colour
         masked = map(self._mask, lines)
         self._send(stream, "".join(f"{line.render(colour=colour)}\n" for line in masked))
@@ -184,5 +190,5 @@ class Console:
         text = json.dumps(self._mask(document), indent=indent) + "\n"
         self._stdout.write(actions.inert_json(text) if self._in_actions else text)
 
-    def _send(self, stream: Outlet, text: str) -> None:
+    def _send(self, stream: SafeStream, text: str) -> None:
         stream.write(actions.inert(text) if self._in_actions else text)

@@ -19,14 +19,16 @@ def refuse_nan(value: float) -> float:
     return value
 
 
-Timeout = Annotated[
-    float,
-    typer.Option(
-        min=0, callback=refuse_nan, metavar="SECONDS", help="How long each rollout may take."
-    ),
-]
+def seconds_option(help_text: str) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(
+        min=0, callback=refuse_nan, metavar="SECONDS", help=help_text
+    )
+    return option
+
+
+Timeout = Annotated[float, seconds_option("How long each rollout may take.")]
 Python = Annotated[
-    str | None, typer.Option(metavar="EXE", help="The interpreter for function code.")
+    str | None, typer.Option(metavar="EXE", help="The Python that runs function code.")
 ]
 NoInstall = Annotated[
     bool, typer.Option("--no-install", help="Do not install each function's requirements.txt.")
@@ -46,20 +48,24 @@ def _addresses(help_text: str) -> typer.models.OptionInfo:
 
 def _guards(
     adopt: Annotated[
-        bool, typer.Option("--adopt", help="Adopt objects that have no owner stamp.")
+        bool, typer.Option("--adopt", help="Take over declared objects that nobody owns.")
     ] = False,
     adopt_from: Annotated[
         list[str] | None,
-        typer.Option(metavar="PROJECT/ENV", help="Adopt declared objects of that owner."),
+        typer.Option(metavar="PROJECT/ENV", help="Take over declared objects from this owner."),
     ] = None,
     overwrite_drift: Annotated[
         bool, typer.Option("--overwrite-drift", help="Discard edits made on the cluster.")
     ] = False,
     release_hold: Annotated[
-        bool, typer.Option("--release-hold", help="Try again what failed or was rolled back.")
+        bool,
+        typer.Option(
+            "--release-hold", help="Deploy again what is held after a failure or a rollback."
+        ),
     ] = False,
     allow: Annotated[
-        list[Allowable] | None, typer.Option(metavar="GUARD", help=f"Lift {', '.join(Allowable)}.")
+        list[Allowable] | None,
+        typer.Option(metavar="GUARD", help=f"Go ahead despite this guard: {', '.join(Allowable)}."),
     ] = None,
 ) -> PlanOptions:
     return PlanOptions(
@@ -76,20 +82,31 @@ Guards = Annotated[PlanOptions, Group(_guards)]
 
 def _planning(
     guards: Guards,
-    target: Annotated[list[str] | None, _addresses("Only this and what it needs.")] = None,
-    exclude: Annotated[list[str] | None, _addresses("Not this, nor what needs its change.")] = None,
-    redeploy: Annotated[list[str] | None, _addresses("Deploy it even if nothing changed.")] = None,
+    target: Annotated[
+        list[str] | None, _addresses("Only this object, such as pipeline/NAME, and what it uses.")
+    ] = None,
+    exclude: Annotated[
+        list[str] | None, _addresses("Leave out this object, and changes that depend on it.")
+    ] = None,
+    redeploy: Annotated[
+        list[str] | None, _addresses("Deploy this pipeline even if nothing changed.")
+    ] = None,
     replaced: Annotated[
         list[str] | None,
         typer.Option(
-            "--replace", metavar="ADDRESS", help="Delete and create it, and pipelines that use it."
+            "--replace",
+            metavar="ADDRESS",
+            help="Delete and create again this object and the pipelines that use it.",
         ),
     ] = None,
     prune: Annotated[
         bool, typer.Option("--prune", help="Delete owned objects that are no longer declared.")
     ] = False,
     allow_mass_delete: Annotated[
-        bool, typer.Option("--allow-mass-delete", help="Let --prune delete a large share.")
+        bool,
+        typer.Option(
+            "--allow-mass-delete", help="Let --prune delete a large share of the objects."
+        ),
     ] = False,
     skip_secrets: Annotated[
         bool, typer.Option("--skip-secrets", help="Neither compare nor send secret values.")
@@ -110,16 +127,10 @@ def _planning(
 def _applying(
     timeout: Timeout = ApplyOptions.timeout,
     parallelism: Annotated[
-        int, typer.Option(min=1, max=200, metavar="N", help="Most objects to work on at once.")
+        int, typer.Option(min=1, max=200, metavar="N", help="Work on at most N objects at once.")
     ] = ApplyOptions.parallelism,
     lock_timeout: Annotated[
-        float,
-        typer.Option(
-            min=0,
-            callback=refuse_nan,
-            metavar="SECONDS",
-            help="How long to wait for another apply.",
-        ),
+        float, seconds_option("How long to wait for another apply to end.")
     ] = ApplyOptions.lock_timeout,
 ) -> ApplyOptions:
     return ApplyOptions(timeout=timeout, parallelism=parallelism, lock_timeout=lock_timeout)

@@ -35,7 +35,7 @@ def with_groups(function: Callable[..., Any]) -> Callable[..., Any]:
 
     flat = [parameter for name, parameter in own.items() if name not in groups]
     flat += [parameter for group in reversed(members.values()) for parameter in group.values()]
-    parameters = [each.replace(kind=inspect.Parameter.KEYWORD_ONLY) for each in flat]
+    parameters = [member.replace(kind=inspect.Parameter.KEYWORD_ONLY) for member in flat]
     expanded.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    expanded.__annotations__ = {each.name: each.annotation for each in parameters}
+    expanded.__annotations__ = {member.name: member.annotation for member in parameters}
     return expanded

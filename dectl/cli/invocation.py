@@ -36,21 +36,21 @@ class Invocation:
     variables: dict[str, str] = field(default_factory=dict)
 
     @property
-    def speaking_host(self) -> Host:
-        """The host, with whatever a workspace has to say going to the console."""
+    def host_with_console(self) -> Host:
+        """The host, with its traces, notes and warnings sent to the console."""
         console = self.console
         return replace(self.host, trace=console.trace, tell=console.tell, warn=console.diagnose)
 
     def workspace(self) -> "Workspace":
         from dectl.workspace.workspace import Workspace
 
-        host = self.speaking_host
+        host = self.host_with_console
         workspace = Workspace(self.directory, self.environment, self.variables, host=host)
         self.console.root, self.console.find_owner = workspace.root, self.owner
         return self.cleanup.enter_context(workspace)
 
     def owner(self) -> Owner:
-        """Whom this run is about, as far as a project that may be broken tells."""
+        """The project and environment of this run. A part that cannot be read is empty."""
         from dectl.workspace.workspace import Workspace
 
         known = Owner("", self.environment or self.host.environ.get("DECTL_ENV", ""))
@@ -70,8 +70,8 @@ class Invocation:
         self.console.announce(workspace.environment.name, workspace.environment.url)
         return workspace
 
-    def surveyed_workspace(self) -> "Workspace":
-        """The same for a run that compares the files with the cluster, whose reads start now."""
+    def prefetched_workspace(self) -> "Workspace":
+        """Open and announce the workspace, and start reading its cluster in the background."""
         workspace = self.announced_workspace()
         workspace.read_ahead()
         return workspace
@@ -81,7 +81,7 @@ class Invocation:
             raise typer.BadParameter("a stream is written as text or json", param_hint="-o")
 
     def assignments(self, words: list[str] | None, flag: str) -> dict[str, str]:
-        """Of two values for a name the last counts, and the user is told."""
+        """Parse NAME=VALUE words. If a name has two values, warn and use the last."""
         pairs = [word.partition("=") for word in words or ()]
         if not all(name and equals for name, equals, _ in pairs):
             raise typer.BadParameter("write it as NAME=VALUE", param_hint=flag)
@@ -97,11 +97,17 @@ class Invocation:
 def _shared_options(
     context: typer.Context,
     directory: Annotated[
-        Path, typer.Option("-C", metavar="DIR", help="Look for the project from this folder.")
+        Path,
+        typer.Option("-C", metavar="DIR", help="Look for the project in this folder or above it."),
     ] = Path(),
     env: Annotated[
         str | None,
-        typer.Option("-e", "--env", metavar="NAME", help="The environment; else DECTL_ENV."),
+        typer.Option(
+            "-e",
+            "--env",
+            metavar="NAME",
+            help="The environment. Default: DECTL_ENV, else the project's default.",
+        ),
     ] = None,
     var: Annotated[
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="Set a template variable.")

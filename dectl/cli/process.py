@@ -19,7 +19,7 @@ _received: list[float] = []
 
 
 def was_signalled() -> bool:
-    """Whether a signal came. Long runs ask, since Python drops an interrupt inside a finaliser."""
+    """Whether a signal came. Long runs check this, as Python can drop a KeyboardInterrupt."""
     return bool(_received)
 
 
@@ -62,8 +62,8 @@ def _repeat_dropped_interrupt(dropped: "sys.UnraisableHookArgs") -> None:
     timer.start()
 
 
-class Outlet(io.TextIOBase):
-    """Remembers a failure instead of raising it, so that no apply is abandoned for its output."""
+class SafeStream(io.TextIOBase):
+    """A stream that records a failed write instead of raising, so that an apply goes on."""
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream

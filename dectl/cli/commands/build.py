@@ -10,16 +10,19 @@ from dectl.cli.invocation import Exit, Run
 def build(
     run: Run,
     addresses: Annotated[
-        list[str] | None, typer.Argument(help="Only these functions, even with a fixed tag.")
+        list[str] | None,
+        typer.Argument(
+            help="Only these functions. One with a fixed image_tag is built only if named."
+        ),
     ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="List the missing images, and build none.")
     ] = False,
     parallelism: Annotated[
-        int, typer.Option(min=1, max=200, metavar="N", help="Most images to build at once.")
+        int, typer.Option(min=1, max=200, metavar="N", help="Build at most N images at once.")
     ] = 4,
 ) -> Exit:
-    """Build and push the images that the registry lacks.
+    """Build and push the images that are not in the registry yet.
 
     Needs no cluster. With -v, the builders' output is shown as it comes.
 

@@ -1,4 +1,4 @@
-"""`dead-letters`."""
+"""`dead-letters`: listing the events that failed."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,22 +15,29 @@ def dead_letters(
     run: Run,
     pipelines: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[PIPELINE]...", help="Names or patterns; else every pipeline."),
+        typer.Argument(metavar="[PIPELINE]...", help="Names or patterns. Default: all pipelines."),
     ] = None,
     since: Annotated[
-        str | None, typer.Option(metavar="TIME", help="Only this far back, such as 5m or 2d.")
+        str | None,
+        typer.Option(metavar="TIME", help="Only events that failed within this time, such as 2h."),
     ] = None,
     with_dealt_with: Annotated[
-        bool, typer.Option("--all", help="Include those that were sent again or discarded.")
+        bool, typer.Option("--all", help="Include events that were sent again or discarded.")
     ] = False,
-    events: Annotated[bool, typer.Option("--events", help="List each one, as it is read.")] = False,
-    check: Annotated[bool, typer.Option("--check", help="Exit with 2 if any wait.")] = False,
+    events: Annotated[
+        bool, typer.Option("--events", help="List each event, instead of one row for each error.")
+    ] = False,
+    check: Annotated[
+        bool, typer.Option("--check", help="Exit with 2 if a failed event is waiting.")
+    ] = False,
     save: Annotated[
         str | None,
-        typer.Option(metavar="FILE", help="Write a test case for each row to this new file."),
+        typer.Option(metavar="FILE", help="Write a test case for each error to this new file."),
     ] = None,
 ) -> Exit:
-    """List the events that failed, by pipeline and error, in UTC.
+    """List the events that failed, by pipeline and error.
+
+    An event waits until `dectl redrive` sends it again or discards it. Times are in UTC.
 
     Example: dectl dead-letters -e prod thumbnails --since 2h
     """

@@ -29,10 +29,13 @@ def run_tests(
     python: Python = None,
     no_install: NoInstall = False,
     pdb: Annotated[
-        bool, typer.Option("--pdb", help="Stop at breakpoint() in function code; no timeouts.")
+        bool,
+        typer.Option("--pdb", help="Stop at breakpoint() in function code, with timeouts off."),
     ] = False,
 ) -> Exit:
-    """Run the cases in tests/, code included, on a fresh simulator.
+    """Run your function code on the test cases in tests/.
+
+    Each case gets a fresh simulator, so no cluster is needed.
 
     Example: dectl test --junit report.xml
     """
@@ -47,7 +50,7 @@ def run_tests(
     run.console.announce(workspace.environment.name, "a fresh simulator")
     options = CodeOptions(python, not no_install, pdb)
     results = run_cases(workspace, paths or (), keyword=keyword, options=options)
-    code = Exit.INCOMPLETE if any(each.failures for each in results) else Exit.DONE
+    code = Exit.INCOMPLETE if any(result.failures for result in results) else Exit.DONE
     if report:
         try:
             save_files({report: junit_xml(results, began)})
@@ -61,7 +64,10 @@ def run_tests(
 def dev(
     run: Run,
     s3_port: Annotated[
-        int, typer.Option(min=0, max=65535, metavar="N", help="The S3 port; 0 picks a free one.")
+        int,
+        typer.Option(
+            min=0, max=65535, metavar="N", help="The port for S3 uploads; 0 picks a free one."
+        ),
     ] = 0,
     tick: Annotated[
         str | None, typer.Option(metavar="TRIGGER", help="Fire this schedule trigger at the start.")

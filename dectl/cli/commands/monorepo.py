@@ -15,9 +15,9 @@ if TYPE_CHECKING:
     from dectl.commands.monorepo.view import Row
     from dectl.plan.plan import Plan
 
-All = Annotated[bool, typer.Option("--all", help="Every project at or below the folder.")]
+All = Annotated[bool, typer.Option("--all", help="Run for every project in or below this folder.")]
 
-# Not knowing comes first: 2 and 3 promise that every project was looked at.
+# Exit 1 ranks first, because 2 and 3 promise that every project was checked.
 _WORST_FIRST = (Exit.COULD_NOT, Exit.INCOMPLETE, Exit.DIFFERENCES, Exit.DONE)
 
 

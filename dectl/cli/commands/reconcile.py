@@ -26,7 +26,9 @@ def plan(
     ] = False,
     ref: Annotated[
         str | None,
-        typer.Option("--ref", metavar="REF", help="Plan this commit, not the working tree."),
+        typer.Option(
+            "--ref", metavar="REF", help="Plan the files of this commit, not the working tree."
+        ),
     ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Save the plan, for `dectl apply FILE`.")
@@ -46,7 +48,7 @@ def plan(
     if every_project:
         refuse_with_all({"--out": out, "--ref": ref})
         return plan_every_project(run, planning, exit_for)
-    workspace = run.surveyed_workspace()  # before the imports, which then cost no time
+    workspace = run.prefetched_workspace()  # the cluster is read while the imports below run
     from dectl.engine.planning import make_plan
     from dectl.report.plan import PlanView
 
@@ -72,7 +74,8 @@ def apply(
     ] = None,
     yes: Yes = False,
     rollback_on_failure: Annotated[
-        bool, typer.Option("--rollback-on-failure", help="Restore a pipeline whose rollout fails.")
+        bool,
+        typer.Option("--rollback-on-failure", help="Roll a pipeline back if its rollout fails."),
     ] = False,
 ) -> Exit:
     """Show the plan, ask, make the changes, and wait for Ready.
@@ -82,7 +85,7 @@ def apply(
     applying = replace(applying, rollback_on_failure=rollback_on_failure)
     if planfile:
         return _apply_saved(run, planfile, planning, applying)
-    workspace = run.surveyed_workspace()  # before the imports, which then cost no time
+    workspace = run.prefetched_workspace()  # the cluster is read while the imports below run
     from dectl.cli.approval import review_and_apply
     from dectl.engine.planning import make_plan
 
@@ -90,10 +93,10 @@ def apply(
 
 
 def unlock(run: Run, yes: Yes = False) -> Exit:
-    """Clear the lease of an apply that died.
+    """Clear the lease (the lock) that a killed apply left behind.
 
-    One that has not expired is cleared after 10 seconds, so that its last deploy shows.
-    If the apply is alive, it then stops before its next write.
+    If the lease has not expired, dectl first waits 10 seconds for that apply's last deploy to
+    show. An apply that is still running then stops before its next write.
 
     Example: dectl unlock -e prod
     """

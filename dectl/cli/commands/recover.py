@@ -1,4 +1,4 @@
-"""Going back and letting go: `history`, `rollback`, `destroy` and `forget`."""
+"""`history`, `rollback`, `destroy` and `forget`."""
 
 import threading
 from dataclasses import replace
@@ -17,7 +17,9 @@ from dectl.report.lines import Line, PlainView
 
 def history(
     run: Run,
-    address: Annotated[str | None, typer.Argument(help="Only commits that changed this.")] = None,
+    address: Annotated[
+        str | None, typer.Argument(help="Only commits that changed this object.")
+    ] = None,
     limit: Annotated[int, typer.Option(min=1, metavar="N", help="Show only the newest N.")] = 20,
     cluster: Annotated[
         bool, typer.Option("--cluster", help="List the object's revisions on the cluster instead.")
@@ -34,8 +36,8 @@ def history(
     if cluster:
         if not address:
             raise typer.BadParameter("it needs an address: pipeline/NAME", param_hint="--cluster")
-        found = cluster_history(run.announced_workspace(), address, limit)
-        run.console.result(cluster_history_view(found))
+        revisions = cluster_history(run.announced_workspace(), address, limit)
+        run.console.result(cluster_history_view(revisions))
         return Exit.DONE
     releases, diagnostics = history(run.announced_workspace(), address, limit)
     run.console.diagnose(diagnostics)
@@ -48,14 +50,21 @@ def rollback(
     guards: Guards,
     applying: Applying,
     addresses: Annotated[
-        list[str] | None, typer.Argument(help="Only these. A pipeline brings its triggers.")
+        list[str] | None,
+        typer.Argument(help="Only these objects. A pipeline's triggers go back with it."),
     ] = None,
     to: Annotated[
-        str | None, typer.Option(metavar="REF", help="The commit; else the previous Ready one.")
+        str | None,
+        typer.Option(
+            metavar="REF",
+            help="The commit to go back to. Default: the pipeline's previous Ready commit.",
+        ),
     ] = None,
     yes: Yes = False,
 ) -> Exit:
-    """Apply an earlier commit, and hold what moves until Git agrees.
+    """Go back to what an earlier commit declared.
+
+    What is rolled back is then held: apply leaves it alone until its files change.
 
     Example: dectl rollback -e prod pipeline/thumbnails
     """
@@ -73,11 +82,13 @@ def destroy(
     guards: Guards,
     applying: Applying,
     target: Annotated[
-        list[str] | None, typer.Option(metavar="ADDRESS", help="Delete only this.")
+        list[str] | None, typer.Option(metavar="ADDRESS", help="Delete only this object.")
     ] = None,
     name_prefix: Annotated[
         str | None,
-        typer.Option(metavar="PREFIX", help="Delete what is left from this earlier name_prefix."),
+        typer.Option(
+            metavar="PREFIX", help="Delete the objects that still have this earlier name_prefix."
+        ),
     ] = None,
     yes: Yes = False,
 ) -> Exit:
@@ -98,10 +109,12 @@ def destroy(
 
 def forget(
     run: Run,
-    addresses: Annotated[list[str], typer.Argument(help="The objects to give up.")],
+    addresses: Annotated[list[str], typer.Argument(help="The objects to stop owning.")],
     yes: Yes = False,
 ) -> Exit:
-    """Stop owning objects: remove their stamps, and let them run.
+    """Stop owning objects, and leave them running on the cluster.
+
+    This removes the stamps (tags) that mark them as this environment's.
 
     Example: dectl forget -e prod pipeline/thumbnails
     """

@@ -4,28 +4,25 @@ from typing import Annotated
 
 import typer
 
-from dectl.cli.flags import Yes, refuse_nan
+from dectl.cli.flags import Yes, refuse_nan, seconds_option
 from dectl.cli.invocation import Exit, Run
 from dectl.commands.dead_letters.redrive.options import RedriveGuard, RedriveOptions
-
-
-def _seconds(help_text: str) -> typer.models.OptionInfo:
-    option: typer.models.OptionInfo = typer.Option(
-        min=0, callback=refuse_nan, metavar="SECONDS", help=help_text
-    )
-    return option
 
 
 def redrive(
     run: Run,
     pipeline: Annotated[str, typer.Argument(help="The pipeline whose events failed.")],
     limit: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Only the oldest N events.")
+        int | None, typer.Option(min=1, metavar="N", help="Only the N oldest events.")
     ] = None,
     rate: Annotated[
         float,
         typer.Option(
-            min=0.01, max=1000, callback=refuse_nan, metavar="N", help="Most events a second."
+            min=0.01,
+            max=1000,
+            callback=refuse_nan,
+            metavar="N",
+            help="Send at most N events a second.",
         ),
     ] = RedriveOptions.rate,
     discard: Annotated[
@@ -33,17 +30,21 @@ def redrive(
     ] = False,
     allow: Annotated[
         list[RedriveGuard] | None,
-        typer.Option(metavar="GUARD", help=f"Lift {', '.join(RedriveGuard)}."),
+        typer.Option(
+            metavar="GUARD", help=f"Go ahead despite this guard: {', '.join(RedriveGuard)}."
+        ),
     ] = None,
     timeout: Annotated[
-        float, _seconds("How long an event may take to show as handled.")
+        float, seconds_option("How long to wait for a trace that shows an event as handled.")
     ] = RedriveOptions.timeout,
     lock_timeout: Annotated[
-        float, _seconds("How long to wait for the lease.")
+        float, seconds_option("How long to wait for another apply or redrive to end.")
     ] = RedriveOptions.lock_timeout,
     yes: Yes = False,
 ) -> Exit:
     """Send a pipeline's failed events again.
+
+    The oldest goes first, alone. The rest follow once it has been handled.
 
     Example: dectl redrive -e prod thumbnails --limit 20
     """

@@ -20,7 +20,7 @@ def validate(
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
     every_project: All = False,
 ) -> Exit:
-    """Check the files, offline, and report every finding.
+    """Check the files, and report every error and warning.
 
     Example: dectl validate --strict pipelines/
     """
@@ -41,7 +41,9 @@ def render(
     run: Run,
     addresses: Annotated[list[str] | None, typer.Argument(help="Only these objects.")] = None,
 ) -> Exit:
-    """Print the final objects as vastde files, credentials masked.
+    """Print the objects as vastde files, with variables filled in.
+
+    Values that look like credentials are masked.
 
     Example: dectl render -e prod
     """
@@ -57,11 +59,16 @@ def diff(
     run: Run,
     base: Annotated[
         str | None,
-        typer.Option("--base", metavar="REF", help="The branch that this one started from."),
+        typer.Option(
+            "--base", metavar="REF", help="Compare with the commit at which this branch left REF."
+        ),
     ] = None,
     against: Annotated[
         str | None,
-        typer.Option(metavar="ENV", help="Another environment; with --base, as it was then."),
+        typer.Option(
+            metavar="ENV",
+            help="Compare with this environment; with --base, as it was at that commit.",
+        ),
     ] = None,
     detailed_exitcode: DetailedExitcode = False,
 ) -> Exit:
@@ -92,7 +99,7 @@ def graph(
         str | None, typer.Argument(help="Only this pipeline, or those that use this object.")
     ] = None,
 ) -> Exit:
-    """Print the flow of events as a Mermaid flowchart, offline.
+    """Print the flow of events as a Mermaid flowchart.
 
     Example: dectl graph pipeline/thumbnails
     """
@@ -105,7 +112,7 @@ def graph(
 
 
 def _workspace(run: Invocation) -> "Workspace":
-    """A folder without a dectl.yaml has no environment to announce."""
+    """Open the workspace, and announce its environment if it has a dectl.yaml."""
     workspace = run.workspace()
     if workspace.project.has_config:
         run.console.announce(workspace.environment.name, workspace.environment.url)

@@ -13,7 +13,7 @@ from dectl.report.diagnostics import diagnostic_lines
 from dectl.report.lines import Line, Style
 
 
-class Service(StrEnum):
+class CiService(StrEnum):
     GITHUB = "github"
 
 
@@ -21,27 +21,38 @@ def init(
     run: Run,
     url: Annotated[
         str | None,
-        typer.Option("--url", metavar="URL", help="Give a new project this cluster as prod."),
+        typer.Option(
+            "--url", metavar="URL", help="Give a new project a prod environment on this cluster."
+        ),
     ] = None,
-    tenant: Annotated[str | None, typer.Option(metavar="NAME", help="The tenant there.")] = None,
+    tenant: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The tenant on that cluster.")
+    ] = None,
     ci: Annotated[
-        Service | None, typer.Option(help="Also write plan, apply and drift workflows for this.")
+        CiService | None, typer.Option(help="Also write CI workflows for plan, apply and drift.")
     ] = None,
     stages: Annotated[
         str | None,
-        typer.Option(metavar="ENV,ENV", help="Apply each only if the one before it passed."),
+        typer.Option(
+            metavar="ENV,ENV",
+            help="With --ci: apply these environments in order, and stop at a failure.",
+        ),
     ] = None,
     branch: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The branch to apply; else the default one.")
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="With --ci: the branch to apply. Default: the repository's default branch.",
+        ),
     ] = None,
     dectl_source: Annotated[
         str | None,
-        typer.Option(metavar="URL", help="The Git URL or path that CI installs dectl from."),
+        typer.Option(metavar="URL", help="With --ci: the Git URL or path to install dectl from."),
     ] = None,
 ) -> Exit:
-    """Make a project of a folder, empty or full of vastde files.
+    """Start a project, in an empty folder or among vastde files.
 
-    Overwrites nothing.
+    Never overwrites a file.
 
     Example: dectl init --ci github -e prod
     """
@@ -58,9 +69,16 @@ def init(
     run.console.diagnose(done.diagnostics)
     variables, secrets = (done.ci.variables, done.ci.secrets) if done.ci else ({}, {})
     ready = not has_errors(done.diagnostics)
-    used = done.ci.github_environments if done.ci else ()
+    github_environments = done.ci.github_environments if done.ci else ()
     view = SetupView(
-        done.written, done.kept, done.excluded, variables, secrets, ready, used, done.found
+        done.written,
+        done.kept,
+        done.excluded,
+        variables,
+        secrets,
+        ready,
+        github_environments,
+        done.found,
     )
     run.console.result(view)
     return Exit.DONE if ready else Exit.COULD_NOT
@@ -86,19 +104,28 @@ def import_(
     run: Run,
     addresses: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[ADDRESS]...", help="A pipeline brings what it uses."),
+        typer.Argument(
+            metavar="[ADDRESS]...",
+            help="The objects. A pipeline's functions and triggers come with it.",
+        ),
     ] = None,
     everything: Annotated[
-        bool, typer.Option("--all", help="Every object that no other owner has.")
+        bool, typer.Option("--all", help="Import every object that no other owner has.")
     ] = False,
     saved: Annotated[
-        bool, typer.Option("--saved", help="Read the saved manifest, not the deployed one.")
+        bool,
+        typer.Option(
+            "--saved", help="Read a pipeline's last saved revision, not the deployed one."
+        ),
     ] = False,
     ref: Annotated[
-        str | None, typer.Option("--ref", metavar="REF", help="Read that commit, not the cluster.")
+        str | None,
+        typer.Option(
+            "--ref", metavar="REF", help="Take the values from this commit, not the cluster."
+        ),
     ] = None,
 ) -> Exit:
-    """Write live objects to files, or fold their edits into them.
+    """Copy objects, or edits to them, from the cluster to the files.
 
     Example: dectl import pipeline/thumbnails -e prod
     """
@@ -123,9 +150,9 @@ def import_(
 
 
 def doctor(run: Run) -> Exit:
-    """Check, by reading only, that a cluster is as dectl assumes.
+    """Check that a cluster behaves as dectl expects. Only reads.
 
-    Stdout is safe to paste.
+    The report on stdout names no host, user or object, so it is safe to share.
 
     Example: dectl doctor -e prod > report.txt
     """

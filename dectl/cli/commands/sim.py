@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dectl.cli.flags import NoInstall, Python, Yes, parse_duration, refuse_nan
+from dectl.cli.flags import NoInstall, Python, Yes, parse_duration, refuse_nan, seconds_option
 from dectl.cli.groups import Group
 from dectl.cli.invocation import Exit, Invocation, Run
 from dectl.commands.sim.view import dead_letters_view, metrics_view, story_view
@@ -21,45 +21,60 @@ if TYPE_CHECKING:
 def serve(
     context: typer.Context,
     state: Annotated[Path, typer.Option(metavar="FILE", help="The database; created if missing.")],
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8443,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, metavar="N", help="The port; 0 picks a free one.")
+    ] = 8443,
     fixture: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="What it holds; read again when saved.")
+        Path | None,
+        typer.Option(metavar="FILE", help="What the cluster starts with. Read again on each save."),
     ] = None,
     latency_ms: Annotated[
-        float, typer.Option(min=0, callback=refuse_nan, help="Delay each answer.")
+        float,
+        typer.Option(min=0, callback=refuse_nan, metavar="MS", help="Delay each answer this long."),
     ] = 0,
-    rollout_seconds: Annotated[
-        float, typer.Option(min=0, callback=refuse_nan, help="How long a deploy takes.")
-    ] = 0.3,
-    max_page: Annotated[int, typer.Option(min=1, help="The most rows in a page.")] = 1000,
-    token_seconds: Annotated[
-        float, typer.Option(min=0, callback=refuse_nan, help="How long a login lasts.")
-    ] = 3600,
+    rollout_seconds: Annotated[float, seconds_option("How long a deploy takes.")] = 0.3,
+    max_page: Annotated[
+        int, typer.Option(min=1, metavar="N", help="The most rows in one page of a list.")
+    ] = 1000,
+    token_seconds: Annotated[float, seconds_option("How long a login lasts.")] = 3600,
     switch: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Flip a behaviour.")
+        list[str] | None,
+        typer.Option(
+            metavar="NAME", help="Turn on a switch: another way in which a cluster may behave."
+        ),
     ] = None,
     fail_request: Annotated[
         list[int] | None, typer.Option(metavar="N", min=1, help="Fail the Nth request.")
     ] = None,
     fail_route: Annotated[
         list[str] | None,
-        typer.Option(metavar="'METHOD PATH'", help="Fail every request that starts so."),
+        typer.Option(
+            metavar="'METHOD PATH'",
+            help="Fail every request that starts with this method and path.",
+        ),
     ] = None,
     lose_answer: Annotated[
         list[int] | None,
         typer.Option(metavar="N", min=1, help="Store the Nth write, then answer with an error."),
     ] = None,
     fault_status: Annotated[
-        int, typer.Option(min=400, max=599, help="The status of those errors.")
+        int,
+        typer.Option(min=400, max=599, metavar="CODE", help="The HTTP status of a failed request."),
     ] = 500,
-    fault_html: Annotated[bool, typer.Option("--fault-html", help="Send them as HTML.")] = False,
+    fault_html: Annotated[
+        bool, typer.Option("--fault-html", help="Answer a failed request in HTML.")
+    ] = False,
     fault_answer: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Send this odd answer instead.")
+        str | None,
+        typer.Option(metavar="NAME", help="Give a failed request this odd answer, not an error."),
     ] = None,
     retry_after: Annotated[
-        int | None, typer.Option(metavar="SECONDS", min=0, help="Give them a Retry-After.")
+        int | None,
+        typer.Option(metavar="SECONDS", min=0, help="Give a failed request a Retry-After header."),
     ] = None,
-    tls_cert: Annotated[Path | None, typer.Option(metavar="FILE", help="Serve HTTPS.")] = None,
+    tls_cert: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Serve HTTPS with this certificate.")
+    ] = None,
     tls_key: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The certificate's key.")
     ] = None,
@@ -67,11 +82,16 @@ def serve(
         Path | None, typer.Option(metavar="FILE", help="Demand a client certificate from this CA.")
     ] = None,
     cluster_admin: Annotated[
-        bool, typer.Option("--cluster-admin", help="The user belongs to no tenant.")
+        bool,
+        typer.Option(
+            "--cluster-admin", help="Make the user a cluster administrator, who has no tenant."
+        ),
     ] = False,
     verbose: Annotated[bool, typer.Option("-v", "--verbose", help="Show requests.")] = False,
 ) -> Exit:
-    """Serve tenant `sim` on loopback, until interrupted.
+    """Serve a simulated cluster on this machine, until Ctrl-C.
+
+    Its tenant is `sim`.
 
     Example: DECTL_TOKEN=local dectl sim serve --port 8443 --state sim.db
     """
@@ -127,7 +147,7 @@ def _open(
 
 Opened = Annotated["tuple[Invocation, Playground]", Group(_open)]
 Object = Annotated[str, typer.Argument(metavar="BUCKET/KEY", help="The object.")]
-Nfs = Annotated[bool, typer.Option("--nfs", help="Over NFS instead of S3.")]
+Nfs = Annotated[bool, typer.Option("--nfs", help="Do it over NFS instead of S3.")]
 
 
 def put(
@@ -136,11 +156,13 @@ def put(
     file: Annotated[
         Path | None, typer.Option("--file", metavar="FILE", help="Upload this file.")
     ] = None,
-    text: Annotated[str | None, typer.Option(help="Upload this text.")] = None,
-    size: Annotated[int, typer.Option(min=0, help="Or make it so many zero bytes.")] = 0,
+    text: Annotated[str | None, typer.Option(metavar="TEXT", help="Upload this text.")] = None,
+    size: Annotated[
+        int, typer.Option(min=0, metavar="BYTES", help="Upload this many zero bytes.")
+    ] = 0,
     nfs: Nfs = False,
 ) -> Exit:
-    """Create an object, and run what follows.
+    """Create an object, and run the pipelines that it triggers.
 
     Example: dectl sim put photos/in/cat.jpg --file cat.jpg
     """
@@ -158,7 +180,7 @@ def put(
 
 
 def delete(opened: Opened, path: Object, nfs: Nfs = False) -> Exit:
-    """Remove an object, and run what follows.
+    """Remove an object, and run the pipelines that it triggers.
 
     Example: dectl sim delete photos/in/cat.jpg
     """
@@ -170,9 +192,11 @@ def tag(
     opened: Opened,
     path: Object,
     tags: Annotated[list[str], typer.Argument(metavar="NAME=VALUE...", help="The tags.")],
-    removed: Annotated[bool, typer.Option("--removed", help="They were deleted, not put.")] = False,
+    removed: Annotated[
+        bool, typer.Option("--removed", help="Remove the tags instead of adding them.")
+    ] = False,
 ) -> Exit:
-    """Tag an object, and run what follows.
+    """Tag an object, and run the pipelines that it triggers.
 
     Example: dectl sim tag photos/in/cat.jpg reviewed=yes
     """
@@ -183,7 +207,9 @@ def tag(
     )
 
 
-def tick(opened: Opened, trigger: Annotated[str, typer.Argument(help="Its name.")]) -> Exit:
+def tick(
+    opened: Opened, trigger: Annotated[str, typer.Argument(help="The trigger's name.")]
+) -> Exit:
     """Fire a schedule trigger now.
 
     Example: dectl sim tick nightly-reindex
@@ -198,7 +224,7 @@ def send(
         Path, typer.Argument(help="A CloudEvent, as `vastde functions invoke` takes it.")
     ],
     trigger: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The trigger it comes from.")
+        str | None, typer.Option(metavar="NAME", help="The trigger that the event comes from.")
     ] = None,
 ) -> Exit:
     """Send an event from a file.

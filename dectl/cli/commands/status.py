@@ -14,10 +14,11 @@ def status(
     run: Run,
     addresses: Annotated[list[str] | None, typer.Argument(help="Only these objects.")] = None,
     all_envs: Annotated[
-        bool, typer.Option("--all-envs", help="Every environment, side by side.")
+        bool, typer.Option("--all-envs", help="Show every environment, side by side.")
     ] = False,
     check: Annotated[
-        bool, typer.Option("--check", help="Exit 2 if a pipeline is in error, stuck or failing.")
+        bool,
+        typer.Option("--check", help="Exit with 2 if a pipeline is in error, stuck or failing."),
     ] = False,
     timeout: Timeout = ApplyOptions.timeout,
 ) -> Exit:
@@ -31,11 +32,11 @@ def status(
 
     if all_envs:
         return _every_environment(run, addresses or [], check, timeout)
-    workspace = run.surveyed_workspace()
+    workspace = run.prefetched_workspace()
     objects = get_status(workspace, addresses or (), check=check, timeout=timeout)
     view = health_view(objects, shared_options(workspace)) if check else status_view(objects)
     run.console.result(view)
-    return Exit.DIFFERENCES if any(each.is_unhealthy for each in objects) else Exit.DONE
+    return Exit.DIFFERENCES if any(row.is_unhealthy for row in objects) else Exit.DONE
 
 
 def _every_environment(run: Invocation, addresses: list[str], check: bool, timeout: float) -> Exit:
@@ -48,20 +49,20 @@ def _every_environment(run: Invocation, addresses: list[str], check: bool, timeo
     run.console.find_owner = lambda: Owner(run.owner().project, "*")
     skipped = unnamed_previews(workspace)
     columns = read_environments(workspace, skipped, check=check, timeout=timeout)
-    run.console.diagnose(found for column in columns for found in column.diagnostics)
+    run.console.diagnose(diagnostic for column in columns for diagnostic in column.diagnostics)
     columns = narrowed(columns, addresses, check=check)
     run.console.result(environments_view(columns, skipped, check=check))
     if any(column.failure for column in columns):
         return Exit.COULD_NOT
-    is_sick = any(each.is_unhealthy for column in columns for each in column.objects.values())
-    return Exit.DIFFERENCES if is_sick else Exit.DONE
+    is_unhealthy = any(row.is_unhealthy for column in columns for row in column.objects.values())
+    return Exit.DIFFERENCES if is_unhealthy else Exit.DONE
 
 
 def drift(run: Run, timeout: Timeout = ApplyOptions.timeout) -> Exit:
-    """Report what was edited, deleted or broke on the cluster.
+    """Report what is edited, deleted or broken on the cluster.
 
-    Exits 2 if anything was.
-    Never writes. Commits that are not applied yet are listed apart, and exit 0.
+    Exits with 2 if there is drift. Changes in Git that are not applied yet are listed too,
+    but are not drift. Never writes to the cluster.
 
     Example: dectl drift -e prod
     """
@@ -69,7 +70,7 @@ def drift(run: Run, timeout: Timeout = ApplyOptions.timeout) -> Exit:
     from dectl.commands.drift.view import DriftView
     from dectl.workspace.typed_options import shared_options
 
-    workspace = run.surveyed_workspace()
-    found = check_drift(workspace, timeout=timeout)
-    run.console.result(DriftView(found, shared_options(workspace)))
-    return Exit.DIFFERENCES if found.findings else Exit.DONE
+    workspace = run.prefetched_workspace()
+    report = check_drift(workspace, timeout=timeout)
+    run.console.result(DriftView(report, shared_options(workspace)))
+    return Exit.DIFFERENCES if report.findings else Exit.DONE

@@ -21,7 +21,9 @@ from dectl.model.naming import is_pattern
 Pipeline = Annotated[str, typer.Argument(help="The pipeline's name.")]
 Pipelines = Annotated[str, typer.Argument(help="A pipeline's name, or a pattern such as 'ocr-*'.")]
 Since = Annotated[str, typer.Option(metavar="TIME", help="How far back, such as 90s, 5m or 2d.")]
-Function = Annotated[str | None, typer.Option(metavar="NAME", help="One function or deployment.")]
+Function = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Only this function or deployment.")
+]
 Limit = Annotated[int, typer.Option(min=1, metavar="N", help="Show only the newest N.")]
 
 
@@ -30,14 +32,21 @@ def logs(
     pipeline: Pipelines,
     function: Function = None,
     severity: Annotated[
-        str | None, typer.Option(metavar="LEVEL", help="This level and above.")
+        str | None, typer.Option(metavar="LEVEL", help="Only this level and above, such as error.")
     ] = None,
-    scope: Annotated[str | None, typer.Option(metavar="NAME", help="user or vast-runtime.")] = None,
-    trace_id: Annotated[str | None, typer.Option(metavar="ID", help="One trace.")] = None,
+    scope: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="Only lines from your code (user) or the runtime (vast-runtime)."
+        ),
+    ] = None,
+    trace_id: Annotated[
+        str | None, typer.Option(metavar="ID", help="Only the lines of this trace.")
+    ] = None,
     since: Since = "1h",
     limit: Limit = 100,
     follow: Annotated[
-        bool, typer.Option("--follow", "-f", help="Then show each new line, until Ctrl-C.")
+        bool, typer.Option("--follow", "-f", help="Keep showing new lines, until Ctrl-C.")
     ] = False,
 ) -> Exit:
     """Show what a pipeline's functions logged, oldest first, in UTC.
@@ -62,8 +71,8 @@ def logs(
     if follow:
         _follow(run, query)
     else:
-        found = logs(run.announced_workspace(), query)
-        run.console.result(logs_view(found, with_pipeline=is_pattern(pipeline)))
+        records = logs(run.announced_workspace(), query)
+        run.console.result(logs_view(records, with_pipeline=is_pattern(pipeline)))
     return Exit.DONE
 
 
@@ -82,7 +91,10 @@ def traces(
     pipeline: Pipelines,
     trace_id: Annotated[str | None, typer.Argument(help="Show this trace as a waterfall.")] = None,
     status: Annotated[
-        str | None, typer.Option("--status", metavar="STATUS", help="Only ok, error or unset.")
+        str | None,
+        typer.Option(
+            "--status", metavar="STATUS", help="Only traces with this status: ok, error or unset."
+        ),
     ] = None,
     since: Since = "1h",
     limit: Limit = 20,
@@ -121,11 +133,11 @@ def metrics(
         str | None,
         typer.Option(
             metavar="HOW",
-            help=f"{', '.join(AGGREGATIONS)}; else sum for counters and avg for the rest.",
+            help=f"{', '.join(AGGREGATIONS)}. Default: sum for counters, else avg.",
         ),
     ] = None,
 ) -> Exit:
-    """Show what a pipeline's functions and their runtime measured.
+    """Show the metrics of a pipeline's functions and their runtime.
 
     Example: dectl metrics -e prod thumbnails --since 15m
     """
@@ -139,7 +151,7 @@ def metrics(
     if (seconds := parse_duration(since)) < 1:
         raise typer.BadParameter("it must be at least 1s", param_hint="--since")
     query = MetricQuery(pipeline=pipeline, since=seconds, function=function, aggregation=how)
-    found = metrics(run.announced_workspace(), query, names or ())
+    series = metrics(run.announced_workspace(), query, names or ())
     width = shutil.get_terminal_size().columns if run.console.is_on_screen else None
-    run.console.result(metrics_view(found, width=width))
+    run.console.result(metrics_view(series, width=width))
     return Exit.DONE

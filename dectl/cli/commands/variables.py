@@ -1,4 +1,4 @@
-"""`set`."""
+"""`set`: changing a variable in the project's files."""
 
 from typing import Annotated
 
@@ -14,18 +14,24 @@ def set_(
         list[str] | None,
         typer.Argument(
             metavar="[KEY=VALUE]...",
-            help="With --from, keys alone, or none for all image tags. A dot reaches into a map.",
+            help="The variables to set. A KEY such as tags.ocr names an entry of a map.",
         ),
     ] = None,
     source: Annotated[
-        str | None, typer.Option("--from", metavar="ENV", help="Copy that environment's values.")
+        str | None,
+        typer.Option("--from", metavar="ENV", help="Copy the values from this environment."),
     ] = None,
     require_ready: Annotated[
         bool,
-        typer.Option("--require-ready", help="With --from, only what runs there and is healthy."),
+        typer.Option(
+            "--require-ready",
+            help="With --from: fail unless the values run there, and are healthy.",
+        ),
     ] = False,
 ) -> Exit:
-    """Change a variable in its file: a release, or a promotion.
+    """Change a variable, such as an image tag, in the files.
+
+    With --from, give keys without values, or no key to copy every image tag.
 
     Example: dectl set -e prod --from staging thumbnailer_tag
     """
@@ -52,6 +58,6 @@ def set_(
         done = promote(workspace, source, words)
     else:
         done = set_variables(workspace, run.assignments(words, "KEY=VALUE"))
-    run.console.diagnose(warning for each in done for warning in each.warnings)
+    run.console.diagnose(warning for assignment in done for warning in assignment.warnings)
     run.console.result(assignments_view(done, proofs))
     return Exit.DONE

@@ -1,4 +1,4 @@
-"""`watch`."""
+"""`watch`: following a branch, round after round."""
 
 import threading
 from collections.abc import Callable
@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from dectl.cli.console import Console
-from dectl.cli.flags import Applying, parse_duration, refuse_nan
+from dectl.cli.flags import Applying, parse_duration, seconds_option
 from dectl.cli.invocation import Exit, Run
 from dectl.cli.process import was_signalled
 from dectl.report.lines import Line, PlainView, Style
@@ -27,24 +27,23 @@ def watch(
     applying: Applying,
     ref: Annotated[
         str | None,
-        typer.Option("--ref", metavar="REF", help="What to follow; else the branch's upstream."),
+        typer.Option(
+            "--ref", metavar="REF", help="The branch to follow. Default: this branch's upstream."
+        ),
     ] = None,
     interval: Annotated[
-        str, typer.Option(metavar="TIME", help="From one round to the next.")
+        str, typer.Option(metavar="TIME", help="The time from one check to the next.")
     ] = "60s",
-    apply: Annotated[bool, typer.Option("--apply", help="Apply, and not only report.")] = False,
+    apply: Annotated[
+        bool, typer.Option("--apply", help="Apply each new commit. Without this, only report.")
+    ] = False,
     overwrite_drift: Annotated[
         bool, typer.Option("--overwrite-drift", help="Discard edits made on the cluster.")
     ] = False,
     once: Annotated[
-        bool, typer.Option("--once", help="Do one round, and exit as apply or drift would.")
+        bool, typer.Option("--once", help="Check once, and exit as apply or drift would.")
     ] = False,
-    fetch_timeout: Annotated[
-        float,
-        typer.Option(
-            min=0, callback=refuse_nan, metavar="SECONDS", help="How long a fetch may take."
-        ),
-    ] = 120,
+    fetch_timeout: Annotated[float, seconds_option("How long a `git fetch` may take.")] = 120,
     listen: Annotated[
         str | None,
         typer.Option(metavar="HOST:PORT", help="Serve the status page, /metrics and /healthz."),
@@ -64,7 +63,7 @@ def watch(
     if overwrite_drift and not apply:
         raise typer.BadParameter("it needs --apply", param_hint="--overwrite-drift")
     workspace = run.cleanup.enter_context(
-        Follower(run.directory, run.environment, run.variables, ref=ref, host=run.speaking_host)
+        Follower(run.directory, run.environment, run.variables, ref=ref, host=run.host_with_console)
     )
     console.root = workspace.root
     console.announce(workspace.environment.name, workspace.environment.url)
@@ -83,11 +82,11 @@ def watch(
         applying=applying,
     )
     console.is_only_output = not apply
-    with ExitStack() as outlets:
-        observers += _webhook(run, outlets)
+    with ExitStack() as cleanup:
+        observers += _webhook(run, cleanup)
         watcher = Watcher(workspace, options, observers)
         if listen is not None:
-            _serve(run, outlets, listen, lambda: watcher.state)
+            _serve(run, cleanup, listen, lambda: watcher.state)
         if once:
             watcher.run_round()
         else:
@@ -96,18 +95,18 @@ def watch(
     return _end_of_round(console, watcher.state) if once else Exit.DONE
 
 
-def _webhook(run: Run, outlets: ExitStack) -> list[Observer]:
+def _webhook(run: Run, cleanup: ExitStack) -> list[Observer]:
     if not (url := run.host.environ.get("DECTL_WEBHOOK_URL", "").strip()):
         return []
     from dectl.watch.webhook import webhook
 
-    return [outlets.enter_context(webhook(url, lambda text: _say(run, EventType.WARNING, text)))]
+    return [cleanup.enter_context(webhook(url, lambda text: _say(run, EventType.WARNING, text)))]
 
 
-def _serve(run: Run, outlets: ExitStack, address: str, latest: Callable[[], State]) -> None:
+def _serve(run: Run, cleanup: ExitStack, address: str, latest: Callable[[], State]) -> None:
     from dectl.watch.server import is_private, serving
 
-    url = outlets.enter_context(serving(address, latest, run.host.clock.wall))
+    url = cleanup.enter_context(serving(address, latest, run.host.clock.wall))
     _say(run, EventType.STARTED, f"serving {url}")
     if not is_private(url):
         exposed = "whoever reaches it can read names, images, plans and errors, with no login"
@@ -124,7 +123,7 @@ def _log(console: Console, event: Event) -> None:
 
 
 def _end_of_round(console: Console, state: State) -> Exit:
-    """In JSON, the last line is the whole state."""
+    """Print the whole state as the last line of JSON, and choose the exit code of --once."""
     assert state.last
     console.result(PlainView([], {"event": "round", **state.json(state.last.finished_at)}))
     result, reading = state.last.result, state.reading
