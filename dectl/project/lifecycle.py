@@ -81,7 +81,8 @@ def _check_moves(lifecycle: Lifecycle, owner: Owner, objects: Objects) -> Iterat
         elif new not in valid_targets:
             message = f"{old} is moved to {new}, which no file declares"
             hint = suggestion(str(new), objects, owner.prefix) or (
-                "Declare it, or put this entry under the environments that have it."
+                "Declare it, list it under `removed` if it is retired, "
+                "or put this entry under the environments that have it."
             )
         else:
             continue

@@ -134,13 +134,13 @@ def _separate_events(change: Change, trigger: Address, other: Owner, facts: Fact
     file = facts.desired.objects[change.address].location.file
     if change.rolls:
         way_out = (
-            f"In {file}, replace {trigger} with a trigger that has this environment's own "
-            "`source_bucket` or `name_prefix`."
+            f"In {file}, replace {trigger} with a trigger that watches this environment's own "
+            "bucket, or its own part of one."
         )
     else:
         way_out = (
-            f"Give this environment its own `source_bucket` or `name_prefix` in {file}, "
-            "with a variable."
+            f"In {file}, make the trigger's `source_bucket` or `name_prefix` a variable, "
+            "and give this environment its own value."
         )
     return " ".join(filter(None, (way_out, _retire_environment(other, facts))))
 
