@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 
 from confluent_kafka import Consumer, TopicPartition
 
-from dectl.commands.dead_letters.waiting import group_name
+from dectl.commands.dead_letters.backlog import group_name
 from dectl.simulator.events import dead_letters
 from dectl.simulator.events.code import Attempt, Output
 from dectl.simulator.events.plane import EventPlane

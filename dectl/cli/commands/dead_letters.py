@@ -8,7 +8,7 @@ from dectl.cli.flags import parse_duration
 from dectl.cli.invocation import Exit, Run
 
 if TYPE_CHECKING:
-    from dectl.commands.dead_letters.waiting import Letter
+    from dectl.commands.dead_letters.backlog import Letter
 
 
 def dead_letters(
@@ -42,7 +42,7 @@ def dead_letters(
     Example: dectl dead-letters -e prod thumbnails --since 2h
     """
     from dectl.commands.dead_letters.cases import CaseFile, saved_view
-    from dectl.commands.dead_letters.listing import Selection, list_letters, next_commands
+    from dectl.commands.dead_letters.listing import ListingOptions, list_letters, next_commands
     from dectl.commands.dead_letters.listing_view import letter_view, listing_view
 
     run.console.is_stream = events
@@ -56,8 +56,8 @@ def dead_letters(
             raise typer.Exit  # the lost output is reported, and the exit code is then 1
 
     case_file = None if save is None else CaseFile.at(workspace, save)
-    selection = Selection(pipelines or (), seconds, with_dealt_with)
-    listing = list_letters(workspace, selection, show if events else None)
+    options = ListingOptions(pipelines or (), seconds, with_dealt_with)
+    listing = list_letters(workspace, options, show if events else None)
     saved = case_file and case_file.save([group.newest for group in listing.groups])
     commands = [] if saved else next_commands(workspace, listing)
     view = listing_view(listing, commands, mask, with_table=not events)

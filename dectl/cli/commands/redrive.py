@@ -49,9 +49,9 @@ def redrive(
     Example: dectl redrive -e prod thumbnails --limit 20
     """
     from dectl.commands.dead_letters.opening import open_broker
-    from dectl.commands.dead_letters.redrive.planning import Planner
-    from dectl.commands.dead_letters.redrive.redrive import Redriven, redrive
-    from dectl.commands.dead_letters.redrive.view import RedrivenView, RedrivePlanView
+    from dectl.commands.dead_letters.redrive.planning import RedrivePlanner
+    from dectl.commands.dead_letters.redrive.redrive import RedriveResult, redrive
+    from dectl.commands.dead_letters.redrive.view import RedrivePlanView, RedriveResultView
 
     options = RedriveOptions(
         limit=limit,
@@ -63,10 +63,10 @@ def redrive(
     )
     workspace, console = run.announced_workspace(), run.console
     with open_broker(workspace) as broker:
-        plan = Planner(workspace, broker).plan(pipeline, options)
+        plan = RedrivePlanner(workspace, broker).plan(pipeline, options)
         console.diagnose(plan.diagnostics)
         console.preview(RedrivePlanView(plan))
-        result = Redriven(plan)
+        result = RedriveResult(plan)
         if plan.has_work and not plan.blocks:
             if not yes:
                 verb = "Discard" if discard else "Redrive"
@@ -76,7 +76,7 @@ def redrive(
             if result.plan.blocks:
                 console.preview(RedrivePlanView(result.plan))
     console.diagnose(result.errors)
-    console.result(RedrivenView(result))
+    console.result(RedriveResultView(result))
     if result.interrupted:
         return Exit.INTERRUPTED
     return Exit.DONE if result.succeeded else Exit.INCOMPLETE

@@ -17,12 +17,17 @@ _SIGNATURE_IN_URL = re.compile(r"([?&][\w-]*(?:signature|credential|token|keyid)
 _NAMES_AN_OBJECT = re.compile(r"(?!.*(api|access|secret|private|sign|encrypt)).*key", re.I)
 
 
+def object_of(event: dict[str, Any]) -> str:
+    """The `<bucket>/<key>` that started the chain. A function's result has it as its key."""
+    return str(event.get("elementpath") or event.get("partitionkey") or "")
+
+
 class Anonymizer:
-    """Keeps the name of the event's object, since the failure may depend on it."""
+    """Replaces an event's private values. Its object's name stays: the failure may depend on it."""
 
     def __init__(self, event: dict[str, Any], mask: OutputMask) -> None:
         self._mask = mask
-        self._object = str(event.get("elementpath") or event.get("partitionkey") or "")
+        self._object = object_of(event)
         private = _private_values("", event)
         self._replaced = {text: other for text, other in private if text not in self._object}
 

@@ -29,7 +29,7 @@ class Link(NamedTuple):
     """The name of a trigger or a function."""
     is_from_function: bool
     guid: str
-    """The trigger's. Like the broker and the topic, it is empty if the cluster does not show it."""
+    """The trigger's guid. It, the broker and the topic are empty if the cluster hides them."""
     broker: str
     topic: str
     labels: Labels
@@ -58,7 +58,7 @@ class Attribution(NamedTuple):
 
 
 class Routes:
-    """The links of every pipeline that the cluster shows. Observe all pipelines and triggers."""
+    """The links of every pipeline. `observed` must hold all pipelines and triggers."""
 
     def __init__(self, observed: Observed) -> None:
         self._triggers: dict[str, str] = {}
@@ -74,13 +74,13 @@ class Routes:
         self._trigger_names = {guid: name for name, guid in self._triggers.items() if guid}
         links = [link for links in self._by_source.values() for link in links]
         self._label_names = {name for link in links for name, _ in link.labels}
-        self._remembered = lru_cache(maxsize=2048)(self._attribute)
+        self._cached_attribution = lru_cache(maxsize=2048)(self._attribute)
 
     def attribute(self, record: DeadLetterRecord) -> Attribution:
         if not self._label_names:
-            return self._remembered(record.route)
+            return self._cached_attribution(record.route)
         labels = ((name, record.attribute(_LABEL_PREFIX + name)) for name in self._label_names)
-        return self._remembered(record.route, frozenset(labels))
+        return self._cached_attribution(record.route, frozenset(labels))
 
     def may_have_siblings(self, route: Route) -> bool:
         """Whether the event is a result of a function that several deployments run.
@@ -90,7 +90,7 @@ class Routes:
         return route.is_from_function and self._deployments_of[route.source] > 1
 
     def _source_of(self, route: Route) -> str:
-        """The sender's name. An event in the flat form has `Element` there, so its guid tells."""
+        """The sender's name. A flat event's source is only `Element`, so look up its guid."""
         is_flat = route.source == "Element"
         return self._trigger_names.get(route.guid, route.source) if is_flat else route.source
 

@@ -20,7 +20,7 @@ _SECTIONS = ("env", "secrets", "files", "http", "allow_hosts")
 def settings_text(
     workspace: Workspace, pipeline: str, secrets: Collection[str], folder: str
 ) -> str:
-    """Copy them from the pipeline's first case that has any, or else from `simulate`.
+    """Return the settings of the pipeline's first case that has any, or else of `simulate`.
 
     `secrets` are those that the pipeline uses, and `folder` is where the new file will be.
     """
@@ -42,7 +42,7 @@ def output_buckets(workspace: Workspace, pipeline: str) -> set[str]:
 
 
 def _from_cases(workspace: Workspace, pipeline: str, folder: str) -> Iterator[str]:
-    """YAML nodes are copied, since a case reads `0.5` and `"0.5"` differently."""
+    """Yield each case file's settings, copied as YAML nodes to keep `0.5` and `"0.5"` apart."""
     for path in find_case_files(workspace.tree.paths()):
         with suppress(DectlError, yaml.YAMLError):  # `dectl test` reports a broken file
             for written in read_documents(workspace.tree, path):
@@ -69,7 +69,7 @@ def _sections(file: yaml.Node) -> yaml.Node | None:
 
 
 def _moved(node: yaml.Node, way: str, *, is_data: bool = False) -> yaml.Node:
-    """Make paths that start at one folder start at another, from which `way` leads to the first."""
+    """Rewrite a node's paths for a new file. `way` leads from its folder to the old file's."""
     if isinstance(node, yaml.ScalarNode):
         text = node.value.replace("{here}", f"{{here}}/{way}")
         return yaml.ScalarNode(node.tag, text, style=node.style)
@@ -101,7 +101,7 @@ def _text(text: str) -> yaml.Node:
 
 
 def _from_simulate(workspace: Workspace, secrets: Collection[str]) -> Iterator[str]:
-    """The letters often come from a cluster, while only a local environment has `simulate`."""
+    """Yield each environment's `simulate` values. The letters' own environment often has none."""
     project = workspace.project
     for name in (workspace.environment.name, *project.environment_names):
         with suppress(DectlError):  # another environment may need a --var

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from itertools import count, product
 from typing import Any
 
-from dectl.commands.dead_letters.anonymizing import Anonymizer
+from dectl.commands.dead_letters.anonymizing import Anonymizer, object_of
+from dectl.commands.dead_letters.backlog import Letter
 from dectl.commands.dead_letters.case_settings import output_buckets, settings_text
-from dectl.commands.dead_letters.listing_view import shown_error
-from dectl.commands.dead_letters.waiting import Letter
+from dectl.commands.dead_letters.wording import shown_error
 from dectl.git import WorkingTree
 from dectl.model.address import Kind
 from dectl.model.canonical import canonical
@@ -45,7 +45,7 @@ _SUFFIX = re.compile(r"\.test\.ya?ml$", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Saved:
-    """Paths are as the user would type them."""
+    """What `--save` wrote. Paths are as the user would type them."""
 
     file: str
     cases: int
@@ -128,18 +128,23 @@ class CaseFile:
         self._events[f"{stem}.json"] = f"{text}\n".encode()
         error = anonymizer.text(shown_error(record, self.workspace.host.mask))
         cases = self._cases.setdefault(letter.pipeline, [])
-        name = next(n for n in _names(deployment, error) if all(n != c["name"] for c in cases))
-        case: Document = {"name": name, "event": self._near(f"{stem}.json"), "to": deployment}
+        taken = {case["name"] for case in cases}
+        name = next(name for name in _names(deployment, error) if name not in taken)
+        case: Document = {
+            "name": name,
+            "event": self._from_case_file(f"{stem}.json"),
+            "to": deployment,
+        }
         if subject := _object_to_read(event):
             self._objects[f"{stem}.bytes"] = subject
-            given = {"file": self._near(f"{stem}.bytes"), "optional": True}
+            given = {"file": self._from_case_file(f"{stem}.bytes"), "optional": True}
             case["objects"] = {escape(subject): given}
         if others := deployments(pipeline).keys() - {deployment}:
             case["stubs"] = {other: {} for other in sorted(others)}
         cases.append(case | {"expect": {"dead_letters": 0}})
 
     def _without_prefix(self, event: dict[str, Any]) -> dict[str, Any]:
-        """Cases use the names in the files."""
+        """Take `name_prefix` off the event's source, since cases use the names in the files."""
         vendor, colon, name = event["source"].partition(":")
         prefix = self.workspace.environment.owner.prefix
         return event | {"source": vendor + colon + name.removeprefix(prefix)}
@@ -148,7 +153,9 @@ class CaseFile:
         prefix = self.workspace.environment.owner.prefix
         name = pipeline.removeprefix(prefix)
         used = references(spec)
-        secrets = {each.name.removeprefix(prefix) for each in used if each.kind is Kind.SECRET}
+        secrets = {
+            address.name.removeprefix(prefix) for address in used if address.kind is Kind.SECRET
+        }
         settings = settings_text(self.workspace, name, secrets, posixpath.dirname(self.path))
         cases, buckets = self._cases[pipeline], output_buckets(self.workspace, name)
         for case, bucket in product(cases, sorted(buckets)):
@@ -159,7 +166,7 @@ class CaseFile:
     def _write(self, files: dict[str, bytes]) -> None:
         root = self.workspace.root
         if not self._is_free():  # the read of the topic may have taken minutes
-            raise DectlError.of("file-exists", f"{self._as_typed(self.path)} exists by now")
+            raise DectlError.of("file-exists", f"{self._as_typed(self.path)} was created meanwhile")
         save_files({root / path: content for path, content in files.items()})
         # Git's rules for a file are only known once the file is there.
         if self.path not in find_case_files(WorkingTree(root).paths()):
@@ -176,7 +183,7 @@ class CaseFile:
         root = self.workspace.root
         return not any(os.path.lexists(root / path) for path in (self.path, self._folder))
 
-    def _near(self, path: str) -> str:
+    def _from_case_file(self, path: str) -> str:
         """A path as the case file names it."""
         return escape(posixpath.relpath(path, posixpath.dirname(self.path)))
 
@@ -209,8 +216,8 @@ def _names(deployment: str, error: str) -> Iterator[str]:
 
 
 def _object_to_read(event: dict[str, Any]) -> str | None:
-    """The `<bucket>/<key>` that started the chain. A function's result has it as its key."""
-    subject = str(event.get("elementpath") or event.get("partitionkey") or "")
+    """The object that the code may read for this event, unless the event is its deletion."""
+    subject = object_of(event)
     is_gone = event["type"].endswith(".ElementDeleted")
     return subject if _BUCKET_AND_KEY.fullmatch(subject) and not is_gone else None
 

@@ -17,7 +17,7 @@ _PARTITION = 0
 
 
 class EmbeddedBroker:
-    """A `Broker`. Only `send` runs function code."""
+    """A `Broker` over the simulator's database. Only `send` runs function code."""
 
     def __init__(self, workspace: Workspace, simulator: Simulator, cleanup: ExitStack) -> None:
         self._workspace, self._simulator, self._cleanup = workspace, simulator, cleanup

@@ -6,22 +6,23 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from urllib.parse import unquote_plus
 
-from dectl.commands.dead_letters.waiting import Letter
+from dectl.commands.dead_letters.backlog import Letter
+from dectl.commands.dead_letters.wording import event_label
 from dectl.model.dead_letter import DeadLetterRecord
 
 MOST_GROUPS_OF_A_PIPELINE = 50
 _MOST_EXAMPLES = 3
 _SHORTEST_KEY = 4
-"""A shorter one would be found inside ordinary words."""
+"""A shorter object key is not cut out of an error, as it could match inside ordinary words."""
 _NUMBER = re.compile(r"[0-9]+")
 _PATH_OR_NUMBER = re.compile(r"""(?<![^\s'"])[^\s'"]*?(?:[/0]|\.[a-zA-Z]{2,4}(?![\w.]))[^\s'"]*""")
 """A whole word with a slash or a digit in it, or that ends as a file's name does."""
 
 
 @dataclass(slots=True)
-class Group:
+class LetterGroup:
     newest: Letter
-    """It stands for the others."""
+    """The letter that is shown, and saved as a case, for the whole group."""
     first: float
     is_mixed: bool
     """Whether this holds all the letters that came after its pipeline had too many groups."""
@@ -42,14 +43,14 @@ class Group:
         elif time < self.first:
             self.first = time
         if len(self.examples) < _MOST_EXAMPLES:
-            example = subject_of(letter.record)
+            example = event_label(letter.record.object, letter.record.id)
             if example not in self.examples:
                 self.examples.append(example)
 
 
-class Groups:
+class LetterGroups:
     def __init__(self) -> None:
-        self._groups: dict[object, Group] = {}
+        self._groups: dict[object, LetterGroup] = {}
         self._sizes = Counter[str]()
 
     def add(self, letter: Letter) -> None:
@@ -58,25 +59,20 @@ class Groups:
         key = place, letter.obstacle, _gist(record)
         (self._groups.get(key) or self._new(key, letter)).add(letter)
 
-    def in_order(self) -> list[Group]:
+    def in_order(self) -> list[LetterGroup]:
         """By pipeline, and the largest first."""
         return sorted(
             self._groups.values(),
             key=lambda group: (group.newest.pipeline, group.is_mixed, -group.count, group.first),
         )
 
-    def _new(self, key: object, letter: Letter) -> Group:
+    def _new(self, key: object, letter: Letter) -> LetterGroup:
         is_mixed = self._sizes[letter.pipeline] == MOST_GROUPS_OF_A_PIPELINE
         if is_mixed:
             key = letter.pipeline
         else:
             self._sizes[letter.pipeline] += 1
-        return self._groups.setdefault(key, Group(letter, letter.stored.time, is_mixed))
-
-
-def subject_of(record: DeadLetterRecord) -> str:
-    """What an event is about: its object, or else its id."""
-    return record.object or f"event {record.id or 'without an id'}"
+        return self._groups.setdefault(key, LetterGroup(letter, letter.stored.time, is_mixed))
 
 
 def _gist(record: DeadLetterRecord) -> str:

@@ -3,29 +3,26 @@
 import glob
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 from dectl.backend.protocol import Verifies
 from dectl.commands.dead_letters.attribution import Routes
-from dectl.commands.dead_letters.grouping import Group, Groups
+from dectl.commands.dead_letters.backlog import Backlog, Letter, backlog_warnings, progress_reporter
+from dectl.commands.dead_letters.grouping import LetterGroup, LetterGroups
 from dectl.commands.dead_letters.opening import open_broker
-from dectl.commands.dead_letters.pipelines import choose, former_names, observe_links
-from dectl.commands.dead_letters.waiting import Backlog, Letter
+from dectl.commands.dead_letters.pipelines import choose_to_list, former_names, observe_links
 from dectl.model.command import Command, dectl
-from dectl.model.diagnostics import DectlError, Diagnostic, warning
-from dectl.report.lines import counted
-from dectl.workspace.host import Host
+from dectl.model.diagnostics import DectlError, warning
 from dectl.workspace.typed_options import shared_options
 from dectl.workspace.workspace import Workspace
 
-_SECONDS_BETWEEN_REPORTS = 2
 _MOST_PIPELINES_ADVISED = 3
 
 
 @dataclass(frozen=True)
-class Selection:
+class ListingOptions:
     pipelines: Sequence[str] = ()
     """Names or patterns, as typed. With none, all that the environment owns."""
     since: float | None = None
@@ -35,14 +32,14 @@ class Selection:
 
 @dataclass(frozen=True)
 class Listing:
-    selection: Selection
+    options: ListingOptions
     now: float
     """By the cluster's clock."""
-    groups: Sequence[Group]
+    groups: Sequence[LetterGroup]
     older: int
     """Letters that wait, but that `since` left out."""
     unreadable: Counter[str]
-    """By their problem. Those that are known to be a chosen pipeline's are also in its groups."""
+    """Records that cannot be used, by problem. Those of a chosen pipeline are in `groups` too."""
     unclaimed: int
     removed: int
 
@@ -56,21 +53,22 @@ class Listing:
 
 
 def list_letters(
-    workspace: Workspace, selection: Selection, show: Callable[[Letter], None] | None = None
+    workspace: Workspace, options: ListingOptions, show: Callable[[Letter], None] | None = None
 ) -> Listing:
-    """`show` is given each letter as it is read."""
+    """Read the topic once and group its letters. `show` is given each letter as it is read."""
     host, owner = workspace.host, workspace.environment.owner
     observed = observe_links(workspace)
-    pipelines = choose(observed, owner, selection.pipelines)
+    pipelines = choose_to_list(observed, owner, options.pipelines)
     if not pipelines:
         host.warn([warning("no-pipelines", f"{owner} has no pipeline on the cluster")])
     backend = workspace.backend
     now = backend.cluster_time() if isinstance(backend, Verifies) else host.clock.wall()
-    earliest = -math.inf if selection.since is None else now - selection.since
-    groups, older, unreadable = Groups(), 0, Counter[str]()
+    earliest = -math.inf if options.since is None else now - options.since
+    groups, older, unreadable = LetterGroups(), 0, Counter[str]()
     with open_broker(workspace) as broker:
         backlog = Backlog(broker, Routes(observed), pipelines, former_names(workspace, observed))
-        letters = backlog.letters(with_dealt_with=selection.with_dealt_with, report=progress(host))
+        report = progress_reporter(host)
+        letters = backlog.letters(with_dealt_with=options.with_dealt_with, report=report)
         for letter in letters:
             if letter.stored.time < earliest:
                 older += letter.is_waiting
@@ -81,63 +79,33 @@ def list_letters(
             if show:
                 show(letter)
     unreadable += backlog.unreadable
-    listing = Listing(
-        selection, now, groups.in_order(), older, unreadable, backlog.unclaimed, backlog.removed
+    host.warn(backlog_warnings(unreadable, backlog.unclaimed, backlog.removed))
+    return Listing(
+        options, now, groups.in_order(), older, unreadable, backlog.unclaimed, backlog.removed
     )
-    host.warn(findings(unreadable, backlog.unclaimed, backlog.removed))
-    return listing
-
-
-def progress(host: Host) -> Callable[[int, int], None]:
-    """Return a function that says how far a read has come, once the read proves to be long."""
-    told_at = host.clock.now()
-
-    def report(count: int, total: int) -> None:
-        nonlocal told_at
-        if host.clock.now() - told_at >= _SECONDS_BETWEEN_REPORTS:
-            told_at = host.clock.now()
-            host.tell(f"Read {count:,} of {total:,} records")
-
-    return report
 
 
 def next_commands(workspace: Workspace, listing: Listing) -> list[Command]:
-    """What to do about the pipelines for which most letters wait."""
+    """Suggest commands for the pipelines with the most waiting letters."""
     waiting, sendable = Counter[str](), set()
-    for group in (group for group in listing.groups if group.waiting):
+    for group in listing.groups:
+        if not group.waiting:
+            continue
         letter = group.newest
         waiting[letter.pipeline] += group.waiting
         if group.is_mixed or not letter.obstacle:
             sendable.add(letter.pipeline)
     commands = []
-    with suppress(DectlError):  # broken files hide which --var is a credential
-        options = shared_options(workspace) if waiting else ()
+    with suppress(DectlError):  # with broken files, a suggested --var could be a credential
+        shared = shared_options(workspace) if waiting else ()
         for name, _ in waiting.most_common(_MOST_PIPELINES_ADVISED):
-            aim = glob.escape(name), *options
+            arguments = glob.escape(name), *shared
             if name in sendable:
                 save = "--save", f"tests/{name}-failures.test.yaml"
-                commands.append(dectl("Keep one as a test", "dead-letters", *aim, *save))
-                commands.append(dectl("Once it is fixed, send them again", "redrive", *aim))
+                commands.append(dectl("Keep one as a test", "dead-letters", *arguments, *save))
+                commands.append(dectl("Once it is fixed, send them again", "redrive", *arguments))
             else:
-                commands.append(dectl("Mark them as dealt with", "redrive", *aim, "--discard"))
+                commands.append(
+                    dectl("Mark them as dealt with", "redrive", *arguments, "--discard")
+                )
     return commands
-
-
-def findings(unreadable: Counter[str], unclaimed: int, removed: int) -> Iterator[Diagnostic]:
-    """Warn of the records that a reading of the topic could not use, or did not find."""
-    for problem, count in unreadable.items():
-        yield warning("unreadable-record", f"{counted(count, 'record')} cannot be used: {problem}")
-    if unclaimed:
-        yield warning(
-            "unclaimed-letters",
-            f"no pipeline of today fits {counted(unclaimed, 'dead letter')} "
-            "with the namespace or the source of a listed one",
-            hint="Their pipeline was deleted or rebuilt, or this login may not see it.",
-        )
-    if removed:
-        yield warning(
-            "removed-by-retention",
-            f"retention removed {counted(removed, 'record')} that nobody had dealt with "
-            "for these pipelines",
-            hint="The whole tenant shares the topic, so dectl cannot tell whose they were.",
-        )

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from dectl.commands.dead_letters.grouping import Group, subject_of
+from dectl.commands.dead_letters.backlog import Letter
+from dectl.commands.dead_letters.grouping import LetterGroup
 from dectl.commands.dead_letters.listing import Listing
-from dectl.commands.dead_letters.waiting import Letter
+from dectl.commands.dead_letters.wording import event_label, shown_error
 from dectl.model.address import listed
 from dectl.model.command import Command
-from dectl.model.dead_letter import DeadLetterRecord
 from dectl.model.masking import OutputMask
 from dectl.report.lines import Line, PlainView, Style, View, printable, table
 
@@ -49,14 +49,14 @@ def letter_view(letter: Letter, mask: OutputMask) -> View:
     }
     time = f"{_moment(stored.time):%Y-%m-%d %H:%M:%S}"
     place = letter.pipeline, record.route.deployment
-    cells = [time, *place, subject_of(record), shown_error(record, mask)]
+    cells = [time, *place, event_label(record.object, record.id), shown_error(record, mask)]
     if not letter.is_waiting:
         cells.append("(dealt with)")
     return PlainView([Line("  ".join(cells)), *_notes(letter)], data)
 
 
 def _table(listing: Listing, mask: OutputMask) -> Iterator[Line]:
-    counts = ("EVENTS", "WAITING") if listing.selection.with_dealt_with else ("EVENTS",)
+    counts = ("EVENTS", "WAITING") if listing.options.with_dealt_with else ("EVENTS",)
     header = ("PIPELINE", "DEPLOYMENT", *counts, "FIRST", "LAST", "ERROR", "FOR EXAMPLE")
     rows = []
     for group in listing.groups:
@@ -88,7 +88,7 @@ def _notes(letter: Letter) -> Iterator[Line]:
 
 def _summary(listing: Listing) -> str:
     text = f"{listing.waiting} waiting" if listing.waiting else "No dead letters wait"
-    if listing.selection.since is not None:
+    if listing.options.since is not None:
         text += " from that time"
     if dealt_with := listing.total - listing.waiting:
         text += f", {dealt_with} dealt with"
@@ -97,7 +97,7 @@ def _summary(listing: Listing) -> str:
     return f"{text}."
 
 
-def _group_json(group: Group, mask: OutputMask) -> dict[str, Any]:
+def _group_json(group: LetterGroup, mask: OutputMask) -> dict[str, Any]:
     data = _described(group.newest, mask)
     if group.is_mixed:
         data |= {"deployment": None, "error": _OTHER_ERRORS, "could_also_be": [], "obstacle": None}
@@ -120,10 +120,6 @@ def _described(letter: Letter, mask: OutputMask) -> dict[str, Any]:
     }
 
 
-def shown_error(record: DeadLetterRecord, mask: OutputMask) -> str:
-    return f"{mask.cut_short(record.error)}..." if record.is_error_cut else mask(record.error)
-
-
 def _cell(text: str) -> str:
     text = printable(" ".join(text.split()))
     return text if len(text) <= _LONGEST_CELL else f"{text[: _LONGEST_CELL - 3]}..."
@@ -139,5 +135,5 @@ def _iso(time: float) -> str:
 
 
 def _moment(time: float) -> datetime:
-    """A record's writer chooses its time, which may be any number."""
+    """Convert a record's time, clamped, since its writer may have chosen any number."""
     return datetime.fromtimestamp(min(max(time, 0), _END_OF_YEAR_9999), UTC)

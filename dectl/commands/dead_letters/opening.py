@@ -1,4 +1,4 @@
-"""Choosing the broker by the scheme of an environment's URL."""
+"""Opens an environment's broker: Kafka, or the embedded simulator's."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager

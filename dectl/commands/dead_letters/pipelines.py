@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from dectl.model.address import Address, Kind
-from dectl.model.cluster.observed import Observed
+from dectl.model.cluster.observed import Live, Observed
+from dectl.model.diagnostics import DectlError
 from dectl.model.masking import sensitive_values
 from dectl.model.naming import is_pattern, require
 from dectl.model.stamp import Owner
@@ -12,7 +13,7 @@ from dectl.workspace.workspace import Workspace
 
 
 def observe_links(workspace: Workspace) -> Observed:
-    """Every owner's pipelines and triggers, since they all share the dead-letter topic."""
+    """Read every owner's pipelines and triggers, since they all share the dead-letter topic."""
     observed = workspace.backend.observe(
         lambda address, _: address.kind in (Kind.PIPELINE, Kind.TRIGGER)
     )
@@ -24,7 +25,7 @@ def observe_links(workspace: Workspace) -> Observed:
 
 
 def former_names(workspace: Workspace, observed: Observed) -> Mapping[str, Sequence[str]]:
-    """What `moved` says that each pipeline was called, without the names that are still in use."""
+    """Each pipeline's earlier names under `moved`, except those that a pipeline still has."""
     names = defaultdict(list)
     for old, new in workspace.environment.lifecycle.successors.items():
         if old.kind is Kind.PIPELINE and old not in observed.objects:
@@ -32,7 +33,7 @@ def former_names(workspace: Workspace, observed: Observed) -> Mapping[str, Seque
     return dict(names)
 
 
-def choose(observed: Observed, owner: Owner, typed: Sequence[str]) -> list[str]:
+def choose_to_list(observed: Observed, owner: Owner, typed: Sequence[str]) -> list[str]:
     """The names of the pipelines that were typed, or else of all that the environment owns."""
     if not typed:
         return sorted(address.name for address in observed.pipelines_of(owner))
@@ -49,3 +50,16 @@ def _meant(text: str, observed: Observed, owner: Owner) -> list[Address]:
     missing = f"{owner} has no pipeline/{owner.prefixed(name)} on the cluster"
     hint = "`dectl status` lists this environment's pipelines."
     return require(f"{Kind.PIPELINE}/{name}", known, owner.prefix, missing, hint=hint)
+
+
+def choose_to_redrive(observed: Observed, owner: Owner, typed: str) -> Live:
+    """The one pipeline that was typed, which the environment must own."""
+    owned = observed.pipelines_of(owner)
+    text = typed if "/" in typed else f"{Kind.PIPELINE}/{typed}"
+    missing = f"{owner} owns no {text} on the cluster"
+    hint = "Only the environment that owns a pipeline can redrive it."
+    matches = require(text, owned, owner.prefix, missing, hint=hint)
+    if len(matches) > 1:
+        hint = f"Name one of {', '.join(address.name for address in matches)}."
+        raise DectlError.of("usage", "a redrive takes one pipeline at a time", hint=hint)
+    return owned[matches[0]]

@@ -15,13 +15,13 @@ class RedriveFacts:
     may_repeat: Sequence[str]
     """The other receivers that may have handled one of the events already."""
     inherited: int
-    """Events that failed before the pipeline was created, in one whose name is not known."""
+    """How many events failed before the pipeline was created, as after an unknown rename."""
     split: int
     """Events with a further letter that the marks would not reach, so that it would still wait."""
     unsplit: Command
     """The same redrive with a limit that splits no event."""
     has_changed: bool
-    """Whether the pipeline has rolled, or has handled an event, since these events failed."""
+    """Whether the pipeline was deployed, or has handled an event, since these events failed."""
     status: Command
     discard: Command
     allowing: Callable[[Collection[str]], Command]
@@ -43,7 +43,7 @@ def guard_redrive(facts: RedriveFacts, allowed: Collection[str]) -> tuple[Block,
 def _blocks(facts: RedriveFacts, anyway: Command) -> Iterator[Block]:
     repeat_or_discard = (
         f"If a second delivery does no harm, run `{anyway}`. "
-        f"To give the events up, run `{facts.discard}`."
+        f"To discard the events, run `{facts.discard}`."
     )
     if facts.may_repeat:
         why = f"{', '.join(facts.may_repeat)} may have handled these events, and would do so again"

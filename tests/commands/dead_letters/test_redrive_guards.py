@@ -78,7 +78,7 @@ def test_blocked_events_can_be_discarded(outage):
     outage.deploy({"invoices": [("up", "ocr"), ("up", "archive")]})
     outage.fail(2)
 
-    run = outage.dectl(advised(outage.redrive(code=3), "give the events up") + " --yes")
+    run = outage.dectl(advised(outage.redrive(code=3), "To discard the events") + " --yes")
 
     assert "Discarded 2 events." in run.stdout
     assert (outage.sent(), outage.waiting()) == ([], 0)

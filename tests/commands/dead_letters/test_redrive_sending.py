@@ -323,7 +323,7 @@ def test_letters_that_cannot_be_sent_are_named_and_never_sent(outage):
     assert run.stdout.count("1 letter cannot be sent, and will go on waiting") == 3
     assert "[unreadable-record]" in run.stderr
     assert outage.marks() == {}
-    outage.dectl(advised(run, "To give it up") + " --yes")
+    outage.dectl(advised(run, "To discard what waits") + " --yes")
     outage.kafka.write(*bad, time=1)
     keys = outage.fail(1)
 

@@ -1,6 +1,6 @@
-"""A pipeline's waiting letters as events, each of which may have left several.
+"""Groups a pipeline's waiting letters by event. An event leaves a letter each time that it fails.
 
-Only places and names are kept. An event's data is read again when it is about to be sent.
+Only offsets and names are kept. An event's data is read again when it is about to be sent.
 """
 
 import hashlib
@@ -12,7 +12,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from dectl.commands.dead_letters.attribution import Link, Routes
-from dectl.commands.dead_letters.waiting import Letter
+from dectl.commands.dead_letters.backlog import Letter
+from dectl.commands.dead_letters.wording import event_label
 from dectl.model.address import Address, Kind
 from dectl.model.cluster.topics import Topics
 from dectl.model.dead_letter import DeadLetterRecord
@@ -31,7 +32,7 @@ class Receiver(NamedTuple):
 
 
 @dataclass(slots=True, eq=False)
-class Event:
+class FailedEvent:
     key: bytes
     id: str
     object: str
@@ -48,35 +49,35 @@ class Event:
     last_failure: float = 0
 
     def __str__(self) -> str:
-        return self.object or f"event {self.id}"
+        return event_label(self.object, self.id)
 
 
-class Entry(NamedTuple):
-    """A waiting letter. It has an event, or else an obstacle that says why it cannot be sent."""
+class WaitingLetter(NamedTuple):
+    """A letter's event or, if the letter cannot be sent, the obstacle that says why."""
 
     time: float
     offset: int
-    event: Event | None
+    event: FailedEvent | None
     obstacle: str | None
 
 
 @dataclass
-class Waiting:
-    events: dict[bytes, Event] = field(default_factory=dict)
-    entries: dict[int, list[Entry]] = field(default_factory=lambda: defaultdict(list))
+class WaitingEvents:
+    events: dict[bytes, FailedEvent] = field(default_factory=dict)
+    letters: dict[int, list[WaitingLetter]] = field(default_factory=lambda: defaultdict(list))
     """For each partition, in the order of their offsets."""
     sources: set[Address] = field(default_factory=set)
     """The triggers and functions that the events came from."""
 
 
 def event_key(record: DeadLetterRecord) -> bytes:
-    """An id alone is not enough, since a function's results keep the id of their cause."""
+    """Identify an event. Its id is not enough: a function's results keep the id of their cause."""
     names = repr([record.attribute(name) for name in ("source", "id", "time")])
     return hashlib.blake2b(names.encode() + (record.value or b""), digest_size=16).digest()
 
 
-def collect(letters: Iterable[Letter], topics: Topics, routes: Routes) -> Waiting:
-    waiting = Waiting()
+def collect(letters: Iterable[Letter], topics: Topics, routes: Routes) -> WaitingEvents:
+    waiting = WaitingEvents()
     topic_of = lru_cache(topics.destination)
     for letter in letters:
         stored, record = letter.stored, letter.record
@@ -91,18 +92,20 @@ def collect(letters: Iterable[Letter], topics: Topics, routes: Routes) -> Waitin
             waiting.sources.add(Address(kind, letter.attribution.reaches[0].source))
             event.last_failure = max(event.last_failure, stored.time)
         obstacle = None if event else letter.obstacle or _OTHER_BROKER
-        waiting.entries[stored.partition].append(Entry(stored.time, stored.offset, event, obstacle))
+        waiting.letters[stored.partition].append(
+            WaitingLetter(stored.time, stored.offset, event, obstacle)
+        )
     return waiting
 
 
 def still_failing(
     letters: Iterable[Letter], events: Collection[bytes], pipeline: str
 ) -> Mapping[bytes, set[Receiver]]:
-    """For each event, the receivers that have surely not handled it. Pass old letters too.
+    """For each event, the receivers that have surely not handled it.
 
-    Such a receiver has a waiting letter, and has failed as often as `pipeline`: with fewer
-    letters, it got through one of the deliveries. A letter that could belong to several
-    pipelines proves nothing about any of them.
+    `letters` must include those that were dealt with. Such a receiver has a waiting letter, and
+    has failed as often as `pipeline`: with fewer letters, it got through one of the deliveries.
+    A letter that could belong to several pipelines proves nothing about any of them.
     """
     failures, ours = Counter[tuple[bytes, Receiver]](), Counter[bytes]()
     waits: set[tuple[bytes, Receiver]] = set()
@@ -124,16 +127,23 @@ def still_failing(
     return failing
 
 
-def _event(key: bytes, letter: Letter, topic: str, routes: Routes) -> Event:
+def _event(key: bytes, letter: Letter, topic: str, routes: Routes) -> FailedEvent:
     record, stored = letter.record, letter.stored
-    first_sent = _first_sent(letter)
-    place, receivers = (stored.partition, stored.offset), _receivers(letter.attribution.reaches)
-    siblings = routes.may_have_siblings(record.route)
-    return Event(key, record.id, record.object, topic, first_sent, *place, receivers, siblings)
+    return FailedEvent(
+        key=key,
+        id=record.id,
+        object=record.object,
+        topic=topic,
+        first_sent=_first_sent(letter),
+        partition=stored.partition,
+        offset=stored.offset,
+        receivers=_receivers(letter.attribution.reaches),
+        may_have_siblings=routes.may_have_siblings(record.route),
+    )
 
 
 def _first_sent(letter: Letter) -> float:
-    """The event's own time. Its sender chose that, so it counts only if it is before the letter."""
+    """The time that the event states, or its letter's time if that is earlier."""
     try:
         stated = datetime.fromisoformat(letter.record.attribute("time")).timestamp()
     except (ValueError, OverflowError):

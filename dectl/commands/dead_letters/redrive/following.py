@@ -9,7 +9,7 @@ from itertools import product
 from dectl.backend.clock import Clock
 from dectl.backend.parallel import in_parallel
 from dectl.backend.protocol import BackendError, FollowsEvents
-from dectl.commands.dead_letters.redrive.events import Event
+from dectl.commands.dead_letters.redrive.events import FailedEvent
 from dectl.model.cluster.observed import Live
 from dectl.model.cluster.telemetry import Call
 from dectl.model.forms.pipeline import deployments
@@ -31,17 +31,17 @@ class Traces:
             for source, destination in product(link.get("source", ()), link.get("destination", ())):
                 self._sources[destination].add(source)
 
-    def calls(self, events: Collection[Event]) -> dict[Event, Sequence[Call]]:
-        def read(event: Event) -> tuple[Event, Sequence[Call]]:
+    def calls(self, events: Collection[FailedEvent]) -> dict[FailedEvent, Sequence[Call]]:
+        def read(event: FailedEvent) -> tuple[FailedEvent, Sequence[Call]]:
             return event, self._cluster.calls(self._name, event.id, event.first_sent)
 
         return dict(in_parallel(read, events))
 
-    def shows_handled_since(self, event: Event, calls: Sequence[Call]) -> bool:
+    def shows_handled_since(self, event: FailedEvent, calls: Sequence[Call]) -> bool:
         """Whether every deployment that failed on an event has handled it afterwards.
 
-        Traces know an event only by its id. They cannot tell where a deployment gets several
-        events with one id, as it does where branches join.
+        Traces know an event only by its id. So the answer is no wherever a deployment
+        gets several events with one id, as it does where branches join.
         """
         if event.may_have_siblings:
             return False
@@ -59,10 +59,10 @@ class Traces:
 
 
 @dataclass
-class Flight:
+class SentEvent:
     """An event that was sent, and is not yet known to be handled."""
 
-    event: Event
+    event: FailedEvent
     earlier_calls: frozenset[str]
     sent_at: float
     """By the cluster's clock. The other times are by this machine's."""
@@ -73,64 +73,71 @@ class Flight:
     """A deployment that has failed on it since the send, and has not succeeded on a retry."""
 
 
-class Follower:
+class EventTracker:
+    """Follows the events that were sent until their traces show them as handled."""
+
     def __init__(self, traces: Traces, clock: Clock, timeout: float) -> None:
         self._traces, self._clock, self._timeout = traces, clock, timeout
-        self.flights: list[Flight] = []
+        self.unhandled: list[SentEvent] = []
         self.handled = 0
         self._last_handled_at = -math.inf
         self.read_error: BackendError | None = None
         """Why the last look failed, if it did."""
 
-    def follow(self, earlier: Mapping[Event, Sequence[Call]], sent_at: float) -> None:
+    def follow(self, earlier: Mapping[FailedEvent, Sequence[Call]], sent_at: float) -> None:
         """Add events that were just sent, each with the calls that it had before."""
         now = self._clock.now()
-        self.flights += (
-            Flight(event, frozenset(call.id for call in calls), sent_at, now)
+        self.unhandled += (
+            SentEvent(event, frozenset(call.id for call in calls), sent_at, now)
             for event, calls in earlier.items()
         )
 
-    def look(self) -> Flight | None:
-        """Drop the flights that were handled, and return one that is out of time, if any.
+    def look(self) -> SentEvent | None:
+        """Drop the events that were handled, and return one that is out of time, if any.
 
         Events queue up behind a slow handler, so each one that it handles gives the rest more time.
         """
         now = self._clock.now()
         due = [
-            flight
-            for flight in self.flights
-            if flight.succeeded_at is None or now >= flight.succeeded_at + _SECONDS_FOR_LATER_STEPS
+            sent
+            for sent in self.unhandled
+            if sent.succeeded_at is None or now >= sent.succeeded_at + _SECONDS_FOR_LATER_STEPS
         ]
         self.read_error = None
         try:
             self._look_at(due, now)
         except BackendError as failure:
             self.read_error = failure
-        unproven = (f for f in self.flights if f.succeeded_at is None or self.read_error)
+        unproven = (sent for sent in self.unhandled if sent.succeeded_at is None or self.read_error)
         if now < self._last_handled_at + self._timeout:
             return None
-        return next((f for f in unproven if now >= f.followed_since + self._timeout), None)
+        return next((sent for sent in unproven if now >= sent.followed_since + self._timeout), None)
 
-    def _look_at(self, flights: Sequence[Flight], now: float) -> None:
-        """Traces come late. If the older events have none yet, the newer ones are not asked for."""
-        for start in range(0, len(flights), _LOOKED_UP_TOGETHER):
-            some = flights[start : start + _LOOKED_UP_TOGETHER]
-            calls = self._traces.calls([flight.event for flight in some])
-            have_shown = [self._update(flight, calls[flight.event], now) for flight in some]
+    def _look_at(self, events: Sequence[SentEvent], now: float) -> None:
+        """Read traces, oldest events first. Traces come late, so stop at a batch that has none."""
+        for start in range(0, len(events), _LOOKED_UP_TOGETHER):
+            batch = events[start : start + _LOOKED_UP_TOGETHER]
+            calls = self._traces.calls([sent.event for sent in batch])
+            have_shown = [self._update(sent, calls[sent.event], now) for sent in batch]
             if not any(have_shown):
                 return
 
-    def _update(self, flight: Flight, calls: Sequence[Call], now: float) -> bool:
+    def _update(self, sent: SentEvent, calls: Sequence[Call], now: float) -> bool:
         """Return whether any call has shown since the send."""
-        new = [c for c in calls if c.start >= flight.sent_at and c.id not in flight.earlier_calls]
+        new = [
+            call
+            for call in calls
+            if call.start >= sent.sent_at and call.id not in sent.earlier_calls
+        ]
         done = {call.deployment for call in new if call.succeeded}
-        flight.failing_at = next((c.deployment for c in new if c.deployment not in done), None)
-        if flight.failing_at or not done.issuperset(flight.event.failed_at):
-            flight.succeeded_at = None
-        elif flight.succeeded_at is None and self._traces.has_later_steps(done):
-            flight.succeeded_at = now
+        failing = (call.deployment for call in new if call.deployment not in done)
+        sent.failing_at = next(failing, None)
+        if sent.failing_at or not done.issuperset(sent.event.failed_at):
+            sent.succeeded_at = None
+        elif sent.succeeded_at is None and self._traces.has_later_steps(done):
+            sent.succeeded_at = now
         else:
-            self.flights.remove(flight)
+            self.unhandled.remove(sent)
             self.handled += 1
             self._last_handled_at = now
         return bool(new)

@@ -4,23 +4,23 @@ from collections import deque
 from collections.abc import Iterable
 
 from dectl.backend.broker import Broker
-from dectl.commands.dead_letters.redrive.events import Entry, Event
+from dectl.commands.dead_letters.backlog import group_name
+from dectl.commands.dead_letters.redrive.events import FailedEvent, WaitingLetter
 from dectl.commands.dead_letters.redrive.plan import Selection
-from dectl.commands.dead_letters.waiting import group_name
 
 
 class Marks:
     def __init__(self, broker: Broker, pipeline: str, selection: Selection) -> None:
         self._broker, self._group, self._ends = broker, group_name(pipeline), selection.ends
-        self._queues = {number: deque(entries) for number, entries in selection.entries.items()}
+        self._queues = {number: deque(letters) for number, letters in selection.letters.items()}
         self._stored: dict[int, int] = {}
-        self._done: set[Event] = set()
+        self._done: set[FailedEvent] = set()
         self.events = 0
         """How many events were marked."""
         self.unsendable = 0
-        """How many letters were passed that cannot be sent."""
+        """How many letters were marked although they cannot be sent."""
 
-    def advance(self, events: Iterable[Event]) -> None:
+    def advance(self, events: Iterable[FailedEvent]) -> None:
         """Count these events as dealt with, and store how far that brings each partition."""
         self._done.update(events)
         offsets, unsendable = {}, 0
@@ -35,5 +35,5 @@ class Marks:
         self.events = len(self._done)
         self.unsendable += unsendable
 
-    def _may_pass(self, entry: Entry) -> bool:
-        return entry.event is None or entry.event in self._done
+    def _may_pass(self, letter: WaitingLetter) -> bool:
+        return letter.event is None or letter.event in self._done

@@ -8,7 +8,12 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 from dectl.backend.broker import Offsets
-from dectl.commands.dead_letters.redrive.events import Entry, Event, Receiver, Waiting
+from dectl.commands.dead_letters.redrive.events import (
+    FailedEvent,
+    Receiver,
+    WaitingEvents,
+    WaitingLetter,
+)
 from dectl.commands.dead_letters.redrive.options import RedriveOptions
 from dectl.model.address import Address
 from dectl.model.cluster.observed import Live
@@ -24,13 +29,13 @@ _UNSEEN = "a pipeline that this user cannot see"
 class Selection:
     """The oldest waiting letters of each partition, which a run deals with."""
 
-    events: Sequence[Event]
+    events: Sequence[FailedEvent]
     """Oldest first."""
-    entries: Mapping[int, Sequence[Entry]]
+    letters: Mapping[int, Sequence[WaitingLetter]]
     ends: Offsets
     """Where the marks stand once the run is over."""
     events_left: int
-    split: frozenset[Event]
+    split: frozenset[FailedEvent]
     """Selected events that also have a letter beyond `ends`, which will go on waiting."""
     unsplit_limit: int
     """The smallest limit that selects these events and splits none."""
@@ -38,62 +43,62 @@ class Selection:
     """The selected letters that cannot be sent, counted by the reason."""
 
 
-def select(waiting: Waiting, ends: Offsets, limit: int | None) -> Selection:
+def select(waiting: WaitingEvents, ends: Offsets, limit: int | None) -> Selection:
     """Choose the oldest events before `ends`. A partition's order is kept, as marks need it."""
     queues = {
-        partition: [entry for entry in waiting.entries.get(partition, ()) if entry.offset < end]
+        partition: [letter for letter in waiting.letters.get(partition, ()) if letter.offset < end]
         for partition, end in ends.items()
     }
     events = dict.fromkeys(_oldest_first(queues)[:limit])
-    entries = {
-        partition: list(takewhile(lambda entry: entry.obstacle or entry.event in events, queue))
+    letters = {
+        partition: list(takewhile(lambda letter: letter.obstacle or letter.event in events, queue))
         for partition, queue in queues.items()
     }
     marks = dict(ends)
     for partition, queue in queues.items():
-        if rest := queue[len(entries[partition]) :]:
+        if rest := queue[len(letters[partition]) :]:
             marks[partition] = rest[0].offset
-    obstacles = Counter(e.obstacle for queue in entries.values() for e in queue if e.obstacle)
+    obstacles = Counter(e.obstacle for queue in letters.values() for e in queue if e.obstacle)
     split = frozenset(
-        entry.event
-        for partition, queue in waiting.entries.items()
-        for entry in queue[len(entries.get(partition, ())) :]
-        if entry.event and entry.event in events
+        letter.event
+        for partition, queue in waiting.letters.items()
+        for letter in queue[len(letters.get(partition, ())) :]
+        if letter.event and letter.event in events
     )
     return Selection(
         events=list(events),
-        entries=entries,
+        letters=letters,
         ends=marks,
         events_left=len(waiting.events) - len(events),
         split=split,
-        unsplit_limit=_unsplit_limit(waiting.entries, len(events)) if split else len(events),
+        unsplit_limit=_unsplit_limit(waiting.letters, len(events)) if split else len(events),
         obstacles=obstacles,
     )
 
 
-def _oldest_first(queues: Mapping[int, Sequence[Entry]]) -> list[Event]:
-    entries = heapq.merge(*queues.values(), key=lambda entry: entry.time)
-    return list(dict.fromkeys(entry.event for entry in entries if entry.event))
+def _oldest_first(queues: Mapping[int, Sequence[WaitingLetter]]) -> list[FailedEvent]:
+    letters = heapq.merge(*queues.values(), key=lambda letter: letter.time)
+    return list(dict.fromkeys(letter.event for letter in letters if letter.event))
 
 
-def _unsplit_limit(queues: Mapping[int, Sequence[Entry]], limit: int) -> int:
+def _unsplit_limit(queues: Mapping[int, Sequence[WaitingLetter]], limit: int) -> int:
     """Raise the limit until no selected event has a letter behind one that is not selected."""
     rank = {event: number for number, event in enumerate(_oldest_first(queues), 1)}
     needed = dict(rank)  # for each event, the limit with which the marks pass all its letters
     for queue in queues.values():
         highest_rank = 0
-        for entry in queue:
-            if entry.event:
-                highest_rank = max(highest_rank, rank[entry.event])
-                needed[entry.event] = max(needed[entry.event], highest_rank)
+        for letter in queue:
+            if letter.event:
+                highest_rank = max(highest_rank, rank[letter.event])
+                needed[letter.event] = max(needed[letter.event], highest_rank)
     for event in rank:
         if rank[event] <= limit:
             limit = max(limit, needed[event])
     return limit
 
 
-class Reach(NamedTuple):
-    """A receiver that gets some of the events, although they are not sent for its sake."""
+class OtherReceiver(NamedTuple):
+    """A deployment that the events will also reach, besides those that failed on them."""
 
     receiver: Receiver | None
     """None for pipelines that the cluster does not show to this user."""
@@ -105,19 +110,22 @@ class Reach(NamedTuple):
         return str(self.receiver or _UNSEEN)
 
 
-def other_receivers(event: Event, pipeline: str) -> frozenset[Receiver]:
+def other_receivers(event: FailedEvent, pipeline: str) -> frozenset[Receiver]:
     return event.receivers - {Receiver(pipeline, name) for name in event.failed_at}
 
 
-def reach_of(
-    events: Collection[Event], pipeline: str, failing: Mapping[bytes, Collection[Receiver]]
-) -> list[Reach]:
+def count_other_receivers(
+    events: Collection[FailedEvent], pipeline: str, failing: Mapping[bytes, Collection[Receiver]]
+) -> list[OtherReceiver]:
     reached, handled = Counter[Receiver](), Counter[Receiver]()
     for event in events:
         others = other_receivers(event, pipeline)
         reached.update(others)
         handled.update(others.difference(failing.get(event.key, ())))
-    return [Reach(receiver, reached[receiver], handled[receiver]) for receiver in sorted(reached)]
+    return [
+        OtherReceiver(receiver, reached[receiver], handled[receiver])
+        for receiver in sorted(reached)
+    ]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -127,13 +135,13 @@ class RedrivePlan:
     marks: Offsets
     """Where the pipeline's waiting letters begin."""
     selection: Selection
-    handled: frozenset[Event]
+    handled: frozenset[FailedEvent]
     """Events that the pipeline was seen to handle after they failed. They are only marked."""
-    reach: Sequence[Reach]
+    reach: Sequence[OtherReceiver]
     inherited: int
-    """Events that failed before the pipeline was created, in one whose name is not known."""
+    """How many events failed before the pipeline was created, as after an unknown rename."""
     has_changed: bool
-    """Whether the pipeline has rolled, or has handled an event, since these events failed."""
+    """Whether the pipeline was deployed, or has handled an event, since these events failed."""
     has_losses: bool
     """Whether retention has removed records that the marks have yet to pass."""
     diagnostics: Sequence[Diagnostic]
@@ -174,10 +182,10 @@ class RedrivePlan:
     def changes_since(self, approved: "RedrivePlan") -> Iterator[str]:
         """What this plan does that was not approved. Work that another run took is no change."""
         expected = {
-            entry.event.key
-            for partition, entries in approved.selection.entries.items()
-            for entry in entries
-            if entry.event and entry.offset >= self.marks.get(partition, 0)
+            letter.event.key
+            for partition, letters in approved.selection.letters.items()
+            for letter in letters
+            if letter.event and letter.offset >= self.marks.get(partition, 0)
         }
         if expected != {event.key for event in self.selection.events}:
             yield "retention has removed letters, or the links that take their events have changed"

@@ -7,23 +7,21 @@ from dectl.backend.broker import Broker, Offsets
 from dectl.backend.events import EventReader
 from dectl.backend.protocol import FollowsEvents, KnowsTopics, KnowsUsers
 from dectl.commands.dead_letters.attribution import Routes
-from dectl.commands.dead_letters.listing import findings, progress
-from dectl.commands.dead_letters.pipelines import former_names, observe_links
-from dectl.commands.dead_letters.redrive.events import Event, Receiver, collect, still_failing
+from dectl.commands.dead_letters.backlog import Backlog, backlog_warnings, progress_reporter
+from dectl.commands.dead_letters.pipelines import choose_to_redrive, former_names, observe_links
+from dectl.commands.dead_letters.redrive.events import FailedEvent, Receiver, collect, still_failing
 from dectl.commands.dead_letters.redrive.following import Traces
 from dectl.commands.dead_letters.redrive.options import RedriveGuard, RedriveOptions
 from dectl.commands.dead_letters.redrive.plan import (
-    Reach,
+    OtherReceiver,
     RedrivePlan,
+    count_other_receivers,
     other_receivers,
-    reach_of,
     select,
 )
-from dectl.commands.dead_letters.waiting import Backlog
-from dectl.model.address import Address, Kind
-from dectl.model.cluster.observed import Live, Observed
+from dectl.model.address import Address
+from dectl.model.cluster.observed import Live
 from dectl.model.diagnostics import DectlError
-from dectl.model.naming import require
 from dectl.workspace.typed_options import shared_options
 from dectl.workspace.workspace import Workspace
 
@@ -36,8 +34,8 @@ class Cluster(FollowsEvents, KnowsTopics, Protocol):
     """What a redrive needs of a backend."""
 
 
-class Planner:
-    """Reads the cluster once, when it is made. `keep_alive` is called during long reads."""
+class RedrivePlanner:
+    """Plans a redrive from one reading of the cluster. Long reads call `keep_alive`."""
 
     def __init__(
         self, workspace: Workspace, broker: Broker, keep_alive: Callable[[], None] = lambda: None
@@ -46,15 +44,16 @@ class Planner:
         if not isinstance(backend, Cluster):
             raise DectlError.of("unsupported", "this backend cannot follow an event that is sent")
         self._workspace, self._broker, self._keep_alive = workspace, broker, keep_alive
-        self._tell_progress = progress(workspace.host)
+        self._tell_progress = progress_reporter(workspace.host)
         self._observed = observe_links(workspace)
         self._former_names = former_names(workspace, self._observed)
         self.cluster: Cluster = backend
         self.routes = Routes(self._observed)
 
     def plan(self, typed: str, options: RedriveOptions, ends: Offsets | None = None) -> RedrivePlan:
-        """With `ends`, only letters before those offsets are selected."""
-        pipeline = _owned_pipeline(self._workspace, self._observed, typed)
+        """Plan a redrive of the pipeline `typed`. With `ends`, leave out any later letters."""
+        owner = self._workspace.environment.owner
+        pipeline = choose_to_redrive(self._observed, owner, typed)
         name = pipeline.address.name
         backlog = Backlog(self._broker, self.routes, [name], self._former_names)
         waiting = collect(backlog.letters(report=self._report), self.cluster.topics(), self.routes)
@@ -62,13 +61,17 @@ class Planner:
         events = () if options.discard else selection.events
 
         failing = self._still_failing(name, events)
-        contested = [e for e in events if other_receivers(e, name) - failing.get(e.key, set())]
-        handled = self._handled_since(pipeline, contested, options)
+        may_repeat = [
+            event
+            for event in events
+            if other_receivers(event, name) - failing.get(event.key, set())
+        ]
+        handled = self._handled_since(pipeline, may_repeat, options)
         to_send = [event for event in events if event not in handled]
-        reach = reach_of(to_send, name, failing)
+        reach = count_other_receivers(to_send, name, failing)
         if to_send and self._has_unseen_neighbours(waiting.sources):
-            reach.append(Reach(None, len(to_send), len(to_send)))
-        owned = self._observed.pipelines_of(self._workspace.environment.owner)
+            reach.append(OtherReceiver(None, len(to_send), len(to_send)))
+        owned = self._observed.pipelines_of(owner)
         return RedrivePlan(
             pipeline=pipeline,
             options=options,
@@ -79,7 +82,7 @@ class Planner:
             inherited=self._count_inherited(pipeline, to_send),
             has_changed=not to_send or self._has_changed(pipeline, _known_faulty_at(to_send)),
             has_losses=backlog.removed > 0,
-            diagnostics=[*findings(backlog.unreadable, backlog.unclaimed, backlog.removed)],
+            diagnostics=[*backlog_warnings(backlog.unreadable, backlog.unclaimed, backlog.removed)],
             owned={address.name for address in owned},
             shared_options=shared_options(self._workspace),
         )
@@ -89,9 +92,9 @@ class Planner:
         self._tell_progress(count, total)
 
     def _still_failing(
-        self, pipeline: str, events: Collection[Event]
+        self, pipeline: str, events: Collection[FailedEvent]
     ) -> Mapping[bytes, set[Receiver]]:
-        """Read the topic from its start, if the events reach anything but what failed."""
+        """Find the other receivers that failed on the events too. This reads the whole topic."""
         names = {other.pipeline for event in events for other in other_receivers(event, pipeline)}
         if not names:
             return {}
@@ -100,22 +103,27 @@ class Planner:
         return still_failing(letters, {event.key for event in events}, pipeline)
 
     def _handled_since(
-        self, pipeline: Live, events: Sequence[Event], options: RedriveOptions
-    ) -> set[Event]:
-        """Find the events that need not be sent, for as long as that may keep `repeats` away."""
-        traces, handled = Traces(self.cluster, pipeline), set[Event]()
+        self, pipeline: Live, events: Sequence[FailedEvent], options: RedriveOptions
+    ) -> set[FailedEvent]:
+        """Find the events that the pipeline has handled since they failed.
+
+        The search stops at an event that must be sent, because `repeats` then blocks the run.
+        """
+        traces, handled = Traces(self.cluster, pipeline), set[FailedEvent]()
         if RedriveGuard.REPEATS in options.allow:
             return handled
         for start in range(0, len(events), _EVENTS_LOOKED_UP_TOGETHER):
             self._report(start, len(events))
             calls = traces.calls(events[start : start + _EVENTS_LOOKED_UP_TOGETHER])
-            handled.update(e for e in calls if traces.shows_handled_since(e, calls[e]))
+            handled.update(
+                event for event in calls if traces.shows_handled_since(event, calls[event])
+            )
             if not handled.issuperset(calls):
                 break
         return handled
 
     def _has_unseen_neighbours(self, sources: Collection[Address]) -> bool:
-        """Whether a source of events is hidden, or has a user whose links cannot be read."""
+        """Whether the events may reach a pipeline that this login cannot see."""
         backend, objects = self._workspace.backend, self._observed.objects
         for address in sources:
             source = objects.get(address) or backend.find(address)
@@ -127,7 +135,7 @@ class Planner:
                     return True
         return False
 
-    def _count_inherited(self, pipeline: Live, events: Collection[Event]) -> int:
+    def _count_inherited(self, pipeline: Live, events: Collection[FailedEvent]) -> int:
         if pipeline.address.name in self._former_names:
             return 0
         return sum(event.last_failure < (pipeline.created_at or 0) for event in events)
@@ -143,22 +151,10 @@ class Planner:
         return tally.events > tally.failed_events
 
 
-def _known_faulty_at(events: Sequence[Event]) -> float:
-    """When the newest event came in, or when the first to send last failed, if that is later.
+def _known_faulty_at(events: Sequence[FailedEvent]) -> float:
+    """The time after which a fix must have come, for the `unchanged` guard.
 
-    So one event that fails on the fix too does not block the others, which were never tried on it.
+    That is when the newest event came in or, if later, when the first event to send last failed.
+    A repeated failure of any other event does not count, so that it cannot block the rest.
     """
     return max(events[0].last_failure, *(event.first_sent for event in events))
-
-
-def _owned_pipeline(workspace: Workspace, observed: Observed, typed: str) -> Live:
-    owner = workspace.environment.owner
-    owned = observed.pipelines_of(owner)
-    text = typed if "/" in typed else f"{Kind.PIPELINE}/{typed}"
-    missing = f"{owner} owns no {text} on the cluster"
-    hint = "Only the environment that owns a pipeline can redrive it."
-    found = require(text, owned, owner.prefix, missing, hint=hint)
-    if len(found) > 1:
-        hint = f"Name one of {', '.join(address.name for address in found)}."
-        raise DectlError.of("usage", "a redrive takes one pipeline at a time", hint=hint)
-    return owned[found[0]]

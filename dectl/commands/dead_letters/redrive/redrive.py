@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from dectl.backend.broker import Broker
-from dectl.commands.dead_letters.redrive.events import Event
+from dectl.commands.dead_letters.redrive.events import FailedEvent
 from dectl.commands.dead_letters.redrive.plan import RedrivePlan
-from dectl.commands.dead_letters.redrive.planning import Planner
+from dectl.commands.dead_letters.redrive.planning import RedrivePlanner
 from dectl.commands.dead_letters.redrive.sending import Sender
 from dectl.engine.applying import stale_plan
 from dectl.engine.leasing import leased
@@ -17,15 +17,16 @@ from dectl.workspace.workspace import Workspace
 
 
 @dataclass(frozen=True)
-class Redriven:
+class RedriveResult:
     plan: RedrivePlan
     sent: int = 0
-    unseen: Sequence[Event] = ()
+    unseen: Sequence[FailedEvent] = ()
     """Those of the sent events that no trace showed as handled."""
     handled_earlier: int = 0
     marked: int = 0
-    """Events. `unsendable` counts the letters that were marked although they cannot be sent."""
+    """How many events were marked as dealt with."""
     unsendable: int = 0
+    """How many letters were marked although they cannot be sent."""
     errors: Sequence[Diagnostic] = ()
     interrupted: bool = False
 
@@ -46,20 +47,20 @@ def redrive(
     broker: Broker,
     approved: RedrivePlan,
     on_progress: Callable[[Progress], None],
-) -> Redriven:
+) -> RedriveResult:
     """Plan again under the lease, and send what still waits of the approved events."""
     where, options, host = place(approved.pipeline.spec), approved.options, workspace.host
-    patience = options.lock_timeout
-    with leased(workspace, where, patience, on_progress, lambda kept: host.warn([kept])) as lease:
-        planner = Planner(workspace, broker, lease.keep_alive if lease else lambda: None)
+    timeout = options.lock_timeout
+    with leased(workspace, where, timeout, on_progress, lambda kept: host.warn([kept])) as lease:
+        planner = RedrivePlanner(workspace, broker, lease.keep_alive if lease else lambda: None)
         plan = planner.plan(approved.address.name, options, approved.selection.ends)
         host.warn(plan.diagnostics)
         if plan.blocks:
-            return Redriven(plan)
+            return RedriveResult(plan)
         if changes := [*plan.changes_since(approved)]:
             raise stale_plan(changes)
         if not plan.has_work:
-            return Redriven(plan)
+            return RedriveResult(plan)
 
         sender = Sender(plan, planner, broker, host, lease, on_progress)
         try:
@@ -73,11 +74,11 @@ def redrive(
         return _counted(plan, sender)
 
 
-def _counted(plan: RedrivePlan, sender: Sender) -> Redriven:
-    return Redriven(
+def _counted(plan: RedrivePlan, sender: Sender) -> RedriveResult:
+    return RedriveResult(
         plan,
         sent=sender.sent,
-        unseen=[flight.event for flight in sender.follower.flights],
+        unseen=[sent.event for sent in sender.tracker.unhandled],
         handled_earlier=sender.handled_earlier,
         marked=sender.marks.events,
         unsendable=sender.marks.unsendable,

@@ -4,13 +4,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from dectl.apply.lease import LeaseKeeper
 from dectl.backend.broker import Broker, Outgoing, Ranges
-from dectl.commands.dead_letters.grouping import subject_of
-from dectl.commands.dead_letters.listing_view import shown_error
-from dectl.commands.dead_letters.redrive.events import Event
-from dectl.commands.dead_letters.redrive.following import Flight, Follower, Traces
+from dectl.commands.dead_letters.redrive.events import FailedEvent
+from dectl.commands.dead_letters.redrive.following import EventTracker, SentEvent, Traces
 from dectl.commands.dead_letters.redrive.marks import Marks
 from dectl.commands.dead_letters.redrive.plan import RedrivePlan
-from dectl.commands.dead_letters.redrive.planning import Planner
+from dectl.commands.dead_letters.redrive.planning import RedrivePlanner
+from dectl.commands.dead_letters.wording import event_label, shown_error
 from dectl.model.dead_letter import DeadLetterRecord
 from dectl.model.diagnostics import DectlError
 from dectl.model.results import Progress
@@ -25,12 +24,12 @@ _SECONDS_BETWEEN_REPORTS = 5
 
 
 class Sender:
-    """`run` raises `DectlError` to stop early. The counts then say how far it came."""
+    """Sends and marks a plan's events. If `run` raises, the counts say how far it came."""
 
     def __init__(
         self,
         plan: RedrivePlan,
-        planner: Planner,
+        planner: RedrivePlanner,
         broker: Broker,
         host: Host,
         lease: LeaseKeeper | None,
@@ -43,7 +42,7 @@ class Sender:
         self._sent_ids: set[str] = set()
         self._topic_seen: Ranges = {}
         self._next_send = self._next_report = host.clock.now()
-        self.follower = Follower(self._traces, host.clock, plan.options.timeout)
+        self.tracker = EventTracker(self._traces, host.clock, plan.options.timeout)
         self.marks = Marks(broker, plan.address.name, plan.selection)
         self.has_begun = False
         """Whether the broker was asked to store an event."""
@@ -64,10 +63,10 @@ class Sender:
             self._send(batch)
         self._wait(0)
 
-    def _batches(self) -> Iterator[dict[Event, Outgoing]]:
-        """Traces cannot tell two events with one id apart, so those never share a batch."""
+    def _batches(self) -> Iterator[dict[FailedEvent, Outgoing]]:
+        """Yield the batches. Two events with one id never share one: traces would mix them up."""
         size = max(min(int(self._plan.options.rate), LARGEST_BATCH), 1)
-        batch: dict[Event, Outgoing] = {}
+        batch: dict[FailedEvent, Outgoing] = {}
         for event, record in self._records():
             if any(event.id == other.id for other in batch):
                 yield batch
@@ -79,7 +78,7 @@ class Sender:
         if batch:
             yield batch
 
-    def _records(self) -> Iterator[tuple[Event, Outgoing]]:
+    def _records(self) -> Iterator[tuple[FailedEvent, Outgoing]]:
         events = [event for event in self._plan.selection.events if event not in self._plan.handled]
         for start in range(0, len(events), _READ_TOGETHER):
             some = events[start : start + _READ_TOGETHER]
@@ -91,7 +90,7 @@ class Sender:
                     raise DectlError.of("retention", message, hint=hint)
                 yield event, records[event]
 
-    def _read(self, events: Sequence[Event]) -> Mapping[Event, Outgoing]:
+    def _read(self, events: Sequence[FailedEvent]) -> Mapping[FailedEvent, Outgoing]:
         by_place = {(event.partition, event.offset): event for event in events}
         wanted: dict[int, range] = {}
         for partition, offset in sorted(by_place):
@@ -105,12 +104,12 @@ class Sender:
                 records[event] = Outgoing(event.topic, headers, stored.key, stored.value)
         return records
 
-    def _send(self, batch: Mapping[Event, Outgoing]) -> None:
+    def _send(self, batch: Mapping[FailedEvent, Outgoing]) -> None:
         ids = {event.id for event in batch}
-        has_twin = any(flight.event.id in ids for flight in self.follower.flights)
+        has_same_id = any(sent.event.id in ids for sent in self.tracker.unhandled)
         while (pause := self._next_send - self._clock.now()) > 0:
             self._sleep(min(pause, _POLL_SECONDS))
-        self._wait(0 if has_twin else MOST_IN_FLIGHT - len(batch))
+        self._wait(0 if has_same_id else MOST_IN_FLIGHT - len(batch))
 
         earlier = {
             event: calls
@@ -125,7 +124,7 @@ class Sender:
             self._broker.send([batch[event] for event in earlier])
             self.sent += len(earlier)
             self._sent_ids.update(event.id for event in earlier)
-            self.follower.follow(earlier, sent_at)
+            self.tracker.follow(earlier, sent_at)
             if is_first:
                 self._wait(0)  # nothing is marked until the cluster has shown that this works
         self.marks.advance(batch)
@@ -134,30 +133,30 @@ class Sender:
 
     def _wait(self, most: int) -> None:
         """Return once no event is failing, and at most `most` have yet to show as handled."""
-        follower = self.follower
+        tracker = self.tracker
         while self.sent:
-            overdue = follower.look()
-            self._refuse_new_letters()
+            overdue = tracker.look()
+            self._stop_on_new_letters()
             if overdue:
                 raise self._not_handled(overdue)
-            failing = next((flight for flight in follower.flights if flight.failing_at), None)
+            failing = next((sent for sent in tracker.unhandled if sent.failing_at), None)
             self._report(failing)
-            if len(follower.flights) <= most and not (failing or follower.read_error):
+            if len(tracker.unhandled) <= most and not (failing or tracker.read_error):
                 return
             self._sleep(_POLL_SECONDS)
 
-    def _report(self, failing: Flight | None) -> None:
+    def _report(self, failing: SentEvent | None) -> None:
         if self._clock.now() < self._next_report:
             return
         self._next_report = self._clock.now() + _SECONDS_BETWEEN_REPORTS
-        message = f"{self.sent:,} sent, {self.follower.handled:,} handled"
+        message = f"{self.sent:,} sent, {self.tracker.handled:,} handled"
         if failing:
             message += f"; waiting for {failing.failing_at} to retry {failing.event}"
-        done, total = self.follower.handled + self.handled_earlier, len(self._plan.selection.events)
+        done, total = self.tracker.handled + self.handled_earlier, len(self._plan.selection.events)
         self._on_progress(Progress(self._plan.address, message, done, total))
 
-    def _refuse_new_letters(self) -> None:
-        """A letter that may be another pipeline's is left to the traces to judge."""
+    def _stop_on_new_letters(self) -> None:
+        """Raise if a sent event has left a new letter that can only be this pipeline's."""
         seen, self._topic_seen = self._topic_seen, self._broker.ranges()
         new = {
             partition: range(seen[partition].stop if partition in seen else 0, held.stop)
@@ -167,22 +166,23 @@ class Sender:
             record = DeadLetterRecord(stored.headers, stored.value)
             is_ours = self._routes.attribute(record).pipelines == (self._plan.address.name,)
             if is_ours and record.id in self._sent_ids:
-                event, error = subject_of(record), shown_error(record, self._mask)
+                event = event_label(record.object, record.id)
+                error = shown_error(record, self._mask)
                 message = f"{event} failed again in {record.route.deployment}: {error}"
                 raise self._failed_again(message)
 
-    def _not_handled(self, flight: Flight) -> DectlError:
-        plan, event = self._plan, flight.event
+    def _not_handled(self, sent: SentEvent) -> DectlError:
+        plan, event = self._plan, sent.event
         within = f"within {plan.options.timeout:g}s"
-        if flight.failing_at:
-            message = f"{event} failed again in {flight.failing_at}, and no retry passed {within}"
+        if sent.failing_at:
+            message = f"{event} failed again in {sent.failing_at}, and no retry passed {within}"
             return self._failed_again(message)
-        if error := self.follower.read_error:
+        if error := self.tracker.read_error:
             return DectlError.of("not-seen", f"{event} was sent, but not seen as handled: {error}")
         hint = f"Look at `{plan.command('traces', plan.address.name)}`."
         if rest := plan.remainder(self.marks.events, timeout=max(plan.options.timeout * 10, 600)):
             hint += f" If the handler is slow, run `{rest}`."
-        if not self.follower.handled:
+        if not self.tracker.handled:
             hint += " If no trace comes, this cluster does not dispatch what a client sends."
         return DectlError.of("not-seen", f"no trace shows {event} as handled {within}", hint=hint)
 

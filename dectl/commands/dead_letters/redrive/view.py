@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from dectl.commands.dead_letters.redrive.plan import RedrivePlan
-from dectl.commands.dead_letters.redrive.redrive import Redriven
+from dectl.commands.dead_letters.redrive.redrive import RedriveResult
 from dectl.report.lines import Line, Style, counted
 from dectl.report.plan import block_lines
 
@@ -31,14 +31,14 @@ class RedrivePlanView:
         if plan.handled:
             yield Line(f"    {len(plan.handled)} got through since, and will only be marked.")
         for reach in plan.reach:
-            fate = "it failed on them too"
+            outlook = "it failed on them too"
             if reach.may_have_handled:
-                fate = f"it may have handled {reach.may_have_handled} already"
-            yield Line(f"    {reach.events} will also reach {reach.name}: {fate}.", Style.YELLOW)
-        fate = "will be discarded" if plan.has_work else "will go on waiting"
+                outlook = f"it may have handled {reach.may_have_handled} already"
+            yield Line(f"    {reach.events} will also reach {reach.name}: {outlook}.", Style.YELLOW)
+        outlook = "will be discarded" if plan.has_work else "will go on waiting"
         for obstacle, letters in selection.obstacles.items():
             what = counted(letters, "letter")
-            yield Line(f"    {what} cannot be sent, and {fate}: {obstacle}.", Style.YELLOW)
+            yield Line(f"    {what} cannot be sent, and {outlook}: {obstacle}.", Style.YELLOW)
         if plan.options.discard and selection.split:
             later = len(selection.split)
             yield Line(f"    {later} failed again later, and will go on waiting for that reason.")
@@ -88,8 +88,8 @@ class RedrivePlanView:
 
 
 @dataclass(frozen=True)
-class RedrivenView:
-    result: Redriven
+class RedriveResultView:
+    result: RedriveResult
 
     def text(self) -> Iterator[Line]:
         result, plan = self.result, self.result.plan
@@ -117,7 +117,9 @@ class RedrivenView:
             "succeeded": result.succeeded,
             "sent": result.sent,
             "handled": result.handled,
-            "not_seen": [{"id": e.id, "object": e.object or None} for e in result.unseen],
+            "not_seen": [
+                {"id": event.id, "object": event.object or None} for event in result.unseen
+            ],
             "handled_earlier": result.handled_earlier,
             "marked": result.marked,
             "waiting": self._waiting,
@@ -167,7 +169,7 @@ class RedrivenView:
         plan = self.result.plan
         if plan.selection.obstacles:
             discard = plan.again(discard=True)
-            return Line(f"Nothing can be sent. To give it up, run `{discard}`.", Style.RED)
+            return Line(f"Nothing can be sent. To discard what waits, run `{discard}`.", Style.RED)
         if self._waiting:
             return Line(f"Another run has dealt with these. {self._waiting} still waiting.")
         return Line(f"No failed event of {plan.address} is waiting.")

@@ -9,8 +9,12 @@ from typing import NamedTuple
 from dectl.backend.broker import Broker, Offsets, Stored
 from dectl.commands.dead_letters.attribution import Attribution, Routes
 from dectl.model.dead_letter import DeadLetterRecord
+from dectl.model.diagnostics import Diagnostic, warning
+from dectl.report.lines import counted
+from dectl.workspace.host import Host
 
 _RECORDS_BETWEEN_REPORTS = 1000
+_SECONDS_BETWEEN_REPORTS = 2
 
 
 def group_name(pipeline: str) -> str:
@@ -23,7 +27,7 @@ class Letter(NamedTuple):
     record: DeadLetterRecord
     attribution: Attribution
     pipeline: str
-    """A chosen pipeline that it could belong to: the first for which it waits, if it does."""
+    """The chosen pipeline that the letter is listed for: the first for which it waits, if any."""
     is_waiting: bool
 
     @property
@@ -38,7 +42,11 @@ class Letter(NamedTuple):
 
 
 class Backlog:
-    """What the topic held when this was made. The counts are complete once `letters` has ended."""
+    """The dead letters of some pipelines, up to where the topic ended when this was made.
+
+    A pipeline's marks are one offset for each partition. Its letters before the mark were dealt
+    with, and the others wait. The counts are complete once `letters` has ended.
+    """
 
     def __init__(
         self,
@@ -49,7 +57,7 @@ class Backlog:
     ) -> None:
         self._broker, self._routes, self._pipelines = broker, routes, frozenset(pipelines)
         groups = {
-            name: [group_name(each) for each in (name, *former_names.get(name, ()))]
+            name: [group_name(alias) for alias in (name, *former_names.get(name, ()))]
             for name in pipelines
         }
         # The marks are read first, so that a redrive elsewhere cannot put one beyond the ends.
@@ -67,16 +75,16 @@ class Backlog:
         }
         self._is_near = lru_cache(maxsize=2048)(lambda route: routes.is_near(route, pipelines))
         self.unreadable = Counter[str]()
-        """By their problem, the records that nobody can be sure of. They are not streamed."""
+        """Unusable records of no known pipeline, by problem. `letters` leaves them out."""
         self.unclaimed = 0
-        """Letters from a chosen pipeline's namespace or source that fit no pipeline of today."""
+        """Letters from a chosen pipeline's namespace or source that match no pipeline."""
         self.removed = 0
         """Records, of any pipeline, that retention removed before they were dealt with."""
 
     def letters(
         self, *, with_dealt_with: bool = False, report: Callable[[int, int], None] | None = None
     ) -> Iterator[Letter]:
-        """In order within each partition. `report` is told how many of how many were read."""
+        """Yield the letters, in order within each partition. `report` gets the read's progress."""
         self.unreadable, self.unclaimed = Counter(), 0
         for stored in self._records(with_dealt_with, report):
             record = DeadLetterRecord(stored.headers, stored.value)
@@ -104,7 +112,7 @@ class Backlog:
             self.unclaimed += 1
 
     def _furthest(self, by_group: Sequence[Offsets]) -> Offsets:
-        """A mark beyond a partition's end is from an earlier topic of that name, and is dropped."""
+        """Take each partition's highest mark. One beyond the end is from a deleted topic."""
         furthest = {}
         for partition, end in self.ends.items():
             marks = (offsets.get(partition, 0) for offsets in by_group)
@@ -128,3 +136,38 @@ class Backlog:
                 report(count, total)
             yield stored
         self.removed = sum(end - lowest[p] for p, end in self.ends.items()) - past_the_marks
+
+
+def progress_reporter(host: Host) -> Callable[[int, int], None]:
+    """Return a function that says how far a read has come, once the read proves to be long."""
+    told_at = host.clock.now()
+
+    def report(count: int, total: int) -> None:
+        nonlocal told_at
+        if host.clock.now() - told_at >= _SECONDS_BETWEEN_REPORTS:
+            told_at = host.clock.now()
+            host.tell(f"Read {count:,} of {total:,} records")
+
+    return report
+
+
+def backlog_warnings(
+    unreadable: Counter[str], unclaimed: int, removed: int
+) -> Iterator[Diagnostic]:
+    """Warn of the records that a reading of the topic could not use, or did not find."""
+    for problem, count in unreadable.items():
+        yield warning("unreadable-record", f"{counted(count, 'record')} cannot be used: {problem}")
+    if unclaimed:
+        yield warning(
+            "unclaimed-letters",
+            f"no existing pipeline matches {counted(unclaimed, 'dead letter')} "
+            "with the namespace or the source of a listed pipeline",
+            hint="Their pipeline was deleted or rebuilt, or this login may not see it.",
+        )
+    if removed:
+        yield warning(
+            "removed-by-retention",
+            f"retention removed {counted(removed, 'record')} that nobody had dealt with "
+            "for these pipelines",
+            hint="The whole tenant shares the topic, so dectl cannot tell whose they were.",
+        )
