@@ -14,6 +14,10 @@ _WHEN_READY = {
     "dectl test": "run the function code on the cases in tests/",
     "dectl dev": "run it on what you upload, and again on each save",
 }
+_AFTER_WORKFLOWS = {
+    "git status": "see the new files, and commit them",
+    "git push": "once the above are set; each push to the branch is then applied",
+}
 _WHEN_AT_FAULT = {
     "dectl validate": "until the errors above are fixed, or their files are under exclude",
     "dectl init": "again, to write the simulator's fixture and find your handlers",
@@ -40,7 +44,12 @@ class SetupView:
         where = f"in the GitHub environments {', '.join(others)} and {last}"
         for noun, rows in (("variable", self.variables), ("secret", self.secrets)):
             yield from _section(f"Set these {noun}s {where} (gh {noun} set NAME --env ENV):", rows)
-        yield from _section("Next:", _WHEN_READY if self.ready else _WHEN_AT_FAULT)
+        yield from _section("Next:", self._next_steps())
+
+    def _next_steps(self) -> Mapping[str, str]:
+        if not self.ready:
+            return _WHEN_AT_FAULT
+        return _AFTER_WORKFLOWS if self.github_environments else _WHEN_READY
 
     def json(self) -> dict[str, Any]:
         return asdict(self)
