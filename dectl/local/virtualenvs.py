@@ -123,7 +123,7 @@ class Virtualenv:
             why = "was not found on this machine"
         self._host.tell(
             f"The platform's Python {self._version} {why}, "
-            f"so {self._shown} goes on dectl's own, {_OWN_VERSION}"
+            f"so {self._shown} is installed for Python {_OWN_VERSION}, which dectl runs on"
         )
         return sys.executable
 

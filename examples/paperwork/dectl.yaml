@@ -1,4 +1,4 @@
-# From a handler's code to a running pipeline. docs/reference/building.md goes through it.
+# From a handler's code to a running pipeline. docs/reference/building.md explains `build`.
 # ./play goes on from there: a faulty edit fails some uploads, and dectl recovers them.
 project: paperwork
 default_environment: local

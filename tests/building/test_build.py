@@ -1,15 +1,13 @@
 """From code to a running pipeline, with Debian's registry, and crane or buildah as the builder."""
 
 import io
-import re
-import shlex
 import subprocess
 import tarfile
 from contextlib import contextmanager
 
 import pytest
 from support.builder import build_settings, results, staging_variables
-from support.folder import REPOSITORY
+from support.manual import blocks
 from support.registry import Registry, program, write_login
 from support.world import World
 
@@ -115,19 +113,12 @@ def test_a_refused_login_builds_nothing(auth):
         assert "building" not in run.stderr
 
 
-def test_the_guide_is_real():
-    """Its commands succeed, and print what it shows."""
-    guide = (REPOSITORY / "docs/reference/building.md").read_text(encoding="utf-8")
-    steps = re.findall(r"^\$ (.*)\n((?:(?!\$ |```).*\n)*)", guide, re.MULTILINE)
-    assert len(steps) > 3
+def test_the_failure_in_the_manual_is_real():
     with paperwork("open") as (world, registry):
-        for command, shown in steps:
-            words = shlex.split(command)
-            if words[0] != "dectl":
-                subprocess.run(command, shell=True, cwd=world.root, check=True)
-                continue
-            run = world.dectl(words[1:])
-            assert run.code == 0, run.output
-            output = run.stdout.replace(registry.host, "127.0.0.1:5000")
-            for part in shown.split("...\n"):
-                assert part in output, f"{command}\n{output}"
+        with build_settings(world) as settings:
+            settings["command"] = ["sh", "-c", "echo no space left on device; exit 1"]
+        run = world.dectl("build function/archive")
+        assert run.code == 3
+        assert run.stdout.replace(registry.host, "registry.example.com") in blocks(
+            "building", "text"
+        )

@@ -20,7 +20,7 @@ from support.world import World
 _BLOCK = re.compile(r"^```(\w+)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
 _FILE = re.compile(r"# ([\w./-]+\.\w+)\n")
 _STEP = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
-_DURATION = re.compile(r"\b\d+(\.\d+)? ?m?s\b")
+_DURATION_OR_COMMIT = re.compile(r"\b\d+(\.\d+)? ?m?s\b|(?<!src-)\b[0-9a-f]{12}\b")
 _SHOW_EXIT_CODE = "echo $?"
 _SECONDS_TO_TYPE = 5
 
@@ -30,6 +30,7 @@ class Reader(ExitStack):
 
     `before` maps a command to a function that plays what others do just before its first use.
     `aliases` maps text in the guide, such as a server's address, to what stands for it here.
+    `on_text` is given each ```text block in its turn, so that a test can check it.
     """
 
     def __init__(self, update):
@@ -39,6 +40,7 @@ class Reader(ExitStack):
         self.home = self.tenant.scratch / "home"
         self.home.mkdir()
         self.before, self.aliases = {}, {"/home/you": str(self.home)}
+        self.on_text = lambda _: None
         self.backends = {"https": self.tenant.backends["sim"]}
         program = self.enter_context(dectl_program(self.tenant.clock, self.backends))
         (self.home / ".gitconfig").write_text(
@@ -81,7 +83,9 @@ class Reader(ExitStack):
         language, text = block.groups()
         if language == "console":
             return f"```console\n{_STEP.sub(self._follow_step, text)}```"
-        if named := _FILE.match(text):
+        if language == "text":
+            self.on_text(text)
+        elif named := _FILE.match(text):
             file = self.home / self.environ["PWD"] / named[1]
             content = self._as_here(text[named.end() :])
             file.parent.mkdir(parents=True, exist_ok=True)
@@ -120,6 +124,7 @@ def _edited(file, diff):
 
 
 def _fits(shown, output):
-    """Whether this is the output, but for the lines left out and for how long things took."""
-    parts = re.split(r"^\.\.\.\n", _DURATION.sub("", shown), flags=re.MULTILINE)
-    return re.fullmatch(r"(?:.*\n)*?".join(map(re.escape, parts)), _DURATION.sub("", output))
+    """Whether this is the output, but for the lines left out, durations and commits' hashes."""
+    shown, output = (_DURATION_OR_COMMIT.sub("", text) for text in (shown, output))
+    parts = re.split(r"^\.\.\.\n", shown, flags=re.MULTILINE)
+    return re.fullmatch(r"(?:.*\n)*?".join(map(re.escape, parts)), output)

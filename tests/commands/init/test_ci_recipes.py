@@ -7,7 +7,7 @@ import pytest
 import yaml
 from support.github import previews, recipes
 
-GITLAB = yaml.safe_load(*recipes("yaml"))
+GITLAB = yaml.safe_load(recipes("yaml")[0])
 
 
 @pytest.fixture
