@@ -7,7 +7,7 @@ from typing import Any, cast
 
 from dectl.simulator.cluster.telemetry import SECOND
 from dectl.simulator.events import envelopes
-from dectl.simulator.events.code import Event
+from dectl.simulator.events.code import Event, Output
 from dectl.simulator.events.elements import Action, Change
 from dectl.simulator.host.events import VastEvent, VastEventList, labels_of, received
 from dectl.simulator.state.store import Record
@@ -49,11 +49,12 @@ class Events:
 
     def function(self, data: Any, *, upstream: str = "upstream", **attributes: str) -> VastEvent:
         """What the next function gets when `upstream` returns `data`."""
+        output = Output(data)
         if isinstance(data, VastEvent):
-            data = data.get_data()
+            output = Output(data.get_data(), labels_of(data))
         cause = Event(self._occasion("trigger").attributes("Function"))
         traceparent = f"00-{envelopes.trace_id(cause)}-{envelopes.digest(16, upstream)}-01"
-        event = envelopes.function_event(upstream, cause, data, _TIME, traceparent)
+        event = envelopes.function_event(upstream, cause, output, _TIME, traceparent)
         return _delivered(event, {"subject": cause.attributes["subject"], **attributes})
 
     def manual(self, data: Any = None, **attributes: str) -> VastEvent:
