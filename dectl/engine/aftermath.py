@@ -51,9 +51,10 @@ def with_aftermath(workspace: Workspace, applied: Applied) -> Applied:
         found = [now.objects[address] for address in sorted(pipelines & now.objects.keys())]
         now = with_images(workspace.backend, now, {pin for live in found for pin in _pins(live)})
         commands = _rollbacks(applied, found, _rollback_options(workspace, applied, now))
+        failed = {each.address for each in applied.outcomes if each.is_failure}
         return replace(
             applied,
-            running=_grouped(found, now) if len(pipelines) > 1 else (),
+            running=_grouped(found, failed, now) if len(pipelines) > 1 else (),
             next_commands=commands or (dectl(APPLY_AGAIN, "apply", *command_options(workspace)),),
         )
     return applied
@@ -110,12 +111,12 @@ def _images_of_new_pipelines(applied: Applied) -> dict[Address, list[str]]:
     return {address: [image.name for image in used] for address, used in images.items()}
 
 
-def _grouped(pipelines: Iterable[Live], now: Observed) -> tuple[Running, ...]:
+def _grouped(pipelines: Iterable[Live], failed: set[Address], now: Observed) -> tuple[Running, ...]:
     groups: dict[tuple[str, tuple[str, ...]], list[Address]] = defaultdict(list)
     for live in pipelines:
         state = live.status.state
         if state == State.READY and health_of(live).is_unverified:
-            state = "Ready, not verified"
+            state = "Ready, but failed" if live.address in failed else "Ready, not verified"
         images = filter(None, map(now.image, _pins(live)))
         names = set(map(image_name, images))
         groups[state, tuple(sorted(names))].append(live.address)

@@ -73,7 +73,9 @@ def test_errors_that_differ_in_keys_and_numbers_are_one_group(cluster, kafka, le
     examples = document["groups"][0]["examples"]
     assert len(examples) == 3
     assert set(examples) < {f"photos/{key}" for key in keys}
-    assert "  2025-12-30 12:00  11:59  no 'my dog" in cluster.dectl("dead-letters").stdout
+    row = cluster.dectl("dead-letters").stdout.splitlines()[1]
+    assert "  2025-12-30 12:00  11:59  no 'my dog" in row
+    assert row.endswith("dog.jpg")  # the example is the object that this error is about
 
 
 def test_any_number_of_different_errors_gives_a_bounded_table(cluster, kafka, letter):
