@@ -14,7 +14,7 @@ from bench.measuring import Row
 from bench.past import history, rollback
 from bench.planning import crowd, peer, revisions, scale
 from bench.recovering import letters
-from bench.releasing import release
+from bench.releasing import health, release
 from bench.validating import validate
 from bench.watching import watch
 
@@ -28,6 +28,7 @@ CASES = {
         apply,
         change,
         release,
+        health,
         build,
         history,
         rollback,

@@ -1,11 +1,11 @@
-"""The cases of a release: one new image for pipelines that all have traffic."""
+"""The cases of pipelines that all have traffic: a new image for them, and their health."""
 
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from bench import objects
-from bench.measuring import Cost, Row, measure
+from bench.measuring import SLOW_RUNS, Command, Cost, Row, measure, side_by_side
 from bench.setups import APPLY, setting_up, size, state
 from bench.tenant import LATENCY_MS, Project, serve
 
@@ -65,3 +65,29 @@ def _release(folder: Path, pipelines: int) -> Cost:
         fixture.write_text(f'traffic: {{"*": {EVENTS_A_SECOND}}}')
         time.sleep(EVENTS_SECONDS + 1)
         return measure(project.dectl(server, *APPLY, f"--parallelism={PARALLELISM}"))
+
+
+def health(work: Path) -> Iterator[Row]:
+    few, many = (_checking(work / f"health-{count}", size(count)) for count in (40, 400))
+    ours, base = side_by_side(many, few, runs=SLOW_RUNS)
+    yield Row(
+        "`status --check` on the embedded simulator, 400 pipelines with traffic",
+        str(ours),
+        f"40 pipelines: {base}",
+        f"{ours.seconds / base.seconds:.1f}x the time",
+        "at most 11x",
+        ours.seconds <= 11 * base.seconds,
+    )
+
+
+def _checking(folder: Path, pipelines: int) -> Command:
+    """Apply a fleet, give it traffic, and return the command that reads each one's traces."""
+    project = Fleet(folder, pipelines)
+    project.write("sim.yaml", {})
+    project.dectl(None, *APPLY, "--parallelism=50", fixture="sim.yaml").run()
+    project.write("sim.yaml", {"traffic": {"*": EVENTS_A_SECOND}})
+    project.settings["rollout"] = {"verify": {"for": f"{EVENTS_SECONDS:.0f}s"}}
+    check = project.dectl(None, "status", "--check", fixture="sim.yaml")
+    check.run()  # The simulator reads the fixture, and the traffic starts.
+    time.sleep(EVENTS_SECONDS)  # From now on, every run reads as many events.
+    return check

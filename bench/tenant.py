@@ -78,9 +78,13 @@ class Project:
             self.write(f"triggers/{name}.yaml", objects.trigger(name))
             self.write(f"pipelines/{name}.yaml", objects.pipeline(name))
 
-    def dectl(self, server: Server | None, *words: str) -> Command:
-        """Point the project at a server, commit, and return the command."""
-        environment = {"url": server.url if server else "sim:unused.db", "tenant": "sim"}
+    def dectl(self, server: Server | None, *words: str, **settings: str) -> Command:
+        """Point the project at a server or the embedded simulator, commit, and return the command.
+
+        `settings` are further keys of the environment.
+        """
+        url = server.url if server else "sim:.dectl/local.db"
+        environment = {"url": url, "tenant": "sim", **settings}
         self.write("dectl.yaml", self.settings | {"environments": {"b": environment}})
         self.git("add", "--all")
         self.git("commit", "--quiet", "--allow-empty", "--message=Benchmark")
