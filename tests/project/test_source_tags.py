@@ -136,6 +136,28 @@ def test_dectls_own_files_and_by_products_are_no_code(project):
     assert tags(project.root)["indexer"] != before["indexer"]
 
 
+@pytest.mark.parametrize("written", ["local.txt", "./{{ environment }}.txt"])
+def test_the_file_with_a_registrys_password_is_no_code(project, written):
+    project.write("main.py", "")
+    project.write("local.txt", "hunter2")
+    change(project, INDEXER, source="..", build=None)
+    project.write(
+        "registries/hub.yaml",
+        f"""
+name: hub
+url: registry.example.com
+primary_kubernetes_cluster:
+  kubernetes_cluster_vrn: vast:dataengine:kubernetes-clusters:sim
+  namespace: dev
+username: {{env: HUB_USER}}
+password: {{file: "{written}"}}
+""",
+    )
+    files = staged(project.root, "indexer")
+    assert "main.py" in files
+    assert "local.txt" not in files
+
+
 def test_excluded_data_that_looks_like_an_object_is_code(project):
     project.write(f"{CODE}/model.yaml", "name: small\nimage_tag: v1\n")
     change(project, "dectl.yaml", exclude=["model.yaml"])

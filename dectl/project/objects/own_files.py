@@ -12,12 +12,17 @@ from typing import Any
 
 from dectl.git.patterns import pattern_fault
 from dectl.git.source import CONFIG_FILE, is_document
+from dectl.model.address import Kind
 from dectl.model.diagnostics import DectlError
 from dectl.model.files.desired import Document
 from dectl.project.config import Config
-from dectl.project.documents.files import is_case_file
+from dectl.project.documents.files import Written, decode, is_case_file
+from dectl.project.findings import texts
+from dectl.project.limits import Budget
+from dectl.project.objects.declared import for_each_scopes
 from dectl.project.objects.discovery import Classified, chart_folders, find_files
-from dectl.project.templates.rendering import is_template
+from dectl.project.templates.rendering import is_template, render
+from dectl.project.templates.values import Variables
 
 _SQLITE_ENDINGS = ("", "-wal", "-shm", "-journal")
 
@@ -27,14 +32,18 @@ class OwnFiles:
         self,
         config: Config | None,
         paths: Callable[[], Sequence[str]],
+        read: Callable[[str], bytes],
         parse: Callable[[str], Classified],
     ) -> None:
         self._config = config
         self._paths = paths
+        self._read = read
         self._parse = parse
 
     def holds(self, path: str) -> bool:
         if path == CONFIG_FILE or is_case_file(path) or path in self._named_in_settings:
+            return True
+        if path in self._registry_logins:
             return True
         if is_document(path) and path in self._read_for_objects:
             with suppress(DectlError):  # what does not parse is the code's own template or data
@@ -70,6 +79,37 @@ class OwnFiles:
                 filled = self._config.filled_settings(name)
                 named.update(_files(filled), _files(filled["environments"][name]))
         return set(map(posixpath.normpath, named))
+
+    @cached_property
+    def _registry_logins(self) -> set[str]:
+        """The files that hold a declared registry's username or password, in any environment."""
+        named = set()
+        for written in self._registries():
+            for variables in self._variables_by_environment:
+                budget = Budget()
+                for scope in for_each_scopes(written, variables, budget)[0]:
+                    registry, _ = render(written.value, scope, (), budget)
+                    named |= {text for path, text in texts(registry) if path[1:] == ("file",)}
+        return set(map(posixpath.normpath, named))
+
+    def _registries(self) -> Iterator[Written]:
+        """The registries with a password. Other files are not parsed, which would be slow."""
+        for path in sorted(self._read_for_objects):
+            with suppress(DectlError, FileNotFoundError):  # loading the project reports it
+                if "password" in decode(path, self._read(path)):
+                    for written, kind in self._parse(path):
+                        if kind is Kind.REGISTRY and isinstance(written.value, dict):
+                            yield written
+
+    @cached_property
+    def _variables_by_environment(self) -> list[Variables]:
+        """No variables at all, and then those of each environment that needs no `--var`."""
+        variables: list[Variables] = [{}]
+        if self._config:
+            for name in self._config.settings["environments"]:
+                with suppress(DectlError):
+                    variables.append(self._config.environment(name, {}).variables)
+        return variables
 
 
 def _files(section: Document) -> Iterator[str]:

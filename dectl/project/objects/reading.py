@@ -61,7 +61,7 @@ class Reader:
         self._config = config
         self._memo = memo
         self._parsed = ParsedFiles(source, memo)
-        own_files = OwnFiles(config, lambda: self.paths, self._parsed.documents)
+        own_files = OwnFiles(config, lambda: self.paths, source.read, self._parsed.documents)
         self.tagger = Tagger(source, own_files.holds, memo.tagged if memo else None)
 
     @property
