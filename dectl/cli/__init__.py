@@ -13,7 +13,7 @@ from dectl.cli.app import command_for
 from dectl.cli.console import Console, Format, Terminal
 from dectl.cli.invocation import Exit, Invocation
 from dectl.cli.process import drop_unwritten, standard_streams, stop_on_signals
-from dectl.model.diagnostics import DectlError, error
+from dectl.model.diagnostics import DectlError, error, system_error
 from dectl.model.masking import OutputMask
 from dectl.workspace.host import Host
 
@@ -46,9 +46,7 @@ def main(argv: Sequence[str], *, host: Host | None = None, terminal: Terminal | 
         message = getattr(failure, "format_message", failure.__str__)()
         console.diagnose([error("usage", message, hint=f"See `{path} --help`.")])
     except OSError as failure:
-        console.diagnose(
-            [error("system", f"{failure.filename or 'the system'}: {failure.strerror}")]
-        )
+        console.diagnose([system_error(failure)])
     if code == Exit.INTERRUPTED and command == "watch" and "--once" not in argv:
         code = Exit.DONE  # a signal is how a watcher ends, however early it comes
     if code == Exit.INTERRUPTED and not console.has_result:

@@ -33,7 +33,7 @@ def commits_before_edits(repository: Repository, word: str) -> list[str]:
 
 
 def default_branch(repository: Repository) -> str:
-    """The branch that `origin` starts clones on; else main or master; else the current branch."""
+    """`origin`'s default branch, or else main or master, or else the current branch."""
     with open_graph(repository) as graph:
         return _default_branch(graph)
 
@@ -89,11 +89,12 @@ def commit_time(root: Path, sha: str) -> int:
 def why_behind(root: Path, head: str, applied: DatedCommit) -> WhyMissing | None:
     """Say why `head` is behind the commit that was applied last, or None if it is not.
 
-    A stale clone, a shallow tip, a squash merge and a force push all lack that commit, so time
-    tells them apart: only the stale clone left its upstream before the commit was made.
+    A stale clone lacks that commit, but so does a clone after a squash merge or a force push, or a
+    shallow one. Commit times tell them apart: only a stale clone was last level with its upstream
+    before the applied commit was made.
     """
     repository = Repository.require(root)
-    if _is_in_history(repository, applied.sha, head):  # the usual case, told by one command
+    if _is_in_history(repository, applied.sha, head):  # the usual case needs only one command
         return None
     why = commits_missing_from(root, head, [applied.sha]).get(applied.sha)
     if why in (None, WhyMissing.NEWER):

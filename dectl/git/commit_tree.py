@@ -11,7 +11,14 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from dectl.git.project_folder import folder_at
-from dectl.git.repository import LINK_MODE, SUBMODULE_MODE, Repository, has_repository, literal
+from dectl.git.repository import (
+    LINK_MODE,
+    MAX_LINKS,
+    SUBMODULE_MODE,
+    Repository,
+    has_repository,
+    literal,
+)
 from dectl.git.source import (
     CONFIG_FILE,
     MAX_FILE_BYTES,
@@ -27,8 +34,6 @@ from dectl.git.stored import Listing, StoredFile, StoredFiles
 from dectl.git.walk import IgnoreFiles, walk
 from dectl.model.diagnostics import DectlError
 from dectl.model.stamp import Commit
-
-_MAX_LINKS = 40  # as in Linux
 
 
 class Blob(NamedTuple):
@@ -80,8 +85,9 @@ class CommitTree:
         tree.ref, tree._sha = ref, sha
         vars(tree).pop("stored", None)
         tree._blobs = self._blobs | {path: blob for path, blob in changed.items() if blob}
-        for path in (path for path, blob in changed.items() if not blob):
-            del tree._blobs[path]
+        for path, blob in changed.items():
+            if not blob:
+                del tree._blobs[path]
         if not all(self._is_regular_file(path) and tree._is_regular_file(path) for path in changed):
             tree._paths = None
         return tree
@@ -170,7 +176,7 @@ class CommitTree:
             inside = posixpath.relpath(place, self._real_root)
             if self._is_link(inside):
                 links += 1
-                if links > _MAX_LINKS:
+                if links > MAX_LINKS:
                     raise unreadable(path, "it is a loop of links")
                 pending[:0] = Path(os.fsdecode(self._contents[self._blobs[inside].sha])).parts
                 place = place.parent

@@ -19,10 +19,10 @@ _PARENTS_AND_FILES = (
 )
 
 
-def log(root: Path, limit: int, others: Collection[str] = ()) -> list[LogEntry]:
+def log(root: Path, limit: int, other_paths: Collection[str] = ()) -> list[LogEntry]:
     """The first-parent commits that touched the project's folder, wherever it was, newest first.
 
-    Those that touched `others`, which are paths from the top of the repository, count too.
+    Commits that touched `other_paths`, which start at the top of the repository, count too.
     """
     repository = Repository.require(root)
     entries: list[LogEntry] = []
@@ -33,7 +33,7 @@ def log(root: Path, limit: int, others: Collection[str] = ()) -> list[LogEntry]:
             elsewhere = _last_commit_elsewhere(repository, folder, newest)
             span = [newest, f"^{elsewhere}"] if elsewhere else [newest]
             wanted = limit - len(entries)
-            paths = [literal(path) for path in (folder, *others)]
+            paths = [literal(path) for path in (folder, *other_paths)]
             entries += graph.log(span, paths, first_parent=True, max_count=wanted)
             newest = elsewhere
     return entries

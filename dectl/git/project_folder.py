@@ -30,12 +30,14 @@ def folder_at(repository: Repository, sha: str) -> str:
     if name is None or holds_the_project(here):
         return here
     files = repository.records("ls-tree", "-r", "-z", "--name-only", "--full-tree", sha)
-    folders = (f.removesuffix(CONFIG_FILE) for f in files if PurePosixPath(f).name == CONFIG_FILE)
+    folders = (
+        path.removesuffix(CONFIG_FILE) for path in files if PurePosixPath(path).name == CONFIG_FILE
+    )
     # If a folder still holds a project of this name today, ours is a copy and did not come from it.
     candidates = [
-        f
-        for f in folders
-        if holds_the_project(f) and project_name_on_disk(repository.top / f) != name
+        path
+        for path in folders
+        if holds_the_project(path) and project_name_on_disk(repository.top / path) != name
     ]
     if len(candidates) > 1:
         places = ", ".join(folder or "./" for folder in candidates)

@@ -23,6 +23,8 @@ FILE_MODE = "100644"
 EXECUTABLE_MODE = "100755"
 LINK_MODE = "120000"
 SUBMODULE_MODE = "160000"
+MAX_LINKS = 40
+"""How many links one path may pass through, as in Linux."""
 FETCH_HISTORY = "Run `git fetch --unshallow`, or set `fetch-depth: 0` on actions/checkout."
 
 _REF_PLACES = (

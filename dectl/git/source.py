@@ -1,4 +1,4 @@
-"""What every source of files offers, and the rules that they share."""
+"""The `Source` protocol for reading a project's files, and the errors that all sources share."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
@@ -33,7 +33,7 @@ class Source(Protocol):
         """
 
     def read(self, path: str) -> bytes:
-        """Raise FileNotFoundError if it is absent, and DectlError if it cannot be used."""
+        """Read a file. Raises FileNotFoundError if it is absent, or DectlError if unusable."""
 
     def commit(self) -> Commit | None:
         """The commit that the files come from; None outside Git or before the first commit."""
@@ -89,7 +89,7 @@ def not_checked_out(path: str) -> DectlError:
 
 
 def link_to_nothing(path: str) -> DectlError:
-    return unreadable(path, "it is a link to nothing", f"Mend or remove the link, {_OR_EXCLUDE}")
+    return unreadable(path, "it is a link to nothing", f"Fix or remove the link, {_OR_EXCLUDE}")
 
 
 def link_as_text(path: str) -> DectlError:

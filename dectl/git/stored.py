@@ -1,7 +1,7 @@
 """Files as Git stores them, or would if they were committed, anywhere in the repository.
 
-A file is known by the hash of its stored content and by its run bit. So file times and the line
-endings of a checkout make no difference, and a working tree compares equal to its commit.
+A file is identified by the hash of its stored content and by its executable bit. So file times and
+the line endings of a checkout make no difference, and a working tree compares equal to its commit.
 """
 
 import os
@@ -10,10 +10,8 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
-from dectl.git.repository import LINK_MODE, SUBMODULE_MODE
+from dectl.git.repository import LINK_MODE, MAX_LINKS, SUBMODULE_MODE
 from dectl.model.diagnostics import DectlError
-
-_MAX_LINKS = 40  # as in Linux
 
 
 class StoredFile(NamedTuple):
@@ -32,7 +30,7 @@ Listing = Mapping[str, StoredFile | None]
 
 class FoundFile(NamedTuple):
     path: str
-    """Where it really is, past any links, from the project's root."""
+    """The file's path from the project's root, after following links."""
     stored: StoredFile
 
 
@@ -48,9 +46,10 @@ class StoredFiles:
         list_area: Callable[[str], Listing],
         hash_files: Callable[[list[str]], Mapping[str, StoredFile]] = lambda _: {},
     ) -> None:
-        """All three work with paths from the top. `project_folder` is empty, or ends in a slash.
+        """All arguments use paths from the top of the repository.
 
-        `list_area` gives everything at or below a path, and `hash_files` what it gave as None.
+        `project_folder` is empty, or ends in a slash. `list_area` lists everything at or below a
+        path. `hash_files` hashes the files that `list_area` listed as None.
         """
         self._list, self._hash = list_area, hash_files
         self._project_folder = project_folder
@@ -84,8 +83,8 @@ class StoredFiles:
             behind = dict(self._walk(self._real(path, shown), (*links, path)))
             if not behind:
                 raise _bad_link(f"the link {shown} leads to nothing, or to what Git ignores")
-            for rest, found in behind.items():
-                yield posixpath.join(name, rest).removesuffix("/"), found
+            for rest, target in behind.items():
+                yield posixpath.join(name, rest).removesuffix("/"), target
 
     def _real(self, path: str, shown: str) -> str:
         """Where a path from the top leads once its links are followed."""
@@ -103,7 +102,7 @@ class StoredFiles:
                     raise _missing_submodule(shown)
                 if not file or file.mode != LINK_MODE:
                     steps.append(step)
-                elif (links := links + 1) > _MAX_LINKS:
+                elif (links := links + 1) > MAX_LINKS:
                     raise _bad_link(f"{shown} is a loop of links")
                 elif posixpath.isabs(target := os.fsdecode(file.read())):
                     raise outside_repository(shown)
@@ -115,17 +114,19 @@ class StoredFiles:
         if self._project_folder.startswith(f"{path}/"):
             return None  # a folder above the project, which need not be listed
         listing, _ = self._area_of(path)
-        return listing[path] or self._hash([path])[path] if path in listing else None
+        if path not in listing:
+            return None
+        return listing[path] or self._hash([path])[path]
 
     def _at_or_below(self, path: str) -> dict[str, StoredFile]:
         listing, paths = self._area_of(path)
         if path in listing:
             paths = [path]
-        elif path:  # "0" is the character after "/"
+        elif path:  # "0" sorts right after "/", so this slice is the folder's content
             paths = paths[bisect_left(paths, f"{path}/") : bisect_left(paths, f"{path}0")]
-        unhashed = [each for each in paths if listing[each] is None]
+        unhashed = [file for file in paths if listing[file] is None]
         hashed = self._hash(unhashed) if unhashed else {}
-        return {each: listing[each] or hashed[each] for each in paths}
+        return {file: listing[file] or hashed[file] for file in paths}
 
     def _area_of(self, path: str) -> tuple[Listing, list[str]]:
         """The listing that holds a path, and its sorted paths.

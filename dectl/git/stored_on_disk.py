@@ -1,4 +1,4 @@
-"""A working tree's files as a commit of all of them would store them. Nothing is written to Git."""
+"""A working tree's files as Git would store them if all were committed. Git is not changed."""
 
 import hashlib
 import os
@@ -42,7 +42,7 @@ class _Checkout:
     def __init__(self, repository: Repository) -> None:
         self._top = repository.from_top()
         self._unhashed: dict[str, tuple[Repository, str]] = {}
-        """For each changed or new file, its repository and its path in that."""
+        """For each changed or new file, its repository and its path within that repository."""
         self._untracked: set[str] = set()
 
     def list_area(self, area: str) -> Listing:
@@ -72,17 +72,16 @@ class _Checkout:
                 yield prefix + path, indexed[path]
 
     def hash_files(self, paths: list[str]) -> Mapping[str, StoredFile]:
-        wanted: dict[Repository, dict[str, str]] = defaultdict(dict)
+        full_paths: dict[Repository, dict[str, str]] = defaultdict(dict)
         for path in paths:
             repository, own_path = self._unhashed[path]
-            wanted[repository][own_path] = path
-        return {
-            its_paths[own_path]: file._replace(
-                is_tracked=its_paths[own_path] not in self._untracked
-            )
-            for repository, its_paths in wanted.items()
-            for own_path, file in _as_if_added(repository, its_paths).items()
-        }
+            full_paths[repository][own_path] = path
+        hashed = {}
+        for repository, by_own_path in full_paths.items():
+            for own_path, file in _as_if_added(repository, by_own_path).items():
+                path = by_own_path[own_path]
+                hashed[path] = file._replace(is_tracked=path not in self._untracked)
+        return hashed
 
 
 class _PlainFolder:
@@ -138,9 +137,9 @@ def _as_if_added(repository: Repository, paths: Collection[str]) -> dict[str, St
         with suppress(FileNotFoundError):  # nothing was ever added
             shutil.copy2(repository.top / index, environ["GIT_INDEX_FILE"])
         for start in range(0, len(ordered), _PATHS_PER_COMMAND):
-            some = ordered[start : start + _PATHS_PER_COMMAND]
-            repository.run(*_HASH_INTO_INDEX, *some, environ=environ, config=_ONLY_HASH)
-            files |= _index(repository, *map(literal, some), environ=environ)
+            batch = ordered[start : start + _PATHS_PER_COMMAND]
+            repository.run(*_HASH_INTO_INDEX, *batch, environ=environ, config=_ONLY_HASH)
+            files |= _index(repository, *map(literal, batch), environ=environ)
     return files
 
 

@@ -20,7 +20,7 @@ _DIFF = ("diff-tree", "--stdin", "--always", "-r", "-z", "--no-renames", "--igno
 _RECORD = re.compile(r"(\w{40,64})\0|:(\d{6}) (\d{6}) \w{40,64} (\w{40,64}) (\w)\0([^\0]*)\0")
 
 Step = tuple[str, str]
-"""From one commit to another."""
+"""A pair of commits: the one to start from, and the one to reach."""
 ChangedFiles = dict[str, Blob | None]
 """The new blob of each path that a step changes; None if it is deleted."""
 
@@ -38,7 +38,7 @@ class TreeReader:
     """Builds each commit's tree from the one before, which is much faster than listing it."""
 
     def __init__(self, root: Path, expected: Sequence[str] = ()) -> None:
-        """`expected` are the full hashes that will be asked for, in order, to read in batches."""
+        """`expected` lists the full hashes that will be asked for, so they are read in batches."""
         self._root = root
         self._expected = list(expected)
         self._positions = {sha: position for position, sha in enumerate(expected)}
@@ -49,7 +49,7 @@ class TreeReader:
     def tree(self, ref: str) -> CommitTree:
         """The same as `CommitTree(root, ref)`."""
         tree = None
-        with suppress(DectlError, FileNotFoundError):  # reading it whole reports any real fault
+        with suppress(DectlError, FileNotFoundError):  # a real error recurs when it is read whole
             tree = self._last and self._derive(self._last, ref)
         self._last = tree or CommitTree(self._root, ref, self._contents)
         return self._last

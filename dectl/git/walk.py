@@ -82,7 +82,7 @@ def walk(
         raise unreadable(folder, reason, "Flatten them, or add them to .gitignore.")
     try:
         with os.scandir(real) as entries:
-            names = [entry.name + "/" * _is_folder(entry) for entry in entries]
+            names = [f"{entry.name}/" if _is_folder(entry) else entry.name for entry in entries]
         rules = rules.entering(root, folder)
     except OSError as problem:
         raise unreadable(

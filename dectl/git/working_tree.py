@@ -105,7 +105,7 @@ class WorkingTree:
         # A changed folder is a submodule, a nested repository or a link: it may hold documents.
         dirty = any(
             is_document(path) or (self.root / path).is_dir()
-            for path in self._changed
+            for path in self.changed_paths
             if path not in without_objects or path in self._tracked
         )
         return Commit(sha, dirty)
@@ -115,12 +115,7 @@ class WorkingTree:
         if not (self.root / path).exists():
             return False
         target = self._target(path)
-        return target not in self._tracked or target in self._changed
-
-    @property
-    def changed_paths(self) -> frozenset[str]:
-        """What differs from the commit in the project's folder, without what Git ignores."""
-        return self._changed
+        return target not in self._tracked or target in self.changed_paths
 
     def is_tracked(self, path: str) -> bool:
         """Whether Git tracks the file's content; for a link, that of its target."""
@@ -160,19 +155,25 @@ class WorkingTree:
             if entry.mode == SUBMODULE_MODE:
                 if has_repository(folder := self._real_root / path):
                     missing |= {
-                        f"{path}/{p}": why for p, why in WorkingTree(folder)._missing.items()
+                        f"{path}/{inner}": refusal
+                        for inner, refusal in WorkingTree(folder)._missing.items()
                     }
                 else:
                     missing[f"{path}/"] = missing_submodule
             elif not entry.is_watched and not os.path.lexists(self._real_root / path):
                 may_be_folder = entry.mode == LINK_MODE and not is_document(path)
-                missing[path + "/" * may_be_folder] = not_checked_out
+                missing[f"{path}/" if may_be_folder else path] = not_checked_out
             elif entry.mode == LINK_MODE:
                 missing |= self._broken_link(path, entry)
         for link in (path for path, entry in self._tracked.items() if entry.mode == LINK_MODE):
             if (target := f"{self._target(link)}/") != f"{link}/":
-                behind = {p: why for p, why in missing.items() if p.startswith(target)}
-                missing |= {f"{link}/{p.removeprefix(target)}": why for p, why in behind.items()}
+                behind = {
+                    inner: refusal for inner, refusal in missing.items() if inner.startswith(target)
+                }
+                missing |= {
+                    f"{link}/{inner.removeprefix(target)}": refusal
+                    for inner, refusal in behind.items()
+                }
         return missing
 
     def _broken_link(self, path: str, entry: _IndexEntry) -> dict[str, Callable[[str], DectlError]]:
@@ -190,11 +191,14 @@ class WorkingTree:
         if path in self._status.changed:  # someone put a real file in its place
             return {}
         target = os.fsdecode(self._repository.run("cat-file", "blob", entry.sha))
-        return {path + "/" * (link.parent / target).is_dir(): link_as_text}
+        return {f"{path}/" if (link.parent / target).is_dir() else path: link_as_text}
 
     @cached_property
-    def _changed(self) -> frozenset[str]:
-        """What `git status` reports, and the edited documents that it is told not to look at."""
+    def changed_paths(self) -> frozenset[str]:
+        """The paths in the project's folder that differ from the commit and are not ignored.
+
+        This includes edited documents that `git status` is told not to look at.
+        """
         if self._repository is None:
             return frozenset()
         unwatched = {

@@ -63,6 +63,11 @@ def warning(
     return Diagnostic(Severity.WARNING, code, message, location, hint)
 
 
+def system_error(failure: OSError) -> Diagnostic:
+    """The error for a failure of the operating system, such as a full disk."""
+    return error("system", f"{failure.filename or 'the system'}: {failure.strerror or failure}")
+
+
 def has_errors(diagnostics: Iterable[Diagnostic]) -> bool:
     return any(found.severity is Severity.ERROR for found in diagnostics)
 

@@ -40,6 +40,14 @@ from dectl.project.templates.values import Variables
 from dectl.project.templates.variables import Located, combine
 
 
+def simulator_files(url: str) -> list[str]:
+    """The database of a `sim:` URL and SQLite's files beside it. Any other URL has none."""
+    scheme, _, database = url.partition(":")
+    if scheme != "sim":
+        return []
+    return [database + ending for ending in ("", "-wal", "-shm", "-journal")]
+
+
 def find_root(start: Path) -> Path | None:
     """The nearest folder at or above `start` that holds a dectl.yaml."""
     start = start.resolve()

@@ -10,7 +10,7 @@ from dataclasses import replace
 from dectl.model.diagnostics import Diagnostic, Severity
 from dectl.project.config import Environment
 
-# The first two can be meant, so `lint` sets their level.
+# The first two may be intended, so `lint` in dectl.yaml can lower their level.
 _CODES = ("impossible-schedule", "literal-filter", "misspelt-pattern")
 
 
@@ -19,11 +19,10 @@ def as_errors(
 ) -> Iterator[Diagnostic]:
     """The diagnostics, with each warning of such a mistake made an error."""
     levels = environment.lint_levels if environment else {}
-    of_variables = environment.variable_diagnostics if environment else ()
-    for each in diagnostics:
-        if each.severity is not Severity.WARNING or not (
-            each.code in _CODES or each in of_variables
-        ):
-            yield each
-        elif (level := levels.get(each.code, "error")) != "off":
-            yield replace(each, severity=Severity(level))
+    about_variables = environment.variable_diagnostics if environment else ()
+    for diagnostic in diagnostics:
+        is_mistake = diagnostic.code in _CODES or diagnostic in about_variables
+        if diagnostic.severity is not Severity.WARNING or not is_mistake:
+            yield diagnostic
+        elif (level := levels.get(diagnostic.code, "error")) != "off":
+            yield replace(diagnostic, severity=Severity(level))

@@ -1,6 +1,6 @@
-"""Tells whether an environment uses what `--var` sets.
+"""Finds each `--var` that an environment does not use.
 
-One that it does not use is misspelt, or was meant for another environment.
+Such a variable is misspelt, or was meant for another environment.
 """
 
 import re
@@ -12,14 +12,14 @@ from dectl.project.config import Config, Environment
 from dectl.project.objects.reading import Reader
 
 UNUSED_VARIABLE = "unused-variable"
-_PLACE = ("name_prefix", "url", "tenant")
+_TARGET_SETTINGS = ("name_prefix", "url", "tenant")
 
 
 def used_overrides(config: Config, reader: Reader, environment: Environment) -> set[str]:
     """The keys of `--var` that the environment's settings, rules, files or cases read."""
     if not environment.overrides:
         return set()
-    from dectl.project.templates.mentions import mentions  # jinja2 is slow to import
+    from dectl.project.templates.mentions import Mention, mentions  # jinja2 is slow to import
 
     sections = (config.settings, config.settings["environments"][environment.name])
     values = [
@@ -28,16 +28,17 @@ def used_overrides(config: Config, reader: Reader, environment: Environment) -> 
         *reader.contents(environment),
     ]
     variables = config.written_variables(environment.name)
-    read = mentions(values, variables)
+    mentioned = mentions(values, variables)
 
     def is_used(key: str) -> bool:
         name, *entries = key.split(".")
         if name == "environment":
             return environment.overrides[key] == environment.name
-        if (name, True) in read:
+        if Mention(name, is_whole=True) in mentioned:
             return True
+        # Templates only look up entries of this variable, so the entry's name must occur too.
         words = set(re.findall(r"[\w-]+", repr((values, variables))))
-        return (name, False) in read and words.issuperset(entries)
+        return Mention(name, is_whole=False) in mentioned and words.issuperset(entries)
 
     return set(filter(is_used, environment.overrides))
 
@@ -52,16 +53,16 @@ def unused_errors(keys: Iterable[str], environments: list[Environment]) -> Itera
 
 
 def misdirected_overrides(config: Config, environment: Environment) -> Iterator[Diagnostic]:
-    """An error for each `--var` that says which preview is meant, if this environment is none."""
+    """An error for each `--var` that selects a preview of another environment than this one."""
     if not environment.overrides:
         return
     from dectl.project.templates.mentions import mentions  # jinja2 is slow to import
 
     def read_by(name: str, keys: Iterable[str]) -> set[str]:
         settings = map(config.settings["environments"][name].get, keys)
-        return {each.name for each in mentions(settings, config.written_variables(name))}
+        return {mention.name for mention in mentions(settings, config.written_variables(name))}
 
-    for key in sorted(environment.overrides.keys() - read_by(environment.name, _PLACE)):
+    for key in sorted(environment.overrides.keys() - read_by(environment.name, _TARGET_SETTINGS)):
         for other in config.settings["environments"]:
             if key in read_by(other, ["name_prefix"]):
                 message = f"--var {key} chooses a copy of {other}, but this is {environment.name}"

@@ -174,7 +174,10 @@ class Project:
         return list(misdirected_overrides(self._config, environment)) if self._config else []
 
     def check_required_branch(self, environment: Environment) -> Iterator[Diagnostic]:
-        """Warn if `require` names a branch that the clone should have, and lacks."""
+        """Warn if `require` names a branch that this clone lacks.
+
+        A shallow clone may lack it on purpose, and is warned only of a likely misspelling.
+        """
         branch = environment.require.branch if environment.require else None
         if not (self._config and branch and (repository := Repository.find(self.source.root))):
             return

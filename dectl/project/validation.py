@@ -51,7 +51,8 @@ def validate_project(
     diagnostics += _merge({name: loaded.diagnostics for name, loaded in loads.items()})
     for environment in environments:
         diagnostics += project.reader.check_secret_files(environment, paths)
-        diagnostics += project.check_required_branch(environment) if not paths else ()
+        if not paths:
+            diagnostics += project.check_required_branch(environment)
     if environments and not exceeds_a_limit(diagnostics):
         used = set[str]().union(*map(project.used_overrides, environments))
         diagnostics += unused_errors(variables.keys() - used, environments)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from traceback import extract_tb
 
 from dectl.api import DectlError, Diagnostic
-from dectl.model.diagnostics import Severity
+from dectl.model.diagnostics import Severity, system_error
 from dectl.watch.events import EventType
 from dectl.watch.reading import CommitInfo, Reading
 from dectl.watch.state import Detail, Failure, RoundResult, Stage
@@ -34,7 +34,8 @@ def failure_from_exception(stage: Stage, problem: Exception, prefix: str = "") -
     if isinstance(problem, DectlError):
         return failure_from_diagnostics(stage, problem.diagnostics, prefix)
     if isinstance(problem, OSError) and problem.strerror:
-        return Failure(stage, "system", f"{problem.filename or 'the system'}: {problem.strerror}")
+        diagnostic = system_error(problem)
+        return Failure(stage, diagnostic.code, diagnostic.message)
     # The exception's text is left out, because it may hold a secret.
     frame = extract_tb(problem.__traceback__)[-1]
     message = f"{prefix}unexpected {type(problem).__name__} in {frame.name}"

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from dectl.model.diagnostics import DectlError, Diagnostic, Severity, error
+from dectl.model.diagnostics import DectlError, Diagnostic, Severity, system_error
 
 
 @dataclass
@@ -41,5 +41,4 @@ class BatchItem(ABC):
         except DectlError as failure:
             self.report(failure.diagnostics)
         except OSError as failure:
-            reason = failure.strerror or failure
-            self.report([error("system", f"{failure.filename or 'the system'}: {reason}")])
+            self.report([system_error(failure)])

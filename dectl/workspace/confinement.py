@@ -13,9 +13,8 @@ from dectl.git.source import CONFIG_FILE
 from dectl.model.diagnostics import DectlError, Location, error
 from dectl.model.files.desired import Desired
 from dectl.project import Environment
+from dectl.project.config import simulator_files
 from dectl.project.objects.secret_usage import credential_sources
-
-_DATABASE_SUFFIXES = ("", "-wal", "-shm", "-journal")
 
 
 def check_confined(environment: Environment, root: Path, environ: Mapping[str, str]) -> None:
@@ -57,9 +56,7 @@ def _named_files(
     environment: Environment, environ: Mapping[str, str]
 ) -> Iterator[tuple[str, Path | str]]:
     """Yield a description and the path of each file that the environment names."""
-    scheme, _, state = environment.url.partition(":")
-    if scheme == "sim":
-        yield from ((f"the url {environment.url}", state + end) for end in _DATABASE_SUFFIXES)
+    yield from ((f"the url {environment.url}", path) for path in simulator_files(environment.url))
     certificates = {
         "ca_file": None if operator_sets_trust(environ) else environment.ca_file,
         "client_cert": environment.client_cert,

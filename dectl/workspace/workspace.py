@@ -140,7 +140,9 @@ class Workspace:
         environment = self.environment
         sources = environment.secrets.values()
         values = [
-            value for source in sources for value in source.at_hand(self.root, self.host.environ)
+            value
+            for source in sources
+            for value in source.readable_values(self.root, self.host.environ)
         ]
         self.host.mask.learn(
             values,

@@ -94,7 +94,7 @@ def _learn_secrets(workspace: Workspace, desired: Desired, images: Sequence[Imag
         if looks_like_credential(name, value) and not _is_a_path(value)
     ]
     for source in workspace.environment.secrets.values():
-        secrets += source.at_hand(workspace.root, host.environ)
+        secrets += source.readable_values(workspace.root, host.environ)
     for registry in {host_of(image.target.registry) for image in images}:
         with suppress(RegistryError):  # a registry that needs no login to read may have none
             if login := DockerConfig(host.environ, host.cwd).login(registry):

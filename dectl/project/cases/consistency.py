@@ -17,6 +17,7 @@ ABSENT = "absent"
 _ONE_CONTENT = "Keep one: each says what the whole object holds."
 _ONE_BODY = "Keep one: each gives the whole content."
 _BODIES = ("json", "text", "file")
+_TAKE_PLACEHOLDERS = {"env", "secrets", "files"}
 _PLACEHOLDER_NAME = re.compile(r"s3|tmp|here|http\.[\w.-]+")
 
 
@@ -50,16 +51,14 @@ def check_ignored_entries(value: Any, path: DocumentPath = ()) -> Iterator[Findi
     elif value is None:
         hint = "Give it one, or remove it. A stub that returns nothing is {}."
         if path[-2:-1] == ("objects",):
-            hint = "Write {} for an object of which nothing more is said."
-        elif _PLACEHOLDER_NAME.fullmatch(str(path[-1])) and {"env", "secrets", "files"} & set(
-            path[:-2]
-        ):
+            hint = "Write {} for an object with no further details."
+        elif _PLACEHOLDER_NAME.fullmatch(str(path[-1])) and _TAKE_PLACEHOLDERS & set(path[:-2]):
             hint = f'If you mean the placeholder, quote it: "{{{path[-1]}}}".'
         yield Finding(path, "empty-value", f"{label(path)} has no value", hint)
 
 
 def _unquoted_placeholders(data: Any, path: DocumentPath) -> Iterator[Finding]:
-    """YAML reads a bare `{s3}` as a mapping, which would be written to the file as it is."""
+    """Report each unquoted placeholder in JSON data: YAML reads `{s3}` as a mapping."""
     if isinstance(data, dict | list):
         for step, part in data.items() if isinstance(data, dict) else enumerate(data):
             if part is None and len(data) == 1 and _PLACEHOLDER_NAME.fullmatch(str(step)):
@@ -127,7 +126,8 @@ def _check_service_names(
         if name not in services:
             yield unknown(name, (*at, "expect", "requests", name))
     # In a file without services, a value such as the log format `{http.method}` is plain text.
-    for key in ("env", "secrets", "files") if services else ("files",):
+    keys = ("env", "secrets", "files") if services else ("files",)
+    for key in keys:
         for path, text in texts(level.get(key), (*at, key)):
             for placeholder in SERVICE_PLACEHOLDER.finditer(text):
                 name = placeholder["service"]
@@ -135,7 +135,9 @@ def _check_service_names(
                     yield unknown(name, path)
                 elif placeholder["part"] not in (None, "host", "port"):
                     hint = f"Write {{http.{name}}}, {{http.{name}.host}} or {{http.{name}.port}}."
-                    yield Finding(path, "bad-value", f'"{placeholder[0]}" is no placeholder', hint)
+                    yield Finding(
+                        path, "bad-value", f'"{placeholder[0]}" is not a placeholder', hint
+                    )
 
 
 def _check_cases(cases: list[Document]) -> Iterator[Finding]:

@@ -1,4 +1,4 @@
-"""Finds the slips in a rule that would let it pass whatever the objects hold."""
+"""Finds misspelt names and values in a rule, which would make it pass for every object."""
 
 from collections.abc import Collection, Iterator
 
@@ -30,7 +30,9 @@ def check_spelling(
         for test in tree.find_all((nodes.Test, nodes.Filter))
         if test.name in _ALLOWING_UNDEFINED and isinstance(test.node, nodes.Name)
     }
-    functions = {c.node.name for c in tree.find_all(nodes.Call) if isinstance(c.node, nodes.Name)}
+    functions = {
+        call.node.name for call in tree.find_all(nodes.Call) if isinstance(call.node, nodes.Name)
+    }
     for name, _ in dotted_names(tree):
         if name not in known | optional | functions:
             hint = did_you_mean(name, known) or f"Set it under vars. This rule sees the {each}."

@@ -193,7 +193,7 @@ def _subjects(
 
 
 def _canaries(objects: list[Declared], project: Mapping[Address, Declared]) -> Iterator[_Subject]:
-    """Each function as a deployment's own `image_tag` makes it, since dectl adds that image too."""
+    """Each canary, as its function with the canary's `image_tag`. dectl adds that image too."""
     at, shape = ("manifest", "function_deployments"), _shape(Kind.FUNCTION)
     for declared in objects:
         for index, deployment in enumerate(value_at(declared.document, at) or ()):

@@ -2,11 +2,13 @@
 
 from typing import Any
 
+from dectl.model.files.desired import DocumentPath
 from dectl.project.findings import Finding
 from dectl.project.templates.rendering import is_template
 
 _NEVER_TEMPLATED = frozenset(
     {"project", "default_environment", "environments", "var_files", "secrets", "lint", "rules"}
+    | {"vars", "defaults"}
 )
 
 
@@ -17,13 +19,11 @@ def awaits_rendering(settings: Any, finding: Finding) -> bool:
     value = settings
     for step in finding.path:
         value = value[step]
-    is_untemplated_entry = finding.path[:-1] == ("environments",) or finding.path[-2:-1] == (
-        "lint",
-    )
-    is_untemplated_entry |= finding.path[0] == "rules"
-    cannot_be_template = is_untemplated_entry or finding.path[-1] in {
-        "vars",
-        "defaults",
-        *_NEVER_TEMPLATED,
-    }
-    return is_template(value) and not cannot_be_template
+    return is_template(value) and _may_be_template(finding.path)
+
+
+def _may_be_template(path: DocumentPath) -> bool:
+    is_environment = path[:-1] == ("environments",)
+    is_lint_level = path[-2:-1] == ("lint",)
+    is_in_rule = path[0] == "rules"
+    return not (is_environment or is_lint_level or is_in_rule or path[-1] in _NEVER_TEMPLATED)

@@ -28,13 +28,13 @@ class BuildContexts:
     """Finds each function's files. Methods raise `DectlError` if its code cannot be used."""
 
     def __init__(self, stored: StoredFiles, is_left_out: Callable[[str], bool]) -> None:
-        """`is_left_out` picks, by its path from the project's root, a file that is no code."""
+        """`is_left_out` takes a path from the project's root, and says if that is not code."""
         self._stored = stored
         self._is_left_out = is_left_out
         self._folders: dict[str, Context] = {}
 
     def fingerprint(self, function: Declared) -> str:
-        """A hash of the context: each file's path in it, its content and its run bit."""
+        """A hash of the context: each file's path in it, its content and its executable bit."""
         files = [
             (path, file.stored.sha, file.stored.mode == EXECUTABLE_MODE)
             for path, file in sorted(self._context(function).items())
@@ -76,15 +76,15 @@ class BuildContexts:
             hint = "Write the path relative to this file."
             raise DectlError.of("missing-source", message, hint=hint)
         placed = {f"{name}/{rest}".removesuffix("/"): file for rest, file in files.items()}
-        there = {at: file for at, file in context.items() if at.partition("/")[0] == name}
-        if there and there != placed:
+        existing = {at: file for at, file in context.items() if at.partition("/")[0] == name}
+        if existing and existing != placed:
             message = f"{path} cannot lie beside the handler, where there is another {name}"
             raise DectlError.of("name-clash", message, hint="Rename or remove one of them.")
         context |= placed
         return name
 
     def _add_custom_deps(self, code: FunctionCode, context: Context) -> None:
-        """Bring in the libraries that customDeps names outside the folder, and point it at them."""
+        """Add the libraries that customDeps names outside the folder, and rewrite its paths."""
         listing = context[_CUSTOM_DEPS]
         written = os.fsdecode(listing.stored.read().removeprefix(codecs.BOM_UTF8)).splitlines()
         lines = list(written)
@@ -129,8 +129,10 @@ def _read(path: str, file: FoundFile) -> ContextFile:
 
 @contextmanager
 def _reported_at(locate: Callable[[], Location]) -> Iterator[None]:
-    """Give errors the line that named the path. Finding a line is slow, so it is done late."""
+    """Give errors of the block a location. `locate` is slow, so it is called only on an error."""
     try:
         yield
     except DectlError as problem:
-        raise DectlError(replace(each, location=locate()) for each in problem.diagnostics) from None
+        raise DectlError(
+            replace(diagnostic, location=locate()) for diagnostic in problem.diagnostics
+        ) from None

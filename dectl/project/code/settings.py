@@ -9,9 +9,9 @@ from dectl.project.findings import Finding
 from dectl.project.templates.source_tag import awaits_source_tag, misplaced
 
 CODE_KEYS = ("source", "build")
-"""No cluster sees these."""
+"""The keys that only dectl reads. They are never sent to a cluster."""
 
-# The tag is worked out from these, so none of them can hold it.
+# The source tag is computed from these keys, so they cannot use it.
 _INPUTS_OF_THE_TAG = ("name", "runtime", "architecture", *CODE_KEYS)
 
 

@@ -20,7 +20,7 @@ Tagged = dict[tuple[int, str], tuple[Declared, Declared]]
 
 
 class Tagger:
-    """Reads no code until a function uses `source_tag`, or its files are asked for."""
+    """Computes source tags. It reads code only for a source tag, or when files are asked for."""
 
     def __init__(
         self, source: Source, is_left_out: Callable[[str], bool], memo: Tagged | None
@@ -34,7 +34,7 @@ class Tagger:
         return self.contexts_in(self._source)
 
     def contexts_in(self, source: Source) -> "BuildContexts":
-        """The contexts as another version of the project has them, leaving out the same files."""
+        """The build contexts in another version of the project, leaving out the same files."""
         from dectl.project.code.context import BuildContexts  # few commands need it
 
         return BuildContexts(source.stored, self._is_left_out)
@@ -43,7 +43,7 @@ class Tagger:
         """The function with its `build` and its tag. Raises if the tag cannot be worked out."""
         assert function.code
         if self._memo is not None and not function.code.uses_source_tag:
-            return function  # nothing builds an old commit, and a copy would defeat the memo
+            return function  # old commits need no `build`, and the memo relies on identity
         document = function.document
         build = FunctionBuild(
             has_source_tag=function.code.uses_source_tag
@@ -57,7 +57,8 @@ class Tagger:
         if not function.code.uses_source_tag:
             return replace(function, build=build)
         digits = _digits(self.contexts.fingerprint(function), build)
-        known, key = {} if self._memo is None else self._memo, (id(function), digits)
+        known = {} if self._memo is None else self._memo
+        key = (id(function), digits)
         if key not in known:
             tagged = replace(function, document=with_source_tag(document, digits), build=build)
             known[key] = function, tagged
@@ -65,7 +66,7 @@ class Tagger:
 
 
 def _digits(fingerprint: str, build: FunctionBuild) -> str:
-    """Hash all that decides an image. A change here would give every image a new tag."""
+    """Hash everything that decides an image. Changing this gives every image a new tag."""
     architecture = build.architecture or DEFAULT_ARCHITECTURE
     inputs = [fingerprint, build.handler, build.runtime, architecture, build.command]
     return hashlib.sha256(json.dumps(inputs).encode()).hexdigest()[:DIGITS]

@@ -96,11 +96,9 @@ class VariableEditor:
             ]
 
         after = errors(self._files)
-        known = (
-            {(diagnostic.code, diagnostic.location) for diagnostic in errors({})}
-            if after
-            else set()
-        )
+        if not after:
+            return []
+        known = {(diagnostic.code, diagnostic.location) for diagnostic in errors({})}
         return [
             diagnostic
             for diagnostic in after

@@ -101,7 +101,8 @@ class Editable:
         is_empty = old.start == old.end
         gains_block = is_empty and not parent.is_flow and isinstance(value, dict | list)
         if not (is_block or gains_block):
-            return self._splice(old.start, old.end, " " * is_empty + self._inline(value, old.style))
+            gap = " " if is_empty else ""
+            return self._splice(old.start, old.end, gap + self._inline(value, old.style))
         block = self._block(entry.step, value, self._column(entry.start))
         head, newline, body = block.partition("\n")
         line_end = self._line_end(old.end)

@@ -113,9 +113,9 @@ def check_rendered(
     faulty = {finding.path for finding in findings if finding.severity is Severity.ERROR}
     if isinstance(name := document.get("name"), str) and ("name",) not in faulty:
         # An object with errors keeps only its name, so that a duplicate is still reported.
-        kept = (
-            {"name": name} if faulty else {k: v for k, v in document.items() if k not in CODE_KEYS}
-        )
+        kept: Document = {"name": name}
+        if not faulty:
+            kept = {key: value for key, value in document.items() if key not in CODE_KEYS}
         code = None
         if kind is Kind.FUNCTION and not faulty:
             is_default = default_path_of(inherited, ("build", "include"))

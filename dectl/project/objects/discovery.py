@@ -111,9 +111,9 @@ def path_meant_by(pattern: str, paths: Sequence[str]) -> str | None:
     start, *rest = re.split(r"[*?[]", pattern.removeprefix("!").removeprefix("./"))
     plain = start.rpartition("/")[0] if rest else start
     meant: list[str] = []
-    steps = [path.split("/") for path in paths if is_document(path)]
+    split_paths = [path.split("/") for path in paths if is_document(path)]
     for depth, name in enumerate(filter(None, plain.split("/"))):
-        names = {each[depth] for each in steps if each[:depth] == meant and each[depth:]}
+        names = {parts[depth] for parts in split_paths if parts[:depth] == meant and parts[depth:]}
         if name not in names:
             stems = {other.partition(".")[0].lower(): other for other in sorted(names)}
             close = difflib.get_close_matches(name.partition(".")[0].lower(), stems, 1, 0.8)

@@ -1,7 +1,7 @@
-"""Tells dectl's own files from code, where the two share a folder.
+"""Tells dectl's own files from a function's code, where the two share a folder.
 
-They never go into an image: an edit of one must not roll pipelines, and some hold secrets. The
-answer is the same in every environment, so that environments share their images.
+dectl's files never go into an image: editing one must not redeploy pipelines, and some hold
+secrets. The answer is the same in every environment, so that environments share their images.
 """
 
 import posixpath
@@ -15,7 +15,7 @@ from dectl.git.source import CONFIG_FILE, is_document
 from dectl.model.address import Kind
 from dectl.model.diagnostics import DectlError
 from dectl.model.files.desired import Document
-from dectl.project.config import Config
+from dectl.project.config import Config, simulator_files
 from dectl.project.documents.files import Written, decode, is_case_file
 from dectl.project.findings import texts
 from dectl.project.limits import Budget
@@ -24,10 +24,10 @@ from dectl.project.objects.discovery import Classified, chart_folders, find_file
 from dectl.project.templates.rendering import is_template, render
 from dectl.project.templates.values import Variables
 
-_SQLITE_ENDINGS = ("", "-wal", "-shm", "-journal")
-
 
 class OwnFiles:
+    """The project's settings, definitions, cases, secret files and saved plans."""
+
     def __init__(
         self,
         config: Config | None,
@@ -40,14 +40,16 @@ class OwnFiles:
         self._read = read
         self._parse = parse
 
-    def holds(self, path: str) -> bool:
+    def contains(self, path: str) -> bool:
         if path == CONFIG_FILE or is_case_file(path) or path in self._named_in_settings:
             return True
         if path in self._registry_logins:
             return True
         if is_document(path) and path in self._read_for_objects:
-            with suppress(DectlError):  # what does not parse is the code's own template or data
-                return any(kind or _is_saved_plan(each.value) for each, kind in self._parse(path))
+            with suppress(DectlError):  # a file that does not parse is the code's template or data
+                return any(
+                    kind or _is_saved_plan(written.value) for written, kind in self._parse(path)
+                )
         return False
 
     @cached_property
@@ -74,10 +76,11 @@ class OwnFiles:
         named = {
             path for own in (project, *project["environments"].values()) for path in _files(own)
         }
-        for name in project["environments"] if any(map(is_template, named)) else ():
-            with suppress(DectlError):  # it needs a --var
-                filled = self._config.filled_settings(name)
-                named.update(_files(filled), _files(filled["environments"][name]))
+        if any(map(is_template, named)):
+            for name in project["environments"]:
+                with suppress(DectlError):  # the environment needs a --var
+                    filled = self._config.filled_settings(name)
+                    named.update(_files(filled), _files(filled["environments"][name]))
         return set(map(posixpath.normpath, named))
 
     @cached_property
@@ -117,9 +120,10 @@ def _files(section: Document) -> Iterator[str]:
     yield from section.get("var_files", ())
     for part in (section, section.get("kafka")):
         if isinstance(part, dict):
-            yield from (part[k] for k in ("fixture", "client_cert", "client_key") if k in part)
-    if (url := section.get("url", "")).startswith("sim:"):
-        yield from (url.removeprefix("sim:") + ending for ending in _SQLITE_ENDINGS)
+            yield from (
+                part[key] for key in ("fixture", "client_cert", "client_key") if key in part
+            )
+    yield from simulator_files(section.get("url", ""))
     for secret in section.get("secrets", {}).values():
         entries = secret.get("entries") if isinstance(secret, dict) else None
         for source in (secret, *(entries.values() if isinstance(entries, dict) else ())):
@@ -128,13 +132,18 @@ def _files(section: Document) -> Iterator[str]:
 
 
 def _patterns(key: str, *sections: Document) -> tuple[str, ...]:
-    """The usable patterns of `include` or `exclude`. One that is a template selects the most."""
+    """The usable patterns of `include` or `exclude`.
+
+    A template cannot be judged here, so it counts as including everything or excluding nothing.
+    """
     patterns: list[str] = []
     for written in (section.get(key, ()) for section in sections):
         patterns += [written] if isinstance(written, str) else written
     if key == "include" and any(map(is_template, patterns)):
         return ()
-    return tuple(each for each in patterns if not (is_template(each) or pattern_fault(each)))
+    return tuple(
+        pattern for pattern in patterns if not (is_template(pattern) or pattern_fault(pattern))
+    )
 
 
 def _is_saved_plan(document: Any) -> bool:

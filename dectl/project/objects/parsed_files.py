@@ -36,8 +36,9 @@ class ParsedFiles:
 
     def _count_aliased(self, path: str, values: int) -> None:
         """Add up what aliases add to the files. Over the limit, no further file is parsed."""
-        self._aliased += values if path not in self._counted else 0
-        self._counted.add(path)
+        if path not in self._counted:
+            self._counted.add(path)
+            self._aliased += values
         if self._aliased > MAX_ALIASED:
             message = f"aliases add over {MAX_ALIASED:,} values to the files up to this one"
             self._alias_error = error("too-many-aliases", message, Location(path), EXCLUDE_HINT)

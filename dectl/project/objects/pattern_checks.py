@@ -37,6 +37,6 @@ def _matches_nothing(subject: str, meant: str | None, location: Location | None)
 
 
 def _patterns(environment: Environment) -> Iterator[tuple[str, int, str]]:
-    """Each pattern, after its key and its place in that key's list."""
+    """Yield the key, the index in that key's list, and the text of each pattern."""
     for key, patterns in (("include", environment.include), ("exclude", environment.exclude)):
         yield from ((key, index, pattern) for index, pattern in enumerate(patterns))

@@ -40,7 +40,7 @@ def renamed_document(
     def with_secrets(section: Document) -> Document:
         if not (names := section.get("config", {}).get("secrets")):
             return section
-        secrets = (Address(Kind.SECRET, each) for each in names)
+        secrets = (Address(Kind.SECRET, name) for name in names)
         names = [rename(secret) if secret in addresses else secret.name for secret in secrets]
         return section | {"config": section["config"] | {"secrets": names}}
 

@@ -62,7 +62,7 @@ class Reader:
         self._memo = memo
         self._parsed = ParsedFiles(source, memo)
         own_files = OwnFiles(config, lambda: self.paths, source.read, self._parsed.documents)
-        self.tagger = Tagger(source, own_files.holds, memo.tagged if memo else None)
+        self.tagger = Tagger(source, own_files.contains, memo.tagged if memo else None)
 
     @property
     def files_without_objects(self) -> set[str]:
@@ -113,9 +113,11 @@ class Reader:
             if skipped in (None, SkipReason.CASES) and not path.startswith(self._charts):
                 try:
                     yield from (
-                        w.value for w, kind in self._parsed.documents(path) if kind or skipped
+                        written.value
+                        for written, kind in self._parsed.documents(path)
+                        if kind or skipped
                     )
-                except DectlError:  # its lines stand in, so that its own error is what is shown
+                except DectlError:  # use its lines, so that no unused-variable error hides this one
                     with suppress(DectlError, FileNotFoundError):
                         yield decode(path, self._source.read(path)).splitlines()
 
@@ -159,7 +161,9 @@ class Reader:
                     diagnostics.append(result)
         wanted = {declared.address: declared for declared in selected}
         settings = environment.build if environment else None
-        for function in (each for each in selected if each.code and not each.is_code_only):
+        for function in selected:
+            if not function.code or function.is_code_only:
+                continue
             try:
                 completed = self.tagger.completed(function, settings)
             except DectlError as problem:
@@ -171,8 +175,8 @@ class Reader:
     def declared_in(self, environment: Environment, paths: Iterable[str]) -> Objects:
         """What some files declare, without name prefix or source tags. No other file is read."""
         declaring, _ = self._declaring(environment, environment.variables)
-        results = (each for path in paths for each in self._read(path, None, False, declaring))
-        return {each.address: each for each in results if isinstance(each, Declared)}
+        results = (result for path in paths for result in self._read(path, None, False, declaring))
+        return {result.address: result for result in results if isinstance(result, Declared)}
 
     def _declaring(
         self, environment: Environment | None, variables: Variables
@@ -319,10 +323,14 @@ class Reader:
             yield error("missing-file", f"{name} is not in the project", Location(name), hint)
 
 
-def split_code_only(declared: Objects) -> tuple[Objects, Objects]:
+def split_code_only(everything: Objects) -> tuple[Objects, Objects]:
     """The objects of the cluster, and the functions whose files only say where the code is."""
-    objects = {address: each for address, each in declared.items() if not each.is_code_only}
-    return objects, {address: each for address, each in declared.items() if each.is_code_only}
+    objects = {
+        address: declared for address, declared in everything.items() if not declared.is_code_only
+    }
+    return objects, {
+        address: declared for address, declared in everything.items() if declared.is_code_only
+    }
 
 
 def _declared_twice(first: Declared, second: Declared) -> Diagnostic:

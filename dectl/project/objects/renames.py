@@ -12,24 +12,31 @@ from dectl.project.objects.prefixes import renamed_document
 def names_among(
     present: Collection[Address], declared: Collection[Address], lifecycle: Lifecycle
 ) -> dict[Address, Address]:
-    """Map each declared name that is not `present` to the one under which its object is."""
-    last = lifecycle.successors
-    free = {
-        last.get(name, name): name
-        for name in (*last, *last.values())
+    """Map each `declared` name that is not `present` to the present name of the same object.
+
+    Two names mean the same object if `moved` leads both to the same final name.
+    """
+    successors = lifecycle.successors
+
+    def final(name: Address) -> Address:
+        return successors.get(name, name)
+
+    unclaimed = {
+        final(name): name
+        for name in (*successors, *successors.values())
         if name in present and name not in declared
     }
     return {
-        name: free.pop(last.get(name, name))
+        name: unclaimed.pop(final(name))
         for name in sorted(declared)
-        if name not in present and last.get(name, name) in free
+        if name not in present and final(name) in unclaimed
     }
 
 
 def renamed(desired: Desired, names: Mapping[Address, Address]) -> Desired:
     """Rename objects, and the references to them."""
 
-    def one(declared: Declared) -> Declared:
+    def rename(declared: Declared) -> Declared:
         address = names.get(declared.address, declared.address)
         document = renamed_document(declared.document, address.name, names, lambda a: names[a].name)
         if registry := names.get(Address(Kind.REGISTRY, document.get("container_registry", ""))):
@@ -40,6 +47,6 @@ def renamed(desired: Desired, names: Mapping[Address, Address]) -> Desired:
         return desired
     return replace(
         desired,
-        objects={each.address: each for each in map(one, desired.objects.values())},
+        objects={declared.address: declared for declared in map(rename, desired.objects.values())},
         credentials={names.get(a, a): login for a, login in desired.credentials.items()},
     )

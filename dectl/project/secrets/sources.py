@@ -27,10 +27,12 @@ class SecretSource:
         sources = [self.settings, *self.settings.get("entries", {}).values()]
         return {posixpath.normpath(source["file"]) for source in sources if "file" in source}
 
-    def at_hand(self, root: Path, environ: Mapping[str, str]) -> Iterator[str]:
-        """Yield each value that can be read. A pipe is left for `fetch`, as it reads only once."""
+    def readable_values(self, root: Path, environ: Mapping[str, str]) -> Iterator[str]:
+        """Yield each value that can be read. Pipes are skipped, as they can be read only once."""
         entries = self.settings.get("entries", {}).items()
-        for settings in [{"entries": {key: each}} for key, each in entries] or [self.settings]:
+        # Read each entry by itself, so that a missing one does not hide the others.
+        single_entries = [{"entries": {key: source}} for key, source in entries]
+        for settings in single_entries or [self.settings]:
             part = SecretSource(settings, self.location)
             with suppress(DectlError, OSError):
                 if all((root / path).is_file() for path in part.files):

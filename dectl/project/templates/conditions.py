@@ -246,9 +246,8 @@ class _ConditionEnvironment(CappedEnvironment):
         for table in tables:
             for name, function in table.items():
                 takes_undefined = name in ("default", "d", "defined", "undefined")
-                table[name] = (
-                    _with_unset_as_undefined if takes_undefined else _refusing_undefined
-                )(function)
+                wrap = _with_unset_as_undefined if takes_undefined else _refusing_undefined
+                table[name] = wrap(function)
         self.filters[_COMPARE] = _compare
 
     def getattr(self, obj: Any, attribute: str) -> Any:

@@ -21,16 +21,16 @@ class Mention(NamedTuple):
 
 
 def mentions(values: Iterable[object], variables: Variables) -> set[Mention]:
-    """What the templates under `values` read, directly or through `variables` as written."""
-    found: set[Mention] = set()
+    """The variables that the templates under `values` read, directly or through `variables`."""
+    mentioned: set[Mention] = set()
     waiting, unread = list(values), dict(variables)
     while waiting:
         for template in {text for _, text in texts(waiting.pop()) if is_template(text)}:
             for mention in _mentions_in(template):
-                found.add(mention)
+                mentioned.add(mention)
                 if mention.name in unread:
                     waiting.append(unread.pop(mention.name))
-    return found
+    return mentioned
 
 
 def _mentions_in(template: str) -> Iterator[Mention]:

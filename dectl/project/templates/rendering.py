@@ -56,9 +56,8 @@ def render(
 
         try:
             result = sandbox.evaluate(value, variables, budget)
-            if path[: len(source_tag_under or ())] == source_tag_under or not awaits_source_tag(
-                result
-            ):
+            may_hold_tag = path[: len(source_tag_under or ())] == source_tag_under
+            if may_hold_tag or not awaits_source_tag(result):
                 return result
             findings.append(misplaced(path))
         except TooLargeError as limit:

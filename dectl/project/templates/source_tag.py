@@ -36,7 +36,7 @@ def with_source_tag(value: Any, digits: str) -> Any:
 
 
 def with_sample_tag(value: Any) -> Any:
-    """`value` with some tag filled in, so that it can be checked; itself if it awaits none."""
+    """`value` with a sample tag filled in, for checks. With no tag to fill, the same object."""
     return with_source_tag(value, "0" * DIGITS) if awaits_source_tag(value) else value
 
 

@@ -328,7 +328,7 @@ def test_a_streamed_request_is_read_whole(project):
         ("http: {a: {GET /: {staus: 1}}}", 'unknown key "staus"', '"status"'),
         ("http: {a: {GET /: {file: gone}}}", "has no tests/gone", "relative to this file"),
         ('http: {llm: {}}, env: {A: "{http.lmm}"}', 'no service "lmm"', '"llm"'),
-        ('http: {a: {}}, env: {A: "{http.a.url}"}', "is no placeholder", "{http.a.host}"),
+        ('http: {a: {}}, env: {A: "{http.a.url}"}', "is not a placeholder", "{http.a.host}"),
         ("env: {A: {http.llm}}", "has no value", 'quote it: "{http.llm}"'),
         ("files: {a: {json: {url: {s3}}}}", "has no value", 'quote it: "{s3}"'),
         ('files: {a: {text: "{http.a}"}}', 'no service "a"', "Add `http:"),
