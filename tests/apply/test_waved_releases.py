@@ -124,7 +124,7 @@ def test_patterns_take_the_names_of_the_files_and_a_saved_plan_keeps_its_waves(f
     ("rollout", "said"),
     [
         ("{waves: [0]}", "a count of 1 or more"),
-        ("{waves: [120%]}", "a share such as 25%"),
+        ("{waves: [120%]}", "a percentage such as 25%"),
         ("{waves: [function/ocr]}", "pipeline/*-canary"),
         ("{verify: {min_events: 1}}", "Add `for: 2m`"),
         ("{verify: 2m}", "Write it as {for: 2m}"),
