@@ -68,7 +68,7 @@ def _table(listing: Listing, mask: OutputMask) -> Iterator[Line]:
             _short_time(group.first, listing.now),
             _short_time(group.last, listing.now),
             _cell(data["error"]),
-            subject_of(group.newest.record),
+            event_label(group.newest.record.object, group.newest.record.id),
         )
         rows.append((cells, Style.PLAIN))
     heading, *lines = table(header, rows)
