@@ -29,7 +29,7 @@ class Connection:
     client_cert: Path | None = None
     client_key: Path | None = None
     environment: str = ""
-    """Its name, which may end the names of variables that are for it alone."""
+    """The environment's name. Variables such as DECTL_TOKEN_PROD apply to that one alone."""
 
 
 @dataclass(frozen=True)
@@ -44,11 +44,15 @@ class Login:
 
 
 def login_variables(environ: Mapping[str, str], environment: str) -> tuple[str, str, str]:
-    """Where the username, password and token are. An environment's own never mix with the rest."""
+    """Name the variables that hold the username, the password and the token.
+
+    If the environment has any variable of its own, none of the shared ones is used.
+    """
     user, password, token = shared = ("DECTL_USERNAME", "DECTL_PASSWORD", "DECTL_TOKEN")
     suffix = own_suffix(environment)
     own = (user + suffix, password + suffix, token + suffix)
-    # Its own URL alone, as when a CI secret is unset, must not draw another cluster's login.
+    # The environment's URL counts too. If only that is set, as when a CI secret is missing,
+    # the shared login of another cluster must not be sent there.
     return own if any(map(environ.get, (*own, f"DECTL_URL{suffix}"))) else shared
 
 
@@ -58,6 +62,7 @@ def url_variable(environ: Mapping[str, str], environment: str) -> str:
 
 
 def own_suffix(environment: str) -> str:
+    """The ending of an environment's own variables, such as `_EU_WEST` for `eu-west`."""
     return "_" + re.sub("[^A-Z0-9]", "_", environment.upper()) if environment else ""
 
 
@@ -79,34 +84,44 @@ def find_login(connection: Connection) -> Login:
 
 def _credentials(connection: Connection) -> Login:
     environ = connection.environ
-    user_in, password_in, token_in = login_variables(environ, connection.environment)
-    username, password = environ.get(user_in, ""), environ.get(password_in, "")
-    token = environ.get(token_in, "").strip()
+    user_variable, password_variable, token_variable = login_variables(
+        environ, connection.environment
+    )
+    username, password = environ.get(user_variable, ""), environ.get(password_variable, "")
+    token = environ.get(token_variable, "").strip()
     if username and password:
-        hint = f"Check {user_in}, {password_in} and the environment's `tenant`."
+        hint = f"Check {user_variable}, {password_variable} and the environment's `tenant`."
         return Login(connection.tenant, username, password, hint=hint)
     if token and not (token.isascii() and token.isprintable()):
-        raise DectlError.of("credentials", f"{token_in} holds characters that no API token has")
+        raise DectlError.of(
+            "credentials", f"{token_variable} holds characters that no API token has"
+        )
     if token:
         hint = (
-            f"Check {token_in} and the environment's `tenant`. "
-            f"Some clusters refuse API tokens: set {user_in} and {password_in} instead."
+            f"Check {token_variable} and the environment's `tenant`. "
+            "Some clusters refuse API tokens: "
+            f"set {user_variable} and {password_variable} instead."
         )
         return Login(connection.tenant, token=token, hint=hint)
     if username or password:
-        given, missing = (user_in, password_in) if username else (password_in, user_in)
+        given = user_variable if username else password_variable
+        missing = password_variable if username else user_variable
         raise DectlError.of("credentials", f"{given} is set, but {missing} is not")
     if login := _vastde_login(connection):
         return login
     raise DectlError.of(
         "credentials",
         f"no credentials for {connection.url}",
-        hint=f"Set {user_in} and {password_in}, or {token_in}, or point vastde at it.",
+        hint=f"Set {user_variable} and {password_variable}, or {token_variable}, "
+        "or point vastde at it.",
     )
 
 
 def check_expected_url(connection: Connection) -> None:
-    """Credentials issued for one cluster must not go wherever a branch's dectl.yaml points."""
+    """Raise if DECTL_URL is set, and is not the environment's `url`.
+
+    This keeps a branch's dectl.yaml from sending the credentials to another server.
+    """
     variable = url_variable(connection.environ, connection.environment)
     expected = connection.environ.get(variable)
     if expected and not _same_url(expected, connection.url):
@@ -159,6 +174,7 @@ def _same_url(one: str, other: str) -> bool:
 
 
 def _vastde_login(connection: Connection) -> Login | None:
+    """Return the login in vastde's configuration, if that is for the same cluster."""
     environ = connection.environ
     home = environ.get("HOME") or environ.get("USERPROFILE")
     if not home or not (path := Path(home, ".vast", "config.toml")).is_file():

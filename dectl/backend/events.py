@@ -1,5 +1,6 @@
-"""Reading what became of a pipeline's events, for an apply, a plan and a health check alike."""
+"""Reads what happened to a pipeline's events, for applies, plans and health checks."""
 
+import math
 from collections.abc import Sequence
 
 from dectl.backend.parallel import in_parallel
@@ -24,7 +25,7 @@ _TREES_READ = 12
 
 
 class EventReader:
-    """Every method raises `BackendError` if the traces cannot be read."""
+    """Reads events from traces. Every method raises `BackendError` if that fails."""
 
     def __init__(self, backend: Verifies) -> None:
         self._backend = backend
@@ -46,7 +47,10 @@ class EventReader:
         return self.with_retries(window.from_first_init())
 
     def settled(self, pipeline: Live, most: int = PAST_EVENTS) -> Window:
-        """Read the same, but less the last seconds if their failures may yet succeed on a retry."""
+        """Like `of_current_content`, but leave out the last `RETRY_SECONDS` if they have failures.
+
+        Those events may still succeed on a retry. They are kept if too few others would be left.
+        """
         window = self.of_current_content(pipeline, most)
         until = self._backend.cluster_time() - RETRY_SECONDS
         if not window.since(until).failures() or until <= pipeline.content_since:
@@ -66,7 +70,7 @@ class EventReader:
         return window
 
     def look(self, pipeline: Live, verify: Verify | None) -> Judgement:
-        """Judge what a pipeline has done with its present content, without waiting for more."""
+        """Judge the events of a pipeline's present content. Do not wait for more."""
         if verify:
             return against_limit(self.of_current_content(pipeline).tally(), verify)
         now = self.settled(pipeline)
@@ -78,13 +82,13 @@ class EventReader:
     def with_retries(self, window: Window) -> Window:
         """Count as handled each failed event that has succeeded on a retry.
 
-        A row may say `ERROR` from its first failed attempt on, and only its tree tells the rest.
-        A sample of the trees is read, and the other failures are taken to have fared alike.
+        A trace's row may stay `ERROR` after a retry has succeeded, which only its spans show.
+        Those of a sample are read, and the same share of the other failures counts as handled.
         """
         window = window.with_successes(self._succeeded_on_retry)
         if not (failed := window.failures()):
             return window
-        sample = failed[:: -(-len(failed) // _TREES_READ)]
+        sample = failed[:: math.ceil(len(failed) / _TREES_READ)]
         trees = in_parallel(self._backend.spans, sample)
         succeeded = {name for name, spans in zip(sample, trees, strict=True) if _recovered(spans)}
         self._succeeded_on_retry |= succeeded

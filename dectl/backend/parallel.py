@@ -1,4 +1,4 @@
-"""Reading side by side."""
+"""Runs reads in parallel, on a limited number of threads."""
 
 import threading
 from collections import deque
@@ -18,7 +18,7 @@ _free_threads = threading.Semaphore(READERS - 1)  # the caller reads too
 def in_parallel(read: Callable[[Item], Answer], items: Collection[Item]) -> list[Answer]:
     """Read each item, and return the answers in order. No read starts after one has failed.
 
-    All calls share one stock of threads. When none is free the caller does the read itself, so
+    All calls share one limit on threads. When none is free the caller does the read itself, so
     nested calls neither multiply threads nor wait for each other.
     """
     answers: list[Future[Answer]] = [Future() for _ in items]
@@ -56,13 +56,14 @@ def in_parallel(read: Callable[[Item], Answer], items: Collection[Item]) -> list
 
 
 def in_background(read: Callable[[], Answer]) -> Future[Answer]:
-    """Unlike a pool's thread, this one does not keep the program from ending."""
+    """Run a read in a daemon thread. A pool's thread would keep the program from ending."""
     answer: Future[Answer] = Future()
     threading.Thread(target=settle, args=(answer, read), daemon=True).start()
     return answer
 
 
 def settle(answer: Future[Answer], read: Callable[[], Answer]) -> None:
+    """Run a read, and store its result or its exception in `answer`."""
     try:
         answer.set_result(read())
     except BaseException as failure:

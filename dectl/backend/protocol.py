@@ -39,9 +39,9 @@ class LostAnswer(BackendError):
     """A request got no clear answer, so a write may or may not have been stored."""
 
     retry_after = 0.0
-    """How many seconds the cluster asked to be left alone."""
+    """How many seconds the cluster asked dectl to wait."""
     most_attempts = 5
-    """How often in all the request is worth sending."""
+    """How often a read is sent in all, the first attempt included."""
 
 
 @dataclass(frozen=True)
@@ -65,8 +65,8 @@ class Lease:
 class Backend(Protocol):
     """A cluster. Methods are called from several threads at once.
 
-    A read that fails raises `BackendError`: only the cluster's own word means "absent".
-    A write is tried once, and raises `LostAnswer` if its fate is unknown.
+    A read that fails raises `BackendError`: an object is absent only if the cluster says so.
+    A write is tried once, and raises `LostAnswer` if it may or may not have been stored.
     """
 
     def observe(self, wanted: Filter) -> Observed:
@@ -129,7 +129,7 @@ class DeletesSecrets(Protocol):
 
 
 class Users(NamedTuple):
-    """The pipelines that use a function or trigger; `hidden` if there are more than it may name."""
+    """The pipelines that use a function or trigger. `hidden` if some are not shown to this user."""
 
     pipelines: frozenset[Address] = frozenset()
     hidden: bool = False
@@ -200,9 +200,10 @@ class FollowsLogs(Protocol):
     def cluster_time(self) -> float: ...
 
     def logs_between(self, query: Query, start: int, end: int) -> Iterable[tuple[str, LogRecord]]:
-        """Every line from `start` and before `end`, oldest first, each with an id that lasts.
+        """Every line from `start` and before `end`, oldest first.
 
-        The query's `since` and `limit` do not apply.
+        Each comes with an id that is the same in every read. The query's `since` and `limit` do not
+        apply.
         """
 
 
@@ -218,6 +219,9 @@ class Measures(Protocol):
 
 @runtime_checkable
 class KnowsTopics(Protocol):
-    """Optional in a backend. `redrive` needs it, and `dead-letters` what `kafka` leaves open."""
+    """Optional in a backend. `redrive` needs it.
+
+    `dead-letters` needs it for the address and the topic, unless `kafka` gives them.
+    """
 
     def topics(self) -> Topics: ...

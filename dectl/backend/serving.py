@@ -12,7 +12,10 @@ _REVISIONS_READ = 50
 
 
 def with_earlier_versions(backend: Backend, objects: Mapping[Address, Live]) -> dict[Address, Live]:
-    """Until a rollout ends well, an earlier revision serves on, and the API does not say which."""
+    """Add the earlier revisions to each pipeline whose last rollout has not ended Ready.
+
+    One of them may still be serving, and the API does not say which.
+    """
     if not isinstance(backend, ListsRevisions):
         return dict(objects)
 

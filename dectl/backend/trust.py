@@ -1,4 +1,4 @@
-"""Whose word counts on a cluster's certificate: the operator's comes before dectl.yaml's."""
+"""Which certificates dectl trusts for a cluster. The operator's variables override dectl.yaml."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -9,7 +9,7 @@ from dectl.model.diagnostics import DectlError, Diagnostic, Location, warning
 
 
 def is_on(environ: Mapping[str, str], name: str) -> bool:
-    """A misspelt value must not turn a safeguard off."""
+    """Read a variable that is true or false. Anything else is an error, since it may be a typo."""
     value = environ.get(name, "").strip().lower()
     if value not in ("true", "1", "false", "0", ""):
         raise DectlError.of("usage", f"{name} must be true or false")
@@ -21,6 +21,7 @@ def operator_sets_trust(environ: Mapping[str, str]) -> bool:
 
 
 def with_operators_trust(connection: Connection, cwd: Path) -> Connection:
+    """Replace dectl.yaml's trust settings with those of DECTL_CA_FILE or DECTL_VERIFY, if set."""
     if not operator_sets_trust(connection.environ):
         return connection
     given = connection.environ.get("DECTL_CA_FILE")
@@ -28,7 +29,10 @@ def with_operators_trust(connection: Connection, cwd: Path) -> Connection:
 
 
 def trust_warnings(written: Connection, location: Location) -> Iterator[Diagnostic]:
-    """What to say of the trust that dectl.yaml asks for. Raises if it defeats DECTL_URL."""
+    """Warn if dectl.yaml's `ca_file` or `insecure_skip_verify` is ignored.
+
+    Raise if either would let the file send the credentials for DECTL_URL to another server.
+    """
     environ = written.environ
     is_loosened = written.insecure_skip_verify or written.ca_file
     if not is_loosened or written.url.startswith("sim:") or environ.get("DECTL_CA_FILE"):

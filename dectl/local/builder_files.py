@@ -48,7 +48,7 @@ def libraries(folder: Path) -> list[Path]:
 
 
 def missing_os_packages(folder: Path, search_path: str) -> list[str]:
-    """Those of Aptfile that are neither a program on this machine nor known to its dpkg."""
+    """The packages in Aptfile that are neither a program on this machine nor installed by dpkg."""
     # A line with a colon or a slash names a repository or a download.
     lines = (line for _, line in _lines(folder / APTFILE) if not {":", "/"} & set(line))
     names = [word.partition("=")[0] for line in lines for word in line.partition("#")[0].split()]

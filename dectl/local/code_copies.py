@@ -23,7 +23,8 @@ class CodeCopy:
 
     def __init__(self, root: Path, function: Declared) -> None:
         assert function.code
-        code, contexts = function.code, BuildContexts(WorkingTree(root).stored, lambda _: False)
+        code = function.code
+        contexts = BuildContexts(WorkingTree(root).stored, lambda _: False)
         self.folder = Path(tempfile.mkdtemp(prefix="dectl-code-")).resolve()
         self.own_folder = root / code.folder
         self.handler = self.folder / code.handler
@@ -64,7 +65,7 @@ class ProjectCode(Subprocesses):
 
         `interpreters` is given its name, the folder that it runs in, and its own folder.
         """
-        super().__init__(self._place, self._interpreter, pdb=pdb)
+        super().__init__(self._source, self._interpreter, pdb=pdb)
         self._root, self._find, self._interpreter_for = root, find, interpreters
         self._copies: dict[str, CodeCopy] = {}
 
@@ -80,7 +81,7 @@ class ProjectCode(Subprocesses):
         for name in [name for name in self._copies if function in (None, name)]:
             self._copies.pop(name).remove()
 
-    def _place(self, function: str) -> Path | None:
+    def _source(self, function: str) -> Path | None:
         declared, source = self._find(function)
         if not (source and declared and declared.code and declared.code.include):
             return source

@@ -17,28 +17,38 @@ _HEADER = "# What the simulator holds to begin with: things the files use but do
 
 
 def fixture_text(desired: Desired) -> str:
-    forms = {a: canonical(a.kind, each.document) for a, each in desired.objects.items()}
+    forms = {
+        address: canonical(address.kind, declared.document)
+        for address, declared in desired.objects.items()
+    }
     specs = [spec for address, spec in forms.items() if address.kind is Kind.PIPELINE]
     linked = (places(spec) for address, spec in forms.items() if address.kind is Kind.REGISTRY)
     clusters: dict[str, list[str]] = {}
     for cluster, namespace in sorted(set(map(place, specs)).union(*linked)):
         clusters.setdefault(cluster, []).append(namespace)
     missing = sorted(
-        {used for a, spec in forms.items() for used in KINDS[a.kind].references(spec)}
+        {used for address, spec in forms.items() for used in KINDS[address.kind].references(spec)}
         - desired.addresses
     )
-    highest = dict(sorted(pin for spec in specs for pin in _pins(spec)))
+    highest_pins = dict(sorted(pin for spec in specs for pin in _pins(spec)))
     # A declared function gets the revisions before its pin, and our stamp; apply adds the last.
-    earlier = {f.name: pin - 1 for f, pin in highest.items() if f in desired.objects and pin > 1}
+    earlier = {
+        function.name: pin - 1
+        for function, pin in highest_pins.items()
+        if function in desired.objects and pin > 1
+    }
     sections: dict[str, Any] = {
         "clusters": clusters,
         "registries": [name for kind, name in missing if kind is Kind.REGISTRY],
-        "functions": {f.name: pin for f, pin in highest.items() if f in missing} | earlier,
+        "functions": {
+            function.name: pin for function, pin in highest_pins.items() if function in missing
+        }
+        | earlier,
         "function_tags": {name: Stamp(desired.owner).to_tags(name) for name in earlier},
         "triggers": [name for kind, name in missing if kind is Kind.TRIGGER],
         "secrets": [name for kind, name in missing if kind is Kind.SECRET],
     }
-    return _HEADER + dump([{key: held for key, held in sections.items() if held}])
+    return _HEADER + dump([{key: content for key, content in sections.items() if content}])
 
 
 def _pins(pipeline: Spec) -> Iterator[tuple[Address, int]]:

@@ -34,7 +34,10 @@ class CodeOptions:
 def open_code(
     workspace: Workspace, desired: Callable[[], Desired], options: CodeOptions
 ) -> Subprocesses:
-    """Nothing is read or installed until a function starts, and each start looks afresh."""
+    """Return the runner of the project's functions.
+
+    It reads and installs nothing until a function starts, and reads the files again at each start.
+    """
     try:
         given = Interpreter.named(options.python)
     except SimulatorError as failure:
@@ -62,9 +65,8 @@ def open_code(
             raise
 
     def find(function: str) -> tuple[Declared | None, Path | None]:
-        now = desired()
-        declared = now.function(function)
-        return declared, code_finder(workspace, now)(function)
+        current = desired()
+        return current.function(function), code_finder(workspace, current)(function)
 
     return ProjectCode(workspace.root, find, interpreter, pdb=options.pdb)
 
@@ -90,8 +92,8 @@ def _warn_of_os_packages(folder: Path, shown: Path, host: Host) -> None:
 def _python_version(desired: Desired, function: str) -> str:
     declared = desired.objects.get(Address(Kind.FUNCTION, function))
     runtime = declared.document.get("runtime") if declared else None
-    found = re.search(r"3\.\d+", runtime or "")
-    return found[0] if found else PLATFORM_PYTHON
+    version = re.search(r"3\.\d+", runtime or "")
+    return version[0] if version else PLATFORM_PYTHON
 
 
 def code_finder(workspace: Workspace, desired: Desired) -> Callable[[str], Path | None]:

@@ -16,13 +16,13 @@ _LONGEST_LINE = 1000
 
 
 class FailedStarts:
-    """Code that cannot start fails each attempt in the same way, which is worth telling once."""
+    """Spots steps that only repeat a failed start, so that each failure is shown once."""
 
     def __init__(self) -> None:
         self._seen: set[tuple[str, str, str | None]] = set()
 
     def is_repeated_by(self, step: Step) -> bool:
-        """Give it every step, in order."""
+        """Whether a step repeats an earlier failed start. Call this with every step, in order."""
         if isinstance(step, DeadLetter):
             return (step.pipeline, step.deployment, step.error) in self._seen
         if not isinstance(step, Started | Called) or step.attempt.error is None:
@@ -38,7 +38,7 @@ def journal_lines(journal: Sequence[Step], mask: Mask) -> list[str]:
     """One line a step, with what the code logged; each traceback is shown only once."""
     lines: list[str] = []
     shown: set[str] = set()
-    for step in _failed_starts_once(_told_apart(journal)):
+    for step in _failed_starts_once(_with_pipeline_names(journal)):
         lines.append(f"{round(step.at, 3):>7.10g}s  {clipped(mask(headline(step, mask)))}")
         if isinstance(step, Started | Called):
             attempt = mask.attempt(step.attempt)
@@ -48,7 +48,7 @@ def journal_lines(journal: Sequence[Step], mask: Mask) -> list[str]:
 
 
 def is_routine(log: Log) -> bool:
-    """The runtime's remarks on every call, which say nothing about the code."""
+    """Whether a line is one that the runtime logs for every call, whatever the code does."""
     return (log.scope, log.severity) == (RUNTIME, "INFO")
 
 
@@ -72,7 +72,7 @@ def _failed_starts_once(journal: Sequence[Step]) -> Iterator[Step]:
             yield step
 
 
-def _told_apart(journal: Sequence[Step]) -> Sequence[Step]:
+def _with_pipeline_names(journal: Sequence[Step]) -> Sequence[Step]:
     """Where several pipelines ran, a deployment is named with its pipeline."""
     if len({step.pipeline for step in journal if isinstance(step, Called)}) < 2:
         return journal
@@ -103,14 +103,14 @@ def headline(step: Step, mask: Mask) -> str:
             outcome = _outcome(step.attempt, mask)
             return f"{step.deployment}, attempt {step.number}{batch}: {outcome}"
         case Changed():
-            return f"{step.deployment} {described(step.change)}"
+            return f"{step.deployment} {_describe_change(step.change)}"
         case DeadLetter():
             return f"dead letter from {step.deployment}: {step.error}"
         case _:
             assert_never(step)
 
 
-def described(change: Change) -> str:
+def _describe_change(change: Change) -> str:
     what = f"{change.action.verb} {change.bucket}/{change.key}"
     if change.action is Action.PUT:
         return f"{what} ({counted(change.size, 'byte')})"
@@ -123,7 +123,7 @@ def _outcome(attempt: Attempt, mask: Mask) -> str:
         return f"failed: {attempt.error}"
     if all(output.data is None for output in attempt.outputs):
         return "done, and returned nothing to send on"
-    returned = (json.dumps(mask(each.data), ensure_ascii=False) for each in attempt.outputs)
+    returned = (json.dumps(mask(output.data), ensure_ascii=False) for output in attempt.outputs)
     return f"returned {', '.join(returned)}"
 
 

@@ -1,4 +1,4 @@
-"""Where pip would look for packages, said so that uv looks there too."""
+"""Translates pip's settings for uv, so that uv looks for packages where pip would."""
 
 import configparser
 import os
@@ -15,7 +15,7 @@ _AS_VARIABLES = {
 
 
 class PipSettings:
-    """pip's variables, over the index and certificate of its files."""
+    """pip's variables, and the indexes and certificate in its files. The variables win."""
 
     def __init__(self, environ: Mapping[str, str]) -> None:
         self._settings = _from_files(environ) | {
@@ -46,7 +46,7 @@ def _from_files(environ: Mapping[str, str]) -> dict[str, str]:
             parser.read(file, encoding="utf-8-sig")
         except (configparser.Error, UnicodeError):
             # The parser's own message quotes the line, which may hold a password.
-            hint = "Mend it, or set PIP_CONFIG_FILE=/dev/null to do without pip's files."
+            hint = "Fix it, or set PIP_CONFIG_FILE=/dev/null to do without pip's files."
             raise DectlError.of("install-failed", f"cannot read {file}", hint=hint) from None
     sections = (parser[name] for name in ("global", "install") if name in parser)
     settings = {_key(name): value for section in sections for name, value in section.items()}
@@ -54,7 +54,7 @@ def _from_files(environ: Mapping[str, str]) -> dict[str, str]:
 
 
 def _files(environ: Mapping[str, str]) -> list[Path]:
-    """Later ones win."""
+    """pip's configuration files. Later ones override earlier ones."""
     named = environ.get("PIP_CONFIG_FILE")
     if named == os.devnull:
         return []

@@ -24,7 +24,7 @@ _BY_PRODUCTS = re.compile(r"\..*|build|__pycache__|.*\.egg-info")
 
 
 class Requirements:
-    """`inputs` changes with any line, any included file and any local package.
+    """A function's requirements, and all that their installation depends on.
 
     `constraints` are paths from the file's folder, and `libraries` are those of customDeps.
     """
@@ -37,6 +37,7 @@ class Requirements:
         self.paths: list[Path] = list(libraries)
         """The files and folders in which an edit changes the function's packages."""
         self.inputs = list(self._read(file, set()))
+        """The key of the cache. It changes with any line, included file or local package."""
         self.arguments = ["-r", file.name] if _exists(file) else []
         """For `uv pip install`, run in the file's folder."""
         self.links: list[Path] = []
@@ -86,7 +87,7 @@ class Requirements:
 
 
 def read_requirements(folder: Path, own_folder: Path) -> Requirements:
-    """`folder` is where the function runs: its own folder, or a copy that has its includes.
+    """Read the requirements of a function that runs in `folder`, which may be a copy.
 
     A path such as `./included` exists only from the copy, and `../libs` only from its own folder.
     The requirements are read in the folder from which more of their paths exist.

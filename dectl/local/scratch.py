@@ -43,7 +43,10 @@ class _VirtualClock(Clock):
 
 
 class ScratchCluster:
-    """Everything it writes is in `folder`. It sees no credentials and no secret's value."""
+    """A simulator in `folder`, to which the project is applied.
+
+    It writes nowhere else, and sees no credentials and no secret's value.
+    """
 
     def __init__(self, workspace: Workspace, folder: Path) -> None:
         self._applied, self._fixture = folder / "applied", folder / "fixture.yaml"
@@ -63,7 +66,9 @@ class ScratchCluster:
             secrets={},
         )
         loaded = workspace.project.load(environment).or_raise()
-        objects = {address: _unpinned(each) for address, each in loaded.desired.objects.items()}
+        objects = {
+            address: _unpinned(declared) for address, declared in loaded.desired.objects.items()
+        }
         self.desired = replace(
             loaded.desired, objects=objects, credentials={}, rollout=AT_ONCE, build=None
         )
@@ -77,26 +82,32 @@ class ScratchCluster:
             raise KeyboardInterrupt
         if not applied.succeeded:
             raise DectlError(
-                error("simulator", f"the simulator did not take {each.address}: {each.message}")
-                for each in applied.outcomes
-                if each.result is not Result.DONE
+                error(
+                    "simulator", f"the simulator did not take {outcome.address}: {outcome.message}"
+                )
+                for outcome in applied.outcomes
+                if outcome.result is not Result.DONE
             )
 
     @contextmanager
     def copy(
         self, folder: Path, now: Callable[[], float] = lambda: CASES_BEGIN
     ) -> Iterator[Simulator]:
-        """The cluster as it was just after the apply."""
+        """Copy the cluster into `folder` as it was just after the apply, and open the copy."""
         shutil.copytree(self._applied, folder)
         with closing(Simulator(folder / "state.db", now=now)) as simulator:
             yield simulator
 
 
 def _unpinned(declared: Declared) -> Declared:
-    """A new cluster has no earlier revisions, and cases run today's code: it pulls no image."""
+    """Drop an object's pins and registry credentials.
+
+    A new cluster has no earlier revisions to pin. It runs the code in the files, so it pulls no
+    image.
+    """
     dropped = ("default_revision_number", "auth_type", "username", "password")
     document = {key: value for key, value in declared.document.items() if key not in dropped}
     if manifest := document.get("manifest"):
-        deployments = [without_pin(each) for each in manifest["function_deployments"]]
+        deployments = [without_pin(deployment) for deployment in manifest["function_deployments"]]
         document["manifest"] = manifest | {"function_deployments": deployments}
     return replace(declared, document=document)

@@ -11,8 +11,9 @@ Secrets = Mapping[str, Mapping[str, str]]
 
 
 class CodeWithValues:
-    """Given values win over applied ones, and a declared key that has neither holds a dummy.
+    """Runs function code with the given variables and secrets.
 
+    Given values win over applied ones, and a declared key that has neither holds a dummy.
     Secrets are given by their names in the files, and code sees them as a cluster names them.
     The given values are made up and stand openly in files, so they are not masked.
     """
@@ -31,23 +32,23 @@ class CodeWithValues:
         self._renamed = {name: environment.owner.prefix + name for name in environment.secrets}
         self._given = self._as_on_cluster(secrets)
         self._dummies = {
-            self._renamed[name]: {key: f"dummy-{key}" for key in each.settings.get("entries", ())}
-            for name, each in environment.secrets.items()
+            self._renamed[name]: {key: f"dummy-{key}" for key in secret.settings.get("entries", ())}
+            for name, secret in environment.secrets.items()
         }
         self._from_files = tuple(
             self._renamed[name]
-            for name, each in environment.secrets.items()
-            if "file" in each.settings
+            for name, secret in environment.secrets.items()
+            if "file" in secret.settings
         )
 
     def start(self, instance: Instance) -> Attempt | None:
         instance = self._with_values(instance)
         attempt = self._code.start(instance)
-        return attempt and self._reported(attempt, instance)
+        return attempt and self._with_hints(attempt, instance)
 
     def call(self, instance: Instance, events: Sequence[Event], trace_id: str) -> Attempt:
         instance = self._with_values(instance)
-        return self._reported(self._code.call(instance, events, trace_id), instance)
+        return self._with_hints(self._code.call(instance, events, trace_id), instance)
 
     def _with_values(self, instance: Instance) -> Instance:
         """A deployment gets only the secrets that it lists."""
@@ -67,12 +68,12 @@ class CodeWithValues:
     def _as_on_cluster(self, secrets: Secrets) -> Secrets:
         return {self._renamed.get(name, name): keys for name, keys in secrets.items()}
 
-    def _reported(self, attempt: Attempt, instance: Instance) -> Attempt:
-        causes = self._causes(attempt.traceback, instance.secrets)
-        logs = (*attempt.logs, *(Log("WARN", cause, RUNTIME) for cause in causes))
+    def _with_hints(self, attempt: Attempt, instance: Instance) -> Attempt:
+        hints = self._secret_hints(attempt.traceback, instance.secrets)
+        logs = (*attempt.logs, *(Log("WARN", hint, RUNTIME) for hint in hints))
         return replace(attempt, logs=logs)
 
-    def _causes(self, traceback: str, secrets: Secrets) -> Iterator[str]:
+    def _secret_hints(self, traceback: str, secrets: Secrets) -> Iterator[str]:
         """Why a lookup in `ctx.secrets` failed, which a KeyError does not say."""
         for name, real in self._renamed.items():
             if real in secrets and name != real and f"KeyError: {name!r}" in traceback:

@@ -39,7 +39,10 @@ class RequirementsError(SimulatorError):
 
 
 class Virtualenv:
-    """It counts only once it is marked complete, so an install may be cut off at any point."""
+    """The environment for one function's requirements.
+
+    It is used only once it is marked complete, so an install may be cut off at any point.
+    """
 
     def __init__(self, requirements: Requirements, shown: str, version: str, host: Host) -> None:
         self._requirements = requirements
@@ -53,7 +56,7 @@ class Virtualenv:
         self._mark = self._folder / "complete"
 
     def python(self) -> Path:
-        """Install first, unless that has been done."""
+        """Return the environment's Python. Install the requirements first, unless that is done."""
         try:
             if not self._complete:
                 self._folder.parent.mkdir(parents=True, exist_ok=True)
@@ -68,7 +71,7 @@ class Virtualenv:
 
     @property
     def _complete(self) -> bool:
-        """A cleaner of caches may have taken packages, and an upgrade the Python."""
+        """Whether the install finished, and its Python and its packages are all still there."""
         if not (self._mark.exists() and self._python.exists()):
             return False
         installed = set(self._mark.read_text("utf-8", "replace").splitlines())
@@ -117,8 +120,8 @@ class Virtualenv:
         search = [self._uv_binary(), "python", "find", "--system", "--no-project", self._version]
         if int(self._version.removeprefix("3.")) < _HOST_OLDEST_MINOR:
             why = "is too old for the simulator"
-        elif found := self._run(lock, *search).stdout.strip():
-            return found
+        elif python := self._run(lock, *search).stdout.strip():
+            return python
         else:
             why = "was not found on this machine"
         self._host.tell(

@@ -24,7 +24,10 @@ class Line(NamedTuple):
 
 
 class Recorded:
-    """Has OpenTelemetry providers of its own, since the global ones can be set only once."""
+    """The logs, spans and metrics that the code has reported.
+
+    It has OpenTelemetry providers of its own, since the global ones can be set only once.
+    """
 
     def __init__(self) -> None:
         self.logs: list[Line] = []
@@ -62,7 +65,10 @@ class _LineKeeper(logging.Handler):
 
 
 class RecordingContext(Context):
-    """Adds only the name `recorded`, since `init` may well assign `ctx.metrics` or `ctx.logs`."""
+    """A `ctx` that keeps what the code reports in `recorded`.
+
+    It adds no other name, since `init` may well assign `ctx.metrics` or `ctx.logs`.
+    """
 
     def __init__(self) -> None:
         self.recorded = Recorded()

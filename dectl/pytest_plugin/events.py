@@ -17,7 +17,7 @@ _ACTIONS = {action.name.lower(): action for action in Action}
 
 
 class Events:
-    """Further keywords of a builder set attributes of the event, such as custom extensions."""
+    """Builds events. Further keyword arguments set attributes, such as custom extensions."""
 
     def __init__(self) -> None:
         self._serials = count(1)
@@ -80,6 +80,6 @@ class Events:
 
 
 def _delivered(event: Event, attributes: dict[str, str]) -> VastEvent:
-    """The data passes through JSON, as it does between functions."""
+    """Return the event as a handler gets it. Its data passes through JSON, as on a cluster."""
     data = json.loads(json.dumps(event.data, allow_nan=False))
     return received({**event.attributes, **attributes}, data)

@@ -1,4 +1,4 @@
-"""The `dectl_load` fixture: imports handlers whose modules have the same names, as main.py has."""
+"""The `dectl_load` fixture: imports several handlers, even if each is called main.py."""
 
 import functools
 import pkgutil
@@ -12,7 +12,7 @@ from dectl.simulator.host.loading import load
 
 
 class Handlers:
-    """Only the folder of the function that was last loaded or called can be imported from."""
+    """Loads handlers. Only the folder of the one last loaded or called is on `sys.path`."""
 
     def __init__(self, root: Path) -> None:
         self._root = root
@@ -36,7 +36,7 @@ class Handlers:
         self._switch_to(None)
 
     def _in_folder(self, folder: "_Folder", function: Callable[..., Any]) -> Callable[..., Any]:
-        """A function may import a neighbour only when it is called."""
+        """Wrap a function so that each call switches to its folder, for imports inside the call."""
 
         @functools.wraps(function)
         def call(*args: Any, **options: Any) -> Any:

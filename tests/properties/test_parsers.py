@@ -12,8 +12,8 @@ import httpx
 import pytest
 from support.folder import REPOSITORY
 
+from dectl.backend.responses import parse_date
 from dectl.backend.rest.errors import refusal
-from dectl.backend.rest.exchange import parse_date
 from dectl.backend.rest.lease import to_lease
 from dectl.commands.reconcile.plan_file import read_plan_file
 from dectl.git import WorkingTree

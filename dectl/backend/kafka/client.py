@@ -85,14 +85,14 @@ class KafkaBroker:
         try:
             self._deliver(records, doing)
         except BaseException:
-            # What is still queued must not go out behind the caller's back.
+            # What is still queued must not be sent after the caller has seen a failure.
             if writer := vars(self).pop("_writer", None):
                 writer.purge()
                 writer.flush(0)
             raise
 
     def close(self) -> None:
-        """A client disconnects when its last reference goes."""
+        """Drop the clients. They disconnect when their last reference is gone."""
         for client in ("_admin", "_writer"):
             vars(self).pop(client, None)
 
@@ -131,7 +131,7 @@ class KafkaBroker:
 
     @property
     def _request_timeout(self) -> dict[str, float]:
-        """Longer than the watchdog waits, since it knows more about the cause."""
+        """A timeout that lets the watchdog end the wait first, since it can name the cause."""
         return {"request_timeout": self._connection.patience * 6}
 
     def _client(self, kind: Callable[[dict[str, Any]], _T], own: Config) -> _T:
@@ -152,7 +152,11 @@ class KafkaBroker:
         return self._partitions[topic]
 
     def _describe(self, topic: str, doing: str) -> TopicMetadata:
-        """This call of the library blocks, so it gets short tries. The connection outlives each."""
+        """Fetch a topic's metadata.
+
+        `list_topics` blocks, so it is called with short timeouts, between which Ctrl-C works. The
+        connection is kept from one call to the next.
+        """
         admin, seconds = self._admin, _FIRST_TRY_SECONDS
         self._watchdog.start()
         while True:

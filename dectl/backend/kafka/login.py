@@ -1,4 +1,4 @@
-"""The broker's login, and what keeps it from going wherever a branch's dectl.yaml points."""
+"""The broker's login and address from variables, which a branch's dectl.yaml cannot override."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -18,7 +18,7 @@ class OperatorSettings(NamedTuple):
     bootstrap_variable: str
     ca_file: Path | None
     distrusts_project: bool
-    """Whether dectl.yaml may not choose the authority that vouches for the login's recipient."""
+    """Whether `kafka.ca_file` is barred, since it could let another server receive the login."""
 
     @classmethod
     def read(cls, environ: Mapping[str, str], environment: str, cwd: Path) -> Self:
@@ -42,7 +42,8 @@ class OperatorSettings(NamedTuple):
 
 
 def _find_login(environ: Mapping[str, str], own: str) -> KafkaLogin | None:
-    # Its own address alone, as when a CI secret is unset, must not draw another broker's login.
+    # The environment's address counts too. If only that is set, as when a CI secret is missing,
+    # the shared login of another broker must not be sent there.
     names = (f"DECTL_KAFKA_{name}{own}" for name in ("USERNAME", "PASSWORD", "BOOTSTRAP"))
     suffix = own if any(map(environ.get, names)) else ""
     user_in, password_in = f"DECTL_KAFKA_USERNAME{suffix}", f"DECTL_KAFKA_PASSWORD{suffix}"

@@ -15,9 +15,10 @@ _BATCH = 500
 def read_ranges(
     consumer: Consumer, topic: str, wanted: Ranges, watchdog: Watchdog
 ) -> Iterator[Stored]:
-    """A partition is done only when the broker has shown an offset at or past its end.
+    """Yield the wanted records.
 
-    Its last offsets may hold no records, so the event at the end of a partition counts too.
+    A partition is done only when the broker has shown an offset at or past its end. Its last
+    offsets may hold no records, so the library's end-of-partition event counts too.
     """
     doing = f'read the topic "{topic}"'
     positions = {partition: offsets.start for partition, offsets in wanted.items() if offsets}
@@ -49,7 +50,7 @@ def read_ranges(
 
 
 def _headers(message: Any) -> Headers:
-    """A record with a header's name that is not UTF-8 counts as one without headers.
+    """Return a record's headers, or none at all if the name of one is not UTF-8.
 
     For such a name the library returns a broken list. Python notices that in `operator.call`,
     but not in a direct call once it has optimised it.

@@ -11,7 +11,7 @@ class KafkaLogin:
     username: str
     password: str = field(repr=False)
     variables: str
-    """Where the two came from, in words."""
+    """The names of the two variables, for messages."""
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import httpx
 from dectl.backend.registry.docker_config import DockerConfig
 from dectl.backend.registry.errors import RegistryError
 from dectl.backend.registry.reference import Reference
-from dectl.backend.registry.session import Session
+from dectl.backend.registry.session import RegistrySession
 from dectl.backend.registry.transport import RegistryAccess
 from dectl.model.files.build import ImageTarget
 
@@ -26,17 +26,20 @@ class FoundImage:
     """Such as `amd64`. Empty if they were not asked for, or if the image names none."""
 
     def runs_on(self, platform: str) -> bool:
-        """Whether it suits a platform such as linux/amd64. With no architecture known, it may."""
+        """Whether it suits a platform such as linux/amd64. True if no architecture is known."""
         return not self.architectures or platform.partition("/")[2] in self.architectures
 
 
 class RegistryClient:
-    """Threads may share it. It keeps tokens and failed logins, so make a new one for each run."""
+    """Looks up images. Threads may share it.
+
+    It remembers tokens and failed logins, so make a new one for each run.
+    """
 
     def __init__(self, access: RegistryAccess) -> None:
         self._access = access
         self._docker = DockerConfig(access.environ, access.cwd)
-        self._sessions: dict[tuple[str, str], Session] = {}
+        self._sessions: dict[tuple[str, str], RegistrySession] = {}
         self._lock = threading.Lock()
 
     def look_up(self, image: ImageTarget, *, architectures: bool = False) -> FoundImage | None:
@@ -97,12 +100,12 @@ class RegistryClient:
         message = f"{reference.host} answered HTTP {status} for {reference.repository}"
         raise RegistryError.of("registry-answer", message)
 
-    def _session(self, reference: Reference) -> Session:
+    def _session(self, reference: Reference) -> RegistrySession:
         key = reference.scheme, reference.host
         with self._lock:
             if key not in self._sessions:
                 self._refuse_unlisted(reference.host)
-                self._sessions[key] = Session(reference, self._docker, self._access)
+                self._sessions[key] = RegistrySession(reference, self._docker, self._access)
             return self._sessions[key]
 
     def _refuse_unlisted(self, host: str) -> None:

@@ -42,8 +42,8 @@ class _Challenge(NamedTuple):
         return None
 
 
-class Session:
-    """Threads may share it. A login that was refused is not sent again."""
+class RegistrySession:
+    """Reads from one registry. Threads may share it. A refused login is not sent again."""
 
     def __init__(self, first: Reference, docker: DockerConfig, access: RegistryAccess) -> None:
         self._host, self._docker, self._access = first.host, docker, access
@@ -58,7 +58,10 @@ class Session:
         self._failure: RegistryError | None = None
 
     def read(self, method: str, repository: str, path: str) -> httpx.Response:
-        """The first request goes alone, so that a dead host or a wrong password costs one try."""
+        """Request a path under a repository.
+
+        Other threads wait for the first request, so a dead host or a wrong password costs one try.
+        """
         with self._first_contact:
             if self._failure:
                 raise self._failure
@@ -108,7 +111,7 @@ class Session:
         headers = self._headers(repository)
         response = self._transport.send(method, url, headers)
         if response.status_code == 401 and (challenge := _Challenge.of(response)):
-            self._accept(challenge)
+            self._take_challenge(challenge)
             self._tokens.pop(repository, None)  # it may have expired
             if (renewed := self._headers(repository)) != headers:
                 headers, response = renewed, self._transport.send(method, url, renewed)
@@ -117,7 +120,7 @@ class Session:
         return self._follow(response, headers)
 
     def _follow(self, response: httpx.Response, headers: dict[str, str]) -> httpx.Response:
-        """Registries keep blobs in other stores, which must not get the login."""
+        """Follow redirects. Another host, such as a store for blobs, does not get the login."""
         origin = response.url.scheme, response.url.netloc
         for _ in range(_MOST_REDIRECTS):
             request = response.next_request
@@ -128,7 +131,7 @@ class Session:
             response = self._transport.send(request.method, request.url, headers)
         return response
 
-    def _accept(self, challenge: _Challenge) -> None:
+    def _take_challenge(self, challenge: _Challenge) -> None:
         if self._challenge is None:
             self._login = self._docker.login(self._host)
             if self._login:

@@ -15,7 +15,7 @@ import tenacity
 from dectl.backend.clock import Clock
 from dectl.backend.connection import is_loopback
 from dectl.backend.registry.errors import RegistryError
-from dectl.backend.rest.exchange import parse_date
+from dectl.backend.responses import retry_after, tls_cause, with_content
 from dectl.model.diagnostics import Location
 
 _TIMEOUT = httpx.Timeout(20.0, connect=5.0)
@@ -74,16 +74,18 @@ class Transport:
         headers: Mapping[str, str],
         form: Mapping[str, str] | None = None,
     ) -> httpx.Response:
-        """Send a request, again if the server is busy. No redirect is followed."""
+        """Send a request, and repeat it while the server is busy. No redirect is followed."""
         if url.scheme == "https":  # reading the system's certificates is slow
             with self._certificates_lock:
                 self._load_system_certificates()
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_result(self._is_worth_repeating),
             stop=tenacity.stop_after_attempt(_ATTEMPTS),
-            wait=lambda state: max(self._asked_wait(_last(state)), 2**state.attempt_number / 4),
+            wait=lambda state: max(
+                self._asked_wait(_last_response(state)), 2**state.attempt_number / 4
+            ),
             sleep=self._access.clock.sleep,
-            retry_error_callback=_last,
+            retry_error_callback=_last_response,
         )
         return retrying(partial(self._send_once, method, url, headers, form))
 
@@ -94,10 +96,7 @@ class Transport:
         return response.status_code in _BUSY and self._asked_wait(response) <= _LONGEST_WAIT
 
     def _asked_wait(self, response: httpx.Response) -> float:
-        text = response.headers.get("retry-after", "")
-        if text.isdecimal():
-            return float(text)
-        return (parse_date(text) or 0) - self._access.clock.wall()
+        return retry_after(response, self._access.clock.wall())
 
     def _send_once(
         self,
@@ -125,12 +124,10 @@ class Transport:
                 if len(content) > _LARGEST_ANSWER or time.monotonic() > deadline:
                     message = f"the answer of {request.url.host} is too large or too slow"
                     raise RegistryError.of("answer-limit", message)
-        response = httpx.Response(streamed.status_code, content=bytes(content), request=request)
-        response.headers, response.next_request = streamed.headers, streamed.next_request
-        return response
+        return with_content(streamed, bytes(content))
 
 
-def _last(state: tenacity.RetryCallState) -> httpx.Response:
+def _last_response(state: tenacity.RetryCallState) -> httpx.Response:
     assert state.outcome
     response: httpx.Response = state.outcome.result()
     return response
@@ -149,9 +146,7 @@ def _tls(ca_files: Iterable[Path]) -> ssl.SSLContext:
 
 
 def _unreachable(host: str, failure: Exception) -> RegistryError:
-    cause: BaseException | None = failure
-    while cause and not isinstance(cause, ssl.SSLError):
-        cause = cause.__cause__ or cause.__context__
+    cause = tls_cause(failure)
     if isinstance(cause, ssl.SSLCertVerificationError):
         return RegistryError.of(
             "certificate",

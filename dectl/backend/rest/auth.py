@@ -20,7 +20,7 @@ _OUTAGE_SHARED_SECONDS = 1
 
 
 class LoginAuth(httpx.Auth):
-    """Shared by all threads, so that a run logs in once."""
+    """Signs requests, and renews a refused token. All threads share it, so a run logs in once."""
 
     def __init__(self, login: Login, exchange: Exchange, clock: Clock) -> None:
         self._login = login
@@ -46,8 +46,8 @@ class LoginAuth(httpx.Auth):
     def _authorize(self, stale: str) -> str:
         """Replace a refused token, unless another thread just has."""
         with self._lock:
-            # Repeating a refused password can lock the account. An outage may end, so it is the
-            # answer only for the requests that were made side by side with that attempt.
+            # A refused password is never sent again, since that can lock the account. Any other
+            # failure is remembered only for a moment, for the threads that waited on this lock.
             is_final = isinstance(self._failure, Unauthorized)
             is_recent = self._clock.now() - self._failed_at < _OUTAGE_SHARED_SECONDS
             if self._failure and (is_final or is_recent):

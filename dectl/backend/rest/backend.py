@@ -1,6 +1,6 @@
 """The `Backend` for DataEngine's REST API."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from wsgiref.types import WSGIApplication
 
@@ -27,12 +27,12 @@ from dectl.model.stamp import Owner, Stamp
 
 _POLLED_ONE_BY_ONE = 2
 _SAVE_SECONDS = 1
-"""How much earlier a save may date a pipeline than its revision."""
+"""How much older a pipeline's `updated_at` may be than that of the revision saved with it."""
 _OWN_FIELDS = {
     Kind.PIPELINE: ("kubernetes_cluster_vrn", "namespace", "status"),
     Kind.FUNCTION: ("default_revision_number",),
 }
-"""Of the kinds that have revisions: what a row holds besides the common fields."""
+"""The fields that a whole row has besides the common ones, for each kind that has revisions."""
 
 
 class RestBackend:
@@ -46,18 +46,21 @@ class RestBackend:
         self._ahead: list[observing.Read] = []
 
     def read_ahead(self, owner: Owner) -> None:
-        """Start the requests of the next `observe`, which will want about what `owner` has."""
+        """Start the requests of the next `observe` in the background.
+
+        The number of objects that `owner` has decides whether revisions are read in bulk.
+        """
         reads = observing.reads(self.session, lambda _, stamp: bool(stamp and stamp.is_of(owner)))
         self._ahead = [in_background(read).result for read in reads]
 
     def observe(self, wanted: Filter) -> Observed:
         reads, self._ahead = self._ahead or observing.reads(self.session), []
-        with _understanding("read the cluster"):
+        with _expecting_known_shapes("read the cluster"):
             return observing.observe(self.session, reads, wanted)
 
     def images(self, functions: Collection[Live]) -> Mapping[Pin, Spec]:
         def read(function: Live) -> dict[Pin, Spec]:
-            with _understanding(f"read {function.address}"):
+            with _expecting_known_shapes(f"read {function.address}"):
                 rows = revisions.function_revisions(
                     self.session, function.address.name, function.guid
                 )
@@ -69,22 +72,22 @@ class RestBackend:
 
         return {
             pin: image
-            for found in self.session.each(read, functions)
-            for pin, image in found.items()
+            for images in self.session.read_all(read, functions)
+            for pin, image in images.items()
         }
 
     def revision(self, pipeline: Live, number: int) -> Spec:
         doing = f"read revision {number} of {pipeline.address}"
-        with _understanding(doing):
+        with _expecting_known_shapes(doing):
             row = self._row(pipeline.address, pipeline.guid, doing)
-            found = revisions.pipeline_revision(self.session, pipeline.guid, number, doing)
-            if not (row and found):
+            revision = revisions.pipeline_revision(self.session, pipeline.guid, number, doing)
+            if not (row and revision):
                 raise BackendError.of("not-found", f"cannot {doing}: the cluster does not list it")
-            return wire.to_pipeline(row, found, None).spec
+            return wire.to_pipeline(row, revision, None).spec
 
     def revisions(self, live: Live, limit: int) -> list[Revision]:
         kind, doing = live.address.kind, f"read the history of {live.address}"
-        with _understanding(doing):
+        with _expecting_known_shapes(doing):
             if not (row := self._find_row(live.address, live.guid, doing)):
                 raise BackendError.of("not-found", f"cannot {doing}: it has just been deleted")
             if kind in (Kind.PIPELINE, Kind.FUNCTION):
@@ -92,33 +95,31 @@ class RestBackend:
             return [history.to_revision(row, live.spec)]
 
     def topics(self) -> Topics:
-        with _understanding("list topics"):
+        with _expecting_known_shapes("list topics"):
             return Topics(
                 [wire.to_topic(row) for row in self.session.rows("topics", "list topics")]
             )
 
     def find(self, address: Address, guid: str | None = None) -> Live | None:
-        with _understanding(f"read {address}"):
+        with _expecting_known_shapes(f"read {address}"):
             row = self._find_row(address, guid, f"read {address}")
             return self._complete_one(address.kind, row) if row else None
 
     def statuses(self, pipelines: Collection[Live]) -> Mapping[Address, Status]:
-        with _understanding("read pipeline statuses"):
+        with _expecting_known_shapes("read pipeline statuses"):
             listed = self._list_for_poll(pipelines) if len(pipelines) > _POLLED_ONE_BY_ONE else {}
-            return {
-                live.address: wire.status_of(row)
-                for live in pipelines
-                if (
-                    row := listed.get(live.guid)
-                    or self._find_row(live.address, live.guid, f"read {live.address}")
-                )
-                and row["guid"] == live.guid
-            }
+            statuses = {}
+            for live in pipelines:
+                doing = f"read {live.address}"
+                row = listed.get(live.guid) or self._find_row(live.address, live.guid, doing)
+                if row and row["guid"] == live.guid:
+                    statuses[live.address] = wire.status_of(row)
+            return statuses
 
     def create(self, address: Address, spec: Spec, stamp: Stamp | None) -> Live | None:
         row = self._store(address, spec, stamp, None)
-        with _understanding(f"read {address}"):
-            # The answer spares a read of the row; that of its revisions shows that it exists.
+        with _expecting_known_shapes(f"read {address}"):
+            # A whole answer saves one read. Reading the revision still proves that it was stored.
             if _is_whole_row(row, address):
                 return self._complete_one(address.kind, row)
         return self.find(address, row.get("guid"))
@@ -136,7 +137,8 @@ class RestBackend:
     def deploy(self, pipeline: Live) -> None:
         doing = f"deploy {pipeline.address}"
         answer = self.session.write("POST", f"pipeline/{pipeline.guid}/deploy", doing)
-        # A second deploy of one revision leaves no trace that would show a gateway's answer up.
+        # Deploying a revision again changes nothing that can be read back, so the answer itself
+        # must show that it came from the API and not from a gateway.
         if answer and pipeline.runs_latest and pipeline.guid not in answer.values():
             raise unconfirmed(doing)
 
@@ -148,12 +150,12 @@ class RestBackend:
             answer = self.session.get(f"{live.address.kind}s/{live.guid}/linked", doing)
         except NotFound:  # the route is newer than 5.5
             return Users()
-        with _understanding(doing):
+        with _expecting_known_shapes(doing):
             pipelines = (Address(Kind.PIPELINE, row["pipeline_name"]) for row in answer["data"])
             return Users(frozenset(pipelines), bool(answer["linked_to_unknown"]))
 
     def delete(self, live: Live) -> None:
-        # The plan asked too, but rollouts may have taken minutes since.
+        # The plan checked for hidden users too, but that may have been minutes ago.
         if self.users(live).hidden:
             message = f"cannot delete {live.address}: a pipeline that this user may not see uses it"
             raise BackendError.of("in-use", message)
@@ -178,7 +180,7 @@ class RestBackend:
             self.session.write("DELETE", "kubernetes-secrets", f"delete secret/{name}", body)
 
     def read_lease(self, owner: Owner, guid: str | None = None) -> Lease | None:
-        with _understanding("read the lease"):
+        with _expecting_known_shapes("read the lease"):
             row = self._find_row(
                 Address(Kind.PIPELINE, leases.lease_name(owner)), guid, "read the lease"
             )
@@ -197,7 +199,7 @@ class RestBackend:
 
     def read_record(self, owner: Owner) -> Record | None:
         doing = f"read {records.WHAT}"
-        with _understanding(doing):
+        with _expecting_known_shapes(doing):
             row = self._find_row(Address(Kind.PIPELINE, record_name(owner)), None, doing)
             return records.to_record(row, owner) if row else None
 
@@ -216,34 +218,34 @@ class RestBackend:
         return self.session.latest_server_time
 
     def window(self, pipeline: str, after: float, until: float, most: int | None) -> Window:
-        with _understanding(f"read the traces of pipeline/{pipeline}"):
+        with _expecting_known_shapes(f"read the traces of pipeline/{pipeline}"):
             return telemetry.read_window(self.session, pipeline, after, until, most)
 
     def logs(self, query: Query) -> list[LogRecord]:
-        with _understanding("read logs"):
+        with _expecting_known_shapes("read logs"):
             return telemetry.read_logs(self.session, query)
 
     def logs_between(self, query: Query, start: int, end: int) -> Iterator[tuple[str, LogRecord]]:
-        with _understanding("read logs"):
+        with _expecting_known_shapes("read logs"):
             yield from telemetry.read_logs_between(self.session, query, start, end)
 
     def metrics(self, pipeline: str) -> list[Metric]:
-        with _understanding("list metrics"):
+        with _expecting_known_shapes("list metrics"):
             return measurements.read_names(self.session, pipeline)
 
     def series(self, query: MetricQuery, metrics: Sequence[Metric]) -> list[Series]:
         return measurements.read_series(self.session, query, metrics)
 
     def traces(self, query: Query) -> list[Span]:
-        with _understanding("read traces"):
+        with _expecting_known_shapes("read traces"):
             return telemetry.read_traces(self.session, query)
 
     def spans(self, trace_id: str) -> list[Span]:
-        with _understanding(f"read trace {trace_id}"):
+        with _expecting_known_shapes(f"read trace {trace_id}"):
             return telemetry.read_spans(self.session, trace_id)
 
     def calls(self, pipeline: str, event_id: str, first_sent: float) -> list[Call]:
-        with _understanding(f"read the traces of event {event_id}"):
+        with _expecting_known_shapes(f"read the traces of event {event_id}"):
             return telemetry.read_calls(self.session, pipeline, event_id, first_sent)
 
     def close(self) -> None:
@@ -262,14 +264,16 @@ class RestBackend:
             with self._explaining_conflict(address):
                 return self.session.write("POST", path, f"create {address}", body, sensitive)
         # A PUT needs the credentials. Only the newer PATCH leaves the cluster's alone.
-        method = "PUT" if body.keys() >= set(sources) else "PATCH"
-        if method == "PATCH":
-            del body["name"]  # it cannot change, and a cluster may refuse to be told it
-        doing = f"update {address}" + " without its credentials" * (method == "PATCH")
+        if body.keys() >= set(sources):
+            method, doing = "PUT", f"update {address}"
+        else:
+            method, doing = "PATCH", f"update {address} without its credentials"
+            del body["name"]  # it cannot change, and a cluster may refuse a body that has it
         return self.session.write(method, f"{path}/{live.guid}", doing, body, sensitive)
 
     @contextmanager
     def _explaining_conflict(self, address: Address) -> Iterator[None]:
+        """If a name is taken but no such object is listed, say that it may be a hidden one."""
         try:
             yield
         except BeingDeleted:
@@ -305,18 +309,20 @@ class RestBackend:
         return listed()
 
     def _find_row(self, address: Address, guid: str | None, doing: str) -> Row | None:
-        # Only the list gives a trigger whole.
-        by_guid = guid and address.kind is not Kind.TRIGGER
-        row = self._row(address, guid, doing) if guid and by_guid else None
-        rows = (
-            [row]
-            if row
-            else observing.list_rows(self.session, address.kind, doing, name=address.name)
-        )
-        if found := next((row for row in rows if row["name"] == address.name), None):
-            return found
-        row = self._row(address, guid, doing) if guid and not by_guid else None
-        return row if row and row["name"] == address.name else None
+        """Find an object's row by name, or where it was last seen if `guid` is given."""
+
+        def named(rows: Iterable[Row | None]) -> Row | None:
+            return next((row for row in rows if row and row["name"] == address.name), None)
+
+        def from_list() -> Row | None:
+            return named(observing.list_rows(self.session, address.kind, doing, name=address.name))
+
+        if not guid:
+            return from_list()
+        if address.kind is Kind.TRIGGER:  # only the list has all of a trigger's fields
+            return from_list() or named([self._row(address, guid, doing)])
+        row = self._row(address, guid, doing)
+        return named([row]) if row else from_list()
 
     def _row(self, address: Address, guid: str, doing: str) -> Row | None:
         try:
@@ -325,7 +331,7 @@ class RestBackend:
             return None
 
     def _publish(self, function: Live) -> None:
-        """Whether a PUT publishes an existing revision is undocumented, so make sure."""
+        """Publish the latest revision, unless the PUT did. Whether a PUT does is undocumented."""
         saved = self.find(function.address, function.guid)
         if saved and not saved.spec["publish"]:
             path = f"functions/{saved.guid}/revisions/{saved.revision}/publish"
@@ -333,7 +339,7 @@ class RestBackend:
 
 
 def _is_whole_row(answer: Row, address: Address) -> bool:
-    """Whether a create was answered with all that a read would give, by the API and no gateway."""
+    """Whether the answer to a create is the new object's row, with every field that a read gives."""
     return (
         address.kind in _OWN_FIELDS
         and answer.keys() >= {"guid", "description", "tags", *_OWN_FIELDS[address.kind]}
@@ -342,8 +348,8 @@ def _is_whole_row(answer: Row, address: Address) -> bool:
 
 
 @contextmanager
-def _understanding(doing: str) -> Iterator[None]:
-    """A row of an unforeseen shape is a failed read, not a crash."""
+def _expecting_known_shapes(doing: str) -> Iterator[None]:
+    """Turn the exception that a row of an unexpected shape causes into a `BackendError`."""
     try:
         yield
     except (KeyError, TypeError, ValueError, AttributeError, RecursionError) as failure:

@@ -30,7 +30,7 @@ def build_client(connection: Connection, app: WSGIApplication | None) -> httpx.C
             trust_env=not is_loopback(connection.url),
         )
     except _UNUSABLE_PROXY:
-        raise _proxy_fault() from None
+        raise _proxy_error() from None
 
 
 def _tls(connection: Connection) -> ssl.SSLContext:
@@ -40,15 +40,15 @@ def _tls(connection: Connection) -> ssl.SSLContext:
     if connection.insecure_skip_verify:
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     elif connection.ca_file:
-        _trust(context, connection)
+        _load_ca_file(context, connection)
     else:
         context.load_default_certs()
     if connection.client_cert or connection.client_key:
-        _identify(context, connection)
+        _load_client_certificate(context, connection)
     return context
 
 
-def _trust(context: ssl.SSLContext, connection: Connection) -> None:
+def _load_ca_file(context: ssl.SSLContext, connection: Connection) -> None:
     try:
         context.load_verify_locations(connection.ca_file)
     except (OSError, ValueError) as failure:
@@ -61,7 +61,7 @@ def _trust(context: ssl.SSLContext, connection: Connection) -> None:
         ) from None
 
 
-def _identify(context: ssl.SSLContext, connection: Connection) -> None:
+def _load_client_certificate(context: ssl.SSLContext, connection: Connection) -> None:
     if not connection.client_cert:
         raise BackendError.of("client-certificate", "`client_key` is set, but `client_cert` is not")
     try:
@@ -83,8 +83,8 @@ def _reason(failure: Exception, if_malformed: str) -> str:
     return str(getattr(failure, "strerror", failure))
 
 
-def _proxy_fault() -> BackendError:
-    """Name the variable that httpx stumbled on, but not its value, which may hold a password."""
+def _proxy_error() -> BackendError:
+    """Name the variable that httpx could not use, but not its value, which may hold a password."""
     for scheme, url in getproxies().items():
         if scheme in ("http", "https", "all"):
             try:

@@ -11,6 +11,7 @@ from typing import Any
 import httpx
 
 from dectl.backend.protocol import BackendError, Conflict, LostAnswer, Unauthorized
+from dectl.backend.responses import tls_cause
 from dectl.model.masking import MASK, redact
 
 DEEPEST_JSON = 128
@@ -19,11 +20,11 @@ _LONGEST_DETAIL = 600
 _CLIENT_REFUSED = re.compile(r"ALERT_(CERTIFICATE_|BAD_CERTIFICATE|UNKNOWN_CA)")
 _MOST_PARTS = 20
 _LARGEST_ERROR = 2**20
-_SOUNDS_PASSING = re.compile("unavailable|temporar|try again|busy|timeout|provisioning", re.I)
+_SOUNDS_TEMPORARY = re.compile("unavailable|temporar|try again|busy|timeout|provisioning", re.I)
 
 
 class NotFound(BackendError):
-    """The object or the route does not exist. Only a list can tell which."""
+    """The object or the route does not exist. Listing the collection shows which."""
 
 
 class Invalid(BackendError):
@@ -43,12 +44,12 @@ class NoTenant(Invalid):
 
 
 class Declined(LostAnswer):
-    """A 503 with a reason of its own. Given twice, it is a refusal and no outage."""
+    """A 503 whose reason does not sound temporary. If it comes twice, it counts as a refusal."""
 
     most_attempts = 2
 
 
-class Endless(LostAnswer):
+class AnswerOverLimit(LostAnswer):
     """The answer went past a limit on time or size."""
 
     most_attempts = 1
@@ -59,10 +60,10 @@ def refusal(
 ) -> BackendError:
     """Turn a refusal into an error of its own type. The API has no codes, only sentences."""
     status, body = response.status_code, json_of(response)
-    is_apis = isinstance(body, dict) and "detail" in body
+    is_from_api = isinstance(body, dict) and "detail" in body
     detail = _detail(response, body, frozenset(sensitive))
     message = f"cannot {doing}: {detail} (HTTP {status})"
-    if status == 503 and is_apis and not _SOUNDS_PASSING.search(detail):
+    if status == 503 and is_from_api and not _SOUNDS_TEMPORARY.search(detail):
         return Declined.of("refused", message)
     if status in (408, 429) or status >= 500:
         return LostAnswer.of("cluster-unavailable", message)
@@ -84,7 +85,7 @@ def refusal(
             f"cannot {doing}: the cluster redirects to {target}, where dectl will not follow",
             hint="If that address is right, make it the environment's `url`.",
         )
-    if status == 404 and (is_apis or not response.content):
+    if status == 404 and (is_from_api or not response.content):
         return NotFound.of("refused", message)
     if status == 409 or "already exists" in detail:
         return (BeingDeleted if "being deleted" in detail else Conflict).of("refused", message)
@@ -95,9 +96,7 @@ def refusal(
 
 
 def unreachable(failure: Exception, doing: str, url: str) -> BackendError:
-    cause: BaseException | None = failure
-    while cause and not isinstance(cause, ssl.SSLError):
-        cause = cause.__cause__ or cause.__context__
+    cause = tls_cause(failure)
     if isinstance(cause, ssl.SSLCertVerificationError):
         return BackendError.of(
             "certificate",
@@ -106,7 +105,7 @@ def unreachable(failure: Exception, doing: str, url: str) -> BackendError:
             "or DECTL_CA_FILE; `url` must use a name that the certificate lists. "
             "`insecure_skip_verify: true` turns the check off.",
         )
-    if isinstance(cause, ssl.SSLError) and _CLIENT_REFUSED.search(str(cause)):
+    if cause and _CLIENT_REFUSED.search(str(cause)):
         return BackendError.of(
             "client-certificate",
             f"{url} wants a client certificate that it trusts",
@@ -127,21 +126,22 @@ def unexpected(doing: str) -> BackendError:
 
 
 def unconfirmed(doing: str) -> LostAnswer:
-    """A write's answer came from something else, such as a gateway."""
+    """The error for a write whose answer may have come from a gateway instead of the API."""
     return LostAnswer(unexpected(doing).diagnostics)
 
 
 def json_of(response: httpx.Response) -> Any:
     """The answer's JSON, or None if it has none that can be read."""
     too_large = response.is_error and len(response.content) > _LARGEST_ERROR
-    return None if too_large else _parsed(response.content)
+    return None if too_large else _parse_json(response.content)
 
 
 def is_permission_denied(response: httpx.Response) -> bool:
     return response.status_code == 403 and "permission_denied" in response.text
 
 
-def _parsed(text: str | bytes) -> Any:
+def _parse_json(text: str | bytes) -> Any:
+    """Return the document, or None if it is not JSON or is nested deeper than `DEEPEST_JSON`."""
     try:
         document = json.loads(text)
     except (ValueError, RecursionError):
@@ -153,13 +153,14 @@ def _parsed(text: str | bytes) -> Any:
 
 
 def _detail(response: httpx.Response, detail: Any, sensitive: frozenset[str]) -> str:
+    """Return the cluster's reason as one printable line, with sensitive values masked."""
     if detail is None:
         is_page = response.text.lstrip().startswith("<")
         detail = "the server sent an error page" if is_page else response.text
     if isinstance(detail, dict):
         detail = detail.get("detail", detail)
     if isinstance(detail, str) and detail.startswith(("{", "[")):
-        detail = _parsed(detail) or detail
+        detail = _parse_json(detail) or detail
     text = " ".join(_flatten(detail, sensitive).split())[:_LONGEST_DETAIL]
     return "".join(filter(str.isprintable, text)) or response.reason_phrase or "no reason given"
 

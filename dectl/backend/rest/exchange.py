@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import Future, wait
 from contextlib import closing
-from email.utils import parsedate_to_datetime
 from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import urlencode
@@ -17,11 +16,14 @@ import tenacity
 from dectl.backend.connection import Connection
 from dectl.backend.parallel import in_background, settle
 from dectl.backend.protocol import BackendError, LostAnswer
+from dectl.backend.responses import parse_date, retry_after, with_content
 from dectl.backend.rest import errors
 
 LONGEST_WAIT = 60.0
 LONGEST_REQUEST = 90.0
 LARGEST_ANSWER = 64 * 2**20
+
+_MOST_REDIRECTS = 2
 
 T = TypeVar("T")
 
@@ -30,7 +32,10 @@ _BACKOFF = tenacity.wait_exponential(multiplier=0.5) + tenacity.wait_random(0, 0
 
 
 class Exchange:
-    """`doing` completes the sentence "cannot ..." in the error of a request that fails."""
+    """Sends requests to the cluster.
+
+    In every method, `doing` completes the sentence "cannot ..." in the error of a failed request.
+    """
 
     def __init__(self, connection: Connection, client: httpx.Client, login_hint: str) -> None:
         self._connection = connection
@@ -42,6 +47,7 @@ class Exchange:
         self._greatest_offset = math.inf
         """The most by which the cluster's clock can be ahead of our own measuring clock."""
         self._in_process: set[Future[httpx.Response]] = set()
+        """The requests that an embedded simulator is answering now."""
 
     @property
     def server_time(self) -> float:
@@ -55,7 +61,7 @@ class Exchange:
         return self._connection.clock.now() + offset if offset < math.inf else time.time()
 
     def _note_date(self, response: httpx.Response, sent: float) -> None:
-        """Narrow down the cluster's clock. An answer's date is less than a second early."""
+        """Refine our estimate of the cluster's clock. A `Date` header is up to a second early."""
         self._last_date = response.headers.get("date", self._last_date)
         if date := parse_date(response.headers.get("date", "")):
             is_outdated = self._connection.clock.now() + self._greatest_offset < date
@@ -78,24 +84,21 @@ class Exchange:
         flow = auth.sync_auth_flow(self._client.build_request(method, url, json=json))
         request = next(flow)
         while True:
-            response = self._follow(request, doing)
+            response = self._send_following_redirects(request, doing)
             try:
                 request = flow.send(response)
             except StopIteration:
                 return response
 
     def check(self, response: httpx.Response, doing: str, sensitive: Collection[str]) -> None:
+        """Raise the error that fits the response, unless it is a success."""
         if response.is_success:
             return
         token = response.request.headers.get("authorization", "").partition(" ")[2]
         failure = errors.refusal(response, doing, [*sensitive, token], self._login_hint)
         failure.http_status = None if response.is_redirect else response.status_code
         if isinstance(failure, LostAnswer):
-            text = response.headers.get("retry-after", "")
-            seconds = (
-                float(text) if text.isdecimal() else (parse_date(text) or 0) - self.server_time
-            )
-            failure.retry_after = min(max(seconds, 0), LONGEST_WAIT)
+            failure.retry_after = min(retry_after(response, self.server_time), LONGEST_WAIT)
         raise failure
 
     def with_retries(self, call: Callable[[], T]) -> T:
@@ -122,14 +125,14 @@ class Exchange:
         # An embedded simulator is closed next, and must not be in the middle of a request.
         wait(self._in_process.copy(), timeout=1)
 
-    def _follow(self, request: httpx.Request, doing: str) -> httpx.Response:
-        for _ in range(3):
+    def _send_following_redirects(self, request: httpx.Request, doing: str) -> httpx.Response:
+        for _ in range(1 + _MOST_REDIRECTS):
             line, started = f"{request.method} {request.url.raw_path.decode()}", time.monotonic()
             sent = self._connection.clock.now()
             try:
                 response = self._receive_in_time(request, doing)
             except (httpx.HTTPError, httpx.InvalidURL) as failure:
-                if not self._closed.is_set():  # else we hung up, and the cluster is not at fault
+                if not self._closed.is_set():  # otherwise dectl itself closed the connection
                     self._connection.trace(f"{line} -> {type(failure).__name__}")
                 raise errors.unreachable(failure, doing, self._connection.url) from None
             elapsed = time.monotonic() - started
@@ -141,7 +144,11 @@ class Exchange:
         return response
 
     def _receive_in_time(self, request: httpx.Request, doing: str) -> httpx.Response:
-        """httpx limits each wait for bytes, so by itself it would listen to a trickle for ever."""
+        """Receive an answer within `LONGEST_REQUEST` seconds.
+
+        The timeouts of httpx apply to each wait for bytes, so they never end an answer that
+        trickles.
+        """
         receive = partial(self._receive, request, doing)
         if self._connection.url.startswith("http"):
             answer = in_background(receive)
@@ -152,7 +159,7 @@ class Exchange:
         try:
             return answer.result(LONGEST_REQUEST)
         except TimeoutError:
-            raise _endless(doing, f"takes more than {LONGEST_REQUEST:g}s") from None
+            raise _over_limit(doing, f"takes more than {LONGEST_REQUEST:g}s") from None
 
     def _receive(self, request: httpx.Request, doing: str) -> httpx.Response:
         content, deadline = bytearray(), time.monotonic() + LONGEST_REQUEST
@@ -162,10 +169,8 @@ class Exchange:
                 if time.monotonic() > deadline:  # nobody waits for it any more
                     raise TimeoutError
                 if len(content) > LARGEST_ANSWER:
-                    raise _endless(doing, f"is larger than {LARGEST_ANSWER // 2**20} MiB")
-        response = httpx.Response(streamed.status_code, content=bytes(content), request=request)
-        response.headers, response.next_request = streamed.headers, streamed.next_request
-        return response
+                    raise _over_limit(doing, f"is larger than {LARGEST_ANSWER // 2**20} MiB")
+        return with_content(streamed, bytes(content))
 
 
 def _last_failure(state: tenacity.RetryCallState) -> LostAnswer:
@@ -174,18 +179,11 @@ def _last_failure(state: tenacity.RetryCallState) -> LostAnswer:
     return failure
 
 
-def _endless(doing: str, how: str) -> errors.Endless:
-    return errors.Endless.of("answer-limit", f"cannot {doing}: the answer {how}")
+def _over_limit(doing: str, how: str) -> errors.AnswerOverLimit:
+    return errors.AnswerOverLimit.of("answer-limit", f"cannot {doing}: the answer {how}")
 
 
 def _target(request: httpx.Request) -> tuple[str, str, bytes, str]:
-    """A redirect is followed only if it changes none of this, as one to a login page does."""
+    """The parts of a request that a redirect may not change. One to a login page changes them."""
     url = request.url
     return request.method, url.scheme, url.netloc, url.path.rstrip("/").rpartition("/")[2]
-
-
-def parse_date(text: str) -> float | None:
-    try:
-        return parsedate_to_datetime(text).timestamp()
-    except (ValueError, OverflowError):
-        return None

@@ -12,23 +12,29 @@ from dectl.model.forms.shapes import Spec
 
 
 def read_history(session: Session, kind: Kind, row: Row, limit: int, doing: str) -> list[Revision]:
-    """`row` is the pipeline or the function."""
+    """Read the newest revisions of the pipeline or function in `row`, newest first."""
     guid, is_pipeline = row["guid"], kind is Kind.PIPELINE
     pages = (
         session.pages("pipeline-revisions", doing, pipeline_guid=guid, order_by="desc")
         if is_pipeline
         else session.pages(f"functions/{guid}/revisions", doing, order_by="desc")
     )
-    own = ([each for each in page if each[f"{kind}_guid"] == guid] for page in pages)
+    own = ([revision for revision in page if revision[f"{kind}_guid"] == guid] for page in pages)
     newest = _newest(own, row["last_revision_number"], limit)
     if not newest:
         raise unexpected(doing)
 
-    def spec(each: Row) -> Spec:
-        live = wire.to_pipeline(row, each, None) if is_pipeline else wire.to_function(row, each)
+    def spec(revision: Row) -> Spec:
+        live = (
+            wire.to_pipeline(row, revision, None)
+            if is_pipeline
+            else wire.to_function(row, revision)
+        )
         return live.spec
 
-    return [to_revision(each, spec(each), each["revision_number"]) for each in newest]
+    return [
+        to_revision(revision, spec(revision), revision["revision_number"]) for revision in newest
+    ]
 
 
 def to_revision(row: Row, spec: Spec, number: int | None = None) -> Revision:
@@ -42,7 +48,10 @@ def to_revision(row: Row, spec: Spec, number: int | None = None) -> Revision:
 
 
 def _newest(pages: Iterable[list[Row]], last: int, limit: int) -> list[Row]:
-    """The order may be ignored, so only an unbroken run up to the last one ends the search."""
+    """Return the `limit` newest revisions, of which `last` is the highest number.
+
+    The cluster may ignore `order_by`, so pages are read until each of those numbers has been seen.
+    """
     kept: dict[int, Row] = {}
     for page in pages:
         kept |= {row["revision_number"]: row for row in page}

@@ -21,6 +21,7 @@ def to_body(lease: Lease, server_time: float) -> Row:
 
 
 def draft(name: str, description: str, tags: list[str], where: Place) -> Row:
+    """The body of a pipeline that has no manifest, and exists only to hold tags."""
     return {
         "name": name,
         "description": description,

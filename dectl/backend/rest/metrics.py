@@ -22,7 +22,7 @@ def read_names(session: Session, pipeline: str) -> list[Metric]:
     items = session.get("telemetries/metrics/names", doing, pipeline=pipeline)["items"]
     return [
         Metric(row["name"], row["type"], row.get("unit") or "", row.get("description") or "")
-        for row in _listed(items)
+        for row in _as_list(items)
     ]
 
 
@@ -52,9 +52,9 @@ def read_series(session: Session, query: MetricQuery, metrics: Sequence[Metric])
                 return []
             raise
 
-    answers = session.each(read, batches)
-    found = {series.metric: series for answer in answers for series in answer}
-    return [found[metric] for metric in metrics if metric in found]
+    answers = session.read_all(read, batches)
+    by_metric = {series.metric: series for answer in answers for series in answer}
+    return [by_metric[metric] for metric in metrics if metric in by_metric]
 
 
 def _read_batch(session: Session, query: MetricQuery, batch: list[Metric]) -> list[Series]:
@@ -86,9 +86,9 @@ def _series(answer: Row, batch: list[Metric], aggregation: str) -> Iterator[Seri
     start, end = (_moment(answer["query"]["time_range"][edge]) for edge in ("start", "end"))
     step = answer["query"]["bucket_size_seconds"]
     steps = math.ceil(round(end - start) / step)
-    groups = {row["metric_name"]: _listed(row["groups"]) for row in _listed(answer["results"])}
+    groups = {row["metric_name"]: _as_list(row["groups"]) for row in _as_list(answer["results"])}
     if not 0 < steps <= _MOST_STEPS or groups.keys() - {metric.name for metric in batch}:
-        raise ValueError("the answer to another question")
+        raise ValueError("the answer does not fit the query")
     for metric in batch:
         points = sorted(point for group in groups.get(metric.name, ()) for point in _points(group))
         # Buckets may be aligned to the clock, not to the start of the window.
@@ -110,14 +110,14 @@ def _points(group: Row) -> Iterator[tuple[float, float]]:
     columns = group.get("prop_list") or []
     is_named = "timestamp" in columns and "value" in columns
     time_at, value_at = map(columns.index, ("timestamp", "value")) if is_named else (0, 1)
-    for row in map(_listed, _listed(group["data"])):
+    for row in map(_as_list, _as_list(group["data"])):
         time, value = _moment(row[time_at]), row[value_at]
         if value is not None and math.isfinite(value):
             yield time, value
 
 
-def _listed(value: Any) -> list[Any]:
-    """An empty text or mapping in the place of a list must not read as "nothing there"."""
+def _as_list(value: Any) -> list[Any]:
+    """Refuse anything but a list, so that an empty text or mapping does not read as "no data"."""
     if not isinstance(value, list):
         raise TypeError("not a list")
     return value

@@ -25,7 +25,10 @@ Read = Callable[[], Listing]
 
 
 def reads(session: Session, expected: Filter | None = None) -> list[Read]:
-    """What `observe` starts from; with the revisions too, if many objects are `expected`."""
+    """Return the list requests that `observe` needs, ready to call. It relies on their order.
+
+    If `expected` accepts many of the objects, their revisions are listed too.
+    """
 
     def objects(kind: Kind) -> Listing:
         rows = _distinct(list_rows(session, kind, f"list {kind}s"))
@@ -44,8 +47,8 @@ def reads(session: Session, expected: Filter | None = None) -> list[Read]:
 
 
 def observe(session: Session, lists: Sequence[Read], wanted: Filter) -> Observed:
-    def read(one: Read) -> tuple[list[Row], list[Live]]:
-        kind, listed, bulk = one()
+    def read(read_listing: Read) -> tuple[list[Row], list[Live]]:
+        kind, listed, bulk = read_listing()
         if kind is None:
             return listed, []
         rows = _chosen(kind, _distinct(listed), wanted)
@@ -53,11 +56,11 @@ def observe(session: Session, lists: Sequence[Read], wanted: Filter) -> Observed
             bulk = revisions.in_bulk(session, kind, len(rows), listed)
         return listed, complete(session, kind, rows, bulk)
 
-    answers = session.each(read, lists)
+    answers = session.read_all(read, lists)
     clusters, registries, topics = (rows for rows, _ in answers[-3:])
     listed_pipelines, pipelines = answers[0]
     records = record.records_in(listed_pipelines)
-    objects = {live.address: live for _, found in answers for live in found}
+    objects = {live.address: live for _, completed in answers for live in completed}
     objects |= {live.address: record.with_mark(live, records) for live in pipelines}
     return Observed(wire.to_platform(clusters, registries, topics), objects, records=records)
 
@@ -73,6 +76,7 @@ def list_rows(session: Session, kind: Kind, doing: str, **filters: str) -> list[
 def complete(
     session: Session, kind: Kind, rows: list[Row], bulk: revisions.Bulk | None = None
 ) -> list[Live]:
+    """Turn rows into objects, and read the revisions that this needs."""
     match kind:
         case Kind.PIPELINE:
             return revisions.read_pipelines(session, rows, bulk)

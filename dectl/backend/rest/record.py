@@ -36,7 +36,7 @@ def to_body(record: Record) -> Row:
 
 
 def to_record(row: Row, owner: Owner) -> Record:
-    """Read a record. A damaged tag puts only its own entry in doubt."""
+    """Read a record from its row. A damaged tag affects only its own entry."""
     if row.get("status") == State.DELETING:
         return Record(owner, place(row), guid=row["guid"], deleting=True)
     values = defaultdict(list)
@@ -49,15 +49,15 @@ def to_record(row: Row, owner: Owner) -> Record:
         owner,
         place(row),
         tuple(holds),
-        {guid: _time(text) for guid, _, text in entries},
-        min(map(_time, values[_UNVERIFIED_FROM]), default=None),
+        {guid: _parse_time(text) for guid, _, text in entries},
+        min(map(_parse_time, values[_UNVERIFIED_FROM]), default=None),
         max(filter(None, map(DatedCommit.parse, values[_APPLIED])), default=None),
         row["guid"],
     )
 
 
 def records_in(listed: list[Row]) -> dict[str, Record]:
-    """Return every owner's record by its name. The list of pipelines brings them along."""
+    """Return every owner's record by its name. Records are among the rows of the pipelines."""
     rows = (row for row in listed if row["name"].startswith(LEASE_PREFIX))
     return {row["name"]: to_record(row, Owner("", "")) for row in rows}
 
@@ -72,8 +72,8 @@ def with_mark(pipeline: Live, records: dict[str, Record]) -> Live:
     return pipeline if since is None else replace(pipeline, unverified_since=since)
 
 
-def _time(text: str) -> float:
-    """Read a time. One that is damaged is taken to be long ago, which doubts the most."""
+def _parse_time(text: str) -> float:
+    """Read a time. A damaged one becomes 0, so that the most pipelines count as unverified."""
     try:
         time = float(text)
     except ValueError:

@@ -18,7 +18,7 @@ from dectl.model.cluster.observed import Live, State
 
 KINDS = (Kind.PIPELINE, Kind.FUNCTION)
 _ROWS_PER_REQUEST = 10
-"""About as many unwanted rows as cost what one more request does."""
+"""One more request costs about as much as reading this many unwanted rows."""
 
 
 Bulk = dict[str, list[Row]]
@@ -26,7 +26,10 @@ Bulk = dict[str, list[Row]]
 
 
 def in_bulk(session: Session, kind: Kind, wanted: int, listed: list[Row]) -> Bulk | None:
-    """None where so few of the tenant's objects are wanted that they are read one by one."""
+    """List the revisions of all the tenant's objects of a kind.
+
+    Return None if so few objects are `wanted` that reading them one by one is cheaper.
+    """
     if kind not in KINDS or not _worth_listing(wanted, len(listed)):
         return None
     if kind is Kind.FUNCTION:
@@ -39,18 +42,21 @@ def read_pipelines(session: Session, rows: list[Row], bulk: Bulk | None) -> list
     def read(row: Row) -> Live | None:
         return _read_pipeline(session, row, None if bulk is None else bulk[row["guid"]])
 
-    at_hand = [row for row in rows if bulk and _latest(row, bulk[row["guid"]])]
-    done = {row["guid"] for row in at_hand}
-    found = [*map(read, at_hand), *session.each(read, [r for r in rows if r["guid"] not in done])]
-    return [live for live in found if live]
+    in_bulk_list = [row for row in rows if bulk and _latest(row, bulk[row["guid"]])]
+    guids = {row["guid"] for row in in_bulk_list}
+    rest = [row for row in rows if row["guid"] not in guids]
+    pipelines = [*map(read, in_bulk_list), *session.read_all(read, rest)]
+    return [live for live in pipelines if live]
 
 
 def read_functions(session: Session, rows: list[Row], bulk: Bulk | None) -> list[Live]:
     latest = {row["guid"]: _latest(row, bulk[row["guid"]] if bulk else []) for row in rows}
-    found = [wire.to_function(row, revision) for row in rows if (revision := latest[row["guid"]])]
+    from_bulk = [
+        wire.to_function(row, revision) for row in rows if (revision := latest[row["guid"]])
+    ]
     rest = [row for row in rows if not latest[row["guid"]]]
-    return found + [
-        live for live in session.each(lambda row: _read_function(session, row), rest) if live
+    return from_bulk + [
+        live for live in session.read_all(lambda row: _read_function(session, row), rest) if live
     ]
 
 
@@ -69,8 +75,8 @@ def pipeline_revision(session: Session, guid: str, number: int, doing: str) -> R
 def _read_pipeline(session: Session, row: Row, revisions: list[Row] | None) -> Live | None:
     guid, doing = row["guid"], f"read pipeline/{row['name']}"
 
-    def own(found: list[Row]) -> list[Row]:
-        return [revision for revision in found if revision["pipeline_guid"] == guid]
+    def own(listed: list[Row]) -> list[Row]:
+        return [revision for revision in listed if revision["pipeline_guid"] == guid]
 
     if revisions is None:
         # A short history holds both revisions, for less than a second request costs.
@@ -118,15 +124,14 @@ def _function_revisions(session: Session, wanted: int, listed: list[Row]) -> lis
 
 
 def _confirm_gone(session: Session, collection: str, row: Row, doing: str) -> None:
-    """An object without its latest revision has just been deleted, or cannot be known."""
-    if all(
-        each["guid"] != row["guid"] for each in session.rows(collection, doing, name=row["name"])
-    ):
+    """Check that an object whose latest revision is missing has just been deleted, or raise."""
+    listed = session.rows(collection, doing, name=row["name"])
+    if all(other["guid"] != row["guid"] for other in listed):
         return
     raise BackendError.of(
         "unexpected-answer",
         f"cannot {doing}: the cluster does not list its latest revision",
-        hint="Try again; if it stays, run `dectl doctor`.",
+        hint="Try again. If it happens again, run `dectl doctor`.",
     )
 
 
@@ -136,7 +141,7 @@ def _worth_listing(wanted: int, listed: int) -> bool:
 
 def _latest(row: Row, revisions: list[Row]) -> Row | None:
     number = row.get("last_revision_number")
-    return next((each for each in revisions if each["revision_number"] == number), None)
+    return next((revision for revision in revisions if revision["revision_number"] == number), None)
 
 
 def _highest(revisions: Iterable[Row]) -> Row | None:

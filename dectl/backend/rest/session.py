@@ -25,7 +25,10 @@ Row = dict[str, Any]
 
 
 class Session:
-    """`doing` completes the sentence "cannot ..." in the error of a request that fails."""
+    """Reads and writes the API as one user.
+
+    In every method, `doing` completes the sentence "cannot ..." in the error of a failed request.
+    """
 
     def __init__(self, connection: Connection, login: Login, app: WSGIApplication | None) -> None:
         self._exchange = Exchange(connection, build_client(connection, app), login.hint)
@@ -41,8 +44,11 @@ class Session:
     def latest_server_time(self) -> float:
         return self._exchange.latest_server_time
 
-    def each(self, read: Callable[[Item], Answer], items: Collection[Item]) -> list[Answer]:
-        """Side by side over a network. In this process, threads would only queue for the GIL."""
+    def read_all(self, read: Callable[[Item], Answer], items: Collection[Item]) -> list[Answer]:
+        """Call `read` for every item, in parallel if the cluster is reached over a network.
+
+        With an embedded simulator, threads would only wait for the GIL.
+        """
         return list(map(read, items)) if self._is_in_process else in_parallel(read, items)
 
     def get(self, path: str, doing: str, **query: str | int) -> Any:
@@ -56,7 +62,10 @@ class Session:
         return [row for page in self.pages(path, doing, **query) for row in page]
 
     def pages(self, path: str, doing: str, **query: str | int) -> Iterator[list[Row]]:
-        """A server may send an empty page before the end, and a cursor after it."""
+        """Yield the pages of a list.
+
+        A server may send an empty page before the end, and a cursor with the last page.
+        """
         cursors: set[str] = set()
         empty_in_a_row = 0
         for _ in range(MOST_PAGES):
@@ -97,7 +106,10 @@ class Session:
     def write(
         self, method: str, path: str, doing: str, body: Any = None, sensitive: Collection[str] = ()
     ) -> Row:
-        """Return the answer, which may be empty. A gateway can send JSON too, so read back."""
+        """Send a write once, and return the answer's JSON, which may be empty.
+
+        A gateway can answer with JSON too, so only reading the object back proves a write.
+        """
         response = self._request(method, path, doing, body=body, sensitive=sensitive)
         if isinstance(answer := errors.json_of(response), dict):
             return answer

@@ -50,13 +50,13 @@ def read_logs_between(
         order_by="asc",
         **_log_filters(query),
     )
-    twins: Counter[LogRecord] = Counter()
+    repeats: Counter[LogRecord] = Counter()
     for row in chain.from_iterable(pages):
         record = _log(row)
         if start <= record.time < end and _is_of(row, query.pipeline) and _is_asked_for(query, row):
             if not (key := row.get("guid")):  # then equal lines can only be counted
-                twins[record] += 1
-                key = f"{hash(record)}#{twins[record]}"
+                repeats[record] += 1
+                key = f"{hash(record)}#{repeats[record]}"
             yield key, record
 
 
@@ -165,16 +165,17 @@ def _pages(
 def read_spans(session: Session, trace_id: str) -> list[Span]:
     spans = [
         _span(row, row["span_id"], row.get("span_name") or "", row.get("span_status"))
-        for row in _values(_tree(session, trace_id)["functions"])
+        for row in _span_rows(_tree(session, trace_id)["functions"])
     ]
     return sorted({span.id: span for span in spans}.values(), key=lambda span: span.start)
 
 
 def read_calls(session: Session, pipeline: str, event_id: str, first_sent: float) -> list[Call]:
-    """A second delivery may join the event's first trace or get a new one, so both are sought.
+    """Read a pipeline's attempts at one event, oldest first.
 
-    If the cluster ignores `event_id`, the search covers the newest traces, and those that began
-    when the event was first sent.
+    A second delivery may join the event's first trace or get a new one, so every trace with the
+    event's id is read. If the cluster ignores the `event_id` filter, the search covers the newest
+    traces, and those that began when the event was first sent.
     """
     doing = f"read the traces of event {event_id}"
     oldest = max(round((first_sent - _CLOCK_SKEW_SECONDS) * _MICROSECONDS), 1)
@@ -192,7 +193,11 @@ def read_calls(session: Session, pipeline: str, event_id: str, first_sent: float
 
 
 def _calls(tree: Row, pipeline: str) -> Iterator[Call]:
-    """A deployment that takes batches is judged by their traces, and any other by its top spans."""
+    """Yield the pipeline's attempts in a trace tree.
+
+    For a deployment that takes batches, an attempt is a batch's trace. For any other, it is a span
+    whose parent belongs to another deployment, or that has no parent.
+    """
 
     def is_ours(row: Row) -> bool:
         return _resource(row).get("pipeline_name") == pipeline
@@ -204,12 +209,12 @@ def _calls(tree: Row, pipeline: str) -> Iterator[Call]:
             yield Call(batch.id, batch.function, batch.start, batch.status == "OK")
 
     batching = set(map(_function, batches))
-    rows = {row["span_id"]: row for row in _values(tree["functions"])}
+    rows = {row["span_id"]: row for row in _span_rows(tree["functions"])}
     for row in filter(is_ours, rows.values()):
         span = _span(row, row["span_id"], "", row.get("span_status"))
         if span.parent in rows:
             is_top = _function(rows[span.parent]) != span.function
-        else:  # A span of the handler's own code shows before the call that is still running.
+        else:  # The handler's own spans may be listed before their parent, which is still open.
             is_top = span.parent is None or row.get("scope") == "vast-runtime"
         if is_top and span.function not in batching:
             yield Call(span.id, span.function, span.start, span.status != "ERROR")
@@ -223,8 +228,8 @@ def _tree(session: Session, trace_id: str) -> Row:
         return {"functions": []}
 
 
-def _values(nodes: Any) -> Iterator[Row]:
-    """The key that holds a node's children is undocumented, so look under every one."""
+def _span_rows(nodes: Any) -> Iterator[Row]:
+    """Yield every span of a tree. The key of a node's children is undocumented, so all are tried."""
     waiting = deque([nodes])
     while waiting:
         node = waiting.popleft()
@@ -247,16 +252,16 @@ def _newest(
     doing = f"read the {what} of pipeline/{query.pipeline}"
     given = {key: value for key, value in filters.items() if value} | {"order_by": "desc"}
 
-    found: list[Row] = []
+    matching: list[Row] = []
     seen = 0
     for number, page in enumerate(_pages(session, what, doing, query.pipeline, **given), 1):
-        found += (row for row in page if _is_of(row, query.pipeline) and matches(row))
+        matching += (row for row in page if _is_of(row, query.pipeline) and matches(row))
         seen += len(page)
-        if len(found) >= query.limit:
+        if len(matching) >= query.limit:
             break
-        if page and (number == MOST_PAGES or seen - len(found) >= MOST_ROWS_SKIPPED):
-            return found, page[-1]
-    return found[: query.limit], None
+        if page and (number == MOST_PAGES or seen - len(matching) >= MOST_ROWS_SKIPPED):
+            return matching, page[-1]
+    return matching[: query.limit], None
 
 
 def _is_of(row: Row, pipeline: str) -> bool:

@@ -1,4 +1,4 @@
-"""Between canonical forms and the API's bodies. Bodies hold known fields only."""
+"""Converts between canonical forms and the bodies of the API. Bodies hold known fields only."""
 
 import json
 from datetime import datetime
@@ -19,7 +19,7 @@ from dectl.model.forms.shapes import Spec
 from dectl.model.stamp import TAG_PREFIX, Stamp
 
 _BROKER_KEYS = ("name", "type", "url", "is_accessible_to_data_engine")
-# One reading asks for a row's stamp to count the rows, to choose them, and to convert them.
+# Cached, because each row's stamp is needed three times: to count, choose and convert the rows.
 _stamp = lru_cache(maxsize=16_384)(Stamp.from_tags)
 _FILTERS = {
     "name_prefix": ("name_filters", "prefixes"),
@@ -34,7 +34,10 @@ def collection(kind: Kind) -> str:
 
 
 def to_body(address: Address, spec: Spec, stamp: Stamp | None, live: Live | None) -> Row:
-    """Say everything, empty parts too: the API keeps some omitted fields and clears others."""
+    """Build the body of a write.
+
+    Empty parts are sent too, because the API keeps some omitted fields and clears others.
+    """
     document = to_document(address.kind, spec)
     document |= {name: spec[name] for name in KINDS[address.kind].write_only if name in spec}
     document["description"] = spec.get("description", "")
@@ -130,7 +133,7 @@ def to_pipeline(row: Row, latest: Row | None, deployed: Row | None) -> Live:
 def time_of(row: Row, key: str) -> float | None:
     try:
         return datetime.fromisoformat(row[key]).timestamp()
-    except (KeyError, TypeError, ValueError):  # dectl can do without
+    except (KeyError, TypeError, ValueError):  # callers work without the time
         return None
 
 
@@ -200,7 +203,7 @@ def _common(row: Row) -> Document:
 
 
 def _trigger_config(config: Any) -> Row:
-    """It arrives as an object, as JSON in a string, or as a bare cron expression."""
+    """Read a trigger's `config`: an object, JSON in a string, or a bare cron expression."""
     if isinstance(config, str):
         config = json.loads(config) if config.startswith("{") else {"cron_schedule": config}
     return dict(config or {})
