@@ -39,26 +39,26 @@ class Events:
             raise ValueError(f"There is no action {action!r}. Use one of: {', '.join(_ACTIONS)}.")
         change = Change(_ACTIONS[action], bucket, key, size, nfs)
         build = change.flat_event if flat else change.event
-        return _delivered(build(self._occasion(trigger)), attributes)
+        return _delivered(build(self._firing(trigger)), attributes)
 
     def schedule(
         self, cron: str = "0 * * * *", *, trigger: str = "trigger", **attributes: str
     ) -> VastEvent:
-        occasion = self._occasion(trigger, cron_schedule=cron)
-        return _delivered(envelopes.schedule_event(occasion), attributes)
+        firing = self._firing(trigger, cron_schedule=cron)
+        return _delivered(envelopes.schedule_event(firing), attributes)
 
     def function(self, data: Any, *, upstream: str = "upstream", **attributes: str) -> VastEvent:
         """What the next function gets when `upstream` returns `data`."""
         output = Output(data)
         if isinstance(data, VastEvent):
             output = Output(data.get_data(), labels_of(data))
-        cause = Event(self._occasion("trigger").attributes("Function"))
+        cause = Event(self._firing("trigger").attributes("Function"))
         traceparent = f"00-{envelopes.trace_id(cause)}-{envelopes.digest(16, upstream)}-01"
         event = envelopes.function_event(upstream, cause, output, _TIME, traceparent)
         return _delivered(event, {"subject": cause.attributes["subject"], **attributes})
 
     def manual(self, data: Any = None, **attributes: str) -> VastEvent:
-        return _delivered(Event(self._occasion("trigger").attributes("Manual"), data), attributes)
+        return _delivered(Event(self._firing("trigger").attributes("Manual"), data), attributes)
 
     def batch(self, *events: VastEvent) -> VastEventList:
         return VastEventList(events)
@@ -67,7 +67,7 @@ class Events:
         """What the handler has set on the event with `set_trigger_labels`."""
         return dict(labels_of(event))
 
-    def _occasion(self, name: str, **config: str) -> envelopes.Occasion:
+    def _firing(self, name: str, **config: str) -> envelopes.Firing:
         trigger = {
             "name": name,
             "guid": "00000000-0000-4000-8000-000000000000",
@@ -76,7 +76,7 @@ class Events:
             "custom_extensions": {},
             "config": config,
         }
-        return envelopes.Occasion(cast(Record, trigger), next(self._serials), _TIME)
+        return envelopes.Firing(cast(Record, trigger), next(self._serials), _TIME)
 
 
 def _delivered(event: Event, attributes: dict[str, str]) -> VastEvent:

@@ -20,7 +20,7 @@ class Credentials:
 
 
 class Switch(StrEnum):
-    """The other answer to something that is not known about real clusters."""
+    """A way in which a real cluster may differ from the simulator, since nobody documents it."""
 
     # Lists and answers
     REVISION_FILTERS_IGNORED = "revision-filters-ignored"

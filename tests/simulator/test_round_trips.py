@@ -12,7 +12,7 @@ from botocore.exceptions import ClientError
 
 from dectl.simulator import SimulatorError
 from dectl.simulator.events.buckets import Buckets
-from dectl.simulator.events.envelopes import Occasion
+from dectl.simulator.events.envelopes import Firing
 from dectl.simulator.events.kept_buckets import kept_buckets
 from dectl.simulator.state.database import Database
 
@@ -224,7 +224,7 @@ def test_events_name_the_version_that_changed(buckets):
     s3.delete_objects(Bucket="scans", Delete={"Objects": both})
     changes = [*buckets.take(), buckets.put("scans", "a", b"333"), buckets.delete("scans", "a")]
     listing = s3.list_object_versions(Bucket="scans", Prefix="a")
-    records = [change.event(Occasion(TRIGGER, 1, 0)).data["Records"][0] for change in changes]
+    records = [change.event(Firing(TRIGGER, 1, 0)).data["Records"][0] for change in changes]
     assert [
         (record["eventName"], element["size"], element.get("versionId"))
         for record in records

@@ -339,7 +339,7 @@ class RestBackend:
 
 
 def _is_whole_row(answer: Row, address: Address) -> bool:
-    """Whether the answer to a create is the new object's row, with every field that a read gives."""
+    """Whether the answer to a create is the new object's row, with every field of a read."""
     return (
         address.kind in _OWN_FIELDS
         and answer.keys() >= {"guid", "description", "tags", *_OWN_FIELDS[address.kind]}

@@ -229,7 +229,7 @@ def _tree(session: Session, trace_id: str) -> Row:
 
 
 def _span_rows(nodes: Any) -> Iterator[Row]:
-    """Yield every span of a tree. The key of a node's children is undocumented, so all are tried."""
+    """Yield every span of a tree. The key for children is undocumented, so all keys are tried."""
     waiting = deque([nodes])
     while waiting:
         node = waiting.popleft()

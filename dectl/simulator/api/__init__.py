@@ -1,1 +1,1 @@
-"""The cluster's HTTP face: logins, routes, answers and faults."""
+"""The cluster's HTTP API: logins, routes, answers and faults."""

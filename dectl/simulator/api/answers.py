@@ -32,7 +32,7 @@ def _text(call: Call, item: Record | Stored, *, is_reshaped: bool) -> str:
 
 
 def _shown(call: Call, record: Record) -> Json:
-    """Only the switches in `_RESHAPING` change anything."""
+    """Return a record's fields as the API shows them. List any switch used here in `_RESHAPING`."""
     if record.kind is Kind.TRIGGER:
         record = record.having(config=_trigger_config(call, record))
     if call.on(Switch.NULLS_AND_EXTRA_FIELDS):

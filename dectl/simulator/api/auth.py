@@ -14,7 +14,7 @@ _ANY_TENANT = "any"
 
 @dataclass(frozen=True)
 class Gate:
-    """Decides, at one instant, who gets in."""
+    """Checks logins and tokens, at one instant."""
 
     credentials: Credentials
     settings: Settings
@@ -22,7 +22,10 @@ class Gate:
     now: float
 
     def log_in(self, body: Json, tenant: str | None, *, bound: bool) -> Json:
-        """Only the tokens of a `bound` login, the tenant's own, need no tenant header."""
+        """Check a login, and issue tokens.
+
+        A `bound` login went to the tenant's own URL. Only its tokens work without a tenant header.
+        """
         known = _same(body["username"], self.credentials.username)
         if not (known and _same(body["password"], self.credentials.password)):
             raise Refusal(401, "Invalid username/password")

@@ -1,4 +1,4 @@
-"""Every request body as JSON Schema, and the check that words failures as the platform does."""
+"""Every request body as JSON Schema, and a check whose messages are worded like the API's."""
 
 from collections.abc import Iterator
 from typing import Any

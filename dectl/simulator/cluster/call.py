@@ -1,4 +1,4 @@
-"""What a handler works with, and the habits that every kind of object shares."""
+"""What a route's handler works with, and the rules that all kinds of object share."""
 
 import random
 import uuid
@@ -58,7 +58,7 @@ class Call:
         return self.store.add(Record(kind, self._common(name, vrn) | fields))
 
     def create_revision(self, kind: Kind, parent: Record, /, **fields: Any) -> Record:
-        """Store the revision that the parent's `last_revision_number` names."""
+        """Store a new revision, whose number is the parent's `last_revision_number`."""
         number = parent["last_revision_number"]
         common = self._common(parent["name"], kind.vrn(f"{parent['name']}/{number}"))
         fields = common | {"revision_number": number} | fields
@@ -86,7 +86,7 @@ class Call:
             "name": name,
             "description": None,
             "tags": None,
-            # The same on every new cluster, since events carry their trigger's.
+            # Guids are the same on every new cluster, since events carry their trigger's guid.
             "guid": str(uuid.uuid5(uuid.NAMESPACE_URL, f"{vrn}#{self.store.count('made', vrn)}")),
             "tenant_guid": TENANT_GUID,
             "id": random.randrange(7 * 10**18, 8 * 10**18),

@@ -1,4 +1,4 @@
-"""The checks of the second stage, and the function revisions that a deploy resolves."""
+"""The checks that a deploy makes, and the function revisions that it resolves."""
 
 from typing import NotRequired, TypedDict
 
@@ -52,26 +52,25 @@ def _check(call: Call, pipeline: Record, manifest: Json) -> None:
         raise Refusal(400, _NO_TRIGGER)
     manifests.check_references(call, manifest)
     cluster, namespace = pipeline["kubernetes_cluster_vrn"], pipeline["namespace"]
-    configs = [each.get("config", {}) for each in [manifest, *manifest["function_deployments"]]]
-    inline = {each["name"] for config in configs for each in config.get("secret_definitions", [])}
+    configs = [part.get("config", {}) for part in [manifest, *manifest["function_deployments"]]]
+    inline = {
+        secret["name"] for config in configs for secret in config.get("secret_definitions", [])
+    }
     for name in sorted({name for config in configs for name in config.get("secrets", [])} - inline):
         if platform.secret(call.store, cluster, namespace, name) is None:
             raise Refusal(400, f"Secret {name} not found in namespace {namespace}")
     for deployment in manifest["function_deployments"]:
-        for name in resources.inverted_ranges(deployment["resources"]):
+        if inverted := resources.inverted_ranges(deployment["resources"]):
+            name = inverted[0]
             raise Refusal(400, f"min_{name} of {deployment['name']} is above max_{name}")
 
 
 def _resolve_function(call: Call, pipeline: Record, deployment: Json) -> ResolvedFunction:
     function = call.referenced(Kind.FUNCTION, deployment["function_vrn"])
-    skip_unpublished = call.on(Switch.UNPINNED_SKIPS_UNPUBLISHED)
-    number = (
-        deployment["revision"]
-        or function["default_revision_number"]
-        or function[
-            "last_published_revision_number" if skip_unpublished else "last_revision_number"
-        ]
-    )
+    newest = function["last_revision_number"]
+    if call.on(Switch.UNPINNED_SKIPS_UNPUBLISHED):
+        newest = function["last_published_revision_number"]
+    number = deployment["revision"] or function["default_revision_number"] or newest
     revision = call.store.find(Kind.FUNCTION_REVISION, parent=function["guid"], number=number)
     if not revision:
         wanted = f"revision {number}" if number else "published revision"

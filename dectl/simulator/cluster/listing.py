@@ -35,7 +35,7 @@ class Page(Generic[Item]):
         return {"data": [show(record) for record in self.records], "pagination": self._cursors}
 
     def encoded(self, encode: Callable[[Item], str]) -> bytes:
-        """The same from each item's JSON text."""
+        """Like `shown`, but build the JSON text from that of each item."""
         data = ", ".join(map(encode, self.records))
         return f'{{"data": [{data}], "pagination": {json.dumps(self._cursors)}}}'.encode()
 
@@ -61,6 +61,7 @@ def integer(text: str, minimum: int = 0) -> int:
 
 
 def one_of(*choices: str) -> Callable[[str], str]:
+    """Return a parser that raises ValueError for any text but these."""
     return lambda text: choices[choices.index(text)]
 
 
@@ -156,10 +157,10 @@ def paged(
     downwards = bool(descending) != backwards
     if cursor:
         where[beyond.format("<" if downwards else ">")] = abs(cursor)
-    found = select(where, limit=limit + 1, descending=downwards)
-    if not found:
+    selected = select(where, limit=limit + 1, descending=downwards)
+    if not selected:
         return Page([], None, None)
-    records, more = found[:limit], len(found) > limit
+    records, more = selected[:limit], len(selected) > limit
     if backwards:
         records.reverse()
     has_next = backwards or more or call.on(Switch.TRAILING_CURSOR)

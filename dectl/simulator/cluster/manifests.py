@@ -1,4 +1,4 @@
-"""Manifests: how a save merges them, and the checks of the first stage."""
+"""Manifests: how a save merges them, and the checks that it makes."""
 
 import json
 from collections import Counter
@@ -15,7 +15,7 @@ EMPTY: Json = {"triggers": [], "function_deployments": [], "links": []}
 
 
 def merged(call: Call, latest: Json) -> Json:
-    """The body's manifest over the latest one, whole section by whole section."""
+    """Return the latest manifest, with each section that the body sends replaced whole."""
     sent = without_nulls(call.body.get("manifest") or {})
     if sent.get("config") == {} and call.on(Switch.EMPTY_CONFIG_IGNORED):
         del sent["config"]
@@ -48,7 +48,8 @@ def check_references(call: Call, manifest: Json) -> None:
 
 def _check_links(call: Call, manifest: Json) -> None:
     triggers = [trigger["name"] for trigger in manifest["triggers"]]
-    nodes = Counter(triggers + [each["name"] for each in manifest["function_deployments"]])
+    deployments = [deployment["name"] for deployment in manifest["function_deployments"]]
+    nodes = Counter(triggers + deployments)
     if repeated := [name for name, count in nodes.items() if count > 1]:
         raise Refusal(400, f"Names in manifest must be unique: {_as_set(repeated)}")
     ends = {end for link in manifest["links"] for end in link["source"] + link["destination"]}

@@ -54,11 +54,11 @@ _SAMPLE_FILTERS = _SOURCE | {"function_deployment": Filter("deployment = ?")}
 
 
 def names(call: Call) -> Json:
-    found = {each.name: each for each in _samples(call, asked_for(call, _NAME_FILTERS))}
+    latest = {sample.name: sample for sample in _samples(call, asked_for(call, _NAME_FILTERS))}
     return {
         "items": [
-            {"name": name, **_described(each), "scope": _scope(name)}
-            for name, each in sorted(found.items())
+            {"name": name, **_described(sample), "scope": _scope(name)}
+            for name, sample in sorted(latest.items())
         ]
     }
 
@@ -135,7 +135,7 @@ def _result(call: Call, samples: list[Sample], window: _Window, aggregation: str
     top, bottom = (parameter(call, k, partial(integer, minimum=1)) for k in ("top_k", "bottom_k"))
     ranked = sorted(
         groups,
-        key=lambda name: aggregate([each.value for each in groups[name]]),
+        key=lambda name: aggregate([sample.value for sample in groups[name]]),
         reverse=not bottom,
     )
     return {

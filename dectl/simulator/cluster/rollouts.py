@@ -87,7 +87,10 @@ def _step(at: float, status: str, reason: str | None, effect: Effect | None = No
 
 
 def _outcome(call: Call, deploy: Deploy, at: float) -> Step:
-    faults = {platform.image_fault(call, each["image"]) for each in deploy["functions"].values()}
+    """The last step of a rollout, which depends on the faults that the fixture gives its images."""
+    faults = {
+        platform.image_fault(call, function["image"]) for function in deploy["functions"].values()
+    }
     if any(_crashes(call, function) for function in deploy["functions"].values()):
         return _step(at, "Error", "RevisionMissing", "crash")
     if faults & {"hangs", "missing"}:

@@ -48,7 +48,7 @@ def seed(database: Database, fixture: Fixture | None, settings: Settings, now: f
 
 
 def _first_time(call: Call, *key: str) -> bool:
-    """Remember what was seeded, so that an object deleted since does not come back."""
+    """Whether this is seeded for the first time. An object deleted since must not come back."""
     seen = call.store.fact("seeded", *key)
     call.store.set_fact("seeded", *key, value=True)
     return not seen
@@ -56,7 +56,9 @@ def _first_time(call: Call, *key: str) -> bool:
 
 def _namespaces(call: Call) -> list[tuple[str, str]]:
     clusters = call.store.select(Kind.CLUSTER, {})
-    return [(each["name"], namespace) for each in clusters for namespace in each["namespaces"]]
+    return [
+        (cluster["name"], namespace) for cluster in clusters for namespace in cluster["namespaces"]
+    ]
 
 
 def _cluster(call: Call, name: str, namespaces: list[str]) -> None:
@@ -138,7 +140,10 @@ def placeholders(database: Database) -> dict[str, Record]:
 
 
 def release_placeholder(database: Database, placeholder: Record, tags: list[str]) -> None:
-    """Free the name. Pipelines may pin a function's later revisions, so it is tagged instead."""
+    """Let a project take over a placeholder's name, by removing the placeholder.
+
+    A function with several revisions gets the project's tags instead, since pipelines may pin them.
+    """
     with database.transaction(write=True) as store:
         if placeholder.kind is Kind.FUNCTION and placeholder["last_revision_number"] > 1:
             store.save(placeholder.having(tags=tags))

@@ -20,7 +20,7 @@ from dectl.simulator.state.store import Json
 
 DURATION = SECOND // 1000
 STRIDE = 2**38
-"""A row's position is its stretch's number times this, plus its event's: past any stored row's."""
+"""A row's position is `stretch * STRIDE + event`, which is higher than that of any stored row."""
 _IMAGE_ERROR = "the fixture says that this image fails"
 _BACKGROUND_ERROR = "the fixture says that this pipeline has failures"
 _RETRY_DELAY = 5 * SECOND
@@ -28,7 +28,7 @@ _ID_DIGITS = 14
 """Every id ends with its event's position, in this many hex digits."""
 _FAILURES_IN_A_BLOCK = 16
 
-Place = tuple[int, int]
+SortKey = tuple[int, int]
 """A time and a position: the order of rows."""
 
 
@@ -85,7 +85,10 @@ def _draw(chance: _Randomly, block: int) -> tuple[int, ...]:
 
 @dataclass(frozen=True)
 class Stretch:
-    """Events count from 1. Each passes the deployments in order, a failed one up to the culprit."""
+    """A time of steady traffic in one pipeline. Its events count from 1.
+
+    Each event passes the deployments in order. A failing one stops at the `culprit`.
+    """
 
     number: int
     since: int
@@ -96,15 +99,16 @@ class Stretch:
     keeps_error: bool
     """Whether a trace stays `ERROR` after its retry has succeeded."""
 
-    def place(self, event: int) -> Place:
+    def sort_key(self, event: int) -> SortKey:
         return self.since + event * self.fields["gap"], self.number * STRIDE + event
 
-    def between(self, after: Place, before: Place) -> range:
+    def between(self, after: SortKey, before: SortKey) -> range:
+        """Return the numbers of the events that lie strictly between two sort keys."""
         if self.until is not None:
             before = min(before, (self.until, 0))
         every = range(1, STRIDE)
-        start = bisect_right(every, after, key=self.place)
-        return every[start : bisect_left(every, before, key=self.place)]
+        start = bisect_right(every, after, key=self.sort_key)
+        return every[start : bisect_left(every, before, key=self.sort_key)]
 
     def rows(self, table: Table, events: range, *, descending: bool) -> Iterator[Row]:
         step = -1 if descending else 1
@@ -114,14 +118,14 @@ class Stretch:
             failed = heapq.merge(*(c.among(events, step) for c in causes), reverse=descending)
             chosen = (event for event, _ in groupby(failed))
         for event in chosen:
-            time, position = self.place(event)
-            for fields in self._work(event).rows(table):
+            time, position = self.sort_key(event)
+            for fields in self._trace(event).rows(table):
                 yield Row(time, position, fields)
 
     def extra_rows(self, table: Table, time: int) -> list[Row]:
         """Return the rows of one more event, which succeeded at this time. Its number is 0."""
-        work = replace(self._success(0), time=time)
-        return [Row(time, self.number * STRIDE, fields) for fields in work.rows(table)]
+        trace = replace(self._success(0), time=time)
+        return [Row(time, self.number * STRIDE, fields) for fields in trace.rows(table)]
 
     @cached_property
     def _failed(self) -> _Evenly:
@@ -135,30 +139,30 @@ class Stretch:
     def _background(self) -> _Randomly:
         return _Randomly(self.fields.get("background_share", 0), self.fields.get("seed", ""))
 
-    def _success(self, event: int) -> "Work":
-        time, position = self.place(event)
+    def _success(self, event: int) -> "Trace":
+        time, position = self.sort_key(event)
         trace_id = trace_id_at(position)
         described = {"id": trace_id, "type": "sim.traffic", "source": "sim", "subject": "default"}
-        return Work(trace_id, time, self.fields["resources"], described)
+        return Trace(trace_id, time, self.fields["resources"], described)
 
-    def _work(self, event: int) -> "Work":
-        work = self._success(event)
+    def _trace(self, event: int) -> "Trace":
+        trace = self._success(event)
         if event in self._failed:
-            return replace(work, culprit=self.fields["culprit"])
+            return replace(trace, culprit=self.fields["culprit"])
         if event in self._background:
-            return replace(work, culprit=0, error=_BACKGROUND_ERROR)
+            return replace(trace, culprit=0, error=_BACKGROUND_ERROR)
         if event in self._retried:
             return replace(
-                work,
+                trace,
                 culprit=self.fields["retried_culprit"],
-                is_retried=work.time + _RETRY_DELAY + DURATION <= self.now,
+                is_retried=trace.time + _RETRY_DELAY + DURATION <= self.now,
                 keeps_error=self.keeps_error,
             )
-        return work
+        return trace
 
 
 @dataclass(frozen=True)
-class Work:
+class Trace:
     """One trace: an event or, with none, an `init`."""
 
     trace_id: str

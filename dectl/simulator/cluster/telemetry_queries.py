@@ -101,12 +101,12 @@ def traces(call: Call) -> Json:
 def trace_tree(call: Call) -> Json:
     if not (trace_id := call.query.get("trace_id")):
         raise invalid({"trace_id": "Field required"})
-    found = _traces_with(call, [trace_id])
-    if not found:
+    matching = _traces_with(call, [trace_id])
+    if not matching:
         if call.on(Switch.UNKNOWN_TRACE_EMPTY):
             return {"root_trace": None, "functions": []}
         raise Refusal(404, "Trace not found")
-    root = found[0]
+    root = matching[0]
     rows = _rows(call, "spans", {"trace_id = ?": trace_id})
     nodes = [{"value": shapes.span(row.fields, root)} for row in rows]
     if call.on(Switch.NO_SPAN_ATTRIBUTES):
@@ -123,6 +123,7 @@ def trace_tree(call: Call) -> Json:
 
 
 def _as_spelled(call: Call, trace: Json) -> Json:
+    """Return a trace with its `trace_type` as the switches have it: left out, or capitalised."""
     if call.on(Switch.NO_TRACE_TYPE):
         return {key: value for key, value in trace.items() if key != "trace_type"}
     if call.on(Switch.TRACE_TYPE_CAPITALISED):
@@ -140,13 +141,13 @@ def _nested(nodes: list[Json]) -> list[Json]:
 
 
 def _traces_with(call: Call, trace_ids: list[str]) -> list[Json]:
-    rows = (_rows(call, "traces", {"trace_id = ?": each}, limit=1) for each in trace_ids)
-    return [_trace(call.store, row) for found in rows for row in found]
+    rows = (_rows(call, "traces", {"trace_id = ?": trace_id}, limit=1) for trace_id in trace_ids)
+    return [_trace(call.store, row) for matching in rows for row in matching]
 
 
 def _trace(store: Store, row: Row) -> Json:
     def column(query: str, value: object) -> list[str]:
-        return [found for (found,) in store.connection.execute(query, [value]) if found]
+        return [cell for (cell,) in store.connection.execute(query, [value]) if cell]
 
     if row.position >= STRIDE:  # the fixture's traffic has no batches
         return shapes.trace(row.fields, "event", [], [])

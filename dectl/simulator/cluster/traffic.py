@@ -15,9 +15,9 @@ from dectl.simulator.cluster.call import Call
 from dectl.simulator.cluster.stretches import (
     DURATION,
     STRIDE,
-    Place,
+    SortKey,
     Stretch,
-    Work,
+    Trace,
     position_in,
     trace_id_at,
 )
@@ -33,7 +33,7 @@ _BY_ID = (
 
 
 def start(call: Call, pipeline: Record, at: float) -> None:
-    """New pods are ready: each leaves an `init` trace, and they take over the events."""
+    """Record that new pods are ready: each leaves an `init` trace, and they get the events."""
     follow(call, pipeline, at)
     quiet = _setting(call, "traffic", pipeline) is None
     for resource, fault in _pods(call, pipeline):
@@ -41,14 +41,14 @@ def start(call: Call, pipeline: Record, at: float) -> None:
         if failed or not quiet:
             trace_id = trace_id_at(call.store.count("traffic inits"))
             culprit = 0 if failed else None
-            work = Work(trace_id, round(at * SECOND), [resource], None, culprit)
+            trace = Trace(trace_id, round(at * SECOND), [resource], None, culprit)
             for table in ("traces", "spans", "logs"):
-                for fields in work.rows(table):
-                    telemetry.put(call.store, table, work.time, fields)
+                for fields in trace.rows(table):
+                    telemetry.put(call.store, table, trace.time, fields)
 
 
 def follow(call: Call, pipeline: Record, at: float) -> None:
-    """From `at` on, the pipeline's events are what the fixture says of it and its images."""
+    """Start a new stretch at `at`, with the fixture's rate and the faults of the images."""
     stop(call, pipeline, at)
     rate = float(_setting(call, "traffic", pipeline) or 0)
     if rate and (pods := _pods(call, pipeline)):
@@ -79,7 +79,7 @@ def stop(call: Call, pipeline: Record, at: float) -> None:
 
 
 def rows(
-    call: Call, table: Table, where: Conditions, beyond: Place | None, *, descending: bool
+    call: Call, table: Table, where: Conditions, beyond: SortKey | None, *, descending: bool
 ) -> Iterator[Iterator[Row]]:
     """For each stretch, its rows that meet the conditions, in order, from `beyond` on."""
     now = telemetry.seen_until(call, table)
@@ -95,7 +95,7 @@ def rows(
         if named is not None:
             event = named % STRIDE
             events = range(max(event, events.start), min(event + 1, events.stop))
-        # Times and ids apart, a stretch's rows are alike: one answers the conditions for all.
+        # A stretch's rows differ only in times and ids, so it is enough to test one of them.
         sample = next(stretch.rows(table, events, descending=descending), None)
         if sample and _meets(call.store, table, sample, where):
             yield stretch.rows(table, events, descending=descending)
@@ -108,7 +108,7 @@ def rows(
 def time_at(call: Call, position: int) -> int:
     if not (event := position % STRIDE):
         return _an_hour_ahead(call)
-    return next((stretch.place(event)[0] for stretch in _stretches(call, 0, position)), 0)
+    return next((stretch.sort_key(event)[0] for stretch in _stretches(call, 0, position)), 0)
 
 
 def _an_hour_ahead(call: Call) -> int:
@@ -122,23 +122,24 @@ def _stretches(call: Call, now: int, position: int | None, names: object = None)
         condition, value = "number = ?", position // STRIDE
     elif names is not None:
         condition, value = f"{TRAFFIC_PIPELINE} IN (SELECT value FROM json_each(?))", names
-    found = call.store.connection.execute(
+    stored = call.store.connection.execute(
         f"SELECT number, since, until, fields FROM traffic WHERE {condition}", [value]
     )
     keeps_error = call.on(Switch.RETRIED_TRACE_STAYS_ERROR)
     return [
         Stretch(number, since, until, json.loads(fields), now, keeps_error)
-        for number, since, until, fields in found
+        for number, since, until, fields in stored
     ]
 
 
 def _meets(store: Store, table: Table, row: Row, where: Conditions) -> bool:
-    found = store.connection.execute(
+    """Whether a row that is not stored meets the SQL conditions."""
+    matching = store.connection.execute(
         f"SELECT 1 FROM (SELECT ? AS time, ? AS trace_id, ? AS fields) AS {table} "
         f"WHERE {' AND '.join(['TRUE', *where])}",
         [row.time, row.fields["trace_id"], json.dumps(row.fields), *where.values()],
     )
-    return bool(found.fetchall())
+    return bool(matching.fetchall())
 
 
 def _setting(call: Call, section: str, pipeline: Record) -> str | None:
@@ -152,8 +153,11 @@ def _pods(call: Call, pipeline: Record) -> list[tuple[Json, str | None]]:
     """The resource of each deployment that runs, and its image's fault."""
     running = pipeline.notes.get("running") or {"functions": {}}
     return [
-        (telemetry.resource(pipeline, name, each), platform.image_fault(call, each["image"]))
-        for name, each in running["functions"].items()
+        (
+            telemetry.resource(pipeline, name, function),
+            platform.image_fault(call, function["image"]),
+        )
+        for name, function in running["functions"].items()
     ]
 
 

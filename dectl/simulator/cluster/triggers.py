@@ -70,7 +70,7 @@ def put_legacy(call: Call, guid: str) -> Record:
 
 
 def _modernised(call: Call) -> Call:
-    """The 5.4 form has `type`, the events and the bucket at the top level."""
+    """Convert a body of version 5.4, which has `type`, the events and the bucket at the top."""
     body = without_nulls(call.body)
     source = {name: body.pop(name) for name in _SOURCE_FIELDS if name in body}
     body["config"] = body.get("config", {}) | source

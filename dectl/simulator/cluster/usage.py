@@ -12,7 +12,9 @@ def delete(call: Call, kind: Kind, guid: str) -> None:
     for pipeline in _users(call, used):
         if call.on(Switch.DELETE_IN_USE_REFUSED):
             raise Refusal(409, f"{kind.noun} {used['name']} is used by pipeline {pipeline['name']}")
-        if pipeline["status"] != "Deleting" and _names(call, pipeline, _deployed(pipeline), used):
+        if pipeline["status"] != "Deleting" and _refers_to(
+            call, pipeline, _deployed(pipeline), used
+        ):
             rollouts.break_down(call, pipeline, f"{kind.noun} {used['name']} was deleted")
     call.store.remove(used)
 
@@ -30,13 +32,15 @@ def _links(call: Call, pipeline: Record, used: Record) -> list[Json]:
     pins: Json = {}
     for number in sorted({pipeline["last_revision_number"], *_deployed(pipeline)}):
         manifest = rollouts.revision(call, pipeline, number)["manifest"]
-        sources = {each["name"] for each in manifest["triggers"] if each["vrn"] == used["vrn"]}
+        sources = {
+            trigger["name"] for trigger in manifest["triggers"] if trigger["vrn"] == used["vrn"]
+        }
         for link in manifest["links"]:
             if sources.intersection(link["source"]):
                 pins |= {name: {} for name in link["destination"]}
-        for each in manifest["function_deployments"]:
-            if each["function_vrn"] == used["vrn"]:
-                pins[each["name"]] = {"function_revision": each["revision"]}
+        for deployment in manifest["function_deployments"]:
+            if deployment["function_vrn"] == used["vrn"]:
+                pins[deployment["name"]] = {"function_revision": deployment["revision"]}
     # Stacks are not simulated: each pipeline stands for its own.
     stack = {f"stack_{key}": pipeline[key] for key in ("guid", "name", "status")}
     return [
@@ -49,7 +53,9 @@ def _users(call: Call, used: Record) -> list[Record]:
     return [
         pipeline
         for pipeline in call.store.mentioning(used["vrn"])
-        if _names(call, pipeline, {pipeline["last_revision_number"], *_deployed(pipeline)}, used)
+        if _refers_to(
+            call, pipeline, {pipeline["last_revision_number"], *_deployed(pipeline)}, used
+        )
     ]
 
 
@@ -58,7 +64,7 @@ def _deployed(pipeline: Record) -> set[int]:
     return {deploy["revision_number"] for deploy in deploys if deploy}
 
 
-def _names(call: Call, pipeline: Record, revision_numbers: set[int], used: Record) -> bool:
+def _refers_to(call: Call, pipeline: Record, revision_numbers: set[int], used: Record) -> bool:
     return any(
         used["vrn"] in manifests.references(rollouts.revision(call, pipeline, number)["manifest"])
         for number in revision_numbers

@@ -1,1 +1,1 @@
-"""The event plane. Only `dectl test`, `dectl dev` and `dectl sim` load it."""
+"""Routes events through function code. Only commands that run such code load this package."""

@@ -21,9 +21,9 @@ from dectl.simulator.errors import MissingRuntimeError, SimulatorError
 from dectl.simulator.events.elements import MARKER_CREATED, Action, Change
 from dectl.simulator.events.objects import (
     METADATA_PREFIX,
+    MemoryStore,
     Object,
-    PlainShelf,
-    Shelf,
+    ObjectStore,
     etag_of,
     etag_of_zeros,
 )
@@ -31,7 +31,7 @@ from dectl.simulator.events.s3_errors import refusal
 from dectl.simulator.server import serve
 
 if TYPE_CHECKING:
-    from dectl.simulator.events.moto_shelf import MotoShelf
+    from dectl.simulator.events.moto_store import MotoStore
 
 LARGEST_OBJECT = 5 * 2**40
 _THREADS = 8
@@ -41,8 +41,9 @@ _NEEDS_EXTRA = f"The simulator's S3 server needs dectl's `runtime` extra. {INSTA
 
 
 class Buckets:
-    """Safe across threads. The methods that change an object fire nothing: they return the change.
+    """The simulator's buckets. Threads may share them.
 
+    The methods that change an object fire no trigger: they return the change.
     A server listens once its URL is asked for, and moto is loaded by the first request.
     """
 
@@ -63,8 +64,8 @@ class Buckets:
     def reset(self) -> None:
         """Forget every bucket and change; the URLs stay."""
         with self._lock:
-            self._shelf: Shelf = PlainShelf()
-            self._moto: MotoShelf | None = None
+            self._objects: ObjectStore = MemoryStore()
+            self._moto: MotoStore | None = None
             self.not_found: set[str] = set()
             """Each BUCKET/KEY that a client tried to read or copy while it was not there."""
             self._from_outside: SimpleQueue[Change] = SimpleQueue()
@@ -72,7 +73,7 @@ class Buckets:
 
     @cached_property
     def url(self) -> str:
-        """For the user's own clients."""
+        """The S3 endpoint for the user's own clients."""
         self.prepare()
         return self._listen(
             self._port, lambda change: self._from_outside.put(change), anonymous=True
@@ -80,11 +81,11 @@ class Buckets:
 
     @cached_property
     def function_url(self) -> str:
-        """For function code. A port of its own tells its writes from uploads made meanwhile."""
+        """The S3 endpoint for function code. Its own port tells its writes from the user's."""
         return self._listen(0, lambda change: self._from_functions.put(change), anonymous=False)
 
     def prepare(self) -> None:
-        """Requests are sure to come: load moto in the background."""
+        """Start loading moto in the background, because S3 requests are about to come."""
         if not _has_extra():
             raise MissingRuntimeError(_NEEDS_EXTRA)
         if not self._loading.ident:
@@ -92,37 +93,39 @@ class Buckets:
             self._servers.callback(self._loading.join)
 
     def take(self, wait: float = 0) -> list[Change]:
-        """What was changed through `url` since the last time, waiting so long for the first."""
+        """Return the new changes made through `url`. Wait up to `wait` seconds for the first."""
         return _taken(self._from_outside, wait)
 
     def take_written(self) -> list[Change]:
-        """What was changed through `function_url` since the last time."""
+        """Return the new changes made through `function_url`."""
         with self._lock:  # A process that was killed may have left a request under way.
             return _taken(self._from_functions, 0)
 
     def create(self, *buckets: str) -> None:
         with self._lock:
             for bucket in buckets:
-                self._shelf.create(bucket)
+                self._objects.create(bucket)
 
     def names(self) -> list[str]:
         with self._lock:
-            return sorted(self._shelf.names())
+            return sorted(self._objects.names())
 
     def keys(self, bucket: str) -> list[str]:
         with self._lock:
-            return sorted(key for key in self._shelf.keys(bucket) if self._shelf.has(bucket, key))
+            return sorted(
+                key for key in self._objects.keys(bucket) if self._objects.has(bucket, key)
+            )
 
     def versions(self, bucket: str) -> Iterator[tuple[str, list[Object]]]:
         """Each key with its versions and delete markers, oldest first."""
         with self._lock:
-            for key in self._shelf.keys(bucket):
-                yield key, self._shelf.versions(bucket, key)
+            for key in self._objects.keys(bucket):
+                yield key, self._objects.versions(bucket, key)
 
     def versioning(self, bucket: str) -> str | None:
         """`Enabled`, `Suspended`, or None if it was never turned on."""
         with self._lock:
-            return self._shelf.versioning(bucket)
+            return self._objects.versioning(bucket)
 
     def set_versioning(self, bucket: str, status: str) -> None:
         if not _has_extra():
@@ -132,7 +135,7 @@ class Buckets:
 
     def get(self, bucket: str, key: str) -> Object | None:
         with self._lock:
-            return self._shelf.get(bucket, key)
+            return self._objects.get(bucket, key)
 
     def put(
         self,
@@ -159,14 +162,14 @@ class Buckets:
     def store(self, bucket: str, key: str, stored: Object) -> str | None:
         """Make it the newest version, and return that version's id if the bucket has versioning."""
         with self._lock:
-            self._shelf.create(bucket)
-            return self._shelf.put(bucket, key, stored)
+            self._objects.create(bucket)
+            return self._objects.put(bucket, key, stored)
 
     def delete(self, bucket: str, key: str) -> Change:
         with self._lock:
-            found = self._shelf.get(bucket, key)
-            marker_id = self._shelf.delete(bucket, key) if found else None
-        change = _change(Action.DELETE, bucket, key, found, {})
+            stored = self._objects.get(bucket, key)
+            marker_id = self._objects.delete(bucket, key) if stored else None
+        change = _change(Action.DELETE, bucket, key, stored, {})
         if marker_id:
             return replace(change, event_name=MARKER_CREATED, version_id=marker_id)
         return change
@@ -176,14 +179,14 @@ class Buckets:
     ) -> Change:
         """As in S3, the tags replace those that the object had."""
         with self._lock:
-            if found := self._shelf.get(bucket, key):
-                rest = {name: value for name, value in found.tags.items() if name not in tags}
-                self._shelf.tag(bucket, key, rest if removed else tags)
-        return _change(Action.UNTAG if removed else Action.TAG, bucket, key, found, tags)
+            if stored := self._objects.get(bucket, key):
+                rest = {name: value for name, value in stored.tags.items() if name not in tags}
+                self._objects.tag(bucket, key, rest if removed else tags)
+        return _change(Action.UNTAG if removed else Action.TAG, bucket, key, stored, tags)
 
     @cached_property
     def _loading(self) -> threading.Thread:
-        return threading.Thread(target=import_module, args=[f"{__package__}.moto_shelf"])
+        return threading.Thread(target=import_module, args=[f"{__package__}.moto_store"])
 
     def _listen(self, port: int, note: Callable[[Change], None], *, anonymous: bool) -> str:
         app = partial(self._answer, note, anonymous)
@@ -215,16 +218,16 @@ class Buckets:
                 self.not_found.add(_asked_for(Request(environ)))
         return response(environ, start)
 
-    def _move_to_moto(self) -> "MotoShelf":
-        from dectl.simulator.events.moto_shelf import MotoShelf
+    def _move_to_moto(self) -> "MotoStore":
+        from dectl.simulator.events.moto_store import MotoStore
 
-        moto = MotoShelf()
+        moto = MotoStore()
         for bucket in self.names():
             moto.create(bucket)
             for key in self.keys(bucket):
                 if stored := self.get(bucket, key):
                     moto.put(bucket, key, stored)
-        self._shelf = self._moto = moto
+        self._objects = self._moto = moto
         return moto
 
 
@@ -259,10 +262,10 @@ def _taken(queue: SimpleQueue[Change], wait: float) -> list[Change]:
 
 
 def _change(
-    action: Action, bucket: str, key: str, found: Object | None, tags: Mapping[str, str]
+    action: Action, bucket: str, key: str, stored: Object | None, tags: Mapping[str, str]
 ) -> Change:
-    if found is None:
+    if stored is None:
         return Change(action, bucket, key, tags=tags)
     return Change(
-        action, bucket, key, found.size, tags=tags, etag=found.etag, version_id=found.version_id
+        action, bucket, key, stored.size, tags=tags, etag=stored.etag, version_id=stored.version_id
     )

@@ -10,18 +10,18 @@ from dectl.simulator.events.envelopes import digest
 
 MOST_LAPS = 500
 MOST_LAPS_ALIKE = 50
-"""In a row, with the very same writes."""
+"""The most laps in a row that may make exactly the same writes."""
 LONGEST_KEY = 1024
 """In bytes, as in S3."""
 MOST_CIRCLING_WRITES = 2000
-"""For one first event, over all branches."""
+"""The most writes that may keep one event's chain going, over all its branches."""
 _CIRCLING_FROM_LAP = 3
-"""One lap back is common: a function that ignores its own output."""
+"""A lap or two is normal: a function may be called for its own output, and ignore it."""
 _TAGGING = Action.TAG.verb, Action.UNTAG.verb
 
 
 @dataclass(frozen=True)
-class Seen:
+class Write:
     """A change that fired a trigger."""
 
     verb: str
@@ -42,18 +42,24 @@ class Hop:
     """A trigger among an event's ancestors, and the deployments that came after it."""
 
     trigger: str
-    seen: Sequence[Seen]
+    seen: Sequence[Write]
     """The first change that fired it, the second, and the latest."""
     writes: str = ""
     """A digest of all that the call which fired it wrote."""
     through: Sequence[str] = ()
+    """The deployments that the event has passed since."""
     laps: int = 0
+    """How often the chain has come back to this trigger."""
     repeated: int = 0
+    """How many of those laps in a row made the same writes."""
 
 
 @dataclass(frozen=True)
 class Chain:
-    """Each trigger is in it once: coming back to one closes a lap, and drops the hops after it."""
+    """The triggers that led to an event.
+
+    Each is listed once. Coming back to one completes a lap, and drops the hops after it.
+    """
 
     origin: int = 0
     """The serial number of the first event."""
@@ -62,7 +68,7 @@ class Chain:
     @classmethod
     def load(cls, origin: int, hops: list[dict[str, Any]]) -> Self:
         for hop in hops:
-            hop["seen"] = [Seen(**each) for each in hop["seen"]]
+            hop["seen"] = [Write(**fields) for fields in hop["seen"]]
         return cls(origin, [Hop(**hop) for hop in hops])
 
     @property
@@ -80,9 +86,10 @@ class Chain:
         return replace(self, hops=[*earlier, replace(last, through=[*last.through, deployment])])
 
     def fired(self, trigger: str, change: Change, writes: str) -> Self:
-        seen, index = Seen.of(change), self._index(trigger)
+        seen, index = Write.of(change), self._index(trigger)
         hop = Hop(trigger, [seen], writes)
-        for last in self.hops[index : index + 1]:
+        if index < len(self.hops):
+            last = self.hops[index]
             hop = replace(
                 hop,
                 seen=[*last.seen[:2], seen],
@@ -96,19 +103,22 @@ class Chain:
         return self.hops[self._index(trigger) :]
 
     def _index(self, trigger: str) -> int:
+        """The position of the trigger's hop, or the number of hops if it has none."""
         return [*(hop.trigger for hop in self.hops), trigger].index(trigger)
 
 
 def fingerprint(changes: Sequence[Change]) -> str:
-    """Differs whenever a call made progress that a bucket shows."""
-    each = sorted(
-        f"{Seen.of(one)} {one.etag} {sorted(one.tags.items())} {sorted(one.metadata.items())}"
-        for one in changes
+    """A digest of a call's writes. Two calls have the same one only if they wrote the same."""
+    lines = sorted(
+        f"{Write.of(change)} {change.etag} "
+        f"{sorted(change.tags.items())} {sorted(change.metadata.items())}"
+        for change in changes
     )
-    return digest(16, *each)
+    return digest(16, *lines)
 
 
 def why_endless(hop: Hop, circling_writes: int) -> str | None:
+    """Name the limit that a chain has reached, or return None if it may go on."""
     if hop.repeated >= MOST_LAPS_ALIKE:
         return f"the same was written {MOST_LAPS_ALIKE} times in a row"
     if hop.laps and len(hop.seen[-1].key.encode(errors="replace")) > LONGEST_KEY:
@@ -120,12 +130,15 @@ def why_endless(hop: Hop, circling_writes: int) -> str | None:
     return None
 
 
-def explained(why: str, cycle: Sequence[Hop], heard: Sequence[Change]) -> str:
-    """`heard` is what the last call wrote that fires the cycle's first trigger again."""
+def explained(why: str, cycle: Sequence[Hop], firing_again: Sequence[Change]) -> str:
+    """Build the message for a dropped chain.
+
+    `firing_again` holds the last call's writes that fire the cycle's first trigger again.
+    """
     trigger = cycle[0].trigger
-    first, *back = *cycle[0].seen, *map(Seen.of, heard)
+    first, *returning = *cycle[0].seen, *map(Write.of, firing_again)
     # The earliest keys that are known: the latest may have grown very long.
-    writes = [*(hop.seen[0] for hop in cycle[1:]), back[0]]
+    writes = [*(hop.seen[0] for hop in cycle[1:]), returning[0]]
     steps = [
         step
         for hop, write in zip(cycle, writes, strict=True)
@@ -133,44 +146,45 @@ def explained(why: str, cycle: Sequence[Hop], heard: Sequence[Change]) -> str:
     ]
     return (
         f"A chain of events does not end ({why}, the limit), and was dropped:\n"
-        f"{' -> '.join(steps)} -> trigger {trigger}\n{_remedy(trigger, first, back)}"
+        f"{' -> '.join(steps)} -> trigger {trigger}\n{_remedy(trigger, first, returning)}"
     )
 
 
-def _remedy(trigger: str, first: Seen, back: Sequence[Seen]) -> str:
-    if fix := next(_filters(first, back), None):
-        return f"Set {fix} on the trigger {trigger}, so that only the likes of {first.key} fire it."
-    if all(each.verb != first.verb for each in back):
+def _remedy(trigger: str, first: Write, returning: Sequence[Write]) -> str:
+    if fix := next(_filters(first, returning), None):
+        return f"Set {fix} on the trigger {trigger}, so that only keys like {first.key} fire it."
+    if all(write.verb != first.verb for write in returning):
         unwanted = {
-            action.setting for action in Action for each in back if each.verb == action.verb
+            action.setting for action in Action for write in returning if write.verb == action.verb
         }
         return f"Take {' and '.join(sorted(unwanted))} out of the events of the trigger {trigger}."
-    if any(each.key == first.key for each in back):
+    if any(write.key == first.key for write in returning):
         return (
-            f"No filter can break it, since the very key that fires {trigger} is changed. "
+            f"No filter can break it, since the function changes the key that fires {trigger}. "
             "Write to another prefix or bucket, or have the function skip what it has done already."
         )
-    if "/" not in first.key and not any(each.key.startswith("in/") for each in back):
+    if "/" not in first.key and not any(write.key.startswith("in/") for write in returning):
         return (
             f"Upload under a prefix such as in/, and set name_prefix: in/ on the trigger {trigger}."
         )
     return (
-        f"No folder or extension tells {first.key} from {back[0].key}. Write to another bucket, "
+        f"No folder or extension tells {first.key} from {returning[0].key}. "
+        "Write to another bucket, "
         f"or to a folder that the name_prefix of the trigger {trigger} leaves out."
     )
 
 
-def _filters(first: Seen, back: Sequence[Seen]) -> Iterator[str]:
-    """Those that let the first change through and none that came back, the widest first."""
-    key, keys = first.key, [each.key for each in back]
+def _filters(first: Write, returning: Sequence[Write]) -> Iterator[str]:
+    """Yield filters that pass the first write and none of the returning ones, the widest first."""
+    key, keys = first.key, [write.key for write in returning]
     for prefix in (key[: end + 1] for end, letter in enumerate(key) if letter == "/"):
-        if not any(each.startswith(prefix) for each in keys):
+        if not any(other.startswith(prefix) for other in keys):
             yield f"name_prefix: {prefix}"
     extensions = PurePosixPath(key).suffixes
     for suffix in ("".join(extensions[start:]) for start in reversed(range(len(extensions)))):
-        if not any(each.endswith(suffix) for each in keys):
+        if not any(other.endswith(suffix) for other in keys):
             yield f"name_suffix: {suffix}"
-    if all(each.verb in _TAGGING for each in back):
+    if all(write.verb in _TAGGING for write in returning):
         for tag in first.tags:
-            if not any(name.startswith(tag) for each in back for name in each.tags):
+            if not any(name.startswith(tag) for write in returning for name in write.tags):
                 yield f"tag_prefix: {tag}"

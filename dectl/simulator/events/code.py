@@ -21,7 +21,7 @@ class Instance:
     outgoing: tuple[str, ...] = ()
     """The deployments that its links lead to."""
     open_secrets: tuple[str, ...] = ()
-    """Those whose keys are unknown, so that any key has a dummy value."""
+    """The secrets whose keys are unknown, so that any key has a dummy value."""
     allow_hosts: tuple[str, ...] = ()
     """The hosts besides loopback that its code may reach. `*` stands for any text."""
 
@@ -36,7 +36,7 @@ class Event:
 
 @dataclass(frozen=True)
 class Output:
-    """What a handler made of one event. With `data` None, nothing goes downstream."""
+    """A handler's result for one event. With `data` None, nothing goes downstream."""
 
     data: Any
     labels: Mapping[str, str] = field(default_factory=dict)
@@ -55,7 +55,7 @@ class Log:
 
     @property
     def text(self) -> str:
-        """The attributes end the first line, since a traceback may follow it."""
+        """The message, with the attributes after its first line, since a traceback may follow."""
         first, newline, rest = self.message.partition("\n")
         return with_attributes(first, self.attributes) + newline + rest
 

@@ -31,7 +31,7 @@ class TopicRecord(NamedTuple):
 def write(store: Store, delivery: Delivery, at: float, wall: float, mask: Mask) -> DeadLetter:
     """Store the event with the error's headers, and return the masked copy that is shown."""
     event = delivery.event
-    # Those that the event carries from an earlier failure win, as in Knative.
+    # Error attributes that the event has from an earlier failure are kept, as in Knative.
     attributes = {**_error_attributes(delivery), **event.attributes}
     shown = binary_form.encode(Event(mask(attributes), mask(event.data)))
     letter = DeadLetter(at, delivery.pipeline, delivery.deployment, *shown, delivery.error)

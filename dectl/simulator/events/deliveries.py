@@ -40,6 +40,7 @@ class Delivery:
     event: Event
     lineage: Lineage
     lane: str | None
+    """Set on an ordered link. The deliveries of one lane are handled in order."""
     due: int
     retries: int
     failures: int = 0
@@ -86,7 +87,7 @@ def publish(
 def next_turn(
     store: Store, topology: Topology, only_pipelines: Collection[str], now: int
 ) -> tuple[int, list[Delivery]]:
-    """The deliveries that are handled next, together, and when; none if the queue is empty."""
+    """Return when the next call is due, and its deliveries. An empty queue gives none."""
     queues: dict[tuple[str, str, bool], list[tuple[int, int]]] = defaultdict(list)
     for ready, position, queue in sorted(_fronts(store, topology)):
         if not only_pipelines or queue[0] in only_pipelines:
@@ -139,12 +140,17 @@ def count(store: Store, only_pipelines: Collection[str]) -> int:
 
 
 def _fronts(store: Store, topology: Topology) -> Iterator[tuple[int, int, tuple[str, str, bool]]]:
-    """When those at the front of each line are ready; a long queue costs no more."""
-    largest = max((each.batch_size for each in topology.deployments.values()), default=1)
+    """Yield the first deliveries of each line: ready time, position and queue.
+
+    The rest of a line is not read, so a long one costs no more than a short one.
+    """
+    largest = max(
+        (deployment.batch_size for deployment in topology.deployments.values()), default=1
+    )
     line = ""
     while line := store.connection.execute(_NEXT_LINE, [line]).fetchone()[0]:
         ready = 0
-        # Twice a batch, since a spent one may stand before the next.
+        # Two batches are read, since one that has no retries left may stand before the next.
         for due, position, *queue in store.connection.execute(_IN_LINE, [line, 2 * largest]):
             ready = max(ready, due)  # In an ordered lane, none is ready before those ahead of it.
             yield ready, position, tuple(queue)

@@ -34,11 +34,11 @@ def link_to(topology: Topology, to: str, written: Mapping[str, Any], trigger: st
 def completed(
     store: Store, topology: Topology, link: Link, written: Mapping[str, Any], serial: int, time: int
 ) -> tuple[Event, list[str]]:
-    """The event with the attributes that its link would give it, and warnings about its own."""
+    """Add the attributes that the link would give an event, and warn of faults in its own."""
     sender = _sender(topology, link)
     if link.trigger:
-        occasion = envelopes.Occasion(topology.trigger(sender), serial, time)
-        usual = envelopes.trigger_attributes(occasion)
+        firing = envelopes.Firing(topology.trigger(sender), serial, time)
+        usual = envelopes.trigger_attributes(firing)
     else:
         subject = envelopes.subject(store, link.topic)
         usual = envelopes.result_attributes(sender, subject, serial, time)

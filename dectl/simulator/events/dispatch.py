@@ -12,7 +12,7 @@ from dectl.simulator.events.chains import Chain
 from dectl.simulator.events.code import Attempt, Code, Event, Instance, Output
 from dectl.simulator.events.deliveries import Delivery, Lineage
 from dectl.simulator.events.elements import Change
-from dectl.simulator.events.envelopes import Occasion
+from dectl.simulator.events.envelopes import Firing
 from dectl.simulator.events.journal import Called, Changed, Fired, Routed, Started, Step
 from dectl.simulator.events.recorder import Recorder, extend_trace, own_trace_id
 from dectl.simulator.events.topology import Deployment, Link, Topology
@@ -21,11 +21,17 @@ from dectl.simulator.state.store import Record, Store
 
 MOST_ATTEMPTS_PER_EVENT = 1000
 _LAG_WHILE_QUEUED = 600 * SECOND
-"""Catching up sooner would stretch the waits between retries in a trace."""
+"""How far timestamps may lag behind real time while events are queued.
+
+Catching up sooner would stretch the waits between retries in a trace.
+"""
 
 
 class Dispatcher:
-    """`now` is the virtual clock, in microseconds; it stands still between processes."""
+    """Delivers queued events to function code.
+
+    `now` is the virtual clock, in microseconds. It stands still between two runs of dectl.
+    """
 
     def __init__(
         self,
@@ -55,7 +61,7 @@ class Dispatcher:
 
     @property
     def at(self) -> float:
-        """The clock as the journal tells it."""
+        """The journal's time: virtual seconds since this dispatcher was opened."""
         return (self.now - self._opened) / SECOND
 
     def run(self, topology: Topology, until: int | None) -> None:
@@ -68,12 +74,12 @@ class Dispatcher:
             self._set_clock(at)
             first = batch[0]
             if first.spent:
-                self._give_up(topology, first)
+                self._dead_letter(topology, first)
             elif deployment := topology.deployments.get((first.pipeline, first.deployment)):
                 self._deliver(topology, deployment, batch)
             else:
                 error = f"{first.deployment} is no longer deployed"
-                self._give_up(topology, replace(first, error=error, answered=False))
+                self._dead_letter(topology, replace(first, error=error, answered=False))
         self._set_clock(self.now if until is None else until)
 
     def announce(
@@ -87,11 +93,11 @@ class Dispatcher:
             self.fire(topology, trigger, make, chain.fired(trigger["name"], change, writes))
 
     def fire(
-        self, topology: Topology, trigger: Record, make: Callable[[Occasion], Event], chain: Chain
+        self, topology: Topology, trigger: Record, make: Callable[[Firing], Event], chain: Chain
     ) -> None:
         with self._database.transaction(write=True) as store:
             serial = store.count("events")
-            event = make(Occasion(trigger, serial, self.time))
+            event = make(Firing(trigger, serial, self.time))
             self.journal.append(Fired(self.at, trigger["name"], event))
             chain = replace(chain, origin=chain.origin or serial)
             lineage = Lineage(serial, envelopes.trace_id(event), chain=chain)
@@ -124,7 +130,7 @@ class Dispatcher:
             self._route(store, topology, links, event, lineage, envelopes.labels(event))
 
     def _catch_up(self, tolerated: int) -> None:
-        """Timestamps catch up with the wall, so that recent logs are found by their age."""
+        """Move timestamps forward to real time, so that recent logs are found by their age."""
         if (lag := round(self._wall() * SECOND) - self.time) > tolerated:
             self._epoch += lag
 
@@ -153,23 +159,23 @@ class Dispatcher:
 
     def _deliver(self, topology: Topology, deployment: Deployment, batch: list[Delivery]) -> None:
         self._stop_loops(batch)
-        instance, events = deployment.instance, tuple(each.event for each in batch)
+        instance, events = deployment.instance, tuple(delivery.event for delivery in batch)
         trace_id = batch[0].lineage.trace_id
         if instance.batching:
             with self._database.transaction(write=True) as store:
                 trace_id = own_trace_id(store)
         failed_start = self._start(deployment)
-        written = self._written(instance)
+        written = self._take_writes(instance)
         attempt = failed_start or deployment.mask.attempt(
             self._code.call(instance, events, trace_id)
         )
         where = self.at, instance.pipeline, instance.deployment
         self.journal.append(Called(*where, events, batch[0].failures + 1, trace_id, attempt))
-        written += self._written(instance)
+        written += self._take_writes(instance)
         self._settle(topology, deployment, batch, attempt, trace_id)
         if written:
-            longest = max(batch, key=lambda each: each.lineage.chain.laps)
-            self._follow(topology, longest, written)
+            longest = max(batch, key=lambda delivery: delivery.lineage.chain.laps)
+            self._announce_writes(topology, longest, written)
 
     def _settle(
         self,
@@ -184,50 +190,50 @@ class Dispatcher:
         with self._database.transaction(write=True) as store:
             recorder = Recorder(store, deployment, attempt, self.time)
             spans = recorder.call(batch, trace_id)
-            waits = [self.now - each.due for each in batch]
+            waits = [self.now - delivery.due for delivery in batch]
             built_in = metrics.built_in(waits, recorder.duration, failed=attempt.error is not None)
             metrics.add(store, instance, self.time, [*built_in, *attempt.measurements])
             if attempt.error is not None:
                 end = self.now + recorder.duration
-                for each in batch:
-                    failed = each.failed(attempt.error, end, answered=attempt.answered)
+                for delivery in batch:
+                    failed = delivery.failed(attempt.error, end, answered=attempt.answered)
                     deliveries.save(store, failed)
                 return
-            for each, span_id, output in zip(batch, spans, attempt.outputs, strict=True):
-                deliveries.remove(store, each)
+            for delivery, span_id, output in zip(batch, spans, attempt.outputs, strict=True):
+                deliveries.remove(store, delivery)
                 if output.data is not None:
-                    self._forward(store, topology, deployment, each, span_id, output)
+                    self._forward(store, topology, deployment, delivery, span_id, output)
 
-    def _written(self, instance: Instance) -> list[Change]:
+    def _take_writes(self, instance: Instance) -> list[Change]:
         changes = self._buckets.take_written()
         where = self.at, instance.pipeline, instance.deployment
         self.journal += [Changed(*where, change) for change in changes]
         return changes
 
-    def _follow(self, topology: Topology, handled: Delivery, written: Sequence[Change]) -> None:
-        """What the code wrote fires the triggers of its buckets, unless that would never end."""
-        chain, writes = (
-            handled.lineage.chain.through(handled.deployment),
-            chains.fingerprint(written),
-        )
+    def _announce_writes(
+        self, topology: Topology, handled: Delivery, written: Sequence[Change]
+    ) -> None:
+        """Fire the triggers for what the code wrote. Raise if that would never end."""
+        chain = handled.lineage.chain.through(handled.deployment)
+        writes = chains.fingerprint(written)
         for trigger in topology.element_triggers():
-            heard = [change for change in written if not change.why_not(trigger)]
-            if heard and (cycle := chain.cycle(trigger["name"])):
+            firing = [change for change in written if not change.why_not(trigger)]
+            if firing and (cycle := chain.cycle(trigger["name"])):
                 with self._database.transaction(write=True) as store:
-                    more = len(heard) if chain.circling else 0
+                    more = len(firing) if chain.circling else 0
                     so_far = store.count("circling", str(chain.origin), by=more) if more else 0
                     if why := chains.why_endless(cycle[0], so_far):
                         deliveries.remove_chain(store, chain.origin)
                         self._fail_trace(store, handled)
                 if why:
-                    raise EndlessChainError(topology.mask(chains.explained(why, cycle, heard)))
+                    raise EndlessChainError(topology.mask(chains.explained(why, cycle, firing)))
         for change in written:
             for trigger in topology.element_triggers():
                 if trigger["config"]["source_bucket_name"] == change.bucket:
                     self.announce(topology, trigger, change, chain, writes)
 
     def _start(self, deployment: Deployment) -> Attempt | None:
-        """The failed attempt that a failed start amounts to, or None."""
+        """Start a deployment unless it runs. Return a failed attempt if it cannot start."""
         instance = deployment.instance
         if not (init := self._code.start(instance)):
             return None
@@ -259,7 +265,7 @@ class Dispatcher:
         links = topology.from_function(instance)
         self._route(store, topology, links, event, lineage, dict(output.labels))
 
-    def _give_up(self, topology: Topology, delivery: Delivery) -> None:
+    def _dead_letter(self, topology: Topology, delivery: Delivery) -> None:
         with self._database.transaction(write=True) as store:
             deliveries.remove(store, delivery)
             at = self.now / SECOND
@@ -270,13 +276,13 @@ class Dispatcher:
     def _stop_loops(self, batch: list[Delivery]) -> None:
         with self._database.transaction(write=True) as store:
             endless = [
-                each
-                for each in batch
-                if store.count("attempts", str(each.lineage.cause)) > MOST_ATTEMPTS_PER_EVENT
+                delivery
+                for delivery in batch
+                if store.count("attempts", str(delivery.lineage.cause)) > MOST_ATTEMPTS_PER_EVENT
             ]
-            for each in endless:
-                deliveries.remove_caused_by(store, each.lineage.cause)
-                self._fail_trace(store, each)
+            for delivery in endless:
+                deliveries.remove_caused_by(store, delivery.lineage.cause)
+                self._fail_trace(store, delivery)
         if endless:
             raise SimulatorError(
                 f"One event led to more than {MOST_ATTEMPTS_PER_EVENT} handler calls, the limit, "

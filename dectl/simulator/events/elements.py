@@ -6,14 +6,14 @@ from enum import Enum
 from urllib.parse import quote
 
 from dectl.simulator.events.code import Event
-from dectl.simulator.events.envelopes import VENDOR, Occasion, digest
+from dectl.simulator.events.envelopes import VENDOR, Firing, digest
 from dectl.simulator.state.store import Json, Record
 
 MARKER_CREATED = "ObjectRemoved:DeleteMarkerCreated"
 
 
 class Action(Enum):
-    """The trigger setting that hears it, its subtype, its S3 name, and the word for it."""
+    """What was done to an object: its entry in a trigger's `events`, subtype, S3 name and verb."""
 
     PUT = "ObjectCreated:*", "ElementCreated", "ObjectCreated:Put", "wrote"
     DELETE = "ObjectRemoved:*", "ElementDeleted", "ObjectRemoved:Delete", "deleted"
@@ -33,8 +33,9 @@ class Change:
     nfs: bool = False
     tags: Mapping[str, str] = field(default_factory=dict)
     etag: str | None = None
+    """None if the object does not exist. Its event then gets a made-up one."""
     event_name: str | None = None
-    """Where it is not the action's usual one, as for a copy."""
+    """The S3 name of the event, if it is not the action's usual one, as for a copy."""
     metadata: Mapping[str, str] = field(default_factory=dict)
     """The `x-amz-meta-` and `x-amz-tagging` headers of the request."""
     version_id: str | None = None
@@ -53,30 +54,33 @@ class Change:
             return f"it watches for {', '.join(config['events'])}, not {self.action.setting}"
         if (protocol := "NFS4" if self.nfs else "S3") not in protocols:
             return f"it watches {', '.join(protocols)}, not {protocol}"
-        if miss := _miss(self.key, config.get("name_filters", {})):
+        if miss := _why_filtered_out(self.key, config.get("name_filters", {})):
             return f"the key {miss}"
         filters = config.get("tag_filters", {})
         if self.is_tagging and any(filters.values()):
-            misses = [_miss(tag, filters) for tag in self.tags]
+            misses = [_why_filtered_out(tag, filters) for tag in self.tags]
             if all(misses):
                 return "; ".join(f"the tag {miss}" for miss in misses) or "there is no tag"
         return None
 
-    def event(self, occasion: Occasion) -> Event:
+    def event(self, firing: Firing) -> Event:
         path = f"{self.bucket}/{self.key}"
-        attributes = occasion.attributes(
+        attributes = firing.attributes(
             f"Element.{self.action.subtype}",
             elementpath=path,
             elementsourcetype=self._source,
             elementhandle=str(int(digest(16, path), 16)),
             elementparenthandle=str(int(digest(16, path.rpartition("/")[0]), 16)),
         )
-        return Event(attributes, {"Records": [self._record(occasion, attributes["time"])]})
+        return Event(attributes, {"Records": [self._record(firing, attributes["time"])]})
 
-    def flat_event(self, occasion: Occasion) -> Event:
-        """As VAST's page on implementing a pipeline has it, which captured events contradict."""
-        attributes = dict(self.event(occasion).attributes)
-        attributes["source"] = f"{VENDOR}Element.{occasion.trigger['guid']}"
+    def flat_event(self, firing: Firing) -> Event:
+        """The event in the form that VAST's page on implementing a pipeline shows.
+
+        Events captured on real clusters have the other form.
+        """
+        attributes = dict(self.event(firing).attributes)
+        attributes["source"] = f"{VENDOR}Element.{firing.trigger['guid']}"
         attributes["partitionkey"] = attributes["elementpath"]
         if self.action is Action.PUT:
             attributes["type"] = f"{VENDOR}Element.ObjectCreated"
@@ -86,16 +90,16 @@ class Change:
     def _source(self) -> str:
         return "vast:nfs4" if self.nfs else "vast:s3"
 
-    def _record(self, occasion: Occasion, time: str) -> Json:
-        request, user = f"0x{occasion.serial:012x}", {"principalId": "sim"}
+    def _record(self, firing: Firing, time: str) -> Json:
+        request, user = f"0x{firing.serial:012x}", {"principalId": "sim"}
         element = {
             "key": quote(self.key, errors="surrogatepass"),
             "size": self.size,
-            "eTag": self.etag or made_up_etag(self.bucket, self.key, self.size),
+            "eTag": self.etag or digest(32, self.bucket, self.key, self.size),
         }
         if self.version_id:
             element["versionId"] = self.version_id
-        sequencer = {} if self.is_tagging else {"sequencer": f"{occasion.serial:020x}"}
+        sequencer = {} if self.is_tagging else {"sequencer": f"{firing.serial:020x}"}
         return {
             "eventVersion": "2.2",
             "eventSource": self._source,
@@ -107,7 +111,7 @@ class Change:
             "responseElements": {"x-amz-request-id": request, "x-amz-id-2": request},
             "s3": {
                 "s3SchemaVersion": "1.0",
-                "configurationId": occasion.origin,
+                "configurationId": firing.origin,
                 "bucket": {
                     "name": self.bucket,
                     "ownerIdentity": user,
@@ -118,12 +122,7 @@ class Change:
         }
 
 
-def made_up_etag(bucket: str, key: str, size: int) -> str:
-    """For an event about an object that is not there."""
-    return digest(32, bucket, key, size)
-
-
-def _miss(text: str, filters: Json) -> str | None:
+def _why_filtered_out(text: str, filters: Json) -> str | None:
     for name, verb, test in (
         ("prefixes", "start", text.startswith),
         ("suffixes", "end", text.endswith),

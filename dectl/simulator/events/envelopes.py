@@ -29,7 +29,7 @@ _SHAPES = {
 
 
 @dataclass(frozen=True)
-class Occasion:
+class Firing:
     """A trigger's firing; `time` is in epoch microseconds."""
 
     trigger: Record
@@ -53,14 +53,14 @@ class Occasion:
         }
 
 
-def schedule_event(occasion: Occasion) -> Event:
-    event_id = str(uuid.UUID(digest(32, "schedule", occasion.serial), version=4))
-    attributes = occasion.attributes(
+def schedule_event(firing: Firing) -> Event:
+    event_id = str(uuid.UUID(digest(32, "schedule", firing.serial), version=4))
+    attributes = firing.attributes(
         _USUAL_TYPES["Schedule"],
         id=event_id,
         partitionkey=event_id,
-        cronschedule=occasion.trigger["config"]["cron_schedule"],
-        timerelapsedtimestamp=timestamp(occasion.time / SECOND),
+        cronschedule=firing.trigger["config"]["cron_schedule"],
+        timerelapsedtimestamp=timestamp(firing.time / SECOND),
     )
     return Event(attributes, {"message": "Activating trigger by cron"})
 
@@ -89,9 +89,9 @@ def labels(event: Event) -> dict[str, str]:
     }
 
 
-def trigger_attributes(occasion: Occasion) -> Json:
+def trigger_attributes(firing: Firing) -> Json:
     """The attributes of a trigger's usual event."""
-    return occasion.attributes(_USUAL_TYPES[occasion.trigger["type"]])
+    return firing.attributes(_USUAL_TYPES[firing.trigger["type"]])
 
 
 def result_attributes(function: str, topic_subject: str, serial: int, time: int) -> Json:
@@ -131,8 +131,8 @@ def subject(store: Store, topic_vrn: str) -> str:
 
 def sending_span(event: Event) -> tuple[str, str] | None:
     """The trace and the span of the call that returned a function's result."""
-    found = re.fullmatch(r"00-(\w{32})-(\w{16})-\w\w", event.attributes.get("traceparent", ""))
-    return (found[1], found[2]) if found else None
+    parts = re.fullmatch(r"00-(\w{32})-(\w{16})-\w\w", event.attributes.get("traceparent", ""))
+    return (parts[1], parts[2]) if parts else None
 
 
 def partition_key(event: Event) -> str:

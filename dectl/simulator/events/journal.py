@@ -9,7 +9,7 @@ from dectl.simulator.events.elements import Change
 
 @dataclass(frozen=True)
 class Fired:
-    """A trigger's answer to something that happened; `why_not` if it stayed silent."""
+    """A trigger fired or, if there is a `why_not`, stayed silent."""
 
     at: float
     trigger: str
@@ -19,7 +19,7 @@ class Fired:
 
 @dataclass(frozen=True)
 class Routed:
-    """A link's answer to an event; `why_not` if its labels did not match."""
+    """An event took a link or, if there is a `why_not`, did not have its labels."""
 
     at: float
     pipeline: str

@@ -19,7 +19,10 @@ Objects = dict[tuple[str, str], list[Object]]
 
 @contextmanager
 def kept_buckets(database: Database) -> Iterator[Buckets]:
-    """What is changed is saved even if the block fails, as the events that it fired are."""
+    """Load the buckets, and save them afterwards.
+
+    They are saved even if the block fails, because the events that their changes fired are too.
+    """
     with Buckets() as buckets:
         with database.transaction() as store:
             before = _load(store, buckets)
@@ -52,7 +55,7 @@ def _load(store: Store, buckets: Buckets) -> Objects:
 
 
 def _save(store: Store, buckets: Buckets, before: Objects) -> list[str]:
-    """Returns the objects that are too large."""
+    """Save what has changed, and return the objects that are too large to keep."""
     run, too_large, gone = store.connection.execute, [], set(before)
     run("DELETE FROM buckets")
     run("DELETE FROM bucket_versioning")

@@ -17,7 +17,7 @@ class Mask:
 
     @classmethod
     def of(cls, secrets: Iterable[str]) -> Self:
-        """Each value as it is, trimmed, and as Python and JSON quote it."""
+        """Mask each value as it is, trimmed, and as Python and JSON quote it."""
         spellings = {
             spelling
             for value in secrets
@@ -40,7 +40,7 @@ class Mask:
         return value
 
     def attempt(self, attempt: Attempt) -> Attempt:
-        """Outputs are left alone: they are the next function's input."""
+        """Mask what an attempt reported, but not its outputs, which the next function gets."""
         return replace(
             attempt,
             error=self(attempt.error),

@@ -17,7 +17,7 @@ _ERRORS = "dataengine.function.errors"
 
 
 def built_in(waits: Sequence[int], duration: int, *, failed: bool) -> Iterator[Measurement]:
-    """The runtime's own, for one call; each event's wait and the duration are in microseconds."""
+    """The runtime's own metrics for one call. The waits and the duration are in microseconds."""
     events = len(waits)
     yield Measurement("dataengine.event.total", "Counter", events)
     yield Measurement("dataengine.function.invocations", "Counter", 1)
@@ -29,21 +29,31 @@ def built_in(waits: Sequence[int], duration: int, *, failed: bool) -> Iterator[M
         yield Measurement(_ERRORS, "Counter", 1)
 
 
-BUILT_IN = tuple(each.name for each in built_in((), 0, failed=True))
+BUILT_IN = tuple(metric.name for metric in built_in((), 0, failed=True))
 
 
 def add(store: Store, instance: Instance, time: int, measurements: Iterable[Measurement]) -> None:
     """Add to the totals, and keep the samples that the API's queries read."""
     pipeline, deployment = instance.pipeline, instance.deployment
-    for each in measurements:
-        if not math.isfinite(each.value):
+    for measurement in measurements:
+        if not math.isfinite(measurement.value):
             continue
-        what, value = (each.name, each.kind), float(each.value)
-        store.connection.execute(_ADD, (pipeline, deployment, *what, value, each.count, each.unit))
-        if each.name != _ERRORS:
+        what, value = (measurement.name, measurement.kind), float(measurement.value)
+        store.connection.execute(
+            _ADD, (pipeline, deployment, *what, value, measurement.count, measurement.unit)
+        )
+        if measurement.name != _ERRORS:
             # A histogram arrives as a sum and a count, so each of its samples is the mean.
-            count = max(each.count, 1) if each.kind == "Histogram" else 1
-            sample = time, pipeline, instance.function, deployment, *what, value / count, each.unit
+            count = max(measurement.count, 1) if measurement.kind == "Histogram" else 1
+            sample = (
+                time,
+                pipeline,
+                instance.function,
+                deployment,
+                *what,
+                value / count,
+                measurement.unit,
+            )
             store.connection.executemany(_SAMPLE, repeat(sample, count))
 
 

@@ -23,7 +23,7 @@ _NULL = "null"
 Version = FakeKey | FakeDeleteMarker
 
 
-class Backend(S3Backend):
+class WatchedBackend(S3Backend):
     """Notes what is changed, whichever way a request spelled the bucket and the key."""
 
     def __init__(self) -> None:
@@ -147,7 +147,10 @@ class Backend(S3Backend):
             raise InvalidTagError(problem)
 
     def _note(self, action: Action, bucket: str, version: Version, **details: Any) -> None:
-        """The first change to a version is the request's own: moto tags what it has just put."""
+        """Record a change, unless the request has changed this version already.
+
+        moto tags an object right after it has put it, and that must not count as a change.
+        """
         change = Change(action, bucket, version.name, version_id=self.version_id(bucket, version))
         if isinstance(version, FakeKey):
             change = replace(change, size=version.size, etag=version.etag.strip('"'))
@@ -157,7 +160,7 @@ class Backend(S3Backend):
 
 @contextmanager
 def _keeping_versions(bucket: FakeBucket) -> Iterator[None]:
-    """While versioning is suspended, moto would drop every version of a key that is changed."""
+    """Enable suspended versioning for a moment, or moto would drop every version of the key."""
     status = bucket.versioning_status
     if status:
         bucket.versioning_status = "Enabled"

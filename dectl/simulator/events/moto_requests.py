@@ -35,7 +35,7 @@ _APP.request_class = _Request
 
 
 def sent_tags(environ: WSGIEnvironment) -> dict[str, str] | None:
-    """The request's tags, if any. moto trims their spaces, and fails on an empty set."""
+    """Read the request's tags, if any. moto would trim their spaces, and fail on an empty set."""
     if _sets_tags(environ):
         return _tag_set(environ["wsgi.input"].getvalue())
     if field := _form_field(environ, "tagging"):
@@ -45,7 +45,7 @@ def sent_tags(environ: WSGIEnvironment) -> dict[str, str] | None:
 
 
 def ask_moto(environ: WSGIEnvironment) -> Response:
-    """Afterwards, call `unpack_metadata` for each object that the request wrote."""
+    """Pass a request to moto. Then call `unpack_metadata` for each object that it wrote."""
     passed = {name: value for name, value in environ.items() if "HTTP_X_AMZ_META_" not in name}
     # Naming the account lets any access key in; without RAW_URI, keys are decoded twice.
     passed |= {"HTTP_X_MOTO_ACCOUNT_ID": ACCOUNT, "RAW_URI": environ["REQUEST_URI"]}

@@ -1,4 +1,4 @@
-"""Stored objects, and the shelf that holds them until an S3 client asks."""
+"""Stored objects, and the simple store that holds them until moto is needed."""
 
 import hashlib
 from collections.abc import Mapping
@@ -11,7 +11,7 @@ _PART_BYTES = 16 * 2**20
 
 @dataclass(frozen=True)
 class Object:
-    """With no `content`, it is `size` zero bytes, which take no memory until they are read."""
+    """An object in a bucket. With no `content`, it is `size` zero bytes, which take no memory."""
 
     size: int
     etag: str
@@ -49,8 +49,8 @@ def etag_of_zeros(size: int) -> str:
     return f"{etag_of(bytes.fromhex(''.join(parts)))}-{len(parts)}"
 
 
-class Shelf(Protocol):
-    """`put` needs its bucket to exist, and `tag` and `delete` their object.
+class ObjectStore(Protocol):
+    """Holds buckets. `put` needs its bucket to exist, and `tag` and `delete` their object.
 
     In a bucket with versioning, `put` and `delete` return the id of the version that they add,
     and `keys` includes those that a delete marker hides.
@@ -68,8 +68,8 @@ class Shelf(Protocol):
     def delete(self, bucket: str, key: str) -> str | None: ...
 
 
-class PlainShelf:
-    """Its buckets have no versioning, which only an S3 client can turn on."""
+class MemoryStore:
+    """Keeps objects in dicts. It has no versioning, which only an S3 client can turn on."""
 
     def __init__(self) -> None:
         self._buckets: dict[str, dict[str, Object]] = {}

@@ -1,4 +1,4 @@
-"""The event plane: makes things happen, and lets virtual time pass."""
+"""The event plane: the way to upload objects, fire triggers, and let virtual time pass."""
 
 import heapq
 from collections.abc import Callable, Collection, Mapping
@@ -23,7 +23,7 @@ from dectl.simulator.events.chains import Chain
 from dectl.simulator.events.code import Code, Event
 from dectl.simulator.events.dispatch import Dispatcher
 from dectl.simulator.events.elements import Change
-from dectl.simulator.events.envelopes import Occasion
+from dectl.simulator.events.envelopes import Firing
 from dectl.simulator.events.journal import DeadLetter, Metric, Step
 from dectl.simulator.events.masking import Mask
 from dectl.simulator.events.topology import Topology, read_topology
@@ -60,7 +60,7 @@ class EventPlane:
         with self._database.transaction() as store:
             triggers = store.select(Kind.TRIGGER, {})
         self.buckets.create(
-            *(each["source_bucket_name"] for each in triggers if each["type"] == "Element")
+            *(trigger["source_bucket_name"] for trigger in triggers if trigger["type"] == "Element")
         )
 
     @property
@@ -77,7 +77,7 @@ class EventPlane:
         return self._topology().mask
 
     def dead_letters(self) -> list[DeadLetter]:
-        """All of them; `at` counts from the start of the database's virtual clock."""
+        """Every dead letter. `at` counts from the start of the database's virtual clock."""
         with self._database.transaction() as store:
             return dead_letters.read(store)
 
@@ -116,13 +116,13 @@ class EventPlane:
     def tick(self, trigger: str) -> None:
         """Fire a schedule trigger now."""
         topology = self._topology()
-        found = topology.trigger(trigger)
-        if found["type"] != "Schedule":
+        record = topology.trigger(trigger)
+        if record["type"] != "Schedule":
             raise SimulatorError(
                 f"The trigger {trigger} has no schedule. "
-                f"Put, delete or tag an object in the bucket {found['source_bucket_name']}."
+                f"Put, delete or tag an object in the bucket {record['source_bucket_name']}."
             )
-        self._fire(topology, found, envelopes.schedule_event)
+        self._fire(topology, record, envelopes.schedule_event)
 
     def send(
         self, event: Mapping[str, Any], trigger: str | None = None, to: str | None = None
@@ -136,10 +136,8 @@ class EventPlane:
             link = direct.link_to(topology, to, event, trigger)
             return self._dispatcher.send_over(topology, link, event)
 
-        def complete(occasion: Occasion) -> Event:
-            completed, faults = envelopes.written_event(
-                event, envelopes.trigger_attributes(occasion)
-            )
+        def complete(firing: Firing) -> Event:
+            completed, faults = envelopes.written_event(event, envelopes.trigger_attributes(firing))
             warnings.extend(faults)
             return completed
 
@@ -177,7 +175,7 @@ class EventPlane:
         with self._database.transaction() as store:
             return read_topology(store, self._only_pipelines)
 
-    def _fire(self, topology: Topology, trigger: Record, make: Callable[[Occasion], Event]) -> None:
+    def _fire(self, topology: Topology, trigger: Record, make: Callable[[Firing], Event]) -> None:
         self._dispatcher.fire(topology, trigger, make, Chain())
 
 

@@ -1,4 +1,4 @@
-"""Function code for real: one subprocess for each deployment."""
+"""Runs function code: one subprocess for each deployment."""
 
 import fcntl
 import json
@@ -38,16 +38,17 @@ class Interpreter(NamedTuple):
 
     @classmethod
     def named(cls, python: str | None) -> Self:
-        found = shutil.which(python or sys.executable)
-        if found is None:
+        path = shutil.which(python or sys.executable)
+        if path is None:
             raise SimulatorError(f"Cannot run {python}: give the name or path of a Python.")
         # Not resolved: a virtual environment is known by the path of its link.
-        return cls(Path(found).absolute())
+        return cls(Path(path).absolute())
 
 
 class Subprocesses:
-    """`interpreters` is asked at each start, with the function's name and its handler's folder.
+    """Runs each deployment in a process of its own.
 
+    `interpreters` is asked at each start, with the function's name and its handler's folder.
     With `pdb`, `breakpoint()` takes over this process's terminal, and nothing times out.
     """
 
@@ -62,7 +63,7 @@ class Subprocesses:
         self._interpreters = interpreters
         self._pdb = pdb
         self.on_log: Callable[[Instance, Log], None] = lambda *_: None
-        """Hears each log line at once; the attempt begins with the same lines."""
+        """Is called with each log line as it arrives. The attempt holds the same lines later."""
         self._running: dict[tuple[str, str], _Process] = {}
 
     def __enter__(self) -> Self:
@@ -126,7 +127,9 @@ class Subprocesses:
         if started and started.error is not None:
             return started
         request = {
-            "events": [{"attributes": dict(each.attributes), "data": each.data} for each in events],
+            "events": [
+                {"attributes": dict(event.attributes), "data": event.data} for event in events
+            ],
             "trace_id": trace_id,
         }
         process = self._running[instance.pipeline, instance.deployment]
@@ -161,7 +164,9 @@ class _Process:
             self._refusals = stack.enter_context(
                 tempfile.NamedTemporaryFile(prefix="dectl-refusals-", buffering=0)
             )
-            variables = _environment(instance, home) | _guarding(instance, self._refusals.name)
+            variables = _environment(instance, home) | _network_variables(
+                instance, self._refusals.name
+            )
             self._socket, theirs = socket.socketpair()
             stack.enter_context(self._socket)
             self._replies = stack.enter_context(self._socket.makefile("rb"))
@@ -174,7 +179,7 @@ class _Process:
                 self._child = subprocess.Popen(
                     [interpreter.python, "-B", "-u", HOST, str(theirs.fileno())],
                     cwd=folder,
-                    env=_debugging(terminal) | variables,
+                    env=_debugger_variables(terminal) | variables,
                     stdin=subprocess.DEVNULL,
                     stdout=self._raw,
                     stderr=self._raw,
@@ -219,14 +224,14 @@ class _Process:
             if self._pdb and self._child.returncode == -signal.SIGINT:
                 raise KeyboardInterrupt from None  # the user quit the debugger
             report.add_raw(self._take_raw())
-            report.cut_short(_ending(self._child.returncode))
+            report.cut_short(_describe_exit(self._child.returncode))
         report.add_refusals(self._refusals.read().decode(errors="replace").splitlines())
         self.busy = False
         if report.ended:
             self.close()
-        return report.attempt() if request is None else self._advised(report.attempt())
+        return report.attempt() if request is None else self._with_install_advice(report.attempt())
 
-    def _advised(self, attempt: Attempt) -> Attempt:
+    def _with_install_advice(self, attempt: Attempt) -> Attempt:
         advice = self.interpreter.if_missing
         missing = re.fullmatch(r"No module named '(\w++)[\w.]*'", attempt.error or "")
         if advice and missing:
@@ -267,7 +272,7 @@ def _kill_when_cut(pipe: int, group: int) -> None:
         fcntl.fcntl(pipe, fcntl.F_SETFL, os.O_ASYNC)
 
 
-def _debugging(terminal: Sequence[int]) -> dict[str, str]:
+def _debugger_variables(terminal: Sequence[int]) -> dict[str, str]:
     if not terminal:
         return {"PYTHONBREAKPOINT": "_dectl_host.debugging.refuse"}
     return {
@@ -276,8 +281,8 @@ def _debugging(terminal: Sequence[int]) -> dict[str, str]:
     }
 
 
-def _guarding(instance: Instance, refusals: str) -> dict[str, str]:
-    """Variables carry the guard on the network, so that child processes inherit it."""
+def _network_variables(instance: Instance, refusals: str) -> dict[str, str]:
+    """Set up the network guard through variables, so that child processes inherit it."""
     path = [str(HOST.parent / "startup"), instance.environment.get("PYTHONPATH")]
     return {
         "PYTHONPATH": os.pathsep.join(filter(None, path)),
@@ -286,7 +291,7 @@ def _guarding(instance: Instance, refusals: str) -> dict[str, str]:
     }
 
 
-def _ending(status: int | None) -> str:
+def _describe_exit(status: int | None) -> str:
     if status is None:
         return "the function closed its connection to the runtime"
     if status < 0:

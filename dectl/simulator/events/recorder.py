@@ -30,11 +30,11 @@ class Recorder:
 
     def init(self) -> None:
         trace_id = own_trace_id(self.store)
-        self._work("init", trace_id, self._span(trace_id, None, "init", {}))
+        self._record_code_output("init", trace_id, self._span(trace_id, None, "init", {}))
         self._trace(trace_id, self._status, None)
 
     def call(self, deliveries: Sequence[Delivery], trace_id: str) -> list[str]:
-        """The span of each delivery; `trace_id` is the batch's own, if this is one."""
+        """Record a call, and return each delivery's span id. A batch has its own `trace_id`."""
         name, batching = self.deployment.instance.deployment, self.deployment.instance.batching
         spans = []
         for delivery in deliveries:
@@ -45,13 +45,13 @@ class Recorder:
                 **({"batch.trace_id": trace_id} if batching else {}),
             }
             spans.append(self._span(lineage.trace_id, lineage.parent_span_id, name, attributes))
-            # A failure decides nothing while it may be retried.
+            # A failed attempt leaves the trace's status open, since a retry may succeed.
             self._trace(lineage.trace_id, "OK" if self._status == "OK" else "UNSET", delivery.event)
         span_id = spans[0]
         if batching:
             span_id = self._span(trace_id, None, name, {"batch.size": len(deliveries)})
             self._trace(trace_id, self._status, None)
-        self._work("handler", trace_id, span_id)
+        self._record_code_output("handler", trace_id, span_id)
         return spans
 
     @property
@@ -60,7 +60,7 @@ class Recorder:
 
     @property
     def _end(self) -> int:
-        """Spans keep the real length that the code gave them, so that a waterfall has a shape."""
+        """When the attempt ended. Spans keep their real length, for the sake of the waterfall."""
         ends = (round(span.end * SECOND) for span in self.attempt.spans)
         return self.start + max([self.duration, *ends])
 
@@ -73,7 +73,7 @@ class Recorder:
         message = f"Error in {stage} execution: {attempt.error}\n{attempt.traceback}"
         return [*others, Log("ERROR", message.rstrip(), RUNTIME)]
 
-    def _work(self, stage: str, trace_id: str, span_id: str) -> None:
+    def _record_code_output(self, stage: str, trace_id: str, span_id: str) -> None:
         """What the code logged and traced."""
 
         def id_of(index: int | None) -> str:
@@ -120,7 +120,7 @@ class Recorder:
 
 
 def own_trace_id(store: Store) -> str:
-    """For an `init` or a batch."""
+    """Return a new trace id, for work that has no trace yet, such as an `init` or a batch."""
     return digest(32, "trace", store.count("traces"))
 
 
@@ -133,7 +133,10 @@ def extend_trace(
     end: int,
     event: Event | None,
 ) -> None:
-    """A pipeline lists a trace once, under its first function. ERROR is final."""
+    """Store a trace's row, or update its status and its end.
+
+    A pipeline has one row for a trace, under its first function. The status ERROR is final.
+    """
     where = {
         "trace_id = ?": trace_id,
         "json_extract(fields, '$.resource.pipeline_name') = ?": resource["pipeline_name"],

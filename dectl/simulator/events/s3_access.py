@@ -27,7 +27,10 @@ def leads_away(name: str, value: str) -> bool:
 
 @dataclass(frozen=True)
 class WithS3:
-    """Goes directly around the processes, so that it sees every variable and secret."""
+    """Runs function code with the address of the simulator's buckets in place of `{s3}`.
+
+    Wrap the processes directly in this, so that it sees every variable and secret.
+    """
 
     code: Code
     buckets: Buckets
@@ -40,7 +43,7 @@ class WithS3:
 
     def _connected(self, instance: Instance) -> Instance:
         own = instance.environment
-        given = (value for each in (own, *instance.secrets.values()) for value in each.values())
+        given = (value for values in (own, *instance.secrets.values()) for value in values.values())
         if any(PLACEHOLDER in value for value in given):
             self.buckets.prepare()
         defaults = {name: value for name, value in _DEFAULTS.items() if not own.get(name)}

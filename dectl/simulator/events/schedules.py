@@ -22,11 +22,10 @@ def firings(trigger: Record, after: int, until: int) -> Iterator[int]:
     schedule = trigger["config"]["cron_schedule"]
     try:
         if interval := re.fullmatch(r"(\d+)([smhdw])@(\d+)", schedule):
-            step, anchor = (
-                int(interval[1]) * _UNITS[interval[2]] * SECOND,
-                int(interval[3]) * SECOND,
-            )
-            yield from range(max(anchor, after + step - (after - anchor) % step), until + 1, step)
+            step = int(interval[1]) * _UNITS[interval[2]] * SECOND
+            anchor = int(interval[3]) * SECOND
+            first = max(anchor, after + step - (after - anchor) % step)
+            yield from range(first, until + 1, step)
         else:
             yield from _cron(schedule.upper().replace("?", "*").split(), after, until)
     except CroniterBadDateError:
@@ -65,5 +64,5 @@ def _day_meant(relative: re.Match[str], year: int, month: int) -> int | None:
     day = int(fixed) if fixed else days[-1] - int(before_last or 0)
     if day not in days:
         return None
-    workdays = (each for each in days if calendar.weekday(year, month, each) < calendar.SATURDAY)
-    return min(workdays, key=lambda each: abs(each - day)) if nearest_weekday else day
+    workdays = (date for date in days if calendar.weekday(year, month, date) < calendar.SATURDAY)
+    return min(workdays, key=lambda date: abs(date - day)) if nearest_weekday else day

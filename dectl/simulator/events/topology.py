@@ -56,8 +56,10 @@ class Topology:
 
     @cached_property
     def mask(self) -> Mask:
-        """For what is shown outside any one pipeline."""
-        return Mask.of({text for each in self.deployments.values() for text in each.mask.spellings})
+        """Hides the secrets of every pipeline, for output that belongs to no single one."""
+        return Mask.of(
+            {text for deployment in self.deployments.values() for text in deployment.mask.spellings}
+        )
 
     def trigger(self, name: str) -> Record:
         if name not in self.triggers:
@@ -82,8 +84,8 @@ class Topology:
     def from_source(self, source: str) -> list[Link]:
         """The links of every pipeline that listen for events with this `source` attribute."""
         name, _, guid = source.removeprefix(VENDOR).partition(".")
-        senders = [each for each in self.triggers.values() if each["guid"] == guid]
-        functions = [each.instance for each in self.deployments.values()]
+        senders = [trigger for trigger in self.triggers.values() if trigger["guid"] == guid]
+        functions = [deployment.instance for deployment in self.deployments.values()]
         return [
             *(link for trigger in senders for link in self.from_trigger(trigger)),
             *(
@@ -109,11 +111,11 @@ def read_topology(store: Store, only_pipelines: Collection[str]) -> Topology:
         if revision:
             own = list(_links(pipeline["name"], revision["manifest"], triggers))
             links += own
-            for each in _deployments(store, pipeline, revision["manifest"], own):
-                deployments[pipeline["name"], each.instance.deployment] = each
+            for deployment in _deployments(store, pipeline, revision["manifest"], own):
+                deployments[pipeline["name"], deployment.instance.deployment] = deployment
     used = {link.trigger for link in links}
-    wanted = [each for vrn, each in triggers.items() if vrn in used or not only_pipelines]
-    return Topology(deployments, links, {each["name"]: each for each in wanted})
+    wanted = [trigger for vrn, trigger in triggers.items() if vrn in used or not only_pipelines]
+    return Topology(deployments, links, {deployment["name"]: deployment for deployment in wanted})
 
 
 def _links(pipeline: str, manifest: Json, triggers: Mapping[str, Record]) -> Iterator[Link]:
@@ -143,7 +145,10 @@ def _deployments(
     store: Store, pipeline: Record, manifest: Json, links: list[Link]
 ) -> Iterator[Deployment]:
     shared = manifest.get("config", {})
-    configs = {each["name"]: each.get("config", {}) for each in manifest["function_deployments"]}
+    configs = {
+        deployment["name"]: deployment.get("config", {})
+        for deployment in manifest["function_deployments"]
+    }
     secrets = {name: _secrets(store, pipeline, [shared, own]) for name, own in configs.items()}
     # One mask for the pipeline, since a function may return a secret that the next one logs.
     mask = Mask.of(
@@ -159,8 +164,8 @@ def _deployments(
             resource["function_name"],
             environment={
                 variable["name"]: variable.get("value", "")
-                for each in (shared, config)
-                for variable in each.get("environment_variables", [])
+                for level in (shared, config)
+                for variable in level.get("environment_variables", [])
                 if not leads_away(variable["name"], variable.get("value", ""))
             },
             secrets=secrets[name],

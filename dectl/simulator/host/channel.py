@@ -40,7 +40,7 @@ class Channel:
             os.killpg(os.getpid(), signal.SIGKILL)
 
     def _leave(self) -> None:
-        """A fork that kept the socket would garble it, and hide its parent's exit."""
+        """Close the socket in a fork, which would garble it and hide its parent's exit."""
         if not self.forked:
             self.forked = True
             os.close(self._connection.detach())

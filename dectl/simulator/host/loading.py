@@ -10,7 +10,7 @@ from types import ModuleType
 
 
 def load(file: Path) -> ModuleType:
-    """The caller has put the file's folder on `sys.path`."""
+    """Import a handler's file. The caller must have put its folder on `sys.path`."""
     loader = SourceFileLoader(file.stem, str(file))
     spec = importlib.util.spec_from_file_location(file.stem, file, loader=loader)
     assert spec is not None

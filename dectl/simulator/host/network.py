@@ -31,7 +31,7 @@ _resolving = ContextVar("resolving", default=False)
 
 
 class HostNotAllowedError(RuntimeError):
-    """Not an OSError, since clients would wait and try again after one."""
+    """The code tried to reach a host that it may not. An OSError would make clients retry."""
 
 
 def guard(environ: MutableMapping[str, str]) -> None:
@@ -45,7 +45,7 @@ def guard(environ: MutableMapping[str, str]) -> None:
 class Network:
     def __init__(self, environ: Mapping[str, str]) -> None:
         self._environ = environ
-        self._patterns = [_normal(each) for each in environ.get(ALLOWED_VARIABLE, "").split()]
+        self._patterns = [_normal(host) for host in environ.get(ALLOWED_VARIABLE, "").split()]
         self._refusals = environ.get(REFUSALS_VARIABLE)
         self._names: set[str] = set()
         """The allowed names that the code has looked up."""
@@ -79,7 +79,8 @@ class Network:
                 if proxy_port == port and _is_loopback(proxy) and not self.allows(proxy):
                     self._refuse(proxy, f"the proxy at {proxy}, which leads off this machine")
         elif not self.allows(host):
-            # A hook cannot see what a lookup returned. We ask before it and, if need be, after.
+            # A hook cannot see what the code's lookup returned, so the names are resolved here
+            # too: before that lookup, and again now if the address is still unknown.
             if host not in self._addresses:
                 self._resolve(list(self._names))
             if host not in self._addresses:
@@ -90,8 +91,8 @@ class Network:
         try:
             for name in names:
                 with suppress(OSError, UnicodeError):
-                    found = socket.getaddrinfo(name, None)
-                    self._addresses.update(_normal(str(address[0])) for *_, address in found)
+                    answers = socket.getaddrinfo(name, None)
+                    self._addresses.update(_normal(str(address[0])) for *_, address in answers)
         finally:
             _resolving.reset(token)
 

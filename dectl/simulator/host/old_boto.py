@@ -1,4 +1,4 @@
-"""Before 1.31, botocore ignores AWS_ENDPOINT_URL, and a default client would reach AWS."""
+"""Makes botocore before 1.31 honour AWS_ENDPOINT_URL, so that no default client reaches AWS."""
 
 from __future__ import annotations
 

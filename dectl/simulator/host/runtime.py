@@ -34,7 +34,7 @@ class Runtime:
     def __init__(self, channel: Channel, settings: dict[str, Any]) -> None:
         self._channel = channel
         self._settings = settings
-        # One loop for good, since clients that `init` opens are bound to it.
+        # Every call uses this one loop, since clients that `init` opens are bound to it.
         self._loop = asyncio.new_event_loop()
         asyncio.set_event_loop(self._loop)
         self._telemetry = Telemetry(channel)
@@ -95,7 +95,7 @@ class Runtime:
         results = _one_each(returned, len(batch)) if batched else [returned]
         outputs = [_output(event, results[index]) for index, event in enumerate(batch)]
         for index, event in enumerate(batch):
-            runtime_log.info(self._fate(outputs[index]["data"]))
+            runtime_log.info(self._describe_sending(outputs[index]["data"]))
             runtime_log.info(f"END EventId: {event.id}")
         return outputs
 
@@ -106,7 +106,7 @@ class Runtime:
         finally:
             self._logs.finish_lines()
 
-    def _fate(self, data: Any) -> str:
+    def _describe_sending(self, data: Any) -> str:
         if data is None:
             return "The handler returned None, so no event is sent"
         return "CloudEvent sent to sink" if self._settings["outgoing"] else "No sink URL configured"

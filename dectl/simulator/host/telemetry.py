@@ -32,7 +32,9 @@ def function_metrics(reader: export.InMemoryMetricReader) -> Iterator[export.Met
         return
     for resource in collected.resource_metrics:
         for scope in resource.scope_metrics:
-            yield from (each for each in scope.metrics if not each.name.startswith("otel.sdk."))
+            yield from (
+                metric for metric in scope.metrics if not metric.name.startswith("otel.sdk.")
+            )
 
 
 class Telemetry(SpanProcessor):

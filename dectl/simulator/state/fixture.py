@@ -98,7 +98,7 @@ class Fixture:
 
 
 class _Mistake(Exception):
-    """Its text starts with the line."""
+    """A fault in the fixture. Its text starts with the number of the line."""
 
 
 def read_fixture(path: Path) -> Fixture:
@@ -143,7 +143,10 @@ def _fixture(root: yaml.Node | None) -> Fixture:
 
 
 def _plain(node: yaml.Node, path: tuple[str | int, ...], lines: _Lines) -> Any:
-    """Scalars stay text, but for an empty entry. Notes the line of each part in `lines`."""
+    """Turn a YAML node into plain data, and note the line of each part in `lines`.
+
+    Scalars stay text, except that a key without a value gets None.
+    """
     if isinstance(node, yaml.ScalarNode):
         is_item = path and isinstance(path[-1], int)
         return None if node.tag.endswith(":null") and not is_item else node.value

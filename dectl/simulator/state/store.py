@@ -47,7 +47,10 @@ TABLES = (
         PRIMARY KEY (pipeline, deployment, name, kind)) WITHOUT ROWID""",
 )
 LINE = "coalesce(lane, pipeline || ' ' || deployment || ' ' || spent)"
-"""The deliveries of one line become ready in the order of `PLACE_IN_LINE`."""
+"""Groups deliveries into lines: one for each ordered lane, and the rest by deployment.
+
+The deliveries of one line become ready in the order of `PLACE_IN_LINE`.
+"""
 PLACE_IN_LINE = "CASE WHEN lane IS NULL THEN due END, position"
 ROW_PIPELINE = "json_extract(fields, '$.resource.pipeline_name')"
 TRAFFIC_PIPELINE = "json_extract(fields, '$.resources[0].pipeline_name')"
@@ -71,7 +74,7 @@ ADDED_TABLES = (
     """CREATE TABLE IF NOT EXISTS dead_letter_records (
         position INTEGER PRIMARY KEY, time REAL, headers TEXT, value TEXT)""",
 )
-"""A file that lacks one gets it on opening. Older versions ignore them, so the format stays."""
+"""Run when a database is opened. Older versions ignore these tables, so the format stays 1."""
 _NARROW_CONDITIONS = {"guid = ?", "name = ?", "vrn = ?", "parent = ?"}
 _COLUMNS = "kind, fields, notes, parent, due, position"
 
@@ -142,8 +145,8 @@ class Store:
         self, kind: Kind, where: Conditions, *, limit: int = -1, descending: bool = False
     ) -> list[Record]:
         """Matching objects in the order of their creation."""
-        found = self.stored(kind, where, limit=limit, descending=descending)
-        return [each.record() for each in found]
+        rows = self.stored(kind, where, limit=limit, descending=descending)
+        return [row.record() for row in rows]
 
     def stored(
         self, kind: Kind, where: Conditions, *, limit: int, descending: bool
@@ -227,7 +230,7 @@ class Store:
         return number
 
     def _records(self, clauses: str, *values: object) -> list[Record]:
-        return [each.record() for each in self._stored(clauses, *values)]
+        return [row.record() for row in self._stored(clauses, *values)]
 
     def _stored(self, clauses: str, *values: object) -> list[Stored]:
         rows = self.connection.execute(f"SELECT {_COLUMNS} FROM objects {clauses}", values)

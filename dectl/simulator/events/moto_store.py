@@ -12,16 +12,17 @@ from moto.utilities.utils import PARTITION_NAMES
 from werkzeug import Response
 
 from dectl.simulator.events.elements import Action, Change
-from dectl.simulator.events.moto_backend import ACCOUNT, REGION, Backend, Version
+from dectl.simulator.events.moto_backend import ACCOUNT, REGION, Version, WatchedBackend
 from dectl.simulator.events.moto_requests import ask_moto, sent_tags, unpack_metadata
 from dectl.simulator.events.objects import Object
 from dectl.simulator.events.s3_errors import refusal
 
 _ONE_REQUEST = threading.Lock()
-"""moto finds its backend in a global, so shelves take turns."""
+"""moto finds its backend in a global, so stores take turns."""
 
 
 def _as_requested(put: Change, environ: WSGIEnvironment) -> Change:
+    """Add to a write what only the request shows: how it was made, and with what metadata."""
     if environ["REQUEST_METHOD"] == "POST":
         way = "CompleteMultipartUpload" if "uploadId=" in environ["QUERY_STRING"] else "Post"
     else:
@@ -31,10 +32,10 @@ def _as_requested(put: Change, environ: WSGIEnvironment) -> Change:
     return replace(put, event_name=f"ObjectCreated:{way}", metadata=metadata)
 
 
-class MotoShelf:
+class MotoStore:
     def __init__(self) -> None:
-        self._backend = Backend()
-        self._blanks: WeakSet[FakeKey] = WeakSet()
+        self._backend = WatchedBackend()
+        self._all_zeros: WeakSet[FakeKey] = WeakSet()
 
     def answer(self, environ: WSGIEnvironment) -> tuple[Response, list[Change]]:
         """The response to an S3 request, and what it changed."""
@@ -72,8 +73,8 @@ class MotoShelf:
         self._backend.buckets[bucket].versioning_status = status
 
     def keys(self, bucket: str) -> list[str]:
-        found = self._backend.buckets.get(bucket)
-        return list(found.keys) if found else []
+        stored = self._backend.buckets.get(bucket)
+        return list(stored.keys) if stored else []
 
     def versions(self, bucket: str, key: str) -> list[Object]:
         return [self._object(bucket, version) for version in self._backend.versions(bucket, key)]
@@ -82,8 +83,8 @@ class MotoShelf:
         return self._backend.find(bucket, key) is not None
 
     def get(self, bucket: str, key: str) -> Object | None:
-        found = self._backend.find(bucket, key)
-        return self._object(bucket, found) if found else None
+        version = self._backend.find(bucket, key)
+        return self._object(bucket, version) if version else None
 
     def put(self, bucket: str, key: str, stored: Object) -> str | None:
         backend = self._backend
@@ -98,7 +99,7 @@ class MotoShelf:
             made._value_buffer.seek(stored.size - 1)
             made._value_buffer.write(b"\0")
             made.contentsize = stored.size
-            self._blanks.add(made)
+            self._all_zeros.add(made)
         return backend.version_id(bucket, made)
 
     def tag(self, bucket: str, key: str, tags: Mapping[str, str]) -> None:
@@ -112,6 +113,6 @@ class MotoShelf:
         version_id = self._backend.version_id(bucket, version)
         if not isinstance(version, FakeKey):
             return Object(0, "", version_id=version_id, is_delete_marker=True)
-        content = b"" if version in self._blanks else version.value
+        content = b"" if version in self._all_zeros else version.value
         tags, headers = self._backend.tags(version), dict(version.metadata)
         return Object(version.size, version.etag.strip('"'), content, tags, headers, version_id)
