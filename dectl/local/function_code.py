@@ -42,7 +42,8 @@ def open_code(
         given = Interpreter.named(options.python)
     except SimulatorError as failure:
         raise DectlError.of("simulator", str(failure)) from None
-    opted_out = workspace.host.environ.get("DECTL_NO_INSTALL", "") not in ("", "0")
+    no_install = workspace.host.environ.get("DECTL_NO_INSTALL", "")
+    opted_out = no_install.lower() not in ("", "0", "false")
     install = options.install and not options.python and not opted_out
 
     def interpreter(function: str, folder: Path, own_folder: Path) -> Interpreter:

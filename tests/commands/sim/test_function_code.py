@@ -132,6 +132,15 @@ def test_a_failed_install_is_tried_once_and_leaves_nothing(project, tmp_path):
         assert f"No module named 'tiny': add its package to {FILE}" in run.stdout
 
 
+@pytest.mark.parametrize(("value", "installs"), [("False", True), ("0", True), ("true", False)])
+def test_the_variable_that_turns_installs_off_may_say_false(project, value, installs):
+    project.write(FILE, "tiny==3\n")
+    expect(project, old=[1])
+    project.environ["DECTL_NO_INSTALL"] = value
+
+    assert ("Installing" in project.dectl("test -k it").stderr) == installs
+
+
 def test_a_version_on_a_later_index_fails_only_its_functions_cases(project, tmp_path):
     for index, version in ("main", "1"), ("extra", "2"):
         (folder := tmp_path / index / "split").mkdir(parents=True)
