@@ -1,11 +1,15 @@
 """The pages on tenants, environments and ownership are true."""
 
 import json
+import re
 
 import yaml
 from support.github import previews
 from support.manual import blocks, hotfix, run, with_prod
 from support.world import World
+
+from dectl.git import WorkingTree
+from dectl.project import Project
 
 
 def make_by_hand(world, *, tag, bucket, memory):
@@ -87,10 +91,19 @@ def test_environments():
         assert "inspector_tag: 1.2.0" in world.read("envs/production.yaml")
 
 
-def test_keeping_a_hotfix(world):
+def test_extends(world):
+    world.write("dectl.yaml", "project: media\n" + blocks("environments", "yaml")[0])
+    heir = Project.open(WorkingTree(world.root)).environment("load-test", {})
+    assert (heir.url, heir.tenant, heir.prune) == ("https://vms.example.com", "media-load", False)
+    assert (heir.variables["bucket"], heir.variables["memory"]) == ("scans-staging", "2Gi")
+
+
+def test_finding_and_keeping_a_hotfix(world):
     with_prod(world)
     world.apply("-e prod")
     hotfix(world)
-    run(world, blocks("drift", "sh")[-1])
+    report = re.sub("[0-9a-f]{12}", "3f2a91c07b1e", world.dectl("drift -e prod").stdout)
+    assert [report] == blocks("drift", "text")
+    run(world, *blocks("drift", "sh"))
     assert "timeout: 90" in world.read("pipelines/thumbnails.yaml")
     world.assert_converged("-e prod")
