@@ -35,8 +35,8 @@ class Deployer:
     ) -> None:
         """Deploy a saved pipeline, and return once it is Ready.
 
-        If this revision `has_failed` already, its error is not given minutes to go away. A watcher
-        would hold the lease all that time, while someone wants to roll back.
+        An old error usually gets minutes to go away. If this revision `has_failed` before, it gets
+        seconds, so that `watch` does not hold the lease while someone wants to roll back.
         """
         clock, address = self.writer.clock, saved.address
         self.writer.deploy(saved)
@@ -46,11 +46,11 @@ class Deployer:
         try:
             self._await_ready(saved, rollout, step)
         except Stopped:
-            self._outlast_stale_ready(saved, rollout)
+            self._await_end_of_stale_ready(saved, rollout)
             raise
 
-    def _outlast_stale_ready(self, saved: Live, rollout: Rollout) -> None:
-        """Wait until the old `Ready` is gone, or a rerun would take the rollout for finished."""
+    def _await_end_of_stale_ready(self, saved: Live, rollout: Rollout) -> None:
+        """Wait until the old revision's `Ready` is gone, so that it cannot mislead the next run."""
         clock, backend = self.writer.clock, self.writer.backend
         with suppress(DectlError):
             while not rollout.state_changed:
@@ -74,7 +74,7 @@ class Deployer:
                         Cause.CRASH, "rollout", status.reason or "the cluster gave no reason"
                     )
                 case Phase.DEPLOY_AGAIN:
-                    again = f"deploying again after a passing error: {status.reason}"
+                    again = f"deploying again after a temporary error: {status.reason}"
                     self.say(address, again, step=step)
                     self.writer.deploy(self.writer.reread(address, saved) or saved)
                     rollout.deployed_again(status, clock.now())

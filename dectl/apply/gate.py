@@ -4,7 +4,7 @@ from collections.abc import Hashable
 
 
 class Gate:
-    """This gate is always open. The run asks from the thread that renews its lease."""
+    """Lets everything through; a caller subclasses it. The run calls it between lease renewals."""
 
     def lets_start(self, stage: Hashable) -> bool:
         """Whether a stage, such as a wave, may start. After a no, the run asks again."""

@@ -21,8 +21,8 @@ _WAIT_FOR_RELEASE = 0.25
 _WAIT_FOR_HOLDER = 1.0
 _TEARDOWN_SECONDS = 600
 _CONFLICTS_OF_A_RACE = 3
-_LONGEST_UNSEEN_WAIT = 30.0
-_UNSEEN = "which exists but which this user may not see"
+_LONGEST_WAIT_AFTER_CONFLICT = 30.0
+_HIDDEN = "which exists but which this user may not see"
 
 
 class LeaseLost(DectlError):
@@ -41,25 +41,24 @@ class LeaseKeeper:
         self._check: Future[None] | None = None
         self._joining = threading.Lock()
 
-    def acquire(self, patience: float, say: Callable[[str], None], cancel: threading.Event) -> None:
-        """Wait up to `patience` seconds for another holder, and clear the lease of a dead one.
+    def acquire(self, timeout: float, say: Callable[[str], None], cancel: threading.Event) -> None:
+        """Wait up to `timeout` seconds for another holder, and clear the lease of a dead one.
 
         Once `cancel` is set, return without the lease.
         """
-        started, unanswered, unseen = self._clock.now(), 0, 0
+        started = self._clock.now()
+        unconfirmed_writes = conflicts = 0
         while not cancel.is_set():
             current = self._backend.read_lease(self._lease.owner)
             waited = self._clock.now() - started
             if current and current.run == self._lease.run and not current.releasing:
-                self._lease, self._renewed = (
-                    replace(self._lease, guid=current.guid),
-                    self._clock.now(),
-                )
+                self._lease = replace(self._lease, guid=current.guid)
+                self._renewed = self._clock.now()
                 return
             if current:
-                unseen = 0
+                conflicts = 0
             if current and (current.releasing or current.seconds_left > 0):
-                if waited >= (max(patience, _TEARDOWN_SECONDS) if current.releasing else patience):
+                if waited >= (max(timeout, _TEARDOWN_SECONDS) if current.releasing else timeout):
                     raise _still_held(current, waited)
                 if not current.releasing or waited >= _WAIT_FOR_HOLDER * 2:
                     say(f"waiting for the lease, {_describe(current)}")
@@ -71,19 +70,21 @@ class LeaseKeeper:
                 say(f"clearing the expired lease of {current.holder}")
                 Writer(self._backend, self._clock).delete_lease(current)
                 continue
-            if unanswered >= _WRITE_ATTEMPTS:
+            if unconfirmed_writes >= _WRITE_ATTEMPTS:
                 message = "cannot take the lease: the cluster answered, but does not show it"
                 raise BackendError.of("mismatch", message)
             try:
                 self._backend.write_lease(self._lease)
-                unanswered += 1  # until a read shows it
+                unconfirmed_writes += 1  # until a read shows it
             except Conflict as refusal:
-                unseen += 1
-                pause = self._pause_for_unseen(refusal, unseen, waited, patience, say)
+                conflicts += 1
+                pause = self._pause_after_conflict(refusal, conflicts, waited, timeout, say)
                 self._clock.sleep(pause, cancel)
             except LostAnswer:
-                unanswered += 1
-                if unanswered >= _WRITE_ATTEMPTS or waited >= max(patience, _TEARDOWN_SECONDS):
+                unconfirmed_writes += 1
+                if unconfirmed_writes >= _WRITE_ATTEMPTS or waited >= max(
+                    timeout, _TEARDOWN_SECONDS
+                ):
                     raise
                 self._clock.sleep(_WAIT_FOR_RELEASE)
 
@@ -129,12 +130,12 @@ class LeaseKeeper:
             return False
         return True
 
-    def _pause_for_unseen(
+    def _pause_after_conflict(
         self,
         refusal: Conflict,
         conflicts: int,
         waited: float,
-        patience: float,
+        timeout: float,
         say: Callable[[str], None],
     ) -> float:
         """Return how long to wait when the lease's name is taken, but no lease is listed.
@@ -143,17 +144,17 @@ class LeaseKeeper:
         """
         if conflicts < _CONFLICTS_OF_A_RACE:
             return _WAIT_FOR_RELEASE
-        if waited >= patience:
+        if waited >= timeout:
             raise DectlError.of(
                 "locked",
-                f"gave up after {waited:.0f}s on the lease of {self._lease.owner}, {_UNSEEN}; "
+                f"timed out after {waited:.0f}s on the lease of {self._lease.owner}, {_HIDDEN}; "
                 f"{refusal}",  # a 409 may have another cause
                 hint="Wait longer with --lock-timeout, or, if that run is dead, "
                 "have its user or a tenant admin run `dectl unlock`.",
             )
-        say(f"waiting for the lease, {_UNSEEN}")
+        say(f"waiting for the lease, {_HIDDEN}")
         # Each retry costs a refused write, so the pauses grow longer.
-        return min(max(waited, _WAIT_FOR_HOLDER), _LONGEST_UNSEEN_WAIT, patience - waited)
+        return min(max(waited, _WAIT_FOR_HOLDER), _LONGEST_WAIT_AFTER_CONFLICT, timeout - waited)
 
     def _renew(self) -> None:
         with suppress(LostAnswer):
@@ -172,6 +173,6 @@ def _describe(lease: Lease) -> str:
 def _still_held(lease: Lease, waited: float) -> DectlError:
     return DectlError.of(
         "locked",
-        f"gave up after {waited:.0f}s on the lease of {lease.owner}, {_describe(lease)}",
+        f"timed out after {waited:.0f}s on the lease of {lease.owner}, {_describe(lease)}",
         hint="Wait longer with --lock-timeout, or, if that run is dead, run `dectl unlock`.",
     )

@@ -113,14 +113,17 @@ class Outcomes(Mapping[Address, Outcome]):
                 self.skip_after(address, users, "goes with")
 
     def _failure_in(self, group: Group) -> Address | None:
-        """Return the first change of a group that ended badly, or what its wave was skipped for."""
+        """Return the first change of a group that did not succeed, if any.
+
+        For a pipeline that was skipped in its wave, return the change that it was skipped for.
+        """
         if group not in self._failures:
-            ended = (self._ended[each] for each in group if each in self._ended)
-            causes = (
-                (each.address in self._plan.waves.number and each.skipped_for) or each.address
-                for each in ended
-                if each.result is not Result.DONE
-            )
+            causes = []
+            for outcome in filter(None, map(self._ended.get, group)):
+                if outcome.skipped_for and outcome.address in self._plan.waves.number:
+                    causes.append(outcome.skipped_for)
+                elif outcome.result is not Result.DONE:
+                    causes.append(outcome.address)
             self._failures[group] = min(causes, key=in_write_order, default=None)
         return self._failures[group]
 

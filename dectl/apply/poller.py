@@ -26,7 +26,7 @@ _Answer = Status | Unauthorized | Stopped | None
 
 
 class Poller:
-    """Workers `follow` or `pause`. The main thread sleeps and polls while they are parked."""
+    """Workers wait in `follow` or `pause`, and are then parked. The main thread polls for them."""
 
     def __init__(self, backend: Backend, clock: Clock) -> None:
         self._backend, self._clock = backend, clock
@@ -119,7 +119,7 @@ class Poller:
         return max(self._pausing[0][0], self._last_wake + _QUICKEST_POLL)
 
     def _read(self, pipelines: list[Live]) -> Mapping[Address, Status | Unauthorized]:
-        """Read statuses. An outage gives an unknown status, and a login refused twice an error."""
+        """Read statuses. An outage gives an unknown status; a login that fails twice, an error."""
         answer: Status | Unauthorized
         try:
             with suppress(Unauthorized):

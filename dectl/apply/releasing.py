@@ -10,7 +10,7 @@ from dectl.apply.restoring import Restored, Restorer
 from dectl.apply.revisions import Revisions
 from dectl.apply.rollout import RolloutFailed
 from dectl.apply.values import ApplyOptions
-from dectl.apply.verifier import Subject, Verification
+from dectl.apply.verifier import Candidate, Verification
 from dectl.apply.writer import Writer
 from dectl.backend.protocol import Verifies
 from dectl.model.address import Address, Kind
@@ -46,6 +46,7 @@ class Releaser:
         """Every pipeline whose verification has begun, and whether it has passed."""
         self._rolling = sum(change.rolls for change in plan.changes)
         self._failure: Hold | None = None
+        """The hold on the release's first failure. Restored pipelines are stamped with it."""
         blocked = {change.address for change in plan.changes if change.block}
         self._released = {
             address: live
@@ -60,9 +61,11 @@ class Releaser:
         assert change.write
         self.ledger.begin(change)
         saved = live
-        if saved is None or change.action not in (Action.DEPLOY, Action.VERIFY):
+        if saved is None or not change.keeps_content:
             spec = self._revisions.pinned(change.write.spec)
-            write = replace(change.write, spec=spec, stamp=self.ledger.dated(change.write.stamp))
+            write = replace(
+                change.write, spec=spec, stamp=self.ledger.with_hold_time(change.write.stamp)
+            )
             saved = self._writer.save(change.address, write, live)
             self._say(change.address, f"saved revision {saved.revision}", step=Step.SAVING)
         self.ledger.saved(change, saved)
@@ -79,12 +82,12 @@ class Releaser:
         return sorted(self._released)
 
     def undo(self, address: Address) -> Restored | None:
-        """Restore a pipeline because another one failed. It then waits for that one's fix.
+        """Restore a pipeline because another one failed. It stays restored until that one is fixed.
 
-        Return None if there is nothing to undo, as for a pipeline that is new.
+        Return None if there is nothing to restore, as for a new pipeline.
         """
         pipeline, hold = self._released[address], self._failure
-        if not self.restorer.has_way_back(pipeline):
+        if not self.restorer.can_restore(pipeline):
             return None
         if hold and pipeline.stamp:
             declared = self._plan.facts.declarations.specs[address]
@@ -102,7 +105,7 @@ class Releaser:
         return Restored(True, f"to revision {pipeline.revision}, which is Ready")
 
     def resume_undoing(self) -> Address | None:
-        """Return the pipeline whose failure a killed run had begun to undo the release for."""
+        """Return the failed pipeline, if a killed run had begun to restore the others."""
         if not self._released:
             return None
         begun = min(live.unverified_since or 0 for live in self._released.values())
@@ -117,7 +120,7 @@ class Releaser:
     def _deploy(self, change: Change, saved: Live) -> float:
         """Send the secrets, deploy, wait for Ready, and return when the deploy was sent."""
         if self._plan.options.sends_secrets:
-            # The save came first, so its fingerprints show a run that is killed here.
+            # The new fingerprints are saved by now, so the next plan notices if the run dies here.
             for secret in sorted(need for need in change.needs if need.kind is Kind.SECRET):
                 entries = self._plan.desired.secrets[secret.name].values.entries
                 assert entries is not None
@@ -130,6 +133,10 @@ class Releaser:
         return deployed_at
 
     def _verify(self, change: Change, saved: Live, deployed_at: float | None) -> str:
+        """Check a Ready pipeline's events, and return what to report; raise if it does not pass.
+
+        `deployed_at` is None if this run did not deploy the pipeline.
+        """
         if deployed_at is None and not saved.runs_latest:
             cause = Cause.CRASH if saved.status.state else None
             raise RolloutFailed.by(cause, "verify", f"it is not Ready ({saved.status})")
@@ -141,7 +148,7 @@ class Releaser:
         has_waited = self._writer.clock.now() - started >= 1
         if (has_waited or deployed_at is None) and not self.deployer.runs(saved):
             raise RolloutFailed.by(None, "verify", "in verification, it did not stay Ready")
-        if not is_verified and self.ledger.still_holds(change):
+        if not is_verified and self.ledger.is_held_for_events(change):
             seen = judgement or "its events are not checked"
             raise DectlError.of("verify", f"its events failed before, and now it is {seen}")
         self.ledger.passed(change, is_verified=is_verified)
@@ -151,40 +158,43 @@ class Releaser:
         return f"Ready, {judgement} (revision {saved.revision})"
 
     def _judge(self, change: Change, saved: Live, deployed_at: float | None) -> Judgement | None:
+        """Judge a pipeline's events. Return None if the settings or the backend rule that out."""
         plan, backend, address = self._plan, self._writer.backend, change.address
         if not (plan.desired.rollout.is_checked and isinstance(backend, Verifies)):
             return None
         self.verified[address] = False
         self._poller.activity.set()
-        subject = self._subject(change, saved, deployed_at)
+        candidate = self._candidate(change, saved, deployed_at)
         verification = Verification(
-            subject, backend, self._writer.clock, self._poller, self._options.timeout, self._say
+            candidate, backend, self._writer.clock, self._poller, self._options.timeout, self._say
         )
         if not (verify := plan.desired.rollout.verify):
             return verification.against_past()
         is_quiet = resolve(verify.quiet, [address], plan.desired.owner.prefix)
-        is_witness = deployed_at is None and not (
-            is_release(change) or self.ledger.still_holds(change)
-        )
+        is_in_doubt = is_release(change) or self.ledger.is_held_for_events(change)
         return verification.against_limit(
-            verify, min_events=0 if is_quiet else verify.min_events, is_witness=is_witness
+            verify,
+            min_events=0 if is_quiet else verify.min_events,
+            may_pass_at_once=deployed_at is None and not is_in_doubt,
         )
 
-    def _subject(self, change: Change, saved: Live, deployed_at: float | None) -> Subject:
+    def _candidate(self, change: Change, saved: Live, deployed_at: float | None) -> Candidate:
         attempt, waves = change.attempt, self._plan.waves
         assert attempt
         before = attempt.predecessor
-        # One that vouches for an image is judged by the time before it had that image.
-        is_on_trial = change.address in waves.vouches_for or not attempt.follows_good
+        # Usually the new events are compared with those just before the deploy. That is no good if
+        # what ran then is itself in doubt, so the period before that content is used.
+        is_in_doubt = change.address in waves.witnessed_images or not attempt.predecessor_is_good
         past = saved.past
-        if before and deployed_at and not is_on_trial:
-            past = before.past_once_left(deployed_at)
-        ran_before = bool(before and attempt.is_repeat and before.runs_latest and is_on_trial)
-        # Among many pipelines, chance alone would soon make one of them look worse than before.
+        if before and deployed_at and not is_in_doubt:
+            past = before.past_for_next_release(deployed_at)
+        ran_before = bool(before and attempt.is_repeat and before.runs_latest and is_in_doubt)
+        # The more pipelines are judged, the likelier it is that one looks worse by chance alone.
+        # So they share the allowed chance.
         number = waves.number.get(change.address)
         peers = len(waves.members[number - 1]) if number else self._rolling
         name = before.address.name if before else None
-        return Subject(saved, deployed_at, ran_before, name, past, CHANCE / peers)
+        return Candidate(saved, deployed_at, ran_before, name, past, CHANCE / peers)
 
     def _after_failure(self, change: Change, saved: Live, failure: RolloutFailed) -> DectlError:
         """Hold the attempt, restore the pipeline if that is asked for, and return the error."""
@@ -195,16 +205,20 @@ class Releaser:
             except DectlError as unwritten:
                 notes.append(f"its hold could not be written: {unwritten}")
         self._failure = self._failure or hold
-        is_asked = self._plan.undoes_all or self._options.rollback_on_failure
+        is_asked = self._plan.restores_all_on_failure or self._options.rollback_on_failure
         if is_asked and change.address in self._released:
-            notes.append(str(self._restore(saved, hold, "failed; ") or "its manifest is as it was"))
+            restored = self._restore(saved, hold, "failed; ")
+            notes.append(str(restored) if restored else "its manifest is as it was")
         return type(failure).of(failure.diagnostics[0].code, "; ".join(notes))
 
     def _hold(self, change: Change, saved: Live, cause: Cause) -> Hold | None:
-        """Hold what was new to the pipeline. A rotated secret or a second deploy brings nothing."""
+        """Hold the content and the images that were new to a failed pipeline.
+
+        Return None if nothing was new, as after a rotated secret or a redeploy.
+        """
         attempt = change.attempt
         assert attempt
-        images = set(self._plan.waves.vouches_for.get(change.address, ()))
+        images = set(self._plan.waves.witnessed_images.get(change.address, ()))
         is_new = is_release(change)
         if is_new:
             good = self.restorer.last_good(saved)
@@ -218,5 +232,5 @@ class Releaser:
         del self._released[pipeline.address]
         restored = self.restorer.restore(pipeline, hold, why)
         if restored and restored.is_back:
-            self.ledger.settled(pipeline.address)
+            self.ledger.drop_pipeline(pipeline.address)
         return restored

@@ -50,20 +50,20 @@ class Restorer:
         self._changes = {change.address: change for change in plan.changes}
         self._former_names = {c.moved_to: c.address for c in plan.changes if c.moved_to}
 
-    def has_way_back(self, pipeline: Live) -> bool:
+    def can_restore(self, pipeline: Live) -> bool:
         change = self._changes.get(pipeline.address)
-        follows_good = bool(change and change.attempt and change.attempt.follows_good)
+        predecessor_is_good = bool(change and change.attempt and change.attempt.predecessor_is_good)
         has_fallback = bool(pipeline.stamp and pipeline.stamp.fallback)
-        return follows_good or has_fallback or pipeline.address in self._former_names
+        return predecessor_is_good or has_fallback or pipeline.address in self._former_names
 
     def last_good(self, pipeline: Live) -> LastGood | None:
         """Return what a pipeline, or the one whose place it took, last ran well."""
         change, backend = self._changes.get(pipeline.address), self._writer.backend
         attempt = change and change.attempt
         number = pipeline.stamp.fallback if pipeline.stamp else None
-        if attempt and attempt.follows_good and (before := attempt.predecessor):
-            is_left = before.guid != pipeline.guid or before.deployed_revision != pipeline.revision
-            if is_left and before.deployed:
+        if attempt and attempt.predecessor_is_good and (before := attempt.predecessor):
+            differs = before.guid != pipeline.guid or before.deployed_revision != pipeline.revision
+            if differs and before.deployed:
                 return LastGood(before.deployed_revision, before.deployed)
         if number and isinstance(backend, KeepsRevisions):
             return LastGood(number, backend.revision(pipeline, number))
@@ -96,7 +96,7 @@ class Restorer:
         return Restored(True, f"to the manifest of revision {good.revision}, which is Ready")
 
     def put_back(self, change: Change) -> Restored:
-        """Create again, as it was, a pipeline that `--replace` took down for a stopped release."""
+        """Create a pipeline again as it was, if `--replace` deleted it and then stopped."""
         live, write = change.live, change.write
         assert live
         assert write
@@ -111,7 +111,9 @@ class Restorer:
         return Restored(True, "to the manifest that it had, which is Ready")
 
     def _undo_move(self, pipeline: Live, old: Address, why: str) -> Restored:
-        if not ((former := self._writer.backend.find(old)) and not former.is_deleting):
+        """Undo a rename by deleting the new pipeline, provided that the old one still runs."""
+        former = self._writer.backend.find(old)
+        if former is None or former.is_deleting:
             return Restored(False, f"not rolled back, as {old} is gone")
         self._say(pipeline.address, f"{why}deleting it, as {old} still runs", step=Step.RESTORING)
         self._writer.delete(self._writer.reread(pipeline.address, pipeline) or pipeline)
@@ -119,6 +121,7 @@ class Restorer:
         return Restored(True, f"to {old}, which still runs")
 
     def _restorable(self, good: Spec, pipeline: Live) -> Spec:
+        """Return a pipeline with its last good manifest, and everything else as it is now."""
         manifest = self._with_valid_pins(good)["manifest"]
         return pipeline.spec | {"manifest": manifest, "inputs": _inputs_now(good, pipeline.spec)}
 

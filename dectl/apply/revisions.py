@@ -8,15 +8,13 @@ from dectl.apply.writer import Writer
 from dectl.model.address import Address
 from dectl.model.canonical import canonical
 from dectl.model.cluster.observed import Live, Pin
-from dectl.model.forms.kinds.function import Image
+from dectl.model.forms.kinds.function import SKIP_IMAGE_VALIDATION, Image
 from dectl.model.forms.pipeline import deployments, with_deployments
 from dectl.model.forms.shapes import Spec
 from dectl.model.record import image_key
 from dectl.plan.change import PendingImage, PendingPin, Write
 from dectl.plan.compare.edits import live_form
 from dectl.plan.plan import Plan
-
-_UNCHECKED = "skip_image_validation"
 
 
 @dataclass(frozen=True)
@@ -49,10 +47,11 @@ class Revisions:
             self._read.update(self.writer.backend.images([live]))
         return self._read.get(pin)
 
-    def take_back(self, function: Address, held: Collection[str]) -> None:
+    def restore_good_image(self, function: Address, held: Collection[str]) -> None:
         """If a function's latest revision has a held image, add one with the last good image.
 
-        Anyone's unpinned deployment takes the latest revision at its next deploy.
+        Otherwise any unpinned deployment, whoever owns it, would get the held image when it next
+        rolls.
         """
         desired, backend = self.plan.desired, self.writer.backend
         with self._locks.setdefault(function, threading.Lock()):
@@ -66,7 +65,7 @@ class Revisions:
             good = next((image for _, image in images if image_key(image) not in held), None)
             if good and not form.edited:  # a save would make an edit look like dectl's own
                 spec = _with_image(form.before, live, Image.of(good))
-                write = Write(spec, live.stamp, ignored, {_UNCHECKED: True})
+                write = Write(spec, live.stamp, ignored, {SKIP_IMAGE_VALIDATION: True})
                 self._functions[function] = self.writer.save(function, write, live)
 
     def _number(self, pin: PendingPin) -> int:
@@ -92,11 +91,11 @@ class Revisions:
         declared, ignored = desired.objects[address].document, desired.ignored_fields(address)
         asked = live_form(live, canonical(address.kind, declared), ignored).before
         spec = _with_image(asked, live, pin.image)
-        flags = {_UNCHECKED: True} if declared.get(_UNCHECKED) else {}
+        flags = {SKIP_IMAGE_VALIDATION: True} if declared.get(SKIP_IMAGE_VALIDATION) else {}
         added = self.writer.save(address, Write(spec, live.stamp, ignored, flags), live)
         # The cluster accepted the function's own image before, perhaps unchecked.
         self._functions[address] = self.writer.replace(
-            address, live.spec, live.stamp, added, {_UNCHECKED: True}
+            address, live.spec, live.stamp, added, {SKIP_IMAGE_VALIDATION: True}
         )
         return added.revision
 

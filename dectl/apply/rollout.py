@@ -29,7 +29,7 @@ class RolloutFailed(DectlError):
     """The cluster took the deploy, and then reported an error, or failing events."""
 
     cause: Cause | None = None
-    """What speaks against the release. None if nothing does, as when traces cannot be read."""
+    """Why the release is to be held. None if it is not to blame, as when traces cannot be read."""
 
     @classmethod
     def by(cls, cause: Cause | None, code: str, message: str) -> Self:
@@ -53,7 +53,11 @@ class Phase(Enum):
 
 @dataclass
 class Rollout:
-    """One deploy being watched. A status counts once it is seen to differ from the one before."""
+    """One deploy that is being watched.
+
+    The cluster shows the old status for a while. So a status is trusted only once it has changed,
+    or enough time has passed.
+    """
 
     started: float
     deployed_at: float

@@ -7,17 +7,17 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
+from dectl.apply.extra_leaders import ExtraLeaders
 from dectl.apply.gate import Gate
+from dectl.apply.image_trials import ImageTrials
 from dectl.apply.lease import LeaseKeeper, LeaseLost
 from dectl.apply.outcomes import Outcomes, after_restoring, blocked, failed
 from dectl.apply.poller import Poller, Stopped
-from dectl.apply.proving import Prover
 from dectl.apply.releasing import Releaser
 from dectl.apply.reporting import Reporter
 from dectl.apply.restoring import Restored
 from dectl.apply.revisions import Revisions
 from dectl.apply.steps import Steps
-from dectl.apply.trials import Trials
 from dectl.apply.values import ApplyOptions
 from dectl.apply.writer import Writer
 from dectl.backend.clock import Clock
@@ -63,16 +63,20 @@ class Runner:
         self._outcomes: Outcomes = Outcomes(plan, self._say)
         self._releaser = Releaser(plan, writer, self._poller, revisions, options, self._say)
         reporter.ready = self._releaser.deployer.ready
-        self._steps = Steps(plan, writer, self._releaser, Prover(plan, writer), self._say, written)
+        self._steps = Steps(
+            plan, writer, self._releaser, ImageTrials(plan, writer), self._say, written
+        )
         self.ledger, self._verified = self._releaser.ledger, self._releaser.verified
-        self._trials = Trials(plan, self._verified)
+        self._extra_leaders = ExtraLeaders(plan, self._verified)
         self._changes = {change.address: change for change in plan.changes}
         self._cancel, self._gate, self._stopping = cancel, gate, threading.Event()
         self._running: dict[Address, Future[Outcome]] = {}
         self._verifying: set[Address] = set()
         self._announced: set[int] = set()
-        self._must_undo = self._releaser.resume_undoing() if plan.undoes_all else None
-        """The first pipeline to fail, if that ends the whole release."""
+        self._first_failure = (
+            self._releaser.resume_undoing() if plan.restores_all_on_failure else None
+        )
+        """With `on_failure: rollback`, the pipeline that failed first."""
         self.interrupted = False
 
     def run(self) -> tuple[Outcome, ...]:
@@ -82,13 +86,10 @@ class Runner:
                 self._run_all(pool, [c for c in changes if not _users_kind(c)])
                 self._undo(pool)
                 self._outcomes.settle_secrets(self._steps.writer.has_sent)
+                # What others may use is deleted last, once its users have been updated or deleted.
                 for kind in reversed(Kind):
-                    self._run_all(
-                        pool,
-                        self._check_users_again(
-                            [c for c in changes if _users_kind(c) is kind], kind
-                        ),
-                    )
+                    deletes = [c for c in changes if _users_kind(c) is kind]
+                    self._run_all(pool, self._check_users_again(deletes, kind))
                 secrets = (c for c in self._plan.changes if c.address.kind is Kind.SECRET)
                 self._run_all(pool, [change for change in secrets if change.deletes])
                 if self._plan.has_work:
@@ -103,12 +104,12 @@ class Runner:
         return self._outcomes.in_plan_order()
 
     def _close_record(self) -> None:
-        """Write what is left unverified. If that fails, the next plan would not be empty."""
+        """Close the record. If that fails, fail the pipelines that it still calls unverified."""
         done = self._outcomes.done()
         try:
             self.ledger.close(done, is_complete=len(done) == len(self._outcomes))
         except DectlError as failure:
-            for address in filter(self.ledger.is_unverified, self._changes):
+            for address in filter(self.ledger.may_be_left_unverified, self._changes):
                 self._outcomes.fail_afterwards(address, failure)
 
     def _run_all(self, pool: ThreadPoolExecutor, changes: list[Change]) -> None:
@@ -116,8 +117,11 @@ class Runner:
         self._drive(waiting, partial(self._start, pool))
 
     def _undo(self, pool: ThreadPoolExecutor) -> None:
-        """Take back what a stopped release has left, all at once. Failed ones are back already."""
-        releaser, skipped = self._releaser, self._skipped_while_down()
+        """Restore, side by side, the pipelines that a stopped release must not leave as they are.
+
+        A pipeline that failed has been restored by its own worker already.
+        """
+        releaser, skipped = self._releaser, self._left_deleted()
         jobs: dict[Address, Callable[[], Restored | None]] = {
             **{c.address: partial(releaser.restorer.put_back, c) for c in skipped},
             **{
@@ -125,7 +129,7 @@ class Runner:
                 for live in self._plan.half_restored
             },
         }
-        if self._must_undo:
+        if self._first_failure:
             jobs |= {address: partial(releaser.undo, address) for address in releaser.to_undo()}
 
         def start(address: Address) -> bool:
@@ -137,7 +141,7 @@ class Runner:
 
         self._drive(sorted(jobs), start)
 
-    def _skipped_while_down(self) -> list[Change]:
+    def _left_deleted(self) -> list[Change]:
         """Return the pipelines that `--replace` deleted, and that a failure left deleted."""
         return [
             self._changes[address]
@@ -147,7 +151,7 @@ class Runner:
         ]
 
     def _drive(self, waiting: list[Job], start: Callable[[Job], bool]) -> None:
-        """Start each job once `start` takes it, and poll for the workers until all have ended."""
+        """Offer each job to `start` until it is taken, and poll for the workers until all end."""
         while self._running or (waiting and not self._stopping.is_set()):
             self._poller.activity.clear()
             self._collect()
@@ -174,30 +178,33 @@ class Runner:
             return False
         if self._outcomes.skip_if_stopped(change):
             return True
-        # One that is being replaced may have been taken down already.
-        if self._must_undo and change.rolls and not change.deletes:
+        # A pipeline that is being replaced goes ahead, since it may have been deleted already.
+        if self._first_failure and change.rolls and not change.deletes:
             return self._outcomes.skip_after(
-                change.address, [self._must_undo], "the release stopped at"
+                change.address, [self._first_failure], "the release stopped at"
             )
-        if holder := self.ledger.holder_of(change):
-            message = f"its new image has failed on {holder}"
+        if failed_on := self.ledger.where_image_failed(change):
+            message = f"its new image has failed on {failed_on}"
             self._outcomes.finish(
-                Outcome(change.address, Result.SKIPPED, message, skipped_for=holder)
+                Outcome(change.address, Result.SKIPPED, message, skipped_for=failed_on)
             )
             return True
         if not self._gate.lets_start(self._stage_of(change)):
             return False
-        if not self._trials.lets_start(change, self._outcomes):
+        if not self._extra_leaders.lets_start(change, self._outcomes):
             return False
         self._announce(self._plan.waves.number.get(change.address))
         self._submit(pool, change.address, partial(self._carry_out, change))
         return True
 
     def _stage_of(self, change: Change) -> Hashable:
-        """Return what the changes of one wave share. Each trial, and the deletes, begin anew."""
+        """Return the stage that the gate is asked about. The changes of one wave share a stage.
+
+        A new stage also begins after each extra leader, and for each round of deletes.
+        """
         _, *earlier = self._plan.waits_for[change.address]
         wave = self._plan.waves.number.get(change.address)
-        return wave, *earlier, self._trials.count_ended(self._outcomes), _users_kind(change)
+        return wave, *earlier, self._extra_leaders.count_ended(self._outcomes), _users_kind(change)
 
     def _submit(
         self, pool: ThreadPoolExecutor, address: Address, job: Callable[[], Outcome]
@@ -237,9 +244,10 @@ class Runner:
             if future.done():
                 outcome = future.result()
                 self._outcomes.finish(outcome)
-                change, undoes = self._changes.get(address), self._plan.undoes_all
-                if undoes and change and change.rolls and outcome.is_failure:
-                    self._must_undo = self._must_undo or address
+                change = self._changes.get(address)
+                is_failed_release = change and change.rolls and outcome.is_failure
+                if is_failed_release and self._plan.restores_all_on_failure:
+                    self._first_failure = self._first_failure or address
                 del self._running[address]
 
     def _check_users_again(self, deletes: list[Change], kind: Kind) -> list[Change]:
@@ -264,6 +272,7 @@ class Runner:
         return deletes
 
     def _permit(self, *, together: bool = False) -> None:
+        """Raise unless the run may still write. With `together`, threads share the lease's read."""
         if self._lease and not self._stopping.is_set():
             (self._lease.confirm_together if together else self._lease.confirm)()
         if self._stopping.is_set() or self._cancel.is_set():
@@ -271,6 +280,6 @@ class Runner:
 
 
 def _users_kind(change: Change) -> Kind | None:
-    """The kind that may still use what a change deletes."""
+    """For a delete, return the kind of object that may still use what is deleted."""
     rules = KINDS.get(change.address.kind)  # a secret has none
     return rules.used_by if rules and change.action is Action.DELETE else None

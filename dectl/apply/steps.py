@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from dectl.apply.proving import Prover
+from dectl.apply.image_trials import ImageTrials
 from dectl.apply.releasing import Releaser
 from dectl.apply.reporting import Say
 from dectl.apply.writer import Writer
@@ -12,6 +12,7 @@ from dectl.model.address import Address, Kind
 from dectl.model.cluster.observed import Live
 from dectl.model.diagnostics import DectlError
 from dectl.model.forms.kinds import KINDS
+from dectl.model.forms.kinds.function import SKIP_IMAGE_VALIDATION
 from dectl.model.forms.pipeline import place
 from dectl.model.results import Step
 from dectl.plan.change import Action, Change
@@ -25,7 +26,7 @@ class Steps:
     plan: Plan
     writer: Writer
     releaser: Releaser
-    prover: Prover
+    image_trials: ImageTrials
     say: Say
     written: dict[Address, Live]
     """The functions, triggers and registries that were saved so far, as read back."""
@@ -47,7 +48,7 @@ class Steps:
     def _replace(self, change: Change) -> str:
         """Delete an object and create it again. If the cluster refuses that, put it back."""
         if change.address not in self.taken_down:
-            self.prover.prove(change)
+            self.image_trials.check(change)
         for going in (*taken_down_for(change, self.plan.changes), change):
             if self._delete(going):
                 self.say(going.address, "deleted, to be created again", step=Step.DELETING)
@@ -69,7 +70,7 @@ class Steps:
         if spec is None or KINDS[live.address.kind].sources(spec):
             return "it cannot be created again as it was, since the cluster hid a part of it"
         is_function = live.address.kind is Kind.FUNCTION
-        accepted_before = {"skip_image_validation": True} if is_function else {}
+        accepted_before = {SKIP_IMAGE_VALIDATION: True} if is_function else {}
         try:
             self.written[live.address] = self.writer.replace(
                 live.address, spec, live.stamp, None, accepted_before
@@ -113,7 +114,7 @@ class Steps:
         spec = spec_to_forget(live, self.plan.desired)
         assert spec, "the plan blocks what it cannot save unchanged"
         self.writer.replace(live.address, spec, None, live)
-        self.releaser.ledger.settled(live.address)
+        self.releaser.ledger.drop_pipeline(live.address)
         return "no longer owned, and left on the cluster"
 
     def _delete(self, change: Change) -> bool:
@@ -127,7 +128,7 @@ class Steps:
             self.writer.delete(self.writer.reread(change.address, change.live) or live)
         if change.address.kind is Kind.PIPELINE:
             self.releaser.deployer.await_removal(live)
-            self.releaser.ledger.settled(live.address)
+            self.releaser.ledger.drop_pipeline(live.address)
         return True
 
     def _delete_secret(self, secret: Address) -> str:

@@ -16,8 +16,8 @@ from dectl.model.cluster.judgement import (
     AWAITED_EVENTS,
     BUSY_EVENTS,
     BUSY_SECONDS,
+    EVENTS_TO_VERIFY,
     PAST_EVENTS,
-    TELLING_EVENTS,
     Judgement,
     Verdict,
 )
@@ -30,49 +30,53 @@ from dectl.model.results import Step
 from dectl.model.stamp import Past
 
 LATE_SECONDS = 30
-"""How long after the end of `for` the rows of its events may still arrive."""
+"""How long after the end of `for` the traces of its events may still arrive."""
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.2, 15.0
-_READS = 12
-_REPORTS, _LONGEST_SILENCE = 4, 60.0
+_READS_PER_WATCH = 12
+_REPORTS_PER_WATCH, _LONGEST_SILENCE = 4, 60.0
 _FAILED_READS_IN_A_ROW = 3
 
 
 @dataclass(frozen=True)
-class Subject:
+class Candidate:
     """A pipeline to verify, and which of its events count."""
 
     pipeline: Live
     deployed_at: float | None
     """When this run deployed it, if it did. Times are the cluster's."""
     ran_before: bool
-    """Whether it had this content before this run, and the events of that time count too."""
+    """Whether it had this content before this run, so that its events since then count too."""
     predecessor: str | None
     """The name of the pipeline that handled its events before. None for a new one."""
     past: Past
-    chance: float = judgement.CHANCE
+    """When the predecessor ran well. The events of that time are the standard to compare with."""
+    chance: float
+    """See `judgement.CHANCE`."""
 
 
 class Verification:
-    """The verification of one pipeline. Both ways to verify share its waiting and its reads."""
+    """Verifies one pipeline, against its own past or against the limits of `rollout.verify`."""
 
     def __init__(
         self,
-        subject: Subject,
+        candidate: Candidate,
         backend: Verifies,
         clock: Clock,
         poller: Poller,
         timeout: float,
         say: Say,
     ) -> None:
-        self._subject, self._backend, self._events = subject, backend, EventReader(backend)
+        self._candidate, self._backend, self._events = candidate, backend, EventReader(backend)
         self._clock, self._poller, self._timeout, self._say = clock, poller, timeout, say
-        self._address = subject.pipeline.address
-        self._ready = backend.latest_cluster_time()
-        """Until then the old pods took the events, so only an `init` counts."""
+        self._address = candidate.pipeline.address
+        self._ready_at = backend.latest_cluster_time()
+        """Before this time the old pods handled the events, so only an `init` counts."""
         self._seen = Window({})
         self._failed_reads = 0
         self._message = ""
-        self._health = Rollout(clock.now(), clock.now(), subject.pipeline.status, True)
+        self._rollout = Rollout(
+            clock.now(), clock.now(), candidate.pipeline.status, state_changed=True
+        )
 
     def against_past(self) -> Judgement:
         """Wait for a few events if the pipeline has traffic, and compare them with its past."""
@@ -81,38 +85,43 @@ class Verification:
         except BackendError as failure:
             return Judgement(Verdict.NOT_VERIFIED, f"its traces cannot be read ({failure})")
 
-    def against_limit(self, verify: Verify, *, min_events: int, is_witness: bool) -> Judgement:
-        """Watch for as long as `verify` says. A witness whose events suffice is not watched."""
+    def against_limit(
+        self, verify: Verify, *, min_events: int, may_pass_at_once: bool
+    ) -> Judgement:
+        """Watch the pipeline for as long as `verify` says, and judge it by the limits there.
+
+        With `may_pass_at_once`, it is not watched if the events that it has had already suffice.
+        """
         try:
-            if is_witness and (proof := self._proof_so_far(verify, min_events)):
-                return proof
+            if may_pass_at_once and (passed := self._pass_from_earlier_events(verify, min_events)):
+                return passed
             return self._against_limit(verify, min_events)
         except BackendError as failure:
             return Judgement(Verdict.FAILED, f"its telemetry cannot be read ({failure})")
 
     def _against_past(self) -> Judgement:
-        subject, events = self._subject, self._events
-        if subject.ran_before:
-            self._seen = events.of_current_content(subject.pipeline)
-        recent = events.recent(subject.predecessor or self._address.name, AWAITED_EVENTS)
+        candidate, events = self._candidate, self._events
+        if candidate.ran_before:
+            self._seen = events.of_current_content(candidate.pipeline)
+        recent = events.recent(candidate.predecessor or self._address.name, AWAITED_EVENTS)
         is_busy = recent.tally().events >= BUSY_EVENTS
-        if subject.predecessor in (None, self._address.name):
+        if candidate.predecessor in (None, self._address.name):
             self._add(recent)
         else:
             self._read(most=PAST_EVENTS)
         past = Window({})
-        if subject.predecessor and (is_busy or self._seen.tally().events):
-            past = events.past(subject.predecessor, subject.past)
+        if candidate.predecessor and (is_busy or self._seen.tally().events):
+            past = events.past(candidate.predecessor, candidate.past)
         past_with_retries = cache(partial(events.with_retries, past))
 
         def judge(now: Window) -> Judgement:
             before = past_with_retries() if now.failures() else past
-            return judgement.against_past(now, before, subject.chance)
+            return judgement.against_past(now, before, candidate.chance)
 
-        has_enough = subject.deployed_at is None and self._seen.tally().events >= AWAITED_EVENTS
-        if is_busy and not (has_enough and not judge(self._seen).has_failed):
-            self._await_events(recent.rate(self._ready), past.tally(), judge)
-        return self._confirmed(judge)
+        has_enough = candidate.deployed_at is None and self._seen.tally().events >= AWAITED_EVENTS
+        if is_busy and (not has_enough or judge(self._seen).has_failed):
+            self._await_events(recent.rate(self._ready_at), past.tally(), judge)
+        return self._judge_after_retries(judge)
 
     def _await_events(
         self, rate: float, before: Tally, judge: Callable[[Window], Judgement]
@@ -120,27 +129,32 @@ class Verification:
         """Wait until enough new events have come, the time is up, or they clearly fail."""
 
         def fresh(window: Window) -> Window:
-            return window.since(self._ready, self._subject.deployed_at)
+            return window.since(self._ready_at, self._candidate.deployed_at)
 
         started, seen_before = self._clock.now(), -1
         while True:
             tally, waited = fresh(self._seen).tally(), self._clock.now() - started
             missing, left = AWAITED_EVENTS - tally.events, BUSY_SECONDS - waited
-            if missing <= 0 or left <= 0 or self._confirmed(lambda w: judge(fresh(w))).has_failed:
+            if missing <= 0 or left <= 0:
+                return
+            if self._judge_after_retries(lambda window: judge(fresh(window))).has_failed:
                 return
             shown = judgement.beside(tally, before)
             self._report(f"Ready; waiting for {AWAITED_EVENTS} events: {shown}", tally)
-            # Look again when the events should be there, and ever more rarely while none come.
-            idle = waited / 2 if tally.events == seen_before else waited / _READS / 2
+            # Read again when the missing events are due, and less often while none arrive.
+            idle = waited / 2 if tally.events == seen_before else waited / _READS_PER_WATCH / 2
             pause, seen_before = max(missing / rate, idle, _SHORTEST_PAUSE), tally.events
             self._pause(min(pause, _LONGEST_PAUSE, left))
             self._read(most=PAST_EVENTS)
 
-    def _proof_so_far(self, verify: Verify, min_events: int) -> Judgement | None:
-        """Return a pass if all its newest events show one, or else enough of the last `for`."""
-        newest = self._events.of_current_content(self._subject.pipeline)
-        recent = newest.since(self._ready - verify.seconds)
-        for window, fewest in ((newest, 1), (recent, TELLING_EVENTS)):
+    def _pass_from_earlier_events(self, verify: Verify, min_events: int) -> Judgement | None:
+        """Return a pass if the events that the pipeline has handled already are within the limits.
+
+        Either all its newest events are, or those of the last `for`, if there are enough of them.
+        """
+        newest = self._events.of_current_content(self._candidate.pipeline)
+        recent = newest.since(self._ready_at - verify.seconds)
+        for window, fewest in ((newest, 1), (recent, EVENTS_TO_VERIFY)):
             result = judgement.against_limit(window.tally(), verify)
             if not result.has_failed and window.tally().events >= max(fewest, min_events):
                 return result
@@ -151,19 +165,19 @@ class Verification:
             return failure
 
         def judge(now: Window) -> Judgement:
-            # In the end, an event that has not finished has failed.
+            # The time is up, so an unfinished event counts as failed.
             tally = now.tally()
             ended = judgement.against_limit(tally.with_unfinished_failed(), verify)
             if ended.has_failed:
                 return replace(ended, detail=f"{tally}; max_failed is {verify.max_failed}")
             return ended
 
-        result, tally = self._confirmed(judge), self._seen.tally()
+        result, tally = self._judge_after_retries(judge), self._seen.tally()
         if result.has_failed:
             return result
-        if self._subject.ran_before and tally.events < TELLING_EVENTS:
-            # A quiet window must not undo what an earlier run saw, or would have seen.
-            earlier = self._events.look(self._subject.pipeline, verify)
+        if self._candidate.ran_before and tally.events < EVENTS_TO_VERIFY:
+            # Too few new events must not clear the failures from before this run.
+            earlier = self._events.look(self._candidate.pipeline, verify)
             if earlier.has_failed:
                 quiet = f"{tally.events or 'no'} events in {verify.seconds:g}s"
                 return replace(earlier, detail=f"{quiet}, and since its deploy {earlier.detail}")
@@ -173,10 +187,13 @@ class Verification:
         return result
 
     def _watch(self, verify: Verify) -> Judgement | None:
-        """Read until `for` is over and its rows are complete. Return a failure that ends it."""
+        """Read traces until `for` is over and all have arrived.
+
+        Return early with a sure failure.
+        """
         clock, seconds = self._clock, verify.seconds
-        end, until = clock.now() + seconds, self._ready + seconds
-        silence = min(seconds / _REPORTS, _LONGEST_SILENCE)
+        end, until = clock.now() + seconds, self._ready_at + seconds
+        silence = min(seconds / _REPORTS_PER_WATCH, _LONGEST_SILENCE)
         report_at = clock.now() + silence
         self._report(f"Ready; verifying for {seconds:g}s")
 
@@ -187,20 +204,19 @@ class Verification:
 
         while True:
             left = end - clock.now()
-            step = min(seconds / _READS, _LONGEST_PAUSE)
+            step = min(seconds / _READS_PER_WATCH, _LONGEST_PAUSE)
             self._pause(min(step, left) if left > 0 else max(step, -left / 4, _SHORTEST_PAUSE))
             if not self._read(until):
                 continue
-            if (result := self._confirmed(judge)).has_failed:
+            if (result := self._judge_after_retries(judge)).has_failed:
                 return result
             now, tally = clock.now(), self._seen.tally()
-            if now >= end + (self._timeout if tally.unfinished else 0) and (
-                now >= end + LATE_SECONDS or self._has_caught_up(until)
-            ):
+            is_over = now >= end + (self._timeout if tally.unfinished else 0)
+            if is_over and (now >= end + LATE_SECONDS or self._has_caught_up(until)):
                 return None
             if now >= report_at:
                 report_at = now + (silence if now < end else _LONGEST_SILENCE)
-                rest = f"{math.ceil(end - now)}s left" if now < end else "waiting for late rows"
+                rest = f"{math.ceil(end - now)}s left" if now < end else "waiting for late traces"
                 self._report(f"verifying: {tally}; {rest}")
             else:
                 self._report(self._message)
@@ -211,13 +227,13 @@ class Verification:
         self._say(self._address, message, step=Step.VERIFYING, tally=tally or self._seen.tally())
 
     def _has_caught_up(self, until: float) -> bool:
-        """Whether a row from after the window is there, and so all of the window's are too."""
+        """Whether all traces up to `until` have arrived. A later trace shows that they have."""
         if not self._events.read(self._address.name, until, most=1).traces:
             return False
         return self._read(until)
 
-    def _confirmed(self, judge: Callable[[Window], Judgement]) -> Judgement:
-        """Judge the events seen so far. Before that is a failure, give their retries time."""
+    def _judge_after_retries(self, judge: Callable[[Window], Judgement]) -> Judgement:
+        """Judge the events seen so far. If they fail, wait for their retries and judge again."""
         if not (result := judge(self._seen)).has_failed:
             return result
         self._seen = self._events.with_retries(self._seen)
@@ -233,8 +249,11 @@ class Verification:
         return judge(self._seen)
 
     def _read(self, until: float | None = None, most: int | None = None) -> bool:
-        """Add the newest traces. Each read covers the whole time, so a few may fail."""
-        after = min(self._subject.deployed_at or self._ready, self._ready)
+        """Read the newest traces, and return whether that worked.
+
+        Each read covers the whole time, so a failed one loses nothing. Several in a row raise.
+        """
+        after = min(self._candidate.deployed_at or self._ready_at, self._ready_at)
         try:
             self._add(self._events.read(self._address.name, after, until, most))
         except BackendError:
@@ -246,8 +265,8 @@ class Verification:
         return True
 
     def _add(self, window: Window) -> None:
-        inits_after = self._subject.deployed_at or self._ready
-        self._seen = self._seen.merged(window.since(self._ready, inits_after))
+        inits_after = self._candidate.deployed_at or self._ready_at
+        self._seen = self._seen.merged(window.since(self._ready_at, inits_after))
 
     def _pause(self, seconds: float) -> None:
         """Wait, and raise unless the pipeline is Ready afterwards."""
@@ -255,12 +274,12 @@ class Verification:
         try:
             while True:
                 self._poller.pause(self._address, seconds)
-                status = self._poller.status(self._subject.pipeline)
+                status = self._poller.status(self._candidate.pipeline)
                 if status is None or status.state == State.DELETING:
                     message = f"{self._address} was deleted while it was verified"
                     raise DectlError.of("rollout", message)
                 now, seconds = self._clock.now(), _LONGEST_PAUSE / 3
-                if (phase := self._health.judge(status, now)) is Phase.READY:
+                if (phase := self._rollout.judge(status, now)) is Phase.READY:
                     return
                 if phase is Phase.FAILED or now >= deadline:
                     message = f"in verification, it did not stay Ready ({status})"

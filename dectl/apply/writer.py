@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from operator import attrgetter
 from typing import TypeVar
 
 from dectl.backend.clock import Clock
@@ -29,7 +30,7 @@ from dectl.plan.change import Write
 from dectl.plan.compare.diff import differing_paths
 from dectl.plan.compare.edits import live_form
 
-ATTEMPTS = 4
+_MOST_ATTEMPTS = 4
 _TEARDOWN_SECONDS = 600
 _TEARDOWN_POLL = 0.25
 
@@ -43,14 +44,15 @@ class Writer:
     permit: Callable[[], None] = lambda: None
     """Called before each write; raises if this run must stop writing."""
     permit_new: Callable[[], None] | None = None
-    """Called instead of `permit` for a new object. It may wait, as no edit can be lost."""
+    """Called instead of `permit` for a new object. It may be slower, as no edit can be lost
+    meanwhile."""
     _secret_locks: dict[tuple[Place, str], threading.Lock] = field(default_factory=dict, init=False)
     _secrets_sent: set[tuple[Place, str]] = field(default_factory=set, init=False)
 
     def reread(self, address: Address, planned: Live | None) -> Live | None:
         """Return the object as it is now, provided it is still what the plan was made from."""
         live = self.backend.find(address, planned.guid if planned else None)
-        if not is_same(live, planned):
+        if not _is_same(live, planned):
             raise _changed_meanwhile(address)
         return live
 
@@ -64,6 +66,7 @@ class Writer:
         return self.reread(address, planned)
 
     def save(self, address: Address, write: Write, live: Live | None) -> Live:
+        """Save a planned write with its digest. Values that it leaves to the cluster are kept."""
         stamp = replace(write.stamp, digest=digest(write.spec, write.ignored))
         kept = {}
         if live and address.kind is not Kind.PIPELINE:
@@ -79,6 +82,8 @@ class Writer:
         live: Live | None,
         write_only: Mapping[str, object] | None = None,
     ) -> Live:
+        """Save exactly this spec and stamp, and raise unless they read back the same."""
+
         def send() -> Live | None:
             whole = spec | dict(write_only or {})
             try:
@@ -95,11 +100,11 @@ class Writer:
             current = self.backend.find(address, live.guid if live else None)
             if current and not current.is_deleting and not _mismatches(current, spec, stamp):
                 return current
-            if is_same(current, live) or (current and _tags(current.stamp) == _tags(stamp)):
+            if _is_same(current, live) or (current and _tags(current.stamp) == _tags(stamp)):
                 return None
             raise _changed_meanwhile(address)
 
-        saved = self.attempt(send, stored, is_new=live is None)
+        saved = self._send_with_retries(send, stored, is_new=live is None)
         if saved is None:
             raise DectlError.of("mismatch", f"the cluster accepted {address}, but does not show it")
         if fields := _mismatches(saved, spec, stamp):
@@ -112,10 +117,13 @@ class Writer:
             current = self.backend.find(pipeline.address, pipeline.guid)
             if current is None or current.spec != pipeline.spec:
                 raise _changed_meanwhile(pipeline.address)
-            started = current.status.state == State.IN_PROGRESS != pipeline.status.state
+            was_rolling = pipeline.status.state == State.IN_PROGRESS
+            started = current.status.state == State.IN_PROGRESS and not was_rolling
             return started or current.deployed_revision != pipeline.deployed_revision
 
-        self.attempt(lambda: self.backend.deploy(pipeline), accepted, is_new=pipeline.is_new)
+        self._send_with_retries(
+            lambda: self.backend.deploy(pipeline), accepted, is_new=pipeline.is_new
+        )
 
     def delete(self, live: Live) -> None:
         def is_deleted() -> bool:
@@ -157,12 +165,12 @@ class Writer:
                 raise LostAnswer.of("mismatch", message)
             return saved
 
-        saved = self.attempt(send, stored)
+        saved = self._send_with_retries(send, stored)
         assert saved
         return saved
 
     def _await_record(self, backend: Verifies, owner: Owner, *, is_needed: bool) -> Record | None:
-        """Read the record. A deleted one keeps its name for a while, so wait if that is needed."""
+        """Read the record. If it `is_needed` but is being deleted, wait until its name is free."""
         deadline = self.clock.now() + _TEARDOWN_SECONDS
         while (record := backend.read_record(owner)) and record.deleting and is_needed:
             if self.clock.now() >= deadline:
@@ -182,7 +190,7 @@ class Writer:
 
         with self._secret_locks.setdefault((place, name), threading.Lock()):
             if (place, name) not in self._secrets_sent:
-                self.attempt(send, lambda: None)
+                self._send_with_retries(send, lambda: None)
                 self._secrets_sent.add((place, name))
 
     def has_sent(self, secret: Address) -> bool:
@@ -192,7 +200,7 @@ class Writer:
         """Delete a secret. It cannot be read back, so after a lost answer it is deleted again."""
         backend = self.backend
         assert isinstance(backend, DeletesSecrets)
-        self.attempt(lambda: backend.delete_secret(place, name), lambda: None)
+        self._send_with_retries(lambda: backend.delete_secret(place, name), lambda: None)
 
     def _remove(
         self, what: str, delete: Callable[[], None], is_deleted: Callable[[], bool]
@@ -206,9 +214,9 @@ class Writer:
                 raise LostAnswer.of("mismatch", message)
             return True
 
-        self.attempt(send, is_deleted)
+        self._send_with_retries(send, is_deleted)
 
-    def attempt(
+    def _send_with_retries(
         self, send: Callable[[], Answer], read_back: Callable[[], Answer], *, is_new: bool = False
     ) -> Answer:
         """Send a write. If its answer is lost, read back whether it arrived before trying again."""
@@ -226,17 +234,16 @@ class Writer:
                         return answer
                 except BackendError as unread:
                     raise BackendError([*lost.diagnostics, *unread.diagnostics]) from None
-                if attempt >= min(ATTEMPTS, lost.most_attempts):
+                if attempt >= min(_MOST_ATTEMPTS, lost.most_attempts):
                     raise
 
 
-def is_same(one: Live | None, other: Live | None) -> bool:
+def _is_same(one: Live | None, other: Live | None) -> bool:
     """Whether two readings show the same saved object; its status may differ."""
     if one is None or other is None:
         return one is other
-    return (one.guid, one.spec, one.stamp, one.revision, one.is_deleting) == (
-        (other.guid, other.spec, other.stamp, other.revision, other.is_deleting)
-    )
+    saved_parts = attrgetter("guid", "spec", "stamp", "revision", "is_deleting")
+    return bool(saved_parts(one) == saved_parts(other))
 
 
 def _mismatches(saved: Live, spec: Spec, stamp: Stamp | None) -> list[str]:

@@ -7,8 +7,8 @@ from dectl.backend.parallel import in_parallel
 from dectl.backend.protocol import Verifies
 from dectl.model.cluster.judgement import (
     BUSY_SECONDS,
+    EVENTS_TO_VERIFY,
     PAST_EVENTS,
-    TELLING_EVENTS,
     Judgement,
     against_limit,
     against_past,
@@ -57,7 +57,7 @@ class EventReader:
             return window
         older = self.read(pipeline.address.name, pipeline.content_since, until, most)
         older = older.from_first_init()
-        return self.with_retries(older) if older.tally().events >= TELLING_EVENTS else window
+        return self.with_retries(older) if older.tally().events >= EVENTS_TO_VERIFY else window
 
     def past(self, pipeline: str, past: Past) -> Window:
         """Read the newest events of the time in which a pipeline ran well."""

@@ -18,7 +18,6 @@ from dectl.model.diagnostics import DectlError, warning
 from dectl.model.forms.kinds.function import image_name
 from dectl.model.forms.pipeline import deployments, function_of, references
 from dectl.model.results import Result
-from dectl.plan.change import Action
 from dectl.workspace.workspace import Workspace
 
 ERROR_LOGS_SHOWN = 5
@@ -104,7 +103,7 @@ def _images_of_new_pipelines(applied: Applied) -> dict[Address, list[str]]:
     }
     done = {each.address for each in applied.outcomes if each.result is Result.DONE}
     for change in applied.plan.changes:
-        if change.address in done and change.action not in (Action.DEPLOY, Action.VERIFY):
+        if change.address in done and not change.keeps_content:
             images.pop(change.address, None)
             if change.attempt and change.attempt.predecessor is None:
                 images[change.address] = list(change.attempt.images.values())
@@ -143,7 +142,7 @@ def _rollbacks(
     plan = applied.plan
     # These hold it too, though from an earlier commit.
     failed_again = {each.address for each in applied.outcomes if each.is_failure}.intersection(
-        change.address for change in plan.changes if change.action in (Action.DEPLOY, Action.VERIFY)
+        change.address for change in plan.changes if change.keeps_content
     )
     # Every apply with --var or uncommitted files stamps alike, so such a stamp proves nothing.
     is_dirty = plan.desired.commit is None or plan.desired.commit.dirty
@@ -157,7 +156,7 @@ def _rollbacks(
         str(live.address): live.stamp.previous
         for live in pipelines
         if live.stamp and live.stamp.previous and live.address not in blameless
-        if (plan.has_stamped(live) and (live.address in reached or not is_dirty))
+        if (live.is_from(plan.desired.commit) and (live.address in reached or not is_dirty))
         or (live.address in failed_again and not health_of(live).is_well)
     }
     by_commit: dict[str, list[str]] = defaultdict(list)

@@ -84,9 +84,8 @@ def apply_plan(
         return with_stranded_pipelines(workspace, run(plan, None))
     started = clock.now()
     leftovers: list[Diagnostic] = []
-    where = plan.draft_place
-    patience = options.lock_timeout
-    with leased(workspace, where, patience, on_progress, leftovers.append, cancel) as lease:
+    where, timeout = plan.lease_place, options.lock_timeout
+    with leased(workspace, where, timeout, on_progress, leftovers.append, cancel) as lease:
         if _may_trust_a_stale_ready(plan):
             # Wait before trusting Ready: after a killed run it may describe the old revision.
             clock.sleep(max(0, started + SETTLE_SECONDS - clock.now()), cancel)

@@ -19,12 +19,12 @@ from dectl.workspace.workspace import Workspace
 def leased(
     workspace: Workspace,
     where: Place | None,
-    patience: float,
+    timeout: float,
     on_progress: Callable[[Progress], None],
     warn: Callable[[Diagnostic], None],
     cancel: Event | None = None,
 ) -> Iterator[LeaseKeeper | None]:
-    """Hold the lease during the block, waiting up to `patience` seconds. None if `lock` is off."""
+    """Hold the lease during the block, waiting up to `timeout` seconds. None if `lock` is off."""
     if not workspace.environment.lock:
         yield None
         return
@@ -35,7 +35,7 @@ def leased(
     lease = LeaseKeeper(workspace.backend, clock, owner, _holder(workspace), where)
     try:
         lease.acquire(
-            patience, lambda message: on_progress(Progress(None, message)), cancel or Event()
+            timeout, lambda message: on_progress(Progress(None, message)), cancel or Event()
         )
         yield lease
     finally:

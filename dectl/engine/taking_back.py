@@ -1,4 +1,8 @@
-"""After a failed apply: the edit that takes a held release back for everyone."""
+"""After a failed apply: the commands that edit the files so that they ask for nothing held.
+
+A rollback changes only the cluster. These edits take the release back in Git, for everyone. They
+set a variable to the last good tag where one gives the tag, and otherwise restore files.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -57,14 +61,16 @@ class ImagesLeft(NamedTuple):
 
 @dataclass(frozen=True)
 class Advice:
+    """What to tell the user after an apply or a rollback has left something held."""
+
     edits: Sequence[Command] = ()
-    """These take the release back for everyone."""
+    """The commands that take the release back for everyone."""
     pins: Sequence[KeepBehind] = ()
     images_left: Sequence[ImagesLeft] = ()
 
 
 def next_step(applied: Applied, advice: Advice) -> Sequence[Command]:
-    """Return what to run first: a rollback, else the edit, else the apply after a fix."""
+    """Return the commands to run first: a rollback, or else the edits, or else another apply."""
     commands = applied.next_commands
     is_urgent = any(command.label != APPLY_AGAIN for command in commands)
     return commands if is_urgent else advice.edits or commands
@@ -74,69 +80,75 @@ def advice_after(workspace: Workspace, applied: Applied) -> Advice:
     """Work out the edit for what is held after an apply. There is none if Git cannot tell."""
     if applied.holds and not (applied.succeeded or applied.interrupted):
         with suppress(DectlError):
-            return Advice(_edits(workspace, applied))
+            return Advice(_edits(workspace, applied.plan, applied.holds))
     return Advice()
 
 
 def edits_for_holds(workspace: Workspace, plan: Plan) -> list[Command]:
     """Return the edits after which Git asks for nothing that is held, whoever made the holds."""
-    return _edits(workspace, Applied(plan, (), holds=plan.holds))
+    return _edits(workspace, plan, plan.holds)
 
 
 def good_tag_variables(workspace: Workspace, applied: Applied, now: Observed) -> dict[str, str]:
     """Return the values that turn held images into the last good ones, where variables do that."""
     values: dict[str, str] = {}
     for hold in applied.holds:
-        values |= _variables_for(workspace, applied, hold, now)
+        values |= _variables_for(workspace, applied.plan, hold, now)
     return values
 
 
-def _edits(workspace: Workspace, applied: Applied) -> list[Command]:
+def _edits(workspace: Workspace, plan: Plan, holds: Sequence[ActiveHold]) -> list[Command]:
     today = workspace.load().desired
-    named = {
-        a for hold in applied.holds for a in (hold.address, hold.image and hold.image.function)
-    }
-    named.update(a for hold in applied.holds for a in _functions_with(hold, today.objects))
-    now = workspace.backend.observe(lambda address, _: address in named)
+    involved: set[Address | None] = set()
+    for hold in holds:
+        involved |= {hold.address, hold.image.function if hold.image else None}
+        involved.update(_functions_with(hold, today.objects))
+    now = workspace.backend.observe(lambda address, _: address in involved)
     held = {hold.image for hold in now.record_of(today.owner).holds}
     values: dict[str, str] = {}
     back_to: dict[str, set[Address]] = defaultdict(set)
-    for hold in applied.holds:
-        askers = _askers(applied, hold, today.objects)
-        if variables := _variables_for(workspace, applied, hold, now):
+    for hold in holds:
+        requesters = _requesters(plan, hold, today.objects)
+        if variables := _variables_for(workspace, plan, hold, now):
             values |= variables
             edited = _objects_with(workspace, variables)
-            askers = {address for address in askers if _asks_for(hold, edited, address)}
-        if today.commit and askers:
+            requesters = {address for address in requesters if _asks_for(hold, edited, address)}
+        if today.commit and requesters:
             live = now.objects.get(hold.address) if hold.address else None
-            last_good, others = _last_good_commit(live), _other_functions(hold, askers, now)
-            if sha := _commit_before(workspace, today, askers, held, last_good, others):
-                back_to[sha] |= askers
+            last_good, others = _last_good_commit(live), _other_functions(hold, requesters, now)
+            if sha := _commit_to_restore(workspace, today, requesters, held, last_good, others):
+                back_to[sha] |= requesters
     commands = []
-    for sha, askers in back_to.items():
+    for sha, requesters in back_to.items():
         old = as_named_today(workspace, desired_at(workspace, sha), today.objects).objects
-        differing = [a for a in askers if a in old and old[a] != today.objects[a]]
+        differing = [a for a in requesters if a in old and old[a] != today.objects[a]]
         commands += edits_back_to(workspace, sha, old, today.objects, differing)
-    typed = {name: value for name, value in values.items() if name in workspace.variables}
-    options = command_options(workspace, typed)
-    if assignments := [f"{name}={value}" for name, value in values.items() if name not in typed]:
+    # A value that came from --var is in no file, so it is changed by applying with another.
+    from_flags = {name: value for name, value in values.items() if name in workspace.variables}
+    options = command_options(workspace, from_flags)
+    if assignments := [
+        f"{name}={value}" for name, value in values.items() if name not in from_flags
+    ]:
         commands.append(dectl(TAKE_BACK, "set", *options, *assignments))
-    if typed:
+    if from_flags:
         commands.append(dectl(APPLY_GOOD_TAG, "apply", *options))
     return commands
 
 
 def _variables_for(
-    workspace: Workspace, applied: Applied, hold: ActiveHold, now: Observed
+    workspace: Workspace, plan: Plan, hold: ActiveHold, now: Observed
 ) -> dict[str, str]:
-    """Return the values that take a held image from the failed pipeline and from each function."""
+    """Return the variables, with their values, that replace a held image by the last good one.
+
+    They cover the failed pipeline, and every function whose file names the image.
+    """
     if hold.image is None:
         return {}
-    objects, values = applied.plan.desired.objects, dict[str, str]()
-    good = _last_good_image(workspace, applied, hold, hold.image.function, now)
+    objects, values = plan.desired.objects, dict[str, str]()
+    good = _last_good_image(workspace, plan, hold, hold.image.function, now)
     wanted = {hold.address: good} if hold.address else {}
     for function in _functions_with(hold, objects):
-        wanted[function] = _last_good_image(workspace, applied, hold, function, now) or good
+        wanted[function] = _last_good_image(workspace, plan, hold, function, now) or good
     for address, image in wanted.items():
         if image and _asks_for(hold, objects, address):
             variable = tag_variable(workspace, workspace.project, address, hold.image.name, image)
@@ -162,9 +174,9 @@ def _functions_with(hold: ActiveHold, objects: Objects) -> list[Address]:
 
 
 def _last_good_image(
-    workspace: Workspace, applied: Applied, hold: ActiveHold, address: Address, now: Observed
+    workspace: Workspace, plan: Plan, hold: ActiveHold, address: Address, now: Observed
 ) -> str | None:
-    """Name the function's image that the failed pipeline ran before, or else its latest."""
+    """Name a function's last good image: what the failed pipeline ran before, or its latest."""
     assert hold.image
     backend, function = workspace.backend, now.objects.get(address)
     if function is None:
@@ -180,34 +192,38 @@ def _last_good_image(
         if function_of(deployment) == function.address and "revision" in deployment
     ]
     images = filter(None, map(with_images(backend, now, pins).image, pins))
-    held = {each.image for each in now.record_of(applied.plan.desired.owner).holds}
-    names = (image_name(each) for each in (*images, function.spec) if image_key(each) not in held)
+    held = {stored.image for stored in now.record_of(plan.desired.owner).holds}
+    names = (image_name(spec) for spec in (*images, function.spec) if image_key(spec) not in held)
     return next((name for name in names if name != hold.image.name), None)
 
 
-def _askers(applied: Applied, hold: ActiveHold, objects: Objects) -> set[Address]:
+def _requesters(plan: Plan, hold: ActiveHold, objects: Objects) -> set[Address]:
     """Return the objects whose files ask for what is held."""
     if hold.image is None:
-        needs = applied.plan.facts.declarations.needs
+        needs = plan.facts.declarations.needs
         users = needs.keys() & {hold.address}
         return objects.keys() & users.union(*(needs[user] for user in users))
-    askers = {a for a in objects if _asks_for(hold, objects, a)}
-    if functions := _functions_with(hold, objects):  # a pipeline that follows one keeps its file
+    requesters = {a for a in objects if _asks_for(hold, objects, a)}
+    if functions := _functions_with(hold, objects):
+        # A pipeline that only follows such a function needs no edit. One with its own tag does.
         pinned = (
-            a for a in askers if any("image_tag" in d for d in declared_deployments(objects[a]))
+            a for a in requesters if any("image_tag" in d for d in declared_deployments(objects[a]))
         )
         return {*functions, *pinned}
-    return askers or objects.keys() & {hold.address}
+    return requesters or objects.keys() & {hold.address}
 
 
-def _other_functions(hold: ActiveHold, askers: Collection[Address], now: Observed) -> list[Live]:
+def _other_functions(
+    hold: ActiveHold, requesters: Collection[Address], now: Observed
+) -> list[Live]:
     """Return the functions that ask for a held image, besides the one with which it failed."""
     failed = hold.image and hold.image.function
-    others = (a for a in askers if failed and a.kind is Kind.FUNCTION and a != failed)
+    others = (a for a in requesters if failed and a.kind is Kind.FUNCTION and a != failed)
     return [now.objects[address] for address in others if address in now.objects]
 
 
 def _last_good_commit(live: Live | None) -> Commit | None:
+    """Return the commit that a pipeline last ran well, unless it had uncommitted changes."""
     if not (live and live.stamp):
         return None
     is_restored = live.stamp.held or live.stamp.attempt
@@ -215,34 +231,35 @@ def _last_good_commit(live: Live | None) -> Commit | None:
     return commit if commit and not commit.dirty else None
 
 
-def _commit_before(
+def _commit_to_restore(
     workspace: Workspace,
     today: Desired,
-    askers: Collection[Address],
+    requesters: Collection[Address],
     held: Collection[str],
     last_good: Commit | None,
     other_functions: Collection[Live],
 ) -> str | None:
-    """Return the last good commit, or else the newest that differs and asks for no held image.
+    """Return the commit to take the `requesters` back to.
 
-    The last good commit is the failed pipeline's. It is passed over if one of `other_functions`
-    has had a good release since, which going back that far would undo.
+    That is the failed pipeline's `last_good` commit, unless going back so far would undo a good
+    release of one of `other_functions`. Otherwise it is the newest commit in which the requesters
+    differ from today, and ask for no held image.
     """
 
     def has_latest_images(old: Desired) -> bool:
-        latest = ((each.address, image_key(each.spec)) for each in other_functions)
+        latest = ((live.address, image_key(live.spec)) for live in other_functions)
         return all(key in held or key in declared_images(old.objects, a) for a, key in latest)
 
-    def will_do(old: Desired) -> bool:
-        images = {key for address in askers for key in declared_images(old.objects, address)}
-        differs = any(a in old.objects and old.objects[a] != today.objects[a] for a in askers)
+    def is_way_back(old: Desired) -> bool:
+        images = {key for address in requesters for key in declared_images(old.objects, address)}
+        differs = any(a in old.objects and old.objects[a] != today.objects[a] for a in requesters)
         return differs and images.isdisjoint(held)
 
     with suppress(DectlError):  # a shallow clone may lack the commit
         if last_good:
             then = as_named_today(workspace, desired_at(workspace, last_good.sha), today.objects)
-            if will_do(then) and has_latest_images(then):
+            if is_way_back(then) and has_latest_images(then):
                 return last_good.sha
     assert today.commit
     commits = earlier_commits(workspace, today.commit.sha)
-    return next((sha for sha, old in commits if will_do(old)), None)
+    return next((sha for sha, old in commits if is_way_back(old)), None)

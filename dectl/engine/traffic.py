@@ -33,16 +33,19 @@ def read_traffic(backend: Verifies, releases: Releases) -> Traffic:
     failing: set[Address] = set()
     try:
         for image in releases.images.values():
-            if not image.followers or len(image.followers) + len(image.runners) == 1:
+            if not image.to_update or len(image.to_update) + len(image.already_on) == 1:
                 continue
-            runners = _newest_runners(image, releases)
-            if len(runners) > 1:  # a single one is the witness anyway
-                verdicts = zip(runners, in_parallel(is_failing, runners), strict=True)
+            already_on = _newest_already_on(image, releases)
+            if len(already_on) > 1:  # with only one, there is no witness to choose
+                verdicts = zip(already_on, in_parallel(is_failing, already_on), strict=True)
                 failing.update(live.address for live, has_failed in verdicts if has_failed)
-            current = (releases.current(a) for a in sorted(image.followers, key=releases.turn))
-            followers = [live.address for live in current if live]
-            for candidates in ([live.address for live in runners], followers):
+            current = (
+                releases.current(a) for a in sorted(image.to_update, key=releases.preference)
+            )
+            to_update = [live.address for live in current if live]
+            for candidates in ([live.address for live in already_on], to_update):
                 tallies = _until_one_is_busy(candidates, recent)
+                # If no pipeline is busy, one with any event at all is the next best leader.
                 fewest = BUSY_EVENTS if any(map(_can_lead, tallies.values())) else 1
                 busy.update(a for a, tally in tallies.items() if tally.events >= fewest)
                 failing.update(a for a, tally in tallies.items() if tally.mostly_failed)
@@ -51,14 +54,16 @@ def read_traffic(backend: Verifies, releases: Releases) -> Traffic:
     return Traffic(frozenset(busy), frozenset(failing))
 
 
-def _newest_runners(image: ImageRelease, releases: Releases) -> list[Live]:
-    runners = filter(None, map(releases.current, image.runners))
-    return sorted(runners, key=lambda live: -live.content_since)[:READERS]
+def _newest_already_on(image: ImageRelease, releases: Releases) -> list[Live]:
+    """Return the pipelines that got the image last, as many as one round of requests can read."""
+    pipelines = filter(None, map(releases.current, image.already_on))
+    return sorted(pipelines, key=lambda live: -live.content_since)[:READERS]
 
 
 def _until_one_is_busy(
     pipelines: Sequence[Address], recent: Callable[[Address], Tally]
 ) -> dict[Address, Tally]:
+    """Count recent events, a batch of pipelines at a time, until one of them can lead."""
     tallies: dict[Address, Tally] = {}
     for start in range(0, len(pipelines), READERS):
         batch = pipelines[start : start + READERS]

@@ -1,4 +1,8 @@
-"""What a pipeline is asked to run, in a form that stays equal while its meaning does."""
+"""An attempt is the content that a release gives one pipeline: its images, settings and inputs.
+
+It names images in place of revision numbers, so that the same content is recognised when it is
+tried again. That is how a hold can forbid one attempt, and let any other through.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -28,18 +32,18 @@ class UsedImage(NamedTuple):
 
     @classmethod
     def of(cls, function: Address, revision: Spec) -> tuple[str, "UsedImage"]:
-        """Return a revision's image, behind its key."""
+        """Return the key of a revision's image, and the image."""
         return image_key(revision), cls(function, image_name(revision))
 
 
 @dataclass(frozen=True)
 class Attempt:
-    """The content that a change gives a pipeline, beside what the pipeline ran before."""
+    """The content that a change gives a pipeline, and how it compares with what runs now."""
 
     form: Spec = field(repr=False)
     """The pipeline, with an image's key in the place of each pin."""
     content: str
-    """A hash of the form, less what is cosmetic and less the secrets."""
+    """A hash of the form, without its description, tags and secrets."""
     secrets: str
     """A hash of the secrets' fingerprints. Empty if there are none, or one is not known."""
     images: Mapping[str, UsedImage]
@@ -50,8 +54,8 @@ class Attempt:
     """The keys of the images that the predecessor does not run."""
     is_repeat: bool = False
     """Whether the pipeline's latest revision has this content already."""
-    follows_good: bool = False
-    """Whether what the predecessor runs is fit to return to."""
+    predecessor_is_good: bool = False
+    """Whether the predecessor runs a revision that a rollback may return to."""
 
     def is_held_by(self, hold: Hold) -> bool:
         """Whether this is the attempt that a hold forbids. A rotated secret makes it another."""
@@ -59,7 +63,7 @@ class Attempt:
 
 
 def attempt_of(pipeline: Spec, image_of: ImageLookup) -> Attempt:
-    """Describe a pipeline's content by itself."""
+    """Describe a pipeline's content. `Facts.attempt` adds the comparison with its predecessor."""
     images, by_image = {}, {}
     for name, deployment in deployments(pipeline).items():
         function, pin = function_of(deployment), deployment.get("revision")
@@ -79,7 +83,10 @@ def attempt_of(pipeline: Spec, image_of: ImageLookup) -> Attempt:
 
 def images_of(pipeline: Spec, image_of: ImageLookup) -> dict[str, UsedImage]:
     """Return the images that a pipeline pins, by their keys."""
-    pins = (
-        (function_of(d), d["revision"]) for d in deployments(pipeline).values() if "revision" in d
-    )
-    return dict(UsedImage.of(f, image) for f, pin in pins if (image := image_of(f, pin)))
+    images = {}
+    for deployment in deployments(pipeline).values():
+        function = function_of(deployment)
+        if "revision" in deployment and (revision := image_of(function, deployment["revision"])):
+            key, image = UsedImage.of(function, revision)
+            images[key] = image
+    return images

@@ -154,6 +154,11 @@ class Change:
         return self.address.kind is Kind.PIPELINE and not self.disowns
 
     @property
+    def keeps_content(self) -> bool:
+        """Whether it only deploys or verifies what is saved already."""
+        return self.action in (Action.DEPLOY, Action.VERIFY)
+
+    @property
     def disowns(self) -> bool:
         """Whether the environment stops owning the object, by deleting or forgetting it."""
         return self.action in (Action.DELETE, Action.FORGET)

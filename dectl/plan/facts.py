@@ -221,7 +221,7 @@ class Facts:
             predecessor=predecessor,
             arriving=frozenset(attempt.images.keys() - self.images_run_by(predecessor).keys()),
             is_repeat=saved.content == attempt.content,
-            follows_good=self._runs_good_revision(predecessor),
+            predecessor_is_good=self._runs_good_revision(predecessor),
         )
 
     def _runs_good_revision(self, pipeline: Live) -> bool:

@@ -1,4 +1,7 @@
-"""The holds that are in force, with their names. A hold counts only while Git asks for it."""
+"""The holds that are in force, with the names that output shows.
+
+A stored `Hold` has only hashes. It is in force for as long as Git asks for what it forbids.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -45,7 +48,7 @@ class ActiveHold:
         return f"{self.what}{origin} is held{since}: {self.why}"
 
 
-def named(hold: Hold, facts: Facts, image: UsedImage | None = None) -> ActiveHold:
+def with_names(hold: Hold, facts: Facts, image: UsedImage | None = None) -> ActiveHold:
     """Give a stored hold the names that its hashes stand for."""
     address = facts.pipelines_by_key.get(hold.pipeline)
     live = facts.observed.objects.get(address) if address else None
@@ -56,11 +59,11 @@ def named(hold: Hold, facts: Facts, image: UsedImage | None = None) -> ActiveHol
 def active_holds(facts: Facts, changes: Sequence[Change]) -> tuple[ActiveHold, ...]:
     """Return each held image that Git asks for, and then each other object whose content is held.
 
-    `changes` are all that Git asks for, guarded, whether the plan selects them or not.
+    `changes` must be guarded already, and include those that --target or --exclude leaves out.
     """
     images = dict(_wanted_images(facts, changes)) if facts.record.holds else {}
     holds = [
-        named(of_image[0], facts, image)
+        with_names(of_image[0], facts, image)
         for key, image in sorted(images.items(), key=lambda item: item[1])
         if (of_image := facts.record.holds_of_image(key))
     ]
@@ -70,6 +73,7 @@ def active_holds(facts: Facts, changes: Sequence[Change]) -> tuple[ActiveHold, .
 
 
 def _wanted_images(facts: Facts, changes: Sequence[Change]) -> Iterator[tuple[str, UsedImage]]:
+    """Yield each image that a declared pipeline or function has or is to get, with its key."""
     attempts = {change.address: change.attempt for change in changes}
     for address in facts.declarations.uses:
         live = facts.observed.objects.get(address)
@@ -83,10 +87,11 @@ def _wanted_images(facts: Facts, changes: Sequence[Change]) -> Iterator[tuple[st
 
 
 def _content_hold(facts: Facts, change: Change) -> ActiveHold | None:
+    """Return the hold that forbids this change's content, if there is one."""
     if change.attempt:
         for hold in facts.holds_on(change.address):
             if change.attempt.is_held_by(hold):
-                return named(hold, facts)
+                return with_names(hold, facts)
     live = change.existing
     if live and live.is_held and change.block and change.block.guard == "hold":
         return ActiveHold(change.address, None, Cause.ROLLBACK, live.saved_at, None)

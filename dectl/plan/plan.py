@@ -17,7 +17,8 @@ from dectl.plan.facts import Facts
 from dectl.plan.holds import ActiveHold
 
 Group = frozenset[Address]
-"""Changes that are awaited together. All who wait share the one set, which keeps a plan linear."""
+"""Changes that are awaited together. Those that wait share one set, which keeps large plans small.
+"""
 Waits = Mapping[Address, tuple[Group, ...]]
 
 
@@ -25,9 +26,10 @@ Waits = Mapping[Address, tuple[Group, ...]]
 class Waves:
     number: Mapping[Address, int] = field(default_factory=dict)
     """From 1, for each pipeline that is in a wave."""
-    after: Mapping[Address, tuple[Group, ...]] = field(default_factory=dict)
-    vouches_for: Mapping[Address, Set[str]] = field(default_factory=dict)
-    """For each witness, the keys of the images that others get only if it passes."""
+    after: Waits = field(default_factory=dict)
+    """For each pipeline, the groups of earlier pipelines that have to pass before it starts."""
+    witnessed_images: Mapping[Address, Set[str]] = field(default_factory=dict)
+    """For each witness (see `order/leaders.py`), the images that others get only if it passes."""
     reached: Group = frozenset()
     """The pipelines that have one of the new images already."""
 
@@ -67,52 +69,53 @@ class Plan:
 
     @cached_property
     def waits_for(self) -> Waits:
-        """For each change, what it needs and then earlier waves. If one fails, it is skipped."""
+        """For each change, the groups that must succeed first: its needs, then earlier waves."""
         needed = prerequisites(self.changes, self.facts)
         return {a: (*groups, *self.waves.after.get(a, ())) for a, groups in needed.items()}
 
     @property
     def verify(self) -> Verify | None:
-        """How its pipelines are verified, if there are any and they are."""
+        """The `rollout.verify` setting, or None if it is not set or the plan rolls no pipeline."""
         return self.desired.rollout.verify if any(c.rolls for c in self.changes) else None
 
     @property
     def to_be_built(self) -> list[str]:
-        """The images that a plan made before the build counts on."""
+        """The images that the plan needs, and that `dectl build` has yet to make."""
         return sorted({name for c in self.changes if not c.block for name in c.to_be_built})
 
     def stopped_by(self) -> dict[Address, Address]:
-        """Map each change that a blocked one will hold up to that blocked one."""
-        return held_up(self.changes, self.waits_for, self.waves.number)
-
-    def has_stamped(self, live: Live) -> bool:
-        """Whether the object was last written from the commit that this plan applies."""
-        return live.is_from(self.desired.commit)
+        """Map each change that will be skipped to the blocked change that it waits for."""
+        return stopped_by_blocks(self.changes, self.waits_for, self.waves.number)
 
     @property
     def has_work(self) -> bool:
         stopped = self.stopped_by()
-        is_record_left = self.ends_the_owner and not (self.changes or self.facts.record.is_empty)
+        is_record_left = self.destroys_everything and not (
+            self.changes or self.facts.record.is_empty
+        )
         can_go = (not change.block and change.address not in stopped for change in self.changes)
         return any(can_go) or is_record_left or bool(self.half_restored)
 
     @cached_property
-    def draft_place(self) -> Place | None:
-        """A namespace for the lease and the record. One of ours is the surest to be allowed."""
-        forms = (c.write or c.live for c in self.changes if c.address.kind is Kind.PIPELINE)
-        ours = [place(form.spec) for form in forms if form]
+    def lease_place(self) -> Place | None:
+        """Where to keep the lease and the record.
+
+        The namespace of one of our pipelines is preferred, since we are surely allowed to use it.
+        """
+        pipelines = (c.write or c.live for c in self.changes if c.address.kind is Kind.PIPELINE)
+        ours = [place(pipeline.spec) for pipeline in pipelines if pipeline]
         namespaces = self.observed.platform.namespaces
         every = [Place(name, space) for name in namespaces for space in sorted(namespaces[name])]
         return next((where for where in (*ours, *every) if where in every), None)
 
     @property
-    def undoes_all(self) -> bool:
+    def restores_all_on_failure(self) -> bool:
         """Whether a failure restores every pipeline that the release has reached."""
         return self.desired.rollout.on_failure is OnFailure.ROLLBACK
 
     @property
-    def ends_the_owner(self) -> bool:
-        """Whether it destroys everything, so that the owner's holds go too."""
+    def destroys_everything(self) -> bool:
+        """Whether this is a `destroy` with no --target, which removes the owner's holds too."""
         return self.desired.lifecycle.destroys_all and not self.options.targets
 
     @property
@@ -131,7 +134,8 @@ class Plan:
 def keeps_last_good_image(change: Change, facts: Facts) -> bool:
     """Whether a function stays as it is because its file's image is held.
 
-    Unlike other blocked inputs it holds up no pipeline, as each of them is guarded by itself.
+    Other blocked inputs make their pipelines wait. This one does not, because the hold guard checks
+    each pipeline separately.
     """
     is_update = change.address.kind is Kind.FUNCTION and change.action is Action.UPDATE
     if not (is_update and change.write and change.block and change.block.guard == "hold"):
@@ -140,13 +144,14 @@ def keeps_last_good_image(change: Change, facts: Facts) -> bool:
 
 
 def prerequisites(changes: Sequence[Change], facts: Facts) -> Waits:
-    """Return, for each change, the changes that must succeed before it, waves apart.
+    """Return, for each change, the changes that must succeed before it, apart from waves.
 
-    A write waits for what it uses. A pipeline sends its secrets itself, so it waits only for a
-    blocked one. A delete waits for every write, so that a failed rename leaves the old pipeline.
-
-    During a move both pipelines handle each event. So the old one waits for the new one alone,
-    unless the release may yet be undone, and the new one is not made if the old one cannot go.
+    - A write waits for what it uses. A pipeline sends its secrets itself, so it waits for a secret
+      only if that is blocked.
+    - A delete waits for every write, so that a failed rename leaves the old pipeline.
+    - The old pipeline of a move waits for the new one alone, because both handle every event
+      meanwhile. With `on_failure: rollback` it waits for every write, as it may be needed again.
+    - The new pipeline of a move is not created if the delete of the old one is blocked.
     """
     writes = frozenset(
         change.address
@@ -163,7 +168,7 @@ def prerequisites(changes: Sequence[Change], facts: Facts) -> Waits:
 
     def needed(change: Change) -> Group:
         if change.action is Action.CREATE:
-            return (change.needs & writes) - usable | blocked_moves[change.address]
+            return ((change.needs & writes) - usable) | blocked_moves[change.address]
         if change.action is not Action.DELETE:
             return (_needs(change, changes) & writes) - usable
         if change.moved_to and change.address.kind is Kind.PIPELINE and not may_undo:
@@ -173,7 +178,7 @@ def prerequisites(changes: Sequence[Change], facts: Facts) -> Waits:
     return {change.address: (needed(change),) for change in changes}
 
 
-def held_up(
+def stopped_by_blocks(
     changes: Sequence[Change], waits_for: Waits, wave_of: Mapping[Address, int]
 ) -> dict[Address, Address]:
     """Map each change that waits for a blocked one, directly or not, to that blocked one."""
@@ -204,9 +209,10 @@ def taken_down_for(change: Change, changes: Iterable[Change]) -> list[Change]:
 
 
 def _needs(change: Change, changes: Sequence[Change]) -> Group:
-    """Return what a write needs. A replacement also needs what its pipelines need to come back.
+    """Return what a write needs.
 
-    Replacements take turns in the order of writing, so one never waits for a later one.
+    A replacement deletes its pipelines, so it also needs all that they need to be created again.
+    Replacements run in the order of writing, so none waits for a later one.
     """
     if not (users := taken_down_for(change, changes)):
         return change.needs

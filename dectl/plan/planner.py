@@ -44,7 +44,7 @@ class Draft:
 def draft_changes(facts: Facts, *, check_references: bool = True) -> Draft:
     """Compare Git with the cluster, and return the selected changes.
 
-    The engine looks at the draft to decide which further facts to read.
+    The engine verifications at the draft to decide which further facts to read.
     """
     desired, fates = facts.desired, Fates(facts)
     inputs = _plan_inputs(facts, fates)
@@ -79,9 +79,9 @@ def build_plan(draft: Draft, file_findings: Sequence[Diagnostic] = ()) -> Plan:
     changes = guard_together(draft.changes, facts)
     if facts.image_checks:
         changes = tuple(replace(change, images=checks_of(change, facts)) for change in changes)
-    waves, looks = plan_waves(facts, changes)
+    waves, verifications = plan_waves(facts, changes)
     holds = active_holds(facts, (*changes, *draft.left_out))
-    changes = in_order((*changes, *looks, *secret_deletes(facts, changes)))
+    changes = in_order((*changes, *verifications, *secret_deletes(facts, changes)))
     diagnostics = (
         *file_findings,
         *draft.diagnostics,

@@ -136,7 +136,7 @@ def changes_page(
 
 
 def headline(change: Change) -> str:
-    if change.rolls and change.action not in (Action.DEPLOY, Action.VERIFY):
+    if change.rolls and not change.keeps_content:
         return f"{change.action}, then deploy"
     if change.adds_revision and change.action is Action.UPDATE:
         return "update, with a new revision"
@@ -239,6 +239,6 @@ def summary(plan: Plan) -> str:
     if rolling and plan.verify:
         # One that runs the image already is judged at once, if it has had enough events.
         looked_at = {change.address for change in going if change.action is Action.VERIFY}
-        most = "up to " if looked_at & plan.waves.vouches_for.keys() else ""
+        most = "up to " if looked_at & plan.waves.witnessed_images.keys() else ""
         sentences.append(f"Each pipeline will be verified for {most}{plan.verify.seconds:g}s.")
     return " ".join(sentences)

@@ -76,7 +76,7 @@ def test_a_second_apply_names_the_holder_and_gives_up_at_its_limit(world):
     leave_a_lease(world)
     run = world.apply("--lock-timeout 20", code=1)
     assert "waiting for the lease, held by job-41" in run.stderr
-    assert "gave up after 20s" in run.stderr
+    assert "timed out after 20s" in run.stderr
     assert "dectl unlock" in run.stderr
     assert [request for request in run.requests if request.is_write] == []
     assert len(leases(world)) == 1

@@ -24,7 +24,7 @@ def lease(world):
 def test_a_hidden_lease_is_waited_for_as_long_as_asked(world):
     started = world.clock.now()
     run = world.apply("--lock-timeout 60", code=1)
-    assert "gave up after 60s" in run.output
+    assert "timed out after 60s" in run.output
     assert "may not see" in run.output
     assert world.clock.now() - started < 62
     assert run.writes == []

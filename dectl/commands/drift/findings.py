@@ -15,7 +15,7 @@ from dectl.model.stamp import Stamp
 from dectl.plan.change import Action, Change, Reason, Why
 from dectl.plan.compare.edits import live_form, loses_content
 from dectl.plan.compare.written import EditedField, Edits, Past, Reach
-from dectl.plan.holds import named
+from dectl.plan.holds import with_names
 from dectl.plan.lifecycle.entries import removed_entry
 from dectl.plan.plan import Plan
 
@@ -132,7 +132,7 @@ class DriftSurvey:
         failure = self.plan.facts.failure_of(live) if live.address.kind is Kind.PIPELINE else None
         if failure is None or failure.cause is Cause.CRASH:
             return None
-        return f"{named(failure, self.plan.facts).why}, and it still runs that release"
+        return f"{with_names(failure, self.plan.facts).why}, and it still runs that release"
 
     def _why_it_existed(self, address: Address) -> str | None:
         live = self.live.get(address)

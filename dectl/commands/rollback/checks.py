@@ -26,7 +26,7 @@ from dectl.workspace.workspace import Workspace
 _PIPELINES_CHECKED = 3
 
 
-def spared_images(workspace: Workspace, plan: Plan) -> frozenset[str]:
+def working_images(workspace: Workspace, plan: Plan) -> frozenset[str]:
     """Return the images that a rollback takes away, that others run well and none waits for."""
     facts = plan.facts
     moved = {change.address: change for change in plan.changes if change.rolls and not change.block}

@@ -68,7 +68,7 @@ def _pins(
     """Offer a pin only where others run today's image well: it leaves that image in Git."""
     for deployment in behind:
         tag = declared_image(plan.desired.objects, deployment).get("image_tag")
-        if image_key(declared_image(new, deployment)) in plan.desired.spared_images:
+        if image_key(declared_image(new, deployment)) in plan.desired.working_images:
             command = dectl("Keep it behind", "import", *command_options(workspace), address)
             line, file = f"image_tag: {json.dumps(tag)}", new[address].location.file
             yield KeepBehind(address, deployment["name"], file, line, command)

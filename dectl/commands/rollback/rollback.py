@@ -4,7 +4,7 @@ import glob
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from dectl.commands.rollback.checks import require_what_ran, spared_images
+from dectl.commands.rollback.checks import require_what_ran, working_images
 from dectl.commands.rollback.pins import require_same_numbering
 from dectl.engine.planning import plan_loaded, with_settings
 from dectl.model.address import Address, Kind
@@ -60,7 +60,7 @@ def plan_rollback(
     require_same_numbering(workspace, plan)
     in_doubt = [a for a, each in previous.items() if each.dirty or workspace.variables]
     require_what_ran(workspace, plan, [a for a in in_doubt if a in desired.objects])
-    desired = replace(plan.desired, spared_images=spared_images(workspace, plan))
+    desired = replace(plan.desired, working_images=working_images(workspace, plan))
     return replace(plan, facts=replace(plan.facts, declarations=Declarations(desired)))
 
 

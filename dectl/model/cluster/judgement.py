@@ -10,7 +10,7 @@ from dectl.model.record import Cause
 
 PAST_EVENTS = 200
 AWAITED_EVENTS = 20
-TELLING_EVENTS = 10
+EVENTS_TO_VERIFY = 10
 """Fewer events than this verify nothing."""
 BUSY_EVENTS, BUSY_SECONDS = 5, 120
 """A pipeline with this many events in this time has traffic."""
@@ -45,13 +45,13 @@ def against_past(now: Window, past: Window, chance: float = CHANCE) -> Judgement
     tally, before = _since_recovery(now), past.tally()
     if failed_init := _failed_init(now.tally()):
         return failed_init
-    if past.newest(TELLING_EVENTS).tally().mostly_failed and before.events >= BUSY_EVENTS:
+    if past.newest(EVENTS_TO_VERIFY).tally().mostly_failed and before.events >= BUSY_EVENTS:
         return Judgement(Verdict.NOT_VERIFIED, f"{tally}, but its events failed before, too")
     if _clearly_more(tally, before, chance) or (
-        tally.mostly_failed and tally.events >= TELLING_EVENTS
+        tally.mostly_failed and tally.events >= EVENTS_TO_VERIFY
     ):
         return Judgement(Verdict.FAILED, beside(tally, before), Cause.EVENTS)
-    if tally.events >= TELLING_EVENTS:
+    if tally.events >= EVENTS_TO_VERIFY:
         return Judgement(Verdict.VERIFIED, beside(tally, before))
     return Judgement(Verdict.NOT_VERIFIED, f"only {tally}" if tally.events else "no events")
 
@@ -73,7 +73,7 @@ def on_its_own(now: Window) -> Judgement:
         return failed_init
     if tally.mostly_failed:
         return Judgement(Verdict.FAILED, str(tally), Cause.EVENTS)
-    verdict = Verdict.VERIFIED if tally.events >= TELLING_EVENTS else Verdict.NOT_VERIFIED
+    verdict = Verdict.VERIFIED if tally.events >= EVENTS_TO_VERIFY else Verdict.NOT_VERIFIED
     return Judgement(verdict, str(tally))
 
 

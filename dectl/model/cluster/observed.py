@@ -78,7 +78,7 @@ class Live:
         past = self.stamp.past if self.stamp else Past()
         return past._replace(until=past.until or self.content_since)
 
-    def past_once_left(self, now: float = 0) -> Past:
+    def past_for_next_release(self, now: float = 0) -> Past:
         """The same for the next release, given that what the pipeline runs now is good."""
         if not (self.stamp and self.stamp.past.until):
             return self.past._replace(until=now)

@@ -112,7 +112,7 @@ class Desired:
     require: Requirements | None = None
     """None for a rollback or a destroy too, which are exempt."""
     lifecycle: Lifecycle = field(default_factory=Lifecycle)
-    spared_images: frozenset[str] = frozenset()
+    working_images: frozenset[str] = frozenset()
     """For a rollback: the keys of the images that others run well, and that it does not hold."""
     build: BuildSettings | None = None
     """None if dectl.yaml sets no `build` for this environment."""

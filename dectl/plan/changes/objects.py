@@ -8,7 +8,7 @@ from dectl.model.canonical import as_asked
 from dectl.model.cluster.health import Condition, Health, health_of
 from dectl.model.cluster.observed import Live
 from dectl.model.forms.kinds import KINDS
-from dectl.model.forms.kinds.function import IMAGE_FIELDS, REVISION_FIELDS
+from dectl.model.forms.kinds.function import IMAGE_FIELDS, REVISION_FIELDS, SKIP_IMAGE_VALIDATION
 from dectl.model.forms.shapes import Spec, value_at
 from dectl.model.naming import resolve
 from dectl.model.record import Cause
@@ -138,7 +138,7 @@ class ObjectPlanner:
         adds_revision = address.kind is Kind.FUNCTION and _adds_revision(before, write)
         if adds_revision and all(before.get(name) == wanted.get(name) for name in IMAGE_FIELDS):
             # The cluster accepted this image before, perhaps without checking it.
-            write = replace(write, write_only={**write.write_only, "skip_image_validation": True})
+            write = replace(write, write_only={**write.write_only, SKIP_IMAGE_VALIDATION: True})
         return replace(
             change,
             unchanged=count_unchanged(before, wanted),

@@ -35,7 +35,7 @@ def stamp_for(
     if live is None:
         return stamp
     old = old or Stamp(owner)
-    if not attempt.follows_good:
+    if not attempt.predecessor_is_good:
         return replace(stamp, fallback=old.fallback, previous=old.previous)
     # Two applies of one clean commit, as for a rotated secret, are one release.
     is_same_release = str(old.commit) == str(stamp.commit) and not _is_dirty(stamp)
@@ -68,8 +68,8 @@ def _with_periods(stamp: Stamp, attempt: Attempt, predecessor: Live) -> Stamp:
     """Note since when the pipeline has this content, and when it last ran other images well."""
     if attempt.is_repeat:
         stamp = replace(stamp, since=predecessor.content_since)
-    if attempt.follows_good and attempt.arriving:
-        return replace(stamp, past=predecessor.past_once_left())
+    if attempt.predecessor_is_good and attempt.arriving:
+        return replace(stamp, past=predecessor.past_for_next_release())
     return replace(stamp, past=predecessor.past)
 
 

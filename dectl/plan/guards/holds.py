@@ -8,7 +8,7 @@ from dectl.plan.change import Action, Block, Change
 from dectl.plan.compare.undone import redoes
 from dectl.plan.facts import Facts
 from dectl.plan.guards.context import Context
-from dectl.plan.holds import named
+from dectl.plan.holds import with_names
 
 
 def rolled_back(change: Change, context: Context) -> Block | None:
@@ -42,7 +42,7 @@ def undone_attempt(change: Change, context: Context) -> Block | None:
     for hold in context.facts.holds_on(change.address):
         if change.attempt.is_held_by(hold):
             return Block(
-                str(named(hold, context.facts, change.attempt.images.get(hold.image))),
+                str(with_names(hold, context.facts, change.attempt.images.get(hold.image))),
                 "Revert it or fix it in Git: any other change to this pipeline is tried. "
                 "To try the same again, use --release-hold.",
             )
@@ -54,7 +54,9 @@ def held_image(change: Change, context: Context) -> Block | None:
     for key, image in _arriving(change).items():
         holds = context.facts.record.holds_of_image(key)
         if holds and not any(hold.is_on(change.address) for hold in holds):
-            return Block(str(named(holds[0], context.facts, image)), _way_out(key, context.facts))
+            return Block(
+                str(with_names(holds[0], context.facts, image)), _way_out(key, context.facts)
+            )
     return None
 
 

@@ -10,7 +10,6 @@ from dectl.plan.change import Action, Block, Change, Reason
 from dectl.plan.facts import Facts
 from dectl.plan.guards.context import Context
 
-_KEEP_CONTENT = (Action.DEPLOY, Action.VERIFY)
 _WHY = {
     WhyMissing.NEWER: "which is newer than {}",
     WhyMissing.DIVERGED: "which is not in the history of {}",
@@ -25,7 +24,7 @@ def stamped_commits(facts: Facts, changes: Collection[Change]) -> dict[Address, 
     commit = facts.desired.commit
     if commit is None or facts.options.rollback or not changes:
         return {}
-    written = {change.address for change in changes if change.action not in _KEEP_CONTENT}
+    written = {change.address for change in changes if not change.keeps_content}
     creates = any(change.action is Action.CREATE for change in changes)
     return {
         address: live.stamp.commit.sha
@@ -105,7 +104,7 @@ def _undoes(change: Change, why: WhyMissing, facts: Facts) -> bool:
     """
     is_held = change.live and change.live.is_held
     ends_hold = is_held and (facts.options.release_hold or change.reason_code is Reason.STAMP)
-    return change.action not in _KEEP_CONTENT and (why is WhyMissing.NEWER or not ends_hold)
+    return not change.keeps_content and (why is WhyMissing.NEWER or not ends_hold)
 
 
 def _block(facts: Facts, change: Change, evidence: _Evidence) -> Block:

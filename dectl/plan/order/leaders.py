@@ -1,7 +1,10 @@
-"""Which pipelines lead each new image, so that the others get it only after they have passed.
+"""Chooses the leaders of each new image: the pipelines that must pass before others get it.
 
-The leaders of an image are, in this order: the pipelines that have it already, the canaries, and
-one more pipeline if none of those has traffic that succeeds.
+There are three kinds of leader, and they go in this order:
+
+- A witness has the image already, or has failed with it. Its events show whether the image works.
+- A canary is named by a pattern that opens the `waves` setting.
+- A first pipeline is picked by dectl, if no witness or canary has traffic that can test the image.
 """
 
 from collections import defaultdict
@@ -20,46 +23,50 @@ from dectl.plan.facts import Facts
 
 @dataclass
 class ImageRelease:
-    """One image on its way through the pipelines."""
+    """The pipelines that one new image concerns, grouped by how far they are from running it."""
 
-    followers: list[Address] = field(default_factory=list)
-    """The running pipelines that are to get it."""
-    newcomers: list[Address] = field(default_factory=list)
-    """The new pipelines that are to get it."""
-    runners: list[Address] = field(default_factory=list)
-    """The declared pipelines that have it already, and keep it."""
-    refused: list[Address] = field(default_factory=list)
-    """The pipelines that a guard keeps it from."""
+    to_update: list[Address] = field(default_factory=list)
+    """The running pipelines that are to get the image."""
+    to_create: list[Address] = field(default_factory=list)
+    """The new pipelines that are to get the image."""
+    already_on: list[Address] = field(default_factory=list)
+    """The declared pipelines that have the image already, and keep it."""
+    blocked: list[Address] = field(default_factory=list)
+    """The pipelines that would get the image if no guard stopped them."""
 
 
 class Releases:
     """The images that a plan takes to more pipelines, by their keys."""
 
-    def __init__(self, facts: Facts, changes: Sequence[Change], stuck: Collection[Address]) -> None:
-        self.facts, self.stuck = facts, stuck
+    def __init__(
+        self, facts: Facts, changes: Sequence[Change], blocked: Collection[Address]
+    ) -> None:
+        """`blocked` holds the blocked changes, and those that wait for one."""
+        self.facts, self.blocked = facts, blocked
         self.changes = {change.address: change for change in changes}
         self.attempts = {c.address: c.attempt for c in changes if c.attempt}
         self.images: dict[str, ImageRelease] = defaultdict(ImageRelease)
         for address, attempt in self.attempts.items():
             for image in attempt.arriving:
                 release = self.images[image]
-                if address in stuck:
-                    release.refused.append(address)
-                elif attempt.is_repeat:
-                    release.runners.append(address)  # it is saved there, and goes first again
+                if address in blocked:
+                    release.blocked.append(address)
+                elif attempt.is_repeat:  # an earlier run saved the image there, so it leads again
+                    release.already_on.append(address)
+                elif attempt.predecessor:
+                    release.to_update.append(address)
                 else:
-                    (release.followers if attempt.predecessor else release.newcomers).append(
-                        address
-                    )
-        for change in changes:  # a held image is judged again even if only its function waits
+                    release.to_create.append(address)
+        # A held image is judged again even if only its function is waiting for it.
+        for change in changes:
             if change.address.kind is Kind.FUNCTION and change.block and change.write:
                 key, _ = UsedImage.of(change.address, change.write.spec)
                 if facts.record.holds_of_image(key):
                     self.images.setdefault(key, ImageRelease())
         if self.images:
-            self._find_runners()
+            self._add_pipelines_already_on()
 
-    def _find_runners(self) -> None:
+    def _add_pipelines_already_on(self) -> None:
         for address in self.facts.declarations.uses:
             live, attempt = self.facts.owned.get(address), self.attempts.get(address)
             if attempt:
@@ -69,14 +76,18 @@ class Releases:
             else:
                 continue
             for image in kept.intersection(self.images):
-                self.images[image].runners.append(address)
+                self.images[image].already_on.append(address)
 
     def current(self, address: Address) -> Live | None:
-        """The pipeline that handles this one's events now."""
+        """Return the live pipeline that handles this one's events now.
+
+        A rename has the old name.
+        """
         attempt = self.attempts.get(address)
         return attempt.predecessor if attempt else self.facts.owned[address]
 
     def is_well(self, address: Address) -> bool:
+        """Whether a pipeline runs its latest revision, with no failure and nothing to verify."""
         live = self.current(address)
         if live is None or live.address in self.facts.traffic.failing:
             return False
@@ -88,20 +99,23 @@ class Releases:
         return live is not None and live.address in self.facts.traffic.busy
 
     def can_test(self, address: Address) -> bool:
-        """Whether its events can show that an image works: it has some, and most succeed."""
+        """Whether a pipeline's events can show that an image works.
+
+        It must be busy, and its events must succeed, or else fail because of a held release.
+        """
         live = self.current(address)
         if live is None or not self.is_busy(address):
             return False
         return live.address not in self.facts.traffic.failing or bool(self.facts.failure_of(live))
 
     def has_failed_before(self, address: Address) -> bool:
-        """Whether a hold forbids this pipeline's attempt, which it does not run any more."""
+        """Whether the content that this plan gives a pipeline is held on that pipeline."""
         attempt = self.attempts.get(address)
         holds = self.facts.holds_on(address)
         return attempt is not None and any(map(attempt.is_held_by, holds))
 
-    def turn(self, address: Address) -> tuple[bool, bool, bool, Address]:
-        """A sort key that puts the best first pipeline first. One that is down tells nothing."""
+    def preference(self, address: Address) -> tuple[bool, bool, bool, Address]:
+        """A sort key that puts the best leader first. It is well and, if possible, busy."""
         is_named_later = address in self._named_later
         return not self.is_well(address), not self.is_busy(address), is_named_later, address
 
@@ -115,13 +129,12 @@ class Releases:
 
 @dataclass(frozen=True)
 class Leaders:
-    """For each image, its leaders. Each has to pass before those of a later rank start."""
+    """The leaders of a plan's images. The mappings are by image key."""
 
     witnesses: Mapping[str, list[Address]]
-    """They have the image already, or it has failed on them, so dectl looks at them first."""
     canaries: Mapping[str, list[Address]]
     firsts: list[Address]
-    """In the order in which they were chosen. Each leads every image that is new to it."""
+    """The first pipelines, in the order of choosing. Each leads every image that is new to it."""
 
     @cached_property
     def all_witnesses(self) -> frozenset[Address]:
@@ -132,54 +145,54 @@ def choose_leaders(releases: Releases) -> Leaders:
     witnesses = {key: _witnesses(key, image, releases) for key, image in releases.images.items()}
     canaries = {key: _canaries(image, releases) for key, image in releases.images.items()}
     firsts: dict[Address, None] = {}
-    for key, image in sorted(releases.images.items(), key=lambda item: item[1].followers):
-        chosen = [address for address in image.followers if address in firsts]
-        retrying = [a for a in image.followers if _was_left_in_a_release(a, releases)][:1]
+    for key, image in sorted(releases.images.items(), key=lambda item: item[1].to_update):
+        chosen = [address for address in image.to_update if address in firsts]
+        retrying = [a for a in image.to_update if _has_unfinished_release(a, releases)][:1]
         leaders = [*witnesses[key], *canaries[key], *chosen]
         if retrying and not (canaries[key] or chosen):
             firsts |= dict.fromkeys(retrying)
             leaders += retrying
-        rest = set(image.followers).difference(leaders)
+        rest = set(image.to_update).difference(leaders)
         if rest and not any(map(releases.can_test, leaders)):
-            best = min(rest, key=releases.turn)
+            best = min(rest, key=releases.preference)
             if not leaders or releases.can_test(best):
                 firsts[best] = None
     return Leaders(witnesses, canaries, list(firsts))
 
 
 def _witnesses(key: str, image: ImageRelease, releases: Releases) -> list[Address]:
-    """Choose those that show whether an image works: all that are unwell, or one that is well."""
+    """Choose an image's witnesses: all that are unwell with it, or else one that is well."""
     facts = releases.facts
-    well = [address for address in image.runners if releases.is_well(address)]
+    well = [address for address in image.already_on if releases.is_well(address)]
     if (holds := facts.record.holds_of_image(key)) and not facts.options.release_hold:
-        # Only a pipeline on which it failed can free it.
-        failed = [a for a in image.runners if any(hold.is_on(a) for hold in holds)]
+        # A held image is freed only by passing on a pipeline where it failed.
+        failed = [a for a in image.already_on if any(hold.is_on(a) for hold in holds)]
         return [address for address in failed if address in releases.changes] or failed[:1]
-    if not (image.followers or (image.newcomers and not well)):
+    if not (image.to_update or (image.to_create and not well)):
         return []
-    unwell = sorted(set(image.runners).difference(well))
+    unwell = sorted(set(image.already_on).difference(well))
     if not well:
-        unwell += filter(releases.has_failed_before, image.refused)
+        unwell += filter(releases.has_failed_before, image.blocked)
     if unwell and not facts.options.release_hold:
         return unwell
-    free = [address for address in well if address not in releases.stuck]
-    return [min(free, key=releases.turn)] if free and image.followers else []
+    unblocked = [address for address in well if address not in releases.blocked]
+    return [min(unblocked, key=releases.preference)] if unblocked and image.to_update else []
 
 
 def _canaries(image: ImageRelease, releases: Releases) -> list[Address]:
-    """Return the followers that the first wave names. A pattern that names them all has none."""
+    """Return the pipelines that the first wave's pattern names, or none if it names them all."""
     desired = releases.facts.desired
     pattern, *_ = desired.rollout.waves or (None,)
     if not isinstance(pattern, str):
         return []
-    named = resolve([pattern], image.followers, desired.owner.prefix)
-    return sorted(named) if len(named) < len(image.followers) else []
+    named = resolve([pattern], image.to_update, desired.owner.prefix)
+    return sorted(named) if len(named) < len(image.to_update) else []
 
 
-def _was_left_in_a_release(address: Address, releases: Releases) -> bool:
-    """Whether it runs an image that failed here, or whose release stopped before it had passed.
+def _has_unfinished_release(address: Address, releases: Releases) -> bool:
+    """Whether a pipeline is still unverified, or has an image that failed on it.
 
-    The fix then comes here first, where it can do no harm.
+    Such a pipeline gets the fix first, because it has the least to lose.
     """
     live = releases.attempts[address].predecessor
     if live is None:

@@ -1,4 +1,8 @@
-"""Drawing the waves. No run remembers its waves, so each plan draws them afresh."""
+"""Puts a plan's pipelines in waves, and says which ones each has to wait for.
+
+Two things decide: the leaders of each image (see `leaders.py`), and the `waves` setting, whose
+entries are called stages here. Waves are not stored, so every plan works them out again.
+"""
 
 import math
 from collections import defaultdict
@@ -13,38 +17,44 @@ from dectl.model.record import Hold
 from dectl.plan.change import Action, Change, Reason, Why, Write
 from dectl.plan.facts import Facts
 from dectl.plan.order.leaders import Leaders, Releases, choose_leaders
-from dectl.plan.plan import Group, Waves, held_up, prerequisites
+from dectl.plan.plan import Group, Waves, prerequisites, stopped_by_blocks
 
 _Waits = dict[Address, tuple[Group, ...]]
 
 
 def releases_of(facts: Facts, changes: Sequence[Change]) -> Releases:
-    stopped = held_up(changes, prerequisites(changes, facts), {})
+    stopped = stopped_by_blocks(changes, prerequisites(changes, facts), {})
     return Releases(facts, changes, {*stopped, *(c.address for c in changes if c.block)})
 
 
 def plan_waves(facts: Facts, changes: Sequence[Change]) -> tuple[Waves, list[Change]]:
-    """Return the waves, and a `verify` for each witness that has no change of its own."""
+    """Return the waves, and a `verify` change for each witness that has no change of its own."""
     if facts.options.rollback:
         return Waves(), []
     releases, stages = releases_of(facts, changes), facts.desired.rollout.waves
     leaders = choose_leaders(releases)
-    after = _after_leaders(releases, leaders)
+    after = _waits_for_leaders(releases, leaders)
     if stages == ():  # nobody waits, but a held image is still judged again where it failed
-        held = {k: v for k, v in leaders.witnesses.items() if facts.record.holds_of_image(k)}
+        held = {
+            image: witnesses
+            for image, witnesses in leaders.witnesses.items()
+            if facts.record.holds_of_image(image)
+        }
         leaders, after = Leaders(held, {}, []), {}
-    for address, groups in _after_failed_siblings(releases):
-        after[address] = (*after.get(address, ()), groups)
+    for address, failed in _waits_for_failed_pipelines(releases):
+        after[address] = (*after.get(address, ()), failed)
     number = _depths(after)
     if stages:
         number, after = _in_stages(stages, releases, leaders, number)
-    vouches_for = defaultdict(set)
+    witnessed_images = defaultdict(set)
     for image, witnesses in leaders.witnesses.items():
         for address in witnesses:
-            vouches_for[address].add(image)
-    runners = frozenset[Address]().union(*(image.runners for image in releases.images.values()))
-    looks = [_look(a, facts) for a in sorted(leaders.all_witnesses) if a not in releases.changes]
-    return Waves(number, after, dict(vouches_for), runners), looks
+            witnessed_images[address].add(image)
+    reached = frozenset[Address]().union(*(image.already_on for image in releases.images.values()))
+    verifications = [
+        _verify_change(a, facts) for a in sorted(leaders.all_witnesses) if a not in releases.changes
+    ]
+    return Waves(number, after, dict(witnessed_images), reached), verifications
 
 
 def wave_remarks(waves: Waves, changes: Sequence[Change]) -> Iterator[Diagnostic]:
@@ -57,15 +67,15 @@ def wave_remarks(waves: Waves, changes: Sequence[Change]) -> Iterator[Diagnostic
             yield Diagnostic(Severity.NOTE, "not-in-waves", f"{message}, whatever their wave")
 
 
-def _after_leaders(releases: Releases, leaders: Leaders) -> _Waits:
+def _waits_for_leaders(releases: Releases, leaders: Leaders) -> _Waits:
     """Make each pipeline wait for the earlier leaders of every image that is new to it."""
     after: _Waits = defaultdict(tuple)
     rank = {address: index for index, address in enumerate(leaders.firsts)}
     all_canaries = set[Address]().union(*leaders.canaries.values())
     for key, image in sorted(releases.images.items()):
         witnesses, canaries = frozenset(leaders.witnesses[key]), frozenset(leaders.canaries[key])
-        firsts = {a: frozenset([a]) for a in image.followers if a in rank}
-        for address in image.followers:
+        firsts = {a: frozenset([a]) for a in image.to_update if a in rank}
+        for address in image.to_update:
             if address in leaders.all_witnesses:
                 groups = []
             elif address in all_canaries:
@@ -74,32 +84,32 @@ def _after_leaders(releases: Releases, leaders: Leaders) -> _Waits:
                 own = rank.get(address, len(rank))
                 groups = [witnesses, canaries, *(g for a, g in firsts.items() if rank[a] < own)]
             after[address] += tuple(filter(None, groups))
-        # A new pipeline need not wait, unless all that is known of the image is a failure.
-        if witnesses and not any(map(releases.is_well, image.runners)):
-            after |= {address: (*after[address], witnesses) for address in image.newcomers}
+        # A new pipeline waits for the witnesses only if no pipeline runs the image well.
+        if witnesses and not any(map(releases.is_well, image.already_on)):
+            after |= {address: (*after[address], witnesses) for address in image.to_create}
     return {address: groups for address, groups in after.items() if groups}
 
 
-def _after_failed_siblings(releases: Releases) -> Iterator[tuple[Address, Group]]:
-    """Make a pipeline that was restored because another one failed wait for that one."""
+def _waits_for_failed_pipelines(releases: Releases) -> Iterator[tuple[Address, Group]]:
+    """Yield each pipeline that was restored because another one failed, with that other one."""
     facts = releases.facts
     for address, attempt in releases.attempts.items():
         stamp = attempt.predecessor and attempt.predecessor.stamp
         hold = Hold.parse(stamp.attempt) if stamp else None
         if hold and attempt.is_held_by(hold) and not hold.is_on(address):
             failed = facts.pipelines_by_key.get(hold.pipeline)
-            if failed and failed in releases.stuck:
+            if failed and failed in releases.blocked:
                 yield address, frozenset([failed])
 
 
 def _depths(after: _Waits) -> dict[Address, int]:
-    """Number each pipeline that waits or is waited for, one higher than all that it waits for."""
+    """Give each pipeline a wave number that is one higher than that of all that it waits for."""
     deepest: dict[Group, int] = {}
     number: dict[Address, int] = {}
 
     def depth(address: Address) -> int:
         if address not in number:
-            number[address] = 1  # ends a circle, which only blocked pipelines can form
+            number[address] = 1  # stops the recursion in a cycle, which blocked pipelines can form
             for group in after.get(address, ()):
                 if group not in deepest:
                     deepest[group] = max(map(depth, group))
@@ -114,11 +124,15 @@ def _depths(after: _Waits) -> dict[Address, int]:
 def _in_stages(
     stages: Sequence[Wave], releases: Releases, leaders: Leaders, depth: Mapping[Address, int]
 ) -> tuple[dict[Address, int], _Waits]:
-    """Split the user's waves wherever a pipeline has to wait for a leader."""
+    """Return the wave numbers and the waits under a `waves` setting.
+
+    Each stage is one wave, or several if some of its pipelines have to wait for a leader.
+    """
     stage = _stage_of_each(stages, releases, leaders)
+    # A first pipeline moves up to the earliest stage that gets one of its images.
     for first in reversed(leaders.firsts):
         images = (releases.images[key] for key in releases.attempts[first].arriving)
-        stage[first] = max(0, min(stage[a] for image in images for a in image.followers))
+        stage[first] = max(0, min(stage[a] for image in images for a in image.to_update))
     waves: dict[tuple[int, int], set[Address]] = defaultdict(set)
     depths_in: dict[int, set[int]] = defaultdict(set)
     for address in stage.keys() & depth.keys():
@@ -139,26 +153,26 @@ def _in_stages(
 def _stage_of_each(
     stages: Sequence[Wave], releases: Releases, leaders: Leaders
 ) -> dict[Address, int]:
-    """Place each running pipeline that changes in one of the user's waves, counting from 0.
+    """Give each running pipeline that changes the index of its stage, counting from 0.
 
-    Before them all, at -1, come the witnesses and those on which the new content has failed.
+    Witnesses, and pipelines that try their new content a second time, come before all, at -1.
     """
     running = {a for a, attempt in releases.attempts.items() if attempt.predecessor}
     stage = dict.fromkeys(leaders.all_witnesses, -1)
     if not releases.facts.options.release_hold:
-        stage |= {address: -1 for address in running if _has_unproven_content(address, releases)}
+        stage |= {address: -1 for address in running if _is_retrying(address, releases)}
     prefix = releases.facts.desired.owner.prefix
     named = {s: resolve([s], running, prefix) for s in stages if isinstance(s, str)}
-    spoken_for, firsts = set[Address]().union(*named.values()), set(leaders.firsts)
+    named_anywhere, firsts = set[Address]().union(*named.values()), set(leaders.firsts)
     left = sorted(
-        running.difference(releases.stuck, stage),
-        key=lambda a: (a in spoken_for, a not in firsts, not releases.is_well(a), a),
+        running.difference(releases.blocked, stage),
+        key=lambda a: (a in named_anywhere, a not in firsts, not releases.is_well(a), a),
     )
     total = len(left)
     for index, size in enumerate(stages):
         if isinstance(size, Amount):
             wave = set(left[: math.ceil(size.of(total))])
-        elif named[size] <= set(releases.stuck):  # with every canary blocked, nothing may follow
+        elif named[size] <= set(releases.blocked):  # with every canary blocked, nothing may follow
             wave = named[size].difference(stage)
         else:
             wave = named[size].intersection(left)
@@ -167,7 +181,7 @@ def _stage_of_each(
     return stage | dict.fromkeys(left, len(stages))
 
 
-def _has_unproven_content(address: Address, releases: Releases) -> bool:
+def _is_retrying(address: Address, releases: Releases) -> bool:
     """Whether a pipeline has had its new content before, and did not pass with it."""
     if releases.attempts[address].is_repeat:
         return not releases.is_well(address)
@@ -175,7 +189,8 @@ def _has_unproven_content(address: Address, releases: Releases) -> bool:
     return releases.has_failed_before(address) and not (live and live.is_held)
 
 
-def _look(address: Address, facts: Facts) -> Change:
+def _verify_change(address: Address, facts: Facts) -> Change:
+    """Plan to check a witness's events, without saving or deploying it."""
     live = facts.owned[address]
     assert live.stamp
     spec = as_asked(address.kind, live.spec, facts.declarations.specs[address])

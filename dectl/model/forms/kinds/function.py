@@ -10,6 +10,9 @@ IMAGE_FIELDS = ("container_registry", "artifact_source", "image_tag")
 REVISION_FIELDS = (*IMAGE_FIELDS, "artifact_type", "architecture", "runtime")
 """A change to one of these adds a function revision."""
 
+SKIP_IMAGE_VALIDATION = "skip_image_validation"
+"""The key that makes the cluster accept a new revision without checking its image."""
+
 
 class Image(NamedTuple):
     """What a revision runs. Revisions with equal images are as good as each other."""
@@ -53,7 +56,7 @@ RULES = Rules(
     write_only=(
         "revision_alias",
         "revision_description",
-        "skip_image_validation",
+        SKIP_IMAGE_VALIDATION,
         "force_new_revision",
     ),
     masks=(unless_given("architecture"), unless_given("runtime"), _already_published),
