@@ -53,8 +53,12 @@ class Origins:
         if self._is_edit(index):
             return Origin(Made.OUTSIDE)
         if stamped[:1] == [index] and not self._was_stamped_later(self.revisions[index]):
+            if len(stamped) == 1:
+                return Origin(Made.BY_DECTL, self._commit)
             # Saved twice, the same content does not tell which of the saves was dectl's.
-            return Origin(Made.BY_DECTL if len(stamped) == 1 else Made.LIKE_COMMIT, self._commit)
+            # After a failed release, it is the last good image under the release's commit.
+            if not self._has_other_image_than_commit(self.revisions[index]):
+                return Origin(Made.LIKE_COMMIT, self._commit)
         if sha := self._introducing_commit(self.revisions[index]):
             return Origin(Made.LIKE_COMMIT, Commit(sha))
         return Origin(Made.OUTSIDE if index == 0 and not stamp else Made.UNKNOWN)
@@ -101,9 +105,12 @@ class Origins:
         if self.live.address.kind is not Kind.FUNCTION:
             return True
         # An edit to a function's description adds no revision, so only the image can tell.
-        newest = self.revisions[0]
+        return self._has_other_image_than_commit(self.revisions[0])
+
+    def _has_other_image_than_commit(self, revision: Revision) -> bool:
+        """Whether the stamped commit is known to declare another image than this revision has."""
         is_exact = self._commit is not None and not self._commit.dirty
-        return is_exact and not _same_image(self._asked(newest), newest.spec)
+        return is_exact and not _same_image(self._asked(revision), revision.spec)
 
     def _was_stamped_later(self, revision: Revision) -> bool:
         """A function that keeps its image gets a new stamp, but no new revision."""

@@ -90,3 +90,16 @@ def test_other_kinds_and_mistakes(world):
     }.items():
         run = world.dectl(f"history {address} --cluster")
         assert (run.code, said in run.stderr) == (1, True), run.output
+
+
+def test_the_image_that_is_put_back_after_a_failure_is_not_credited_to_the_release(world):
+    world.holds(images={"media/thumbnailer:1.1.0": "crashes"})
+    world.commit("First")
+    world.establish()
+    world.edit("functions/thumbnailer.yaml", "1.0.0", "1.1.0")
+    world.commit("Second")
+    world.apply(code=3)
+    assert origins(world, FUNCTION)[:2] == [
+        (3, "matches-commit", "First", False),
+        (2, "matches-commit", "Second", True),
+    ]
