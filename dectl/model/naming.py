@@ -30,7 +30,7 @@ def require(
 
 
 def suggestion(text: str, known: Collection[Address], prefix: str) -> str | None:
-    return did_you_mean(text, {*map(str, known), *(in_files(each, prefix) for each in known)})
+    return did_you_mean(text, {*map(str, known), *(str(file_address(each, prefix)) for each in known)})
 
 
 def check_address(text: str) -> None:
@@ -55,10 +55,10 @@ def _meant(text: str, known: Collection[Address], prefix: str) -> list[Address]:
     def fits(spelling: str) -> bool:
         return spelling == text or fnmatchcase(spelling, text)
 
-    prefixed = [address for address in known if address.name.startswith(prefix)]
+    prefixed = [address for address in known if file_address(address, prefix) != address]
     return (
         [address for address in prefixed if fits(str(address))]
-        or [address for address in prefixed if fits(in_files(address, prefix))]
+        or [address for address in prefixed if fits(str(file_address(address, prefix)))]
         or [address for address in known if fits(str(address))]
     )
 
@@ -68,7 +68,3 @@ def file_address(address: Address, prefix: str) -> Address:
     if address.kind in KINDS and KINDS[address.kind].is_tenant_wide:
         return address
     return address._replace(name=address.name.removeprefix(prefix))
-
-
-def in_files(address: Address, prefix: str) -> str:
-    return f"{address.kind}/{address.name.removeprefix(prefix)}"

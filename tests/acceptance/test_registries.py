@@ -269,6 +269,17 @@ def test_a_prefix_renames_neither_a_registry_nor_its_protection(declared):
     declared.assert_converged()
 
 
+def test_a_registry_whose_name_starts_with_the_prefix_keeps_its_whole_name(declared):
+    declared.write("registries/dev-hub.yaml", yaml.safe_dump(PLAIN | {"name": "dev-hub"}))
+    with declared.document("dectl.yaml") as settings:
+        settings["environments"]["local"]["name_prefix"] = "dev-"
+    assert list(declared.plan(f"--target {HUB}").actions) == [HUB]
+    assert declared.plan("--target registry/*").actions.keys() == {HUB, "registry/dev-hub"}
+    declared.apply()
+    declared.remove("registries/dev-hub.yaml")
+    assert "`removed: [registry/dev-hub]`" in declared.dectl("plan").output
+
+
 def test_links_are_checked_as_the_file_will_leave_them(declared):
     declared.edit(FILE, "namespace: dev", "namespace: default")
     assert "additional_kubernetes_clusters of registry/hub" in declared.dectl("plan").output

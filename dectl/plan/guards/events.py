@@ -9,7 +9,7 @@ from dectl.model.cluster.observed import Live
 from dectl.model.command import dectl
 from dectl.model.forms.overlap import watch_same_objects
 from dectl.model.forms.shapes import Spec
-from dectl.model.naming import in_files
+from dectl.model.naming import file_address
 from dectl.model.stamp import Owner, Stamp
 from dectl.plan.change import Action, Block, Change
 from dectl.plan.facts import Facts
@@ -66,9 +66,10 @@ def _running_users(context: Context) -> dict[Address, list[Live]]:
 def retire_twin(new: Address, other: Live, facts: Facts) -> str:
     """Say how to end up with one of two twins."""
     owner, old = facts.desired.owner, other.address
-    moved = f"`moved: [{{from: {in_files(old, owner.prefix)}, to: {in_files(new, owner.prefix)}}}]`"
+    old_name, new_name = file_address(old, owner.prefix), file_address(new, owner.prefix)
+    moved = f"`moved: [{{from: {old_name}, to: {new_name}}}]`"
     if old in facts.owned and facts.options.rollback:
-        renamed = f"{{from: {in_files(new, owner.prefix)}, to: {in_files(old, owner.prefix)}}}"
+        renamed = f"{{from: {new_name}, to: {old_name}}}"
         return f"If it was renamed since, put `moved: [{renamed}]` in today's dectl.yaml."
     if old in facts.owned:
         reverse = facts.desired.lifecycle.successors.get(new) == old

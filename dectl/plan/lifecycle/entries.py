@@ -10,7 +10,7 @@ from dectl.model.files.desired import Desired
 from dectl.model.files.lifecycle import Adoption
 from dectl.model.forms.pipeline import deployments, function_of, with_deployments, without_pin
 from dectl.model.forms.shapes import Spec
-from dectl.model.naming import in_files
+from dectl.model.naming import file_address
 from dectl.model.stamp import NEWER_DECTL, Owner
 from dectl.plan.change import PlanOptions
 from dectl.plan.facts import Facts
@@ -73,14 +73,16 @@ def adopt_entry(address: Address, owner: Owner, former: Owner | None = None) -> 
 
 
 def adopt_entries(former_owners: Mapping[Address, Owner | None], owner: Owner) -> str:
-    named = ((in_files(address, owner.prefix), former) for address, former in former_owners.items())
-    entries = (f"{{object: {name}, from: {former}}}" if former else name for name, former in named)
+    entries = []
+    for address, former in former_owners.items():
+        name = file_address(address, owner.prefix)
+        entries.append(f"{{object: {name}, from: {former}}}" if former else str(name))
     return _quoted("adopt", ", ".join(entries))
 
 
 def removed_entry(address: Address, owner: Owner, *, keep: bool = False) -> str:
-    name = in_files(address, owner.prefix)
-    return _quoted("removed", f"{{object: {name}, keep: true}}" if keep else name)
+    name = file_address(address, owner.prefix)
+    return _quoted("removed", f"{{object: {name}, keep: true}}" if keep else str(name))
 
 
 def how_to_keep(address: Address, facts: Facts) -> str:

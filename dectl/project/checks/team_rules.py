@@ -12,7 +12,7 @@ from dectl.model.forms.fields import Fields
 from dectl.model.forms.kinds import KINDS
 from dectl.model.forms.pipeline import function_of
 from dectl.model.forms.shapes import Record, Value, value_at
-from dectl.model.naming import in_files
+from dectl.model.naming import file_address
 from dectl.project.checks.lint import UNDECLARED_FUNCTION
 from dectl.project.checks.schemas import SECTIONS, inlined_schema
 from dectl.project.documents.files import Written
@@ -42,7 +42,7 @@ class _Subject(NamedTuple):
     """What a condition can read, by name: for example `deployment` and its `pipeline`."""
 
     def label(self, prefix: str) -> str:
-        address = in_files(self.declared.address, prefix)
+        address = str(file_address(self.declared.address, prefix))
         match self.fields:
             case {"deployment": deployment}:
                 return f"deployment {deployment['name']} of {address}"
