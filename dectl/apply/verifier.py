@@ -139,7 +139,7 @@ class Verification:
                 return
             if self._judge_after_retries(lambda window: judge(fresh(window))).has_failed:
                 return
-            shown = judgement.beside(tally, before)
+            shown = judgement.compared_with_past(tally, before)
             self._report(f"Ready; waiting for {AWAITED_EVENTS} events: {shown}", tally)
             # Read again when the missing events are due, and less often while none arrive.
             idle = waited / 2 if tally.events == seen_before else waited / _READS_PER_WATCH / 2

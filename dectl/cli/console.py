@@ -13,7 +13,7 @@ from dectl.cli.process import SafeStream
 from dectl.model.diagnostics import DectlError, Diagnostic, Severity, error, warning
 from dectl.model.stamp import Owner
 from dectl.report import actions
-from dectl.report.diagnostics import diagnostic_lines, diagnostics_json, gathered
+from dectl.report.diagnostics import diagnostic_lines, diagnostics_json, with_other_places
 from dectl.report.lines import Line, Style, View
 from dectl.workspace.host import Host
 
@@ -93,7 +93,7 @@ class Console:
             and (self.verbose or diagnostic.severity is not Severity.NOTE)
         )
         self._diagnostics |= new
-        for diagnostic, others in gathered(new).items():
+        for diagnostic, others in with_other_places(new).items():
             self.note(*diagnostic_lines(diagnostic, others))
         if self._in_actions:
             checkout = Path(self._environ.get("GITHUB_WORKSPACE") or self.root)

@@ -13,7 +13,7 @@ from dectl.model.files.desired import Desired
 from dectl.model.files.lifecycle import Lifecycle, Removal
 from dectl.model.naming import require
 from dectl.plan.change import PlanOptions
-from dectl.plan.compare.edits import STATE_THEM, UNKNOWN
+from dectl.plan.compare.edits import SOURCE_TYPES_HINT, SOURCE_TYPES_UNKNOWN
 from dectl.plan.plan import Plan
 from dectl.project import Loaded
 from dectl.workspace.workspace import Workspace, observe_owned
@@ -60,8 +60,8 @@ def plan_forget(workspace: Workspace, typed: Sequence[str]) -> tuple[Plan, list[
     options = PlanOptions(targets=tuple(escape(str(address)) for address in chosen))
     plan = plan_loaded(workspace, Loaded(nothing, ()), options)
     if blocked := next((change for change in plan.changes if change.block), None):
-        message = f"{blocked.address} cannot be saved unchanged: {UNKNOWN}"
-        raise DectlError.of("unknown-source-types", message, hint=f"{STATE_THEM}.")
+        message = f"{blocked.address} cannot be saved unchanged: {SOURCE_TYPES_UNKNOWN}"
+        raise DectlError.of("unknown-source-types", message, hint=f"{SOURCE_TYPES_HINT}.")
     effect, hint = "plans will show it as blocked", "Remove it from the project."
     return plan, _still_declared(sorted(chosen), desired, effect, hint)
 

@@ -24,7 +24,7 @@ ERROR_LOGS_SHOWN = 5
 RELEASE_THE_REST = "Release it to the others"
 
 _CLOCK_SLACK_SECONDS = 5
-_MOST_TYPED = 8
+_MOST_NAMES_IN_A_COMMAND = 8
 
 
 def with_aftermath(workspace: Workspace, applied: Applied) -> Applied:
@@ -33,8 +33,8 @@ def with_aftermath(workspace: Workspace, applied: Applied) -> Applied:
     pipelines = {change.address for change in plan.changes if change.rolls} | plan.waves.reached
     if plan.options.rollback or not pipelines:
         return applied
-    if not any(each.is_failure for each in applied.outcomes):
-        is_waiting = any(each.result is Result.BLOCKED for each in applied.outcomes)
+    if not any(outcome.is_failure for outcome in applied.outcomes):
+        is_waiting = any(outcome.result is Result.BLOCKED for outcome in applied.outcomes)
         if applied.has_freed_an_image and is_waiting:
             again = dectl(RELEASE_THE_REST, "apply", *command_options(workspace))
             return replace(applied, next_commands=(again,))
@@ -47,35 +47,35 @@ def with_aftermath(workspace: Workspace, applied: Applied) -> Applied:
                 or (address.kind is Kind.FUNCTION and address in plan.desired.objects)
             )
         )
-        found = [now.objects[address] for address in sorted(pipelines & now.objects.keys())]
-        now = with_images(workspace.backend, now, {pin for live in found for pin in _pins(live)})
-        commands = _rollbacks(applied, found, _rollback_options(workspace, applied, now))
-        failed = {each.address for each in applied.outcomes if each.is_failure}
+        lives = [now.objects[address] for address in sorted(pipelines & now.objects.keys())]
+        now = with_images(workspace.backend, now, {pin for live in lives for pin in _pins(live)})
+        commands = _rollbacks(applied, lives, _rollback_options(workspace, applied, now))
+        failed = {outcome.address for outcome in applied.outcomes if outcome.is_failure}
         return replace(
             applied,
-            running=_grouped(found, failed, now) if len(pipelines) > 1 else (),
+            running=_grouped(lives, failed, now) if len(pipelines) > 1 else (),
             next_commands=commands or (dectl(APPLY_AGAIN, "apply", *command_options(workspace)),),
         )
     return applied
 
 
 def _list_dead_letters(workspace: Workspace, applied: Applied) -> Command | None:
-    """Name the pipelines that failed after their deploy, since only they can have lost events."""
+    """Return the command that lists lost events, for the pipelines that failed once deployed."""
     held = {hold.address for hold in applied.holds}
     names = [
-        each.address.name
-        for each in applied.outcomes
-        if each.is_failure and each.address.kind is Kind.PIPELINE
-        if each.code == "verify" or each.address in held
+        outcome.address.name
+        for outcome in applied.outcomes
+        if outcome.is_failure and outcome.address.kind is Kind.PIPELINE
+        if outcome.code == "verify" or outcome.address in held
     ]
     if not names:
         return None
-    typed = names if len(names) <= _MOST_TYPED else []
-    return dectl(LOST_EVENTS, "dead-letters", *typed, *command_options(workspace))
+    arguments = names if len(names) <= _MOST_NAMES_IN_A_COMMAND else []
+    return dectl(LOST_EVENTS, "dead-letters", *arguments, *command_options(workspace))
 
 
 def with_stranded_pipelines(workspace: Workspace, applied: Applied) -> Applied:
-    """Warn of each new pipeline that runs a held image, since no rollback takes it off that."""
+    """Warn of each new pipeline that runs a held image. It has no revision to roll back to."""
     plan, warnings = applied.plan, []
     held = {hold.image.name for hold in applied.holds if hold.image}
     if plan.options.rollback or not held:
@@ -101,7 +101,7 @@ def _images_of_new_pipelines(applied: Applied) -> dict[Address, list[str]]:
         for address, live in facts.owned.items()
         if address.kind is Kind.PIPELINE and live.revision == 1
     }
-    done = {each.address for each in applied.outcomes if each.result is Result.DONE}
+    done = {outcome.address for outcome in applied.outcomes if outcome.result is Result.DONE}
     for change in applied.plan.changes:
         if change.address in done and not change.keeps_content:
             images.pop(change.address, None)
@@ -119,18 +119,22 @@ def _grouped(pipelines: Iterable[Live], failed: set[Address], now: Observed) -> 
         images = filter(None, map(now.image, _pins(live)))
         names = set(map(image_name, images))
         groups[state, tuple(sorted(names))].append(live.address)
-    running = (Running(state, images, tuple(some)) for (state, images), some in groups.items())
-    return tuple(sorted(running, key=lambda each: each.state == State.READY))
+    running = (
+        Running(state, images, tuple(members)) for (state, images), members in groups.items()
+    )
+    return tuple(sorted(running, key=lambda group: group.state == State.READY))
 
 
 def _pins(live: Live) -> Iterator[Pin]:
-    for deployment in deployments(live.deployed).values() if live.deployed else ():
+    if not live.deployed:
+        return
+    for deployment in deployments(live.deployed).values():
         if "revision" in deployment:
             yield Pin(function_of(deployment), deployment["revision"])
 
 
 def _rollback_options(workspace: Workspace, applied: Applied, now: Observed) -> list[str]:
-    """Return this run's options, with the last good tag in a `--var` that gave a held one."""
+    """Return this run's options. A `--var` that gave a held tag gets the last good tag."""
     good = good_tag_variables(workspace, applied, now) if workspace.variables else {}
     return command_options(workspace, {k: v for k, v in good.items() if k in workspace.variables})
 
@@ -138,19 +142,20 @@ def _rollback_options(workspace: Workspace, applied: Applied, now: Observed) -> 
 def _rollbacks(
     applied: Applied, pipelines: Iterable[Live], options: Sequence[str]
 ) -> tuple[Command, ...]:
-    """Return the rollbacks of the pipelines that have this release."""
+    """Return the commands that roll back the pipelines that have this release."""
     plan = applied.plan
-    # These hold it too, though from an earlier commit.
-    failed_again = {each.address for each in applied.outcomes if each.is_failure}.intersection(
-        change.address for change in plan.changes if change.keeps_content
-    )
-    # Every apply with --var or uncommitted files stamps alike, so such a stamp proves nothing.
+    # An earlier run wrote these, so their stamps may name an earlier commit.
+    failed_again = {
+        outcome.address for outcome in applied.outcomes if outcome.is_failure
+    }.intersection(change.address for change in plan.changes if change.keeps_content)
+    # With --var or uncommitted files, different releases stamp the same commit. The stamp alone
+    # then does not show that a pipeline has this release.
     is_dirty = plan.desired.commit is None or plan.desired.commit.dirty
     unwritten = (Result.BLOCKED, Result.SKIPPED, Result.NOT_STARTED)
     reached = plan.waves.reached.union(
-        each.address for each in applied.outcomes if each.result not in unwritten
+        outcome.address for outcome in applied.outcomes if outcome.result not in unwritten
     )
-    # A failed verification that holds nothing, as of a revert in an outage, leaves nothing to undo.
+    # A failed verification that made no hold does not blame the release, so it needs no rollback.
     blameless = {o.address for o in applied.outcomes if o.code == "verify" and not applied.holds}
     previous = {
         str(live.address): live.stamp.previous
@@ -163,9 +168,9 @@ def _rollbacks(
     for address, commit in previous.items():
         by_commit[commit.sha].append(address)
     rollback = ("rollback", *options)
-    if len(previous) > _MOST_TYPED and len(by_commit) == 1:
+    if len(previous) > _MOST_NAMES_IN_A_COMMAND and len(by_commit) == 1:
         return (dectl(ROLL_BACK, *rollback, "--to", *by_commit),)
-    return tuple(dectl(ROLL_BACK, *rollback, *some) for some in by_commit.values())
+    return tuple(dectl(ROLL_BACK, *rollback, *addresses) for addresses in by_commit.values())
 
 
 def with_error_logs(workspace: Workspace, applied: Applied, seconds: float) -> Applied:
@@ -173,7 +178,7 @@ def with_error_logs(workspace: Workspace, applied: Applied, seconds: float) -> A
 
     A pipeline's logs are left out unless this run has sent, and so can mask, all its secrets.
     """
-    found, left_out = {}, []
+    error_logs, left_out = {}, []
     for change, outcome in zip(applied.plan.changes, applied.outcomes, strict=False):
         if not (change.rolls and change.write) or not outcome.is_failure:
             continue
@@ -189,5 +194,5 @@ def with_error_logs(workspace: Workspace, applied: Applied, seconds: float) -> A
             pipeline=change.address.name, since=since, limit=ERROR_LOGS_SHOWN, min_severity="ERROR"
         )
         with suppress(DectlError):
-            found[change.address] = workspace.host.mask(workspace.backend.logs(query))
-    return replace(applied, error_logs=found, diagnostics=(*applied.diagnostics, *left_out))
+            error_logs[change.address] = workspace.host.mask(workspace.backend.logs(query))
+    return replace(applied, error_logs=error_logs, diagnostics=(*applied.diagnostics, *left_out))

@@ -83,21 +83,21 @@ def apply_plan(
     if not plan.has_work:
         return with_stranded_pipelines(workspace, run(plan, None))
     started = clock.now()
-    leftovers: list[Diagnostic] = []
+    lease_warnings: list[Diagnostic] = []
     where, timeout = plan.lease_place, options.lock_timeout
-    with leased(workspace, where, timeout, on_progress, leftovers.append, cancel) as lease:
+    with leased(workspace, where, timeout, on_progress, lease_warnings.append, cancel) as lease:
         if _may_trust_a_stale_ready(plan):
             # Wait before trusting Ready: after a killed run it may describe the old revision.
             clock.sleep(max(0, started + SETTLE_SECONDS - clock.now()), cancel)
         applied = run(planned_again(), lease)
-        while on_replan and _can_go_on(applied):
+        while on_replan and _has_unblocked_others(applied):
             on_progress(Progress(None, "the held image has passed, so the others can follow"))
             on_replan(rest := plan_now())
             applied = _followed_by(applied, run(rest, lease))
     if not (applied.succeeded or applied.interrupted):
         applied = with_error_logs(workspace, applied, clock.now() - started)
         applied = with_aftermath(workspace, applied)
-    return replace(applied, diagnostics=(*applied.diagnostics, *leftovers))
+    return replace(applied, diagnostics=(*applied.diagnostics, *lease_warnings))
 
 
 def require_applicable(workspace: Workspace, plan: Plan) -> None:
@@ -120,7 +120,7 @@ def stale_plan(reasons: list[str]) -> DectlError:
     )
 
 
-def _can_go_on(applied: Applied) -> bool:
+def _has_unblocked_others(applied: Applied) -> bool:
     """Whether a run has freed an image that other changes were blocked for, and nothing failed."""
     results = {outcome.result for outcome in applied.outcomes}
     is_sound = results <= {Result.DONE, Result.BLOCKED, Result.SKIPPED} and not applied.interrupted

@@ -14,7 +14,7 @@ from dectl.model.files.settings import WhyMissing
 from dectl.model.stamp import Owner, Stamp
 from dectl.plan.change import Action, Change, PlanOptions
 from dectl.plan.changes.secrets import declared_secrets, fingerprints
-from dectl.plan.compare.written import commits_behind
+from dectl.plan.compare.written import commits_to_read
 from dectl.plan.facts import Declarations, Facts, Tenant, Traffic
 from dectl.plan.guards.events import gained_triggers, has_unread_neighbours
 from dectl.plan.guards.older_commit import stamped_commits
@@ -59,13 +59,16 @@ def with_images(backend: Backend, observed: Observed, pins: Collection[Pin]) -> 
 def gather(
     workspace: Workspace, declarations: Declarations, observed: Observed, options: PlanOptions
 ) -> Draft:
-    """Read what it takes to tell the changes: secret values, and the past of edited objects."""
+    """Draft the changes, reading what that takes: secret values, and edited objects' commits."""
     desired = declarations.desired
     in_use = declared_secrets(desired, declarations.mentioned) if options.sends_secrets else {}
     values = {address: secret.values for address, secret in in_use.items()}
     workspace.host.mask.learn(
-        (value for each in values.values() for value in (each.entries or {}).values()),
-        [*map(str, desired.addresses), *(each.document for each in desired.objects.values())],
+        (value for secret in values.values() for value in (secret.entries or {}).values()),
+        [
+            *map(str, desired.addresses),
+            *(declared.document for declared in desired.objects.values()),
+        ],
     )
     facts = Facts(
         declarations,
@@ -81,8 +84,9 @@ def gather(
     )
     draft, read_commit = draft_changes(facts), commit_reader(workspace, ())
     # Repeat, because reading a commit can unblock an input and so change more edited pipelines.
-    while unread := _commits_of_edited(draft.changes) - facts.past.keys():
-        facts = replace(facts, past={**facts.past, **{sha: read_commit(sha) for sha in unread}})
+    while unread := _commits_of_edited(draft.changes) - facts.declared_at.keys():
+        read = {sha: read_commit(sha) for sha in unread}
+        facts = replace(facts, declared_at={**facts.declared_at, **read})
         draft = draft_changes(facts)
     return draft
 
@@ -97,17 +101,19 @@ def gather_for_guards(workspace: Workspace, draft: Draft) -> Draft:
         missing = _missing_commits(workspace, facts, changes)
         time = commit_time(workspace.root, desired.commit.sha) if desired.commit else 0
         facts = replace(facts, missing_commits=missing, commit_time=time)
-    facts = _with_others_events(workspace, facts, changes)
+    facts = _with_neighbours_if_needed(workspace, facts, changes)
     if any(depends_on_tenant(change, facts) for change in changes):
         facts = replace(facts, tenant=_read_tenant(workspace.backend, facts.observed, changes))
     return replace(draft, facts=facts)
 
 
-def _with_others_events(workspace: Workspace, facts: Facts, changes: Collection[Change]) -> Facts:
-    """Add who else in this project handles which events, if a change may bring new ones."""
+def _with_neighbours_if_needed(
+    workspace: Workspace, facts: Facts, changes: Collection[Change]
+) -> Facts:
+    """Add the project's other environments, if a change may share their events or their work."""
     may_share = any(gained_triggers(change, facts) for change in changes)
     if may_share and facts.relatives.is_preview:
-        # The preview's own environment may be for previews alone, unless it runs with no prefix.
+        # The preview's own environment counts only if it has also been applied with no prefix.
         owner, applied = facts.desired.owner, facts.observed.other_owners
         declared = tuple(
             Declarations(desired)
@@ -115,9 +121,8 @@ def _with_others_events(workspace: Workspace, facts: Facts, changes: Collection[
             if desired.owner.environment != owner.environment or desired.owner in applied
         )
         facts = replace(facts, declared_by_neighbours=declared)
-    if (may_share and has_unread_neighbours(facts)) or may_have_twins_elsewhere(
-        facts, rewired_pipelines(changes, facts)
-    ):
+    needs_neighbours = may_share and has_unread_neighbours(facts)
+    if needs_neighbours or may_have_twins_elsewhere(facts, rewired_pipelines(changes, facts)):
         facts = with_neighbours(workspace.backend, facts)
     return facts
 
@@ -127,13 +132,13 @@ def with_neighbours(backend: Backend, facts: Facts) -> Facts:
     return replace(facts, neighbours=backend.observe(lambda address, stamp: True))
 
 
-def gather_for_waves(backend: Backend, draft: Draft, chosen: Traffic | None) -> Draft:
-    """Add which pipelines have traffic. A plan that is made again keeps what it had `chosen`."""
+def gather_for_waves(backend: Backend, draft: Draft, traffic: Traffic | None) -> Draft:
+    """Add which pipelines have traffic. Given an earlier plan's `traffic`, nothing is read."""
     facts = draft.facts
     has_waves = facts.desired.rollout.waves != () and facts.desired.rollout.is_checked
-    if chosen is None and has_waves and draft.changes and isinstance(backend, Verifies):
-        chosen = read_traffic(backend, releases_of(facts, draft.changes))
-    return replace(draft, facts=replace(facts, traffic=chosen)) if chosen else draft
+    if traffic is None and has_waves and draft.changes and isinstance(backend, Verifies):
+        traffic = read_traffic(backend, releases_of(facts, draft.changes))
+    return replace(draft, facts=replace(facts, traffic=traffic)) if traffic else draft
 
 
 def _missing_commits(
@@ -147,20 +152,20 @@ def _missing_commits(
     head = desired.commit.sha
     if last:
         why = None if head.startswith(last.sha) else why_behind(workspace.root, head, last)
-        return {last.sha: why} if why and not _is_preview(workspace, facts, head) else {}
+        return {last.sha: why} if why and not _is_branch_preview(workspace, facts, head) else {}
     stamped = set(stamped_commits(facts, changes).values())
     return commits_missing_from(workspace.root, head, stamped) if stamped else {}
 
 
-def _is_preview(workspace: Workspace, facts: Facts, head: str) -> bool:
-    """Whether this is one branch's own copy, which follows that branch wherever it is pushed."""
+def _is_branch_preview(workspace: Workspace, facts: Facts, head: str) -> bool:
+    """Whether this is a preview of a branch, which follows the branch even after a force-push."""
     is_free = facts.has_many_prefixes and not facts.desired.require
     return is_free and not is_on_default_branch(workspace.root, head)
 
 
 def _commits_of_edited(changes: Collection[Change]) -> set[str]:
     edited = (change.live for change in changes if change.edited and change.live)
-    return set[str]().union(*map(commits_behind, edited))
+    return set[str]().union(*map(commits_to_read, edited))
 
 
 def _read_tenant(backend: Backend, observed: Observed, changes: Collection[Change]) -> Tenant:

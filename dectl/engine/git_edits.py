@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -50,9 +51,9 @@ def declared_images(objects: Objects, address: Address) -> dict[str, str]:
         return {}
     images = [declared.document]
     if address.kind is not Kind.FUNCTION:
-        unpinned = (each for each in declared_deployments(declared) if "revision" not in each)
-        images = [declared_image(objects, each) for each in unpinned]
-    return {image_key(each): image_name(each) for each in images if "artifact_source" in each}
+        unpinned = (d for d in declared_deployments(declared) if "revision" not in d)
+        images = [declared_image(objects, deployment) for deployment in unpinned]
+    return {image_key(image): image_name(image) for image in images if "artifact_source" in image}
 
 
 def earlier_commits(workspace: Workspace, sha: str) -> Iterator[tuple[str, Desired]]:
@@ -73,10 +74,8 @@ def command_options(workspace: Workspace, values: Mapping[str, str] | None = Non
     """Return the options of a suggested command. `values` replace or add to its `--var`s."""
     options = list(shared_options(workspace, folder=not isinstance(workspace, Follower)))
     for name, value in (values or {}).items():
-        if (
-            name in workspace.variables
-            and (old := f"{name}={workspace.variables[name]}") in options
-        ):
+        old = f"{name}={workspace.variables.get(name)}"
+        if name in workspace.variables and old in options:
             options[options.index(old)] = f"{name}={value}"
         else:
             options += ["--var", f"{name}={value}"]
@@ -86,19 +85,19 @@ def command_options(workspace: Workspace, values: Mapping[str, str] | None = Non
 def tag_variable(
     workspace: Workspace, project: Project, address: Address, image: str, wanted: str
 ) -> dict[str, str]:
-    """Find the variable, and its value, that gives an object the `wanted` image for `image`."""
+    """Find the variable, and the value for it, that changes an object's `image` to `wanted`."""
     name, given = workspace.environment.name, workspace.variables
     old_tag, new_tag = image.rpartition(":")[2], wanted.rpartition(":")[2]
     for key, value in _scalars(project.environment(name, given).variables):
         if not value or value not in old_tag or looks_like_credential(key, value):
             continue
         before, _, after = old_tag.partition(value)
-        trial = {key: new_tag.removeprefix(before).removesuffix(after)}
+        candidate = {key: new_tag.removeprefix(before).removesuffix(after)}
         with suppress(DectlError):
-            objects = project.load(project.environment(name, given | trial)).desired.objects
+            objects = project.load(project.environment(name, given | candidate)).desired.objects
             images = declared_images(objects, address).values()
             if wanted in images and image not in images:
-                return trial
+                return candidate
     return {}
 
 
@@ -126,7 +125,9 @@ def edits_back_to(
     then = Project.open(tree).environment(today.name, workspace.variables)
     commit = workspace.load().desired.commit if isinstance(workspace, Follower) else None
     now = CommitTree(workspace.root, commit.sha) if commit else workspace.tree
-    involved = {each[a].location.file for a in addresses for each in (old, new) if a in each}
+    involved = {
+        objects[a].location.file for a in addresses for objects in (old, new) if a in objects
+    }
     renaming = _files_with_renames(workspace, sha, old, new)
     edited = sorted(
         a
@@ -167,7 +168,7 @@ def _files_with_renames(workspace: Workspace, sha: str, old: Objects, new: Objec
         return set()
     as_written = workspace.load_at(sha).desired.objects
     touched = [a for a in old if old[a] != as_written.get(a)]
-    return {each[a].location.file for a in touched for each in (old, new) if a in each}
+    return {objects[a].location.file for a in touched for objects in (old, new) if a in objects}
 
 
 def _restoring(
@@ -216,20 +217,24 @@ def _restoring_in_submodule(
 
 
 def _reverting(workspace: Workspace, sha: str, addresses: Collection[Address]) -> list[Command]:
-    """Revert the commits since `sha` that changed the objects elsewhere, as through `defaults`."""
+    """Return a `git revert` of the commits since `sha` that changed the objects in any way.
+
+    This covers changes outside the objects' own files, such as to their code or to `defaults`.
+    """
     changing: list[str] = []
     with suppress(DectlError):
         head = workspace.load().desired.commit
-        newer: tuple[str, Desired] | None = None
-        for older in earlier_commits(workspace, head.sha) if head and addresses else ():
-            if newer and any(newer[1].objects.get(a) != older[1].objects.get(a) for a in addresses):
-                changing.append(newer[0][:12])
-            if older[0].startswith(sha) and changing:
-                words = (*_git(workspace)[0], "revert", "--no-commit", "-m", "1", *changing)
-                return [Command(TAKE_BACK, words)]
-            if older[0].startswith(sha):
+        if not (head and addresses):
+            return []
+        commits = earlier_commits(workspace, head.sha)
+        for (newer_sha, newer), (older_sha, older) in pairwise(commits):
+            if newer_sha.startswith(sha):
                 break
-            newer = older
+            if any(newer.objects.get(a) != older.objects.get(a) for a in addresses):
+                changing.append(newer_sha[:12])
+            if older_sha.startswith(sha) and changing:
+                git, _ = _git(workspace)
+                return [Command(TAKE_BACK, (*git, "revert", "--no-commit", "-m", "1", *changing))]
     return []
 
 
@@ -242,7 +247,7 @@ def _git(workspace: Workspace) -> tuple[tuple[str, ...], Path]:
 
 
 def _shell_folder(workspace: Workspace) -> Path:
-    """Where a command will be pasted. A watcher's advice is for the reader's own checkout."""
+    """Return the folder that a command will be run in. For `watch`, that is the project's root."""
     return workspace.root if isinstance(workspace, Follower) else workspace.host.cwd.resolve()
 
 

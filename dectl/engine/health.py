@@ -27,7 +27,7 @@ from dectl.plan.facts import Facts
 def check_health(
     backend: Backend, facts: Facts, pipelines: Collection[Live], timeout: float
 ) -> dict[Address, Health]:
-    """Refine each pipeline's health: by how long it has rolled or, once Ready, by its traces."""
+    """Check each pipeline: by how long it has been rolling or, once Ready, by its traces."""
     rollouts = check_rollouts(backend, facts.desired, pipelines, timeout)
 
     def refined(live: Live) -> Health:
@@ -43,10 +43,11 @@ def check_health(
 def check_rollouts(
     backend: Backend, desired: Desired, pipelines: Collection[Live], timeout: float
 ) -> dict[Address, Health]:
-    """Judge those that are `InProgress`.
+    """Tell, for each pipeline that is `InProgress`, whether it is rolling or stuck.
 
-    The API does not say when a deploy began, so the last save stands in for it. An apply that
-    deploys again without saving holds the lease, and keeps the time itself.
+    The API does not say when a deploy began, so the time of the last save is used. While an apply
+    holds the lease nothing counts as stuck: it may have deployed without saving, and has its own
+    timeout.
     """
     rolling = [live for live in pipelines if live.status.state == State.IN_PROGRESS]
     lease = backend.read_lease(desired.owner) if rolling else None
@@ -66,7 +67,7 @@ def check_rollouts(
 
 
 def _from_traces(backend: Backend, facts: Facts, live: Live) -> Health:
-    """Judge a Ready pipeline as an apply would. One that is held fails until it is verified."""
+    """Judge a Ready pipeline as an apply would. A held one is failing until it is verified."""
     verify, failure = facts.desired.rollout.verify, facts.failure_of(live)
     if not isinstance(backend, Verifies):
         if verify:

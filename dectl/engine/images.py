@@ -48,8 +48,8 @@ def _check(new: NewImage, target: ImageTarget, answer: Answer) -> ImageCheck:
     if answer.is_missing:
         result = ImageResult.TO_BE_BUILT if new.has_source_tag else ImageResult.MISSING
     elif answer.found:
-        suits, architectures = answer.found.runs_on(target.platform), answer.found.architectures
-        result = ImageResult.PRESENT if suits else ImageResult.WRONG_ARCHITECTURE
+        fits, architectures = answer.found.runs_on(target.platform), answer.found.architectures
+        result = ImageResult.PRESENT if fits else ImageResult.WRONG_ARCHITECTURE
     return ImageCheck(str(target), result, target.platform, architectures, answer.problem)
 
 

@@ -83,7 +83,7 @@ def applicable_plan(
         draft = gather_for_waves(workspace.backend, gather_for_guards(workspace, draft), traffic)
     plan = build_plan(draft, loaded.diagnostics)
     if has_errors(plan.diagnostics):
-        raise DectlError(_with_fixture_hint(each, workspace) for each in plan.diagnostics)
+        raise DectlError(_with_fixture_hint(problem, workspace) for problem in plan.diagnostics)
     if plan.verify and not isinstance(workspace.backend, Verifies):
         message = "`rollout.verify` is set, but this backend cannot verify"
         raise DectlError.of("verify", message, hint="Upgrade its plug-in, or remove the setting.")

@@ -47,7 +47,12 @@ def missing_values(plan: Plan) -> list[Diagnostic]:
     needed = {need for change in writes for need in (change.address, *change.needs)}
     hint = "Nothing was changed. Supply the values, or keep the cluster's with --skip-secrets."
     return [
-        error("secret-missing", f"{a} cannot be sent {secret.values.lack}", secret.location, hint)
+        error(
+            "secret-missing",
+            f"{a} cannot be sent {secret.values.missing_note}",
+            secret.location,
+            hint,
+        )
         for a, secret in declared_secrets(plan.desired, plan.selected | needed).items()
         if secret.values.missing
     ] + list(_placeholders(plan.desired, needed))

@@ -79,7 +79,7 @@ def get_status(
     """
     workspace.refresh()
     plan = survey(workspace, workspace.load().desired)
-    known, prefix = {*plan.desired.objects, *_owned(plan)}, plan.desired.owner.prefix
+    known, prefix = {*plan.desired.objects, *plan.facts.owned}, plan.desired.owner.prefix
     named: set[Address] = set()
     for text in addresses:
         matches = require(text, known, prefix, f"status lists no {text}")
@@ -87,9 +87,9 @@ def get_status(
             require_a_pipeline(text, matches)
         named.update(matches)
     statuses = status_of(workspace, plan, only=named or None, check=check, timeout=timeout)
-    return (
-        tuple(status.with_required_health() for status in statuses) if check and named else statuses
-    )
+    if check and named:
+        return tuple(status.with_required_health() for status in statuses)
+    return statuses
 
 
 def require_a_pipeline(text: str, matches: Collection[Address]) -> None:
@@ -107,7 +107,7 @@ def status_of(
     timeout: float = ApplyOptions.timeout,
 ) -> tuple[ObjectStatus, ...]:
     """Describe objects as `get_status` does, from a plan that has been made already."""
-    desired, live, owned = plan.desired, plan.observed.objects, _owned(plan)
+    desired, live, owned = plan.desired, plan.observed.objects, plan.facts.owned
     known = {*desired.objects, *owned}
     chosen = sorted(known if only is None else known.intersection(only), key=pipelines_first)
     pipelines = [
@@ -131,7 +131,7 @@ def status_of(
 
 def holds_among(objects: Iterable[ObjectStatus]) -> list[ActiveHold]:
     """Return each hold of these objects once."""
-    return list(dict.fromkeys(hold for each in objects for hold in each.holds))
+    return list(dict.fromkeys(hold for status in objects for hold in status.holds))
 
 
 def _holds_of(address: Address, change: Change | None, plan: Plan) -> tuple[ActiveHold, ...]:
@@ -149,10 +149,6 @@ def _holds_of(address: Address, change: Change | None, plan: Plan) -> tuple[Acti
 
 def pipelines_first(address: Address) -> tuple[bool, Address]:
     return address.kind is not Kind.PIPELINE, address
-
-
-def _owned(plan: Plan) -> set[Address]:
-    return {a for a, live in plan.observed.objects.items() if live.is_owned_by(plan.desired.owner)}
 
 
 def _images(live: Live, observed: Observed) -> dict[str, str]:

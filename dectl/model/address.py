@@ -56,7 +56,7 @@ def vrn_name(text: str) -> str:
 
 
 def listed(addresses: Sequence[Address | str], most: int = 3) -> str:
-    """On one line, however many they are."""
+    """Join the first few addresses with commas, and count the rest."""
     names = ", ".join(map(str, addresses[:most]))
     return f"{names} and {len(addresses) - most} more" if len(addresses) > most else names
 

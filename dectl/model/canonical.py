@@ -1,4 +1,4 @@
-"""The canonical form of an object, in which equal meaning is equal value."""
+"""The canonical form of an object: two objects that mean the same have equal forms."""
 
 import json
 from collections.abc import Sequence
@@ -90,8 +90,12 @@ def possible_requests(kind: Kind, live: Spec, asked: Spec) -> list[Spec]:
     """Return the requests that could have produced `live`, those closest to `asked` first."""
     requests = [live]
     for mask in KINDS[kind].masks:
-        variants = [v for each in requests for v in (mask(each, asked), each, mask(each, {}))]
+        variants = [
+            v for request in requests for v in (mask(request, asked), request, mask(request, {}))
+        ]
         requests = [v for index, v in enumerate(variants) if v not in variants[:index]]
     if hides_source_types(live):
-        return [each | {"source_types": types} for each in requests for types in _SOURCE_TYPES]
+        return [
+            request | {"source_types": types} for request in requests for types in _SOURCE_TYPES
+        ]
     return requests

@@ -111,7 +111,7 @@ class DeadLetterRecord:
 
     @property
     def replay_to(self) -> str | None:
-        """No trigger sent a function's result, so it is played where it failed."""
+        """The deployment to replay a function's result to. None for an event from a trigger."""
         return (self.route.deployment or None) if self.route.is_from_function else None
 
     def event(self, location: Location) -> dict[str, Any]:

@@ -69,7 +69,7 @@ def system_error(failure: OSError) -> Diagnostic:
 
 
 def has_errors(diagnostics: Iterable[Diagnostic]) -> bool:
-    return any(found.severity is Severity.ERROR for found in diagnostics)
+    return any(diagnostic.severity is Severity.ERROR for diagnostic in diagnostics)
 
 
 def closest_name(word: str, known: Iterable[str]) -> str | None:
@@ -101,7 +101,11 @@ class DectlError(Exception):
 
     def __init__(self, diagnostics: Iterable[Diagnostic]) -> None:
         self.diagnostics = tuple(diagnostics)
-        errors = [found.message for found in self.diagnostics if found.severity is Severity.ERROR]
+        errors = [
+            diagnostic.message
+            for diagnostic in self.diagnostics
+            if diagnostic.severity is Severity.ERROR
+        ]
         super().__init__("; ".join(errors))
 
     @classmethod

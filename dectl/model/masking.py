@@ -16,7 +16,7 @@ MASK = "(sensitive)"
 _SHORTEST_FRAGMENT = 6
 _FRAGMENT_IN_ANY_TEXT = 10
 """Longer than `https://`, and than most words that a value shares with dectl's own sentences."""
-_SHORTEST_TELLING_PART = 4
+_SHORTEST_REVEALING_PART = 4
 _CODES = frozenset({"action", "blocked_by", "code", "reason_code", "result", "severity"})
 """The fields that hold one of dectl's fixed words, which programs compare."""
 _CODE = re.compile(r"[a-z-]+")
@@ -53,8 +53,10 @@ def looks_like_credential(name: str, value: object = "") -> bool:
 
 def gives_away(text: str, credentials: Iterable[object]) -> bool:
     """Whether text is one of the credentials, or a part of one too long to be there by chance."""
-    is_telling = len(text) >= _SHORTEST_TELLING_PART
-    return any(text in each if is_telling else text == each for each in map(str, credentials))
+    is_long_enough = len(text) >= _SHORTEST_REVEALING_PART
+    return any(
+        text in secret if is_long_enough else text == secret for secret in map(str, credentials)
+    )
 
 
 def is_sensitive(path: tuple[str, ...], value: object) -> bool:
@@ -121,8 +123,9 @@ class OutputMask:
         with self._lock:
             known = self._fragments | new
             self._sizes = set(map(len, known))
-            for text in (f'"{each}"' for each in public) if known else ():
-                self._public.update(text[a:b] for a, b in _spans(text, known, self._sizes))
+            if known:
+                for quoted in (f'"{text}"' for text in public):
+                    self._public.update(quoted[a:b] for a, b in _spans(quoted, known, self._sizes))
             self._fragments = known - self._public
 
     def __call__(self, shown: Shown) -> Shown:
@@ -144,7 +147,9 @@ class OutputMask:
         if isinstance(value, Mapping):
             return {**value, **self._changed(value)}
         if is_dataclass(value) and not isinstance(value, type):
-            parts = {each.name: getattr(value, each.name) for each in fields(value) if each.init}
+            parts = {
+                field.name: getattr(value, field.name) for field in fields(value) if field.init
+            }
             changed = self._changed(parts)
             return replace(value, **changed) if changed else value
         return value
@@ -175,10 +180,13 @@ def _without(text: str, fragments: Collection[str], sizes: set[int]) -> str:
     hidden = {index for span in _spans(text, fragments, sizes) for index in range(*span)}
     if not hidden:
         return text
-    return "".join(
-        character if index not in hidden else "" if index - 1 in hidden else MASK
-        for index, character in enumerate(text)
-    )
+    parts = []
+    for index, character in enumerate(text):
+        if index not in hidden:
+            parts.append(character)
+        elif index - 1 not in hidden:
+            parts.append(MASK)
+    return "".join(parts)
 
 
 @lru_cache(maxsize=1)  # a log's lines are all masked with the same values

@@ -1,4 +1,4 @@
-"""From an address as someone typed it to the objects that it means."""
+"""Finds the objects that an address or a pattern means, typed with or without the prefix."""
 
 from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
@@ -9,7 +9,7 @@ from dectl.model.forms.kinds import KINDS
 
 
 def resolve(typed: Iterable[str], known: Collection[Address], prefix: str) -> set[Address]:
-    """Each text is an address or a pattern, spelt as the cluster or as the files have it."""
+    """Return the known objects that any of these addresses or patterns means."""
     return {address for text in typed for address in _meant(text, known, prefix)}
 
 
@@ -23,14 +23,16 @@ def require(
     hint: str | None = None,
 ) -> list[Address]:
     """Resolve one text; raise the message `otherwise` if it means nothing."""
-    if found := _meant(text, known, prefix):
-        return sorted(found)
+    if matches := _meant(text, known, prefix):
+        return sorted(matches)
     check_address(text)
     raise DectlError.of(code, otherwise, hint=suggestion(text, known, prefix) or hint)
 
 
 def suggestion(text: str, known: Collection[Address], prefix: str) -> str | None:
-    return did_you_mean(text, {*map(str, known), *(str(file_address(each, prefix)) for each in known)})
+    return did_you_mean(
+        text, {*map(str, known), *(str(file_address(address, prefix)) for address in known)}
+    )
 
 
 def check_address(text: str) -> None:
@@ -43,14 +45,17 @@ def is_pattern(text: str) -> bool:
 
 
 def prefixed_pattern(pattern: str, prefix: str) -> str:
-    """A pattern over the files' addresses, as one over the cluster's."""
+    """Add the prefix to a pattern from the files, so that it matches names on the cluster."""
     kind, slash, name = pattern.partition("/")
-    keeps_name = kind in {each for each, rules in KINDS.items() if rules.is_tenant_wide}
+    keeps_name = any(rules.kind == kind and rules.is_tenant_wide for rules in KINDS.values())
     return pattern if keeps_name or not slash else f"{kind}/{prefix}{name}"
 
 
 def _meant(text: str, known: Collection[Address], prefix: str) -> list[Address]:
-    """Names with the prefix come first: a preview's `pipeline/ocr` is not production's."""
+    """Return the objects that one text means, preferring those with the prefix.
+
+    So in a preview, `pipeline/ocr` means `pipeline/pr-42-ocr`, and never production's pipeline.
+    """
 
     def fits(spelling: str) -> bool:
         return spelling == text or fnmatchcase(spelling, text)
@@ -64,7 +69,7 @@ def _meant(text: str, known: Collection[Address], prefix: str) -> list[Address]:
 
 
 def file_address(address: Address, prefix: str) -> Address:
-    """How the files name an object of the cluster."""
+    """Return an object's address as the files have it, without the prefix."""
     if address.kind in KINDS and KINDS[address.kind].is_tenant_wide:
         return address
     return address._replace(name=address.name.removeprefix(prefix))

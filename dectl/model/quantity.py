@@ -1,4 +1,4 @@
-"""Numbers with a unit: Kubernetes quantities, compared by value, and lengths of time."""
+"""Parses and writes values with a unit: Kubernetes quantities, durations and times."""
 
 import math
 import re

@@ -1,7 +1,7 @@
-"""What the cluster remembers of an owner's releases: what is held, and what is not verified yet.
+"""The record: what an owner's releases have left held, or not yet verified.
 
-Tags are short, so pipelines, images and content appear here as hashes. Their names are known
-again from Git, which has to ask for a held thing before the hold matters.
+It is kept in the tags of a Draft pipeline. Tags are short, so it has hashes in place of names. A
+hold matters only while Git asks for the held thing, and then Git supplies the name.
 """
 
 from collections import Counter
@@ -17,7 +17,7 @@ from dectl.model.forms.shapes import Spec
 from dectl.model.stamp import LEASE_PREFIX, Commit, DatedCommit, Owner, short_hash
 
 IMAGES_REMEMBERED = 10
-"""For each function."""
+"""How many held images are kept for each function."""
 _PIPELINES_FOR_AN_IMAGE = 3
 _CONTENTS_REMEMBERED = 20
 _NONE = "-"
@@ -28,12 +28,15 @@ class Cause(StrEnum):
     INIT = "init"
     EVENTS = "events"
     ROLLBACK = "rollback"
-    """A person rolled back what dectl saw no fault in."""
+    """Someone rolled it back by hand, and dectl had seen no failure."""
 
 
 @dataclass(frozen=True)
 class Hold:
-    """An attempt that failed or was rolled back. With an `image`, that is held for everyone."""
+    """Forbids repeating an attempt (`plan/attempts.py`) that failed or was rolled back.
+
+    With an `image`, it also keeps that image from every other pipeline.
+    """
 
     pipeline: str
     content: str
@@ -47,7 +50,7 @@ class Hold:
     function: str = ""
 
     def __post_init__(self) -> None:
-        if self.commit:  # as a tag has it, so that a hold reads back equal
+        if self.commit:  # shortened as in a tag, so that a stored hold equals this one
             object.__setattr__(self, "commit", Commit.parse(str(self.commit)))
 
     def __str__(self) -> str:
@@ -56,7 +59,7 @@ class Hold:
 
     @classmethod
     def parse(cls, text: str) -> Self | None:
-        """Read a hold. One whose end is damaged still holds, as strictly as any hold does."""
+        """Read a hold. If its cause is damaged, assume the strictest one."""
         parts = ["" if part == _NONE else part for part in text.split(".")]
         image, function, pipeline, content, secrets, cause, since, commit, *_ = parts + [""] * 7
         if not (image or content):
@@ -86,7 +89,7 @@ class Record:
     holds: tuple[Hold, ...] = ()
     """The newest last."""
     unverified: Mapping[str, float] = field(default_factory=dict)
-    """By a pipeline's guid: when its release began. Times are the cluster's."""
+    """When each unverified pipeline's release began, by its guid. Times are the cluster's."""
     unverified_from: float | None = None
     """Every pipeline saved since this time is unverified too, however many they are."""
     applied: DatedCommit | None = None

@@ -29,7 +29,7 @@ class Owner(NamedTuple):
         return cls(project, *rest.split("/", 1))
 
     def shortened(self) -> "Owner":
-        """What a new stamp says: a name too long for a tag is cut, and a hash keeps it unique."""
+        """Return the owner as a tag can hold it: a long name is cut, and a hash keeps it unique."""
         if len(str(self)) <= _MAX_OWNER_LENGTH:
             return self
         environment = f"{self.environment[:22]}~{short_hash(str(self), 16)}"
@@ -73,13 +73,16 @@ class DatedCommit(NamedTuple):
 
 
 class Past(NamedTuple):
-    """When a pipeline ran well: until some time, except for a gap. 0 stands for none."""
+    """When a pipeline ran well, as cluster times. A new release is compared with those events.
+
+    The period ends at `until`, and may have one gap. A time of 0 is not set.
+    """
 
     until: float = 0
-    """Without one, that was until the pipeline got its present content."""
+    """If it is not set, the period ended when the pipeline got its present content."""
     gap_from: float = 0
     gap_until: float = 0
-    """In the gap it ran something that failed, or was rolled back."""
+    """During the gap, the pipeline ran something that failed or was rolled back."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +94,7 @@ class Stamp:
     """The commit that was Ready before `commit` was applied."""
     protected: bool = False
     held: bool = False
+    """Whether `dectl rollback` wrote the object, and holds what it undid."""
     undone: tuple[str, ...] = ()
     """A hash of each field that the holding rollback changed; empty if they are not known."""
     credentials: str = ""
@@ -104,7 +108,7 @@ class Stamp:
     since: float | None = None
     """When the pipeline got its content, if an earlier save brought it. Times are the cluster's."""
     past: Past = field(default_factory=Past)
-    """When it ran other images well."""
+    """When the pipeline last ran well with other images."""
     committed: int = 0
     """When `commit` was committed; 0 if that was not kept."""
 
@@ -115,7 +119,7 @@ class Stamp:
         )
 
     def is_of_environment(self, owner: Owner) -> bool:
-        """Whether it is of that project and environment, under any name prefix."""
+        """Whether the stamp has this owner's project and environment, under any name prefix."""
         return self.is_of(owner._replace(prefix=self.owner.prefix)) or self.is_of(owner)
 
     def is_of(self, owner: Owner) -> bool:
@@ -144,7 +148,7 @@ class Stamp:
 
     @classmethod
     def from_tags(cls, name: str, tags: Iterable[str]) -> Self | None:
-        """Read the stamp of the object called `name`; one copied from another object is none."""
+        """Read the stamp of the object called `name`. Tags copied from another object give None."""
         values = {}
         for tag in tags:
             if tag.startswith(_VERSION_1):
@@ -187,4 +191,5 @@ def _time(text: str) -> float | None:
 
 
 def _seal(name: str) -> str:
+    """Hash an object's name for its owner tag, so that a copy of the tag is recognised."""
     return short_hash(name, 6)

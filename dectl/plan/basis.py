@@ -1,4 +1,4 @@
-"""What a plan rests on, as hashes, so that a later plan can say what has changed since."""
+"""A plan's basis: hashes of what it was made from, so that dectl can tell when it is stale."""
 
 from collections.abc import Mapping
 

@@ -21,7 +21,7 @@ from dectl.plan.planner import draft_changes
 _OPTIONS = PlanOptions(prune=True, overwrite_drift=True, skip_secrets=True)
 _NEWLY_DECLARED = Why(Reason.NEW, "newly declared")
 _PLATFORM = Platform({}, {}, None)
-_LATEST = 10**9
+_LATEST_REVISION = 10**9
 """Git does not know an object's latest revision, so it gets a number that no file pins."""
 
 
@@ -36,7 +36,7 @@ def changes_between(old: Desired, new: Desired) -> tuple[Change, ...]:
     changing = {change.address for change in changes}
     moved_to = {change.moved_to for change in changes if change.moved_to}
     return tuple(
-        _as_files_say(change, before.specs, after.specs, changing, moved_to) for change in changes
+        _for_review(change, before.specs, after.specs, changing, moved_to) for change in changes
     )
 
 
@@ -75,7 +75,16 @@ def _once_applied(declarations: Declarations) -> Observed:
         written = digest(spec, desired.ignored_fields(address))
         stamp = Stamp(desired.owner, written, protected=desired.protects(address))
         deployed = spec if address.kind is Kind.PIPELINE else None
-        return Live(address, "", spec, stamp, _LATEST, Status(State.READY), deployed, _LATEST)
+        return Live(
+            address,
+            "",
+            spec,
+            stamp,
+            _LATEST_REVISION,
+            Status(State.READY),
+            deployed,
+            _LATEST_REVISION,
+        )
 
     used = {a: spec for a, spec in declared.items() if a.kind is not Kind.PIPELINE}
     objects = {address: live(address, spec) for address, spec in used.items()}
@@ -85,7 +94,9 @@ def _once_applied(declarations: Declarations) -> Observed:
     def numbered(deployment: Spec) -> Spec:
         if not isinstance(pin := deployment.get("revision"), PendingImage):
             return deployment
-        return deployment | {"revision": numbers.setdefault(pin, _LATEST - 1 - len(numbers))}
+        return deployment | {
+            "revision": numbers.setdefault(pin, _LATEST_REVISION - 1 - len(numbers))
+        }
 
     pipelines = {}
     for address in declarations.uses:
@@ -96,7 +107,7 @@ def _once_applied(declarations: Declarations) -> Observed:
     return Observed(_PLATFORM, objects | pipelines, images)
 
 
-def _as_files_say(
+def _for_review(
     change: Change,
     old: Mapping[Address, Spec],
     new: Mapping[Address, Spec],
@@ -104,9 +115,7 @@ def _as_files_say(
     moved_to: Collection[Address],
 ) -> Change:
     """Word a change for a reviewer, without the pins and fingerprints, which are made up here."""
-    if change.moved_to:
-        return change
-    if change.reason_code is Reason.REMOVED:
+    if change.moved_to or change.reason_code is Reason.REMOVED:
         return change
     if change.write is None:
         return replace(change, why=Why(Reason.UNDECLARED, "no longer declared"))
@@ -135,8 +144,10 @@ def _changed_inputs(change: Change) -> set[Address]:
     if not (change.live and change.write):
         return set()
     before, after = change.live.spec, change.write.spec
-    return {
+    repinned = {
         function_of(deployment)
         for name, deployment in deployments(after).items()
         if deployment.get("revision") != deployments(before).get(name, {}).get("revision")
-    } | {a for a in change.needs if before["inputs"].get(str(a)) != after["inputs"].get(str(a))}
+    }
+    old, new = before["inputs"], after["inputs"]
+    return repinned | {need for need in change.needs if old.get(str(need)) != new.get(str(need))}

@@ -42,18 +42,13 @@ class Declarations:
         )
         """Every address that the files name, declared or not."""
 
-    def declares(self, address: Address) -> bool:
-        if address.kind is Kind.SECRET:
-            return address.name in self.desired.secrets
-        return address in self.specs
-
     @cached_property
     def needs(self) -> Mapping[Address, frozenset[Address]]:
         """For each object, the declared objects that it uses, directly or not."""
         needs: dict[Address, frozenset[Address]] = {}
         for address in sorted(self.specs, key=in_write_order):
             uses = self.uses.get(address) or KINDS[address.kind].references(self.specs[address])
-            direct = frozenset(filter(self.declares, uses))
+            direct = frozenset(filter(self.desired.declares, uses))
             needs[address] = direct.union(*(needs.get(used, ()) for used in direct))
         return needs
 
@@ -70,26 +65,26 @@ class Declarations:
         live = list(filter(None, map(observed.objects.get, (*self.uses, *old_names))))
         pipelines = [self.specs[address] for address in self.uses]
         pipelines += [version for pipeline in live for version in pipeline.versions]
-        return (
-            {
-                Pin(function_of(deployment), deployment.get("revision", 1))
-                for pipeline in pipelines
-                for deployment in deployments(pipeline).values()
-                if any_revision or "revision" in deployment or "image_tag" in deployment
-            }
-            | {
-                Pin(function_of(deployment), 1)
-                for pipeline in live
-                if not pipeline.is_owned_by(self.desired.owner)
-                for version in pipeline.versions
-                for deployment in deployments(version).values()
-            }
-            | {
-                Pin(address, spec["default_revision_number"])
-                for address, spec in self.specs.items()
-                if "default_revision_number" in spec
-            }
-        )
+        named = {
+            Pin(function_of(deployment), deployment.get("revision", 1))
+            for pipeline in pipelines
+            for deployment in deployments(pipeline).values()
+            if any_revision or "revision" in deployment or "image_tag" in deployment
+        }
+        # A pipeline that is being adopted may run any revision of its functions.
+        to_adopt = {
+            Pin(function_of(deployment), 1)
+            for pipeline in live
+            if not pipeline.is_owned_by(self.desired.owner)
+            for version in pipeline.versions
+            for deployment in deployments(version).values()
+        }
+        defaults = {
+            Pin(address, spec["default_revision_number"])
+            for address, spec in self.specs.items()
+            if "default_revision_number" in spec
+        }
+        return named | to_adopt | defaults
 
 
 @dataclass(frozen=True)
@@ -131,7 +126,7 @@ class Facts:
     """The names in today's dectl.yaml. Empty if the plan is made without a workspace."""
 
     # The facts below cost more, and are read only once a change turns out to depend on them.
-    past: Mapping[str, Desired | None] = field(default_factory=dict)
+    declared_at: Mapping[str, Desired | None] = field(default_factory=dict)
     """What the stamped commits of edited objects declared. None if a commit cannot be read."""
     skipped_files: Mapping[Address, str] = field(default_factory=dict)
     """For an object that is to be deleted, a skipped file that mentions its name."""
@@ -171,7 +166,7 @@ class Facts:
 
     @cached_property
     def last_applied(self) -> DatedCommit | None:
-        """The commit that was applied last, unless an older dectl did that and kept no time."""
+        """The commit that was applied last. None if it was stamped without its time, as by 0.2."""
         stamped = (live.stamp.dated_commit for live in self.owned.values() if live.stamp)
         return self.record.applied or max(filter(None, stamped), default=None)
 
@@ -193,7 +188,7 @@ class Facts:
         return [hold for hold in holds if hold.is_on(pipeline)]
 
     def failure_of(self, pipeline: Live) -> Hold | None:
-        """Return the hold on an attempt that failed on this pipeline, and that it still has."""
+        """Return the hold on a pipeline's saved content or image, if that has failed on it."""
         for hold in reversed(self.record.holds):
             if hold.cause is not Cause.ROLLBACK and hold.is_on(pipeline.address):
                 declared = self.declarations.specs.get(pipeline.address, pipeline.spec)
@@ -225,6 +220,7 @@ class Facts:
         )
 
     def _runs_good_revision(self, pipeline: Live) -> bool:
+        """Whether a pipeline's deployed revision is one that a rollback may return to."""
         health = health_of(pipeline)
         if health.condition is not Condition.READY or self.failure_of(pipeline):
             return False

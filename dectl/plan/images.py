@@ -42,7 +42,7 @@ def unchecked_images(changes: Iterable[Change]) -> Iterator[Diagnostic]:
 
 
 def _asked_for(change: Change, facts: Facts) -> Iterator[tuple[Address, Image]]:
-    """A function asks for its own image. A pipeline may ask for a canary's, or for an old one."""
+    """Yield the images that a change needs: a function's own, or a pipeline's new pins."""
     if change.write is None:
         return
     if change.address.kind is Kind.FUNCTION and change.address in facts.desired.objects:

@@ -65,7 +65,7 @@ def draft_changes(facts: Facts, *, check_references: bool = True) -> Draft:
         *_unmatched_protection(desired.protect, known),
         *secrets.not_compared(facts, selected),
         *(reference_errors(selected, wanted, inputs) if check_references else ()),
-        *secrets.in_doubt(facts, selected, writes),
+        *secrets.overwritten_secrets(facts, selected, writes),
         *_partial_plan(left_out),
         *rebindings(writes, inputs),
     )
@@ -112,14 +112,14 @@ def _plan_inputs(facts: Facts, fates: Fates) -> Inputs:
     observed = facts.observed.without(replaced)
     held = frozenset(c.address for c in changes.values() if keeps_last_good_image(c, facts))
     return Inputs(
-        facts.desired,
-        observed,
-        wanted,
-        changes,
-        facts.fingerprints,
-        left_alone,
-        facts.observed,
-        held,
+        desired=facts.desired,
+        observed=observed,
+        wanted=wanted,
+        changes=changes,
+        secret_fingerprints=facts.fingerprints,
+        left_alone=left_alone,
+        before=facts.observed,
+        held=held,
     )
 
 
@@ -154,16 +154,19 @@ def _left_alone(facts: Facts, changes: Mapping[Address, Change]) -> list[Address
 def _blocked_functions(
     inputs: Inputs, pipelines: Mapping[Address, Change]
 ) -> dict[Address, Change]:
-    """Return the blocked changes of functions that are left alone, but that need a new revision.
+    """Return the blocked changes of the left-alone functions that need a new revision.
 
-    Adding a revision writes to the function, so the function's guards hold up the pipeline.
+    Adding a revision writes to the function, so the function's guards stop the pipeline too.
     """
     needed = {pin.function for change in pipelines.values() for pin in change.new_images}
     return {a: change for a, change in inputs.left_alone.items() if change.block and a in needed}
 
 
 def _with_ignored(facts: Facts, fates: Fates, address: Address, spec: Spec) -> Spec:
-    """Return `spec` with the cluster's values for its ignored fields, which follow a move."""
+    """Return `spec` with the cluster's values for its ignored fields.
+
+    A renamed object takes them from the object with its old name.
+    """
     existing = facts.observed.existing
     if not (live := existing(address) or existing(fates.former_names.get(address, address))):
         return spec

@@ -7,7 +7,11 @@ from dectl.model.stamp import Owner, Stamp
 
 @dataclass(frozen=True)
 class Relatives:
-    """Tells what the project's other owners are to this one: neighbours, or its former selves."""
+    """Sorts the project's other owners into neighbours and former selves.
+
+    A neighbour is another environment, which must not share this one's events. A former self is
+    this environment before its name or its prefix changed.
+    """
 
     owner: Owner
     environments: tuple[str, ...]
@@ -17,9 +21,9 @@ class Relatives:
     has_templated_prefix: bool
 
     def is_neighbour(self, stamp: Stamp) -> bool:
-        """Whether it is of another environment of this project, whose events are not ours.
+        """Whether a stamp is a neighbour's.
 
-        Where previews and production are one environment, each is the other's neighbour.
+        If one environment serves both previews and production, those are neighbours too.
         """
         if not stamp.is_of_environment(self.owner):
             return stamp.owner.project == self.owner.project
@@ -30,18 +34,18 @@ class Relatives:
         return may_be_preview and self.has_templated_prefix and not self.owner.prefix
 
     def is_former_self(self, stamp: Stamp) -> bool:
-        """Whether it may be this environment's, from before a change of its prefix or name."""
+        """Whether a stamp may be this environment's, from before its name or prefix changed."""
         is_our_preview = stamp.is_of_environment(self.owner) and self.is_neighbour(stamp)
         return self.may_be_former_self(stamp.owner) and not is_our_preview
 
     def may_be_former_self(self, owner: Owner) -> bool:
-        """The same for an owner whose stamps have not been read."""
+        """Like `is_former_self`, for an owner whose objects have not been read."""
         stamp = Stamp(owner)
         is_ours = stamp.is_of_environment(self.owner) or self.is_of_lost_environment(stamp)
         return is_ours and not self.is_preview
 
     def is_of_lost_environment(self, stamp: Stamp) -> bool:
-        """Whether it is of an environment of this project that dectl.yaml no longer has."""
+        """Whether a stamp is of an environment of this project that dectl.yaml no longer has."""
         project = self.owner.project
         if stamp.owner.project != project or not self.environments:
             return False

@@ -19,7 +19,7 @@ class Twins:
     """The running pipelines that are not declared, by the functions that they run."""
 
     def __init__(self, facts: Facts, going: Collection[Address] = ()) -> None:
-        """Those that are `going`, as the plan deletes them, are nobody's twins."""
+        """`going` holds the pipelines that the plan deletes. They do not count as twins."""
         self._facts = facts
         self._live: Mapping[Address, Live] = {
             **(facts.neighbours.objects if facts.neighbours else {}),
@@ -35,7 +35,8 @@ class Twins:
     def of(self, address: Address, before: Spec | None = None) -> Live | None:
         """Return the pipeline, if any, that does a declared one's work under another name.
 
-        Those that were twins already of what it ran `before` are left out.
+        `before` is what the declared pipeline runs now. A pipeline that is its twin already is left
+        out.
         """
         if not self._by_function:
             return None
@@ -85,7 +86,10 @@ class Twins:
         )
 
     def _functions(self, pipeline: Spec, *, declared: bool) -> set[object]:
-        """Identify functions by their names and by their images, as they may be renamed too."""
+        """Return the addresses and image repositories of a pipeline's functions.
+
+        The repository identifies a function that has been renamed too.
+        """
         used = dict(self._used(pipeline, Kind.FUNCTION, declared=declared))
         sources = []
         for deployment in deployments(pipeline).values():
@@ -102,8 +106,10 @@ class Twins:
         for address in references(pipeline):
             if address.kind is kind:
                 live = self._live.get(address)
-                is_written = address in specs and (declared or live is None)
-                yield address, specs[address] if is_written else live.spec if live else {}
+                if address in specs and (declared or live is None):
+                    yield address, specs[address]
+                else:
+                    yield address, live.spec if live else {}
 
 
 def may_have_twins_elsewhere(facts: Facts, pipelines: Collection[Address]) -> bool:

@@ -1,4 +1,4 @@
-"""GitHub Actions' workflow commands: ours are written here, and nobody else's get through."""
+"""Writes GitHub Actions annotations, and keeps other text from being run as a workflow command."""
 
 import re
 from pathlib import Path
@@ -11,21 +11,21 @@ _LEVELS = {Severity.ERROR: "error", Severity.WARNING: "warning", Severity.NOTE: 
 _COMMAND_START = re.compile(r"^[^\S\n]*:(?=:.*::)|##(?=\[)", re.MULTILINE)
 
 
-def annotation(found: Diagnostic, root: Path, checkout: Path) -> str:
-    """The line that pins a finding to its file, if that file is in the checkout."""
-    properties = {"title": f"dectl {found.code}"}
-    if found.location:
-        file, checkout = (root / found.location.file).resolve(), checkout.resolve()
+def annotation(diagnostic: Diagnostic, root: Path, checkout: Path) -> str:
+    """Return the workflow command that shows a finding, at its file if that is in the checkout."""
+    properties = {"title": f"dectl {diagnostic.code}"}
+    if diagnostic.location:
+        file, checkout = (root / diagnostic.location.file).resolve(), checkout.resolve()
         if file.is_relative_to(checkout):
             properties["file"] = file.relative_to(checkout).as_posix()
-            if found.location.line:
-                properties["line"] = str(found.location.line)
+            if diagnostic.location.line:
+                properties["line"] = str(diagnostic.location.line)
     listed = ",".join(
         f"{key}={_escaped(value).replace(':', '%3A').replace(',', '%2C')}"
         for key, value in properties.items()
     )
-    message = "%0A".join(map(_escaped, [found.message, *(found.hint or "").splitlines()]))
-    return f"::{_LEVELS[found.severity]} {listed}::{message}\n"
+    message = "%0A".join(map(_escaped, [diagnostic.message, *(diagnostic.hint or "").splitlines()]))
+    return f"::{_LEVELS[diagnostic.severity]} {listed}::{message}\n"
 
 
 def inert(text: str) -> str:
@@ -34,7 +34,7 @@ def inert(text: str) -> str:
 
 
 def inert_json(document: str) -> str:
-    """The same for JSON, whose meaning stays as it is."""
+    """Like `inert`, for JSON. It uses an escape that leaves the data unchanged."""
     return document.replace("##[", "##\\u005b")
 
 

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from dectl.model.diagnostics import Diagnostic, Severity
 from dectl.model.stamp import Owner
-from dectl.report.diagnostics import diagnostic_lines, gathered
+from dectl.report.diagnostics import diagnostic_lines, with_other_places
 from dectl.report.lines import View
 from dectl.report.markdown import HasPage, Page, Section, code_span, texts
 
@@ -42,9 +42,11 @@ def _page(view: View | None) -> Page:
 
 def _findings(diagnostics: list[Diagnostic]) -> Iterator[Section]:
     for severity, title in ((Severity.ERROR, "Errors"), (Severity.WARNING, "Warnings")):
-        found = gathered(each for each in diagnostics if each.severity is severity)
-        lines = texts(line for each in found for line in diagnostic_lines(each, found[each]))
-        yield Section(title, lines, count=len(found))
+        findings = with_other_places(d for d in diagnostics if d.severity is severity)
+        lines = []
+        for diagnostic, others in findings.items():
+            lines += texts(diagnostic_lines(diagnostic, others))
+        yield Section(title, lines, count=len(findings))
 
 
 def _marker_part(text: str) -> str:

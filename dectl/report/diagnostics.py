@@ -12,23 +12,29 @@ _STYLES = {Severity.ERROR: Style.RED, Severity.WARNING: Style.YELLOW, Severity.N
 _LONGEST_QUOTE = 120
 
 
-def gathered(diagnostics: Iterable[Diagnostic]) -> dict[Diagnostic, list[Location]]:
-    """Each finding with its other places. Errors stay apart, as each needs its own fix."""
+def with_other_places(diagnostics: Iterable[Diagnostic]) -> dict[Diagnostic, list[Location]]:
+    """Merge findings that differ only in their place, and map each to its other places.
+
+    Errors are not merged, since each needs its own fix.
+    """
     firsts: dict[Diagnostic, Diagnostic] = {}
     others: dict[Diagnostic, list[Location]] = {}
-    for found in dict.fromkeys(diagnostics):
-        if found.location and found.severity is not Severity.ERROR:
-            first = firsts.setdefault(replace(found, location=None), found)
-            if first is not found:
-                others[first].append(found.location)
+    for diagnostic in dict.fromkeys(diagnostics):
+        if diagnostic.location and diagnostic.severity is not Severity.ERROR:
+            first = firsts.setdefault(replace(diagnostic, location=None), diagnostic)
+            if first is not diagnostic:
+                others[first].append(diagnostic.location)
                 continue
-        others[found] = []
+        others[diagnostic] = []
     return others
 
 
-def diagnostic_lines(found: Diagnostic, others: Sequence[Location] = ()) -> Iterator[Line]:
-    yield Line(f"{found.severity}: {found.message} [{found.code}]", _STYLES[found.severity])
-    if location := found.location:
+def diagnostic_lines(diagnostic: Diagnostic, others: Sequence[Location] = ()) -> Iterator[Line]:
+    yield Line(
+        f"{diagnostic.severity}: {diagnostic.message} [{diagnostic.code}]",
+        _STYLES[diagnostic.severity],
+    )
+    if location := diagnostic.location:
         quote = (location.source or "").strip()
         if len(quote) > _LONGEST_QUOTE:
             quote = quote[:_LONGEST_QUOTE] + "..."
@@ -36,24 +42,24 @@ def diagnostic_lines(found: Diagnostic, others: Sequence[Location] = ()) -> Iter
     for file, places in groupby(others, key=lambda place: place.file):
         lines = ", ".join(str(place.line) for place in places if place.line)
         yield Line(f"  also {file}:{lines}" if lines else f"  also {file}")
-    for line in (found.hint or "").splitlines():
+    for line in (diagnostic.hint or "").splitlines():
         yield Line(f"  {line}")
 
 
 def diagnostics_json(diagnostics: Iterable[Diagnostic]) -> list[dict[str, Any]]:
     return [
         {
-            "severity": found.severity,
-            "code": found.code,
-            "message": found.message,
-            "file": found.location.file if found.location else None,
-            "line": found.location.line if found.location else None,
-            "hint": found.hint,
+            "severity": diagnostic.severity,
+            "code": diagnostic.code,
+            "message": diagnostic.message,
+            "file": diagnostic.location.file if diagnostic.location else None,
+            "line": diagnostic.location.line if diagnostic.location else None,
+            "hint": diagnostic.hint,
             "places": [
                 {"file": place.file, "line": place.line}
-                for place in (found.location, *others)
+                for place in (diagnostic.location, *others)
                 if place
             ],
         }
-        for found, others in gathered(diagnostics).items()
+        for diagnostic, others in with_other_places(diagnostics).items()
     ]

@@ -56,13 +56,13 @@ class FlowGraph:
 def flow_graph(pipeline: Spec, images: Mapping[str, str], declared: Spec) -> FlowGraph:
     canaries = {
         name
-        for name, each in (deployments(declared) if declared else {}).items()
-        if "image_tag" in each and images.get(name, "").endswith(f":{each['image_tag']}")
+        for name, entry in (deployments(declared) if declared else {}).items()
+        if "image_tag" in entry and images.get(name, "").endswith(f":{entry['image_tag']}")
     }
     manifest = pipeline["manifest"]
     sources = {name: trigger_of(entry) for name, entry in manifest["triggers"].items()}
     sources |= {name: function_of(entry) for name, entry in deployments(pipeline).items()}
-    nodes = (Node(name, each, images.get(name), name in canaries) for name, each in sources.items())
+    nodes = (Node(name, used, images.get(name), name in canaries) for name, used in sources.items())
     links = (
         Link(start, end, link.get("conditional_trigger_labels", {}))
         for link in manifest["links"].values()

@@ -1,4 +1,4 @@
-"""What is held, told the same way by every command."""
+"""Holds as text and as JSON, so that every command shows them in the same way."""
 
 from collections.abc import Iterable
 from datetime import UTC, datetime

@@ -14,7 +14,7 @@ _LIBRARY = re.compile(
 
 
 def folded(lines: Iterable[str]) -> Iterator[str]:
-    """Each run of library frames becomes one line; every other line stays, however indented."""
+    """Replace each run of library frames in a traceback with one line, and keep all other lines."""
     libraries: list[str] = []
     margin = ""
     for line in lines:

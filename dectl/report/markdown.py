@@ -25,7 +25,7 @@ class Section:
     title: str
     lines: Sequence[str] = ()
     brief: Sequence[str] = ()
-    """Takes the place of lines that do not all fit."""
+    """Shorter lines to show instead, if `lines` do not all fit."""
     subject: str = ""
     graph: Sequence[str] = ()
     language: str = "text"
@@ -38,10 +38,12 @@ class Section:
         if size(whole := self._render()) <= room:
             return whole
         lines = self.brief or self.lines
-        dropped = ["the graph"] * bool(self.graph) + ["the reasons"] * bool(self.brief)
+        dropped = ["the graph"] if self.graph else []
+        if self.brief:
+            dropped.append("the reasons")
 
         def first(count: int) -> str:
-            more = [counted(len(lines) - count, "more line")] * (count < len(lines))
+            more = [counted(len(lines) - count, "more line")] if count < len(lines) else []
             notice = f"_Cut to fit: {' and '.join(dropped + more)}._ {_SEE_THE_REST}"
             return replace(self, lines=lines[:count], graph=())._render(notice)
 
@@ -61,7 +63,10 @@ class Section:
 
 @dataclass(frozen=True)
 class Page:
-    """Totals always show, sections share the room fairly, and details take what is left."""
+    """One comment.
+
+    The totals always show, the sections share the room, and details get the rest.
+    """
 
     totals: str = ""
     sections: Sequence[Section] = ()
@@ -70,7 +75,9 @@ class Page:
     def render(self, heading: str) -> str:
         top = _blocks(heading, self.totals and f"**{self.totals}**")
         room = LIMIT_BYTES - _RESERVED - size(top)
-        sections = _sharing([each for each in self.sections if each.lines or each.graph], room)
+        sections = _sharing(
+            [section for section in self.sections if section.lines or section.graph], room
+        )
         details = _as_many_as_fit(self.details, room - size(sections))
         title = _blocks("#### Detail") if sections and details else ""
         return (top + sections + title + details).rstrip() + "\n"
@@ -98,8 +105,8 @@ def size(text: str) -> int:
 
 
 def _sharing(sections: Sequence[Section], room: int) -> str:
-    """Serve the smallest first, so that what it does not need goes to the larger ones."""
-    rendered = [each.within(room) for each in sections]
+    """Render the sections in equal shares of `room`. What a small one leaves goes to the rest."""
+    rendered = [section.within(room) for section in sections]
     by_size = sorted(range(len(sections)), key=lambda index: size(rendered[index]))
     for served, index in enumerate(by_size):
         rendered[index] = sections[index].within(room // (len(sections) - served))
@@ -134,7 +141,7 @@ def _ticks_around(text: str, fewest: int) -> str:
 
 
 def _clipped(text: str) -> str:
-    """Keep both ends of a long line: in `before -> after`, each matters."""
+    """Make a line safe to show, and cut the middle out of a long one, as both its ends matter."""
     # Parsers cap the length of a fence, so a long run of backticks could not be enclosed.
     text = re.sub("`{20}(?=`)", r"\g<0> ", inert(printable(text)))
     excess, half = len(text) - _LONGEST_LINE, _LONGEST_LINE // 2

@@ -31,7 +31,7 @@ class Flow:
     after: Spec | None
     edited: Collection[tuple[str, ...]] = ()
     """The entries of the manifest that differ, as (section, key)."""
-    moved: Collection[Address] = ()
+    changed_inputs: Collection[Address] = ()
     """The functions and triggers that change along with it."""
 
     def entries(self, section: str) -> Iterator[tuple[str, Spec, str | None]]:
@@ -42,7 +42,7 @@ class Flow:
             if key not in old or key not in new:
                 yield key, entry, "added" if key in new else "removed"
             else:
-                follows = section in _NODES and _NODES[section][0](entry) in self.moved
+                follows = section in _NODES and _NODES[section][0](entry) in self.changed_inputs
                 yield key, entry, "changed" if follows or (section, key) in self.edited else None
 
 
@@ -78,21 +78,22 @@ def flowchart(flow: Flow) -> list[str]:
     statements += [
         f"classDef {mark} stroke:{colour},stroke-width:3px"
         for mark, colour in _COLOURS.items()
-        if any(each.endswith(f":::{mark}") for each in statements)
+        if any(statement.endswith(f":::{mark}") for statement in statements)
     ]
-    return ["flowchart LR", *(f"  {each}" for each in statements)] if statements else []
+    return ["flowchart LR", *(f"  {statement}" for statement in statements)] if statements else []
 
 
 def _statements(flow: Flow, numbers: Iterator[int]) -> Iterator[str]:
-    """Nodes are numbered, so that a name is only ever a label."""
+    """Yield the nodes and the links. Node ids are numbers, so that no name can act as syntax."""
     ids: dict[str, str] = {}
     for section, (source_of, shape) in _NODES.items():
         for name, entry, mark in flow.entries(section):
             ids[name] = f"n{next(numbers)}"
             source = source_of(entry)
-            canary = [f"image {entry['image_tag']}"] if "image_tag" in entry else []
-            label = _caption([name, *[str(source)] * (source.name != name), *canary], mark)
-            yield ids[name] + shape.format(label) + (f":::{mark}" if mark else "")
+            texts = [name] if source.name == name else [name, str(source)]
+            if "image_tag" in entry:
+                texts.append(f"image {entry['image_tag']}")
+            yield ids[name] + shape.format(_caption(texts, mark)) + (f":::{mark}" if mark else "")
     for _, link, mark in flow.entries("links"):
         conditions = link.get("conditional_trigger_labels", {})
         label = _caption([f"{key} is {value}" for key, value in conditions.items()], mark)
@@ -103,7 +104,10 @@ def _statements(flow: Flow, numbers: Iterator[int]) -> Iterator[str]:
 
 
 def _caption(texts: list[str], mark: str | None) -> str:
-    return "<br>".join([*map(_label, texts), *[f"({mark})"] * bool(mark)])
+    lines = [_label(text) for text in texts]
+    if mark:
+        lines.append(f"({mark})")
+    return "<br>".join(lines)
 
 
 def _label(text: str) -> str:

@@ -37,7 +37,7 @@ class PlanView:
         for change in self.plan.changes:
             yield from change_lines(change, stopped.get(change.address), self._wave(change))
             yield Line()
-        if waves := wave_lines(self.plan):
+        if waves := _wave_lines(self.plan):
             yield from map(Line, (*waves, ""))
         yield Line(summary(self.plan), Style.BOLD)
 
@@ -57,14 +57,14 @@ class PlanView:
         from dectl.report.markdown import Section
 
         page = changes_page(summary(self.plan), self.plan.changes, self.plan.stopped_by())
-        return replace(page, sections=(*page.sections, Section("Waves", wave_lines(self.plan))))
+        return replace(page, sections=(*page.sections, Section("Waves", _wave_lines(self.plan))))
 
     def _wave(self, change: Change) -> int | None:
         waves = self.plan.waves
         return waves.number.get(change.address) if len(waves.members) > 1 else None
 
 
-def wave_lines(plan: Plan) -> list[str]:
+def _wave_lines(plan: Plan) -> list[str]:
     waves = plan.waves.members
     only_verified = {change.address for change in plan.changes if change.action is Action.VERIFY}
     return [
@@ -75,10 +75,12 @@ def wave_lines(plan: Plan) -> list[str]:
 
 def _wave_members(members: Sequence[Address], only_verified: Collection[Address]) -> str:
     groups = {
-        " (verified only, not deployed again)": [each for each in members if each in only_verified],
-        "": [each for each in members if each not in only_verified],
+        " (verified only, not deployed again)": [
+            address for address in members if address in only_verified
+        ],
+        "": [address for address in members if address not in only_verified],
     }
-    return "; ".join(listed(some) + note for note, some in groups.items() if some)
+    return "; ".join(listed(addresses) + note for note, addresses in groups.items() if addresses)
 
 
 def changes_page(
@@ -88,12 +90,12 @@ def changes_page(
     from dectl.report.markdown import Page, Section, texts
     from dectl.report.mermaid import Flow, flowchart
 
-    moved = {change.address for change in changes if not change.block}
+    unblocked = {change.address for change in changes if not change.block}
 
-    def names(some: Sequence[Change]) -> list[str]:
+    def names(group: Sequence[Change]) -> list[str]:
         return [
-            next(change_lines(each)).text + " (skipped)" * (each.address in stopped)
-            for each in some
+            next(change_lines(change)).text + (" (skipped)" if change.address in stopped else "")
+            for change in group
         ]
 
     def detail(change: Change) -> Section:
@@ -103,23 +105,23 @@ def changes_page(
         after = change.write.spec if change.write else None
         is_drawn = change.address.kind is Kind.PIPELINE and change.action is not Action.FORGET
         return Section(
-            headline(change) + " (blocked)" * bool(change.block),
+            headline(change) + (" (blocked)" if change.block else ""),
             # A diff is coloured by its first column.
             [re.sub(r"^ {4}(?:([-+~]) )?", lambda m: f"{m[1] or ' '} ", line) for line in lines],
             subject=str(change.address),
-            graph=flowchart(Flow(before, after, edited, moved)) if is_drawn else (),
+            graph=flowchart(Flow(before, after, edited, unblocked)) if is_drawn else (),
             language="diff",
             folded=True,
         )
 
-    deleted = [each for each in changes if each.deletes and not each.block]
-    blocked = [each for each in changes if each.block]
-    others = [each for each in changes if not (each.deletes or each.block)]
+    deleted = [change for change in changes if change.deletes and not change.block]
+    blocked = [change for change in changes if change.block]
+    others = [change for change in changes if not (change.deletes or change.block)]
     reasons = [
         line
-        for each, name in zip(blocked, names(blocked), strict=True)
-        if each.block
-        for line in (name, f"    {each.block.why}.", f"    {each.block.way_out}")
+        for change, name in zip(blocked, names(blocked), strict=True)
+        if change.block
+        for line in (name, f"    {change.block.why}.", f"    {change.block.way_out}")
     ]
     sections = [
         Section("Deletions", names(deleted), language="diff", count=len(deleted)),
@@ -132,7 +134,7 @@ def changes_page(
             count=len(others),
         ),
     ]
-    return Page(totals, sections, [detail(each) for each in (*blocked, *others, *deleted)])
+    return Page(totals, sections, [detail(change) for change in (*blocked, *others, *deleted)])
 
 
 def headline(change: Change) -> str:
@@ -145,15 +147,15 @@ def headline(change: Change) -> str:
     return change.action
 
 
-def telling_fields(change: Change) -> list[FieldChange]:
-    return [field for field in change.fields if not _repeats(field, change)]
+def fields_to_show(change: Change) -> list[FieldChange]:
+    return [field for field in change.fields if not _is_redundant(field, change)]
 
 
-def _repeats(field: FieldChange, change: Change) -> bool:
-    """A fingerprint adds nothing to a reason that names its input, or to a pin that moves."""
+def _is_redundant(field: FieldChange, change: Change) -> bool:
+    """Whether a field is a fingerprint that says no more than the reason or a changed pin does."""
     if field.path[0] != "inputs":
         return False
-    moves_pin = any(each.after_note for each in change.fields)
+    moves_pin = any(other.after_note for other in change.fields)
     is_function = field.path[1].startswith(f"{Kind.FUNCTION}/")
     return change.reason_code is Reason.FOLLOWS or (is_function and moves_pin)
 
@@ -171,7 +173,7 @@ def change_lines(
     turn = f", in wave {wave}" if wave else ""
     yield Line(f"{mark} {change.address}: {headline(change)}{turn}{blocked}", style)
     yield Line(f"    {change.reason}", Style.DIM)
-    for field in telling_fields(change):
+    for field in fields_to_show(change):
         yield from field_lines(field)
     if change.unchanged:
         yield Line(f"    ({counted(change.unchanged, 'field')} unchanged)", Style.DIM)
@@ -218,12 +220,10 @@ def summary(plan: Plan) -> str:
     if not plan.changes and not plan.desired.objects:
         return "No changes."
     if not plan.changes:
-        what = (
-            "What was selected" if plan.options.targets or plan.options.excludes else "The cluster"
-        )
-        return (
-            f"No changes. {what} matches {plan.desired.commit if plan.options.rollback else 'Git'}."
-        )
+        is_partial = plan.options.targets or plan.options.excludes
+        what = "What was selected" if is_partial else "The cluster"
+        source = plan.desired.commit if plan.options.rollback else "Git"
+        return f"No changes. {what} matches {source}."
     stopped = plan.stopped_by()
     going = [c for c in plan.changes if not c.block and c.address not in stopped]
     actions = Counter(change.action for change in going)
@@ -237,7 +237,7 @@ def summary(plan: Plan) -> str:
     if deployed := rolling - actions[Action.VERIFY]:
         sentences.append(f"{counted(deployed, 'pipeline')} will roll.")
     if rolling and plan.verify:
-        # One that runs the image already is judged at once, if it has had enough events.
+        # A witness passes at once if it has had enough events already.
         looked_at = {change.address for change in going if change.action is Action.VERIFY}
         most = "up to " if looked_at & plan.waves.witnessed_images.keys() else ""
         sentences.append(f"Each pipeline will be verified for {most}{plan.verify.seconds:g}s.")

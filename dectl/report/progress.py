@@ -16,7 +16,7 @@ OnProgress = Callable[[Progress], None]
 
 
 class ProgressLog:
-    """Only appends. A repeated message is held back for a minute: quiet, but not hung."""
+    """Prints a line for each step. A message that repeats is printed at most once a minute."""
 
     def __init__(self, write: Callable[[Line], None], now: Callable[[], float]) -> None:
         self._write = write

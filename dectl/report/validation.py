@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from dectl.model.diagnostics import Severity, Validation
-from dectl.report.diagnostics import gathered
+from dectl.report.diagnostics import with_other_places
 from dectl.report.lines import Line, counted
 
 
@@ -41,4 +41,7 @@ class ValidationView:
         }
 
     def _count(self, severity: Severity) -> int:
-        return sum(found.severity is severity for found in gathered(self.checked.diagnostics))
+        return sum(
+            diagnostic.severity is severity
+            for diagnostic in with_other_places(self.checked.diagnostics)
+        )

@@ -10,7 +10,7 @@ from dectl.git.source import is_document
 from dectl.git.tree_reader import TreeReader
 from dectl.model.diagnostics import DectlError
 from dectl.model.files.desired import Desired
-from dectl.plan.compare.written import Past
+from dectl.plan.compare.written import CommitReader
 from dectl.project import Loaded
 from dectl.project.documents.files import decode
 from dectl.project.objects.memo import Memo
@@ -43,12 +43,12 @@ def desired_at(workspace: Workspace, ref: str) -> Desired:
     return _desired(workspace, lambda: workspace.load_at(ref, own_rules=True))
 
 
-def cached_commit_reader(workspace: Workspace, expected: Sequence[str] = ()) -> Past:
+def cached_commit_reader(workspace: Workspace, expected: Sequence[str] = ()) -> CommitReader:
     """Like `commit_reader`, but the function remembers its answer for each commit."""
     return cache(commit_reader(workspace, expected))
 
 
-def commit_reader(workspace: Workspace, expected: Sequence[str]) -> Past:
+def commit_reader(workspace: Workspace, expected: Sequence[str]) -> CommitReader:
     """Return a function that tells what a commit declared, or None if it is missing or broken.
 
     Parts that are unchanged since an earlier commit are reused, so line numbers may be stale.

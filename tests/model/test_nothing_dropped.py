@@ -6,7 +6,7 @@ from dectl.backend.rest import wire
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import canonical
 from dectl.model.forms.kinds import KINDS
-from dectl.model.forms.shapes import Keyed, Record, Texts
+from dectl.model.forms.shapes import Keyed, Struct, Texts
 from dectl.project.checks import schema_check
 from dectl.project.checks.schemas import inlined_schema, preferred_type
 
@@ -24,7 +24,7 @@ def schema_paths(schema, path=()):
 def table_paths(shape, path=()):
     if isinstance(shape, Keyed):
         return table_paths(shape.item, path)
-    if isinstance(shape, Record):
+    if isinstance(shape, Struct):
         parts = shape.fields.items()
         return {found for name, part in parts for found in table_paths(part, (*path, name))}
     if isinstance(shape, Texts) and shape.pair:

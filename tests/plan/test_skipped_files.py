@@ -42,7 +42,7 @@ def test_a_name_in_a_skipped_file_is_not_pruned_until_the_file_is_excluded(orpha
     path = next(iter(files))
     run = orphaned.apply("--prune", code=3)
     assert run.wrote == []
-    assert f"its name stands in {path}" in run.output
+    assert f"its name appears in {path}" in run.output
     exclude(orphaned, path)
     assert orphaned.apply("--prune").wrote == ["DELETE functions/spare"]
 

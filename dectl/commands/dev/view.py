@@ -8,7 +8,7 @@ from typing import Any
 from dectl.local.journal import clipped, headline
 from dectl.model.address import listed
 from dectl.model.diagnostics import Diagnostic, Severity
-from dectl.report.diagnostics import diagnostic_lines, diagnostics_json, gathered
+from dectl.report.diagnostics import diagnostic_lines, diagnostics_json, with_other_places
 from dectl.report.lines import Line, PlainView, Style, View, counted
 from dectl.report.logs import folded, level_style
 from dectl.simulator.cluster.telemetry import RUNTIME
@@ -45,7 +45,7 @@ def ready_entry(
 
 def error_entry(diagnostics: Sequence[Diagnostic]) -> View:
     diagnostics = [each for each in diagnostics if each.severity is not Severity.NOTE]
-    found = gathered(diagnostics).items()
+    found = with_other_places(diagnostics).items()
     first, *rest = (line for each, others in found for line in diagnostic_lines(each, others))
     return entry("error", first.text, first.style, rest, diagnostics=diagnostics_json(diagnostics))
 

@@ -10,7 +10,7 @@ from dectl.model.canonical import canonical
 from dectl.model.forms.kinds import KINDS
 from dectl.model.forms.kinds.function import IMAGE_FIELDS
 from dectl.model.forms.pipeline import deployments
-from dectl.model.forms.shapes import Keyed, Record, Shape, Texts, Value
+from dectl.model.forms.shapes import Keyed, Shape, Struct, Texts, Value
 
 _ANY = "x"
 _FLAGS = ("skip_image_validation", "force_new_revision")
@@ -98,7 +98,7 @@ def _bodies(kind: Kind, document: Row, foreign: tuple[str, ...] = ()) -> tuple[R
 
 def _filled(shape: Shape) -> Any:
     match shape:
-        case Record():
+        case Struct():
             return {name: _filled(part) for name, part in shape.fields.items()}
         case Keyed():
             return {_ANY: _filled(shape.item)}

@@ -14,7 +14,7 @@ from dectl.model.results import FieldChange
 from dectl.model.stamp import Stamp
 from dectl.plan.change import Action, Change, Reason, Why
 from dectl.plan.compare.edits import live_form, loses_content
-from dectl.plan.compare.written import EditedField, Edits, Past, Reach
+from dectl.plan.compare.written import CommitReader, EditedField, Edits, Reach
 from dectl.plan.holds import with_names
 from dectl.plan.lifecycle.entries import removed_entry
 from dectl.plan.plan import Plan
@@ -68,7 +68,11 @@ def used_by_owned(plan: Plan) -> set[Address]:
 
 class DriftSurvey:
     def __init__(
-        self, plan: Plan, live: Mapping[Address, Live], past: Past, stuck: Mapping[Address, str]
+        self,
+        plan: Plan,
+        live: Mapping[Address, Live],
+        past: CommitReader,
+        stuck: Mapping[Address, str],
     ) -> None:
         self.plan, self.past, self.stuck = plan, past, stuck
         self.declared, self.live = plan.desired.objects, live

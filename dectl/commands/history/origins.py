@@ -21,7 +21,7 @@ from dectl.model.forms.pipeline import deployments, function_of, pins_of, with_p
 from dectl.model.forms.shapes import Spec
 from dectl.model.stamp import Commit
 from dectl.plan.compare.edits import stamped_rules, was_written
-from dectl.plan.compare.written import Past
+from dectl.plan.compare.written import CommitReader
 
 
 class Made(StrEnum):
@@ -44,7 +44,7 @@ class Origins:
     revisions: Sequence[Revision]
     """Newest first, as are the commits."""
     commits: Sequence[LogEntry]
-    past: Past
+    past: CommitReader
     images: Mapping[Pin, Spec]
     ignored: Sequence[str]
 

@@ -31,8 +31,8 @@ from dectl.model.forms.kinds.trigger import hides_source_types
 from dectl.model.forms.pipeline import deployments, function_of, pins_of, references
 from dectl.model.forms.shapes import Spec
 from dectl.model.naming import check_address, file_address, is_pattern, require, resolve
-from dectl.plan.compare.edits import STATE_THEM, UNKNOWN, live_form
-from dectl.plan.compare.undone import agreeing
+from dectl.plan.compare.edits import SOURCE_TYPES_HINT, SOURCE_TYPES_UNKNOWN, live_form
+from dectl.plan.compare.undone import with_undone_fields
 from dectl.plan.compare.written import Edits
 from dectl.plan.lifecycle.entries import adopt_entries
 from dectl.project.editing.draft import Draft
@@ -218,7 +218,7 @@ class _Importer:
         spec = as_asked(address.kind, self._content(live, in_git), in_git)
         spec = with_ignored_from(in_git, spec, ignored)
         if untouched and live.stamp:
-            spec = agreeing(live.stamp, in_git, spec)
+            spec = with_undone_fields(live.stamp, in_git, spec)
         elif spec != in_git and (edits := self._edits(live)):
             spec, warnings = keeping_unapplied(declared, edits.declared(), in_git, spec)
             self._diagnostics += warnings
@@ -234,7 +234,7 @@ class _Importer:
             # What the cluster chose for a lost file's object stays the cluster's to choose.
             version = written if as_asked(kind, version, written) == written else version
         if hides_source_types(version):
-            message, hint = f"{live.address}: {UNKNOWN}", f"{STATE_THEM}."
+            message, hint = f"{live.address}: {SOURCE_TYPES_UNKNOWN}", f"{SOURCE_TYPES_HINT}."
             self._diagnostics.append(warning("unknown-source-types", message, hint=hint))
         if kind is not Kind.PIPELINE:
             return version

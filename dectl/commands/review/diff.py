@@ -16,7 +16,7 @@ from dectl.project.config import Config
 from dectl.report.fields import field_lines
 from dectl.report.lines import Line, Style
 from dectl.report.markdown import Page, Section, texts
-from dectl.report.plan import change_json, change_lines, changes_page, telling_fields
+from dectl.report.plan import change_json, change_lines, changes_page, fields_to_show
 from dectl.workspace.code_changes import with_changed_code
 from dectl.workspace.past import desired_at
 from dectl.workspace.workspace import Workspace
@@ -134,5 +134,5 @@ def _difference(change: Change) -> Iterator[Line]:
     else:
         how = "differs as it" if change.reason_code is Reason.FOLLOWS else "differs,"
         yield Line(f"~ {change.address}: {how} {change.reason}", Style.YELLOW)
-        for field in telling_fields(change):
+        for field in fields_to_show(change):
             yield from field_lines(field)

@@ -10,11 +10,11 @@ from dectl.model.cluster.observed import Live
 from dectl.model.cluster.telemetry import (
     RUNTIME_METRICS,
     CutShort,
+    Item,
     LogRecord,
     MetricQuery,
     OfPipeline,
     Query,
-    Record,
     Series,
     Span,
 )
@@ -45,8 +45,8 @@ def traces(workspace: Workspace, query: Query) -> list[OfPipeline[Span]]:
 
 
 def _from_each(
-    workspace: Workspace, read: Callable[[Query], Sequence[Record]], queries: Sequence[Query]
-) -> list[OfPipeline[Record]]:
+    workspace: Workspace, read: Callable[[Query], Sequence[Item]], queries: Sequence[Query]
+) -> list[OfPipeline[Item]]:
     return [
         OfPipeline(query.pipeline, record)
         for query in queries
@@ -54,7 +54,7 @@ def _from_each(
     ]
 
 
-def _saying_if_cut_short(workspace: Workspace, records: Sequence[Record]) -> Sequence[Record]:
+def _saying_if_cut_short(workspace: Workspace, records: Sequence[Item]) -> Sequence[Item]:
     if isinstance(records, CutShort):
         moment = datetime.fromtimestamp(records.searched_back_to, UTC)
         message = f"the search stopped at {moment:%Y-%m-%d %H:%M:%S} UTC; older rows were not read"

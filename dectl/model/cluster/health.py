@@ -1,4 +1,4 @@
-"""The one answer to "is this pipeline well?". `engine/health.py` refines it from traces."""
+"""A pipeline's health, judged by its status. `engine/health.py` refines it from traces."""
 
 from dataclasses import dataclass
 from enum import StrEnum

@@ -41,6 +41,7 @@ class ImageCheck:
 
     @property
     def doubt(self) -> str:
+        """The sentence that says why the image could not be checked."""
         return f"could not tell whether {self.name} exists: {self.problem and self.problem.message}"
 
     def blocks(self, *, before_build: bool) -> bool:

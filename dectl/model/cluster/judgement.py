@@ -9,13 +9,15 @@ from dectl.model.files.rollout import Verify
 from dectl.model.record import Cause
 
 PAST_EVENTS = 200
+"""How many of a pipeline's earlier events the new ones are compared with."""
 AWAITED_EVENTS = 20
+"""How many new events a release waits for, if the pipeline has traffic."""
 EVENTS_TO_VERIFY = 10
-"""Fewer events than this verify nothing."""
+"""The fewest events that can verify a pipeline."""
 BUSY_EVENTS, BUSY_SECONDS = 5, 120
 """A pipeline with this many events in this time has traffic."""
 CHANCE = 0.001
-"""Failures are clearly more than before if chance would explain them this rarely."""
+"""A rise in failures fails a release if it is less likely than this to happen by chance."""
 
 
 class Verdict(Enum):
@@ -29,7 +31,7 @@ class Judgement:
     verdict: Verdict
     detail: str
     cause: Cause | None = None
-    """For a failure that speaks against the release, unlike too few events."""
+    """Why the release is to be held. None if it is not to blame, as when too few events came."""
 
     @property
     def has_failed(self) -> bool:
@@ -50,9 +52,9 @@ def against_past(now: Window, past: Window, chance: float = CHANCE) -> Judgement
     if _clearly_more(tally, before, chance) or (
         tally.mostly_failed and tally.events >= EVENTS_TO_VERIFY
     ):
-        return Judgement(Verdict.FAILED, beside(tally, before), Cause.EVENTS)
+        return Judgement(Verdict.FAILED, compared_with_past(tally, before), Cause.EVENTS)
     if tally.events >= EVENTS_TO_VERIFY:
-        return Judgement(Verdict.VERIFIED, beside(tally, before))
+        return Judgement(Verdict.VERIFIED, compared_with_past(tally, before))
     return Judgement(Verdict.NOT_VERIFIED, f"only {tally}" if tally.events else "no events")
 
 
@@ -77,7 +79,7 @@ def on_its_own(now: Window) -> Judgement:
     return Judgement(verdict, str(tally))
 
 
-def beside(now: Tally, before: Tally) -> str:
+def compared_with_past(now: Tally, before: Tally) -> str:
     """Describe events and failures, and the share that failed before."""
     if not before.events:
         return str(now)
@@ -98,7 +100,7 @@ def _since_recovery(now: Window) -> Tally:
 def _clearly_more(one: Tally, other: Tally, chance: float) -> bool:
     """Whether `one` fails clearly more than `other`, by Fisher's exact test, one-sided.
 
-    Of all the ways to deal the failures to both groups, few may give `one` as many as it has.
+    The test asks how often `one` would get this many of the failures if they fell at random.
     """
     failures = one.failed_events + other.failed_events
     as_lopsided = sum(

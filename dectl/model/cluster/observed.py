@@ -52,7 +52,7 @@ class Live:
     deployed: Spec | None = field(default=None, repr=False)
     deployed_revision: int | None = None
     unverified_since: float | None = field(default=None, repr=False)
-    """When a release began that has not passed verification, by the cluster's clock."""
+    """When a pipeline's release began, if it has not passed verification. In cluster time."""
     saved_at: float | None = field(default=None, repr=False, compare=False)
     """When a pipeline was last saved, by the same clock."""
     created_at: float | None = field(default=None, repr=False, compare=False)
@@ -79,11 +79,11 @@ class Live:
         return past._replace(until=past.until or self.content_since)
 
     def past_for_next_release(self, now: float = 0) -> Past:
-        """The same for the next release, given that what the pipeline runs now is good."""
+        """Return `past` as the next release will have it, if what the pipeline runs now is good."""
         if not (self.stamp and self.stamp.past.until):
             return self.past._replace(until=now)
-        # Something else ran before the present content. If a gap ended just before that, the few
-        # events between the two would not keep its failures from counting, so the gaps are joined.
+        # The time between the last good period and the present content becomes the gap. A stamp
+        # has room for one gap, so an earlier one that ended within a day of it is joined to it.
         past = self.stamp.past
         is_close = past.gap_until and past.until - past.gap_until < _DAY
         return Past(now, past.gap_from if is_close else past.until, self.content_since)

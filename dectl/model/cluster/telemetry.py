@@ -7,7 +7,7 @@ from typing import Generic, NamedTuple, TypeVar
 SEVERITIES = ("TRACE", "DEBUG", "INFO", "WARN", "ERROR", "CRITICAL")
 TRACE_STATUSES = ("OK", "ERROR", "UNSET")
 
-Record = TypeVar("Record")
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,17 +25,17 @@ class Query:
     """Of traces: one of `TRACE_STATUSES`."""
 
 
-class OfPipeline(NamedTuple, Generic[Record]):
+class OfPipeline(NamedTuple, Generic[Item]):
     """A record with its pipeline's name, for a list that may hold those of several."""
 
     pipeline: str
-    record: Record
+    record: Item
 
 
-class CutShort(list[Record]):
+class CutShort(list[Item]):
     """What a query had found when its search stopped. Older records were not looked at."""
 
-    def __init__(self, records: Iterable[Record], searched_back_to: float) -> None:
+    def __init__(self, records: Iterable[Item], searched_back_to: float) -> None:
         super().__init__(records)
         self.searched_back_to = searched_back_to
 

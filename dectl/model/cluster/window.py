@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from dectl.model.files.rollout import Amount
 
-_FEWEST_TELLING_FAILURES = 5
+_FEWEST_SURE_FAILURES = 5
 _DEVIATIONS = 3
 
 
@@ -29,7 +29,7 @@ class Trace(NamedTuple):
 @dataclass(frozen=True)
 class Tally:
     events: int = 0
-    """Those that have finished, well or badly."""
+    """The events that have finished, whether they succeeded or failed."""
     failed_events: int = 0
     failed_inits: int = 0
     unfinished: int = 0
@@ -51,22 +51,25 @@ class Tally:
         return self.failed > allowed.of(self.events + self.failed_inits)
 
     def surely_exceeds(self, allowed: Amount) -> bool:
-        """Whether it is over the limit beyond doubt. 1 of the first 3 may end as 1 of 1,000."""
+        """Whether the failures are over the limit, and more events are unlikely to change that.
+
+        For a percentage this takes enough events: 1 failure of the first 3 may end as 1 of 1,000.
+        """
         if not (allowed.is_share and allowed.number):
             return self.exceeds(allowed)
         expected = allowed.of(self.events + self.failed_inits)
         spread = math.sqrt(expected * max(1 - float(allowed.of(1)), 0))
         is_beyond_chance = self.failed > expected + _DEVIATIONS * spread
-        return is_beyond_chance and self.failed >= _FEWEST_TELLING_FAILURES
+        return is_beyond_chance and self.failed >= _FEWEST_SURE_FAILURES
 
     def __str__(self) -> str:
-        parts = [f"{self.events:,} event{'s' * (self.events != 1)}"]
+        parts = [f"{self.events:,} event{'' if self.events == 1 else 's'}"]
         parts.append(f"{self.failed_events:,} failed")
         if self.failed_inits:
             parts.append(f"{self.failed_inits:,} failed in init")
         if self.unfinished:
             parts.append(f"{self.unfinished:,} unfinished")
-        return "a sample of " * self.sampled + ", ".join(parts)
+        return ("a sample of " if self.sampled else "") + ", ".join(parts)
 
 
 @dataclass(frozen=True)
@@ -74,7 +77,7 @@ class Window:
     traces: Mapping[str, Trace]
     """By id."""
     sampled: bool = False
-    """There were more than one read may take, and these are the newest."""
+    """Whether there were too many traces to read, so that these are only the newest."""
 
     def since(self, events_after: float, inits_after: float | None = None) -> "Window":
         """Keep the events that began after one time, and the `init`s that began after another."""
@@ -84,9 +87,9 @@ class Window:
 
     def from_first_init(self) -> "Window":
         """Drop the events from before the new pods started, which the old ones handled."""
-        first = min((init.start for init in self._inits), default=0)
         if self.sampled:
             return self
+        first = min((init.start for init in self._inits), default=0)
         return Window({name: trace for name, trace in self.traces.items() if trace.start >= first})
 
     def newest(self, count: int) -> "Window":
@@ -125,14 +128,16 @@ class Window:
         """Count each event once, whatever batches it was in, and each function's latest `init`."""
         batched: dict[str, Trace] = {}
         for name, batch in self.traces.items():
-            for event in (batch.events or (name,)) if batch.kind == "batch" else ():
+            if batch.kind != "batch":
+                continue
+            for event in batch.events or (name,):
                 if event not in batched or batched[event].status != "OK":
                     batched[event] = batch
         events = batched | {
             name: trace
             for name, trace in self.traces.items()
             if trace.kind not in ("init", "batch")
-            # An event that was only handed to a batch has the fate of that batch.
+            # An event that was only handed to a batch takes the status of that batch.
             and not (trace.status == "OK" and name in batched)
         }
         finished = [event.status for event in events.values() if event.is_finished]

@@ -28,7 +28,7 @@ class Action:
 
 @dataclass(frozen=True)
 class GivenObject:
-    """It is in its bucket before anything happens."""
+    """An object that is in its bucket before the case starts."""
 
     bucket: str
     key: str
@@ -92,16 +92,16 @@ class Case:
 
     @property
     def pipeline(self) -> str:
-        """What reports file the case under."""
+        """The name that reports list the case under."""
         return "+".join(self.pipelines)
 
     @property
     def buckets(self) -> set[str]:
         """Every bucket that the case names."""
-        expected = (each.path[1] for each in self.expectations if each.path[0] == "objects")
+        expected = (check.path[1] for check in self.expectations if check.path[0] == "objects")
         return {
-            *(each.bucket for each in self.objects),
-            *(each.arguments["bucket"] for each in self.actions if "bucket" in each.arguments),
+            *(given.bucket for given in self.objects),
+            *(step.arguments["bucket"] for step in self.actions if "bucket" in step.arguments),
             *(path.partition("/")[0] for path in expected),
         }
 

@@ -51,22 +51,22 @@ class Declared:
 
     @property
     def is_valid(self) -> bool:
-        """A faulty document is kept as its name alone, so that the name stays claimed."""
+        """Whether the document passed its checks. Of one that did not, only the name is kept."""
         return len(self.document) > 1
 
 
 @dataclass(frozen=True)
 class SecretValues:
     entries: Mapping[str, str] | None = field(repr=False)
-    """None when some value is not at hand, as in a pull request."""
+    """None when a value is not available, as in a pull request."""
     missing: tuple[str, ...] = ()
-    """What is not at hand, such as `environment variable S3_KEY`."""
+    """What is not available, such as `environment variable S3_KEY`."""
     warnings: tuple[Diagnostic, ...] = ()
     unfilled: tuple[str, ...] = ()
     """The keys whose values are still placeholders, such as `<access key>`."""
 
     @property
-    def lack(self) -> str:
+    def missing_note(self) -> str:
         """What is missing, in brackets, for the end of a message."""
         return f"(no {', no '.join(self.missing)})"
 
@@ -101,16 +101,17 @@ class Desired:
     protect: tuple[str, ...] = ()
     """Shell-style patterns over addresses."""
     lint_levels: Mapping[str, str] = field(default_factory=dict)
-    """For the rule that only a plan can check."""
+    """The level of each lint rule. A plan needs it for `pin-behind-image`."""
     skipped_file_with: Callable[[str], str | None] = field(
         default=lambda name: None, compare=False, repr=False
     )
-    """A file that was skipped although a name stands in it, and so may be meant to declare it."""
+    """From an object's name to a skipped file that mentions it, and so may be meant to declare it.
+    """
     credentials: Mapping[Address, DeclaredSecret] = field(default_factory=dict)
-    """For each object that is sent with values that cannot be read back."""
+    """The login of each object that has one, such as a registry. It cannot be read back."""
     rollout: RolloutPolicy = field(default_factory=RolloutPolicy)
     require: Requirements | None = None
-    """None for a rollback or a destroy too, which are exempt."""
+    """None if nothing is required, and always for a rollback or a destroy."""
     lifecycle: Lifecycle = field(default_factory=Lifecycle)
     working_images: frozenset[str] = frozenset()
     """For a rollback: the keys of the images that others run well, and that it does not hold."""
@@ -118,6 +119,11 @@ class Desired:
     """None if dectl.yaml sets no `build` for this environment."""
     code_only: Mapping[Address, Declared] = field(default_factory=dict)
     """The functions whose files only say where the code is. Their names have no prefix."""
+
+    def declares(self, address: Address) -> bool:
+        if address.kind is Kind.SECRET:
+            return address.name in self.secrets
+        return address in self.objects
 
     def function(self, name: str) -> Declared | None:
         """What the files say of the function with this name on the cluster, if anything."""
@@ -127,7 +133,7 @@ class Desired:
     @cached_property
     def builds(self) -> Mapping[Address, FunctionBuild]:
         """What each function is built from: its `source`, or else functions/NAME."""
-        return {address: each.build for address, each in self.objects.items() if each.build}
+        return {a: declared.build for a, declared in self.objects.items() if declared.build}
 
     def image_target(
         self, function: Address, revision: dict[str, Any] | None = None
@@ -145,14 +151,14 @@ class Desired:
 
     @property
     def addresses(self) -> set[Address]:
-        """Of all that is declared, secrets included."""
+        """The addresses of all that is declared, secrets included."""
         return {*self.objects, *(Address(Kind.SECRET, name) for name in self.secrets)}
 
     def for_rollback(self, moved: tuple[Move, ...]) -> "Desired":
-        """Return an old commit's wishes as a rollback applies them: all at once, and unverified.
+        """Return an old commit's objects as a rollback applies them: all at once, and unverified.
 
-        It adopts and removes nothing, as objects may have changed hands since. `moved` holds
-        today's renames, which an old commit cannot know of.
+        A rollback adopts and removes nothing, as objects may have changed owners since. `moved`
+        holds today's renames, which the old commit cannot know.
         """
         return replace(self, rollout=AT_ONCE, lifecycle=Lifecycle(moved))
 

@@ -1,4 +1,4 @@
-"""What dectl.yaml says about objects that change their name, their owner, or go."""
+"""The `moved`, `adopt` and `removed` entries of dectl.yaml."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -61,7 +61,7 @@ class Lifecycle:
 
     @cached_property
     def keeps(self) -> Mapping[Address, bool]:
-        """Whether each removed object stays. One that is deleted goes under its old names too."""
+        """Map each removed object to whether it stays. Deleting one deletes its old names too."""
         named = {removal.address: removal.keep for removal in self.removed}
         former = [old for old, new in self.successors.items() if named.get(new) is False]
         return dict.fromkeys(former, False) | named

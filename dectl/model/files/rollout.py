@@ -28,7 +28,7 @@ class Amount:
 
 
 Wave = Amount | str
-"""So many of the pipelines that roll, or those that fit a pattern, as `resolve` reads it."""
+"""An entry of `waves`: a count or share of the pipelines that roll, or a pattern of addresses."""
 
 
 class OnFailure(StrEnum):
@@ -52,7 +52,7 @@ class RolloutPolicy:
     verify: Verify | None = None
     on_failure: OnFailure = OnFailure.STOP
     is_checked: bool = True
-    """Whether events are looked at. Without `verify`, a pipeline is judged against its past."""
+    """Whether events are checked at all. Without `verify`, they are compared with the past."""
 
     @classmethod
     def parse(cls, settings: Mapping[str, Any]) -> Self:

@@ -4,11 +4,14 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from dectl.model.files.desired import Document
-from dectl.model.forms.shapes import SET, Keyed, Record, Texts, Value
+from dectl.model.forms.shapes import SET, Keyed, Struct, Texts, Value
 
 
 class UnknownFieldError(Exception):
-    """Its arguments are the name, and the names that there are. No KeyError, which `get` hides."""
+    """A field does not exist. The arguments are its name, and the names that do exist.
+
+    This is not a `KeyError`, because `get` would hide that.
+    """
 
 
 class NoItems(list[Any]):
@@ -20,14 +23,14 @@ class NoEntries(dict[str, str]):
 
 
 def is_unset(value: object) -> bool:
-    """Whether it only stands in, so that a rule can look inside without asking first."""
+    """Whether a value is an empty stand-in, which lets a rule look inside a field that is unset."""
     return isinstance(value, NoItems | NoEntries | Fields) and not value
 
 
 class Fields(Mapping[str, Any]):
-    """Filled in as it is read. It tells a field that is not set from one that does not exist."""
+    """An object's fields with their defaults. Reading one that does not exist is an error."""
 
-    def __init__(self, shape: Record, given: Document) -> None:
+    def __init__(self, shape: Struct, given: Document) -> None:
         self._shape = shape
         self.given = given
 
@@ -44,12 +47,12 @@ class Fields(Mapping[str, Any]):
                     return NoItems()
                 if shape.implied is not None:
                     return shape.implied
-            case Record() if not is_ruled_out:
+            case Struct() if not is_ruled_out:
                 return Fields(shape, given or {})
             case Keyed():
                 return [Fields(shape.item, item) for item in given or ()] or NoItems()
             case Texts(pair=tuple(keys)):
-                pair = Record(dict.fromkeys(keys, Value(default="")))
+                pair = Struct(dict.fromkeys(keys, Value(default="")))
                 items = shape.document(shape.canonical(given))
                 return [Fields(pair, item) for item in items] or NoItems()
             case Texts():

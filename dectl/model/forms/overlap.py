@@ -47,5 +47,5 @@ def fire_together(one: Spec, other: Spec) -> bool:
 def _can_both_hold(
     ones: Sequence[str], others: Sequence[str], agree: Callable[[str, str], bool]
 ) -> bool:
-    """An empty list is no condition at all."""
+    """Whether some value passes both filters. An empty filter passes everything."""
     return not (ones and others) or any(agree(one, other) for one in ones for other in others)

@@ -21,8 +21,8 @@ def place(pipeline: Spec) -> Place:
 
 
 def deployments(pipeline: Spec) -> Mapping[str, Spec]:
-    found: Mapping[str, Spec] = pipeline["manifest"]["function_deployments"]
-    return found
+    by_name: Mapping[str, Spec] = pipeline["manifest"]["function_deployments"]
+    return by_name
 
 
 def with_deployments(pipeline: Spec, replacements: Mapping[str, Spec]) -> Spec:
@@ -31,15 +31,15 @@ def with_deployments(pipeline: Spec, replacements: Mapping[str, Spec]) -> Spec:
 
 def pins_of(pipeline: Spec) -> dict[str, int]:
     """The revision of each deployment that names one by its number."""
-    found = {name: each.get("revision") for name, each in deployments(pipeline).items()}
-    return {name: pin for name, pin in found.items() if isinstance(pin, int)}
+    pins = {name: entry.get("revision") for name, entry in deployments(pipeline).items()}
+    return {name: pin for name, pin in pins.items() if isinstance(pin, int)}
 
 
 def with_pins(pipeline: Spec, pins: Mapping[str, int]) -> Spec:
     """A file's pipeline as it is sent: with `pins` where it has no revision, and no `image_tag`."""
     pinned = {
-        name: ({"revision": pins[name]} if name in pins else {}) | without_tag(each)
-        for name, each in deployments(pipeline).items()
+        name: ({"revision": pins[name]} if name in pins else {}) | without_tag(deployment)
+        for name, deployment in deployments(pipeline).items()
     }
     return with_deployments(pipeline, pinned)
 
@@ -49,7 +49,7 @@ def without_tag(deployment: Spec) -> Spec:
 
 
 def without_pin(deployment: Spec) -> Spec:
-    """Left to follow its function."""
+    """Return a deployment with no `revision` or `image_tag`, so that it follows its function."""
     return {key: value for key, value in without_tag(deployment).items() if key != "revision"}
 
 

@@ -1,7 +1,7 @@
 """The shapes that each kind's fields are written in.
 
-Each shape turns a document's value into its canonical form, back again, and into its shortest
-form. None stands for "absent", which null and empty are the same as.
+A shape can turn a document's value into its canonical form, turn that back into a document, and
+drop its defaults. Null and empty values count as absent, for which a shape returns None.
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -25,7 +25,11 @@ class Shape(Protocol):
 
 @dataclass(frozen=True)
 class Value:
-    """A single value. `default` is spelled out; `implied` is left out."""
+    """A single value.
+
+    `spell` normalises it. `default` is filled in when it is absent. A value equal to `implied` is
+    treated as absent.
+    """
 
     spell: Callable[[Any], Any] = str
     default: Any = None
@@ -63,7 +67,8 @@ class Texts:
         for item in value:
             texts.setdefault(item[name_key], []).append(_text(item.get(text_key)))
         return {
-            name: each[0] if len(set(each)) == 1 else tuple(each) for name, each in texts.items()
+            name: given[0] if len(set(given)) == 1 else tuple(given)
+            for name, given in texts.items()
         }
 
     def document(self, value: dict[str, Any]) -> Any:
@@ -80,8 +85,11 @@ class Texts:
 
 
 @dataclass(frozen=True)
-class Record:
-    """Known fields; any other is dropped. `absent` names those that a value rules out."""
+class Struct:
+    """A mapping with known fields; any other is dropped.
+
+    `absent` names the fields that do not apply, given the other values.
+    """
 
     fields: Mapping[str, Shape]
     absent: Callable[[Mapping[str, Any]], tuple[str, ...]] = lambda _: ()
@@ -122,9 +130,9 @@ class Record:
 
 @dataclass(frozen=True)
 class Keyed:
-    """A list of records in no particular order, matched by `key`."""
+    """A list of structs in no particular order, matched by `key`."""
 
-    item: Record
+    item: Struct
     key: Callable[[dict[str, Any]], str] = lambda item: item.get("name", "")
 
     def canonical(self, value: Any) -> dict[str, Any]:
@@ -181,8 +189,8 @@ def value_at(value: Any, path: Iterable[str]) -> Any:
     return value
 
 
-def _filled(record: dict[str, Any]) -> dict[str, Any]:
-    return {name: part for name, part in record.items() if part not in (None, {}, [])}
+def _filled(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: part for name, part in fields.items() if part not in (None, {}, [])}
 
 
 def _text(value: object) -> str:

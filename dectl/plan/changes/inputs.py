@@ -42,19 +42,13 @@ class Inputs:
     before: Observed | None = None
     """The cluster as it is now. `observed` leaves out the functions that are to be replaced."""
     held: frozenset[Address] = frozenset()
-    """The functions that keep their last good image, as the one in their file is held. Their
-    pipelines still ask for that image, by its revision."""
+    """The functions that keep their last good image, because the one in their file is held."""
 
     @cached_property
     def registries(self) -> Mapping[str, frozenset[Place]]:
         """For each registry, the namespaces that may pull from it."""
         ours = {a.name: places(spec) for a, spec in self.wanted.items() if a.kind is Kind.REGISTRY}
         return {**self.observed.platform.registries, **ours}
-
-    def declares(self, address: Address) -> bool:
-        if address.kind is Kind.SECRET:
-            return address.name in self.desired.secrets
-        return address in self.wanted
 
     def latest_revision(self, function: Address) -> int:
         live = self.observed.objects.get(function)
@@ -70,9 +64,9 @@ class Inputs:
         return self.observed.image(Pin(function, revision))
 
     def image_tag(self, function: Address, revision: int | PendingPin) -> str | None:
-        old = (
-            self.before and isinstance(revision, int) and self.before.image(Pin(function, revision))
-        )
+        old = None
+        if self.before and isinstance(revision, int):
+            old = self.before.image(Pin(function, revision))
         return (old or self.image(function, revision) or {}).get("image_tag")
 
     def pinned(self, pipeline: Spec, live: Live | None) -> Spec:
@@ -98,7 +92,7 @@ class Inputs:
     def _revision(
         self, function: Address, tag: str | None, pins: Iterable[int]
     ) -> int | PendingPin:
-        """Choose the revision that holds the wanted image. The current `pins` are preferred."""
+        """Choose the revision that has the wanted image. The current `pins` are preferred."""
         own = Image.of(self._as_saved(function))
         wanted = own._replace(image_tag=tag or own.image_tag)
         default: int | None = None if tag else self.wanted[function].get("default_revision_number")
@@ -107,18 +101,17 @@ class Inputs:
                 return default
             wanted = Image.of(image)
 
-        def holds(revision: int) -> bool:
+        def has_image(revision: int) -> bool:
             image = self.observed.image(Pin(function, revision))
             return image is not None and Image.of(image) == wanted
 
-        if kept := next(filter(holds, pins), default):
-            return kept
+        if current := next(filter(has_image, pins), default):
+            return current
         if wanted == own and function not in self.left_alone and function not in self.held:
             gets_one = self._gets_revision(function)
             return PendingPin(function) if gets_one else self.latest_revision(function)
-        return max(filter(holds, self._usable_revisions(function)), default=0) or PendingImage(
-            function, wanted
-        )
+        newest = max(filter(has_image, self._usable_revisions(function)), default=None)
+        return newest or PendingImage(function, wanted)
 
     def _usable_revisions(self, function: Address) -> list[int]:
         """List a function's revisions, less the unpublished ones if its file says `publish`."""
@@ -143,7 +136,7 @@ class Inputs:
         fingerprints = {
             str(address): fingerprint
             for address in sorted(references(pipeline))
-            if self.declares(address)
+            if self.desired.declares(address)
             and (fingerprint := self._fingerprint(address, pipeline, live))
         }
         return pipeline | {"inputs": fingerprints}
@@ -166,7 +159,7 @@ class Inputs:
     def _is_kept(self, address: Address, user: Live | None) -> bool:
         """Whether a pipeline keeps its current pin and fingerprint, because the input is blocked.
 
-        This is never so for a held pipeline: it must stay blocked too, or the apply would clear its
+        A held pipeline never does. It would then look unchanged, and the apply would clear its
         hold.
         """
         blocked = address in self.changes and self.changes[address].block is not None

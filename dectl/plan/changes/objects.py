@@ -110,7 +110,7 @@ class ObjectPlanner:
             self._change(address, Action.REPLACE, why, wanted, None, fields),
             unchanged=count_unchanged(form.before, wanted),
             overwrites=overwrites,
-            edited=self._edit_at_risk(live, wanted, form) if overwrites else None,
+            edited=self._edit_not_in_git(live, wanted, form) if overwrites else None,
         )
 
     def _update(self, live: Live, wanted: Spec, form: LiveForm) -> Change:
@@ -118,7 +118,7 @@ class ObjectPlanner:
         stamp = stamp_for(self.facts, address, before, wanted, None)
         declared = self.facts.declarations.specs[address]
         overwrites = loses_content(as_handed_over(live, wanted, self.desired), wanted, declared)
-        edited = self._edit_at_risk(live, wanted, form) if overwrites else None
+        edited = self._edit_not_in_git(live, wanted, form) if overwrites else None
         fields = field_changes(address.kind, before, wanted, self.tag_of)
         stamp_fields = stamp_changes(live.stamp, stamp)
         why = self._why_update(live, form, fields, stamp_fields, edited=edited is Edited.SURELY)
@@ -148,7 +148,7 @@ class ObjectPlanner:
             write=write,
         )
 
-    def _edit_at_risk(self, live: Live, wanted: Spec, form: LiveForm) -> Edited | None:
+    def _edit_not_in_git(self, live: Live, wanted: Spec, form: LiveForm) -> Edited | None:
         return form.edited if form.edited and not is_edit_in_git(live, wanted, self.facts) else None
 
     def _why_update(

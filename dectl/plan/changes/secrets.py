@@ -22,6 +22,7 @@ def declared_secrets(desired: Desired, among: Collection[Address]) -> dict[Addre
 
 
 def fingerprints(desired: Desired, values: Mapping[Address, SecretValues]) -> dict[Address, str]:
+    """Return the fingerprint of each secret or credential whose values are available."""
     return {
         address: secret_fingerprint(desired.owner, secret.name, entries)
         for address, secret in declared_secrets(desired, values).items()
@@ -44,17 +45,18 @@ def plan_secrets(facts: Facts) -> Iterator[Change]:
 
 
 def first_sends_without_values(facts: Facts, selected: Collection[Address]) -> Iterator[Change]:
-    """Yield the secrets that an apply would send for the first time, though a plan lacks them.
+    """Yield a create for each secret that was never sent, and whose values this plan lacks.
 
-    They are there for the guards to judge, and stay in the plan only if they are blocked.
+    The guards can then judge what an apply would do. The change stays in the plan only if they
+    block it.
     """
     for secret in facts.secret_values:
-        if secret in selected and places_awaiting(secret, facts):
+        if secret in selected and places_not_yet_sent_to(secret, facts):
             yield Change(secret, Action.CREATE, Why(Reason.NEW, "not yet sent by this environment"))
 
 
-def places_awaiting(secret: Address, facts: Facts) -> set[Place]:
-    """For a secret whose values are missing: where our pipelines run without having sent it."""
+def places_not_yet_sent_to(secret: Address, facts: Facts) -> set[Place]:
+    """For a secret whose values are missing, return where our pipelines run without it sent."""
     values, owner = facts.secret_values.get(secret), facts.desired.owner
     if secret.kind is not Kind.SECRET or not (values and values.missing):
         return set()
@@ -68,7 +70,7 @@ def secrets_to_send(changes: Mapping[Address, Change], facts: Facts) -> dict[Add
     Each namespace has its own copy of a secret, so one that was sent elsewhere may still be new.
     """
     needed = {need for change in changes.values() if not change.block for need in change.needs}
-    needed |= {address for address in changes if places_awaiting(address, facts)}
+    needed |= {address for address in changes if places_not_yet_sent_to(address, facts)}
     kept = {a: change for a, change in changes.items() if a.kind is not Kind.SECRET or a in needed}
     if facts.tenant is None:
         return kept
@@ -112,7 +114,7 @@ def has_sent(pipeline: Live, secret: Address, owner: Owner) -> bool:
 
 
 def to_resend(facts: Facts, changes: Mapping[Address, Change]) -> list[tuple[Address, Why]]:
-    """Choose pipelines to redeploy, to resend secrets that an undeclared pipeline overwrote."""
+    """Choose a pipeline to redeploy for each secret that an undeclared pipeline overwrote."""
     chosen = []
     for secret, old, senders in _conflicting_sends(facts):
         is_last = all((live.saved_at or inf) < (old.saved_at or 0) for live in senders)
@@ -124,7 +126,7 @@ def to_resend(facts: Facts, changes: Mapping[Address, Change]) -> list[tuple[Add
     return chosen
 
 
-def in_doubt(
+def overwritten_secrets(
     facts: Facts, selected: Collection[Address], writes: Collection[Change]
 ) -> Iterator[Diagnostic]:
     """Warn of a secret that may hold an undeclared pipeline's value, and that nothing resends.
@@ -164,7 +166,7 @@ def not_compared(facts: Facts, selected: Collection[Address]) -> Iterator[Diagno
         if facts.options.skip_secrets:
             yield warning("secret-not-compared", f"{address} is not compared (--skip-secrets)")
         elif values and values.missing:
-            message = f"{address} is not compared {values.lack}"
+            message = f"{address} is not compared {values.missing_note}"
             yield warning("secret-not-compared", message, secret.location)
         elif values:
             yield from values.warnings

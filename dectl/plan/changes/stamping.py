@@ -1,4 +1,4 @@
-"""The stamp that a write carries: its owner, its holds, and its way back."""
+"""The stamp that a write carries: its owner, its holds, and what a rollback returns to."""
 
 from dataclasses import replace
 
@@ -28,7 +28,7 @@ def stamp_for(
         kept = old.credentials if old else ""
         stamp = replace(stamp, credentials=facts.fingerprints.get(address, kept))
     if facts.options.rollback:
-        return _held(stamp, old, facts, live, before, wanted)
+        return _rollback_stamp(stamp, old, facts, live, before, wanted)
     if attempt is None or attempt.predecessor is None:
         return stamp
     stamp = _with_periods(stamp, attempt, attempt.predecessor)
@@ -73,7 +73,7 @@ def _with_periods(stamp: Stamp, attempt: Attempt, predecessor: Live) -> Stamp:
     return replace(stamp, past=predecessor.past)
 
 
-def _held(
+def _rollback_stamp(
     stamp: Stamp,
     old: Stamp | None,
     facts: Facts,
@@ -81,10 +81,10 @@ def _held(
     before: Spec | None,
     wanted: Spec,
 ) -> Stamp:
-    """Return a rollback's stamp, which holds what the rollback undoes.
+    """Return a rollback's stamp, which puts a hold on what the rollback undoes.
 
-    It names no previous commit, so that a second rollback cannot return to the release just left.
-    Protection stays, even if it is younger than the commit.
+    The stamp names no previous commit, so that a second rollback cannot return to the bad release.
+    An object stays protected even if the old commit did not protect it.
     """
     stamp = replace(
         stamp,
@@ -93,22 +93,24 @@ def _held(
     )
     if live is None or before is None:
         return stamp
-    left = None
+    undone_attempt = None
     if live.address.kind is Kind.PIPELINE:
         stamp = replace(stamp, past=live.past)
-        left = attempt_of(as_asked(live.address.kind, live.spec, before), facts.image)
-    undone, values = undone_fields(old, before, wanted, left.form if left else before)
+        undone_attempt = attempt_of(as_asked(live.address.kind, live.spec, before), facts.image)
+    undone, values = undone_fields(
+        old, before, wanted, undone_attempt.form if undone_attempt else before
+    )
     attempt = old.attempt if old and (old.held or before == wanted) else ""
-    if left and not attempt and before != wanted:
-        attempt = str(_hold_on(live, left, facts))
+    if undone_attempt and not attempt and before != wanted:
+        attempt = str(_hold_on(live, undone_attempt, facts))
     return replace(stamp, undone=undone, undone_values=values, attempt=attempt)
 
 
-def _hold_on(live: Live, left: Attempt, facts: Facts) -> Hold:
-    """Return the hold on the content that a rollback takes a pipeline away from."""
+def _hold_on(live: Live, attempt: Attempt, facts: Facts) -> Hold:
+    """Return the hold on the content that a rollback takes off a pipeline."""
     for hold in facts.holds_on(live.address):
-        if left.is_held_by(hold):
+        if attempt.is_held_by(hold):
             return hold.content_only()
     cause = Cause.CRASH if live.status.state == State.ERROR else Cause.ROLLBACK
     commit = live.stamp.commit if live.stamp else None
-    return Hold(name_key(live.address), left.content, left.secrets, cause, commit=commit)
+    return Hold(name_key(live.address), attempt.content, attempt.secrets, cause, commit=commit)

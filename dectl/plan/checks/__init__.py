@@ -1,1 +1,1 @@
-"""Errors and warnings that need the cluster to tell, and so are no part of `validate`."""
+"""The errors and warnings that need the cluster's state, and so are no part of `validate`."""

@@ -16,7 +16,7 @@ OLD_FINGERPRINT, NEW_FINGERPRINT = "(old fingerprint)", "(new fingerprint)"
 
 TagLookup = Callable[[Address, int | PendingPin], str | None]
 
-_SAID_BY_THE_KEY = frozenset({"name", "source", "destination"})
+_SHOWN_IN_THE_PATH = frozenset({"name", "source", "destination"})
 
 
 def field_changes(
@@ -69,7 +69,7 @@ def count_unchanged(before: Spec, after: Spec) -> int:
 
 
 def _whole_value(steps: list[Any], spec: Spec) -> tuple[str, ...]:
-    """Stop at the first value that is not a dictionary: a set or a pin changes as a whole."""
+    """Shorten a path that leads into a set or a pin, since those are shown as a whole."""
     path = tuple(steps)
     while not isinstance(value_at(spec, path[:-1]), dict):
         path = path[:-1]
@@ -88,7 +88,7 @@ def _shown(path: tuple[str, ...], spec: Spec, short: Spec, tag_of: TagLookup) ->
     if isinstance(value, dict):  # a whole item comes or goes; its defaults are noise
         value = value_at(short, path) or value
         if path[-2:-1] != ("resources",):
-            value = {key: part for key, part in value.items() if key not in _SAID_BY_THE_KEY}
+            value = {key: part for key, part in value.items() if key not in _SHOWN_IN_THE_PATH}
         if tag := _pinned_tag((*path, "revision"), spec, tag_of):
             value["image_tag"] = tag
     return map_leaves(value, _shown_leaf, path)

@@ -21,14 +21,14 @@ from dectl.model.forms.shapes import Spec
 from dectl.model.stamp import Stamp
 from dectl.plan.change import Edited
 
-UNKNOWN = "the cluster does not say which `source_types` it has"
-STATE_THEM = "Look them up in the Web UI, and write `source_types` in its file"
+SOURCE_TYPES_UNKNOWN = "the cluster does not say which `source_types` it has"
+SOURCE_TYPES_HINT = "Look them up in the Web UI, and write `source_types` in its file"
 
 
 @dataclass(frozen=True)
 class LiveForm:
     before: Spec
-    """The live object, less what the cluster chose by itself."""
+    """The live object, without the values that the cluster chose by itself."""
     untouched: bool | None
     """Whether the object is still what dectl wrote; None if the stamp cannot tell."""
     edited: Edited | None = None

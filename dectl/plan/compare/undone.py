@@ -1,4 +1,7 @@
-"""What a rollback undid, which stays held until Git agrees with it, or gives it a new value."""
+"""The fields that a rollback undid. They stay held until Git reverts them or gives new values.
+
+A stamp has room only for short hashes of the fields' paths, and of the values that they had.
+"""
 
 import json
 from itertools import accumulate
@@ -32,7 +35,7 @@ def undone_fields(
 def redoes(stamp: Stamp, held: Spec, wanted: Spec) -> bool:
     """Whether writing `wanted` brings back what was rolled back, with no new value for any of it.
 
-    If the stamp does not know the values that were taken away, any change of those fields does.
+    If the stamp does not have the undone values, any change to the undone fields counts.
     """
     if not stamp.undone:
         return True
@@ -46,12 +49,12 @@ def redoes(stamp: Stamp, held: Spec, wanted: Spec) -> bool:
         for depth in range(1, len(path) + 1)
         if _hash(".".join(path[:depth])) in stamp.undone
     }
-    telling = {path for path in touched if path[0] not in COSMETIC} or touched
-    is_old = (_value_hash(wanted, path) in stamp.undone_values for path in telling)
+    relevant = {path for path in touched if path[0] not in COSMETIC} or touched
+    is_old = (_value_hash(wanted, path) in stamp.undone_values for path in relevant)
     return not stamp.undone_values or all(is_old)
 
 
-def agreeing(stamp: Stamp, in_git: Spec, held: Spec, prefix: str = "") -> Spec:
+def with_undone_fields(stamp: Stamp, in_git: Spec, held: Spec, prefix: str = "") -> Spec:
     """Return a file's form with each field that was rolled back as it is in `held`."""
     if not stamp.undone:
         return held
@@ -62,7 +65,7 @@ def agreeing(stamp: Stamp, in_git: Spec, held: Spec, prefix: str = "") -> Spec:
         if _hash(field) in stamp.undone:
             merged[key] = theirs
         elif isinstance(ours, dict) and isinstance(theirs, dict):
-            merged[key] = agreeing(stamp, ours, theirs, f"{field}.")
+            merged[key] = with_undone_fields(stamp, ours, theirs, f"{field}.")
         else:
             merged[key] = ours
     return {key: value for key, value in merged.items() if value is not None}

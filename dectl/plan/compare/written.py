@@ -19,8 +19,8 @@ from dectl.plan.compare.edits import likely_request, stamped_rules, was_written
 from dectl.plan.compare.fingerprints import function_fingerprint
 from dectl.plan.facts import Facts
 
-Past = Callable[[str], Desired | None]
-"""What the commit with this sha declared; None if that cannot be read."""
+CommitReader = Callable[[str], Desired | None]
+"""From a commit's sha to what that commit declared, or None if it cannot be read."""
 
 
 class Reach(StrEnum):
@@ -50,7 +50,7 @@ class Edits:
     wanted: Spec
     desired: Desired
     observed: Observed
-    past: Past
+    read_commit: CommitReader
 
     def fields(self) -> tuple[EditedField, ...] | None:
         """Return the edits that Git does not hold; None if what dectl wrote is not known."""
@@ -60,7 +60,7 @@ class Edits:
         kind, live = self.live.address.kind, self.live
         is_pipeline = kind is Kind.PIPELINE
         saved = as_asked(kind, live.spec, written)
-        running = live.deployed and self._like_saved(as_asked(kind, live.deployed, written))
+        running = live.deployed and self._with_saved_ignored(as_asked(kind, live.deployed, written))
         in_saved = self._edited_paths(written, saved, live.spec)
         in_running = self._running_edits(written, saved, running) if running else []
         return tuple(
@@ -79,7 +79,8 @@ class Edits:
         return [
             path
             for path in self._edited_paths(written, running, running)
-            if value_at(running, path) == value_at(saved, path) or self._is_foreign(running, path)
+            if value_at(running, path) == value_at(saved, path)
+            or self._is_outside_edit(running, path)
         ]
 
     def _edited_paths(self, written: Spec, seen: Spec, whole: Spec) -> list[tuple[str, ...]]:
@@ -91,7 +92,7 @@ class Edits:
             and (not self.wanted or value_at(as_git_sees_it, path) != value_at(self.wanted, path))
         ]
 
-    def _is_foreign(self, running: Spec, path: tuple[str, ...]) -> bool:
+    def _is_outside_edit(self, running: Spec, path: tuple[str, ...]) -> bool:
         """Whether a value that runs, but is not saved, surely came from someone other than dectl.
 
         It may also be dectl's own, from the commit before an apply that was stopped.
@@ -109,19 +110,26 @@ class Edits:
 
     def written(self) -> Spec | None:
         """Return what dectl last wrote to the object, or None if that cannot be rebuilt."""
-        spec = self._as_committed() if self._rules is None else self._proven(self._candidates())
-        return spec and self._like_saved(spec)
+        spec = (
+            self._as_committed()
+            if self._rules is None
+            else self._with_stamped_digest(self._candidates())
+        )
+        return spec and self._with_saved_ignored(spec)
 
     def declared(self) -> Spec | None:
-        """What the object's file said when dectl last wrote it, if that can be known."""
-        proven = (form for form in self._file_forms() if self._proven(self._as_sent(form)))
+        """Return what the object's file said when dectl last wrote it, if that can be known."""
+        proven = (
+            form for form in self._file_forms() if self._with_stamped_digest(self._as_sent(form))
+        )
         return next(proven, None) or self._exactly_at(self.stamp.commit)
 
     @cached_property
     def _rules(self) -> Sequence[str] | None:
+        """The `ignore` rules that the stamp's digest was made with, or None if they are unknown."""
         return stamped_rules(self.stamp, self.desired.ignored_fields(self.live.address))
 
-    def _proven(self, candidates: Iterable[Spec]) -> Spec | None:
+    def _with_stamped_digest(self, candidates: Iterable[Spec]) -> Spec | None:
         """Return the first candidate whose digest matches the stamp's."""
         rules = self._rules or ()
         forms = (with_ignored_from(self.live.spec, candidate, rules) for candidate in candidates)
@@ -145,6 +153,7 @@ class Edits:
         return bool(saved["inputs"].get(str(function)) == now)
 
     def _candidates(self) -> Iterator[Spec]:
+        """Yield the forms that dectl may have written: from the cluster, then from the files."""
         asked = self.wanted or likely_request(self.live)
         for version in self.live.versions:
             yield from possible_requests(self.live.address.kind, version, asked)
@@ -180,14 +189,16 @@ class Edits:
                 yield saved | {name: revision}
 
     def _exactly_at(self, commit: Commit | None) -> Spec | None:
+        """Return the object as a commit declared it, unless the apply had uncommitted changes."""
         return self._declared_at(commit) if commit and not commit.dirty else None
 
     def _declared_at(self, commit: Commit) -> Spec | None:
-        desired, address = self.past(commit.sha), self.live.address
+        desired, address = self.read_commit(commit.sha), self.live.address
         declared = desired.objects.get(address) if desired else None
         return canonical(address.kind, declared.document) if declared else None
 
-    def _like_saved(self, spec: Spec) -> Spec:
+    def _with_saved_ignored(self, spec: Spec) -> Spec:
+        """Return `spec` with its ignored fields as they are saved on the cluster."""
         ignored = self.desired.ignored_fields(self.live.address)
         return with_ignored_from(self.live.spec, spec, ignored)
 
@@ -197,13 +208,13 @@ def is_edit_in_git(live: Live, wanted: Spec, facts: Facts) -> bool:
 
     The answer is no until the commits that its stamp names have been read.
     """
-    if live.stamp is None or not commits_behind(live) <= facts.past.keys():
+    if live.stamp is None or not commits_to_read(live) <= facts.declared_at.keys():
         return False
-    edits = Edits(live, live.stamp, wanted, facts.desired, facts.observed, facts.past.get)
+    edits = Edits(live, live.stamp, wanted, facts.desired, facts.observed, facts.declared_at.get)
     return edits.fields() == ()
 
 
-def commits_behind(live: Live) -> set[str]:
+def commits_to_read(live: Live) -> set[str]:
     """Return the commits that may show what dectl wrote: to what is saved, and to what runs."""
     if live.stamp is None:
         return set()

@@ -1,4 +1,4 @@
-"""The guard against an adoption that gives a pipeline another image on the way."""
+"""The guard against an adoption that would change the image that a pipeline runs."""
 
 from collections.abc import Iterator, Mapping
 
@@ -29,7 +29,7 @@ def unpinned(change: Change, context: Context) -> Block | None:
         if "revision" in running and facts.options.overwrite_drift:
             continue  # the plan shows both images, and the flag chooses Git's
         function = function_of(declared[name])
-        candidates = possible_images(live, running, facts)
+        candidates = _possible_images(live, running, facts)
         wanted = deployments(attempt.form)[name].get("revision") or _default_image(function, facts)
         if any(image_key(image) != wanted for image in candidates.values()):
             return _block(change.address, name, candidates, facts)
@@ -41,7 +41,8 @@ def _counterparts(
 ) -> Iterator[tuple[str, Spec]]:
     """Yield the name of each declared deployment, with each running one whose place it may take.
 
-    They are matched by their function. Names decide among several, and if the function is new.
+    They are matched by function. They are matched by name if several share a function, or if the
+    function is new.
     """
     for name, deployment in declared.items():
         function = function_of(deployment)
@@ -57,7 +58,7 @@ def _counterparts(
             yield from ((name, spec) for spec in renamed)
 
 
-def possible_images(pipeline: Live, deployment: Spec, facts: Facts) -> dict[int, Spec]:
+def _possible_images(pipeline: Live, deployment: Spec, facts: Facts) -> dict[int, Spec]:
     """Return the revisions that a deployment may be running, by their numbers.
 
     An unpinned one took its function's revision of the moment when it was deployed. The cluster

@@ -4,7 +4,12 @@ from dectl.model.address import Address, Kind
 from dectl.model.forms.kinds import KINDS
 from dectl.model.forms.pipeline import Place, place, references
 from dectl.plan.change import Action, Block, Change
-from dectl.plan.compare.edits import STATE_THEM, UNKNOWN, known_spec, spec_to_forget
+from dectl.plan.compare.edits import (
+    SOURCE_TYPES_HINT,
+    SOURCE_TYPES_UNKNOWN,
+    known_spec,
+    spec_to_forget,
+)
 from dectl.plan.guards.context import Context
 from dectl.plan.guards.ownership import check_the_new_file
 
@@ -29,9 +34,9 @@ def immutable(change: Change, context: Context) -> Block | None:
 
 
 def unproven_secret(change: Change, context: Context) -> Block | None:
-    """Block the replacing of a pipeline that needs a secret which nothing shows to be there.
+    """Block the replacing of a pipeline unless each of its secrets is sent or known to exist.
 
-    Secrets cannot be read, and a missing one fails only the deploy, after the delete.
+    Secrets cannot be read, and a missing one would fail only the deploy, after the delete.
     """
     if not (change.action is Action.REPLACE and change.rolls and change.write):
         return None
@@ -78,8 +83,8 @@ def resets_source_types(change: Change, context: Context) -> Block | None:
     if "source_types" in write.spec and document.get("source_types"):
         return None
     return Block(
-        f"{UNKNOWN}, and this would reset them to S3",
-        f"{STATE_THEM} and not in `ignore`, or accept S3 with --overwrite-drift.",
+        f"{SOURCE_TYPES_UNKNOWN}, and this would reset them to S3",
+        f"{SOURCE_TYPES_HINT} and not in `ignore`, or accept S3 with --overwrite-drift.",
     )
 
 
@@ -90,6 +95,6 @@ def cannot_be_saved_unchanged(change: Change, context: Context) -> Block | None:
     if spec_to_forget(change.live, context.facts.desired):
         return None
     return Block(
-        f"it cannot be saved unchanged: {UNKNOWN}",
+        f"it cannot be saved unchanged: {SOURCE_TYPES_UNKNOWN}",
         "Declare it again with its `source_types`, and apply that first.",
     )

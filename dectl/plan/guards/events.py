@@ -18,7 +18,7 @@ from dectl.plan.lifecycle.entries import adopt_entry, adoptions_of, removed_entr
 from dectl.plan.twins import Twins
 
 
-class _Watcher(NamedTuple):
+class _Listener(NamedTuple):
     """Another environment of this project, and a trigger that brings it events."""
 
     owner: Owner
@@ -34,8 +34,8 @@ def twin(change: Change, context: Context) -> Block | None:
     for address, before in _pipelines_changed_by(change, context):
         if not (other := context.once(_twins).of(address, before)):
             continue
-        if not before and any(each.moved_to == address for each in context.changes.values()):
-            continue  # it takes its old name's place, so there is no more of it than before
+        if not before and any(c.moved_to == address for c in context.changes.values()):
+            continue  # a rename adds no twin: the old name was one already
         why = f"{other.address} is not declared, and goes on handling the same events"
         same = "" if address == change.address else f" as {address}"
         return Block(f"{why} with the same functions{same}", retire_twin(address, other, facts))
@@ -45,7 +45,10 @@ def twin(change: Change, context: Context) -> Block | None:
 def _pipelines_changed_by(
     change: Change, context: Context
 ) -> Iterator[tuple[Address, Spec | None]]:
-    """Yield each with what it runs now. A trigger's change reaches its users without a deploy."""
+    """Yield each pipeline that a change affects, with what that pipeline runs now.
+
+    A trigger's change affects all its users, even without a deploy.
+    """
     if change.rolls:
         yield change.address, change.existing.deployed if change.existing else None
     elif change.address.kind is Kind.TRIGGER and change.write and change.existing:
@@ -114,7 +117,7 @@ def shared_events(change: Change, context: Context) -> Block | None:
     """Block a change that starts to bring the events of another environment of this project."""
     facts = context.facts
     for trigger, wanted in gained_triggers(change, facts).items():
-        for other in context.once(_watchers).get(wanted["source_bucket"], ()):
+        for other in context.once(_listeners).get(wanted["source_bucket"], ()):
             if watch_same_objects(wanted, other.spec) and _is_new_overlap(change, other):
                 user = f"{other.pipeline} uses {other.trigger}, which" if other.pipeline else ""
                 return Block(
@@ -125,7 +128,8 @@ def shared_events(change: Change, context: Context) -> Block | None:
     return None
 
 
-def _is_new_overlap(change: Change, other: _Watcher) -> bool:
+def _is_new_overlap(change: Change, other: _Listener) -> bool:
+    """Whether the change starts the sharing of events, which may have been there before."""
     if change.rolls:  # one environment may own a trigger for another, and not use it itself
         return other.pipeline is not None
     return not (change.existing and watch_same_objects(change.existing.spec, other.spec))
@@ -176,16 +180,16 @@ def _twins(context: Context) -> Twins:
     return Twins(context.facts, {c.address for c in deletes if c.moved_to or not c.block})
 
 
-def _watchers(context: Context) -> dict[object, list[_Watcher]]:
-    """Return them by their bucket: first those that run, then those that are only declared."""
+def _listeners(context: Context) -> dict[object, list[_Listener]]:
+    """Return the other environments' listeners by bucket, the live ones before the declared."""
     facts, by_bucket = context.facts, defaultdict(list)
-    for watcher in (*_live_watchers(facts), *_declared_watchers(facts)):
-        by_bucket[watcher.spec.get("source_bucket")].append(watcher)
+    for listener in (*_live_listeners(facts), *_declared_listeners(facts)):
+        by_bucket[listener.spec.get("source_bucket")].append(listener)
     return by_bucket
 
 
-def _live_watchers(facts: Facts) -> Iterator[_Watcher]:
-    """What this plan adopts, under its own name or a new one, is not among them."""
+def _live_listeners(facts: Facts) -> Iterator[_Listener]:
+    """Yield the listeners on the cluster, except those that this plan adopts."""
     tenant, desired = facts.neighbours or facts.observed, facts.desired
     for address, live in sorted(tenant.objects.items(), reverse=True):
         is_adopted = address in desired.objects or (
@@ -194,23 +198,23 @@ def _live_watchers(facts: Facts) -> Iterator[_Watcher]:
         if is_adopted or not (live.stamp and facts.relatives.is_neighbour(live.stamp)):
             continue
         if address.kind is Kind.TRIGGER:
-            yield _Watcher(live.stamp.owner, address, live.spec)
+            yield _Listener(live.stamp.owner, address, live.spec)
         elif address.kind is Kind.PIPELINE:
             for used in sorted(live.uses):
                 if used.kind is Kind.TRIGGER and (trigger := tenant.objects.get(used)):
-                    yield _Watcher(live.stamp.owner, used, trigger.spec, address)
+                    yield _Listener(live.stamp.owner, used, trigger.spec, address)
 
 
-def _declared_watchers(facts: Facts) -> Iterator[_Watcher]:
+def _declared_listeners(facts: Facts) -> Iterator[_Listener]:
     tenant = facts.neighbours or facts.observed
     for declared in facts.declared_by_neighbours:
         owner = declared.desired.owner
         for address, spec in declared.specs.items():
             if address.kind is Kind.TRIGGER:
-                yield _Watcher(owner, address, spec)
+                yield _Listener(owner, address, spec)
         for pipeline, uses in declared.uses.items():
-            for used in sorted(each for each in uses if each.kind is Kind.TRIGGER):
+            for used in sorted(a for a in uses if a.kind is Kind.TRIGGER):
                 if used in declared.specs:
-                    yield _Watcher(owner, used, declared.specs[used], pipeline)
+                    yield _Listener(owner, used, declared.specs[used], pipeline)
                 elif trigger := tenant.objects.get(used):
-                    yield _Watcher(owner, used, trigger.spec, pipeline)
+                    yield _Listener(owner, used, trigger.spec, pipeline)

@@ -1,4 +1,4 @@
-"""Guards against making again an attempt that failed, or that was rolled back."""
+"""Guards against repeating an attempt that failed, or that was rolled back."""
 
 from dectl.model.address import Kind
 from dectl.model.canonical import as_asked
@@ -12,12 +12,15 @@ from dectl.plan.holds import with_names
 
 
 def rolled_back(change: Change, context: Context) -> Block | None:
-    """Block a change that redoes what a person rolled back, if dectl saw no fault in that."""
+    """Block a change that redoes what someone rolled back by hand.
+
+    If dectl saw that content fail too, `undone_attempt` decides instead.
+    """
     live, facts = change.existing, context.facts
     if not (live and live.stamp and live.stamp.held) or change.action is Action.FORGET:
         return None
     if change.write is None:
-        # A rollback that undid no single field made the object again, so it undid its delete.
+        # A rollback with no undone fields created the object again, so a delete would redo it.
         is_redone = not live.stamp.undone
     elif not change.overwrites or _had_a_fault(live.stamp.attempt):
         is_redone = False
@@ -36,7 +39,7 @@ def rolled_back(change: Change, context: Context) -> Block | None:
 
 
 def undone_attempt(change: Change, context: Context) -> Block | None:
-    """Block the content that has failed on this pipeline, and that it no longer has."""
+    """Block content that failed on this pipeline and has been taken off it since."""
     if change.attempt is None or change.attempt.is_repeat:
         return None
     for hold in context.facts.holds_on(change.address):
@@ -50,17 +53,17 @@ def undone_attempt(change: Change, context: Context) -> Block | None:
 
 
 def held_image(change: Change, context: Context) -> Block | None:
-    """Keep a held image from every pipeline but the one it failed on, and from its function."""
+    """Block a held image in its function, and in every pipeline but those that it failed on."""
     for key, image in _arriving(change).items():
         holds = context.facts.record.holds_of_image(key)
         if holds and not any(hold.is_on(change.address) for hold in holds):
-            return Block(
-                str(with_names(holds[0], context.facts, image)), _way_out(key, context.facts)
-            )
+            why = str(with_names(holds[0], context.facts, image))
+            return Block(why, _way_out(key, context.facts))
     return None
 
 
 def _arriving(change: Change) -> dict[str, UsedImage]:
+    """Return the images that a change gives to a pipeline or a function, by their keys."""
     if change.attempt:
         return {key: change.attempt.images[key] for key in sorted(change.attempt.arriving)}
     # A new function has no users yet, and the failed pipeline may need it in order to try again.

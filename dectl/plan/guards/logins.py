@@ -17,10 +17,10 @@ def login_to_other_host(change: Change, context: Context) -> Block | None:
     if address.kind is not Kind.REGISTRY or change.write is None:
         return None
     if facts.options.sends_secrets and address in facts.desired.credentials:
-        owner = facts.declarations.specs[address]
+        given_for = facts.declarations.specs[address]
         way_out = "Write that url in its file, or take `url` out of `ignore`."
     elif change.existing and not change.deletes and KINDS[address.kind].sources(change.write.spec):
-        owner = change.existing.spec
+        given_for = change.existing.spec
         way_out = (
             "Put that url and its username and password in the file, "
             "and run `dectl apply` with their values and without --skip-secrets."
@@ -28,6 +28,6 @@ def login_to_other_host(change: Change, context: Context) -> Block | None:
     else:
         return None
     url = change.write.spec["url"]
-    if host_of(url) == host_of(owner["url"]):
+    if host_of(url) == host_of(given_for["url"]):
         return None
-    return Block(f"its login is for {owner['url']}, and would go to {url}", way_out)
+    return Block(f"its login is for {given_for['url']}, and would go to {url}", way_out)

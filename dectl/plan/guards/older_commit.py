@@ -37,8 +37,8 @@ def stamped_commits(facts: Facts, changes: Collection[Change]) -> dict[Address, 
 def undoes_later_work(change: Change, context: Context) -> Block | None:
     """Block every change of a commit that lacks the one that was applied last.
 
-    An older dectl kept no time to judge that commit by. Then only `require` blocks, and only the
-    changes that the stamps speak against.
+    Stamps from 0.2 have no commit time, so the last commit is unknown. Then a change is blocked
+    only under `require`, and only if a stamp shows that it may undo a missing commit.
     """
     facts = context.facts
     if last := facts.last_applied:
@@ -51,7 +51,7 @@ def undoes_later_work(change: Change, context: Context) -> Block | None:
 
 
 def older_commit_warning(facts: Facts, changes: Collection[Change]) -> Iterator[Diagnostic]:
-    """Warn once of what this guard would block under `require`, where no time was kept."""
+    """Warn once of what `undoes_later_work` would block if `require` were set."""
     context = Context(facts, {change.address: change for change in changes})
     if facts.desired.require or facts.last_applied or not (suspects := _evidence(context)):
         return

@@ -80,10 +80,9 @@ def named_in_skipped_file(change: Change, context: Context) -> Block | None:
     if not (change.existing and (file := context.facts.skipped_files.get(change.address))):
         return None
     return Block(
-        f"its name stands in {file}, which was skipped",
+        f"its name appears in {file}, which was skipped",
         f"If that file is meant to declare it, fix it: {context.facts.command('validate', '-v')} "
-        "says why it was "
-        "skipped. If not, list the file under `exclude` in dectl.yaml.",
+        "says why it was skipped. If not, list the file under `exclude` in dectl.yaml.",
     )
 
 
@@ -95,7 +94,7 @@ def check_the_new_file(move: Change) -> str:
 
 
 def nearly_protected(change: Change, context: Context) -> Block | None:
-    """Block a delete that an entry of `protect` misses only by a slip of the pen.
+    """Block a delete that an entry of `protect` misses only by a typo.
 
     A preview may lack what an inherited entry names, so its `destroy` goes ahead.
     """

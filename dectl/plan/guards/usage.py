@@ -7,7 +7,7 @@ from dectl.model.address import Address, Kind
 from dectl.model.cluster.observed import Live
 from dectl.model.forms.pipeline import place
 from dectl.plan.change import Action, Block, Change
-from dectl.plan.changes.secrets import has_sent, newly_sent, places_awaiting, places_sent_to
+from dectl.plan.changes.secrets import has_sent, newly_sent, places_not_yet_sent_to, places_sent_to
 from dectl.plan.facts import Facts
 from dectl.plan.guards.context import Context
 from dectl.plan.lifecycle.entries import adopt_entry, how_to_keep
@@ -89,7 +89,9 @@ def _other_users(address: Address, context: Context) -> list[Live]:
     if not (facts.options.rollback and facts.options.targets):
         users = [live for live in users if not live.is_owned_by(facts.desired.owner)]
     if address.kind is Kind.SECRET:
-        places = places_sent_to(address, context.changes.values()) | places_awaiting(address, facts)
+        places = places_sent_to(address, context.changes.values()) | places_not_yet_sent_to(
+            address, facts
+        )
         users = [live for live in users if place(live.spec) in places]
     return users
 

@@ -1,4 +1,4 @@
-"""The one answer to "what becomes of this live object?"."""
+"""Decides whether each live object stays, or is forgotten, deleted, moved or replaced."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ _DESTROYED = Why(Reason.DESTROY, "owned by this environment")
 
 @dataclass(frozen=True)
 class Stays:
-    """The object is neither deleted nor given up."""
+    """The object is neither deleted nor forgotten."""
 
     hint: str = ""
     """For an object that is no longer declared: why it stays, or how to retire it."""
@@ -76,8 +76,7 @@ class Fates:
 
     def _code_only_file(self, address: Address) -> str | None:
         """The file that names this function without an image, which may be a mistake."""
-        in_files = file_address(address, self._desired.owner.prefix)
-        declared = self._desired.code_only.get(in_files)
+        declared = self._desired.code_only.get(file_address(address, self._desired.owner.prefix))
         return declared.location.file if declared else None
 
     @cached_property

@@ -115,6 +115,7 @@ def _delete(live: Live, fate: Goes, facts: Facts, wanted: Mapping[Address, Spec]
 
 
 def _users_first(change: Change) -> tuple[int, Address]:
+    """A sort key that deletes pipelines first, then what they use, and registries last."""
     return [None, *reversed(Kind)].index(KINDS[change.address.kind].used_by), change.address
 
 

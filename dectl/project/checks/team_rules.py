@@ -11,7 +11,7 @@ from dectl.model.files.desired import Declared, Document, DocumentPath
 from dectl.model.forms.fields import Fields
 from dectl.model.forms.kinds import KINDS
 from dectl.model.forms.pipeline import function_of
-from dectl.model.forms.shapes import Record, Value, value_at
+from dectl.model.forms.shapes import Struct, Value, value_at
 from dectl.model.naming import file_address
 from dectl.project.checks.lint import UNDECLARED_FUNCTION
 from dectl.project.checks.schemas import SECTIONS, inlined_schema
@@ -203,7 +203,7 @@ def _canaries(objects: list[Declared], project: Mapping[Address, Declared]) -> I
                 yield _Subject(declared, (*at, index, "image_tag"), {"function": fields})
 
 
-def _shape(kind: Kind) -> Record:
+def _shape(kind: Kind) -> Struct:
     """The fields that a rule can read: those that plans compare, and the write-only ones."""
     fields, as_written = KINDS[kind].fields, Value(lambda value: value)
     write_only = dict.fromkeys(KINDS[kind].write_only, as_written)

@@ -7,7 +7,7 @@ from dectl.model.address import Kind
 from dectl.model.files.desired import Document, DocumentPath
 from dectl.model.forms.kinds import KINDS
 from dectl.model.forms.kinds.pipeline import AUTOSCALING, RESOURCES
-from dectl.model.forms.shapes import Keyed, Record, Shape, Spec, Texts
+from dectl.model.forms.shapes import Keyed, Shape, Spec, Struct, Texts
 
 
 class Edit(NamedTuple):
@@ -50,7 +50,7 @@ def _edits(shape: Shape, given: Any, wanted: Any, place: Edit) -> list[Edit]:
     if not given and isinstance(wanted, dict):
         added = shortest(shape, wanted)
         return [place._replace(value=added)] if added else []
-    if isinstance(shape, Record):
+    if isinstance(shape, Struct):
         changes = list(_record_edits(shape, given, wanted, place))
     elif isinstance(shape, Keyed):
         changes = list(_keyed_edits(shape, given, wanted, place))
@@ -81,13 +81,13 @@ def _without_defaults(shape: Shape, value: Any) -> Any:
         return short | {"autoscaling": {"metric": value["autoscaling"]["metric"]}}
     if isinstance(shape, Keyed):
         return {key: _without_defaults(shape.item, item) for key, item in value.items()}
-    if isinstance(shape, Record):
+    if isinstance(shape, Struct):
         parts = shape.fields.items()
         return {name: _without_defaults(part, value[name]) for name, part in parts if name in short}
     return short
 
 
-def _record_edits(shape: Record, given: Document, wanted: Spec, place: Edit) -> Iterator[Edit]:
+def _record_edits(shape: Struct, given: Document, wanted: Spec, place: Edit) -> Iterator[Edit]:
     current = shape.canonical(given)
     changes = [
         edit

@@ -7,7 +7,7 @@ from dectl.model.address import Kind
 from dectl.model.files.desired import Document, DocumentPath
 from dectl.model.forms.kinds import KINDS
 from dectl.model.forms.kinds.pipeline import DEPRECATED_FACTORS
-from dectl.model.forms.shapes import Keyed, Record, Spec, Texts, value_at
+from dectl.model.forms.shapes import Keyed, Spec, Struct, Texts, value_at
 from dectl.project.checks.schemas import SECTIONS
 from dectl.project.defaults import inapplicable_keys
 from dectl.project.documents.aliases import as_written
@@ -90,7 +90,7 @@ def _own_item(section: str, wanted: Spec, parts: Parts) -> Document:
 
 
 def _own_values(
-    shape: Record, short: Document, wanted: Spec, default: Document, at: DocumentPath
+    shape: Struct, short: Document, wanted: Spec, default: Document, at: DocumentPath
 ) -> Document:
     """Drop from `short` the values that the default gives, and override those that differ."""
     own = dict(short)
@@ -102,7 +102,7 @@ def _own_values(
             own.pop(key, None)
         elif not value and isinstance(value, dict | None):
             own[key] = None
-        elif isinstance(part, Record):
+        elif isinstance(part, Struct):
             own[key] = _own_values(part, short.get(key, {}), value, default[key], (*at, key))
         elif isinstance(part, Texts) and not part.pair:
             names = default[key] | value

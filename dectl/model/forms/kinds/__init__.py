@@ -1,4 +1,4 @@
-"""The kinds of object that files declare. A secret is none: dectl.yaml declares it."""
+"""The kinds of object that have files of their own. Secrets do not: dectl.yaml declares them."""
 
 from collections.abc import Mapping
 
@@ -7,5 +7,5 @@ from dectl.model.forms.kinds import function, pipeline, registry, trigger
 from dectl.model.forms.kinds.rules import Rules
 
 KINDS: Mapping[Kind, Rules] = {
-    each.RULES.kind: each.RULES for each in (pipeline, function, trigger, registry)
+    module.RULES.kind: module.RULES for module in (pipeline, function, trigger, registry)
 }

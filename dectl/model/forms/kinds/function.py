@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 from dectl.model.address import Address, Kind
 from dectl.model.forms.kinds.rules import COMMON, Rules, left_open, unless_given
-from dectl.model.forms.shapes import NUMBER, TEXT, Record, Spec, Value
+from dectl.model.forms.shapes import NUMBER, TEXT, Spec, Struct, Value
 
 IMAGE_FIELDS = ("container_registry", "artifact_source", "image_tag")
 REVISION_FIELDS = (*IMAGE_FIELDS, "artifact_type", "architecture", "runtime")
@@ -33,14 +33,14 @@ def image_name(revision: Spec) -> str:
 
 
 def _already_published(live: Spec, asked: Spec) -> Spec:
-    """A revision cannot be unpublished, so `publish: false` accepts one that is."""
+    """The mask that lets `publish: false` match a published revision, which cannot be undone."""
     return live if asked.get("publish") else live | {"publish": False}
 
 
 RULES = Rules(
     kind=Kind.FUNCTION,
     folder="functions",
-    fields=Record(
+    fields=Struct(
         {
             **COMMON,
             "container_registry": TEXT,

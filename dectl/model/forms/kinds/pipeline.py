@@ -7,7 +7,7 @@ from dectl.model.address import Kind
 from dectl.model.files.desired import Document
 from dectl.model.forms.kinds.rules import COMMON, Rules
 from dectl.model.forms.pipeline import deployments, references, with_deployments
-from dectl.model.forms.shapes import NUMBER, SET, TEXT, Keyed, Record, Spec, Texts, Value
+from dectl.model.forms.shapes import NUMBER, SET, TEXT, Keyed, Spec, Struct, Texts, Value
 from dectl.model.quantity import spell_bytes, spell_cpu
 
 DEPRECATED_FACTORS = ("autoscaling_concurrency_overload_factor", "autoscaling_rps_factor")
@@ -19,7 +19,7 @@ def _other_metrics(autoscaling: Mapping[str, Any]) -> tuple[str, ...]:
 
 
 def _replaced_by_factor(resources: Mapping[str, Any]) -> tuple[str, ...]:
-    """The default `autoscaling` would switch off a deprecated factor, so it is not added."""
+    """Leave out the default `autoscaling` if a deprecated factor is set, which it would disable."""
     has_factor = any(resources.get(factor) is not None for factor in DEPRECATED_FACTORS)
     return ("autoscaling",) if has_factor and not resources.get("autoscaling") else ()
 
@@ -37,21 +37,21 @@ _SCALING_DEFAULTS = {
     "scale_down_delay_seconds": 300,
     "scale_to_zero_delay_seconds": 600,
 }
-AUTOSCALING = Record(
+AUTOSCALING = Struct(
     {
         "metric": Value(default="concurrency"),
-        "concurrency": Record(
+        "concurrency": Struct(
             {name: Value(int, default) for name, default in _SCALING_DEFAULTS.items()}
             | {"hard_limit": Value(int, implied=0)}
         ),
-        "rps": Record(dict.fromkeys(_SCALING_DEFAULTS, NUMBER)),
-        "resource": Record(
+        "rps": Struct(dict.fromkeys(_SCALING_DEFAULTS, NUMBER)),
+        "resource": Struct(
             {"resource_autoscaling_type": TEXT, "target": NUMBER, "stable_window_seconds": NUMBER}
         ),
     },
     absent=_other_metrics,
 )
-RESOURCES = Record(
+RESOURCES = Struct(
     {
         "min_cpu": Value(spell_cpu, "100m"),
         "max_cpu": Value(spell_cpu, "500m"),
@@ -69,36 +69,36 @@ RESOURCES = Record(
     },
     absent=_replaced_by_factor,
 )
-_CONFIG = Record(
+_CONFIG = Struct(
     {
         "environment_variables": Texts(("name", "value")),
         "secrets": SET,
-        "configmaps": Keyed(Record({"name": TEXT, "data": Texts(), "binaryData": Texts()})),
-        "secret_definitions": Keyed(Record({"name": TEXT, "data": Texts()})),
+        "configmaps": Keyed(Struct({"name": TEXT, "data": Texts(), "binaryData": Texts()})),
+        "secret_definitions": Keyed(Struct({"name": TEXT, "data": Texts()})),
     }
 )
-_DEPLOYMENT = Record(
+_DEPLOYMENT = Struct(
     {
         "name": TEXT,
         "function_vrn": TEXT,
         "revision": NUMBER,
         "image_tag": TEXT,  # only in files: the planner turns it into a revision
-        "config": Record(
+        "config": Struct(
             {
                 "log_level": TEXT,
                 **_CONFIG.fields,
-                "event_batching": Record({"batch_max_size": NUMBER, "batch_timeout_ms": NUMBER}),
+                "event_batching": Struct({"batch_max_size": NUMBER, "batch_timeout_ms": NUMBER}),
             }
         ),
         "resources": RESOURCES,
     }
 )
-_LINK = Record(
+_LINK = Struct(
     {
         "source": SET,
         "destination": SET,
         "topic": TEXT,
-        "config": Record({"retries": NUMBER, "events_order": TEXT}),
+        "config": Struct({"retries": NUMBER, "events_order": TEXT}),
         "conditional_trigger_labels": Texts(("triggerLabelName", "triggerLabelValue")),
     }
 )
@@ -106,6 +106,7 @@ _DEFAULT_AUTOSCALING = AUTOSCALING.canonical(None)
 
 
 def _autoscaling(live: Spec, asked: Spec) -> Spec:
+    """The mask that drops the autoscaling values that the cluster filled in."""
     asked_deployments = deployments(asked) if asked else {}
     masked = {}
     for name, deployment in deployments(live).items():
@@ -125,21 +126,21 @@ def _autoscaling(live: Spec, asked: Spec) -> Spec:
 
 def _has_deployments(document: Document) -> bool:
     holders = (document, document.get("manifest"))
-    return any(isinstance(each, dict) and "function_deployments" in each for each in holders)
+    return any(isinstance(holder, dict) and "function_deployments" in holder for holder in holders)
 
 
 RULES = Rules(
     kind=Kind.PIPELINE,
     folder="pipelines",
-    fields=Record(
+    fields=Struct(
         {
             **COMMON,
             "kubernetes_cluster_vrn": TEXT,
             "namespace": TEXT,
-            "manifest": Record(
+            "manifest": Struct(
                 {
                     "config": _CONFIG,
-                    "triggers": Keyed(Record({"name": TEXT, "vrn": TEXT})),
+                    "triggers": Keyed(Struct({"name": TEXT, "vrn": TEXT})),
                     "function_deployments": Keyed(_DEPLOYMENT),
                     "links": Keyed(_LINK, key=_link_ends),
                 }

@@ -6,9 +6,9 @@ from dectl.model.address import Kind
 from dectl.model.files.desired import Document
 from dectl.model.forms.kinds.rules import COMMON, Fault, Rules
 from dectl.model.forms.pipeline import Place, place
-from dectl.model.forms.shapes import TEXT, Keyed, Record, Spec, Value
+from dectl.model.forms.shapes import TEXT, Keyed, Spec, Struct, Value
 
-_LINK = Record({"kubernetes_cluster_vrn": TEXT, "namespace": TEXT})
+_LINK = Struct({"kubernetes_cluster_vrn": TEXT, "namespace": TEXT})
 _LOGINS = {"password": ("username", "password"), "secret": ("secret",)}
 
 
@@ -45,7 +45,7 @@ def _faults(document: Document) -> Iterator[Fault]:
 RULES = Rules(
     kind=Kind.REGISTRY,
     folder="registries",
-    fields=Record(
+    fields=Struct(
         {
             **COMMON,
             "url": TEXT,

@@ -6,7 +6,7 @@ from typing import Any
 from dectl.model.address import Kind
 from dectl.model.files.desired import Document
 from dectl.model.forms.kinds.rules import COMMON, Rules, left_open, unless_given
-from dectl.model.forms.shapes import SET, TEXT, Record, Spec, Texts, Value, unordered
+from dectl.model.forms.shapes import SET, TEXT, Spec, Struct, Texts, Value, unordered
 
 FILTERS = ("name_prefix", "name_suffix", "tag_prefix", "tag_suffix")
 ELEMENT_FIELDS = ("source_bucket", "events", "source_types", *FILTERS)
@@ -14,7 +14,7 @@ _NAMELESS_SCHEDULE = frozenset({"cron_schedule", "description", "tags", "topic"}
 
 
 def hides_source_types(live: Spec) -> bool:
-    """A cluster may not say what an element trigger listens to, which does not mean S3."""
+    """Whether the cluster left out an element trigger's `source_types`. They need not be S3."""
     return live.get("type") == "Element" and "source_types" not in live
 
 
@@ -29,6 +29,7 @@ def _unsaid_source_types(live: Spec, asked: Spec) -> Spec:
 
 
 def _interval_anchor(live: Spec, asked: Spec) -> Spec:
+    """The mask that drops the `@` start time that the cluster adds to a schedule."""
     if "cron_schedule" not in live or "@" in asked.get("cron_schedule", ""):
         return live
     return live | {"cron_schedule": live["cron_schedule"].partition("@")[0]}
@@ -55,7 +56,7 @@ def _other_signs(document: Document) -> int:
 RULES = Rules(
     kind=Kind.TRIGGER,
     folder="triggers",
-    fields=Record(
+    fields=Struct(
         {
             **COMMON,
             "type": TEXT,
