@@ -11,28 +11,81 @@ import yaml
 from support.clock import VirtualClock
 from support.fleet import declare_fleet, declare_pipeline, running
 from support.folder import REPOSITORY
-from support.manual import CLOCK, blocks, hotfix, run
+from support.manual import blocks, hotfix, run
 from support.program import dectl_program
-from support.releases import ship, start
 from support.world import World
+
+from dectl import Follower
+from dectl.watch.loop import Watcher
+from dectl.watch.page import document
+from dectl.watch.state import WatchOptions
+from dectl.workspace.host import Host
+
+
+def test_failed_release(reader):
+    pages = []
+
+    def open_the_page():
+        host = Host(environ={}, clock=reader.tenant.clock)
+        with Follower(reader.home / "scans", host=host) as follower:
+            watcher = Watcher(follower, WatchOptions(apply=True))
+            watcher.run_round()
+        pages.append(document.render(watcher.state, host.clock.wall()))
+
+    reader.before['git commit --quiet -am "Release ocr 1.3.1"'] = open_the_page
+    reader.follow("failed-release")
+
+    page = words(re.sub(r"<[^>]*>", " ", *pages))
+    for passage in blocks("failed-release", "text")[0].split("...\n"):
+        assert words(passage) in page
+    _, status = reader.run("dectl status --check")
+    assert set(re.findall(r"acme/ocr:(\S+)", status)) == {"1.3.1"}
+
+
+def words(text):
+    return " ".join(text.split())
+
+
+def test_failed_events(reader):
+    reader.follow("failed-events")
+
+    on_a_cluster = blocks("failed-events", "yaml")[-1]
+    (reader.home / "notes/certs").mkdir()
+    (reader.home / "notes/certs/broker.pem").touch()
+    with (reader.home / "notes/dectl.yaml").open("a") as settings:
+        settings.write(on_a_cluster.removeprefix("environments:\n"))
+    code, output = reader.run("dectl validate -e prod")
+    assert code == 0, output
 
 
 def test_runbook(world):
-    a_hotfix, a_bad_release, events_failed = blocks("runbook", "sh")
+    steps = (block.replace("NAME", "thumbnails") for block in blocks("runbook", "sh"))
+    look, bad_release, is_down, events_failed, a_hotfix, drifted, blocked, waits = steps
     world.commit()
     world.git("init", "--quiet", "--bare", "../origin")
     world.git("remote", "add", "origin", "../origin")
     world.git("push", "--quiet", "--set-upstream", "origin", "main")
     world.apply()
+    run(world, look)
+
+    world.ui.delete("pipeline/thumbnails")
+    run(world, is_down)
+    world.assert_converged()
+
+    hotfix(world)
+    run(world, drifted)
+    world.assert_converged()
+
     hotfix(world)
     run(world, a_hotfix)
     world.apply()
+
     world.edit("functions/thumbnailer.yaml", "1.0.0", "1.1.0")
     world.commit()
     world.apply()
-    run(world, a_bad_release)
-    run(world, events_failed.replace("NAME", "thumbnails"))
+    run(world, bad_release + events_failed + blocked + waits)
     assert world.simulator.running("thumbnails")["thumbnailer"].endswith(":1.0.0")
+    world.apply(code=3)
 
 
 def test_the_fleet_example_plays():
@@ -50,23 +103,31 @@ def test_the_fleet_example_plays():
     assert set(re.findall(r"scans/ocr:(\S+)", end)) == {"1.1.0"}
 
 
-def test_the_failed_release_in_the_manual_is_real():
-    with World(None) as world:
-        start(world, defaults={"link": {"config": {"retries": 3}}}, images={"2.0": "fails"})
-        output = ship(world, "2.0", code=3).output
-    shown = blocks("releasing", "text")[0].partition("...\n")[2]
-    assert CLOCK.sub("", shown) in CLOCK.sub("", output)
-
-
 def test_the_settings_for_releases_are_valid():
     settings = yaml.safe_load(*blocks("releasing", "yaml"))
     canary = yaml.safe_load(blocks("releasing", "diff")[0].partition("+")[2])
     with World(None) as world:
-        declare_fleet(world, 1, **settings)
+        declare_fleet(world, 7, **settings)
         declare_pipeline(world, "scans-canary", **canary)
         world.holds(traffic={"*": 1})
         world.apply()
-        assert running(world) == {"scans-01": "1.0", "scans-canary": "1.3.0-rc1"}
+        assert running(world)["scans-canary"] == "1.3.0-rc1"
+        assert set(running(world).values()) == {"1.0", "1.3.0-rc1"}
+
+        declare_pipeline(world, "scans-canary")
+        world.edit("functions/ocr.yaml", "1.0", "2.0")
+        assert blocks("releasing", "text")[0] in world.dectl("plan").stdout
+
+
+def test_an_apply_on_the_simulator_can_skip_the_wait():
+    local = yaml.safe_load(blocks("simulator", "yaml")[0])["environments"]["local"]
+    with World(None) as world:
+        declare_fleet(world, 1, rollout=local["rollout"])
+        world.holds(traffic={"*": 0.1})
+        world.apply()
+        world.clock.sleep(120)
+        world.edit("functions/ocr.yaml", "1.0", "2.0")
+        assert "waiting for" not in world.apply().output
 
 
 @pytest.mark.parametrize("block", blocks("simulator", "sh"))
