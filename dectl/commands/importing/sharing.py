@@ -33,8 +33,14 @@ def refuse_shared_edits(
 
 
 def _applied(tenant: Mapping[Address, Live], owner: Owner) -> set[Address]:
-    """Return what is ours. Where stamps were erased, the pipelines' fingerprints still tell."""
+    """Return the objects that this environment has applied.
+
+    A pipeline whose stamps were erased still lists its inputs. That list does not say which
+    project wrote it, so it counts only on a tenant where this environment owns something.
+    """
     applied = {address for address, live in tenant.items() if live.is_owned_by(owner)}
+    if not applied:
+        return set()
     for address, live in tenant.items():
         if (inputs := live.spec.get("inputs")) and (address in applied or not live.stamp):
             applied |= {address, *(used for used in live.uses if str(used) in inputs)}
