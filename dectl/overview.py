@@ -33,7 +33,7 @@ class Overview:
     drift: Drift
     objects: tuple[ObjectStatus, ...]
     command_options: tuple[str, ...] = field(repr=False)
-    """What aims a suggested command at this environment."""
+    """The flags, such as `-e prod`, that suggested commands need for this environment."""
 
     def json(self) -> dict[str, Any]:
         """`plan`, `findings`, `objects`, `problems` and `holds`, masked as commands print them."""
@@ -63,7 +63,7 @@ def get_overview(
     *,
     timeout: float = ApplyOptions.timeout,
 ) -> Overview:
-    """`make_plan`, `check_drift` and `get_status(check=True)`, for the requests of one."""
+    """Do `make_plan`, `check_drift` and `get_status(check=True)` with one read of the cluster."""
     workspace.refresh()
     loaded, options = workspace.load_to_apply(), with_settings(workspace, options)
     if code_changed_level(workspace) == "error":  # a mere warning is not worth reading history for
@@ -74,17 +74,17 @@ def get_overview(
         draft = gather(workspace, plain.facts.declarations, plain.observed, options)
     drift = _without_pending_creates(workspace, drift_of(workspace, plain, timeout))
     objects = status_of(workspace, plain, check=True, timeout=timeout)
-    typed = shared_options(workspace, folder=False)
+    flags = shared_options(workspace, folder=False)
     try:
         plan = applicable_plan(workspace, loaded, draft)
     except DectlError as refusal:
-        return Overview(None, refusal.diagnostics, drift, objects, typed)
-    return Overview(plan, plan.diagnostics, drift, objects, typed)
+        return Overview(None, refusal.diagnostics, drift, objects, flags)
+    return Overview(plan, plan.diagnostics, drift, objects, flags)
 
 
 def _without_pending_creates(workspace: Workspace, drift: Drift) -> Drift:
     """Drop "deleted" findings while another run applies: it may be about to create the objects."""
-    others = tuple(found for found in drift.findings if found.problem is not Problem.DELETED)
+    others = tuple(finding for finding in drift.findings if finding.problem is not Problem.DELETED)
     if len(others) == len(drift.findings):
         return drift
     lease = workspace.backend.read_lease(workspace.environment.owner)

@@ -46,7 +46,7 @@ def plan_forget(workspace: Workspace, typed: Sequence[str]) -> tuple[Plan, list[
     chosen: set[Address] = set()
     for text in typed:
         missing = f"{text} is not on the cluster, or is not owned by this environment"
-        hint = "`dectl status` lists what is."
+        hint = "`dectl status` lists the objects that it owns."
         chosen.update(require(text, owned, owner.prefix, missing, code="not-owned", hint=hint))
     desired = workspace.project.load(workspace.environment).desired
     lifecycle = Lifecycle(

@@ -29,16 +29,16 @@ def build_images(
     parallelism: int,
     on_progress: Callable[[Progress], None],
 ) -> BuildReport:
-    """No builder starts until the registry has answered for every image, and all are staged."""
+    """Build the missing images. All are looked up and staged before the first builder starts."""
     workspace.require_variables_used()
     loaded, host = workspace.load_offline(), workspace.host
     images = choose_images(loaded.desired, addresses)
     interrupted = False
     with open_registries(workspace) as registries:
-        found = in_parallel(registries.look_up, [image.target for image in images])
+        answers = in_parallel(registries.look_up, [image.target for image in images])
         outcomes = {
             image.target: ImageOutcome(ImageResult.PRESENT, answer.digest)
-            for image, answer in zip(images, found, strict=True)
+            for image, answer in zip(images, answers, strict=True)
             if answer
         }
         missing = [image for image in images if image.target not in outcomes]

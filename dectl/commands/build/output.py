@@ -28,7 +28,7 @@ class LogFollower:
 
 
 def end_of_log(staged: StagedBuild) -> list[str]:
-    """vastde writes its details to build.log, which is deleted with the staged copy."""
+    """The last lines of a builder's output, and of the build.log that vastde writes."""
     lines = _last_lines(staged.log)
     if (details := staged.context / "build.log").is_file():
         lines += ["--- build.log ---", *_last_lines(details)]

@@ -19,7 +19,7 @@ _PROGRESS_SECONDS = 1
 
 
 class BuildRunner:
-    """Threads only wait for builders. The caller's thread asks the registry, and gets Ctrl-C."""
+    """Runs builders in threads. Only the caller's thread asks the registry, and gets Ctrl-C."""
 
     def __init__(
         self,
@@ -51,16 +51,16 @@ class BuildRunner:
             pool.shutdown()
 
     def _start(self, staged: StagedBuild, pool: ThreadPoolExecutor) -> None:
-        """Ask again first: someone else may have pushed the tag while this build waited."""
+        """Start a builder, unless someone else has pushed the tag while this build waited."""
         image = staged.image
         try:
-            found = self._registries.look_up(image.target)
+            existing = self._registries.look_up(image.target)
         except RegistryError as failure:
             message = f"not built, since the tag may exist: {failure}"
             self._finish(image, ImageOutcome(ImageResult.FAILED, message=message))
             return
-        if found:
-            self._finish(image, ImageOutcome(ImageResult.PRESENT, found.digest))
+        if existing:
+            self._finish(image, ImageOutcome(ImageResult.PRESENT, existing.digest))
         else:
             self._report(image, f"building {image.target}")
             self._running[pool.submit(self._build, staged)] = staged
@@ -97,21 +97,21 @@ class BuildRunner:
                 return failed(f"{name} was ended by signal {-code}")
             if code:
                 return failed(f"{name} exited with {code}")
-            found = self._registries.look_up(target, architectures=True)
+            in_registry = self._registries.look_up(target, architectures=True)
         except OSError as failure:
             return failed(f"{name} could not be run: {failure.strerror}")
         except RegistryError as failure:
             return failed(f"{name} succeeded, but its image could not be checked: {failure}")
-        if not found:
+        if not in_registry:
             return failed(f"{name} succeeded, but did not push {target}")
-        if not found.runs_on(target.platform):
-            pushed = ", ".join(sorted(found.architectures))
+        if not in_registry.runs_on(target.platform):
+            pushed = ", ".join(sorted(in_registry.architectures))
             message = (
                 f"{name} pushed an image for {pushed}, and the function needs {target.platform}; "
                 "delete that tag from the registry before you build it again"
             )
-            return failed(message, found.digest)
-        return ImageOutcome(ImageResult.BUILT, found.digest)
+            return failed(message, in_registry.digest)
+        return ImageOutcome(ImageResult.BUILT, in_registry.digest)
 
     def _finish(self, image: Image, outcome: ImageOutcome) -> None:
         self.outcomes[image.target] = outcome

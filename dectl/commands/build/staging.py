@@ -68,7 +68,7 @@ def _refuse_unbuildable(image: Image, host: Host) -> None:
 
 
 def _copy_files(image: Image, context: Path) -> None:
-    """Modes are set outright, so that an image does not depend on the user's umask."""
+    """Copy the files with fixed modes, so that an image does not depend on the user's umask."""
     context.mkdir(parents=True)
     for file in image.build.files():
         _refuse_hidden_file(file, image)
@@ -82,7 +82,7 @@ def _copy_files(image: Image, context: Path) -> None:
 
 
 def _refuse_hidden_file(file: ContextFile, image: Image) -> None:
-    """Files such as .env and .aws/credentials hold logins, and a push cannot be taken back."""
+    """Raise for an untracked hidden file, such as .env, which may hold a login."""
     is_hidden = any(name.startswith(".") for name in file.path.split("/"))
     if is_hidden and file.untracked_path and not file.path.endswith(_IGNORE_FILES):
         raise DectlError.of(
@@ -95,7 +95,7 @@ def _refuse_hidden_file(file: ContextFile, image: Image) -> None:
 
 
 def _require_handler(image: Image, context: Path) -> None:
-    """A command of the user's may lay out its image as it likes, unless `source` names a file."""
+    """Raise if the handler is missing. A custom command needs it only if `source` names it."""
     handler = image.build.handler
     is_needed = not image.build.command or handler != DEFAULT_HANDLER
     if is_needed and not (context / handler).is_file():
@@ -129,7 +129,7 @@ def _vastde_command(image: Image, context: Path) -> list[str]:
 
 
 def _find_program(name: str, image: Image, context: Path, host: Host) -> str:
-    """A relative path means a staged file, so that the source tag covers a build script too."""
+    """Find the builder. A relative path means a staged file, which the source tag covers."""
     is_path = "/" in name
     search_path = host.environ.get("PATH", os.defpath)
     if found := shutil.which(context / name if is_path else name, path=search_path):

@@ -1,4 +1,4 @@
-"""Tells the journal as it is written, and forgets it."""
+"""Prints each step of the simulator's journal as it happens, and then drops it."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,8 +13,8 @@ from dectl.simulator.events.elements import Change
 from dectl.simulator.events.journal import Changed, DeadLetter, Fired, Step
 
 
-class UnreadError(Exception):
-    """The output is closed, as by `head`."""
+class OutputClosedError(Exception):
+    """Nothing reads the output any more, as when `head` has ended."""
 
 
 class Narrator:
@@ -28,7 +28,7 @@ class Narrator:
 
     def say(self, view: View) -> None:
         if not self._show(view):
-            raise UnreadError
+            raise OutputClosedError
 
     @contextmanager
     def following(self, stage: Stage) -> Iterator[None]:
@@ -49,7 +49,7 @@ class Narrator:
                 self.say(entry("unwatched", text, Style.DIM, bucket=bucket))
 
     def log(self, instance: Instance, log: Log) -> None:
-        """Tell a line of a call that is still running."""
+        """Print a log line of a call that is still running."""
         assert self._stage
         self._logs_told += 1
         masked = self._stage.mask.attempt(Attempt(logs=(log,)))
@@ -57,6 +57,7 @@ class Narrator:
             self.say(view)
 
     def untold(self, attempt: Attempt) -> Attempt:
+        """The attempt without the log lines that were printed while it ran."""
         return replace(attempt, logs=attempt.logs[self._logs_told :])
 
     def catch_up(self) -> None:
@@ -68,12 +69,12 @@ class Narrator:
         for step in steps:
             if isinstance(step, Changed):
                 self._bucket = step.change.bucket
-            if not self._is_beside_the_point(step, stage):
+            if not self._is_noise(step, stage):
                 for view in step_entries(step, stage.mask, self._tracebacks, fold=self._fold):
                     self.say(view)
 
-    def _is_beside_the_point(self, step: Step, stage: Stage) -> bool:
-        """A failed start that was told before, or the silence of another bucket's trigger."""
+    def _is_noise(self, step: Step, stage: Stage) -> bool:
+        """Whether a step repeats a failed start, or is another bucket's trigger not firing."""
         if self._failed_starts.is_repeated_by(step):
             return not isinstance(step, DeadLetter)
         if isinstance(step, Fired) and step.why_not:

@@ -25,6 +25,7 @@ _QUIET_MS = 80
 _PATIENCE_SECONDS = 0.5
 """How long a call may hold up a save."""
 _MOST_ECHOES = 3
+"""An echo is a change to a file while code runs. With more, the code must be writing it."""
 _FILE_CLOCK_LAG = 0.02
 _BY_PRODUCT = re.compile(r"(^|/)(\.|#|__pycache__/)|\.egg-info/|(~|\.log|\.out)$")
 """What editors, Python and a redirected terminal leave beside the files that people save."""
@@ -58,7 +59,11 @@ class Saves:
         self._thread.join()
 
     def take(self) -> dict[str, bool]:
-        """What was saved since the last time; false if it counts only by changing the project."""
+        """Return the paths that were saved since the last call.
+
+        A path maps to False if it may be a program's output. It then counts as a save only if
+        the project loads differently.
+        """
         if self._failure:
             hint = "Set WATCHFILES_FORCE_POLLING=1 to look for changes without the system's help."
             raise DectlError.of("system", f"cannot watch {self._root}: {self._failure}", hint=hint)
@@ -109,7 +114,7 @@ class Saves:
             self._watching.set()
             paths = {self._relative(path) for _, path in changes}
             with self._lock:
-                for path in filter(self._matters, self._within(paths)):
+                for path in filter(self._matters, self._with_files(paths)):
                     self._note(path)
                 self._end_a_long_call()
             if self._folders_outside() != outside:
@@ -123,17 +128,17 @@ class Saves:
     def _relative(self, path: Path | str) -> str:
         return Path(os.path.relpath(path, self._root)).as_posix()
 
-    def _within(self, paths: set[str]) -> set[str]:
-        """A folder that was moved is reported without its files."""
+    def _with_files(self, paths: set[str]) -> set[str]:
+        """Add the files of each folder, since a folder that was moved is reported without them."""
         folders = tuple(
             f"{path}/" for path in paths if not in_dot_folder(f"{path}/".replace("../", ""))
         )
         gone = (path for path in self._known if folders and path.startswith(folders))
-        come = (file for folder in folders for file in (self._root / folder).rglob("*"))
+        arrived = (file for folder in folders for file in (self._root / folder).rglob("*"))
         return {
             *paths,
             *(path for path in gone if not (self._root / path).exists()),
-            *({self._relative(file) for file in come} - self._known),
+            *({self._relative(file) for file in arrived} - self._known),
         }
 
     def _matters(self, path: str) -> bool:

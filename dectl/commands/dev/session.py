@@ -1,4 +1,4 @@
-"""The loop: follow saves, and play what comes from outside. All of it runs on one thread."""
+"""The loop of `dev`: reload after each save, and run each upload or tick. It has one thread."""
 
 import gc
 from collections import deque
@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
-from dectl.commands.dev.narrator import Narrator, UnreadError
+from dectl.commands.dev.narrator import Narrator, OutputClosedError
 from dectl.commands.dev.saves import Saves, SupersededError
 from dectl.commands.dev.stage import Occurrence, Stage
 from dectl.commands.dev.suggestions import upload_command
@@ -28,7 +28,7 @@ from dectl.workspace.workspace import Workspace
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 2000
 _POLL_SECONDS = 0.05
 _MOST_STARTED_AHEAD = 10
-_NO_SAVE_CAN_MEND = ("no-project", "no-environment", "unknown-environment")
+_FATAL_AT_START = ("no-project", "no-environment", "unknown-environment")
 
 
 @dataclass(frozen=True)
@@ -44,14 +44,14 @@ def develop(workspace: Workspace, options: DevOptions, show: Callable[[View], bo
     with ExitStack() as stack:
         try:
             _Session(workspace, options, Narrator(show, options.fold_tracebacks), stack).run()
-        except UnreadError:
+        except OutputClosedError:
             return
         except SimulatorError as failure:
             raise DectlError.of("simulator", str(failure)) from None
 
 
 class _Session:
-    """It is also the simulator's `Code`, so as to speak and to watch around each call."""
+    """One run of `dev`. It also wraps each call of function code, as the simulator's `Code`."""
 
     def __init__(
         self, workspace: Workspace, options: DevOptions, narrator: Narrator, stack: ExitStack
@@ -113,7 +113,7 @@ class _Session:
 
     def _begin(self) -> None:
         stage = self._load()
-        if any(found.code in _NO_SAVE_CAN_MEND for found in self._faults):
+        if any(fault.code in _FATAL_AT_START for fault in self._faults):
             raise DectlError(self._faults)
         if stage:
             self._switch_to(stage)
@@ -126,7 +126,7 @@ class _Session:
         if stage := self._stage:
             triggers = stage.topology.triggers_in_use()
             tries += filter(None, [upload_command(triggers, self._url, self._workspace)])
-            schedules = (each["name"] for each in triggers if each["type"] == "Schedule")
+            schedules = (trigger["name"] for trigger in triggers if trigger["type"] == "Schedule")
             tries += [f"dectl dev --tick {name}" for name in schedules if not self._tick][:1]
         name = stage.environment.name if stage else None
         self._narrator.say(ready_entry(name, self._url, self._buckets.names(), tries))
@@ -145,15 +145,15 @@ class _Session:
         self._saves.code_folders = stage.code_paths()
         if old:
             old.close()
+            for function in old.functions:
+                if old.setup_of(function) != stage.setup_of(function):
+                    self._processes.reload(function)
         elif self._tick:
             self._waiting.append(stage.schedule(self._tick))
-        for function in old.functions if old else ():
-            if old and old.setup_of(function) != stage.setup_of(function):
-                self._processes.reload(function)
         self._start_ahead(stage.functions)
 
     def _start_ahead(self, functions: Sequence[str]) -> None:
-        """So that installs and faults show before an event reaches them."""
+        """Start functions early, so that installs and errors show before the first event."""
         if len(functions) <= _MOST_STARTED_AHEAD:
             self._unstarted.update(functions)
 
@@ -192,10 +192,10 @@ class _Session:
 
     def _play(self, stage: Stage, occurrences: list[Occurrence], *, again: bool = False) -> None:
         with self._running(stage, occurrences):
-            for each in occurrences:
-                self._narrator.begin(each, again=again)
-                self._last, self._last_object = each, self._uploaded_by(each)
-                stage.queue(each)
+            for occurrence in occurrences:
+                self._narrator.begin(occurrence, again=again)
+                self._last, self._last_object = occurrence, self._uploaded_by(occurrence)
+                stage.queue(occurrence)
             stage.plane.drain()
 
     def _uploaded_by(self, occurrence: Occurrence) -> Object | None:
@@ -205,7 +205,7 @@ class _Session:
 
     @contextmanager
     def _running(self, stage: Stage, occurrences: Sequence[Occurrence] = ()) -> Iterator[None]:
-        """Whatever goes wrong is told, and leaves nothing queued."""
+        """Print the steps of the block. If it fails, print why, and empty the simulator's queue."""
         self._failed_starts.clear()
         self._failed_installs.clear()
         try:

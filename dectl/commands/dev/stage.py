@@ -31,7 +31,7 @@ _MOST_AT_ONCE = 1000
 
 
 class Stage:
-    """The simulator's state is thrown away at will; the buckets and the code outlive it."""
+    """A project on a throwaway simulator. The buckets and the code's processes outlive it."""
 
     def __init__(self, workspace: Workspace, code: Code, buckets: Buckets) -> None:
         self._buckets, self._run = buckets, ExitStack()
@@ -60,7 +60,7 @@ class Stage:
         self.open_plane()
 
     def open_plane(self) -> None:
-        """A new plane's clock starts at the time of day."""
+        """Start a new event plane, whose clock starts at the current time."""
         flat = self.environment.simulate.flat_events
         self.plane = EventPlane(
             self._simulator, self._code, buckets=self._buckets, flat_events=flat
@@ -70,7 +70,8 @@ class Stage:
     def watched(self) -> dict[str, str]:
         """The bucket of each element trigger."""
         return {
-            each["name"]: each["source_bucket_name"] for each in self.topology.element_triggers()
+            trigger["name"]: trigger["source_bucket_name"]
+            for trigger in self.topology.element_triggers()
         }
 
     def schedule(self, name: str) -> str:
@@ -83,9 +84,9 @@ class Stage:
         return (ours, self.environment) == (theirs, other.environment)
 
     def setup_of(self, function: str) -> object:
-        """While this stays equal, the function's processes can stay too."""
+        """A function's settings. While they stay equal, its processes need no restart."""
         declared = self.desired.function(function)
-        instances = (each.instance for each in self.topology.deployments.values())
+        instances = (deployment.instance for deployment in self.topology.deployments.values())
         return (
             declared and _without_source_tag(declared),
             declared and declared.code,
@@ -94,15 +95,16 @@ class Stage:
 
     @property
     def largest_batch(self) -> int:
-        sizes = (each.batch_size for each in self.topology.deployments.values())
+        sizes = (deployment.batch_size for deployment in self.topology.deployments.values())
         return min(max(sizes, default=1), _MOST_AT_ONCE)
 
     @property
     def functions(self) -> list[str]:
-        return sorted({each.instance.function for each in self.topology.deployments.values()})
+        deployments = self.topology.deployments.values()
+        return sorted({deployment.instance.function for deployment in deployments})
 
     def functions_with(self, files: Collection[Path]) -> list[str]:
-        """Those whose folder, or one of whose includes, holds one of the files."""
+        """The functions whose folder or includes hold one of the files."""
         return [
             function
             for function, paths in self._code_paths().items()
@@ -110,8 +112,9 @@ class Stage:
         ]
 
     def start(self, function: str) -> None:
-        for (pipeline, name), each in self.topology.deployments.items():
-            if each.instance.function == function and (init := self._code.start(each.instance)):
+        for (pipeline, name), deployment in self.topology.deployments.items():
+            instance = deployment.instance
+            if instance.function == function and (init := self._code.start(instance)):
                 self.plane.journal.append(Started(0, pipeline, name, init))
 
     def queue(self, occurrence: Occurrence) -> None:
@@ -147,12 +150,14 @@ def _package_paths(folder: Path) -> list[Path]:
 
 
 def _without_source_tags(desired: Desired) -> Desired:
-    objects = {address: _without_source_tag(each) for address, each in desired.objects.items()}
+    objects = {
+        address: _without_source_tag(declared) for address, declared in desired.objects.items()
+    }
     return replace(desired, objects=objects)
 
 
 def _without_source_tag(declared: Declared) -> Declared:
-    """A file that running code writes changes its source tag, which must not play it again."""
+    """Drop the source tag: a file that running code writes changes it, and is no save."""
     if not (declared.build and declared.build.has_source_tag):
         return declared
     return replace(declared, document=declared.document | {"image_tag": None})

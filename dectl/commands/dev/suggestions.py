@@ -15,18 +15,18 @@ _CURL = "curl -fsS"
 
 
 def upload_command(triggers: Iterable[Record], url: str, workspace: Workspace) -> str | None:
-    """Uploads one of the project's files if a trigger asks for its kind, and else some text."""
-    heard = [
+    """A command that uploads a sample file that a trigger accepts, or else some text."""
+    configs = [
         each["config"]
         for each in triggers
         if Action.PUT.setting in each["config"].get("events", ())
     ]
-    if not heard:
+    if not configs:
         return None
     # A later step's trigger usually waits for a kind of file that the project does not hold.
     config, sample = min(
-        ((each, _sample(_filter(each, "suffixes"), workspace)) for each in heard),
-        key=lambda found: found[1] is None,
+        ((each, _sample(_filter(each, "suffixes"), workspace)) for each in configs),
+        key=lambda pair: pair[1] is None,
     )
     name = PurePosixPath(sample).name if sample else f"hello{_filter(config, 'suffixes') or '.txt'}"
     place = quote(f"{config['source_bucket_name']}/{_filter(config, 'prefixes')}{name}")

@@ -1,1 +1,1 @@
-"""`doctor`: a cluster held against dectl's assumptions."""
+"""`doctor`: checking that a cluster behaves as dectl assumes."""

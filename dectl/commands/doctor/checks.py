@@ -1,4 +1,4 @@
-"""Trying, by reading only, what dectl relies on in a cluster.
+"""Checks, by reading only, everything that dectl relies on in a cluster.
 
 A check never quotes the cluster or an error: no redaction could know every private name.
 """
@@ -42,7 +42,7 @@ _REASONS = {
 
 
 def examine(workspace: Workspace) -> Iterator[Check]:
-    """A first contact with a cluster. Reads no object files."""
+    """Run every check against the environment's cluster. Reads no object files."""
     try:
         backend = workspace.backend
     except DectlError as failure:
@@ -79,7 +79,7 @@ def _attempt(name: str, probe: Callable[[], Finding], worst: Grade = Grade.FAILE
 
 
 def _access(session: Session) -> Iterator[Check]:
-    """One request settles all three: the session logs in on its way."""
+    """Check the login, the tenant and DataEngine's setup, all with one request."""
     try:
         settings = session.get("data-engine", "read the settings")
     except BackendError as failure:
@@ -196,7 +196,7 @@ def _filter(
         answer, _ = session.page(path, doing, **query)
     else:
         answer = session.rows(path, doing, **query)
-    expected, got = ({row["guid"] for row in found} for found in (selected, answer))
+    expected, got = ({row["guid"] for row in listed} for listed in (selected, answer))
     if expected and not got:
         return worst, "hides rows that match"
     if got - expected:

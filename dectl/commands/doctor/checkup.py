@@ -1,4 +1,4 @@
-"""What a check of a cluster found, and its view, which does not tell whose cluster it is."""
+"""The results of `doctor`, and their view, which never says whose cluster it is."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -39,10 +39,13 @@ _STYLES = {
 
 
 def doctor_view(checks: Sequence[Check], version: str) -> View:
-    rows = [((each.outcome, each.name, each.detail), _STYLES[each.outcome]) for each in checks]
-    outcomes = Counter(each.outcome for each in checks)
+    rows = [((check.outcome, check.name, check.detail), _STYLES[check.outcome]) for check in checks]
+    outcomes = Counter(check.outcome for check in checks)
     counts = ", ".join(f"{outcomes[grade]} {grade}" for grade in Grade)
     summary = Line(f"dectl {version}: {counts}.", Style.BOLD)
     lines = [*table(("RESULT", "CHECK", "DETAIL"), rows), Line(), summary]
-    data = [{"name": c.name, "outcome": c.outcome, "detail": c.detail or None} for c in checks]
+    data = [
+        {"name": check.name, "outcome": check.outcome, "detail": check.detail or None}
+        for check in checks
+    ]
     return PlainView(lines, {"dectl_version": version, "checks": data})

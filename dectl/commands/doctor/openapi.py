@@ -1,4 +1,4 @@
-"""Holding the routes and fields that dectl sends against a cluster's OpenAPI document."""
+"""Compares the routes and fields that dectl sends with a cluster's OpenAPI document."""
 
 import re
 from collections.abc import Iterator
@@ -63,9 +63,9 @@ def _faults(document: Row, schema: Any, value: Any, at: str = "") -> list[str]:
     fitting = _TYPES[type(value)]
     expected = fitting[0]
     candidates = [
-        _faults_in(document, each, value, at)
-        for each in _alternatives(document, schema)
-        if any(name in each.get("type", name) for name in fitting)  # one name, or a list
+        _faults_in(document, alternative, value, at)
+        for alternative in _alternatives(document, schema)
+        if any(name in alternative.get("type", name) for name in fitting)  # one name, or a list
     ]
     return min(candidates, key=len, default=[f"{at.rstrip('.') or 'the body'} is no {expected}"])
 
@@ -94,11 +94,11 @@ def _alternatives(document: Row, schema: Any) -> list[Row]:
     schema = _resolved(document, schema)
     groups = [[part] for part in schema.get("allOf", ())]
     groups += [schema[key] for key in ("anyOf", "oneOf") if key in schema]
-    found = [schema]
+    combinations = [schema]
     for group in groups:
         options = [option for part in group for option in _alternatives(document, part)]
-        found = [_merged(one, option) for one in found for option in options]
-    return found
+        combinations = [_merged(one, option) for one in combinations for option in options]
+    return combinations
 
 
 def _merged(one: Row, other: Row) -> Row:

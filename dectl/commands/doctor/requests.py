@@ -84,7 +84,7 @@ def requests() -> list[Request]:
 
 
 def _bodies(kind: Kind, document: Row, foreign: tuple[str, ...] = ()) -> tuple[Row, Row]:
-    """`foreign` names the fields that belong to another type."""
+    """The shortest and the fullest body for a kind. `foreign` fields are of another type."""
     plain = canonical(kind, {"name": _ANY} | document)
     rules = KINDS[kind]
     every = _filled(rules.fields) | {name: name in _FLAGS or _ANY for name in rules.write_only}

@@ -24,13 +24,15 @@ def check_drift(workspace: Workspace, *, timeout: float = ApplyOptions.timeout) 
 
 
 def drift_of(workspace: Workspace, plan: Plan, timeout: float) -> Drift:
-    # What only a live pipeline names has not been looked for, so it is not known to be absent.
+    # Read the objects that only a live pipeline names, or they would look deleted.
     live = dict(plan.observed.objects)
     if unread := used_by_owned(plan) - live.keys() - plan.facts.declarations.mentioned:
         live |= workspace.backend.observe(lambda address, _: address in unread).objects
     pipelines = plan.observed.pipelines_of(plan.desired.owner).values()
     rollouts = check_rollouts(workspace.backend, plan.desired, pipelines, timeout)
-    stuck = {a: each.detail for a, each in rollouts.items() if each.condition is Condition.STUCK}
+    stuck = {
+        a: health.detail for a, health in rollouts.items() if health.condition is Condition.STUCK
+    }
     drift = DriftSurvey(plan, live, cached_commit_reader(workspace), stuck).drift()
     return replace(drift, findings=(*drift.findings, *_twins(workspace, plan)))
 

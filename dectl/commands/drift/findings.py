@@ -46,7 +46,7 @@ class DriftFinding:
     differences: tuple[FieldChange, ...] = ()
     """From the cluster to Git, where it is not known which of them changed."""
     advice: str | None = None
-    """For a twin, how to be rid of it."""
+    """For a twin, how to retire it."""
 
 
 @dataclass(frozen=True)
@@ -85,9 +85,9 @@ class DriftSurvey:
 
     def drift(self) -> Drift:
         addresses = sorted({*self.declared, *self.owned, *used_by_owned(self.plan)})
-        findings = tuple(found for address in addresses for found in self._findings(address))
+        findings = tuple(finding for address in addresses for finding in self._findings(address))
         held = {address: stamp for address, stamp in self.owned.items() if stamp.held}
-        drifted = {found.address for found in findings}
+        drifted = {finding.address for finding in findings}
         waiting = {
             address: self._why_waiting(change)
             for address, change in self.changes.items()
@@ -100,7 +100,7 @@ class DriftSurvey:
         return Drift(findings, held, waiting, self.plan, self._uncommitted())
 
     def _uncommitted(self) -> dict[Address, Stamp]:
-        """Committing the same files restamps nothing, so what matches a commit is left out."""
+        """Objects last applied from uncommitted files, unless those have been committed since."""
         commit = self.plan.desired.commit
         in_git = self.declared.keys() - self.changes.keys() if commit and not commit.dirty else ()
         return {
@@ -132,7 +132,7 @@ class DriftSurvey:
             yield DriftFinding(address, Problem.STUCK, self.stuck[address])
 
     def _failed_release(self, live: Live) -> str | None:
-        """Say how a release failed that a pipeline still runs. A crash shows in its status."""
+        """Say why the release that a pipeline still runs failed. Its status reports a crash."""
         failure = self.plan.facts.failure_of(live) if live.address.kind is Kind.PIPELINE else None
         if failure is None or failure.cause is Cause.CRASH:
             return None
@@ -149,15 +149,17 @@ class DriftSurvey:
                     return f"{user} was deployed with it"
                 if str(address) in pipeline.spec["inputs"]:
                     return f"{user} was saved with it"
+        if address not in self.declared:
+            return None
         commits = {stamp.commit for stamp in self.owned.values() if stamp.commit}
-        for commit in sorted(commits) if address in self.declared else ():
+        for commit in sorted(commits):
             old = None if commit.dirty else self.past(commit.sha)
             if old and address in old.objects:
                 return f"commit {commit} declared it, and was applied here"
         return None
 
     def _is_dropped(self, address: Address, pipeline: Live) -> bool:
-        """Git equal to live is not drift: the pipeline's file no longer names the object."""
+        """Whether the files have dropped the object too, so that its absence is not drift."""
         change = self.changes.get(pipeline.address)
         write = change.write if change else None
         return bool(
@@ -176,8 +178,8 @@ class DriftSurvey:
         edits = Edits(live, stamp, wanted, self.plan.desired, self.plan.observed, self.past)
         if untouched is None:
             why = "its stamp was made with other `ignore` rules, or by another dectl"
-            found = DriftFinding(address, Problem.CANNOT_TELL, why, differences=differences)
-            return found if differences and not stamp.held and edits.fields() != () else None
+            finding = DriftFinding(address, Problem.CANNOT_TELL, why, differences=differences)
+            return finding if differences and not stamp.held and edits.fields() != () else None
         saved_differs = not wanted or self._loses_content(live, wanted)
         if not saved_differs and live.deployed in (None, live.spec):
             return None
@@ -189,7 +191,9 @@ class DriftSurvey:
             return DriftFinding(address, Problem.EDITED, since, _reach_of(fields), fields)
         if fields is None and (differences or not wanted):
             why = f"{since}; the old values cannot be recovered from this clone"
-            return DriftFinding(address, Problem.EDITED, why, _blind_reach(live), (), differences)
+            return DriftFinding(
+                address, Problem.EDITED, why, _reach_without_fields(live), (), differences
+            )
         return None
 
     def _not_ours(self, live: Live) -> DriftFinding:
@@ -201,18 +205,19 @@ class DriftSurvey:
         return DriftFinding(live.address, Problem.UNSTAMPED, why, differences=differences)
 
     def _differences(self, live: Live) -> tuple[FieldChange, ...]:
-        """The plan's fields, less the stamps, fingerprints and pins that dectl adds."""
+        """The fields that the plan would change, except dectl's stamps, fingerprints and pins."""
         change = self.changes.get(live.address)
         if not (change and change.write and self._loses_content(live, change.write.spec)):
             return ()
         return tuple(
-            each
-            for each in change.fields
-            if each.path[0] not in ("stamp", "inputs") and not self._follows_git(each, change)
+            difference
+            for difference in change.fields
+            if difference.path[0] not in ("stamp", "inputs")
+            and not self._follows_git(difference, change)
         )
 
     def _follows_git(self, difference: FieldChange, change: Change) -> bool:
-        """Whether it is a pin that dectl would add, or move along with its function."""
+        """Whether a difference is only a pin that dectl adds, or moves with its function."""
         match difference.path:
             case ("manifest", "function_deployments", _, "revision"):
                 explicit = value_at(self._file_form(change.address), difference.path)
@@ -247,7 +252,7 @@ class DriftSurvey:
 
 
 def _changes_hands(change: Change | None) -> bool:
-    """Git asks for it, with `adopt` or `removed`, so it only waits for an apply."""
+    """Whether dectl.yaml adopts or forgets the object. That is a pending change, not drift."""
     if change is None or change.block:
         return False
     return change.action is Action.FORGET or change.reason_code is Reason.NOT_OWNED
@@ -256,18 +261,20 @@ def _changes_hands(change: Change | None) -> bool:
 def _only_follows(change: Change, drifted: set[Address]) -> bool:
     """Whether a pipeline is planned for no other reason than the drift of what it uses."""
     is_running = change.live is not None and change.live.runs_latest
-    follows = all(each.path[0] == "inputs" or each.after_note for each in change.fields)
-    inputs = {each.path[1] for each in change.fields if each.path[0] == "inputs"}
+    follows = all(
+        difference.path[0] == "inputs" or difference.after_note for difference in change.fields
+    )
+    inputs = {difference.path[1] for difference in change.fields if difference.path[0] == "inputs"}
     causes = {str(address) for address in drifted & change.needs}
     return is_running and follows and bool(causes) and inputs <= causes
 
 
 def _reach_of(fields: tuple[EditedField, ...]) -> Reach | None:
-    reaches = {each.reach for each in fields}
+    reaches = {edit.reach for edit in fields}
     return reaches.pop() if len(reaches) == 1 else Reach.BOTH
 
 
-def _blind_reach(live: Live) -> Reach | None:
+def _reach_without_fields(live: Live) -> Reach | None:
     if live.address.kind is not Kind.PIPELINE:
         return None
     if live.deployed is None:

@@ -24,27 +24,29 @@ class Remedy:
     keep: Command | None = None
     discard: Command | None = None
     repair: Command | None = None
-    """For a finding with no edit to choose about."""
+    """For a finding that is no edit, so that there is nothing to keep or discard."""
     also_discards: tuple[Address, ...] = ()
     advice: str | None = None
 
 
 class Remedies:
-    """Indexed once, since a tenant whose stamps are all gone has a finding for every object."""
+    """Finds each finding's remedy. It builds an index, as every object may have a finding."""
 
     def __init__(self, drift: Drift, options: Sequence[str]) -> None:
         """Every command ends in `options`."""
         self._held, self._plan, self._options = drift.held, drift.plan, options
         self._findings: dict[Address, list[DriftFinding]] = defaultdict(list)
-        for found in drift.findings:
-            self._findings[found.address].append(found)
+        for finding in drift.findings:
+            self._findings[finding.address].append(finding)
         self._uses = drift.plan.facts.declarations.uses
         self._blocked = {
             change.address: change.block
             for change in drift.plan.changes
             if change.block and change.block.guard == "hold"
         }
-        undecided = {f.address for f in drift.findings if not f.problem.is_of_health}
+        undecided = {
+            finding.address for finding in drift.findings if not finding.problem.is_of_health
+        }
         self._free_users: dict[Address, list[Address]] = defaultdict(list)
         for user in sorted(
             self._uses.keys() - undecided - drift.held.keys() - self._blocked.keys()
@@ -109,16 +111,20 @@ class Remedies:
         return dectl(label, *arguments, *self._options)
 
     def _apply(self, address: Address) -> tuple[_Arguments, tuple[Address, ...]]:
-        """Return the apply that restores an object, and the other edits that it cannot spare.
+        """Return the apply that restores an object, and the other edits that it discards too.
 
         Pipelines follow what they use, and a targeted pipeline brings along all that it uses.
         """
         targets = [address, *self._free_users[address]]
         reached = set(targets).union(*(self._uses.get(target, ()) for target in targets))
-        settled = [found for each in sorted(reached) for found in self._findings[each]]
-        flags = dict.fromkeys(flag for found in settled for flag in self._flags(found))
+        settled = [finding for other in sorted(reached) for finding in self._findings[other]]
+        flags = dict.fromkeys(flag for finding in settled for flag in self._flags(finding))
         words = (word for option in (*flags, *map(_target, targets)) for word in option)
-        others = (f.address for f in settled if f.address != address and _has_edit(f))
+        others = (
+            finding.address
+            for finding in settled
+            if finding.address != address and _has_edit(finding)
+        )
         return ("apply", *words), tuple(others)
 
     def _flags(self, finding: DriftFinding) -> Iterator[_Arguments]:

@@ -47,7 +47,7 @@ class DriftView:
         if holds := self.drift.plan.holds:
             yield from (*hold_lines(holds), Line())
         for title, notes in self._not_drift().items():
-            yield from _apart(f"{title}:", notes)
+            yield from _titled_list(f"{title}:", notes)
         yield Line(self._summary(), Style.BOLD)
 
     def json(self) -> dict[str, Any]:
@@ -65,12 +65,12 @@ class DriftView:
 
     def page(self) -> Page:
         names, details = [], []
-        for each in sorted(self.drift.findings, key=lambda f: f.problem is not Problem.DELETED):
-            name, *lines = texts(self._finding_lines(each))
+        for finding in sorted(self.drift.findings, key=lambda f: f.problem is not Problem.DELETED):
+            name, *lines = texts(self._finding_lines(finding))
             names.append(name)
             lines = [line.removeprefix("    ") for line in lines]
-            subject = str(each.address)
-            details.append(Section(_PROBLEMS[each.problem], lines, subject=subject, folded=True))
+            subject = str(finding.address)
+            details.append(Section(_PROBLEMS[finding.problem], lines, subject=subject, folded=True))
         apart = [
             Section(title, [f"{address}: {note}" for address, note in notes.items()], folded=True)
             for title, notes in self._not_drift().items()
@@ -102,20 +102,20 @@ class DriftView:
             yield from _field_lines(field, finding)
         if finding.differences:
             yield Line("    These differ, and either side may have changed:")
-        for each in finding.differences:
-            yield Line(f"    ? {short_path(each.path)}", Style.YELLOW)
-            yield from _values({"wanted": each.after, "live": each.before})
-        way = self._remedies.of(finding)
-        if way.advice:
-            yield Line(f"    {way.advice}")
-        if way.also_discards:
-            others = ", ".join(map(str, way.also_discards))
+        for difference in finding.differences:
+            yield Line(f"    ? {short_path(difference.path)}", Style.YELLOW)
+            yield from _values({"wanted": difference.after, "live": difference.before})
+        remedy = self._remedies.of(finding)
+        if remedy.advice:
+            yield Line(f"    {remedy.advice}")
+        if remedy.also_discards:
+            others = ", ".join(map(str, remedy.also_discards))
             yield Line(f"    The apply also discards the edits to {others}.", Style.YELLOW)
-        for command in filter(None, (way.keep, way.discard, way.repair)):
+        for command in filter(None, (remedy.keep, remedy.discard, remedy.repair)):
             yield Line(f"    {command.label + ':':<9}{command}")
 
     def _finding_json(self, finding: DriftFinding) -> dict[str, Any]:
-        way = self._remedies.of(finding)
+        remedy = self._remedies.of(finding)
         return {
             "address": str(finding.address),
             "kind": finding.problem,
@@ -133,14 +133,18 @@ class DriftView:
                 for field in finding.fields
             ],
             "differences": [
-                {"path": ".".join(each.path), "wanted": each.after, "live": each.before}
-                for each in finding.differences
+                {
+                    "path": ".".join(difference.path),
+                    "wanted": difference.after,
+                    "live": difference.before,
+                }
+                for difference in finding.differences
             ],
-            "keep": way.keep and str(way.keep),
-            "discard": way.discard and str(way.discard),
-            "repair": way.repair and str(way.repair),
-            "also_discards": [str(address) for address in way.also_discards],
-            "advice": way.advice,
+            "keep": remedy.keep and str(remedy.keep),
+            "discard": remedy.discard and str(remedy.discard),
+            "repair": remedy.repair and str(remedy.repair),
+            "also_discards": [str(address) for address in remedy.also_discards],
+            "advice": remedy.advice,
         }
 
 
@@ -170,7 +174,7 @@ def _values(values: Mapping[str, Any]) -> Iterator[Line]:
         yield Line(f"        {label:<9}{'(absent)' if value is None else shown(value)}")
 
 
-def _apart(title: str, notes: Mapping[Address, str]) -> Iterator[Line]:
+def _titled_list(title: str, notes: Mapping[Address, str]) -> Iterator[Line]:
     if notes:
         yield Line(title)
         yield from (Line(f"  {address}: {note}") for address, note in notes.items())

@@ -51,7 +51,7 @@ def cluster_history(workspace: Workspace, typed: str, limit: int) -> ClusterHist
         hint = "Leave out --cluster, or ask the plug-in's author for `revisions`."
         raise DectlError.of("unsupported", "this backend cannot list revisions", hint=hint)
     observed = backend.observe(lambda *_: True)
-    live = _the_one(typed, observed, workspace.environment.owner.prefix)
+    live = _single_match(typed, observed, workspace.environment.owner.prefix)
     revisions = backend.revisions(live, limit + 1)  # one more, to tell what the oldest changed
     images = backend.images(_functions_in(revisions, observed))
 
@@ -70,13 +70,13 @@ def cluster_history(workspace: Workspace, typed: str, limit: int) -> ClusterHist
     past = cached_commit_reader(workspace, [each.sha for each in commits])
     tracer = Origins(live, revisions, commits, past, images, ignored)
     origins = [tracer.of(index) for index in range(len(revisions[:limit]))]
-    known = subjects(workspace.root, {each.commit.sha for each in origins if each.commit})
+    subject_of = subjects(workspace.root, {each.commit.sha for each in origins if each.commit})
     users = _deployed(live, observed)
     entries = [
         Entry(
             revision,
             origin,
-            known.get(origin.commit.sha) if origin.commit else None,
+            subject_of.get(origin.commit.sha) if origin.commit else None,
             users.get(revision.number, ()),
             changes(index),
         )
@@ -85,7 +85,7 @@ def cluster_history(workspace: Workspace, typed: str, limit: int) -> ClusterHist
     return ClusterHistory(live, entries, len(revisions) > limit, users.get(None, ()))
 
 
-def _the_one(typed: str, observed: Observed, prefix: str) -> Live:
+def _single_match(typed: str, observed: Observed, prefix: str) -> Live:
     missing = f"there is no {typed} on the cluster"
     hint = "`dectl status` lists this environment's objects."
     first, *others = require(typed, observed.objects, prefix, missing, hint=hint)
@@ -114,7 +114,7 @@ def _deployed(live: Live, observed: Observed) -> Mapping[int | None, list[Addres
 
 
 def _ignored(workspace: Workspace, address: Address) -> Sequence[str]:
-    """A fault in today's files must not hide the past."""
+    """The object's ignored fields. Errors in today's files are not raised."""
     return workspace.project.load(workspace.environment).desired.ignored_fields(address)
 
 

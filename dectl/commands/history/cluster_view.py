@@ -84,8 +84,10 @@ def _changes(live: Live, entry: Entry) -> Iterator[Line]:
             yield Line(f"    image {image_name(entry.revision.spec)}")
         return
     # A function's fingerprint moves with its pin, which says more.
-    telling = [each for each in entry.changes if not ".".join(each.path).startswith("inputs.func")]
-    fields = telling or entry.changes
+    significant = [
+        change for change in entry.changes if not ".".join(change.path).startswith("inputs.func")
+    ]
+    fields = significant or entry.changes
     for field in fields[:_MOST_FIELDS]:
         yield from field_lines(field)
     if len(fields) > _MOST_FIELDS:

@@ -53,7 +53,9 @@ def _releases(
     workspace: Workspace, entries: list[LogEntry], typed: str | None
 ) -> Iterator[Release]:
     nothing = Desired(workspace.environment.owner, {})
-    shas = [each.sha for each in entries] + [each.parent for each in entries[-1:] if each.parent]
+    shas = [entry.sha for entry in entries]
+    if entries and entries[-1].parent:
+        shas.append(entries[-1].parent)
     versions, ahead = tee(map(commit_reader(workspace, shas), shas))
     # Compare with the last commit that loaded, so that a repair shows what it really changes.
     earlier, related = islice(filter(None, ahead), 1, None), RelatedObjects()
@@ -91,13 +93,13 @@ def history_view(releases: Sequence[Release]) -> View:
     lines = [line for release in releases for line in _lines(release)]
     commits = [
         {
-            "commit": each.commit.sha,
-            "date": each.commit.date.isoformat(),
-            "author": each.commit.author,
-            "subject": each.commit.subject,
-            "changes": each.changes and [change_json(change) for change in each.changes],
+            "commit": release.commit.sha,
+            "date": release.commit.date.isoformat(),
+            "author": release.commit.author,
+            "subject": release.commit.subject,
+            "changes": release.changes and [change_json(change) for change in release.changes],
         }
-        for each in releases
+        for release in releases
     ]
     return PlainView(lines or [Line("No commit changed it.")], {"commits": commits})
 
@@ -110,5 +112,6 @@ def _lines(release: Release) -> Iterator[Line]:
         yield Line("  its files have errors, so it cannot be applied", Style.RED)
     for change in release.changes or ():
         yield Line(f"  {change.address}: {change.reason}")
-        for field in change.fields if change.action is Action.UPDATE else ():
-            yield from field_lines(field)
+        if change.action is Action.UPDATE:
+            for field in change.fields:
+                yield from field_lines(field)

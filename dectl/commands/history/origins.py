@@ -1,7 +1,7 @@
 """Where a revision came from.
 
-The stamp is on the object, not on its revisions, and an edit in the UI carries it along. So it
-vouches only for content that has its digest; the rest is compared with the commits.
+The stamp is on the object, not on its revisions, and an edit in the UI carries it along. So the
+stamp proves only the revision whose content has its digest. Others are compared with the commits.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -69,7 +69,7 @@ class Origins:
 
     @cached_property
     def _rules(self) -> Sequence[str] | None:
-        """None if there is no digest that can be checked."""
+        """The `ignore` rules that the stamp's digest was made with, or None if they are unknown."""
         return stamped_rules(self.live.stamp, self.ignored) if self.live.stamp else None
 
     @cached_property
@@ -113,20 +113,20 @@ class Origins:
         return is_exact and not _same_image(self._asked(revision), revision.spec)
 
     def _was_stamped_later(self, revision: Revision) -> bool:
-        """A function that keeps its image gets a new stamp, but no new revision."""
+        """Whether a function was stamped after this revision, by an apply that kept its image."""
         if self.live.address.kind is not Kind.FUNCTION or not (self._commit and revision.created):
             return False
-        dates = (each.date for each in self.commits if each.sha.startswith(self._commit.sha))
+        dates = (commit.date for commit in self.commits if commit.sha.startswith(self._commit.sha))
         return any(date > revision.created for date in dates)
 
     def _changes_only_ignored(self, index: int) -> bool:
-        """Which dectl never does."""
+        """Whether a revision changed only ignored fields, which dectl itself never does."""
         specs = [revision.spec for revision in self.revisions[index : index + 2]]
         digests = {digest(spec, self.ignored) for spec in specs}
         return specs[0] != specs[-1] and len(digests) == 1
 
     def _introducing_commit(self, revision: Revision) -> str | None:
-        """A later commit does not count: it may be the import of an edit."""
+        """The commit that first declared this content. One made later may be an import."""
 
         def declares(commit: LogEntry) -> bool:
             desired = self.past(commit.sha)
@@ -149,7 +149,7 @@ class Origins:
         return is_same and all(self._pins_agree(desired, declared, spec))
 
     def _pins_agree(self, desired: Desired, declared: Spec, spec: Spec) -> Iterator[bool]:
-        """A file leaves the revision to dectl, which pins the one with the commit's image."""
+        """For each pinned deployment, whether its revision has the image that the commit names."""
         for name, pin in pins_of(spec).items():
             deployment = deployments(declared).get(name, {})
             function = function_of(deployment)

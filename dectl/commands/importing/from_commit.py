@@ -15,22 +15,22 @@ from dectl.workspace.workspace import Workspace
 
 
 def import_from_commit(workspace: Workspace, ref: str, addresses: Sequence[str]) -> Imported:
-    """Edit the files of what `addresses` match; with none, of all that the commit declared too."""
+    """Edit objects' files to match a commit: those at `addresses`, or all that it declared."""
     today = workspace.load().desired
     then = as_named_today(workspace, workspace.load_at(ref).desired, today.objects)
     both, prefix = then.objects.keys() & today.objects.keys(), today.owner.prefix
-    found = [
+    matches = [
         require(text, both, prefix, f"{text} is not declared both now and at {ref}")
         for text in addresses
     ]
     draft, objects = Draft(workspace.tree, workspace.environment), []
     diagnostics: list[Diagnostic] = []
-    for address in sorted(set().union(*found) or both, key=in_write_order):
+    for address in sorted(set().union(*matches) or both, key=in_write_order):
         declared = today.objects[address]
         own_prefix = "" if KINDS[address.kind].is_tenant_wide else prefix
         document, wanted = (
-            without_prefix(each.objects[address].document, own_prefix, today.addresses)
-            for each in (today, then)
+            without_prefix(version.objects[address].document, own_prefix, today.addresses)
+            for version in (today, then)
         )
         folded = draft.update(declared, document, canonical(address.kind, wanted))
         diagnostics += left_alone(address, folded, "that commit")

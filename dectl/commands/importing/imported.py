@@ -50,11 +50,11 @@ class Imported:
 
     @property
     def complete(self) -> bool:
-        return all(each.complete for each in self.objects)
+        return all(imported.complete for imported in self.objects)
 
 
 def folded_object(declared: Declared, folded: Sequence[FieldUpdate]) -> ImportedObject:
-    fields = tuple(each for each in folded if not each.obstacle)
+    fields = tuple(update for update in folded if not update.obstacle)
     complete = len(fields) == len(folded)
     outcome = Effect.UPDATED if fields else Effect.UNCHANGED
     reason = None if complete else "some values must be changed by hand"
@@ -67,11 +67,13 @@ def left_alone(
     address: Address, folded: Sequence[FieldUpdate], source: str
 ) -> Iterator[Diagnostic]:
     """Warn of each field that could not be edited, with the value that its `source` has."""
-    for each in (each for each in folded if each.obstacle):
-        message = f"{address}: {'.'.join(each.path)} was left alone, because {each.obstacle}"
-        value = json.dumps(each.after, ensure_ascii=False)
-        message += f"; {source} " + ("does not have it" if each.after is None else f"has {value}")
-        yield warning("not-folded", message, each.location, "Make this change by hand.")
+    for update in folded:
+        if not update.obstacle:
+            continue
+        message = f"{address}: {'.'.join(update.path)} was left alone, because {update.obstacle}"
+        value = json.dumps(update.after, ensure_ascii=False)
+        message += f"; {source} " + ("does not have it" if update.after is None else f"has {value}")
+        yield warning("not-folded", message, update.location, "Make this change by hand.")
 
 
 _MARKS = {
@@ -90,19 +92,19 @@ class ImportView:
 
     def text(self) -> Iterator[Line]:
         objects = self.imported.objects
-        for each in objects:
-            mark, style = _MARKS[each.outcome]
-            what = " ".join(filter(None, (each.outcome, each.file)))
-            why = f" ({each.reason})" if each.reason else ""
-            yield Line(f"{mark} {each.address}: {what}{why}", style)
-            for field in each.fields:
+        for imported in objects:
+            mark, style = _MARKS[imported.outcome]
+            what = " ".join(filter(None, (imported.outcome, imported.file)))
+            why = f" ({imported.reason})" if imported.reason else ""
+            yield Line(f"{mark} {imported.address}: {what}{why}", style)
+            for field in imported.fields:
                 now = (
                     "removed"
                     if field.after is None
                     else json.dumps(field.after, ensure_ascii=False)
                 )
                 yield Line(f"    {short_path(field.path)}: {now}")
-        counts = Counter(each.outcome for each in objects)
+        counts = Counter(imported.outcome for imported in objects)
         summary = ", ".join(f"{counts[outcome]} {outcome}" for outcome in Effect if counts[outcome])
         yield Line(f"Import: {summary or 'the cluster holds nothing'}.", Style.BOLD)
         if self.imported.adopt_entry:
@@ -117,12 +119,12 @@ class ImportView:
     def json(self) -> dict[str, Any]:
         objects = [
             {
-                "address": str(each.address),
-                "outcome": each.outcome,
-                "file": each.file,
-                "reason": each.reason,
-                "fields": [{"path": ".".join(f.path), "after": f.after} for f in each.fields],
+                "address": str(imported.address),
+                "outcome": imported.outcome,
+                "file": imported.file,
+                "reason": imported.reason,
+                "fields": [{"path": ".".join(f.path), "after": f.after} for f in imported.fields],
             }
-            for each in self.imported.objects
+            for imported in self.imported.objects
         ]
         return {"complete": self.imported.complete, "objects": objects}

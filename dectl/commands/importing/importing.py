@@ -55,11 +55,11 @@ def import_objects(
     observed = workspace.backend.observe(lambda *_: True)
     tenant = {address: live for address, live in observed.objects.items() if not live.is_deleting}
     prefix = desired.owner.prefix
-    found = [require(text, tenant, prefix, f"{text} is not on the cluster") for text in addresses]
-    asked = set().union(*found)
+    matches = [require(text, tenant, prefix, f"{text} is not on the cluster") for text in addresses]
+    asked = set().union(*matches)
     observed = with_images(workspace.backend, observed, _pins(asked or tenant, tenant))
     importer = _Importer(workspace, desired, observed, tenant, asked, saved=saved)
-    unasked = [
+    everything = [
         a
         for a, live in tenant.items()
         if not KINDS[a.kind].is_tenant_wide
@@ -67,7 +67,7 @@ def import_objects(
         or live.is_owned_by(desired.owner)
     ]
     return importer.run(
-        asked or unasked, resolve(filterfalse(is_pattern, addresses), asked, prefix)
+        asked or everything, resolve(filterfalse(is_pattern, addresses), asked, prefix)
     )
 
 
@@ -103,7 +103,7 @@ class _Importer:
         self._diagnostics: list[Diagnostic] = []
 
     def run(self, chosen: Collection[Address], spelled: Collection[Address]) -> Imported:
-        """`spelled` are those asked for by name, and not by a pattern."""
+        """Import the `chosen` objects. `spelled` are those that were named without a pattern."""
         drafts = {
             address
             for address in chosen
@@ -121,15 +121,16 @@ class _Importer:
             _left_out(address) if address in drafts else self._import(self.tenant[address])
             for address in ordered
         )
-        written = [each for each in objects if each.is_written]
+        written = [imported for imported in objects if imported.is_written]
         refuse_shared_edits(self.workspace, written, self.tenant)
         self._check_project(written)
         self._draft.save()
         self._diagnostics += self._variables_to_supply(written)
-        owner, found = self.desired.owner, (self.tenant[each.address] for each in written)
+        owner = self.desired.owner
+        imported_live = (self.tenant[imported.address] for imported in written)
         others = {
             live.address: live.stamp.owner if live.stamp else None
-            for live in found
+            for live in imported_live
             if not live.is_owned_by(owner)
         }
         entry = adopt_entries(others, owner) if others else ""
@@ -157,7 +158,7 @@ class _Importer:
             return ImportedObject(address, Effect.SKIPPED, reason=reason, complete=complete)
 
     def _brought_by(self, pipeline: Live) -> set[Address]:
-        """What it uses, except what dectl itself made it use without owning that."""
+        """What a pipeline uses, except unowned objects that its file used without declaring."""
         written = self._written(pipeline)
         borrowed = references(written) - self._declared if written else frozenset()
         return {
@@ -228,10 +229,10 @@ class _Importer:
         return folded_object(declared, folded)
 
     def _content(self, live: Live, in_git: Spec | None) -> Spec:
-        """The live object, less what dectl adds by itself."""
+        """The live object's content, without the pins and fingerprints that dectl adds."""
         kind, version, written = live.address.kind, self._version(live), self._written(live)
         if in_git is None and written:
-            # What the cluster chose for a lost file's object stays the cluster's to choose.
+            # The object's file was lost. Leave out the defaults that the cluster filled in.
             version = written if as_asked(kind, version, written) == written else version
         if hides_source_types(version):
             message, hint = f"{live.address}: {SOURCE_TYPES_UNKNOWN}", f"{SOURCE_TYPES_HINT}."
@@ -253,20 +254,20 @@ class _Importer:
         return Edits(live, live.stamp, {}, self.desired, self.observed, self._past)
 
     def _never_read_back(self, live: Live) -> Document:
-        """Such as `skip_image_validation`, which only the commit of a lost file still has."""
+        """Recover write-only fields, such as `skip_image_validation`, from the stamped commit."""
         then = self._past(live.stamp.commit.sha) if live.stamp and live.stamp.commit else None
         document = (
             then.objects[live.address].document if then and live.address in then.objects else {}
         )
         rules = KINDS[live.address.kind]
-        found = {name: document[name] for name in rules.write_only if name in document}
-        for key in (key for key in rules.sources(live.spec) if key not in found):
+        fields = {name: document[name] for name in rules.write_only if name in document}
+        for key in (key for key in rules.sources(live.spec) if key not in fields):
             variable = re.sub(r"[^A-Z0-9]+", "_", f"{live.address}/{key}".upper())
-            found[key] = {"env": variable}
+            fields[key] = {"env": variable}
             message = f"the cluster never gives back the {key} of {live.address}"
             hint = f"Set {variable} before you apply, or name another source in the file."
             self._diagnostics.append(warning("credential-to-supply", message, hint=hint))
-        return found
+        return fields
 
     def _for_file(self, live: Live, spec: Spec) -> Spec:
         kind, prefix = live.address.kind, self._prefix(live)
@@ -277,16 +278,18 @@ class _Importer:
 
     def _check_project(self, written: Sequence[ImportedObject]) -> None:
         loaded = self._draft.load().or_raise()
-        for each in written:
-            if each.address not in loaded.desired.objects:
-                message = f"{each.address} would go to {each.file}, which this environment skips"
+        for imported in written:
+            if imported.address not in loaded.desired.objects:
+                message = (
+                    f"{imported.address} would go to {imported.file}, which this environment skips"
+                )
                 hint = "Change .gitignore, or include and exclude in dectl.yaml."
                 raise DectlError.of("file-skipped", message, hint=hint)
-        objects = (loaded.desired.objects[each.address] for each in written)
+        objects = (loaded.desired.objects[imported.address] for imported in written)
         refuse_secret_values(self.workspace.host.mask, self.desired, objects)
 
     def _variables_to_supply(self, written: Sequence[ImportedObject]) -> Iterator[Diagnostic]:
-        for path in sorted({each.file for each in written if each.file}):
+        for path in sorted({imported.file for imported in written if imported.file}):
             for name in self._draft.placeholders_in(path):
                 message = f"a value that looks like a credential became the variable {name}"
                 hint = f"Pass --var {name}=VALUE from now on, or move the value to a secret."
@@ -294,7 +297,7 @@ class _Importer:
 
 
 def _is_held(live: Live) -> bool:
-    """A pipeline that was rolled back: importing it is how its file comes to agree."""
+    """Whether a pipeline was rolled back. Importing it then makes its file match what runs."""
     return live.address.kind is Kind.PIPELINE and bool(live.stamp and live.stamp.held)
 
 

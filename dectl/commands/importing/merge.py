@@ -25,7 +25,7 @@ def with_pins_as_files_say(
     in_git: Spec | None,
     own_pins: Mapping[str, int],
 ) -> Spec:
-    """Drop each pin that dectl would add again, and turn one that holds another tag into that."""
+    """Spell pins as files do: drop those that dectl adds, and turn others into `image_tag`."""
     written = deployments(in_git) if in_git else {}
     kept = dict(deployments(pipeline))
     for name, deployment in kept.items():
@@ -52,7 +52,7 @@ def with_pins_as_files_say(
 def keeping_unapplied(
     declared: Declared, applied: Spec | None, in_git: Spec, live: Spec
 ) -> tuple[Spec, list[Diagnostic]]:
-    """Lay the cluster's edits over Git's, and say what became of those not yet applied."""
+    """Merge the cluster's edits into the file, and warn of Git's changes not yet applied."""
     address, location = declared.address, declared.location
     if applied is None:
         message = f"{address}: the commit it was applied from is unknown, so every difference"

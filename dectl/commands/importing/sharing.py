@@ -16,18 +16,20 @@ from dectl.workspace.workspace import Workspace
 def refuse_shared_edits(
     workspace: Workspace, objects: Sequence[ImportedObject], tenant: Mapping[Address, Live]
 ) -> None:
-    """Raise if a file that other environments read would get the values of a namesake.
+    """Raise if a file that other environments read would get an unrelated object's values.
 
-    An object that was applied from the file is no namesake: its edits are a hotfix.
+    That is a live object that only shares the name. One that was applied from the file may be
+    imported, since its edits are a hotfix.
     """
     applied = _applied(tenant, workspace.environment.owner)
     edited = [o for o in objects if o.outcome is Effect.UPDATED and o.address not in applied]
     others = [n for n in workspace.project.environment_names if n != workspace.environment.name]
     files = {name: _files_of(workspace, name) for name in others} if edited else {}
     refusals: list[Diagnostic] = []
-    for each in edited:
-        if readers := [name for name, read in files.items() if read is None or each.file in read]:
-            refusals += _refusals(each, workspace.environment.name, readers)
+    for imported in edited:
+        readers = [name for name, read in files.items() if read is None or imported.file in read]
+        if readers:
+            refusals += _refusals(imported, workspace.environment.name, readers)
     if refusals:
         raise DectlError(refusals)
 

@@ -10,7 +10,7 @@ from dectl.commands.init.first_case import first_case
 from dectl.commands.init.handlers import Handler, PythonFiles
 from dectl.commands.init.matching import candidates, certain
 from dectl.commands.init.scaffold.starter import modeline
-from dectl.commands.init.stand_ins import StandIns, as_literal
+from dectl.commands.init.stand_ins import StandIns
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import canonical
 from dectl.model.diagnostics import DectlError, Diagnostic, Location, has_errors, warning
@@ -20,6 +20,7 @@ from dectl.model.forms.pipeline import deployments, function_of
 from dectl.project import Environment, Project, dump
 from dectl.project.cases.reading import read_cases
 from dectl.project.editing.writing import dump_inline
+from dectl.project.templates.rendering import escape_all
 
 _CODE_ONLY = "# Says where the code is. Without an image, it owns nothing on the cluster.\n"
 
@@ -33,7 +34,7 @@ class ExistingCode:
 
 
 def connect_existing_code(project: Project, environment: Environment) -> ExistingCode:
-    """Nothing is made from files with errors, since they may declare the same functions."""
+    """Draft the files for the handlers in a project. If the project has errors, draft none."""
     python = PythonFiles(project.source)
     if not python.handlers:
         return ExistingCode(diagnostics=python.diagnostics)
@@ -75,21 +76,31 @@ class _Connector:
             if a.kind is Kind.FUNCTION
         }
         sources = {name: self._known_source(name) for name in {*self._pipeline_of, *declared}}
-        unused = [each for each in handlers if not {each.source, each.file} & {*sources.values()}]
+        unused = [
+            candidate
+            for candidate in handlers
+            if not {candidate.source, candidate.file} & {*sources.values()}
+        ]
         lacking = sorted(name for name in self._pipeline_of if not sources[name])
         fitting = candidates(lacking, unused, self._source.root.name)
         if len(sources) == len(handlers) == 1:  # there is nothing to choose, whatever the names
             fitting = dict.fromkeys(lacking, unused)
         matched = certain(fitting)
         for name in sorted(self._pipeline_of):
-            known = (each for each in handlers if sources[name] in (each.source, each.file))
+            known = (
+                candidate
+                for candidate in handlers
+                if sources[name] in (candidate.source, candidate.file)
+            )
             if handler := matched.get(name) or next(known, None):
                 self._connect(name, handler, is_found_already=name not in matched)
             elif source := sources[name]:
                 self._code[name] = [source]
             elif unused:
                 self.result.diagnostics.append(self._unmatched(name, fitting[name]))
-        for handler in (each for each in unused if each not in chain(*fitting.values())):
+        for handler in unused:
+            if handler in chain(*fitting.values()):
+                continue
             message = "no function that a pipeline names was matched to this handler"
             hint = "If one runs it, give that function a file with `name` and `source`."
             self._warn("unmatched-handler", message, Location(handler.file), hint)
@@ -102,7 +113,9 @@ class _Connector:
             return
         tested = {name for case in cases for name in case.pipelines}
         for name, pipeline in self._pipelines.items():
-            functions = {function_of(each).name for each in deployments(pipeline).values()}
+            functions = {
+                function_of(deployment).name for deployment in deployments(pipeline).values()
+            }
             if name in tested or not (with_code := sorted(functions & self._code.keys())):
                 continue
             places = [place for function in with_code for place in self._code[function]]
@@ -146,14 +159,14 @@ class _Connector:
             hint = f"Add {lines}, and run `dectl init` again."
             self._warn("file-exists", message, declared.location, hint)
         else:
-            text = dump([as_literal({"name": name} | keys)])
+            text = dump([escape_all({"name": name} | keys)])
             self.result.files[path] = modeline("function", path) + _CODE_ONLY + text
             self.result.found[name] = handler.source
 
     def _unmatched(self, name: str, fitting: list[Handler]) -> Diagnostic:
         message = f"no handler was found for function/{name}"
         if len(fitting) > 1:
-            message = f"function/{name} may be {' or '.join(each.source for each in fitting)}"
+            message = f"function/{name} may be {' or '.join(handler.source for handler in fitting)}"
         elif fitting:
             message = f"{fitting[0].source} may be function/{name}, or another of a similar name"
         pipeline = self._desired.objects[Address(Kind.PIPELINE, self._pipeline_of[name])]
@@ -170,6 +183,6 @@ class _Connector:
         stems = chain([stem], (f"{stem}-{number}" for number in count(2)))
         return next(
             path
-            for path in (f"{folder}/{each}{ending}" for each in stems)
+            for path in (f"{folder}/{candidate}{ending}" for candidate in stems)
             if path not in self.result.files and not os.path.lexists(self._source.root / path)
         )

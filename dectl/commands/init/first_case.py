@@ -2,13 +2,14 @@
 
 from collections.abc import Collection
 
-from dectl.commands.init.stand_ins import StandIns, as_literal
+from dectl.commands.init.stand_ins import StandIns
 from dectl.model.address import Kind
 from dectl.model.canonical import canonical
 from dectl.model.files.desired import Desired, Document
 from dectl.model.forms.pipeline import deployments, function_of, trigger_of
 from dectl.model.forms.shapes import Spec
 from dectl.project import dump
+from dectl.project.templates.rendering import escape_all
 
 _HEADER = """\
 # A first case. Give it a real sample, and say under `expect` what must come of it.
@@ -69,7 +70,7 @@ def first_case(
     case["expect"] = {"calls": dict.fromkeys(called, 1), "dead_letters": 0, "errors": 0}
     sections = stand_ins.sections()
     file = {"pipeline": pipeline["name"], **sections, "cases": [case]}
-    text = _HEADER + (_HTTP_ADVICE if "http" in sections else "") + dump([as_literal(file)])
+    text = _HEADER + (_HTTP_ADVICE if "http" in sections else "") + dump([escape_all(file)])
     return text, None if firing else dump([_SAMPLE_EVENT])
 
 

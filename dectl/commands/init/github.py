@@ -70,8 +70,8 @@ def plan_workflows(workspace: Workspace, tree: Source, options: CiOptions) -> Ci
     for environment in environments:
         desired = Project.open(tree).load(environment).desired
         credentials = credential_sources(desired.objects.values())
-        sources = {f"secret/{name}": each for name, each in environment.secrets.items()}
-        sources |= {str(address): each for address, each in credentials.items()}
+        sources = {f"secret/{name}": source for name, source in environment.secrets.items()}
+        sources |= {str(address): source for address, source in credentials.items()}
         needs[environment.name] = dict(_secret_variables(sources))
         own = tuple(name for name in needs[environment.name] if name not in CREDENTIALS)
         has_source_tags = any(build.has_source_tag for build in desired.builds.values())
@@ -104,9 +104,9 @@ def plan_workflows(workspace: Workspace, tree: Source, options: CiOptions) -> Ci
 def _variable_help(
     environments: Sequence[Environment], options: CiOptions, builds: bool
 ) -> dict[str, str]:
-    urls = ", ".join(f"{each.url} for {each.name}" for each in environments)
+    urls = ", ".join(f"{environment.url} for {environment.name}" for environment in environments)
     variables = {"DECTL_URL": urls if options.stages else environments[0].url}
-    if any(each.ca_file or each.insecure_skip_verify for each in environments):
+    if any(environment.ca_file or environment.insecure_skip_verify for environment in environments):
         variables["DECTL_CA"] = "the cluster's certificate or its CA's, as PEM text"
     if builds:
         variables["DECTL_REGISTRY"] = "the host of the registry that images are pushed to"
@@ -144,8 +144,10 @@ def _real_environment(config: Config, name: str) -> Environment:
         environment = config.environment(name, {})
     except DectlError as failure:
         raise DectlError(
-            replace(found, hint=_NO_VARIABLES) if found.code == UNDEFINED_VARIABLE else found
-            for found in failure.diagnostics
+            replace(diagnostic, hint=_NO_VARIABLES)
+            if diagnostic.code == UNDEFINED_VARIABLE
+            else diagnostic
+            for diagnostic in failure.diagnostics
         ) from None
     if not is_remote(environment):
         message = f"{environment.name} is an embedded simulator, which would not outlast a CI job"

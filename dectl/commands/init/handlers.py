@@ -54,7 +54,7 @@ class PythonFiles:
 
     @cached_property
     def handlers(self) -> list[Handler]:
-        """Every handler, except one that the main.py beside it only passes on."""
+        """Every handler, except one that a main.py beside it imports as its own."""
         handlers = [Handler(path) for path in self._paths if self._is_handler(path)]
         passed_on = {
             posixpath.normpath(f"{handler.folder}/{module.replace('.', '/')}.py")

@@ -54,8 +54,8 @@ def init(
 ) -> Initialised:
     """`url` and `tenant` give a new project a `prod` environment."""
     _check_options(workspace, url, tenant, ci_options)
-    root, found = workspace.root, survey(workspace.tree)
-    draft = _Draft() if workspace.project.has_config else _new_project(root, found, url, tenant)
+    root, surveyed = workspace.root, survey(workspace.tree)
+    draft = _Draft() if workspace.project.has_config else _new_project(root, surveyed, url, tenant)
     tree = Overlay(root, {path: text.encode() for path, text in draft.files.items()})
     fixtures = _missing_fixtures(tree, workspace.variables)
     # In a project that exists, --ci asks for workflows alone.
@@ -65,7 +65,7 @@ def init(
     ci = plan_workflows(workspace, tree, ci_options) if ci_options else None
 
     schemas = {starter.schema_path(kind): _json(editor_schema(kind)) for kind in KINDS}
-    settings = {starter.SETTINGS_FILE: _json(starter.editor_settings(found.kinds))}
+    settings = {starter.SETTINGS_FILE: _json(starter.editor_settings(surveyed.kinds))}
     own = draft.files | code.files | fixtures.files | schemas | settings | _IGNORES
     top, workflows = (ci.top, ci.files) if ci else (root, {})
     folder = root.relative_to(top)
@@ -77,7 +77,7 @@ def init(
         *dict.fromkeys([*fixtures.diagnostics, *code.diagnostics]),
         *_differing(top, workflows),
         *_differing(root, schemas),
-        *_unwired(root),
+        *_editor_not_set_up(root),
         *(ci.diagnostics if ci else ()),
     )
     kept = [path for path in files if path not in written]
@@ -98,8 +98,8 @@ def _check_options(
         raise DectlError.of("no-project", message, hint=hint)
 
 
-def _new_project(root: Path, found: Survey, url: str | None, tenant: str | None) -> _Draft:
-    is_empty = not any(found.kinds.values()) and not found.diagnostics
+def _new_project(root: Path, surveyed: Survey, url: str | None, tenant: str | None) -> _Draft:
+    is_empty = not any(surveyed.kinds.values()) and not surveyed.diagnostics
     examples = starter.objects() if is_empty else {}
     names = chain(["sim.yaml"], (f"sim-{number}.yaml" for number in count(2)))
     fixture = next(name for name in names if not os.path.lexists(root / name))
@@ -111,18 +111,18 @@ def _new_project(root: Path, found: Survey, url: str | None, tenant: str | None)
     settings = {
         "project": re.sub(r"[^\w.-]+", "-", root.name).strip("-") or "project",
         "default_environment": "local",
-        "exclude": list(found.excluded),
+        "exclude": list(surveyed.excluded),
         "vars": starter.VARIABLES if is_empty else None,
         "environments": {"local": local} | ({"prod": prod} if url else {}),
     }
     config = dump([{key: value for key, value in settings.items() if value}])
     files = {CONFIG_FILE: starter.modeline("dectl", CONFIG_FILE) + config}
     files |= {path: text for path, text in examples.items() if not os.path.lexists(root / path)}
-    return _Draft(files, found.excluded, found.diagnostics)
+    return _Draft(files, surveyed.excluded, surveyed.diagnostics)
 
 
 def _missing_fixtures(tree: Overlay, variables: dict[str, str]) -> _Draft:
-    """None is made from files at fault: it would hold their objects as someone else's."""
+    """Draft each missing fixture. With errors in the files, it could list the wrong objects."""
     config = Config.read(tree)
     project = Project(tree, config)
     files: dict[str, str] = {}
@@ -161,13 +161,13 @@ def _text_of(file: Path) -> str:
 
 def _differing(folder: Path, files: dict[str, str]) -> Iterator[Diagnostic]:
     message = "this file differs from what init would write, and was left as it is"
-    hint = "Delete it to have it written anew."
+    hint = "Delete it to have it written again."
     for path, text in files.items():
         if _text_of(folder / path) != text:
             yield warning("file-exists", message, Location(path), hint)
 
 
-def _unwired(root: Path) -> Iterator[Diagnostic]:
+def _editor_not_set_up(root: Path) -> Iterator[Diagnostic]:
     if starter.schema_path("pipeline") not in _text_of(root / starter.SETTINGS_FILE):
         message = "this file was left as it is, so it does not point the editor at the schemas"
         hint = f'Add "yaml.schemas": {{"./{starter.schema_path("pipeline")}": ["pipeline.yaml"]}}.'

@@ -1,4 +1,4 @@
-"""`--stages`: reading the list, and making sure that no other workflow goes round it."""
+"""`--stages`: reading the list, and making sure that no other workflow skips a stage."""
 
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -12,7 +12,7 @@ _EXAMPLE = "List the environments in the order of a release, such as --stages st
 
 
 def read_stages(text: str, known: Collection[str], chosen: str | None) -> list[str]:
-    """`chosen` is the environment that --env or DECTL_ENV names."""
+    """Parse and check --stages. `chosen` is the environment that --env or DECTL_ENV names."""
     names = [name.strip() for name in text.split(",") if name.strip()]
     for index, name in enumerate(names):
         if name not in known:

@@ -16,7 +16,6 @@ from dectl.model.files.desired import Document
 from dectl.model.forms.pipeline import deployments, references
 from dectl.model.forms.shapes import Spec
 from dectl.model.masking import looks_like_credential
-from dectl.project.templates.rendering import is_template
 
 _URL = re.compile(r"https?://(?:[^/@]*@)?(?P<host>[^/?#]+)(?P<path>[^?#]*).*")
 _WORDS_FOR_AN_ADDRESS = frozenset({"url", "uri", "endpoint"})
@@ -89,7 +88,7 @@ class StandIns:
         return None
 
     def _localised(self, value: Any, name: str, *, is_credential: bool = False) -> Any:
-        """`name` holds the keys that lead to the value."""
+        """Replace URLs and credentials in a JSON value. `name` holds the keys that lead to it."""
         if isinstance(value, dict):
             return {
                 key: self._localised(
@@ -105,15 +104,6 @@ class StandIns:
             return value
         has_password = looks_like_credential("", value)
         return self._local_url(name, value) or (_MADE_UP if has_password else value)
-
-
-def as_literal(value: Any) -> Any:
-    """Mark each text that dectl would read as a template, so that it is read as it is."""
-    if isinstance(value, dict):
-        return {key: as_literal(part) for key, part in value.items()}
-    if isinstance(value, list):
-        return list(map(as_literal, value))
-    return re.sub(r"\{(?=[{%#])", "{{ '{' }}", value) if is_template(value) else value
 
 
 def _words(name: str) -> list[str]:

@@ -35,21 +35,21 @@ def survey(source: Source) -> Survey:
     for path, skipped in find_files(paths, (), (), (), ()):
         if skipped:
             continue
-        seems, parses = _read_kinds(source, path)
+        held_kinds, parses = _read_kinds(source, path)
         if chart := next((chart for chart in charts if path.startswith(chart)), None):
             place, reason = chart, "a Helm chart"
         elif not parses and (unread := _unread(source, path)):
             diagnostics += unread
             continue
-        elif not parses and not seems:
+        elif not parses and not held_kinds:
             place, reason = path, "not readable as YAML"
         elif _TEMPLATE_NAME.search(path) and _is_unusable(project, path):
             place, reason = path, "a copy to fill in"
         else:
-            kinds[path] = seems
+            kinds[path] = held_kinds
             continue
         excluded["/" + _GLOB_SIGN.sub(r"\\\g<0>", posixpath.normpath(place))] = reason
-        diagnostics += _left_out(path, seems, reason)
+        diagnostics += _left_out(path, held_kinds, reason)
     return Survey(kinds, excluded, tuple(diagnostics))
 
 
@@ -63,12 +63,14 @@ def _read_kinds(source: Source, path: str) -> tuple[set[Kind], bool]:
 
 
 def _unread(source: Source, path: str) -> list[Diagnostic]:
-    """What this checkout lacks may declare objects, so init must not exclude it for good."""
+    """Warn of a file that is not checked out. It may declare objects, so it is not excluded."""
     try:
         source.read(path)
     except DectlError as problem:
         if problem.diagnostics[0].code == "unreadable" and not (source.root / path).is_symlink():
-            return [replace(found, severity=Severity.WARNING) for found in problem.diagnostics]
+            return [
+                replace(diagnostic, severity=Severity.WARNING) for diagnostic in problem.diagnostics
+            ]
     return []
 
 

@@ -18,7 +18,7 @@ _AFTER_WORKFLOWS = {
     "git status": "see the new files, and commit them",
     "git push": "once the above are set; each push to the branch is then applied",
 }
-_WHEN_AT_FAULT = {
+_WHEN_INVALID = {
     "dectl validate": "until the errors above are fixed, or their files are under exclude",
     "dectl init": "again, to write the simulator's fixture and find your handlers",
 }
@@ -48,7 +48,7 @@ class SetupView:
 
     def _next_steps(self) -> Mapping[str, str]:
         if not self.ready:
-            return _WHEN_AT_FAULT
+            return _WHEN_INVALID
         return _AFTER_WORKFLOWS if self.github_environments else _WHEN_READY
 
     def json(self) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""What two projects both claim in one tenant, which neither can see alone."""
+"""Finds the names that two projects both use in one tenant, which neither can see alone."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
@@ -40,7 +40,7 @@ class _Claimant:
 def report_clashes(
     members: Sequence[Member], is_checked: Callable[[Member, Environment], bool]
 ) -> None:
-    """Tell each checked environment of its rivals, which may be in any environment."""
+    """Report each checked environment's clashes with any environment of another project."""
     tenants: dict[Hashable, list[_Claimant]] = defaultdict(list)
     for member in members:
         for environment in member.environments():
@@ -48,8 +48,10 @@ def report_clashes(
             claimant = _Claimant(member, member.workspace, environment)
             tenants[claimant.tenant()].append(claimant)
     for claimants in tenants.values():
-        checked = [each for each in claimants if is_checked(each.member, each.environment)]
-        if checked and len({each.member.folder for each in claimants}) > 1:
+        checked = [
+            claimant for claimant in claimants if is_checked(claimant.member, claimant.environment)
+        ]
+        if checked and len({claimant.member.folder for claimant in claimants}) > 1:
             _report_names(checked, claimants)
             _report_objects(checked, claimants)
 
@@ -58,18 +60,18 @@ def _report_names(checked: Sequence[_Claimant], claimants: Sequence[_Claimant]) 
     for one in checked:
         owner = one.environment.owner
         namesakes = [
-            each
-            for each in _rivals(one, claimants)
-            if each.environment.owner.project == owner.project
+            rival
+            for rival in _rivals(one, claimants)
+            if rival.environment.owner.project == owner.project
         ]
-        twins = [each for each in namesakes if each.environment.owner == owner]
+        twins = [rival for rival in namesakes if rival.environment.owner == owner]
         if other := next(iter(twins or namesakes), None):
             here, there = one.name_location(), other.name_location()
             message = (
                 f'two projects in one tenant are named "{owner.project}": '
                 f"{one.member.placed(here)} and {other.member.placed(there)}"
             )
-            hint = "Rename one." + " Each would prune the other's objects." * bool(twins)
+            hint = "Rename one. Each would prune the other's objects." if twins else "Rename one."
             one.member.report([(error if twins else warning)("project-name", message, here, hint)])
 
 
@@ -96,7 +98,7 @@ def _report_objects(checked: Sequence[_Claimant], claimants: Sequence[_Claimant]
 
 
 def _claims_of(desired: Desired) -> dict[tuple[Address, Place | None], Location]:
-    """A secret's name is taken only in the namespaces that it is sent to."""
+    """The names that an environment takes. A secret's counts only in its namespaces."""
     claims: dict[tuple[Address, Place | None], Location] = {}
     for address, declared in desired.objects.items():
         claims[address, None] = declared.location
@@ -109,7 +111,7 @@ def _claims_of(desired: Desired) -> dict[tuple[Address, Place | None], Location]
 
 
 def _rivals(one: _Claimant, claimants: Iterable[_Claimant]) -> Iterator[_Claimant]:
-    return (each for each in claimants if each.member is not one.member)
+    return (claimant for claimant in claimants if claimant.member is not one.member)
 
 
 def _claim(claimant: _Claimant, location: Location) -> str:

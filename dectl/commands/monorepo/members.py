@@ -35,12 +35,12 @@ class Member(BatchItem):
         return replace(location, file=file)
 
     def labelled(self, diagnostic: Diagnostic) -> Diagnostic:
-        """A finding about no file goes to dectl.yaml, so that it says whose it is."""
+        """Put the project's folder in a finding's path. One with no file gets dectl.yaml."""
         location = diagnostic.location or Location(CONFIG_FILE)
         return replace(diagnostic, location=self.placed(location))
 
     def environments(self) -> Iterator[Environment]:
-        """Those whose settings can be filled in."""
+        """The project's environments, except those whose settings have errors."""
         if workspace := self.workspace:
             for name in workspace.project.environment_names:
                 with suppress(DectlError):
@@ -74,15 +74,17 @@ def find_members(
 
 
 def _config_files(tree: WorkingTree) -> list[str]:
-    """A folder behind a link is either found under its own name, or is not below this one."""
-    found = (Path(path) for path in tree.paths() if posixpath.basename(path) == CONFIG_FILE)
-    real = (p for p in found if (tree.root / p.parent).resolve() == tree.root / p.parent)
+    """Every dectl.yaml in the tree, except those that are reached through a linked folder."""
+    configs = (Path(path) for path in tree.paths() if posixpath.basename(path) == CONFIG_FILE)
+    real = (p for p in configs if (tree.root / p.parent).resolve() == tree.root / p.parent)
     return [path.as_posix() for path in sorted(real, key=lambda path: path.parent.parts)]
 
 
 def _nobody_has_the_environment(workspaces: list[Workspace]) -> DectlError:
     wanted = workspaces[0].environment_name or ""
-    names = sorted({name for each in workspaces for name in each.project.environment_names})
+    names = sorted(
+        {name for workspace in workspaces for name in workspace.project.environment_names}
+    )
     hint = close_or_all(wanted, names)
     message = f'no project has an environment "{wanted}"'
     return DectlError.of("unknown-environment", message, hint=hint)

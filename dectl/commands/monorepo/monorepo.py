@@ -17,7 +17,7 @@ from dectl.workspace.workspace import Workspace
 
 
 def validate_all(members: Sequence[Member]) -> dict[str, Validation]:
-    """By folder, for each project that could be read."""
+    """Validate each project that can be read, and return the results by folder."""
     checked: dict[str, Validation] = {}
     for member, workspace in _runnable(members):
         with member.catching_failures():
@@ -53,7 +53,7 @@ def plan_all(
             chosen[member.folder] = workspace.environment
     logins = Logins(chosen.values(), host.environ)
     plans: dict[str, Plan] = {}
-    for member, workspace in _runnable([each for each in members if each.folder in chosen]):
+    for member, workspace in _runnable([member for member in members if member.folder in chosen]):
         with member.catching_failures(), workspace:
             if refusal := logins.refusal(chosen[member.folder]):
                 workspace.load()  # faults in the files come first, as in any plan
@@ -70,15 +70,20 @@ def plan_all(
 
 
 def _runnable(members: Sequence[Member]) -> Iterator[tuple[Member, Workspace]]:
-    return ((each, each.workspace) for each in members if each.workspace and not each.skipped)
+    return (
+        (member, member.workspace) for member in members if member.workspace and not member.skipped
+    )
 
 
 def _excuse_unused_variables(members: Sequence[Member]) -> None:
     """Drop the error about an unused --var if another project uses it."""
-    unused = [{each.variable for each in member.diagnostics if each.variable} for member in members]
+    unused = [
+        {diagnostic.variable for diagnostic in member.diagnostics if diagnostic.variable}
+        for member in members
+    ]
     for member in members:
         member.diagnostics = [
-            each
-            for each in member.diagnostics
-            if not each.variable or all(each.variable in names for names in unused)
+            diagnostic
+            for diagnostic in member.diagnostics
+            if not diagnostic.variable or all(diagnostic.variable in names for names in unused)
         ]

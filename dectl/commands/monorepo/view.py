@@ -59,7 +59,9 @@ class Row:
             **({"environment": chosen.name, "url": chosen.url} if chosen else {}),
             "result": self.result,
             "diagnostics": diagnostics_json(
-                found for found in self.member.diagnostics if found.severity is not Severity.NOTE
+                diagnostic
+                for diagnostic in self.member.diagnostics
+                if diagnostic.severity is not Severity.NOTE
             ),
             **(self.view.json() if self.view else {}),
             "summary": self.summary,
@@ -119,7 +121,9 @@ class MonorepoView:
             for section in page.sections:
                 kinds[section.title][row.heading] = section
             folder = row.member.folder
-            details += [replace(each, subject=f"{folder}: {each.subject}") for each in page.details]
+            details += [
+                replace(detail, subject=f"{folder}: {detail.subject}") for detail in page.details
+            ]
         sections = [_joined(title, parts) for title, parts in kinds.items()]
         projects = Section("Projects", texts(_table(worst_first)))
         return Page(self._totals(), [projects, *sections], details)

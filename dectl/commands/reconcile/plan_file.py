@@ -1,4 +1,4 @@
-"""Saved plans. A plan file holds no bodies: it says how to plan again, and what must come out."""
+"""Saved plans. A plan file holds no objects: only how to plan again, and hashes of the result."""
 
 import json
 from collections.abc import Sequence
@@ -57,7 +57,7 @@ class SavedPlan:
     basis: Basis
     busy: Sequence[str] = ()
     failing: Sequence[str] = ()
-    """What the traces showed of some pipelines, which decided those that go first."""
+    """With `busy`, what the traces showed of the pipelines. It decided which ones go first."""
 
 
 def write_plan_file(path: Path, workspace: Workspace, plan: Plan, *, from_commit: bool) -> None:
@@ -127,10 +127,10 @@ def resume_plan(workspace: Workspace, saved: SavedPlan) -> Plan:
         "url": (saved.url, now.url),
         "tenant": (saved.tenant, now.tenant),
     }
-    if moved := [
+    if differences := [
         f"its {name} was {old}, not {new}" for name, (old, new) in targets.items() if old != new
     ]:
-        raise stale_plan(moved)
+        raise stale_plan(differences)
     workspace.refresh()
     traffic = Traffic(
         *(frozenset(map(Address.parse, names)) for names in (saved.busy, saved.failing))
@@ -138,8 +138,8 @@ def resume_plan(workspace: Workspace, saved: SavedPlan) -> Plan:
     options = with_settings(workspace, saved.options)
     loaded = workspace.load_to_apply(saved.ref)
     plan = plan_loaded(workspace, loaded, options, traffic, before_build=True)
-    if moved := stale_parts(saved.basis, plan):
-        raise stale_plan(moved)
+    if differences := stale_parts(saved.basis, plan):
+        raise stale_plan(differences)
     return plan
 
 

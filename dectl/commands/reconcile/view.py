@@ -36,11 +36,15 @@ class AppliedView:
         if not outcomes:
             return
         yield Line()
-        shown = [e for e in outcomes if e.result is not Result.DONE or self.applied.interrupted]
-        for addresses, each in _folded(shown):
-            style = Style.PLAIN if each.result is Result.DONE else Style.RED
-            yield Line(f"{listed(addresses)}: {each.result}: {each.message}", style)
-            if logged := list(self._logged(each.address)):
+        shown = [
+            outcome
+            for outcome in outcomes
+            if outcome.result is not Result.DONE or self.applied.interrupted
+        ]
+        for addresses, outcome in _folded(shown):
+            style = Style.PLAIN if outcome.result is Result.DONE else Style.RED
+            yield Line(f"{listed(addresses)}: {outcome.result}: {outcome.message}", style)
+            if logged := list(self._logged(outcome.address)):
                 yield from (Line("  Its last error logs, from any revision:"), *logged)
         if running := self._running():
             yield from map(Line, ("", "What runs where:", *(f"  {row}" for row in running), ""))
@@ -77,28 +81,28 @@ class AppliedView:
 
     @property
     def _advice(self) -> Advice:
-        """A rollback's advice is made from its plan, so it counts only if something moved."""
-        has_moved = any(each.result is Result.DONE for each in self.applied.outcomes)
-        return self.advice if has_moved or not self.applied.plan.options.rollback else Advice()
+        """The advice to show. A rollback's is left out if nothing was rolled back."""
+        has_changed = any(outcome.result is Result.DONE for outcome in self.applied.outcomes)
+        return self.advice if has_changed or not self.applied.plan.options.rollback else Advice()
 
     def json(self) -> dict[str, Any]:
         results = [
             {
-                "address": str(each.address),
-                "result": each.result,
-                "message": each.message,
-                "code": each.code,
-                "skipped_for": each.skipped_for and str(each.skipped_for),
-                "verified": each.verified,
+                "address": str(outcome.address),
+                "result": outcome.result,
+                "message": outcome.message,
+                "code": outcome.code,
+                "skipped_for": outcome.skipped_for and str(outcome.skipped_for),
+                "verified": outcome.verified,
                 "error_logs": [
-                    asdict(log) for log in self.applied.error_logs.get(each.address, ())
+                    asdict(log) for log in self.applied.error_logs.get(outcome.address, ())
                 ],
             }
-            for each in self.applied.outcomes
+            for outcome in self.applied.outcomes
         ]
         running = [
-            {"state": e.state, "images": e.images, "pipelines": list(map(str, e.pipelines))}
-            for e in self.applied.running
+            {"state": row.state, "images": row.images, "pipelines": list(map(str, row.pipelines))}
+            for row in self.applied.running
         ]
         pins = [
             pin._asdict() | {"address": str(pin.address), "command": str(pin.command)}
@@ -127,11 +131,11 @@ class AppliedView:
 
     def page(self) -> Page:
         planned = PlanView(self.applied.plan).page()
-        undone = [each for each in self.applied.outcomes if each.result is not Result.DONE]
-        undone.sort(key=lambda each: not each.is_failure)
-        names = [f"{each.address}: {each.result}" for each in undone]
-        reasons = [f"{each.address}: {each.result}: {each.message}" for each in undone]
-        logged = [line.text for each in undone for line in self._logged(each.address)]
+        undone = [outcome for outcome in self.applied.outcomes if outcome.result is not Result.DONE]
+        undone.sort(key=lambda outcome: not outcome.is_failure)
+        names = [f"{outcome.address}: {outcome.result}" for outcome in undone]
+        reasons = [f"{outcome.address}: {outcome.result}: {outcome.message}" for outcome in undone]
+        logged = [line.text for outcome in undone for line in self._logged(outcome.address)]
         sections = (
             Section(f"Not done ({len(undone)})", reasons, brief=names),
             Section("Last error logs", logged),
@@ -144,12 +148,12 @@ class AppliedView:
 
     def _running(self) -> list[str]:
         shown, rest = self.applied.running[:_MOST_ROWS], self.applied.running[_MOST_ROWS:]
-        width = max((len(each.state) for each in shown), default=0)
+        width = max((len(row.state) for row in shown), default=0)
         rows = [
-            f"{each.state:{width}}  {', '.join(each.images) or '-'}  {listed(each.pipelines)}"
-            for each in shown
+            f"{row.state:{width}}  {', '.join(row.images) or '-'}  {listed(row.pipelines)}"
+            for row in shown
         ]
-        more = sum(len(each.pipelines) for each in rest)
+        more = sum(len(row.pipelines) for row in rest)
         return [*rows, f"and {more} more, which `dectl status` lists"] if more else rows
 
     def _logged(self, address: Address) -> Iterator[Line]:
@@ -162,19 +166,19 @@ class AppliedView:
         if self.applied.interrupted:
             return f"Interrupted: {counts}. Run it again to finish."
         plan = self.applied.plan
-        job = (
-            "Rollback" if plan.options.rollback else "Apply" if plan.desired.objects else "Removal"
-        )
+        job = "Apply" if plan.desired.objects else "Removal"
+        if plan.options.rollback:
+            job = "Rollback"
         if not self.applied.succeeded:
             return f"{job} incomplete: {counts}."
         return f"{job} complete: {counts or 'nothing to do'}."
 
 
 def _folded(outcomes: Iterable[Outcome]) -> Iterable[tuple[list[Address], Outcome]]:
-    """Pipelines that were stopped or sent back for one reason share a line."""
+    """Group outcomes by line. Pipelines stopped or rolled back for one reason share a line."""
     rows: dict[object, tuple[list[Address], Outcome]] = {}
-    for each in outcomes:
-        folds = each.address.kind is Kind.PIPELINE and each.result in _FOLDED
-        key = (each.result, each.message) if folds else each.address
-        rows.setdefault(key, ([], each))[0].append(each.address)
+    for outcome in outcomes:
+        folds = outcome.address.kind is Kind.PIPELINE and outcome.result in _FOLDED
+        key = (outcome.result, outcome.message) if folds else outcome.address
+        rows.setdefault(key, ([], outcome))[0].append(outcome.address)
     return rows.values()

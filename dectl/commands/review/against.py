@@ -55,13 +55,14 @@ def _as_in_files(desired: Desired) -> Desired:
     objects = {}
     for address, declared in desired.objects.items():
         renamed = file_address(address, prefix)
-        document = without_prefix(declared.document, prefix * (renamed != address), addresses)
+        own_prefix = prefix if renamed != address else ""
+        document = without_prefix(declared.document, own_prefix, addresses)
         objects[renamed] = replace(declared, address=renamed, document=map_leaves(document, plain))
     return Desired(desired.owner._replace(prefix=""), objects)
 
 
 def _worded(change: Change, here: str, there: str) -> Change:
-    """Nothing is going to be applied, so no guard stands in the way."""
+    """Reword a change as a difference between environments, and drop its block."""
     if change.action is Action.CREATE:
         why = Why(Reason.NEW, f"only in {here}")
     elif change.action is Action.DELETE:

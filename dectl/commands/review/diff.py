@@ -48,7 +48,7 @@ def diff(workspace: Workspace, base: str) -> Comparison:
 
 
 def _changed_settings(workspace: Workspace, fork: Commit) -> Iterator[Diagnostic]:
-    """Where credentials and secrets go shows in no object, yet a reviewer must see it."""
+    """Warn of changed settings in dectl.yaml, such as `url`, which no object would show."""
     with suppress(DectlError):  # the base has no project
         trees: tuple[Source, ...] = (CommitTree(workspace.root, fork.sha), workspace.tree)
         old, new = (_settings(tree, workspace.environment.name) for tree in trees)
@@ -114,7 +114,9 @@ class ComparisonView:
                 actions.total() - actions[Action.CREATE] - actions[Action.DELETE]
             )
         words = _WORDS_AGAINST if against else _WORDS
-        parts = ", ".join(f"{actions[each]} {words[each]}" for each in words if actions[each])
+        parts = ", ".join(
+            f"{actions[action]} {words[action]}" for action in words if actions[action]
+        )
         if not against:
             return f"Since {base}: {parts or 'no changes'}. The cluster was not read."
         sentences = [
@@ -126,7 +128,7 @@ class ComparisonView:
 
 
 def _difference(change: Change) -> Iterator[Line]:
-    """Between environments nothing is applied, so a plan's verbs would mislead."""
+    """Show how an object differs between environments, without a plan's verbs."""
     if change.action is Action.CREATE:
         yield Line(f"+ {change.address}: {change.reason}", Style.GREEN)
     elif change.action is Action.DELETE:

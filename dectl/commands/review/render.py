@@ -22,20 +22,20 @@ Specs = dict[Address, Spec]
 def render(
     workspace: Workspace, addresses: Sequence[str] = ()
 ) -> tuple[Documents, Sequence[Diagnostic]]:
-    """Values that look like credentials are masked."""
+    """Return the final objects, with values that look like credentials masked."""
     loaded = workspace.load_offline()
     objects, prefix = loaded.desired.objects, loaded.desired.owner.prefix
     chosen = [require(text, objects, prefix, f"no file declares {text}") for text in addresses]
     ordered = sorted(set().union(*chosen) or objects, key=in_write_order)
     documents = {a: map_leaves(_without_tags(objects[a].document), masked) for a in ordered}
-    warnings = [found for address in ordered for found in _tags_left_out(objects[address])]
+    warnings = [left_out for address in ordered for left_out in _tags_left_out(objects[address])]
     return documents, (*loaded.diagnostics, *warnings)
 
 
 def _without_tags(document: Document) -> Document:
     if "manifest" not in document:
         return document
-    sent = [without_tag(each) for each in document["manifest"]["function_deployments"]]
+    sent = [without_tag(deployment) for deployment in document["manifest"]["function_deployments"]]
     return document | {"manifest": document["manifest"] | {"function_deployments": sent}}
 
 
@@ -52,8 +52,10 @@ def _tags_left_out(declared: Declared) -> Iterator[Diagnostic]:
 
 
 def render_view(documents: Documents) -> View:
-    """Text that looks like a template is escaped, so that dectl reads it back the same."""
-    objects = [{"address": str(address), "document": each} for address, each in documents.items()]
+    """Show objects as YAML. Text like a template is escaped, so that it reads back the same."""
+    objects = [
+        {"address": str(address), "document": document} for address, document in documents.items()
+    ]
     yaml = dump(map(escape_all, documents.values()))
     return PlainView(map(Line, yaml.splitlines()), {"objects": objects})
 
@@ -62,14 +64,18 @@ def graph(workspace: Workspace, address: str | None = None) -> tuple[Specs, Sequ
     """Select every pipeline, or the one at `address`, or those that use what is at `address`."""
     loaded = workspace.load_offline()
     declared = sorted(Declarations(loaded.desired).specs.items())
-    pipelines = {each: spec for each, spec in declared if each.kind is Kind.PIPELINE}
+    pipelines = {pipeline: spec for pipeline, spec in declared if pipeline.kind is Kind.PIPELINE}
     if address:
         pipelines = _involving(address, loaded.desired.owner.prefix, pipelines)
     return pipelines, loaded.diagnostics
 
 
 def _involving(typed: str, prefix: str, pipelines: Specs) -> Specs:
-    parts = {each: {each, *references(spec)} for each, spec in pipelines.items()}
+    parts = {pipeline: {pipeline, *references(spec)} for pipeline, spec in pipelines.items()}
     known, missing = set().union(*parts.values()), f"no declared pipeline is or uses {typed}"
     wanted = require(typed, known, prefix, missing, code="unknown-object")
-    return {each: spec for each, spec in pipelines.items() if parts[each].intersection(wanted)}
+    return {
+        pipeline: spec
+        for pipeline, spec in pipelines.items()
+        if parts[pipeline].intersection(wanted)
+    }

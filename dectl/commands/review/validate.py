@@ -22,11 +22,12 @@ def validate(workspace: Workspace, paths: Sequence[Path | str] = ()) -> Validati
     )
     if checked.objects or has_errors(checked.diagnostics):
         return checked
-    return replace(checked, diagnostics=(*checked.diagnostics, *_passed_over(workspace, relative)))
+    nested = _nested_projects(workspace, relative)
+    return replace(checked, diagnostics=(*checked.diagnostics, *nested))
 
 
-def _passed_over(workspace: Workspace, named: Sequence[str]) -> Iterator[Diagnostic]:
-    """At the top of a monorepo, "valid" would be said of files that nobody read."""
+def _nested_projects(workspace: Workspace, named: Sequence[str]) -> Iterator[Diagnostic]:
+    """Report nested projects, so that a folder with nothing else is not called valid."""
     paths = workspace.tree.paths()
     folders = [posixpath.dirname(path) for path in paths if path.endswith(f"/{CONFIG_FILE}")]
     nested = [

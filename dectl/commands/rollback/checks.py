@@ -27,17 +27,22 @@ _PIPELINES_CHECKED = 3
 
 
 def working_images(workspace: Workspace, plan: Plan) -> frozenset[str]:
-    """Return the images that a rollback takes away, that others run well and none waits for."""
+    """Return the images that a rollback need not hold.
+
+    It takes each of them off some pipelines, but others run it well, and none is about to get it.
+    """
     facts = plan.facts
-    moved = {change.address: change for change in plan.changes if change.rolls and not change.block}
+    rolled_back = {
+        change.address: change for change in plan.changes if change.rolls and not change.block
+    }
     taken = {
         image
-        for change in moved.values()
+        for change in rolled_back.values()
         if change.attempt and change.live
         for image in facts.images_run_by(change.live, saved_too=True)
         if image not in change.attempt.images and not facts.record.holds_of_image(image)
     }
-    others = sorted(plan.observed.pipelines_of(plan.desired.owner).keys() - moved.keys())
+    others = sorted(plan.observed.pipelines_of(plan.desired.owner).keys() - rolled_back.keys())
     if not (taken and others):
         return frozenset()
     try:
@@ -45,7 +50,7 @@ def working_images(workspace: Workspace, plan: Plan) -> frozenset[str]:
     except DectlError:
         return frozenset()
     for change in today.changes:
-        if change.attempt and change.address not in moved:
+        if change.attempt and change.address not in rolled_back:
             taken -= change.attempt.arriving
     pipelines = [live for address in others if (live := today.facts.owned.get(address))]
     return frozenset(image for image in taken if _is_run_well(workspace, today, pipelines, image))
@@ -53,10 +58,10 @@ def working_images(workspace: Workspace, plan: Plan) -> frozenset[str]:
 
 def _is_run_well(workspace: Workspace, today: Plan, pipelines: Collection[Live], key: str) -> bool:
     users = [live for live in pipelines if key in today.facts.images_run_by(live)]
-    users.sort(key=lambda live: health_of(live).is_well)  # any that is in doubt is looked at
-    some = users[:_PIPELINES_CHECKED]
-    health = check_health(workspace.backend, today.facts, some, ApplyOptions.timeout)
-    return bool(health) and all(each.is_well for each in health.values())
+    users.sort(key=lambda live: health_of(live).is_well)  # doubtful ones first
+    sample = users[:_PIPELINES_CHECKED]
+    health = check_health(workspace.backend, today.facts, sample, ApplyOptions.timeout)
+    return bool(health) and all(result.is_well for result in health.values())
 
 
 def require_what_ran(workspace: Workspace, plan: Plan, pipelines: Collection[Address]) -> None:

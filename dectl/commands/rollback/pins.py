@@ -47,15 +47,19 @@ def require_same_numbering(workspace: Workspace, plan: Plan) -> None:
 def _numbered_pins(plan: Plan) -> Iterator[tuple[Address, Pin]]:
     objects = plan.desired.objects
     for address in sorted(a for a in objects.keys() & plan.selected if a.kind is Kind.PIPELINE):
-        for each in declared_deployments(objects[address]):
-            if (function := objects.get(function_of(each))) and "image_tag" not in each:
-                number = each.get("revision") or function.document.get("default_revision_number")
-                if number:
+        for deployment in declared_deployments(objects[address]):
+            if (function := objects.get(function_of(deployment))) and "image_tag" not in deployment:
+                default = function.document.get("default_revision_number")
+                if number := deployment.get("revision") or default:
                     yield address, Pin(function.address, number)
 
 
 def _is_renumbered(workspace: Workspace, plan: Plan, pin: Pin, image: str) -> bool:
-    """A pin is believed if Git had its image by then, or if the commit's image came after it."""
+    """Whether the pinned revision may hold another image than it did at the commit.
+
+    It is trusted if Git had declared that image by then, or if the commit's own image is in a
+    later revision.
+    """
 
     def is_declared_by(sha: str) -> bool:
         return any(

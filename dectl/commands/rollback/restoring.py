@@ -30,23 +30,23 @@ from dectl.workspace.workspace import Workspace
 
 def rollback_advice(workspace: Workspace, plan: Plan) -> Advice:
     assert plan.desired.commit
-    sha, new = (
-        plan.desired.commit.sha,
-        workspace.project.load(workspace.environment).desired.objects,
-    )
+    sha = plan.desired.commit.sha
+    new = workspace.project.load(workspace.environment).desired.objects
     names = names_among(new, plan.desired.objects, plan.desired.lifecycle)
     old = renamed(plan.desired, names).objects
     stopped = plan.stopped_by()
     going = [c.address for c in plan.changes if not c.block and c.address not in stopped]
-    moved = [names.get(a, a) for a in going if a in plan.desired.objects]
-    behind = {address: list(_deployments_behind(address, old, new)) for address in moved}
-    differing = {address for address in moved if old[address] != new.get(address)}
-    differing |= {function_of(each) for some in behind.values() for each in some} & old.keys()
+    rolled_back = [names.get(a, a) for a in going if a in plan.desired.objects]
+    behind = {address: list(_deployments_behind(address, old, new)) for address in rolled_back}
+    differing = {address for address in rolled_back if old[address] != new.get(address)}
+    differing |= {
+        function_of(deployment) for deployments in behind.values() for deployment in deployments
+    } & old.keys()
     differing |= renamed_since(plan.desired, plan.selected).keys()
     return Advice(
         edits_back_to(workspace, sha, old, new, differing),
-        [pin for a in moved if a in new for pin in _pins(workspace, plan, new, a, behind[a])],
-        list(_images_left(workspace, plan, moved)),
+        [pin for a in rolled_back if a in new for pin in _pins(workspace, plan, new, a, behind[a])],
+        list(_images_left(workspace, plan, rolled_back)),
     )
 
 
@@ -57,15 +57,15 @@ def _deployments_behind(address: Address, old: Objects, new: Objects) -> Iterato
         fields = declared_image(objects, deployment)
         return Image.of(fields), fields.get("default_revision_number")
 
-    for each in declared_deployments(old[address]):
-        if "revision" not in each and image(old, each) != image(new, each):
-            yield each
+    for deployment in declared_deployments(old[address]):
+        if "revision" not in deployment and image(old, deployment) != image(new, deployment):
+            yield deployment
 
 
 def _pins(
     workspace: Workspace, plan: Plan, new: Objects, address: Address, behind: Collection[Document]
 ) -> Iterator[KeepBehind]:
-    """Offer a pin only where others run today's image well: it leaves that image in Git."""
+    """Offer to pin deployments to their old image, where others run the new image well."""
     for deployment in behind:
         tag = declared_image(plan.desired.objects, deployment).get("image_tag")
         if image_key(declared_image(new, deployment)) in plan.desired.working_images:
@@ -75,13 +75,13 @@ def _pins(
 
 
 def _images_left(
-    workspace: Workspace, plan: Plan, moved: Collection[Address]
+    workspace: Workspace, plan: Plan, rolled_back: Collection[Address]
 ) -> Iterator[ImagesLeft]:
     """Name the images of the pipelines that go back, but keep every image that they have."""
     unchanged = {
         change.address: tuple(sorted(image.name for image in change.attempt.images.values()))
         for change in plan.changes
-        if change.address in moved and change.address.kind is Kind.PIPELINE
+        if change.address in rolled_back and change.address.kind is Kind.PIPELINE
         if change.attempt and change.attempt.images and change.live
         if change.attempt.images.keys()
         == plan.facts.images_run_by(change.live, saved_too=True).keys()
@@ -103,8 +103,10 @@ def _commits_with_other_images(
     assert plan.desired.commit
     held = {hold.image for hold in plan.facts.record.holds}
     commits: dict[Address, str] = {}
+    if not pipelines:
+        return commits
     with suppress(DectlError):
-        for sha, older in earlier_commits(workspace, plan.desired.commit.sha) if pipelines else ():
+        for sha, older in earlier_commits(workspace, plan.desired.commit.sha):
             for address in pipelines:
                 images = declared_images(older.objects, address)
                 is_other = images != declared_images(plan.desired.objects, address)

@@ -31,10 +31,10 @@ def plan_rollback(
 ) -> Plan:
     """Plan `addresses`, or everything, as commit `to` had it, or else the previous Ready one."""
     workspace.refresh()
-    passed_over: list[Diagnostic] = []
+    skipped: list[Diagnostic] = []
     previous: dict[Address, Commit] = {}
     if to is None:
-        previous = _previous_commits(workspace, addresses, passed_over)
+        previous = _previous_commits(workspace, addresses, skipped)
         commit, addresses = _one_commit(previous), [str(address) for address in previous]
     else:
         commit = Commit(to)
@@ -46,10 +46,10 @@ def plan_rollback(
         # The commit is older than `build`, so its images are in the registries that it declares.
         desired = replace(desired, build=BuildSettings())
     loaded = replace(loaded, desired=desired)
-    addresses = [each for text in addresses for each in _followed(text, names, desired)]
+    addresses = [name for text in addresses for name in _followed(text, names, desired)]
     # Advice on old files is noise: nobody can edit them.
-    diagnostics = tuple(found for found in loaded.diagnostics if found.severity is Severity.NOTE)
-    diagnostics += tuple(passed_over)
+    diagnostics = tuple(note for note in loaded.diagnostics if note.severity is Severity.NOTE)
+    diagnostics += tuple(skipped)
     for text in (text for text in addresses if not is_pattern(text)):
         missing = f"{text} is not declared at {commit.sha}, and a rollback never deletes"
         hint = _under_old_name(text, loaded.desired, commit)
@@ -58,7 +58,7 @@ def plan_rollback(
     options = replace(options, targets=tuple(addresses), prune=False, rollback=True)
     plan = plan_loaded(workspace, replace(loaded, diagnostics=diagnostics), options)
     require_same_numbering(workspace, plan)
-    in_doubt = [a for a, each in previous.items() if each.dirty or workspace.variables]
+    in_doubt = [a for a, earlier in previous.items() if earlier.dirty or workspace.variables]
     require_what_ran(workspace, plan, [a for a in in_doubt if a in desired.objects])
     desired = replace(plan.desired, working_images=working_images(workspace, plan))
     return replace(plan, facts=replace(plan.facts, declarations=Declarations(desired)))
@@ -70,9 +70,9 @@ def _names_on_cluster(workspace: Workspace, desired: Desired) -> dict[Address, A
     if not moves:
         return {}
     named = {*moves, *moves.values()}
-    found = workspace.backend.observe(lambda address, _: address in named).objects
+    objects = workspace.backend.observe(lambda address, _: address in named).objects
     ours = [
-        a for a, live in found.items() if live.is_owned_by(desired.owner) and not live.is_deleting
+        a for a, live in objects.items() if live.is_owned_by(desired.owner) and not live.is_deleting
     ]
     return names_among(ours, desired.objects, desired.lifecycle)
 
@@ -92,15 +92,15 @@ def _under_old_name(text: str, desired: Desired, commit: Commit) -> str | None:
 
 
 def _previous_commits(
-    workspace: Workspace, addresses: Sequence[str], passed_over: list[Diagnostic]
+    workspace: Workspace, addresses: Sequence[str], skipped: list[Diagnostic]
 ) -> dict[Address, Commit]:
-    """A pattern leaves, with a warning, the pipelines that have nowhere to go back to."""
+    """Find each pipeline's previous Ready commit. A pattern skips those that have none."""
     if not addresses:
         hint = "Name a pipeline to return it to its previous Ready commit, or pass --to REF."
         raise DectlError.of("usage", "roll back what, and to where?", hint=hint)
     owned, prefix = observe_owned(workspace, addresses).objects, workspace.environment.owner.prefix
     pipelines = [address for address in owned if address.kind is Kind.PIPELINE]
-    hint = "`dectl status` lists what it owns. Other objects than pipelines go back with --to REF."
+    hint = "`dectl status` lists what it owns. Only a pipeline can go back without --to REF."
     commits = {}
     for text in addresses:
         known: Collection[Address] = owned
@@ -113,19 +113,19 @@ def _previous_commits(
             except DectlError as failure:
                 if not is_pattern(text):
                     raise
-                passed_over += failure.diagnostics
+                skipped += failure.diagnostics
     if not commits:
-        raise DectlError(passed_over)
-    passed_over[:] = [replace(found, severity=Severity.WARNING) for found in passed_over]
+        raise DectlError(skipped)
+    skipped[:] = [replace(reason, severity=Severity.WARNING) for reason in skipped]
     return commits
 
 
 def _one_commit(commits: dict[Address, Commit]) -> Commit:
     if len({commit.sha for commit in commits.values()}) > 1:
-        each = ", ".join(f"{address} at {commit}" for address, commit in commits.items())
+        listing = ", ".join(f"{address} at {commit}" for address, commit in commits.items())
         hint = "Roll them back one at a time, or pass --to REF."
         raise DectlError.of(
-            "no-previous", f"they were last Ready at different commits: {each}", hint=hint
+            "no-previous", f"they were last Ready at different commits: {listing}", hint=hint
         )
     return max(commits.values())
 

@@ -24,7 +24,7 @@ Row = dict[str, Any]
 
 
 class Playground:
-    """`state` names the database of `dectl sim serve`; otherwise the `sim:` URL does."""
+    """Sends events to a simulator: the one in the `state` file, or else the environment's."""
 
     def __init__(self, workspace: Workspace, state: Path | None, options: CodeOptions) -> None:
         self._workspace, self._options = workspace, options
@@ -51,8 +51,8 @@ class Playground:
         """The cluster's name for a trigger; the simulator says so if it has none of that name."""
         owner, name = self._workspace.environment.owner, name.removeprefix("trigger/")
         known = Declarations(self._workspace.load().desired).mentioned if owner.prefix else ()
-        found = resolve([f"trigger/{glob.escape(name)}"], known, owner.prefix)
-        return found.pop().name if found else owner.prefixed(name)
+        matches = resolve([f"trigger/{glob.escape(name)}"], known, owner.prefix)
+        return matches.pop().name if matches else owner.prefixed(name)
 
     def dead_letters(self) -> list[Row]:
         with self._plane() as plane:

@@ -17,10 +17,12 @@ def story_view(story: Sequence[str], pending: int) -> View:
 
 def dead_letters_view(letters: Sequence[dict[str, Any]]) -> View:
     lines = []
-    for each in letters:
-        lines.append(Line(f"{each['pipeline']}/{each['deployment']}: {each['error']}", Style.RED))
-        lines += (Line(f"    {key}: {value}") for key, value in each["headers"].items())
-        lines.append(Line(f"    data: {each['value']}"))
+    for letter in letters:
+        lines.append(
+            Line(f"{letter['pipeline']}/{letter['deployment']}: {letter['error']}", Style.RED)
+        )
+        lines += (Line(f"    {key}: {value}") for key, value in letter["headers"].items())
+        lines.append(Line(f"    data: {letter['value']}"))
     lines.append(Line(f"{counted(len(letters), 'dead letter')}.", Style.BOLD))
     return PlainView(lines, {"dead_letters": letters})
 

@@ -1,4 +1,4 @@
-"""What runs in each environment. One that cannot be read hides no other."""
+"""What runs in each environment. If one cannot be read, the others are still shown."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -31,7 +31,7 @@ class Column(BatchItem):
     url: str | None = None
     prefix: str = ""
     options: Sequence[str] = ()
-    """What aims another command at this environment."""
+    """The flags, such as `-e prod`, that suggested commands need for this environment."""
     objects: Mapping[Address, ObjectStatus] = field(default_factory=dict)
     """By their addresses in the files."""
     is_applied: bool = False
@@ -45,14 +45,16 @@ _Reading = tuple[Column, Workspace, Desired]
 
 
 def unnamed_previews(base: Workspace) -> dict[str, str]:
-    """Why each is skipped: without its `--var`, a preview's prefix names nothing to look at."""
+    """The environments to skip, with the reason: their `name_prefix` needs a missing `--var`."""
     names, previews = base.project.environment_names, {}
     for name in names:
         try:
             base.project.environment(name, base.variables)
         except DectlError as failure:
             settings = Config.read(base.tree).settings["environments"][name]
-            lacks_variable = all(each.code == UNDEFINED_VARIABLE for each in failure.diagnostics)
+            lacks_variable = all(
+                diagnostic.code == UNDEFINED_VARIABLE for diagnostic in failure.diagnostics
+            )
             if lacks_variable and is_template(settings.get("name_prefix")):
                 previews[name] = str(failure)
     return previews if len(previews) < len(names) else {}
@@ -61,7 +63,7 @@ def unnamed_previews(base: Workspace) -> dict[str, str]:
 def read_environments(
     base: Workspace, skipped: Collection[str], *, check: bool, timeout: float
 ) -> list[Column]:
-    """Clusters are read side by side; the environments of one in turn, to learn from a failure."""
+    """Read the clusters in parallel. One's environments go in turn, so a login fails once."""
     if not base.project.has_config:
         base.load()  # says that there is no project
     columns = [Column(name) for name in base.project.environment_names if name not in skipped]
@@ -75,19 +77,23 @@ def read_environments(
             desired = workspace.load().desired
             column.options = shared_options(workspace)
             clusters[normal_url(environment.url)].append((column, workspace, desired))
-    environments = (each.environment for cluster in clusters.values() for _, each, _ in cluster)
+    environments = (
+        workspace.environment for cluster in clusters.values() for _, workspace, _ in cluster
+    )
     logins = Logins(environments, base.host.environ)
 
     def read(cluster: list[_Reading]) -> None:
         for column, workspace, desired in cluster:
-            with column.catching_failures(), workspace, _named_if_slow(workspace):
+            with column.catching_failures(), workspace, _reporting_if_slow(workspace):
                 if refusal := logins.refusal(workspace.environment):
                     raise refusal
                 with logins.noting_failure(workspace.environment, column.name):
                     plan = survey(workspace, desired)
-                    found = status_of(workspace, plan, check=check, timeout=timeout)
-                column.objects = {file_address(each.address, column.prefix): each for each in found}
-                column.is_applied = any(each.live for each in found)
+                    statuses = status_of(workspace, plan, check=check, timeout=timeout)
+                column.objects = {
+                    file_address(status.address, column.prefix): status for status in statuses
+                }
+                column.is_applied = any(status.live for status in statuses)
 
     in_parallel(read, clusters.values())
     return columns
@@ -104,7 +110,7 @@ def narrowed(columns: Sequence[Column], typed: Sequence[str], *, check: bool) ->
             file_address(address, column.prefix)
             for column in columns
             for address in resolve(
-                [text], [each.address for each in column.objects.values()], column.prefix
+                [text], [status.address for status in column.objects.values()], column.prefix
             )
         }
         if not named and not all(column.failure for column in columns):
@@ -116,15 +122,17 @@ def narrowed(columns: Sequence[Column], typed: Sequence[str], *, check: bool) ->
     def chosen(column: Column) -> dict[Address, ObjectStatus]:
         objects = column.objects.items()
         return {
-            a: each.with_required_health() if check else each for a, each in objects if a in kept
+            a: status.with_required_health() if check else status
+            for a, status in objects
+            if a in kept
         }
 
     return [replace(column, objects=chosen(column)) for column in columns]
 
 
 @contextmanager
-def _named_if_slow(workspace: Workspace) -> Iterator[None]:
-    """A cluster that hangs holds up the whole table, for minutes."""
+def _reporting_if_slow(workspace: Workspace) -> Iterator[None]:
+    """Say which environment is slow, since one that hangs holds up the whole table."""
     environment = workspace.environment
     text = f"Still waiting for {environment.name}: {environment.url}. Read another alone with -e."
     timer = Timer(PATIENCE_SECONDS, workspace.host.tell, [text])

@@ -1,4 +1,4 @@
-"""One row an object, one column an environment."""
+"""A table with a row for each object and a column for each environment."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -66,14 +66,14 @@ def _column_json(column: Column) -> dict[str, Any]:
 
 
 def _running(status: ObjectStatus | None) -> object:
-    """What is compared. The commit is not: an object keeps the one that last changed it."""
+    """The state and images to compare. Commits differ even where the same thing runs."""
     if not (status and status.live):
         return None
     return status.live.status.state, frozenset(_images(status).items())
 
 
 def _images(status: ObjectStatus | None) -> dict[str, str]:
-    """By deployment. A function's has no name, as that would hold the prefix."""
+    """An object's images by deployment. A function's is `image`, as its name has a prefix."""
     if status and status.address.kind is Kind.FUNCTION:
         return {"image": status.images[status.address.name]} if status.live else {}
     return dict(status.images) if status else {}
@@ -82,22 +82,25 @@ def _images(status: ObjectStatus | None) -> dict[str, str]:
 def _rows(
     address: Address, columns: Sequence[Column], compared: Sequence[Column], differs: bool
 ) -> Iterator[_Row]:
-    found = [column.objects.get(address) for column in columns]
-    cells = ("?" if c.failure else _cell(each) for c, each in zip(columns, found, strict=True))
-    is_sick = any(each and _is_sick(each) for each in found)
-    style = Style.RED if is_sick else Style.YELLOW if differs else Style.PLAIN
+    statuses = [column.objects.get(address) for column in columns]
+    cells = (
+        "?" if c.failure else _cell(status) for c, status in zip(columns, statuses, strict=True)
+    )
+    style = Style.YELLOW if differs else Style.PLAIN
+    if any(status and _is_red(status) for status in statuses):
+        style = Style.RED
     yield (f"{'*' if differs else ' '} {address}", *cells), style
-    images = [_images(each) for each in found]
-    for name in dict.fromkeys(name for each in images for name in each):
+    images = [_images(status) for status in statuses]
+    for name in dict.fromkeys(name for by_name in images for name in by_name):
         is_same = len({_images(c.objects.get(address)).get(name) for c in compared}) <= 1
         label = f"{' ' if is_same else '*'}   {name}"
         yield (
-            (label, *(each.get(name, "") for each in images)),
+            (label, *(by_name.get(name, "") for by_name in images)),
             (Style.DIM if is_same else Style.YELLOW),
         )
 
 
-def _is_sick(status: ObjectStatus) -> bool:
+def _is_red(status: ObjectStatus) -> bool:
     return status.is_unhealthy or bool(status.live and status.live.status.state == State.ERROR)
 
 

@@ -26,7 +26,7 @@ HEADLINES = {
 
 
 def status_view(objects: Sequence[ObjectStatus]) -> View:
-    rows = (row for each in objects for row in _rows(each))
+    rows = (row for status in objects for row in _rows(status))
     lines = table(("OBJECT", "STATUS", "REVISION", "COMMIT", "IMAGE", "NOTES"), rows)
     if holds := holds_among(objects):
         lines = chain(lines, [Line()], hold_lines(holds))
@@ -43,18 +43,18 @@ def health_view(objects: Sequence[ObjectStatus], options: Sequence[str]) -> View
 def verdict_view(objects: Sequence[ObjectStatus], options: Sequence[str]) -> View:
     """Each unhealthy pipeline with what to do about it, and then the totals."""
     lines, problems = [], []
-    for each in objects:
-        if not (health := each.health) or health.ok:
+    for status in objects:
+        if not (health := status.health) or health.ok:
             continue
-        steps = next_commands(each, options)
+        steps = next_commands(status, options)
         lines += [
-            Line(f"! {each.address}: {HEADLINES[health.condition]}", Style.RED),
+            Line(f"! {status.address}: {HEADLINES[health.condition]}", Style.RED),
             Line(f"    {health.detail}"),
             *(Line(f"    {step.label + ':':<14}{step}") for step in steps),
             Line(),
         ]
         typed = list(map(str, steps))
-        problems.append({"address": str(each.address), **_health_json(health), "next": typed})
+        problems.append({"address": str(status.address), **_health_json(health), "next": typed})
     summary = _summary(objects, len(problems))
     data = {"healthy": not problems, "problems": problems, "summary": summary}
     return PlainView([*lines, Line(summary, Style.BOLD)], data)
@@ -94,10 +94,10 @@ def _summary(objects: Sequence[ObjectStatus], unhealthy: int) -> str:
     return " ".join(sentences) or "There is no pipeline to check."
 
 
-def _tally(found: Sequence[Health]) -> str:
-    counts = Counter(HEADLINES[each.condition] for each in found)
+def _tally(healths: Sequence[Health]) -> str:
+    counts = Counter(HEADLINES[health.condition] for health in healths)
     parts = ", ".join(f"{count} {headline}" for headline, count in counts.most_common())
-    return f"{counted(len(found), 'pipeline')} ({parts})"
+    return f"{counted(len(healths), 'pipeline')} ({parts})"
 
 
 def _rows(status: ObjectStatus) -> Iterator[tuple[Sequence[str], Style]]:
@@ -121,12 +121,13 @@ def _rows(status: ObjectStatus) -> Iterator[tuple[Sequence[str], Style]]:
     is_red = status.is_unhealthy or state == State.ERROR
     style = Style.RED if is_red else Style.YELLOW if status.pending else Style.PLAIN
     yield (data["address"], state, revision, data["commit"] or "", image, "; ".join(notes)), style
-    for name, running in status.images.items() if is_pipeline else ():
-        yield (f"  {name}", "", "", "", running, ""), Style.DIM
+    if is_pipeline:
+        for name, running in status.images.items():
+            yield (f"  {name}", "", "", "", running, ""), Style.DIM
 
 
 def _health_note(status: ObjectStatus) -> str | None:
-    """What the status alone does not say."""
+    """What the health check found that the cluster's own status does not show."""
     health = status.health
     if health and health.condition in (Condition.STUCK, Condition.FAILING, Condition.UNKNOWN):
         return HEADLINES[health.condition]

@@ -34,14 +34,14 @@ class Tail:
     seen: dict[str, float] = field(default_factory=dict)
 
     def glance(self) -> Iterator[LogRecord]:
-        """The lines that came on time."""
+        """Read the lines since the last poll. One that arrives late is left to `sweep`."""
         began = int(self.backend.cluster_time())
         start = max(self.settled, self.read_until - _OVERLAP)
         yield from self._unseen(start)
         self.read_until = min(began, start + _LONGEST_READ)
 
     def sweep(self) -> Iterator[LogRecord]:
-        """Every line that is left; after an outage, one stretch at a time."""
+        """Read every unseen line since `settled`. After an outage, that takes several reads."""
         while True:
             began, end = int(self.backend.cluster_time()), self.settled + _LONGEST_READ
             yield from self._unseen(self.settled)
@@ -65,14 +65,18 @@ def follow(workspace: Workspace, query: Query) -> Iterator[OfPipeline[LogRecord]
         hint = "Leave out --follow, or ask the plug-in's author for `logs_between`."
         raise DectlError.of("unsupported", "this backend cannot follow logs", hint=hint)
     tails, so_far = [], list[OfPipeline[LogRecord]]()
-    for each in resolved(workspace, query):
-        earlier = backend.logs(each)
+    for one_query in resolved(workspace, query):
+        earlier = backend.logs(one_query)
         now = int(backend.cluster_time())
-        tails.append(tail := Tail(backend, each, now - int(min(each.since, LATENESS)), now))
+        tails.append(
+            tail := Tail(backend, one_query, now - int(min(one_query.since, LATENESS)), now)
+        )
         earlier = [record for record in earlier if record.time < tail.settled]
-        recent = heapq.nlargest(each.limit, enumerate(tail.sweep()), lambda n: (n[1].time, n[0]))
+        recent = heapq.nlargest(
+            one_query.limit, enumerate(tail.sweep()), lambda n: (n[1].time, n[0])
+        )
         records = [*earlier, *(record for _, record in reversed(recent))]
-        so_far += (OfPipeline(each.pipeline, record) for record in records)
+        so_far += (OfPipeline(one_query.pipeline, record) for record in records)
     yield from sorted(so_far, key=lambda line: line.record.time)[-query.limit :]
 
     followed = listed([Address(Kind.PIPELINE, tail.query.pipeline) for tail in tails])

@@ -11,18 +11,18 @@ _BARS = "▁▂▃▄▅▆▇█"
 _HEADER = ("METRIC", "PER STEP", "LAST", "MIN", "MAX", "TOTAL", "STEPS")
 
 
-def metrics_view(found: Sequence[Series], *, width: int | None) -> View:
+def metrics_view(metrics: Sequence[Series], *, width: int | None) -> View:
     """`width` is that of the terminal, if there is one to draw on."""
-    return PlainView(_lines(found, width), {"metrics": list(map(_json, found))})
+    return PlainView(_lines(metrics, width), {"metrics": list(map(_json, metrics))})
 
 
-def _lines(found: Sequence[Series], width: int | None) -> Iterator[Line]:
+def _lines(metrics: Sequence[Series], width: int | None) -> Iterator[Line]:
     draw = width is not None
-    rows = [_row(series, draw) for series in found]
+    rows = [_row(series, draw) for series in metrics]
     wide = list(table(_HEADER, rows))
     fits = width is None or all(len(line.text) <= width for line in wide)
     yield from wide if fits else _with_names_above(rows)
-    if measured := next((series for series in found if series.points), None):
+    if measured := next((series for series in metrics if series.points), None):
         steps = f"Steps of {_number(measured.step)}s from {timestamp(measured.start)[:-4]} UTC"
         yield Line(f"{steps}; {'·' if draw else '-'} is no data.", Style.DIM)
     else:

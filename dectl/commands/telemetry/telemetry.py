@@ -28,20 +28,20 @@ _LIST_THEM = "`dectl status` lists this environment's pipelines."
 
 
 def logs(workspace: Workspace, query: Query) -> list[OfPipeline[LogRecord]]:
-    """An unknown function or scope that finds nothing is an error, not a quiet pipeline."""
+    """Read the newest log lines. If there are none, an unknown function or scope is an error."""
     queries, doubts = _with_doubts(workspace, query)
     records = _from_each(workspace, workspace.backend.logs, queries)
     if doubts and not records:
         raise DectlError(replace(doubt, severity=Severity.ERROR) for doubt in doubts)
     workspace.host.warn(doubts)
-    return sorted(records, key=lambda each: each.record.time)[-query.limit :]
+    return sorted(records, key=lambda line: line.record.time)[-query.limit :]
 
 
 def traces(workspace: Workspace, query: Query) -> list[OfPipeline[Span]]:
-    found = _from_each(workspace, workspace.backend.traces, resolved(workspace, query))
+    spans = _from_each(workspace, workspace.backend.traces, resolved(workspace, query))
     # A plug-in's backend may not know the filter.
-    wanted = [each for each in found if query.status in (None, each.record.status)]
-    return sorted(wanted, key=lambda each: each.record.start)[-query.limit :]
+    wanted = [span for span in spans if query.status in (None, span.record.status)]
+    return sorted(wanted, key=lambda span: span.record.start)[-query.limit :]
 
 
 def _from_each(
@@ -58,7 +58,7 @@ def _saying_if_cut_short(workspace: Workspace, records: Sequence[Item]) -> Seque
     if isinstance(records, CutShort):
         moment = datetime.fromtimestamp(records.searched_back_to, UTC)
         message = f"the search stopped at {moment:%Y-%m-%d %H:%M:%S} UTC; older rows were not read"
-        hint = "Narrow the search, as with --severity or --trace for logs."
+        hint = "Narrow the search, as with --severity or --trace-id for logs."
         workspace.host.warn([warning("search-stopped", message, hint=hint)])
     return records
 
@@ -94,7 +94,7 @@ def _with_doubts(workspace: Workspace, query: Query) -> tuple[list[Query], list[
 
 
 def unknown_function(pipeline: Live, name: str) -> Diagnostic | None:
-    """A misspelt filter matches nothing, which looks like a quiet pipeline."""
+    """Warn if the pipeline has no such function: a typo would look like a quiet pipeline."""
     deployed = {each for version in pipeline.versions for each in deployments(version)}
     known = deployed | {each.name for each in pipeline.uses if each.kind is Kind.FUNCTION}
     if name in known:
@@ -111,14 +111,16 @@ def _find_pipelines(workspace: Workspace, typed: str) -> list[Live]:
     pattern = f"{Kind.PIPELINE}/{typed.removeprefix(f'{Kind.PIPELINE}/')}"
     owned = observe_owned(workspace, [pattern]).objects
     missing = f"no pipeline of this environment matches {typed}"
-    found = require(pattern, owned, workspace.environment.owner.prefix, missing, hint=_LIST_THEM)
-    return [owned[address] for address in found]
+    matches = require(pattern, owned, workspace.environment.owner.prefix, missing, hint=_LIST_THEM)
+    return [owned[address] for address in matches]
 
 
 def find_pipeline(workspace: Workspace, typed: str) -> Live:
     prefix = workspace.environment.owner.prefix
     name = typed.removeprefix(f"{Kind.PIPELINE}/")
-    spellings = (Address(Kind.PIPELINE, each) for each in dict.fromkeys((prefix + name, name)))
+    spellings = (
+        Address(Kind.PIPELINE, spelling) for spelling in dict.fromkeys((prefix + name, name))
+    )
     pipelines = {
         live.address: live
         for live in map(workspace.backend.find, spellings)
@@ -130,7 +132,7 @@ def find_pipeline(workspace: Workspace, typed: str) -> Live:
 
 
 def function_name(workspace: Workspace, pipeline: Live, typed: str) -> str:
-    """A deployment's name stays; a function's is spelt as the cluster has it."""
+    """Return a deployment's name as typed, or a function's name with its prefix."""
     if typed in deployments(pipeline.spec):
         return typed
     address = f"function/{typed.removeprefix('function/')}"
@@ -155,7 +157,7 @@ def metrics(workspace: Workspace, query: MetricQuery, names: Sequence[str]) -> S
             message = f'{live.address} has no metric "{typed}"'
             raise DectlError.of("unknown-metric", message, hint=close or listing)
     wanted = dict.fromkeys(names or known)
-    found = backend.series(query, [known[name] for name in wanted])
+    measured = backend.series(query, [known[name] for name in wanted])
     refused = [
         Diagnostic(
             Severity.ERROR if names else Severity.WARNING,
@@ -163,16 +165,16 @@ def metrics(workspace: Workspace, query: MetricQuery, names: Sequence[str]) -> S
             f'the cluster refuses to look up the metric "{name}"',
             hint="In the function's code, name it with letters, digits, `.`, `:` and `_` only.",
         )
-        for name in sorted(wanted.keys() - {series.metric.name for series in found})
+        for name in sorted(wanted.keys() - {series.metric.name for series in measured})
     ]
     if names and refused:
         raise DectlError(refused)
     workspace.host.warn(refused)
-    return found
+    return measured
 
 
 def _narrowed(query: MetricQuery, live: Live, workspace: Workspace) -> MetricQuery:
-    """The API has one filter for a deployment and another for a function."""
+    """Turn --function into the API's filter for a deployment, or its filter for a function."""
     if not query.function:
         return query
     name = function_name(workspace, live, query.function)

@@ -14,7 +14,7 @@ _BAR_WIDTH = 30
 
 
 def logs_view(logs: Sequence[OfPipeline[LogRecord]], *, with_pipeline: bool) -> View:
-    lines = (line for each in logs for line in _log_lines(each, with_pipeline))
+    lines = (line for log in logs for line in _log_lines(log, with_pipeline))
     empty = Line("No logs match. Check the filters, or look further back with --since.")
     return PlainView(lines if logs else [empty], {"logs": list(map(_json, logs))})
 
@@ -29,8 +29,8 @@ def _log_lines(log: OfPipeline[LogRecord], with_pipeline: bool) -> Iterator[Line
 
 def traces_view(traces: Sequence[OfPipeline[Span]], *, with_pipeline: bool) -> View:
     rows = []
-    for each in traces:
-        trace, function = each.record, _function(each, with_pipeline)
+    for row in traces:
+        trace, function = row.record, _function(row, with_pipeline)
         times = timestamp(trace.start), _duration(trace)
         cells = (trace.id, trace.status, *times, function, trace.name)
         rows.append((cells, level_style(trace.status)))
@@ -39,13 +39,13 @@ def traces_view(traces: Sequence[OfPipeline[Span]], *, with_pipeline: bool) -> V
     return PlainView(lines if traces else [empty], {"traces": list(map(_json, traces))})
 
 
-def _function(found: OfPipeline[LogRecord] | OfPipeline[Span], with_pipeline: bool) -> str:
-    function = found.record.function
-    return f"{found.pipeline}/{function}" if with_pipeline else function
+def _function(row: OfPipeline[LogRecord] | OfPipeline[Span], with_pipeline: bool) -> str:
+    function = row.record.function
+    return f"{row.pipeline}/{function}" if with_pipeline else function
 
 
-def _json(found: OfPipeline[LogRecord] | OfPipeline[Span]) -> dict[str, Any]:
-    return asdict(found.record) | {"pipeline": found.pipeline}
+def _json(row: OfPipeline[LogRecord] | OfPipeline[Span]) -> dict[str, Any]:
+    return asdict(row.record) | {"pipeline": row.pipeline}
 
 
 def waterfall_view(spans: Sequence[Span]) -> View:

@@ -1,4 +1,4 @@
-"""Holding what happened in a case against what it expects."""
+"""Compares what happened in a case with what the case expects."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -38,7 +38,7 @@ def unmet(
 
 
 def unrecorded_metrics(case: Case, plane: EventPlane) -> Iterator[Diagnostic]:
-    """A metric that was never recorded is 0, and so is a misspelt one."""
+    """Warn if a case expects 0 of a metric that was never recorded, as it may be misspelt."""
     recorded = {metric.name for metric in plane.metrics()} - set(BUILT_IN)
     for expectation in case.expectations:
         kind, name = expectation.path[0], expectation.path[-1]
@@ -52,7 +52,7 @@ def unrecorded_metrics(case: Case, plane: EventPlane) -> Iterator[Diagnostic]:
 
 
 def missing_buckets(case: Case, plane: EventPlane) -> Iterator[Diagnostic]:
-    """A bucket that code only writes to is easily forgotten, and S3's error does not say how."""
+    """Explain a NoSuchBucket error. A bucket that code only writes to is easily forgotten."""
     attempts = (step.attempt for step in plane.journal if isinstance(step, Started | Called))
     if any("NoSuchBucket" in (attempt.error or "") for attempt in attempts):
         message = "the code used a bucket that this case does not have"
@@ -61,10 +61,10 @@ def missing_buckets(case: Case, plane: EventPlane) -> Iterator[Diagnostic]:
 
 
 def missing_objects(case: Case, plane: EventPlane, mask: Mask) -> Iterator[Diagnostic]:
-    """S3's error names neither the object nor the way to give it."""
+    """Explain a NoSuchKey error, which names neither the object nor how to provide it."""
     attempts = (step.attempt for step in plane.journal if isinstance(step, Started | Called))
     if any("NoSuchKey" in (attempt.error or "") for attempt in attempts):
-        given = {f"{each.bucket}/{each.key}" for each in case.objects}
+        given = {f"{stored.bucket}/{stored.key}" for stored in case.objects}
         for path in sorted(plane.buckets.not_found - given)[:1]:
             message = f"the code asked for {mask(path)}, which this case does not have"
             hint = "If it should be there, give it under `objects`."
@@ -72,12 +72,15 @@ def missing_objects(case: Case, plane: EventPlane, mask: Mask) -> Iterator[Diagn
 
 
 def _missing_bytes(case: Case, plane: EventPlane, mask: Mask) -> Iterator[Failure]:
-    """Code that wanted an object whose optional file is missing was not really tested."""
-    for each in case.objects:
-        if each.is_missing and (path := f"{each.bucket}/{each.key}") in plane.buckets.not_found:
+    """Fail a case whose code asked for an object whose optional file is missing."""
+    for stored in case.objects:
+        if (
+            stored.is_missing
+            and (path := f"{stored.bucket}/{stored.key}") in plane.buckets.not_found
+        ):
             message = (
                 f"the code asked for {path}, so this case says nothing "
-                f"until you put the object's bytes in {each.content!s}"
+                f"until you put the object's bytes in {stored.content!s}"
             )
             yield Failure(mask(message), case.locate(("objects", path)))
 
@@ -107,7 +110,7 @@ def _problem(expectation: Expectation, plane: EventPlane, mask: Mask) -> list[st
         return _wrong_metric(float(expected), name, plane)
     calls = [step for step in plane.journal if isinstance(step, Called) and _is_of(step, name)]
     outputs = [
-        each for call in calls if call.attempt.error is None for each in call.attempt.outputs
+        output for call in calls if call.attempt.error is None for output in call.attempt.outputs
     ]
     returned = [output.data for output in outputs if output.data is not None]
     actual = {
@@ -139,17 +142,21 @@ def _missing_logs(
         for log in step.attempt.logs
         if not is_routine(log)
     ]
-    missing = [shown(text, mask) for text in texts if not any(text in each for each in messages)]
+    missing = [
+        shown(text, mask) for text in texts if not any(text in message for message in messages)
+    ]
     return [f"no log line contains {' or '.join(missing)}"] if missing else []
 
 
 def _wrong_metric(expected: float, name: str, plane: EventPlane) -> list[str]:
     metrics = plane.metrics()
-    found = [metric for metric in metrics if metric.name == name]
-    actual = sum(metric.count if metric.kind == "Histogram" else metric.value for metric in found)
+    matching = [metric for metric in metrics if metric.name == name]
+    actual = sum(
+        metric.count if metric.kind == "Histogram" else metric.value for metric in matching
+    )
     if math.isclose(expected, actual):
         return []
-    if found:
+    if matching:
         return [f"expected {expected:.12g}, got {actual:.12g}"]
     hint = did_you_mean(name, {metric.name for metric in metrics}) or ""
     return [f"expected {expected:.12g}, but it was never recorded. {hint}".rstrip()]

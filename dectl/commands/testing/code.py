@@ -8,7 +8,7 @@ from dectl.simulator.events.code import Attempt, Code, Event, Instance, Output
 
 
 class CaseCode:
-    """`open_code` is called only once a deployment without a stub is reached."""
+    """Answers with a case's stubs, and calls `open_code` when real code is first needed."""
 
     def __init__(self, case: Case, open_code: Callable[[], Code]) -> None:
         self._stubs = case.stubs

@@ -17,7 +17,7 @@ _BEFORE_A_DIFFERENCE = 40
 
 
 def shown(value: Any, mask: Mask) -> str:
-    """Masked again once written out, since a number may spell a secret."""
+    """A value as short, masked JSON. The text is masked too, as a number may be a secret."""
     return clipped(mask(json.dumps(mask(value), ensure_ascii=False)))
 
 
@@ -113,12 +113,12 @@ def beginning(content: bytes, mask: Mask) -> str:
 
 
 def _excerpt(text: str, start: int) -> str:
-    """Quoted, so that spaces and line ends can be seen."""
+    """A part of a text, quoted so that spaces and line ends can be seen."""
     end = start + _EXCERPT
     return f"{'...' * (start > 0)}{text[start:end]!r}{'...' * (end < len(text))}"
 
 
 def _same_until(one: Sequence[object], other: Sequence[object]) -> int:
-    """By halving: comparing slices is far quicker than a loop over a large object."""
+    """The length of the common start. Bisecting is far quicker than a loop on large objects."""
     ends = range(1, min(len(one), len(other)) + 1)
     return bisect(ends, False, key=lambda end: one[:end] != other[:end])

@@ -1,4 +1,4 @@
-"""Holding what the buckets hold against what a case expects of them."""
+"""Fills a case's buckets, and compares their objects with what the case expects."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -29,20 +29,20 @@ def bytes_of(content: Content, root: Path) -> bytes:
 
 
 def fill(buckets: Buckets, case: Case, root: Path) -> None:
-    """Make what is there before the case begins, which fires nothing."""
+    """Create the buckets and objects that a case starts with. No trigger fires."""
     buckets.create(*case.buckets)
-    for each in case.objects:
-        if each.is_missing:
+    for given in case.objects:
+        if given.is_missing:
             continue
         buckets.put(
-            each.bucket,
-            each.key,
-            bytes_of(each.content, root),
-            metadata=each.metadata,
-            content_type=each.content_type,
+            given.bucket,
+            given.key,
+            bytes_of(given.content, root),
+            metadata=given.metadata,
+            content_type=given.content_type,
         )
-        if each.tags:
-            buckets.tag(each.bucket, each.key, each.tags)
+        if given.tags:
+            buckets.tag(given.bucket, given.key, given.tags)
 
 
 def object_problems(
@@ -50,55 +50,55 @@ def object_problems(
 ) -> Iterator[tuple[tuple[str, ...], list[str]]]:
     """Yield the check that fails, if it is one, with a message and then its details."""
     bucket, _, key = path.partition("/")
-    found = buckets.get(bucket, key)
+    stored = buckets.get(bucket, key)
     if checks is None:
-        if found is not None:
+        if stored is not None:
             yield (
                 (),
-                [f"expected it to be absent, but it is there, with {counted(found.size, 'byte')}"],
+                [f"expected it to be absent, but it is there, with {counted(stored.size, 'byte')}"],
             )
-    elif found is None:
-        yield (), _instead(path, buckets, mask)
+    elif stored is None:
+        yield (), _explain_absence(path, buckets, mask)
     else:
         for check, expected in checks.items():
-            if lines := _problem(check, expected, found, root, mask):
+            if lines := _problem(check, expected, stored, root, mask):
                 yield (check,), lines
 
 
-def _instead(path: str, buckets: Buckets, mask: Mask) -> list[str]:
+def _explain_absence(path: str, buckets: Buckets, mask: Mask) -> list[str]:
     bucket = path.partition("/")[0]
     everything = [mask(f"{name}/{key}") for name in buckets.names() for key in buckets.keys(name)]
     hint = did_you_mean(mask(path), everything) or ""
-    beside = [each for each in everything if each.startswith(f"{bucket}/")]
+    beside = [name for name in everything if name.startswith(f"{bucket}/")]
     if beside:
         heading = f"{bucket} holds:"
     elif everything:
         heading = f"{bucket} is empty; the other buckets hold:"
     else:
         heading = "every bucket is empty"
-    listed = first_lines(f"  {clipped(each)}" for each in beside or everything)
+    listed = first_lines(f"  {clipped(name)}" for name in beside or everything)
     return [f"there is no such object. {hint}".rstrip(), heading, *listed]
 
 
-def _problem(check: str, expected: Any, found: Object, root: Path, mask: Mask) -> list[str]:
+def _problem(check: str, expected: Any, stored: Object, root: Path, mask: Mask) -> list[str]:
     match check:
-        case "size" if found.size != expected:
-            return [f"expected a size of {expected}, got {found.size}"]
-        case "text" | "same_as" | "contains" | "json" if found.size and not found.content:
+        case "size" if stored.size != expected:
+            return [f"expected a size of {expected}, got {stored.size}"]
+        case "text" | "same_as" | "contains" | "json" if stored.size and not stored.content:
             return ["it has only a size to check: put it with file or text"]
-        case "same_as" if (wanted := bytes_of(expected, root)) != found.content:
-            where, *excerpts = content_difference(wanted, found.content, mask)
+        case "same_as" if (wanted := bytes_of(expected, root)) != stored.content:
+            where, *excerpts = content_difference(wanted, stored.content, mask)
             return [f"{expected} {where}", *excerpts]
         case "text" | "contains" | "json":
-            return content_problem(check, expected, found.content, mask)
-        case "tags" if not has_pairs(found.tags, expected):
-            return [f"expected the tags {shown(expected, mask)}, got {shown(found.tags, mask)}"]
+            return content_problem(check, expected, stored.content, mask)
+        case "tags" if not has_pairs(stored.tags, expected):
+            return [f"expected the tags {shown(expected, mask)}, got {shown(stored.tags, mask)}"]
         case "metadata":
             # S3 keeps the names in lower case.
-            if not has_pairs(found.metadata, {name.lower(): expected[name] for name in expected}):
-                actual = shown(found.metadata, mask)
+            if not has_pairs(stored.metadata, {name.lower(): expected[name] for name in expected}):
+                actual = shown(stored.metadata, mask)
                 return [f"expected the metadata {shown(expected, mask)}, got {actual}"]
-        case "content_type" if found.content_type != expected:
-            actual = shown(found.content_type, mask)
+        case "content_type" if stored.content_type != expected:
+            actual = shown(stored.content_type, mask)
             return [f"expected the content type {shown(expected, mask)}, got {actual}"]
     return []

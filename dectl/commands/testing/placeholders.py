@@ -18,7 +18,7 @@ _BRACES = re.compile(r"\{[\w.-]+\}")
 
 @dataclass(frozen=True)
 class Placeholders:
-    """Braces that name no placeholder stay as they are."""
+    """Fills in `{s3}`, `{http.NAME}`, `{tmp}` and `{here}`. Other braces stay as they are."""
 
     case: Case
     root: Path

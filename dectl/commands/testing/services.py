@@ -42,7 +42,7 @@ class Received:
 
 
 class Services:
-    """A service listens once its URL is asked for."""
+    """A case's HTTP services. Each starts listening when its URL is first asked for."""
 
     def __init__(self, routes: Mapping[str, Routes], root: Path) -> None:
         self.routes, self._root = routes, root

@@ -57,16 +57,23 @@ def run_cases(
         cluster = ScratchCluster(workspace, Path(folder))
         misnamed = list(misnamed_case_files(workspace.tree))
         if misnamed and not paths and not keyword:  # a pass would claim that every case ran
-            raise DectlError(replace(found, severity=Severity.ERROR) for found in misnamed)
+            raise DectlError(
+                replace(diagnostic, severity=Severity.ERROR) for diagnostic in misnamed
+            )
         workspace.host.warn(misnamed)
         cases = _selected_cases(workspace, paths, keyword)
         cases = _in_this_environment(cases, workspace, cluster.desired)
-        unknown = [each for c in cases for each in unknown_names(c, cluster.desired, BUILT_IN)]
+        unknown = [
+            diagnostic for c in cases for diagnostic in unknown_names(c, cluster.desired, BUILT_IN)
+        ]
         if unknown:
             raise DectlError(dict.fromkeys(unknown))
         for case in cases:
-            for found in (*unwatched_buckets(case, cluster.desired), *keys_like_patterns(case)):
-                workspace.host.warn([found])
+            for diagnostic in (
+                *unwatched_buckets(case, cluster.desired),
+                *keys_like_patterns(case),
+            ):
+                workspace.host.warn([diagnostic])
             workspace.host.warn(list(unreachable_services(case)))
         workspace.host.warn(list(unconfirmed_buckets(cases, cluster.desired)))
         cluster.apply()
@@ -129,15 +136,15 @@ def _play(
         message, *details = mask(str(failure)).split("\n")
         yield Failure(message, location, tuple(details), isinstance(failure, EndlessChainError))
     else:
-        for found in (*unrecorded_metrics(case, plane), *missing_buckets(case, plane)):
-            host.warn([found])
+        for diagnostic in (*unrecorded_metrics(case, plane), *missing_buckets(case, plane)):
+            host.warn([diagnostic])
         if failures := list(unmet(case, plane, services, workspace.root, mask)):
             host.warn(list(missing_objects(case, plane, mask)))
         yield from failures
 
 
 def _perform(action: Action, plane: EventPlane, root: Path) -> list[str]:
-    """Return the plane's warnings."""
+    """Do one action of a case, and return the simulator's warnings about it."""
     if action.verb == "event":
         return plane.send(**action.arguments)
     arguments = dict(action.arguments)
@@ -162,10 +169,12 @@ def _in_this_environment(cases: list[Case], workspace: Workspace, desired: Desir
     absent = {name for name in named if Address(Kind.PIPELINE, name) not in desired.objects}
     elsewhere = absent and absent & _pipelines_anywhere(workspace)
     kept = [case for case in cases if elsewhere.isdisjoint(case.pipelines)]
-    for name in sorted(elsewhere) if kept else ():
+    if not kept:
+        return cases
+    for name in sorted(elsewhere):
         message = f"skipped the cases of {name}: this environment does not have it"
         workspace.host.warn([warning("cases-not-run", message)])
-    return kept or cases
+    return kept
 
 
 def _pipelines_anywhere(workspace: Workspace) -> set[str]:

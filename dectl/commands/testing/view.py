@@ -131,5 +131,5 @@ def _test_case(result: CaseResult) -> ElementTree.Element:
 
 
 def _legal(text: str) -> str:
-    """XML has no way to hold control characters, or these two."""
+    """Escape the characters that XML cannot hold."""
     return printable(text).replace("\ufffe", r"\ufffe").replace("\uffff", r"\uffff")

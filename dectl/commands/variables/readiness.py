@@ -31,8 +31,8 @@ def prove_ready(target: Workspace, source: str, keys: Sequence[str]) -> dict[str
             for key, value in values.items()
         }
         pipelines = {
-            key: sorted(a for a in found if a.kind is Kind.PIPELINE and a in desired.objects)
-            for key, found in affected.items()
+            key: sorted(a for a in addresses if a.kind is Kind.PIPELINE and a in desired.objects)
+            for key, addresses in affected.items()
         }
         _refuse(source, [_unproven(key, source) for key in values if not pipelines[key]])
         wanted = set[Address]().union(*affected.values())
@@ -57,7 +57,7 @@ def prove_ready(target: Workspace, source: str, keys: Sequence[str]) -> dict[str
 
 
 def _other_values(key: str, value: Any, target: Workspace) -> Iterator[dict[str, str]]:
-    """As `--var`s: a made-up value, and the one being replaced, which a condition may test for."""
+    """Other values to try for a key, as `--var`s: a made-up one, and the one being replaced."""
     if isinstance(value, dict | list):
         yield {key.partition(".")[0]: "0"}
         return
@@ -65,8 +65,9 @@ def _other_values(key: str, value: Any, target: Workspace) -> Iterator[dict[str,
         yield {key: str(not value).lower()}
         return
     yield {key: str(value + 1) if isinstance(value, int | float) else f"{value}x"}
-    if isinstance(old := value_at(target.environment.variables, key.split(".")), str | int | float):
-        yield from [{key: str(old)}] if old != value else []
+    old = value_at(target.environment.variables, key.split("."))
+    if isinstance(old, str | int | float) and old != value:
+        yield {key: str(old)}
 
 
 def _affected(
@@ -85,7 +86,7 @@ def _affected(
         except DectlError:  # the settings themselves depend on it
             return set(desired.objects)
         objects = source.project.load(environment).desired.objects
-        valid = {address: each for address, each in objects.items() if each.is_valid}
+        valid = {address: declared for address, declared in objects.items() if declared.is_valid}
         changes = changes_between(replace(desired, objects=valid), desired)
         affected.update(change.address for change in changes)
     return affected

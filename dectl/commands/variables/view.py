@@ -13,11 +13,20 @@ def assignments_view(
 ) -> View:
     """`ready` has the pipelines that were found to run each key's value."""
     lines, variables = [], []
-    for each in assignments:
-        key, before, after = ".".join(each.path), shown(each.before), shown(each.after)
-        changed = f"{each.file}: {key}: {before} -> {after}"
-        lines.append(Line(changed if each.file else f"{key} is {after} already."))
-        entry = {"key": key, "before": each.before, "after": each.after, "file": each.file}
+    for assignment in assignments:
+        key, before, after = (
+            ".".join(assignment.path),
+            shown(assignment.before),
+            shown(assignment.after),
+        )
+        changed = f"{assignment.file}: {key}: {before} -> {after}"
+        lines.append(Line(changed if assignment.file else f"{key} is {after} already."))
+        entry = {
+            "key": key,
+            "before": assignment.before,
+            "after": assignment.after,
+            "file": assignment.file,
+        }
         if ready:
             lines.append(Line(f"    Ready in {listed(ready[key])}."))
             entry["ready"] = list(map(str, ready[key]))

@@ -31,6 +31,7 @@ def test_a_search_that_stops_says_where(world):
     lines = run.stdout.splitlines()
     assert (run.code, len(lines)) == (0, 1000)
     assert f"the search stopped at {lines[0][:19]} UTC" in run.stderr
+    assert "--severity or --trace-id for logs" in run.stderr
 
 
 @pytest.mark.parametrize("switches", [[], ["no-span-attributes"]])
