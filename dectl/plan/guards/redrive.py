@@ -65,7 +65,7 @@ def _blocks(facts: RedriveFacts, anyway: Command) -> Iterator[Block]:
         )
     if not facts.has_changed:
         yield Block(
-            "it has neither rolled nor handled an event since these events failed",
+            "it has neither been deployed nor handled an event since these events failed",
             f"Release a fix first. If the cause lay elsewhere and is gone, run `{anyway}`.",
             "unchanged",
         )
