@@ -91,7 +91,11 @@ class Releaser:
             return None
         if hold and pipeline.stamp:
             declared = self._plan.facts.declarations.specs[address]
-            own = attempt_of(as_asked(address.kind, pipeline.spec, declared), self._revisions.image)
+            saved = as_asked(address.kind, pipeline.spec, declared)
+            try:
+                own = attempt_of(saved, self._revisions.image)
+            except DectlError as failure:
+                return Restored(False, f"rolling back failed: {failure}")
             hold = replace(hold, content=own.content, secrets=own.secrets)
         return self._restore(pipeline, hold)
 

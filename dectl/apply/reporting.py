@@ -66,8 +66,6 @@ class Reporter:
 
     def _image(self, function: Address, revision: int) -> Spec | None:
         """Return a function's revision for a report, which must not fail the run."""
-        if (written := self._revisions.written.get(function)) and written.revision == revision:
-            return written.spec
         with suppress(DectlError):
             return self._revisions.image(function, revision)
         return None

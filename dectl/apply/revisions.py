@@ -40,10 +40,12 @@ class Revisions:
 
     def image(self, function: Address, revision: int) -> Spec | None:
         """Return a revision of a function, reading it if the plan had no need to."""
+        if (written := self.written.get(function)) and written.revision == revision:
+            return written.spec
         pin = Pin(function, revision)
         if image := self.plan.observed.image(pin) or self._read.get(pin):
             return image
-        if live := self.written.get(function) or self.plan.observed.objects.get(function):
+        if live := written or self.plan.observed.objects.get(function):
             self._read.update(self.writer.backend.images([live]))
         return self._read.get(pin)
 

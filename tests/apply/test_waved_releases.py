@@ -4,7 +4,7 @@ from collections import Counter
 from itertools import count
 
 import pytest
-from support.faults import KILLED, Fault, FaultyWrite
+from support.faults import KILLED, Fault, FaultyWrite, unreadable
 from support.fleet import declare_fleet, declare_pipeline, release, running
 from support.world import World
 
@@ -75,6 +75,24 @@ def test_on_failure_rollback_leaves_all_twelve_on_the_old_image():
         assert results == {"done": 1, "rolled back": 3, "failed": 1, "skipped": 8}
         assert saved(run) == {f"scans-0{number}" for number in range(1, 5)}
         assert tags(world) == {"1.0": 12}
+
+
+def test_a_release_is_undone_even_if_the_functions_revisions_cannot_be_read(fleet):
+    def once_scans_02_is_deployed(app):
+        def either(environ, respond):
+            is_deployed = any("scans-02/deploy" in r.path for r in fleet.requests[earlier:])
+            return (unreadable("revisions")(app) if is_deployed else app)(environ, respond)
+
+        return either
+
+    start(fleet, 2, waves=["pipeline/scans-01"], on_failure="rollback")
+    failing_alone(fleet, "scans-02")
+    commit_release(fleet, "2.0")
+    earlier = len(fleet.requests)
+    with fleet.wrapped(once_scans_02_is_deployed):
+        results = fleet.apply("-o json", code=3).json["results"]
+    assert [row["result"] for row in results] == ["done", "rolled back", "failed"]
+    assert tags(fleet) == {"1.0": 2}
 
 
 def test_a_promoted_canary_takes_no_place_and_is_not_rolled_back(fleet):
