@@ -165,6 +165,6 @@ def test_import_writes_a_lost_canary_and_advises_an_apply_that_works(fleet, is_o
     fleet.ui.edit(CANARY, keep_tags=is_ours)
     (fleet.root / "pipelines/scans-01.yaml").unlink()
     advice = fleet.dectl(f"import {CANARY}").stdout.split("`")[-2]
-    assert advice == ("dectl apply" if is_ours else "dectl apply --adopt")
+    assert advice == ("dectl apply -e local" if is_ours else "dectl apply --adopt -e local")
     assert fleet.dectl(f"{advice.removeprefix('dectl ')} --yes").code == 0
     assert tags(fleet) == ["2.0", "1.0"]
