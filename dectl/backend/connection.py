@@ -109,12 +109,15 @@ def _credentials(connection: Connection) -> Login:
         raise DectlError.of("credentials", f"{given} is set, but {missing} is not")
     if login := _vastde_login(connection):
         return login
-    raise DectlError.of(
-        "credentials",
-        f"no credentials for {connection.url}",
-        hint=f"Set {user_variable} and {password_variable}, or {token_variable}, "
-        "or point vastde at it.",
+    hint = (
+        f"Set {user_variable} and {password_variable}, or {token_variable}, or point vastde at it."
     )
+    if not user_variable.endswith(own := own_suffix(connection.environment)):
+        hint += (
+            f"\nFor {connection.environment} alone, set {user_variable}{own} and "
+            f"{password_variable}{own}. It never uses another environment's login."
+        )
+    raise DectlError.of("credentials", f"no credentials for {connection.url}", hint=hint)
 
 
 def check_expected_url(connection: Connection) -> None:

@@ -1,6 +1,7 @@
 """What an apply needs and a plan does not: a commit that `require` allows, and secret values."""
 
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 
 from dectl.git.ancestry import branch_tips
 from dectl.model.address import Address
@@ -15,6 +16,16 @@ from dectl.workspace.workspace import Workspace
 
 def unmet_requirements(workspace: Workspace, plan: Plan) -> Iterator[Diagnostic]:
     """Yield an error for each `require` setting that the plan's commit does not meet."""
+    name = workspace.environment.name
+    for_preview = (
+        f"If {name} is only for previews, put `require: null` under it in dectl.yaml: "
+        "a preview is applied from a branch, with --var."
+    )
+    for unmet in _unmet(workspace, plan):
+        yield replace(unmet, hint=for_preview) if workspace.has_many_prefixes else unmet
+
+
+def _unmet(workspace: Workspace, plan: Plan) -> Iterator[Diagnostic]:
     require, commit, name = plan.desired.require, plan.desired.commit, workspace.environment.name
     if require is None:
         return

@@ -8,7 +8,7 @@ from dectl.model.address import Address
 from dectl.model.diagnostics import Diagnostic, Location, error, warning
 from dectl.model.files.desired import Declared
 from dectl.model.files.lifecycle import Adoption, Lifecycle, Move, Removal
-from dectl.model.naming import prefixed_pattern, suggestion
+from dectl.model.naming import file_address, prefixed_pattern, suggestion
 from dectl.model.stamp import Owner
 
 Objects = Mapping[Address, Declared]
@@ -80,10 +80,13 @@ def _check_moves(lifecycle: Lifecycle, owner: Owner, objects: Objects) -> Iterat
             hint = "Rename it there, or remove this entry. To undo a rename, swap `from` and `to`."
         elif new not in valid_targets:
             message = f"{old} is moved to {new}, which no file declares"
-            hint = suggestion(str(new), objects, owner.prefix) or (
-                "Declare it, list it under `removed` if it is retired, "
-                "or put this entry under the environments that have it."
+            hint = (
+                f"If it is retired, put `removed: [{file_address(new, owner.prefix)}]` in "
+                "dectl.yaml. If not, declare it, or put this entry under the environments that "
+                "have it."
             )
+            if similar := suggestion(str(new), objects, owner.prefix):
+                hint += f"\nThe name may also be misspelt. {similar}"
         else:
             continue
         yield error("bad-move", message, move.location, hint)

@@ -217,6 +217,8 @@ def change_json(change: Change, stopped_by: Address | None = None) -> dict[str, 
 
 
 def summary(plan: Plan) -> str:
+    if not plan.changes and plan.desired.lifecycle.destroys_all and not plan.facts.owned:
+        return f"No changes. {plan.desired.owner} owns no objects on the cluster."
     if not plan.changes and not plan.desired.objects:
         return "No changes."
     if not plan.changes:

@@ -55,6 +55,7 @@ def test_vastde_credentials_for_another_cluster_are_not_sent(world, remote):
     run = world.dectl("plan", env=remote.vastde("https://other.invalid"))
     assert (run.code, remote.authorizations) == (1, set())
     assert "no credentials" in run.stderr
+    assert "DECTL_USERNAME_LOCAL and DECTL_PASSWORD_LOCAL" in run.stderr
 
 
 def test_half_a_login_names_the_missing_half(world, remote):

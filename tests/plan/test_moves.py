@@ -127,6 +127,22 @@ def test_a_move_that_cannot_end_does_not_begin(world, guard):
     assert world.apply(code=3).wrote == []
 
 
+def test_a_protected_pipeline_is_renamed_by_following_the_way_out(world):
+    say(world, protect=[OLD])
+    world.apply()
+    world.commit()
+    rename_pipeline(world)
+    text = way_out(world, OLD, "protected")
+    assert "Take it out of `protect`" in text
+    assert "undo the rename, apply, and then rename it" in text
+    world.git("stash", "--include-untracked")
+    say(world, protect=[])
+    world.apply()
+    rename_pipeline(world)
+    world.apply()
+    world.assert_converged()
+
+
 def test_a_block_elsewhere_does_not_leave_both_running(world):
     declare_pipeline(world, "theirs")
     world.ui.create("pipeline/theirs", yaml.safe_load(world.read("pipelines/theirs.yaml")))

@@ -37,6 +37,7 @@ A, B = "pipeline/a", "pipeline/b"
         ("moved:" + move(A, B) + move(B, HERE) + move(A, HERE), 6, "moved to both"),
         ("moved:" + move(HERE, A), 4, "pipelines/scans-01.yaml:1 still declares it"),
         ("moved:" + move(A, "pipeline/scans-1"), 4, f'Did you mean "{HERE}"'),
+        ("moved:" + move(A, "pipeline/scans-2"), 4, "`removed: [pipeline/scans-2]`"),
         ("moved:" + move("pipeline/a*", HERE), 4, "one pipeline"),
         ("moved:" + move("secret/a", "secret/b"), 4, "cannot be"),
         (f"moved:\n- from: {A}", 4, "to is missing"),

@@ -2,13 +2,16 @@
 
 import glob
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from dectl.commands.rollback.checks import require_what_ran, working_images
 from dectl.commands.rollback.pins import require_same_numbering
 from dectl.engine.planning import plan_loaded, with_settings
+from dectl.git.history import first_parents
 from dectl.model.address import Address, Kind
 from dectl.model.cluster.observed import Live
+from dectl.model.command import dectl
 from dectl.model.diagnostics import DectlError, Diagnostic, Severity
 from dectl.model.files.build import BuildSettings
 from dectl.model.files.desired import Desired
@@ -18,9 +21,13 @@ from dectl.plan.change import PlanOptions
 from dectl.plan.facts import Declarations
 from dectl.plan.plan import Plan
 from dectl.project.objects.renames import names_among, renamed
+from dectl.workspace.past import commit_reader
+from dectl.workspace.typed_options import shared_options
 from dectl.workspace.workspace import Workspace, observe_owned
 
 _NAME_A_COMMIT = "Find one with `dectl history`, and pass it with --to."
+_MOST_COMMITS = 50
+"""How far back to look for the commit before a rename."""
 
 
 def plan_rollback(
@@ -109,7 +116,7 @@ def _previous_commits(
             known, missing = pipelines, f"{text} matches no pipeline that this environment owns"
         for address in require(text, known, prefix, missing, code="no-previous", hint=hint):
             try:
-                commits[address] = _previous_of(address, owned[address])
+                commits[address] = _previous_of(workspace, address, owned[address])
             except DectlError as failure:
                 if not is_pattern(text):
                     raise
@@ -130,7 +137,7 @@ def _one_commit(commits: dict[Address, Commit]) -> Commit:
     return max(commits.values())
 
 
-def _previous_of(address: Address, live: Live) -> Commit:
+def _previous_of(workspace: Workspace, address: Address, live: Live) -> Commit:
     if address.kind is not Kind.PIPELINE:
         message = f"only pipelines remember a previous commit, and {address} is not one"
         raise DectlError.of("no-previous", message, hint=_NAME_A_COMMIT)
@@ -145,6 +152,27 @@ def _previous_of(address: Address, live: Live) -> Commit:
             )
         elif live.stamp.commit is None:
             why = "it was applied from outside a Git repository"
+        elif earlier := _before_rename(workspace, address, live.stamp.commit):
+            old, sha = earlier
+            why = f"it was renamed from {old}, and its stamps record no earlier Ready commit"
+            back = dectl("", "rollback", address, "--to", sha[:12], *shared_options(workspace))
+            hint = f"To return to the last commit before the rename, run `{back}`."
         message = f"{address} has no previous commit to return to: {why}"
         raise DectlError.of("no-previous", message, hint=hint)
     return live.stamp.previous
+
+
+def _before_rename(
+    workspace: Workspace, address: Address, applied: Commit
+) -> tuple[Address, str] | None:
+    """Return a renamed pipeline's old name, and the last commit that declared it so."""
+    moves = workspace.environment.lifecycle.successors
+    if not (old_names := {old for old, new in moves.items() if new == address}):
+        return None
+    with suppress(DectlError):  # this clone may lack the applied commit
+        hashes = [entry.sha for entry in first_parents(workspace.root, applied.sha, _MOST_COMMITS)]
+        read = commit_reader(workspace, hashes)
+        for sha in hashes:
+            if (then := read(sha)) and (declared := old_names & then.objects.keys()):
+                return min(declared), sha
+    return None

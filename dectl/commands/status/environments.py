@@ -13,6 +13,7 @@ from dectl.model.address import Address, normal_url
 from dectl.model.diagnostics import DectlError, Diagnostic
 from dectl.model.files.desired import Desired
 from dectl.model.naming import file_address, require, resolve
+from dectl.model.stamp import Owner
 from dectl.project.config import Config
 from dectl.project.templates.rendering import UNDEFINED_VARIABLE, is_template
 from dectl.workspace.batch import BatchItem
@@ -36,6 +37,8 @@ class Column(BatchItem):
     """By their addresses in the files."""
     is_applied: bool = False
     """Whether any of its objects exists, chosen or not."""
+    other_owners: Collection[Owner] = ()
+    """The project's other owners that have objects in the same tenant."""
 
     def labelled(self, diagnostic: Diagnostic) -> Diagnostic:
         return replace(diagnostic, message=f"{self.name}: {diagnostic.message}")
@@ -94,9 +97,20 @@ def read_environments(
                     file_address(status.address, column.prefix): status for status in statuses
                 }
                 column.is_applied = any(status.live for status in statuses)
+                column.other_owners = [
+                    owner
+                    for owner in plan.observed.other_owners
+                    if owner and owner.project == desired.owner.project
+                ]
 
     in_parallel(read, clusters.values())
     return columns
+
+
+def live_prefixes(columns: Sequence[Column], environment: str) -> list[str]:
+    """The name prefixes under which an environment has objects, in the tenants that were read."""
+    owners = (owner for column in columns for owner in column.other_owners)
+    return sorted({o.prefix for o in owners if o.environment == environment and o.prefix})
 
 
 def narrowed(columns: Sequence[Column], typed: Sequence[str], *, check: bool) -> list[Column]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from dectl.commands.status.environments import Column
+from dectl.commands.status.environments import Column, live_prefixes
 from dectl.commands.status.view import HEADLINES, object_json, verdict_view
 from dectl.engine.status import ObjectStatus, holds_among, pipelines_first
 from dectl.model.address import Address, Kind
@@ -39,7 +39,11 @@ def environments_view(
             entry |= verdict.json()
     summary = f"{counted(len(addresses), 'object')}, {len(differing)} different (*)."
     summary += f" Not read: {', '.join(unread)}." if unread else ""
-    summary += "".join(f" Skipped {name}: {why}." for name, why in skipped.items())
+    previews = {name: live_prefixes(columns, name) for name in skipped}
+    for name, why in skipped.items():
+        summary += f" Skipped {name}: {why}."
+        if previews[name]:
+            summary += f" It has objects under these prefixes: {', '.join(previews[name])}."
     objects = [
         {
             "address": str(address),
@@ -54,6 +58,7 @@ def environments_view(
     ]
     data: dict[str, Any] = {"environments": entries, "objects": objects, "summary": summary}
     data["skipped"] = list(skipped)
+    data["previews"] = previews
     if check:
         data["healthy"] = all(entry.get("healthy") for entry in entries)
     return PlainView([*lines, Line(summary, Style.BOLD)], data)

@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 
 from dectl.model.stamp import NEWER_DECTL
 from dectl.plan.change import Action, Block, Change
+from dectl.plan.facts import Facts
 from dectl.plan.guards.context import Context
 from dectl.plan.lifecycle.entries import adopt_entry, how_to_keep, may_own
 
@@ -55,25 +56,40 @@ def protected(change: Change, context: Context) -> Block | None:
     """Block the delete of what `protect` lists now, or listed when it was last applied."""
     if not (change.deletes and change.existing):
         return None
-    stamp, is_listed = change.existing.stamp, context.facts.desired.protects(change.address)
-    if not (is_listed or (stamp and stamp.protected)):
+    stamp, facts = change.existing.stamp, context.facts
+    is_stamped, is_listed = bool(stamp and stamp.protected), facts.desired.protects(change.address)
+    if not (is_listed or is_stamped):
         return None
+    steps = [_how_to_unlist(facts)] if is_listed else []
+    if is_stamped:
+        steps.append(_how_to_unstamp(change, facts))
+    return Block("it is protected", " ".join(steps))
+
+
+def _how_to_unlist(facts: Facts) -> str:
+    if not facts.desired.owner.prefix:
+        return "Take it out of `protect` in dectl.yaml."
+    return (
+        "Take it out of this environment's `protect` in dectl.yaml. If others need it, keep the "
+        "list under them and not at the top, and put `protect: null` under "
+        f"{facts.desired.owner.environment}."
+    )
+
+
+def _how_to_unstamp(change: Change, facts: Facts) -> str:
+    why = "Its stamp protects it until it is applied without `protect`"
     if change.action is Action.REPLACE:
-        way_out = "Apply once without it in `protect`, then replace it."
-    elif stamp and stamp.protected and is_listed and context.facts.desired.lifecycle.destroys_all:
-        way_out = (
-            "Take it out of this environment's `protect`, apply once, and destroy again; "
-            f"or keep it with {how_to_keep(change.address, context.facts)}. "
-            "`protect: []` drops a list that `extends` brings, but a top-level list always counts."
-        )
-    elif stamp and stamp.protected:
-        way_out = (
-            "Declare it again and apply once without it in `protect`, "
-            f"or keep it with {how_to_keep(change.address, context.facts)}."
-        )
+        return f"{why}: apply once without --replace, and then replace it."
+    if change.moved_to:
+        return f"{why}, and a rename deletes it: undo the rename, apply, and then rename it."
+    if facts.desired.lifecycle.destroys_all:
+        # The checkout may lack the preview's commit, as when its pull request was not merged.
+        allow = ("--allow", "older-commit") if facts.relatives.is_preview else ()
+        apply = facts.command("apply", "--target", change.address, *allow)
+        how = f"run {apply} while a file declares it, and then destroy again"
     else:
-        way_out = "Take it out of `protect` in dectl.yaml."
-    return Block("it is protected", way_out)
+        how = "put its file back, apply, and then delete the file again"
+    return f"{why}: {how}. To leave it on the cluster, use {how_to_keep(change.address, facts)}."
 
 
 def named_in_skipped_file(change: Change, context: Context) -> Block | None:

@@ -33,6 +33,17 @@ def test_each_copy_that_it_sent_goes_and_a_hand_made_secret_is_listed(preview):
     assert held(preview, "by-hand", "default") is not None
 
 
+def test_a_secret_declared_for_the_preview_alone_replaces_the_hand_made_one(world):
+    world.holds(secrets=["by-hand"])
+    pipeline(world, "first", ["by-hand"])
+    with world.document("dectl.yaml") as config:
+        config["environments"]["local"] |= {"name_prefix": "pr-"}
+        config["environments"]["local"]["secrets"] = {"by-hand": FROM_VARIABLE}
+    world.apply(env={"KEY": "trial"})
+    assert world.ui.deployed("pipeline/pr-first")["config"]["secrets"] == ["pr-by-hand"]
+    assert held(world, "pr-by-hand") == {"KEY": "trial"} != held(world, "by-hand")
+
+
 def test_a_copy_stays_while_another_pipeline_names_it(preview):
     pipeline(preview, "second", ["keys"])
     preview.apply()
@@ -67,16 +78,12 @@ def test_a_backend_need_not_delete_secrets(preview):
     assert "this backend cannot" in destroy(preview)
 
 
-def test_the_hint_for_an_inherited_protect_works(world):
-    declare(set_up(world), FROM_VARIABLE, protect=["pipeline/*"])
-    with world.document("dectl.yaml") as config:
-        config["environments"]["preview"] = {"extends": "local", "name_prefix": "pr-"}
-    world.apply("-e preview")
-    run = world.dectl("destroy -e preview --yes")
-    assert (run.code, "`protect: []`" in run.output) == (3, True)
-    with world.document("dectl.yaml") as config:
-        config["environments"]["preview"]["protect"] = []
-    world.apply("-e preview")
-    destroy(world, "-e preview")
-    world.settle()
-    assert world.ui.rows("pipelines") == []
+@pytest.mark.parametrize("case", ["named by another", "hand-made", "sent"])
+def test_deleting_by_hand_is_advised_only_for_an_unused_secret_that_it_sent(world, case):
+    set_up(world).holds(secrets=["by-hand"])
+    pipeline(world, "first", ["by-hand" if case == "hand-made" else "keys"])
+    pipeline(world, "second", ["keys"] if case == "named by another" else [])
+    world.apply()
+    notes = world.dectl("destroy --target pipeline/first --yes -o json").json["diagnostics"]
+    (left,) = (note for note in notes if note["code"] == "secret-left")
+    assert ("Delete it by hand" in (left.get("hint") or "")) == (case == "sent")

@@ -6,6 +6,7 @@ import pytest
 from support.advice import paste
 from support.fleet import declare_fleet, declare_pipeline, release, running
 from support.folder import Folder
+from support.ways_out import paste_command
 from support.world import World
 
 OLD, NEW = "pipeline/scans-01", "pipeline/invoices"
@@ -64,6 +65,18 @@ def test_the_old_content_runs_under_todays_name_and_the_edit_keeps_it_so(world, 
         ship(world)
     assert "timeout" not in world.read("pipelines/invoices.yaml")
     world.assert_converged()
+
+
+def test_without_to_the_hint_names_the_commit_before_the_rename(world):
+    before = ship(world)
+    rename_everything_and_release(world)
+    world.commit()
+    world.write("README.md", "A later commit.")
+    ship(world)
+    refused = roll_back(world, NEW, code=1).stderr
+    assert f"--to {before[:12]}" in refused
+    paste_command(world, refused, "rollback")
+    assert running(world) == {"invoices": "1.0"}
 
 
 def test_a_rename_that_is_not_applied_yet_renames_nothing(world):
