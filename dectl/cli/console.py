@@ -23,6 +23,11 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 1
 
 _CHANGING = ("init", "set", "import", "apply", "rollback", "redrive", "destroy", "forget", "unlock")
+_READING = (
+    *("plan", "status", "drift", "doctor", "import", "history"),
+    *("logs", "traces", "metrics", "dead-letters"),
+)
+"""The commands that connect to a cluster only to read it."""
 _STREAMING = ("dev", "watch")
 """The commands whose JSON is one object a line, even when they fail."""
 
@@ -48,6 +53,7 @@ class Console:
         self.has_result = False
         self.is_only_output = command not in _CHANGING
         """Whether printing is the run's only effect. If so, lost output fails the run."""
+        self.only_reads_cluster = command in _READING
         self.is_stream = command in _STREAMING
         self.root = Path()
         """The folder that the files in findings are relative to."""

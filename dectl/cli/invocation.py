@@ -39,7 +39,13 @@ class Invocation:
     def host_with_console(self) -> Host:
         """The host, with its traces, notes and warnings sent to the console."""
         console = self.console
-        return replace(self.host, trace=console.trace, tell=console.tell, warn=console.diagnose)
+        return replace(
+            self.host,
+            trace=console.trace,
+            tell=console.tell,
+            warn=console.diagnose,
+            only_reads=console.only_reads_cluster,
+        )
 
     def workspace(self) -> "Workspace":
         from dectl.workspace.workspace import Workspace

@@ -18,6 +18,8 @@ from dectl.plan.changes.secret_copies import secret_deletes, secrets_left
 from dectl.plan.changes.selection import select, unmatched
 from dectl.plan.checks.rebinding import rebindings
 from dectl.plan.checks.references import reference_errors
+from dectl.plan.checks.replaced_secrets import replaced_secrets, with_replacements_named
+from dectl.plan.checks.staying_behind import staying_behind
 from dectl.plan.facts import Facts
 from dectl.plan.guards.older_commit import older_commit_warning
 from dectl.plan.guards.table import guard_each, guard_together
@@ -76,7 +78,7 @@ def draft_changes(facts: Facts, *, check_references: bool = True) -> Draft:
 def build_plan(draft: Draft, file_findings: Sequence[Diagnostic] = ()) -> Plan:
     """Guard and order a draft's changes. A plan whose diagnostics hold an error is not applied."""
     facts = draft.facts
-    changes = guard_together(draft.changes, facts)
+    changes = tuple(with_replacements_named(facts, guard_together(draft.changes, facts)))
     if facts.image_checks:
         changes = tuple(replace(change, images=checks_of(change, facts)) for change in changes)
     waves, verifications = plan_waves(facts, changes)
@@ -90,6 +92,8 @@ def build_plan(draft: Draft, file_findings: Sequence[Diagnostic] = ()) -> Plan:
         *secrets_left(facts, changes),
         *older_commit_warning(facts, changes),
         *secrets.detachments(facts, changes),
+        *replaced_secrets(facts, draft.selected, changes),
+        *staying_behind(facts, changes),
     )
     return Plan(changes, diagnostics, facts, draft.selected, waves, draft.left_out, holds)
 

@@ -39,7 +39,7 @@ def open_backend(
     connection = with_operators_trust(connection, host.cwd)
     scheme, _, rest = connection.url.partition(":")
     if scheme == "sim" and scheme not in host.backends:
-        with _embedded(connection, root / rest, environment.fixture, desired) as backend:
+        with _embedded(connection, root / rest, environment.fixture, host, desired) as backend:
             yield backend
     else:
         with closing(_remote(scheme, connection, host)) as backend:
@@ -48,13 +48,18 @@ def open_backend(
 
 @contextmanager
 def _embedded(
-    connection: Connection, state: Path, fixture: Path | None, desired: Callable[[], Desired]
+    connection: Connection,
+    state: Path,
+    fixture: Path | None,
+    host: Host,
+    desired: Callable[[], Desired],
 ) -> Iterator[Backend]:
     from dectl.backend.rest import RestBackend
-    from dectl.workspace.embedded import clear_placeholders, open_simulator
+    from dectl.workspace.embedded import clear_placeholders, open_simulator, state_or_stand_in
 
     with (
-        open_simulator(state, fixture, connection.clock) as simulator,
+        state_or_stand_in(state, host) as file,
+        open_simulator(file, fixture, connection.clock) as simulator,
         closing(RestBackend(connection, simulator, Login("sim", "sim", "sim"))) as backend,
     ):
         clear_placeholders(simulator, desired)

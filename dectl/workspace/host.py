@@ -19,6 +19,8 @@ class Host:
     clock: Clock = field(default_factory=Clock)
     backends: Mapping[str, Callable[[Connection], Backend]] = field(default_factory=dict)
     """Backends by URL scheme. They take precedence over built-in and installed ones."""
+    only_reads: bool = False
+    """Whether the run only reads the cluster, and so creates no simulator file that is missing."""
     trace: Callable[[str], None] = lambda _: None
     tell: Callable[[str], None] = lambda _: None
     """Receives a line about something slow, such as an install."""

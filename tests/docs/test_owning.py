@@ -58,7 +58,8 @@ def test_existing_tenant(reader):
     settings = {"project": "media", "environments": environments}
     (reader.home / "again/dectl.yaml").write_text(yaml.safe_dump(settings))
     succeeds(reader, "dectl import --all -e prod && git add . && git commit -qm Import")
-    succeeds(reader, "dectl apply --adopt -e prod --yes")
+    adoption = succeeds(reader, "dectl apply --adopt -e prod --yes")
+    assert "~ inputs.trigger/new-scans: (old fingerprint) -> (new fingerprint)" in adoption
     code, output = reader.run("dectl import --all -e staging")
     assert (code, output.count("[shared-file]")) == (1, 3)
 

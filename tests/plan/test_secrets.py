@@ -34,6 +34,25 @@ def test_a_rotation_rolls_exactly_its_users(project):
     project.assert_converged()
 
 
+def test_declaring_a_secret_that_a_pipeline_already_uses_says_that_it_is_replaced(project):
+    assert said(project.plan(), "secret-replaced") == []
+    with project.document("dectl.yaml") as settings:
+        secrets = settings.pop("secrets")
+    where = {"kubernetes_cluster_vrn": "vast:dataengine:kubernetes-clusters:sim"}
+    by_hand = {"secret_name": "keys", "entries": [{"key": "KEY", "value": "by hand"}]}
+    project.ui.request("POST", "kubernetes-secrets", where | by_hand | {"namespace": "dev"})
+    project.apply()
+    with project.document("dectl.yaml") as settings:
+        settings["secrets"] = secrets
+
+    assert project.plan().json["changes"][0]["reason"].startswith("replaces the value on the")
+    [warned] = said(project.plan(env=NO_VALUE), "secret-replaced")
+    assert "already used by pipeline/first" in warned
+    assert said(project.plan("--skip-secrets"), "secret-replaced") == []
+    project.apply()
+    assert said(project.plan(env={"KEY": "new"}), "secret-replaced") == []
+
+
 def test_each_namespace_gets_a_copy(project):
     project.apply()
     pipeline(project, "second", ["keys"], namespace="default")

@@ -75,7 +75,7 @@ def test_only_confinement_limits_paths_and_never_the_operators_own(world, outsid
     configure(world, ca_file="../outside/file")
     world.plan(env=CONFINED | {"DECTL_CA_FILE": str(outside / "file")})
     configure(world, url="sim:../outside/state.db")
-    world.plan(env={"DECTL_CONFINE": "false"})
+    world.apply(env={"DECTL_CONFINE": "false"})
     assert (outside / "state.db").exists()
 
 

@@ -18,10 +18,11 @@ def open_broker(workspace: Workspace) -> Iterator[Broker]:
         return
 
     from dectl.commands.dead_letters.embedded import EmbeddedBroker
-    from dectl.workspace.embedded import open_simulator
+    from dectl.workspace.embedded import open_simulator, state_or_stand_in
 
     with (
-        open_simulator(workspace.root / path, environment.fixture, workspace.host.clock) as opened,
+        state_or_stand_in(workspace.root / path, workspace.host) as file,
+        open_simulator(file, environment.fixture, workspace.host.clock) as opened,
         ExitStack() as cleanup,
     ):
         yield EmbeddedBroker(workspace, opened, cleanup)

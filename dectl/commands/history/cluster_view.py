@@ -17,10 +17,7 @@ _ORIGINS = {
     Made.BY_DECTL: ("written by dectl", Style.PLAIN),
     Made.LIKE_COMMIT: ("same content as", Style.PLAIN),
     Made.OUTSIDE: ("made outside dectl", Style.RED),
-    Made.UNKNOWN: (
-        "matches no commit here: made outside dectl, or applied from other files",
-        Style.YELLOW,
-    ),
+    Made.UNKNOWN: ("its commit, if it has one, is not known here", Style.PLAIN),
 }
 
 
@@ -57,7 +54,7 @@ def _heading(live: Live, entry: Entry) -> str:
     else:
         parts = [f"revision {revision.number}", _time(revision.created)]
     if revision.owner:
-        parts.append(f"owner {revision.owner}")
+        parts.append(f"user {revision.owner}")
     is_pipeline = live.address.kind is Kind.PIPELINE
     if entry.deployed_in:
         where = f", {live.status.state}" if is_pipeline else f" in {listed(entry.deployed_in)}"

@@ -44,7 +44,7 @@ class Imported:
     objects: tuple[ImportedObject, ...]
     diagnostics: tuple[Diagnostic, ...]
     needs_adopting: bool = False
-    """A file was written for an object that this environment does not own yet."""
+    """An imported object has a file, but this environment does not own it yet."""
     adopt_entry: str = ""
     """What dectl.yaml can say of those objects, in place of the flag."""
 
@@ -115,6 +115,8 @@ class ImportView:
             yield Line(f"Review and commit the files, then run `{apply}`.")
         elif counts[Effect.UPDATED]:
             yield Line(f"Review the change with `git diff`, commit it, then run `{apply}`.")
+        elif adopt:
+            yield Line(f"To adopt the objects, run `{apply}`.")
 
     def json(self) -> dict[str, Any]:
         objects = [

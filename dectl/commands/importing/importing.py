@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import filterfalse
 
+from dectl.commands.importing.exclusions import files_without_live_objects, unwanted_creates
+from dectl.commands.importing.image_tags import new_image_tags
 from dectl.commands.importing.imported import (
     Effect,
     Imported,
@@ -123,18 +125,30 @@ class _Importer:
         )
         written = [imported for imported in objects if imported.is_written]
         refuse_shared_edits(self.workspace, written, self.tenant)
-        self._check_project(written)
+        after = self._checked_project(written)
         self._draft.save()
         self._diagnostics += self._variables_to_supply(written)
-        owner = self.desired.owner
-        imported_live = (self.tenant[imported.address] for imported in written)
-        others = {
-            live.address: live.stamp.owner if live.stamp else None
-            for live in imported_live
-            if not live.is_owned_by(owner)
-        }
-        entry = adopt_entries(others, owner) if others else ""
-        return Imported(objects, tuple(self._diagnostics), bool(others), entry)
+        for address in (imported.address for imported in written):
+            before = self.desired.objects.get(address)
+            self._diagnostics += new_image_tags(before, after.objects[address])
+        unowned = self._unowned(objects)
+        new_files = [o.file for o in objects if o.outcome is Effect.CREATED and o.file]
+        # Where nothing is left to adopt, a file without an object is an ordinary change in Git.
+        adopts_tenant = bool(unowned) and not self.named
+        absent_files = files_without_live_objects(after, self.tenant) if adopts_tenant else []
+        self._diagnostics += unwanted_creates(self.workspace, new_files, absent_files)
+        return Imported(objects, tuple(self._diagnostics), bool(unowned), self._entry(unowned))
+
+    def _unowned(self, objects: Sequence[ImportedObject]) -> list[Address]:
+        """The objects that have a file, new or not, and that this environment has yet to adopt."""
+        with_file = (o.address for o in objects if o.outcome is not Effect.SKIPPED)
+        return [a for a in with_file if not self.tenant[a].is_owned_by(self.desired.owner)]
+
+    def _entry(self, unowned: Sequence[Address]) -> str:
+        if not unowned:
+            return ""
+        entry = adopt_entries(dict.fromkeys(unowned), self.desired.owner)
+        return f"{entry}, under the environment {self.workspace.environment.name}"
 
     def _import(self, live: Live) -> ImportedObject:
         address = live.address
@@ -276,7 +290,7 @@ class _Importer:
                 raise DectlError.of("not-equal", f"its reference to {used} would mean {twin}")
         return canonical(kind, without_prefix(to_document(kind, spec), prefix, self._declared))
 
-    def _check_project(self, written: Sequence[ImportedObject]) -> None:
+    def _checked_project(self, written: Sequence[ImportedObject]) -> Desired:
         loaded = self._draft.load().or_raise()
         for imported in written:
             if imported.address not in loaded.desired.objects:
@@ -287,6 +301,7 @@ class _Importer:
                 raise DectlError.of("file-skipped", message, hint=hint)
         objects = (loaded.desired.objects[imported.address] for imported in written)
         refuse_secret_values(self.workspace.host.mask, self.desired, objects)
+        return loaded.desired
 
     def _variables_to_supply(self, written: Sequence[ImportedObject]) -> Iterator[Diagnostic]:
         for path in sorted({imported.file for imported in written if imported.file}):

@@ -1,6 +1,6 @@
 """What the files ask for, in one environment."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -53,6 +53,13 @@ class Declared:
     def is_valid(self) -> bool:
         """Whether the document passed its checks. Of one that did not, only the name is kept."""
         return len(self.document) > 1
+
+    def tagged_deployments(self) -> Iterator[tuple[Location, Document]]:
+        """Yield each deployment of a pipeline that has its own `image_tag`, with that line."""
+        entries = self.document.get("manifest", {}).get("function_deployments", ())
+        for index, entry in enumerate(entries):
+            if "image_tag" in entry:
+                yield self.locate(("manifest", "function_deployments", index, "image_tag")), entry
 
 
 @dataclass(frozen=True)

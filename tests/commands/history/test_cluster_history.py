@@ -38,7 +38,7 @@ def test_releases_and_edits(world):
     ]
     text = world.dectl(f"history {PIPELINE} --cluster").stdout
     assert f"written by dectl from commit {second[:12]}  Second" in text
-    for said in ("owner sim  (deployed, Ready)", "(saved, not deployed)", "timeout: 60 -> 99"):
+    for said in ("user sim  (deployed, Ready)", "(saved, not deployed)", "timeout: 60 -> 99"):
         assert said in text
     assert "1 (image 1.0.0) -> 2 (image 1.1.0)" in text
 

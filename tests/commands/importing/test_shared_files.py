@@ -1,6 +1,9 @@
 """Importing a second environment into files that the first one reads."""
 
+import re
+
 import pytest
+import yaml
 from support.fleet import declare_fleet
 from support.world import World
 
@@ -37,3 +40,50 @@ def test_a_file_that_no_other_environment_reads_is_edited(world):
         project["environments"]["prod"]["exclude"] = [FILE]
     assert world.dectl("import --all -e staging").code == 0
     assert "real-scans" not in world.read(FILE)
+
+
+def paste_exclude_lines(world, run):
+    """Do what the warnings say, and return the environments that they gave a line for."""
+    lines = re.findall(r"under (?:the environment )?(\w+).*:\n +(exclude: .*)", run.stderr)
+    with world.document("dectl.yaml") as project:
+        for name, line in lines:
+            project["environments"][name] |= yaml.safe_load(line)
+    return [name for name, _ in lines]
+
+
+def rendered(world, name):
+    run = world.dectl(f"render -e {name}")
+    assert run.code == 0, run.output
+    return run.stdout
+
+
+@pytest.mark.parametrize("extends", [{}, {"extends": "prod"}])
+def test_the_printed_exclude_keeps_a_new_file_from_the_others(world, extends):
+    world.edit(FILE, "real-scans", "scans")
+    world.write("old.yaml", "name: retired\nsource_bucket: old\nevents: ['ObjectCreated:*']\n")
+    with world.document("dectl.yaml") as project:
+        project["environments"]["prod"]["exclude"] = ["old.yaml"]
+        project["environments"]["staging"] |= extends or {"exclude": ["old.yaml"]}
+        project["environments"]["preview"] = {"extends": "prod", "name_prefix": "pr-{{ pr }}-"}
+    world.ui.create("trigger/extra", world.ui.form(TRIGGER))
+    before = rendered(world, "prod")
+
+    run = world.dectl("import --all -e staging")
+    assert "prod will read triggers/extra.yaml too" in run.stderr
+    assert paste_exclude_lines(world, run) == ["prod", "staging"][: 1 + len(extends)]
+    assert rendered(world, "prod") == before
+    assert "name: extra" in rendered(world, "staging")
+
+
+def test_the_printed_lines_adopt_everything_and_create_nothing(world):
+    world.edit(FILE, "real-scans", "scans")
+    world.write("[a].yaml", "name: nightly\nsource_bucket: b\nevents: ['ObjectCreated:*']\n")
+    run = world.dectl("import --all -e staging")
+    assert paste_exclude_lines(world, run) == ["staging"]
+    [(entry, name)] = re.findall(
+        r"put `(.*)` in dectl.yaml, under the environment (\w+)", run.stdout
+    )
+    with world.document("dectl.yaml") as project:
+        project["environments"][name] |= yaml.safe_load(entry)
+    assert world.plan("--fail-on-blocked").actions == {TRIGGER: "update"}
+    assert "name: nightly" in rendered(world, "prod")
