@@ -108,3 +108,30 @@ def test_finding_and_keeping_a_hotfix(world):
     run(world, *blocks("drift", "sh"))
     assert "timeout: 90" in world.read("pipelines/thumbnails.yaml")
     world.assert_converged("-e prod")
+
+
+def test_the_advice_for_a_list_entry_that_one_tenant_has_works(reader):
+    prod, staging = reader.tenant, reader.enter_context(World(None))
+    staging.clock = prod.clock
+    for tenant in (prod, staging):
+        make_by_hand(tenant, tag="1.4.0", bucket="scans", memory="2Gi")
+    entries = [{"name": "TRACE", "value": "1"}]
+    staging.ui.edit("pipeline/scans", {"manifest.config.environment_variables": entries})
+    tenants = {"prod": prod, "staging": staging}
+    reader.backends["https"] = lambda to: tenants[to.tenant].backends["sim"](to)
+    environments = {name: {"url": "https://vms.example.com", "tenant": name} for name in tenants}
+    settings = {"project": "media", "environments": environments}
+    (reader.home / "dectl.yaml").write_text(yaml.safe_dump(settings))
+    succeeds(reader, "git init -q && dectl import --all -e prod && git add . && git commit -qm A")
+    assert "Make the whole list" in reader.run("dectl import --all -e staging")[1]
+    assert "TRACE" in succeeds(reader, "dectl plan -e staging")
+
+    environments["prod"]["vars"], environments["staging"]["vars"] = {"env": []}, {"env": entries}
+    (reader.home / "dectl.yaml").write_text(yaml.safe_dump(settings))
+    file = reader.home / "pipelines/scans.yaml"
+    pipeline = yaml.safe_load(file.read_text())
+    pipeline["manifest"]["config"] = {"environment_variables": "{{ env }}"}
+    file.write_text(yaml.safe_dump(pipeline))
+    succeeds(reader, "git commit -qam B")
+    for name in tenants:
+        assert "3 unchanged" in succeeds(reader, f"dectl import --all -e {name}")

@@ -8,6 +8,7 @@ from dectl.commands.importing.imported import Effect, ImportedObject
 from dectl.model.address import Address
 from dectl.model.cluster.observed import Live
 from dectl.model.diagnostics import DectlError, Diagnostic, Location, error, has_errors
+from dectl.model.results import FieldChange
 from dectl.model.stamp import Owner
 from dectl.report.fields import short_path
 from dectl.workspace.workspace import Workspace
@@ -61,15 +62,21 @@ def _files_of(workspace: Workspace, name: str) -> set[str] | None:
 def _refusals(edited: ImportedObject, name: str, readers: Sequence[str]) -> Iterator[Diagnostic]:
     assert edited.file
     for field in edited.fields:
-        theirs, ours = (
-            "unset" if value is None else json.dumps(value, ensure_ascii=False)
-            for value in (field.before, field.after)
-        )
         yield error(
             "shared-file",
             f"{edited.address}: {short_path(field.path)} cannot be imported for {name} alone: "
             f"the file is also read by {', '.join(readers)}",
             Location(edited.file),
-            f"Make it a variable that is {ours} in {name} and {theirs} elsewhere, "
-            "or edit the file to change them all. Then import again.",
+            f"{_how_to_vary(field, name)}, or edit the file to change them all. Then import again.",
         )
+
+
+def _how_to_vary(field: FieldChange, name: str) -> str:
+    if isinstance(field.before, dict) or isinstance(field.after, dict):
+        # An entry of a list cannot be null, so the variable has to hold the whole list.
+        return (
+            f"`dectl plan -e {name}` shows the entries that differ. "
+            "Make the whole list or mapping that holds them a variable"
+        )
+    elsewhere, here = (json.dumps(v, ensure_ascii=False) for v in (field.before, field.after))
+    return f"Make it a variable that is {here} in {name} and {elsewhere} elsewhere"

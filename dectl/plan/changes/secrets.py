@@ -8,6 +8,7 @@ from dectl.model.cluster.observed import Live
 from dectl.model.diagnostics import Diagnostic, warning
 from dectl.model.files.desired import DeclaredSecret, Desired, SecretValues
 from dectl.model.forms.pipeline import Place, place, references
+from dectl.model.naming import file_address
 from dectl.model.stamp import Owner
 from dectl.plan.change import Action, Change, Reason, Why
 from dectl.plan.compare.fingerprints import secret_fingerprint
@@ -174,10 +175,13 @@ def not_compared(facts: Facts, selected: Collection[Address]) -> Iterator[Diagno
 
 def detachments(facts: Facts, changes: Iterable[Change]) -> Iterator[Diagnostic]:
     """Warn of each secret that was attached in the Web UI, and that a pipeline's file lacks."""
+    prefix = facts.desired.owner.prefix
     for change in changes:
         if not (change.rolls and change.existing and change.write):
             continue
-        lost = change.existing.uses - references(change.write.spec)
+        # A secret that the environment now declares is listed under its prefixed name.
+        listed = references(change.write.spec)
+        lost = change.existing.uses - listed - {file_address(a, prefix) for a in listed}
         from_git = {name for spec in change.existing.versions for name in spec["inputs"]}
         for secret in sorted(a for a in lost if a.kind is Kind.SECRET and str(a) not in from_git):
             yield warning(

@@ -144,8 +144,9 @@ def _separate_events(change: Change, trigger: Address, other: Owner, facts: Fact
         )
     else:
         way_out = (
-            f"In {file}, make the trigger's `source_bucket` or `name_prefix` a variable, "
-            "and give this environment its own value."
+            f"In {file}, make the trigger's `source_bucket` a variable, or else its filter on "
+            "object keys (the trigger's own `name_prefix`). "
+            "Then give this environment its own value."
         )
     return " ".join(filter(None, (way_out, _retire_environment(other, facts))))
 

@@ -87,6 +87,8 @@ def _how_to_unstamp(change: Change, facts: Facts) -> str:
         allow = ("--allow", "older-commit") if facts.relatives.is_preview else ()
         apply = facts.command("apply", "--target", change.address, *allow)
         how = f"run {apply} while a file declares it, and then destroy again"
+    elif change.address in facts.desired.lifecycle.keeps:
+        how = "put its file back and take it out of `removed`, apply, and then remove it again"
     else:
         how = "put its file back, apply, and then delete the file again"
     return f"{why}: {how}. To leave it on the cluster, use {how_to_keep(change.address, facts)}."

@@ -122,4 +122,4 @@ def _users_after(context: Context) -> Users:
 def _instead(change: Change, facts: Facts) -> str:
     if change.action is Action.REPLACE:
         return "give the new one another name"
-    return f"keep it with {how_to_keep(change.address, facts)}"
+    return f"stop owning it with {how_to_keep(change.address, facts)}"

@@ -87,6 +87,8 @@ def removed_entry(address: Address, owner: Owner, *, keep: bool = False) -> str:
 
 def how_to_keep(address: Address, facts: Facts) -> str:
     entry = removed_entry(address, facts.desired.owner, keep=True)
+    if address in facts.desired.lifecycle.keeps:
+        return f"{entry}, in place of its present entry"
     return f"{facts.command('forget', address)} or {entry}"
 
 

@@ -89,7 +89,7 @@ def unowned_entries(
                 "removal-not-owned",
                 f"{removal.address} is removed, but stays: it has no owner stamp",
                 removal.location,
-                "If it is yours, declare and adopt it before you remove it.",
+                "To leave it, take this entry out. To delete it, first declare and adopt it.",
             )
 
 

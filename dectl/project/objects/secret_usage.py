@@ -67,7 +67,10 @@ def check_declared_secrets(
     for name, secret in environment.secrets.items():
         if environment.owner.prefix + name not in used:
             message = f"no pipeline uses secret/{name}, so it is never sent"
-            hint = "List it under config.secrets of a manifest or a deployment."
+            hint = (
+                "List it under config.secrets of a manifest or a deployment. "
+                f"If it comes from `extends` and is not needed here, write `{name}: null`."
+            )
             yield warning("unused-secret", message, secret.location, hint)
         yield from (
             tracked_file_warning(path) for path in secret.files if _is_exposed(path, source)

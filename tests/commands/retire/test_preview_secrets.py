@@ -38,8 +38,10 @@ def test_a_secret_declared_for_the_preview_alone_replaces_the_hand_made_one(worl
     pipeline(world, "first", ["by-hand"])
     with world.document("dectl.yaml") as config:
         config["environments"]["local"] |= {"name_prefix": "pr-"}
+    world.apply()
+    with world.document("dectl.yaml") as config:
         config["environments"]["local"]["secrets"] = {"by-hand": FROM_VARIABLE}
-    world.apply(env={"KEY": "trial"})
+    assert "secret-detached" not in world.apply(env={"KEY": "trial"}).output
     assert world.ui.deployed("pipeline/pr-first")["config"]["secrets"] == ["pr-by-hand"]
     assert held(world, "pr-by-hand") == {"KEY": "trial"} != held(world, "by-hand")
 
