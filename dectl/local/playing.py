@@ -25,6 +25,7 @@ def open_plane(
     ):
         environment = workspace.environment
         connected = with_simulate_values(WithS3(code, buckets), environment)
+        buckets.create(*environment.simulate.buckets)
         flat = environment.simulate.flat_events
         try:
             yield EventPlane(simulator, connected, buckets=buckets, flat_events=flat)

@@ -9,6 +9,11 @@ from dectl.simulator.events.code import Attempt, Code, Event, Instance, Log
 
 Secrets = Mapping[str, Mapping[str, str]]
 
+_MISSING_BUCKET = (
+    "The simulator does not have that bucket. Add it to the environment in dectl.yaml: "
+    "simulate: {buckets: [NAME]}"
+)
+
 
 class CodeWithValues:
     """Runs function code with the given variables and secrets.
@@ -69,7 +74,9 @@ class CodeWithValues:
         return {self._renamed.get(name, name): keys for name, keys in secrets.items()}
 
     def _with_hints(self, attempt: Attempt, instance: Instance) -> Attempt:
-        hints = self._secret_hints(attempt.traceback, instance.secrets)
+        hints = list(self._secret_hints(attempt.traceback, instance.secrets))
+        if "NoSuchBucket" in (attempt.error or ""):
+            hints.append(_MISSING_BUCKET)
         logs = (*attempt.logs, *(Log("WARN", hint, RUNTIME) for hint in hints))
         return replace(attempt, logs=logs)
 

@@ -96,8 +96,12 @@ class DeadLetterRecord:
 
     @property
     def object(self) -> str:
-        """The `<bucket>/<key>` that the event is about. Only a bucket's events have one."""
-        return self.attribute("elementpath")
+        """The `<bucket>/<key>` that started the chain, or an empty text if no object did."""
+        if (path := self.attribute("elementpath")) or not self.route.is_from_function:
+            return path
+        # A function's result keeps the key of the first event: an object's path, or a tick's id.
+        key = self.attribute("partitionkey")
+        return key if "/" in key else ""
 
     @property
     def is_error_cut(self) -> bool:

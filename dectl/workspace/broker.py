@@ -107,7 +107,8 @@ def _configured_bootstrap(written: KafkaSettings, operator: OperatorSettings) ->
 
 
 def _listed_bootstrap(topic: Topic | None) -> str:
-    if topic and topic.address:
+    # No name under .invalid exists. Simulator databases from dectl 0.2 still hold such an address.
+    if topic and topic.address and ".invalid:" not in topic.address:
         return _normal_addresses(topic.address, "the address that the cluster gives for its broker")
     raise DectlError.of(
         "no-broker",

@@ -71,6 +71,12 @@ def test_the_output_of_a_failing_case_and_of_a_failing_handler(reader):
         dev.expect(failure)
 
 
+def test_a_chain_of_two_functions(reader):
+    reader.environ["DECTL_NO_INSTALL"] = "1"
+    assert reader.run("dectl init")[0] == 0
+    reader.follow("functions")
+
+
 def test_ci(world):
     one_environment, stages = blocks("ci", "sh")
     with_prod(world)
@@ -87,7 +93,7 @@ def test_ci(world):
 def test_testing(world):
     world.write("tests/thumbnails.test.yaml", blocks("testing", "yaml")[0])
     run(world, "dectl test")
-    world.write("functions/thumbnailer/main.py", *blocks("functions", "python"))
+    world.write("functions/thumbnailer/main.py", blocks("functions", "python")[0])
     world.backends.clear()  # `dectl sim` opens the environment's own file
     run(world, "".join(blocks("testing", "sh")))
     assert "photos.seen" in world.dectl("sim metrics").stdout

@@ -13,7 +13,7 @@ import re
 import subprocess
 from contextlib import ExitStack
 
-from support.folder import REPOSITORY
+from support.manual import PAGES
 from support.program import dectl_program
 from support.world import World
 
@@ -55,7 +55,7 @@ class Reader(ExitStack):
         self._exit_code = 0
 
     def follow(self, name):
-        page = REPOSITORY / "docs/guides" / f"{name}.md"
+        page = PAGES[name]
         shown = page.read_text(encoding="utf-8")
         real = _BLOCK.sub(self._follow_block, shown)
         assert self._exit_code == 0, "the last command failed"

@@ -83,7 +83,7 @@ def api_gives(world, address):
                 return start_response(status, [h for h in headers if h[0] != "Content-Length"])
 
             body = b"".join(app(environ, start))
-            return [body.replace(b'"broker.sim.invalid:9092"', json.dumps(address).encode())]
+            return [body.replace(b'"url": ""', f'"url": {json.dumps(address)}'.encode())]
 
         return answer
 
@@ -109,6 +109,17 @@ def test_the_api_gives_what_the_settings_leave_open(world, kafka):
     api_gives(world, "")
     fails(world, "does not say where its broker listens", tls=False)
     assert doctor(world, {"DECTL_KAFKA_BOOTSTRAP": kafka.address})[0] == "ok"
+
+
+@pytest.mark.parametrize("stored", [None, "broker.sim.invalid:9092"])
+def test_a_served_simulator_gives_no_address_to_look_up(world, monkeypatch, stored):
+    """`stored` is what a database from dectl 0.2 holds."""
+    monkeypatch.setattr(
+        "dectl.backend.kafka.client.KafkaBroker", lambda _: pytest.fail("it dialled")
+    )
+    if stored:
+        api_gives(world, stored)
+    fails(world, "does not say where its broker listens", tls=False)
 
 
 @pytest.mark.parametrize(

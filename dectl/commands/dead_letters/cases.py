@@ -11,6 +11,7 @@ from typing import Any
 
 from dectl.commands.dead_letters.anonymizing import Anonymizer, object_of
 from dectl.commands.dead_letters.backlog import Letter
+from dectl.commands.dead_letters.case_names import events_folder, free_name, is_free
 from dectl.commands.dead_letters.case_settings import output_buckets, settings_text
 from dectl.commands.dead_letters.wording import shown_error
 from dectl.git import WorkingTree
@@ -40,7 +41,6 @@ _ABOUT_OBJECTS = """\
 """
 _LONGEST_ERROR_IN_NAME = 80
 _BUCKET_AND_KEY = re.compile(r"[^/:]+/.+", re.DOTALL)
-_SUFFIX = re.compile(r"\.test\.ya?ml$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -75,13 +75,12 @@ class CaseFile:
         (path,) = workspace.from_root([typed])
         if not is_case_file(path):
             raise _not_found_by_test(typed)
-        if not (file := cls(workspace, path))._is_free():
-            others = (cls(workspace, f"{file._folder}-{n}.test.yaml") for n in count(2))
-            free = next(other for other in others if other._is_free())
+        file, free = cls(workspace, path), free_name(workspace.root, path)
+        if free != path:
             raise DectlError.of(
                 "file-exists",
                 f"{typed} or its folder of events exists already",
-                hint=f"Nothing was written. Use --save {free._as_typed(free.path)}.",
+                hint=f"Nothing was written. Use --save {file._as_typed(free)}.",
             )
         return file
 
@@ -165,7 +164,7 @@ class CaseFile:
 
     def _write(self, files: dict[str, bytes]) -> None:
         root = self.workspace.root
-        if not self._is_free():  # the read of the topic may have taken minutes
+        if not is_free(root, self.path):  # the read of the topic may have taken minutes
             raise DectlError.of("file-exists", f"{self._as_typed(self.path)} was created meanwhile")
         save_files({root / path: content for path, content in files.items()})
         # Git's rules for a file are only known once the file is there.
@@ -177,11 +176,7 @@ class CaseFile:
 
     @property
     def _folder(self) -> str:
-        return _SUFFIX.sub("", self.path)
-
-    def _is_free(self) -> bool:
-        root = self.workspace.root
-        return not any(os.path.lexists(root / path) for path in (self.path, self._folder))
+        return events_folder(self.path)
 
     def _from_case_file(self, path: str) -> str:
         """A path as the case file names it."""

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from dectl.backend.protocol import Verifies
 from dectl.commands.dead_letters.attribution import Routes
 from dectl.commands.dead_letters.backlog import Backlog, Letter, backlog_warnings, progress_reporter
+from dectl.commands.dead_letters.case_names import free_name
 from dectl.commands.dead_letters.grouping import LetterGroup, LetterGroups
 from dectl.commands.dead_letters.opening import open_broker
 from dectl.commands.dead_letters.pipelines import choose_to_list, former_names, observe_links
@@ -101,7 +102,7 @@ def next_commands(workspace: Workspace, listing: Listing) -> list[Command]:
         for name, _ in waiting.most_common(_MOST_PIPELINES_ADVISED):
             arguments = glob.escape(name), *shared
             if name in sendable:
-                save = "--save", f"tests/{name}-failures.test.yaml"
+                save = "--save", free_name(workspace.directory, f"tests/{name}-failures.test.yaml")
                 commands.append(dectl("Keep one as a test", "dead-letters", *arguments, *save))
                 commands.append(dectl("Once it is fixed, send them again", "redrive", *arguments))
             else:

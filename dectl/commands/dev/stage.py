@@ -61,6 +61,7 @@ class Stage:
 
     def open_plane(self) -> None:
         """Start a new event plane, whose clock starts at the current time."""
+        self._buckets.create(*self.environment.simulate.buckets)
         flat = self.environment.simulate.flat_events
         self.plane = EventPlane(
             self._simulator, self._code, buckets=self._buckets, flat_events=flat

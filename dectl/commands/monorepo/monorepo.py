@@ -6,11 +6,11 @@ from dataclasses import replace
 from dectl.commands.monorepo.claims import report_clashes
 from dectl.commands.monorepo.members import Member
 from dectl.engine.planning import make_plan
+from dectl.local.validation import validate_with_fixtures
 from dectl.model.diagnostics import Validation
 from dectl.plan.change import PlanOptions
 from dectl.plan.plan import Plan
 from dectl.project import Environment
-from dectl.project.validation import validate_project
 from dectl.workspace.host import Host
 from dectl.workspace.logins import Logins
 from dectl.workspace.workspace import Workspace
@@ -21,9 +21,7 @@ def validate_all(members: Sequence[Member]) -> dict[str, Validation]:
     checked: dict[str, Validation] = {}
     for member, workspace in _runnable(members):
         with member.catching_failures():
-            validation = validate_project(
-                workspace.project, workspace.environment_name, workspace.variables
-            )
+            validation = validate_with_fixtures(workspace)
             member.report(validation.diagnostics)
             checked[member.folder] = validation
 

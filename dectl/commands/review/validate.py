@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from dectl.git.source import CONFIG_FILE
+from dectl.local.validation import validate_with_fixtures
 from dectl.model.address import listed
 from dectl.model.diagnostics import Diagnostic, Validation, error, has_errors
 from dectl.project.objects.discovery import is_within
-from dectl.project.validation import validate_project
 from dectl.workspace.workspace import Workspace
 
 
@@ -17,9 +17,7 @@ def validate(workspace: Workspace, paths: Sequence[Path | str] = ()) -> Validati
     """Return every finding; `paths` are relative to the workspace's directory."""
     workspace.refresh()
     relative = workspace.from_root(paths)
-    checked = validate_project(
-        workspace.project, workspace.environment_name, workspace.variables, relative
-    )
+    checked = validate_with_fixtures(workspace, relative)
     if checked.objects or has_errors(checked.diagnostics):
         return checked
     nested = _nested_projects(workspace, relative)

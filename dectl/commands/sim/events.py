@@ -36,6 +36,8 @@ class Playground:
             )
             raise DectlError.of("not-a-simulator", message, hint=hint)
         self.state = workspace.host.cwd / state if state else workspace.root / path
+        # A served simulator follows the fixture that its server was given.
+        self._fixture = None if state else workspace.environment.fixture
 
     def play(
         self, act: Callable[[EventPlane], object], seconds: float = 0
@@ -64,7 +66,8 @@ class Playground:
 
     def reset(self) -> None:
         if self.state.exists():
-            with self._plane():  # refuses a file that is not a simulator's
+            # This refuses a file that is not a simulator's.
+            with open_simulator(self.state, None, self._workspace.host.clock):
                 pass
         for suffix in ("", "-wal", "-shm"):
             self.state.with_name(self.state.name + suffix).unlink(missing_ok=True)
@@ -77,7 +80,7 @@ class Playground:
             raise DectlError.of("not-a-simulator", f"{self.state} does not exist yet", hint=hint)
 
         with (
-            open_simulator(self.state, None, workspace.host.clock) as simulator,
+            open_simulator(self.state, self._fixture, workspace.host.clock) as simulator,
             open_plane(workspace, simulator, self._options) as plane,
         ):
             yield plane

@@ -56,7 +56,10 @@ def missing_buckets(case: Case, plane: EventPlane) -> Iterator[Diagnostic]:
     attempts = (step.attempt for step in plane.journal if isinstance(step, Started | Called))
     if any("NoSuchBucket" in (attempt.error or "") for attempt in attempts):
         message = "the code used a bucket that this case does not have"
-        hint = "A bucket exists once a trigger watches it, or objects or expect.objects names it."
+        hint = (
+            "A bucket exists once a trigger watches it, or once objects, expect.objects or the "
+            "environment's simulate.buckets names it."
+        )
         yield warning("missing-bucket", message, case.location, hint)
 
 

@@ -104,6 +104,7 @@ def _run(
         services = cleanup.enter_context(Services(case.http, workspace.root))
         simulator = cleanup.enter_context(cluster.copy(folder / "cluster"))
         buckets = cleanup.enter_context(Buckets())
+        buckets.create(*workspace.environment.simulate.buckets)
         fill(buckets, case, workspace.root)
         plane = EventPlane(
             simulator,

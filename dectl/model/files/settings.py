@@ -53,6 +53,7 @@ class Simulation:
     secrets: Mapping[str, Mapping[str, str]] = field(default_factory=dict, repr=False)
     element_events: str = "records"
     allow_hosts: Sequence[str] = ()
+    buckets: Sequence[str] = ()
 
     @property
     def flat_events(self) -> bool:

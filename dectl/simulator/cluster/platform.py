@@ -38,7 +38,8 @@ def image_fault(call: Call, image: str) -> str | None:
 
 
 def broker(sent: Json) -> Json:
-    return {"is_accessible_to_data_engine": True, **sent, "url": "broker.sim.invalid:9092"}
+    """No broker listens, so its `url` is empty, as a cluster's may be."""
+    return {"is_accessible_to_data_engine": True, **sent, "url": ""}
 
 
 def topic(call: Call, on_broker: Json, name: str) -> Record:

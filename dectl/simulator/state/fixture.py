@@ -97,8 +97,16 @@ class Fixture:
     failures: dict[str, str] = field(default_factory=dict)
 
 
+class FixtureError(SimulatorError):
+    """A fixture cannot be used."""
+
+    def __init__(self, path: Path, line: int | None, problem: str) -> None:
+        super().__init__(f"{path}:{line}: {problem}" if line else f"{path}: {problem}")
+        self.line, self.problem = line, problem
+
+
 class _Mistake(Exception):
-    """A fault in the fixture. Its text starts with the number of the line."""
+    """A fault in the fixture. Its arguments are the number of the line, and the problem."""
 
 
 def read_fixture(path: Path) -> Fixture:
@@ -107,18 +115,16 @@ def read_fixture(path: Path) -> Fixture:
         loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
         return _fixture(yaml.compose(path.read_bytes(), loader))
     except OSError as error:
-        raise SimulatorError(
-            f"{path}: cannot read the fixture: {error.strerror}. Create it, or correct its path."
-        ) from error
+        problem = f"cannot read the fixture: {error.strerror}. Create it, or correct its path."
+        raise FixtureError(path, None, problem) from error
     except yaml.MarkedYAMLError as error:
-        line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise SimulatorError(
-            f"{path}{line}: the fixture is not valid YAML: {error.problem}. Correct the syntax."
-        ) from error
+        line = error.problem_mark.line + 1 if error.problem_mark else None
+        problem = f"the fixture is not valid YAML: {error.problem}. Correct the syntax."
+        raise FixtureError(path, line, problem) from error
     except yaml.YAMLError as error:
-        raise SimulatorError(f"{path}: the fixture is not text. Save it as UTF-8.") from error
+        raise FixtureError(path, None, "the fixture is not text. Save it as UTF-8.") from error
     except _Mistake as mistake:
-        raise SimulatorError(f"{path}:{mistake}") from None
+        raise FixtureError(path, *mistake.args) from None
 
 
 def _fixture(root: yaml.Node | None) -> Fixture:
@@ -159,9 +165,9 @@ def _plain(node: yaml.Node, path: tuple[str | int, ...], lines: _Lines) -> Any:
     for key, value in node.value:
         line = key.start_mark.line + 1
         if not isinstance(key, yaml.ScalarNode) or not key.value:
-            raise _Mistake(f"{line}: {_TEXT['problem']}")
+            raise _Mistake(line, _TEXT["problem"])
         if key.value in entries:
-            raise _Mistake(f"{line}: {key.value!r} is given twice. Keep one.")
+            raise _Mistake(line, f"{key.value!r} is given twice. Keep one.")
         lines[*path, key.value] = line
         entries[key.value] = _plain(value, (*path, key.value), lines)
     return entries
@@ -181,4 +187,4 @@ def _check(document: Any, schema: dict[str, Any], lines: _Lines) -> None:
             problem = rule["problem"].format(value)
         example = f" For example, {path[0]}: {_EXAMPLES[str(path[0])]}" if path else ""
         line = lines[(*path, value) if "propertyNames" in error.schema_path else path]
-        raise _Mistake(f"{line}: {problem}{example}")
+        raise _Mistake(line, problem + example)

@@ -47,6 +47,31 @@ def written(world):
     )
 
 
+def test_a_later_functions_letter_is_listed_by_the_object_that_started_the_chain(world):
+    declare(
+        world,
+        {"scans": [("up", "ocr"), ("ocr", "index")], "sweep": [("up", "tidy"), ("tidy", "index")]},
+    )
+    world.write("triggers/night.yaml", {"name": "night", "type": "Schedule", "cron_schedule": "1h"})
+    world.edit("pipelines/sweep.yaml", "triggers:up", "triggers:night")
+    for function, line in {"ocr": "return 1", "tidy": "return 1", "index": FAILS}.items():
+        code(world, function, line)
+    for command in ("apply --yes", "sim put scans/a.pdf", "sim tick night"):
+        assert world.dectl(command).code == 0
+    assert "scans/a.pdf" in world.dectl("dead-letters").stdout
+    assert "  index  scans/a.pdf  " in world.dectl("dead-letters --events").stdout
+    *letters, _ = world.dectl("dead-letters --events -o json").stdout.splitlines()
+    assert [json.loads(letter)["object"] for letter in letters] == ["scans/a.pdf", None]
+
+
+def test_the_printed_save_command_works_every_time(world):
+    fail_uploads(world, FAILS)
+    for name in ("scans-failures", "scans-failures-2", "scans-failures-3"):
+        printed = world.dectl("dead-letters -o json").json["next"][0]
+        assert world.dectl(shlex.split(printed)[1:]).code == 0
+        assert (world.root / f"tests/{name}.test.yaml").exists()
+
+
 def test_a_result_and_a_schedule_of_a_preview_fail_until_the_code_is_right(world):
     settings = {"url": "sim:../cluster.db", "name_prefix": "pr-{{ pr }}-"}
     links = [("up", "ocr"), ("ocr", "index"), ("index", "mail")]

@@ -51,7 +51,8 @@ manifest:
   links: [{source: [new], destination: [work], config: {retries: 1}}]
 """
 FILES = {
-    "dectl.yaml": "project: p\nenvironments: {prod: {url: 'https://cluster.invalid'}}",
+    "dectl.yaml": "project: p\nenvironments:\n"
+    "  prod: {url: 'https://cluster.invalid', simulate: {buckets: [reports]}}",
     "new.yaml": "{name: new, type: Element, source_bucket: inbox, events: ['ObjectCreated:*'],"
     " name_prefix: in/}",
     "flow.yaml": PIPELINE,
@@ -116,7 +117,7 @@ def test_a_session_follows_uploads_and_saves_and_outlives_every_fault(project):
         assert dev.until("error")["diagnostics"][0]["file"] == "flow.yaml"
         (project / "flow.yaml").write_text(PIPELINE)
         ready = dev.until("ready")
-        assert ready["buckets"] == ["inbox"]
+        assert ready["buckets"] == ["inbox", "reports"]
         assert ready["try"][0].endswith(f"{url}/inbox/in/hello.txt")
 
         keys = [f"in/{number}" for number in range(30)]

@@ -183,3 +183,29 @@ def test_cases_follow_the_event_form_but_have_values_of_their_own(shop):
     assert 'other="dummy"' in story
     assert "... 3 frames in json" in story
     assert "decoder.py" in shop.dectl("test -e flat -v").output
+
+
+WRITES_ELSEWHERE = """\
+import boto3
+
+def init(ctx): pass
+
+def handler(ctx, event):
+    boto3.client("s3").put_object(Bucket="red-reports", Key="a", Body=b"x")
+"""
+
+
+def test_a_missing_bucket_names_the_setting_that_adds_it(shop):
+    shop.backends = {}
+    shop.write("functions/work/main.py", WRITES_ELSEWHERE)
+    case = {"name": "n", "put": {"bucket": "photos", "key": "a"}, "expect": {"dead_letters": 0}}
+    shop.write("tests/flow.test.yaml", {"pipeline": "flow", "cases": [case]})
+    shop.apply()
+    assert "simulate: {buckets: [NAME]}" in shop.dectl("sim put photos/a").stdout
+
+    shop.edit("dectl.yaml", "env: {COLOUR", 'buckets: ["{{ colour }}-reports"]\n      env: {COLOUR')
+    assert "wrote red-reports/a" in shop.dectl("sim put photos/a").stdout
+    assert shop.dectl("test").code == 0
+
+    shop.edit("dectl.yaml", "{{ colour }}-reports", "s3://reports")
+    assert "with no s3://" in shop.dectl("validate").stderr
