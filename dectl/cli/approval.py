@@ -36,9 +36,7 @@ def review_and_apply(
     console = run.console
 
     def show_new_plan(fresh: Plan) -> None:
-        console.note(
-            Line("The cluster has changed since that plan. This is the new one.", Style.YELLOW)
-        )
+        console.note(Line("dectl has planned again. This is the new plan.", Style.YELLOW))
         console.preview(PlanView(fresh))
 
     console.diagnose(planned.diagnostics)

@@ -37,7 +37,10 @@ def apply_plan(
     """Carry out `plan`, after checking under the lease that it still holds.
 
     If the plan is stale, raise `DectlError`; or, given `on_replan`, call it with the new plan and
-    carry out that one. Setting `cancel`, from any thread, stops the run as Ctrl-C does.
+    carry out that one. It is also called with the plan for what can follow once a held image has
+    passed. `on_progress` gets the reason first.
+
+    Setting `cancel`, from any thread, stops the run as Ctrl-C does.
     A `gate` is asked before each wave, and may stop the run in the same way.
     """
     options, cancel = options or ApplyOptions(), cancel or threading.Event()
@@ -69,6 +72,7 @@ def apply_plan(
         fresh = plan_now(plan.facts.traffic)
         if stale := stale_parts(basis_of(plan), fresh):
             if on_replan:
+                on_progress(Progress(None, "the cluster has changed since the plan was made"))
                 on_replan(fresh := plan_now())
             elif fresh.changes:
                 raise stale_plan(stale)

@@ -91,7 +91,9 @@ def _from_traces(backend: Backend, facts: Facts, live: Live) -> Health:
         detail = f"it runs the held image {image}, and it is {judgement}"
         return Health(Condition.FAILING, detail, is_checked=True)
     condition = Condition.FAILING if judgement.has_failed else Condition.READY
-    return Health(condition, judgement.detail, is_checked=True)
+    return Health(
+        condition, judgement.detail, is_checked=True, has_failed_events=judgement.has_failed_events
+    )
 
 
 def _image_that_failed_elsewhere(facts: Facts, live: Live) -> str | None:

@@ -14,8 +14,10 @@ from dectl.model.forms.kinds.function import image_name
 from dectl.model.forms.pipeline import deployments, function_of
 from dectl.model.naming import require
 from dectl.plan.change import Change
+from dectl.plan.deletions import Deletions
 from dectl.plan.holds import ActiveHold
 from dectl.plan.plan import Plan
+from dectl.workspace.past import cached_commit_reader
 from dectl.workspace.workspace import Workspace
 
 
@@ -28,9 +30,11 @@ class ObjectStatus:
     images: Mapping[str, str]
     """What each deployment of a pipeline runs, or a function's latest image."""
     health: Health | None = None
-    """The health of an owned or a named pipeline, if a check was asked for."""
+    """The health of an owned, a deleted or a named pipeline, if a check was asked for."""
     holds: tuple[ActiveHold, ...] = ()
     """The holds on its content, and on an image that it has or is to get."""
+    is_deleted: bool = False
+    """Whether a check found that this declared pipeline was deleted on the cluster."""
 
     @property
     def is_unhealthy(self) -> bool:
@@ -114,6 +118,7 @@ def status_of(
         live[address] for address in chosen if address in owned and address.kind is Kind.PIPELINE
     ]
     health = check_health(workspace.backend, plan.facts, pipelines, timeout) if check else {}
+    deleted = _deleted_pipelines(workspace, plan, chosen) if check else {}
     changes = {change.address: change for change in plan.changes}
     return tuple(
         ObjectStatus(
@@ -122,11 +127,26 @@ def status_of(
             live.get(address),
             changes.get(address),
             _images(live[address], plan.observed) if address in live else {},
-            health.get(address),
+            deleted.get(address) or health.get(address),
             _holds_of(address, changes.get(address), plan),
+            is_deleted=address in deleted,
         )
         for address in chosen
     )
+
+
+def _deleted_pipelines(
+    workspace: Workspace, plan: Plan, addresses: Iterable[Address]
+) -> dict[Address, Health]:
+    """Find the pipelines that `drift` calls deleted, unless a running apply may yet create them."""
+    deletions = Deletions(plan, plan.observed.objects, cached_commit_reader(workspace))
+    deleted = {
+        address: Health(Condition.ABSENT, f"deleted on the cluster: {evidence}")
+        for address in addresses
+        if address.kind is Kind.PIPELINE and (evidence := deletions.evidence(address))
+    }
+    lease = workspace.backend.read_lease(plan.desired.owner) if deleted else None
+    return {} if lease and lease.is_held else deleted
 
 
 def holds_among(objects: Iterable[ObjectStatus]) -> list[ActiveHold]:

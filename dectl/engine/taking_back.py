@@ -115,8 +115,8 @@ def _edits(workspace: Workspace, plan: Plan, holds: Sequence[ActiveHold]) -> lis
             requesters = {address for address in requesters if _asks_for(hold, edited, address)}
         if today.commit and requesters:
             live = now.objects.get(hold.address) if hold.address else None
-            last_good, others = _last_good_commit(live), _other_functions(hold, requesters, now)
-            if sha := _commit_to_restore(workspace, today, requesters, held, last_good, others):
+            last_good, functions = _last_good_commit(plan, live), _functions_among(requesters, now)
+            if sha := _commit_to_restore(workspace, today, requesters, held, last_good, functions):
                 back_to[sha] |= requesters
     commands = []
     for sha, requesters in back_to.items():
@@ -182,6 +182,8 @@ def _last_good_image(
     if function is None:
         return None
     live = now.objects.get(hold.address) if hold.address else None
+    if live and not _asks_for(hold, plan.desired.objects, live.address):
+        live = None  # it is pinned to another image, which may be older than the function's
     specs = [live.spec] if live else []
     if live and live.stamp and live.stamp.fallback and isinstance(backend, KeepsRevisions):
         specs.append(backend.revision(live, live.stamp.fallback))
@@ -213,22 +215,25 @@ def _requesters(plan: Plan, hold: ActiveHold, objects: Objects) -> set[Address]:
     return requesters or objects.keys() & {hold.address}
 
 
-def _other_functions(
-    hold: ActiveHold, requesters: Collection[Address], now: Observed
-) -> list[Live]:
-    """Return the functions that ask for a held image, besides the one with which it failed."""
-    failed = hold.image and hold.image.function
-    others = (a for a in requesters if failed and a.kind is Kind.FUNCTION and a != failed)
-    return [now.objects[address] for address in others if address in now.objects]
+def _functions_among(addresses: Collection[Address], now: Observed) -> list[Live]:
+    return [now.objects[a] for a in addresses if a.kind is Kind.FUNCTION and a in now.objects]
 
 
-def _last_good_commit(live: Live | None) -> Commit | None:
+def _last_good_commit(plan: Plan, live: Live | None) -> Commit | None:
     """Return the commit that a pipeline last ran well, unless it had uncommitted changes."""
     if not (live and live.stamp):
         return None
     is_restored = live.stamp.held or live.stamp.attempt
-    commit = live.stamp.commit if is_restored else live.stamp.previous
+    commit = live.stamp.commit if is_restored or _has_moved_on(plan, live) else live.stamp.previous
     return commit if commit and not commit.dirty else None
+
+
+def _has_moved_on(plan: Plan, live: Live) -> bool:
+    """Whether a pipeline that failed in an earlier run has had a release since that did not."""
+    facts, before = plan.facts, plan.facts.owned.get(live.address)
+    if before is None or before.revision != live.revision or not facts.holds_on(live.address):
+        return False
+    return facts.failure_of(before) is None
 
 
 def _commit_to_restore(
@@ -237,17 +242,17 @@ def _commit_to_restore(
     requesters: Collection[Address],
     held: Collection[str],
     last_good: Commit | None,
-    other_functions: Collection[Live],
+    functions: Collection[Live],
 ) -> str | None:
     """Return the commit to take the `requesters` back to.
 
     That is the failed pipeline's `last_good` commit, unless going back so far would undo a good
-    release of one of `other_functions`. Otherwise it is the newest commit in which the requesters
-    differ from today, and ask for no held image.
+    release of one of `functions`. Otherwise it is the newest commit in which the requesters differ
+    from today and ask for no held image, if possible with the functions' latest images.
     """
 
     def has_latest_images(old: Desired) -> bool:
-        latest = ((live.address, image_key(live.spec)) for live in other_functions)
+        latest = ((live.address, image_key(live.spec)) for live in functions)
         return all(key in held or key in declared_images(old.objects, a) for a, key in latest)
 
     def is_way_back(old: Desired) -> bool:
@@ -261,5 +266,10 @@ def _commit_to_restore(
             if is_way_back(then) and has_latest_images(then):
                 return last_good.sha
     assert today.commit
-    commits = earlier_commits(workspace, today.commit.sha)
-    return next((sha for sha, old in commits if is_way_back(old)), None)
+    newest = None
+    for sha, old in earlier_commits(workspace, today.commit.sha):
+        if is_way_back(old):
+            if has_latest_images(old):
+                return sha
+            newest = newest or sha
+    return newest

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from dectl.model.address import Address
 
+RECREATE = "Recreate"
 ROLL_BACK = "Roll back"
 DEPLOY_AGAIN = "Deploy again"
 APPLY_AGAIN = "Apply again"

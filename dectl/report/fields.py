@@ -11,9 +11,14 @@ from dectl.plan.compare.diff import NEW_FINGERPRINT, OLD_FINGERPRINT, PENDING
 from dectl.report.lines import Line, Style
 
 _PLACEHOLDERS = (MASK, PENDING, OLD_FINGERPRINT, NEW_FINGERPRINT)
+_HOLD_STARTS = "its hold starts, so that no apply redoes what this rollback undoes"
+_HOLD_ENDS = "its hold ends, so that it follows Git again"
 
 
 def field_lines(field: FieldChange, indent: str = "    ") -> Iterator[Line]:
+    if field.path == ("stamp", "hold"):
+        yield Line(f"{indent}~ {_HOLD_STARTS if field.after else _HOLD_ENDS}", Style.YELLOW)
+        return
     name = short_path(field.path)
     before, after = shown(field.before, field.before_note), shown(field.after, field.after_note)
     if field.before is not None and field.after is not None:

@@ -46,6 +46,47 @@ def test_the_edit_takes_a_shared_image_from_both_functions(world, ocr, copy, goo
     assert tags(world) == good
 
 
+@pytest.mark.parametrize("variable", [False, True])
+@pytest.mark.parametrize("first", ["2.0", "1.0"])
+def test_the_way_back_keeps_a_good_release_that_came_after_the_hold(world, variable, first):
+    """The failed pipeline, `first`, takes the good release too, or is pinned and stays behind."""
+
+    def ask_for(tag):
+        release(world, "{{ tag }}" if variable else tag)
+        with world.document("dectl.yaml") as project:
+            project["vars"] = {"tag": tag}
+        world.commit()
+
+    start(world, 2)
+    ask_for("fails")
+    world.apply(code=3)
+    if first == "1.0":
+        declare_pipeline(world, "scans-01", image_tag="1.0")
+        ask_for("1.0")
+        world.apply()
+    ask_for("2.0")
+    world.apply()
+    ask_for("never-applied")
+    ask_for("fails")
+    paste(world, world.apply("-o json", code=3).json["take_back"])
+    world.commit()
+    world.apply()
+    assert tags(world) == [first, "2.0"]
+
+
+def test_what_waits_for_a_fixed_pipeline_is_said_to_follow_and_does(world):
+    start(world, 2)
+    ship(world, "big", code=3)
+    declare_pipeline(world, "scans-01", resources={"max_memory": "2Gi"})
+    declare_pipeline(world, "scans-02", resources={"max_memory": "2Gi"})
+    world.commit()
+    output = world.apply().output
+    assert "This change follows once pipeline/scans-01 passes with the image." in output
+    assert "so the others can follow" in output
+    assert "cluster has changed" not in output
+    assert tags(world) == ["big"] * 2
+
+
 def strand_a_new_pipeline(world, options="--rollback-on-failure", **settings):
     """Fail a release beside a new pipeline, which has no events that could show the fault."""
     start(world, 2, traffic={"scans-01": RATE, "scans-02": RATE}, **settings)

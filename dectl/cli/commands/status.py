@@ -18,7 +18,9 @@ def status(
     ] = False,
     check: Annotated[
         bool,
-        typer.Option("--check", help="Exit with 2 if a pipeline is in error, stuck or failing."),
+        typer.Option(
+            "--check", help="Exit with 2 if a pipeline is in error, stuck, failing or deleted."
+        ),
     ] = False,
     timeout: Timeout = ApplyOptions.timeout,
 ) -> Exit:

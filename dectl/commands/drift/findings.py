@@ -7,7 +7,6 @@ from enum import StrEnum
 from dectl.model.address import Address, Kind
 from dectl.model.canonical import canonical
 from dectl.model.cluster.observed import Live, State
-from dectl.model.forms.pipeline import references
 from dectl.model.forms.shapes import Spec, value_at
 from dectl.model.record import Cause
 from dectl.model.results import FieldChange
@@ -15,6 +14,7 @@ from dectl.model.stamp import Stamp
 from dectl.plan.change import Action, Change, Reason, Why
 from dectl.plan.compare.edits import live_form, loses_content
 from dectl.plan.compare.written import CommitReader, EditedField, Edits, Reach
+from dectl.plan.deletions import Deletions
 from dectl.plan.holds import with_names
 from dectl.plan.lifecycle.entries import removed_entry
 from dectl.plan.plan import Plan
@@ -77,6 +77,7 @@ class DriftSurvey:
         self.plan, self.past, self.stuck = plan, past, stuck
         self.declared, self.live = plan.desired.objects, live
         self.changes = {change.address: change for change in plan.changes}
+        self.deletions = Deletions(plan, live, past)
         self.owned = {
             address: live.stamp
             for address, live in sorted(self.live.items())
@@ -112,7 +113,7 @@ class DriftSurvey:
     def _findings(self, address: Address) -> Iterator[DriftFinding]:
         live = self.live.get(address)
         if live is None or live.is_deleting:
-            if evidence := self._why_it_existed(address):
+            if evidence := self.deletions.evidence(address):
                 yield DriftFinding(address, Problem.DELETED, evidence)
             return
         if _changes_hands(self.changes.get(address)):
@@ -137,34 +138,6 @@ class DriftSurvey:
         if failure is None or failure.cause is Cause.CRASH:
             return None
         return f"{with_names(failure, self.plan.facts).why}, and it still runs that release"
-
-    def _why_it_existed(self, address: Address) -> str | None:
-        live = self.live.get(address)
-        if live and live.is_owned_by(self.plan.desired.owner) and address in self.declared:
-            return "the cluster is still removing it"
-        for user in sorted(self.owned):
-            pipeline = self.live[user]
-            if user.kind is Kind.PIPELINE and not self._is_dropped(address, pipeline):
-                if pipeline.deployed and address in references(pipeline.deployed):
-                    return f"{user} was deployed with it"
-                if str(address) in pipeline.spec["inputs"]:
-                    return f"{user} was saved with it"
-        if address not in self.declared:
-            return None
-        commits = {stamp.commit for stamp in self.owned.values() if stamp.commit}
-        for commit in sorted(commits):
-            old = None if commit.dirty else self.past(commit.sha)
-            if old and address in old.objects:
-                return f"commit {commit} declared it, and was applied here"
-        return None
-
-    def _is_dropped(self, address: Address, pipeline: Live) -> bool:
-        """Whether the files have dropped the object too, so that its absence is not drift."""
-        change = self.changes.get(pipeline.address)
-        write = change.write if change else None
-        return bool(
-            write and address not in self.declared and address not in references(write.spec)
-        )
 
     def _edit(self, live: Live, stamp: Stamp) -> DriftFinding | None:
         address, change = live.address, self.changes.get(live.address)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from dectl.commands.drift.findings import Drift, DriftFinding, Problem
 from dectl.model.address import Address, Kind
 from dectl.model.cluster.observed import Live
-from dectl.model.command import Command, dectl
+from dectl.model.command import RECREATE, Command, dectl
 from dectl.model.stamp import NEWER_DECTL
 from dectl.plan.compare.written import Reach
 
@@ -90,19 +90,21 @@ class Remedies:
             rollback = self._command("Repair", "rollback", address) if can_go_back else None
             return Remedy(repair=rollback, advice=_IF_RELEASE_FAILED)
         apply, others = self._apply(address)
-        discard, repair = self._command("Discard", *apply), self._command("Repair", *apply)
         if problem is Problem.DELETED:
             removal = f"To keep it deleted, remove it from {declared.location.file}."
-            return Remedy(discard=discard, also_discards=others, advice=removal)
+            recreate = self._command(RECREATE, *apply)
+            return Remedy(discard=recreate, also_discards=others, advice=removal)
         if problem.is_of_health and (
             address.kind is not Kind.PIPELINE or any(map(_has_edit, self._findings[address]))
         ):
             return Remedy(advice="Fix the cause that the cluster reports.")
         if not _has_edit(finding):
             advice = _IF_STUCK if problem is Problem.STUCK else None
-            return Remedy(repair=repair, also_discards=others, advice=advice)
+            return Remedy(
+                repair=self._command("Repair", *apply), also_discards=others, advice=advice
+            )
         advice = "After an import, apply with --adopt." if problem is Problem.UNSTAMPED else None
-        return Remedy(keep, discard, also_discards=others, advice=advice)
+        return Remedy(keep, self._command("Discard", *apply), also_discards=others, advice=advice)
 
     def _has_failed_its_release(self, live: Live) -> bool:
         return live.address.kind is Kind.PIPELINE and bool(self._plan.facts.failure_of(live))

@@ -112,7 +112,7 @@ class DriftView:
             others = ", ".join(map(str, remedy.also_discards))
             yield Line(f"    The apply also discards the edits to {others}.", Style.YELLOW)
         for command in filter(None, (remedy.keep, remedy.discard, remedy.repair)):
-            yield Line(f"    {command.label + ':':<9}{command}")
+            yield Line(f"    {command.label + ':':<8} {command}")
 
     def _finding_json(self, finding: DriftFinding) -> dict[str, Any]:
         remedy = self._remedies.of(finding)

@@ -8,7 +8,7 @@ from typing import Any
 from dectl.engine.status import ObjectStatus, holds_among
 from dectl.model.cluster.health import Condition, Health
 from dectl.model.cluster.observed import State
-from dectl.model.command import DEPLOY_AGAIN, LOST_EVENTS, ROLL_BACK, Command, dectl
+from dectl.model.command import DEPLOY_AGAIN, LOST_EVENTS, RECREATE, ROLL_BACK, Command, dectl
 from dectl.report.holds import hold_lines, holds_json
 from dectl.report.lines import Line, PlainView, Style, View, counted, table
 
@@ -41,40 +41,48 @@ def health_view(objects: Sequence[ObjectStatus], options: Sequence[str]) -> View
 
 
 def verdict_view(objects: Sequence[ObjectStatus], options: Sequence[str]) -> View:
-    """Each unhealthy pipeline with what to do about it, and then the totals."""
+    """Each pipeline that is unhealthy or has failed events, with what to do; then the totals."""
     lines, problems = [], []
     for status in objects:
-        if not (health := status.health) or health.ok:
+        health = status.health
+        if health is None or (health.ok and not health.has_failed_events):
             continue
         steps = next_commands(status, options)
+        headline = "some events failed" if health.ok else HEADLINES[health.condition]
         lines += [
-            Line(f"! {status.address}: {HEADLINES[health.condition]}", Style.RED),
+            Line(f"! {status.address}: {headline}", Style.YELLOW if health.ok else Style.RED),
             Line(f"    {health.detail}"),
             *(Line(f"    {step.label + ':':<14}{step}") for step in steps),
             Line(),
         ]
-        typed = list(map(str, steps))
-        problems.append({"address": str(status.address), **_health_json(health), "next": typed})
+        if not health.ok:
+            typed = list(map(str, steps))
+            problems.append({"address": str(status.address), **_health_json(health), "next": typed})
     summary = _summary(objects, len(problems))
     data = {"healthy": not problems, "problems": problems, "summary": summary}
     return PlainView([*lines, Line(summary, Style.BOLD)], data)
 
 
 def next_commands(status: ObjectStatus, options: Sequence[str]) -> list[Command]:
-    """Return the commands that help with an unhealthy pipeline, each ending in `options`."""
+    """Return the commands that help with a troubled pipeline, each ending in `options`."""
     assert status.health
     address, condition = status.address, status.health.condition
     if condition is Condition.UNKNOWN:
         return [dectl("Look", "doctor", *options)]
+    if status.is_deleted and not (status.pending and status.pending.block):
+        return [dectl(RECREATE, "apply", "--target", address, *options)]
     if condition in (Condition.ABSENT, Condition.NOT_OWNED):
         return [dectl("Look", "plan", "--target", address, *options)]
     steps = [dectl("Look", "logs", address.name, "--severity", "ERROR", *options)]
+    lost_events = dectl(LOST_EVENTS, "dead-letters", address.name, *options)
+    if condition is Condition.READY:
+        return [*steps, lost_events]
     if status.can_deploy_again and condition is not Condition.FAILING:
         steps.append(dectl(DEPLOY_AGAIN, "apply", "--target", address, *options))
     if status.can_roll_back:
         steps.append(dectl(ROLL_BACK, "rollback", address, *options))
     if condition is Condition.FAILING:  # last, so that a broker that is down holds up no rollback
-        steps.append(dectl(LOST_EVENTS, "dead-letters", address.name, *options))
+        steps.append(lost_events)
     return steps
 
 
@@ -84,8 +92,10 @@ def _summary(objects: Sequence[ObjectStatus], unhealthy: int) -> str:
     if unhealthy:
         sentences = [f"Unhealthy: {unhealthy} of {_tally(checked)}."]
     else:
+        read = [each for each in checked if each.is_checked]
         groups = {
-            "Healthy": [each for each in checked if each.is_checked],
+            "Healthy": [each for each in read if not each.has_failed_events],
+            "Some events failed": [each for each in read if each.has_failed_events],
             "No fault seen, events not read": [each for each in checked if not each.is_checked],
         }
         sentences = [f"{verdict}: {_tally(some)}." for verdict, some in groups.items() if some]

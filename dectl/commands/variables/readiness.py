@@ -95,7 +95,7 @@ def _affected(
 def _why_unproven(status: ObjectStatus) -> str | None:
     live, pending, health = status.live, status.pending, status.health
     if live is None:
-        return "has not been applied"
+        return "was deleted on the cluster" if status.is_deleted else "has not been applied"
     if not status.declared:
         return "still runs, though it is no longer declared"
     if live.is_held:

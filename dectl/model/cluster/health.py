@@ -36,6 +36,8 @@ class Health:
     """Whether a release began on it, and has not passed verification."""
     is_checked: bool = False
     """Whether its traces were read."""
+    has_failed_events: bool = False
+    """Whether some of its newest events failed, with no `max_failed` that allows for them."""
 
     @property
     def ok(self) -> bool:

@@ -32,6 +32,8 @@ class Judgement:
     detail: str
     cause: Cause | None = None
     """Why the release is to be held. None if it is not to blame, as when too few events came."""
+    has_failed_events: bool = False
+    """Whether some events failed, though the pipeline has not. False under `max_failed`."""
 
     @property
     def has_failed(self) -> bool:
@@ -48,14 +50,18 @@ def against_past(now: Window, past: Window, chance: float = CHANCE) -> Judgement
     if failed_init := _failed_init(now.tally()):
         return failed_init
     if past.newest(EVENTS_TO_VERIFY).tally().mostly_failed and before.events >= BUSY_EVENTS:
-        return Judgement(Verdict.NOT_VERIFIED, f"{tally}, but its events failed before, too")
+        return _not_failed(
+            Verdict.NOT_VERIFIED, f"{tally}, but its events failed before, too", tally
+        )
     if _clearly_more(tally, before, chance) or (
         tally.mostly_failed and tally.events >= EVENTS_TO_VERIFY
     ):
         return Judgement(Verdict.FAILED, compared_with_past(tally, before), Cause.EVENTS)
     if tally.events >= EVENTS_TO_VERIFY:
-        return Judgement(Verdict.VERIFIED, compared_with_past(tally, before))
-    return Judgement(Verdict.NOT_VERIFIED, f"only {tally}" if tally.events else "no events")
+        return _not_failed(Verdict.VERIFIED, compared_with_past(tally, before), tally)
+    return _not_failed(
+        Verdict.NOT_VERIFIED, f"only {tally}" if tally.events else "no events", tally
+    )
 
 
 def against_limit(tally: Tally, verify: Verify) -> Judgement:
@@ -69,14 +75,17 @@ def against_limit(tally: Tally, verify: Verify) -> Judgement:
 
 
 def on_its_own(now: Window) -> Judgement:
-    """Judge a pipeline whose release is over. It fails if most of its newest events did."""
+    """Judge a pipeline whose release is over. It fails if most of its newest events did.
+
+    The comparison with its past is too keen to repeat all day: three bad uploads would fail it.
+    """
     tally = now.tally()
     if failed_init := _failed_init(tally):
         return failed_init
     if tally.mostly_failed:
         return Judgement(Verdict.FAILED, str(tally), Cause.EVENTS)
     verdict = Verdict.VERIFIED if tally.events >= EVENTS_TO_VERIFY else Verdict.NOT_VERIFIED
-    return Judgement(verdict, str(tally))
+    return _not_failed(verdict, str(tally), tally)
 
 
 def compared_with_past(now: Tally, before: Tally) -> str:
@@ -84,6 +93,10 @@ def compared_with_past(now: Tally, before: Tally) -> str:
     if not before.events:
         return str(now)
     return f"{now}; before, {before.failed_events / before.events:.0%} of {before.events} failed"
+
+
+def _not_failed(verdict: Verdict, detail: str, tally: Tally) -> Judgement:
+    return Judgement(verdict, detail, has_failed_events=tally.failed_events > 0)
 
 
 def _failed_init(tally: Tally) -> Judgement | None:

@@ -194,7 +194,7 @@ def _verify_change(address: Address, facts: Facts) -> Change:
     live = facts.owned[address]
     assert live.stamp
     spec = as_asked(address.kind, live.spec, facts.declarations.specs[address])
-    why = Why(Reason.NOT_VERIFIED, "runs the new image already, so its events are looked at first")
+    why = Why(Reason.NOT_VERIFIED, "runs this image already, so its events are looked at first")
     attempt = facts.attempt(spec, facts.image, live)
     write = Write(spec, live.stamp, facts.desired.ignored_fields(address))
     return Change(address, Action.VERIFY, why, live=live, write=write, attempt=attempt)

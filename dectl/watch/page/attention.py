@@ -157,7 +157,8 @@ def _failed_steps(state: State) -> Iterator[Concern]:
 
 def _unhealthy(reading: Reading, shown: set[Address | None]) -> Iterator[Concern]:
     for pipeline, health in reading.unhealthy:
-        if pipeline.address not in shown:
+        # A deleted pipeline is shown once, as drift.
+        if pipeline.address not in shown and health.condition is not Condition.ABSENT:
             tone, title = CONDITIONS[health.condition]
             commands = _labelled(*pipeline.next_commands)
             yield Concern(tone, title, "unhealthy", pipeline.address, [health.detail], commands)

@@ -33,6 +33,7 @@ CONDITIONS = {
     Condition.STUCK: (Tone.BAD, "Stuck"),
     Condition.FAILING: (Tone.BAD, "Failing"),
     Condition.UNKNOWN: (Tone.WARN, "Health unknown"),
+    Condition.ABSENT: (Tone.BAD, "Deleted"),
 }
 STEPS = {
     Step.SAVING: "Saving",

@@ -78,6 +78,34 @@ def test_what_was_not_checked_is_not_called_healthy_and_does_not_pass_by_name(fl
     assert problems(fleet, "pipeline/scans-01") == ["not-owned"]
 
 
+def test_a_deleted_pipeline_fails_the_check_until_the_command_shown_recreates_it(fleet):
+    fleet.ui.delete("pipeline/scans-01")
+    declare_pipeline(fleet, "later")
+    fleet.commit()
+    fleet.settle()
+    report = check(fleet)
+    assert report["summary"].startswith("Unhealthy: 1 of 2 pipelines")
+    assert report["summary"].endswith("Not checked: 1 pipeline (1 absent).")
+    assert not check(fleet, "--all-envs")["healthy"]
+    (problem,) = report["problems"]
+    assert (problem["address"], problem["condition"]) == ("pipeline/scans-01", "absent")
+    (recreate,) = problem["next"]
+    assert f"Recreate: {recreate}" in fleet.dectl("drift").stdout
+    paste(fleet, recreate)
+    assert "pipeline/scans-01" not in str(check(fleet)["problems"])
+
+
+def test_a_pipeline_that_loses_some_events_is_not_called_healthy(fleet):
+    fleet.holds(traffic={"scans-01": 1, "scans-02": 0}, images={"acme/ocr:1.0": "fails 50%"})
+    fleet.clock.sleep(600)
+    run = fleet.dectl("status --check pipeline/scans-01")
+    assert run.code == 0
+    assert "20 events, 10 failed" in run.stdout
+    assert "dectl dead-letters scans-01" in run.stdout
+    assert "Some events failed: 1 pipeline" in run.stdout
+    assert "Healthy" not in run.stdout
+
+
 def test_an_error_fails_only_the_check_and_the_commands_shown_mend_it(fleet):
     ship(fleet, "crash", code=3)
     assert fleet.dectl("status").code == 0

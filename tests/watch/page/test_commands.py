@@ -71,7 +71,7 @@ SCENES = {
     "rolled back by hand": (rolled_back_by_hand, {}, ["Take it back"]),
     "not applied": (not_applied, {}, ["Apply"]),
     "edited": (edited, {}, ["Keep", "Discard"]),
-    "deleted": (deleted, {}, ["Discard"]),
+    "deleted": (deleted, {}, ["Recreate"]),
     "crashed in an outage": (crashed_in_an_outage, {}, ["Deploy again"]),
     "stamp lost": (stamp_lost, {}, ["Repair"]),
     "broken commit": (broken_commit, {}, [None]),
