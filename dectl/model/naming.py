@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
 
 from dectl.model.address import Address
-from dectl.model.diagnostics import DectlError, did_you_mean
+from dectl.model.diagnostics import DectlError, closest_name, did_you_mean
 from dectl.model.forms.kinds import KINDS
 
 
@@ -30,9 +30,12 @@ def require(
 
 
 def suggestion(text: str, known: Collection[Address], prefix: str) -> str | None:
-    return did_you_mean(
-        text, {*map(str, known), *(str(file_address(address, prefix)) for address in known)}
-    )
+    """A hint that names the address that was probably meant. A shared kind is no likeness."""
+    addresses = {*map(str, known), *(str(file_address(address, prefix)) for address in known)}
+    closest = closest_name(text, addresses)
+    if closest and closest_name(text.rpartition("/")[2], [closest.partition("/")[2]]):
+        return did_you_mean(text, [closest])
+    return None
 
 
 def check_address(text: str) -> None:

@@ -15,7 +15,7 @@ from dectl.model.cluster.observed import Observed
 from dectl.model.diagnostics import DectlError, Diagnostic, has_errors
 from dectl.model.files.desired import Desired
 from dectl.model.files.lifecycle import Lifecycle
-from dectl.model.masking import gives_away, looks_like_credential, sensitive_values
+from dectl.model.masking import MASK, gives_away, looks_like_credential, sensitive_values
 from dectl.model.naming import resolve
 from dectl.model.stamp import Commit
 from dectl.project import Environment, Loaded, Project, find_root
@@ -86,6 +86,9 @@ class Workspace:
                 raise DectlError.of(
                     "empty-value", f"--var {name} is empty, but name_prefix needs it"
                 )
+        for name in (name for name, value in self.variables.items() if value == MASK):
+            message = f"--var {name} is {MASK}, which dectl prints in place of a credential"
+            raise DectlError.of("masked-value", message, hint="Give the real value.")
         check_confined(environment, self.root, self.host.environ)
         self._refuse_unused_variables(environment, or_in_history=True)
         return environment

@@ -11,6 +11,7 @@ from dectl.model.address import Address
 from dectl.model.command import dectl
 from dectl.model.diagnostics import Diagnostic, warning
 from dectl.model.files.desired import Declared
+from dectl.model.masking import MASK
 from dectl.model.results import FieldChange
 from dectl.project.editing.draft import FieldUpdate
 from dectl.report.fields import short_path
@@ -47,6 +48,8 @@ class Imported:
     """An imported object has a file, but this environment does not own it yet."""
     adopt_entry: str = ""
     """What dectl.yaml can say of those objects, in place of the flag."""
+    new_variables: tuple[str, ...] = ()
+    """The variables that now stand for credentials, and that the next command must be given."""
 
     @property
     def complete(self) -> bool:
@@ -110,7 +113,8 @@ class ImportView:
         if self.imported.adopt_entry:
             yield Line(f"To adopt without a flag, as in CI, put {self.imported.adopt_entry}.")
         adopt = ["--adopt"] if self.imported.needs_adopting else []
-        apply = dectl("", "apply", *adopt, *self.options)
+        values = (f"--var={name}={MASK}" for name in self.imported.new_variables)
+        apply = dectl("", "apply", *adopt, *self.options, *values)
         if counts[Effect.CREATED]:
             yield Line(f"Review and commit the files, then run `{apply}`.")
         elif counts[Effect.UPDATED]:

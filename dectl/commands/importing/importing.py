@@ -1,7 +1,7 @@
 """Bringing live objects into the project's files. Never writes to the cluster."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import filterfalse
 
@@ -127,7 +127,8 @@ class _Importer:
         refuse_shared_edits(self.workspace, written, self.tenant)
         after = self._checked_project(written)
         self._draft.save()
-        self._diagnostics += self._variables_to_supply(written)
+        to_supply = self._variables_to_supply(written)
+        self._diagnostics += (_supply_warning(name, file) for name, file in to_supply.items())
         for address in (imported.address for imported in written):
             before = self.desired.objects.get(address)
             self._diagnostics += new_image_tags(before, after.objects[address])
@@ -137,7 +138,9 @@ class _Importer:
         adopts_tenant = bool(unowned) and not self.named
         absent_files = files_without_live_objects(after, self.tenant) if adopts_tenant else []
         self._diagnostics += unwanted_creates(self.workspace, new_files, absent_files)
-        return Imported(objects, tuple(self._diagnostics), bool(unowned), self._entry(unowned))
+        missing = tuple(name for name in to_supply if name not in self.workspace.variables)
+        entry = self._entry(unowned)
+        return Imported(objects, tuple(self._diagnostics), bool(unowned), entry, missing)
 
     def _unowned(self, objects: Sequence[ImportedObject]) -> list[Address]:
         """The objects that have a file, new or not, and that this environment has yet to adopt."""
@@ -303,12 +306,18 @@ class _Importer:
         refuse_secret_values(self.workspace.host.mask, self.desired, objects)
         return loaded.desired
 
-    def _variables_to_supply(self, written: Sequence[ImportedObject]) -> Iterator[Diagnostic]:
-        for path in sorted({imported.file for imported in written if imported.file}):
-            for name in self._draft.placeholders_in(path):
-                message = f"a value that looks like a credential became the variable {name}"
-                hint = f"Pass --var {name}=VALUE from now on, or move the value to a secret."
-                yield warning("variable-to-supply", message, Location(path), hint)
+    def _variables_to_supply(self, written: Sequence[ImportedObject]) -> dict[str, str]:
+        """Map each variable that took the place of a credential to its file."""
+        files = sorted({imported.file for imported in written if imported.file})
+        return {name: file for file in files for name in self._draft.placeholders_in(file)}
+
+
+def _supply_warning(name: str, file: str) -> Diagnostic:
+    message = f"a value that looks like a credential became the variable {name}"
+    hint = (
+        f"Pass --var {name}=VALUE from now on. After the next apply, you can move it to a secret."
+    )
+    return warning("variable-to-supply", message, Location(file), hint)
 
 
 def _is_held(live: Live) -> bool:

@@ -122,5 +122,6 @@ def _image_may_change(live: Live, pipeline: Spec, inputs: Inputs) -> Iterator[Di
             "unpinned-may-move",
             f'deployment "{name}" of {live.address} {state}, '
             "so this deploy may move it to another image",
-            hint="Set its `revision` to the one that runs now to rule that out.",
+            hint="To rule that out, its `revision` must be the one that runs now. Without a pin, "
+            "that is the one that was the latest when the pipeline was last deployed.",
         )

@@ -70,7 +70,8 @@ class Fates:
         if self._options.prune:
             return Goes(Action.DELETE, _PRUNED)
         return Stays(
-            f"Delete it with --prune or {removed_entry(address, self._desired.owner)}.\n"
+            "If it was renamed, list it under `moved`.\n"
+            f"If not, delete it with --prune or {removed_entry(address, self._desired.owner)}.\n"
             f"Or stop owning it, with {how_to_keep(address, self._facts)}."
         )
 
