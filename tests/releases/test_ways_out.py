@@ -81,7 +81,7 @@ def test_what_waits_for_a_fixed_pipeline_is_said_to_follow_and_does(world):
     declare_pipeline(world, "scans-02", resources={"max_memory": "2Gi"})
     world.commit()
     output = world.apply().output
-    assert "This change follows once pipeline/scans-01 passes with the image." in output
+    assert "this change follows once pipeline/scans-01 passes with the image." in output
     assert "so the others can follow" in output
     assert "cluster has changed" not in output
     assert tags(world) == ["big"] * 2

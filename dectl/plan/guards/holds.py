@@ -78,8 +78,8 @@ def _way_out(image: str, facts: Facts) -> str:
     failed = (facts.pipelines_by_key.get(h.pipeline) for h in facts.record.holds_of_image(image))
     if declared := sorted(a for a in failed if a and a in facts.desired.objects):
         return (
-            f"This change follows once {declared[0]} passes with the image. If the image is at "
-            "fault, put another in Git. To go on without waiting, use --release-hold."
+            "If the image is at fault, fix or revert it in Git. If not, this change follows once "
+            f"{declared[0]} passes with the image. --release-hold deploys the held image anyway."
         )
     return "Put another image in Git. Only --release-hold tries this one on another pipeline."
 

@@ -188,7 +188,10 @@ class Sender:
 
     def _failed_again(self, message: str) -> DectlError:
         plan = self._plan
-        hint = f"See `{plan.command('dead-letters', plan.address.name)}`, and release a fix."
+        hint = (
+            f"See `{plan.command('dead-letters', plan.address.name)}`, and release a fix. "
+            "If the fault lay in an earlier function, upload the object again instead."
+        )
         if self.sent == 1 and len(plan.selection.events) + plan.selection.events_left > 1:
             skip = plan.again(discard=True, limit=1, allow=frozenset())
             hint += f" To discard its letter and get on with the others, run `{skip}`."
