@@ -20,7 +20,7 @@ from support.world import World
 _BLOCK = re.compile(r"^```(\w+)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
 _FILE = re.compile(r"# ([\w./-]+\.\w+)\n")
 _STEP = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
-_DURATION_OR_COMMIT = re.compile(r"\b\d+(\.\d+)? ?m?s\b|(?<!src-)\b[0-9a-f]{12}\b")
+_TIME_OR_COMMIT = re.compile(r"\d\d:\d\d:[\d.]+|\b\d+(\.\d+)? ?m?s\b|(?<!src-)\b[0-9a-f]{12}\b")
 _SHOW_EXIT_CODE = "echo $?"
 _SECONDS_TO_TYPE = 5
 
@@ -124,7 +124,7 @@ def _edited(file, diff):
 
 
 def _fits(shown, output):
-    """Whether this is the output, but for the lines left out, durations and commits' hashes."""
-    shown, output = (_DURATION_OR_COMMIT.sub("", text) for text in (shown, output))
+    """Whether this is the output, but for the lines left out, times and commits' hashes."""
+    shown, output = (_TIME_OR_COMMIT.sub("", text) for text in (shown, output))
     parts = re.split(r"^\.\.\.\n", shown, flags=re.MULTILINE)
     return re.fullmatch(r"(?:.*\n)*?".join(map(re.escape, parts)), output)

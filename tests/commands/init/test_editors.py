@@ -44,8 +44,8 @@ def test_no_example_in_the_manual_is_flagged(world):
     for page in REPOSITORY.glob("docs/**/*.md"):
         for block in re.findall(r"^```yaml\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE):
             for document in yaml.safe_load_all(block):
-                is_workflow = "jobs" in document
-                if not is_workflow and (kind := kind_of(document)):
+                is_ours = isinstance(document, dict) and "jobs" not in document  # not a workflow
+                if is_ours and (kind := kind_of(document)):
                     assert complaints(world, kind, document) == [], page
                     checked.add(kind)
     assert checked == set(KINDS)
