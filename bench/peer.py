@@ -12,7 +12,7 @@ from bench.tenant import API, HEADERS, Project, Server
 
 
 def floor(plan: Command, server: Server) -> Command:
-    """A bare Python that repeats the reads that the server saw of this plan."""
+    """A bare Python that reads the files and repeats this plan's requests, and parses neither."""
     logged = (request.split() for request in measure(plan).requests)
     reads = [f"{API}/{path}" for method, path, *_ in logged if method == "GET"]
     script = Path(__file__).with_name("floor.py")
