@@ -25,6 +25,8 @@ PIPELINES = size(300)
 EARLY = 50
 ROUNDS_TO_HEAL = 10
 LONGEST_ROUND = 300
+MOST_SOCKETS = 32
+"""The client keeps a connection for each of its 24 readers, until a fault or a pause ends them."""
 
 
 def watch(work: Path) -> Iterator[Row]:
@@ -39,8 +41,9 @@ def watch(work: Path) -> Iterator[Row]:
         str(late),
         f"Round {early.round}: {early}",
         f"{late.megabytes / early.megabytes:.2f}x the memory",
-        "at most 1.1x, and no more of the rest",
+        f"at most 1.1x, {MOST_SOCKETS} sockets, and no more of the rest",
         late.megabytes <= 1.1 * early.megabytes
+        and late.sockets <= MOST_SOCKETS
         and all(late.counts[what] <= count for what, count in early.counts.items()),
     )
 
@@ -64,11 +67,12 @@ def _quiet_round(stage: Scene) -> Row:
 class _Held:
     round: int
     megabytes: float
+    sockets: int
     counts: dict[str, int]
 
     def __str__(self) -> str:
         counts = ", ".join(f"{count:,} {what}" for what, count in self.counts.items())
-        return f"{self.megabytes:.0f} MB, {counts}"
+        return f"{self.megabytes:.0f} MB, {self.sockets} sockets, {counts}"
 
 
 class _Watcher:
@@ -98,17 +102,20 @@ class _Watcher:
         samples = [self._sample() for _ in self.wait(3)]
         least = {what: min(each[what] for each in samples) for what in samples[0]}
         megabytes = least.pop("kB") / 1024
+        sockets = least.pop("sockets")
         # Fetched commits are the branch's history, which Git packs when it sees fit.
         files = [file for file in self._disk.rglob("*") if "/.git/objects/" not in str(file)]
-        return _Held(self.rounds(), megabytes, least | {"files on disk": len(files)})
+        return _Held(self.rounds(), megabytes, sockets, least | {"files on disk": len(files)})
 
     def _sample(self) -> dict[str, int]:
         proc = Path(f"/proc/{self._process.pid}")
         status = dict(re.findall(r"(\w+):\s+(\d+)", (proc / "status").read_text()))
         children = subprocess.run(["pgrep", "-P", proc.name], capture_output=True, text=True)
+        is_socket = [descriptor.is_socket() for descriptor in (proc / "fd").iterdir()]
         return {
             "kB": int(status["VmRSS"]),
-            "open files": len(list((proc / "fd").iterdir())),
+            "sockets": is_socket.count(True),
+            "other open files": is_socket.count(False),
             "threads": int(status["Threads"]),
             "children": len(children.stdout.split()),
         }
