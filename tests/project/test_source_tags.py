@@ -136,10 +136,13 @@ def test_dectls_own_files_and_by_products_are_no_code(project):
     assert tags(project.root)["indexer"] != before["indexer"]
 
 
-@pytest.mark.parametrize("written", ["local.txt", "./{{ environment }}.txt"])
+@pytest.mark.parametrize("written", ["local.txt", "./{{ environment }}.txt", "{{ who }}.txt"])
 def test_the_file_with_a_registrys_password_is_no_code(project, written):
     project.write("main.py", "")
     project.write("local.txt", "hunter2")
+    with project.document("dectl.yaml") as config:  # the preview needs --var who=NAME
+        config["environments"]["local"].setdefault("vars", {})["who"] = "other"
+        config["environments"]["preview"] = {"url": "sim:other.db"}
     change(project, INDEXER, source="..", build=None)
     project.write(
         "registries/hub.yaml",
@@ -156,6 +159,17 @@ password: {{file: "{written}"}}
     files = staged(project.root, "indexer")
     assert "main.py" in files
     assert "local.txt" not in files
+
+
+def test_a_secrets_file_whose_path_needs_a_var_is_no_code(project):
+    for name in ("key-41.txt", "key-42.txt", "labels.txt"):
+        project.write(f"{CODE}/{name}", "text")
+    with project.document("dectl.yaml") as config:
+        secret = {"entries": {"KEY": {"file": CODE + "/key-{{ pr }}.txt"}}}
+        config["environments"]["preview"] = {"url": "sim:other.db", "secrets": {"keys": secret}}
+    files = staged(project.root, "indexer")
+    assert {"main.py", "labels.txt"} <= set(files)
+    assert not {"key-41.txt", "key-42.txt"} & set(files)
 
 
 def test_excluded_data_that_looks_like_an_object_is_code(project):

@@ -4,9 +4,12 @@ dectl's files never go into an image: editing one must not redeploy pipelines, a
 secrets. The answer is the same in every environment, so that environments share their images.
 """
 
+import glob
 import posixpath
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any
 
@@ -23,6 +26,8 @@ from dectl.project.objects.declared import for_each_scopes
 from dectl.project.objects.discovery import Classified, chart_folders, find_files
 from dectl.project.templates.rendering import is_template, render
 from dectl.project.templates.values import Variables
+
+_EXPRESSION = re.compile(r"\{\{[^{}]*\}\}")
 
 
 class OwnFiles:
@@ -43,7 +48,7 @@ class OwnFiles:
     def contains(self, path: str) -> bool:
         if path == CONFIG_FILE or is_case_file(path) or path in self._named_in_settings:
             return True
-        if path in self._registry_logins:
+        if path in self._registry_logins or self._may_be_named_by_a_var(path):
             return True
         if is_document(path) and path in self._read_for_objects:
             with suppress(DectlError):  # a file that does not parse is the code's template or data
@@ -51,6 +56,30 @@ class OwnFiles:
                     kind or _is_saved_plan(written.value) for written, kind in self._parse(path)
                 )
         return False
+
+    def _may_be_named_by_a_var(self, path: str) -> bool:
+        """Whether some `--var` could make this a file of secrets or settings. Code never is."""
+        is_code = path.endswith(".py") or posixpath.basename(path) == "requirements.txt"
+        return not is_code and any(
+            path.count("/") == pattern.count("/") and fnmatchcase(path, pattern)
+            for pattern in self._unfilled_patterns
+        )
+
+    @cached_property
+    def _unfilled_patterns(self) -> set[str]:
+        """The paths that an environment cannot fill in without `--var`, with `*` for each gap."""
+        if self._config is None:
+            return set()
+        project = self._config.settings
+        named = self._login_files(self._variables_by_environment[1:])
+        for name, own in project["environments"].items():
+            try:
+                self._config.filled_settings(name)
+            except DectlError:
+                named |= {*_files(project), *_files(own), *self._login_files([{}])}
+        paths = map(posixpath.normpath, filter(is_template, named))
+        # A path that is nothing but a variable says nothing about which file it is.
+        return {"*".join(map(glob.escape, _EXPRESSION.split(path))) for path in paths} - {"*"}
 
     @cached_property
     def _read_for_objects(self) -> set[str]:
@@ -86,16 +115,23 @@ class OwnFiles:
     @cached_property
     def _registry_logins(self) -> set[str]:
         """The files that hold a declared registry's username or password, in any environment."""
+        return self._login_files(self._variables_by_environment)
+
+    def _login_files(self, variable_sets: Sequence[Variables]) -> set[str]:
         named = set()
-        for written in self._registries():
-            for variables in self._variables_by_environment:
+        for written in self._registries:
+            for variables in variable_sets:
                 budget = Budget()
                 for scope in for_each_scopes(written, variables, budget)[0]:
                     registry, _ = render(written.value, scope, (), budget)
                     named |= {text for path, text in texts(registry) if path[1:] == ("file",)}
         return set(map(posixpath.normpath, named))
 
-    def _registries(self) -> Iterator[Written]:
+    @cached_property
+    def _registries(self) -> list[Written]:
+        return list(self._find_registries())
+
+    def _find_registries(self) -> Iterator[Written]:
         """The registries with a password. Other files are not parsed, which would be slow."""
         for path in sorted(self._read_for_objects):
             with suppress(DectlError, FileNotFoundError):  # loading the project reports it
